@@ -1,6 +1,6 @@
 import { StringDecoder } from 'node:string_decoder';
-import type { LegSample } from '../audio/clocks.js';
-import type { LegWord } from '../audio/recognizer.js';
+import type { LegSample } from '../contract/clocks.js';
+import type { LegWord } from '../contract/leg.js';
 import type { SherpaResult } from '../protocol/sherpa.js';
 import { lowerCase } from './casing.js';
 import { traceWords } from './revision.js';

@@ -1,4 +1,4 @@
-import type { LegTiming } from '../audio/recognizer.js';
+import type { LegTiming } from '../contract/leg.js';
 
 export const FLAVOUR_NAMES = {
   engine: "Belay's engine",

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Awaited, Leg, LegRequest } from '../audio/recognizer.js';
+import type { CutRequest } from '../contract/cut-request.js';
+import type { Leg, LegRequest } from '../contract/leg.js';
 import { STREAM_HEADERS } from '../protocol/sherpa.js';
 import { within } from '../store/deadline.js';
 import type { Slot } from '../store/slots.js';
@@ -28,7 +29,7 @@ export interface SeatOptions {
   /** False for a file, which yields to live streams. */
   readonly live: boolean;
   /** The trace context for an engine: of the session for a new leg, or of the answer that is awaited. */
-  traceparent(awaited?: Awaited): string | undefined;
+  traceparent(request?: CutRequest): string | undefined;
 }
 
 export interface Place {
@@ -170,7 +171,7 @@ export class Seat implements Occupant {
     const { capitalsOnly } = profile;
     const leg = new SocketLeg(outcome, profile, backend, this.#listener, {
       live: this.#options.live,
-      traceparent: (awaited) => this.#options.traceparent(awaited),
+      traceparent: (request) => this.#options.traceparent(request),
       language: this.#options.language ?? this.#venue.language,
       sampleRate: this.#venue.sampleRate,
       capitalsOnly: (text) => capitalsOnly ?? this.#venue.capitalsOnly(text),

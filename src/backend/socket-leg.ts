@@ -1,4 +1,5 @@
-import type { Awaited, Hypothesis, Leg, LegFailure, LegTiming } from '../audio/recognizer.js';
+import type { CutRequest } from '../contract/cut-request.js';
+import type { Hypothesis, Leg, LegFailure, LegTiming } from '../contract/leg.js';
 import { DONE, DONE_REPLY, DRAINING_PING, HURRY, sherpaResult } from '../protocol/sherpa.js';
 import type { Connection } from './connection.js';
 import { BackendFault } from './fault.js';
@@ -28,7 +29,7 @@ export interface LegListener {
 
 export interface LegOptions extends TextOptions {
   readonly live: boolean;
-  traceparent(awaited?: Awaited): string | undefined;
+  traceparent(request?: CutRequest): string | undefined;
 }
 
 /** A leg to any flavour of server. It counts results against the audio sent, and knows each flavour's last word. */
@@ -89,12 +90,12 @@ export class SocketLeg implements Leg {
     this.#expect(this.#sent);
   }
 
-  hurry(awaited: Awaited): void {
+  hurry(request: CutRequest): void {
     if (this.#state !== 'streaming') return;
     this.#hurried = true;
     // Nobody waits for a turn that ended long ago, and a backlog of them must not go before other callers' last words.
-    if (this.#profile.flavour !== 'engine' || (awaited.cause === 'endpoint' && this.#backlog)) return;
-    const traceparent = this.#options.traceparent(awaited);
+    if (this.#profile.flavour !== 'engine' || (request.cause === 'endpoint' && this.#backlog)) return;
+    const traceparent = this.#options.traceparent(request);
     this.#connection.sendText(traceparent ? `${HURRY} ${traceparent}` : HURRY);
   }
 

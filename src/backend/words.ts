@@ -1,5 +1,5 @@
-import type { LegSample } from '../audio/clocks.js';
-import type { LegWord } from '../audio/recognizer.js';
+import type { LegSample } from '../contract/clocks.js';
+import type { LegWord } from '../contract/leg.js';
 
 /** A token, or one character where there are no tokens to go by. A leading space starts a word. */
 export interface Piece {

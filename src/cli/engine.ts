@@ -19,8 +19,8 @@ export function registerEngine(program: Command): void {
     .action(async (options: EngineOptions & { model: string; encoder?: string }) => {
       // A parent that was killed cannot stop its engine, but its IPC channel closes.
       if (process.send) process.once('disconnect', () => process.exit(0));
-      const { locateModel } = await import('../engine/models/locate.js');
-      const { readModelFolder } = await import('../engine/models/folder.js');
+      const { locateModel } = await import('../models/locate.js');
+      const { readModelFolder } = await import('../models/folder.js');
       const model = readModelFolder(await locateModel(options.model), options.encoder);
       const { runEngine } = await import('../engine/run.js');
       await runEngine(model, options);

@@ -6,7 +6,7 @@ export function registerModel(program: Command): void {
     .command('list')
     .description('show the catalogue, with sizes and licences')
     .action(async () => {
-      const { describeModels } = await import('../engine/models/locate.js');
+      const { describeModels } = await import('../models/locate.js');
       console.log(describeModels());
     });
   model
@@ -15,7 +15,7 @@ export function registerModel(program: Command): void {
     .argument('<name>', 'a name from "belay model list"')
     .addHelpText('after', '\nBELAY_MODEL_CACHE moves the cache. HF_ENDPOINT names a mirror of Hugging Face.')
     .action(async (name: string) => {
-      const { pullModel } = await import('../engine/models/locate.js');
+      const { pullModel } = await import('../models/locate.js');
       console.log(await pullModel(name));
     });
 }

@@ -1,6 +1,6 @@
 import { STATUS_CODES } from 'node:http';
 import { Readable } from 'node:stream';
-import type { IncomingRequest, Reply } from '../gateway/transport.js';
+import type { IncomingRequest, Reply } from '../gateway/http/transport.js';
 import type { HttpRequest, HttpResponse } from './addon.js';
 
 const BODY_BUFFER_BYTES = 256 * 1024;

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { setImmediate } from 'node:timers/promises';
 import { createSecureContext } from 'node:tls';
 import type { Config } from '../config/schema.js';
-import type { Site } from '../gateway/transport.js';
+import type { Site } from '../gateway/http/transport.js';
 import { loadAddon } from './addon.js';
 import { Exchange } from './exchange.js';
 import { socketBehavior } from './socket.js';

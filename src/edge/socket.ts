@@ -1,5 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
-import type { ClientSocket, Site, SocketListener } from '../gateway/transport.js';
+import type { ClientSocket, Site, SocketListener } from '../gateway/http/transport.js';
 import type { WebSocket, WebSocketBehavior } from './addon.js';
 import { Exchange } from './exchange.js';
 

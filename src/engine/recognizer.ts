@@ -1,5 +1,5 @@
 import sherpa, { type OnlineRecognizer } from 'sherpa-onnx-node';
-import type { ModelFiles } from './models/folder.js';
+import type { ModelFiles } from '../models/folder.js';
 import { SAMPLE_RATE } from './timing.js';
 
 export interface RecognizerOptions {

@@ -1,8 +1,8 @@
+import type { Model } from '../models/folder.js';
 import type { EngineAnnouncement } from '../protocol/sherpa.js';
 import { createLogger } from '../telemetry/logger.js';
 import { startTelemetry } from '../telemetry/telemetry.js';
 import { Decoder } from './decoder.js';
-import type { Model } from './models/folder.js';
 import { EngineServer } from './server.js';
 import { SAMPLE_RATE, toMs } from './timing.js';
 import { tryModel } from './trial.js';

@@ -8,8 +8,8 @@ import { contextFromTraceparent } from '../telemetry/traceparent.js';
 import type { Decoder } from './decoder.js';
 import { EngineMetrics, type Refusal } from './metrics.js';
 import { Scheduler } from './scheduler.js';
-import { continueTrace } from './spans.js';
 import { Stream, type StreamHost } from './stream.js';
+import { continueTrace } from './stream-traces.js';
 import { toSamples } from './timing.js';
 
 /** Over eight minutes of audio, for stock clients that send a whole file as one message. */

@@ -7,7 +7,7 @@ import type { Chunk } from './decoder.js';
 import type { Rank } from './policy.js';
 import { SampleQueue, type SampleType } from './sample-queue.js';
 import { Segments } from './segments.js';
-import { type BatchRun, FlushSpan } from './spans.js';
+import { type BatchRun, FlushSpan } from './stream-traces.js';
 import { chunksIn, exactPadding, SAMPLE_RATE, type Timing, toMs } from './timing.js';
 
 /** With this much audio waiting, the socket is not read. */

@@ -6,15 +6,15 @@ import type { Logger } from '../telemetry/logger.js';
 import { startTelemetry, type Telemetry } from '../telemetry/telemetry.js';
 import type { Secrets } from '../tenancy/secrets.js';
 import { Tenancy } from '../tenancy/tenancy.js';
-import { Budget } from './budget.js';
-import { withCors } from './cors.js';
-import { leaving } from './endings.js';
-import { GatewayMetrics } from './metrics.js';
-import { Router } from './router.js';
+import { withCors } from './http/cors.js';
+import { Router } from './http/router.js';
+import type { Site } from './http/transport.js';
+import { GatewayMetrics } from './observe/metrics.js';
 import { routeTable } from './routes/table.js';
 import type { Services } from './services.js';
-import type { Stream } from './stream.js';
-import type { Site } from './transport.js';
+import { Budget } from './streams/budget.js';
+import { leaving } from './streams/endings.js';
+import type { Stream } from './streams/stream.js';
 
 const DRAIN_POLL_MS = 50;
 /** Exiting while a client still sends would reset its connection, and could lose the last messages to it. */

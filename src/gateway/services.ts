@@ -4,9 +4,9 @@ import type { Logger } from '../telemetry/logger.js';
 import type { Telemetry } from '../telemetry/telemetry.js';
 import type { Secrets } from '../tenancy/secrets.js';
 import type { Tenancy } from '../tenancy/tenancy.js';
-import type { Budget } from './budget.js';
-import type { GatewayMetrics } from './metrics.js';
-import type { Stream } from './stream.js';
+import type { GatewayMetrics } from './observe/metrics.js';
+import type { Budget } from './streams/budget.js';
+import type { Stream } from './streams/stream.js';
 
 /** The parts of a running gateway, which its routes share. */
 export interface Services {

@@ -1,5 +1,5 @@
-import type { LegSample } from '../audio/clocks.js';
-import type { LegWord } from '../audio/recognizer.js';
+import type { LegSample } from '../contract/clocks.js';
+import type { LegWord } from '../contract/leg.js';
 
 export const ANCHOR_WORDS = 3;
 

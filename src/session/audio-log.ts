@@ -1,4 +1,4 @@
-import type { ClientSample } from '../audio/clocks.js';
+import type { ClientSample } from '../contract/clocks.js';
 import type { Range } from './events.js';
 
 const BLOCK_SAMPLES = 4096;

@@ -1,4 +1,4 @@
-import type { WallMs } from '../audio/clocks.js';
+import type { WallMs } from '../contract/clocks.js';
 
 const PAUSE_MS = 1000;
 /** Allowed for a first long frame, before the client's cadence is known. */

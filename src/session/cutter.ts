@@ -1,4 +1,4 @@
-import type { ClientSample, WallMs } from '../audio/clocks.js';
+import type { ClientSample, WallMs } from '../contract/clocks.js';
 import type { LegState, Origin } from './leg-state.js';
 import type { Legs } from './legs.js';
 import type { Mark } from './marks.js';

@@ -1,5 +1,5 @@
-import type { Activity, ActivityDetector } from '../audio/activity.js';
-import type { ClientSample } from '../audio/clocks.js';
+import type { Activity, ActivityDetector } from '../contract/activity.js';
+import type { ClientSample } from '../contract/clocks.js';
 
 export interface EndpointListener {
   sound(start: ClientSample, end: ClientSample): void;

@@ -1,5 +1,5 @@
 // What a session tells its client. Dialects turn these into messages.
-import type { ClientSample, WallMs } from '../audio/clocks.js';
+import type { ClientSample, WallMs } from '../contract/clocks.js';
 
 export interface Range {
   readonly start: ClientSample;

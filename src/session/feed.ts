@@ -1,5 +1,5 @@
-import type { ClientSample, LegSample } from '../audio/clocks.js';
-import type { Leg } from '../audio/recognizer.js';
+import type { ClientSample, LegSample } from '../contract/clocks.js';
+import type { Leg } from '../contract/leg.js';
 import type { AudioLog } from './audio-log.js';
 import { Timeline } from './timeline.js';
 

@@ -1,11 +1,11 @@
-import type { ClientSample, LegSample, WallMs } from '../audio/clocks.js';
-import type { Hypothesis, Leg, LegTiming, LegWord } from '../audio/recognizer.js';
+import type { ClientSample, LegSample, WallMs } from '../contract/clocks.js';
+import type { Hypothesis, Leg, LegTiming, LegWord } from '../contract/leg.js';
 import { ANCHOR_WORDS, type Seam, wordsAfter } from './alignment.js';
 import type { AudioLog } from './audio-log.js';
 import type { Checkpoint, Range, Word } from './events.js';
 import { Feed } from './feed.js';
+import type { Spans } from './lengths.js';
 import type { Mark } from './marks.js';
-import type { Spans } from './spans.js';
 
 /** What a new leg starts from. */
 export type Origin = Pick<Checkpoint, 'cut' | 'replayFrom' | 'phase' | 'anchor'>;

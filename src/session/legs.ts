@@ -1,5 +1,5 @@
-import type { ClientSample, WallMs } from '../audio/clocks.js';
-import type { Hypothesis, Leg, LegRequest, LegWord } from '../audio/recognizer.js';
+import type { ClientSample, WallMs } from '../contract/clocks.js';
+import type { Hypothesis, Leg, LegRequest, LegWord } from '../contract/leg.js';
 import type { Failover, Range } from './events.js';
 import { LegState, type Origin } from './leg-state.js';
 import type { Parts } from './parts.js';

@@ -1,11 +1,11 @@
-import type { ClientSample, WallMs } from '../audio/clocks.js';
-import type { Awaited } from '../audio/recognizer.js';
+import type { ClientSample, WallMs } from '../contract/clocks.js';
+import type { CutRequest } from '../contract/cut-request.js';
 import { TokenBucket } from './token-bucket.js';
 
 const MAX_WAITING_FINALIZES = 64;
 
 /** A request for a cut. */
-export interface Mark extends Awaited {
+export interface Mark extends CutRequest {
   readonly at: ClientSample;
   /** Where the last sound before it ends. Silence after that counts towards the tail. */
   readonly soundEnd: ClientSample;

@@ -1,7 +1,7 @@
-import type { ActivityDetector } from '../audio/activity.js';
-import type { WallMs } from '../audio/clocks.js';
-import type { LegRequest } from '../audio/recognizer.js';
 import type { SessionConfig } from '../config/schema.js';
+import type { ActivityDetector } from '../contract/activity.js';
+import type { WallMs } from '../contract/clocks.js';
+import type { LegRequest } from '../contract/leg.js';
 import type { Checkpoint, SessionEvent } from './events.js';
 
 export interface SessionOptions

@@ -1,4 +1,4 @@
-import type { ClientSample, WallMs } from '../audio/clocks.js';
+import type { ClientSample, WallMs } from '../contract/clocks.js';
 import { Cutter } from './cutter.js';
 import type { LegState } from './leg-state.js';
 import type { Legs } from './legs.js';

@@ -1,16 +1,16 @@
-import type { ClientSample, WallMs } from '../audio/clocks.js';
-import type { Hypothesis, Leg, LegFailure } from '../audio/recognizer.js';
+import type { ClientSample, WallMs } from '../contract/clocks.js';
+import type { Hypothesis, Leg, LegFailure } from '../contract/leg.js';
 import { AudioLog } from './audio-log.js';
 import { ClientWatch } from './client-watch.js';
 import { Endpointer } from './endpointer.js';
 import type { EndCause, SessionEvent } from './events.js';
 import { Legs } from './legs.js';
+import { spansOf } from './lengths.js';
 import { type Mark, Marks } from './marks.js';
 import type { SessionOptions, SessionPorts } from './options.js';
 import type { Parts } from './parts.js';
 import { Progress } from './progress.js';
 import { Sounds } from './sounds.js';
-import { spansOf } from './spans.js';
 import { BEGINNING, Transcript } from './transcript.js';
 
 const NEVER: WallMs = Number.POSITIVE_INFINITY;

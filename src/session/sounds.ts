@@ -1,4 +1,4 @@
-import type { ClientSample } from '../audio/clocks.js';
+import type { ClientSample } from '../contract/clocks.js';
 
 /** Where the audio since the last cut is above the noise floor, whether or not it is speech. */
 export class Sounds {

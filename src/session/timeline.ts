@@ -1,4 +1,4 @@
-import type { ClientSample, LegSample } from '../audio/clocks.js';
+import type { ClientSample, LegSample } from '../contract/clocks.js';
 
 /** A stretch of the client's audio that a leg heard with nothing added or left out. */
 export interface Piece {

@@ -1,4 +1,4 @@
-import type { ClientSample } from '../audio/clocks.js';
+import type { ClientSample } from '../contract/clocks.js';
 import type { AnswerTiming, Checkpoint, Final, Interim, Range, Word } from './events.js';
 import type { Origin } from './leg-state.js';
 import type { Sounds } from './sounds.js';

@@ -1,6 +1,6 @@
-import type { LegSample } from '../audio/clocks.js';
-import type { LegWord } from '../audio/recognizer.js';
-import type { Spans } from './spans.js';
+import type { LegSample } from '../contract/clocks.js';
+import type { LegWord } from '../contract/leg.js';
+import type { Spans } from './lengths.js';
 
 /** A place to cut: `count` words were written before `boundary`. */
 export interface WordGap {

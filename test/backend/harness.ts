@@ -1,9 +1,9 @@
 import { onTestFinished } from 'vitest';
-import type { Hypothesis, Leg, LegRequest } from '../../src/audio/recognizer.js';
 import { Pools } from '../../src/backend/pools.js';
 import { samplesFor } from '../../src/backend/profile.js';
 import type { Seat, SeatOptions } from '../../src/backend/seat.js';
 import { configSchema } from '../../src/config/schema.js';
+import type { Hypothesis, Leg, LegRequest } from '../../src/contract/leg.js';
 import { StoreLink } from '../../src/store/link.js';
 import { MemoryStore } from '../../src/store/memory-store.js';
 import { Slots } from '../../src/store/slots.js';

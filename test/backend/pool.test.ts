@@ -2,7 +2,7 @@ import { createSocket } from 'node:dgram';
 import dns from 'node:dns/promises';
 import { once } from 'node:events';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import type { Leg } from '../../src/audio/recognizer.js';
+import type { Leg } from '../../src/contract/leg.js';
 import { type Engine, startEngine } from '../support/engine.js';
 import { FaultyBackend, rewrite } from '../support/faulty-backend.js';
 import { until } from '../support/processes.js';

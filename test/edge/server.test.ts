@@ -10,8 +10,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { WebSocket } from 'ws';
 import { listen } from '../../src/edge/server.js';
-import { checkFraming } from '../../src/gateway/request-input.js';
-import type { ClientSocket, IncomingRequest, Site, Upgrade } from '../../src/gateway/transport.js';
+import { checkFraming } from '../../src/gateway/http/request-input.js';
+import type { ClientSocket, IncomingRequest, Site, Upgrade } from '../../src/gateway/http/transport.js';
 import { installed, until } from '../support/processes.js';
 
 const host = '127.0.0.1';

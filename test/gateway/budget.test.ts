@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Budget } from '../../src/gateway/budget.js';
+import { Budget } from '../../src/gateway/streams/budget.js';
 
 const MIB = 1024 * 1024;
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { FrameBatch } from '../../src/gateway/frame-batch.js';
+import { FrameBatch } from '../../src/gateway/socket/frame-batch.js';
 
 test('frames are kept, as copies, up to the one that fills the slack', () => {
   const batch = new FrameBatch();

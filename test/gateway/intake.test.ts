@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { LiveDecoder } from '../../src/audio/decoder.js';
-import { Intake } from '../../src/gateway/intake.js';
+import { Intake } from '../../src/gateway/socket/intake.js';
 import { until } from '../support/processes.js';
 
 function intakeOf(format: ConstructorParameters<typeof LiveDecoder>[0]) {

@@ -1,5 +1,5 @@
-import type { Activity } from '../../src/audio/activity.js';
-import type { Leg, LegTiming, LegWord } from '../../src/audio/recognizer.js';
+import type { Activity } from '../../src/contract/activity.js';
+import type { Leg, LegTiming, LegWord } from '../../src/contract/leg.js';
 import type { Final, SessionEvent } from '../../src/session/events.js';
 import type { SessionOptions } from '../../src/session/options.js';
 import { Session } from '../../src/session/session.js';

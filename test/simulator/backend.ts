@@ -1,5 +1,5 @@
-import type { Hypothesis, Leg, LegFailure } from '../../src/audio/recognizer.js';
 import { LegText } from '../../src/backend/leg-text.js';
+import type { Hypothesis, Leg, LegFailure } from '../../src/contract/leg.js';
 import { type Clock, Pipe } from './clock.js';
 import { Model } from './model.js';
 import { RATE, type Scenario } from './scenario.js';

@@ -1,4 +1,4 @@
-import type { Activity, ActivityDetector } from '../../src/audio/activity.js';
+import type { Activity, ActivityDetector } from '../../src/contract/activity.js';
 import type { Checkpoint, SessionEvent } from '../../src/session/events.js';
 import { Session } from '../../src/session/session.js';
 import { FakeLeg } from './backend.js';

@@ -1,4 +1,4 @@
-import type { Activity } from '../../src/audio/activity.js';
+import type { Activity } from '../../src/contract/activity.js';
 import { Random } from './random.js';
 
 /** A sample is 10 ms, and its value is its position plus one, so a recognizer knows exactly which it has heard. */

@@ -1,5 +1,5 @@
 import type { Final, Span, Word } from '../../client/types.js';
-import { transcriptOf } from '../../dialects/deepgram-words.js';
+import { transcriptOf } from '../../dialects/deepgram/words.js';
 import { SubtitleWriter } from '../../dialects/subtitles.js';
 
 export type Format = 'text' | 'json' | 'srt' | 'vtt';

@@ -1,6 +1,6 @@
 import type { Config } from '../../config/schema.js';
 import { BelayError } from '../../protocol/errors.js';
-import type { IncomingRequest } from '../transport.js';
+import type { IncomingRequest } from '../http/transport.js';
 
 export const MIB = 1024 * 1024;
 

@@ -3,7 +3,7 @@ import { pipeline } from 'node:stream/promises';
 import busboy, { type Busboy } from 'busboy';
 import type { Config } from '../../config/schema.js';
 import { BelayError } from '../../protocol/errors.js';
-import type { IncomingRequest } from '../transport.js';
+import type { IncomingRequest } from '../http/transport.js';
 import { MIB, uploadedBytes } from './body.js';
 import type { Spool } from './spool.js';
 

@@ -4,10 +4,10 @@ import type { StreamRequest } from '../../dialects/dialect.js';
 import type { FileTranscript, Segment } from '../../dialects/file-transcript.js';
 import { BelayError, type ErrorCode } from '../../protocol/errors.js';
 import type { SessionEvent } from '../../session/events.js';
-import { admit } from '../admission.js';
-import type { Call } from '../route.js';
+import type { Call } from '../http/route.js';
 import type { Services } from '../services.js';
-import type { Stream, StreamClient } from '../stream.js';
+import { admit } from '../streams/admission.js';
+import type { Stream, StreamClient } from '../streams/stream.js';
 import type { Spool } from './spool.js';
 
 const AUDIO_CODES: Record<AudioErrorKind, ErrorCode> = {

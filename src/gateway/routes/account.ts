@@ -11,7 +11,7 @@ import {
 import type { LiveSession } from '../../store/store.js';
 import { statementOf } from '../../tenancy/statements.js';
 import { completePeriod } from '../../tenancy/usage.js';
-import { json, type ReplyDescription, type Route, route } from '../route.js';
+import { json, type ReplyDescription, type Route, route } from '../http/route.js';
 import type { Services } from '../services.js';
 
 const GRANT_SECONDS = 30;

@@ -14,9 +14,9 @@ import { BelayError } from '../../protocol/errors.js';
 import { statementsOf, usageCsv } from '../../tenancy/statements.js';
 import type { Principal } from '../../tenancy/tokens.js';
 import { completePeriod } from '../../tenancy/usage.js';
-import { json, type Route, route, text } from '../route.js';
+import { json, type Route, route, text } from '../http/route.js';
+import type { Reply } from '../http/transport.js';
 import type { Services } from '../services.js';
-import type { Reply } from '../transport.js';
 import { describeSession, okJson } from './account.js';
 
 const ADMIN = { port: 'admin', scope: 'stt:admin' } as const;

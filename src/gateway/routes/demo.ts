@@ -3,9 +3,9 @@ import { extname } from 'node:path';
 import { z } from 'zod';
 import { BelayError } from '../../protocol/errors.js';
 import { mintToken } from '../../tenancy/tokens.js';
-import { json, type Route, route } from '../route.js';
+import { json, type Route, route } from '../http/route.js';
+import type { Headers, Reply } from '../http/transport.js';
 import type { Services } from '../services.js';
-import type { Headers, Reply } from '../transport.js';
 
 const TOKEN_SECONDS = 30;
 const LOOPBACK_HOST = /^(localhost|127\.0\.0\.1|\[::1\])(:\d+)?$/;

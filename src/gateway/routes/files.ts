@@ -1,18 +1,18 @@
 import { createHash, type Hash } from 'node:crypto';
 import { z } from 'zod';
-import { prerecorded, prerecordedOptions } from '../../dialects/deepgram-file.js';
-import { commonRequest, ignoredHeader, refuseMisleading } from '../../dialects/deepgram-options.js';
-import { openAiErrors, optionsInput, renderTranscription, transcriptionOptions } from '../../dialects/openai.js';
+import { prerecorded, prerecordedOptions } from '../../dialects/deepgram/file.js';
+import { commonRequest, ignoredHeader, refuseMisleading } from '../../dialects/deepgram/options.js';
+import { openAiErrors, optionsInput, renderTranscription, transcriptionOptions } from '../../dialects/openai/file.js';
 import { BelayError } from '../../protocol/errors.js';
 import { prerecordedReply, transcription, verboseTranscription } from '../../protocol/files.js';
-import { leaving } from '../endings.js';
 import { uploadedBytes } from '../files/body.js';
 import { readForm } from '../files/form.js';
 import { Spools } from '../files/spool.js';
 import { transcribeFile } from '../files/transcribe.js';
-import { parsed } from '../request-input.js';
-import { json, type Route, route, text } from '../route.js';
+import { parsed } from '../http/request-input.js';
+import { json, type Route, route, text } from '../http/route.js';
 import type { Services } from '../services.js';
+import { leaving } from '../streams/endings.js';
 
 const FILE_ROUTE = { method: 'POST', port: 'public', scope: 'stt:listen' } as const;
 const audioFile = z.file().describe('WAV, MP3, M4A, AAC, FLAC, Ogg or WebM. The format is found from the bytes');

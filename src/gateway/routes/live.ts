@@ -1,10 +1,10 @@
-import { DeepgramLive } from '../../dialects/deepgram-live.js';
-import { ignoredHeader, liveOptions, liveRequest, refuseMisleading } from '../../dialects/deepgram-options.js';
+import { DeepgramLive } from '../../dialects/deepgram/live.js';
+import { ignoredHeader, liveOptions, liveRequest, refuseMisleading } from '../../dialects/deepgram/options.js';
 import { serverMessage } from '../../protocol/deepgram.js';
-import { admit } from '../admission.js';
-import { acceptSocket } from '../live-socket.js';
-import { type Route, socketRoute } from '../route.js';
+import { type Route, socketRoute } from '../http/route.js';
 import type { Services } from '../services.js';
+import { acceptSocket } from '../socket/live-socket.js';
+import { admit } from '../streams/admission.js';
 
 export function liveRoute(services: Services): Route {
   return socketRoute({

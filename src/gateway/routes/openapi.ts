@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import { z } from 'zod';
-import { deepgramErrors } from '../../dialects/deepgram-errors.js';
-import { json, type Route, route } from '../route.js';
+import { deepgramErrors } from '../../dialects/deepgram/errors.js';
+import { json, type Route, route } from '../http/route.js';
 
 type JsonSchema = z.core.JSONSchema.JSONSchema;
 type Direction = 'input' | 'output';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { PROMETHEUS_CONTENT_TYPE } from '../../telemetry/telemetry.js';
-import { type Route, route, text } from '../route.js';
+import { type Route, route, text } from '../http/route.js';
 import type { Services } from '../services.js';
 
 const content = { 'text/plain': z.string() };

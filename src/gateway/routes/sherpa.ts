@@ -1,9 +1,9 @@
-import { ignoredHeader, refuseMisleading } from '../../dialects/deepgram-options.js';
-import { SherpaLive, sherpaMessage, sherpaOptions, sherpaRequest } from '../../dialects/sherpa-live.js';
-import { admit } from '../admission.js';
-import { acceptSocket } from '../live-socket.js';
-import { type Route, socketRoute } from '../route.js';
+import { ignoredHeader, refuseMisleading } from '../../dialects/deepgram/options.js';
+import { SherpaLive, sherpaMessage, sherpaOptions, sherpaRequest } from '../../dialects/sherpa/live.js';
+import { type Route, socketRoute } from '../http/route.js';
 import type { Services } from '../services.js';
+import { acceptSocket } from '../socket/live-socket.js';
+import { admit } from '../streams/admission.js';
 
 export function sherpaRoute(services: Services): Route {
   return socketRoute({

@@ -1,4 +1,4 @@
-import type { Route } from '../route.js';
+import type { Route } from '../http/route.js';
 import type { Services } from '../services.js';
 import { accountRoutes } from './account.js';
 import { adminRoutes } from './admin.js';

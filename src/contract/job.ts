@@ -1,0 +1,62 @@
+// What the session core and offline backends agree on: a range of audio goes in as a job, and its words come out.
+import type { CutRequest } from './cut-request.js';
+import type { LegFailure } from './leg.js';
+
+/**
+ * From the most urgent down. `answer`: a live final waits for it. `ahead`: it will be the answer if the caller says no
+ * more. `interim`: it is skipped unless a backend has time to spare. `file`: it waits behind all live work.
+ */
+export type JobPriority = 'answer' | 'ahead' | 'interim' | 'file';
+
+/** Audio and nothing else of its session, so that any backend can do it or redo it. */
+export interface Job {
+  /** Mono, at the session's rate. They stay unchanged until the job ends. */
+  readonly samples: Int16Array;
+  readonly priority: JobPriority;
+  /** Undefined asks the model to detect it. */
+  readonly language: string | undefined;
+}
+
+export interface JobWord {
+  /** In the case that clients see, with its punctuation attached. It is never punctuation alone. */
+  readonly text: string;
+  /** In samples from the job's first. They lie inside the job, and starts never fall from word to word. */
+  readonly start: number;
+  readonly end: number;
+  readonly confidence: number;
+  /** No space goes before it. */
+  readonly joined: boolean;
+}
+
+/** `skipped`: an interim found no spare time. `failed`: two backends failed on this audio, so no more will try. */
+export type JobOutcome =
+  | { readonly kind: 'decoded'; readonly words: readonly JobWord[]; readonly language: string | undefined }
+  | { readonly kind: 'skipped' }
+  | { readonly kind: 'failed' };
+
+/** Neither is called from inside `run`, or after `cancel`. */
+export interface JobListener {
+  /** Its backend was lost, and the job goes to another as soon as there is one. */
+  lost(cause: LegFailure): void;
+  /** The last call. While no backend is up, it does not come. */
+  ended(outcome: JobOutcome): void;
+}
+
+export interface RunningJob {
+  /** Raises it to `answer`, for this request. */
+  hurry(request: CutRequest): void;
+  cancel(): void;
+}
+
+/** One session's use of an offline pool. */
+export interface JobRunner {
+  /** The longest job that the pool's model hears whole. */
+  readonly maxSamples: number;
+  /** How many jobs are worth having under way at once. At least one. */
+  readonly width: number;
+  /** Some backend is up, though it may be busy. */
+  readonly available: boolean;
+  /** How long a job of this length should take on a healthy backend, with the wait for its turn. */
+  paceMs(samples: number): number;
+  run(job: Job, listener: JobListener): RunningJob;
+}

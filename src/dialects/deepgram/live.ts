@@ -1,0 +1,113 @@
+import { createHash } from 'node:crypto';
+import { type BelayField, clientMessage, type Results, type ServerMessage } from '../../protocol/deepgram.js';
+import { BelayError } from '../../protocol/errors.js';
+import type { Final, Interim, SessionEvent } from '../../session/events.js';
+import type { Command, LiveDialect, StreamFacts } from '../dialect.js';
+import type { LiveOptions } from './options.js';
+import { alternativeOf, modelOf } from './words.js';
+
+/** Channel 0 of 1: audio with more is mixed. */
+const CHANNEL = [0, 1];
+const COMMANDS = { KeepAlive: 'keepAlive', Finalize: 'finalize', CloseStream: 'close' } as const;
+
+const encode = (message: ServerMessage): string => JSON.stringify(message);
+
+/** Deepgram's live protocol. Stock clients drop a message that lacks a field, so even an empty one has them all. */
+export class DeepgramLive implements LiveDialect {
+  readonly #stream: StreamFacts;
+  readonly #options: Pick<LiveOptions, 'interim_results' | 'vad_events'>;
+  readonly #metadata: Results['metadata'];
+  readonly #digest = createHash('sha256');
+
+  constructor(stream: StreamFacts, options: Pick<LiveOptions, 'interim_results' | 'vad_events'>) {
+    const { uuid, info } = modelOf(stream.pool);
+    this.#stream = stream;
+    this.#options = options;
+    this.#metadata = { request_id: stream.id, model_uuid: uuid, model_info: info };
+  }
+
+  heard(bytes: Uint8Array): void {
+    this.#digest.update(bytes);
+  }
+
+  command(text: string): Command {
+    const type = typeOf(text);
+    if (type !== 'Configure') return COMMANDS[type];
+    const reply = encode({
+      type: 'ConfigureFailure',
+      request_id: this.#stream.id,
+      code: 'CONFIGURE_KEYTERMS_NOT_SUPPORTED',
+      description: 'Belay has no keyterms or formatting features to configure. The stream goes on unchanged.',
+    });
+    return { reply };
+  }
+
+  render(event: SessionEvent): string | null {
+    const { sampleRate } = this.#stream;
+    switch (event.type) {
+      case 'interim':
+        return this.#options.interim_results ? this.#results(event) : null;
+      case 'final':
+        return this.#results(event);
+      case 'speechStarted':
+        if (!this.#options.vad_events) return null;
+        return encode({ type: 'SpeechStarted', channel: CHANNEL, timestamp: event.at / sampleRate });
+      case 'utteranceEnd':
+        return encode({ type: 'UtteranceEnd', channel: CHANNEL, last_word_end: event.lastWordEnd / sampleRate });
+      default:
+        return null;
+    }
+  }
+
+  farewell(channels: number): string {
+    const { request_id, model_uuid, model_info } = this.#metadata;
+    return encode({
+      type: 'Metadata',
+      transaction_key: 'deprecated',
+      request_id,
+      sha256: this.#digest.digest('hex'),
+      created: new Date(this.#stream.startedAtMs).toISOString(),
+      duration: this.#stream.audioSeconds,
+      channels,
+      models: [model_uuid],
+      model_info: { [model_uuid]: model_info },
+    });
+  }
+
+  #results(event: Interim | Final): string {
+    const { sampleRate } = this.#stream;
+    const final = event.type === 'final';
+    return encode({
+      type: 'Results',
+      channel_index: CHANNEL,
+      start: event.start / sampleRate,
+      duration: (event.end - event.start) / sampleRate,
+      is_final: final,
+      speech_final: final && event.speechFinal,
+      from_finalize: final && event.cause === 'finalize',
+      channel: { alternatives: [alternativeOf(event.words, sampleRate)] },
+      metadata: this.#metadata,
+      belay: final ? this.#belay(event) : undefined,
+    });
+  }
+
+  #belay({ timing, truncated, gaps, checkpoint }: Final): BelayField {
+    const { sampleRate } = this.#stream;
+    return {
+      latency_ms: timing ? Math.round((timing.answeredAt - timing.requestedAt) * 10) / 10 : 0,
+      truncated,
+      gaps: gaps.map(({ start, end }) => ({ start: start / sampleRate, end: end / sampleRate })),
+      checkpoint: this.#stream.seal(checkpoint),
+      replay_from: checkpoint.replayFrom / sampleRate,
+    };
+  }
+}
+
+function typeOf(text: string): keyof typeof COMMANDS | 'Configure' {
+  try {
+    return clientMessage.parse(JSON.parse(text)).type;
+  } catch {
+    const expected = 'JSON whose type is KeepAlive, Finalize or CloseStream';
+    throw new BelayError('DATA-0000', `a text message must be ${expected}; send audio as binary`);
+  }
+}

@@ -1,0 +1,41 @@
+// The parts of Deepgram's replies that a stream and a file share.
+import { createHash } from 'node:crypto';
+import type { Alternative, DeepgramWord, ModelInfo } from '../../protocol/deepgram.js';
+import type { Word } from '../../session/events.js';
+
+const OUTER_PUNCTUATION = /^\p{P}+|\p{P}+$/gu;
+
+const rounded = (confidence: number): number => Math.round(confidence * 1e4) / 1e4;
+
+export function transcriptOf(words: readonly Pick<Word, 'text' | 'joined'>[]): string {
+  let text = '';
+  for (const word of words) text += text === '' || word.joined ? word.text : ` ${word.text}`;
+  return text;
+}
+
+export function alternativeOf(words: readonly Word[], sampleRate: number): Alternative {
+  const total = words.reduce((sum, word) => sum + word.confidence, 0);
+  return {
+    transcript: transcriptOf(words),
+    confidence: rounded(total / (words.length || 1)),
+    words: words.map(
+      ({ text, start, end, confidence, joined }): DeepgramWord => ({
+        word: text.replace(OUTER_PUNCTUATION, '').toLowerCase() || text,
+        punctuated_word: text,
+        start: start / sampleRate,
+        end: end / sampleRate,
+        confidence: rounded(confidence),
+        joined: joined || undefined,
+      }),
+    ),
+  };
+}
+
+/** A pool as a Deepgram model. Its UUID (version 8) comes from its name, so that every gateway gives the same. */
+export function modelOf(pool: string): { uuid: string; info: ModelInfo } {
+  const hex = createHash('sha256').update(pool).digest('hex');
+  return {
+    uuid: hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, '$1-$2-8$3-8$4-$5'),
+    info: { name: pool, version: '1', arch: 'sherpa-onnx' },
+  };
+}

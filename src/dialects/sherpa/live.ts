@@ -1,0 +1,93 @@
+import { z } from 'zod';
+import { gap } from '../../protocol/deepgram.js';
+import { DONE, DONE_REPLY, sherpaResult } from '../../protocol/sherpa.js';
+import type { Final, Range, SessionEvent, Word } from '../../session/events.js';
+import { liveOptions, liveRequest } from '../deepgram/options.js';
+import { transcriptOf } from '../deepgram/words.js';
+import type { Command, LiveDialect, StreamFacts, StreamRequest } from '../dialect.js';
+
+// The stock servers' defaults, which their clients were written against.
+const SAMPLE_RATE = 16_000;
+const ENDPOINTING_MS = 1200;
+const SEGMENT_SECONDS = 20;
+/** Every message repeats its whole segment, so one has to end even with endpoints off. */
+const SEGMENT_SECONDS_WITHOUT_ENDPOINTS = 180;
+
+export const sherpaOptions = liveOptions.pick({
+  model: true,
+  language: true,
+  sample_rate: true,
+  endpointing: true,
+  traceparent: true,
+});
+
+export const sherpaMessage = sherpaResult
+  .omit({ ys_probs: true, draining: true })
+  .required()
+  .extend({ gaps: z.array(gap).optional().describe("Belay's own: audio in this segment that was not transcribed") });
+
+export function sherpaRequest(options: z.output<typeof sherpaOptions>): StreamRequest {
+  const request = liveRequest({ ...liveOptions.parse({}), sample_rate: SAMPLE_RATE, ...options, encoding: 'linear32' });
+  return request.endpointingMs === undefined ? { ...request, endpointingMs: ENDPOINTING_MS } : request;
+}
+
+/** The protocol of sherpa-onnx's C++ server. A segment is a turn, so it may hold several of the session's finals. */
+export class SherpaLive implements LiveDialect {
+  readonly #sampleRate: number;
+  readonly #maxSegmentSamples: number;
+  #segment = 0;
+  #start = 0;
+  #words: Word[] = [];
+  #gaps: Range[] = [];
+  #done = false;
+
+  constructor({ sampleRate }: StreamFacts, { endpointingMs }: StreamRequest) {
+    this.#sampleRate = sampleRate;
+    this.#maxSegmentSamples =
+      sampleRate * (endpointingMs === null ? SEGMENT_SECONDS_WITHOUT_ENDPOINTS : SEGMENT_SECONDS);
+  }
+
+  /** The C++ server ignores any other text, so a client may be using it as a heartbeat. */
+  command(text: string): Command {
+    this.#done = text === DONE;
+    return this.#done ? 'close' : 'keepAlive';
+  }
+
+  render(event: SessionEvent): string | null {
+    if (event.type === 'interim') return this.#message([...this.#words, ...event.words], false, false);
+    return event.type === 'final' ? this.#final(event) : null;
+  }
+
+  farewell(): string {
+    return DONE_REPLY;
+  }
+
+  #final({ words, gaps, end, speechFinal, cause }: Final): string | null {
+    this.#words.push(...words);
+    this.#gaps.push(...gaps);
+    const spoke = this.#words.length > 0;
+    const closed = cause === 'close';
+    if (spoke && !speechFinal && !closed && end - this.#start < this.#maxSegmentSamples) return null;
+    const message = this.#message(this.#words, true, closed && this.#done);
+    if (spoke) this.#segment++;
+    this.#start = end;
+    this.#words = [];
+    this.#gaps = [];
+    return message;
+  }
+
+  #message(words: readonly Word[], final: boolean, last: boolean): string {
+    const seconds = (samples: number): number => samples / this.#sampleRate;
+    const gaps = this.#gaps.map(({ start, end }) => ({ start: seconds(start), end: seconds(end) }));
+    return JSON.stringify({
+      text: transcriptOf(words),
+      tokens: words.map(({ text, joined }) => (joined ? text : ` ${text}`)),
+      timestamps: words.map(({ start }) => seconds(start - this.#start)),
+      segment: this.#segment,
+      start_time: seconds(this.#start),
+      is_final: final,
+      is_eof: last,
+      gaps: gaps.length > 0 ? gaps : undefined,
+    } satisfies z.infer<typeof sherpaMessage>);
+  }
+}

@@ -1,0 +1,25 @@
+import { BelayError } from '../../protocol/errors.js';
+import type { Headers } from './transport.js';
+
+/** Frameworks send every credential under one scheme, so either kind of token may come under either. */
+const SCHEME = /^(bearer|token)$/i;
+
+/** A browser cannot set headers on a WebSocket, so it offers the scheme and then the token as subprotocols. */
+function offered(headers: Headers): { protocol: string; token: string | undefined } | undefined {
+  const protocols = (headers['sec-websocket-protocol'] ?? '').split(',').map((name) => name.trim());
+  const index = protocols.findIndex((name) => SCHEME.test(name));
+  const protocol = protocols[index];
+  return protocol === undefined ? undefined : { protocol, token: protocols[index + 1] };
+}
+
+/** The subprotocol to select. A browser that offered some fails the connection unless one is. */
+export function subprotocolOf(headers: Headers): string | undefined {
+  return offered(headers)?.protocol;
+}
+
+export function tokenOf(headers: Headers): string {
+  const [scheme = '', value] = (headers.authorization ?? '').trim().split(/\s+/);
+  const token = (SCHEME.test(scheme) && value) || offered(headers)?.token;
+  if (token) return token;
+  throw new BelayError('INVALID_AUTH', 'no token: send "Authorization: Bearer JWT", or the subprotocols "bearer, JWT"');
+}

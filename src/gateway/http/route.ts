@@ -1,0 +1,78 @@
+import type { z } from 'zod';
+import type { BelayError } from '../../protocol/errors.js';
+import type { Principal, Scope } from '../../tenancy/tokens.js';
+import type { IncomingRequest, Reply, Upgrade } from './transport.js';
+
+/** A request that has passed its route's scope and schemas. */
+export interface Call<S extends Scope | null = Scope, Params = unknown, Query = unknown, Body = unknown> {
+  readonly request: IncomingRequest;
+  readonly requestId: string;
+  readonly principal: S extends Scope ? Principal : null;
+  readonly params: Params;
+  readonly query: Query;
+  readonly body: Body;
+}
+
+export interface ReplyDescription {
+  readonly description: string;
+  /** A schema for each media type. */
+  readonly content?: Readonly<Record<string, z.ZodType>>;
+}
+
+/** How one API spells its errors. */
+export interface ErrorShape {
+  readonly schema: z.ZodType;
+  body(error: BelayError, requestId: string): unknown;
+}
+
+interface Description<S, Params, Query, Body> {
+  readonly method: 'GET' | 'POST' | 'PUT' | 'DELETE';
+  /** As OpenAPI writes it: `/admin/sessions/{id}`. */
+  readonly path: string;
+  readonly port: 'public' | 'admin' | 'both';
+  /** Null needs no token. */
+  readonly scope: S;
+  readonly summary: string;
+  /** Is given the path's parameters, percent-decoded. */
+  readonly params?: z.ZodType<Params>;
+  /** Is given a string for each parameter: the last, if it repeats. */
+  readonly query?: z.ZodType<Query>;
+  /** A small JSON body, which the router reads. An empty body counts as `{}`. */
+  readonly body?: z.ZodType<Body>;
+  /** Describes, by media type, a body that the handler reads itself. */
+  readonly upload?: Readonly<Record<string, z.ZodType>>;
+  /** By status. Errors need not be listed. */
+  readonly replies: Readonly<Record<number, ReplyDescription>>;
+  /** Deepgram's, unless given. */
+  readonly errors?: ErrorShape;
+}
+
+export interface HttpRoute<S extends Scope | null, Params, Query, Body> extends Description<S, Params, Query, Body> {
+  /** Refuses by throwing a `BelayError`. Anything else that it throws is logged, and answered with a 500. */
+  handle(call: Call<S, Params, Query, Body>): Reply | Promise<Reply>;
+}
+
+export interface SocketRoute<Query> extends Description<Scope, unknown, Query, unknown> {
+  readonly method: 'GET';
+  /** Refuses as `handle` does. */
+  upgrade(call: Call<Scope, unknown, Query>): Promise<Upgrade>;
+}
+
+export type Route = HttpRoute<Scope | null, unknown, unknown, unknown> | SocketRoute<unknown>;
+
+/** Infers the types of a handler's call from the route's scope and schemas. */
+export function route<S extends Scope | null, Params, Query, Body>(spec: HttpRoute<S, Params, Query, Body>): Route {
+  return spec as Route;
+}
+
+export function socketRoute<Query>(spec: SocketRoute<Query>): Route {
+  return spec;
+}
+
+export function json(value: unknown, status = 200, headers: Record<string, string> = {}): Reply {
+  return { status, headers: { 'content-type': 'application/json', ...headers }, body: JSON.stringify(value) };
+}
+
+export function text(body: string, mediaType = 'text/plain', status = 200): Reply {
+  return { status, headers: { 'content-type': `${mediaType}; charset=utf-8` }, body };
+}

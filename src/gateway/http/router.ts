@@ -1,0 +1,92 @@
+import { randomUUID } from 'node:crypto';
+import { deepgramErrors } from '../../dialects/deepgram/errors.js';
+import { BelayError } from '../../protocol/errors.js';
+import { explain } from '../explain.js';
+import type { Services } from '../services.js';
+import { tokenOf } from './credentials.js';
+import { checkFraming, decodeParams, matchPath, parsed, readJson } from './request-input.js';
+import { type Call, json, type Route } from './route.js';
+import type { IncomingRequest, Reply, Site, Upgrade } from './transport.js';
+
+const RETRY_AFTER_SECONDS = 1;
+
+/** Serves one port's routes: finds the route, checks its token and input, and turns what it throws into a refusal. */
+export class Router implements Site {
+  /** Requests that have had no answer yet. A drain waits for them. */
+  pending = 0;
+  readonly #routes: readonly Route[];
+  readonly #services: Services;
+
+  constructor(routes: readonly Route[], port: 'public' | 'admin', services: Services) {
+    this.#routes = routes.filter((route) => route.port === port || route.port === 'both');
+    this.#services = services;
+  }
+
+  request(request: IncomingRequest): Promise<Reply> {
+    return this.#serve(request, (route, call) => {
+      if ('handle' in route) return route.handle(call);
+      throw new BelayError('BAD_REQUEST', `GET ${route.path} is a WebSocket: connect with a WebSocket client`);
+    });
+  }
+
+  upgrade(request: IncomingRequest): Promise<Upgrade | Reply> {
+    return this.#serve(request, (route, call) => {
+      if ('upgrade' in route) return route.upgrade(call);
+      throw new BelayError('BAD_REQUEST', `${route.path} is not a WebSocket: send a plain HTTP request`);
+    });
+  }
+
+  async #serve<T extends Reply | Upgrade>(
+    request: IncomingRequest,
+    run: (route: Route, call: Call) => T | Promise<T>,
+  ): Promise<T | Reply> {
+    const requestId = randomUUID();
+    const method = request.method === 'HEAD' ? 'GET' : request.method;
+    const onPath = this.#routes.filter(({ path }) => matchPath(path, request.path));
+    const route = onPath.find((candidate) => candidate.method === method);
+    this.pending++;
+    try {
+      checkFraming(request);
+      if (onPath.length === 0) throw new BelayError('NOT_FOUND', 'this port serves no such path');
+      if (!route) throw new BelayError('METHOD_NOT_ALLOWED', `this path takes ${methodsOf(onPath)}`);
+      const outcome = await run(route, await this.#call(route, request, requestId));
+      return { ...outcome, headers: { 'dg-request-id': requestId, ...outcome.headers } };
+    } catch (thrown) {
+      // What a handler throws after its client has left is only an echo of that, and nobody reads the reply.
+      if (request.signal.aborted) return { status: 400 };
+      const error = explain(thrown, this.#services.log.child({ request: requestId }));
+      if (route) this.#services.metrics.refused(error.code);
+      const body = ((route ?? onPath[0])?.errors ?? deepgramErrors).body(error, requestId);
+      return json(body, error.status, refusalHeaders(error, requestId, onPath));
+    } finally {
+      this.pending--;
+    }
+  }
+
+  async #call(route: Route, request: IncomingRequest, requestId: string): Promise<Call> {
+    const { scope, params, query, body } = route;
+    const principal = scope && (await this.#services.tenancy.authenticate(tokenOf(request.headers), scope));
+    return {
+      request,
+      requestId,
+      principal,
+      params: params && parsed(params, decodeParams(matchPath(route.path, request.path) ?? []), 'BAD_REQUEST'),
+      query: query && parsed(query, Object.fromEntries(request.search), 'BAD_OPTION'),
+      body: body && parsed(body, await readJson(request), 'BAD_REQUEST'),
+    } as Call;
+  }
+}
+
+const methodsOf = (routes: readonly Route[]): string => routes.map(({ method }) => method).join(', ');
+
+function refusalHeaders(error: BelayError, requestId: string, onPath: readonly Route[]): Record<string, string> {
+  const { status, message, retryAfterSeconds = RETRY_AFTER_SECONDS } = error;
+  return {
+    // A browser, and most SDKs, never see the body of a refused upgrade.
+    'dg-error': message.slice(0, 512),
+    'dg-request-id': requestId,
+    ...(status === 401 && { 'www-authenticate': 'Bearer' }),
+    ...(status === 405 && { allow: methodsOf(onPath) }),
+    ...((status === 429 || status === 503) && { 'retry-after': String(Math.ceil(retryAfterSeconds)) }),
+  };
+}

@@ -1,0 +1,80 @@
+import { type Attributes, type Counter, type Histogram, metrics } from '@opentelemetry/api';
+import type { ErrorCode } from '../../protocol/errors.js';
+import { SECONDS_BUCKETS } from '../../telemetry/telemetry.js';
+import type { Services } from '../services.js';
+
+type Observe = (value: number, labels?: Attributes) => void;
+
+const HEALTH_STATES = ['starting', 'healthy', 'full', 'draining', 'ejected'] as const;
+
+/** Every label takes its values from the config or from a fixed list, so no client can add a series. */
+export class GatewayMetrics {
+  readonly #meter = metrics.getMeter('belay-gateway');
+  readonly finalize = this.#histogram('belay_finalize_seconds', 'From a Finalize to its answer');
+  readonly endpoint = this.#histogram('belay_endpoint_seconds', 'From an endpoint to its final');
+  readonly partialLag = this.#histogram('belay_partial_lag_seconds', 'Audio received that an interim does not cover');
+  readonly audio = this.#counter('belay_audio_seconds', 'Client audio that was decoded or gated');
+  readonly gaps = this.#counter('belay_gap_seconds', 'Client audio that was named as a gap');
+  readonly truncated = this.#counter('belay_truncated_finals', 'Finals sent before the recognizer had answered');
+  readonly failovers = this.#counter('belay_failovers', 'Legs that were lost and replaced');
+  readonly ended = this.#counter('belay_sessions_ended', 'Sessions that have ended');
+  readonly #refusals = this.#counter('belay_refusals', 'Requests that were answered with an error');
+
+  constructor(services: Omit<Services, 'metrics'>) {
+    const { pools, tenancy, streams, budget } = services;
+    // A series that appears only with its first event hides that event from rate().
+    for (const { name: pool } of pools.all) {
+      for (const counter of [this.audio, this.gaps, this.truncated]) counter.add(0, { pool });
+      for (const cause of ['died', 'broken', 'stalled']) this.failovers.add(0, { pool, cause });
+      for (const outcome of ['closed', 'INTERNAL', 'NO_BACKEND']) this.ended.add(0, { pool, outcome });
+    }
+    for (const reason of ['NO_CAPACITY', 'NO_BACKEND', 'INTERNAL']) this.#refusals.add(0, { reason });
+
+    this.#gauge('belay_sessions', 'Sessions on this gateway', (observe) => {
+      for (const { name } of pools.all)
+        observe([...streams].filter(({ pool }) => pool === name).length, { pool: name });
+    });
+    this.#gauge('belay_slots', 'Slots on backends, for all gateways together', async (observe) => {
+      const used = await tenancy.slots.occupancy(pools.status().map(({ id }) => id));
+      const sum = (counts: number[]): number => counts.reduce((total, count) => total + count, 0);
+      for (const pool of pools.all) {
+        const { candidates, reserve } = pool.slotRequest();
+        const vacant = sum(candidates.map(({ id, capacity }) => Math.max(0, capacity - (used.get(id) ?? 0))));
+        const reserved = Math.min(vacant, reserve);
+        const states = {
+          used: sum(pool.status().map(({ id }) => used.get(id) ?? 0)),
+          free: vacant - reserved,
+          reserved,
+        };
+        for (const [state, count] of Object.entries(states)) observe(count, { pool: pool.name, state });
+      }
+    });
+    this.#gauge('belay_backends', 'Backends, as this gateway sees them', (observe) => {
+      for (const pool of pools.all) {
+        for (const state of HEALTH_STATES) {
+          observe(pool.status().filter(({ health }) => health === state).length, { pool: pool.name, state });
+        }
+      }
+    });
+    this.#gauge('belay_store_up', '1 while the store answers', (observe) => observe(Number(tenancy.storeReachable)));
+    this.#gauge('belay_draining', '1 after SIGTERM', (observe) => observe(Number(services.draining)));
+    this.#gauge('belay_buffered_bytes', 'Bytes that count against the budgets', (observe) => observe(budget.bytes));
+    this.#gauge('belay_resident_memory_bytes', 'Resident memory', (observe) => observe(process.memoryUsage.rss()));
+  }
+
+  refused(reason: ErrorCode): void {
+    this.#refusals.add(1, { reason });
+  }
+
+  #histogram(name: string, description: string): Histogram {
+    return this.#meter.createHistogram(name, { description, advice: SECONDS_BUCKETS });
+  }
+
+  #counter(name: string, description: string): Counter {
+    return this.#meter.createCounter(name, { description });
+  }
+
+  #gauge(name: string, description: string, read: (observe: Observe) => void | Promise<void>): void {
+    this.#meter.createObservableGauge(name, { description }).addCallback((result) => read(result.observe.bind(result)));
+  }
+}

@@ -1,0 +1,71 @@
+import { type Span, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
+import { AudioError } from '../../audio/errors.js';
+import { rawLayout } from '../../audio/format.js';
+import type { StreamRequest } from '../../dialects/dialect.js';
+import { BelayError } from '../../protocol/errors.js';
+import type { Checkpoint } from '../../session/events.js';
+import { contextFromTraceparent } from '../../telemetry/traceparent.js';
+import type { Call } from '../http/route.js';
+import { spanAttributes, tracer } from '../observe/session-traces.js';
+import type { Services } from '../services.js';
+import { leaving } from './endings.js';
+import { type Admitted, Stream } from './stream.js';
+
+/**
+ * Gives a request its pool, its lease and a slot, or throws the refusal. It waits only for the store, which has its
+ * own deadline. The caller must `start` or `drop` the stream.
+ */
+export async function admit(
+  services: Services,
+  call: Call,
+  request: StreamRequest,
+  kind: 'live' | 'file',
+): Promise<Stream> {
+  const { headers, search } = call.request;
+  const parent = contextFromTraceparent(headers.traceparent ?? search.get('traceparent') ?? undefined);
+  const attributes = { 'belay.session': call.requestId, 'belay.tenant': call.principal.tenant, 'belay.kind': kind };
+  const span = tracer.startSpan('belay.admit', { kind: SpanKind.SERVER, attributes }, parent);
+  try {
+    const place = await findPlace(services, call, request, span);
+    span.setAttributes(spanAttributes(place.lease, place.lease.slot.backend));
+    // With no trace to continue, the admission is the root that holds the session's spans together.
+    const context = trace.getSpanContext(parent) ? parent : trace.setSpan(parent, span);
+    return new Stream(services, { ...place, request, live: kind === 'live', trace: context });
+  } catch (error) {
+    span.setStatus({ code: SpanStatusCode.ERROR, message: error instanceof BelayError ? error.code : 'INTERNAL' });
+    throw error;
+  } finally {
+    span.end();
+  }
+}
+
+async function findPlace(
+  services: Services,
+  { principal, requestId }: Call,
+  request: StreamRequest,
+  span: Span,
+): Promise<Pick<Admitted, 'pool' | 'lease' | 'format' | 'checkpoint'>> {
+  const { tenancy, pools } = services;
+  if (services.draining) throw leaving();
+  checkFormat(request);
+  const pool = pools.choose(request.model, request.language);
+  span.setAttribute('belay.pool', pool.name);
+
+  const { encoding, sampleRate, channels = 1 } = request.format;
+  const format = [encoding, sampleRate, channels, pool.config.sampleRate].join('/');
+  const binding = { tenant: principal.tenant, pool: pool.name, format };
+  const resume = request.resume === undefined ? null : tenancy.openCheckpoint(request.resume, binding);
+  const placement = pool.slotRequest();
+  const lease = await tenancy.admit({ principal, pool: pool.name, placement, sessionId: requestId, resume });
+  // The seal proves that a gateway wrote the payload.
+  return { pool, lease, format, checkpoint: (resume?.payload ?? null) as Checkpoint | null };
+}
+
+function checkFormat({ format, resume }: StreamRequest): void {
+  try {
+    if (rawLayout(format) || resume === undefined) return;
+  } catch (error) {
+    throw error instanceof AudioError ? new BelayError('BAD_OPTION', error.message) : error;
+  }
+  throw new BelayError('BAD_OPTION', 'resume needs a raw encoding, since a container cannot start in the middle');
+}

@@ -1,0 +1,73 @@
+import { BelayError } from '../../protocol/errors.js';
+
+const MIB = 1024 * 1024;
+
+export interface Holder {
+  /** What the holder has received and no recognizer has heard, in bytes. */
+  readonly backlogBytes: number;
+  fail(error: BelayError): void;
+}
+
+/** One session's share of the budget. */
+export interface Account {
+  /** Says how many bytes the session now holds. It may end this session, or another. */
+  update(bytes: number): void;
+  close(): void;
+}
+
+interface Ledger {
+  bytes: number;
+  readonly accounts: Map<Holder, Account>;
+}
+
+/** Bounds the bytes that sessions hold, for each tenant and for the process (G9). */
+export class Budget {
+  readonly #limitMiB: number;
+  readonly #all: Ledger = { bytes: 0, accounts: new Map() };
+  readonly #byTenant = new Map<string, Ledger>();
+
+  constructor(limitMiB: number) {
+    this.#limitMiB = limitMiB;
+  }
+
+  get bytes(): number {
+    return this.#all.bytes;
+  }
+
+  open(holder: Holder, tenant: string, tenantMiB: number): Account {
+    const all = this.#all;
+    const own = this.#byTenant.get(tenant) ?? { bytes: 0, accounts: new Map() };
+    let held = 0;
+    let closed = false;
+    const account: Account = {
+      update: (bytes) => {
+        if (bytes === held || closed) return;
+        own.bytes += bytes - held;
+        all.bytes += bytes - held;
+        held = bytes;
+        while (own.bytes > tenantMiB * MIB) evict(own, `the tenant's ${tenantMiB} MiB`);
+        while (all.bytes > this.#limitMiB * MIB) evict(all, `the gateway's ${this.#limitMiB} MiB`);
+      },
+      close: () => {
+        if (closed) return;
+        closed = true;
+        for (const ledger of [own, all]) {
+          ledger.bytes -= held;
+          ledger.accounts.delete(holder);
+        }
+        if (own.accounts.size === 0) this.#byTenant.delete(tenant);
+      },
+    };
+    this.#byTenant.set(tenant, own);
+    own.accounts.set(holder, account);
+    all.accounts.set(holder, account);
+    return account;
+  }
+}
+
+/** A WebSocket cannot be paused, so the session with the largest backlog has to go. */
+function evict({ accounts }: Ledger, limit: string): void {
+  const [holder, account] = [...accounts].reduce((a, b) => (b[0].backlogBytes > a[0].backlogBytes ? b : a));
+  account.close();
+  holder.fail(new BelayError('BACKLOG_TOO_LONG', `buffered audio passed ${limit}: send it more slowly`));
+}

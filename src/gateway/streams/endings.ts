@@ -1,0 +1,42 @@
+// The ways in which a stream ends before its client closes it.
+import type { SessionConfig } from '../../config/schema.js';
+import { BelayError, type ErrorCode } from '../../protocol/errors.js';
+import type { EndCause } from '../../session/events.js';
+import type { Lease } from '../../tenancy/lease.js';
+
+/** `flush` decodes what has come, `abort` delivers the text at hand, and `drop` delivers nothing more. */
+type Manner = 'flush' | 'abort' | 'drop';
+
+const MANNERS: Partial<Record<ErrorCode, Manner>> = {
+  REVOKED: 'abort',
+  TENANT_SUSPENDED: 'abort',
+  ENDED_BY_ADMIN: 'abort',
+  QUOTA_SPENT: 'abort',
+  BACKLOG_TOO_LONG: 'abort',
+  INTERNAL: 'abort',
+  // The session goes on elsewhere, so a final from here would repeat its words.
+  SUPERSEDED: 'drop',
+};
+
+export const mannerOf = ({ code }: BelayError): Manner => MANNERS[code] ?? 'flush';
+
+export const leaving = (): BelayError => new BelayError('DRAINING', 'this gateway is shutting down: connect again');
+
+export const tooLong = ({ limits }: Lease): BelayError =>
+  new BelayError('SESSION_TOO_LONG', `a session may last ${limits.maxSessionSeconds} s: start another`);
+
+/** The error for an end that the core found by itself. */
+export function endError(cause: EndCause, { idleTimeoutMs, maxBacklogMs, outageTimeoutMs }: SessionConfig): BelayError {
+  switch (cause) {
+    case 'idle':
+      return new BelayError('NET-0001', `no audio or KeepAlive came for ${idleTimeoutMs / 1000} s`);
+    case 'backlog':
+      return new BelayError('BACKLOG_TOO_LONG', `over ${maxBacklogMs / 1000} s of audio waited: send it more slowly`);
+    case 'finalizeFlood':
+      return new BelayError('TOO_MANY_FINALIZES', 'too many Finalize messages waited: send one for each turn');
+    case 'outage':
+      return new BelayError('NO_BACKEND', `no recognizer could be reached for ${outageTimeoutMs / 1000} s`);
+    default:
+      return new BelayError('INTERNAL', 'the session ended unasked');
+  }
+}

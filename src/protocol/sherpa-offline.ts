@@ -1,0 +1,59 @@
+// The wire format of sherpa-onnx's offline servers, and what Belay's engine adds to it.
+import { z } from 'zod';
+
+/** A request is two little-endian int32s, the sample rate and a count of bytes, and then that many bytes of samples. */
+export const REQUEST_HEADER_BYTES = 8;
+/** The Python server answers with bare text, and with this when there is none. */
+export const EMPTY_REPLY = '<EMPTY>';
+
+/** Engine only: this word, a space and `jobOptions` as JSON apply to the next request, over the upgrade's headers. */
+export const JOB = 'Job';
+/** Engine only: the open request is no longer wanted. It is still answered, with `skipped` if it had not begun. */
+export const CANCEL = 'Cancel';
+
+export const jobOptions = z.object({
+  priority: z.enum(['answer', 'ahead', 'interim', 'file']).optional(),
+  /** A tag such as `en-AU`. Without one, the model detects the language. */
+  language: z.string().max(35).optional(),
+  task: z.enum(['transcribe', 'translate']).optional(),
+  /** Phrases to favour, for models that can. */
+  hotwords: z.array(z.string()).optional(),
+  traceparent: z.string().optional(),
+});
+export type JobOptions = z.infer<typeof jobOptions>;
+
+/** One for each request. */
+export const offlineResult = z.object({
+  text: z.string(),
+  /** An engine's are whole characters, spell `text`, and have a time each if any has. */
+  tokens: z.array(z.string()).optional(),
+  timestamps: z.array(z.number()).optional(),
+  durations: z.array(z.number()).optional(),
+  ys_log_probs: z.array(z.number()).optional(),
+  lang: z.string().optional(),
+  /** Engine only: the audio was not decoded, and this is why. The empty text does not mean silence. */
+  error: z.string().optional(),
+  /** Engine only: it was cancelled, or was an interim that found the engine busy. */
+  skipped: z.boolean().optional(),
+  /** Engine only: how long the decode took, without its wait. */
+  decode_ms: z.number().optional(),
+  /** Engine only: it is shutting down, and exits after its last connection. */
+  draining: z.boolean().optional(),
+});
+export type OfflineResult = z.infer<typeof offlineResult>;
+
+/** What an engine with an offline model puts in `ANNOUNCEMENT_HEADER`. */
+export const offlineAnnouncement = z.object({
+  runtime: z.literal('offline'),
+  model: z.string(),
+  sampleRate: z.int().positive(),
+  maxActiveConnections: z.int().positive(),
+  /** The longest audio that the model hears in one decode. */
+  maxJobMs: z.number().positive(),
+  /** The codes that the model takes or detects. Null when it does not say. */
+  languages: z.array(z.string()).nullable(),
+  /** It can translate into English. */
+  translates: z.boolean(),
+  capitalsOnly: z.boolean(),
+});
+export type OfflineAnnouncement = z.infer<typeof offlineAnnouncement>;

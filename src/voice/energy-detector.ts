@@ -1,0 +1,168 @@
+import type { Activity, ActivityDetector } from '../contract/activity.js';
+import { NoiseFloor } from './noise-floor.js';
+
+const FRAMES_PER_SECOND = 100;
+/** Below this lie DC, mains hum and rumble. */
+const HIGH_PASS_HZ = 250;
+/** The centre of the band where vowels are strongest. */
+const VOICE_HZ = 550;
+
+/** Power, in squared steps of 16 bits, at which there is only rounding and dither. */
+const SILENT_POWER = 0.5;
+/** A shorter run of digital silence is a lost packet, and says nothing about the room. */
+const DROPOUT_FRAMES = 20;
+/** Nothing is `floor` until there has been time to find one. */
+const WARM_UP_FRAMES = 25;
+
+// Ratios of power to the floor. The trend is their running mean, capped so that it forgets a loud sound quickly.
+const LOUD_RATIO = 5;
+const RAISED_RATIO = 1.6;
+const DOUBT_TREND = 1.9;
+const SPEECH_TREND = 2.4;
+const TREND_CAP = 6;
+const TREND_WEIGHT = 0.25;
+
+/** A click is over sooner than this many frames. */
+const ONSET_FRAMES = 4;
+/** Sound this soon after speech is more of it, such as the burst that ends "eight". */
+const CONTINUATION_FRAMES = 12;
+/** Sound 40 dB under the recent peak is breath or echo. The peak fades by 10 dB a second, for a quieter speaker. */
+const SPEECH_RANGE = 1e-4;
+const PEAK_DECAY = 0.977;
+
+/** One band's power against its own floor. */
+class Band {
+  ratio = 0;
+  trend = 1;
+  readonly #floor = new NoiseFloor();
+
+  measure(power: number, learn: boolean): void {
+    if (learn) this.#floor.add(power + SILENT_POWER);
+    this.ratio = power / this.#floor.power;
+    this.trend += TREND_WEIGHT * (Math.min(this.ratio, TREND_CAP) - this.trend);
+  }
+
+  exceeds(trend: number): boolean {
+    return this.ratio > LOUD_RATIO || (this.ratio > RAISED_RATIO && this.trend > trend);
+  }
+}
+
+/** The feedback weights of a two-pole Butterworth section, and its gains as a high-pass and as a band-pass. */
+function section(hz: number, sampleRate: number): { a1: number; a2: number; highGain: number; bandGain: number } {
+  const angle = (2 * Math.PI * hz) / sampleRate;
+  const alpha = Math.sin(angle) * Math.SQRT1_2;
+  return {
+    a1: (2 * Math.cos(angle)) / (1 + alpha),
+    a2: (alpha - 1) / (1 + alpha),
+    highGain: (1 + Math.cos(angle)) / 2 / (1 + alpha),
+    bandGain: alpha / (1 + alpha),
+  };
+}
+
+/**
+ * Judges sound by its power in two bands, one for vowels and one for hiss such as "s", each against its own noise
+ * floor. Every threshold is a ratio, so a quiet speaker on a quiet line is heard like a loud one.
+ */
+export class EnergyDetector implements ActivityDetector {
+  readonly frameSamples: number;
+  readonly #highPass: ReturnType<typeof section>;
+  readonly #bandPass: ReturnType<typeof section>;
+  /** The last two values of the input and of each filter, and the frame's two sums of squares. */
+  readonly #state = new Float64Array(8);
+  readonly #voice = new Band();
+  readonly #hiss = new Band();
+  #filled = 0;
+  #frames = 0;
+  #silentFrames = 0;
+  #strongFrames = 0;
+  #framesSinceSpeech = CONTINUATION_FRAMES;
+  #peak = 0;
+
+  constructor(sampleRate: number) {
+    this.frameSamples = Math.round(sampleRate / FRAMES_PER_SECOND);
+    this.#highPass = section(HIGH_PASS_HZ, sampleRate);
+    this.#bandPass = section(VOICE_HZ, sampleRate);
+  }
+
+  push(samples: Int16Array, judged: (activity: Activity) => void): void {
+    const state = this.#state;
+    // Starting from the first sample keeps a DC offset from ringing like a click.
+    if (this.#frames === 0 && this.#filled === 0) state.fill(samples[0] ?? 0, 0, 2);
+    for (let from = 0; from < samples.length; ) {
+      const to = Math.min(samples.length, from + this.frameSamples - this.#filled);
+      this.#filter(samples, from, to);
+      this.#filled += to - from;
+      from = to;
+      if (this.#filled < this.frameSamples) return;
+      const voice = (state[6] as number) / this.frameSamples;
+      const hiss = (state[7] as number) / this.frameSamples;
+      this.#filled = 0;
+      state[6] = 0;
+      state[7] = 0;
+      // A filter left to decay reaches denormal numbers, which are many times slower.
+      if (voice < 1e-9) state.fill(0, 2);
+      judged(this.#judge(voice, hiss));
+    }
+  }
+
+  #filter(samples: Int16Array, from: number, to: number): void {
+    const { a1, a2, highGain } = this.#highPass;
+    const { a1: b1, a2: b2, bandGain } = this.#bandPass;
+    const state = this.#state;
+    let input1 = state[0] as number;
+    let input2 = state[1] as number;
+    let high1 = state[2] as number;
+    let high2 = state[3] as number;
+    let band1 = state[4] as number;
+    let band2 = state[5] as number;
+    let voice = state[6] as number;
+    let hiss = state[7] as number;
+    for (let at = from; at < to; at++) {
+      const input = samples[at] as number;
+      const high = highGain * (input - input1 - input1 + input2) + a2 * high2 + a1 * high1;
+      const band = bandGain * (high - high2) + b2 * band2 + b1 * band1;
+      const slope = high - high1;
+      voice += band * band;
+      hiss += slope * slope;
+      input2 = input1;
+      input1 = input;
+      high2 = high1;
+      high1 = high;
+      band2 = band1;
+      band1 = band;
+    }
+    state[0] = input1;
+    state[1] = input2;
+    state[2] = high1;
+    state[3] = high2;
+    state[4] = band1;
+    state[5] = band2;
+    state[6] = voice;
+    state[7] = hiss;
+  }
+
+  #judge(voice: number, hiss: number): Activity {
+    const power = voice + hiss;
+    const silent = power < SILENT_POWER;
+    this.#frames++;
+    this.#silentFrames = silent ? this.#silentFrames + 1 : 0;
+    const learn = !silent || this.#silentFrames > DROPOUT_FRAMES;
+    this.#voice.measure(voice, learn);
+    this.#hiss.measure(hiss, learn);
+
+    const strong = this.#exceeds(SPEECH_TREND) && power > this.#peak * SPEECH_RANGE;
+    this.#strongFrames = strong ? this.#strongFrames + 1 : 0;
+    this.#framesSinceSpeech++;
+    this.#peak = Math.max(SILENT_POWER, this.#peak * PEAK_DECAY);
+    if (strong && (this.#strongFrames >= ONSET_FRAMES || this.#framesSinceSpeech <= CONTINUATION_FRAMES)) {
+      this.#framesSinceSpeech = 0;
+      this.#peak = Math.max(this.#peak, power);
+      return 'speech';
+    }
+    return this.#exceeds(DOUBT_TREND) || (!silent && this.#frames <= WARM_UP_FRAMES) ? 'doubt' : 'floor';
+  }
+
+  #exceeds(trend: number): boolean {
+    return this.#voice.exceeds(trend) || this.#hiss.exceeds(trend);
+  }
+}
