@@ -26,7 +26,7 @@ export interface ErrorShape {
 }
 
 interface Description<S, Params, Query, Body> {
-  readonly method: 'GET' | 'POST' | 'PUT' | 'DELETE';
+  readonly method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   /** As OpenAPI writes it: `/admin/sessions/{id}`. */
   readonly path: string;
   readonly port: 'public' | 'admin' | 'both';
@@ -35,7 +35,7 @@ interface Description<S, Params, Query, Body> {
   readonly summary: string;
   /** Is given the path's parameters, percent-decoded. */
   readonly params?: z.ZodType<Params>;
-  /** Is given a string for each parameter: the last, if it repeats. */
+  /** A field that takes an array is given every value of its parameter. Any other is given the last, as a string. */
   readonly query?: z.ZodType<Query>;
   /** A small JSON body, which the router reads. An empty body counts as `{}`. */
   readonly body?: z.ZodType<Body>;

@@ -4,6 +4,7 @@ import { BelayError } from '../../protocol/errors.js';
 import { explain } from '../explain.js';
 import type { Services } from '../services.js';
 import { tokenOf } from './credentials.js';
+import { parsedOptions } from './options.js';
 import { checkFraming, decodeParams, matchPath, parsed, readJson } from './request-input.js';
 import { type Call, json, type Route } from './route.js';
 import type { IncomingRequest, Reply, Site, Upgrade } from './transport.js';
@@ -71,7 +72,7 @@ export class Router implements Site {
       requestId,
       principal,
       params: params && parsed(params, decodeParams(matchPath(route.path, request.path) ?? []), 'BAD_REQUEST'),
-      query: query && parsed(query, Object.fromEntries(request.search), 'BAD_OPTION'),
+      query: query && parsedOptions(query, request.search),
       body: body && parsed(body, await readJson(request), 'BAD_REQUEST'),
     } as Call;
   }
