@@ -1,4 +1,5 @@
 // What a client format and the gateway say to each other.
+import type { Hash } from 'node:crypto';
 import type { DeclaredFormat } from '../audio/format.js';
 import type { Checkpoint, SessionEvent } from '../session/events.js';
 
@@ -16,6 +17,9 @@ export interface StreamRequest {
   readonly resumable?: boolean;
 }
 
+/** What a client may change while its stream runs. A field that is left out stays as it is. */
+export type StreamSettings = Pick<StreamRequest, 'endpointingMs' | 'language'>;
+
 /** What a dialect may tell its client about an admitted stream. */
 export interface StreamFacts {
   readonly id: string;
@@ -23,21 +27,31 @@ export interface StreamFacts {
   /** The rate that the positions in events count at. */
   readonly sampleRate: number;
   readonly startedAtMs: number;
+  /** How many channels are transcribed, each by itself. Audio that is mixed counts as one. */
+  readonly channelCount: number;
   /** How much audio has come, on the session's clock. */
   readonly audioSeconds: number;
   seal(checkpoint: Checkpoint): string;
 }
 
-export type Command = 'finalize' | 'keepAlive' | 'close' | { readonly reply: string };
+/** One thing that a client asks for. Each takes effect once all the audio before it has reached the session. */
+export type Command =
+  | { readonly type: 'audio'; readonly bytes: Uint8Array }
+  | { readonly type: 'finalize' | 'keepAlive' | 'close' }
+  | { readonly type: 'configure'; readonly settings: StreamSettings }
+  /** `compose` runs at the command's turn, so it sees the stream as the earlier commands left it. */
+  | { readonly type: 'reply'; compose(): readonly string[] };
 
 /** One WebSocket's messages, to and from a session. */
 export interface LiveDialect {
-  /** Sees each binary frame as it came. */
-  heard?(bytes: Uint8Array): void;
-  /** Reads a text message, and throws a `BelayError` if it means nothing. */
-  command(text: string): Command;
-  /** Null for an event that this client does not get. */
-  render(event: SessionEvent): string | null;
-  /** The last message of a stream that the client closed. */
-  farewell(channels: number): string;
+  /** Is given every byte of audio. */
+  readonly audioHash?: Hash;
+  /** The messages that the server opens with. */
+  opening?(): readonly string[];
+  /** The frame is valid only during the call. A `BelayError` thrown here ends the stream. */
+  read(frame: Uint8Array, binary: boolean): readonly Command[];
+  /** A client that reads slowly is not given an interim that a later event has replaced. */
+  render(event: SessionEvent, channel: number): readonly string[];
+  /** The last messages of a stream that the client closed. `audioChannels` counts them before any mixing. */
+  closing?(audioChannels: number): readonly string[];
 }

@@ -1,5 +1,5 @@
 // SRT and WebVTT from timed words.
-import { transcriptOf } from './deepgram/words.js';
+import { transcriptOf } from './words.js';
 
 export type SubtitleFormat = 'srt' | 'vtt';
 

@@ -11,10 +11,9 @@ import { Router } from './http/router.js';
 import type { Site } from './http/transport.js';
 import { GatewayMetrics } from './observe/metrics.js';
 import { routeTable } from './routes/table.js';
-import type { Services } from './services.js';
+import type { OpenStream, Services } from './services.js';
 import { Budget } from './streams/budget.js';
 import { leaving } from './streams/endings.js';
-import type { Stream } from './streams/stream.js';
 
 const DRAIN_POLL_MS = 50;
 /** Exiting while a client still sends would reset its connection, and could lose the last messages to it. */
@@ -33,7 +32,7 @@ export class Gateway implements Services {
   readonly tenancy: Tenancy;
   readonly pools: Pools;
   readonly budget: Budget;
-  readonly streams = new Set<Stream>();
+  readonly streams = new Set<OpenStream>();
   readonly metrics: GatewayMetrics;
   readonly sites: { readonly public: Site; readonly admin: Site };
   readonly #publicRouter: Router;

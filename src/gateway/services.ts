@@ -6,7 +6,13 @@ import type { Secrets } from '../tenancy/secrets.js';
 import type { Tenancy } from '../tenancy/tenancy.js';
 import type { GatewayMetrics } from './observe/metrics.js';
 import type { Budget } from './streams/budget.js';
-import type { Stream } from './streams/stream.js';
+
+/** A request that is being transcribed, live or from a file. */
+export interface OpenStream {
+  readonly pool: string;
+  /** Ends it, with as much of its text as the cause allows. */
+  fail(cause: unknown): void;
+}
 
 /** The parts of a running gateway, which its routes share. */
 export interface Services {
@@ -20,6 +26,6 @@ export interface Services {
   readonly tenancy: Tenancy;
   readonly pools: Pools;
   readonly budget: Budget;
-  readonly streams: Set<Stream>;
+  readonly streams: Set<OpenStream>;
   readonly draining: boolean;
 }

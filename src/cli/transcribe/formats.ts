@@ -1,6 +1,6 @@
 import type { Final, Span, Word } from '../../client/types.js';
-import { transcriptOf } from '../../dialects/deepgram/words.js';
 import { SubtitleWriter } from '../../dialects/subtitles.js';
+import { transcriptOf } from '../../dialects/words.js';
 
 export type Format = 'text' | 'json' | 'srt' | 'vtt';
 

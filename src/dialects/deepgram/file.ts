@@ -4,7 +4,7 @@ import { z } from 'zod';
 import type { PrerecordedReply } from '../../protocol/files.js';
 import type { Word } from '../../session/events.js';
 import { type FileTranscript, timesOf, wordsOf } from '../file-transcript.js';
-import { commonOptions } from './options.js';
+import { commonOptions } from '../options.js';
 import { alternativeOf, modelOf } from './words.js';
 
 export const prerecordedOptions = commonOptions.extend({

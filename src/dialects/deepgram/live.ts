@@ -2,22 +2,21 @@ import { createHash } from 'node:crypto';
 import { type BelayField, clientMessage, type Results, type ServerMessage } from '../../protocol/deepgram.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { Final, Interim, SessionEvent } from '../../session/events.js';
+import { controlText } from '../control-text.js';
 import type { Command, LiveDialect, StreamFacts } from '../dialect.js';
 import type { LiveOptions } from './options.js';
 import { alternativeOf, modelOf } from './words.js';
 
-/** Channel 0 of 1: audio with more is mixed. */
-const CHANNEL = [0, 1];
 const COMMANDS = { KeepAlive: 'keepAlive', Finalize: 'finalize', CloseStream: 'close' } as const;
 
-const encode = (message: ServerMessage): string => JSON.stringify(message);
+const encode = (message: ServerMessage): string[] => [JSON.stringify(message)];
 
 /** Deepgram's live protocol. Stock clients drop a message that lacks a field, so even an empty one has them all. */
 export class DeepgramLive implements LiveDialect {
+  readonly audioHash = createHash('sha256');
   readonly #stream: StreamFacts;
   readonly #options: Pick<LiveOptions, 'interim_results' | 'vad_events'>;
   readonly #metadata: Results['metadata'];
-  readonly #digest = createHash('sha256');
 
   constructor(stream: StreamFacts, options: Pick<LiveOptions, 'interim_results' | 'vad_events'>) {
     const { uuid, info } = modelOf(stream.pool);
@@ -26,46 +25,44 @@ export class DeepgramLive implements LiveDialect {
     this.#metadata = { request_id: stream.id, model_uuid: uuid, model_info: info };
   }
 
-  heard(bytes: Uint8Array): void {
-    this.#digest.update(bytes);
-  }
-
-  command(text: string): Command {
-    const type = typeOf(text);
-    if (type !== 'Configure') return COMMANDS[type];
+  read(frame: Uint8Array, binary: boolean): Command[] {
+    if (binary) return [{ type: 'audio', bytes: frame }];
+    const type = typeOf(controlText(frame));
+    if (type !== 'Configure') return [{ type: COMMANDS[type] }];
     const reply = encode({
       type: 'ConfigureFailure',
       request_id: this.#stream.id,
       code: 'CONFIGURE_KEYTERMS_NOT_SUPPORTED',
       description: 'Belay has no keyterms or formatting features to configure. The stream goes on unchanged.',
     });
-    return { reply };
+    return [{ type: 'reply', compose: () => reply }];
   }
 
-  render(event: SessionEvent): string | null {
-    const { sampleRate } = this.#stream;
+  render(event: SessionEvent, index: number): string[] {
+    const { sampleRate, channelCount } = this.#stream;
+    const channel = [index, channelCount];
     switch (event.type) {
       case 'interim':
-        return this.#options.interim_results ? this.#results(event) : null;
+        return this.#options.interim_results ? this.#results(event, channel) : [];
       case 'final':
-        return this.#results(event);
+        return this.#results(event, channel);
       case 'speechStarted':
-        if (!this.#options.vad_events) return null;
-        return encode({ type: 'SpeechStarted', channel: CHANNEL, timestamp: event.at / sampleRate });
+        if (!this.#options.vad_events) return [];
+        return encode({ type: 'SpeechStarted', channel, timestamp: event.at / sampleRate });
       case 'utteranceEnd':
-        return encode({ type: 'UtteranceEnd', channel: CHANNEL, last_word_end: event.lastWordEnd / sampleRate });
+        return encode({ type: 'UtteranceEnd', channel, last_word_end: event.lastWordEnd / sampleRate });
       default:
-        return null;
+        return [];
     }
   }
 
-  farewell(channels: number): string {
+  closing(channels: number): string[] {
     const { request_id, model_uuid, model_info } = this.#metadata;
     return encode({
       type: 'Metadata',
       transaction_key: 'deprecated',
       request_id,
-      sha256: this.#digest.digest('hex'),
+      sha256: this.audioHash.digest('hex'),
       created: new Date(this.#stream.startedAtMs).toISOString(),
       duration: this.#stream.audioSeconds,
       channels,
@@ -74,12 +71,12 @@ export class DeepgramLive implements LiveDialect {
     });
   }
 
-  #results(event: Interim | Final): string {
+  #results(event: Interim | Final, channel: number[]): string[] {
     const { sampleRate } = this.#stream;
     const final = event.type === 'final';
     return encode({
       type: 'Results',
-      channel_index: CHANNEL,
+      channel_index: channel,
       start: event.start / sampleRate,
       duration: (event.end - event.start) / sampleRate,
       is_final: final,

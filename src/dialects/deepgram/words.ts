@@ -2,16 +2,11 @@
 import { createHash } from 'node:crypto';
 import type { Alternative, DeepgramWord, ModelInfo } from '../../protocol/deepgram.js';
 import type { Word } from '../../session/events.js';
+import { transcriptOf } from '../words.js';
 
 const OUTER_PUNCTUATION = /^\p{P}+|\p{P}+$/gu;
 
 const rounded = (confidence: number): number => Math.round(confidence * 1e4) / 1e4;
-
-export function transcriptOf(words: readonly Pick<Word, 'text' | 'joined'>[]): string {
-  let text = '';
-  for (const word of words) text += text === '' || word.joined ? word.text : ` ${word.text}`;
-  return text;
-}
 
 export function alternativeOf(words: readonly Word[], sampleRate: number): Alternative {
   const total = words.reduce((sum, word) => sum + word.confidence, 0);

@@ -8,10 +8,10 @@ import {
   type VerboseTranscription,
 } from '../../protocol/files.js';
 import type { Word } from '../../session/events.js';
-import { commonOptions } from '../deepgram/options.js';
-import { transcriptOf } from '../deepgram/words.js';
 import { type FileTranscript, timesOf, wordsOf } from '../file-transcript.js';
+import { commonOptions } from '../options.js';
 import { subtitles } from '../subtitles.js';
+import { transcriptOf } from '../words.js';
 
 const FORMATS = ['json', 'text', 'verbose_json', 'srt', 'vtt'] as const;
 const GRANULARITIES = 'timestamp_granularities';

@@ -2,9 +2,10 @@ import { z } from 'zod';
 import { gap } from '../../protocol/deepgram.js';
 import { DONE, DONE_REPLY, sherpaResult } from '../../protocol/sherpa.js';
 import type { Final, Range, SessionEvent, Word } from '../../session/events.js';
-import { liveOptions, liveRequest } from '../deepgram/options.js';
-import { transcriptOf } from '../deepgram/words.js';
+import { controlText } from '../control-text.js';
 import type { Command, LiveDialect, StreamFacts, StreamRequest } from '../dialect.js';
+import { commonOptions, endpointingMsOf, endpointingOption } from '../options.js';
+import { transcriptOf } from '../words.js';
 
 // The stock servers' defaults, which their clients were written against.
 const SAMPLE_RATE = 16_000;
@@ -13,13 +14,9 @@ const SEGMENT_SECONDS = 20;
 /** Every message repeats its whole segment, so one has to end even with endpoints off. */
 const SEGMENT_SECONDS_WITHOUT_ENDPOINTS = 180;
 
-export const sherpaOptions = liveOptions.pick({
-  model: true,
-  language: true,
-  sample_rate: true,
-  endpointing: true,
-  traceparent: true,
-});
+export const sherpaOptions = commonOptions
+  .pick({ model: true, language: true, sample_rate: true, traceparent: true })
+  .extend({ endpointing: endpointingOption });
 
 export const sherpaMessage = sherpaResult
   .omit({ ys_probs: true, draining: true })
@@ -27,8 +24,10 @@ export const sherpaMessage = sherpaResult
   .extend({ gaps: z.array(gap).optional().describe("Belay's own: audio in this segment that was not transcribed") });
 
 export function sherpaRequest(options: z.output<typeof sherpaOptions>): StreamRequest {
-  const request = liveRequest({ ...liveOptions.parse({}), sample_rate: SAMPLE_RATE, ...options, encoding: 'linear32' });
-  return request.endpointingMs === undefined ? { ...request, endpointingMs: ENDPOINTING_MS } : request;
+  const { model, language, sample_rate: sampleRate = SAMPLE_RATE } = options;
+  const endpointingMs = endpointingMsOf(options.endpointing);
+  const format = { encoding: 'linear32', sampleRate };
+  return { model, language, format, endpointingMs: endpointingMs === undefined ? ENDPOINTING_MS : endpointingMs };
 }
 
 /** The protocol of sherpa-onnx's C++ server. A segment is a turn, so it may hold several of the session's finals. */
@@ -47,33 +46,34 @@ export class SherpaLive implements LiveDialect {
       sampleRate * (endpointingMs === null ? SEGMENT_SECONDS_WITHOUT_ENDPOINTS : SEGMENT_SECONDS);
   }
 
-  /** The C++ server ignores any other text, so a client may be using it as a heartbeat. */
-  command(text: string): Command {
-    this.#done = text === DONE;
-    return this.#done ? 'close' : 'keepAlive';
+  read(frame: Uint8Array, binary: boolean): Command[] {
+    if (binary) return [{ type: 'audio', bytes: frame }];
+    this.#done = controlText(frame) === DONE;
+    // The C++ server ignores any other text, so a client may be using it as a heartbeat.
+    return [{ type: this.#done ? 'close' : 'keepAlive' }];
   }
 
-  render(event: SessionEvent): string | null {
-    if (event.type === 'interim') return this.#message([...this.#words, ...event.words], false, false);
-    return event.type === 'final' ? this.#final(event) : null;
+  render(event: SessionEvent): string[] {
+    if (event.type === 'interim') return [this.#message([...this.#words, ...event.words], false, false)];
+    return event.type === 'final' ? this.#final(event) : [];
   }
 
-  farewell(): string {
-    return DONE_REPLY;
+  closing(): string[] {
+    return [DONE_REPLY];
   }
 
-  #final({ words, gaps, end, speechFinal, cause }: Final): string | null {
+  #final({ words, gaps, end, speechFinal, cause }: Final): string[] {
     this.#words.push(...words);
     this.#gaps.push(...gaps);
     const spoke = this.#words.length > 0;
     const closed = cause === 'close';
-    if (spoke && !speechFinal && !closed && end - this.#start < this.#maxSegmentSamples) return null;
+    if (spoke && !speechFinal && !closed && end - this.#start < this.#maxSegmentSamples) return [];
     const message = this.#message(this.#words, true, closed && this.#done);
     if (spoke) this.#segment++;
     this.#start = end;
     this.#words = [];
     this.#gaps = [];
-    return message;
+    return [message];
   }
 
   #message(words: readonly Word[], final: boolean, last: boolean): string {

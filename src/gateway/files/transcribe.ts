@@ -7,7 +7,8 @@ import type { SessionEvent } from '../../session/events.js';
 import type { Call } from '../http/route.js';
 import type { Services } from '../services.js';
 import { admit } from '../streams/admission.js';
-import type { Stream, StreamClient } from '../streams/stream.js';
+import type { TranscriptionClient } from '../streams/client.js';
+import type { Transcription } from '../streams/transcription.js';
 import type { Spool } from './spool.js';
 
 const AUDIO_CODES: Record<AudioErrorKind, ErrorCode> = {
@@ -80,17 +81,17 @@ export async function transcribeFile(
 }
 
 /** Keeps a file's words, and nothing else of its session. */
-class Collector implements StreamClient {
+class Collector implements TranscriptionClient {
   readonly segments: Segment[] = [];
   /** Null when the transcript is whole. */
   readonly outcome: Promise<BelayError | null>;
-  readonly stream: Stream;
+  readonly stream: Transcription;
   readonly #onEnd: () => void;
   #settle!: (error: BelayError | null) => void;
   #inTurn = false;
   #hole: BelayError | null = null;
 
-  constructor(stream: Stream, onEnd: () => void) {
+  constructor(stream: Transcription, onEnd: () => void) {
     this.stream = stream;
     this.#onEnd = onEnd;
     this.outcome = new Promise((resolve) => {

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { deepgramErrors } from '../../dialects/deepgram/errors.js';
 import { BelayError } from '../../protocol/errors.js';
-import { explain } from '../explain.js';
+import { toClientError } from '../client-error.js';
 import type { Services } from '../services.js';
 import { tokenOf } from './credentials.js';
 import { parsedOptions } from './options.js';
@@ -55,7 +55,7 @@ export class Router implements Site {
     } catch (thrown) {
       // What a handler throws after its client has left is only an echo of that, and nobody reads the reply.
       if (request.signal.aborted) return { status: 400 };
-      const error = explain(thrown, this.#services.log.child({ request: requestId }));
+      const error = toClientError(thrown, this.#services.log.child({ request: requestId }));
       if (route) this.#services.metrics.refused(error.code);
       const body = ((route ?? onPath[0])?.errors ?? deepgramErrors).body(error, requestId);
       return json(body, error.status, refusalHeaders(error, requestId, onPath));

@@ -1,9 +1,20 @@
 import { type Attributes, type Counter, type Histogram, metrics } from '@opentelemetry/api';
+import type { Pools } from '../../backend/pools.js';
 import type { ErrorCode } from '../../protocol/errors.js';
 import { SECONDS_BUCKETS } from '../../telemetry/telemetry.js';
-import type { Services } from '../services.js';
+import type { Tenancy } from '../../tenancy/tenancy.js';
+import type { Budget } from '../streams/budget.js';
 
 type Observe = (value: number, labels?: Attributes) => void;
+
+/** What the gauges read. */
+interface Measured {
+  readonly pools: Pools;
+  readonly tenancy: Tenancy;
+  readonly budget: Budget;
+  readonly streams: ReadonlySet<{ readonly pool: string }>;
+  readonly draining: boolean;
+}
 
 const HEALTH_STATES = ['starting', 'healthy', 'full', 'draining', 'ejected'] as const;
 
@@ -20,7 +31,7 @@ export class GatewayMetrics {
   readonly ended = this.#counter('belay_sessions_ended', 'Sessions that have ended');
   readonly #refusals = this.#counter('belay_refusals', 'Requests that were answered with an error');
 
-  constructor(services: Omit<Services, 'metrics'>) {
+  constructor(services: Measured) {
     const { pools, tenancy, streams, budget } = services;
     // A series that appears only with its first event hides that event from rate().
     for (const { name: pool } of pools.all) {

@@ -1,8 +1,8 @@
 import { createHash, type Hash } from 'node:crypto';
 import { z } from 'zod';
 import { prerecorded, prerecordedOptions } from '../../dialects/deepgram/file.js';
-import { commonRequest, ignoredHeader, refuseMisleading } from '../../dialects/deepgram/options.js';
 import { openAiErrors, optionsInput, renderTranscription, transcriptionOptions } from '../../dialects/openai/file.js';
+import { commonRequest, ignoredHeader, refuseMisleading } from '../../dialects/options.js';
 import { BelayError } from '../../protocol/errors.js';
 import { prerecordedReply, transcription, verboseTranscription } from '../../protocol/files.js';
 import { uploadedBytes } from '../files/body.js';

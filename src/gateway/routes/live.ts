@@ -1,5 +1,6 @@
 import { DeepgramLive } from '../../dialects/deepgram/live.js';
-import { ignoredHeader, liveOptions, liveRequest, refuseMisleading } from '../../dialects/deepgram/options.js';
+import { liveOptions, liveRequest } from '../../dialects/deepgram/options.js';
+import { ignoredHeader, refuseMisleading } from '../../dialects/options.js';
 import { serverMessage } from '../../protocol/deepgram.js';
 import { type Route, socketRoute } from '../http/route.js';
 import type { Services } from '../services.js';
@@ -18,8 +19,13 @@ export function liveRoute(services: Services): Route {
     async upgrade(call) {
       const { search } = call.request;
       refuseMisleading(search);
-      const stream = await admit(services, call, liveRequest(call.query), 'live');
-      return acceptSocket(call, stream, new DeepgramLive(stream, call.query), ignoredHeader(search, liveOptions));
+      const transcription = await admit(services, call, liveRequest(call.query), 'live');
+      return acceptSocket(
+        call,
+        transcription,
+        new DeepgramLive(transcription, call.query),
+        ignoredHeader(search, liveOptions),
+      );
     },
   });
 }

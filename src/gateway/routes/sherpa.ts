@@ -1,4 +1,4 @@
-import { ignoredHeader, refuseMisleading } from '../../dialects/deepgram/options.js';
+import { ignoredHeader, refuseMisleading } from '../../dialects/options.js';
 import { SherpaLive, sherpaMessage, sherpaOptions, sherpaRequest } from '../../dialects/sherpa/live.js';
 import { type Route, socketRoute } from '../http/route.js';
 import type { Services } from '../services.js';
@@ -23,8 +23,13 @@ export function sherpaRoute(services: Services): Route {
       const { search } = call.request;
       refuseMisleading(search);
       const request = sherpaRequest(call.query);
-      const stream = await admit(services, call, request, 'live');
-      return acceptSocket(call, stream, new SherpaLive(stream, request), ignoredHeader(search, sherpaOptions));
+      const transcription = await admit(services, call, request, 'live');
+      return acceptSocket(
+        call,
+        transcription,
+        new SherpaLive(transcription, request),
+        ignoredHeader(search, sherpaOptions),
+      );
     },
   });
 }

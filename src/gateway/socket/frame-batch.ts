@@ -8,31 +8,35 @@ const CAPACITY_BYTES = 12 * 1024;
  * session into the processor's cache, and this does that about once a chunk, at the frame that matters.
  */
 export class FrameBatch {
-  /** When the newest frame came. */
-  arrivedAt: WallMs = 0;
+  readonly #slackBytes: () => number;
+  readonly #deliver: (bytes: Uint8Array, arrivedAt?: WallMs) => void;
   readonly #bytes = new Uint8Array(CAPACITY_BYTES);
   #length = 0;
-  #slack = 0;
+  #limit = 0;
+  #arrivedAt: WallMs = 0;
 
-  /** Frames may wait until they add up to this. */
-  allow(slackBytes: number): void {
-    this.#slack = Math.min(slackBytes, CAPACITY_BYTES);
+  /** Frames may wait until they add up to `slackBytes()`. What `deliver` is given is valid only during the call. */
+  constructor(slackBytes: () => number, deliver: (bytes: Uint8Array, arrivedAt?: WallMs) => void) {
+    this.#slackBytes = slackBytes;
+    this.#deliver = deliver;
   }
 
-  /** Keeps a copy of the frame, unless it is the one that cannot wait. */
-  keep(frame: Uint8Array): boolean {
-    if (frame.length === 0 || this.#length + frame.length >= this.#slack) return false;
+  push(frame: Uint8Array): void {
+    if (this.#length === 0) this.#limit = Math.min(this.#slackBytes(), CAPACITY_BYTES);
+    if (frame.length === 0 || this.#length + frame.length >= this.#limit) {
+      this.release();
+      this.#deliver(frame);
+      return;
+    }
     this.#bytes.set(frame, this.#length);
     this.#length += frame.length;
-    this.arrivedAt = performance.now();
-    return true;
+    this.#arrivedAt = performance.now();
   }
 
-  /** What was kept, valid until the next `keep`. Nothing more is kept until the next `allow`. */
-  take(): Uint8Array | null {
+  /** Delivers the frames that wait, with the time at which the newest came. */
+  release(): void {
     const length = this.#length;
     this.#length = 0;
-    this.#slack = 0;
-    return length > 0 ? this.#bytes.subarray(0, length) : null;
+    if (length > 0) this.#deliver(this.#bytes.subarray(0, length), this.#arrivedAt);
   }
 }

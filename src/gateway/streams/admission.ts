@@ -8,19 +8,20 @@ import { contextFromTraceparent } from '../../telemetry/traceparent.js';
 import type { Call } from '../http/route.js';
 import { spanAttributes, tracer } from '../observe/session-traces.js';
 import type { Services } from '../services.js';
+import type { Admitted } from './admitted.js';
 import { leaving } from './endings.js';
-import { type Admitted, Stream } from './stream.js';
+import { Transcription } from './transcription.js';
 
 /**
  * Gives a request its pool, its lease and a slot, or throws the refusal. It waits only for the store, which has its
- * own deadline. The caller must `start` or `drop` the stream.
+ * own deadline. The caller must `start` or `drop` the transcription.
  */
 export async function admit(
   services: Services,
   call: Call,
   request: StreamRequest,
   kind: 'live' | 'file',
-): Promise<Stream> {
+): Promise<Transcription> {
   const { headers, search } = call.request;
   const parent = contextFromTraceparent(headers.traceparent ?? search.get('traceparent') ?? undefined);
   const attributes = { 'belay.session': call.requestId, 'belay.tenant': call.principal.tenant, 'belay.kind': kind };
@@ -30,7 +31,7 @@ export async function admit(
     span.setAttributes(spanAttributes(place.lease, place.lease.slot.backend));
     // With no trace to continue, the admission is the root that holds the session's spans together.
     const context = trace.getSpanContext(parent) ? parent : trace.setSpan(parent, span);
-    return new Stream(services, { ...place, request, live: kind === 'live', trace: context });
+    return new Transcription(services, { ...place, request, live: kind === 'live', trace: context });
   } catch (error) {
     span.setStatus({ code: SpanStatusCode.ERROR, message: error instanceof BelayError ? error.code : 'INTERNAL' });
     throw error;
@@ -44,7 +45,7 @@ async function findPlace(
   { principal, requestId }: Call,
   request: StreamRequest,
   span: Span,
-): Promise<Pick<Admitted, 'pool' | 'lease' | 'format' | 'checkpoint'>> {
+): Promise<Pick<Admitted, 'pool' | 'lease' | 'slots' | 'format' | 'checkpoint'>> {
   const { tenancy, pools } = services;
   if (services.draining) throw leaving();
   checkFormat(request);
@@ -58,7 +59,7 @@ async function findPlace(
   const placement = pool.slotRequest();
   const lease = await tenancy.admit({ principal, pool: pool.name, placement, sessionId: requestId, resume });
   // The seal proves that a gateway wrote the payload.
-  return { pool, lease, format, checkpoint: (resume?.payload ?? null) as Checkpoint | null };
+  return { pool, lease, slots: [lease.slot], format, checkpoint: (resume?.payload ?? null) as Checkpoint | null };
 }
 
 function checkFormat({ format, resume }: StreamRequest): void {

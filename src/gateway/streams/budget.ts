@@ -15,7 +15,8 @@ export interface Account {
   close(): void;
 }
 
-interface Ledger {
+/** What one tenant holds, or what all of them do. */
+interface Tally {
   bytes: number;
   readonly accounts: Map<Holder, Account>;
 }
@@ -23,8 +24,8 @@ interface Ledger {
 /** Bounds the bytes that sessions hold, for each tenant and for the process (G9). */
 export class Budget {
   readonly #limitMiB: number;
-  readonly #all: Ledger = { bytes: 0, accounts: new Map() };
-  readonly #byTenant = new Map<string, Ledger>();
+  readonly #all: Tally = { bytes: 0, accounts: new Map() };
+  readonly #byTenant = new Map<string, Tally>();
 
   constructor(limitMiB: number) {
     this.#limitMiB = limitMiB;
@@ -51,9 +52,9 @@ export class Budget {
       close: () => {
         if (closed) return;
         closed = true;
-        for (const ledger of [own, all]) {
-          ledger.bytes -= held;
-          ledger.accounts.delete(holder);
+        for (const tally of [own, all]) {
+          tally.bytes -= held;
+          tally.accounts.delete(holder);
         }
         if (own.accounts.size === 0) this.#byTenant.delete(tenant);
       },
@@ -66,7 +67,7 @@ export class Budget {
 }
 
 /** A WebSocket cannot be paused, so the session with the largest backlog has to go. */
-function evict({ accounts }: Ledger, limit: string): void {
+function evict({ accounts }: Tally, limit: string): void {
   const [holder, account] = [...accounts].reduce((a, b) => (b[0].backlogBytes > a[0].backlogBytes ? b : a));
   account.close();
   holder.fail(new BelayError('BACKLOG_TOO_LONG', `buffered audio passed ${limit}: send it more slowly`));

@@ -5,9 +5,9 @@ import type { EndCause } from '../../session/events.js';
 import type { Lease } from '../../tenancy/lease.js';
 
 /** `flush` decodes what has come, `abort` delivers the text at hand, and `drop` delivers nothing more. */
-type Manner = 'flush' | 'abort' | 'drop';
+type EndAction = 'flush' | 'abort' | 'drop';
 
-const MANNERS: Partial<Record<ErrorCode, Manner>> = {
+const END_ACTIONS: Partial<Record<ErrorCode, EndAction>> = {
   REVOKED: 'abort',
   TENANT_SUSPENDED: 'abort',
   ENDED_BY_ADMIN: 'abort',
@@ -18,7 +18,7 @@ const MANNERS: Partial<Record<ErrorCode, Manner>> = {
   SUPERSEDED: 'drop',
 };
 
-export const mannerOf = ({ code }: BelayError): Manner => MANNERS[code] ?? 'flush';
+export const endActionFor = ({ code }: BelayError): EndAction => END_ACTIONS[code] ?? 'flush';
 
 export const leaving = (): BelayError => new BelayError('DRAINING', 'this gateway is shutting down: connect again');
 

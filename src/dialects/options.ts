@@ -1,0 +1,64 @@
+// Query options that several dialects share.
+import { z } from 'zod';
+import { BelayError } from '../protocol/errors.js';
+import type { StreamRequest } from './dialect.js';
+
+const MAX_IGNORED_NAMES = 40;
+
+export const flag = z.stringbool({ error: 'must be true or false' }).default(false);
+export const whole = (error: string): z.ZodType<number, string> =>
+  z
+    .string()
+    .regex(/^\d{1,9}$/, error)
+    .transform(Number);
+
+/** The options that streams and files share. */
+export const commonOptions = z.object({
+  model: z.string().max(128).optional().describe("A pool's name or alias. Any other goes to the default pool"),
+  language: z
+    .string()
+    .regex(/^[a-z]{2,8}([_-][a-z\d]{1,8}){0,4}$/i, 'must be a code such as en or en-US')
+    .optional(),
+  encoding: z.string().optional().describe('linear16, linear32, mulaw or alaw. Without it, the bytes are a container'),
+  sample_rate: whole('must be a whole number of hertz').optional(),
+  channels: whole('must be a whole number').optional(),
+  multichannel: flag.describe('Refused for audio with more than one channel'),
+  traceparent: z.string().optional().describe('For clients that cannot set the header'),
+});
+
+export const endpointingOption = z
+  .string()
+  .regex(/^(\d{1,9}|true|false)$/i, 'must be a whole number of milliseconds, or false')
+  .optional();
+
+/** Null turns endpoints off, and undefined leaves them at the default. */
+export function endpointingMsOf(option = 'true'): number | null | undefined {
+  const value = option.toLowerCase();
+  if (value === 'true') return undefined;
+  return value === 'false' ? null : Number(value);
+}
+
+/** Ignoring these would mislead: the caller would take the text for redacted, or wait for a call. */
+const REFUSED = new Map([
+  ['redact', 'redact is not supported, and the text would come unredacted: remove it'],
+  ['callback', 'callback is not supported: remove it, and read the results from this connection'],
+]);
+
+export function refuseMisleading(options: URLSearchParams): void {
+  for (const [name, value] of options) {
+    const why = REFUSED.get(name);
+    if (why && !/^(false)?$/i.test(value)) throw new BelayError('BAD_OPTION', why);
+  }
+}
+
+/** The `belay-ignored` header, if the query holds anything that `options` does not. */
+export function ignoredHeader(search: URLSearchParams, options: z.ZodObject): Record<string, string> {
+  const names = [...new Set(search.keys())].filter((name) => !Object.hasOwn(options.shape, name));
+  const listed = names.slice(0, MAX_IGNORED_NAMES).map((name) => name.slice(0, 40).replace(/[^\w.-]/g, '_'));
+  return listed.length > 0 ? { 'belay-ignored': listed.join(', ') } : {};
+}
+
+export function commonRequest(options: z.output<typeof commonOptions>): StreamRequest {
+  const { model, language, encoding, sample_rate: sampleRate, channels, multichannel } = options;
+  return { model, language, format: { encoding, sampleRate, channels, multichannel } };
+}

@@ -1,0 +1,69 @@
+import type { Hash } from 'node:crypto';
+import { LiveDecoder } from '../../audio/decoder.js';
+import { AudioError } from '../../audio/errors.js';
+import type { WallMs } from '../../contract/clocks.js';
+import { BelayError } from '../../protocol/errors.js';
+import type { AudioQueue } from '../streams/client.js';
+import type { Transcription } from '../streams/transcription.js';
+import { FrameBatch } from './frame-batch.js';
+import { Intake } from './intake.js';
+
+const NO_SAMPLES = new Int16Array(0);
+
+/** Takes a live client's audio and commands to its transcription, in the order that they came. */
+export class LiveInput implements AudioQueue {
+  readonly decoder: LiveDecoder;
+  readonly #transcription: Transcription;
+  readonly #hash: Hash | undefined;
+  readonly #intake: Intake;
+  readonly #batch = new FrameBatch(
+    () => (this.queuedBytes > 0 ? 0 : this.decoder.bytesFor(this.#transcription.slackSamples)),
+    (bytes, arrivedAt) => this.#decode(bytes, arrivedAt),
+  );
+
+  constructor(transcription: Transcription, hash: Hash | undefined) {
+    this.#transcription = transcription;
+    this.#hash = hash;
+    this.decoder = new LiveDecoder(transcription.request.format, transcription.sampleRate, (samples) =>
+      transcription.audio(samples, 0, this.#intake.now),
+    );
+    this.#intake = new Intake(
+      this.decoder,
+      (error) => transcription.fail(error instanceof AudioError ? new BelayError('DATA-0000', error.message) : error),
+      () => transcription.account(),
+    );
+  }
+
+  get queuedBytes(): number {
+    return this.#intake.queuedBytes;
+  }
+
+  /** The bytes are valid only during the call. */
+  audio(bytes: Uint8Array): void {
+    this.#batch.push(bytes);
+  }
+
+  /** Runs `action` once all the audio so far has been decoded. */
+  afterAudio(action: () => void): void {
+    this.release();
+    this.#intake.push(action);
+  }
+
+  release(): void {
+    this.#batch.release();
+  }
+
+  close(): void {
+    this.#intake.close();
+  }
+
+  #decode(bytes: Uint8Array, arrivedAt: WallMs | undefined): void {
+    const transcription = this.#transcription;
+    const { audioSeconds } = transcription;
+    this.#hash?.update(bytes);
+    this.#intake.push(bytes, arrivedAt);
+    if (transcription.audioSeconds !== audioSeconds) return;
+    // A frame that is empty, or holds part of a header, still shows that the client is there.
+    for (let channel = 0; channel < transcription.channelCount; channel++) transcription.audio(NO_SAMPLES, channel);
+  }
+}

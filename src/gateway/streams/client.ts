@@ -1,0 +1,22 @@
+// The two ends of a transcription: where its audio waits, and where its results go.
+import type { BelayError } from '../../protocol/errors.js';
+import type { SessionEvent } from '../../session/events.js';
+
+export interface TranscriptionClient {
+  event(event: SessionEvent, channel: number): void;
+  /** The last call. Null means that `close()` was honoured in full. */
+  ended(error: BelayError | null): void;
+  ping?(): void;
+  /** Results that it has not yet taken. They count against the budgets. */
+  readonly unreadBytes?: number;
+  /** It can go on at another gateway from any final. */
+  readonly resumable?: boolean;
+}
+
+/** Live audio that has come and has not yet reached the channels. */
+export interface AudioQueue {
+  /** They count against the budgets. */
+  readonly queuedBytes: number;
+  /** Hands over the audio that it holds back to save work. This is called before every other input. */
+  release(): void;
+}
