@@ -5,6 +5,7 @@ import type { Logger } from '../telemetry/logger.js';
 import { within } from './deadline.js';
 import { inParts } from './parts.js';
 import {
+  ANSWER_WITHIN_MS,
   type Cursor,
   LEASE_MS,
   type News,
@@ -15,11 +16,12 @@ import {
 } from './store.js';
 
 const POLL_EVERY_MS = 500;
-/** With `CATCH_UP_MS` before it, this keeps an admission under 2 s. */
-const ANSWER_WITHIN_MS = 1400;
+/** With `ANSWER_WITHIN_MS` after it, this keeps an admission under 2 s. */
 const CATCH_UP_MS = 250;
 
 const causeOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+type StoreCall<T> = (store: Store) => Promise<T>;
 
 interface LinkEvents {
   /** Time to renew whatever this gateway holds. */
@@ -37,6 +39,8 @@ export class StoreLink extends EventEmitter<LinkEvents> {
   readonly #logger: Logger;
   readonly #notices = new Map<string, Notice>();
   readonly #timers: NodeJS.Timeout[] = [];
+  /** What `giveBack` could not deliver, with the time of each call. */
+  readonly #owed = new Map<StoreCall<unknown>, number>();
   #cursor: Cursor | null = null;
   #gateways = 1;
   #state: 'starting' | 'up' | 'down' | 'closed' = 'starting';
@@ -102,12 +106,18 @@ export class StoreLink extends EventEmitter<LinkEvents> {
   }
 
   /** Gives the store's answer, or undefined if it is down or has just turned out to be. Never rejects. */
-  async ask<T>(call: (store: Store) => Promise<T>): Promise<{ answer: T } | undefined> {
+  async ask<T>(call: StoreCall<T>): Promise<{ answer: T } | undefined> {
     return this.reachable ? this.#call(call) : undefined;
   }
 
+  /** Returns something to the store: now, or as soon as it is back. After `LEASE_MS` it has lapsed by itself. */
+  giveBack(call: StoreCall<unknown>): void {
+    this.#owed.set(call, performance.now());
+    if (this.reachable) this.#deliver(call);
+  }
+
   /** For a report, which may be large: it has no deadline of its own, and its failure does not count as an outage. */
-  async read<T>(call: (store: Store) => Promise<T>): Promise<{ answer: T } | undefined> {
+  async read<T>(call: StoreCall<T>): Promise<{ answer: T } | undefined> {
     if (!this.reachable) return undefined;
     try {
       return { answer: await call(this.#store) };
@@ -117,7 +127,7 @@ export class StoreLink extends EventEmitter<LinkEvents> {
     }
   }
 
-  async #call<T>(call: (store: Store) => Promise<T>): Promise<{ answer: T } | undefined> {
+  async #call<T>(call: StoreCall<T>): Promise<{ answer: T } | undefined> {
     let cause = `no answer within ${ANSWER_WITHIN_MS} ms`;
     try {
       const answered = call(this.#store).then((answer) => ({ answer }));
@@ -177,11 +187,19 @@ export class StoreLink extends EventEmitter<LinkEvents> {
     if (this.#state === 'closed') return;
     const wasDown = this.#state === 'down';
     this.#state = 'up';
-    if (wasDown) this.#logger.info('Redis is back');
+    if (wasDown) {
+      this.#logger.info('Redis is back');
+      for (const call of this.#owed.keys()) this.#deliver(call);
+    }
     if (wasDown || restored) this.#renew();
   }
 
+  #deliver(call: StoreCall<unknown>): void {
+    void this.#call(call).then((answered) => answered && this.#owed.delete(call));
+  }
+
   #renew(): void {
+    for (const [call, sinceMs] of this.#owed) if (performance.now() - sinceMs > LEASE_MS) this.#owed.delete(call);
     const nowMs = Date.now();
     for (const { key, expiresAtMs } of this.#notices.values()) {
       if (expiresAtMs !== null && expiresAtMs <= nowMs) this.#notices.delete(key);

@@ -1,3 +1,4 @@
+import { advance } from './metering.js';
 import { chooseBackend } from './placement.js';
 import { RateWindows } from './rate-windows.js';
 import {
@@ -11,8 +12,6 @@ import {
   NOTICES_PER_PAGE,
   type Notice,
   type Publication,
-  REWIND_SPARE_MS,
-  REWIND_TIMES,
   type Receipt,
   rateKeyOf,
   resumedKey,
@@ -30,8 +29,9 @@ const SWEEP_EVERY_MS = 60_000;
 
 interface SessionRecord {
   session: LiveSession;
-  counted: boolean;
-  rewoundMs: number;
+  /** Where each connection has got to, by epoch. Empty until the first report. */
+  marks: Map<number, number>;
+  forgivenMs: number;
   writtenAtMs: number;
 }
 
@@ -89,8 +89,6 @@ export class MemoryStore implements Store {
     }
     if (!earlier && streams.size >= admission.streams) return { refused: 'streams' };
     const audioMs = record?.session.audioMs ?? 0;
-    const rewoundMs = (record?.rewoundMs ?? 0) + Math.max(0, audioMs - admission.fromMs);
-    if (rewoundMs > REWIND_TIMES * audioMs + REWIND_SPARE_MS) return { refused: 'rewind' };
     const rateKey = rateKeyOf(admission);
     const retryAfterMs = this.#rates.waitMs(rateKey, admission.perMinute, nowMs);
     if (retryAfterMs > 0) return { refused: 'rate', retryAfterMs };
@@ -103,9 +101,12 @@ export class MemoryStore implements Store {
     this.#rates.record(rateKey, nowMs);
     this.#streams.hold(tenant, id, this.#leaseMs);
     const session = { id, tenant, pool, gateway, startedAtMs, epoch, audioMs, slots: [{ id: slotId, backend }] };
-    this.#records.set(id, { session, counted: record?.counted ?? false, rewoundMs, writtenAtMs: nowMs });
+    this.#records.set(id, { marks: new Map(), forgivenMs: 0, ...record, session, writtenAtMs: nowMs });
     return { backend, epoch };
   }
+
+  /** An answer from memory is never lost, so there is nothing to take back. */
+  async withdraw(): Promise<void> {}
 
   async takeSlot(id: string, request: SlotRequest): Promise<string | null> {
     return this.#takeSlot(id, request);
@@ -184,16 +185,18 @@ export class MemoryStore implements Store {
   }
 
   /** Tells whether the report's holder is stale. */
-  #report({ day, ended, ...reported }: SessionReport): boolean {
+  #report({ day, ended, fromMs, ...reported }: SessionReport): boolean {
     const { id, tenant, pool } = reported;
     const record = this.#records.get(id);
-    const meteredMs = record?.session.audioMs ?? 0;
-    const audioMs = Math.max(meteredMs, reported.audioMs);
-    this.#addUsage({ tenant, day, pool, audioMs: audioMs - meteredMs, sessions: record?.counted ? 0 : 1 });
+    const marks = record?.marks ?? new Map<number, number>();
+    const markMs = marks.get(reported.epoch) ?? fromMs;
+    const meter = { furthestMs: record?.session.audioMs ?? 0, forgivenMs: record?.forgivenMs ?? 0 };
+    const { furthestMs, forgivenMs, billedMs } = advance(meter, markMs, reported.audioMs);
+    this.#addUsage({ tenant, day, pool, audioMs: billedMs, sessions: marks.size === 0 ? 1 : 0 });
+    marks.set(reported.epoch, Math.max(markMs, reported.audioMs));
 
     const holder = record && record.session.epoch > reported.epoch ? record.session : reported;
-    const rewoundMs = record?.rewoundMs ?? 0;
-    this.#records.set(id, { session: { ...holder, audioMs }, counted: true, rewoundMs, writtenAtMs: Date.now() });
+    this.#records.set(id, { session: { ...holder, audioMs: furthestMs }, marks, forgivenMs, writtenAtMs: Date.now() });
     if (holder !== reported) return true;
     if (ended) this.#streams.drop(tenant, id);
     else this.#streams.hold(tenant, id, this.#leaseMs);

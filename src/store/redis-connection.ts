@@ -8,7 +8,16 @@ const GIVE_UP_MS = 3000;
 const RETRY_MS = 250;
 
 type Script =
-  'admit' | 'take-slot' | 'renew-slots' | 'free-slot' | 'occupancy' | 'report' | 'sessions' | 'publish' | 'poll';
+  | 'admit'
+  | 'withdraw'
+  | 'take-slot'
+  | 'renew-slots'
+  | 'free-slot'
+  | 'occupancy'
+  | 'report'
+  | 'sessions'
+  | 'publish'
+  | 'poll';
 type ScriptCommands = Record<`${Script}.lua`, (settings: string, input: string) => Promise<unknown>>;
 
 function loadScripts(): Record<string, { lua: string; numberOfKeys: number }> {

@@ -1,7 +1,9 @@
+import { FREE_REPLAY_MS, FREE_REPLAY_SHARE } from './metering.js';
 import { inParts } from './parts.js';
 import type { RedisConnection } from './redis-connection.js';
 import {
   type Admission,
+  ANSWER_WITHIN_MS,
   type Cursor,
   HANDOVER_MS,
   type HeldSlot,
@@ -12,8 +14,6 @@ import {
   type Notice,
   type Publication,
   RATE_WINDOW_MS,
-  REWIND_SPARE_MS,
-  REWIND_TIMES,
   type Receipt,
   resumedKey,
   type SessionIdentity,
@@ -31,8 +31,8 @@ const FORMAT = 'v1';
 const RECORD_RETENTION_MS = 86_400_000;
 const TENANTS_PER_READ = 100;
 
-type AdmitReply = ['admitted', string, number] | ['rate', number] | ['quota' | 'streams' | 'rewind' | 'capacity'];
-type PollReply = [generation: string, position: number, gateways: number, notices: [string, string][]];
+type AdmitReply = ['admitted', string, number] | ['rate', number] | ['quota' | 'streams' | 'capacity'];
+type PollReply = [generation: string, position: number, gateways: number, notices: [string, string][], nowMs: number];
 type SessionReply = [identity: string, epoch: string, audioMs: string | null, slots: string];
 
 /** Leaves nothing that means something in a key, a key pattern or a terminal. */
@@ -65,6 +65,8 @@ export class RedisStore implements Store {
   readonly #redis: RedisConnection;
   readonly #prefix: string;
   readonly #settings: string;
+  /** Redis's clock less this process's, as of the last poll. If it errs, it puts Redis ahead. */
+  #clockOffsetMs: number | null = null;
 
   constructor(redis: RedisConnection, keyPrefix: string, leaseMs: number = LEASE_MS) {
     this.#redis = redis;
@@ -74,8 +76,8 @@ export class RedisStore implements Store {
       leaseMs,
       handoverMs: HANDOVER_MS,
       rateWindowMs: RATE_WINDOW_MS,
-      rewindTimes: REWIND_TIMES,
-      rewindSpareMs: REWIND_SPARE_MS,
+      freeReplayMs: FREE_REPLAY_MS,
+      freeReplayShare: FREE_REPLAY_SHARE,
       recordMs: RECORD_RETENTION_MS,
       retentionMs: USAGE_RETENTION_MS,
       page: NOTICES_PER_PAGE,
@@ -83,14 +85,23 @@ export class RedisStore implements Store {
   }
 
   async admit(admission: Admission): Promise<Verdict> {
-    const input = { ...admission, ...encodeIdentity(admission), resumedKey: encode(resumedKey(admission.id)) };
+    const input = {
+      ...admission,
+      ...encodeIdentity(admission),
+      resumedKey: encode(resumedKey(admission.id)),
+      notAfterMs: this.#deadline(),
+    };
     const reply = await this.#redis.run<AdmitReply>('admit', this.#settings, input);
     if (reply[0] === 'admitted') return { backend: reply[1], epoch: reply[2] };
     return reply[0] === 'rate' ? { refused: 'rate', retryAfterMs: reply[1] } : { refused: reply[0] };
   }
 
+  async withdraw({ id, tenant, epoch, slotId }: Admission): Promise<void> {
+    await this.#redis.run('withdraw', this.#settings, { id, tenant: encode(tenant), epoch, slotId });
+  }
+
   async takeSlot(id: string, { candidates, reserve }: SlotRequest): Promise<string | null> {
-    return this.#redis.run('take-slot', this.#settings, { id, candidates, reserve });
+    return this.#redis.run('take-slot', this.#settings, { id, candidates, reserve, notAfterMs: this.#deadline() });
   }
 
   async renewSlots(slots: readonly HeldSlot[]): Promise<void> {
@@ -148,7 +159,13 @@ export class RedisStore implements Store {
     const connection = this.#redis.serial;
     // A new connection may lead to a promoted replica, whose positions can lie behind the cursor.
     const input = { gateway, ...(cursor?.connection === connection && cursor) };
-    const [generation, position, gateways, notices] = await this.#redis.run<PollReply>('poll', this.#settings, input);
+    const sentAtMs = performance.now();
+    const [generation, position, gateways, notices, nowMs] = await this.#redis.run<PollReply>(
+      'poll',
+      this.#settings,
+      input,
+    );
+    this.#clockOffsetMs = nowMs - sentAtMs;
     return { cursor: { generation, connection, position }, gateways, notices: notices.map(decodeNotice) };
   }
 
@@ -158,5 +175,10 @@ export class RedisStore implements Store {
 
   close(): void {
     this.#redis.close();
+  }
+
+  /** When, by Redis's clock, nobody will be waiting for a call that is sent now. */
+  #deadline(): number | null {
+    return this.#clockOffsetMs && Math.ceil(performance.now() + this.#clockOffsetMs + ANSWER_WITHIN_MS);
   }
 }

@@ -86,8 +86,7 @@ export class Slots {
     else this.#countByBackend.set(backend, count);
   }
 
-  /** If the store misses this, the slot lapses by itself. */
   #free(slot: HeldSlot): void {
-    void this.#link.ask((store) => store.freeSlot(slot));
+    this.#link.giveBack((store) => store.freeSlot(slot));
   }
 }

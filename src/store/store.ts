@@ -6,12 +6,8 @@ export const RENEW_EVERY_MS = 3000;
 export const RATE_WINDOW_MS = 60_000;
 /** How long a superseded holder keeps its slots: time enough to hear of it and close its leg. */
 export const HANDOVER_MS = 1000;
-/**
- * Audio below the high-water mark is free, and nothing shows that it is the same audio. So a session's resumes may
- * together go back over only this many times its metered length, and this much more.
- */
-export const REWIND_TIMES = 4;
-export const REWIND_SPARE_MS = 30_000;
+/** A gateway waits this long for an answer, and then takes the store to be down. */
+export const ANSWER_WITHIN_MS = 1400;
 export const NOTICES_PER_PAGE = 1000;
 export const USAGE_RETENTION_MS = 400 * 86_400_000;
 
@@ -49,8 +45,6 @@ export interface Admission extends SessionIdentity, SlotRequest {
    * and the store raises it past the session's last if it has to.
    */
   readonly epoch: number;
-  /** Where this connection starts, in the session's metered audio. */
-  readonly fromMs: number;
   readonly streams: number;
   /** New sessions and resumes are counted apart, so that a drain does not use up a tenant's rate. */
   readonly perMinute: number;
@@ -62,16 +56,17 @@ export interface Admission extends SessionIdentity, SlotRequest {
 export const rateKeyOf = ({ epoch, tenant }: Admission): string => `${epoch === 0 ? 'starts' : 'resumes'}:${tenant}`;
 
 export type Refusal =
-  | { readonly refused: 'quota' | 'streams' | 'rewind' | 'capacity' }
-  | { readonly refused: 'rate'; readonly retryAfterMs: number };
+  { readonly refused: 'quota' | 'streams' | 'capacity' } | { readonly refused: 'rate'; readonly retryAfterMs: number };
 
 export type Verdict = { readonly refused?: undefined; readonly backend: string; readonly epoch: number } | Refusal;
 
 export interface SessionReport extends SessionIdentity {
   readonly epoch: number;
-  /** Audio metered since the session began. Only what exceeds the highest figure so far is added (G7). */
+  /** Where this connection started, in the session's metered audio. */
+  readonly fromMs: number;
+  /** Where it has got to. Only what it has not yet reported is billed (G7). */
   readonly audioMs: number;
-  /** The UTC day that the excess belongs to: YYYY-MM-DD. */
+  /** The UTC day that the new audio belongs to: YYYY-MM-DD. */
   readonly day: string;
   readonly slots: readonly HeldSlot[];
   /** The lease is returned, not renewed. */
@@ -132,6 +127,8 @@ export interface News {
 export interface Store {
   /** Checks the tenant's limits, takes a slot and records the session, all or nothing (G5). */
   admit(admission: Admission): Promise<Verdict>;
+  /** Takes back an admission whose answer never came, if it was made. */
+  withdraw(admission: Admission): Promise<void>;
   /** Gives the backend, or null when there is no room. */
   takeSlot(id: string, request: SlotRequest): Promise<string | null>;
   /** Also recreates those that are missing. */

@@ -1,7 +1,7 @@
 import type { BelayError } from '../protocol/errors.js';
 import type { Slot } from '../store/slots.js';
 import type { Checkpoints } from './checkpoints.js';
-import type { Limits } from './rules.js';
+import type { Limits } from './limits.js';
 import type { Principal } from './tokens.js';
 
 /** The running session, as its lease sees it. */
@@ -16,6 +16,8 @@ export interface LeaseTerms {
   readonly sessionId: string;
   readonly epoch: number;
   readonly startedAtMs: number;
+  /** Where this connection starts, in the session's metered audio. */
+  readonly fromMs: number;
   readonly principal: Principal;
   readonly pool: string;
   /** The tenant's limits, as they were at admission. */
@@ -29,6 +31,7 @@ export class Lease implements LeaseTerms {
   readonly sessionId: string;
   readonly epoch: number;
   readonly startedAtMs: number;
+  readonly fromMs: number;
   readonly principal: Principal;
   readonly pool: string;
   readonly limits: Limits;
@@ -43,6 +46,7 @@ export class Lease implements LeaseTerms {
     this.sessionId = terms.sessionId;
     this.epoch = terms.epoch;
     this.startedAtMs = terms.startedAtMs;
+    this.fromMs = terms.fromMs;
     this.principal = terms.principal;
     this.pool = terms.pool;
     this.limits = terms.limits;

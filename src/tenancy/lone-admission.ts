@@ -3,19 +3,19 @@ import { chooseBackend } from '../store/placement.js';
 import { RateWindows } from '../store/rate-windows.js';
 import type { Slots } from '../store/slots.js';
 import { type Admission, rateKeyOf, type Verdict } from '../store/store.js';
-import type { Ledger } from './ledger.js';
+import type { LeaseKeeper } from './lease-keeper.js';
 
 /** Admission while the store is down: this gateway keeps to its share of each limit, counting its live sessions. */
 export class LoneAdmission {
   readonly #link: StoreLink;
   readonly #slots: Slots;
-  readonly #ledger: Ledger;
+  readonly #leases: LeaseKeeper;
   readonly #rates = new RateWindows();
 
-  constructor(link: StoreLink, slots: Slots, ledger: Ledger) {
+  constructor(link: StoreLink, slots: Slots, leases: LeaseKeeper) {
     this.#link = link;
     this.#slots = slots;
-    this.#ledger = ledger;
+    this.#leases = leases;
   }
 
   /** Every admission is recorded, whoever decided it, so that an outage does not start with a fresh minute. */
@@ -28,10 +28,10 @@ export class LoneAdmission {
     // A resume was admitted once already, perhaps within the share of a gateway that has since died.
     const share = (limit: number): number => (epoch === 0 ? this.#link.share(limit) : limit);
 
-    if (monthlyAudioMs !== null && this.#ledger.lastKnownAudioMs(tenant, month) >= monthlyAudioMs) {
+    if (monthlyAudioMs !== null && this.#leases.lastKnownAudioMs(tenant, month) >= monthlyAudioMs) {
       return { refused: 'quota' };
     }
-    const live = this.#ledger.sessionsOf(tenant);
+    const live = this.#leases.sessionsOf(tenant);
     if (!live.has(id) && live.size >= share(admission.streams)) return { refused: 'streams' };
     const retryAfterMs = this.#rates.waitMs(rateKeyOf(admission), share(admission.perMinute), Date.now());
     if (retryAfterMs > 0) return { refused: 'rate', retryAfterMs };

@@ -1,6 +1,6 @@
 import { BelayError } from '../protocol/errors.js';
 import type { Refusal } from '../store/store.js';
-import type { Limits } from './rules.js';
+import type { Limits } from './limits.js';
 
 export const storeUnavailable = (): BelayError =>
   new BelayError('STORE_UNAVAILABLE', 'Redis is out of reach: try again shortly', 3);
@@ -11,7 +11,7 @@ export const quotaSpent = ({ audioSecondsPerMonth }: Limits): BelayError =>
 export const superseded = (): BelayError =>
   new BelayError('SUPERSEDED', 'the session was resumed on another connection');
 
-export function explain(refusal: Refusal, limits: Limits, pool: string): BelayError {
+export function errorFor(refusal: Refusal, limits: Limits, pool: string): BelayError {
   switch (refusal.refused) {
     case 'quota':
       return quotaSpent(limits);
@@ -22,11 +22,6 @@ export function explain(refusal: Refusal, limits: Limits, pool: string): BelayEr
         'RATE_LIMIT',
         `the tenant is at its limit of ${limits.streamsPerMinute} new streams a minute`,
         Math.ceil(refusal.retryAfterMs / 1000),
-      );
-    case 'rewind':
-      return new BelayError(
-        'BAD_CHECKPOINT',
-        'the session has been resumed over the same audio too often: start a new session',
       );
     case 'capacity':
       return new BelayError('NO_CAPACITY', `the pool "${pool}" has no capacity left`, 1);

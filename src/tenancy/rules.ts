@@ -4,13 +4,12 @@ import type { TenantLimits, TenantOverrides } from '../protocol/limits.js';
 import type { StoreLink } from '../store/link.js';
 import { resumedKey } from '../store/store.js';
 import { CHECKPOINT_LIFE_MS } from './checkpoints.js';
+import type { Limits } from './limits.js';
 import { answerOrRefuse } from './refusals.js';
 import type { Principal } from './tokens.js';
 
 /** Removed overrides leave a mark, or a gateway that missed the removal would restore them. */
 const REMOVAL_MEMORY_MS = 30 * 86_400_000;
-
-export type Limits = LimitsConfig['default'];
 
 /**
  * What the config file and the admins have decided. Every reading comes from this gateway's copy of the store's

@@ -3,14 +3,15 @@ import { BelayError } from '../protocol/errors.js';
 import { StoreLink } from '../store/link.js';
 import { openStore } from '../store/open.js';
 import { Slots } from '../store/slots.js';
-import type { Admission, LiveSession, SlotRequest, UsageRow } from '../store/store.js';
+import type { Admission, LiveSession, SlotRequest, UsageRow, Verdict } from '../store/store.js';
 import type { Logger } from '../telemetry/logger.js';
 import { type CheckpointBinding, Checkpoints, type Resume } from './checkpoints.js';
 import type { Lease } from './lease.js';
-import { Ledger } from './ledger.js';
+import { LeaseKeeper } from './lease-keeper.js';
+import type { Limits } from './limits.js';
 import { LoneAdmission } from './lone-admission.js';
-import { answerOrRefuse, explain, storeUnavailable } from './refusals.js';
-import { type Limits, Rules } from './rules.js';
+import { answerOrRefuse, errorFor, storeUnavailable } from './refusals.js';
+import { Rules } from './rules.js';
 import type { Secrets } from './secrets.js';
 import { mintGrant, type Principal, type Scope } from './tokens.js';
 import { dayOf, type Period, readUsage } from './usage.js';
@@ -37,7 +38,7 @@ export class Tenancy {
   readonly #secrets: Secrets;
   readonly #verifier: Verifier;
   readonly #checkpoints: Checkpoints;
-  readonly #ledger: Ledger;
+  readonly #leases: LeaseKeeper;
   readonly #alone: LoneAdmission | undefined;
 
   /** Succeeds whether or not Redis and the outside issuers can be reached. */
@@ -54,14 +55,14 @@ export class Tenancy {
     this.#checkpoints = new Checkpoints(secrets);
     this.slots = new Slots(link);
     this.rules = new Rules(link, config.limits);
-    this.#ledger = new Ledger(link, this.slots, this.rules, this.#checkpoints, logger);
-    if (config.redis.whenDown === 'admit') this.#alone = new LoneAdmission(link, this.slots, this.#ledger);
+    this.#leases = new LeaseKeeper(link, this.slots, this.rules, this.#checkpoints, logger);
+    if (config.redis.whenDown === 'admit') this.#alone = new LoneAdmission(link, this.slots, this.#leases);
   }
 
   /** Returns every lease, and writes the last usage. */
   async close(): Promise<void> {
     this.#verifier.close();
-    await this.#ledger.close();
+    await this.#leases.close();
     await this.#link.close();
   }
 
@@ -98,16 +99,17 @@ export class Tenancy {
     }
     const limits = this.rules.limitsOf(principal.tenant);
     const admission = this.#admissionFor(request, limits);
-    const asked = this.#link.intact ? await this.#link.ask((store) => store.admit(admission)) : undefined;
+    const asked = this.#link.intact ? await this.#askStore(admission) : undefined;
     // Nothing is awaited from here on, so that the next admission decided alone counts this one.
-    const verdict = asked?.answer ?? this.#alone?.decide(admission);
+    const verdict = asked ?? this.#alone?.decide(admission);
     if (!verdict) throw storeUnavailable();
-    if (verdict.refused) throw explain(verdict, limits, pool);
+    if (verdict.refused) throw errorFor(verdict, limits, pool);
 
     this.#alone?.record(admission);
     const { id: sessionId, startedAtMs, slotId } = admission;
     const slot = this.slots.adopt({ id: slotId, backend: verdict.backend }, slotId);
-    return this.#ledger.open({ sessionId, epoch: verdict.epoch, startedAtMs, principal, pool, limits, slot });
+    const fromMs = request.resume?.audioMs ?? 0;
+    return this.#leases.open({ sessionId, epoch: verdict.epoch, startedAtMs, fromMs, principal, pool, limits, slot });
   }
 
   /** Live sessions on all gateways, oldest first. Null lists those of all tenants. */
@@ -120,6 +122,13 @@ export class Tenancy {
     return readUsage(this.#link, tenant, period);
   }
 
+  /** An admission that gets no answer may still have been made, and would hold a place for nobody. */
+  async #askStore(admission: Admission): Promise<Verdict | undefined> {
+    const asked = await this.#link.ask((store) => store.admit(admission));
+    if (!asked) this.#link.giveBack((store) => store.withdraw(admission));
+    return asked?.answer;
+  }
+
   #admissionFor({ principal, pool, placement, sessionId, resume }: AdmissionRequest, limits: Limits): Admission {
     const nowMs = Date.now();
     const { streams, streamsPerMinute, audioSecondsPerMonth } = limits;
@@ -130,7 +139,6 @@ export class Tenancy {
       gateway: this.#link.gateway,
       startedAtMs: nowMs,
       epoch: 0,
-      fromMs: 0,
       slotId: this.slots.nextId(),
       candidates: placement.candidates.map(({ id, capacity }) => ({ id, capacity })),
       reserve: placement.reserve,
@@ -145,7 +153,6 @@ export class Tenancy {
       id: resume.sessionId,
       startedAtMs: resume.startedAtMs,
       epoch: Math.max(nowMs, resume.epoch + 1),
-      fromMs: resume.audioMs,
       // A resume is a failover of sorts, and a rollout may move each of a tenant's streams several times.
       reserve: 0,
       perMinute: streamsPerMinute + RESUMES_PER_STREAM_MINUTE * streams,

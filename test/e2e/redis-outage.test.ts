@@ -1,7 +1,8 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { decodeJwt } from 'jose';
 import { afterAll, beforeAll, describe, test } from 'vitest';
 import { type Engine, startEngine } from '../support/engine.js';
-import { admin, sessionId, sessionsOf, usageOf } from '../support/fleet.js';
+import { admin, sessionId, sessionsOf, slotsInUse, usageOf } from '../support/fleet.js';
 import { type Gateway, startGateway, token } from '../support/gateway.js';
 import { type Live, transcript } from '../support/live.js';
 import { installed, until } from '../support/processes.js';
@@ -52,6 +53,25 @@ describe.skipIf(!installed('redis-server')).concurrent('G8: losing Redis interru
       .poll(() => usageOf(gateway, 'acme'), WAIT)
       .toMatchObject({ sessions: 3, audio_seconds: expect.closeTo(5 * turn.seconds, 1) });
     await expect.poll(() => sessionsOf(gateway, 'acme'), WAIT).toEqual([]);
+  });
+
+  test('paused for 2 s while clients come and go: no ghost holds a place afterwards', async ({ expect }) => {
+    const redis = await startRedis();
+    const english = { backends: [engine.url], maxActiveConnections: 8, reserveSlots: 0 };
+    const gateway = await startGateway({ redis: { url: redis.url }, pools: { english } });
+    cleanUps.push(() => Promise.all([gateway.kill(), redis.stop()]));
+    const leaver = await gateway.connect();
+
+    redis.freeze();
+    const visit = async () => (await gateway.connect()).finish();
+    await Promise.all([Promise.allSettled(Array.from({ length: 20 }, visit)).then(() => leaver.finish()), sleep(2000)]);
+    redis.thaw();
+    await redisIsBack(gateway);
+
+    // Ghosts would lapse in 12 s, so this wait must stay well short of that.
+    const held = async () => [await sessionsOf(gateway, 'acme'), await slotsInUse(gateway)];
+    await expect.poll(held, { timeout: 4000 }).toEqual([[], [0]]);
+    expect(await say(await gateway.connect())).toBe(turn.text);
   });
 
   test('killed, then restarted empty: leases, revocations and limits return', async ({ expect }) => {

@@ -108,15 +108,16 @@ describe.skipIf(!installed('redis-server'))('a fleet', () => {
     expect((await admin(two, 'DELETE sessions/unknown')).status).toBe(404);
   });
 
-  test('G5: an old checkpoint does not buy free transcription for ever', async () => {
+  test('G7: different audio behind an old checkpoint is billed, past a small allowance', async () => {
     const options = { token: await token('rewinder') };
     const first = await one.connect({}, options);
     const resume = (await first.finalize()).belay?.checkpoint;
     await first.send(silence(60), 32_000).finish();
-    for (let n = 0; n < 4; n++) await (await one.connect({ resume }, options)).finish();
-    expect((await two.refusal({ resume }, options)).body.err_msg).toContain('same audio too often');
-    await (await two.connect({ resume: first.finals.at(-1)?.belay?.checkpoint }, options)).finish();
-    expect(await usageOf(two, 'rewinder')).toMatchObject({ sessions: 1, audio_seconds: 60 });
+    for (const gateway of [one, two]) {
+      const again = (await gateway.connect({ resume }, options)).send(word.pcm);
+      expect(await again.send(silence(60).subarray(word.pcm.length), 32_000).finish()).toBe(word.text);
+    }
+    await expect.poll(() => usageOf(two, 'rewinder')).toMatchObject({ sessions: 1, audio_seconds: 3 * 60 - 21 });
   });
 
   test('G5: limits set at run time hold on the other gateway', async () => {

@@ -17,7 +17,6 @@ const admission = (changes: Partial<Admission> = {}): Admission => ({
   id: randomUUID(),
   slotId: randomUUID(),
   epoch: 0,
-  fromMs: 0,
   candidates: [{ id: 'ws://a', capacity: 100 }],
   reserve: 0,
   streams: 100,
@@ -31,6 +30,7 @@ const report = (id: string, changes: Partial<SessionReport> = {}): SessionReport
   ...IDENTITY,
   id,
   epoch: 0,
+  fromMs: 0,
   audioMs: 0,
   day: DAY,
   slots: [],
@@ -127,7 +127,8 @@ function contract(open: (leaseMs: number) => Store) {
     for (const audioMs of [3000, 3000, 5000, 4000]) await store.report([report('s', { audioMs, day: first })]);
     await store.report([report('s', { audioMs: 5000, day: first, ended: true })]);
     await store.admit(admission({ id: 's', epoch: 9 }));
-    for (const audioMs of [4500, 7250]) await store.report([report('s', { audioMs, epoch: 9, day: second })]);
+    for (const audioMs of [4500, 7250])
+      await store.report([report('s', { audioMs, fromMs: 4000, epoch: 9, day: second })]);
     expect(await store.usage(MONTH, 'acme')).toEqual([
       { tenant: 'acme', pool: 'english', day: first, audioMs: 5000, sessions: 1 },
       { tenant: 'acme', pool: 'english', day: second, audioMs: 2250, sessions: 0 },
@@ -147,32 +148,27 @@ function contract(open: (leaseMs: number) => Store) {
     expect(await store.admit(admission({ id: 's', streams: 1, epoch: 1 }))).toMatchObject({ epoch: epoch + 1 });
   });
 
-  test('G5: resumes may go back over metered audio only so often, and a refused one changes nothing', async () => {
+  test('G7: audio decoded again is billed past the allowance, in whatever order the reports come', async () => {
     const store = open(LONG_MS);
-    const resume = async (fromMs: number, changes = {}) =>
-      (await store.admit(admission({ id: 's', epoch: 1, fromMs, ...changes }))).refused;
-    await store.report([report('s', { audioMs: 60_000 })]);
-    expect(await resume(0, { candidates: [] })).toBe('capacity');
-    for (let n = 0; n < 4; n++) expect(await resume(0)).toBeUndefined();
-    await store.report([report('s', { audioMs: 60_000 })]);
-    const holder = await store.sessions('acme');
-    expect(await resume(0)).toBe('rewind');
-    expect(await store.sessions('acme')).toEqual(holder);
-    expect([await resume(30_000), await resume(59_999), await resume(60_000)]).toEqual([
-      undefined,
-      'rewind',
-      undefined,
-    ]);
-    expect(await store.usage(MONTH, 'acme')).toMatchObject([{ audioMs: 60_000 }]);
+    for (const [tenant, epochs] of Object.entries({ ordered: [0, 1, 2, 3], shuffled: [2, 0, 2, 3, 1, 0] })) {
+      for (const epoch of epochs) await store.report([report(tenant, { tenant, epoch, audioMs: 60_000 })]);
+      expect(await store.usage(MONTH, tenant)).toMatchObject([{ audioMs: 4 * 60_000 - 15_000 - 6000, sessions: 1 }]);
+    }
   });
 
-  test('a call that drops every 2 s, and replays 6 s each time, is never refused', async () => {
+  test('G7: a short session cannot be replayed for free over and over', async () => {
     const store = open(LONG_MS);
-    for (let audioMs = 2000; audioMs <= 120_000; audioMs += 2000) {
-      await store.report([report('s', { audioMs })]);
-      const verdict = await store.admit(admission({ id: 's', epoch: 1, fromMs: Math.max(0, audioMs - 6000) }));
-      expect(verdict.refused).toBeUndefined();
+    for (let epoch = 0; epoch < 10; epoch++) await store.report([report('s', { epoch, audioMs: 1000 })]);
+    expect(await store.usage(MONTH, 'acme')).toMatchObject([{ audioMs: 8900 }]);
+  });
+
+  test('G7: a call that drops every minute, and replays 6 s each time, pays for its length alone', async () => {
+    const store = open(LONG_MS);
+    for (let epoch = 0; epoch < 60; epoch++) {
+      const fromMs = Math.max(0, epoch * 60_000 - 6000);
+      await store.report([report('s', { epoch, fromMs, audioMs: (epoch + 1) * 60_000 })]);
     }
+    expect(await store.usage(MONTH, 'acme')).toMatchObject([{ audioMs: 3_600_000 }]);
   });
 
   test('G5: a resume whose place has been taken is refused', async () => {
@@ -253,6 +249,26 @@ for (const program of ['redis-server', 'valkey-server'] as const) {
       expect(entries.length).toBeGreaterThan(50);
       expect(entries.filter(({ ttlMs }) => ttlMs === -1)).toEqual([]);
       for (const { key } of entries) expect(key).toMatch(/^test-[\w-]+:v1:[\w:%/.-]+$/);
+    });
+
+    test('a withdrawn admission gives back its place, its slot and its turn in the rate', async () => {
+      const store = new RedisStore(connection, 'test-withdrawal');
+      const only = { streams: 1, perMinute: 1, candidates: [{ id: 'ws://a', capacity: 1 }] };
+      const [unheard, next] = [admission(only), admission(only)];
+      await store.admit(unheard);
+      await store.withdraw(unheard);
+      expect((await store.admit(next)).refused).toBeUndefined();
+      await store.withdraw({ ...next, slotId: 'an attempt that never ran' });
+      expect(await store.sessions(null)).toMatchObject([{ id: next.id }]);
+    });
+
+    test('an admission that waits out a pause takes nothing', async () => {
+      const store = new RedisStore(connection, 'test-pause');
+      await store.poll('one', null);
+      await server.with((client) => client.call('CLIENT', 'PAUSE', '2400'));
+      await expect(store.admit(admission())).rejects.toThrow();
+      await until('Redis to answer', () => store.poll('one', null));
+      expect(await store.sessions(null)).toEqual([]);
     });
 
     test('an expired notice is removed', async () => {

@@ -1,7 +1,7 @@
 -- Gives { 'admitted', backend, epoch }, { 'rate', retry after ms }, or the name of another limit alone.
 local record = key('session', input.id)
 local streams = key('streams', input.tenant)
-local stored = redis.call('HMGET', record, 'epoch', 'slots', 'audioMs', 'rewoundMs')
+local stored = redis.call('HMGET', record, 'epoch', 'slots')
 local stored_epoch = tonumber(stored[1])
 local has_place = is_live(streams, input.id)
 local earlier_slots = has_place and stored[2] and cjson.decode(stored[2]) or {}
@@ -14,10 +14,6 @@ if input.monthlyAudioMs and month_audio_ms(input.month, input.tenant) >= input.m
   return { 'quota' }
 end
 if not has_place and count_live(streams) >= input.streams then return { 'streams' } end
-
-local metered_ms = tonumber(stored[3] or 0)
-local rewound_ms = tonumber(stored[4] or 0) + math.max(0, metered_ms - input.fromMs)
-if rewound_ms > settings.rewindTimes * metered_ms + settings.rewindSpareMs then return { 'rewind' } end
 
 local window = key(input.epoch == 0 and 'starts' or 'resumes', input.tenant)
 redis.call('ZREMRANGEBYSCORE', window, '-inf', now - settings.rateWindowMs)
@@ -44,7 +40,7 @@ if not backend then return { 'capacity' } end
 redis.call('ZADD', window, now, input.slotId)
 redis.call('PEXPIRE', window, settings.rateWindowMs)
 local slots = cjson.encode({ { id = input.slotId, backend = backend } })
-redis.call('HSET', record, 'identity', input.identity, 'epoch', epoch, 'slots', slots, 'rewoundMs', rewound_ms)
+redis.call('HSET', record, 'identity', input.identity, 'epoch', epoch, 'slots', slots, 'admission', input.slotId)
 redis.call('PEXPIRE', record, settings.recordMs)
 hold_session(input)
 return { 'admitted', backend, epoch }

@@ -1,4 +1,4 @@
--- Gives { generation, position, live gateways, { { key, stored notice }... } }.
+-- Gives { generation, position, live gateways, { { key, stored notice }... }, the time }.
 local DAY_MS = 86400000
 
 -- An empty Redis gets a new generation, by which gateways know that it has lost what they told it.
@@ -23,4 +23,4 @@ for index = 1, #page, 2 do
   notices[#notices + 1] = { page[index], redis.call('HGET', key('notices'), page[index]) }
   position = tonumber(page[index + 1])
 end
-return { generation, position, count_live(key('gateways')), notices }
+return { generation, position, count_live(key('gateways')), notices, now }

@@ -7,6 +7,9 @@ local input = cjson.decode(ARGV[2])
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
+-- A call that waited out a pause of Redis must not take anything for a gateway that has stopped listening.
+if input.notAfterMs and now > input.notAfterMs then return redis.error_reply('LATE the call reached Redis too late') end
+
 local function key(...)
   return settings.prefix .. ':' .. table.concat({ ... }, ':')
 end

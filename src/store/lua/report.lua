@@ -10,19 +10,31 @@ local function add_usage(report, audio_ms, sessions)
   redis.call('PEXPIRE', tenants, settings.retentionMs)
 end
 
+-- The sum that metering.ts explains. Each connection has its own mark, so a repeated or late report adds nothing twice.
+local function meter(record, report)
+  local mark = 'mark:' .. report.epoch
+  local stored = redis.call('HMGET', record, 'audioMs', 'forgivenMs', mark)
+  local before_ms, forgiven_ms = tonumber(stored[1] or 0), tonumber(stored[2] or 0)
+  local from_ms = tonumber(stored[3] or report.fromMs)
+  if stored[3] and report.audioMs <= from_ms then return end
+
+  local furthest_ms = math.max(before_ms, report.audioMs)
+  local again_ms = math.max(0, math.min(report.audioMs, before_ms) - from_ms)
+  local allowance_ms = math.min(furthest_ms, settings.freeReplayMs) + math.floor(furthest_ms * settings.freeReplayShare)
+  local free_ms = math.min(again_ms, allowance_ms - forgiven_ms)
+  local billed_ms = furthest_ms - before_ms + again_ms - free_ms
+  if billed_ms > 0 or not stored[1] then add_usage(report, billed_ms, stored[1] and 0 or 1) end
+  redis.call(
+    'HSET', record, 'audioMs', furthest_ms, 'forgivenMs', forgiven_ms + free_ms, mark, math.max(from_ms, report.audioMs)
+  )
+end
+
 local receipts = {}
 for index, report in ipairs(input) do
   local record = key('session', report.id)
-  local stored = redis.call('HMGET', record, 'epoch', 'audioMs')
+  meter(record, report)
 
-  -- The high-water mark makes any holder's figure safe to take, so a stale one's audio is not lost.
-  local metered_ms = tonumber(stored[2] or 0)
-  if not stored[2] or report.audioMs > metered_ms then
-    add_usage(report, report.audioMs - metered_ms, stored[2] and 0 or 1)
-    redis.call('HSET', record, 'audioMs', report.audioMs)
-  end
-
-  local stale = tonumber(stored[1] or 0) > report.epoch
+  local stale = tonumber(redis.call('HGET', record, 'epoch') or 0) > report.epoch
   if not stale then
     redis.call('HSET', record, 'identity', report.identity, 'epoch', report.epoch, 'slots', report.slots)
     if report.ended then

@@ -19,7 +19,7 @@ const LAST_CHANCE_MS = 3000;
 const RETRY_MS = 250;
 
 /** This gateway's leases. It renews them with their usage, ends those that must end, and holds usage in an outage. */
-export class Ledger {
+export class LeaseKeeper {
   readonly #link: StoreLink;
   readonly #slots: Slots;
   readonly #rules: Rules;
@@ -117,10 +117,10 @@ export class Ledger {
   }
 
   #reportOf(lease: Lease, day: string, ended: boolean): SessionReport {
-    const { sessionId: id, epoch, startedAtMs, pool, audioMs, principal } = lease;
+    const { sessionId: id, epoch, startedAtMs, pool, fromMs, audioMs, principal } = lease;
     const slots = ended ? [] : this.#slots.ownedBy(lease.slot.owner).map(({ id, backend }) => ({ id, backend }));
     const { gateway } = this.#link;
-    return { id, tenant: principal.tenant, pool, gateway, startedAtMs, epoch, audioMs, day, slots, ended };
+    return { id, tenant: principal.tenant, pool, gateway, startedAtMs, epoch, fromMs, audioMs, day, slots, ended };
   }
 
   async #sendUnsent(): Promise<void> {

@@ -1,0 +1,26 @@
+// What a report adds to a session's bill (G7). lua/report.lua does the same sum in Redis.
+
+/**
+ * A resume decodes some audio again, and nothing shows that it is the same audio. So only this much of it is free:
+ * enough for the open sentences of a few dropped connections, and never more than the session's own length.
+ */
+export const FREE_REPLAY_MS = 15_000;
+/** A long call may drop more often, so this part of its length is free as well. */
+export const FREE_REPLAY_SHARE = 0.1;
+
+export interface Meter {
+  /** The furthest point that any of the session's connections has reached. */
+  readonly furthestMs: number;
+  /** Audio that was decoded again and not billed. */
+  readonly forgivenMs: number;
+}
+
+/** Moves one connection on from `fromMs` to `toMs`, in the session's metered audio. */
+export function advance(meter: Meter, fromMs: number, toMs: number): Meter & { readonly billedMs: number } {
+  const furthestMs = Math.max(meter.furthestMs, toMs);
+  const againMs = Math.max(0, Math.min(toMs, meter.furthestMs) - fromMs);
+  const allowanceMs = Math.min(furthestMs, FREE_REPLAY_MS) + Math.floor(furthestMs * FREE_REPLAY_SHARE);
+  const freeMs = Math.min(againMs, allowanceMs - meter.forgivenMs);
+  const billedMs = furthestMs - meter.furthestMs + againMs - freeMs;
+  return { furthestMs, forgivenMs: meter.forgivenMs + freeMs, billedMs };
+}
