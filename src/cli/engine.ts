@@ -1,29 +1,54 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import type { EngineOptions } from '../engine/run.js';
 import { wholeNumber } from './flags.js';
+
+type EngineFlags = Omit<EngineOptions, 'maxActiveConnections'> & {
+  model: string;
+  encoder?: string;
+  maxActiveConnections?: number;
+};
 
 export function registerEngine(program: Command): void {
   const silenceMs = wholeNumber(0, 10_000);
   program
     .command('engine')
     .description('run one recognizer server')
-    .requiredOption('--model <name|dir>', 'a name from "belay model list", or a folder with a streaming transducer')
+    .requiredOption('--model <name|dir>', 'a name from "belay model list", or a model\'s folder')
     .option('--encoder <file>', "another encoder: a file's name in the model's folder, or a path")
+    .addOption(
+      new Option('--runtime <kind>', 'offline makes a streaming model serve whole utterances').choices([
+        'streaming',
+        'offline',
+      ]),
+    )
     .option('--host <host>', 'the address to listen on; the engine has no authentication', '127.0.0.1')
     .option('--port <port>', 'for streams, /healthz, /readyz and /metrics', wholeNumber(0, 65_535), 6006)
-    .option('--max-active-connections <count>', 'streams at once; one more gets 503', wholeNumber(1, 100_000), 32)
+    .option(
+      '--max-active-connections <count>',
+      'streams at once; one more gets 503 (default: to suit the model)',
+      wholeNumber(1, 100_000),
+    )
     .option('--tail-ms <ms>', "silence needed to write the last word (default: the model's, or 400)", silenceMs)
     .option('--lead-in-ms <ms>', "silence needed before the first word (default: the model's, or 320)", silenceMs)
     .option('--threads <count>', 'threads that share each decode', wholeNumber(1, 256), 1)
     .option('--provider <name>', 'the ONNX Runtime provider, such as cpu, cuda or coreml', 'cpu')
-    .action(async (options: EngineOptions & { model: string; encoder?: string }) => {
+    .option(
+      '--max-decode-ms <ms>',
+      'a decode this long fails the probes (default: 30000, or 180000 offline)',
+      wholeNumber(100, 3_600_000),
+    )
+    .action(async (options: EngineFlags) => {
       // A parent that was killed cannot stop its engine, but its IPC channel closes.
       if (process.send) process.once('disconnect', () => process.exit(0));
       const { locateModel } = await import('../models/locate.js');
       const { readModelFolder } = await import('../models/folder.js');
       const model = readModelFolder(await locateModel(options.model), options.encoder);
       const { runEngine } = await import('../engine/run.js');
-      await runEngine(model, options);
+      const maxActiveConnections =
+        options.maxActiveConnections ??
+        model.maxActiveConnections ??
+        (model.family === 'streaming-transducer' ? 32 : 8);
+      await runEngine(model, { ...options, maxActiveConnections });
       process.exit(0);
     });
 }

@@ -1,46 +1,32 @@
-import type { Model } from '../models/folder.js';
-import type { EngineAnnouncement } from '../protocol/sherpa.js';
+import type { Model } from '../models/model.js';
 import { createLogger } from '../telemetry/logger.js';
 import { startTelemetry } from '../telemetry/telemetry.js';
-import { Decoder } from './decoder.js';
+import { startOfflineRuntime } from './offline/runtime.js';
+import type { Announcement, Runtime, RuntimeOptions } from './runtime.js';
 import { EngineServer } from './server.js';
-import { SAMPLE_RATE, toMs } from './timing.js';
-import { tryModel } from './trial.js';
+import { startStreamingRuntime } from './streaming/runtime.js';
 
-export interface EngineOptions {
+export interface EngineOptions extends RuntimeOptions {
   readonly host: string;
   readonly port: number;
-  readonly maxActiveConnections: number;
-  readonly threads: number;
-  readonly provider: string;
-  /** These two override the model's own. */
+  /** The wire format to serve. By default, the one that suits the model. */
+  readonly runtime?: 'streaming' | 'offline';
+  /** These two override a streaming model's own. */
   readonly tailMs?: number;
   readonly leadInMs?: number;
 }
 
 /** What an engine sends to a parent with an IPC channel, once it serves. */
-export interface EngineReady extends EngineAnnouncement {
-  readonly port: number;
-}
+export type EngineReady = Announcement & { readonly port: number };
 
-/** Serves until SIGTERM or SIGINT, and resolves after the last stream. */
+/** Serves until SIGTERM or SIGINT, and resolves after the last connection. */
 export async function runEngine(model: Model, options: EngineOptions): Promise<void> {
   const log = createLogger('engine');
-  const recognizer = { files: model.files, threads: options.threads, provider: options.provider };
-  const [timing, telemetry] = await Promise.all([tryModel(recognizer), startTelemetry('belay-engine', log)]);
-  const announcement: EngineAnnouncement = {
-    model: model.name,
-    sampleRate: SAMPLE_RATE,
-    chunkMs: toMs(timing.chunk),
-    windowMs: toMs(timing.window),
-    tailMs: options.tailMs ?? model.tailMs,
-    leadInMs: options.leadInMs ?? model.leadInMs,
-    maxActiveConnections: options.maxActiveConnections,
-    capitalsOnly: model.capitalsOnly,
-  };
-  const server = new EngineServer(announcement, await Decoder.start(recognizer), telemetry);
-  const ready: EngineReady = { ...announcement, port: await server.listen(options.host, options.port) };
-  log.info({ ...ready, host: options.host, encoder: model.files.encoder }, 'engine is ready');
+  const telemetry = await startTelemetry('belay-engine', log);
+  const runtime = await startRuntime(model, options);
+  const server = new EngineServer(runtime, telemetry);
+  const ready: EngineReady = { ...runtime.announcement, port: await server.listen(options.host, options.port) };
+  log.info({ ...ready, host: options.host, family: model.family, ...model.files }, 'engine is ready');
   process.send?.(ready);
 
   const signal = await new Promise<NodeJS.Signals>((resolve) => {
@@ -51,4 +37,13 @@ export async function runEngine(model: Model, options: EngineOptions): Promise<v
   await server.drain();
   await telemetry.shutdown();
   log.info('engine has drained');
+}
+
+function startRuntime(model: Model, options: EngineOptions): Promise<Runtime> {
+  if (model.family !== 'streaming-transducer') {
+    if (options.runtime === 'streaming') throw new Error(`${model.name} is an offline model: leave out --runtime`);
+    return startOfflineRuntime(model, options);
+  }
+  const tuned = { ...model, tailMs: options.tailMs ?? model.tailMs, leadInMs: options.leadInMs ?? model.leadInMs };
+  return options.runtime === 'offline' ? startOfflineRuntime(tuned, options) : startStreamingRuntime(tuned, options);
 }

@@ -2,44 +2,39 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { type WebSocket, WebSocketServer } from 'ws';
-import { ANNOUNCEMENT_HEADER, type EngineAnnouncement, STREAM_HEADERS } from '../protocol/sherpa.js';
+import { ANNOUNCEMENT_HEADER, STREAM_HEADERS } from '../protocol/sherpa.js';
 import { PROMETHEUS_CONTENT_TYPE, type Telemetry } from '../telemetry/telemetry.js';
 import { contextFromTraceparent } from '../telemetry/traceparent.js';
-import type { Decoder } from './decoder.js';
-import { EngineMetrics, type Refusal } from './metrics.js';
-import { Scheduler } from './scheduler.js';
-import { Stream, type StreamHost } from './stream.js';
-import { continueTrace } from './stream-traces.js';
-import { toSamples } from './timing.js';
+import { labelledCounter, observeServer, type Refusal } from './metrics.js';
+import { WatchedPlace } from './place.js';
+import type { Runtime, UpgradeOptions } from './runtime.js';
+import { continueTrace } from './traces.js';
 
 /** Over eight minutes of audio, for stock clients that send a whole file as one message. */
 const MAX_MESSAGE_BYTES = 32 * 1024 * 1024;
 const HEARTBEAT_MS = 5000;
 const CLOSE_TIMEOUT_MS = 5000;
 
-/** The engine's one port: streams by WebSocket on any path, and the probes and metrics by plain HTTP. */
-export class EngineServer implements StreamHost {
-  readonly #announcement: EngineAnnouncement;
-  readonly #decoder: Decoder;
+/** The engine's one port: a runtime's connections by WebSocket on any path, and the probes and metrics by plain HTTP. */
+export class EngineServer {
+  readonly #runtime: Runtime;
   readonly #telemetry: Telemetry;
-  readonly #streams = new Set<Stream>();
-  readonly #metrics: EngineMetrics;
-  readonly #scheduler: Scheduler;
+  readonly #places = new Set<WatchedPlace>();
   readonly #http: Server;
   readonly #sockets: WebSocketServer;
-  #nextStreamId = 0;
   #draining = false;
 
-  constructor(announcement: EngineAnnouncement, decoder: Decoder, telemetry: Telemetry) {
-    this.#announcement = announcement;
-    this.#decoder = decoder;
+  constructor(runtime: Runtime, telemetry: Telemetry) {
+    this.#runtime = runtime;
     this.#telemetry = telemetry;
-    this.#metrics = new EngineMetrics(announcement.chunkMs, () => ({
-      streams: this.#streams.size,
+    const { announcement } = runtime;
+    observeServer(() => ({
+      streams: this.#places.size,
       maxStreams: announcement.maxActiveConnections,
       draining: this.#draining,
     }));
-    this.#scheduler = new Scheduler(this.#streams, decoder, this.#metrics);
+    const refusals: Refusal[] = ['full', 'draining'];
+    const countRefusal = labelledCounter('belay_engine_refusals', 'Upgrades answered with 503', 'reason', refusals);
 
     const options = { noServer: true, maxPayload: MAX_MESSAGE_BYTES, closeTimeout: CLOSE_TIMEOUT_MS };
     this.#sockets = new WebSocketServer(options);
@@ -54,9 +49,9 @@ export class EngineServer implements StreamHost {
     this.#http.on('upgrade', (request, socket, head) => {
       const refusal = this.#refusal();
       const span = continueTrace('belay.engine.accept', contextFromTraceparent(headerOf(request, 'traceparent')));
-      span.setAttributes({ 'belay.streams': this.#streams.size, 'belay.refusal': refusal });
+      span.setAttributes({ 'belay.streams': this.#places.size, 'belay.refusal': refusal });
       if (refusal) {
-        this.#metrics.refused(refusal);
+        countRefusal(refusal);
         socket.on('error', () => socket.destroy());
         socket.end(
           `HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nRetry-After: 1\r\nContent-Length: ${refusal.length}\r\n\r\n${refusal}`,
@@ -70,10 +65,6 @@ export class EngineServer implements StreamHost {
     });
   }
 
-  get draining(): boolean {
-    return this.#draining;
-  }
-
   /** Gives the port, which matters when 0 was asked for. */
   async listen(host: string, port: number): Promise<number> {
     await once(this.#http.listen(port, host), 'listening').catch((error: NodeJS.ErrnoException) => {
@@ -84,45 +75,26 @@ export class EngineServer implements StreamHost {
     return (this.#http.address() as AddressInfo).port;
   }
 
-  /** Refuses new streams, tells the open ones, and resolves when the last has closed. Probes are answered meanwhile. */
+  /** Refuses new connections, tells the open ones, and resolves when the last has closed. Probes are answered meanwhile. */
   async drain(): Promise<void> {
     this.#draining = true;
-    this.#heartbeat();
+    for (const place of this.#places) place.drain();
     await new Promise((resolve) => this.#sockets.close(resolve));
   }
 
-  wake(): void {
-    this.#scheduler.wake();
-  }
-
-  release(stream: Stream): void {
-    this.#streams.delete(stream);
-    this.#decoder.release(stream.id);
-  }
-
   #heartbeat(): void {
-    for (const stream of this.#streams) stream.heartbeat();
+    for (const place of this.#places) place.heartbeat();
   }
 
   #refusal(): Refusal | undefined {
     if (this.#draining) return 'draining';
-    return this.#streams.size >= this.#announcement.maxActiveConnections ? 'full' : undefined;
+    return this.#places.size >= this.#runtime.announcement.maxActiveConnections ? 'full' : undefined;
   }
 
   #open(socket: WebSocket, request: IncomingMessage): void {
-    const { chunkMs, windowMs, leadInMs, tailMs } = this.#announcement;
-    const padded = headerOf(request, STREAM_HEADERS.padding) !== 'none';
-    const options = {
-      id: this.#nextStreamId++,
-      timing: { chunk: toSamples(chunkMs), window: toSamples(windowMs) },
-      sampleType: sendsInt16(request) ? Int16Array : Float32Array,
-      padding: padded ? { leadIn: toSamples(leadInMs), tail: toSamples(tailMs) } : undefined,
-      language: headerOf(request, STREAM_HEADERS.language),
-      lowPriority: headerOf(request, STREAM_HEADERS.priority) === 'low',
-      onlyNew: headerOf(request, STREAM_HEADERS.results) === 'new',
-      trace: contextFromTraceparent(headerOf(request, 'traceparent')),
-    };
-    this.#streams.add(new Stream(socket, options, this));
+    const place = new WatchedPlace(socket, () => this.#places.delete(place));
+    this.#places.add(place);
+    this.#runtime.serve(socket, upgradeOptions(request), place);
   }
 
   async #answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -130,11 +102,23 @@ export class EngineServer implements StreamHost {
       response.writeHead(status, { 'content-type': type }).end(body);
     };
     const path = request.url?.split('?')[0];
-    if (path === '/healthz') reply(200, 'ok\n');
+    if ((path === '/healthz' || path === '/readyz') && this.#runtime.hung) reply(503, 'a decode has hung\n');
+    else if (path === '/healthz') reply(200, 'ok\n');
     else if (path === '/readyz') reply(this.#draining ? 503 : 200, this.#draining ? 'draining\n' : 'ready\n');
     else if (path === '/metrics') reply(200, await this.#telemetry.prometheusText(), PROMETHEUS_CONTENT_TYPE);
     else reply(404, 'connect by WebSocket, or ask for /healthz, /readyz or /metrics\n');
   }
+}
+
+function upgradeOptions(request: IncomingMessage): UpgradeOptions {
+  return {
+    int16: sendsInt16(request),
+    language: headerOf(request, STREAM_HEADERS.language),
+    lowPriority: headerOf(request, STREAM_HEADERS.priority) === 'low',
+    padded: headerOf(request, STREAM_HEADERS.padding) !== 'none',
+    onlyNew: headerOf(request, STREAM_HEADERS.results) === 'new',
+    trace: contextFromTraceparent(headerOf(request, 'traceparent')),
+  };
 }
 
 function sendsInt16(request: IncomingMessage): boolean {

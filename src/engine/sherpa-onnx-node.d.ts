@@ -32,6 +32,37 @@ declare module 'sherpa-onnx-node' {
     };
   }
 
-  const sherpa: { OnlineRecognizer: new (config: OnlineRecognizerConfig) => OnlineRecognizer };
+  export type OfflineStream = OnlineStream;
+
+  export interface OfflineResult {
+    text: string;
+    /** Part of a UTF-8 character shows as `<0xD0>` or as U+FFFD. */
+    tokens: string[];
+    timestamps: number[];
+    durations?: number[];
+    ys_log_probs?: number[];
+    lang?: string;
+  }
+
+  export interface OfflineRecognizerConfig {
+    featConfig: { sampleRate: number; featureDim: number };
+    /** Beside these, one key that names the family and holds its files. */
+    modelConfig: { tokens: string; numThreads: number; provider: string; [family: string]: unknown };
+    decodingMethod?: 'greedy_search' | 'modified_beam_search';
+    hotwordsScore?: number;
+  }
+
+  export interface OfflineRecognizer {
+    /** `hotwords` ends the process unless the model is a transducer. */
+    createStream(hotwords?: string): OfflineStream;
+    setConfig(config: OfflineRecognizerConfig): void;
+    decode(stream: OfflineStream): void;
+    getResult(stream: OfflineStream): OfflineResult;
+  }
+
+  const sherpa: {
+    OnlineRecognizer: new (config: OnlineRecognizerConfig) => OnlineRecognizer;
+    OfflineRecognizer: new (config: OfflineRecognizerConfig) => OfflineRecognizer;
+  };
   export default sherpa;
 }

@@ -1,68 +1,88 @@
-import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { z } from 'zod';
+import { FolderFiles } from './folder-files.js';
+import type { Model, MoonshineModel } from './model.js';
+import { readOnnxMetadata } from './onnx-metadata.js';
 
-export interface ModelFiles {
-  readonly encoder: string;
-  readonly decoder: string;
-  readonly joiner: string;
-  readonly tokens: string;
-}
-
-export interface Model {
-  readonly name: string;
-  readonly files: ModelFiles;
-  readonly tailMs: number;
-  readonly leadInMs: number;
-  readonly capitalsOnly: boolean;
-}
+type Metadata = ReadonlyMap<string, string>;
 
 const silenceMs = z.number().min(0).max(10_000);
-const settingsSchema = z.strictObject({ tailMs: silenceMs.default(400), leadInMs: silenceMs.default(320) });
+const settingsSchema = z.strictObject({
+  tailMs: silenceMs.default(400),
+  leadInMs: silenceMs.default(320),
+  maxActiveConnections: z.int().min(1).max(100_000).optional(),
+});
 
-const LAYOUT = 'a streaming transducer has encoder, decoder and joiner .onnx files and a tokens.txt';
+/** sherpa-onnx needs one of these in the metadata of every kind of streaming encoder. */
+const STREAMING_KEYS = ['decode_chunk_len', 'chunk_shift', 'streaming_model_type'];
+const SENSE_VOICE_LANGUAGES = ['zh', 'en', 'ja', 'ko', 'yue'];
 
-/** Reads a folder as sherpa-onnx publishes them. `encoder` is a file's name in it, or a path. */
-export function readModelFolder(folder: string, encoder?: string): Model {
-  const names = readdirSync(folder);
-  if (!names.includes('tokens.txt')) throw new Error(`${folder} has no tokens.txt: ${LAYOUT}`);
-  const encoderPath = encoder ? namedEncoder(folder, encoder) : choose(folder, names, 'encoder');
-  const files: ModelFiles = {
-    encoder: encoderPath,
-    decoder: choose(folder, names, 'decoder', encoderPath),
-    joiner: choose(folder, names, 'joiner', encoderPath),
-    tokens: resolve(folder, 'tokens.txt'),
-  };
-  for (const file of Object.values(files)) checkContent(file);
-  return { name: basename(resolve(folder)), files, ...readSettings(folder), capitalsOnly: capitalsOnly(files.tokens) };
-}
+/** Reads a folder as sherpa-onnx publishes them. `encoderName` is a file's name in it, or a path. */
+export function readModelFolder(path: string, encoderName?: string): Model {
+  const folder = new FolderFiles(path);
+  const named = encoderName ? folder.namedEncoder(encoderName) : undefined;
+  const tokens = folder.tokens(named);
+  const { maxActiveConnections, ...silences } = readSettings(path);
+  const common = { name: basename(resolve(path)), maxActiveConnections, capitalsOnly: false, languages: null };
 
-function namedEncoder(folder: string, encoder: string): string {
-  const path = [resolve(folder, encoder), resolve(encoder)].find(existsSync);
-  if (!path) throw new Error(`there is no encoder ${encoder}: give --encoder a path, or a file's name in ${folder}`);
-  return path;
-}
+  const moonshine = moonshineFiles(folder, tokens, named);
+  if (moonshine) return { ...common, family: 'moonshine', files: moonshine };
 
-/** What a file's name says of its export, such as `-epoch-99-avg-1-chunk-16-left-128`. */
-const exportOf = (path: string): string => basename(path).replace(/encoder|decoder|joiner|\.(int8|fp16|onnx)/g, '');
-
-/** A folder may hold several exports and precisions. Takes the encoder's own export, then int8, then the plainest name. */
-function choose(folder: string, names: string[], part: 'encoder' | 'decoder' | 'joiner', encoder?: string): string {
-  const foreign = (name: string): number => Number(encoder !== undefined && exportOf(name) !== exportOf(encoder));
-  const float = (name: string): number => Number(!name.includes('int8'));
-  const [best] = names
-    .filter((name) => name.includes(part) && name.endsWith('.onnx') && !name.startsWith('.'))
-    .sort((a, b) => foreign(a) - foreign(b) || float(a) - float(b) || a.length - b.length || a.localeCompare(b));
-  if (!best) throw new Error(`${folder} has no ${part} .onnx file: ${LAYOUT}`);
-  return resolve(folder, best);
-}
-
-function checkContent(file: string): void {
-  const stats = statSync(file);
-  if (!stats.isFile() || stats.size === 0) throw new Error(`${file} is empty or not a file: download it again`);
-  if (stats.size < 1024 && readFileSync(file, 'utf8').startsWith('version https://git-lfs')) {
-    throw new Error(`${file} is a Git LFS pointer: run "git lfs pull" in its folder`);
+  const single = folder.find(/^model\b.*\.onnx$/);
+  if (single && readOnnxMetadata(single).has('lang_auto')) {
+    return { ...common, family: 'sense-voice', files: { model: single, tokens }, languages: SENSE_VOICE_LANGUAGES };
   }
+
+  const encoder = named ?? folder.graph('encoder');
+  const files = { encoder, decoder: folder.graph('decoder', encoder) };
+  const metadata = readOnnxMetadata(encoder);
+  const type = metadata.get('model_type');
+  if (type?.startsWith('whisper')) {
+    const multilingual = metadata.get('is_multilingual') === '1';
+    return {
+      ...common,
+      family: 'whisper',
+      files: { ...files, tokens: folder.tokens(encoder) },
+      languages: multilingual ? (metadata.get('all_language_codes')?.split(',') ?? null) : ['en'],
+      multilingual,
+      timed: Number(metadata.get('n_alignment_heads')) > 0,
+    };
+  }
+
+  const transducer = {
+    ...common,
+    files: { ...files, joiner: folder.graph('joiner', encoder), tokens },
+    capitalsOnly: capitalsOnly(tokens),
+  };
+  if (type && !STREAMING_KEYS.some((key) => metadata.has(key))) {
+    const bpeVocab = folder.find(/^bpe\.vocab$/);
+    return { ...transducer, family: 'transducer', nemo: type.startsWith('EncDec'), bpeVocab };
+  }
+  return { ...transducer, ...silences, family: 'streaming-transducer', languages: promptLanguages(metadata) };
+}
+
+/** Moonshine is published as four `.onnx` files, and since its second version as two `.ort` files. */
+function moonshineFiles(folder: FolderFiles, tokens: string, encoder?: string): MoonshineModel['files'] | undefined {
+  const mergedDecoder = folder.find(/^decoder_model_merged\b.*\.(ort|onnx)$/);
+  if (mergedDecoder) {
+    return { encoder: encoder ?? folder.require('encoder_model', /^encoder_model\b/), mergedDecoder, tokens };
+  }
+  const preprocessor = folder.find(/^preprocess\b.*\.onnx$/);
+  if (!preprocessor) return undefined;
+  return {
+    preprocessor,
+    encoder: encoder ?? folder.graph('encode'),
+    uncachedDecoder: folder.graph('uncached_decode'),
+    cachedDecoder: folder.require('cached_decode .onnx file', /^cached_decode.*\.onnx$/),
+    tokens,
+  };
+}
+
+/** Nemotron lists its languages as the keys of a JSON object. */
+function promptLanguages(metadata: Metadata): string[] | null {
+  const prompts = metadata.get('prompt_dictionary');
+  return prompts ? Object.keys(JSON.parse(prompts)).filter((tag) => tag !== 'auto') : null;
 }
 
 function readSettings(folder: string): z.output<typeof settingsSchema> {

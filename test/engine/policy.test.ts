@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { type Candidate, nextBatch, type Rank, STARVED_MS } from '../../src/engine/policy.js';
-import { SampleQueue } from '../../src/engine/sample-queue.js';
+import { type Candidate, nextBatch, type Rank, STARVED_MS } from '../../src/engine/streaming/policy.js';
+import { SampleQueue } from '../../src/engine/streaming/sample-queue.js';
 import { chunksIn, exactPadding } from '../../src/engine/timing.js';
 
 const waiting = (rank: Rank, waitedMs = 0): Candidate => ({ rank, waitedMs });

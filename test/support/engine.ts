@@ -7,6 +7,8 @@ export const CALLSIGN = `${ROOT}models/callsign`;
 export type Encoder = 'encoder.onnx' | 'encoder-1280.onnx' | 'encoder-heavy.onnx';
 
 export interface EngineOptions {
+  /** A name or a folder, in place of callsign. */
+  model?: string;
   encoder?: Encoder;
   /** `--max-active-connections` */
   limit?: number;
@@ -18,7 +20,7 @@ export interface EngineOptions {
   args?: string[];
 }
 
-/** A real `belay engine` with callsign. It keeps its port across `restart()`. */
+/** A real `belay engine` with callsign unless told otherwise. It keeps its port across `restart()`. */
 export class Engine {
   process!: Process;
   port: number;
@@ -42,8 +44,14 @@ export class Engine {
   /** Kills it if it runs, starts it, and waits until it serves. */
   async restart() {
     await this.process?.kill();
-    const { encoder = 'encoder.onnx', limit = 32, env, args = [] } = this.#options;
-    const flags = { model: 'callsign', encoder, host: this.host, port: this.port, 'max-active-connections': limit };
+    const { model = 'callsign', encoder, limit = 32, env, args = [] } = this.#options;
+    const flags = {
+      model,
+      ...(encoder && { encoder }),
+      host: this.host,
+      port: this.port,
+      'max-active-connections': limit,
+    };
     const named = Object.entries(flags).map(([name, value]) => `--${name}=${value}`);
     const started = belay(['engine', ...named, ...args], { BELAY_LOG_LEVEL: 'info', ...env });
     this.process = started;
@@ -85,6 +93,10 @@ export async function startEngine(options: EngineOptions = {}) {
   await engine.restart();
   return engine;
 }
+
+/** An engine that speaks the offline format. Without `model` it is callsign, run over each whole job. */
+export const startOfflineEngine = (options: EngineOptions = {}) =>
+  startEngine({ ...options, args: ['--runtime=offline', ...(options.args ?? [])] });
 
 /** What sherpa-onnx itself writes for 16 kHz samples and two seconds of silence, in lower case. */
 export function modelAlone(samples: Int16Array, encoder: Encoder = 'encoder.onnx'): string {

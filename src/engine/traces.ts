@@ -1,8 +1,8 @@
-import { type Context, INVALID_SPAN_CONTEXT, type Span, SpanKind, trace } from '@opentelemetry/api';
+import { type Attributes, type Context, INVALID_SPAN_CONTEXT, type Span, SpanKind, trace } from '@opentelemetry/api';
 
 const tracer = trace.getTracer('belay-engine');
 
-/** One call of the decoder. Times are from `performance.now()`. */
+/** One call of the decoding thread. Times are from `performance.now()`. */
 export interface BatchRun {
   readonly startedAt: number;
   readonly endedAt: number;
@@ -15,8 +15,8 @@ export function continueTrace(name: string, parent: Context): Span {
   return tracer.startSpan(name, { kind: SpanKind.SERVER }, parent);
 }
 
-/** Runs from a `Hurry` or a `Done` to the last result that it waits for, split into queueing and decoding. */
-export class FlushSpan {
+/** Runs from when someone begins to wait to the result that they wait for, split into queueing and decoding. */
+export class DecodeSpan {
   readonly #span: Span;
   readonly #context: Context;
   #accountedUntil = performance.now();
@@ -24,8 +24,8 @@ export class FlushSpan {
   #decodeMs = 0;
   #chunks = 0;
 
-  constructor(parent: Context) {
-    this.#span = continueTrace('belay.engine.flush', parent);
+  constructor(name: string, parent: Context) {
+    this.#span = continueTrace(name, parent);
     this.#context = trace.setSpan(parent, this.#span);
   }
 
@@ -45,9 +45,10 @@ export class FlushSpan {
     this.#accountedUntil = endedAt;
   }
 
-  end(): void {
+  end(attributes: Attributes = {}): void {
     this.#span
       .setAttributes({
+        ...attributes,
         'belay.chunks': this.#chunks,
         'belay.queue_ms': this.#queueMs,
         'belay.decode_ms': this.#decodeMs,

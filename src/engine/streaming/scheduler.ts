@@ -1,7 +1,10 @@
-import type { Decoder } from './decoder.js';
-import type { EngineMetrics } from './metrics.js';
+import type { DecodingThread } from '../decoding-thread.js';
+import { DecodeMetrics } from '../metrics.js';
+import type { StreamingConnection, StreamingHost } from './connection.js';
 import { type Candidate, nextBatch } from './policy.js';
-import type { Stream } from './stream.js';
+import type { StreamingReply, StreamingRequest } from './worker.js';
+
+type Thread = DecodingThread<StreamingRequest, StreamingReply>;
 
 /** Calls count as being in progress for this long after one's last chunk. It spans the longest chunk, and a pause. */
 const CALLS_LINGER_MS = 3000;
@@ -9,23 +12,33 @@ const CALLS_LINGER_MS = 3000;
 const MAX_REST_MS = 100;
 
 interface Ready extends Candidate {
-  readonly stream: Stream;
+  readonly stream: StreamingConnection;
 }
 
-/** Keeps the decoder busy, one batch at a time, choosing each as late as it can. */
-export class Scheduler {
-  readonly #streams: ReadonlySet<Stream>;
-  readonly #decoder: Decoder;
-  readonly #metrics: EngineMetrics;
+/** Keeps the decoding thread busy, one batch at a time, choosing each as late as it can. */
+export class ChunkScheduler implements StreamingHost {
+  readonly #streams = new Set<StreamingConnection>();
+  readonly #metrics = new DecodeMetrics();
+  readonly #thread: Thread;
+  readonly #chunkMs: number;
   #busy = false;
   #callsUntil = 0;
   #bulkRestsUntil = 0;
   #restTimer: NodeJS.Timeout | undefined;
 
-  constructor(streams: ReadonlySet<Stream>, decoder: Decoder, metrics: EngineMetrics) {
-    this.#streams = streams;
-    this.#decoder = decoder;
-    this.#metrics = metrics;
+  constructor(thread: Thread, chunkMs: number) {
+    this.#thread = thread;
+    this.#chunkMs = chunkMs;
+  }
+
+  add(connection: StreamingConnection): void {
+    this.#streams.add(connection);
+  }
+
+  remove(connection: StreamingConnection): void {
+    this.#streams.delete(connection);
+    // Not at once: a release can start a collection, which on one core would hold up the stream's last result.
+    setImmediate(() => this.#thread.tell({ release: connection.id }));
   }
 
   /** A stream has a chunk ready. The choice waits for the sockets to be read: a `Hurry` follows its audio closely. */
@@ -56,7 +69,9 @@ export class Scheduler {
   }
 
   async #decode(batch: Ready[], startedAt: number): Promise<void> {
-    const results = await this.#decoder.decode(batch.map(({ stream }) => stream.takeChunk()));
+    const chunks = batch.map(({ stream }) => stream.takeChunk());
+    const buffers = chunks.map(({ samples }) => samples.buffer);
+    const results = await this.#thread.ask({ decode: chunks }, buffers);
     const endedAt = performance.now();
     for (const [i, { stream }] of batch.entries())
       stream.deliver(results[i], { startedAt, endedAt, size: batch.length });
@@ -65,6 +80,6 @@ export class Scheduler {
 
     if (batch.every(({ rank }) => rank === 'bulk')) this.#bulkRestsUntil = endedAt + Math.min(tookMs, MAX_REST_MS);
     else this.#callsUntil = endedAt + CALLS_LINGER_MS;
-    this.#metrics.decoded(batch, tookMs);
+    this.#metrics.decoded(batch, batch.length * this.#chunkMs, tookMs);
   }
 }

@@ -1,14 +1,16 @@
 import type { Context } from '@opentelemetry/api';
 import type { OnlineResult } from 'sherpa-onnx-node';
 import type { WebSocket } from 'ws';
-import { DONE, DONE_REPLY, DRAINING_PING, HURRY } from '../protocol/sherpa.js';
-import { contextFromTraceparent } from '../telemetry/traceparent.js';
-import type { Chunk } from './decoder.js';
+import { DONE, DONE_REPLY, HURRY } from '../../protocol/sherpa.js';
+import { contextFromTraceparent } from '../../telemetry/traceparent.js';
+import type { Place } from '../runtime.js';
+import type { SampleType } from '../samples.js';
+import { Segments } from '../segments.js';
+import { chunksIn, exactPadding, SAMPLE_RATE, type Timing, toMs } from '../timing.js';
+import { type BatchRun, DecodeSpan } from '../traces.js';
 import type { Rank } from './policy.js';
-import { SampleQueue, type SampleType } from './sample-queue.js';
-import { Segments } from './segments.js';
-import { type BatchRun, FlushSpan } from './stream-traces.js';
-import { chunksIn, exactPadding, SAMPLE_RATE, type Timing, toMs } from './timing.js';
+import { SampleQueue } from './sample-queue.js';
+import type { Chunk } from './worker.js';
 
 /** With this much audio waiting, the socket is not read. */
 const MAX_QUEUED_SAMPLES = 30 * SAMPLE_RATE;
@@ -18,11 +20,10 @@ const MAX_UNSENT_BYTES = 1024 * 1024;
 const MAX_URGENT_CHUNKS = 8;
 /** Audio this far ahead of the clock is no call. A replay after a failover is shorter. */
 const BULK_AHEAD_MS = 15_000;
-const MAX_SILENT_HEARTBEATS = 3;
 
 const NO_WORDS: OnlineResult = { text: '', tokens: [], timestamps: [], ys_probs: [], segment: 0, start_time: 0 };
 
-export interface StreamOptions {
+export interface StreamingOptions {
   readonly id: number;
   readonly timing: Timing;
   readonly sampleType: SampleType;
@@ -35,19 +36,19 @@ export interface StreamOptions {
   readonly trace: Context;
 }
 
-export interface StreamHost {
-  readonly draining: boolean;
-  /** The stream has a chunk to decode. */
+export interface StreamingHost {
+  /** The connection has a chunk to decode. */
   wake(): void;
-  /** The stream needs its place no longer. Called once. */
-  release(stream: Stream): void;
+  /** The connection has ended. Called once. */
+  remove(connection: StreamingConnection): void;
 }
 
 /** One connection: audio in, a result out for each decoded chunk, and `is_eof` on the last message after `Done`. */
-export class Stream {
+export class StreamingConnection {
   readonly #socket: WebSocket;
-  readonly #options: StreamOptions;
-  readonly #host: StreamHost;
+  readonly #options: StreamingOptions;
+  readonly #host: StreamingHost;
+  readonly #place: Place;
   readonly #queue: SampleQueue;
   readonly #segments = new Segments();
   readonly #openedAt = performance.now();
@@ -57,17 +58,16 @@ export class Stream {
   #readySince = this.#openedAt;
   #latest = NO_WORDS;
   /** Someone waits until this many chunks are decoded. */
-  #awaited: { chunks: number; span: FlushSpan } | undefined;
-  #silentHeartbeats = 0;
+  #awaited: { chunks: number; span: DecodeSpan } | undefined;
 
-  constructor(socket: WebSocket, options: StreamOptions, host: StreamHost) {
+  constructor(socket: WebSocket, options: StreamingOptions, place: Place, host: StreamingHost) {
+    this.#place = place;
     this.#socket = socket;
     this.#options = options;
     this.#host = host;
     this.#queue = new SampleQueue(options.sampleType);
     this.#queue.pushSilence(options.padding?.leadIn ?? 0);
     socket.on('message', (data: Buffer, binary) => this.#receive(data, binary));
-    for (const sign of ['message', 'ping', 'pong']) socket.on(sign, () => this.#seenAlive());
     // After an error, ws closes the socket itself with the code that fits.
     for (const end of ['error', 'close']) socket.on(end, () => this.#end());
   }
@@ -105,19 +105,13 @@ export class Stream {
       this.#socket.close(1011, 'the recognizer gave a result that cannot be read');
       return;
     }
-    this.#seenAlive();
+    this.#place.keepAlive();
     this.#awaited?.span.decoded(run, this.#lastWordsAwaited);
     this.#latest = result;
     this.#decodedChunks++;
     this.#readySince = run.endedAt;
     this.#settleWait();
     if (!this.#finishIfDecoded()) this.#sendResult(false);
-  }
-
-  /** Pings the peer, and drops one that has gone, frozen or stopped reading, so that its place returns. */
-  heartbeat(): void {
-    if (this.#silentHeartbeats++ >= MAX_SILENT_HEARTBEATS) this.#socket.terminate();
-    else this.#socket.ping(this.#host.draining ? DRAINING_PING : undefined);
   }
 
   get #receivedSamples(): number {
@@ -130,10 +124,6 @@ export class Stream {
 
   get #lastWordsAwaited(): boolean {
     return this.#awaited !== undefined && this.#awaited.chunks - this.#decodedChunks <= MAX_URGENT_CHUNKS;
-  }
-
-  #seenAlive(): void {
-    this.#silentHeartbeats = 0;
   }
 
   #receive(data: Buffer, binary: boolean): void {
@@ -159,7 +149,10 @@ export class Stream {
 
   /** A second request while one waits extends it, and keeps its trace. */
   #await(trace: Context): void {
-    this.#awaited = { chunks: this.#receivedChunks, span: this.#awaited?.span ?? new FlushSpan(trace) };
+    this.#awaited = {
+      chunks: this.#receivedChunks,
+      span: this.#awaited?.span ?? new DecodeSpan('belay.engine.flush', trace),
+    };
     this.#settleWait();
   }
 
@@ -187,7 +180,7 @@ export class Stream {
       timestamps: result.timestamps.map((time) => Math.max(0, Math.round((time - leadInSeconds) * 100) / 100)),
       is_final: last,
       is_eof: last,
-      draining: this.#host.draining || undefined,
+      draining: this.#place.draining || undefined,
     };
     this.#socket.send(JSON.stringify(message), () => {
       // Unsent results may have been all that held the stream back.
@@ -199,6 +192,7 @@ export class Stream {
     if (this.#state === 'ended') return;
     this.#state = 'ended';
     this.#awaited?.span.end();
-    this.#host.release(this);
+    this.#place.release();
+    this.#host.remove(this);
   }
 }

@@ -1,9 +1,4 @@
-export type Samples = Float32Array<ArrayBuffer> | Int16Array<ArrayBuffer>;
-
-export interface SampleType {
-  readonly BYTES_PER_ELEMENT: number;
-  new (buffer: ArrayBuffer): Samples;
-}
+import type { Samples, SampleType } from '../samples.js';
 
 /** Samples that wait to be decoded. They arrive as bytes, and a frame may end in the middle of one. */
 export class SampleQueue {

@@ -1,0 +1,112 @@
+import type { MoonshineModel, SenseVoiceModel, StreamingModel, TransducerModel } from '../../models/model.js';
+import type { RecognizerOptions } from '../runtime.js';
+import { loadStreamingRecognizer } from '../streaming/recognizer.js';
+import { exactPadding, SAMPLE_RATE, type Timing, toMs, toSamples } from '../timing.js';
+import { withoutLoops } from './loops.js';
+import { type Audio, secondsOf, type Transcript, type UtteranceRecognizer } from './recognizer.js';
+import { graphFailed, loadOffline } from './sherpa.js';
+import { speechSeconds } from './speech-check.js';
+import { tokensOf } from './tokens.js';
+import { loadWhisper } from './whisper.js';
+
+/** A graph's convolutions fail on less audio than they span, and a transducer's failure ends the process. */
+const MIN_SECONDS = 0.5;
+/** Moonshine may write nothing for a cough, but not for this much. */
+const SURELY_SPEECH_SECONDS = 1;
+const HOTWORDS_SCORE = 1.5;
+
+/** `timing` is a streaming model's. */
+export type OfflineOptions = RecognizerOptions & { readonly timing?: Timing };
+
+export function loadUtteranceRecognizer({ model, timing, ...options }: OfflineOptions): UtteranceRecognizer {
+  switch (model.family) {
+    case 'whisper':
+      return loadWhisper({ ...options, model });
+    case 'transducer':
+      return loadTransducer({ ...options, model });
+    case 'moonshine':
+      return loadMoonshine({ ...options, model });
+    case 'sense-voice':
+      return loadSenseVoice({ ...options, model });
+    case 'streaming-transducer':
+      return loadStreaming({ ...options, model }, timing as Timing);
+  }
+}
+
+function loadTransducer(options: RecognizerOptions<TransducerModel>): UtteranceRecognizer {
+  const { files, nemo, bpeVocab, capitalsOnly } = options.model;
+  const config = { transducer: files, modelType: nemo ? 'nemo_transducer' : 'transducer' };
+  const decode = bpeVocab
+    ? loadOffline(options, () => ({ ...config, modelingUnit: 'bpe', bpeVocab }), {
+        decodingMethod: 'modified_beam_search',
+        hotwordsScore: HOTWORDS_SCORE,
+      })
+    : loadOffline(options, () => config);
+  return {
+    transcribe(audio, { hotwords = [] }): Transcript {
+      const phrases = hotwords.join('/');
+      const call = { hotwords: (capitalsOnly ? phrases.toUpperCase() : phrases) || undefined };
+      return { tokens: tokensOf(decode(longEnough(audio), call)) };
+    },
+  };
+}
+
+function loadMoonshine(options: RecognizerOptions<MoonshineModel>): UtteranceRecognizer {
+  const decode = loadOffline(options, () => ({ moonshine: options.model.files }));
+  return {
+    transcribe(audio): Transcript {
+      const result = decode(longEnough(audio));
+      const speech = speechSeconds(audio);
+      if (result.tokens.length === 0 && speech >= SURELY_SPEECH_SECONDS) throw graphFailed();
+      return { tokens: withoutLoops(tokensOf(result), secondsOf(audio)) };
+    },
+  };
+}
+
+function loadSenseVoice(options: RecognizerOptions<SenseVoiceModel>): UtteranceRecognizer {
+  const senseVoice = { model: options.model.files.model, useInverseTextNormalization: 1 };
+  const decode = loadOffline(options, () => ({ senseVoice }));
+  return {
+    // sherpa-onnx fixes this model's language when it loads, so it always detects.
+    transcribe(audio): Transcript {
+      const result = decode(longEnough(audio));
+      // It writes a language, such as <|en|> or <|nospeech|>, before any word.
+      if (!result.lang) throw graphFailed();
+      return { tokens: tokensOf(result), language: /^<\|([a-z]{2,3})\|>$/.exec(result.lang)?.[1] };
+    },
+  };
+}
+
+/** Runs a streaming model over a whole utterance, with the silence that it needs on both sides. */
+function loadStreaming(options: RecognizerOptions<StreamingModel>, timing: Timing): UtteranceRecognizer {
+  const { leadInMs, tailMs } = options.model;
+  const recognizer = loadStreamingRecognizer(options);
+  return {
+    transcribe(audio, { language }): Transcript {
+      const { sampleRate } = audio;
+      const silence = (ms: number): Audio => ({
+        samples: new Float32Array(Math.ceil((ms * sampleRate) / 1000)),
+        sampleRate,
+      });
+      const heard = toSamples(leadInMs + 1000 * secondsOf(audio));
+      // sherpa-onnx's resampler holds back its last few samples.
+      const paddingMs = toMs(exactPadding(timing, heard, toSamples(tailMs))) + (sampleRate === SAMPLE_RATE ? 0 : 10);
+      const stream = recognizer.createStream();
+      if (language) stream.setOption('language', language);
+      for (const part of [silence(leadInMs), audio, silence(paddingMs)]) {
+        if (part.samples.length > 0) stream.acceptWaveform(part);
+      }
+      while (recognizer.isReady(stream)) recognizer.decodeStreams([stream]);
+      const result = recognizer.getResult(stream);
+      const timestamps = result.timestamps.map((time) => time - leadInMs / 1000);
+      return { tokens: tokensOf({ ...result, timestamps, ys_log_probs: result.ys_probs }) };
+    },
+  };
+}
+
+function longEnough(audio: Audio): Audio {
+  if (secondsOf(audio) >= MIN_SECONDS) return audio;
+  const samples = new Float32Array(Math.ceil(MIN_SECONDS * audio.sampleRate));
+  samples.set(audio.samples);
+  return { samples, sampleRate: audio.sampleRate };
+}

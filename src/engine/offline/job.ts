@@ -1,0 +1,122 @@
+import type { Context } from '@opentelemetry/api';
+import type { OfflineResult } from '../../protocol/sherpa-offline.js';
+import type { Samples } from '../samples.js';
+import { type BatchRun, DecodeSpan } from '../traces.js';
+import { quietestPoint } from './pause.js';
+import type { Priority } from './policy.js';
+import type { DecodeOptions, Token } from './recognizer.js';
+import { continued, textOf } from './tokens.js';
+import type { UtteranceReply, UtteranceRequest } from './worker.js';
+
+/** Audio that is too long for one decode is cut into parts of at most this. Whisper drops words from longer ones. */
+const PART_MS = 15_000;
+
+export interface JobRequest {
+  readonly samples: Samples;
+  readonly sampleRate: number;
+  readonly options: DecodeOptions | { readonly error: string };
+  readonly priority: Priority | undefined;
+  readonly trace: Context;
+}
+
+/** One request, from its last byte to its result. A long one is decoded in parts, so that others can go between. */
+export class Job {
+  priority: Priority;
+  /** Since when its next part has waited. */
+  readySince = performance.now();
+  readonly #request: JobRequest;
+  readonly #maxSamples: number;
+  readonly #span: DecodeSpan;
+  #tokens: Token[] = [];
+  #language: string | undefined;
+  #decodeMs = 0;
+  #decodedSamples = 0;
+  /** Where the part that is being decoded ends. */
+  #decodingTo: number | undefined;
+  #result: OfflineResult | undefined;
+
+  constructor(request: JobRequest, maxJobMs: number) {
+    this.#request = request;
+    this.#maxSamples = Math.floor((maxJobMs * request.sampleRate) / 1000);
+    this.priority = request.priority ?? (request.samples.length > this.#maxSamples ? 'file' : 'answer');
+    this.#span = new DecodeSpan('belay.engine.job', request.trace);
+    if ('error' in request.options) this.#finish({ text: '', error: request.options.error });
+    else if (request.samples.length === 0) this.#finish(this.#words());
+  }
+
+  /** Set once the job has ended. */
+  get result(): OfflineResult | undefined {
+    return this.#result;
+  }
+
+  get decoding(): boolean {
+    return this.#decodingTo !== undefined;
+  }
+
+  takePart(): UtteranceRequest {
+    const { samples, sampleRate } = this.#request;
+    const options = this.#request.options as DecodeOptions;
+    const from = this.#decodedSamples;
+    const part = Math.min(this.#maxSamples, Math.floor((PART_MS * sampleRate) / 1000));
+    const fits = samples.length - from <= (from === 0 ? this.#maxSamples : part);
+    // The last part must not be a scrap, which Whisper would fill with guesses.
+    const latest = Math.min(from + part, samples.length - sampleRate);
+    this.#decodingTo = fits ? samples.length : quietestPoint(samples, sampleRate, from + Math.floor(part / 2), latest);
+    const language = options.language ?? this.#language;
+    return { samples: samples.slice(from, this.#decodingTo), sampleRate, options: { ...options, language } };
+  }
+
+  deliver(reply: UtteranceReply, run: BatchRun): void {
+    const { samples, sampleRate } = this.#request;
+    const startSeconds = this.#decodedSamples / sampleRate;
+    this.#decodedSamples = this.#decodingTo ?? samples.length;
+    this.#decodingTo = undefined;
+    this.#decodeMs += run.endedAt - run.startedAt;
+    this.readySince = run.endedAt;
+    if (this.#result) return;
+    this.#span.decoded(run, true);
+    if ('error' in reply) {
+      this.#finish({ text: '', error: reply.error });
+      return;
+    }
+    this.#tokens = continued(this.#tokens, reply.tokens, startSeconds);
+    if (reply.tokens.length > 0) this.#language ??= reply.language;
+    if (this.#decodedSamples === samples.length) this.#finish(this.#words());
+  }
+
+  /** Ends it without words, unless its last part is being decoded already. */
+  skip(): void {
+    if (this.#decodingTo !== this.#request.samples.length) this.#finish({ text: '', skipped: true });
+  }
+
+  #words(): OfflineResult {
+    const tokens = this.#tokens;
+    const column = (read: (token: Token) => number | undefined): number[] => {
+      const values = tokens.map(read);
+      return values.every((value) => value !== undefined) ? values.map((value) => Math.round(value * 1000) / 1000) : [];
+    };
+    return {
+      text: textOf(tokens),
+      tokens: tokens.map(({ text }) => text),
+      timestamps: column(({ start }) => start),
+      durations: column(({ start = 0, end }) => (end === undefined ? undefined : end - start)),
+      ys_log_probs: column(({ logProb }) => logProb),
+      lang: this.#language ?? '',
+      decode_ms: Math.round(this.#decodeMs),
+    };
+  }
+
+  #finish(result: OfflineResult): void {
+    if (this.#result) return;
+    this.#result = result;
+    this.#span.end({ 'belay.priority': this.priority, 'belay.outcome': outcomeOf(result) });
+  }
+}
+
+export const OUTCOMES = ['words', 'no-words', 'skipped', 'error'] as const;
+
+export function outcomeOf({ text, skipped, error }: OfflineResult): (typeof OUTCOMES)[number] {
+  if (error) return 'error';
+  if (skipped) return 'skipped';
+  return text ? 'words' : 'no-words';
+}

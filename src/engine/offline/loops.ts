@@ -1,0 +1,59 @@
+// A model that writes token by token can fall into saying the same thing again. People repeat themselves too, so the
+// words alone prove nothing. The test is time: a repeat that was spoken took some, and an invented one took none.
+import type { Token } from './recognizer.js';
+import { hasWord } from './tokens.js';
+
+/** Nobody speaks faster than this, in seconds for each token. */
+const MIN_TOKEN_SECONDS = 0.06;
+/** The same, as a mean over a whole utterance, for a model that gives no times. */
+const MAX_TOKENS_PER_SECOND = 8;
+
+/** Tokens `start` to `end` repeat those `period` before them. They are counted without punctuation. */
+interface Repeat {
+  readonly start: number;
+  readonly end: number;
+  readonly period: number;
+}
+
+interface Spoken extends Token {
+  readonly index: number;
+  readonly key: string;
+}
+
+/** The tokens without the repeats that there was no time to say. The same array if there are none. */
+export function withoutLoops(tokens: readonly Token[], seconds: number): readonly Token[] {
+  const spoken = tokens
+    .map((token, index): Spoken => ({ ...token, index, key: token.text.trim().toLowerCase() }))
+    .filter(({ text }) => hasWord(text));
+  for (const repeat of repeatsIn(spoken)) {
+    const first = firstInvented(spoken, repeat, seconds);
+    if (first === undefined) continue;
+    const [from, to] = [spoken[first]?.index, spoken[repeat.end]?.index ?? tokens.length];
+    return withoutLoops([...tokens.slice(0, from), ...tokens.slice(to)], seconds);
+  }
+  return tokens;
+}
+
+/** Runs that hold a whole copy of what is before them, the longest first. */
+function repeatsIn(spoken: readonly Spoken[]): Repeat[] {
+  const repeats: Repeat[] = [];
+  for (let period = 1; period <= spoken.length / 2; period++) {
+    for (let start = period, end = period; start < spoken.length; start = ++end) {
+      while (end < spoken.length && spoken[end]?.key === spoken[end - period]?.key) end++;
+      if (end - start >= period) repeats.push({ start, end, period });
+    }
+  }
+  return repeats.sort((a, b) => b.end - b.start - (a.end - a.start));
+}
+
+/** Where the copies begin that did not fit in the time that the whole run took. */
+function firstInvented(spoken: readonly Spoken[], { start, end, period }: Repeat, seconds: number): number | undefined {
+  const run = spoken.slice(start - period, end);
+  const timed = run.every((token) => token.end !== undefined);
+  const room = timed
+    ? run.filter((token) => (token.end ?? 0) - (token.start ?? 0) >= MIN_TOKEN_SECONDS).length
+    : seconds * MAX_TOKENS_PER_SECOND - (spoken.length - run.length);
+  const copies = Math.max(1, Math.round(room / period));
+  const first = start - period + copies * period;
+  return first + period <= end ? first : undefined;
+}

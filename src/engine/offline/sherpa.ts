@@ -1,0 +1,41 @@
+import sherpa, { type OfflineRecognizerConfig, type OfflineResult } from 'sherpa-onnx-node';
+import type { OfflineModel } from '../../models/model.js';
+import type { RecognizerOptions } from '../runtime.js';
+import { SAMPLE_RATE } from '../timing.js';
+import type { Audio } from './recognizer.js';
+
+export interface DecodeCall {
+  /** The family's own part of the model's config. Whisper and SenseVoice read it anew for each decode. */
+  readonly settings?: object;
+  readonly streamOptions?: Readonly<Record<string, string>>;
+  readonly hotwords?: string;
+}
+
+export type Decode = (audio: Audio, call?: DecodeCall) => OfflineResult;
+
+/** Loads a model. `familyConfig` gives the keys of sherpa-onnx's model config that name its files and settings. */
+export function loadOffline(
+  { model, threads, provider }: RecognizerOptions<OfflineModel>,
+  familyConfig: (settings?: object) => object,
+  search: Pick<OfflineRecognizerConfig, 'decodingMethod' | 'hotwordsScore'> = {},
+): Decode {
+  const config = (settings?: object): OfflineRecognizerConfig => ({
+    featConfig: { sampleRate: SAMPLE_RATE, featureDim: 80 },
+    modelConfig: { ...familyConfig(settings), tokens: model.files.tokens, numThreads: threads, provider },
+    ...search,
+  });
+  const recognizer = new sherpa.OfflineRecognizer(config());
+  return (audio, { settings, streamOptions = {}, hotwords } = {}) => {
+    if (settings) recognizer.setConfig(config(settings));
+    const stream = recognizer.createStream(hotwords);
+    for (const [key, value] of Object.entries(streamOptions)) stream.setOption(key, value);
+    stream.acceptWaveform(audio);
+    recognizer.decode(stream);
+    return recognizer.getResult(stream);
+  };
+}
+
+/** sherpa-onnx catches an exception in the graph, logs it, and gives a result that looks like silence. */
+export function graphFailed(): Error {
+  return new Error("the model failed on this audio: the engine's log has the cause");
+}

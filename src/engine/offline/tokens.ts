@@ -1,0 +1,81 @@
+import type { OfflineResult } from 'sherpa-onnx-node';
+import type { Token } from './recognizer.js';
+
+/** How sherpa-onnx shows bytes that are not a whole character. */
+const LOOSE_BYTES = /(?:\uFFFD|<0x[0-9A-F]{1,2}>)+/;
+
+export const hasWord = (text: string): boolean => /[\p{L}\p{N}]/u.test(text);
+export const textOf = (tokens: readonly Token[]): string => tokens.map(({ text }) => text).join('');
+
+/**
+ * sherpa-onnx's text is whole, but a token may be part of a character. This finds where in the text each token
+ * begins, and joins one that begins inside a character to the token before. The tokens given spell the text.
+ */
+export function tokensOf({ text, tokens, timestamps, durations, ys_log_probs }: OfflineResult): Token[] {
+  const starts = startsIn(text, tokens);
+  const perToken = (list: number[] | undefined): number[] => (list?.length === tokens.length ? list : []);
+  const [times, lengths, logProbs] = [perToken(timestamps), perToken(durations), perToken(ys_log_probs)];
+  const whole = starts.map(({ index, offset }, i): Token => {
+    const last = (starts[i + 1]?.index ?? tokens.length) - 1;
+    const [lastStart, lastLength] = [times[last], lengths[last]];
+    return {
+      // What is still broken here is a character that the model itself left unfinished.
+      text: text.slice(offset, starts[i + 1]?.offset).replaceAll('\uFFFD', ''),
+      start: times[index],
+      end: lastStart === undefined || lastLength === undefined ? undefined : lastStart + lastLength,
+      logProb: logProbs[index],
+    };
+  });
+  return whole.filter((token) => token.text !== '');
+}
+
+function startsIn(text: string, tokens: readonly string[]): { index: number; offset: number }[] {
+  const starts: { index: number; offset: number }[] = [];
+  let cursor = 0;
+  /** Loose bytes lie after the cursor, and only the next whole character tells how many characters they made. */
+  let loose = false;
+  for (const [index, token] of tokens.entries()) {
+    if (!loose) starts.push({ index, offset: cursor });
+    for (const [position, part] of token.split(LOOSE_BYTES).entries()) {
+      if (position > 0) loose = true;
+      // sherpa-onnx drops some spaces from the text: the first, and those between Chinese characters.
+      const sought = loose || text.startsWith(part, cursor) ? part : part.trim();
+      const at: number = sought ? text.indexOf(sought, cursor + Number(loose)) : -1;
+      if (at < 0) continue;
+      if (loose && position === 0) starts.push({ index, offset: at });
+      cursor = at + sought.length;
+      loose = false;
+    }
+  }
+  return starts;
+}
+
+/** Models time punctuation in the silence after its word. This gives it no length, at the end of that word. */
+export function tidyTimes(tokens: readonly Token[], seconds: number): Token[] {
+  const tidy: Token[] = [];
+  for (const token of tokens) {
+    const previous = tidy.at(-1);
+    if (token.start === undefined) tidy.push(token);
+    else if (previous && /^\p{P}+$/u.test(token.text)) {
+      tidy.push({ ...token, start: previous.end ?? previous.start, end: previous.end });
+    } else {
+      const start = Math.min(Math.max(token.start, previous?.start ?? 0), seconds);
+      const end = token.end === undefined ? undefined : Math.min(Math.max(token.end, start), seconds);
+      tidy.push({ ...token, start, end });
+    }
+  }
+  return tidy;
+}
+
+/** The tokens of audio that follows other audio, `seconds` into it. */
+export function continued(before: readonly Token[], tokens: readonly Token[], seconds: number): Token[] {
+  const later = (time: number | undefined): number | undefined => (time === undefined ? undefined : time + seconds);
+  const needsSpace = before.length > 0 && !/^[\s\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]/u.test(tokens[0]?.text ?? '');
+  const moved = tokens.map((token, i) => ({
+    ...token,
+    text: i === 0 && needsSpace ? ` ${token.text}` : token.text,
+    start: later(token.start),
+    end: later(token.end),
+  }));
+  return [...before, ...moved];
+}

@@ -1,0 +1,50 @@
+// The seam between the engine's server, which knows connections, and a runtime, which knows a wire format and a model.
+import type { Context } from '@opentelemetry/api';
+import type { WebSocket } from 'ws';
+import type { Model } from '../models/model.js';
+import type { EngineAnnouncement } from '../protocol/sherpa.js';
+import type { OfflineAnnouncement } from '../protocol/sherpa-offline.js';
+
+export type Announcement = EngineAnnouncement | OfflineAnnouncement;
+
+export interface Runtime {
+  readonly announcement: Announcement;
+  /** A decode has run far longer than any should. */
+  readonly hung: boolean;
+  /** Serves an accepted socket until it ends, and then releases its place. */
+  serve(socket: WebSocket, upgrade: UpgradeOptions, place: Place): void;
+}
+
+export interface RuntimeOptions {
+  readonly maxActiveConnections: number;
+  readonly threads: number;
+  readonly provider: string;
+  readonly maxDecodeMs?: number;
+}
+
+/** What a thread or a process needs to load a model. */
+export interface RecognizerOptions<M extends Model = Model> {
+  readonly model: M;
+  readonly threads: number;
+  readonly provider: string;
+}
+
+/** What a caller asked for in the headers of its upgrade request. */
+export interface UpgradeOptions {
+  readonly int16: boolean;
+  readonly language: string | undefined;
+  readonly lowPriority: boolean;
+  /** The engine adds the silence that a streaming model needs. */
+  readonly padded: boolean;
+  /** Streaming results leave out what earlier ones said. */
+  readonly onlyNew: boolean;
+  readonly trace: Context;
+}
+
+/** A connection's share of the engine's limit. */
+export interface Place {
+  readonly draining: boolean;
+  /** Work was done for the connection. A socket that is paused meanwhile cannot show life by its pongs. */
+  keepAlive(): void;
+  release(): void;
+}
