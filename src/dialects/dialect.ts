@@ -8,6 +8,8 @@ export interface StreamRequest {
   readonly model?: string | undefined;
   readonly language?: string | undefined;
   readonly format: DeclaredFormat;
+  /** How many channels to transcribe, each by itself. Without it, the audio is mixed into one. */
+  readonly channelCount?: number | undefined;
   /** Null turns endpoints off. Without it, the configured default applies. */
   readonly endpointingMs?: number | null | undefined;
   readonly utteranceEndMs?: number | undefined;
@@ -37,7 +39,9 @@ export interface StreamFacts {
 /** One thing that a client asks for. Each takes effect once all the audio before it has reached the session. */
 export type Command =
   | { readonly type: 'audio'; readonly bytes: Uint8Array }
-  | { readonly type: 'finalize' | 'keepAlive' | 'close' }
+  /** Without a channel, it is for all of them. */
+  | { readonly type: 'finalize'; readonly channel?: number | undefined }
+  | { readonly type: 'keepAlive' | 'close' }
   | { readonly type: 'configure'; readonly settings: StreamSettings }
   /** `compose` runs at the command's turn, so it sees the stream as the earlier commands left it. */
   | { readonly type: 'reply'; compose(): readonly string[] };

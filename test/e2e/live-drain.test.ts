@@ -1,31 +1,37 @@
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { Dev } from '../support/dev.js';
 import { type Engine, startEngine } from '../support/engine.js';
-import { type ConfigInput, type Gateway, startGateway, token } from '../support/gateway.js';
-import { type Live, transcript } from '../support/live.js';
+import { type ConfigInput, type Gateway, SECRET, startGateway, token } from '../support/gateway.js';
+import { Live, type Query, transcript } from '../support/live.js';
 import { until } from '../support/processes.js';
+import { type RedisServer, startRedis } from '../support/redis.js';
 import { clip, SAMPLE_RATE } from '../support/speech.js';
 
 const [oneTurn, noPause] = [clip('one-turn'), clip('no-pause')];
 const byteAt = (seconds: number) => 2 * Math.round(seconds * SAMPLE_RATE);
 
 let engine: Engine;
+let redis: RedisServer;
 let other: Gateway;
 let leaving: Gateway | undefined;
 
 const start = (session: ConfigInput['session'] = {}) =>
-  startGateway({ pools: { p: { backends: [engine.url] } }, session });
+  startGateway({ pools: { p: { backends: [engine.url] } }, session }, { BELAY_REDIS_URL: redis.url });
 
 beforeAll(async () => {
-  engine = await startEngine();
+  [engine, redis] = await Promise.all([startEngine(), startRedis()]);
   other = await start();
 });
 afterEach(() => leaving?.kill());
-afterAll(() => Promise.all([other?.kill(), engine?.kill()]));
+afterAll(() => Promise.all([other?.kill(), engine?.kill(), redis?.stop()]));
 
 /** Goes on at the other gateway from a stream's last final, and gives the text of both. */
-async function resume(first: Live, pcm: Buffer) {
+async function resume(first: Live, pcm: Buffer, tenant = 'acme') {
   const last = first.finals.at(-1);
-  const second = await other.connect({ resume: last?.belay?.checkpoint, endpointing: false });
+  const second = await other.connect(
+    { resume: last?.belay?.checkpoint, endpointing: false },
+    { token: await token(tenant) },
+  );
   await second.send(pcm.subarray(byteAt(Number(last?.belay?.replay_from)))).finish();
   expect(second.headers['dg-request-id']).toBe(first.headers['dg-request-id']);
   expect(second.finals[0].start).toBeCloseTo(Number(last?.start) + Number(last?.duration), 6);
@@ -33,7 +39,7 @@ async function resume(first: Live, pcm: Buffer) {
   return `${first.text} ${second.text}`.trim();
 }
 
-test('case 20: SIGTERM lets a sentence finish, moves a resumable client, and refuses new ones', async () => {
+test('SIGTERM lets a sentence finish, moves a resumable client, and refuses new ones', async () => {
   const gateway = await start();
   leaving = gateway;
   const plain = await gateway.connect({ endpointing: false });
@@ -65,6 +71,50 @@ test('at its deadline a drain flushes the streams that are left, and closes them
   expect(await live.closed).toEqual({ code: 1012, reason: expect.stringMatching(/^DRAINING/) });
   expect(live.text).toBe(oneTurn.text);
   expect(await gateway.sessionLog(live)).toMatchObject({ outcome: 'DRAINING', audioSeconds: oneTurn.seconds });
+});
+
+test.for([
+  ['before its first final', 1.3],
+  ['after a cut', 9.1],
+] as const)('G1, G7: a deadline in mid-word, %s, closes a resumable stream at its checkpoint', async ([, seconds]) => {
+  const tenant = `cut-at-${seconds}`;
+  const gateway = await start({ drainTimeoutMs: 0 });
+  leaving = gateway;
+  const live = await gateway.connect(
+    { endpointing: false, resumable: true, interim_results: true },
+    { token: await token(tenant) },
+  );
+  live.send(noPause.pcm.subarray(0, byteAt(seconds)));
+  await until('words in progress', () => live.results.some((r) => !r.is_final && r.start + r.duration > seconds - 0.7));
+  const delivered = live.text;
+
+  expect(await gateway.drain()).toBe(0);
+  expect(await live.closed).toMatchObject({ code: 1012 });
+  expect(live.text).toBe(delivered);
+  expect(await resume(live, noPause.pcm, tenant)).toBe(noPause.text);
+  const headers = { authorization: `Token ${await token(tenant)}` };
+  const usage = async () => (await fetch(`${other.url}/v1/usage`, { headers })).json();
+  await expect.poll(usage).toMatchObject({ sessions: 1, audio_seconds: expect.closeTo(noPause.seconds, 2) });
+});
+
+test('G1: Ctrl-C on belay dev in mid-word leaves a resumable stream exact', async ({ onTestFinished }) => {
+  const dev = new Dev();
+  Object.assign(dev.env, { BELAY_SECRET: SECRET });
+  onTestFinished(() => dev.remove());
+  const connect = async (query: Query) => {
+    await dev.start();
+    return Live.connect(dev.url, { token: await token(), query: { endpointing: false, ...query } });
+  };
+  const first = await connect({ resumable: true, interim_results: true });
+  first.send(noPause.pcm.subarray(0, byteAt(1.3)));
+  await until('words in progress', () => first.results.some(transcript));
+  dev.process.signal('SIGINT');
+  expect(await first.closed).toMatchObject({ code: 1012 });
+  await dev.process.exited;
+
+  expect(first.text).toBe('');
+  const second = await connect({ resume: first.finals.at(-1)?.belay?.checkpoint });
+  expect(await second.send(noPause.pcm).finish()).toBe(noPause.text);
 });
 
 test('G1: a resume in mid-speech has every word once, and ends the connection that it replaces', async () => {

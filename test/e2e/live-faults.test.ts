@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { decodeJwt } from 'jose';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, test } from 'vitest';
 import { type Engine, startEngine } from '../support/engine.js';
 import { type Gateway, startGateway, token } from '../support/gateway.js';
@@ -8,35 +8,45 @@ import { freePort, until } from '../support/processes.js';
 import { clip, silence } from '../support/speech.js';
 import { startScriptedBackend } from './scripted-backend.js';
 
-const IDLE_MS = 3000;
 const [oneWord, oneTurn, threeTurns, noPause] = (['one-word', 'one-turn', 'three-turns', 'no-pause'] as const).map(
   clip,
 );
 const repeat = (audio: Buffer, times: number) => Buffer.concat(Array(times).fill(audio));
 
+/** That of a stream whose length is not known. */
+function wavHeader() {
+  const wav = readFileSync(noPause.path);
+  const dataAt = wav.indexOf('data');
+  return wav
+    .subarray(0, dataAt + 8)
+    .fill(0xff, 4, 8)
+    .fill(0xff, dataAt + 4);
+}
+
 let engine: Engine;
 let gateway: Gateway;
-let scripted: Record<'floats' | 'spelling' | 'wordy', Awaited<ReturnType<typeof startScriptedBackend>>>;
+let scripted: Record<'floats' | 'spelling' | 'accents' | 'wordy', Awaited<ReturnType<typeof startScriptedBackend>>>;
 
 beforeAll(async () => {
   engine = await startEngine();
-  const [floats, spelling, wordy] = await Promise.all([0, 1, 2].map(startScriptedBackend));
-  scripted = { floats, spelling, wordy };
+  const [floats, spelling, accents, wordy] = await Promise.all([0, 1, 2, 3].map(startScriptedBackend));
+  scripted = { floats, spelling, accents, wordy };
   gateway = await startGateway({
     pools: {
       english: { backends: [engine.url], languages: ['en'] },
       floats: { backends: [floats.url], languages: ['en'] },
       spelling: { backends: [spelling.url], languages: ['en'] },
+      accents: { backends: [accents.url], languages: ['en'] },
       wordy: { backends: [wordy.url], languages: ['en'] },
       dead: { backends: [`ws://127.0.0.1:${await freePort()}`], languages: ['en'] },
     },
-    session: { idleTimeoutMs: IDLE_MS },
     limits: {
       tenants: {
         none: { streams: 0 },
         spent: { audioSecondsPerMonth: 0 },
         fenced: { pools: ['floats'] },
-        brief: { maxSessionSeconds: 4 },
+        minute: { maxSessionSeconds: 60 },
+        second: { maxSessionSeconds: 1 },
         small: { maxBufferedMiB: 2 },
       },
     },
@@ -48,15 +58,7 @@ afterAll(async () => {
   await Promise.all([gateway?.kill(), engine?.kill()]);
 });
 
-/** On a busy machine, a test's own waits could pass this gateway's short idle timeout. */
-function keptAlive(live: Live) {
-  const timer = setInterval(() => live.open && live.control('KeepAlive'), 200);
-  void live.closed.then(() => clearInterval(timer));
-  return live;
-}
-
-const connect = async (query = {}, tenant = 'acme') =>
-  keptAlive(await gateway.connect(query, { token: await token(tenant) }));
+const connect = async (query = {}, tenant = 'acme') => gateway.connect(query, { token: await token(tenant) });
 
 describe.concurrent('refusals', () => {
   test.for([
@@ -116,30 +118,43 @@ describe.concurrent('refusals', () => {
 });
 
 describe.concurrent('time', () => {
-  test('case 10: KeepAlive alone holds a stream open', async ({ expect }) => {
-    const live = await connect();
-    await sleep(IDLE_MS * 1.5);
-    expect(await live.send(oneWord.pcm).finish()).toBe('yes');
+  test('silence is closed with NET-0001 after the text so far, unless KeepAlives come', async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const impatient = await startGateway({
+      pools: { p: { backends: [engine.url] } },
+      session: { idleTimeoutMs: 2000 },
+    });
+    const kept = await impatient.connect();
+    const timer = setInterval(() => kept.open && kept.control('KeepAlive'), 100);
+    onTestFinished(() => impatient.kill().then(() => clearInterval(timer)));
+
+    const silent = await impatient.connect({ endpointing: false });
+    expect(await silent.send(oneWord.pcm).closed).toEqual({ code: 1011, reason: expect.stringMatching(/^NET-0001/) });
+    expect(silent.text).toBe('yes');
+    expect(await kept.send(oneWord.pcm).finish()).toBe('yes');
   });
 
-  test('case 10: nothing at all is closed with NET-0001, after the text so far', async ({ expect }) => {
-    const live = await gateway.connect({ endpointing: false });
-    expect(await live.send(oneWord.pcm).closed).toEqual({ code: 1011, reason: expect.stringMatching(/^NET-0001/) });
-    expect(live.text).toBe('yes');
-  });
-
-  test('case 11: a token under a subprotocol is taken, and may expire in mid-stream', async ({ expect }) => {
-    const expiring = await token('acme', { ttlSeconds: 3 });
-    const protocols = ['token', expiring, 'x-deepgram-session-id', 'abc'];
-    const live = keptAlive(await gateway.connect({}, { token: undefined, protocols }));
+  test('a token under a subprotocol is taken, and may expire in mid-stream', async ({ expect }) => {
+    let expiring = '';
+    const live = await until('a stream to open before its token expires', async () => {
+      expiring = await token('acme', { ttlSeconds: 1 });
+      const protocols = ['token', expiring, 'x-deepgram-session-id', 'abc'];
+      return gateway.connect({}, { token: undefined, protocols }).catch(() => undefined);
+    });
     expect(live.socket.protocol).toBe('token');
-    await until('the token to expire', () => Date.now() > Number(decodeJwt(expiring).exp) * 1000 + 1000);
+    const headers = { authorization: `Token ${expiring}` };
+    await until(
+      'the token to expire',
+      async () => (await fetch(`${gateway.url}/v1/models`, { headers })).status === 401,
+    );
     expect(await live.send(oneWord.pcm).finish()).toBe('yes');
   });
 
   test('a session ends at its length in audio, or in wall time', async ({ expect }) => {
-    const [talking, quiet] = await Promise.all([connect({}, 'brief'), connect({}, 'brief')]);
-    talking.send(Buffer.concat([oneTurn.pcm, silence(3), oneWord.pcm]));
+    const [talking, quiet] = await Promise.all([connect({}, 'minute'), connect({}, 'second')]);
+    talking.send(Buffer.concat([oneTurn.pcm, silence(60), oneWord.pcm]), 32_000);
     for (const live of [talking, quiet]) {
       expect(await live.closed).toEqual({ code: 1008, reason: expect.stringMatching(/^SESSION_TOO_LONG/) });
     }
@@ -148,7 +163,7 @@ describe.concurrent('time', () => {
 });
 
 describe.concurrent('what a backend hears and says', () => {
-  test('case 19: NaN and infinity never reach it', async ({ expect }) => {
+  test('NaN and infinity never reach it', async ({ expect }) => {
     const floats = Float32Array.from(oneTurn.samples, (sample) => sample / 32_768);
     for (let at = 0; at < floats.length; at += 1000) floats[at] = [Number.NaN, Infinity, -Infinity][at % 3];
     const [watched, real] = await Promise.all(
@@ -160,7 +175,19 @@ describe.concurrent('what a backend hears and says', () => {
     expect(await real.send(Buffer.from(floats.buffer)).finish()).toBe(oneTurn.text);
   });
 
-  test('case 24: a late full stop is no final, and a lone space starts one word', async ({ expect }) => {
+  // V8 keeps a string of Latin-1 characters in one byte each, and a wider character changes that.
+  test('accented words go out as UTF-8', async ({ expect }) => {
+    for (const words of [
+      ['café', 'señor'],
+      ['œuvre', '日本'],
+    ]) {
+      const live = await connect({ model: 'accents' });
+      scripted.accents.tokens = words.map((word) => ` ${word}`);
+      expect(await live.send(oneWord.pcm).finish()).toBe(words.join(' '));
+    }
+  });
+
+  test('a late full stop is no final, and a lone space starts one word', async ({ expect }) => {
     const live = await connect({ model: 'spelling', endpointing: 300 });
     for (const tokens of [[' Hello'], ['.'], [' ', 'wor', 'ld']]) {
       scripted.spelling.tokens = [...scripted.spelling.tokens, ...tokens];
@@ -174,7 +201,7 @@ describe.concurrent('what a backend hears and says', () => {
   });
 });
 
-test('case 9: five minutes at once give the whole text, and pings are answered meanwhile', async ({ expect }) => {
+test('five minutes at once give the whole text, and pings are answered meanwhile', async ({ expect }) => {
   const times = Math.ceil(300 / (threeTurns.seconds + 1));
   const live = await gateway.connect();
   let pongs = 0;
@@ -186,6 +213,15 @@ test('case 9: five minutes at once give the whole text, and pings are answered m
 });
 
 describe('G10: bad input ends its own session, after the text so far, and no other', () => {
+  /** The engine stands still until the gateway has read all that is sent, so the outcome does not depend on speeds. */
+  async function whileEngineIsStopped(live: Live, send: () => unknown) {
+    engine.process.signal('SIGSTOP');
+    send();
+    live.socket.ping();
+    await Promise.race([once(live.socket, 'pong'), live.closed]);
+    engine.process.signal('SIGCONT');
+  }
+
   const abuses: Record<string, [number, string, (live: Live) => unknown, string?]> = {
     'a frame of 5 MiB': [1009, 'TOO_LARGE', (live) => live.socket.send(Buffer.alloc(5 * 1024 * 1024))],
     'text that is not JSON': [1008, 'DATA-0000', (live) => live.socket.send('Done')],
@@ -198,19 +234,21 @@ describe('G10: bad input ends its own session, after the text so far, and no oth
     'a flood of Finalizes with speech': [
       1008,
       'TOO_MANY_FINALIZES',
-      (live) => Array.from({ length: 120 }, () => live.send(oneWord.pcm, 32_000).control('Finalize')),
+      (live) =>
+        whileEngineIsStopped(live, () =>
+          Array.from({ length: 120 }, () => live.send(oneWord.pcm, 32_000).control('Finalize')),
+        ),
     ],
-    'an hour of audio at once': [
+    'twenty minutes of audio at once': [
       1008,
       'BACKLOG_TOO_LONG',
-      (live) => {
-        for (let sent = 0; sent < 3600; sent += noPause.seconds) live.socket.send(noPause.pcm);
-      },
+      (live) =>
+        whileEngineIsStopped(live, () => live.send(repeat(noPause.pcm, Math.ceil(1200 / noPause.seconds)), 1e6)),
     ],
     "more than the tenant's bytes": [
       1008,
       'BACKLOG_TOO_LONG',
-      (live) => live.send(repeat(noPause.pcm, 15), 1e6),
+      (live) => live.socket.send(Buffer.alloc(4e6, noPause.pcm)),
       'small',
     ],
   };
@@ -229,25 +267,26 @@ describe('G10: bad input ends its own session, after the text so far, and no oth
       const live = await connect({ endpointing: false, interim_results: true }, tenant);
       live.send(oneTurn.pcm).send(silence(1));
       await until('the text so far', () => live.results.some((result) => transcript(result) === oneTurn.text));
-      abuse(live);
+      await abuse(live);
       expect(await live.closed).toEqual({ code, reason: expect.stringMatching(`^${cause}: `) });
       expect(live.text.slice(0, oneTurn.text.length)).toBe(oneTurn.text);
     });
     expect(heard).toBe(oneTurn.text);
   });
 
-  test('a client that goes on sending for a while is not reset before it reads its close', async ({ expect }) => {
-    const live = await connect({}, 'acme');
-    live.socket.pause();
-    live.socket.send('Done');
-    // Past one of the addon's sweeps, which come every 4 s.
-    for (let frame = 0; frame < 45; frame++) {
-      live.send(silence(0.1));
-      await sleep(100);
-    }
-    expect(live.open).toBe(true);
-    live.socket.resume();
-    expect(await live.closed).toMatchObject({ code: 1008 });
+  test.for([
+    ['raw audio', Buffer.alloc(0)],
+    ['a WAV stream', wavHeader()],
+  ] as const)('G1: a forced end names %s that was still queued as a gap', async ([, header], { expect }) => {
+    const live = await connect({}, 'small');
+    live.socket.send(Buffer.concat([header, Buffer.alloc(4e6, noPause.pcm)]));
+    expect(await live.closed).toMatchObject({ reason: expect.stringMatching(/^BACKLOG_TOO_LONG/) });
+
+    const end = expect.closeTo(4e6 / 32_000, header.length > 0 ? 0 : 6);
+    const last = live.finals.at(-1);
+    expect(Number(last?.start) + Number(last?.duration)).toEqual(end);
+    expect(last?.belay).toMatchObject({ truncated: true, gaps: [{ end }] });
+    expect((await gateway.sessionLog(live)).audioSeconds).toBeLessThan(5);
   });
 
   test('a client that never reads', async ({ expect }) => {

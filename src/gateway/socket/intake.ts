@@ -6,6 +6,7 @@ const TURN_MS = 4;
 /** What a queued item costs beyond its bytes, so that a flood of tiny frames counts too. */
 const ITEM_BYTES = 128;
 
+type Decoder = Pick<LiveDecoder, 'push' | 'close'>;
 type Item = Uint8Array | (() => void);
 
 /**
@@ -16,7 +17,7 @@ export class Intake {
   queuedBytes = 0;
   /** When the current item came, or left the queue. */
   now: WallMs = 0;
-  readonly #decoder: LiveDecoder;
+  readonly #decoder: Decoder;
   readonly #failed: (error: unknown) => void;
   readonly #changed: () => void;
   /** Newest last. They move to `#next`, reversed, so that neither end costs a shift. */
@@ -27,7 +28,7 @@ export class Intake {
   #closed = false;
 
   /** `changed` is called when `queuedBytes` has. */
-  constructor(decoder: LiveDecoder, failed: (error: unknown) => void, changed: () => void) {
+  constructor(decoder: Decoder, failed: (error: unknown) => void, changed: () => void) {
     this.#decoder = decoder;
     this.#failed = failed;
     this.#changed = changed;

@@ -5,6 +5,7 @@ import type { WallMs } from '../../contract/clocks.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { AudioQueue } from '../streams/client.js';
 import type { Transcription } from '../streams/transcription.js';
+import { AudioLength } from './audio-length.js';
 import { FrameBatch } from './frame-batch.js';
 import { Intake } from './intake.js';
 
@@ -16,19 +17,22 @@ export class LiveInput implements AudioQueue {
   readonly #transcription: Transcription;
   readonly #hash: Hash | undefined;
   readonly #intake: Intake;
+  readonly #length: AudioLength;
   readonly #batch = new FrameBatch(
     () => (this.queuedBytes > 0 ? 0 : this.decoder.bytesFor(this.#transcription.slackSamples)),
-    (bytes, arrivedAt) => this.#decode(bytes, arrivedAt),
+    (bytes, arrivedAt) => this.#enqueue(bytes, arrivedAt),
   );
 
   constructor(transcription: Transcription, hash: Hash | undefined) {
     this.#transcription = transcription;
     this.#hash = hash;
-    this.decoder = new LiveDecoder(transcription.request.format, transcription.sampleRate, (samples) =>
-      transcription.audio(samples, 0, this.#intake.now),
-    );
+    this.decoder = new LiveDecoder(transcription.request.format, transcription.sampleRate, (samples) => {
+      this.#length.decoded(samples.length);
+      transcription.audio(samples, 0, this.#intake.now);
+    });
+    this.#length = new AudioLength(transcription.request.format, transcription.sampleRate);
     this.#intake = new Intake(
-      this.decoder,
+      { push: (bytes) => this.#decodeSlice(bytes), close: () => this.decoder.close() },
       (error) => transcription.fail(error instanceof AudioError ? new BelayError('DATA-0000', error.message) : error),
       () => transcription.account(),
     );
@@ -38,8 +42,13 @@ export class LiveInput implements AudioQueue {
     return this.#intake.queuedBytes;
   }
 
+  get arrivedSamples(): number {
+    return this.#length.samples(this.decoder.isContainer);
+  }
+
   /** The bytes are valid only during the call. */
   audio(bytes: Uint8Array): void {
+    this.#length.arrived(bytes.length);
     this.#batch.push(bytes);
   }
 
@@ -57,7 +66,13 @@ export class LiveInput implements AudioQueue {
     this.#intake.close();
   }
 
-  #decode(bytes: Uint8Array, arrivedAt: WallMs | undefined): void {
+  #decodeSlice(bytes: Uint8Array): number {
+    const taken = this.decoder.push(bytes);
+    this.#length.taken(taken);
+    return taken;
+  }
+
+  #enqueue(bytes: Uint8Array, arrivedAt: WallMs | undefined): void {
     const transcription = this.#transcription;
     const { audioSeconds } = transcription;
     this.#hash?.update(bytes);

@@ -117,7 +117,7 @@ class LiveSocket implements SocketListener, TranscriptionClient {
     switch (command.type) {
       case 'finalize':
         this.#input.decoder.flush();
-        transcription.finalize();
+        transcription.finalize(command.channel);
         break;
       case 'close':
         this.#input.decoder.end();

@@ -5,28 +5,40 @@ import type { StreamRequest } from '../../dialects/dialect.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { Checkpoint } from '../../session/events.js';
 import { contextFromTraceparent } from '../../telemetry/traceparent.js';
-import type { Call } from '../http/route.js';
+import type { Principal } from '../../tenancy/tokens.js';
+import type { IncomingRequest } from '../http/transport.js';
 import { spanAttributes, tracer } from '../observe/session-traces.js';
 import type { Services } from '../services.js';
 import type { Admitted } from './admitted.js';
+import { takeChannelSlots } from './channel-slots.js';
 import { leaving } from './endings.js';
 import { Transcription } from './transcription.js';
 
+/** Who asks. A route's `Call` is one. */
+export interface Applicant {
+  readonly principal: Principal;
+  readonly requestId: string;
+  /** Only its `traceparent` is read. */
+  readonly request?: Pick<IncomingRequest, 'headers' | 'search'>;
+}
+
 /**
- * Gives a request its pool, its lease and a slot, or throws the refusal. It waits only for the store, which has its
+ * Gives a request its pool, its lease and a slot for each channel, or throws the refusal. It waits only for the store, which has its
  * own deadline. The caller must `start` or `drop` the transcription.
  */
 export async function admit(
   services: Services,
-  call: Call,
+  call: Applicant,
   request: StreamRequest,
   kind: 'live' | 'file',
 ): Promise<Transcription> {
-  const { headers, search } = call.request;
-  const parent = contextFromTraceparent(headers.traceparent ?? search.get('traceparent') ?? undefined);
+  const { headers, search } = call.request ?? {};
+  const parent = contextFromTraceparent(headers?.traceparent ?? search?.get('traceparent') ?? undefined);
   const attributes = { 'belay.session': call.requestId, 'belay.tenant': call.principal.tenant, 'belay.kind': kind };
   const span = tracer.startSpan('belay.admit', { kind: SpanKind.SERVER, attributes }, parent);
   try {
+    // A file is admitted once it has been read, so its route checks for a drain as it arrives.
+    if (services.draining && kind === 'live') throw leaving();
     const place = await findPlace(services, call, request, span);
     span.setAttributes(spanAttributes(place.lease, place.lease.slot.backend));
     // With no trace to continue, the admission is the root that holds the session's spans together.
@@ -42,24 +54,26 @@ export async function admit(
 
 async function findPlace(
   services: Services,
-  { principal, requestId }: Call,
+  { principal, requestId }: Applicant,
   request: StreamRequest,
   span: Span,
 ): Promise<Pick<Admitted, 'pool' | 'lease' | 'slots' | 'format' | 'checkpoint'>> {
   const { tenancy, pools } = services;
-  if (services.draining) throw leaving();
   checkFormat(request);
   const pool = pools.choose(request.model, request.language);
   span.setAttribute('belay.pool', pool.name);
 
   const { encoding, sampleRate, channels = 1 } = request.format;
-  const format = [encoding, sampleRate, channels, pool.config.sampleRate].join('/');
+  const { channelCount = 1 } = request;
+  // One channel's checkpoint must not pass for that of the mixed audio.
+  const format = [encoding, sampleRate, channelCount > 1 ? 'apart' : channels, pool.config.sampleRate].join('/');
   const binding = { tenant: principal.tenant, pool: pool.name, format };
   const resume = request.resume === undefined ? null : tenancy.openCheckpoint(request.resume, binding);
   const placement = pool.slotRequest();
   const lease = await tenancy.admit({ principal, pool: pool.name, placement, sessionId: requestId, resume });
+  const slots = await takeChannelSlots(tenancy.slots, lease, placement, channelCount);
   // The seal proves that a gateway wrote the payload.
-  return { pool, lease, slots: [lease.slot], format, checkpoint: (resume?.payload ?? null) as Checkpoint | null };
+  return { pool, lease, slots, format, checkpoint: (resume?.payload ?? null) as Checkpoint | null };
 }
 
 function checkFormat({ format, resume }: StreamRequest): void {

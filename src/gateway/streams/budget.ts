@@ -5,6 +5,8 @@ const MIB = 1024 * 1024;
 export interface Holder {
   /** What the holder has received and no recognizer has heard, in bytes. */
   readonly backlogBytes: number;
+  /** False for a file, which is made to wait for room, and so is ended only when no live holder is left. */
+  readonly live?: boolean;
   fail(error: BelayError): void;
 }
 
@@ -68,7 +70,9 @@ export class Budget {
 
 /** A WebSocket cannot be paused, so the session with the largest backlog has to go. */
 function evict({ accounts }: Tally, limit: string): void {
-  const [holder, account] = [...accounts].reduce((a, b) => (b[0].backlogBytes > a[0].backlogBytes ? b : a));
+  const live = [...accounts].filter(([holder]) => holder.live !== false);
+  const candidates = live.length > 0 ? live : [...accounts];
+  const [holder, account] = candidates.reduce((a, b) => (b[0].backlogBytes > a[0].backlogBytes ? b : a));
   account.close();
   holder.fail(new BelayError('BACKLOG_TOO_LONG', `buffered audio passed ${limit}: send it more slowly`));
 }

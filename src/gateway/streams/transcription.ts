@@ -1,7 +1,7 @@
 import type { WallMs } from '../../contract/clocks.js';
 import type { StreamFacts, StreamRequest } from '../../dialects/dialect.js';
 import { BelayError } from '../../protocol/errors.js';
-import type { Checkpoint, EndCause, SessionEvent } from '../../session/events.js';
+import type { Checkpoint, EndCause, Final, SessionEvent } from '../../session/events.js';
 import type { Session } from '../../session/session.js';
 import { within } from '../../store/deadline.js';
 import { toClientError } from '../client-error.js';
@@ -13,6 +13,7 @@ import type { Account, Holder } from './budget.js';
 import { Channel } from './channel.js';
 import type { AudioQueue, TranscriptionClient } from './client.js';
 import { endActionFor, endError, leaving, tooLong } from './endings.js';
+import { OPENING_FINAL, withGapAtEnd } from './unheard-audio.js';
 
 /** A file is read no further ahead of its recognizer than this. */
 const FILE_BACKLOG_SECONDS = 20;
@@ -20,6 +21,8 @@ const FILE_BACKLOG_SECONDS = 20;
 const EVICTION_MS = 1000;
 /** A frozen backend may never let go of its connection. */
 const VACATE_WITHIN_MS = 500;
+/** A resampler holds back less than this, which is not worth a gap. */
+const MIN_GAP_SECONDS = 0.01;
 
 /**
  * One admitted request, live or a file, whatever its dialect. It holds the lease and the budget, and decides how its
@@ -31,6 +34,7 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
   readonly sampleRate: number;
   readonly startedAtMs: number;
   readonly request: StreamRequest;
+  readonly live: boolean;
   readonly #services: Services;
   readonly #admitted: Admitted;
   readonly #channels: readonly Channel[];
@@ -44,7 +48,11 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
   #queue: AudioQueue | undefined;
   #state: 'open' | 'closing' | 'flushing' | 'aborting' | 'over' = 'open';
   #closedByClient = false;
+  #hasCheckpoint: boolean;
+  #metered = true;
   #error: BelayError | null = null;
+  /** How much audio had come when it began to fail. */
+  #arrivedAtFailure: number | undefined;
   #roomMade: (() => void) | undefined;
 
   constructor(services: Services, admitted: Admitted) {
@@ -54,9 +62,11 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     this.sampleRate = pool.config.sampleRate;
     this.startedAtMs = lease.startedAtMs;
     this.request = request;
+    this.live = live;
     this.#services = services;
     this.#admitted = admitted;
     this.#maxSamples = live ? Math.round(lease.limits.maxSessionSeconds * this.sampleRate) : Infinity;
+    this.#hasCheckpoint = admitted.checkpoint !== null;
     this.#observer = new Observer(services, admitted);
     this.#channels = slots.map(
       (slot, index) =>
@@ -98,7 +108,7 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     this.#client = client;
     this.#queue = queue;
     lease.attach({
-      audioSeconds: () => this.#sum((session) => session.meteredSamples) / this.sampleRate,
+      audioSeconds: () => (this.#metered ? this.#sum((session) => session.meteredSamples) / this.sampleRate : 0),
       end: (why) => this.fail(why),
     });
     if (live)
@@ -132,8 +142,11 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     return this.#state === 'open';
   }
 
-  finalize(): void {
-    this.#each((session, now) => session.finalize(now));
+  /** For one channel, or for all. */
+  finalize(channel?: number): void {
+    const only = channel === undefined ? undefined : this.#channels[channel]?.session;
+    if (only) this.#input((now) => only.finalize(now));
+    else this.#each((session, now) => session.finalize(now));
   }
 
   keepAlive(): void {
@@ -158,6 +171,11 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     const error = toClientError(cause, this.#observer.log);
     this.#error ??= error;
     if (!this.#client) return;
+    this.#arrivedAtFailure ??= this.#queue?.arrivedSamples;
+    if (error.code === 'DRAINING' && this.#movable) {
+      this.#handOver();
+      return;
+    }
     const action = endActionFor(error);
     if (action === 'flush') this.#takeHeldAudio();
     if (action === 'drop' || (error.code === 'INTERNAL' && this.#state === 'aborting')) this.drop();
@@ -174,6 +192,12 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     this.#end(error ?? new BelayError('BAD_REQUEST', 'the client left'), error?.code ?? 'disconnected');
   }
 
+  /** For a file that is refused: ends as `drop` does, and reports no more usage. */
+  refuse(error: BelayError): void {
+    this.#metered = false;
+    this.drop(error);
+  }
+
   /** Brings the budgets up to date. It may end this request, or another. */
   account(): void {
     this.#account.update(this.#sum((session) => session.bufferedBytes) + this.#outsideBytes);
@@ -181,6 +205,10 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
 
   get #outsideBytes(): number {
     return (this.#queue?.queuedBytes ?? 0) + (this.#client?.unreadBytes ?? 0);
+  }
+
+  get #movable(): boolean {
+    return this.#state === 'open' && this.#client?.resumable === true;
   }
 
   get #graceMs(): number {
@@ -212,6 +240,12 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     if (this.#state === 'open') this.#queue?.release();
   }
 
+  /** Closes at the last checkpoint, for the client to resume from. A flush here could cut a word in two. */
+  #handOver(): void {
+    if (!this.#hasCheckpoint) this.#client?.event(OPENING_FINAL, 0);
+    this.drop(leaving());
+  }
+
   #abort(withinMs: number): void {
     if (this.#state === 'aborting') return;
     this.#state = 'aborting';
@@ -221,6 +255,8 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
 
   #overdue(): void {
     if (this.#state === 'open') this.fail(tooLong(this.#admitted.lease));
+    else if (this.#state === 'flushing' && this.#error?.code === 'DRAINING' && this.#client?.resumable)
+      this.#handOver();
     else if (this.#state === 'flushing') this.#abort(this.#graceMs);
     else if (this.#state === 'aborting') this.drop();
   }
@@ -230,10 +266,20 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
       this.#channelEnded(event.cause);
       return;
     }
-    this.#client?.event(event, channel);
-    this.#channels[channel]?.observer.event(event);
-    const movable = event.type === 'final' && event.cause !== 'close' && this.#state === 'open';
-    if (movable && this.#services.draining && this.#client?.resumable) this.drop(leaving());
+    const told = event.type === 'final' && event.cause === 'close' ? this.#withUnheardAudio(event) : event;
+    this.#client?.event(told, channel);
+    this.#channels[channel]?.observer.event(told);
+    if (event.type !== 'final') return;
+    this.#hasCheckpoint = true;
+    if (event.cause !== 'close' && this.#services.draining && this.#movable) this.#handOver();
+  }
+
+  /** A forced end may find audio that is still queued, or that a stopping core has turned away. */
+  #withUnheardAudio(last: Final): Final {
+    if (!this.#queue) return last;
+    const startedAt = this.#admitted.checkpoint?.replayFrom ?? 0;
+    const unheard = startedAt + (this.#arrivedAtFailure ?? this.#queue.arrivedSamples) - last.end;
+    return unheard >= MIN_GAP_SECONDS * this.sampleRate ? withGapAtEnd(last, unheard) : last;
   }
 
   /** A channel that ends unasked takes the others with it. */
