@@ -1,15 +1,13 @@
 import { existsSync, realpathSync } from 'node:fs';
-import { basename, delimiter, join, relative, resolve } from 'node:path';
+import { delimiter, join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { configSchema, POOL_NAME } from '../config/schema.js';
 import { CALLSIGN } from '../models/callsign.js';
-import { DEFAULT_MODEL } from '../models/catalogue.js';
-import { HubUnavailable } from '../models/download.js';
-import { locateModel } from '../models/locate.js';
 import { createLogger } from '../telemetry/logger.js';
 import { readSecrets } from '../tenancy/secrets.js';
 import { mintToken } from '../tenancy/tokens.js';
 import { superviseEngine } from './dev-engine.js';
+import { chooseModel } from './dev-model.js';
 import { announceDev, makeDevSecret, savedDevSecret } from './dev-state.js';
 import { serve } from './serve.js';
 
@@ -45,7 +43,7 @@ export async function runDev(options: DevOptions): Promise<void> {
   const notice = `\n${CALLSIGN.name} is a test model. It knows only these ${CALLSIGN.words.length} words:`;
   const lines = [
     'Belay is running. Ctrl-C stops it.\n',
-    `  Model      ${model.name}`,
+    `  Model      ${model.name}${model.why ? `, since ${model.why}` : ''}`,
     `  Demo page  ${url}/`,
     `  Live API   ws://${HOST}:${port}/v1/listen`,
     `  Metrics    http://${HOST}:${adminPort}/metrics`,
@@ -59,17 +57,6 @@ export async function runDev(options: DevOptions): Promise<void> {
   // The log starts below the lines that a newcomer has to read.
   log.level = process.env.BELAY_LOG_LEVEL ?? 'info';
   await stopped;
-}
-
-async function chooseModel(asked: string | undefined): Promise<{ name: string; folder: string }> {
-  const name = asked ?? DEFAULT_MODEL;
-  try {
-    return { name: basename(name), folder: resolve(await locateModel(name)) };
-  } catch (error) {
-    if (asked !== undefined || !(error instanceof HubUnavailable)) throw error;
-    console.error(`belay: ${error.message}\nbelay: running the bundled model ${CALLSIGN.name} instead of ${name}`);
-    return CALLSIGN;
-  }
 }
 
 /** How to run this same `belay` from another terminal in this folder. npm's own additions to PATH are not there. */

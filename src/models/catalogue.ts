@@ -1,19 +1,19 @@
-export interface CatalogueFile {
-  readonly name: string;
-  /** Both are absent where no checksum has been published. The pinned revision still fixes the content. */
-  readonly bytes?: number;
-  readonly sha256?: string;
-}
+import type { HubFile, Repository } from './hub.js';
 
-export interface CatalogueModel {
+/** Where a file has no published checksum, the pinned revision still fixes its content. */
+export interface CatalogueModel extends Repository {
   readonly name: string;
   readonly about: string;
   readonly licence: string;
-  readonly chunkMs: number;
-  /** On Hugging Face. */
-  readonly repository: string;
-  readonly revision: string;
-  readonly files: readonly CatalogueFile[];
+  /** `voice` detects speech and writes no words. */
+  readonly kind: 'streaming' | 'offline' | 'voice';
+  /** Only for a streaming model. */
+  readonly chunkMs?: number;
+  /** An engine's default limit on streams. A converted model has its own in its model.json. */
+  readonly streamLimit?: number;
+  /** The files are a Whisper checkpoint, which is converted after the download. */
+  readonly checkpoint?: true;
+  readonly files: readonly HubFile[];
 }
 
 export const DEFAULT_MODEL = 'kroko-en';
@@ -23,7 +23,9 @@ export const CATALOGUE: readonly CatalogueModel[] = [
     name: 'kroko-en',
     about: 'Everyday English at a low cost (the default)',
     licence: 'CC BY-SA, by Banafo',
+    kind: 'streaming',
     chunkMs: 1280,
+    streamLimit: 32,
     repository: 'csukuangfj/sherpa-onnx-streaming-zipformer-en-kroko-2025-08-06',
     revision: '572aaf4e2e0c603c3fc2a574d096e755a178faa1',
     files: [
@@ -49,7 +51,9 @@ export const CATALOGUE: readonly CatalogueModel[] = [
     name: 'zipformer-en',
     about: 'English read speech, with quick interims',
     licence: 'Apache-2.0',
+    kind: 'streaming',
     chunkMs: 320,
+    streamLimit: 16,
     repository: 'csukuangfj/sherpa-onnx-streaming-zipformer-en-2023-06-26',
     revision: '672fbf1b30579d6585301139bb363f42a0ad4a24',
     files: [
@@ -75,7 +79,9 @@ export const CATALOGUE: readonly CatalogueModel[] = [
     name: 'nemotron-en',
     about: 'English, most accurate; needs about 1 GB of memory',
     licence: 'NVIDIA Open Model License',
+    kind: 'streaming',
     chunkMs: 560,
+    streamLimit: 2,
     repository: 'csukuangfj2/sherpa-onnx-nemotron-speech-streaming-en-0.6b-560ms-int8-2026-04-25',
     revision: '52056fdc070914a48dcd68b31b44d6a6f5b85902',
     files: [
@@ -101,7 +107,9 @@ export const CATALOGUE: readonly CatalogueModel[] = [
     name: 'nemotron-multilingual',
     about: 'Many languages, chosen for each stream or detected',
     licence: 'OpenMDW-1.1',
+    kind: 'streaming',
     chunkMs: 560,
+    streamLimit: 2,
     repository: 'csukuangfj2/sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-560ms-int8-2026-06-11',
     revision: 'ab43d895f5985b1bbab8b6eac8607fcdc05343f3',
     files: [
@@ -131,7 +139,9 @@ export const CATALOGUE: readonly CatalogueModel[] = [
     name: 'seda-tr',
     about: 'Turkish',
     licence: 'Apache-2.0',
+    kind: 'streaming',
     chunkMs: 640,
+    streamLimit: 16,
     repository: 'atasoglu/seda-v0.1',
     revision: 'b5cf32ae4936968b284df3f1c4c79714af71e1fe',
     files: [
@@ -153,6 +163,161 @@ export const CATALOGUE: readonly CatalogueModel[] = [
       { name: 'tokens.txt' },
     ],
   },
+  {
+    name: 'whisper-tiny',
+    about: '99 languages, at the lowest cost',
+    licence: 'Apache-2.0',
+    kind: 'offline',
+    checkpoint: true,
+    repository: 'openai/whisper-tiny',
+    revision: '169d4a4341b33bc18d8881c4b69c2e104e1cc0af',
+    files: [
+      {
+        name: 'model.safetensors',
+        bytes: 151_061_672,
+        sha256: '7ebd0e69e78190ffe1438491fa05cc1f5c1aa3a4c4db3bc1723adbb551ea2395',
+      },
+      { name: 'config.json', bytes: 1_983, sha256: 'ffdccec4f3211f4c63310f2b7098f309fe70f3952cedc5e4d11e43f5b2379b98' },
+      {
+        name: 'generation_config.json',
+        bytes: 3_747,
+        sha256: 'a5d5325911f16e74001a72fa13d6e208eee51548f994646de1f4b4cc8b35b512',
+      },
+      {
+        name: 'vocab.json',
+        bytes: 835_550,
+        sha256: '8f680bba319e01a653d2e8a5dbc17a9157179e0576e6ce74ce0c06356c6e24f9',
+      },
+    ],
+  },
+  {
+    name: 'whisper-base',
+    about: '99 languages, for files and a few calls',
+    licence: 'Apache-2.0',
+    kind: 'offline',
+    checkpoint: true,
+    repository: 'openai/whisper-base',
+    revision: 'e37978b90ca9030d5170a5c07aadb050351a65bb',
+    files: [
+      {
+        name: 'model.safetensors',
+        bytes: 290_403_936,
+        sha256: '07cadb9f25677c8d50df603e66a98fbd842cce45047139baeb16e6219a1e807b',
+      },
+      { name: 'config.json', bytes: 1_983, sha256: 'a153c53883a6799b6f056b4a8d1a515c9926d03994682ba88a7616618d7da0c1' },
+      {
+        name: 'generation_config.json',
+        bytes: 3_807,
+        sha256: '444b3f636d2fff89dd9ecf549e2a085b61f7ff0fa0246d4628bac6a3b8cc9ba4',
+      },
+      {
+        name: 'vocab.json',
+        bytes: 835_550,
+        sha256: '8f680bba319e01a653d2e8a5dbc17a9157179e0576e6ce74ce0c06356c6e24f9',
+      },
+    ],
+  },
+  {
+    name: 'whisper-base.en',
+    about: 'English only, at the cost of whisper-base',
+    licence: 'Apache-2.0',
+    kind: 'offline',
+    checkpoint: true,
+    repository: 'openai/whisper-base.en',
+    revision: '911407f4214e0e1d82085af863093ec0b66f9cd6',
+    files: [
+      {
+        name: 'model.safetensors',
+        bytes: 290_401_888,
+        sha256: 'd4dd5542fd6a1d35639e21384238f3bfe6c557c849d392b5905d33ee29e71db5',
+      },
+      { name: 'config.json', bytes: 1_937, sha256: '160c1df40a60d4ef5a6014d536fd845c33aabfd1f318458ac7f87cfe91ebbe76' },
+      {
+        name: 'generation_config.json',
+        bytes: 1_531,
+        sha256: 'c5750f05d94777579e00ce26ef65e5d87c108439f90e3ac519df2587b9d5d41f',
+      },
+      {
+        name: 'vocab.json',
+        bytes: 798_156,
+        sha256: '3ba3c3109ff33976c4bd966589c11ee14fcaa1f4c9e5e154c2ed7f99d80709e7',
+      },
+    ],
+  },
+  {
+    name: 'whisper-small',
+    about: '99 languages, more accurate; for files',
+    licence: 'Apache-2.0',
+    kind: 'offline',
+    checkpoint: true,
+    repository: 'openai/whisper-small',
+    revision: '973afd24965f72e36ca33b3055d56a652f456b4d',
+    files: [
+      {
+        name: 'model.safetensors',
+        bytes: 966_995_080,
+        sha256: '1d7734884874f1a1513ed9aa760a4f8e97aaa02fd6d93a3a85d27b2ae9ca596b',
+      },
+      { name: 'config.json', bytes: 1_967, sha256: 'e6a2b489da1b5aed65a8eb8d1e7466fa867ad5643a8bc138ba708bd56b2875c4' },
+      {
+        name: 'generation_config.json',
+        bytes: 3_868,
+        sha256: '71565b8ef50d0bf7a1193ed4bbed195b94e70c18894d81bba2f1233dcec3ab53',
+      },
+      {
+        name: 'vocab.json',
+        bytes: 835_550,
+        sha256: '8f680bba319e01a653d2e8a5dbc17a9157179e0576e6ce74ce0c06356c6e24f9',
+      },
+    ],
+  },
+  {
+    name: 'parakeet',
+    about: '25 European languages, for files and second passes; needs about 1 GB of memory',
+    licence: 'CC BY 4.0, by NVIDIA',
+    kind: 'offline',
+    streamLimit: 2,
+    repository: 'csukuangfj/sherpa-onnx-nemo-parakeet-tdt-0.6b-v3-int8',
+    revision: '2bda32ec70b097a55adaa07d9a7173915b43cc78',
+    files: [
+      {
+        name: 'encoder.int8.onnx',
+        bytes: 652_184_281,
+        sha256: 'acfc2b4456377e15d04f0243af540b7fe7c992f8d898d751cf134c3a55fd2247',
+      },
+      {
+        name: 'decoder.int8.onnx',
+        bytes: 11_845_275,
+        sha256: '179e50c43d1a9de79c8a24149a2f9bac6eb5981823f2a2ed88d655b24248db4e',
+      },
+      {
+        name: 'joiner.int8.onnx',
+        bytes: 6_355_277,
+        sha256: '3164c13fc2821009440d20fcb5fdc78bff28b4db2f8d0f0b329101719c0948b3',
+      },
+      { name: 'tokens.txt', bytes: 93_939, sha256: 'd58544679ea4bc6ac563d1f545eb7d474bd6cfa467f0a6e2c1dc1c7d37e3c35d' },
+    ],
+  },
+  {
+    name: 'silero-vad',
+    about: 'Telling speech from noise, as session.voiceModel',
+    licence: 'MIT',
+    kind: 'voice',
+    repository: 'istupakov/silero-vad-onnx',
+    revision: 'b3e3ee3cce4c11ceb63b1a0b229d916069c1ddf6',
+    files: [
+      {
+        name: 'silero_vad.onnx',
+        bytes: 2_327_524,
+        sha256: '1a153a22f4509e292a94e67d6f9b85e8deb25b4988682b7e174c65279d8788e3',
+      },
+    ],
+  },
 ];
 
-export const bytesOf = (model: CatalogueModel): number => model.files.reduce((sum, file) => sum + (file.bytes ?? 0), 0);
+export const findModel = (name: string): CatalogueModel | undefined => CATALOGUE.find((model) => model.name === name);
+
+/** By the name of a model's folder, which is its name in the catalogue wherever it was copied to. */
+export const streamLimitOf = (name: string): number | undefined => findModel(name)?.streamLimit;
+
+export const bytesOf = (files: readonly HubFile[]): number => files.reduce((sum, file) => sum + (file.bytes ?? 0), 0);

@@ -1,79 +1,68 @@
-import { createHash } from 'node:crypto';
-import { createReadStream, createWriteStream, statSync } from 'node:fs';
-import { rm } from 'node:fs/promises';
+import { createWriteStream } from 'node:fs';
+import { mkdir, rm } from 'node:fs/promises';
+import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import type { CatalogueFile } from './catalogue.js';
+import { isIntact, sizeOf } from './checksum.js';
+import { type Hub, type HubFile, HubUnavailable, type Repository } from './hub.js';
 
-/** Short, so that `belay dev` on a machine with no way out falls back within seconds. */
-const ANSWER_TIMEOUT_MS = 5000;
 const STALL_TIMEOUT_MS = 20_000;
-/** Only a token list comes without a size. */
-const MAX_UNSIZED_BYTES = 16 * 1024 * 1024;
+/** Token lists and settings may come without a size. Weights from a mirror that gives none may be far larger. */
+const maxUnsizedBytes = (name: string): number => (name.endsWith('.safetensors') ? 16 * 2 ** 30 : 16 * 2 ** 20);
 
-/** The hub refused, could not be reached, or sent something other than the model. */
-export class HubUnavailable extends Error {
-  override readonly name = 'HubUnavailable';
+interface Transfer {
+  readonly hub: Hub;
+  readonly source: Repository;
+  readonly file: HubFile;
+  readonly path: string;
+  /** Gets the file's size so far. */
+  progress(bytes: number): void;
+}
 
-  constructor(url: URL, cause: string) {
-    super(`${url.origin} ${cause}: try again, set HF_ENDPOINT to a mirror, or give --model a folder`);
+/** Completes `files` in `folder`, going on from what an earlier try left there. `progress` gets their size so far. */
+export async function downloadFiles(
+  hub: Hub,
+  source: Repository,
+  files: readonly HubFile[],
+  folder: string,
+  progress: (bytes: number) => void = () => {},
+): Promise<void> {
+  await mkdir(folder, { recursive: true });
+  let finished = 0;
+  for (const file of files) {
+    const path = join(folder, file.name);
+    await download({ hub, source, file, path, progress: (bytes) => progress(finished + bytes) });
+    finished += file.bytes ?? 0;
   }
 }
 
-export const sizeOf = (path: string): number => statSync(path, { throwIfNoEntry: false })?.size ?? 0;
-
-/** Whether the file at `path` has its checksum. One that has none need only be there. */
-export async function isIntact(path: string, file: CatalogueFile): Promise<boolean> {
-  if (!file.sha256) return sizeOf(path) > 0;
-  if (sizeOf(path) !== file.bytes) return false;
-  const hash = createHash('sha256');
-  await pipeline(createReadStream(path), hash);
-  return hash.digest('hex') === file.sha256;
-}
-
-/** Completes the file at `path`, going on from what an earlier try left there. `progress` gets its size so far. */
-export async function download(
-  url: URL,
-  path: string,
-  file: CatalogueFile,
-  progress: (bytes: number) => void,
-): Promise<void> {
-  if (file.sha256 && (await isIntact(path, file))) return;
-  // Without a size, nothing tells a whole file from a part of one.
-  if (sizeOf(path) >= (file.bytes ?? 0)) await rm(path, { force: true });
+async function download(transfer: Transfer): Promise<void> {
+  const { hub, file, path } = transfer;
+  const hasChecksum = Boolean(file.sha256 ?? file.gitId);
+  if (hasChecksum && (await isIntact(path, file))) return;
+  // Without a checksum, nothing tells whether what is there belongs to this file.
+  if (!hasChecksum || sizeOf(path) >= (file.bytes ?? 0)) await rm(path, { force: true });
   const resumed = sizeOf(path) > 0;
 
-  for (let had = sizeOf(path); !(await transfer(url, path, file, progress)); had = sizeOf(path)) {
+  for (let had = sizeOf(path); !(await receiveRest(transfer)); had = sizeOf(path)) {
     if (sizeOf(path) === file.bytes) break;
-    if (sizeOf(path) <= had) throw new HubUnavailable(url, `broke off while sending ${file.name}`);
+    if (sizeOf(path) <= had) throw new HubUnavailable(`${hub.origin} broke off while sending ${file.name}`);
   }
   if (await isIntact(path, file)) return;
   await rm(path, { force: true });
   // The fault may lie in what was left over, so only a fresh copy is held against the hub.
-  if (resumed) return download(url, path, file, progress);
-  throw new HubUnavailable(url, `sent a copy of ${file.name} with the wrong checksum`);
+  if (resumed) return download(transfer);
+  throw new HubUnavailable(`${hub.origin} sent a copy of ${file.name} with the wrong checksum`);
 }
 
 /** One request for the rest of the file. False when the connection broke partway. */
-async function transfer(
-  url: URL,
-  path: string,
-  file: CatalogueFile,
-  progress: (bytes: number) => void,
-): Promise<boolean> {
+async function receiveRest({ hub, source, file, path, progress }: Transfer): Promise<boolean> {
   const offset = sizeOf(path);
-  const maxBytes = file.bytes ?? MAX_UNSIZED_BYTES;
-  const patience = new AbortController();
-  let timer = setTimeout(() => patience.abort(), ANSWER_TIMEOUT_MS);
+  const maxBytes = file.bytes ?? maxUnsizedBytes(file.name);
+  const request = new AbortController();
+  let stallTimer: NodeJS.Timeout | undefined;
   try {
-    const headers = { 'accept-encoding': 'identity', ...(offset > 0 && { range: `bytes=${offset}-` }) };
-    const response = await fetch(url, { headers, signal: patience.signal }).catch((error) => {
-      const cause = patience.signal.aborted ? 'no answer' : (error.cause?.code ?? error.cause?.message ?? error.name);
-      throw new HubUnavailable(url, `cannot be reached (${cause})`);
-    });
-    const { ok, status, body } = response;
-    if (!ok || !body) throw new HubUnavailable(url, `refused ${file.name} with status ${status}`);
-    clearTimeout(timer);
-    timer = setTimeout(() => patience.abort(), STALL_TIMEOUT_MS);
+    const { status, body } = await hub.open(source, file.name, offset, request.signal);
+    stallTimer = setTimeout(() => request.abort(), STALL_TIMEOUT_MS);
 
     // A mirror may ignore the range and send it all.
     let size = status === 206 ? offset : 0;
@@ -82,8 +71,8 @@ async function transfer(
     await pipeline(async function* () {
       // Only the network's errors end here. The disk's reject the pipeline.
       try {
-        for await (const bytes of body) {
-          timer.refresh();
+        for await (const bytes of body ?? []) {
+          stallTimer?.refresh();
           size += bytes.length;
           yield bytes;
           if (size > maxBytes) return;
@@ -95,11 +84,11 @@ async function transfer(
     }, destination);
     if (size > maxBytes) {
       await rm(path);
-      throw new HubUnavailable(url, `sent a copy of ${file.name} that is too large`);
+      throw new HubUnavailable(`${hub.origin} sent a copy of ${file.name} that is too large`);
     }
     return whole;
   } finally {
-    clearTimeout(timer);
-    patience.abort();
+    clearTimeout(stallTimer);
+    request.abort();
   }
 }

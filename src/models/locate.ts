@@ -1,71 +1,90 @@
-import { statSync } from 'node:fs';
-import { ModelCache } from './cache.js';
+// From the name that a user gives to a model on disk.
+import { readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { type CacheEntry, ModelCache } from './cache.js';
 import { CALLSIGN } from './callsign.js';
-import { bytesOf, CATALOGUE, type CatalogueModel } from './catalogue.js';
+import { CATALOGUE, type CatalogueModel, findModel } from './catalogue.js';
+import { catalogueEntry, folderEntry, hubEntry } from './entries.js';
+import { Hub, HubUnreachable } from './hub.js';
+import { currentCommit, HUB_PREFIX, parseHubName } from './hub-checkpoint.js';
+import { withReporter } from './reporter.js';
 
-const NAMES = [...CATALOGUE, CALLSIGN].map(({ name }) => name).join(', ');
+const namesOf = (models: readonly { name: string }[]): string => models.map(({ name }) => name).join(', ');
+const VOICE_MODELS = CATALOGUE.filter(({ kind }) => kind === 'voice');
+const RECOGNIZERS = [...CATALOGUE.filter(({ kind }) => kind !== 'voice'), CALLSIGN];
+const CHOICES = `a folder, hf:OWNER/REPO, or one of ${namesOf(RECOGNIZERS)}`;
 
-const megabytes = (bytes: number): number => Math.round(bytes / 1e6);
+/** How far a cached copy is believed: by its files' sizes, or only after their checksums and the hub's latest commit. */
+type Check = 'quick' | 'full';
 
-/** The folder of a model given by name or as a folder. A name wins, and is downloaded if need be. */
-export async function locateModel(nameOrFolder: string): Promise<string> {
-  if (nameOrFolder === CALLSIGN.name) return CALLSIGN.folder;
-  const model = CATALOGUE.find(({ name }) => name === nameOrFolder);
-  if (model) {
-    const cache = new ModelCache();
-    return cache.has(model) ? cache.folderOf(model) : pullWithProgress(cache, model);
-  }
-  if (statSync(nameOrFolder, { throwIfNoEntry: false })?.isDirectory()) return nameOrFolder;
-  throw new Error(`"${nameOrFolder}" is neither a folder nor a model: give --model a folder, or one of ${NAMES}`);
+/** The folder of a recognizer, which is downloaded and converted if need be. A name wins over a folder. */
+export async function locateModel(name: string): Promise<string> {
+  if (findModel(name)?.kind === 'voice') throw new Error(`${name} writes no words: give --model ${CHOICES}`);
+  const folder = await obtain(name, 'quick');
+  if (!folder) throw new Error(`"${name}" is neither a folder nor a model: give --model ${CHOICES}`);
+  return folder;
 }
 
-/** Gives the model's folder, after checking every file and downloading those that fail. */
+/** Gives the model's folder, after checking every file and replacing those that fail. */
 export async function pullModel(name: string): Promise<string> {
+  const folder = await obtain(name, 'full');
+  if (!folder) throw new Error(`there is no model "${name}": choose ${CHOICES}, ${namesOf(VOICE_MODELS)}`);
+  return folder;
+}
+
+/** The .onnx file of a voice detector, given as a catalogue name or as that file. It is downloaded if need be. */
+export async function locateVoiceModel(nameOrFile: string): Promise<string> {
+  const model = VOICE_MODELS.find(({ name }) => name === nameOrFile);
+  if (model?.files[0]) return join(await fromCatalogue(model, 'quick'), model.files[0].name);
+  if (statSync(nameOrFile, { throwIfNoEntry: false })?.isFile()) return nameOrFile;
+  throw new Error(
+    `"${nameOrFile}" is neither a file nor a voice model: give an .onnx file, or ${namesOf(VOICE_MODELS)}`,
+  );
+}
+
+/** Whether a catalogue model can be had without the hub. */
+export function isPulled(name: string): boolean {
+  const model = findModel(name);
+  return model !== undefined && new ModelCache().has(catalogueEntry(openHub(), model));
+}
+
+async function obtain(name: string, check: Check): Promise<string | undefined> {
   if (name === CALLSIGN.name) return CALLSIGN.folder;
-  const model = CATALOGUE.find((candidate) => candidate.name === name);
-  if (!model) throw new Error(`there is no model "${name}": choose one of ${NAMES}`);
-  return pullWithProgress(new ModelCache(), model);
+  const model = findModel(name);
+  if (model) return fromCatalogue(model, check);
+  if (name.startsWith(HUB_PREFIX)) return fromHub(name, check);
+  if (!statSync(name, { throwIfNoEntry: false })?.isDirectory()) return undefined;
+  return isCheckpoint(name) ? cached(folderEntry(name), { name }, check) : name;
 }
 
-async function pullWithProgress(cache: ModelCache, model: CatalogueModel): Promise<string> {
-  const { SingleBar } = await import('cli-progress');
-  // It draws on stderr, and only on a terminal. Line wrapping stays on, since Ctrl-C would leave it off.
-  const bar = new SingleBar({ format: '[{bar}] {value}/{total} MB, {eta_formatted} left', linewrap: true });
-  let started = false;
-  try {
-    await cache.pull(model, {
-      waiting: () => console.error(`Waiting for another download of ${model.name}`),
-      received: (bytes) => {
-        if (!started) {
-          console.error(`Downloading ${model.name} (${megabytes(bytesOf(model))} MB; licence: ${model.licence})`);
-          bar.start(megabytes(bytesOf(model)), megabytes(bytes));
-          started = true;
-        }
-        bar.update(megabytes(bytes));
-      },
-    });
-  } finally {
-    bar.stop();
-  }
-  return cache.folderOf(model);
+/** Some of sherpa-onnx's folders have a config.json too, but only they have a tokens.txt. */
+function isCheckpoint(folder: string): boolean {
+  const names = readdirSync(folder);
+  return !names.includes('tokens.txt') && names.some((name) => name === 'config.json' || name.endsWith('.safetensors'));
 }
 
-/** The catalogue as a table. */
-export function describeModels(): string {
+const openHub = (): Hub => new Hub(process.env, console.error);
+
+function fromCatalogue(model: CatalogueModel, check: Check): Promise<string> {
+  return cached(catalogueEntry(openHub(), model), model, check);
+}
+
+async function fromHub(name: string, check: Check): Promise<string> {
+  const hub = openHub();
+  const source = parseHubName(name);
   const cache = new ModelCache();
-  const rows = [
-    ['NAME', 'SIZE', 'CHUNK', 'STATE', 'LICENCE', 'FOR'],
-    ...CATALOGUE.map((model) => [
-      model.name,
-      `${megabytes(bytesOf(model))} MB`,
-      `${model.chunkMs} ms`,
-      cache.has(model) ? 'pulled' : '-',
-      model.licence,
-      model.about,
-    ]),
-    [CALLSIGN.name, '1 MB', '320 ms', 'built in', 'Apache-2.0', `Tests; it knows ${CALLSIGN.words.length} words`],
-  ];
-  const width = (column: number): number => Math.max(...rows.map((row) => row[column]?.length ?? 0));
-  const lines = rows.map((row) => row.map((cell, column) => cell.padEnd(width(column))).join('  '));
-  return `${lines.map((line) => line.trimEnd()).join('\n')}\n\nCache: ${cache.root}`;
+  const anyCommit = hubEntry(hub, source);
+  if (check === 'quick' && cache.has(anyCommit)) return cache.folderOf(anyCommit);
+  const commit = await currentCommit(hub, source).catch((error) => {
+    if (!(error instanceof HubUnreachable) || !cache.has(anyCommit)) throw error;
+    console.error(`belay: ${error.reason}, so the cached copy of ${name} may not be the latest`);
+    return undefined;
+  });
+  return cached(hubEntry(hub, source, commit), { name }, check);
+}
+
+async function cached(entry: CacheEntry, label: { name: string; licence?: string }, check: Check): Promise<string> {
+  const cache = new ModelCache();
+  if (check === 'full' || !cache.has(entry)) await withReporter(label, (reporter) => cache.pull(entry, reporter));
+  return cache.folderOf(entry);
 }

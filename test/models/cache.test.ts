@@ -6,7 +6,8 @@ import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { test as base, describe, expect } from 'vitest';
 import { ModelCache } from '../../src/models/cache.js';
-import { HubUnavailable } from '../../src/models/download.js';
+import { catalogueEntry } from '../../src/models/entries.js';
+import { Hub, HubUnavailable } from '../../src/models/hub.js';
 import { belay, freePort } from '../support/processes.js';
 
 const WEIGHTS = randomBytes(300_000);
@@ -34,13 +35,14 @@ async function startHub() {
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const env = { BELAY_MODEL_CACHE: root, HF_ENDPOINT: `http://127.0.0.1:${(server.address() as AddressInfo).port}/` };
+  const entry = catalogueEntry(new Hub(env, () => {}), MODEL);
   const hub = {
     root,
     env,
     serve: honest,
     requests: [] as string[],
-    has: () => new ModelCache(env).has(MODEL),
-    pull: () => new ModelCache(env).pull(MODEL, { waiting() {}, received() {} }),
+    has: () => new ModelCache(env).has(entry),
+    pull: () => new ModelCache(env).pull(entry, { waiting() {}, received() {} }),
     expectWhole() {
       expect(readFileSync(`${root}/tiny/encoder.onnx`).equals(WEIGHTS)).toBe(true);
       expect(readFileSync(`${root}/tiny/tokens.txt`)).toEqual(CONTENT['tokens.txt']);

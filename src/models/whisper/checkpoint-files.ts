@@ -1,0 +1,44 @@
+// The files of a checkpoint, as the transformers library saves one.
+import { existsSync, readFileSync } from 'node:fs';
+import { basename } from 'node:path';
+import { z } from 'zod';
+
+export const CONFIG = 'config.json';
+export const GENERATION_CONFIG = 'generation_config.json';
+export const VOCAB = 'vocab.json';
+export const TOKENIZER = 'tokenizer.json';
+export const WEIGHTS = 'model.safetensors';
+export const SHARD_INDEX = 'model.safetensors.index.json';
+
+/** Why a checkpoint cannot be converted. The message reads on from the checkpoint's name. */
+export class BadCheckpoint extends Error {
+  override readonly name = 'BadCheckpoint';
+}
+
+export const damaged = (file: string, cause: string): BadCheckpoint =>
+  new BadCheckpoint(`is damaged: ${basename(file)} ${cause}`);
+
+export const noWeights = (): BadCheckpoint =>
+  new BadCheckpoint(`has no ${WEIGHTS}: if it has .bin or .pt weights, save it again with a recent transformers`);
+
+export const noVocabulary = (): BadCheckpoint =>
+  new BadCheckpoint(`has neither ${VOCAB} nor ${TOKENIZER}: copy one from the model that it was trained from`);
+
+export function parseJson<T>(file: string, bytes: Uint8Array, schema: z.ZodType<T>): T {
+  try {
+    return schema.parse(JSON.parse(new TextDecoder().decode(bytes)));
+  } catch (error) {
+    const [issue] = error instanceof z.ZodError ? error.issues : [];
+    throw damaged(file, issue ? `is not as expected (${[...issue.path, issue.message].join(': ')})` : 'is not JSON');
+  }
+}
+
+/** Undefined when there is no such file. */
+export function readJson<T>(path: string, schema: z.ZodType<T>): T | undefined {
+  return existsSync(path) ? parseJson(path, readFileSync(path), schema) : undefined;
+}
+
+/** Gives the names of the shards. They become paths, so none may lead out of the checkpoint's folder. */
+export const shardIndexSchema = z
+  .object({ weight_map: z.record(z.string(), z.string().regex(/^[\w.-]+\.safetensors$/, 'not a file name')) })
+  .transform((index) => [...new Set(Object.values(index.weight_map))]);

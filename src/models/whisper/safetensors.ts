@@ -1,0 +1,142 @@
+// A safetensors file is the length of a JSON header, the header, and then the tensors that it lists.
+import { existsSync } from 'node:fs';
+import { open, stat } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import { z } from 'zod';
+import {
+  BadCheckpoint,
+  damaged,
+  noWeights,
+  parseJson,
+  readJson,
+  SHARD_INDEX,
+  shardIndexSchema,
+  WEIGHTS,
+} from './checkpoint-files.js';
+
+const LENGTH_BYTES = 8;
+/** The format's own limit. */
+const MAX_HEADER_BYTES = 100_000_000;
+
+const count = z.int().min(0);
+const headerSchema = z
+  .looseObject({})
+  .transform(({ __metadata__, ...tensors }) => tensors)
+  .pipe(
+    z.record(z.string(), z.object({ dtype: z.string(), shape: z.array(count), data_offsets: z.tuple([count, count]) })),
+  );
+
+interface StoredTensor {
+  readonly path: string;
+  readonly dtype: string;
+  readonly shape: readonly number[];
+  readonly start: number;
+  readonly bytes: number;
+}
+
+/** A tensor that is still on disk. */
+export interface Weight {
+  readonly shape: readonly number[];
+  /** Its values from `first` on, in row order, as float32. */
+  read(first?: number, length?: number): Promise<Float32Array>;
+}
+
+function fromFloat16(bits: number): number {
+  const sign = bits & 0x8000 ? -1 : 1;
+  const exponent = (bits >> 10) & 0x1f;
+  const fraction = (bits & 0x3ff) / 1024;
+  if (exponent === 0x1f) return Number.NaN;
+  return exponent === 0 ? sign * fraction * 2 ** -14 : sign * (1 + fraction) * 2 ** (exponent - 15);
+}
+
+const FLOAT16_VALUES = Float32Array.from({ length: 0x10000 }, (_, bits) => fromFloat16(bits));
+/** A bfloat16 is the upper half of a float32. */
+const BFLOAT16_VALUES = new Float32Array(Uint32Array.from({ length: 0x10000 }, (_, bits) => bits << 16).buffer);
+
+function widen(stored: ArrayBuffer, valueOfBits: Float32Array): Float32Array {
+  const halves = new Uint16Array(stored);
+  const values = new Float32Array(halves.length);
+  for (let i = 0; i < values.length; i++) values[i] = valueOfBits[halves[i] as number] as number;
+  return values;
+}
+
+const FORMATS = new Map<string, { bytes: number; decode(stored: ArrayBuffer): Float32Array }>([
+  ['F32', { bytes: 4, decode: (stored) => new Float32Array(stored) }],
+  ['F16', { bytes: 2, decode: (stored) => widen(stored, FLOAT16_VALUES) }],
+  ['BF16', { bytes: 2, decode: (stored) => widen(stored, BFLOAT16_VALUES) }],
+]);
+
+/** A checkpoint's tensors, in one file or in shards. Only their headers are held in memory. */
+export class Weights {
+  readonly #tensors: ReadonlyMap<string, StoredTensor>;
+
+  private constructor(tensors: ReadonlyMap<string, StoredTensor>) {
+    this.#tensors = tensors;
+  }
+
+  static async open(folder: string): Promise<Weights> {
+    const files = existsSync(join(folder, WEIGHTS)) ? [WEIGHTS] : readJson(join(folder, SHARD_INDEX), shardIndexSchema);
+    if (!files) throw noWeights();
+    const headers = await Promise.all(files.map((file) => readHeader(join(folder, file))));
+    // A model that was saved with its output layer has this prefix, and a bare one does not.
+    return new Weights(new Map(headers.flat().map(([name, tensor]) => [name.replace(/^model\./, ''), tensor])));
+  }
+
+  has(name: string): boolean {
+    return this.#tensors.has(name);
+  }
+
+  /** `shape` is what the checkpoint's configuration calls for. */
+  get(name: string, shape: readonly number[]): Weight {
+    const tensor = this.#tensors.get(name);
+    if (!tensor) throw new BadCheckpoint(`is incomplete: its weights lack ${name}`);
+    const { path, dtype, start } = tensor;
+    const format = FORMATS.get(dtype);
+    if (!format) throw new BadCheckpoint(`stores ${name} as ${dtype}: use float32, float16 or bfloat16 weights`);
+    if (tensor.shape.join() !== shape.join()) {
+      throw damaged(path, `has ${name} as [${tensor.shape}], where config.json calls for [${shape}]`);
+    }
+    const size = shape.reduce((product, length) => product * length);
+    if (tensor.bytes !== size * format.bytes) throw damaged(path, `gives ${name} the wrong length`);
+
+    const read = async (first = 0, length = size): Promise<Float32Array> => {
+      const values = format.decode(await readRange(path, start + first * format.bytes, length * format.bytes));
+      for (let i = 0; i < values.length; i++) {
+        if (!Number.isFinite(values[i])) throw damaged(path, `has NaN or infinity in ${name}`);
+      }
+      return values;
+    };
+    return { shape, read };
+  }
+}
+
+async function readHeader(path: string): Promise<[string, StoredTensor][]> {
+  if (!existsSync(path)) throw damaged(path, 'is missing');
+  const { size } = await stat(path);
+  const opening = Buffer.from(await readRange(path, 0, LENGTH_BYTES));
+  if (opening.toString() === 'version ') {
+    throw new BadCheckpoint(`has a Git LFS pointer for ${basename(path)}: run "git lfs pull" in its folder`);
+  }
+  const headerBytes = Number(opening.readBigUInt64LE());
+  if (headerBytes > MAX_HEADER_BYTES) throw damaged(path, 'is not a safetensors file');
+  const header = parseJson(path, new Uint8Array(await readRange(path, LENGTH_BYTES, headerBytes)), headerSchema);
+  const dataStart = LENGTH_BYTES + headerBytes;
+  return Object.entries(header).map(([name, { dtype, shape, data_offsets: offsets }]) => {
+    const [from, to] = offsets;
+    if (dataStart + to > size) throw damaged(path, 'is cut short');
+    return [name, { path, dtype, shape, start: dataStart + from, bytes: to - from }];
+  });
+}
+
+async function readRange(path: string, position: number, length: number): Promise<ArrayBuffer> {
+  const file = await open(path).catch((error) => {
+    throw new BadCheckpoint(`cannot be read: ${basename(path)} gives ${error.code}`);
+  });
+  try {
+    const { buffer, bytesRead } = await file.read(new Uint8Array(length), 0, length, position);
+    if (bytesRead < length) throw damaged(path, 'is cut short');
+    return buffer.buffer;
+  } finally {
+    await file.close();
+  }
+}
