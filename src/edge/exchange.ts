@@ -1,93 +1,116 @@
-import { STATUS_CODES } from 'node:http';
 import { Readable } from 'node:stream';
 import type { IncomingRequest, Reply } from '../gateway/http/transport.js';
 import type { HttpRequest, HttpResponse } from './addon.js';
+import { Connection } from './connection.js';
+import { writeReply, writeUnended } from './reply.js';
 
-const BODY_BUFFER_BYTES = 256 * 1024;
+/** A socket is paused once this much waits. One read can bring 512 KiB more. */
+const BODY_BUFFER_BYTES = 16 * 1024;
+
+/** Clients join a base URL and a path with one slash too many as often as not. */
+const tidyPath = (path: string): string => `/${path.split('/').filter(Boolean).join('/')}`;
 
 /** One HTTP request and its reply. The addon's request lasts only as long as the constructor, so all is copied. */
 export class Exchange {
   readonly request: IncomingRequest;
-  readonly #response: HttpResponse;
-  /** The reply is written or the client has left, so any use of the response would throw. */
-  #over = false;
+  readonly #connection: Connection;
+  #finish!: () => void;
   #receiving = false;
-  #paused = false;
+  /** The reply is out, and the connection waits for the end of an upload that nobody reads. */
+  #lingering = false;
 
   constructor(response: HttpResponse, request: HttpRequest) {
-    this.#response = response;
     const headers: Record<string, string> = Object.create(null);
     request.forEach((name, value) => {
       headers[name] = name in headers ? `${headers[name]}, ${value}` : value;
     });
-    const body = new Readable({ highWaterMark: BODY_BUFFER_BYTES, read: () => this.#resume() });
+    const body = new Readable({ highWaterMark: BODY_BUFFER_BYTES, read: () => this.#connection.resume() });
     const left = new AbortController();
-    response.onAborted(() => {
-      this.#over = true;
+    this.#connection = new Connection(response, () => {
       left.abort();
       body.destroy();
     });
     this.request = {
       method: request.getCaseSensitiveMethod(),
-      path: request.getUrl(),
+      path: tidyPath(request.getUrl()),
       search: new URLSearchParams(request.getQuery()),
       headers,
       body,
       signal: left.signal,
+      finished: new Promise((resolve) => {
+        this.#finish = resolve;
+      }),
     };
   }
 
   receiveBody(): void {
-    const { body } = this.request;
+    const { expect = '' } = this.request.headers;
+    // The addon has already answered the lower-case spelling.
+    if (expect !== '100-continue' && expect.toLowerCase() === '100-continue') this.#connection.writeContinue();
     this.#receiving = true;
-    this.#response.onData((chunk, last) => {
-      if (this.#over) return;
-      this.#receiving = !last;
-      // A handler that gave up on the body has destroyed it, and is about to reply.
-      const room = body.destroyed || chunk.byteLength === 0 || body.push(Buffer.from(chunk.slice(0)));
-      if (last) body.push(null);
-      // Only between reads: this one may hold the end of the body, and a socket left paused never sees its client go.
-      else if (!room) setImmediate(() => this.#pause());
-    });
+    this.#connection.onData((chunk, last) => this.#received(chunk, last));
   }
 
-  reply({ status, headers = {}, body }: Reply): void {
-    this.#resume();
-    this.answer(status, headers, (response) => {
-      // The parser is lenient, so no connection is used twice. But closing on an unread upload would reset it and lose
-      // the reply: the client is then told to close, and the rest is thrown away.
-      const close = !this.#receiving;
-      if (!close) response.writeHeader('connection', 'close');
-      if (this.request.method === 'HEAD' || status === 204) response.endWithoutBody(undefined, close);
-      else response.end(body, close);
-    });
+  /** Never rejects. A body that throws breaks the connection, so that the part sent cannot pass for the whole. */
+  async reply(reply: Reply): Promise<void> {
+    const connection = this.#connection;
+    const { status, body = '' } = reply;
     this.request.body.destroy();
+    connection.resume();
+    if (status === 204 || this.request.method === 'HEAD') this.#replyAndLinger(reply, lengthOf(reply));
+    else if (this.#receiving && typeof body === 'string') {
+      const text = body && `${body}\r\n`;
+      this.#replyAndLinger(reply, Buffer.byteLength(text), text);
+    } else {
+      await writeReply(connection, reply).catch(() => {});
+      connection.close();
+    }
+    this.#finish();
   }
 
-  /** Writes the head and lets `finish` write the rest, in one packet. Does nothing if the client has left. */
-  answer(status: number, headers: Readonly<Record<string, string>>, finish: (response: HttpResponse) => void): void {
-    if (this.#over) return;
-    this.#over = true;
-    const response = this.#response;
-    response.cork(() => {
-      response.writeStatus(`${status} ${STATUS_CODES[status]}`);
-      // The addon writes headers as they are, so a line break in one would start another.
-      for (const [name, value] of Object.entries(headers)) response.writeHeader(name, value.replace(/[^ -~]/g, '?'));
-      finish(response);
+  /** Writes a 101, which `upgrade` ends: in the same packet, or else inside `uncorked`. Not if the client has left. */
+  switchProtocols(headers: Reply['headers'], upgrade: () => void, uncorked: ((run: () => void) => void) | null): void {
+    const connection = this.#connection;
+    const end = (): void => {
+      if (connection.take()) upgrade();
+    };
+    connection.write(() => {
+      connection.writeHead({ status: 101, headers });
+      if (!uncorked) end();
+      return false;
     });
+    uncorked?.(end);
+    this.#finish();
   }
 
-  #pause(): void {
+  /** Closing on an unread upload would reset it and lose the reply, so the rest is thrown away first. */
+  #replyAndLinger(reply: Reply, length: number | null, text?: string): void {
+    writeUnended(this.#connection, reply, length, text);
+    this.#lingering = true;
+    if (this.#receiving) this.#connection.allowTimeout();
+    else this.#connection.close();
+  }
+
+  #received(chunk: ArrayBuffer, last: boolean): void {
+    const { body } = this.request;
+    this.#receiving = !last;
+    // A handler that gave up on the body has destroyed it.
+    const room = body.destroyed || chunk.byteLength === 0 || body.push(Buffer.from(chunk.slice(0)));
+    if (last && this.#lingering) setImmediate(() => this.#connection.close());
+    else if (last) body.push(null);
+    // Only between reads: this one may hold the end of the body, and a socket left paused never sees its client go.
+    else if (!room) setImmediate(() => this.#pauseIfFull());
+  }
+
+  #pauseIfFull(): void {
     const { destroyed, readableLength } = this.request.body;
-    if (this.#paused || !this.#receiving || this.#over || destroyed || readableLength < BODY_BUFFER_BYTES) return;
-    this.#paused = true;
-    this.#response.pause();
+    if (this.#receiving && !destroyed && readableLength >= BODY_BUFFER_BYTES) this.#connection.pause();
   }
+}
 
-  #resume(): void {
-    // Resuming starts a timeout of 10 s, which only the last of the body stops.
-    if (!this.#paused || !this.#receiving || this.#over) return;
-    this.#paused = false;
-    this.#response.resume();
-  }
+/** The Content-Length of a reply that is sent without its body. */
+function lengthOf({ status, body = '' }: Reply): number | null {
+  if (status === 204) return null;
+  if (typeof body === 'string') return Buffer.byteLength(body);
+  return 'length' in body ? body.length : null;
 }

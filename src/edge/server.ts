@@ -25,7 +25,7 @@ export function listen({ host, port, tls }: Address, site: Site): number {
     const reply = await site.request(exchange.request);
     // Lets the addon hand over the body that came with the head.
     await setImmediate();
-    exchange.reply(reply);
+    await exchange.reply(reply);
   });
 
   let bound = 0;

@@ -1,7 +1,8 @@
 import { setImmediate } from 'node:timers/promises';
 import type { ClientSocket, Site, SocketListener } from '../gateway/http/transport.js';
-import type { WebSocket, WebSocketBehavior } from './addon.js';
+import { IS_REPACK, type WebSocket, type WebSocketBehavior } from './addon.js';
 import { Exchange } from './exchange.js';
+import { uncorkedRunner } from './upgrade-uncorked.js';
 
 /** Past either of these the addon drops the connection or the message without a word, so the gateway's are lower. */
 const MAX_PAYLOAD_BYTES = 16 * 1024 * 1024;
@@ -23,8 +24,8 @@ class EdgeSocket implements ClientSocket {
   }
 
   send(text: string): void {
-    // A client must not see later messages after one was lost.
-    if (this.raw?.send(text) === DROPPED) this.raw.close();
+    // As bytes, since the addon may send a string as Latin-1. A client must see no message after one that was lost.
+    if (this.raw?.send(Buffer.from(text), false) === DROPPED) this.raw.close();
   }
 
   ping(): void {
@@ -50,16 +51,15 @@ export function socketBehavior(site: Site): WebSocketBehavior<Attached> {
     async upgrade(response, request, context): Promise<void> {
       const exchange = new Exchange(response, request);
       const outcome = await site.upgrade(exchange.request);
+      const uncorked = IS_REPACK ? await uncorkedRunner() : null;
       // A promise can settle while the addon parses another request, which would then take this upgrade for its own.
       await setImmediate();
       if ('status' in outcome) return exchange.reply(outcome);
 
       const socket = new EdgeSocket();
       const key = exchange.request.headers['sec-websocket-key'] ?? '';
-      exchange.answer(101, outcome.headers, () =>
-        response.upgrade({ socket }, key, outcome.protocol ?? '', '', context),
-      );
-      // Only now, outside the cork: before 20.69, a send within it could close the new socket.
+      const upgrade = (): void => response.upgrade({ socket }, key, outcome.protocol ?? '', '', context);
+      exchange.switchProtocols(outcome.headers, upgrade, uncorked);
       if (!socket.raw) return outcome.abandon();
       try {
         socket.listener = outcome.open(socket);

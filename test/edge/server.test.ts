@@ -122,7 +122,9 @@ test('a refusal reaches a client that reads only after its whole upload', async 
   const socket = connect(port, host).pause();
   socket.write(`POST / HTTP/1.1\r\nhost: a\r\ncontent-length: ${32 * MIB}\r\n\r\n`);
   await new Promise((resolve) => socket.write(Buffer.alloc(32 * MIB), resolve));
-  expect(String((await once(socket.resume(), 'data'))[0])).toMatch(/^HTTP\/1.1 413.*connection: close.*too large$/is);
+  expect(String((await once(socket.resume(), 'data'))[0])).toMatch(
+    /^HTTP\/1.1 413.*connection: close.*too large\s*$/is,
+  );
   socket.destroy();
 });
 

@@ -6,6 +6,7 @@ import type { configSchema } from '../../src/config/schema.js';
 import { readSecrets } from '../../src/tenancy/secrets.js';
 import { mintToken } from '../../src/tenancy/tokens.js';
 import { type ConnectOptions, Live, type Query, Refusal } from './live.js';
+import { startNginx } from './nginx.js';
 import { belay, type Process, until } from './processes.js';
 
 export type ConfigInput = z.input<typeof configSchema>;
@@ -20,6 +21,8 @@ export class Gateway {
   process!: Process;
   port: number;
   adminPort: number;
+  /** With BELAY_TEST_NGINX set, `url` and `adminUrl` lead through a real nginx. */
+  #nginx: Awaited<ReturnType<typeof startNginx>> | undefined;
 
   constructor(
     readonly config: ConfigInput,
@@ -30,11 +33,11 @@ export class Gateway {
   }
 
   get url() {
-    return `http://127.0.0.1:${this.port}`;
+    return `http://127.0.0.1:${this.#nginx?.ports[0] ?? this.port}`;
   }
 
   get adminUrl() {
-    return `http://127.0.0.1:${this.adminPort}`;
+    return `http://127.0.0.1:${this.#nginx?.ports[1] ?? this.adminPort}`;
   }
 
   /** Every whole line that it has logged. */
@@ -63,6 +66,9 @@ export class Gateway {
       if (!this.process.alive) throw new Error(`the gateway did not start: ${this.process.stderr}`);
       this.port = Number(listening()?.port);
       this.adminPort = Number(listening()?.adminPort);
+      if (process.env.BELAY_TEST_NGINX && !this.#nginx?.process.alive) {
+        this.#nginx = await startNginx([this.port, this.adminPort]);
+      }
     } finally {
       rmSync(folder, { recursive: true });
     }
@@ -101,8 +107,8 @@ export class Gateway {
       .reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
   }
 
-  kill() {
-    return this.process.kill();
+  async kill() {
+    await Promise.all([this.process.kill(), this.#nginx?.process.kill()]);
   }
 
   /** Sends SIGTERM, and gives the exit code. */

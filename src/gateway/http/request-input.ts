@@ -1,9 +1,11 @@
 // Turns the parts of a request into a route's typed input, or a refusal that names the part.
 import type { z } from 'zod';
 import { BelayError, type ErrorCode } from '../../protocol/errors.js';
+import { bodyBytes } from './body.js';
 import type { IncomingRequest } from './transport.js';
 
 const MAX_JSON_BYTES = 64 * 1024;
+const JSON_WITHIN_MS = 10_000;
 
 export function parsed<T>(schema: z.ZodType<T>, input: unknown, code: ErrorCode): T {
   const result = schema.safeParse(input);
@@ -36,18 +38,23 @@ export function decodeParams(params: [string, string][]): Record<string, string>
 
 /** A proxy in front could read an ambiguous length differently, and see another request in the body. */
 export function checkFraming({ headers }: IncomingRequest): void {
-  const length = headers['content-length'];
-  if (length === undefined || (/^\d+$/.test(length) && headers['transfer-encoding'] === undefined)) return;
-  throw new BelayError('BAD_REQUEST', 'send either one Content-Length or a Transfer-Encoding');
+  const { 'content-length': length, 'transfer-encoding': coding } = headers;
+  if (coding === undefined ? /^\d+$/.test(length ?? '0') : length === undefined && /^chunked$/i.test(coding)) return;
+  throw new BelayError('BAD_REQUEST', 'send either one Content-Length or "Transfer-Encoding: chunked"');
 }
 
-export async function readJson({ body }: IncomingRequest): Promise<unknown> {
+export async function readJson(request: IncomingRequest): Promise<unknown> {
+  const tooLarge = (): BelayError => new BelayError('TOO_LARGE', `a JSON body may be ${MAX_JSON_BYTES} bytes at most`);
   const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of body) {
-    bytes += chunk.length;
-    if (bytes > MAX_JSON_BYTES) throw new BelayError('TOO_LARGE', `a JSON body may be ${MAX_JSON_BYTES} bytes at most`);
-    chunks.push(chunk);
+  const late = setTimeout(() => {
+    request.body.destroy(new BelayError('NET-0001', `a JSON body must come within ${JSON_WITHIN_MS / 1000} s`));
+  }, JSON_WITHIN_MS);
+  try {
+    for await (const chunk of bodyBytes(request, { maxBytes: MAX_JSON_BYTES, idleMs: JSON_WITHIN_MS, tooLarge })) {
+      chunks.push(chunk);
+    }
+  } finally {
+    clearTimeout(late);
   }
   try {
     return JSON.parse(new TextDecoder().decode(Buffer.concat(chunks)).trim() || '{}');

@@ -13,7 +13,7 @@ const RETRY_AFTER_SECONDS = 1;
 
 /** Serves one port's routes: finds the route, checks its token and input, and turns what it throws into a refusal. */
 export class Router implements Site {
-  /** Requests that have had no answer yet. A drain waits for them. */
+  /** Requests whose reply has not all been sent. A drain waits for them. */
   pending = 0;
   readonly #routes: readonly Route[];
   readonly #services: Services;
@@ -46,6 +46,7 @@ export class Router implements Site {
     const onPath = this.#routes.filter(({ path }) => matchPath(path, request.path));
     const route = onPath.find((candidate) => candidate.method === method);
     this.pending++;
+    void request.finished.then(() => this.pending--);
     try {
       checkFraming(request);
       if (onPath.length === 0) throw new BelayError('NOT_FOUND', 'this port serves no such path');
@@ -59,8 +60,6 @@ export class Router implements Site {
       if (route) this.#services.metrics.refused(error.code);
       const body = ((route ?? onPath[0])?.errors ?? deepgramErrors).body(error, requestId);
       return json(body, error.status, refusalHeaders(error, requestId, onPath));
-    } finally {
-      this.pending--;
     }
   }
 

@@ -6,21 +6,34 @@ export type Headers = Readonly<Record<string, string | undefined>>;
 export interface IncomingRequest {
   /** In capitals. */
   readonly method: string;
-  /** Still percent-encoded. */
+  /** Still percent-encoded, but with no doubled or trailing slash. */
   readonly path: string;
   readonly search: URLSearchParams;
   /** Names are in lower case. The values of a repeated header are joined by a comma. */
   readonly headers: Headers;
   /** The socket is paused while this is not read. It is destroyed, without an `end`, if the client leaves. */
   readonly body: Readable;
-  /** Fires when the client leaves before the reply. */
+  /** Fires when the client leaves before the end of the reply. */
   readonly signal: AbortSignal;
+  /** Resolves when the network has taken all of the reply, or never will. */
+  readonly finished: Promise<void>;
+}
+
+/** A long body that is made as it is sent. The event loop turns between its parts. */
+export interface SizedBody {
+  readonly length: number;
+  readonly parts: Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
+}
+
+/** Server-sent events, each one whole, which go out as they come. */
+export interface EventBody {
+  readonly events: AsyncIterable<string>;
 }
 
 export interface Reply {
   readonly status: number;
   readonly headers?: Readonly<Record<string, string>>;
-  readonly body?: string | Uint8Array;
+  readonly body?: string | Uint8Array | SizedBody | EventBody;
 }
 
 /** An open WebSocket. Once it has closed, every method does nothing. */

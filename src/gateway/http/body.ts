@@ -1,0 +1,70 @@
+import { pipeline, type Transform } from 'node:stream';
+import { createGunzip, createInflate } from 'node:zlib';
+import { BelayError } from '../../protocol/errors.js';
+import type { IncomingRequest } from './transport.js';
+
+/** Brotli and Zstandard are left out: the sender chooses their window, which can take many megabytes (G9). */
+const INFLATERS = new Map<string, () => Transform>([
+  ['gzip', createGunzip],
+  ['x-gzip', createGunzip],
+  ['deflate', createInflate],
+]);
+
+export interface BodyLimits {
+  /** For the body as it is sent, and as it is inflated. */
+  readonly maxBytes: number;
+  /** How long the sender may keep the reader waiting. */
+  readonly idleMs: number;
+  tooLarge(): BelayError;
+}
+
+/** A request's body, inflated, and read only as fast as it is taken. What the headers rule out is refused at once. */
+export function bodyBytes(request: IncomingRequest, limits: BodyLimits): AsyncIterable<Buffer> {
+  if (Number(request.headers['content-length']) > limits.maxBytes) throw limits.tooLarge();
+  const sent = bounded(arriving(request, limits.idleMs), limits);
+  const coding = request.headers['content-encoding']?.toLowerCase() || 'identity';
+  if (coding === 'identity') return sent;
+  const inflater = INFLATERS.get(coding);
+  if (!inflater) throw new BelayError('UNSUPPORTED_MEDIA', 'Content-Encoding must be gzip or deflate, or be left out');
+  return bounded(inflated(sent, inflater, coding), limits);
+}
+
+async function* arriving({ body }: IncomingRequest, idleMs: number): AsyncGenerator<Buffer> {
+  let waiting = true;
+  const idle = setTimeout(() => {
+    if (waiting) body.destroy(new BelayError('NET-0001', `the upload stopped for ${idleMs / 1000} s`));
+  }, idleMs);
+  try {
+    for await (const bytes of body) {
+      waiting = false;
+      yield bytes;
+      waiting = true;
+      idle.refresh();
+    }
+  } finally {
+    clearTimeout(idle);
+  }
+}
+
+async function* bounded(source: AsyncIterable<Buffer>, { maxBytes, tooLarge }: BodyLimits): AsyncGenerator<Buffer> {
+  let total = 0;
+  for await (const bytes of source) {
+    total += bytes.length;
+    if (total > maxBytes) throw tooLarge();
+    yield bytes;
+  }
+}
+
+async function* inflated(
+  sent: AsyncIterable<Buffer>,
+  inflater: () => Transform,
+  coding: string,
+): AsyncGenerator<Buffer> {
+  try {
+    // A failure on either side comes out of the reading.
+    yield* pipeline(sent, inflater(), () => {});
+  } catch (error) {
+    if (!(error as NodeJS.ErrnoException).code?.startsWith('Z_')) throw error;
+    throw new BelayError('BAD_REQUEST', `the body is not whole ${coding}, as its Content-Encoding says`);
+  }
+}
