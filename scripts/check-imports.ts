@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, relative, sep } from 'node:path';
 
-const SETTINGS = ['config/schema', 'telemetry'];
+const SETTINGS = ['config/schema', 'config/pool-links', 'telemetry'];
 
 const MAY_IMPORT: Readonly<Record<string, readonly string[]>> = {
   audio: ['contract'],

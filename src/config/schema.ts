@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { tenantId, tenantLimits } from '../protocol/limits.js';
+import { badPoolLinks } from './pool-links.js';
 
 const port = z.int().min(0).max(65_535);
 const count = z.int().positive();
@@ -50,6 +51,10 @@ const pool = z
     canary: z.strictObject({ clip: z.string().min(1), text: z.string().min(1) }).optional(),
     gateSilence: z.boolean().default(true),
     reserveSlots: z.int().nonnegative().nullable().default(null),
+    runtime: z.enum(['streaming', 'offline']).optional(),
+    secondPass: z.string().optional(),
+    fallback: z.string().optional(),
+    files: z.string().optional(),
   })
   .refine(({ backends, dns }) => (backends === undefined) !== (dns === undefined), 'set either `backends` or `dns`');
 
@@ -57,6 +62,7 @@ const session = z.strictObject({
   replayWindowMs: duration.nullable().default(null),
   stallMs: duration.default(700),
   finalizeTimeoutMs: duration.default(1500),
+  secondPassTimeoutMs: duration.default(1500),
   endpointingMs: duration.default(500),
   minEndpointingMs: duration.default(300),
   idleTimeoutMs: duration.default(10_000),
@@ -112,6 +118,7 @@ const sections = z.strictObject({
 });
 
 export const configSchema = sections.superRefine(({ pools, limits }, context) => {
+  for (const { path, message } of badPoolLinks(pools)) context.addIssue({ code: 'custom', path, message });
   const check = (path: string[], allowed: readonly string[] = []): void => {
     for (const [index, name] of allowed.entries()) {
       if (Object.hasOwn(pools, name)) continue;
