@@ -4,7 +4,7 @@ import { addAbortSignal, type Readable, type Writable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { AudioError } from './errors.js';
 import type { FormatName } from './sniff.js';
-import { openSpool } from './spool.js';
+import { openTempFile } from './temp-file.js';
 
 const MAX_RUNNING = 12;
 /** The rest are kept for owners that have none running. */
@@ -132,7 +132,7 @@ export async function* transcode(source: AsyncIterable<Uint8Array>, job: FfmpegJ
     // An M4A file's index may come last, so only that format has to be stored before it is read.
     if (job.format === 'M4A' && job.host) input = await job.host.store(source, !job.tagged);
     else if (job.format === 'M4A') {
-      ownSpool = await openSpool();
+      ownSpool = await openTempFile();
       await writeFile(ownSpool, source);
     }
     await job.host?.admit();

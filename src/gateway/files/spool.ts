@@ -1,5 +1,5 @@
 import type { FileHandle } from 'node:fs/promises';
-import { openSpool } from '../../audio/spool.js';
+import { openTempFile } from '../../audio/temp-file.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { Services } from '../services.js';
 import { MIB, tooLarge } from './body.js';
@@ -46,7 +46,7 @@ export class Spools {
     this.#shares.set(tenant, share);
     const stored: StoredFile[] = [];
     const open = async (): Promise<StoredFile> => {
-      const file = { handle: await openSpool(), size: 0 };
+      const file = { handle: await openTempFile(), size: 0 };
       stored.push(file);
       return file;
     };
