@@ -1,51 +1,40 @@
-import type { ContainerParser } from './container.js';
+import { ContainerReader, type Flaws, NO_FLAWS } from './container-reader.js';
+import { DecodedTrack } from './decoded-track.js';
 import { AudioError } from './errors.js';
 import { type DeclaredFormat, rawLayout } from './format.js';
-import { Input, type Parse } from './input.js';
-import { MonoTrack } from './mono-track.js';
-import { parseOgg } from './ogg.js';
+import { FormatWatch } from './format-watch.js';
 import type { PcmLayout } from './pcm.js';
-import type { SampleSink } from './samples.js';
-import { LIVE_MAGICS, SNIFF_BYTES, sniff } from './sniff.js';
-import { parseWav } from './wav.js';
-import { parseWebm } from './webm.js';
+import type { ChannelSink } from './samples.js';
+import { LIVE_MAGICS } from './sniff.js';
 
 /** The most that one push takes: a few milliseconds of work. */
 const SLICE_BYTES = 64 * 1024;
 
-const PARSERS = { WAV: parseWav, WebM: parseWebm, Ogg: parseOgg } satisfies Record<string, ContainerParser>;
-
-function noHeader(head: string): AudioError {
-  const format = sniff(Buffer.from(head, 'latin1'));
-  if (format) {
-    return new AudioError('unsupported', `${format} cannot be decoded live: send PCM, WAV, WebM/Opus or Ogg/Opus`);
-  }
-  return new AudioError(
-    'undecodable',
-    'missing WebM, Ogg or WAV header: restart the recorder for each connection, or set encoding for raw audio',
-  );
-}
-
 /**
- * Turns a client's bytes, split anywhere, into mono PCM16 at the pool's rate. A container is known by its first bytes,
- * whatever was declared. Bad audio throws an `AudioError`, which ends the stream. The sink may call `close` and no more.
+ * Turns a client's bytes, split anywhere, into PCM16 at the pool's rate: mixed to channel 0 or, with `multichannel`,
+ * each channel apart and in equal lengths. A container is known by its first bytes, whatever was declared. Bad audio
+ * throws an `AudioError`, which ends the stream. The sink may call `close` and no more.
  */
 export class LiveDecoder {
   readonly #raw: PcmLayout | undefined;
-  readonly #track: MonoTrack;
+  readonly #track: DecodedTrack;
+  readonly #outputRate: number;
+  readonly #skipDamage: boolean;
+  #state: 'sniffing' | 'raw' | 'container' | 'headless' | 'closed' = 'sniffing';
   /** The first bytes, held for as long as they may be the start of a container. */
   #head = '';
-  readonly #outputRate: number;
-  #state: 'sniffing' | 'raw' | 'container' | 'closed' = 'sniffing';
-  #container: { readonly name: string; readonly input: Input; readonly parser: Parse } | undefined;
+  #watch: FormatWatch | undefined;
+  #container: ContainerReader | undefined;
 
-  constructor(declared: DeclaredFormat, outputRate: number, sink: SampleSink) {
+  /** `skipDamage` is for files, whose replies can carry a warning. */
+  constructor(declared: DeclaredFormat, outputRate: number, sink: ChannelSink, { skipDamage = false } = {}) {
     this.#raw = rawLayout(declared);
     this.#outputRate = outputRate;
-    this.#track = new MonoTrack(declared, outputRate, sink);
+    this.#skipDamage = skipDamage;
+    this.#track = new DecodedTrack(declared, outputRate, sink, (error) => this.#container?.noteDamage(error));
   }
 
-  /** Unknown until a container's header has come. */
+  /** Unknown until a container's header has come, and known before the first samples. */
   get channels(): number | undefined {
     return this.#track.channels ?? this.#raw?.channels;
   }
@@ -55,9 +44,8 @@ export class LiveDecoder {
     return !this.#raw || this.#container !== undefined;
   }
 
-  /** Whether the bytes so far would make a complete file. */
-  get whole(): boolean {
-    return this.#track.progress === 'whole';
+  get flaws(): Flaws {
+    return this.#container?.flaws ?? NO_FLAWS;
   }
 
   /** Fewer bytes than this give fewer than `samples`. Zero for a container, where there is no telling. */
@@ -89,57 +77,78 @@ export class LiveDecoder {
 
   /** Flushes, and throws if the stream broke off before its audio began. A live source may stop anywhere after that. */
   end(): void {
-    if (this.#state === 'sniffing' && this.#raw) this.#startRaw(this.#raw);
+    if (this.#state === 'sniffing' && this.#head !== '') this.#startWithoutHeader();
+    this.#watch?.check();
     this.flush();
-    if (this.#state === 'sniffing' && this.#head !== '') throw noHeader(this.#head);
-    if (this.#state === 'container' && this.#track.progress === 'header') {
-      throw new AudioError('undecodable', `the audio breaks off inside its ${this.#container?.name} header`);
+    if (this.#state === 'headless') throw noHeader();
+    if (this.#state !== 'container') return;
+    const { damage } = this.flaws;
+    if (damage && !this.#skipDamage) throw damage;
+    if (this.#track.state === 'header' && this.#container?.restarts === 0) {
+      throw new AudioError('undecodable', `the audio breaks off inside its ${this.#container.name} header`);
     }
   }
 
   /** Frees the codec, and stops the output at once. */
   close(): void {
     this.#state = 'closed';
+    this.#watch = undefined;
     this.#track.close();
   }
 
   #take(bytes: Uint8Array): number {
+    if (this.#watch) {
+      this.#watch.push(bytes);
+      if (this.#watch.done) this.#watch = undefined;
+    }
     if (this.#state === 'raw') {
       this.#track.pcm(bytes);
     } else if (this.#state === 'sniffing') {
-      const taken = this.#sniff(bytes);
-      return taken === bytes.length ? taken : taken + this.#take(bytes.subarray(taken));
+      return this.#sniff(bytes);
     } else if (this.#state === 'container' && this.#container) {
-      this.#track.startSlice();
-      return this.#container.input.feed(this.#container.parser, bytes);
+      return this.#parse(this.#container, bytes);
+    } else if (this.#state === 'headless' && this.#watch?.hasSignatureBytes !== false) {
+      throw noHeader();
     }
     return bytes.length;
+  }
+
+  #parse(container: ContainerReader, bytes: Uint8Array): number {
+    this.#track.startSlice();
+    const taken = container.push(bytes);
+    if (container.certainDamage && !this.#skipDamage) throw container.certainDamage;
+    return taken;
   }
 
   #sniff(bytes: Uint8Array): number {
     for (const [index, byte] of bytes.entries()) {
       const head = this.#head + String.fromCharCode(byte);
-      if (this.#raw && ![...LIVE_MAGICS.keys()].some((magic) => magic.startsWith(head))) {
-        this.#startRaw(this.#raw);
-        return index;
-      }
-      if (head.length === SNIFF_BYTES) throw noHeader(head);
-      this.#head = head;
       const name = LIVE_MAGICS.get(head);
       if (name) {
-        const input = new Input();
-        this.#container = { name, input, parser: PARSERS[name](input, this.#track) };
+        this.#container = new ContainerReader(name, this.#track);
         this.#state = 'container';
-        this.#take(Buffer.from(head, 'latin1'));
-        return index + 1;
+        this.#take(Buffer.from(this.#head, 'latin1'));
+      } else if ([...LIVE_MAGICS.keys()].some((magic) => magic.startsWith(head))) {
+        this.#head = head;
+        continue;
+      } else {
+        this.#startWithoutHeader();
       }
+      return index + this.#take(bytes.subarray(index));
     }
     return bytes.length;
   }
 
-  #startRaw(layout: PcmLayout): void {
-    this.#track.openPcm(layout);
-    this.#state = 'raw';
+  #startWithoutHeader(): void {
+    if (this.#raw) this.#track.openPcm(this.#raw);
+    this.#state = this.#raw ? 'raw' : 'headless';
+    this.#watch = new FormatWatch();
     this.#take(Buffer.from(this.#head, 'latin1'));
   }
 }
+
+const noHeader = (): AudioError =>
+  new AudioError(
+    'undecodable',
+    'missing WebM, Ogg or WAV header: restart the recorder for each connection, or set encoding for raw audio',
+  );

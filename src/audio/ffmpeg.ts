@@ -1,78 +1,48 @@
 import { spawn } from 'node:child_process';
-import { type FileHandle, writeFile } from 'node:fs/promises';
+import type { FileHandle } from 'node:fs/promises';
 import { addAbortSignal, type Readable, type Writable } from 'node:stream';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { AudioError } from './errors.js';
-import type { FormatName } from './sniff.js';
-import { openTempFile } from './temp-file.js';
+import { DEMUXERS, type FileFormat } from './sniff.js';
 
-const MAX_RUNNING = 12;
-/** The rest are kept for owners that have none running. */
-const MAX_SHARED = 8;
-const MAX_WAIT_MS = 10_000;
 const MAX_CPU_SECONDS = 1800;
 const MAX_ALLOCATION_BYTES = 256 * 1024 * 1024;
-/** With neither input nor output for this long, while output is wanted, ffmpeg is stopped. */
+const MAX_PROBE_OUTPUT = 64 * 1024;
+/** With neither input nor output for this long, while output is wanted, the process is stopped. */
 const STALL_MS = 60_000;
+/** Up to this score, ffmpeg itself calls its choice of a format a possible misdetection. */
+const DOUBTFUL_SCORE = 25;
 
-/** None of these follows a reference to another file. */
-const DEMUXERS: Record<FormatName, string> = {
-  WAV: 'wav',
-  WebM: 'matroska',
-  Ogg: 'ogg',
-  FLAC: 'flac',
-  M4A: 'mov',
-  AAC: 'aac',
-  MP3: 'mp3',
-};
+type Source = FileHandle | AsyncIterable<Uint8Array>;
 
-/** What a server decides about the disk and the processes that a file would take. Either refuses by throwing. */
-export interface FfmpegHost {
-  /** Whose file it is. */
-  readonly owner: string;
-  /** Puts a file on disk, where it stays the host's to close. `asSent` means that no tag was cut from its start. */
-  store(bytes: AsyncIterable<Uint8Array>, asSent: boolean): Promise<FileHandle>;
-  /** Comes before the file waits for a process. */
-  admit(): Promise<unknown>;
+/** How a process ended. It is filled in as the process runs. */
+export interface Outcome {
+  failed: boolean;
+  /** Lines of its log that tell of bytes which it could not read. */
+  complaints: number;
 }
 
-export interface FfmpegJob {
-  readonly format: FormatName;
-  readonly tagged: boolean;
-  readonly sampleRate: number;
-  readonly host: FfmpegHost | undefined;
+interface Run {
+  readonly source: Source;
+  /** What messages call the file. */
+  readonly name: string;
   readonly signal: AbortSignal | undefined;
+  readonly outcome: Outcome;
 }
 
-const running = new Set<FfmpegJob>();
-
-async function takeTurn(job: FfmpegJob): Promise<void> {
-  const hasRoom = (): boolean =>
-    running.size < ([...running].some(({ host }) => host?.owner === job.host?.owner) ? MAX_SHARED : MAX_RUNNING);
-  for (const deadline = performance.now() + MAX_WAIT_MS; !hasRoom(); await sleep(100)) {
-    job.signal?.throwIfAborted();
-    if (performance.now() > deadline)
-      throw new AudioError('busy', 'too many compressed files are being decoded: try again');
-  }
-  running.add(job);
-}
-
-function commandLine({ format, sampleRate }: FfmpegJob, seekable: boolean): string[] {
+/** The process is given the file's bytes on its standard input, and no demuxer that could open anything else. */
+function inputFlags(source: Source, format: FileFormat | undefined): string[] {
+  const seekable = 'fd' in source;
   return [
-    ['-nostdin', '-loglevel', 'quiet', '-timelimit', `${MAX_CPU_SECONDS}`, '-max_alloc', `${MAX_ALLOCATION_BYTES}`],
-    // Ordinary MP3 files have tags and padding between their frames, which ffmpeg counts as errors.
-    format === 'MP3' ? [] : ['-xerror'],
-    ['-protocol_whitelist', seekable ? 'file' : 'pipe', '-format_whitelist', DEMUXERS[format], '-f', DEMUXERS[format]],
-    ['-threads', '1', '-i', seekable ? 'file:/dev/stdin' : 'pipe:0'],
-    // Fresh timestamps, since those of a chained or edited file may step back.
-    ['-map', '0:a:0', '-map_metadata', '-1', '-filter_threads', '1', '-af', 'asetpts=N/SR/TB'],
-    ['-ar', `${sampleRate}`, '-c:a', 'pcm_s16le', '-f', 'wav', 'pipe:1'],
+    ['-loglevel', 'level+repeat+warning', '-max_alloc', `${MAX_ALLOCATION_BYTES}`, '-threads', '1'],
+    ['-protocol_whitelist', seekable ? 'file' : 'pipe', '-format_whitelist', format?.demuxer ?? DEMUXERS.join(',')],
+    format ? ['-f', format.demuxer] : [],
+    ['-i', seekable ? 'file:/dev/stdin' : 'pipe:0'],
   ].flat();
 }
 
-/** Writes for as long as ffmpeg reads, and then reads the source to its end all the same, to learn if it is whole. */
+/** Writes for as long as the process reads, and then reads the source to its end all the same, to learn if it is whole. */
 async function feed(source: AsyncIterable<Uint8Array>, stdin: Writable, progress: () => boolean): Promise<void> {
-  stdin.on('error', () => {}); // ffmpeg stopped reading. Its exit status says why.
+  stdin.on('error', () => {}); // The process stopped reading. Its exit status says why.
   for await (const bytes of source) {
     if (!progress()) return;
     await new Promise((resolve) => stdin.write(bytes, resolve));
@@ -80,23 +50,27 @@ async function feed(source: AsyncIterable<Uint8Array>, stdin: Writable, progress
   stdin.end();
 }
 
-async function* run(job: FfmpegJob, input: FileHandle | AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
-  const seekable = 'fd' in input;
-  const child = spawn('ffmpeg', commandLine(job, seekable), {
-    stdio: [seekable ? input.fd : 'pipe', 'pipe', 'ignore'],
+async function* run(program: string, flags: string[], { source, name, signal, outcome }: Run): AsyncGenerator<Buffer> {
+  const seekable = 'fd' in source;
+  const child = spawn(program, flags, {
+    stdio: [seekable ? source.fd : 'pipe', 'pipe', 'pipe'],
     env: { PATH: process.env.PATH },
   });
-  const exited = new Promise<number | Error | null>((resolve) => child.on('error', resolve).on('exit', resolve));
+  const ended = (event: string): Promise<number | Error | null> =>
+    new Promise((resolve) => child.on('error', resolve).on(event, resolve));
+  const [exited, logRead] = [ended('exit'), ended('close')];
+  child.stderr?.on('data', (text: Buffer) => {
+    outcome.complaints += text.toString('latin1').match(/\[(error|fatal)\]|corrupt/gi)?.length ?? 0;
+  });
   const stdout = child.stdout as Readable;
-  if (job.signal) addAbortSignal(job.signal, stdout);
+  if (signal) addAbortSignal(signal, stdout);
   let state: 'waiting' | 'yielded' | 'done' = 'waiting';
   const watchdog = setTimeout(() => {
-    if (state === 'waiting')
-      stdout.destroy(new AudioError('undecodable', `the ${job.format} file stopped giving audio`));
+    if (state === 'waiting') stdout.destroy(new AudioError('undecodable', `the ${name} file stopped giving audio`));
   }, STALL_MS);
   const fed = seekable
     ? undefined
-    : feed(input, child.stdin as Writable, () => state !== 'done' && !!watchdog.refresh());
+    : feed(source, child.stdin as Writable, () => state !== 'done' && !!watchdog.refresh());
   fed?.catch((error: Error) => stdout.destroy(error));
   try {
     for await (const bytes of stdout) {
@@ -105,17 +79,16 @@ async function* run(job: FfmpegJob, input: FileHandle | AsyncIterable<Uint8Array
       state = 'waiting';
       watchdog.refresh();
     }
-    const status = await exited;
+    const status = await logRead;
     if (status instanceof Error) {
       if ((status as NodeJS.ErrnoException).code !== 'ENOENT') throw status;
       throw new AudioError(
         'unsupported',
-        `decoding this ${job.format} file needs ffmpeg: install it, or send PCM WAV or Opus`,
+        `decoding this ${name} file needs ${program}: install ffmpeg, or send PCM WAV or Opus`,
       );
     }
-    if (status !== 0)
-      throw new AudioError('undecodable', `the ${job.format} file is damaged, breaks off or has no audio`);
-    await fed;
+    outcome.failed = status !== 0;
+    if (!outcome.failed) await fed;
   } finally {
     state = 'done';
     clearTimeout(watchdog);
@@ -124,22 +97,57 @@ async function* run(job: FfmpegJob, input: FileHandle | AsyncIterable<Uint8Array
   }
 }
 
-/** Converts a file to a stream of WAV. ffmpeg is told the format, and is given the file's bytes and nothing else. */
-export async function* transcode(source: AsyncIterable<Uint8Array>, job: FfmpegJob): AsyncGenerator<Uint8Array> {
-  let input: FileHandle | AsyncIterable<Uint8Array> = source;
-  let ownSpool: FileHandle | undefined;
-  try {
-    // An M4A file's index may come last, so only that format has to be stored before it is read.
-    if (job.format === 'M4A' && job.host) input = await job.host.store(source, !job.tagged);
-    else if (job.format === 'M4A') {
-      ownSpool = await openTempFile();
-      await writeFile(ownSpool, source);
-    }
-    await job.host?.admit();
-    await takeTurn(job);
-    yield* run(job, ownSpool ?? input);
-  } finally {
-    running.delete(job);
-    await ownSpool?.close();
+/** Converts a file to a stream of WAV. With no `stream` named, ffmpeg takes the default audio track. */
+export function transcode(
+  job: Run & { format: FileFormat; sampleRate: number; stream?: number | undefined },
+): AsyncGenerator<Buffer> {
+  const flags = [
+    ['-nostdin', '-timelimit', `${MAX_CPU_SECONDS}`, ...inputFlags(job.source, job.format)],
+    job.stream === undefined ? ['-vn', '-sn', '-dn'] : ['-map', `0:${job.stream}`],
+    // Fresh timestamps, since those of a chained or edited file may step back.
+    ['-map_metadata', '-1', '-filter_threads', '1', '-af', 'asetpts=N/SR/TB'],
+    ['-ar', `${job.sampleRate}`, '-c:a', 'pcm_s16le', '-f', 'wav', 'pipe:1'],
+  ];
+  return run('ffmpeg', flags.flat(), job);
+}
+
+interface Probed {
+  format?: { format_name: string; probe_score: number; duration?: string };
+  streams?: { index: number; duration?: string; disposition?: { default: number } }[];
+}
+
+async function probe(source: Source, format: FileFormat | undefined, signal: AbortSignal | undefined): Promise<Probed> {
+  const entries = 'format=format_name,probe_score,duration:stream=index,duration:stream_disposition=default';
+  const flags = [...inputFlags(source, format), '-select_streams', 'a', '-show_entries', entries, '-of', 'json'];
+  const outcome = { failed: false, complaints: 0 };
+  let json = '';
+  for await (const bytes of run('ffprobe', flags, { source, name: format?.name ?? 'unknown', signal, outcome })) {
+    json += bytes.toString();
+    if (json.length > MAX_PROBE_OUTPUT) throw new AudioError('too-large', 'the file has too many audio tracks');
   }
+  return outcome.failed ? {} : (JSON.parse(json) as Probed);
+}
+
+/** Asks ffprobe about a file whose first bytes are in none of the usual formats. */
+export async function probeFormat(head: Buffer, signal: AbortSignal | undefined): Promise<FileFormat | undefined> {
+  async function* source(): AsyncGenerator<Uint8Array> {
+    yield head;
+  }
+  const { format } = await probe(source(), undefined, signal);
+  const demuxer = format?.format_name.split(',').find((name) => DEMUXERS.includes(name));
+  return format && demuxer && format.probe_score > DOUBTFUL_SCORE ? { name: demuxer, demuxer } : undefined;
+}
+
+/** The audio track that a player would choose, with its stated length or zero, and how many there are. */
+export async function probeAudio(
+  file: FileHandle,
+  format: FileFormat,
+  signal: AbortSignal | undefined,
+): Promise<{ stream: number; seconds: number; tracks: number }> {
+  const probed = await probe(file, format, signal);
+  if (!probed.streams) throw new AudioError('undecodable', `the ${format.name} file is damaged or breaks off`);
+  const chosen = probed.streams.find(({ disposition }) => disposition?.default) ?? probed.streams[0];
+  if (!chosen) throw new AudioError('undecodable', `the ${format.name} file has no audio track`);
+  const seconds = Number(chosen.duration ?? probed.format?.duration ?? 0);
+  return { stream: chosen.index, seconds, tracks: probed.streams.length };
 }

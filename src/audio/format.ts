@@ -8,16 +8,24 @@ const RAW_ENCODINGS = new Map<string, SampleType>([
   ['mulaw', SAMPLE_TYPES.mulaw],
   ['alaw', SAMPLE_TYPES.alaw],
 ]);
+/** Encodings that name a format which its own first bytes tell too. */
+const LIVE_CONTAINERS = ['opus', 'ogg-opus', 'webm-opus', 'ogg', 'webm', 'wav'];
+const CONTAINERS = {
+  live: LIVE_CONTAINERS,
+  file: [...LIVE_CONTAINERS, 'flac', 'mp3', 'aac', 'm4a', 'mp4', 'amr', 'amr-nb', 'amr-wb', 'speex', 'vorbis', 'gsm'],
+};
 const MIN_RATE = 8000;
 const MAX_RATE = 96_000;
 const MAX_CHANNELS = 256;
+/** With `multichannel`, where each costs a session. */
+export const MAX_SEPARATE_CHANNELS = 20;
 
 /** What a client says about its audio, in Deepgram's terms. With no `encoding`, the bytes must be a container. */
 export interface DeclaredFormat {
   readonly encoding?: string | undefined;
   readonly sampleRate?: number | undefined;
   readonly channels?: number | undefined;
-  /** The client wants each channel apart, so audio with several is refused rather than mixed. */
+  /** The client wants each channel apart, and not mixed. */
   readonly multichannel?: boolean | undefined;
 }
 
@@ -25,19 +33,19 @@ export function checkChannels(channels: number, { multichannel }: DeclaredFormat
   if (!Number.isInteger(channels) || channels < 1 || channels > MAX_CHANNELS) {
     throw new AudioError('unsupported', `channels must be from 1 to ${MAX_CHANNELS}, not ${channels}`);
   }
-  if (multichannel && channels > 1) {
+  if (multichannel && channels > MAX_SEPARATE_CHANNELS) {
     throw new AudioError(
       'unsupported',
-      `multichannel=true is not supported for ${channels} channels: send one stream for each`,
+      `multichannel=true takes at most ${MAX_SEPARATE_CHANNELS} channels, and this audio has ${channels}`,
     );
   }
 }
 
 /** The layout of raw audio, or nothing where a container is to come. Throws for a format that cannot be decoded. */
-export function rawLayout(declared: DeclaredFormat): PcmLayout | undefined {
+export function rawLayout(declared: DeclaredFormat, kind: 'live' | 'file' = 'live'): PcmLayout | undefined {
   const { encoding, sampleRate, channels = 1 } = declared;
   checkChannels(channels, declared);
-  if (encoding === undefined) return undefined;
+  if (encoding === undefined || CONTAINERS[kind].includes(encoding)) return undefined;
   const type = RAW_ENCODINGS.get(encoding);
   if (!type) {
     const name = JSON.stringify(encoding.slice(0, 24));

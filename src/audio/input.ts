@@ -48,6 +48,15 @@ export class Input {
     return copy;
   }
 
+  /** Reads up to the end of the next place where these four bytes stand. */
+  *find(pattern: number): Parse {
+    for (let last = 0; last !== pattern; ) {
+      while (this.#offset === this.#bytes.length) yield;
+      last = ((last << 8) | (this.#bytes[this.#offset++] as number)) >>> 0;
+      this.position++;
+    }
+  }
+
   *skip(length: number): Parse {
     for (let left = length; left > 0; ) left -= (yield* this.some(left)).length;
   }

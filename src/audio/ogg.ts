@@ -1,7 +1,8 @@
-import { MAX_OPUS_PACKET_BYTES, type Track } from './container.js';
+import { type Container, isTrailer, MAX_OPUS_PACKET_BYTES, type Track } from './container.js';
 import { AudioError } from './errors.js';
 import type { Input, Parse } from './input.js';
 
+const CAPTURE_PATTERN = Buffer.from('OggS');
 const HEADER_BYTES = 27;
 const CONTINUED = 1;
 const FIRST_PAGE = 2;
@@ -58,21 +59,26 @@ class OpusStream {
   }
 }
 
-/** RFC 3533 and RFC 7845. A packet is decoded as soon as it is in, and does not wait for the rest of its page. */
-export function* parseOgg(input: Input, track: Track): Parse {
+/** Reads past the next page's first four bytes, and steps over whatever comes before them. */
+function* findPage(input: Input, track: Track, ended: boolean): Parse {
+  let last = 0;
+  for (let count = 1; last !== CAPTURE_PATTERN.readUInt32BE(); count++) {
+    last = ((last << 8) | (yield* input.byte())) >>> 0;
+    if (count !== CAPTURE_PATTERN.length || last === CAPTURE_PATTERN.readUInt32BE()) continue;
+    // Taggers append to any file, though Ogg has no place for it.
+    if (!ended && !isTrailer(last)) track.damaged(broken('is damaged: a page is out of place'));
+  }
+}
+
+function* parse(input: Input, track: Track): Parse {
   let opus: OpusStream | undefined;
   // Streams that play together all open before any has a second page. One that opens later is the next in a chain.
   let opening = false;
-  for (;;) {
-    const first = yield* input.byte();
-    if (track.progress === 'whole') {
-      // Taggers append to any file, though Ogg has no place for it.
-      if (first !== 'O'.charCodeAt(0)) yield* input.skip(Number.POSITIVE_INFINITY);
-      track.progress = 'partway';
-    }
-    const header = Buffer.of(first, ...(yield* input.read(HEADER_BYTES - 1)));
-    if (header.toString('latin1', 0, 5) !== 'OggS\0') throw broken('is damaged: a page is out of place');
-    const flags = header.readUInt8(5);
+  for (let flags = 0; ; ) {
+    yield* findPage(input, track, (flags & LAST_PAGE) !== 0);
+    if (track.state === 'whole') track.state = 'partway';
+    const header = Buffer.concat([CAPTURE_PATTERN, yield* input.read(HEADER_BYTES - CAPTURE_PATTERN.length)]);
+    flags = header.readUInt8(5);
     const serial = header.readUInt32LE(14);
     const end = flags & LAST_PAGE ? Number(header.readBigUInt64LE(6)) : undefined;
     const checksum = header.readInt32LE(22);
@@ -85,8 +91,8 @@ export function* parseOgg(input: Input, track: Track): Parse {
     } else if (opening) {
       if (!opus) track.foreign('Ogg without Opus');
       opening = false;
-      track.progress = 'partway';
-    } else if (track.progress === 'header') {
+      track.state = 'partway';
+    } else if (track.state === 'header') {
       throw broken('lacks its header: start a new recording for each connection');
     }
 
@@ -97,7 +103,15 @@ export function* parseOgg(input: Input, track: Track): Parse {
       if (opening && !opus && segment.toString('latin1', 0, 8) === 'OpusHead') opus = new OpusStream(serial, track);
       if (serial === opus?.serial) yield* opus.add(segment, end);
     }
-    if (crc !== checksum) throw broken('is damaged: a page fails its checksum');
-    if (flags & LAST_PAGE && !opening) track.progress = 'whole';
+    if (crc !== checksum) track.damaged(broken('is damaged: a page fails its checksum'));
+    // Many recorders never mark a last page, so any page may be the last.
+    if (!opening) track.state = 'whole';
   }
 }
+
+/** RFC 3533 and RFC 7845. A packet is decoded as soon as it is in, and does not wait for the rest of its page. */
+export const OGG: Container = {
+  parse,
+  // biome-ignore lint/suspicious/noControlCharactersInRegex: a header is bytes.
+  opening: /OggS\0\x02\0{8}/,
+};

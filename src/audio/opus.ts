@@ -30,9 +30,11 @@ export function readOpusHead(head: Buffer): OpusHead {
   };
 }
 
-/** One Opus stream, decoded to mono, and straight to the wanted rate where libopus can. */
+/** One Opus stream, decoded straight to the wanted rate where libopus can. */
 export class OpusReader {
   readonly sampleRate: SampleRate;
+  /** Stereo stays stereo, since the codec's own mix cancels channels of opposite polarity. */
+  readonly channels: 1 | 2;
   /** With those that were trimmed away. */
   decodedSamples = 0;
   readonly #head: OpusHead;
@@ -41,6 +43,7 @@ export class OpusReader {
 
   constructor(head: OpusHead, wantedRate: number) {
     this.#head = head;
+    this.channels = head.channels === 1 ? 1 : 2;
     this.sampleRate = NATIVE_RATES.find((rate) => rate >= wantedRate) ?? CLOCK_RATE;
   }
 
@@ -56,18 +59,19 @@ export class OpusReader {
     }
   }
 
-  decode(packet: Uint8Array, end = Number.POSITIVE_INFINITY): Int16Array {
+  /** Interleaved samples, or nothing if the packet is damaged. */
+  decode(packet: Uint8Array, end = Number.POSITIVE_INFINITY): Int16Array | undefined {
     if (!this.#codec || packet.length === 0) return new Int16Array(0);
     let samples: Int16Array;
     try {
       samples = this.#codec.decode(packet);
     } catch {
-      throw new AudioError('undecodable', 'the audio is damaged: an Opus packet cannot be decoded');
+      return undefined;
     }
     const start = this.decodedSamples;
     const indexOf = (position: number): number =>
-      Math.max(0, Math.round((position * this.sampleRate) / CLOCK_RATE) - start);
-    this.decodedSamples += samples.length;
+      this.channels * Math.max(0, Math.round((position * this.sampleRate) / CLOCK_RATE) - start);
+    this.decodedSamples += samples.length / this.channels;
     return samples.subarray(indexOf(this.#head.preSkip), indexOf(end));
   }
 
@@ -80,7 +84,7 @@ export class OpusReader {
 
   async #load(): Promise<void> {
     const { createDecoder, DecoderCtl } = await import('libopus-wasm');
-    this.#codec = await createDecoder({ channels: 1, sampleRate: this.sampleRate });
+    this.#codec = await createDecoder({ channels: this.channels, sampleRate: this.sampleRate });
     this.#codec.decoderCtl(DecoderCtl.SetGain, this.#head.gain);
     if (this.#closed) this.close();
   }

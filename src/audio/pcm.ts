@@ -1,3 +1,4 @@
+import { Mixer } from './mixer.js';
 import { SAMPLE_TYPES, type SampleSink, type SampleType, toInt16 } from './samples.js';
 
 export interface PcmLayout {
@@ -8,30 +9,27 @@ export interface PcmLayout {
 
 // Shared by all streams, since a sink may not keep its samples.
 const unpacked = new Float32Array(8192);
-const mixed = new Int16Array(unpacked.length);
+const output = new Int16Array(unpacked.length);
 
-function mixDown(length: number, channels: number): void {
-  const share = 1 / channels;
-  for (let index = 0, at = 0; index < length; index++) {
-    let sum = 0;
-    for (let channel = 0; channel < channels; channel++) sum += unpacked[at++] as number;
-    mixed[index] = toInt16(sum * share);
-  }
+function pick(channel: number, channels: number, length: number): void {
+  for (let index = 0; index < length; index++) output[index] = toInt16(unpacked[index * channels + channel] as number);
 }
 
-/** Turns interleaved samples, split anywhere, into mono PCM16 at the same rate. */
+/** Turns interleaved samples, split anywhere, into PCM16 at the same rate. With one sink, the channels are mixed. */
 export class PcmReader {
   readonly #type: SampleType;
   readonly #channels: number;
-  readonly #sink: SampleSink;
+  readonly #sinks: readonly SampleSink[];
+  readonly #mixer: Mixer | undefined;
   /** The start of an instant, one sample for each channel, that the last push left unfinished. */
   readonly #partial: Uint8Array;
   #partialBytes = 0;
 
-  constructor({ type, channels }: PcmLayout, sink: SampleSink) {
+  constructor({ type, channels, sampleRate }: PcmLayout, sinks: readonly SampleSink[]) {
     this.#type = type;
     this.#channels = channels;
-    this.#sink = sink;
+    this.#sinks = sinks;
+    if (sinks.length < channels) this.#mixer = new Mixer(channels, sampleRate);
     this.#partial = new Uint8Array(type.bytes * channels);
   }
 
@@ -57,15 +55,18 @@ export class PcmReader {
     const channels = this.#channels;
     const offset = bytes.byteOffset + from;
     if (type === SAMPLE_TYPES.int16 && channels === 1 && offset % 2 === 0) {
-      this.#sink(new Int16Array(bytes.buffer, offset, count));
+      this.#sinks[0]?.(new Int16Array(bytes.buffer, offset, count));
       return;
     }
     const step = Math.floor(unpacked.length / channels);
     for (let done = 0; done < count; done += step) {
       const length = Math.min(count - done, step);
       type.unpack(new DataView(bytes.buffer, offset + done * this.#partial.length), unpacked, length * channels);
-      mixDown(length, channels);
-      this.#sink(mixed.subarray(0, length));
+      for (let channel = 0; channel < this.#sinks.length; channel++) {
+        if (this.#mixer) this.#mixer.mix(unpacked, output, length);
+        else pick(channel, channels, length);
+        this.#sinks[channel]?.(output.subarray(0, length));
+      }
     }
   }
 }

@@ -1,6 +1,9 @@
 /** Takes mono samples, which are valid only during the call. */
 export type SampleSink = (samples: Int16Array) => void;
 
+/** The same, for one of several channels. Audio that is mixed is channel 0. */
+export type ChannelSink = (samples: Int16Array, channel: number) => void;
+
 /** Rounds and clips. */
 export const toInt16 = (value: number): number =>
   value >= 32_767 ? 32_767 : value <= -32_768 ? -32_768 : ((value + 32_768.5) | 0) - 32_768;

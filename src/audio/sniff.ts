@@ -1,10 +1,23 @@
-/** Enough of a stream to tell its format. */
-export const SNIFF_BYTES = 12;
+// biome-ignore-all lint/suspicious/noControlCharactersInRegex: signatures are bytes.
+import type { ContainerName } from './container-reader.js';
+import { type FramedName, findFrames } from './frames.js';
 
-export type FormatName = 'WAV' | 'WebM' | 'Ogg' | 'FLAC' | 'M4A' | 'AAC' | 'MP3';
+/** Enough of a stream to find a signature. */
+export const SIGNATURE_BYTES = 32;
+/** Enough to find a run of frames. */
+export const SNIFF_BYTES = 16 * 1024;
+
+export interface FileFormat {
+  /** For messages. */
+  readonly name: string;
+  /** ffmpeg's name for it. It must be one that opens no other file and no address. */
+  readonly demuxer: string;
+  /** Whether ffmpeg can read it from a pipe. Other files are stored first, since an index may come last. */
+  readonly piped?: boolean;
+}
 
 /** The first four bytes of each container that can be decoded live. */
-export const LIVE_MAGICS: ReadonlyMap<string, 'WAV' | 'WebM' | 'Ogg'> = new Map([
+export const LIVE_MAGICS: ReadonlyMap<string, ContainerName> = new Map([
   ['RIFF', 'WAV'],
   ['RF64', 'WAV'],
   ['BW64', 'WAV'],
@@ -12,14 +25,98 @@ export const LIVE_MAGICS: ReadonlyMap<string, 'WAV' | 'WebM' | 'Ogg'> = new Map(
   ['OggS', 'Ogg'],
 ]);
 
-export function sniff(head: Buffer): FormatName | undefined {
-  const text = head.toString('latin1', 0, SNIFF_BYTES);
-  const live = LIVE_MAGICS.get(text.slice(0, 4));
-  if (live) return live;
-  if (text.startsWith('fLaC')) return 'FLAC';
-  if (text.startsWith('ftyp', 4)) return 'M4A';
-  if (/^\xff[\xf0\xf1\xf8\xf9]/.test(text)) return 'AAC';
-  // Layers II and III only: layer I's sync word is also the byte order mark of a UTF-16 text.
-  if (/^(ID3|\xff[\xe2\xe3\xf2-\xf5\xfa-\xfd])/.test(text)) return 'MP3';
-  return undefined;
+/** An ID3v2 tag's header. */
+export const ID3 = /^ID3[\x02-\x04]\0.[\0-\x7f]{4}/s;
+
+const piped = (name: string, demuxer: string): FileFormat => ({ name, demuxer, piped: true });
+const stored = (name: string, demuxer: string): FileFormat => ({ name, demuxer });
+
+const FRAMED: Record<FramedName, FileFormat> = {
+  MP3: piped('MP3', 'mp3'),
+  AAC: piped('AAC', 'aac'),
+  LOAS: piped('AAC', 'loas'),
+  'AC-3': piped('AC-3', 'ac3'),
+  'E-AC-3': piped('E-AC-3', 'eac3'),
+  GSM: piped('GSM', 'gsm'),
+  'MPEG-TS': stored('MPEG-TS', 'mpegts'),
+};
+
+/** Each fixes at least 32 bits, which raw audio does not match by chance. They are matched against Latin-1. */
+const SIGNATURES: readonly (readonly [RegExp, FileFormat])[] = [
+  [/^(RIFF|RF64|BW64)....WAVE/s, piped('WAV', 'wav')],
+  [/^\x1aE\xdf\xa3/, piped('WebM', 'matroska')],
+  [/^OggS\0/, piped('Ogg', 'ogg')],
+  [/^fLaC[\0\x80]/, piped('FLAC', 'flac')],
+  [/^#!AMR/, piped('AMR', 'amr')],
+  [/^....(ftyp|styp|moov|moof|mdat|sidx)|^\0...(wide|free|skip|pnot)/s, stored('MP4', 'mov')],
+  [/^RIFX....WAVE/s, stored('WAV', 'wav')],
+  [/^RIFF....AVI/s, stored('AVI', 'avi')],
+  [/^RIFF....XWMA/s, stored('xWMA', 'xwma')],
+  [/^RIFF....QLCM/s, stored('QCP', 'qcp')],
+  [/^riff\x2e\x91\xcf\x11/, stored('Wave64', 'w64')],
+  [/^FORM....AIF[FC]/s, stored('AIFF', 'aiff')],
+  [/^FORM....(8SVX|16SV|MAUD)|^FRM8/s, stored('IFF', 'iff')],
+  [/^\.snd\0/, stored('AU', 'au')],
+  [/^caff\0\x01/, stored('CAF', 'caf')],
+  [/^\x30\x26\xb2\x75\x8e\x66\xcf\x11/, stored('WMA', 'asf')],
+  [/^FLV\x01/, stored('FLV', 'flv')],
+  [/^[FC]WS[\x04-\x30]...\0/s, stored('SWF', 'swf')],
+  [/^\0\0\x01\xba[\x21-\x7f]/, stored('MPEG', 'mpeg')],
+  [/^\x06\x0e\x2b\x34\x02\x05/, stored('MXF', 'mxf')],
+  [/^nut\/multimedia/, stored('NUT', 'nut')],
+  [/^\xb7\xd8\0\x20\x37\x49/, stored('WTV', 'wtv')],
+  [/^\x1f\x07\0[\x3f\xbf]/, stored('DV', 'dv')],
+  [/^\.RMF|^\.ra\xfd/, stored('RealMedia', 'rm')],
+  [/^wvpk/, stored('WavPack', 'wv')],
+  [/^TTA1/, stored('TTA', 'tta')],
+  [/^MAC ..\0\0/s, stored('APE', 'ape')],
+  [/^tBaK/, stored('TAK', 'tak')],
+  [/^ajkg/, stored('Shorten', 'shn')],
+  [/^MPCK/, stored('Musepack', 'mpc8')],
+  [/^MP\+[\x07\x17]/, stored('Musepack', 'mpc')],
+  [/^DSD \x1c/, stored('DSF', 'dsf')],
+  [/^\x7f\xfe\x80\x01[\xfc-\xff]/, stored('DTS', 'dts')],
+  [/^....\xf8\x72\x6f\xba/s, stored('TrueHD', 'truehd')],
+  [/^....\xf8\x72\x6f\xbb/s, stored('MLP', 'mlp')],
+  [/^NIST_1A/, stored('NIST SPHERE', 'nistsphere')],
+  [/^Creative Voice/, stored('VOC', 'voc')],
+  [/^\.SoX|^XoS\./, stored('SoX', 'sox')],
+  [/^\x64\xa3[\x01-\x04]\0|^\0[\x01-\x04]\xa3\x64/, stored('IRCAM', 'ircam')],
+  [/^[\x02\x03]dss/, stored('DSS', 'dss')],
+  [/^#!iLBC/, stored('iLBC', 'ilbc')],
+  [/^EA3[\x01-\x03]\0|^ea3\x03\0/, stored('OMA', 'oma')],
+  [/^MMMD/, stored('SMAF', 'mmf')],
+  [/^2BIT/, stored('AVR', 'avr')],
+  [/^PVF1\n/, stored('PVF', 'pvf')],
+  [/^ paf\0|^fap \0/, stored('PAF', 'epaf')],
+  [/^ALawSoundFile/, stored('WVE', 'wve')],
+  [/^\xc0\xde\xc2\0/, stored('Codec 2', 'codec2')],
+];
+
+/** Rarer formats, which ffprobe is asked to recognise. Like those above, none opens another file or an address. */
+const OTHER_DEMUXERS = `
+  3dostr 4xm acm act adp ads adx aea aix alp apc apm argo_asf ast bethsoftvid bfi bfstm bink binka bit brstm dcstr derf
+  dhav dsicin dtshd ea film_cpk fsb fwse genh gxf hca hcom idcin ifv ipmovie iss kvag lmlm4 lxf mca moflex mtaf mtv musx
+  mv nsp nsv nuv pmp pp_bnk psxstr pva r3d roq rpl rsd s337m scd sds sdx siff smjpeg smk sol spdif svag thp ty vag vivo
+  vpk vqf wsaud wsd wsvqa xa xmv xvag`;
+
+export const DEMUXERS: readonly string[] = [
+  ...new Set([...Object.values(FRAMED), ...SIGNATURES.map(([, format]) => format)].map(({ demuxer }) => demuxer)),
+  ...OTHER_DEMUXERS.trim().split(/\s+/),
+].filter((demuxer) => demuxer !== 'gsm'); // ffprobe takes quiet A-law for GSM.
+
+export function formatBySignature(head: Buffer): FileFormat | undefined {
+  const text = head.toString('latin1', 0, SIGNATURE_BYTES);
+  return SIGNATURES.find(([signature]) => signature.test(text))?.[1];
 }
+
+/** The format of a stream that starts with these bytes, and how many of them come before it. Never true of raw audio. */
+export function sniff(head: Buffer): { format: FileFormat; start: number } | undefined {
+  const format = formatBySignature(head);
+  if (format) return { format, start: 0 };
+  const frames = findFrames(head);
+  return frames && { format: FRAMED[frames.name], start: frames.start };
+}
+
+/** What a file most likely is when it has an ID3 tag and shows nothing else. */
+export const TAGGED_FORMAT = FRAMED.MP3;

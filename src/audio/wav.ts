@@ -1,9 +1,10 @@
-import type { Track } from './container.js';
+import type { Container, Track } from './container.js';
 import { AudioError } from './errors.js';
 import type { Input, Parse } from './input.js';
 import type { PcmLayout } from './pcm.js';
 import { SAMPLE_TYPES, type SampleType } from './samples.js';
 import { LIVE_MAGICS } from './sniff.js';
+import { isPlaceholder } from './stated-length.js';
 
 const EXTENSIBLE = 0xfffe;
 const EXTENSIBLE_FORMAT_BYTES = 40;
@@ -23,10 +24,6 @@ const TYPES: Record<string, SampleType> = {
 };
 
 const broken = (why: string): AudioError => new AudioError('undecodable', `the WAV header ${why}`);
-
-/** A writer that cannot seek leaves the length at zero, or at about the largest signed or unsigned number. */
-const isPlaceholder = (size: number): boolean =>
-  size === 0 || (size >= 0x7fff_0000 && size <= 0x8000_0000) || size >= 0xffff_0000;
 
 function readFormat(chunk: Buffer, track: Track): PcmLayout | undefined {
   if (chunk.length < 16) throw broken('has a format chunk that is too short');
@@ -60,12 +57,13 @@ function* readHeader(input: Input, track: Track): Parse<number> {
     size = (yield* input.read(4)).readUInt32LE();
     if (id === 'data') {
       if (!hasFormat) throw broken('has no format chunk before its audio');
-      return isPlaceholder(size) ? longSize || Number.POSITIVE_INFINITY : size;
+      return size === 0 || isPlaceholder(size) ? longSize || Number.POSITIVE_INFINITY : size;
     }
     if (!/^[ -~]{4}$/.test(id)) throw broken('is damaged: it has no data chunk');
     const start = yield* input.read(Math.min(size, EXTENSIBLE_FORMAT_BYTES));
     yield* input.skip(size - start.length);
-    if (id === 'ds64' && start.length >= 16 && start.readBigInt64LE(8) > 0) longSize = Number(start.readBigInt64LE(8));
+    if (id === 'ds64' && start.length >= 16 && start.readBigInt64LE(8) > 0 && start.readBigInt64LE(8) < 2 ** 40)
+      longSize = Number(start.readBigInt64LE(8));
     if (id === 'fmt ') {
       const layout = readFormat(start, track);
       if (layout) track.openPcm(layout);
@@ -101,16 +99,19 @@ function* readTrailer(input: Input, track: Track, dataSize: number, riffEnd: num
   }
 }
 
-/** RIFF and RF64. Files may follow one another, as from a recorder that wraps each piece in a header. */
-export function* parseWav(input: Input, track: Track): Parse {
+function* parse(input: Input, track: Track): Parse {
   yield* input.skip(4);
   for (;;) {
-    track.progress = 'header';
+    track.state = 'header';
     const riffEnd = (yield* input.read(4)).readUInt32LE() + input.position;
     const size = yield* readHeader(input, track);
-    track.progress = Number.isFinite(size) ? 'partway' : 'whole';
+    track.state = Number.isFinite(size) ? 'partway' : 'whole';
+    if (Number.isFinite(size)) track.promised = { start: input.position, end: input.position + size };
     yield* readAudio(input, track, size);
-    track.progress = 'whole';
+    track.state = 'whole';
     yield* readTrailer(input, track, size, riffEnd);
   }
 }
+
+/** RIFF and RF64. Files may follow one another, as from a recorder that wraps each piece in a header. */
+export const WAV: Container = { parse };

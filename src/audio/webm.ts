@@ -1,14 +1,14 @@
-import { MAX_OPUS_PACKET_BYTES, type Track } from './container.js';
+import { type Container, isTrailer, MAX_OPUS_PACKET_BYTES, type Track } from './container.js';
 import { AudioError } from './errors.js';
 import type { Input, Parse } from './input.js';
 
 const ID = {
-  ebml: 0x1a45_dfa3,
   segment: 0x1853_8067,
   tracks: 0x1654_ae6b,
   trackEntry: 0xae,
   trackNumber: 0xd7,
   trackType: 0x83,
+  flagDefault: 0x88,
   codecId: 0x86,
   codecPrivate: 0x63a2,
   cluster: 0x1f43_b675,
@@ -20,15 +20,20 @@ const ID = {
 const PARENTS = new Set<number>([ID.segment, ID.tracks, ID.trackEntry, ID.cluster, ID.blockGroup]);
 const AUDIO_TRACK = 2;
 const MAX_FIELD_BYTES = 512;
+const MAX_TRACKS = 128;
+const TRAILER_STARTS = Buffer.from('\0TIAL');
 const LACING = { none: 0, xiph: 1, fixed: 2 } as const;
 
 /** A track's fields, by their ids. */
 type Entry = Map<number, Buffer>;
-const FIELDS = new Set<number>([ID.trackNumber, ID.trackType, ID.codecId, ID.codecPrivate]);
+const FIELDS = new Set<number>([ID.trackNumber, ID.trackType, ID.flagDefault, ID.codecId, ID.codecPrivate]);
 const numberIn = (entry: Entry, id: number): number | undefined =>
   entry.get(id)?.reduce((sum, byte) => sum * 256 + byte, 0);
 
-const broken = (why: string): AudioError => new AudioError('undecodable', `the WebM stream ${why}`);
+/** A fault in the container's structure, after which the next cluster can still be read. */
+class BrokenWebm extends AudioError {}
+
+const broken = (why: string): AudioError => new BrokenWebm('undecodable', `the WebM stream ${why}`);
 
 /** EBML's integer, whose leading zeros give its length. `marker` is the bit that ends them. All ones mean unknown. */
 function* readVint(input: Input, first: number): Parse<{ value: number; marker: number; unknown: boolean }> {
@@ -76,59 +81,120 @@ function* readBlock(input: Input, track: Track, size: number, opusTrack: number 
   }
 }
 
-/** Starts the audio track, and returns its number if it is Opus. */
-function* openAudio(entry: Entry | undefined, track: Track): Parse<number | undefined> {
-  if (!entry) throw broken('has no audio track in its header');
-  const codec = /^[\w/]{0,24}/.exec(entry.get(ID.codecId)?.toString('latin1') ?? '')?.[0];
-  if (codec !== 'A_OPUS') {
-    track.foreign(`WebM with ${codec}`);
-    return undefined;
+const codecOf = (entry: Entry): string =>
+  /^[\w/]{0,24}/.exec(entry.get(ID.codecId)?.toString('latin1') ?? '')?.[0] ?? '';
+
+/** One recording: a header, and then clusters of blocks. */
+class Recording {
+  readonly #input: Input;
+  readonly #track: Track;
+  readonly #entries: Entry[] = [];
+  #tracksEnd = Number.POSITIVE_INFINITY;
+  #audio: Entry | undefined;
+  #opusTrack: number | undefined;
+  #opened = false;
+  #segmentEnd = Number.POSITIVE_INFINITY;
+  #clusterEnd = 0;
+
+  constructor(input: Input, track: Track) {
+    this.#input = input;
+    this.#track = track;
   }
-  yield* track.openOpus(entry.get(ID.codecPrivate) ?? Buffer.alloc(0));
-  return numberIn(entry, ID.trackNumber);
-}
 
-/** WebM and Matroska (RFC 9559). The first audio track is heard. A recorder that restarts may send a new header. */
-export function* parseWebm(input: Input, track: Track): Parse {
-  let entry: Entry = new Map();
-  let audio: Entry | undefined;
-  let opusTrack: number | undefined;
-  let opened = false;
-  /** Where the furthest parent with a known size ends. */
-  let promisedEnd = 0;
-  for (;;) {
-    const first = yield* input.byte();
-    if (opened) track.progress = 'partway';
-    const tag = yield* readVint(input, first);
-    const id = tag.marker + tag.value;
-    const { value: size, unknown } = yield* readVint(input, yield* input.byte());
-
-    if (id === ID.ebml) {
-      audio = undefined;
-      opened = false;
-      promisedEnd = 0;
-      track.progress = 'header';
-    } else if (id === ID.trackEntry) {
-      entry = new Map();
-    } else if (id === ID.cluster && !opened) {
-      opusTrack = yield* openAudio(audio, track);
-      opened = true;
-      track.progress = 'partway';
+  *parse(): Parse {
+    const input = this.#input;
+    while (input.position < this.#segmentEnd) {
+      try {
+        yield* this.#element(yield* this.#id());
+      } catch (error) {
+        if (!(error instanceof BrokenWebm) || !this.#opened) throw error;
+        this.#track.damaged(error);
+        yield* input.find(ID.cluster);
+        yield* readVint(input, (yield* input.byte()) || 0xff);
+      }
+      if (this.#opened && input.position >= this.#clusterEnd) this.#track.state = 'whole';
     }
+    yield* input.skip(Number.POSITIVE_INFINITY);
+  }
 
+  *#id(): Parse<number> {
+    const input = this.#input;
+    const first = yield* input.byte();
+    // No element that follows a block starts as a tag or padding does.
+    if (this.#track.state === 'whole' && TRAILER_STARTS.includes(first)) {
+      if (!isTrailer(Buffer.of(first, ...(yield* input.read(3))).readUInt32BE())) {
+        throw broken('is damaged: an element is out of place');
+      }
+      yield* input.find(ID.cluster);
+      this.#track.damaged(broken('is damaged: a part of it is blank'));
+      return ID.cluster;
+    }
+    if (this.#opened) this.#track.state = 'partway';
+    const { marker, value } = yield* readVint(input, first);
+    return marker + value;
+  }
+
+  *#element(id: number): Parse {
+    const input = this.#input;
+    const { value: size, unknown } = yield* readVint(input, yield* input.byte());
     if (PARENTS.has(id)) {
-      if (!unknown) promisedEnd = Math.max(promisedEnd, input.position + size);
+      yield* this.#enter(id, unknown ? undefined : input.position + size);
     } else if (unknown) {
       throw broken('is damaged: an element has no size');
+    } else if (input.position < this.#clusterEnd && input.position + size > this.#clusterEnd) {
+      throw broken('is damaged: an element is longer than its cluster');
     } else if (id === ID.simpleBlock || id === ID.block) {
-      if (!opened) throw broken('is damaged: a block comes before any cluster');
-      yield* readBlock(input, track, size, opusTrack);
+      if (!this.#opened) throw broken('is damaged: a block comes before any cluster');
+      yield* readBlock(input, this.#track, size, this.#opusTrack);
     } else if (FIELDS.has(id) && size <= MAX_FIELD_BYTES) {
-      entry.set(id, yield* input.read(size));
-      if (numberIn(entry, ID.trackType) === AUDIO_TRACK) audio ??= entry;
+      const field = yield* input.read(size);
+      this.#entries.at(-1)?.set(id, field);
     } else {
       yield* input.skip(size);
     }
-    if (opened && input.position >= promisedEnd) track.progress = 'whole';
+    // As early as can be, since megabytes of cover art may stand between the tracks and the first cluster.
+    if (input.position >= this.#tracksEnd) this.#audio ??= this.#chooseAudio();
+  }
+
+  *#enter(id: number, end: number | undefined): Parse {
+    if (id === ID.segment) {
+      // A muxer that was stopped early may leave a size of zero.
+      if (end !== undefined && end > this.#input.position) this.#segmentEnd = end;
+    } else if (id === ID.tracks) {
+      this.#tracksEnd = end ?? Number.POSITIVE_INFINITY;
+    } else if (id === ID.trackEntry) {
+      if (this.#entries.push(new Map()) > MAX_TRACKS) throw broken(`has more than ${MAX_TRACKS} tracks`);
+    } else if (id === ID.cluster) {
+      this.#clusterEnd = end ?? 0;
+      if (!this.#opened) yield* this.#open();
+    }
+  }
+
+  /** The track that a player would choose. One that does not say otherwise is a default track. */
+  #chooseAudio(): Entry {
+    const all = this.#entries.filter((entry) => numberIn(entry, ID.trackType) === AUDIO_TRACK);
+    const audio = all.find((entry) => numberIn(entry, ID.flagDefault) !== 0) ?? all[0];
+    if (!audio) throw broken('has no audio track in its header');
+    this.#track.audioTracks = all.length;
+    if (codecOf(audio) !== 'A_OPUS') this.#track.foreign(`WebM with ${codecOf(audio)}`);
+    return audio;
+  }
+
+  *#open(): Parse {
+    this.#audio ??= this.#chooseAudio();
+    this.#opened = true;
+    this.#track.state = 'partway';
+    if (Number.isFinite(this.#segmentEnd))
+      this.#track.promised = { start: this.#input.position, end: this.#segmentEnd };
+    if (codecOf(this.#audio) !== 'A_OPUS') return;
+    this.#opusTrack = numberIn(this.#audio, ID.trackNumber);
+    yield* this.#track.openOpus(this.#audio.get(ID.codecPrivate) ?? Buffer.alloc(0));
   }
 }
+
+/** WebM and Matroska (RFC 9559). A recording opens with the EBML element, its size, and a first child that is a version. */
+export const WEBM: Container = {
+  parse: (input, track) => new Recording(input, track).parse(),
+  // biome-ignore lint/suspicious/noControlCharactersInRegex: a header is bytes.
+  opening: /\x1aE\xdf\xa3.{1,8}?B[\x86\xf7]\x81\x01/s,
+};

@@ -18,7 +18,7 @@ function widened(bytes: number) {
 }
 
 describe('raw audio', () => {
-  test('case 6: frames of 161, 51 and 1 bytes, with empty ones between, give the same samples', async () => {
+  test('frames of 161, 51 and 1 bytes, with empty ones between, give the same samples', async () => {
     const { samples, isContainer } = await decodeLive(split(pcm, [161, 0, 51, 0, 1, 0]), LINEAR16);
     expect(same(samples, speech)).toBe(true);
     expect(isContainer).toBe(false);
@@ -37,7 +37,7 @@ describe('raw audio', () => {
     expect(bytesOf((await decodeLive(split(bytes, [1]), LINEAR16)).samples)).toEqual(bytes);
   });
 
-  test('case 16: 8 kHz mu-law in 160-byte frames keeps its sound and its times', async () => {
+  test('8 kHz mu-law in 160-byte frames keeps its sound and its times', async () => {
     const bytes = fixture('one-turn.mulaw');
     const format = { encoding: 'mulaw', sampleRate: 8000 };
     const { samples } = await decodeLive(split(bytes, [160]), format);
@@ -54,7 +54,7 @@ describe('raw audio', () => {
     expect([...samples]).toEqual(values);
   });
 
-  test('case 19: NaN and infinity become silence, and loud floats clip', async () => {
+  test('NaN and infinity become silence, and loud floats clip', async () => {
     const bytes = bytesOf(Float32Array.of(0.5, NaN, Infinity, -Infinity, 3e38, -2));
     const { samples } = await decodeLive(split(bytes, [3]), { encoding: 'linear32', sampleRate: 16_000 });
     expect([...samples]).toEqual([16_384, 0, 0, 0, 32_767, -32_768]);
@@ -70,7 +70,7 @@ describe('raw audio', () => {
     [{ encoding: 'linear16' }, /needs a sample_rate/],
     [{ encoding: 'mulaw', sampleRate: 100 }, /sample_rate must be from 8000 to 96000/],
     [{ ...LINEAR16, channels: 0 }, /channels must be/],
-    [{ ...LINEAR16, channels: 2, multichannel: true }, /multichannel/],
+    [{ ...LINEAR16, channels: 21, multichannel: true }, /at most 20 channels/],
   ])('%o is refused by name', (declared, message) => {
     expect(() => new LiveDecoder(declared, 16_000, () => {})).toThrow(message);
   });
@@ -111,7 +111,7 @@ describe('WAV', () => {
     ['32 bits', riff(formatChunk({ bits: 32 }), chunk('data', widened(4)))],
     ['floats', riff(formatChunk({ tag: 3, bits: 32 }), chunk('data', bytesOf(floats)))],
     ['doubles', riff(formatChunk({ tag: 3, bits: 64 }), chunk('data', bytesOf(Float64Array.from(floats))))],
-  ])('case 17: with %s, split and declared as linear16, only its audio is heard', async (_, wav) => {
+  ])('with %s, split and declared as linear16, only its audio is heard', async (_, wav) => {
     const { samples, whole, isContainer } = await decodeLive(split(wav, [3, 1, 17, 30, 999]), LINEAR16);
     expect(same(samples, speech)).toBe(true);
     expect({ whole, isContainer }).toEqual({ whole: true, isContainer: true });
@@ -126,16 +126,11 @@ describe('WAV', () => {
   });
 
   test.each([
-    [
-      'case 17: a conflicting rate',
-      riff(formatChunk({ rate: 44_100 })),
-      LINEAR16,
-      /44100 Hz, but sample_rate is 16000/,
-    ],
+    ['a conflicting rate', riff(formatChunk({ rate: 44_100 })), LINEAR16, /44100 Hz, but sample_rate is 16000/],
     ['a header that breaks off', plain(pcm).subarray(0, 30), {}, /breaks off inside its WAV header/],
     ['no format', riff(chunk('data', pcm)), {}, /no format chunk/],
     ['ADPCM', riff(formatChunk({ tag: 0x11, bits: 4, channels: 2 })), {}, /WAV format 0x11/],
-    ['stereo with multichannel', riff(formatChunk({ channels: 2 })), { multichannel: true }, /multichannel/],
+    ['21 channels apart', riff(formatChunk({ channels: 21 })), { multichannel: true }, /at most 20/],
     ['a rate that changes', Buffer.concat([plain(pcm), riff(formatChunk({ rate: 8000 }))]), {}, /rate changes/],
   ])('%s is named', async (_, wav, declared, message) => {
     await expect(decodeLive([wav], declared)).rejects.toThrow(message);
@@ -194,12 +189,12 @@ describe('Opus', () => {
   });
 
   test.each([
-    ['case 18: WebM from its second chunk', recorder.subarray(218, 240), /missing WebM, Ogg or WAV header/],
+    ['WebM from its second chunk', recorder.subarray(218, 240), /missing WebM, Ogg or WAV header/],
     ['WebM from a cluster', recorder.subarray(cluster), /missing WebM, Ogg or WAV header/],
     ['Ogg from a later page', ogg.subarray(ogg.lastIndexOf('OggS')), /Ogg stream lacks its header/],
     ['a changed bit in Ogg', Buffer.from(ogg).fill(ogg[3000] ^ 1, 3000, 3001), /checksum/],
     ['Vorbis', fixture('vorbis.ogg'), /Ogg without Opus/],
-    ['the MP4 that Safari records', Buffer.from('\0\0\0\x1cftypiso5\0\0\0\x01'), /M4A cannot be decoded live/],
+    ['the MP4 that Safari records', Buffer.from('\0\0\0\x1cftypiso5\0\0\0\x01'), /MP4 cannot be decoded live/],
   ])('%s is named', async (_, bytes, message) => {
     await expect(decodeLive([bytes])).rejects.toThrow(message);
   });
@@ -254,8 +249,8 @@ describe.each([
         const result = await audioOrError(bytes.subarray(0, length));
         if (!result) return;
         expect(same(result.samples, (await expected).samples.subarray(0, result.samples.length))).toBe(true);
-        // A browser states no length, so a cut between two of its blocks cannot be seen.
-        if (!name.includes('browser')) expect(result.whole).toBe(false);
+        // The others state no length, so a cut between two blocks or pages cannot be seen.
+        if (name === 'WAV' || name === 'WebM') expect(result.whole).toBe(false);
       }),
       RUNS,
     ));

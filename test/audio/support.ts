@@ -40,7 +40,7 @@ export async function decodeLive(frames: Uint8Array[], declared: DeclaredFormat 
     decoder.end();
     return {
       samples: join(blocks),
-      whole: decoder.whole,
+      whole: !decoder.flaws.brokenOff && decoder.flaws.missingShare === 0,
       channels: decoder.channels,
       isContainer: decoder.isContainer,
     };

@@ -1,0 +1,115 @@
+import type { Container, Track } from './container.js';
+import type { AudioError } from './errors.js';
+import { Input, type Parse } from './input.js';
+import { OGG } from './ogg.js';
+import { WAV } from './wav.js';
+import { WEBM } from './webm.js';
+
+const CONTAINERS = { WAV, WebM: WEBM, Ogg: OGG } satisfies Record<string, Container>;
+/** No `opening` is longer. */
+const OPENING_BYTES = 16;
+/** A length this large, of which under a hundredth came, was never meant as a promise. */
+const HUGE_BYTES = 1e9;
+
+/** What a stream lacked, had it been a file. */
+export interface Flaws {
+  /** The share of the audio that the header promised and that did not come, from 0 to 1. */
+  readonly missingShare: number;
+  /** It ends inside a piece of audio. */
+  readonly brokenOff: boolean;
+  /** The first damage that was stepped over. */
+  readonly damage: AudioError | undefined;
+  readonly audioTracks: number;
+}
+
+export const NO_FLAWS: Flaws = { missingShare: 0, brokenOff: false, damage: undefined, audioTracks: 1 };
+
+/** The containers that are read in this process. */
+export type ContainerName = keyof typeof CONTAINERS;
+
+export const isContainerName = (name: string): name is ContainerName => Object.hasOwn(CONTAINERS, name);
+
+/**
+ * Runs a container's parser. A recorder may stop at any byte and start again with a new header, which the parser would
+ * take for the rest of a packet. So headers are looked for here, and each gets a new parser.
+ */
+export class ContainerReader {
+  readonly name: ContainerName;
+  /** How many recordings have followed the first. */
+  restarts = 0;
+  /** The bytes by which the newest of those was known. */
+  opening = Buffer.alloc(0);
+  readonly #container: Container;
+  readonly #track: Track;
+  #input = new Input();
+  #parser: Parse;
+  /** The last bytes read, since a header may be split between two pushes. */
+  #tail = '';
+  #damage: { readonly error: AudioError; readonly position: number } | undefined;
+
+  constructor(name: ContainerName, track: Track) {
+    this.name = name;
+    this.#container = CONTAINERS[name];
+    this.#track = track;
+    this.#parser = this.#container.parse(this.#input, track);
+  }
+
+  get flaws(): Flaws {
+    const { state, audioTracks = 1 } = this.#track;
+    return {
+      missingShare: this.#missingShare(),
+      brokenOff: state !== 'whole',
+      damage: this.#damage?.error,
+      audioTracks,
+    };
+  }
+
+  /** Damage that is too far back to be the start of a new header. */
+  get certainDamage(): AudioError | undefined {
+    const damage = this.#damage;
+    return damage && this.#input.position - damage.position > OPENING_BYTES ? damage.error : undefined;
+  }
+
+  noteDamage(error: AudioError): void {
+    this.#damage ??= { error, position: this.#input.position };
+  }
+
+  /** Returns how many bytes were read. */
+  push(bytes: Uint8Array): number {
+    const { opening } = this.#container;
+    if (!opening) return this.#input.feed(this.#parser, bytes);
+    const text = this.#tail + Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('latin1');
+    const found = opening.exec(text);
+    const limit = found ? found.index + found[0].length - this.#tail.length : bytes.length;
+    const taken = this.#input.feed(this.#parser, bytes.subarray(0, limit));
+    if (found && taken === limit) {
+      this.#tail = '';
+      if (this.#track.state !== 'header') this.#restart(Buffer.from(found[0], 'latin1'));
+    } else {
+      const end = this.#tail.length + taken;
+      // A copy, since a slice of a string keeps all of it alive.
+      this.#tail = Buffer.from(text.slice(Math.max(0, end - OPENING_BYTES), end), 'latin1').toString('latin1');
+    }
+    return taken;
+  }
+
+  #missingShare(): number {
+    const { promised } = this.#track;
+    if (!promised || this.#input.position >= promised.end) return 0;
+    const length = promised.end - promised.start;
+    const share = (promised.end - this.#input.position) / length;
+    return length >= HUGE_BYTES && share > 0.99 ? 0 : share;
+  }
+
+  #restart(opening: Buffer<ArrayBuffer>): void {
+    const error = this.certainDamage;
+    this.#damage = error && { error, position: Number.NEGATIVE_INFINITY };
+    this.restarts++;
+    this.opening = opening;
+    this.#track.state = 'header';
+    this.#track.promised = undefined;
+    this.#input = new Input();
+    this.#parser = this.#container.parse(this.#input, this.#track);
+    this.#input.feed(this.#parser, opening);
+  }
+}

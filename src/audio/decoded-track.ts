@@ -1,0 +1,124 @@
+import type { ParseState, Track } from './container.js';
+import { AudioError } from './errors.js';
+import { checkChannels, type DeclaredFormat } from './format.js';
+import type { Parse } from './input.js';
+import { OpusReader, readOpusHead } from './opus.js';
+import { type PcmLayout, PcmReader } from './pcm.js';
+import { Resampler } from './resampler.js';
+import { type ChannelSink, SAMPLE_TYPES, type SampleSink } from './samples.js';
+
+/** A few bytes of Opus can stand for 120 ms, so its work is bounded by what comes out. */
+const OPUS_SLICE_SECONDS = 2;
+
+/** The container is sound, but its codec is not one that this process decodes. */
+export class ForeignCodecError extends AudioError {
+  constructor(codec: string) {
+    super('unsupported', `${codec} cannot be decoded live: send PCM, or mono or stereo Opus`);
+  }
+}
+
+/** Decodes one stream's audio, mixes its channels or keeps them apart, and resamples it. */
+export class DecodedTrack implements Track {
+  state: ParseState = 'header';
+  promised: Track['promised'];
+  audioTracks = 1;
+  channels: number | undefined;
+  readonly damaged: Track['damaged'];
+  readonly #declared: DeclaredFormat;
+  readonly #outputRate: number;
+  readonly #sink: ChannelSink;
+  #inputRate: number | undefined;
+  /** Each takes one output channel, at the input's rate. */
+  readonly #outputs: SampleSink[] = [];
+  readonly #resamplers: Resampler[] = [];
+  #pcm: PcmReader | undefined;
+  #opus: OpusReader | undefined;
+  #sliceSamples = 0;
+  #closed = false;
+
+  constructor(declared: DeclaredFormat, outputRate: number, sink: ChannelSink, damaged: Track['damaged']) {
+    this.damaged = damaged;
+    this.#declared = declared;
+    this.#outputRate = outputRate;
+    this.#sink = sink;
+  }
+
+  openPcm(layout: PcmLayout): void {
+    const { encoding, sampleRate = layout.sampleRate } = this.#declared;
+    if (sampleRate !== layout.sampleRate) {
+      const fix = encoding === undefined ? 'sample_rate' : 'encoding and sample_rate';
+      throw new AudioError(
+        'undecodable',
+        `the WAV header says ${layout.sampleRate} Hz, but sample_rate is ${sampleRate}: leave out ${fix}`,
+      );
+    }
+    this.#open(layout);
+  }
+
+  pcm(bytes: Uint8Array): void {
+    this.#pcm?.push(bytes);
+  }
+
+  *openOpus(bytes: Buffer): Parse {
+    const head = readOpusHead(bytes);
+    if (head.multistream) this.foreign(`Opus with ${head.channels} separate channels`);
+    this.#opus?.close();
+    if (this.#closed) return;
+    this.#opus = new OpusReader(head, this.#outputRate);
+    this.#open({ type: SAMPLE_TYPES.int16, sampleRate: this.#opus.sampleRate, channels: this.#opus.channels });
+    yield* this.#opus.open();
+  }
+
+  *opus(packet: Uint8Array, end?: number): Parse {
+    if (!this.#opus) return;
+    const before = this.#opus.decodedSamples;
+    const samples = this.#opus.decode(packet, end);
+    if (samples) this.pcm(new Uint8Array(samples.buffer, samples.byteOffset, samples.byteLength));
+    else this.damaged(new AudioError('undecodable', 'the audio is damaged: an Opus packet cannot be decoded'));
+    this.#sliceSamples += this.#opus.decodedSamples - before;
+    if (this.#sliceSamples >= OPUS_SLICE_SECONDS * this.#opus.sampleRate) yield;
+  }
+
+  foreign(codec: string): never {
+    throw new ForeignCodecError(codec);
+  }
+
+  startSlice(): void {
+    this.#sliceSamples = 0;
+  }
+
+  flush(): void {
+    for (const resampler of this.#resamplers) resampler.flush();
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#opus?.close();
+  }
+
+  #open(layout: PcmLayout): void {
+    const { sampleRate, channels } = layout;
+    const { multichannel } = this.#declared;
+    checkChannels(channels, this.#declared);
+    if (this.#inputRate === undefined) {
+      for (let channel = 0; channel < (multichannel ? channels : 1); channel++) this.#addOutput(channel, sampleRate);
+    } else if (sampleRate !== this.#inputRate) {
+      // Each new rate costs a new filter, which a stream of nothing but headers could ask for without end.
+      throw new AudioError('undecodable', `the sample rate changes from ${this.#inputRate} to ${sampleRate} Hz`);
+    } else if (multichannel && channels !== this.channels) {
+      throw new AudioError('undecodable', `the number of channels changes from ${this.channels} to ${channels}`);
+    }
+    this.#inputRate = sampleRate;
+    this.channels = channels;
+    this.#pcm = new PcmReader(layout, this.#outputs);
+  }
+
+  #addOutput(channel: number, sampleRate: number): void {
+    const sink: SampleSink = (samples) => {
+      if (!this.#closed) this.#sink(samples, channel);
+    };
+    const resampler = sampleRate === this.#outputRate ? undefined : new Resampler(sampleRate, this.#outputRate, sink);
+    if (resampler) this.#resamplers.push(resampler);
+    this.#outputs.push(resampler ? (samples) => resampler.push(samples) : sink);
+  }
+}

@@ -1,0 +1,60 @@
+import { toInt16 } from './samples.js';
+
+/** Polarity is judged after this many instants, counted from the stream's start so that framing changes nothing. */
+const STEP = 64;
+/** How far back the judgement looks. */
+const MEMORY_SECONDS = 0.25;
+/** A channel is turned over once adding it would cancel more than this share of the energy. */
+const MAX_CANCELLED = 0.5;
+
+/**
+ * Averages channels. A miswired microphone gives two that are each other's negative, and whose plain average is
+ * silence, so a channel that opposes those before it is turned over.
+ */
+export class Mixer {
+  readonly #signs: Float64Array;
+  /** For each channel, against the sum of those before it: their product, and their two energies together. */
+  readonly #products: Float64Array;
+  readonly #energies: Float64Array;
+  readonly #decay: number;
+  #untilJudged = STEP;
+
+  constructor(channels: number, sampleRate: number) {
+    this.#signs = new Float64Array(channels).fill(1);
+    this.#products = new Float64Array(channels);
+    this.#energies = new Float64Array(channels);
+    this.#decay = Math.exp(-STEP / (MEMORY_SECONDS * sampleRate));
+  }
+
+  mix(interleaved: Float32Array, into: Int16Array, length: number): void {
+    const signs = this.#signs;
+    const products = this.#products;
+    const energies = this.#energies;
+    const channels = signs.length;
+    for (let index = 0, at = 0; index < length; index++) {
+      let sum = interleaved[at++] as number;
+      for (let channel = 1; channel < channels; channel++) {
+        const sample = (interleaved[at++] as number) * (signs[channel] as number);
+        products[channel] = (products[channel] as number) + sum * sample;
+        energies[channel] = (energies[channel] as number) + sum * sum + sample * sample;
+        sum += sample;
+      }
+      into[index] = toInt16(sum / channels);
+      if (--this.#untilJudged === 0) this.#judge();
+    }
+  }
+
+  #judge(): void {
+    this.#untilJudged = STEP;
+    for (let channel = 1; channel < this.#signs.length; channel++) {
+      const product = this.#products[channel] as number;
+      const energy = this.#energies[channel] as number;
+      const turn = -2 * product > MAX_CANCELLED * energy ? -1 : 1;
+      // Left to fade for ever in silence, the sums would become denormal numbers, which are slow.
+      const decay = energy < 1 ? 0 : this.#decay;
+      this.#signs[channel] = (this.#signs[channel] as number) * turn;
+      this.#products[channel] = product * turn * decay;
+      this.#energies[channel] = energy * decay;
+    }
+  }
+}
