@@ -1,7 +1,11 @@
+import type { Runtime } from '../config/pool-links.js';
 import type { Slot, Slots } from '../store/slots.js';
 import type { Logger } from '../telemetry/logger.js';
-import { type CanarySpec, runCanary } from './canary.js';
+import { runCanary } from './canary.js';
+import type { CanarySpec } from './canary-spec.js';
+import type { Connection, Dial } from './connection.js';
 import { BackendFault } from './fault.js';
+import { JobPace } from './job-pace.js';
 import { Pace } from './pace.js';
 import type { Profile } from './profile.js';
 import { ReplayQueue } from './replay-queue.js';
@@ -20,10 +24,11 @@ const UNKNOWN_CAPACITY = 1_000_000;
 /** Only a `healthy` backend is given new sessions. In any other state, canaries try it until one passes. */
 export type Health = 'starting' | 'healthy' | 'ejected' | 'full' | 'draining';
 
-/** A session's seat, as its backend sees it. */
-export interface Occupant {
-  /** It holds a slot on this backend, and has no connection there. */
-  readonly idle: boolean;
+/** What holds one of a backend's slots on this gateway. */
+export interface SlotHolder {
+  /** It has no connection or handshake in its slot. */
+  readonly disconnected: boolean;
+  /** The backend is draining or has failed. */
   leave(): void;
   sweep(): void;
 }
@@ -32,6 +37,7 @@ export interface BackendContext {
   readonly slots: Slots;
   readonly stallMs: number;
   readonly logger: Logger;
+  readonly dial: Dial;
   canary(): CanarySpec;
   changed(): void;
 }
@@ -42,14 +48,16 @@ export class Backend implements LegHost {
   readonly id: string;
   readonly url: string;
   readonly pace = new Pace();
+  readonly jobPace = new JobPace();
   readonly replays = new ReplayQueue();
-  readonly occupants = new Set<Occupant>();
+  readonly holders = new Set<SlotHolder>();
   readonly #context: BackendContext;
   readonly #stopping = new AbortController();
   #health: Health = 'starting';
   #changedAtMs = 0;
   #fault: BackendFault | undefined;
   #profile: Profile | undefined;
+  #onTrialAs: Runtime | undefined;
   #vetted = false;
   #listed = true;
   #strikes = 0;
@@ -75,6 +83,11 @@ export class Backend implements LegHost {
     return this.#profile;
   }
 
+  /** The runtime that a canary is trying it for now. */
+  get onTrialAs(): Runtime | undefined {
+    return this.#onTrialAs;
+  }
+
   get listed(): boolean {
     return this.#listed;
   }
@@ -92,6 +105,18 @@ export class Backend implements LegHost {
   /** No leg has had a result for so long that it cannot be merely busy. */
   get silent(): boolean {
     return this.pace.silentForMs > this.patienceMs / 2;
+  }
+
+  /** Never rejects. */
+  async connect(headers?: Readonly<Record<string, string>>): Promise<Connection | BackendFault> {
+    try {
+      const connection = await this.#context.dial(this.url, headers);
+      if (connection.announcement === this.#profile?.announcement) return connection;
+      await connection.close();
+      return new BackendFault('died', 'another server has taken its address');
+    } catch (fault) {
+      return fault as BackendFault;
+    }
   }
 
   /** Runs a canary, unless one is running. Never rejects. */
@@ -112,8 +137,8 @@ export class Backend implements LegHost {
   }
 
   sweep(): void {
-    for (const occupant of this.occupants) occupant.sweep();
-    const unused = this.occupants.size === 0 && this.pace.silentForMs > RECHECK_UNUSED_AFTER_MS;
+    for (const holder of this.holders) holder.sweep();
+    const unused = this.holders.size === 0 && this.pace.silentForMs > RECHECK_UNUSED_AFTER_MS;
     if (unused && this.health === 'healthy') void this.check();
   }
 
@@ -146,16 +171,19 @@ export class Backend implements LegHost {
   /** Ejecting a backend that is only overloaded would replay its sessions onto the rest, and overload those. */
   stalled(): void {
     if (!this.silent) this.pace.overloaded(this.patienceMs);
-    else if (this.#health === 'healthy') {
-      this.failed(new BackendFault('stalled', 'it has stopped answering'));
-      this.#evacuate();
-    }
+    else if (this.#health === 'healthy') this.frozen(new BackendFault('stalled', 'it has stopped answering'));
+  }
+
+  /** It has stopped answering, so those who have not yet found that out leave too. */
+  frozen(fault: BackendFault): void {
+    this.failed(fault);
+    this.#evacuate();
   }
 
   #evacuate(): void {
     // Callers may be inside a call from a session, and leaving calls back into sessions.
     queueMicrotask(() => {
-      for (const occupant of this.occupants) occupant.leave();
+      for (const holder of this.holders) holder.leave();
     });
   }
 
@@ -170,7 +198,7 @@ export class Backend implements LegHost {
     else if (!this.#trial) this.#scheduleTrial();
     if (!news) return;
 
-    const fields = { backend: this.id, flavour: this.#profile?.flavour, reason: fault?.message };
+    const fields = { backend: this.id, flavour: this.#profile?.flavour.id, reason: fault?.message };
     this.#context.logger[health === 'ejected' ? 'warn' : 'info'](fields, `backend is ${health}`);
     this.#context.changed();
   }
@@ -189,7 +217,15 @@ export class Backend implements LegHost {
     if (!slot) return;
     const startedAtMs = performance.now();
     try {
-      const { profile, lagMs } = await runCanary(this.url, spec, this.#stopping.signal);
+      const runtime: CanarySpec['runtime'] = (announced) => {
+        this.#onTrialAs = spec.runtime(announced);
+        return this.#onTrialAs;
+      };
+      const { profile, lagMs } = await runCanary(
+        this.#context.dial(this.url),
+        { ...spec, runtime },
+        this.#stopping.signal,
+      );
       // An engine lets a canary finish, like any other stream, after it has begun to shut down.
       if (this.#health === 'draining' && this.#changedAtMs > startedAtMs) return;
       this.#profile = profile;
@@ -200,6 +236,7 @@ export class Backend implements LegHost {
       if (this.#stopping.signal.aborted) return;
       this.#failedTrial(error instanceof BackendFault ? error : new BackendFault('broken', String(error)));
     } finally {
+      this.#onTrialAs = undefined;
       slot.release();
     }
   }
@@ -218,7 +255,7 @@ export class Backend implements LegHost {
   async #takeSlot(capacity: number): Promise<Pick<Slot, 'release'> | null> {
     const slot = await this.#context.slots.take({ candidates: [{ id: this.id, capacity }], reserve: 0 });
     if (slot || this.usable) return slot;
-    return [...this.occupants].some(({ idle }) => idle) ? { release: () => {} } : null;
+    return [...this.holders].some(({ disconnected }) => disconnected) ? { release: () => {} } : null;
   }
 }
 

@@ -4,11 +4,11 @@ import type { LegWord } from '../contract/leg.js';
 import type { SherpaResult } from '../protocol/sherpa.js';
 import { lowerCase } from './casing.js';
 import { traceWords } from './revision.js';
-import { type Piece, type SpeltWord, spell, startsWord } from './words.js';
+import { type SpeltWord, spell, startsWord, type TextUnit } from './words.js';
 
 const BYTE_TOKEN = /^<0x([\dA-F]{2})>$/;
 /** What decoding leaves of a character whose last bytes have yet to come. */
-const PARTIAL_CHARACTER = '\uFFFD';
+export const PARTIAL_CHARACTER = '\uFFFD';
 
 export interface TextOptions {
   readonly sampleRate: number;
@@ -17,12 +17,12 @@ export interface TextOptions {
 }
 
 /**
- * All that one leg has heard, as words. Each result repeats a server's whole open segment, so this keeps the pieces
+ * All that one leg has heard, as words. Each result repeats a server's whole open segment, so this keeps the units
  * of every segment in one list, and spells again only from the first that changed.
  */
 export class LegText {
   readonly #options: TextOptions;
-  readonly #pieces: Piece[] = [];
+  readonly #units: TextUnit[] = [];
   #words: readonly SpeltWord[] = [];
   #segment: number | undefined;
   #segmentStart = 0;
@@ -43,8 +43,8 @@ export class LegText {
   /** Takes the result of decoding the audio between two positions. */
   update(result: SherpaResult, from: LegSample, to: LegSample): void {
     if (result.segment !== this.#segment) {
-      this.#continues = result.tokens !== undefined && this.#segmentStart < this.#pieces.length;
-      this.#segmentStart = this.#pieces.length;
+      this.#continues = result.tokens !== undefined && this.#segmentStart < this.#units.length;
+      this.#segmentStart = this.#units.length;
     }
     this.#segment = result.segment;
 
@@ -56,13 +56,13 @@ export class LegText {
       : this.#takeCharacters(text && opening + text, from, to);
 
     const lowering = this.#options.capitalsOnly(text);
-    if (lowering !== this.#lowering && this.#pieces.length > 0) changed = 0;
+    if (lowering !== this.#lowering && this.#units.length > 0) changed = 0;
     this.#lowering = lowering;
     if (changed !== undefined) this.#spellFrom(changed);
-    if (result.is_final) this.#segmentStart = this.#pieces.length;
+    if (result.is_final) this.#segmentStart = this.#units.length;
   }
 
-  /** Gives the index of the first piece that changed, if any did. */
+  /** Gives the index of the first unit that changed, if any did. */
   #takeTokens(tokens: readonly string[], result: SherpaResult, from: LegSample, to: LegSample): number | undefined {
     const kept = this.#shared(tokens);
     if (kept === undefined) return undefined;
@@ -71,7 +71,7 @@ export class LegText {
     const entry = (list: number[], index: number): number | undefined =>
       list[index + Math.max(0, list.length - tokens.length)];
 
-    this.#pieces.length = this.#segmentStart + kept;
+    this.#units.length = this.#segmentStart + kept;
     for (let index = kept; index < tokens.length; index++) {
       const seconds = entry(timestamps, index);
       const at = seconds === undefined ? from : Math.round((start + seconds) * this.#options.sampleRate);
@@ -89,7 +89,7 @@ export class LegText {
 
     // Whole words are compared, and each keeps the times of the one that it replaces.
     const kept = Math.max(0, characters.slice(0, shared).findLastIndex(startsWord));
-    const before = byWord(this.#pieces.splice(this.#segmentStart + kept), ({ text }) => text);
+    const before = byWord(this.#units.splice(this.#segmentStart + kept), ({ text }) => text);
     const after = byWord(characters.slice(kept), (character) => character);
     const origins = traceWords(
       before.map((word) => word.map(({ text }) => text).join('')),
@@ -108,31 +108,31 @@ export class LegText {
 
   #splitTokens(): void {
     this.#byCharacter = true;
-    const tokens = this.#pieces.splice(this.#segmentStart);
+    const tokens = this.#units.splice(this.#segmentStart);
     for (const { text, at, logProbability } of tokens) {
       for (const character of text) this.#add(character, at, logProbability);
     }
     if (tokens.length > 0) this.#spellFrom(this.#segmentStart);
   }
 
-  /** How many pieces at the start of the open segment still stand. Undefined when nothing has changed. */
+  /** How many units at the start of the open segment still stand. Undefined when nothing has changed. */
   #shared(texts: readonly string[]): number | undefined {
-    const length = this.#pieces.length - this.#segmentStart;
+    const length = this.#units.length - this.#segmentStart;
     let count = 0;
-    while (count < length && this.#pieces[this.#segmentStart + count]?.text === texts[count]) count++;
+    while (count < length && this.#units[this.#segmentStart + count]?.text === texts[count]) count++;
     return count === length && count === texts.length ? undefined : count;
   }
 
   #add(text: string, at: LegSample, logProbability: number): void {
-    this.#pieces.push({ text, at: Math.max(at, this.#pieces.at(-1)?.at ?? 0), logProbability });
+    this.#units.push({ text, at: Math.max(at, this.#units.at(-1)?.at ?? 0), logProbability });
   }
 
-  #spellFrom(piece: number): void {
-    // A changed piece may belong to the word that it follows, and a loose stop at that word's start to the one before.
-    const kept = Math.max(0, this.#words.findLastIndex(({ firstPiece }) => firstPiece < piece) - 1);
+  #spellFrom(unit: number): void {
+    // A changed unit may belong to the word that it follows, and a loose stop at that word's start to the one before.
+    const kept = Math.max(0, this.#words.findLastIndex(({ firstUnit }) => firstUnit < unit) - 1);
     const words = this.#words.slice(0, kept);
     const recase = (text: string): string => (this.#lowering ? lowerCase(text, this.#options.language) : text);
-    spell(this.#pieces, kept === 0 ? 0 : (this.#words[kept] as SpeltWord).firstPiece, words, recase);
+    spell(this.#units, kept === 0 ? 0 : (this.#words[kept] as SpeltWord).firstUnit, words, recase);
     this.#words = words;
   }
 }
@@ -148,7 +148,10 @@ function byWord<T>(items: readonly T[], textOf: (item: T) => string): T[][] {
 }
 
 /** The result's tokens with their bytes decoded, if they have times and spell its text. */
-function tokensOf({ tokens, timestamps }: SherpaResult, text: string): readonly string[] | undefined {
+export function tokensOf(
+  { tokens, timestamps }: Pick<SherpaResult, 'tokens' | 'timestamps'>,
+  text: string,
+): readonly string[] | undefined {
   if (!tokens || (tokens.length > 0 && !timestamps?.length)) return undefined;
   if (tokens.join('').trim() === text) return tokens;
 

@@ -1,8 +1,12 @@
 // Finds a model's timing from outside, by what its server does with audio of chosen lengths.
-import { announcementOf, plain, textOf } from './canary.js';
+import type { EngineAnnouncement } from '../protocol/sherpa.js';
+import { plain } from './canary-spec.js';
+import { withConnection } from './connection.js';
+import { dialSocket } from './dial.js';
 import { BackendFault } from './fault.js';
 import { Probe } from './probe.js';
 import { type Grid, resultsDue, samplesFor } from './profile.js';
+import { textOf } from './streaming-canary.js';
 
 const SURVEY_SECONDS = 8;
 const FIRST_RESULT_WITHIN_MS = 10_000;
@@ -21,9 +25,16 @@ export interface MeasuredGrid extends Grid {
   readonly sampleRate: number;
 }
 
+function probed<T>(url: string, ask: (probe: Probe) => Promise<T>): Promise<T> {
+  return withConnection(dialSocket(url), (connection) => ask(new Probe(connection)));
+}
+
 /** An engine has measured itself. A stock server is searched for the least audio that brings one result, and two. */
-export async function measureGrid(url: string, sampleRate: number): Promise<MeasuredGrid> {
-  const announced = await Probe.run(url, async (probe) => announcementOf(probe));
+export async function measureGrid(
+  url: string,
+  sampleRate: number,
+  announced?: EngineAnnouncement,
+): Promise<MeasuredGrid> {
   if (announced) {
     const toSamples = (ms: number): number => Math.round((ms * announced.sampleRate) / 1000);
     const { chunkMs, windowMs } = announced;
@@ -31,7 +42,7 @@ export async function measureGrid(url: string, sampleRate: number): Promise<Meas
   }
 
   const survey = SURVEY_SECONDS * sampleRate;
-  const { count, lagMs } = await Probe.run(url, async (probe) => {
+  const { count, lagMs } = await probed(url, async (probe) => {
     probe.send(new Int16Array(survey));
     if (!(await probe.collect(1, FIRST_RESULT_WITHIN_MS))) throw new BackendFault('stalled', 'it decodes nothing');
     await probe.collect(Number.POSITIVE_INFINITY, 500 + 2 * probe.lagMs);
@@ -42,7 +53,7 @@ export async function measureGrid(url: string, sampleRate: number): Promise<Meas
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     const patienceMs = (100 + 4 * lagMs) * 2 ** attempt;
     const brings = (steps: number, results: number, waitMs = patienceMs): Promise<boolean> =>
-      Probe.run(url, (probe) => {
+      probed(url, (probe) => {
         probe.send(new Int16Array(steps * step));
         return probe.collect(results, waitMs);
       });
@@ -81,7 +92,7 @@ export async function measureTail(
     const count = Math.ceil((end + LONGEST_TAIL_SECONDS * sampleRate) / chunk);
     const audio = new Int16Array(samplesFor(grid, count));
     audio.set(speech, start);
-    const results = await Probe.run(url, async (probe) => {
+    const results = await probed(url, async (probe) => {
       probe.send(audio);
       if (await probe.collect(count, FIRST_RESULT_WITHIN_MS)) return probe.results;
       throw new BackendFault('stalled', 'it stopped decoding in the middle of the clip');

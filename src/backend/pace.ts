@@ -6,7 +6,7 @@ const CONTENDED_FOR_MS = 2000;
 
 /**
  * How long a backend's results take. The figure rises within a few slow results and falls over seconds, so it follows
- * the slow end. Only a backend that is giving results can raise it: a frozen one cannot excuse itself.
+ * the slow end. Only results raise it, so a frozen backend is given no more time.
  */
 export class Pace {
   #lagMs = 0;

@@ -1,27 +1,20 @@
+import type { Runtime } from '../config/pool-links.js';
 import type { PoolConfig } from '../config/schema.js';
-import { within } from '../store/deadline.js';
-import type { Slot, Slots } from '../store/slots.js';
-import type { Candidate, SlotRequest } from '../store/store.js';
-import type { Logger } from '../telemetry/logger.js';
-import { Backend, type BackendContext, backendId, type Health } from './backend.js';
-import { type CanarySpec, canarySpec } from './canary.js';
+import type { Slot } from '../store/slots.js';
+import type { SlotRequest } from '../store/store.js';
+import type { Health } from './backend.js';
+import { BackendSet, type PoolServices, totalCapacity } from './backend-set.js';
 import { CaseEvidence } from './casing.js';
-import { Discovery } from './discovery.js';
-import type { Flavour } from './profile.js';
-import { type Place, Seat, type SeatListener, type SeatOptions, type Venue } from './seat.js';
+import { FairShares } from './fair-shares.js';
+import type { Flavour } from './flavours.js';
+import { oneAtATime, type PoolContext } from './pool-context.js';
+import { type JobsOptions, PoolJobs } from './pool-jobs.js';
+import type { OfflineProfile } from './profile.js';
+import { Seat, type SeatListener, type SeatOptions } from './seat.js';
+import { talliesOf } from './tallies.js';
 
-const SWEEP_EVERY_MS = 2500;
-/** Nothing announces that another gateway has freed a slot, so a session that waits for one asks this often. */
-const ASK_AGAIN_MS = 200;
-/** One frozen backend must not keep a gateway from starting. */
-const FIRST_CANARIES_WITHIN_MS = 3000;
-const RESERVED_PART = 0.25;
-
-export interface PoolServices {
-  readonly slots: Slots;
-  readonly stallMs: number;
-  readonly logger: Logger;
-}
+/** Each tenant's own limits bound its uploads. */
+const ANY_NUMBER = 1_000_000;
 
 export interface BackendStatus {
   readonly pool: string;
@@ -30,142 +23,144 @@ export interface BackendStatus {
   /** Why it is not healthy. */
   readonly reason: string | null;
   /** Null, and a capacity of zero, until it has passed a canary. */
-  readonly flavour: Flavour | null;
+  readonly flavour: Flavour['id'] | null;
   readonly capacity: number;
   /** How long its results take, leaning to the slow ones. */
   readonly lagMs: number;
+}
+
+/** The gateway's other pools, as one of them sees them. */
+export interface PoolLinks {
+  /** What the config says or implies of this pool's runtime. */
+  readonly runtime: Runtime | undefined;
+  named(name: string | undefined): Pool | undefined;
 }
 
 /** The backends of one model. */
 export class Pool {
   readonly name: string;
   readonly config: PoolConfig;
-  readonly #slots: Slots;
-  readonly #backends = new Map<string, Backend>();
-  readonly #context: BackendContext;
-  readonly #venue: Venue;
-  readonly #discovery: Discovery | undefined;
-  #canary: CanarySpec;
-  #sweeper: NodeJS.Timeout | undefined;
-  #change: Promise<void> | undefined;
-  #announceChange: () => void = () => {};
+  readonly #links: PoolLinks;
+  readonly #backends: BackendSet;
+  readonly #context: PoolContext;
 
-  constructor(name: string, config: PoolConfig, { slots, stallMs, logger }: PoolServices) {
+  constructor(name: string, config: PoolConfig, links: PoolLinks, services: PoolServices) {
+    const { slots, stallMs, logger } = services;
     this.name = name;
     this.config = config;
-    this.#slots = slots;
-    this.#canary = { pool: config };
+    this.#links = links;
+    this.#backends = new BackendSet(config, links.runtime, { ...services, logger: logger.child({ pool: name }) });
     this.#context = {
+      backends: this.#backends,
+      shares: new FairShares(name, this.#backends, slots),
       slots,
       stallMs,
-      logger: logger.child({ pool: name }),
-      canary: () => this.#canary,
-      changed: () => this.#announceChange(),
-    };
-    const evidence = new CaseEvidence();
-    this.#venue = {
+      casing: new CaseEvidence(),
       sampleRate: config.sampleRate,
-      language: config.languages?.[0],
-      capitalsOnly: (text) => evidence.capitalsOnly(text),
-      elsewhere: (place) => this.#elsewhere(place),
-      changed: () => this.#changed(),
+      languages: config.languages,
+      files: new Set(),
+      suspects: oneAtATime(),
     };
-    if (config.dns) this.#discovery = new Discovery(config.dns, this.#context.logger);
+  }
+
+  /** Undefined until the config or a backend says. Such a pool has no backend to admit a session to. */
+  get runtime(): Runtime | undefined {
+    return this.#backends.runtime;
+  }
+
+  /** What its backends say that they run, even where the config says otherwise. */
+  get announcedRuntime(): Runtime | undefined {
+    return this.#backends.announcedRuntime;
+  }
+
+  /** Those that the config lists, or else those that its model knows. Undefined serves all. */
+  get languages(): readonly string[] | undefined {
+    return this.config.languages ?? this.#offlineProfiles[0]?.languages;
+  }
+
+  /** Its model can translate into English. */
+  get translates(): boolean {
+    const profiles = this.#offlineProfiles;
+    return profiles.length > 0 && profiles.every(({ translates }) => translates);
+  }
+
+  get secondPass(): Pool | undefined {
+    return this.#links.named(this.config.secondPass);
+  }
+
+  get fallback(): Pool | undefined {
+    return this.#links.named(this.config.fallback);
+  }
+
+  get files(): Pool | undefined {
+    return this.#links.named(this.config.files);
+  }
+
+  /** How many slots the backends that are up have between them. */
+  get capacity(): number {
+    return totalCapacity(this.#backends.candidates());
   }
 
   /** Resolves once each backend has had its first canary, passed or not, or after a few seconds. */
-  async start(): Promise<void> {
-    this.#canary = await canarySpec(this.config);
-    this.#sweeper = setInterval(() => this.#sweep(), SWEEP_EVERY_MS).unref();
-    if (this.#discovery) await this.#discovery.follow((urls) => this.#list(urls));
-    else this.#list(this.config.backends ?? []);
-    await within(FIRST_CANARIES_WITHIN_MS, Promise.all([...this.#backends.values()].map((backend) => backend.check())));
+  start(): Promise<void> {
+    return this.#backends.start();
   }
 
   stop(): void {
-    clearInterval(this.#sweeper);
-    this.#discovery?.stop();
-    for (const backend of this.#backends.values()) backend.stop();
+    this.#backends.stop();
   }
 
-  /** Where a new session may go. With no candidates, there is no backend to serve it. */
+  /** The backends that may be given a call, and the reserve. */
   slotRequest(): SlotRequest {
-    const candidates = this.#candidates();
-    const capacities = candidates.map(({ capacity }) => capacity);
-    const total = capacities.reduce((sum, capacity) => sum + capacity, 0);
-    const share = candidates.length > 1 ? Math.min(Math.floor(total * RESERVED_PART), Math.max(...capacities)) : 0;
-    return { candidates, reserve: this.config.reserveSlots ?? share };
+    return this.#backends.slotRequest();
   }
 
-  /** Seats a session in the slot that its admission gave. The seat takes charge of the slot. */
+  /**
+   * What a new session asks the store for. A file takes no backend's slot yet, and nor does a call that begins on the
+   * fallback. With no candidates, nothing can serve it.
+   */
+  placement(kind: 'live' | 'file'): SlotRequest {
+    const { uploads, onFallback } = talliesOf(this.name);
+    const request = this.slotRequest();
+    const up = request.candidates.length > 0;
+    const standIn = up ? 0 : (this.fallback?.capacity ?? 0);
+    if (!up && standIn === 0) return request;
+    if (kind === 'file') return { candidates: [{ id: uploads, capacity: ANY_NUMBER }], reserve: 0 };
+    return up ? request : { candidates: [{ id: onFallback, capacity: standIn }], reserve: 0 };
+  }
+
+  /** For a call that found the pool full. Null unless files or other tenants' idle streams can make room for it. */
+  claimPlacement(tenant: string): Promise<SlotRequest | null> {
+    return this.#context.shares.claimRequest(tenant);
+  }
+
+  /** Seats a session on a streaming pool. The seat takes charge of what admission gave. */
   seat(slot: Slot, listener: SeatListener, options: SeatOptions): Seat {
-    return new Seat(this.#venue, this.#placeOf(slot), listener, options);
+    return new Seat(this.#context, slot, listener, options);
+  }
+
+  /** Runs a session's jobs on an offline pool. */
+  jobs(options: JobsOptions): PoolJobs {
+    return new PoolJobs(this.#context, options);
   }
 
   status(): BackendStatus[] {
-    return [...this.#backends.values()].map(({ id, health, reason, profile, pace }) => ({
+    return this.#backends.all.map(({ id, health, reason, profile, pace }) => ({
       pool: this.name,
       id,
       health,
       reason: reason ?? null,
-      flavour: profile?.flavour ?? null,
+      flavour: profile?.flavour.id ?? null,
       capacity: profile?.capacity ?? 0,
       lagMs: Math.round(pace.lagMs * 10) / 10,
     }));
   }
 
-  /** The healthy backends or, when there are none, those that have not failed a canary. */
-  #candidates(except?: Backend): Candidate[] {
-    const backends = [...this.#backends.values()];
-    const healthy = backends.filter(({ health }) => health === 'healthy');
-    // A session that has a backend worth trying keeps to it, and does not hop between those that are no better.
-    const hopeful = except?.usable ? [] : backends.filter(({ usable, listed }) => usable && listed);
-    return (healthy.length > 0 ? healthy : hopeful)
-      .filter((backend) => backend !== except)
-      .map(({ id, profile }) => ({ id, capacity: profile?.capacity ?? 0 }));
-  }
-
-  async #elsewhere(place: Place): Promise<Place | null> {
-    const candidates = this.#candidates(place.backend);
-    const slot = candidates.length > 0 && (await this.#slots.take({ candidates, reserve: 0 }, place.slot.owner));
-    return slot ? this.#placeOf(slot) : null;
-  }
-
-  #placeOf(slot: Slot): Place {
-    // One that was forgotten while the store answered stands in as a backend that never passed a canary.
-    return { slot, backend: this.#backends.get(slot.backend) ?? new Backend(slot.backend, this.#context) };
-  }
-
-  #changed(): Promise<void> {
-    this.#change ??= new Promise((resolve) => {
-      const timer = setTimeout(() => this.#announceChange(), ASK_AGAIN_MS);
-      this.#announceChange = () => {
-        clearTimeout(timer);
-        this.#change = undefined;
-        resolve();
-      };
-    });
-    return this.#change;
-  }
-
-  #list(urls: readonly string[]): void {
-    const listed = new Set(urls.map(backendId));
-    for (const backend of this.#backends.values()) backend.setListed(listed.has(backend.id));
-    for (const url of urls) {
-      if (this.#backends.has(backendId(url))) continue;
-      const backend = new Backend(url, this.#context);
-      this.#backends.set(backend.id, backend);
-      void backend.check();
-    }
-  }
-
-  #sweep(): void {
-    for (const backend of this.#backends.values()) {
-      if (backend.listed || this.#slots.heldHere(backend.id) > 0) backend.sweep();
-      else {
-        backend.stop();
-        this.#backends.delete(backend.id);
-      }
-    }
+  /** Those of the backends that are up or, in an outage, of those that were. */
+  get #offlineProfiles(): OfflineProfile[] {
+    const { all, runtime } = this.#backends;
+    const usable = all.filter(({ usable }) => usable);
+    const known = (usable.length > 0 ? usable : all).map(({ profile }) => profile);
+    return runtime === 'offline' ? known.filter((profile) => profile?.runtime === 'offline') : [];
   }
 }

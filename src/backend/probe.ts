@@ -1,12 +1,12 @@
 import { DONE, DONE_REPLY, type SherpaResult, sherpaResult } from '../protocol/sherpa.js';
-import { Connection } from './connection.js';
+import type { Connection } from './connection.js';
 import { BackendFault } from './fault.js';
 import { parseJson } from './json.js';
 
 /** Far more than any probe's audio could bring. */
 const MAX_RESULTS = 10_000;
 
-/** A connection for asking a backend questions, one at a time. It assumes nothing about flavour or timing. */
+/** A connection for asking a streaming backend questions, one at a time. It assumes nothing about flavour or timing. */
 export class Probe {
   readonly results: SherpaResult[] = [];
   readonly #connection: Connection;
@@ -18,31 +18,13 @@ export class Probe {
   #garbled = false;
   #wake: () => void = () => {};
 
-  /** Closes the connection before it returns or throws. */
-  static async run<T>(url: string, ask: (probe: Probe) => Promise<T>, signal?: AbortSignal): Promise<T> {
-    const connection = await Connection.open(url);
-    const close = (): Promise<number> => connection.close();
-    signal?.addEventListener('abort', close);
-    try {
-      signal?.throwIfAborted();
-      return await ask(new Probe(connection));
-    } finally {
-      signal?.removeEventListener('abort', close);
-      await close();
-    }
-  }
-
-  private constructor(connection: Connection) {
+  constructor(connection: Connection) {
     this.#connection = connection;
-    connection.socket.on('message', (data) => this.#onMessage(data.toString()));
+    connection.listen({ message: (text) => this.#onMessage(text) });
     void connection.closed.then((code) => {
       this.#closeCode = code;
       this.#wake();
     });
-  }
-
-  get announcement(): string | undefined {
-    return this.#connection.announcement;
   }
 
   /** The median time that a result took. */
@@ -101,7 +83,7 @@ export class Probe {
       } else this.#garbled = true;
     }
     // This acknowledges the message, so that the C++ server does not hold back the next.
-    this.#connection.socket.pong();
+    this.#connection.pong();
     this.#wake();
   }
 }

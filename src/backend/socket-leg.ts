@@ -6,7 +6,7 @@ import { BackendFault } from './fault.js';
 import { parseJson } from './json.js';
 import { LegText, type TextOptions } from './leg-text.js';
 import type { Pace } from './pace.js';
-import { type Profile, resultsDue } from './profile.js';
+import { resultsDue, type StreamingProfile } from './profile.js';
 
 /** The one field that changes while the words stand still. */
 const BLANK_COUNT = /"num_trailing_blanks": ?\d+/;
@@ -32,11 +32,11 @@ export interface LegOptions extends TextOptions {
   traceparent(request?: CutRequest): string | undefined;
 }
 
-/** A leg to any flavour of server. It counts results against the audio sent, and knows each flavour's last word. */
+/** A leg to any flavour of server. It counts results against the audio sent, and its flavour says how a stream ends. */
 export class SocketLeg implements Leg {
   readonly timing: LegTiming;
   readonly #connection: Connection;
-  readonly #profile: Profile;
+  readonly #profile: StreamingProfile;
   readonly #host: LegHost;
   readonly #listener: LegListener;
   readonly #options: LegOptions;
@@ -53,7 +53,13 @@ export class SocketLeg implements Leg {
   #quietSweeps = 0;
   #caughtUp: (() => void) | undefined;
 
-  constructor(connection: Connection, profile: Profile, host: LegHost, listener: LegListener, options: LegOptions) {
+  constructor(
+    connection: Connection,
+    profile: StreamingProfile,
+    host: LegHost,
+    listener: LegListener,
+    options: LegOptions,
+  ) {
     this.timing = profile.timing;
     this.#connection = connection;
     this.#profile = profile;
@@ -62,10 +68,12 @@ export class SocketLeg implements Leg {
     this.#options = options;
     this.#text = new LegText(options);
 
-    connection.socket.on('message', (data) => this.#onMessage(data.toString()));
-    connection.socket.on('ping', (payload) => payload.toString() === DRAINING_PING && host.draining());
-    connection.socket.on('pong', () => {
-      this.#quietSweeps = 0;
+    connection.listen({
+      message: (text) => this.#onMessage(text),
+      ping: (payload) => payload === DRAINING_PING && host.draining(),
+      pong: () => {
+        this.#quietSweeps = 0;
+      },
     });
     void connection.closed.then((code) => this.#onClose(code));
   }
@@ -94,7 +102,7 @@ export class SocketLeg implements Leg {
     if (this.#state !== 'streaming') return;
     this.#hurried = true;
     // Nobody waits for a turn that ended long ago, and a backlog of them must not go before other callers' last words.
-    if (this.#profile.flavour !== 'engine' || (request.cause === 'endpoint' && this.#backlog)) return;
+    if (!this.#profile.flavour.takesHurry || (request.cause === 'endpoint' && this.#backlog)) return;
     const traceparent = this.#options.traceparent(request);
     this.#connection.sendText(traceparent ? `${HURRY} ${traceparent}` : HURRY);
   }
@@ -111,7 +119,7 @@ export class SocketLeg implements Leg {
   close(reason: 'spent' | 'stalled'): void {
     if (reason === 'stalled' && !this.ended) this.#host.stalled();
     this.#end();
-    if (reason === 'stalled') this.#connection.socket.terminate();
+    if (reason === 'stalled') this.#connection.terminate();
     else void this.#connection.close();
   }
 
@@ -119,7 +127,7 @@ export class SocketLeg implements Leg {
   abandon(cause: LegFailure): void {
     if (this.ended) return;
     this.#end();
-    this.#connection.socket.terminate();
+    this.#connection.terminate();
     this.#listener.failed(cause);
   }
 
@@ -133,13 +141,12 @@ export class SocketLeg implements Leg {
   sweep(): void {
     if (this.#state !== 'streaming' || this.#received < this.#due) return;
     this.#quietSweeps++;
-    if (this.#quietSweeps === 2) this.#connection.socket.ping();
+    if (this.#quietSweeps === 2) this.#connection.ping();
     if (this.#quietSweeps === 4) this.#fail('died', 'it does not answer pings');
   }
 
-  /** The C++ server's `Done!` can overtake its last result, and that result can lack `is_eof`. */
   get #countedOut(): boolean {
-    return this.#state === 'finishing' && this.#profile.flavour === 'cpp' && this.#received >= this.#due;
+    return this.#state === 'finishing' && this.#profile.flavour.ending === 'count' && this.#received >= this.#due;
   }
 
   #expect(samples: number): void {
@@ -156,8 +163,7 @@ export class SocketLeg implements Leg {
       this.#fail('broken', 'it sends more results than there is audio for: run `belay doctor` on it');
       return;
     }
-    // The Python server answers `Done` with one result, however many chunks that leaves. Its close follows.
-    const last = finishing && this.#profile.flavour === 'python' && index > resultsDue(this.timing, this.#sent);
+    const last = finishing && this.#profile.flavour.ending === 'close' && index > resultsDue(this.timing, this.#sent);
     if (last) this.#received = Math.max(index, this.#due);
 
     let eof = false;
@@ -178,8 +184,7 @@ export class SocketLeg implements Leg {
     if (last) return;
     const terminal = eof || this.#countedOut;
     if (this.#received >= this.#due) this.#hurried = false;
-    // The C++ server holds a result back until the last is acknowledged, which takes 40 ms unless we send something.
-    if (this.#hurried && !terminal && this.#profile.flavour === 'cpp') this.#connection.socket.pong();
+    if (this.#hurried && !terminal && this.#profile.flavour.waitsForAck) this.#connection.pong();
     this.#report(terminal);
   }
 

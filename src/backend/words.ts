@@ -2,21 +2,21 @@ import type { LegSample } from '../contract/clocks.js';
 import type { LegWord } from '../contract/leg.js';
 
 /** A token, or one character where there are no tokens to go by. A leading space starts a word. */
-export interface Piece {
+export interface TextUnit {
   readonly text: string;
   readonly at: LegSample;
   readonly logProbability: number;
 }
 
 export interface SpeltWord extends LegWord {
-  /** Spelling can start afresh from the piece with this index. */
-  readonly firstPiece: number;
+  /** Spelling can start afresh from the unit with this index. */
+  readonly firstUnit: number;
 }
 
 const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}ー]/u;
 /** Models put a space before Chinese and Japanese tokens, which their text then leaves out. */
 const CJK = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}ー]/u;
-const SPOKEN = /[\p{L}\p{N}]/u;
+export const SPOKEN = /[\p{L}\p{N}]/u;
 const OPENS = /^[\p{Ps}\p{Pi}\p{Sc}¿¡]+$/u;
 const CLOSES = /^[\p{Term}\p{Pe}\p{Pf}…]/u;
 
@@ -24,17 +24,25 @@ export const startsWord = (character: string): boolean => character === ' ' || U
 
 interface Draft {
   text: string;
-  firstPiece: number;
+  firstUnit: number;
   firstToken: LegSample;
   lastToken: LegSample;
   logProbability: number;
-  spokenPieces: number;
+  spokenUnits: number;
   joined: boolean;
 }
 
-/** Spells the pieces from `from` on, and adds their words to `words`, which holds those of the pieces before. */
+/** The words as one text, with a space before each that takes one. */
+export function joinWords(words: readonly Pick<LegWord, 'text' | 'joined'>[]): string {
+  return words
+    .map(({ text, joined }) => (joined ? text : ` ${text}`))
+    .join('')
+    .trim();
+}
+
+/** Spells the units from `from` on, and adds their words to `words`, which holds those of the units before. */
 export function spell(
-  pieces: readonly Piece[],
+  units: readonly TextUnit[],
   from: number,
   words: SpeltWord[],
   recase: (text: string) => string,
@@ -46,13 +54,13 @@ export function spell(
 
   const finish = (): void => {
     if (!draft) return;
-    const { text, firstPiece, firstToken, lastToken, logProbability, spokenPieces, joined } = draft;
-    const confidence = Math.exp(logProbability / spokenPieces);
-    words.push({ text: recase(text), firstToken, lastToken, confidence, joined, firstPiece });
+    const { text, firstUnit, firstToken, lastToken, logProbability, spokenUnits, joined } = draft;
+    const confidence = Math.exp(logProbability / spokenUnits);
+    words.push({ text: recase(text), firstToken, lastToken, confidence, joined, firstUnit });
   };
 
-  for (let index = from; index < pieces.length; index++) {
-    const { text, at, logProbability } = pieces[index] as Piece;
+  for (let index = from; index < units.length; index++) {
+    const { text, at, logProbability } = units[index] as TextUnit;
     if (!SPOKEN.test(text)) {
       if (draft && !between && !text.startsWith(' ') && !OPENS.test(text)) draft.text += text;
       else {
@@ -70,7 +78,7 @@ export function spell(
       draft.text += spelt;
       draft.lastToken = at;
       draft.logProbability += logProbability;
-      draft.spokenPieces++;
+      draft.spokenUnits++;
     } else {
       const loose = spelt.slice(0, Math.max(space, 0)).trim();
       const opening = OPENS.test(loose) ? loose : '';
@@ -79,11 +87,11 @@ export function spell(
       const cjk = CJK.test(text) && (before === undefined || CJK.test(before));
       draft = {
         text: opening + spelt.slice(space + 1),
-        firstPiece: between ? betweenFrom : index,
+        firstUnit: between ? betweenFrom : index,
         firstToken: at,
         lastToken: at,
         logProbability,
-        spokenPieces: 1,
+        spokenUnits: 1,
         joined: cjk || (space < 0 && (before !== undefined || unspaced)),
       };
     }

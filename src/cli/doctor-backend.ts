@@ -1,13 +1,22 @@
 import { resolve } from 'node:path';
 import { backendId } from '../backend/backend.js';
-import { runCanary } from '../backend/canary.js';
+import { announcementOf } from '../backend/canary.js';
+import type { CanarySpec } from '../backend/canary-spec.js';
 import { readClip } from '../backend/clip.js';
+import { withConnection } from '../backend/connection.js';
+import { dialSocket } from '../backend/dial.js';
 import { BackendFault } from '../backend/fault.js';
 import { measureGrid, measureTail } from '../backend/measure.js';
-import { FLAVOUR_NAMES } from '../backend/profile.js';
+import { examineOffline } from '../backend/offline-canary.js';
+import type { Profile } from '../backend/profile.js';
+import { stockRuntime } from '../backend/stock-runtime.js';
+import { examineStreaming } from '../backend/streaming-canary.js';
+import type { EngineAnnouncement } from '../protocol/sherpa.js';
+import type { OfflineAnnouncement } from '../protocol/sherpa-offline.js';
 
 /** A place to start from, for a server that announces no limit. */
-const SUGGESTED_CONNECTIONS = 16;
+const SUGGESTED_CONNECTIONS = { streaming: 16, offline: 4 } as const;
+const UNLIMITED = { maxActiveConnections: Number.MAX_SAFE_INTEGER, serverPaddingMs: null };
 
 interface Options {
   readonly clip?: string;
@@ -28,35 +37,82 @@ export async function describeBackend(url: string, options: Options): Promise<st
   }
 }
 
-async function poolBlock(url: string, { clip, sampleRate: stockRate }: Options): Promise<string> {
-  const grid = await measureGrid(url, stockRate);
+interface Findings {
+  readonly profile: Profile;
+  readonly speed: string;
+  readonly notes: readonly string[];
+  readonly settings: readonly string[];
+}
+
+async function poolBlock(url: string, options: Options): Promise<string> {
+  const announced = await withConnection(dialSocket(url), async (connection) => announcementOf(connection));
+  const runtime = announced?.runtime ?? (await withConnection(dialSocket(url), stockRuntime));
+  const { profile, speed, notes, settings } =
+    announced?.runtime === 'offline' || (!announced && runtime === 'offline')
+      ? await offlineFindings(url, options, announced)
+      : await streamingFindings(url, options, announced);
+
+  const limit = announced
+    ? profile.capacity
+    : `${SUGGESTED_CONNECTIONS[runtime]} # not measured: set it by a load test`;
+  const block = [`backends: [${JSON.stringify(url)}]`, `maxActiveConnections: ${limit}`, ...settings];
+  return [
+    `# flavour: ${profile.flavour.id} (${profile.flavour.name}), ${speed}`,
+    ...(announced ? ['# An engine announces its limit and timing, so only `backends` is needed.'] : []),
+    ...notes.map((note) => `# ${note}`),
+    'pools:',
+    '  default:',
+    ...block.map((line) => `    ${line}`),
+  ].join('\n');
+}
+
+async function streamingFindings(url: string, options: Options, announced?: EngineAnnouncement): Promise<Findings> {
+  const { clip } = options;
+  const grid = await measureGrid(url, options.sampleRate, announced);
   const { sampleRate } = grid;
   const toMs = (samples: number): number => (samples * 1000) / sampleRate;
   const timing = { sampleRate, chunkMs: toMs(grid.chunk), windowMs: toMs(grid.window) };
-  const pool = { ...timing, maxActiveConnections: Number.MAX_SAFE_INTEGER, serverPaddingMs: null };
-  const { profile, lagMs } = await runCanary(url, { pool });
+  const spec: CanarySpec = { pool: { ...timing, ...UNLIMITED }, runtime: () => 'streaming' };
+  const { profile, lagMs } = await withConnection(dialSocket(url), (opened) =>
+    examineStreaming(opened, spec, announced),
+  );
   const heard = clip && (await measureTail(url, grid, await readClip(clip, sampleRate)));
+  const pads = profile.flavour.paddingMs === 'counted' && profile.countedPadding > 0;
+  return {
+    profile,
+    speed: `${Math.ceil(lagMs)} ms for a chunk`,
+    notes: pads ? ['It pads after Done, which slows every Finalize: start it with --end-tail-padding=0.'] : [],
+    settings: [
+      ...Object.entries(timing).map(([key, value]) => `${key}: ${value}`),
+      heard
+        ? `tailMs: ${Math.ceil(toMs(heard.tail) / 10) * 10} # from one clip: try several, and keep the largest`
+        : `tailMs: ${toMs(profile.timing.tail)} # not measured: run again with --clip FILE`,
+      ...(heard ? [canaryLine(clip, heard.text)] : []),
+    ],
+  };
+}
 
-  const engine = profile.flavour === 'engine';
-  const settings = [
-    `backends: [${JSON.stringify(url)}]`,
-    engine
-      ? `maxActiveConnections: ${profile.capacity}`
-      : `maxActiveConnections: ${SUGGESTED_CONNECTIONS} # not measured: set it by a load test`,
-    ...Object.entries(timing).map(([key, value]) => `${key}: ${value}`),
-    heard
-      ? `tailMs: ${Math.ceil(toMs(heard.tail) / 10) * 10} # from one clip: try several, and keep the largest`
-      : `tailMs: ${toMs(profile.timing.tail)} # not measured: run again with --clip FILE`,
-    ...(heard ? [`canary: { clip: ${JSON.stringify(resolve(clip))}, text: ${JSON.stringify(heard.text)} }`] : []),
-  ];
-  return [
-    `# flavour: ${profile.flavour} (${FLAVOUR_NAMES[profile.flavour]}), ${Math.ceil(lagMs)} ms for a chunk`,
-    ...(engine ? ['# An engine announces its limit and timing, so only `backends` is needed.'] : []),
-    ...(profile.flavour === 'cpp' && profile.countedPadding > 0
-      ? ['# It pads after Done, which slows every Finalize: start it with --end-tail-padding=0.']
-      : []),
-    'pools:',
-    '  default:',
-    ...settings.map((line) => `    ${line}`),
-  ].join('\n');
+async function offlineFindings(url: string, options: Options, announced?: OfflineAnnouncement): Promise<Findings> {
+  const sampleRate = announced?.sampleRate ?? options.sampleRate;
+  const clip = options.clip === undefined ? undefined : { samples: await readClip(options.clip, sampleRate) };
+  const spec: CanarySpec = { pool: { sampleRate, ...UNLIMITED }, clip, runtime: () => 'offline' };
+  const { profile, lagMs, text } = await withConnection(dialSocket(url), (opened) =>
+    examineOffline(opened, spec, announced),
+  );
+  if (clip && !text)
+    throw new BackendFault('broken', 'it hears no words in the clip: use clear speech in its language');
+  return {
+    profile,
+    speed: `${Math.ceil(lagMs)} ms for ${clip ? 'the clip' : 'a second of silence'}`,
+    notes: profile.languages ? [`Languages: ${profile.languages.join(' ')}`] : [],
+    settings: [
+      'runtime: offline',
+      `sampleRate: ${sampleRate}`,
+      ...(options.clip ? [canaryLine(options.clip, text)] : []),
+    ],
+  };
+}
+
+function canaryLine(clip: string, text: string): string {
+  return `canary: { clip: ${JSON.stringify(resolve(clip))}, text: ${JSON.stringify(text)} }`;
 }

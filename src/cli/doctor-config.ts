@@ -1,11 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { createSecureContext } from 'node:tls';
 import { backendId } from '../backend/backend.js';
-import { type CanarySpec, canarySpec, runCanary } from '../backend/canary.js';
+import { runCanary } from '../backend/canary.js';
+import { type CanarySpec, canaryClip } from '../backend/canary-spec.js';
+import { dialSocket } from '../backend/dial.js';
 import { Discovery } from '../backend/discovery.js';
-import { FLAVOUR_NAMES } from '../backend/profile.js';
 import { loadConfig } from '../config/load.js';
-import type { PoolConfig } from '../config/schema.js';
+import { badPoolLinks, configuredRuntime, type Runtime } from '../config/pool-links.js';
+import type { Config } from '../config/schema.js';
 import { checkRedis } from '../store/open.js';
 import { createLogger } from '../telemetry/logger.js';
 import { IssuerKeys } from '../tenancy/issuer-keys.js';
@@ -30,7 +32,7 @@ export async function checkConfig(file: string): Promise<void> {
       check(`issuer ${issuer.issuer}`, async () => `signing keys: ${await new IssuerKeys(issuer, logger).refresh()}`),
     ),
     ...(tls ? [check('tls', () => checkTls(tls))] : []),
-    ...Object.entries(pools).map(([name, pool]) => checkPool(`pool ${name}`, pool)),
+    checkPools(pools),
   ];
 
   const failed: string[] = [];
@@ -60,18 +62,36 @@ function checkTls({ certFile, keyFile }: { certFile: string; keyFile: string }):
   return 'the key fits the certificate';
 }
 
-async function checkPool(subject: string, pool: PoolConfig): Promise<Finding | Finding[]> {
-  try {
-    const spec = await canarySpec(pool);
-    const urls = pool.dns ? await new Discovery(pool.dns, logger).resolve() : (pool.backends ?? []);
-    return await Promise.all(urls.map((url) => check(`${subject}, ${backendId(url)}`, () => checkBackend(url, spec))));
-  } catch (error) {
-    return failure(subject, error as Error);
-  }
+async function checkPools(pools: Config['pools']): Promise<Finding[]> {
+  const announced = new Map<string, Runtime>();
+  const checks = Object.entries(pools).map(async ([name, pool]) => {
+    const subject = `pool ${name}`;
+    const configured = configuredRuntime(pools, name);
+    const runtime: CanarySpec['runtime'] = (said) => {
+      const heard = said ?? configured ?? 'streaming';
+      if (!announced.has(name) || heard === configured) announced.set(name, heard);
+      return configured ?? announced.get(name) ?? heard;
+    };
+    try {
+      const spec = { pool, clip: await canaryClip(pool), runtime };
+      const urls = pool.dns ? await new Discovery(pool.dns, logger).resolve() : (pool.backends ?? []);
+      return await Promise.all(
+        urls.map((url) => check(`${subject}, ${backendId(url)}`, () => checkBackend(url, spec))),
+      );
+    } catch (error) {
+      return failure(subject, error as Error);
+    }
+  });
+  const findings = (await Promise.all(checks)).flat();
+  const links = badPoolLinks(pools, (name) => announced.get(name));
+  return [
+    ...findings,
+    ...links.map(({ path, message }) => ({ subject: path.join('.'), passed: false, detail: message })),
+  ];
 }
 
 async function checkBackend(url: string, spec: CanarySpec): Promise<string> {
-  const { profile, lagMs } = await runCanary(url, spec);
-  const heard = spec.clip ? ', and it hears the canary' : '';
-  return `${FLAVOUR_NAMES[profile.flavour]}, ${profile.capacity} slots, ${Math.ceil(lagMs)} ms for a chunk${heard}`;
+  const { profile, lagMs } = await runCanary(dialSocket(url), spec);
+  const speed = `${Math.ceil(lagMs)} ms for ${profile.runtime === 'offline' ? 'an offline job' : 'a chunk'}`;
+  return `${profile.flavour.name}, ${profile.capacity} slots, ${speed}${spec.clip ? ', and it hears the canary' : ''}`;
 }

@@ -17,7 +17,7 @@ export function registerDoctor(program: Command): void {
     .description("check a config's Redis, keys and backends, or measure one backend and print its pool block")
     .argument('[backend]', 'the address of a recognizer, such as ws://127.0.0.1:6006')
     .option('--config <file>', "a gateway's config file, to check instead")
-    .option('--clip <file>', 'a few seconds of speech, to measure tailMs with')
+    .option('--clip <file>', 'a few seconds of speech, to measure tailMs with and to make a canary of')
     .option('--sample-rate <hz>', 'the rate that a stock server takes', sampleRate, 16_000)
     .action(async (backend: string | undefined, flags: DoctorFlags) => {
       if (backend !== undefined && flags.config === undefined) {

@@ -42,6 +42,13 @@ export class Slots {
     return backend === null ? null : this.adopt({ id: this.nextId(), backend }, owner);
   }
 
+  /** Counts one more under a name, whatever its count is now. `occupancy` reads it, and it lapses as a slot does. */
+  mark(name: string): Slot {
+    const slot = this.adopt({ id: this.nextId(), backend: name }, null);
+    void this.#link.ask((store) => store.renewSlots([slot]));
+    return slot;
+  }
+
   /** Slots held by all gateways, by backend. While the store is down, this gateway's alone. */
   async occupancy(backends: readonly string[]): Promise<Map<string, number>> {
     const counts = (await this.#link.ask((store) => store.occupancy(backends)))?.answer;

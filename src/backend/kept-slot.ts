@@ -1,0 +1,151 @@
+import type { Slot } from '../store/slots.js';
+import type { Backend } from './backend.js';
+import type { Place } from './backend-set.js';
+import type { Lender } from './fair-shares.js';
+import { JobSlot } from './job-slot.js';
+import type { PoolContext } from './pool-context.js';
+import type { SlotSource, WaitingJob } from './slot-source.js';
+import type { SlotWish } from './slot-wish.js';
+import { isTally } from './tallies.js';
+
+const URGENCY = ['answer', 'ahead', 'file', 'interim'];
+
+export interface CallSession extends Pick<SlotWish, 'owner' | 'tenant'> {
+  idle?(): boolean;
+}
+
+interface Waiter {
+  readonly job: WaitingJob;
+  resolve(slot: JobSlot | null): void;
+}
+
+/** A call's one slot, kept with its connection open, so that an answer waits for no store and no handshake. */
+export class KeptSlot implements SlotSource, Lender {
+  readonly file = false;
+  backend: Backend | undefined;
+  readonly #pool: PoolContext;
+  readonly #session: CallSession;
+  #slot: JobSlot | undefined;
+  /** The job that has the slot. */
+  #running: WaitingJob | undefined;
+  #waiting: Waiter[] = [];
+  /** It is taking a slot, or connecting in one. */
+  #moving = false;
+  #released = false;
+
+  constructor(pool: PoolContext, session: CallSession, admitted: Slot | undefined) {
+    this.#pool = pool;
+    this.#session = session;
+    void this.#move(admitted);
+  }
+
+  get tenant(): string {
+    return this.#session.tenant;
+  }
+
+  get spare(): boolean {
+    return !this.#moving && !this.#running && this.#waiting.length === 0 && this.#session.idle?.() === true;
+  }
+
+  borrow(job: WaitingJob): Promise<JobSlot | null> {
+    if (job.priority === 'interim' && (this.#running || !this.#slot?.ready)) {
+      this.#advance();
+      return Promise.resolve(null);
+    }
+    if (this.#running?.priority === 'interim') this.#slot?.withdraw();
+    return new Promise((resolve) => {
+      this.#waiting.push({ job, resolve });
+      this.#advance();
+    });
+  }
+
+  finished(): void {
+    this.#running = undefined;
+    this.#advance();
+  }
+
+  drop(slot: JobSlot): void {
+    slot.withdraw();
+  }
+
+  /** The call has sent no audio for a while, and another needs the slot. Its next job takes one again. */
+  giveBack(): boolean {
+    void this.#vacate();
+    return true;
+  }
+
+  release(): Promise<void> {
+    this.#released = true;
+    this.#advance();
+    return this.#vacate();
+  }
+
+  #advance(): void {
+    for (const { job, resolve } of this.#waiting) if (job.cancelled) resolve(null);
+    this.#waiting = this.#waiting.filter(({ job }) => !job.cancelled);
+    if (this.#released || this.#running || this.#moving) return;
+
+    this.#waiting.sort((a, b) => URGENCY.indexOf(a.job.priority) - URGENCY.indexOf(b.job.priority));
+    const slot = this.#slot;
+    const avoid = this.#waiting[0]?.job.avoid;
+    if (!slot?.ready) void this.#move(undefined, slot?.backend);
+    else if (this.#shouldLeave(slot.backend, avoid)) void this.#trade(slot);
+    else this.#start(slot);
+  }
+
+  #shouldLeave(backend: Backend, avoid: Backend | undefined): boolean {
+    const unwanted = backend === avoid || backend.health === 'draining' || backend.health === 'ejected';
+    return unwanted && this.#pool.backends.candidates(backend).length > 0;
+  }
+
+  #start(slot: JobSlot): void {
+    const next = this.#waiting.shift();
+    this.#running = next?.job;
+    next?.resolve(slot);
+  }
+
+  /** The old connection still works, so it is given up only for a slot elsewhere. */
+  async #trade(old: JobSlot): Promise<void> {
+    const { backends } = this.#pool;
+    this.#moving = true;
+    const place = await backends.take(backends.candidates(old.backend), this.#session.owner);
+    if (place) await this.#enter(place);
+    this.#moving = false;
+    if (place || !old.ready) this.#advance();
+    else if (this.#waiting.length > 0) this.#start(old);
+    else void backends.changed().then(() => this.#slot === old && this.#advance());
+  }
+
+  async #move(admitted: Slot | undefined, avoid?: Backend): Promise<void> {
+    const { backends, shares } = this.#pool;
+    const { owner, tenant } = this.#session;
+    this.#moving = true;
+    void this.#vacate();
+    const place =
+      admitted && !isTally(admitted.backend)
+        ? backends.placeOf(admitted)
+        : await shares.forCall({ owner, tenant, avoid, wanted: () => !this.#released }, admitted);
+    if (place) await this.#enter(place);
+    if (place?.backend.health === 'full' && !this.#slot?.ready) await backends.changed();
+    this.#moving = false;
+    this.#advance();
+  }
+
+  async #enter(place: Place): Promise<void> {
+    void this.#vacate();
+    const slot = new JobSlot(this.#pool, place);
+    if (this.#released) return slot.release();
+    this.#slot = slot;
+    this.backend = place.backend;
+    slot.onLeave = () => this.#advance();
+    this.#pool.shares.add(this);
+    await slot.connect();
+  }
+
+  async #vacate(): Promise<void> {
+    const slot = this.#slot;
+    this.#slot = undefined;
+    await slot?.release();
+    if (!this.#slot) this.#pool.shares.remove(this);
+  }
+}

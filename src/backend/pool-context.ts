@@ -1,0 +1,32 @@
+import type { Slots } from '../store/slots.js';
+import type { BackendSet } from './backend-set.js';
+import type { CaseEvidence } from './casing.js';
+import type { FairShares } from './fair-shares.js';
+
+/** The parts of a pool that its seats and job runners share. */
+export interface PoolContext {
+  readonly backends: BackendSet;
+  readonly shares: FairShares;
+  readonly slots: Slots;
+  readonly casing: CaseEvidence;
+  readonly sampleRate: number;
+  /** As the config lists them. */
+  readonly languages: readonly string[] | undefined;
+  readonly stallMs: number;
+  /** The job runners of the files that are under way. */
+  readonly files: Set<object>;
+  /** Runs the last attempts of jobs that may be killing backends. */
+  readonly suspects: OneAtATime;
+}
+
+type OneAtATime = <T>(work: () => Promise<T>) => Promise<T>;
+
+/** The work must not reject. */
+export function oneAtATime(): OneAtATime {
+  let last: Promise<unknown> = Promise.resolve();
+  return (work) => {
+    const result = last.then(work);
+    last = result;
+    return result;
+  };
+}
