@@ -7,6 +7,11 @@ export type Activity = 'floor' | 'doubt' | 'speech';
 /** Hears a session's audio once, in order, and judges it in frames of equal length. */
 export interface ActivityDetector {
   readonly frameSamples: number;
-  /** Calls `judged` for each frame that these samples complete. A verdict has no delay and no hangover. */
+  /**
+   * Calls `judged` for each frame that these samples complete, in order and with no hangover. A verdict may come after
+   * the call has returned, within a bounded time, and the session's driver must then update the session.
+   */
   push(samples: Int16Array, judged: (activity: Activity) => void): void;
+  /** A mark waits for the verdicts that are owed, so they must not wait for more audio. */
+  hurry?(): void;
 }

@@ -18,6 +18,7 @@ class EdgeSocket implements ClientSocket {
   /** Null before the socket opens and after it closes, when any use of it would throw. */
   raw: WebSocket<Attached> | null = null;
   listener: SocketListener | null = null;
+  #pings = 0;
 
   get bufferedBytes(): number {
     return this.raw?.getBufferedAmount() ?? 0;
@@ -29,7 +30,12 @@ class EdgeSocket implements ClientSocket {
   }
 
   ping(): void {
-    this.raw?.ping();
+    this.raw?.ping(`${++this.#pings}`);
+  }
+
+  /** RFC 6455 lets a client answer only the newest of several pings, so only that answer is passed on. */
+  ponged(payload: ArrayBuffer): void {
+    if (Buffer.from(payload).toString() === `${this.#pings}`) this.listener?.pong();
   }
 
   close(code: number, reason: string): void {
@@ -74,7 +80,7 @@ export function socketBehavior(site: Site): WebSocketBehavior<Attached> {
     },
     // The addon copies the user data onto the socket, and reading it there saves a native call for each frame.
     message: (raw, data, binary) => (raw as unknown as Attached).socket.listener?.message(new Uint8Array(data), binary),
-    pong: (raw) => raw.getUserData().socket.listener?.pong(),
+    pong: (raw, payload) => raw.getUserData().socket.ponged(payload),
     drain: (raw) => raw.getUserData().socket.listener?.drained(),
     close(raw, code): void {
       const { socket } = raw as unknown as Attached;

@@ -1,5 +1,4 @@
 import type { ClientSample } from '../contract/clocks.js';
-import type { Range } from './events.js';
 
 const BLOCK_SAMPLES = 4096;
 const MAX_SPARE_BLOCKS = 2048;
@@ -7,8 +6,14 @@ const MAX_SPARE_BLOCKS = 2048;
 /** Shared by all sessions, so that steady speech allocates nothing. A block is only read where it was written. */
 const spareBlocks: Int16Array[] = [];
 
+/** The log, for those who only read it. */
+export interface Audio {
+  readonly end: ClientSample;
+  copy(start: ClientSample, count: number, target: Int16Array, offset: number): void;
+}
+
 /** The client's audio that may yet be sent to a backend, addressed by position. */
-export class AudioLog {
+export class AudioLog implements Audio {
   readonly #blocks: Int16Array[] = [];
   #start: ClientSample;
   #end: ClientSample;
@@ -38,11 +43,15 @@ export class AudioLog {
   }
 
   copy(start: ClientSample, count: number, target: Int16Array, offset: number): void {
-    this.#visit(start, start + count, (view, at) => target.set(view, offset + at - start));
-  }
-
-  erase({ start, end }: Range): void {
-    this.#visit(start, end, (view) => view.fill(0));
+    const end = start + count;
+    // Past the end, a reused block still holds another session's audio.
+    if (end > this.#end && count > 0) throw new RangeError(`the audio log ends before sample ${end}`);
+    for (let at = start; at < end; ) {
+      const from = (at - this.#start) % BLOCK_SAMPLES;
+      const length = Math.min(BLOCK_SAMPLES - from, end - at);
+      target.set(this.#blockAt(at).subarray(from, from + length), offset + at - start);
+      at += length;
+    }
   }
 
   dropBefore(position: ClientSample): void {
@@ -60,17 +69,6 @@ export class AudioLog {
   #recycle(count: number): void {
     for (const block of this.#blocks.splice(0, count)) {
       if (spareBlocks.length < MAX_SPARE_BLOCKS) spareBlocks.push(block);
-    }
-  }
-
-  #visit(start: ClientSample, end: ClientSample, visit: (view: Int16Array, at: ClientSample) => void): void {
-    // Past the end, a reused block still holds another session's audio.
-    if (end > this.#end && end > start) throw new RangeError(`the audio log ends before sample ${end}`);
-    for (let at = start; at < end; ) {
-      const offset = (at - this.#start) % BLOCK_SAMPLES;
-      const count = Math.min(BLOCK_SAMPLES - offset, end - at);
-      visit(this.#blockAt(at).subarray(offset, offset + count), at);
-      at += count;
     }
   }
 

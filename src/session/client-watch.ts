@@ -10,18 +10,15 @@ const FIRST_CADENCE_MS = 250;
  */
 export class ClientWatch {
   readonly #idleTimeoutMs: number;
-  readonly #pauseMs: number;
   #aliveAt: WallMs;
   #quietSince: WallMs;
   #frameAt: WallMs | null = null;
   #frameMs = 0;
   #frameGapMs = FIRST_CADENCE_MS;
   #pinged = false;
-  #pongsOwed = 0;
 
-  constructor(idleTimeoutMs: number, endpointingMs: number | null, now: WallMs) {
+  constructor(idleTimeoutMs: number, now: WallMs) {
     this.#idleTimeoutMs = idleTimeoutMs;
-    this.#pauseMs = endpointingMs === null ? Number.POSITIVE_INFINITY : Math.max(PAUSE_MS, endpointingMs);
     this.#aliveAt = now;
     this.#quietSince = now;
   }
@@ -30,10 +27,10 @@ export class ClientWatch {
     return this.#aliveAt + this.#idleTimeoutMs;
   }
 
-  get pingAt(): WallMs {
+  pingAt(endpointingMs: number): WallMs {
     // A recorder that sends one long frame a second is not pausing between them.
     const cadenceMs = this.#frameMs > PAUSE_MS / 2 ? Math.min(this.#frameMs, this.#frameGapMs) : 0;
-    return this.#pinged ? Number.POSITIVE_INFINITY : this.#quietSince + this.#pauseMs + cadenceMs;
+    return this.#pinged ? Number.POSITIVE_INFINITY : this.#quietSince + Math.max(PAUSE_MS, endpointingMs) + cadenceMs;
   }
 
   audio(durationMs: number, now: WallMs): void {
@@ -43,11 +40,11 @@ export class ClientWatch {
       this.#frameMs = 0;
     }
     this.#frameMs += durationMs;
-    this.excuse(now);
+    this.restart(now);
   }
 
   /** Starts both waits again. A client that is waiting for us is neither idle nor pausing. */
-  excuse(now: WallMs): void {
+  restart(now: WallMs): void {
     this.#aliveAt = now;
     this.#quietSince = now;
     this.#pinged = false;
@@ -55,13 +52,11 @@ export class ClientWatch {
 
   ping(): void {
     this.#pinged = true;
-    this.#pongsOwed += 1;
   }
 
   /** Whether this proves a pause. */
   pong(): boolean {
-    this.#pongsOwed = Math.max(0, this.#pongsOwed - 1);
-    return this.#pinged && this.#pongsOwed === 0;
+    return this.#pinged;
   }
 
   /** Whether this proves a pause. */

@@ -20,19 +20,27 @@ export interface AnchorWord {
   readonly offset: number;
 }
 
-/** All that a new leg, on this gateway or another, needs to go on from a cut. It holds words, so seal it. */
-export interface Checkpoint {
+/** A cut, and what a recognizer needs in order to go on from it. */
+export interface Origin {
   readonly cut: ClientSample;
-  /** Where the audio that the new leg hears begins. At or before the cut. */
+  /** Where the audio that it hears begins. At or before the cut. */
   readonly replayFrom: ClientSample;
   /** How far into a chunk `replayFrom` lay, so that a replay keeps the chunk grid. Null when there is no grid to keep. */
   readonly phase: number | null;
   /** The last delivered words, after a cut in mid-speech. Null after a cut in silence. */
   readonly anchor: readonly AnchorWord[] | null;
+}
+
+/** All that a session needs to go on from a cut, on this gateway or another. It holds words, so seal it. */
+export interface Checkpoint extends Origin {
   /** Words have been delivered since the last `speechFinal`. */
   readonly turnOpen: boolean;
   /** The length of all gaps before the cut, in samples. */
   readonly gapSamples: number;
+  /** The language that an offline model has found. */
+  readonly language?: string | undefined;
+  /** The text stage's memory, as JSON. The core does not read it. */
+  readonly text?: unknown;
 }
 
 /** Where the wait for an answer went: in the queue, then for a leg, then for the recognizer. */
@@ -46,7 +54,12 @@ export interface AnswerTiming {
 export interface Interim extends Range {
   readonly type: 'interim';
   readonly words: readonly Word[];
+  /** How many of the first words are not expected to change. */
+  readonly settled: number;
 }
+
+/** Where a final's words came from. */
+export type Source = 'stream' | 'buffered' | 'second-pass' | 'fallback';
 
 export interface Final extends Range {
   readonly type: 'final';
@@ -56,6 +69,9 @@ export interface Final extends Range {
   readonly speechFinal: boolean;
   readonly truncated: boolean;
   readonly gaps: readonly Range[];
+  readonly source: Source;
+  /** As an offline model reports it. */
+  readonly language: string | undefined;
   readonly checkpoint: Checkpoint;
   /** Null for a final that nothing asked for. */
   readonly timing: AnswerTiming | null;
@@ -71,13 +87,19 @@ export interface UtteranceEnd {
   readonly lastWordEnd: ClientSample;
 }
 
-/** For telemetry: a leg was lost, and another has now opened. */
+/** For telemetry: a backend was lost, and another has taken over its work. */
 export interface Failover {
   readonly type: 'failover';
   readonly cause: 'died' | 'broken' | 'stalled';
   readonly failedAt: WallMs;
   readonly recoveredAt: WallMs;
   readonly replaySamples: number;
+}
+
+/** For telemetry: decoding began in a pause, ahead of any mark. Each `made` is followed by `used` or `wasted`. */
+export interface Guess {
+  readonly type: 'guess';
+  readonly outcome: 'made' | 'used' | 'wasted';
 }
 
 /** `closed` follows `close()`, and `aborted` follows `abort()`. The session finds the rest itself. */
@@ -89,4 +111,4 @@ export interface Ended {
   readonly cause: EndCause;
 }
 
-export type SessionEvent = Interim | Final | SpeechStarted | UtteranceEnd | Failover | Ended;
+export type SessionEvent = Interim | Final | SpeechStarted | UtteranceEnd | Failover | Guess | Ended;

@@ -1,7 +1,8 @@
 import type { SessionOptions } from './options.js';
 
 /** The lengths of audio that the core's rules speak of, in samples at the session's rate. */
-export interface Spans {
+export interface Lengths {
+  ofMs(ms: number): number;
   readonly second: number;
   /** Kept ahead of the first sound, when the gate opens. */
   readonly preRoll: number;
@@ -22,16 +23,16 @@ export interface Spans {
   /** How much more a session that is being ended may have decoded. */
   readonly lastWords: number;
   readonly maxBacklog: number;
-  readonly endpointing: number | null;
-  readonly utteranceEnd: number | null;
+  /** The longest that Delivery keeps words back for those that follow. */
+  readonly longestHold: number;
   /** Null leaves it to the model's chunk. */
   readonly replayWindow: number | null;
 }
 
-export function spansOf(options: SessionOptions): Spans {
+export function lengthsOf(options: SessionOptions): Lengths {
   const samples = (ms: number): number => Math.round((ms * options.sampleRate) / 1000);
-  const optional = (ms: number | null): number | null => (ms === null ? null : samples(ms));
   return {
+    ofMs: samples,
     second: samples(1000),
     preRoll: samples(500),
     onsetDelay: samples(60),
@@ -43,9 +44,8 @@ export function spansOf(options: SessionOptions): Spans {
     oldLeg: samples(60_000),
     ancientLeg: samples(180_000),
     lastWords: samples(5000),
+    longestHold: samples(15_000),
     maxBacklog: samples(options.maxBacklogMs),
-    endpointing: optional(options.endpointingMs),
-    utteranceEnd: optional(options.utteranceEndMs),
-    replayWindow: optional(options.replayWindowMs),
+    replayWindow: options.replayWindowMs === null ? null : samples(options.replayWindowMs),
   };
 }

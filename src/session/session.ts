@@ -1,134 +1,134 @@
 import type { ClientSample, WallMs } from '../contract/clocks.js';
-import type { Hypothesis, Leg, LegFailure } from '../contract/leg.js';
 import { AudioLog } from './audio-log.js';
+import { BEGINNING } from './checkpoint.js';
 import { ClientWatch } from './client-watch.js';
-import { Endpointer } from './endpointer.js';
+import { Delivery } from './delivery/delivery.js';
+import { SecondPass, type SecondPassOptions } from './delivery/second-pass.js';
 import type { EndCause, SessionEvent } from './events.js';
-import { Legs } from './legs.js';
-import { spansOf } from './lengths.js';
-import { type Mark, Marks } from './marks.js';
-import type { SessionOptions, SessionPorts } from './options.js';
-import type { Parts } from './parts.js';
-import { Progress } from './progress.js';
-import { Sounds } from './sounds.js';
-import { BEGINNING, Transcript } from './transcript.js';
+import { lengthsOf } from './lengths.js';
+import { SpokenLanguage } from './offline/spoken-language.js';
+import type { SessionOptions, SessionPorts, SessionSettings } from './options.js';
+import { Pipeline } from './pipeline.js';
+import type { Recognition, RecognitionContext } from './recognition/recognition.js';
+import { Turn } from './turn/turn.js';
 
 const NEVER: WallMs = Number.POSITIVE_INFINITY;
 
+/** What turns a session's audio into words. */
+export interface Recognizers {
+  recognition(context: RecognitionContext): Recognition;
+  readonly secondPass?: SecondPassOptions | undefined;
+  /** Backends are up, and the session is only waiting for its turn at them. That is no outage. */
+  queued?(): boolean;
+}
+
+/** `ending`: the close mark is placed. `over`: nothing more happens. */
+type Life = { readonly phase: 'open' | 'over' } | { readonly phase: 'ending'; readonly cause: EndCause };
+
 /**
- * One client's stream, from its first sample to its last final, over as many legs as that takes.
+ * One channel of a client's audio, from its first sample to its last final.
  *
  * It has no socket, clock or promise. Each input brings the time with it, changes some state, and ends in `#settle`,
  * which does all that has become possible. Events go out only after that, so a listener may call straight back in.
  */
 export class Session {
-  readonly #parts: Parts;
+  readonly #context: RecognitionContext;
   readonly #ports: SessionPorts;
-  readonly #legs: Legs;
-  readonly #progress: Progress;
-  readonly #endpointer: Endpointer;
+  readonly #recognizers: Recognizers;
+  readonly #log: AudioLog;
+  readonly #turn: Turn;
+  readonly #recognition: Recognition;
+  readonly #delivery: Delivery;
+  readonly #pipeline: Pipeline;
   readonly #watch: ClientWatch;
   readonly #outbox: SessionEvent[] = [];
-  #now: WallMs;
+  #life: Life = { phase: 'open' };
+  #endpointingMs: number | null;
   #wakeAt: WallMs = NEVER;
-  #lastMarkAt: ClientSample;
-  #ending: EndCause | null = null;
-  #hopeless = false;
-  #over = false;
+  #queuedAt: WallMs = Number.NEGATIVE_INFINITY;
+  #wasBehind = false;
   #emitting = false;
 
-  constructor(options: SessionOptions, ports: SessionPorts, now: WallMs) {
+  constructor(options: SessionOptions, ports: SessionPorts, recognizers: Recognizers, now: WallMs) {
     const from = options.resume ?? BEGINNING;
-    const spans = spansOf(options);
-    const sounds = new Sounds(from.cut);
-    const marks = new Marks();
-    this.#parts = {
-      options,
-      spans,
-      sounds,
-      marks,
-      log: new AudioLog(from.replayFrom),
-      transcript: new Transcript(from, sounds),
-      emit: (event) => this.#outbox.push(event),
-    };
+    const lengths = lengthsOf(options);
+    const emit = (event: SessionEvent): void => void this.#outbox.push(event);
+    const language = new SpokenLanguage(options.language, from.language);
     this.#ports = ports;
-    this.#now = now;
-    this.#lastMarkAt = from.cut;
-    this.#watch = new ClientWatch(options.idleTimeoutMs, options.endpointingMs, now);
-    this.#legs = new Legs(this.#parts, (reason) =>
-      ports.openLeg({ reason, urgent: () => options.live && marks.firstAsked !== undefined }),
-    );
-    this.#progress = new Progress(this.#parts, this.#legs);
-    this.#endpointer = new Endpointer(options.detector, from.replayFrom, spans.endpointing ?? spans.preRoll, {
-      sound: (start, end) => sounds.add(start, end),
-      speechStarted: (at) => {
-        if (at >= from.cut) this.#progress.speechStarted(at);
-      },
-      paused: (at, speechEnd) => {
-        // The frame that straddles a Finalize is judged after it, and is not new speech.
-        const unanswered = speechEnd - options.detector.frameSamples >= this.#lastMarkAt;
-        if (unanswered && spans.endpointing !== null) this.#mark('endpoint', at);
-      },
-    });
+    this.#recognizers = recognizers;
+    this.#endpointingMs = options.endpointingMs;
+    this.#watch = new ClientWatch(options.idleTimeoutMs, now);
+    this.#log = new AudioLog(from.replayFrom);
+    this.#turn = new Turn(options, lengths, from, now);
+    this.#context = { options, lengths, language, audio: this.#log, turn: this.#turn, origin: from, report: emit };
+    this.#recognition = recognizers.recognition(this.#context);
+    const secondPass = recognizers.secondPass ? new SecondPass(this.#context, recognizers.secondPass) : null;
+    this.#delivery = new Delivery(this.#context, from, secondPass, emit);
+    this.#pipeline = new Pipeline(this.#context, this.#turn, this.#recognition, this.#delivery);
   }
 
   get receivedSamples(): ClientSample {
-    return this.#parts.log.end;
+    return this.#log.end;
   }
 
   /** The end of the audio that has been decoded or gated. */
   get decodedSamples(): ClientSample {
-    return this.#progress.position;
+    return this.#pipeline.position;
   }
 
   /** What there is to bill, since the session first began: the audio decoded or gated, less gaps. */
   get meteredSamples(): number {
-    const position = this.#progress.position;
-    return position - this.#parts.transcript.gapSamplesBefore(position);
+    return this.#pipeline.position - this.#pipeline.gapSamples;
   }
 
   get backlogSamples(): number {
-    return Math.max(0, this.receivedSamples - this.decodedSamples);
+    return Math.max(0, this.#log.end - this.decodedSamples);
+  }
+
+  /** The backlog that keeps the backends busy. A file need be read no further ahead. */
+  get readAheadSamples(): number {
+    return this.#recognition.readAhead;
   }
 
   /** A session that is being stopped counts as empty, so that a spent budget does not claim a second one for it. */
   get bufferedBytes(): number {
-    return this.#progress.stopping ? 0 : this.#parts.log.bytes;
+    return this.#turn.stopping ? 0 : this.#log.bytes;
   }
 
   /** Until this much more audio has come nothing can follow from it, so a driver may hold it until its next input. */
   get slackSamples(): number {
-    const { log, marks, spans } = this.#parts;
-    const feed = this.#legs.current?.feed;
-    if (!feed || marks.head) return 0;
-    const { pauseAt } = this.#endpointer;
-    const windowAt = this.#progress.gated ? Number.POSITIVE_INFINITY : feed.nextWindowAt;
-    return Math.min(windowAt, pauseAt ?? log.end + spans.onsetDelay) - log.end;
+    return this.#turn.asked ? 0 : Math.min(this.#recognition.needsAudioAt, this.#turn.changesAt) - this.#log.end;
   }
 
   start(now: WallMs): void {
-    this.#legs.want('start', now);
     this.#settle(now);
   }
 
   /** Mono samples at the session's rate, which are copied. */
   audio(samples: Int16Array, now: WallMs): void {
-    if (this.#ending) return;
-    const { log, options, spans } = this.#parts;
-    this.#now = now;
+    if (this.#life.phase !== 'open') return;
+    const { options, lengths } = this.#context;
     this.#watch.audio((samples.length * 1000) / options.sampleRate, now);
-    log.append(samples);
-    this.#endpointer.push(samples);
-    if (this.backlogSamples > spans.maxBacklog) this.#stop('backlog', now);
+    this.#log.append(samples);
+    this.#turn.hear(samples, now);
+    if (this.backlogSamples > lengths.maxBacklog) this.#stop('backlog', now);
     this.#settle(now);
   }
 
   finalize(now: WallMs): void {
-    if (this.#ending) return;
-    this.#now = now;
+    if (this.#life.phase !== 'open') return;
     this.#watch.message(now);
-    this.#mark('finalize', this.receivedSamples);
-    if (this.#parts.marks.flooded) this.#stop('finalizeFlood', now);
+    this.#turn.request('finalize', this.receivedSamples, now);
+    this.#settle(now);
+  }
+
+  /** Changes the settings that are given, for the audio that follows. */
+  configure(settings: Partial<SessionSettings>, now: WallMs): void {
+    if ('language' in settings) this.#context.language.ask(settings.language);
+    if (settings.endpointingMs !== undefined) {
+      this.#endpointingMs = settings.endpointingMs;
+      this.#turn.setEndpointing(settings.endpointingMs);
+    }
     this.#settle(now);
   }
 
@@ -154,48 +154,24 @@ export class Session {
 
   /** Ends at once, with no more events. */
   dispose(): void {
-    this.#ending ??= 'aborted';
     this.#outbox.length = 0;
     this.#release();
   }
 
-  /** Asks the session to leave its backend, at a pause if one comes soon. */
-  move(now: WallMs): void {
-    this.#legs.move(now);
+  /** Called after a backend has told the recognition something, or the detector has given a late verdict. */
+  update(now: WallMs): void {
+    if (this.#wasBehind) this.#watch.restart(now);
     this.#settle(now);
   }
 
-  legOpened(leg: Leg, now: WallMs): void {
-    if (this.#over) {
-      leg.close('spent');
-      return;
-    }
-    this.#legs.opened(leg, now);
-    this.#progress.made(now);
-    this.#settle(now);
-  }
-
-  legResult(hypothesis: Hypothesis, now: WallMs): void {
-    if (this.#progress.behind) this.#watch.excuse(now);
-    this.#legs.accept(hypothesis, now);
-    this.#progress.made(now);
-    this.#progress.decoded();
-    this.#settle(now);
-  }
-
-  legFailed(cause: LegFailure, now: WallMs): void {
-    this.#legs.fail(cause, now);
-    this.#settle(now);
-  }
-
+  /** Only this blames anyone for being late, so a driver can first read what came while it was itself held up. */
   wake(now: WallMs): void {
     this.#wakeAt = NEVER;
-    if (this.#over) return;
-    if (now >= this.#stallAt) this.#legs.fail('stalled', now);
-    if (now >= this.#legs.outageAt) {
-      this.#hopeless = true;
-      this.#stop('outage', now);
-    }
+    if (this.#life.phase === 'over') return;
+    if (this.#wasBehind) this.#watch.restart(now);
+    this.#recognition.wake(now);
+    if (this.#recognizers.queued?.()) this.#queuedAt = now;
+    if (now >= this.#outageAt) this.#stop('outage', now);
     if (now >= this.#idleAt) this.#stop('idle', now);
     if (now >= this.#pingAt) {
       this.#watch.ping();
@@ -204,12 +180,13 @@ export class Session {
     this.#settle(now);
   }
 
-  get #stallAt(): WallMs {
-    return this.#legs.current?.stallAt(this.#parts.options.stallMs) ?? NEVER;
+  get #outageAt(): WallMs {
+    const since = this.#recognition.unservedSince;
+    return since === null ? NEVER : Math.max(since, this.#queuedAt) + this.#context.options.outageTimeoutMs;
   }
 
   get #watching(): boolean {
-    return this.#parts.options.live && !this.#ending && !this.#progress.behind;
+    return this.#context.options.live && this.#life.phase === 'open' && !this.#wasBehind;
   }
 
   get #idleAt(): WallMs {
@@ -217,62 +194,61 @@ export class Session {
   }
 
   get #pingAt(): WallMs {
-    return this.#inTurn && this.#watching ? this.#watch.pingAt : NEVER;
+    const endpointingMs = this.#endpointingMs;
+    return endpointingMs !== null && this.#watching && this.#inTurn ? this.#watch.pingAt(endpointingMs) : NEVER;
   }
 
   get #inTurn(): boolean {
-    return !this.#progress.quiet || this.#parts.transcript.checkpoint.turnOpen;
+    return !this.#turn.quiet || this.#turn.open || this.#recognition.text.words.length > 0;
   }
 
   #clientPaused(now: WallMs): void {
     if (!this.#inTurn || !this.#watching) return;
-    this.#now = now;
-    this.#mark('endpoint', this.receivedSamples);
+    this.#turn.request('endpoint', this.receivedSamples, now);
     this.#settle(now);
   }
 
-  #mark(cause: Mark['cause'], at: ClientSample): void {
-    const { marks, sounds } = this.#parts;
-    // A resumed client may not have sent all of the overlap yet.
-    this.#lastMarkAt = Math.max(at, this.#lastMarkAt);
-    marks.add(cause, this.#lastMarkAt, Math.min(sounds.lastEnd, this.#lastMarkAt), this.#now);
-  }
-
+  /** The first cause stands, unless it was only a close. */
   #end(cause: EndCause, now: WallMs): void {
-    if (this.#ending) return;
-    this.#ending = cause;
-    this.#now = now;
-    this.#mark('close', this.receivedSamples);
+    const life = this.#life;
+    if (life.phase === 'open') this.#turn.request('close', this.receivedSamples, now);
+    else if (life.phase !== 'ending' || life.cause !== 'closed') return;
+    this.#life = { phase: 'ending', cause };
   }
 
   #stop(cause: EndCause, now: WallMs): void {
-    if (this.#over) return;
+    if (this.#life.phase === 'over') return;
     this.#end(cause, now);
-    if (this.#ending === 'closed') this.#ending = cause;
-    this.#progress.stop();
+    this.#turn.stop(Math.max(this.#recognition.sentTo, this.#pipeline.position) + this.#context.lengths.lastWords);
   }
 
   #settle(now: WallMs): void {
-    if (this.#over) return;
-    this.#progress.advance(now, this.#hopeless);
-    if (this.#progress.closed) {
-      this.#outbox.push({ type: 'ended', cause: this.#ending ?? 'closed' });
+    if (this.#life.phase === 'over') return;
+    if (this.#turn.marks.flooded && !this.#turn.stopping) this.#stop('finalizeFlood', now);
+    this.#pipeline.advance(now, this.#turn.stopping && now >= this.#outageAt);
+    if (this.#life.phase === 'ending' && this.#pipeline.finished) {
+      this.#outbox.push({ type: 'ended', cause: this.#life.cause });
       this.#release();
     } else {
-      // A deadline that moves later costs nothing: the wake that is set finds nothing due, and sets the next.
-      const dueAt = Math.min(this.#stallAt, this.#legs.outageAt, this.#progress.dueAt, this.#idleAt, this.#pingAt);
-      if (dueAt < this.#wakeAt) {
-        this.#wakeAt = dueAt;
-        this.#ports.wakeAt(dueAt);
-      }
+      this.#log.dropBefore(this.#pipeline.keepFrom);
+      this.#wasBehind = this.#pipeline.behind;
+      this.#setAlarm(Math.min(this.#pipeline.dueAt, this.#outageAt, this.#idleAt, this.#pingAt));
     }
     this.#deliver();
   }
 
+  /** A deadline that moves later costs nothing: the wake that is set finds nothing due, and sets the next. */
+  #setAlarm(dueAt: WallMs): void {
+    if (dueAt >= this.#wakeAt) return;
+    this.#wakeAt = dueAt;
+    this.#ports.wakeAt(dueAt);
+  }
+
   #release(): void {
-    this.#over = true;
-    this.#legs.close('spent');
-    this.#parts.log.clear();
+    this.#life = { phase: 'over' };
+    this.#recognition.close();
+    this.#delivery.close();
+    this.#log.clear();
   }
 
   #deliver(): void {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { wordsAfter } from '../../src/session/alignment.js';
+import { wordsAfter } from '../../src/session/recognition/streaming/leg-seam.js';
 import { word } from './harness.js';
 
 const seam = { boundary: 1000, anchor: [word('five', 500), word('five', 900)] };

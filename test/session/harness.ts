@@ -1,7 +1,8 @@
 import type { Activity } from '../../src/contract/activity.js';
-import type { Leg, LegTiming, LegWord } from '../../src/contract/leg.js';
+import type { Leg, LegFailure, LegTiming, LegWord } from '../../src/contract/leg.js';
 import type { Final, SessionEvent } from '../../src/session/events.js';
 import type { SessionOptions } from '../../src/session/options.js';
+import { Streaming } from '../../src/session/recognition/streaming/streaming.js';
 import { Session } from '../../src/session/session.js';
 
 /** One sample is one millisecond, so every figure in these tests reads as a time. */
@@ -58,6 +59,7 @@ class ManualLeg implements Leg {
 /** A session whose client, backend and clock are moved by hand. */
 export class Harness {
   readonly session: Session;
+  streaming!: Streaming;
   readonly events: SessionEvent[] = [];
   readonly requests: string[] = [];
   leg!: ManualLeg;
@@ -80,6 +82,7 @@ export class Harness {
       utteranceEndMs: null,
       finalize: 'rotate',
       gateSilence: true,
+      answerAhead: true,
       resume: null,
       replayWindowMs: null,
       stallMs: 700,
@@ -89,14 +92,17 @@ export class Harness {
       outageTimeoutMs: 60_000,
     } as const;
     const ports = {
-      openLeg: ({ reason }: { reason: string }) => this.requests.push(reason),
       emit: (event: SessionEvent) => this.events.push(event),
       pingClient: () => this.pings++,
       wakeAt: (time: number) => {
         this.#wakeAt = time;
       },
     };
-    this.session = new Session({ ...defaults, detector, ...options }, ports, 0);
+    const recognition = (context) => {
+      this.streaming = new Streaming(context, ({ reason }) => this.requests.push(reason));
+      return this.streaming;
+    };
+    this.session = new Session({ ...defaults, detector, ...options }, ports, { recognition }, 0);
     this.session.start(0);
     this.open(timing);
   }
@@ -112,7 +118,18 @@ export class Harness {
   open(timing: Partial<LegTiming> = {}) {
     this.leg = new ManualLeg(timing);
     this.#results = 0;
-    this.session.legOpened(this.leg, this.now);
+    this.streaming.opened(this.leg, this.now);
+    this.session.update(this.now);
+  }
+
+  fail(cause: LegFailure) {
+    this.streaming.failed(cause, this.now);
+    this.session.update(this.now);
+  }
+
+  move() {
+    this.streaming.move(this.now);
+    this.session.update(this.now);
   }
 
   speak(ms: number) {
@@ -128,7 +145,8 @@ export class Harness {
     const { leg } = this;
     const report = (terminal: boolean) => {
       const written = words.filter(({ firstToken }) => firstToken < this.#results * leg.timing.chunk);
-      this.session.legResult({ words: written, results: this.#results, terminal }, this.now);
+      this.streaming.result({ words: written, results: this.#results, terminal }, this.now);
+      this.session.update(this.now);
     };
     while (!leg.closed && this.#results < leg.due) {
       this.#results += 1;

@@ -108,7 +108,7 @@ describe('timers', () => {
     const call = new Harness();
     call.speak(2000);
     call.decode(word('yes', 500));
-    call.session.legFailed('died', 0);
+    call.fail('died');
     call.session.finalize(0);
     call.wait(1499);
     expect(call.finals).toEqual([]);
@@ -127,11 +127,11 @@ describe('timers', () => {
     call.speak(300);
     call.session.finalize(0);
     for (let retry = 0; retry < 2; retry++) {
-      call.session.legFailed('broken', 0);
+      call.fail('broken');
       call.open();
     }
     expect(call.finals).toEqual([]);
-    call.session.legFailed('broken', 0);
+    call.fail('broken');
     expect(call.finals).toMatchObject([{ truncated: true, gaps: [{ start: 0, end: 300 }] }]);
   });
 
@@ -142,7 +142,7 @@ describe('timers', () => {
       call.session.finalize(0);
     }
     for (let attempt = 0; attempt < 3; attempt++) {
-      call.session.legFailed('broken', 0);
+      call.fail('broken');
       call.open();
     }
     call.decode(word('yes', 450));
@@ -151,7 +151,7 @@ describe('timers', () => {
 
   test('G1: an endpoint waits out an outage, where a Finalize would not', () => {
     const call = new Harness();
-    call.session.legFailed('died', 0);
+    call.fail('died');
     call.speak(1000);
     call.pause(600);
     call.wait(30_000);
@@ -160,15 +160,32 @@ describe('timers', () => {
     expect(call.finals).toMatchObject([{ truncated: false, gaps: [], words: [{ text: 'yes' }] }]);
   });
 
+  test('G4: an outage that truncated an answer long ago is not held against a later move', () => {
+    const call = new Harness();
+    call.speak(1000);
+    call.fail('died');
+    call.session.finalize(0);
+    call.wait(1500);
+    call.open();
+    for (let second = 0; second < 70; second++) {
+      call.pause(1000);
+      call.wait(1000);
+    }
+    call.move();
+    call.wait(100);
+    expect(call.requests).toEqual(['start', 'failover', 'rotation']);
+    expect(call.events.filter(({ type }) => type === 'ended')).toEqual([]);
+  });
+
   test('an outage ends the session in the end', () => {
     const call = new Harness();
-    call.session.legFailed('died', 0);
+    call.fail('died');
     call.speak(1000);
     call.wait(60_000);
     expect(call.events.slice(-2)).toMatchObject([{ gaps: [{ start: 0, end: 1000 }] }, { cause: 'outage' }]);
   });
 
-  test('case 10: KeepAlive alone keeps a session for a minute, and nothing at all does not', () => {
+  test('KeepAlive alone keeps a session for a minute, and nothing at all does not', () => {
     const call = new Harness();
     for (let count = 0; count < 12; count++) {
       call.wait(5000);
@@ -179,7 +196,7 @@ describe('timers', () => {
     expect(call.events.at(-1)).toEqual({ type: 'ended', cause: 'idle' });
   });
 
-  test('case 15: a pong proves a pause only if no audio came ahead of it', () => {
+  test('a pong proves a pause only if no audio came ahead of it', () => {
     const call = new Harness();
     call.speak(100);
     call.wait(1100);
@@ -200,7 +217,7 @@ describe('legs', () => {
     const call = new Harness();
     call.speak(470);
     for (let death = 0; death < 2; death++) {
-      call.session.legFailed('died', 0);
+      call.fail('died');
       call.open();
     }
     expect(call.leg.zeros).toBe(470);
@@ -222,7 +239,7 @@ describe('legs', () => {
 
   test('G10: a backlog yields however short its turns are', () => {
     const call = new Harness();
-    call.session.legFailed('died', 0);
+    call.fail('died');
     for (let turn = 0; turn < 20; turn++) {
       call.speak(600);
       call.pause(600);
@@ -246,7 +263,7 @@ describe('legs', () => {
     const pausing = new Harness();
     pausing.speak(1000);
     pausing.decode();
-    pausing.session.move(0);
+    pausing.move();
     expect(pausing.leg.closed).toBeNull();
     pausing.pause(500);
     pausing.decode();
@@ -255,7 +272,7 @@ describe('legs', () => {
     const unbroken = new Harness();
     unbroken.speak(1000);
     unbroken.decode();
-    unbroken.session.move(0);
+    unbroken.move();
     for (let second = 1; second <= 15; second++) {
       expect(unbroken.leg.closed).toBeNull();
       unbroken.speak(1000);

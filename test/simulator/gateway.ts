@@ -1,5 +1,6 @@
 import type { Activity, ActivityDetector } from '../../src/contract/activity.js';
 import type { Checkpoint, SessionEvent } from '../../src/session/events.js';
+import { Streaming } from '../../src/session/recognition/streaming/streaming.js';
 import { Session } from '../../src/session/session.js';
 import { FakeLeg } from './backend.js';
 import type { Clock } from './clock.js';
@@ -14,6 +15,7 @@ export interface ClientLink {
 /** Drives the real core, as the real gateway does, but with fake time and fake legs. */
 export class FakeGateway {
   readonly session: Session;
+  streaming!: Streaming;
   leg: FakeLeg | null = null;
   /** No leg opens before this time. */
   outageUntil = 0;
@@ -31,7 +33,6 @@ export class FakeGateway {
     this.#cut = resume?.cut ?? 0;
     trace.legs.push(this.#records);
     const ports = {
-      openLeg: () => this.#openLeg(),
       pingClient: client.ping,
       emit: (event: SessionEvent) => {
         if (event.type === 'final') this.#cut = event.end;
@@ -43,7 +44,12 @@ export class FakeGateway {
         clock.at(time, () => this.#wakeAt === time && this.session.wake(clock.now));
       },
     };
-    this.session = new Session({ ...options, resume, detector: scriptedDetector(speech.activity) }, ports, clock.now);
+    this.session = new Session(
+      { ...options, resume, detector: scriptedDetector(speech.activity) },
+      ports,
+      { recognition: (context) => (this.streaming = new Streaming(context, () => this.#openLeg())) },
+      clock.now,
+    );
     this.session.start(clock.now);
   }
 
@@ -67,14 +73,19 @@ export class FakeGateway {
     clock.at(Math.max(clock.now, this.outageUntil) + scenario.random.pick([1, 1, 5, 150]), () => {
       this.#opening = false;
       this.leg = new FakeLeg(scenario, clock, {
-        failed: (cause) => this.session.legFailed(cause, clock.now),
+        failed: (cause) => {
+          this.streaming.failed(cause, clock.now);
+          this.session.update(clock.now);
+        },
         result: (hypothesis) => {
-          this.session.legResult(hypothesis, clock.now);
+          this.streaming.result(hypothesis, clock.now);
+          this.session.update(clock.now);
           this.#measure();
         },
       });
       this.#records.push(this.leg.record);
-      this.session.legOpened(this.leg, clock.now);
+      this.streaming.opened(this.leg, clock.now);
+      this.session.update(clock.now);
     });
   }
 

@@ -89,7 +89,10 @@ export function simulate(seed: number): Trace {
       die: () => gateway.leg?.fail('died'),
       garble: () => gateway.leg?.fail('broken'),
       freeze: () => gateway.leg?.freeze(),
-      move: () => gateway.session.move(clock.now),
+      move: () => {
+        gateway.streaming.move(clock.now);
+        gateway.session.update(clock.now);
+      },
       contend: () => gateway.leg && Object.assign(gateway.leg, { contended: true }),
       clientStall: () => link.up.stall(random.int(500, 3000)),
       outage: () => {

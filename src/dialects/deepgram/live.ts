@@ -88,7 +88,7 @@ export class DeepgramLive implements LiveDialect {
     });
   }
 
-  #belay({ timing, truncated, gaps, checkpoint }: Final): BelayField {
+  #belay({ timing, truncated, gaps, checkpoint, source }: Final): BelayField {
     const { sampleRate } = this.#stream;
     return {
       latency_ms: timing ? Math.round((timing.answeredAt - timing.requestedAt) * 10) / 10 : 0,
@@ -96,6 +96,7 @@ export class DeepgramLive implements LiveDialect {
       gaps: gaps.map(({ start, end }) => ({ start: start / sampleRate, end: end / sampleRate })),
       checkpoint: this.#stream.seal(checkpoint),
       replay_from: checkpoint.replayFrom / sampleRate,
+      source,
     };
   }
 }

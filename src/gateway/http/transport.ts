@@ -49,6 +49,7 @@ export interface ClientSocket {
 export interface SocketListener {
   /** The bytes are valid only during the call. */
   message(bytes: Uint8Array, binary: boolean): void;
+  /** The newest ping has been answered. */
   pong(): void;
   /** `bufferedBytes` has fallen. */
   drained(): void;

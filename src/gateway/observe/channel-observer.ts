@@ -1,7 +1,7 @@
-import type { Seat } from '../../backend/seat.js';
 import type { Final, SessionEvent } from '../../session/events.js';
 import type { Session } from '../../session/session.js';
 import type { Admitted } from '../streams/admitted.js';
+import type { HeldRecognizers } from '../streams/recognizers.js';
 import type { GatewayMetrics } from './metrics.js';
 import { SessionSpans, spanAttributes } from './session-traces.js';
 
@@ -22,25 +22,31 @@ export class ChannelObserver {
   readonly #metrics: GatewayMetrics;
   readonly #admitted: Admitted;
   readonly #session: Session;
-  readonly #seat: Seat;
+  readonly #recognizers: HeldRecognizers;
   readonly #labels: { readonly pool: string };
   readonly #counts: Counts;
   #meteredSamples: number;
 
-  constructor(metrics: GatewayMetrics, admitted: Admitted, counts: Counts, session: Session, seat: Seat) {
+  constructor(
+    metrics: GatewayMetrics,
+    admitted: Admitted,
+    counts: Counts,
+    session: Session,
+    recognizers: HeldRecognizers,
+  ) {
     const { lease } = admitted;
-    this.spans = new SessionSpans(admitted.trace, () => spanAttributes(lease, seat.backend));
+    this.spans = new SessionSpans(admitted.trace, () => spanAttributes(lease, recognizers.backend));
     this.#metrics = metrics;
     this.#admitted = admitted;
     this.#counts = counts;
     this.#session = session;
-    this.#seat = seat;
+    this.#recognizers = recognizers;
     this.#labels = { pool: lease.pool };
     this.#meteredSamples = session.meteredSamples;
   }
 
   get backend(): string {
-    return this.#seat.backend;
+    return this.#recognizers.backend;
   }
 
   get audioSeconds(): number {

@@ -1,9 +1,9 @@
 import { isValidTraceId, trace } from '@opentelemetry/api';
-import type { Seat } from '../../backend/seat.js';
 import type { Session } from '../../session/session.js';
 import type { Logger } from '../../telemetry/logger.js';
 import type { Services } from '../services.js';
 import type { Admitted } from '../streams/admitted.js';
+import type { HeldRecognizers } from '../streams/recognizers.js';
 import { ChannelObserver, Counts } from './channel-observer.js';
 import type { GatewayMetrics } from './metrics.js';
 
@@ -23,8 +23,8 @@ export class Observer {
     this.#admitted = admitted;
   }
 
-  channel(session: Session, seat: Seat): ChannelObserver {
-    const channel = new ChannelObserver(this.#metrics, this.#admitted, this.#counts, session, seat);
+  channel(session: Session, recognizers: HeldRecognizers): ChannelObserver {
+    const channel = new ChannelObserver(this.#metrics, this.#admitted, this.#counts, session, recognizers);
     this.#channels.push(channel);
     return channel;
   }

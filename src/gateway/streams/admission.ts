@@ -3,7 +3,7 @@ import { AudioError } from '../../audio/errors.js';
 import { rawLayout } from '../../audio/format.js';
 import type { StreamRequest } from '../../dialects/dialect.js';
 import { BelayError } from '../../protocol/errors.js';
-import type { Checkpoint } from '../../session/events.js';
+import { parseCheckpoint } from '../../session/checkpoint.js';
 import { contextFromTraceparent } from '../../telemetry/traceparent.js';
 import type { Principal } from '../../tenancy/tokens.js';
 import type { IncomingRequest } from '../http/transport.js';
@@ -69,11 +69,14 @@ async function findPlace(
   const format = [encoding, sampleRate, channelCount > 1 ? 'apart' : channels, pool.config.sampleRate].join('/');
   const binding = { tenant: principal.tenant, pool: pool.name, format };
   const resume = request.resume === undefined ? null : tenancy.openCheckpoint(request.resume, binding);
+  const checkpoint = resume && parseCheckpoint(resume.payload);
+  if (resume && !checkpoint) {
+    throw new BelayError('BAD_CHECKPOINT', 'the checkpoint in `resume` is from a later release: start a new session');
+  }
   const placement = pool.slotRequest();
   const lease = await tenancy.admit({ principal, pool: pool.name, placement, sessionId: requestId, resume });
   const slots = await takeChannelSlots(tenancy.slots, lease, placement, channelCount);
-  // The seal proves that a gateway wrote the payload.
-  return { pool, lease, slots, format, checkpoint: (resume?.payload ?? null) as Checkpoint | null };
+  return { pool, lease, slots, format, checkpoint };
 }
 
 function checkFormat({ format, resume }: StreamRequest): void {

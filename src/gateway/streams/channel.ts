@@ -1,7 +1,7 @@
-import type { Seat } from '../../backend/seat.js';
 import type { SessionConfig } from '../../config/schema.js';
 import type { WallMs } from '../../contract/clocks.js';
 import type { SessionEvent } from '../../session/events.js';
+import type { SessionSettings } from '../../session/options.js';
 import { Session } from '../../session/session.js';
 import type { Slot } from '../../store/slots.js';
 import { EnergyDetector } from '../../voice/energy-detector.js';
@@ -9,6 +9,7 @@ import type { ChannelObserver } from '../observe/channel-observer.js';
 import type { Observer } from '../observe/observer.js';
 import type { Admitted } from './admitted.js';
 import { Alarm } from './alarm.js';
+import { type HeldRecognizers, recognizersFor } from './recognizers.js';
 
 /** What a channel asks of the transcription that it is part of. */
 export interface ChannelPorts {
@@ -18,59 +19,66 @@ export interface ChannelPorts {
   pingClient(): void;
 }
 
-/** One channel of audio: a session core, tied to a seat in its pool and to the clock. */
+/** One channel of audio: a session core, tied to its backends and to the clock. */
 export class Channel {
   readonly session: Session;
   readonly observer: ChannelObserver;
-  readonly #seat: Seat;
+  readonly #settings: SessionConfig;
+  readonly #recognizers: HeldRecognizers;
   readonly #wake: Alarm;
 
   constructor(admitted: Admitted, slot: Slot, settings: SessionConfig, observer: Observer, ports: ChannelPorts) {
     const { request, live, pool } = admitted;
     const { sampleRate, finalize, gateSilence } = pool.config;
     const { endpointingMs = settings.endpointingMs, utteranceEndMs = null } = request;
-    const session = new Session(
+    const input = (call: (now: WallMs) => void): void =>
+      ports.input((now) => {
+        call(now);
+        this.session.update(now);
+      });
+    this.#settings = settings;
+    this.#wake = new Alarm(() => ports.input((now) => this.session.wake(now)));
+    this.#recognizers = recognizersFor(admitted, slot, {
+      input,
+      legOpened: () => this.observer.legOpened(),
+      traceparent: (cut) => this.observer.spans.traceparent(cut),
+    });
+    this.session = new Session(
       {
         ...settings,
         sampleRate,
         detector: new EnergyDetector(sampleRate),
         live,
-        endpointingMs: endpointingMs === null ? null : Math.max(endpointingMs, settings.minEndpointingMs),
+        language: request.language,
+        endpointingMs: this.#allowed(endpointingMs),
         utteranceEndMs,
         finalize,
         gateSilence,
+        answerAhead: true,
         resume: admitted.checkpoint,
       },
-      {
-        openLeg: (leg) => this.#seat.open(leg),
-        emit: ports.emit,
-        pingClient: ports.pingClient,
-        wakeAt: (time) => this.#wake.set(time),
-      },
+      { emit: ports.emit, pingClient: ports.pingClient, wakeAt: (time) => this.#wake.set(time) },
+      this.#recognizers,
       performance.now(),
     );
-    this.session = session;
-    this.#wake = new Alarm(() => ports.input((now) => session.wake(now)));
-    this.#seat = pool.seat(
-      slot,
-      {
-        opened: (leg) => {
-          this.observer.legOpened();
-          ports.input((now) => session.legOpened(leg, now));
-        },
-        result: (hypothesis) => ports.input((now) => session.legResult(hypothesis, now)),
-        failed: (cause) => ports.input((now) => session.legFailed(cause, now)),
-        move: () => ports.input((now) => session.move(now)),
-      },
-      { language: request.language, live, traceparent: (request) => this.observer.spans.traceparent(request) },
-    );
-    this.observer = observer.channel(session, this.#seat);
+    this.observer = observer.channel(this.session, this.#recognizers);
   }
 
-  /** Ends at once, with no more events. It resolves when the backend has let go of the slot. */
+  configure(settings: Partial<SessionSettings>, now: WallMs): void {
+    const { endpointingMs } = settings;
+    const allowed =
+      endpointingMs === undefined ? settings : { ...settings, endpointingMs: this.#allowed(endpointingMs) };
+    this.session.configure(allowed, now);
+  }
+
+  /** Ends at once, with no more events. It resolves when the backends have let go of their slots. */
   release(): Promise<void> {
     this.#wake.cancel();
     this.session.dispose();
-    return this.#seat.release();
+    return this.#recognizers.release();
+  }
+
+  #allowed(endpointingMs: number | null): number | null {
+    return endpointingMs === null ? null : Math.max(endpointingMs, this.#settings.minEndpointingMs);
   }
 }

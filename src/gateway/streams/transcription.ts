@@ -1,7 +1,9 @@
 import type { WallMs } from '../../contract/clocks.js';
 import type { StreamFacts, StreamRequest } from '../../dialects/dialect.js';
 import { BelayError } from '../../protocol/errors.js';
+import { storeCheckpoint } from '../../session/checkpoint.js';
 import type { Checkpoint, EndCause, Final, SessionEvent } from '../../session/events.js';
+import type { SessionSettings } from '../../session/options.js';
 import type { Session } from '../../session/session.js';
 import { within } from '../../store/deadline.js';
 import { toClientError } from '../client-error.js';
@@ -15,8 +17,6 @@ import type { AudioQueue, TranscriptionClient } from './client.js';
 import { endActionFor, endError, leaving, tooLong } from './endings.js';
 import { OPENING_FINAL, withGapAtEnd } from './unheard-audio.js';
 
-/** A file is read no further ahead of its recognizer than this. */
-const FILE_BACKLOG_SECONDS = 20;
 /** How long a session that may not go on gets to deliver the text at hand. */
 const EVICTION_MS = 1000;
 /** A frozen backend may never let go of its connection. */
@@ -99,7 +99,7 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
 
   seal(checkpoint: Checkpoint): string {
     const { lease, format } = this.#admitted;
-    return lease.seal(format, (checkpoint.cut - checkpoint.gapSamples) / this.sampleRate, checkpoint);
+    return lease.seal(format, (checkpoint.cut - checkpoint.gapSamples) / this.sampleRate, storeCheckpoint(checkpoint));
   }
 
   /** An admitted request must be given either this or `drop`. */
@@ -133,7 +133,7 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
 
   /** For a file: resolves when every channel has room for more audio, with false if no more is taken. */
   async room(): Promise<boolean> {
-    const full = ({ session }: Channel): boolean => session.backlogSamples > FILE_BACKLOG_SECONDS * this.sampleRate;
+    const full = ({ session }: Channel): boolean => session.backlogSamples > session.readAheadSamples;
     while (this.#state === 'open' && this.#channels.some(full)) {
       await new Promise<void>((resolve) => {
         this.#roomMade = resolve;
@@ -147,6 +147,10 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     const only = channel === undefined ? undefined : this.#channels[channel]?.session;
     if (only) this.#input((now) => only.finalize(now));
     else this.#each((session, now) => session.finalize(now));
+  }
+
+  configure(settings: Partial<SessionSettings>): void {
+    for (const channel of this.#channels) this.#input((now) => channel.configure(settings, now));
   }
 
   keepAlive(): void {

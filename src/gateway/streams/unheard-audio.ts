@@ -1,6 +1,7 @@
 // The finals that account for audio which never reached a session core.
+
+import { BEGINNING } from '../../session/checkpoint.js';
 import type { Final } from '../../session/events.js';
-import { BEGINNING } from '../../session/transcript.js';
 
 /** Stretches a channel's last final over `samples` more, which it names as a gap. */
 export function withGapAtEnd(final: Final, samples: number): Final {
@@ -22,6 +23,8 @@ export const OPENING_FINAL: Final = {
   speechFinal: false,
   truncated: false,
   gaps: [],
+  source: 'stream',
+  language: undefined,
   checkpoint: BEGINNING,
   timing: null,
 };

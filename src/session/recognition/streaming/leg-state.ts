@@ -1,14 +1,12 @@
-import type { ClientSample, LegSample, WallMs } from '../contract/clocks.js';
-import type { Hypothesis, Leg, LegTiming, LegWord } from '../contract/leg.js';
-import { ANCHOR_WORDS, type Seam, wordsAfter } from './alignment.js';
-import type { AudioLog } from './audio-log.js';
-import type { Checkpoint, Range, Word } from './events.js';
+import type { ClientSample, LegSample, WallMs } from '../../../contract/clocks.js';
+import type { Hypothesis, Leg, LegTiming, LegWord } from '../../../contract/leg.js';
+import { ANCHOR_WORDS } from '../../alignment.js';
+import type { Audio } from '../../audio-log.js';
+import type { AnchorWord, Origin, Range, Word } from '../../events.js';
+import type { Lengths } from '../../lengths.js';
+import type { Mark } from '../../turn/marks.js';
 import { Feed } from './feed.js';
-import type { Spans } from './lengths.js';
-import type { Mark } from './marks.js';
-
-/** What a new leg starts from. */
-export type Origin = Pick<Checkpoint, 'cut' | 'replayFrom' | 'phase' | 'anchor'>;
+import { type Seam, wordsAfter } from './leg-seam.js';
 
 /** One leg, as the session sees it: what it has heard, what it owes, and which of its words are new. */
 export class LegState {
@@ -17,7 +15,7 @@ export class LegState {
   readonly openedAt: WallMs;
   /** A replay hears its overlap unbroken, or the seam would not be where the checkpoint says. */
   readonly ungatedUntil: ClientSample;
-  readonly #leg: Leg;
+  readonly connection: Leg;
   readonly #tolerance: number;
   #seam: Seam;
   #hypothesis: Hypothesis = { words: [], results: 0, terminal: false };
@@ -26,16 +24,16 @@ export class LegState {
   #finishing = false;
   #waitingSince: WallMs;
 
-  constructor(leg: Leg, log: AudioLog, origin: Origin, spans: Spans, now: WallMs) {
+  constructor(leg: Leg, audio: Audio, origin: Origin, lengths: Lengths, now: WallMs) {
     const { chunk, leadIn, tail, wordTimes } = leg.timing;
     const { cut, replayFrom, phase, anchor } = origin;
     const toGrid = phase === null ? 0 : (((phase - leadIn) % chunk) + chunk) % chunk;
-    this.feed = new Feed(leg, log, replayFrom, leadIn + toGrid);
+    this.feed = new Feed(leg, audio, replayFrom, leadIn + toGrid);
     this.timing = leg.timing;
     this.openedAt = now;
     this.ungatedUntil = anchor ? cut + tail : replayFrom;
-    this.#leg = leg;
-    this.#tolerance = spans.second / 4 + (wordTimes ? 0 : chunk);
+    this.connection = leg;
+    this.#tolerance = lengths.second / 4 + (wordTimes ? 0 : chunk);
     this.#waitingSince = now;
     const boundary = anchor ? this.feed.legPositionOf(cut) + this.wordDelay : Number.NEGATIVE_INFINITY;
     this.#seam = {
@@ -83,7 +81,7 @@ export class LegState {
   get paceMs(): number {
     // The Python server decodes all that is left after Done before it says anything.
     const folded = this.#finishing && !this.timing.wordTimes;
-    return this.#leg.paceMs * (folded ? Math.max(1, (this.#padded?.results ?? 0) - this.#hypothesis.results) : 1);
+    return this.connection.paceMs * (folded ? Math.max(1, (this.#padded?.results ?? 0) - this.#hypothesis.results) : 1);
   }
 
   stallAt(stallMs: number): WallMs {
@@ -113,23 +111,23 @@ export class LegState {
    * Works towards the answer to `mark`, which needs everything up to `cover` decoded, and the tail after `soundEnd`.
    * Returns true once the open words are that answer.
    */
-  resolve(mark: Mark, audio: { limit: ClientSample; cover: ClientSample }, rotate: boolean, now: WallMs): boolean {
+  resolve(mark: Mark, need: { limit: ClientSample; cover: ClientSample }, rotate: boolean, now: WallMs): boolean {
     const { results, terminal } = this.#hypothesis;
     if (this.#finishing) return terminal;
     if (this.#padded) return results >= this.#padded.results;
-    if (this.feed.hasWindowBefore(audio.limit)) return false;
+    if (this.feed.hasWindowBefore(need.limit)) return false;
     // The Python server folds all that is undecoded at Done into one result, which would blur its words' times further.
     if (rotate && !this.timing.wordTimes && this.#owesResult) return false;
 
     if (!this.#owesResult) this.#waitingSince = now;
-    const afterSound = this.feed.legPositionOf(Math.min(mark.soundEnd, audio.limit)) + this.timing.tail;
-    const target = Math.max(afterSound, this.feed.legPositionOf(audio.cover), this.#seam.boundary);
-    this.#padded = { mark, results: this.feed.pad(audio.limit, target, rotate) };
+    const afterSound = this.feed.legPositionOf(Math.min(mark.soundEnd, need.limit)) + this.timing.tail;
+    const target = Math.max(afterSound, this.feed.legPositionOf(need.cover), this.#seam.boundary);
+    this.#padded = { mark, results: this.feed.pad(need.limit, target, rotate) };
     if (!rotate && results >= this.#padded.results) return true;
-    this.#leg.hurry(mark);
+    this.connection.hurry(mark);
     if (rotate) {
       this.#finishing = true;
-      this.#leg.finish();
+      this.connection.finish();
     }
     return false;
   }
@@ -145,7 +143,7 @@ export class LegState {
   }
 
   /** The seam, for a checkpoint. */
-  get anchor(): NonNullable<Checkpoint['anchor']> {
+  get anchor(): AnchorWord[] {
     return this.#seam.anchor.map(({ text, firstToken }) => ({ text, offset: firstToken - this.#seam.boundary }));
   }
 
@@ -159,10 +157,6 @@ export class LegState {
       start: timeline.toClient(firstToken - this.wordDelay),
       end: timeline.toClient(lastToken),
     }));
-  }
-
-  close(reason: 'spent' | 'stalled'): void {
-    this.#leg.close(reason);
   }
 
   get #owesResult(): boolean {

@@ -1,5 +1,6 @@
-import type { ClientSample, WallMs } from '../contract/clocks.js';
-import type { CutRequest } from '../contract/cut-request.js';
+import type { ClientSample, WallMs } from '../../contract/clocks.js';
+import type { CutRequest } from '../../contract/cut-request.js';
+import type { Range } from '../events.js';
 import { TokenBucket } from './token-bucket.js';
 
 const MAX_WAITING_FINALIZES = 64;
@@ -9,8 +10,6 @@ export interface Mark extends CutRequest {
   readonly at: ClientSample;
   /** Where the last sound before it ends. Silence after that counts towards the tail. */
   readonly soundEnd: ClientSample;
-  /** When it came to the head of the queue, and was let through to a backend. */
-  activeAt: WallMs | null;
 }
 
 /** The requests for a cut that are not answered yet, in the order of their samples. Only the head is worked on. */
@@ -22,14 +21,25 @@ export class Marks {
   /** Even a Finalize that needs no backend costs an answer. */
   readonly #answers = new TokenBucket(50, 256);
   #flooded = false;
+  #active: { readonly mark: Mark; readonly at: WallMs } | null = null;
 
   get head(): Mark | undefined {
     return this.#queue[0];
   }
 
+  /** When the head was let through to a backend, if it has been. */
+  get activeAt(): WallMs | null {
+    return this.#active && this.#active.mark === this.head ? this.#active.at : null;
+  }
+
   /** The first Finalize or close. */
   get firstAsked(): Mark | undefined {
     return this.#asked[0];
+  }
+
+  /** The last endpoint that lies in a range, or at its end. */
+  lastEndpointIn({ start, end }: Range): Mark | undefined {
+    return this.#queue.findLast(({ cause, at }) => cause === 'endpoint' && at > start && at <= end);
   }
 
   get flooded(): boolean {
@@ -41,8 +51,8 @@ export class Marks {
     return this.#rotations.nextTokenAt;
   }
 
-  add(cause: Mark['cause'], at: ClientSample, soundEnd: ClientSample, now: WallMs): void {
-    const mark: Mark = { cause, at, soundEnd, requestedAt: now, activeAt: null };
+  add(mark: Mark): void {
+    const { cause, soundEnd, requestedAt } = mark;
     if (cause !== 'endpoint') {
       // The client's own request answers for the turn, so that the last words are in that answer.
       const last = this.#queue.at(-1);
@@ -50,15 +60,16 @@ export class Marks {
       this.#asked.push(mark);
     }
     this.#queue.push(mark);
-    if (cause === 'finalize') this.#flooded ||= !this.#answers.take(now) || this.#asked.length > MAX_WAITING_FINALIZES;
+    if (cause === 'finalize')
+      this.#flooded ||= !this.#answers.take(requestedAt) || this.#asked.length > MAX_WAITING_FINALIZES;
   }
 
   /** Whether the head, which needs a backend, may use one now. */
   activate(head: Mark, now: WallMs, unthrottled: boolean): boolean {
-    if (head.activeAt === null && (head.cause !== 'finalize' || unthrottled || this.#rotations.take(now))) {
-      head.activeAt = now;
+    if (this.activeAt === null && (head.cause !== 'finalize' || unthrottled || this.#rotations.take(now))) {
+      this.#active = { mark: head, at: now };
     }
-    return head.activeAt !== null;
+    return this.activeAt !== null;
   }
 
   removeHead(): void {

@@ -1,6 +1,6 @@
-import type { ClientSample, LegSample } from '../contract/clocks.js';
-import type { Leg } from '../contract/leg.js';
-import type { AudioLog } from './audio-log.js';
+import type { ClientSample, LegSample } from '../../../contract/clocks.js';
+import type { Leg } from '../../../contract/leg.js';
+import type { Audio } from '../../audio-log.js';
 import { Timeline } from './timeline.js';
 
 /** Enough to keep a recognizer busy. The C++ server has no backpressure, so the count of results is the only brake. */
@@ -12,14 +12,14 @@ let scratch = new Int16Array(0);
 export class Feed {
   readonly timeline: Timeline;
   readonly #leg: Leg;
-  readonly #log: AudioLog;
+  readonly #audio: Audio;
   #cursor: ClientSample;
   #sent: LegSample = 0;
   #leadInOwed: number;
 
-  constructor(leg: Leg, log: AudioLog, from: ClientSample, leadIn: number) {
+  constructor(leg: Leg, audio: Audio, from: ClientSample, leadIn: number) {
     this.#leg = leg;
-    this.#log = log;
+    this.#audio = audio;
     this.#cursor = from;
     this.#leadInOwed = leadIn;
     this.timeline = new Timeline(leadIn, from);
@@ -87,7 +87,7 @@ export class Feed {
 
   /** Audio beyond the head mark counts too, or a backlog of short turns would pass for a live call. */
   get #backlog(): boolean {
-    return this.#log.end - this.#cursor > this.windowEnd(CHUNKS_IN_FLIGHT);
+    return this.#audio.end - this.#cursor > this.windowEnd(CHUNKS_IN_FLIGHT);
   }
 
   /** One message: any lead-in that is owed, the client's audio up to `limit`, then zeros. */
@@ -98,7 +98,7 @@ export class Feed {
     const real = Math.min(length - leadIn, Math.max(0, limit - this.#cursor));
     scratch.fill(0, 0, leadIn).fill(0, leadIn + real, length);
     if (real > 0) {
-      this.#log.copy(this.#cursor, real, scratch, leadIn);
+      this.#audio.copy(this.#cursor, real, scratch, leadIn);
       this.timeline.add(this.#sent + leadIn, this.#cursor, real);
     }
     this.#leadInOwed -= leadIn;

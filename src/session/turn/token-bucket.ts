@@ -1,4 +1,4 @@
-import type { WallMs } from '../contract/clocks.js';
+import type { WallMs } from '../../contract/clocks.js';
 
 /** Allows a steady rate, and a burst on top of it. */
 export class TokenBucket {

@@ -1,0 +1,103 @@
+import type { ClientSample, WallMs } from '../../contract/clocks.js';
+import type { Origin } from '../events.js';
+import { type OfflinePool, RangeJob } from '../offline/range-job.js';
+import { anchorOf, countDelivered } from '../offline/seams.js';
+import type { RecognitionContext } from '../recognition/recognition.js';
+import { fitted, type Segment } from './segment.js';
+
+/** A long turn is decoded in parts. With the segment that ends one, and its overlaps, a part fits Whisper's 30 s. */
+const PART_MS = 12_000;
+/** A burst of audio ends turns faster than they can be decoded again. Past this many, they go out as streamed. */
+const MAX_JOBS = 8;
+
+export interface SecondPassOptions {
+  readonly pool: OfflinePool;
+  readonly timeoutMs: number;
+}
+
+/** One segment's second pass. */
+export interface Revision {
+  readonly job: RangeJob;
+  readonly deadline: WallMs;
+  readonly ended: boolean;
+  cancel(): void;
+}
+
+/** Has an offline pool hear each turn again. Its words replace the streamed ones, unless it is late or fails. */
+export class SecondPass {
+  readonly #context: RecognitionContext;
+  readonly #options: SecondPassOptions;
+  /** The cut before the next segment to begin. */
+  #begunTo: Origin;
+  /** The cut before the next segment to finish, anchored on the words that went out. */
+  #finishedTo: Origin;
+  #jobs = 0;
+
+  constructor(context: RecognitionContext, options: SecondPassOptions) {
+    this.#context = context;
+    this.#options = options;
+    this.#begunTo = context.origin;
+    this.#finishedTo = context.origin;
+  }
+
+  /** A job copies its audio, so only that of segments yet to begin is needed. */
+  get keepFrom(): ClientSample {
+    return this.#begunTo.replayFrom;
+  }
+
+  /** The segment stops in mid-turn, and a model hears a whole turn best. */
+  waitsForMore({ start, origin, endsTurn, words, source }: Segment): boolean {
+    const short = origin.cut - start < this.#context.lengths.ofMs(PART_MS);
+    return !endsTurn && origin.anchor !== null && words.length > 0 && source === 'stream' && short;
+  }
+
+  /** Null when the segment goes out as it is. */
+  begin({ origin, sound, source, cause, timing }: Segment, now: WallMs): Revision | null {
+    const { audio, lengths } = this.#context;
+    const { pool, timeoutMs } = this.#options;
+    const before = this.#begunTo;
+    this.#begunTo = origin;
+    if (!sound || source !== 'stream' || !pool.runner.available || this.#jobs >= MAX_JOBS) return null;
+
+    const start = before.anchor ? before.replayFrom : sound.start;
+    const end = Math.min(origin.anchor ? origin.cut + lengths.overlap : sound.end, audio.end);
+    if (end <= start || end - start > pool.runner.maxSamples) return null;
+    const job = new RangeJob(this.#context, pool, { start, end }, 'answer', now);
+    if (timing && cause !== 'length' && cause !== 'silence') job.hurry({ cause, requestedAt: timing.requestedAt });
+    this.#jobs += 1;
+    return {
+      job,
+      deadline: now + timeoutMs,
+      get ended(): boolean {
+        return job.outcome !== null;
+      },
+      cancel: () => job.cancel(),
+    };
+  }
+
+  /** The segment as it goes out. Each is finished once, in order. */
+  finish(segment: Segment, revision: Revision | null, now: WallMs): Segment {
+    const revised = revision ? this.#revised(segment, revision.job, now) : segment;
+    const { origin, words, source } = revised;
+    const anchor = origin.anchor && source === 'second-pass' ? anchorOf(words, origin.cut) : origin.anchor;
+    this.#finishedTo = { ...origin, anchor };
+    return revised;
+  }
+
+  #revised(segment: Segment, job: RangeJob, now: WallMs): Segment {
+    const { lengths } = this.#context;
+    const { start, origin } = segment;
+    const timing = segment.timing && { ...segment.timing, answeredAt: now };
+    this.#jobs -= 1;
+    job.cancel();
+    const to = origin.anchor ? countDelivered(job.words, origin, lengths) : job.words.length;
+    const words = job.words.slice(countDelivered(job.words, this.#finishedTo, lengths), to);
+    // A model that hears nothing where the stream heard words is the likelier of the two to be wrong.
+    if (words.length === 0) return { ...segment, timing };
+    // Audio that a stopping session never sent anywhere stays a gap.
+    const gaps = segment.gaps.filter((gap) => gap.end > this.#context.turn.horizon);
+    const truncated = segment.truncated && gaps.length > 0;
+    const bounds = { start, end: origin.cut };
+    return { ...segment, words: fitted(words, bounds), gaps, truncated, timing, source: 'second-pass' };
+  }
+}

@@ -1,0 +1,84 @@
+import type { WallMs } from '../../contract/clocks.js';
+import type { CutRequest } from '../../contract/cut-request.js';
+import type { JobOutcome, JobPriority, JobRunner, RunningJob } from '../../contract/job.js';
+import type { Failover, Range, Word } from '../events.js';
+import type { RecognitionContext } from '../recognition/recognition.js';
+
+/** With less audio than this, a model often takes one language for another. */
+const ENOUGH_FOR_LANGUAGE_MS = 2000;
+
+/** An offline pool, as the core uses it. */
+export interface OfflinePool {
+  readonly runner: JobRunner;
+  /** Calls `note` with the time, which the core has no clock for, and then updates the session. */
+  input(note: (now: WallMs) => void): void;
+}
+
+/** One range of the log, sent to an offline pool. */
+export class RangeJob {
+  readonly heard: Range;
+  readonly #context: RecognitionContext;
+  readonly #running: RunningJob;
+  #outcome: JobOutcome | null = null;
+  #words: readonly Word[] = [];
+  #loss: Pick<Failover, 'cause' | 'failedAt'> | null = null;
+  #changedAt: WallMs;
+  #hurried = false;
+
+  constructor(context: RecognitionContext, pool: OfflinePool, heard: Range, priority: JobPriority, now: WallMs) {
+    this.heard = heard;
+    this.#context = context;
+    this.#changedAt = now;
+    const samples = new Int16Array(heard.end - heard.start);
+    context.audio.copy(heard.start, samples.length, samples, 0);
+    this.#running = pool.runner.run(
+      { samples, priority, language: context.language.forJobs },
+      {
+        lost: (cause) =>
+          pool.input((failedAt) => {
+            this.#loss = { cause, failedAt };
+            this.#changedAt = failedAt;
+          }),
+        ended: (outcome) => pool.input((endedAt) => this.#end(outcome, endedAt)),
+      },
+    );
+  }
+
+  /** Null while it runs. */
+  get outcome(): JobOutcome['kind'] | null {
+    return this.#outcome?.kind ?? null;
+  }
+
+  /** On the client's clock. */
+  get words(): readonly Word[] {
+    return this.#words;
+  }
+
+  /** When it began, last went to another backend, or ended. */
+  get changedAt(): WallMs {
+    return this.#changedAt;
+  }
+
+  hurry(request: CutRequest): void {
+    if (this.#hurried || this.#outcome) return;
+    this.#hurried = true;
+    this.#running.hurry(request);
+  }
+
+  cancel(): void {
+    if (!this.#outcome) this.#running.cancel();
+  }
+
+  #end(outcome: JobOutcome, now: WallMs): void {
+    const { start, end } = this.heard;
+    const { language, lengths } = this.#context;
+    this.#outcome = outcome;
+    this.#changedAt = now;
+    if (outcome.kind !== 'decoded') return;
+    this.#words = outcome.words.map((word) => ({ ...word, start: start + word.start, end: start + word.end }));
+    if (this.#words.length > 0) language.heard(outcome.language, end - start >= lengths.ofMs(ENOUGH_FOR_LANGUAGE_MS));
+    if (this.#loss) {
+      this.#context.report({ type: 'failover', ...this.#loss, recoveredAt: now, replaySamples: end - start });
+    }
+  }
+}

@@ -1,0 +1,26 @@
+// Where a job's words meet those of the audio before or after it. At a cut in mid-speech both sides hear an overlap.
+import type { ClientSample } from '../../contract/clocks.js';
+import { ANCHOR_WORDS, likeliestSplit } from '../alignment.js';
+import type { AnchorWord, Origin, Range, Word } from '../events.js';
+import type { Lengths } from '../lengths.js';
+
+/** A word's start runs back into the pause before it, and its end on into the next, so its middle is the surest. */
+const middleOf = ({ start, end }: Range): number => Math.round((start + end) / 2);
+
+/** How many of the words lie before a position, by their times alone. */
+export function countBefore(words: readonly Word[], position: ClientSample): number {
+  return words.findLastIndex((word) => middleOf(word) < position) + 1;
+}
+
+/** How many of the words lie before a cut that was made on other words: another job's, or another model's. */
+export function countDelivered(words: readonly Word[], { cut, anchor }: Origin, lengths: Lengths): number {
+  if (!anchor) return 0;
+  const seam = { boundary: cut, anchor: anchor.map(({ text, offset }) => ({ text, firstToken: cut + offset })) };
+  const placed = words.map((word) => ({ text: word.text, firstToken: middleOf(word) }));
+  return likeliestSplit(seam, placed, lengths.second);
+}
+
+/** The anchor for a cut that these words come before. */
+export function anchorOf(words: readonly Word[], cut: ClientSample): AnchorWord[] {
+  return words.slice(-ANCHOR_WORDS).map((word) => ({ text: word.text, offset: middleOf(word) - cut }));
+}

@@ -1,0 +1,26 @@
+// Offline models write words for silence and noise, so they are sent only what could hold speech.
+import type { Range } from '../events.js';
+import type { RecognitionContext } from '../recognition/recognition.js';
+import type { Sound } from '../turn/sounds.js';
+
+/** A sound that was never judged to be speech may still be a quiet word, if it lasts this long. */
+const SHORTEST_WORD_MS = 150;
+/** A word begins and fades below the noise floor. */
+const MARGIN_MS = 300;
+
+type Context = Pick<RecognitionContext, 'turn' | 'lengths'>;
+
+/** The sounds in a range that could be words. */
+export function wordSounds({ turn, lengths }: Context, range: Range): Sound[] {
+  const shortest = lengths.ofMs(SHORTEST_WORD_MS);
+  return turn.sounds.within(range).filter(({ start, end, speech }) => speech || end - start >= shortest);
+}
+
+/** From a range's first possible word to its last, with margins. Null if there is none. */
+export function speechIn(context: Context, range: Range): Range | null {
+  const sounds = wordSounds(context, range);
+  const [first, last] = [sounds[0], sounds.at(-1)];
+  if (!first || !last) return null;
+  const margin = context.lengths.ofMs(MARGIN_MS);
+  return { start: Math.max(range.start, first.start - margin), end: Math.min(range.end, last.end + margin) };
+}

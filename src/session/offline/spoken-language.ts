@@ -1,0 +1,44 @@
+/** The language that a session's jobs ask for. A short turn is too little to detect one by, so it keeps what it finds. */
+export class SpokenLanguage {
+  #asked: string | undefined;
+  #found: string | undefined;
+  #latest: string | undefined;
+  #detecting: boolean;
+
+  constructor(asked: string | undefined, found: string | undefined) {
+    this.#asked = asked;
+    this.#found = found;
+    this.#detecting = found === undefined;
+  }
+
+  /** Undefined leaves it to the model. */
+  get forJobs(): string | undefined {
+    return this.#asked ?? this.#found;
+  }
+
+  get found(): string | undefined {
+    return this.#found;
+  }
+
+  /** The best that is known, though a short turn may be all that it rests on. */
+  get likeliest(): string | undefined {
+    return this.#latest ?? this.#found;
+  }
+
+  /** The next result may still decide it. */
+  get detecting(): boolean {
+    return this.#asked === undefined && this.#detecting;
+  }
+
+  ask(language: string | undefined): void {
+    this.#asked = language;
+  }
+
+  /** Takes what a job with words in it reported. `sure`: it held enough speech to go by. */
+  heard(language: string | undefined, sure: boolean): void {
+    this.#latest = language ?? this.#latest;
+    if (!this.detecting || (language !== undefined && !sure)) return;
+    this.#detecting = false;
+    this.#found = language;
+  }
+}

@@ -1,0 +1,33 @@
+import type { ClientSample } from '../contract/clocks.js';
+import type { Range } from './events.js';
+
+export function clamp(value: number, least: number, most: number): number {
+  return Math.min(Math.max(value, least), most);
+}
+
+export function overlap(one: Range, other: Range | null): boolean {
+  return other !== null && Math.max(one.start, other.start) < Math.min(one.end, other.end);
+}
+
+/** The parts of the ranges that lie between two positions. */
+export function clip(ranges: readonly Range[], from: ClientSample, to: ClientSample): Range[] {
+  return ranges
+    .map(({ start, end }) => ({ start: Math.max(start, from), end: Math.min(end, to) }))
+    .filter(({ start, end }) => start < end);
+}
+
+/** The ranges and one more, in order, with those that touch made into one. */
+export function withRange(ranges: readonly Range[], added: Range): readonly Range[] {
+  let { start, end } = added;
+  if (start >= end) return ranges;
+  const apart: Range[] = [];
+  for (const other of ranges) {
+    if (other.end < start || other.start > end) apart.push(other);
+    else [start, end] = [Math.min(start, other.start), Math.max(end, other.end)];
+  }
+  return [...apart, { start, end }].sort((a, b) => a.start - b.start);
+}
+
+export function totalLength(ranges: readonly Range[]): number {
+  return ranges.reduce((sum, { start, end }) => sum + end - start, 0);
+}

@@ -1,0 +1,48 @@
+import type { Origin } from '../../events.js';
+import type { RecognitionContext } from '../recognition.js';
+import type { LegState } from './leg-state.js';
+import type { OpenSegment } from './open-segment.js';
+import { trailingGap, type WordGap, widestGap } from './word-gaps.js';
+
+export interface PlaceToCut extends WordGap {
+  readonly endsTurn: boolean;
+}
+
+/** Finds a cut that no mark asks for: when noise hides the end of a turn, and when the open segment grows long. */
+export function findCut({ turn, lengths }: RecognitionContext, segment: OpenSegment, leg: LegState): PlaceToCut | null {
+  const { timeline } = leg.feed;
+  const unbroken = timeline.latest;
+  // A replay can only find the seam again inside audio that was heard unbroken.
+  const from = Math.max(timeline.toLeg(segment.origin.cut), unbroken.leg) + leg.wordDelay;
+  // Without word times, a word may have been written up to a chunk later than it is dated.
+  const blur = leg.timing.wordTimes ? 0 : leg.timing.chunk;
+  const latest = Math.min(leg.decoded - leg.timing.tail - blur, unbroken.leg + unbroken.length + leg.wordDelay);
+  const bounds = { from, latest, decoded: leg.decoded };
+
+  const ended = turn.endedBy(segment.words, segment.decoded);
+  const long = leg.decoded + leg.wordDelay - from > lengths.longSegment;
+  // A click or a breath has opened the gate, and only a cut closes it again.
+  const wordless = leg.open.length === 0 && !turn.open;
+  const strayNoise = turn.gates && wordless && segment.settled - turn.sounds.lastEnd >= lengths.second;
+  if (!ended && !long && !strayNoise) return null;
+
+  const trailing = trailingGap(leg.open, bounds, lengths);
+  if (trailing) return { ...trailing, endsTurn: ended === 'turn' };
+  const widest = long ? widestGap(leg.open, bounds, lengths) : null;
+  return widest && { ...widest, endsTurn: false };
+}
+
+/** How a new leg would go on from the cut that `leg` has just committed at `boundary`. */
+export function originBetweenWords(
+  { lengths }: RecognitionContext,
+  last: Origin,
+  leg: LegState,
+  { boundary }: WordGap,
+): Origin {
+  const { timeline } = leg.feed;
+  const cut = Math.max(timeline.toClient(boundary - leg.wordDelay), last.cut);
+  // Without word times, the cut may lie up to a chunk after the words that a replay aligns on.
+  const overlap = lengths.overlap + (leg.timing.wordTimes ? 0 : leg.timing.chunk);
+  const replayFrom = Math.max(cut - overlap, timeline.latest.client, last.replayFrom);
+  return { cut, replayFrom, phase: timeline.toLeg(replayFrom) % leg.timing.chunk, anchor: leg.anchor };
+}

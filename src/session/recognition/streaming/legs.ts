@@ -1,0 +1,119 @@
+import type { ClientSample, WallMs } from '../../../contract/clocks.js';
+import type { LegRequest } from '../../../contract/leg.js';
+import type { Failover } from '../../events.js';
+import type { LegState } from './leg-state.js';
+
+/** A session that is asked to move and finds no pause in this time moves by replay. */
+const MOVE_BY_REPLAY_MS = 15_000;
+const RETRIES_PER_ANSWER = 2;
+
+type Loss = Pick<Failover, 'cause' | 'failedAt'>;
+
+/** The succession of a session's legs: asking for one, holding it, and giving it up. */
+export class Legs {
+  readonly #request: (reason: LegRequest['reason']) => void;
+  #current: LegState | null = null;
+  #started = false;
+  #wantedSince: WallMs | null = null;
+  #failingSince: WallMs | null = null;
+  #failures = 0;
+  #gaveUp = false;
+  #lastPaceMs = 0;
+  #loss: Loss | null = null;
+  #sentTo: ClientSample;
+  #moveBy: WallMs = Number.POSITIVE_INFINITY;
+
+  constructor(from: ClientSample, request: (reason: LegRequest['reason']) => void) {
+    this.#request = request;
+    this.#sentTo = from;
+  }
+
+  get current(): LegState | null {
+    return this.#current;
+  }
+
+  /** Too many legs were lost in a row, with nothing new decoded between them. */
+  get outOfRetries(): boolean {
+    return !this.#current && this.#failures > RETRIES_PER_ANSWER;
+  }
+
+  /** The end of the audio that any leg has been sent. */
+  get sentTo(): ClientSample {
+    const heard = this.#current?.feed.timeline.latest;
+    return heard?.length ? Math.max(this.#sentTo, heard.client + heard.length) : this.#sentTo;
+  }
+
+  /** That of the current leg, or of the one that was lost while an answer waited on it. */
+  get paceMs(): number {
+    return this.#current?.paceMs ?? this.#lastPaceMs;
+  }
+
+  get moveBy(): WallMs {
+    return this.#moveBy;
+  }
+
+  /** Legs that open only to fail again do not end an outage. */
+  get unservedSince(): WallMs | null {
+    return this.#wantedSince === null ? null : (this.#failingSince ?? this.#wantedSince);
+  }
+
+  /** Asks for a leg, unless one is open or asked for. */
+  want(now: WallMs, reason: LegRequest['reason'] = this.#started ? 'rotation' : 'start'): void {
+    if (this.#current || this.#wantedSince !== null) return;
+    this.#started = true;
+    this.#wantedSince = now;
+    this.#moveBy = Number.POSITIVE_INFINITY;
+    this.#request(reason);
+  }
+
+  move(now: WallMs): void {
+    this.#moveBy = Math.min(this.#moveBy, now + MOVE_BY_REPLAY_MS);
+  }
+
+  /** Gives the loss that this leg makes good, if there was one. */
+  opened(leg: LegState): Loss | null {
+    const loss = this.#loss;
+    // The audio that legs were lost on is closed, so this one may have nothing to prove itself by for a long time.
+    if (this.#gaveUp) this.forgetFailures();
+    this.#current = leg;
+    this.#wantedSince = null;
+    this.#loss = null;
+    return loss;
+  }
+
+  /** An answer was given up. The next has its own retries, though an outage goes on until a leg is open. */
+  giveUp(): void {
+    this.close();
+    this.#failures = 0;
+    this.#gaveUp = true;
+  }
+
+  /** The session has got further than it was when it last lost a leg. */
+  forgetFailures(): void {
+    this.#failingSince = null;
+    this.#failures = 0;
+    this.#gaveUp = false;
+  }
+
+  /** No leg will hear anything before `position` again. */
+  restartAt(position: ClientSample): void {
+    this.#sentTo = position;
+    this.forgetFailures();
+  }
+
+  fail(cause: Loss['cause'], now: WallMs): void {
+    // An idle leg that is lost says nothing about how long there has been no service.
+    if (this.#current?.outstanding) this.#failingSince ??= now;
+    this.#failures += 1;
+    this.#loss = { cause, failedAt: now };
+    this.close(cause === 'stalled' ? 'stalled' : 'spent');
+    this.want(now, 'failover');
+  }
+
+  close(reason: 'spent' | 'stalled' = 'spent'): void {
+    this.#sentTo = this.sentTo;
+    this.#lastPaceMs = this.paceMs;
+    this.#current?.connection.close(reason);
+    this.#current = null;
+  }
+}

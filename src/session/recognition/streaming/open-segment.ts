@@ -1,0 +1,69 @@
+import type { ClientSample } from '../../../contract/clocks.js';
+import type { LegWord } from '../../../contract/leg.js';
+import type { Origin, Range, Word } from '../../events.js';
+import { clip, withRange } from '../../ranges.js';
+import type { Cut, OpenText } from '../recognition.js';
+import type { LegState } from './leg-state.js';
+
+/** The words since the last cut, from the leg that reached furthest. They are on the client's clock, and outlive it. */
+export class OpenSegment implements OpenText {
+  origin: Origin;
+  words: readonly Word[] = [];
+  decoded: ClientSample;
+  settled: ClientSample;
+  gaps: readonly Range[] = [];
+  /** A replay's words replace those of the lost leg only once it has come this far. */
+  #catchUpTo: ClientSample | null = null;
+  #taken: readonly LegWord[] | null = null;
+
+  constructor(origin: Origin) {
+    this.origin = origin;
+    this.decoded = origin.cut;
+    this.settled = origin.cut;
+  }
+
+  /** Whether the words are the current leg's. */
+  get caughtUp(): boolean {
+    return this.#catchUpTo === null;
+  }
+
+  beginLeg(): void {
+    this.#taken = null;
+    this.#catchUpTo = this.words.length > 0 ? this.settled : null;
+  }
+
+  /** Takes the leg's latest result, unless the leg is still behind an earlier one. */
+  follow(leg: LegState): void {
+    const { timeline } = leg.feed;
+    const settled = timeline.toClient(leg.decoded - leg.timing.tail);
+    if (this.#catchUpTo !== null && settled < this.#catchUpTo) return;
+    this.takeWords(leg);
+    this.#reach(timeline.toClient(leg.decoded), settled);
+  }
+
+  takeWords(leg: LegState): void {
+    this.#catchUpTo = null;
+    if (this.#taken !== leg.open) this.words = leg.timedWords();
+    this.#taken = leg.open;
+  }
+
+  addGap(gap: Range): void {
+    this.gaps = withRange(this.gaps, gap);
+  }
+
+  /** Closes the segment at `origin`, with its first `count` words. */
+  cut(origin: Origin, count: number): Cut {
+    const words = this.words.slice(0, count);
+    const gaps = clip(this.gaps, this.origin.cut, origin.cut);
+    this.origin = origin;
+    this.words = this.words.slice(count);
+    this.gaps = clip(this.gaps, origin.cut, Number.POSITIVE_INFINITY);
+    this.#reach(origin.cut, origin.cut);
+    return { origin, words, gaps, source: 'stream' };
+  }
+
+  #reach(decoded: ClientSample, settled: ClientSample): void {
+    this.decoded = Math.max(this.decoded, decoded);
+    this.settled = Math.max(this.settled, settled);
+  }
+}

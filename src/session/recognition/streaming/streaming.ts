@@ -1,0 +1,280 @@
+import type { ClientSample, WallMs } from '../../../contract/clocks.js';
+import type { Hypothesis, Leg, LegFailure, LegRequest } from '../../../contract/leg.js';
+import type { Origin } from '../../events.js';
+import { clamp } from '../../ranges.js';
+import type { Mark } from '../../turn/marks.js';
+import type { Answer, OwnCut, Recognition, RecognitionContext } from '../recognition.js';
+import { findCut, originBetweenWords } from './between-words.js';
+import { LegState } from './leg-state.js';
+import { Legs } from './legs.js';
+import { OpenSegment } from './open-segment.js';
+import { firstHeard, planReplay } from './replay.js';
+import { SilencedAudio } from './silenced-audio.js';
+
+const NEVER = Number.POSITIVE_INFINITY;
+const READ_AHEAD_SECONDS = 20;
+
+/** Recognition by a streaming model, over as many legs as it takes. A new leg replays the audio since the last cut. */
+export class Streaming implements Recognition {
+  readonly readAhead: number;
+  readonly #context: RecognitionContext;
+  readonly #audio: SilencedAudio;
+  readonly #legs: Legs;
+  #segment: OpenSegment;
+  #progressAt: WallMs = Number.NEGATIVE_INFINITY;
+  #newResult = false;
+  /** Where the audio ended when the leg was given back. None is asked for until there is something more to decode. */
+  #restingAt: ClientSample | null = null;
+  #closed = false;
+
+  /** `openLeg` asks for a leg, to be given to `opened` however long that takes. */
+  constructor(context: RecognitionContext, openLeg: (request: LegRequest) => void) {
+    const { options, turn, audio, origin, lengths } = context;
+    const urgent = (): boolean => options.live && turn.marks.firstAsked !== undefined;
+    this.readAhead = READ_AHEAD_SECONDS * lengths.second;
+    this.#context = context;
+    this.#audio = new SilencedAudio(audio);
+    this.#legs = new Legs(origin.replayFrom, (reason) => openLeg({ reason, urgent }));
+    this.#segment = new OpenSegment(origin);
+  }
+
+  get text(): OpenSegment {
+    return this.#segment;
+  }
+
+  get connected(): boolean {
+    return this.#legs.current !== null;
+  }
+
+  get sentTo(): ClientSample {
+    return this.#legs.sentTo;
+  }
+
+  get keepFrom(): ClientSample {
+    return Math.min(this.#segment.origin.replayFrom, this.#legs.current?.feed.cursor ?? NEVER);
+  }
+
+  get needsAudioAt(): ClientSample {
+    const leg = this.#legs.current;
+    if (!leg) return this.#audio.end;
+    return this.#gated(leg) ? NEVER : leg.feed.nextWindowAt;
+  }
+
+  get behind(): boolean {
+    if (this.#quiet || this.#restingAt !== null) return false;
+    return this.#legs.current?.feed.hasWindowBefore(this.#context.turn.limit) ?? true;
+  }
+
+  get dueAt(): WallMs {
+    const leg = this.#legs.current;
+    return leg ? Math.min(leg.stallAt(this.#context.options.stallMs), leg.flushing ? NEVER : this.#legs.moveBy) : NEVER;
+  }
+
+  get unservedSince(): WallMs | null {
+    return this.#legs.unservedSince;
+  }
+
+  get progress(): Recognition['progress'] {
+    return { at: this.#progressAt, paceMs: this.#legs.paceMs, outOfRetries: this.#legs.outOfRetries };
+  }
+
+  opened(leg: Leg, now: WallMs): void {
+    if (this.#closed) {
+      leg.close('spent');
+      return;
+    }
+    const { sentTo } = this;
+    const { origin, gap } = planReplay(this.#context, this.#segment, sentTo, leg.timing);
+    if (gap) this.#segment.addGap(gap);
+    this.#segment.beginLeg();
+    this.#progressAt = now;
+    const loss = this.#legs.opened(new LegState(leg, this.#audio, origin, this.#context.lengths, now));
+    if (!loss) return;
+    const replaySamples = Math.max(0, sentTo - firstHeard(this.#context, origin));
+    this.#context.report({ type: 'failover', ...loss, recoveredAt: now, replaySamples });
+  }
+
+  result(hypothesis: Hypothesis, now: WallMs): void {
+    const leg = this.#legs.current;
+    if (!leg) return;
+    leg.accept(hypothesis, now);
+    if (leg.feed.timeline.toClient(leg.decoded) > this.#segment.decoded) this.#legs.forgetFailures();
+    this.#segment.follow(leg);
+    this.#progressAt = now;
+    this.#newResult = true;
+  }
+
+  failed(cause: LegFailure, now: WallMs): void {
+    const leg = this.#legs.current;
+    if (!leg) return;
+    if (cause === 'died') this.#blame(leg);
+    this.#legs.fail(cause, now);
+  }
+
+  /** Leaves the present backend, at a pause if one comes soon. */
+  move(now: WallMs): void {
+    this.#legs.move(now);
+  }
+
+  /** Closes the leg if it has nothing to do, and says whether it did. The next is asked for when there is work. */
+  releaseLeg(): boolean {
+    const leg = this.#legs.current;
+    if (!leg || leg.outstanding || this.behind || this.#context.turn.marks.head) return false;
+    this.#legs.close();
+    this.#restingAt = this.#audio.end;
+    return true;
+  }
+
+  /** Leaves the audio since the last cut to another recognition, and asks for a fresh leg to go on with later. */
+  suspend(now: WallMs): void {
+    this.#legs.close();
+    this.#legs.want(now);
+  }
+
+  /** Goes on from a cut that another recognition made. A leg that is open has heard nothing yet. */
+  resume(origin: Origin, now: WallMs): void {
+    const leg = this.#legs.current;
+    this.#segment = new OpenSegment(origin);
+    this.#legs.restartAt(origin.replayFrom);
+    if (leg) this.opened(leg.connection, now);
+  }
+
+  hear(now: WallMs): OwnCut | null {
+    const { turn } = this.#context;
+    const cut = this.#cutBetweenWords() ?? this.#passSilence();
+    if (cut) return cut;
+
+    const leg = this.#legs.current;
+    leg?.follow(turn.marks.head);
+    if (leg && !leg.flushing && this.#spent(leg, now)) this.#legs.close();
+    else if (leg && !this.#gated(leg)) leg.forward(this.#neededBy(leg), now);
+
+    if (this.#restingAt !== null && this.#audio.end > this.#restingAt && !(turn.gates && turn.quiet)) {
+      this.#restingAt = null;
+    }
+    // A close that finds only silence will need no leg.
+    if (this.#restingAt === null && turn.marks.head?.cause !== 'close') this.#legs.want(now);
+    return null;
+  }
+
+  answerAtOnce(mark: Mark): Answer | null {
+    const { turn } = this.#context;
+    const { origin } = this.#segment;
+    // With the gate off, nothing is left undecoded on the detector's word alone.
+    const unheard = !turn.gates && mark.cause === 'close' && turn.limit > origin.cut;
+    if (!this.#quiet || unheard || this.#legs.current?.flushing) return null;
+    return this.#answer(mark.at === origin.cut ? origin : this.#inSilence(mark.at), turn.limit);
+  }
+
+  resolve(mark: Mark, now: WallMs): Answer | null {
+    const { options, turn } = this.#context;
+    this.#restingAt = null;
+    this.#legs.want(now);
+    const leg = this.#legs.current;
+    const rotate = mark.cause === 'close' || (mark.cause === 'finalize' && options.finalize === 'rotate');
+    const cover = turn.gates || mark.cause === 'endpoint' ? this.#segment.origin.cut : turn.limit;
+    if (!leg?.resolve(mark, { limit: this.#neededBy(leg), cover }, rotate, now)) return null;
+
+    this.#segment.takeWords(leg);
+    leg.commit(leg.open.length, leg.decoded);
+    if (leg.finishing) this.#legs.close();
+    this.#legs.forgetFailures();
+    return { ...this.#answer(this.#inSilence(mark.at), turn.limit), connectedAt: leg.openedAt };
+  }
+
+  giveUp(mark: Mark, now: WallMs): Answer {
+    const connectedAt = this.#legs.current?.openedAt ?? now;
+    // The leg is in audio that is now closed for good.
+    this.#legs.giveUp();
+    return { ...this.#answer(this.#inSilence(mark.at), this.#segment.settled), truncated: true, connectedAt };
+  }
+
+  wake(now: WallMs): void {
+    if (now >= (this.#legs.current?.stallAt(this.#context.options.stallMs) ?? NEVER)) this.failed('stalled', now);
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#legs.close();
+  }
+
+  /** There has been only silence since the last cut, and no word is open. */
+  get #quiet(): boolean {
+    return this.#segment.words.length === 0 && this.#context.turn.quiet;
+  }
+
+  #gated(leg: LegState): boolean {
+    return this.#context.turn.gates && this.#quiet && leg.feed.cursor >= leg.ungatedUntil;
+  }
+
+  /** The head mark does not wait for silence that is longer than the tail to be decoded. */
+  #neededBy({ timing, ungatedUntil }: LegState): ClientSample {
+    const { marks, gates, limit } = this.#context.turn;
+    if (!marks.head || !gates) return limit;
+    return Math.min(limit, Math.max(marks.head.soundEnd, ungatedUntil) + timing.tail + timing.window);
+  }
+
+  #spent(leg: LegState, now: WallMs): boolean {
+    const { turn, lengths } = this.#context;
+    const { moveBy } = this.#legs;
+    const age = leg.feed.position;
+    if (now >= moveBy || age >= lengths.ancientLeg) return true;
+    if (moveBy === NEVER && age < lengths.oldLeg) return false;
+    return this.#segment.words.length === 0 && turn.sounds.first >= leg.feed.cursor;
+  }
+
+  /** Skips gated silence, and reports it every few seconds, up to the pre-roll of whatever follows it. */
+  #passSilence(): OwnCut | null {
+    const { turn, lengths } = this.#context;
+    if (!turn.gates) return null;
+    const leg = this.#legs.current;
+    const gatedTo = turn.silentTo - lengths.preRoll;
+    if (leg && leg.open.length === 0 && leg.feed.cursor >= leg.ungatedUntil) leg.feed.skipTo(gatedTo);
+    if (this.#segment.words.length > 0 || gatedTo - this.#segment.origin.cut < lengths.silentFinal) return null;
+    const endsTurn = turn.endedBy([], gatedTo) === 'turn';
+    return { ...this.#segment.cut(this.#inSilence(gatedTo), 0), cause: 'silence', endsTurn };
+  }
+
+  #cutBetweenWords(): OwnCut | null {
+    const leg = this.#newResult ? this.#legs.current : null;
+    this.#newResult = false;
+    const place = leg && this.#segment.caughtUp && !leg.flushing && findCut(this.#context, this.#segment, leg);
+    if (!leg || !place) return null;
+    const { count, endsTurn } = place;
+    leg.commit(count, place.boundary);
+    const origin = originBetweenWords(this.#context, this.#segment.origin, leg, place);
+    const cause = endsTurn ? 'endpoint' : count > 0 ? 'length' : 'silence';
+    return { ...this.#segment.cut(origin, count), cause, endsTurn };
+  }
+
+  /** A new leg would start where the present one will go on, and so hear the same chunks. */
+  #inSilence(cut: ClientSample): Origin {
+    const leg = this.#legs.current;
+    if (!leg) return { cut, replayFrom: cut, phase: null, anchor: null };
+    const replayFrom = clamp(leg.feed.cursor, this.#segment.origin.cut, cut);
+    return { cut, replayFrom, phase: leg.feed.position % leg.timing.chunk, anchor: null };
+  }
+
+  /** Cuts with all the open words. The audio after `heardTo` is a gap. */
+  #answer(origin: Origin, heardTo: ClientSample): Answer {
+    const segment = this.#segment;
+    const unheard = { start: Math.max(heardTo, segment.origin.cut), end: origin.cut };
+    segment.addGap(unheard);
+    const cut = segment.cut(origin, segment.words.length);
+    this.#audio.forgetBefore(this.keepFrom);
+    return { ...cut, truncated: unheard.start < unheard.end };
+  }
+
+  #blame(leg: LegState): void {
+    const { sentTo } = this;
+    const silenced = this.#audio.blame(leg.outstanding, sentTo);
+    if (!silenced) return;
+    const { longWord } = this.#context.lengths;
+    const { cut, anchor } = this.#segment.origin;
+    this.#segment.addGap(silenced);
+    // A cut in mid-speech is an estimate, so the end of the overlap may hold the start of the next word.
+    if (anchor && silenced.end <= cut && silenced.end > cut - longWord) {
+      this.#segment.addGap({ start: cut, end: Math.min(cut + longWord, sentTo) });
+    }
+  }
+}

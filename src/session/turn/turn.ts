@@ -1,0 +1,229 @@
+import type { Activity, ActivityDetector } from '../../contract/activity.js';
+import type { ClientSample, WallMs } from '../../contract/clocks.js';
+import type { Checkpoint, SpeechStarted, UtteranceEnd, Word } from '../events.js';
+import type { Lengths } from '../lengths.js';
+import type { SessionOptions } from '../options.js';
+import { FinalizeLag } from './finalize-lag.js';
+import { type Mark, Marks } from './marks.js';
+import { Sounds } from './sounds.js';
+import { TRANSITIONS, type TurnInput, type TurnState } from './states.js';
+
+/** A mark whose audio has not all been judged yet. */
+type Request = Omit<Mark, 'soundEnd'>;
+
+export interface Pause {
+  readonly start: ClientSample;
+  readonly length: number;
+  /** How far into it a mark is expected, if one is. */
+  readonly markAfter: number | null;
+}
+
+/** The turn, for those who only read it. */
+export type TurnView = Pick<
+  Turn,
+  'limit' | 'horizon' | 'silentTo' | 'quiet' | 'gates' | 'open' | 'endedBy' | 'stopping' | 'endpointing' | 'pause'
+> & {
+  readonly sounds: Pick<Sounds, 'first' | 'lastEnd' | 'within'>;
+  readonly marks: Pick<Marks, 'head' | 'firstAsked' | 'lastEndpointIn'>;
+};
+
+/**
+ * Follows the caller: where there is sound, where speech starts and pauses, and where cuts are asked for. It alone
+ * decides speech starts, endpoints, utterance ends and how far the gate is shut.
+ */
+export class Turn {
+  readonly sounds: Sounds;
+  readonly marks = new Marks();
+  /** Silence is withheld from the recognizer. */
+  readonly gates: boolean;
+  readonly #detector: ActivityDetector;
+  readonly #lengths: Lengths;
+  readonly #utteranceEnd: number | null;
+  readonly #resumedAt: ClientSample;
+  readonly #lag: FinalizeLag;
+  readonly #requests: Request[] = [];
+  readonly #onsets: ClientSample[] = [];
+  #endpointing: number | null = null;
+  #state: TurnState = 'idle';
+  #now: WallMs;
+  #received: ClientSample;
+  #judged: ClientSample;
+  #speechEnd: ClientSample = 0;
+  #lastMarkAt: ClientSample;
+  #stopAt: ClientSample = Number.POSITIVE_INFINITY;
+  #lastWordEnd: ClientSample;
+  #open: boolean;
+  #utteranceOpen: boolean;
+
+  constructor(options: SessionOptions, lengths: Lengths, from: Checkpoint, now: WallMs) {
+    this.sounds = new Sounds(from.cut);
+    this.gates = options.gateSilence;
+    this.#detector = options.detector;
+    this.#lengths = lengths;
+    this.#utteranceEnd = options.utteranceEndMs === null ? null : lengths.ofMs(options.utteranceEndMs);
+    this.#lag = new FinalizeLag(lengths);
+    this.#now = now;
+    this.#received = this.#judged = from.replayFrom;
+    this.#resumedAt = this.#lastMarkAt = this.#lastWordEnd = from.cut;
+    this.#open = this.#utteranceOpen = from.turnOpen;
+    this.setEndpointing(options.endpointingMs);
+  }
+
+  /** The end of the audio that may be worked on: it has been judged, but for part of a frame. */
+  get horizon(): ClientSample {
+    return Math.min(this.#received, this.#judged + this.#detector.frameSamples - 1, this.#stopAt);
+  }
+
+  /** No audio passes the head mark. */
+  get limit(): ClientSample {
+    return Math.min(this.marks.head?.at ?? Number.POSITIVE_INFINITY, this.horizon);
+  }
+
+  /** There is only silence from the last cut to here. */
+  get silentTo(): ClientSample {
+    return Math.min(this.sounds.first, this.limit);
+  }
+
+  /** There has been only silence since the last cut. */
+  get quiet(): boolean {
+    return this.sounds.first >= this.limit;
+  }
+
+  /** Words have been cut since a turn last ended. */
+  get open(): boolean {
+    return this.#open;
+  }
+
+  get stopping(): boolean {
+    return this.#stopAt < Number.POSITIVE_INFINITY;
+  }
+
+  /** A mark has been asked for, and not answered. */
+  get asked(): boolean {
+    return this.#requests.length > 0 || this.marks.head !== undefined;
+  }
+
+  /** The pause that makes an endpoint. Null when there are none. */
+  get endpointing(): number | null {
+    return this.#endpointing;
+  }
+
+  /** The pause that the caller is in, while nothing has asked for a cut after the speech before it. */
+  get pause(): Pause | null {
+    if (this.#state !== 'pausing' || this.asked || this.#speechEnd <= this.#lastMarkAt) return null;
+    const start = this.#speechEnd;
+    const length = this.#judged - start;
+    const lags = [this.#lag.expected(length), this.#endpointing].filter((lag) => lag !== null);
+    return { start, length, markAfter: lags.length > 0 ? Math.min(...lags) : null };
+  }
+
+  /** The earliest position at which more audio could change anything here. */
+  get changesAt(): ClientSample {
+    return this.#state === 'idle' ? this.#received + this.#lengths.onsetDelay : this.#speechEnd + this.#longPause;
+  }
+
+  setEndpointing(ms: number | null): void {
+    this.#endpointing = ms === null ? null : this.#lengths.ofMs(ms);
+  }
+
+  hear(samples: Int16Array, now: WallMs): void {
+    this.#now = now;
+    this.#received += samples.length;
+    this.#detector.push(samples, this.#onVerdict);
+  }
+
+  /** Asks for a cut. It joins the marks once the audio before it has been judged. */
+  request(cause: Mark['cause'], at: ClientSample, now: WallMs): void {
+    this.#requests.push({ cause, at, requestedAt: now });
+    this.#placeRequests();
+    if (this.#requests.length > 0) this.#detector.hurry?.();
+  }
+
+  /** Lets no audio after `position` be worked on, nor any after the first mark that a client waits for. */
+  stop(position: ClientSample): void {
+    // Verdicts that are still owed will come too late, so their audio counts as sound.
+    if (this.#received - this.#judged >= this.#detector.frameSamples) {
+      this.sounds.add(this.#judged, this.#received, true);
+      this.#judged = this.#received;
+      this.#placeRequests();
+    }
+    this.#stopAt = Math.min(this.#stopAt, position, this.#received, this.marks.firstAsked?.at ?? position);
+    this.marks.dropEndpointsAfter(this.#stopAt);
+  }
+
+  /** Where noise hides a pause, a lack of words ends a turn or an utterance. `words` are those not cut yet. */
+  endedBy(words: readonly Word[], decoded: ClientSample): 'turn' | 'utterance' | null {
+    const wordless = decoded - (words.at(-1)?.end ?? this.#lastWordEnd);
+    const outlasts = (length: number | null): boolean =>
+      length !== null && wordless >= Math.max(length, this.#lengths.wordSettles);
+    if ((words.length > 0 || this.#open) && outlasts(this.#endpointing)) return 'turn';
+    return words.length > 0 && outlasts(this.#utteranceEnd) ? 'utterance' : null;
+  }
+
+  cutAt(cut: ClientSample, words: readonly Word[], endsTurn: boolean): void {
+    this.sounds.cutAt(cut);
+    this.#lastWordEnd = words.at(-1)?.end ?? this.#lastWordEnd;
+    this.#open = (this.#open || words.length > 0) && !endsTurn;
+    this.#utteranceOpen ||= words.length > 0;
+  }
+
+  /** Says once that no word followed the last for `utterance_end_ms`. There is none before `wordlessTo`. */
+  takeUtteranceEnd(wordlessTo: ClientSample): UtteranceEnd | null {
+    if (!this.#utteranceOpen || this.#utteranceEnd === null) return null;
+    if (wordlessTo - this.#lastWordEnd < this.#utteranceEnd) return null;
+    this.#utteranceOpen = false;
+    return { type: 'utteranceEnd', lastWordEnd: this.#lastWordEnd };
+  }
+
+  /** Speech is announced as recognition nears it, so that a burst of audio gives the same order as a live call. */
+  takeSpeechStart(reached: ClientSample): SpeechStarted | null {
+    const [at] = this.#onsets;
+    if (at === undefined || at >= Math.min(this.limit, reached + this.#lengths.longSegment)) return null;
+    this.#onsets.shift();
+    return { type: 'speechStarted', at };
+  }
+
+  get #longPause(): number {
+    return this.#endpointing ?? this.#lengths.preRoll;
+  }
+
+  readonly #onVerdict = (activity: Activity): void => {
+    if (this.#state === 'ended') return;
+    const start = this.#judged;
+    this.#judged += this.#detector.frameSamples;
+    if (activity !== 'floor') this.sounds.add(start, this.#judged, activity === 'speech');
+    if (activity === 'speech') this.#speechEnd = this.#judged;
+    const paused = this.#judged - this.#speechEnd >= this.#longPause;
+    this.#step(activity === 'speech' ? 'speech' : paused ? 'longPause' : 'quiet', start);
+    if (this.#requests.length > 0) this.#placeRequests();
+  };
+
+  #step(input: TurnInput, at: ClientSample): void {
+    const transition = TRANSITIONS[this.#state][input];
+    if (!transition) return;
+    this.#state = transition.to;
+    if (transition.effect === 'speechStarted' && at >= this.#resumedAt) this.#onsets.push(at);
+    // The frame that straddles a Finalize is judged after it, and is not new speech.
+    const unanswered = this.#speechEnd - this.#detector.frameSamples >= this.#lastMarkAt;
+    if (transition.effect === 'endpoint' && unanswered && this.#endpointing !== null) {
+      this.#mark({ cause: 'endpoint', at: this.#judged, requestedAt: this.#now });
+    }
+  }
+
+  #placeRequests(): void {
+    for (let request = this.#requests[0]; request; request = this.#requests[0]) {
+      if (Math.min(request.at, this.#received) - this.#judged >= this.#detector.frameSamples) return;
+      this.#requests.shift();
+      this.#mark(request);
+      if (request.cause === 'close') this.#step('close', request.at);
+    }
+  }
+
+  #mark(request: Request): void {
+    // A resumed client may not have sent all of the overlap yet.
+    const at = Math.max(request.at, this.#lastMarkAt);
+    if (request.cause === 'finalize' && this.#speechEnd > this.#lastMarkAt) this.#lag.learn(at - this.#speechEnd);
+    this.#lastMarkAt = at;
+    this.marks.add({ ...request, at, soundEnd: Math.min(this.sounds.lastEnd, at) });
+  }
+}
