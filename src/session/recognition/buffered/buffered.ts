@@ -1,0 +1,239 @@
+import type { ClientSample, WallMs } from '../../../contract/clocks.js';
+import type { JobPriority } from '../../../contract/job.js';
+import type { Origin, Range, Source } from '../../events.js';
+import { type OfflinePool, RangeJob } from '../../offline/range-job.js';
+import { speechIn } from '../../offline/speech.js';
+import type { Mark } from '../../turn/marks.js';
+import type { Answer, OpenText, OwnCut, Recognition, RecognitionContext } from '../recognition.js';
+import { DecodedText } from './decoded-text.js';
+import { Drafts } from './drafts.js';
+import { findPieceEnd, type PieceEnd } from './piece-end.js';
+
+/** Whisper skips words in longer pieces, and shorter ones cost more. docs/models.md has the figures. */
+const PIECE_MS = 15_000;
+/** While a job waits, this is how often the pool is asked whether any backend is up. */
+const OUTAGE_POLL_MS = 500;
+
+export interface BufferedOptions {
+  readonly pool: OfflinePool;
+  readonly source: Extract<Source, 'buffered' | 'fallback'>;
+  /** The client shows interims, which cost a decode each. */
+  readonly interims: boolean;
+}
+
+interface Piece {
+  readonly end: PieceEnd;
+  /** Null for one that holds no speech. */
+  readonly job: RangeJob | null;
+}
+
+/**
+ * Recognition by an offline model. The audio is split into pieces, at marks and in pauses, and each piece that holds
+ * speech is a job. A file's jobs run several at once, and their words are taken in order.
+ */
+export class Buffered implements Recognition {
+  readonly text: DecodedText;
+  readonly #context: RecognitionContext;
+  readonly #options: BufferedOptions;
+  readonly #drafts: Drafts;
+  readonly #pieces: Piece[] = [];
+  /** Where the open piece starts, and where the audio that it hears does. */
+  #open: Pick<Origin, 'cut' | 'replayFrom'> & { readonly inSpeech: boolean };
+  /** The last piece that is done, until the cut at its end has been made. */
+  #uncut: PieceEnd | null = null;
+  #checkedAt: WallMs = 0;
+  #unservedSince: WallMs | null = null;
+
+  /** It starts at the context's origin. `draft` is what another recognition had heard since. */
+  constructor(context: RecognitionContext, options: BufferedOptions, draft?: OpenText) {
+    const { origin, lengths } = context;
+    this.text = new DecodedText(lengths, origin, draft ?? { words: [], decoded: origin.cut });
+    this.#context = context;
+    this.#options = options;
+    this.#drafts = new Drafts(context, options.pool);
+    this.#open = { cut: origin.cut, replayFrom: origin.replayFrom, inSpeech: origin.anchor !== null };
+  }
+
+  get sentTo(): ClientSample {
+    return Math.max(this.#open.cut, this.text.decoded);
+  }
+
+  get keepFrom(): ClientSample {
+    return this.text.origin.replayFrom;
+  }
+
+  get needsAudioAt(): ClientSample {
+    const { turn, audio } = this.#context;
+    return turn.gates && turn.quiet ? Number.POSITIVE_INFINITY : audio.end;
+  }
+
+  get readAhead(): number {
+    return (this.#options.pool.runner.width + 1) * (this.#longestPiece + this.#context.lengths.overlap);
+  }
+
+  get behind(): boolean {
+    return this.#pieces.length > 0;
+  }
+
+  get dueAt(): WallMs {
+    return this.behind ? this.#checkedAt + OUTAGE_POLL_MS : Number.POSITIVE_INFINITY;
+  }
+
+  get unservedSince(): WallMs | null {
+    return this.#unservedSince;
+  }
+
+  get progress(): Recognition['progress'] {
+    const job = this.#pieces[0]?.job;
+    const paceMs = job ? this.#options.pool.runner.paceMs(job.heard.end - job.heard.start) : 0;
+    return { at: job?.changedAt ?? Number.NEGATIVE_INFINITY, paceMs, outOfRetries: false };
+  }
+
+  hear(now: WallMs): OwnCut | null {
+    const { turn, options } = this.#context;
+    do this.#takeDone();
+    while (this.#closePiece(now));
+    this.#checkedAt = now;
+    this.#unservedSince = this.behind && !this.#options.pool.runner.available ? (this.#unservedSince ?? now) : null;
+
+    const end = this.#uncut;
+    const { head } = turn.marks;
+    if (end?.cut && (!head || head.at > end.at)) {
+      this.#uncut = null;
+      return { ...this.text.cut(end.at), ...end.cut, source: this.#options.source };
+    }
+    if (options.live && !head && !this.behind) this.#draft(now);
+    return null;
+  }
+
+  answerAtOnce(mark: Mark): Answer | null {
+    const { limit } = this.#context.turn;
+    if (!this.behind && this.#open.cut < mark.at && !this.#heard(limit, false)) this.#closeAt(mark, 0);
+    return this.#answer(mark);
+  }
+
+  resolve(mark: Mark, now: WallMs): Answer | null {
+    const { turn, options } = this.#context;
+    // A file's piece runs on past its endpoints, and a long stretch is first split by `hear`.
+    const spans = this.#planTo > turn.limit || this.#nextEnd() !== null;
+    if (this.#open.cut < mark.at && !spans && this.#hasRoom) this.#closeAt(mark, now);
+    if (options.live && !this.#backlogged) for (const { job } of this.#pieces) job?.hurry(mark);
+    return this.#answer(mark);
+  }
+
+  giveUp(mark: Mark): Answer {
+    this.close();
+    this.#uncut = null;
+    this.#open = { cut: mark.at, replayFrom: mark.at, inSpeech: false };
+    return { ...this.text.giveUp(mark.at), source: this.#options.source, truncated: true };
+  }
+
+  /** A job's deadline is its runner's to keep, since that knows its backend. */
+  wake(): void {}
+
+  close(): void {
+    this.#drafts.finish(null);
+    for (const { job } of this.#pieces.splice(0)) job?.cancel();
+  }
+
+  get #longestPiece(): number {
+    const { lengths } = this.#context;
+    return Math.min(lengths.ofMs(PIECE_MS), this.#options.pool.runner.maxSamples - 3 * lengths.overlap);
+  }
+
+  /** A live caller waits at each mark. A file gains by pieces that run past its endpoints. */
+  get #planTo(): ClientSample {
+    const { turn, options } = this.#context;
+    return options.live ? turn.limit : Math.min(turn.horizon, turn.marks.firstAsked?.at ?? turn.horizon);
+  }
+
+  /** Until the language is known, pieces go one at a time, so that all are heard in the same one. */
+  get #hasRoom(): boolean {
+    const width = this.#context.language.detecting ? 1 : this.#options.pool.runner.width;
+    const running = this.#pieces.filter(({ job }) => job?.outcome === null).length;
+    // Pieces that are done wait for a slow one before them, so their number has a bound too.
+    return running < width && this.#pieces.length < 4 * width;
+  }
+
+  /** Nobody waits for a turn that ended long ago, and it must not go before other callers' last words. */
+  get #backlogged(): boolean {
+    const { audio, turn } = this.#context;
+    return audio.end - turn.limit > this.#longestPiece;
+  }
+
+  #nextEnd(): PieceEnd | null {
+    const { turn, lengths } = this.#context;
+    const found = findPieceEnd(this.#context, { start: this.#open.cut, end: this.#planTo }, this.#longestPiece);
+    const wordless = this.#drafts.wordless;
+    if (found || !wordless || turn.endpointing === null || turn.marks.head) return found;
+    if (wordless.end - wordless.start < Math.max(lengths.wordSettles, turn.endpointing)) return null;
+    // Noise has hidden the pause, and the drafts show that no word lies here.
+    const at = Math.floor((wordless.start + wordless.end) / 2);
+    return { at, inSpeech: false, cut: { cause: 'endpoint', endsTurn: true } };
+  }
+
+  #closePiece(now: WallMs): boolean {
+    const end = this.#hasRoom ? this.#nextEnd() : null;
+    if (end) this.#addPiece(end, 'ahead', now);
+    return end !== null;
+  }
+
+  #closeAt(mark: Mark, now: WallMs): void {
+    const { limit } = this.#context.turn;
+    const at = Math.max(limit, this.#open.cut);
+    if (at > this.#open.cut)
+      this.#addPiece({ at, inSpeech: false, cut: null }, this.#backlogged ? 'ahead' : 'answer', now);
+    // A session that is stopping decodes nothing after its limit.
+    if (at >= mark.at) return;
+    this.text.addGap({ start: at, end: mark.at });
+    this.#pieces.push({ end: { at: mark.at, inSpeech: false, cut: null }, job: null });
+    this.#open = { cut: mark.at, replayFrom: mark.at, inSpeech: false };
+  }
+
+  #addPiece(end: PieceEnd, priority: JobPriority, now: WallMs): void {
+    const { options, lengths } = this.#context;
+    const { at, inSpeech } = end;
+    const heard = this.#heard(at, inSpeech);
+    const draft = this.#drafts.finish(inSpeech ? null : at);
+    const job =
+      draft ?? (heard && new RangeJob(this.#context, this.#options.pool, heard, options.live ? priority : 'file', now));
+    this.#pieces.push({ end, job });
+    this.#open = { cut: at, inSpeech, replayFrom: inSpeech ? Math.max(at - lengths.overlap, this.#open.cut) : at };
+  }
+
+  /** What a job for the open piece would hear, if the piece ended here. Null if it needs no job. */
+  #heard(end: ClientSample, inSpeech: boolean): Range | null {
+    const { turn, lengths } = this.#context;
+    const open = this.#open;
+    // A cut in mid-speech is an estimate, so a word that is still owed may lie just before it.
+    const owed = open.inSpeech && end >= open.cut ? { start: open.replayFrom, end: open.cut } : null;
+    const whole = end > open.cut ? { start: open.cut, end } : null;
+    const speech = (whole && turn.gates ? speechIn(this.#context, whole) : whole) ?? owed;
+    return speech && { start: owed?.start ?? speech.start, end: inSpeech ? end + lengths.overlap : speech.end };
+  }
+
+  #takeDone(): void {
+    for (let piece = this.#pieces[0]; piece && !this.#uncut && piece.job?.outcome !== null; piece = this.#pieces[0]) {
+      const { end, job } = piece;
+      this.#pieces.shift();
+      this.text.addPiece(end, job?.outcome === 'failed' ? null : (job?.words ?? []));
+      if (end.cut) this.#uncut = end;
+    }
+  }
+
+  #answer(mark: Mark): Answer | null {
+    this.#takeDone();
+    if (this.text.settled < mark.at) return null;
+    if (this.#uncut?.at === mark.at) this.#uncut = null;
+    const cut = this.text.cut(mark.at, Math.floor((mark.soundEnd + mark.at) / 2));
+    const truncated = mark.at > this.#context.turn.horizon && cut.gaps.length > 0;
+    return { ...cut, source: this.#options.source, truncated };
+  }
+
+  #draft(now: WallMs): void {
+    const decoded = this.#drafts.takeDecoded();
+    if (decoded) this.text.setDraft(decoded.words, decoded.heard.end);
+    const heard = this.#heard(this.#context.turn.limit, false);
+    if (heard) this.#drafts.consider(heard, this.#options.interims, now);
+  }
+}

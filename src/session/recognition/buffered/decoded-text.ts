@@ -1,0 +1,97 @@
+import type { ClientSample } from '../../../contract/clocks.js';
+import type { Origin, Range, Word } from '../../events.js';
+import type { Lengths } from '../../lengths.js';
+import { anchorOf, countBefore, countDelivered } from '../../offline/seams.js';
+import { clip, withRange } from '../../ranges.js';
+import type { Cut, OpenText } from '../recognition.js';
+import type { PieceEnd } from './piece-end.js';
+
+/** The words since the last cut: those of the pieces that are done, and then a draft of the rest. */
+export class DecodedText implements OpenText {
+  readonly #lengths: Lengths;
+  /** The last cut. */
+  origin: Origin;
+  /** The end of the last piece that is done. */
+  doneTo: Origin;
+  words: readonly Word[];
+  gaps: readonly Range[] = [];
+  #done: readonly Word[] = [];
+  #draft: Pick<OpenText, 'words' | 'decoded'>;
+
+  /** `draft` is what another recognition had heard since `origin`. */
+  constructor(lengths: Lengths, origin: Origin, draft: Pick<OpenText, 'words' | 'decoded'>) {
+    this.#lengths = lengths;
+    this.origin = origin;
+    this.doneTo = origin;
+    this.#draft = { words: draft.words, decoded: draft.decoded };
+    this.words = draft.words;
+  }
+
+  get decoded(): ClientSample {
+    return Math.max(this.doneTo.cut, this.#draft.decoded);
+  }
+
+  /** A draft may change in any word. */
+  get settled(): ClientSample {
+    return this.doneTo.cut;
+  }
+
+  /** Takes a job's words for the audio that follows the pieces that are done. */
+  setDraft(words: readonly Word[], decoded: ClientSample): void {
+    this.#draft = { words: this.#unheard(words), decoded };
+    this.words = [...this.#done, ...this.#draft.words];
+  }
+
+  /** Takes the next piece's words, or null if it could not be decoded. */
+  addPiece({ at, inSpeech }: PieceEnd, heard: readonly Word[] | null): void {
+    if (!heard) this.addGap({ start: this.doneTo.cut, end: at });
+    const fresh = this.#unheard(heard ?? []);
+    const words = inSpeech ? fresh.slice(0, countBefore(fresh, at)) : fresh;
+    const overlapFrom = Math.max(at - this.#lengths.overlap, this.doneTo.replayFrom);
+    this.doneTo = {
+      cut: at,
+      replayFrom: inSpeech ? overlapFrom : at,
+      phase: null,
+      anchor: inSpeech ? anchorOf(words, at) : null,
+    };
+    this.#done = [...this.#done, ...words];
+    this.#draft = { words: [], decoded: this.#draft.decoded };
+    this.words = this.#done;
+  }
+
+  addGap(gap: Range): void {
+    this.gaps = withRange(this.gaps, gap);
+  }
+
+  /** Cuts at a position in the pieces that are done. Inside one, that is in a pause whose middle is at `between`. */
+  cut(at: ClientSample, between: ClientSample = at): Omit<Cut, 'source'> {
+    const inside = at < this.doneTo.cut;
+    const count = inside ? countBefore(this.#done, between) : this.#done.length;
+    const words = this.#done.slice(0, count);
+    this.#done = this.#done.slice(count);
+    this.words = this.words.slice(count);
+    return this.#closeAt(inside ? { cut: at, replayFrom: at, phase: null, anchor: null } : this.doneTo, words);
+  }
+
+  /** Cuts with all the words at hand, and names the audio that no finished piece covers. */
+  giveUp(at: ClientSample): Omit<Cut, 'source'> {
+    const { words } = this;
+    this.addGap({ start: this.doneTo.cut, end: at });
+    this.doneTo = { cut: at, replayFrom: at, phase: null, anchor: null };
+    this.#draft = { words: [], decoded: at };
+    this.words = this.#done = [];
+    return this.#closeAt(this.doneTo, words);
+  }
+
+  #closeAt(origin: Origin, words: readonly Word[]): Omit<Cut, 'source'> {
+    const gaps = clip(this.gaps, this.origin.cut, origin.cut);
+    this.gaps = clip(this.gaps, origin.cut, Number.POSITIVE_INFINITY);
+    this.origin = origin;
+    return { origin, words, gaps };
+  }
+
+  /** Without the words of the overlap. */
+  #unheard(words: readonly Word[]): readonly Word[] {
+    return words.slice(countDelivered(words, this.doneTo, this.#lengths));
+  }
+}

@@ -1,0 +1,81 @@
+// Where the audio that no client's mark divides is split into pieces.
+import type { ClientSample } from '../../../contract/clocks.js';
+import type { Audio } from '../../audio-log.js';
+import type { Range } from '../../events.js';
+import { wordSounds } from '../../offline/speech.js';
+import type { OwnCut, RecognitionContext } from '../recognition.js';
+
+/** A shorter lull may be the closure inside a word, as before the "t" of "eight". */
+const SHORTEST_PAUSE_MS = 200;
+const QUIET_WINDOW_MS = 100;
+
+export interface PieceEnd {
+  readonly at: ClientSample;
+  /** No pause was found, so the pieces on both sides hear an overlap. */
+  readonly inSpeech: boolean;
+  /** The cut to make there. Null where a mark makes it. */
+  readonly cut: Pick<OwnCut, 'cause' | 'endsTurn'> | null;
+}
+
+/** The end of the piece that starts at `open.start`, once there is enough audio in `open` to tell. */
+export function findPieceEnd(context: RecognitionContext, open: Range, longest: number): PieceEnd | null {
+  const sounds = wordSounds(context, { start: open.start, end: Math.min(open.end, open.start + longest) });
+  return (
+    afterSilence(context, open, sounds) ??
+    afterLongPause(context, open, sounds, longest) ??
+    (open.end - open.start >= longest + context.lengths.overlap ? atLength(context, open.start, sounds, longest) : null)
+  );
+}
+
+/** Silence is passed in pieces that need no job, up to the pre-roll of whatever follows it. */
+function afterSilence({ turn, lengths }: RecognitionContext, open: Range, sounds: Range[]): PieceEnd | null {
+  const at = Math.min(sounds[0]?.start ?? open.end, open.end, open.start + 2 * lengths.silentFinal) - lengths.preRoll;
+  if (!turn.gates || at - open.start < lengths.silentFinal) return null;
+  return { at, inSpeech: false, cut: { cause: 'silence', endsTurn: turn.endedBy([], at) === 'turn' } };
+}
+
+/** A model gains nothing from the far side of a long pause, and the words before it should not wait for that. */
+function afterLongPause(context: RecognitionContext, open: Range, sounds: Range[], longest: number): PieceEnd | null {
+  const { turn, lengths } = context;
+  const long = lengths.wordSettles + (turn.endpointing ?? 0);
+  const known = Math.min(open.end, open.start + longest);
+  const last = sounds.find(({ end }, index) => (sounds[index + 1]?.start ?? known) - end >= long);
+  if (!last) return null;
+  const mark = turn.marks.lastEndpointIn({ start: last.end, end: last.end + long });
+  if (mark) return { at: mark.at, inSpeech: false, cut: null };
+  const endsTurn = turn.endpointing !== null;
+  return {
+    at: last.end + lengths.preRoll,
+    inSpeech: false,
+    cut: { cause: endsTurn ? 'endpoint' : 'length', endsTurn },
+  };
+}
+
+/** In the piece's later part: at an endpoint, or in the widest pause, or at the quietest point. */
+function atLength(context: RecognitionContext, start: ClientSample, sounds: Range[], longest: number): PieceEnd {
+  const { turn, lengths, audio } = context;
+  const later = { start: start + Math.ceil(longest / 2), end: start + longest };
+  const mark = turn.marks.lastEndpointIn(later);
+  if (mark) return { at: mark.at, inSpeech: false, cut: null };
+
+  const cut = { cause: 'length', endsTurn: false } as const;
+  const [widest] = [{ start, end: start }, ...sounds]
+    .map(({ end }, index) => ({ start: Math.max(end, later.start), end: sounds[index]?.start ?? later.end }))
+    .sort((a, b) => b.end - b.start - (a.end - a.start));
+  if (turn.gates && widest && widest.end - widest.start >= lengths.ofMs(SHORTEST_PAUSE_MS)) {
+    return { at: Math.floor((widest.start + widest.end) / 2), inSpeech: false, cut };
+  }
+  return { at: quietestPoint(audio, later, lengths.ofMs(QUIET_WINDOW_MS)), inSpeech: true, cut };
+}
+
+function quietestPoint(audio: Audio, { start, end }: Range, window: number): ClientSample {
+  const samples = new Int16Array(window);
+  let quietest = { at: end, power: Number.POSITIVE_INFINITY };
+  for (let from = start; from + window <= end; from += window) {
+    audio.copy(from, window, samples, 0);
+    let power = 0;
+    for (const sample of samples) power += sample * sample;
+    if (power <= quietest.power) quietest = { at: from + Math.floor(window / 2), power };
+  }
+  return quietest.at;
+}

@@ -1,0 +1,140 @@
+import type { ClientSample, WallMs } from '../../contract/clocks.js';
+import type { Mark } from '../turn/marks.js';
+import { Buffered, type BufferedOptions } from './buffered/buffered.js';
+import type { Answer, Cut, OpenText, OwnCut, Recognition, RecognitionContext } from './recognition.js';
+import type { Streaming } from './streaming/streaming.js';
+
+/** A failover to another streaming backend is over well within this. A file is in less of a hurry. */
+const PATIENCE_MS = { live: 300, file: 5000 };
+/** While neither pool can serve, this is how often they are looked at. */
+const POLL_MS = 250;
+
+export interface FallbackOptions extends Omit<BufferedOptions, 'source'> {
+  /** The streaming pool is up, and the session is waiting for its turn there. */
+  queued(): boolean;
+}
+
+/**
+ * The stream is the truth while it works. When it has no backend, or would give audio up, an offline pool takes over
+ * from the last cut. The stream goes on from the next cut in a pause at which it has a leg.
+ */
+export class WithFallback implements Recognition {
+  readonly #context: RecognitionContext;
+  readonly #stream: Streaming;
+  readonly #options: FallbackOptions;
+  #fallback: Buffered | null = null;
+  #now: WallMs = 0;
+  /** When the work last changed hands, or was last seen to be only queued. */
+  #servedAt: WallMs = Number.NEGATIVE_INFINITY;
+
+  constructor(context: RecognitionContext, stream: Streaming, options: FallbackOptions) {
+    this.#context = context;
+    this.#stream = stream;
+    this.#options = options;
+  }
+
+  get text(): OpenText {
+    return this.#active.text;
+  }
+
+  get sentTo(): ClientSample {
+    return this.#active.sentTo;
+  }
+
+  get keepFrom(): ClientSample {
+    return this.#active.keepFrom;
+  }
+
+  get needsAudioAt(): ClientSample {
+    return this.#active.needsAudioAt;
+  }
+
+  get readAhead(): number {
+    return this.#active.readAhead;
+  }
+
+  get behind(): boolean {
+    return this.#active.behind;
+  }
+
+  get dueAt(): WallMs {
+    const fallBackAt = this.#fallback ? Number.POSITIVE_INFINITY : this.#fallBackAt;
+    return Math.min(this.#active.dueAt, fallBackAt > this.#now ? fallBackAt : this.#now + POLL_MS);
+  }
+
+  get unservedSince(): WallMs | null {
+    const since = this.#active.unservedSince;
+    return since === null ? null : Math.max(since, this.#servedAt);
+  }
+
+  get progress(): Recognition['progress'] {
+    return this.#active.progress;
+  }
+
+  hear(now: WallMs): OwnCut | null {
+    this.#now = now;
+    if (this.#fallback) {
+      if (this.#fallback.unservedSince !== null && this.#stream.connected) this.#resumeStream(this.#fallback);
+    } else {
+      if (this.#options.queued()) this.#servedAt = now;
+      if (now >= this.#fallBackAt || this.#stream.text.gaps.length > 0) this.#fallBack();
+    }
+    return this.#afterCut(this.#active.hear(now));
+  }
+
+  answerAtOnce(mark: Mark): Answer | null {
+    return this.#afterCut(this.#active.answerAtOnce(mark));
+  }
+
+  resolve(mark: Mark, now: WallMs): Answer | null {
+    return this.#afterCut(this.#active.resolve(mark, now));
+  }
+
+  giveUp(mark: Mark, now: WallMs): Answer | null {
+    if (!this.#fallback && !this.#context.turn.stopping && this.#fallBack()) return null;
+    return this.#afterCut(this.#active.giveUp(mark, now));
+  }
+
+  wake(now: WallMs): void {
+    this.#active.wake(now);
+  }
+
+  close(): void {
+    this.#stream.close();
+    this.#fallback?.close();
+  }
+
+  get #active(): Recognition {
+    return this.#fallback ?? this.#stream;
+  }
+
+  get #fallBackAt(): WallMs {
+    const since = this.unservedSince ?? Number.POSITIVE_INFINITY;
+    return since + PATIENCE_MS[this.#context.options.live ? 'live' : 'file'];
+  }
+
+  /** Says whether the offline pool could take over. */
+  #fallBack(): boolean {
+    if (!this.#options.pool.runner.available) return false;
+    const { text } = this.#stream;
+    const context = { ...this.#context, origin: text.origin };
+    this.#fallback = new Buffered(context, { ...this.#options, source: 'fallback' }, text);
+    this.#servedAt = this.#now;
+    this.#stream.suspend(this.#now);
+    return true;
+  }
+
+  #afterCut<T extends Cut>(cut: T | null): T | null {
+    const fallback = this.#fallback;
+    // Jobs that a file has under way are finished first.
+    if (cut && fallback && !fallback.behind && !cut.origin.anchor && this.#stream.connected)
+      this.#resumeStream(fallback);
+    return cut;
+  }
+
+  #resumeStream(fallback: Buffered): void {
+    fallback.close();
+    this.#fallback = null;
+    this.#stream.resume(fallback.text.origin, this.#now);
+  }
+}
