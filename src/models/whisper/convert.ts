@@ -11,8 +11,9 @@ import { Weights } from './safetensors.js';
 import { tokenList } from './vocabulary.js';
 
 const SPACE_TOKEN = 220;
-/** Live streams times encoder parameters that one core keeps up with. It gives 8 for tiny, 4 for base and 1 for small. */
+/** An engine's stream limit is this divided by its encoder's parameters: 8 for tiny, 4 for base, 2 for larger ones. */
 const STREAM_BUDGET = 90e6;
+const MIN_STREAMS = 2;
 const MAX_STREAMS = 8;
 
 /** Writes into the folder `target`. `onProgress` gets the share that is done, from 0 to 1. */
@@ -47,7 +48,8 @@ export async function convertWhisper(
     }
   }
   await writeFile(join(target, 'tokens.txt'), tokens);
-  const maxActiveConnections = Math.min(MAX_STREAMS, Math.max(1, Math.floor(STREAM_BUDGET / parameters.encoder)));
+  const affordable = Math.floor(STREAM_BUDGET / parameters.encoder);
+  const maxActiveConnections = Math.min(MAX_STREAMS, Math.max(MIN_STREAMS, affordable));
   await writeFile(join(target, 'model.json'), `${JSON.stringify({ maxActiveConnections })}\n`);
 }
 
