@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fetch, type Response } from 'undici';
+import type { Response } from 'undici';
+import { createProxyFetch, type Fetch } from '../outbound/proxy.js';
 
 /** Short, so that `belay dev` on a machine with no way out falls back within seconds. */
 const ANSWER_TIMEOUT_MS = 5000;
@@ -48,11 +49,13 @@ interface HubRequest {
 export class Hub {
   readonly #endpoint: string;
   readonly #token: string | undefined;
+  readonly #fetch: Fetch;
   readonly #notify: (message: string) => void;
 
   constructor(env: NodeJS.ProcessEnv, notify: (message: string) => void) {
     this.#endpoint = (env.HF_ENDPOINT || 'https://huggingface.co').replace(/\/+$/, '');
     this.#token = env.HF_TOKEN?.trim();
+    this.#fetch = createProxyFetch(env);
     this.#notify = notify;
   }
 
@@ -123,7 +126,7 @@ export class Hub {
     signal?.addEventListener('abort', () => patience.abort(), { once: true });
     try {
       const all = { 'accept-encoding': 'identity', ...headers, ...authorization };
-      return await fetch(url, { method, headers: all, redirect: 'manual', signal: patience.signal });
+      return await this.#fetch(url, { method, headers: all, redirect: 'manual', signal: patience.signal });
     } catch (error) {
       const cause = patience.signal.aborted ? 'no answer' : rootCause(error as Error);
       throw new HubUnreachable(`${url.origin} cannot be reached (${cause})`);

@@ -1,5 +1,13 @@
-import { type CryptoKey, createLocalJWKSet, createRemoteJWKSet, errors, type JWSHeaderParameters } from 'jose';
+import {
+  type CryptoKey,
+  createLocalJWKSet,
+  createRemoteJWKSet,
+  customFetch,
+  errors,
+  type JWSHeaderParameters,
+} from 'jose';
 import type { IssuerConfig } from '../config/schema.js';
+import { createProxyFetch } from '../outbound/proxy.js';
 import { BelayError } from '../protocol/errors.js';
 import { within } from '../store/deadline.js';
 import type { Logger } from '../telemetry/logger.js';
@@ -26,7 +34,11 @@ export class IssuerKeys {
   constructor({ issuer, jwksUrl }: IssuerConfig, logger: Logger) {
     this.#issuer = issuer;
     this.#logger = logger;
-    this.#remote = createRemoteJWKSet(new URL(jwksUrl));
+    const fetch = createProxyFetch();
+    this.#remote = createRemoteJWKSet(new URL(jwksUrl), {
+      // undici has a Headers class of its own, so they are passed as pairs.
+      [customFetch]: (url, init) => fetch(url, { ...init, headers: [...init.headers] }) as Promise<Response>,
+    });
   }
 
   start(): void {
