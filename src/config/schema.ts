@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { tenantId, tenantLimits } from '../protocol/limits.js';
+import { planName, tenantId, tenantLimits, tenantSettings } from '../protocol/limits.js';
 import { badPoolLinks } from './pool-links.js';
 
 const port = z.int().min(0).max(65_535);
@@ -81,7 +81,11 @@ const limits = z.strictObject({
       maxBufferedMiB: tenantLimits.shape.maxBufferedMiB.unwrap().default(128),
     })
     .prefault({}),
-  tenants: z.record(tenantId, tenantLimits).default({}),
+  plans: z.record(planName, tenantLimits).default({}),
+  tenants: z.record(tenantId, tenantSettings).default({}),
+  records: z
+    .strictObject({ days: z.number().positive().max(400).default(7), perTenant: z.int().nonnegative().default(10_000) })
+    .prefault({}),
 });
 
 /** As a browser writes it, which is not quite as its address bar shows it. */
@@ -127,7 +131,13 @@ export const configSchema = sections.superRefine(({ pools, limits }, context) =>
     }
   };
   check(['default'], limits.default.pools);
-  for (const [id, tenant] of Object.entries(limits.tenants)) check(['tenants', id], tenant.pools);
+  for (const [name, plan] of Object.entries(limits.plans)) check(['plans', name], plan.pools);
+  for (const [id, { pools: allowed, plan }] of Object.entries(limits.tenants)) {
+    check(['tenants', id], allowed);
+    if (plan === undefined || Object.hasOwn(limits.plans, plan)) continue;
+    const message = `no plan is named "${plan}": add it to limits.plans`;
+    context.addIssue({ code: 'custom', path: ['limits', 'tenants', id, 'plan'], message });
+  }
 });
 
 export type Config = z.output<typeof configSchema>;

@@ -12,19 +12,39 @@ export const grantReply = z.object({
 
 const day = z.iso.date('expected a day such as 2026-01-31');
 
-export const periodQuery = z
+const GROUPINGS = ['kind', 'key', 'tag'] as const;
+
+const groupBy = z
+  .array(z.string())
+  .default([])
+  .transform((lists) => lists.flatMap((list) => list.split(/[\s,]+/).filter(Boolean)))
+  .refine(
+    (names) => names.every((name) => GROUPINGS.some((known) => known === name)),
+    'expected any of kind, key and tag',
+  )
+  .transform((names) => GROUPINGS.filter((known) => names.includes(known)))
+  .describe('Any of `kind`, `key` and `tag`, repeated or with commas between them');
+
+export const usageQuery = z
   .object({
     from: day.optional().describe("The first day: by default, the first of the last day's month"),
     to: day.optional().describe('The last day, included: by default, today'),
+    group_by: groupBy,
   })
   .refine(({ from, to }) => !from || !to || from <= to, { path: ['from'], error: 'expected a day no later than `to`' });
 
 const totals = { audio_seconds: z.number(), sessions: z.int() };
 
+const groups = {
+  kind: z.string().nullish().describe('`live` or `file`. Null for what a gateway of version 0.1 metered'),
+  key: z.string().nullish().describe("An API key's id, or a token's `jti`"),
+  tag: z.string().nullish().describe('A session with several tags counts under each'),
+};
+
 export const tenantUsage = z.object({
   tenant: z.string(),
   ...totals,
-  days: z.array(z.object({ day, pool: z.string(), ...totals })),
+  days: z.array(z.object({ day, pool: z.string(), ...groups, ...totals })),
 });
 export type TenantUsage = z.infer<typeof tenantUsage>;
 

@@ -1,7 +1,8 @@
 // The admin port's API.
 import { z } from 'zod';
-import { liveSession, periodQuery, tenantUsage, usageReply } from './account.js';
-import { tenantId, tenantLimits, tenantOverrides } from './limits.js';
+import { liveSession, tenantUsage, usageQuery, usageReply } from './account.js';
+import { tenantId, tenantLimits, tenantOverrides, tenantSettings } from './limits.js';
+import { nextPage } from './pages.js';
 
 export const sessionParams = z.object({ id: z.string().min(1) });
 export const tenantParams = z.object({ id: tenantId });
@@ -33,13 +34,32 @@ export const backendsReply = z.object({
 
 export const tenantReply = tenantOverrides.extend({
   suspended: z.boolean(),
-  effective: tenantLimits.describe("The overrides, laid over the config file's limits"),
+  effective: tenantSettings.describe("The overrides, laid over the config file's limits and the plan's"),
 });
 
 export const tenantRequest = tenantOverrides.extend({
-  effective: tenantLimits.optional().describe('Ignored, so that a reply can be edited and sent back'),
+  effective: tenantSettings.optional().describe('Ignored, so that a reply can be edited and sent back'),
 });
 
-export const allUsageQuery = periodQuery.safeExtend({ format: z.enum(['json', 'csv']).default('json') });
+type Removable<Shape extends z.ZodRawShape> = { [Name in keyof Shape]: z.ZodOptional<z.ZodNullable<Shape[Name]>> };
+
+const removable = Object.entries(tenantRequest.shape).map(([name, field]) => [name, field.nullish()]);
+export const tenantChanges = z
+  .strictObject(Object.fromEntries(removable) as Removable<typeof tenantRequest.shape>)
+  .describe('Null removes an override');
+
+export const tenantsReply = z.object({ tenants: z.array(tenantReply.extend({ id: z.string() })), next: nextPage });
+
+export const plansReply = z.object({ plans: z.record(z.string(), tenantLimits) });
+
+export const revocationsReply = z.object({
+  revocations: z.array(z.object({ jti: z.string(), revoked: z.iso.datetime() })),
+  next: nextPage,
+});
+
+export const allUsageQuery = usageQuery.safeExtend({
+  tenant: tenantId.optional(),
+  format: z.enum(['json', 'csv']).default('json'),
+});
 
 export const allUsageReply = usageReply.pick({ from: true, to: true }).extend({ tenants: z.array(tenantUsage) });

@@ -18,6 +18,7 @@ const ERRORS = {
   NOT_FOUND: { status: 404, close: 1008 },
   METHOD_NOT_ALLOWED: { status: 405, close: 1008 },
   'NET-0001': { status: 408, close: 1011 },
+  CONFLICT: { status: 409, close: 1008 },
   SUPERSEDED: { status: 409, close: 1008 },
   ENDED_BY_ADMIN: { status: 409, close: 1008 },
   TOO_LARGE: { status: 413, close: 1009 },

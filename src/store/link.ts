@@ -26,7 +26,7 @@ type StoreCall<T> = (store: Store) => Promise<T>;
 interface LinkEvents {
   /** Time to renew whatever this gateway holds. */
   renew: [];
-  notices: [];
+  notices: [fresh: readonly Notice[]];
 }
 
 /**
@@ -38,6 +38,10 @@ export class StoreLink extends EventEmitter<LinkEvents> {
   readonly #store: Store;
   readonly #logger: Logger;
   readonly #notices = new Map<string, Notice>();
+  /** The keys of those that expire, which are few. */
+  readonly #expiring = new Set<string>();
+  /** Notices that the store may have lost, and has not shown since. Null while there is no such doubt. */
+  #inDoubt: Map<string, Notice> | null = null;
   readonly #timers: NodeJS.Timeout[] = [];
   /** What `giveBack` could not deliver, with the time of each call. */
   readonly #owed = new Map<StoreCall<unknown>, number>();
@@ -46,7 +50,7 @@ export class StoreLink extends EventEmitter<LinkEvents> {
   #state: 'starting' | 'up' | 'down' | 'closed' = 'starting';
   #heardAtMs = 0;
   #settledAtMs = 0;
-  #mustRestore = false;
+  #informed = false;
   #polling: Promise<void> = Promise.resolve();
   #nextPoll: Promise<void> | null = null;
 
@@ -88,6 +92,18 @@ export class StoreLink extends EventEmitter<LinkEvents> {
 
   notice(key: string): Notice | undefined {
     return this.#notices.get(key);
+  }
+
+  /** Whether it has read all the notices at least once. */
+  get informed(): boolean {
+    return this.#informed;
+  }
+
+  /** Those whose keys start with `prefix`. It looks at every notice, so it is for lists and not for admissions. */
+  noticesUnder(prefix: string): Notice[] {
+    const found: Notice[] = [];
+    for (const notice of this.#notices.values()) if (notice.key.startsWith(prefix)) found.push(notice);
+    return found;
   }
 
   /** Reads what was published before this call. Polls run one at a time, and callers that come during one share the next. */
@@ -152,7 +168,8 @@ export class StoreLink extends EventEmitter<LinkEvents> {
       this.#absorb(news);
     } while (news.notices.length === NOTICES_PER_PAGE);
 
-    const restoring = this.#mustRestore;
+    this.#informed = true;
+    const restoring = this.#inDoubt !== null;
     if (restoring && !(await this.#restore())) return;
     this.#comeUp(restoring);
   }
@@ -161,25 +178,30 @@ export class StoreLink extends EventEmitter<LinkEvents> {
     const nowMs = performance.now();
     if (this.#cursor) {
       const emptied = cursor.generation !== this.#cursor.generation;
-      if (emptied) this.#logger.warn('Redis has lost its data: restoring leases, revocations and tenant settings');
+      if (emptied)
+        this.#logger.warn('Redis has lost its data: restoring leases, keys, revocations and tenant settings');
       const leasesMayHaveLapsed = nowMs - this.#heardAtMs > LEASE_MS - 2 * RENEW_EVERY_MS;
       if (emptied || leasesMayHaveLapsed) this.#settledAtMs = nowMs + RENEW_EVERY_MS;
-      this.#mustRestore ||= emptied || cursor.connection !== this.#cursor.connection;
+      if (emptied || cursor.connection !== this.#cursor.connection) this.#inDoubt = new Map(this.#notices);
     }
     this.#cursor = cursor;
     this.#heardAtMs = nowMs;
     this.#gateways = nowMs < this.#settledAtMs ? Math.max(this.#gateways, gateways) : gateways;
 
+    for (const { key, atMs } of notices) if (atMs >= (this.#inDoubt?.get(key)?.atMs ?? 0)) this.#inDoubt?.delete(key);
     const fresh = notices.filter(({ key, atMs }) => atMs > (this.#notices.get(key)?.atMs ?? 0));
-    for (const notice of fresh) this.#notices.set(notice.key, notice);
-    if (fresh.length > 0) this.emit('notices');
+    for (const notice of fresh) {
+      this.#notices.set(notice.key, notice);
+      if (notice.expiresAtMs !== null) this.#expiring.add(notice.key);
+    }
+    if (fresh.length > 0) this.emit('notices', fresh);
   }
 
   async #restore(): Promise<boolean> {
-    for (const page of inParts([...this.#notices.values()], NOTICES_PER_PAGE)) {
+    for (const page of inParts([...(this.#inDoubt?.values() ?? [])], NOTICES_PER_PAGE)) {
       if (!(await this.#call((store) => store.publish(page)))) return false;
     }
-    this.#mustRestore = false;
+    this.#inDoubt = null;
     return true;
   }
 
@@ -201,8 +223,11 @@ export class StoreLink extends EventEmitter<LinkEvents> {
   #renew(): void {
     for (const [call, sinceMs] of this.#owed) if (performance.now() - sinceMs > LEASE_MS) this.#owed.delete(call);
     const nowMs = Date.now();
-    for (const { key, expiresAtMs } of this.#notices.values()) {
-      if (expiresAtMs !== null && expiresAtMs <= nowMs) this.#notices.delete(key);
+    for (const key of this.#expiring) {
+      const expiresAtMs = this.#notices.get(key)?.expiresAtMs ?? null;
+      if (expiresAtMs !== null && expiresAtMs > nowMs) continue;
+      if (expiresAtMs !== null) this.#notices.delete(key);
+      this.#expiring.delete(key);
     }
     this.emit('renew');
   }

@@ -1,11 +1,16 @@
+import { randomUUID } from 'node:crypto';
+import { MemoryRequests } from './memory-requests.js';
+import { MemoryUsage } from './memory-usage.js';
 import { advance } from './metering.js';
 import { chooseBackend } from './placement.js';
 import { RateWindows } from './rate-windows.js';
+import type { FoundRequests, RequestSearch, Retention, StoredRequest } from './requests.js';
 import {
   type Admission,
   type Cursor,
   HANDOVER_MS,
   type HeldSlot,
+  type KeyUse,
   LEASE_MS,
   type LiveSession,
   type News,
@@ -18,10 +23,9 @@ import {
   type SessionReport,
   type SlotRequest,
   type Store,
-  USAGE_RETENTION_MS,
-  type UsageRow,
   type Verdict,
 } from './store.js';
+import type { LabelledUsage, UsageLabel, UsageRow } from './usage.js';
 
 /** Longer than a checkpoint lives, so that a resume always finds its session's high-water mark. */
 const RECORD_RETENTION_MS = 15 * 60_000;
@@ -32,6 +36,8 @@ interface SessionRecord {
   /** Where each connection has got to, by epoch. Empty until the first report. */
   marks: Map<number, number>;
   forgivenMs: number;
+  /** What it has been billed, by day, in case that is waived. */
+  billed: Map<string, UsageRow>;
   writtenAtMs: number;
 }
 
@@ -65,8 +71,9 @@ export class MemoryStore implements Store {
   readonly #gateways = new Leases();
   readonly #rates = new RateWindows();
   readonly #records = new Map<string, SessionRecord>();
-  /** By month, then tenant, then day and pool. */
-  readonly #usage = new Map<string, Map<string, Map<string, UsageRow>>>();
+  readonly #usage = new MemoryUsage(randomUUID());
+  readonly #requests = new MemoryRequests();
+  readonly #keyUse = new Map<string, number>();
   readonly #notices = new Map<string, { notice: Notice; position: number }>();
   #position = 0;
   #sweptAtMs = Date.now();
@@ -84,11 +91,14 @@ export class MemoryStore implements Store {
     const repeated = earlier?.slots.find((slot) => slot.id === slotId);
     if (earlier && repeated) return { backend: repeated.backend, epoch: earlier.epoch };
 
-    if (monthlyAudioMs !== null && this.#monthAudioMs(admission.month, tenant) >= monthlyAudioMs) {
+    if (monthlyAudioMs !== null && this.#usage.audioMs(admission.month, tenant) >= monthlyAudioMs) {
       return { refused: 'quota' };
     }
     if (!earlier && streams.size >= admission.streams) return { refused: 'streams' };
     const audioMs = record?.session.audioMs ?? 0;
+    if (!earlier && admission.poolSlots !== null && this.#slotsInPool(tenant, pool) >= admission.poolSlots) {
+      return { refused: 'share' };
+    }
     const rateKey = rateKeyOf(admission);
     const retryAfterMs = this.#rates.waitMs(rateKey, admission.perMinute, nowMs);
     if (retryAfterMs > 0) return { refused: 'rate', retryAfterMs };
@@ -101,7 +111,14 @@ export class MemoryStore implements Store {
     this.#rates.record(rateKey, nowMs);
     this.#streams.hold(tenant, id, this.#leaseMs);
     const session = { id, tenant, pool, gateway, startedAtMs, epoch, audioMs, slots: [{ id: slotId, backend }] };
-    this.#records.set(id, { marks: new Map(), forgivenMs: 0, ...record, session, writtenAtMs: nowMs });
+    this.#records.set(id, {
+      marks: new Map(),
+      forgivenMs: 0,
+      billed: new Map(),
+      ...record,
+      session,
+      writtenAtMs: nowMs,
+    });
     return { backend, epoch };
   }
 
@@ -128,7 +145,7 @@ export class MemoryStore implements Store {
     const stale = reports.map((report) => this.#report(report));
     return reports.map(({ day, tenant }, index) => ({
       stale: stale[index] === true,
-      monthAudioMs: this.#monthAudioMs(day.slice(0, 7), tenant),
+      monthAudioMs: this.#usage.audioMs(day.slice(0, 7), tenant),
     }));
   }
 
@@ -140,13 +157,41 @@ export class MemoryStore implements Store {
   }
 
   async usage(month: string, tenant: string | null): Promise<UsageRow[]> {
-    const tenants = this.#usage.get(month);
-    const chosen = tenant === null ? [...(tenants?.values() ?? [])] : [tenants?.get(tenant)];
-    return chosen.flatMap((rows) => [...(rows?.values() ?? [])]);
+    return (tenant === null ? this.#usage.tenants(month) : [tenant]).flatMap((name) => this.#usage.totals(month, name));
   }
 
-  async publish(notices: readonly Publication[]): Promise<void> {
+  async labelledUsage(month: string, tenant: string): Promise<LabelledUsage[]> {
+    return this.#usage.labelled(month, tenant);
+  }
+
+  async tenantsWithUsage(month: string): Promise<string[]> {
+    return this.#usage.tenants(month);
+  }
+
+  async importUsage(rows: readonly LabelledUsage[]): Promise<void> {
+    for (const row of rows) this.#usage.import(row);
+  }
+
+  async addRequests(requests: readonly StoredRequest[], retention: Retention): Promise<void> {
+    for (const request of requests) this.#requests.add(request, retention);
+  }
+
+  async findRequests(search: RequestSearch): Promise<FoundRequests> {
+    return this.#requests.find(search);
+  }
+
+  async useKeys(uses: readonly KeyUse[]): Promise<void> {
+    for (const { id, atMs } of uses) this.#keyUse.set(id, Math.max(atMs, this.#keyUse.get(id) ?? 0));
+  }
+
+  async lastKeyUse(_tenant: string, ids: readonly string[]): Promise<(number | null)[]> {
+    return ids.map((id) => this.#keyUse.get(id) ?? null);
+  }
+
+  async publish(notices: readonly Publication[]): Promise<boolean> {
+    if (notices.some(({ key, seenAtMs = Infinity }) => this.#standingSince(key) > seenAtMs)) return false;
     for (const notice of notices) this.#publish(notice);
+    return true;
   }
 
   async poll(gateway: string, cursor: Cursor | null): Promise<News> {
@@ -176,6 +221,12 @@ export class MemoryStore implements Store {
     return backend;
   }
 
+  /** A session that has no slot just now may take one at any time, so it counts as one. */
+  #slotsInPool(tenant: string, pool: string): number {
+    const sessions = [...this.#streams.live(tenant).keys()].flatMap((id) => this.#records.get(id)?.session ?? []);
+    return sessions.reduce((sum, session) => sum + (session.pool === pool ? Math.max(1, session.slots.length) : 0), 0);
+  }
+
   #supersede(record: SessionRecord, epoch: number): void {
     for (const { id, backend } of record.session.slots) {
       if (this.#slots.live(backend).has(id)) this.#slots.hold(backend, id, HANDOVER_MS);
@@ -185,41 +236,51 @@ export class MemoryStore implements Store {
   }
 
   /** Tells whether the report's holder is stale. */
-  #report({ day, ended, fromMs, ...reported }: SessionReport): boolean {
+  #report({ day, ended, fromMs, label, waived, ...reported }: SessionReport): boolean {
     const { id, tenant, pool } = reported;
     const record = this.#records.get(id);
     const marks = record?.marks ?? new Map<number, number>();
     const markMs = marks.get(reported.epoch) ?? fromMs;
     const meter = { furthestMs: record?.session.audioMs ?? 0, forgivenMs: record?.forgivenMs ?? 0 };
     const { furthestMs, forgivenMs, billedMs } = advance(meter, markMs, reported.audioMs);
-    this.#addUsage({ tenant, day, pool, audioMs: billedMs, sessions: marks.size === 0 ? 1 : 0 });
+    const billed = record?.billed ?? new Map<string, UsageRow>();
+    const added = { tenant, day, pool, audioMs: billedMs, sessions: marks.size === 0 ? 1 : 0 };
+    if (waived) this.#waive(billed, label);
+    else this.#bill(billed, added, label);
     marks.set(reported.epoch, Math.max(markMs, reported.audioMs));
 
     const holder = record && record.session.epoch > reported.epoch ? record.session : reported;
-    this.#records.set(id, { session: { ...holder, audioMs: furthestMs }, marks, forgivenMs, writtenAtMs: Date.now() });
+    this.#records.set(id, {
+      session: { ...holder, audioMs: furthestMs },
+      marks,
+      forgivenMs,
+      billed,
+      writtenAtMs: Date.now(),
+    });
     if (holder !== reported) return true;
     if (ended) this.#streams.drop(tenant, id);
     else this.#streams.hold(tenant, id, this.#leaseMs);
     return false;
   }
 
-  #addUsage(added: UsageRow): void {
-    if (added.audioMs === 0 && added.sessions === 0) return;
-    const month = added.day.slice(0, 7);
-    const tenants = this.#usage.get(month) ?? new Map<string, Map<string, UsageRow>>();
-    const rows = tenants.get(added.tenant) ?? new Map<string, UsageRow>();
-    const key = `${added.day}:${added.pool}`;
-    const { audioMs = 0, sessions = 0 } = rows.get(key) ?? {};
-    rows.set(key, { ...added, audioMs: audioMs + added.audioMs, sessions: sessions + added.sessions });
-    this.#usage.set(month, tenants.set(added.tenant, rows));
+  #bill(billed: Map<string, UsageRow>, added: UsageRow, label: UsageLabel): void {
+    const { audioMs = 0, sessions = 0 } = billed.get(added.day) ?? {};
+    billed.set(added.day, { ...added, audioMs: audioMs + added.audioMs, sessions: sessions + added.sessions });
+    this.#usage.add(added, label);
   }
 
-  #monthAudioMs(month: string, tenant: string): number {
-    return [...(this.#usage.get(month)?.get(tenant)?.values() ?? [])].reduce((sum, row) => sum + row.audioMs, 0);
+  #waive(billed: Map<string, UsageRow>, label: UsageLabel): void {
+    for (const row of billed.values())
+      this.#usage.add({ ...row, audioMs: -row.audioMs, sessions: -row.sessions }, label);
+    billed.clear();
   }
 
-  #publish(publication: Publication): void {
-    const standingMs = this.#notices.get(publication.key)?.notice.atMs ?? 0;
+  #standingSince(key: string): number {
+    return this.#notices.get(key)?.notice.atMs ?? 0;
+  }
+
+  #publish({ seenAtMs: _, ...publication }: Publication): void {
+    const standingMs = this.#standingSince(publication.key);
     const atMs = publication.atMs ?? Math.max(Date.now(), standingMs + 1);
     if (atMs <= standingMs) return;
     // Setting it anew keeps the map in order of position.
@@ -237,8 +298,7 @@ export class MemoryStore implements Store {
     for (const [key, { notice }] of this.#notices) {
       if (notice.expiresAtMs !== null && notice.expiresAtMs <= nowMs) this.#notices.delete(key);
     }
-    for (const month of this.#usage.keys()) {
-      if (nowMs - Date.parse(`${month}-28`) > USAGE_RETENTION_MS) this.#usage.delete(month);
-    }
+    this.#usage.sweep(nowMs);
+    this.#requests.sweep(nowMs);
   }
 }

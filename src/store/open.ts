@@ -21,9 +21,11 @@ export async function checkRedis({ url, keyPrefix }: RedisConfig): Promise<strin
     await new RedisStore(redis, keyPrefix).sessions(null);
     const info = await redis.client.info();
     const field = (name: string): string | undefined => new RegExp(`^${name}:(\\S+)`, 'm').exec(info)?.[1];
-    if (field('role') === 'slave') throw new Error('this server is a replica: name the master, or its Sentinels');
+    if (!redis.clustered && field('role') === 'slave')
+      throw new Error('this server is a replica: name the master, or its Sentinels');
     const valkey = field('valkey_version');
-    const server = valkey ? `Valkey ${valkey}` : `Redis ${field('redis_version')}`;
+    const version = valkey ? `Valkey ${valkey}` : `Redis ${field('redis_version')}`;
+    const server = redis.clustered ? `${version}, as a cluster` : version;
     const evicts = field('maxmemory_policy') !== 'noeviction';
     return evicts ? `${server}, which may evict usage: set maxmemory-policy to noeviction` : server;
   } finally {

@@ -1,91 +1,146 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { Redis } from 'ioredis';
+import { Cluster, Redis } from 'ioredis';
 import { within } from './deadline.js';
-import { parseRedisUrl } from './redis-url.js';
+import { type Address, type Endpoint, parseRedisUrl } from './redis-url.js';
 
 const SCRIPTS = new URL('./lua/', import.meta.url);
+const PRELUDES = ['prelude.lua', 'usage-prelude.lua'];
 const GIVE_UP_MS = 3000;
 const RETRY_MS = 250;
 
-type Script =
-  | 'admit'
-  | 'withdraw'
-  | 'take-slot'
-  | 'renew-slots'
-  | 'free-slot'
-  | 'occupancy'
-  | 'report'
-  | 'sessions'
-  | 'publish'
-  | 'poll';
-type ScriptCommands = Record<`${Script}.lua`, (settings: string, input: string) => Promise<unknown>>;
+/** A file in lua/, less its extension. */
+type Script = string;
+type ScriptCommands = Record<Script, (key: string, settings: string, input: string) => Promise<unknown>>;
 
 function loadScripts(): Record<string, { lua: string; numberOfKeys: number }> {
   const read = (file: string): string => readFileSync(new URL(file, SCRIPTS), 'utf8');
-  const files = readdirSync(SCRIPTS).filter((file) => file !== 'prelude.lua');
-  return Object.fromEntries(files.map((file) => [file, { lua: read('prelude.lua') + read(file), numberOfKeys: 0 }]));
+  const prelude = PRELUDES.map(read).join('');
+  const files = readdirSync(SCRIPTS).filter((file) => !PRELUDES.includes(file));
+  return Object.fromEntries(files.map((file) => [file, { lua: prelude + read(file), numberOfKeys: 1 }]));
 }
+
+const NODE_OPTIONS = {
+  connectionName: 'belay',
+  protocol: 2,
+  // By default a command waits for Redis to come back and is then sent again, long after its caller has gone on.
+  autoResendUnfulfilledCommands: false,
+  maxRetriesPerRequest: 0,
+  connectTimeout: GIVE_UP_MS,
+  commandTimeout: GIVE_UP_MS,
+  socketTimeout: GIVE_UP_MS,
+  disconnectTimeout: RETRY_MS,
+} as const;
+
+const serverClient = (address: Address): Redis =>
+  new Redis({
+    ...address,
+    ...NODE_OPTIONS,
+    scripts: loadScripts(),
+    lazyConnect: true,
+    enableOfflineQueue: false,
+    sentinelCommandTimeout: 1000,
+    retryStrategy: () => RETRY_MS,
+    sentinelRetryStrategy: () => RETRY_MS,
+    failoverDetector: true,
+    // A master that has been demoted keeps its connections.
+    reconnectOnError: ({ message }) => message.includes('READONLY'),
+  });
+
+const clusterClient = (nodes: readonly Endpoint[], { username, password, tls }: Address): Cluster =>
+  new Cluster([...nodes], {
+    redisOptions: { ...NODE_OPTIONS, username, password, tls },
+    scripts: loadScripts(),
+    lazyConnect: true,
+    enableOfflineQueue: false,
+    clusterRetryStrategy: () => RETRY_MS,
+    // A call follows a slot that has moved, and otherwise fails at once.
+    retryDelayOnFailover: 0,
+    retryDelayOnClusterDown: 0,
+    // Certificates are made out to names, so those are not swapped for addresses.
+    dnsLookup: (name, found) => found(null, name),
+  });
 
 /** A connection that keeps trying in the background, and meanwhile fails each call at once, with the cause. */
 export class RedisConnection {
-  readonly #redis: Redis;
+  readonly #address: Address;
+  #redis: Redis | Cluster;
   #fault = new Error('not connected');
   #serial = 0;
+  #closed = false;
+  /** Pending until a plain URL's server has said whether it is a node of a cluster. */
+  #identifying: Promise<unknown> | null = null;
 
   constructor(url: string) {
-    this.#redis = new Redis({
-      ...parseRedisUrl(url),
-      scripts: loadScripts(),
-      connectionName: 'belay',
-      protocol: 2,
-      lazyConnect: true,
-      // By default a command waits for Redis to come back and is then sent again, long after its caller has gone on.
-      enableOfflineQueue: false,
-      autoResendUnfulfilledCommands: false,
-      maxRetriesPerRequest: 0,
-      connectTimeout: GIVE_UP_MS,
-      commandTimeout: GIVE_UP_MS,
-      socketTimeout: GIVE_UP_MS,
-      disconnectTimeout: RETRY_MS,
-      sentinelCommandTimeout: 1000,
-      retryStrategy: () => RETRY_MS,
-      sentinelRetryStrategy: () => RETRY_MS,
-      failoverDetector: true,
-      // A master that has been demoted keeps its connections.
-      reconnectOnError: ({ message }) => message.includes('READONLY'),
-    });
-    this.#redis.on('error', (error) => {
-      this.#fault = error;
-    });
-    this.#redis.on('ready', () => {
-      this.#serial += 1;
-      this.#fault = new Error('the connection was lost');
-    });
+    this.#address = parseRedisUrl(url);
+    const { nodes } = this.#address;
+    this.#redis = this.#watch(nodes ? clusterClient(nodes, this.#address) : serverClient(this.#address));
   }
 
   /** Waits a little for the first attempt. It does not reject: the next call tells what went wrong. */
   async open(): Promise<void> {
-    await within(GIVE_UP_MS, Promise.allSettled([this.#redis.connect()]));
+    await within(GIVE_UP_MS, Promise.allSettled([this.#redis.connect().then(() => this.#identifying)]));
   }
 
   close(): void {
+    this.#closed = true;
     this.#redis.disconnect();
   }
 
-  /** Rises with each new connection. */
+  /** Rises whenever the next call may reach a different server. */
   get serial(): number {
     return this.#serial;
   }
 
-  get client(): Redis {
-    if (this.#redis.status === 'ready') return this.#redis;
+  get clustered(): boolean {
+    return this.#redis.isCluster;
+  }
+
+  get client(): Redis | Cluster {
+    if (this.#redis.status === 'ready' && !this.#identifying) return this.#redis;
     const { message, code } = this.#fault as NodeJS.ErrnoException;
     throw new Error(message || code);
   }
 
-  /** Nulls are left out, since Lua's JSON decoder makes them true. */
-  run<Reply>(script: Script, settings: string, input: object): Promise<Reply> {
+  /** `key` is the one key that the script declares. Nulls are left out, since Lua's JSON decoder makes them true. */
+  async run<Reply>(script: Script, key: string, settings: string, input: object): Promise<Reply> {
+    const { client } = this;
     const json = JSON.stringify(input, (_, value) => value ?? undefined);
-    return (this.client as unknown as ScriptCommands)[`${script}.lua`](settings, json) as Promise<Reply>;
+    try {
+      return (await (client as unknown as ScriptCommands)[`${script}.lua`]?.(key, settings, json)) as Reply;
+    } catch (error) {
+      if (client instanceof Cluster) {
+        // Its master may have died, and a replica that lacks the last writes may be about to take over.
+        this.#serial += 1;
+        client.refreshSlotsCache();
+      }
+      throw error;
+    }
+  }
+
+  #watch(redis: Redis | Cluster): Redis | Cluster {
+    redis.on('error', (error: Error & { lastNodeError?: Error }) => {
+      this.#fault = error.lastNodeError ?? error;
+    });
+    // A call that is redirected does not fail, and its new master may lack the last writes too.
+    redis.on('refresh', () => {
+      this.#serial += 1;
+    });
+    redis.on('ready', () => {
+      this.#serial += 1;
+      this.#fault = new Error('the connection was lost');
+      if (redis instanceof Redis && !this.#address.sentinels) this.#identifying = this.#identify(redis);
+    });
+    return redis;
+  }
+
+  /** A cluster of one shard serves any key from one node, so it goes on as a plain server with its keys as they are. */
+  async #identify(redis: Redis): Promise<void> {
+    const info = await redis.cluster('INFO').catch(() => '');
+    this.#identifying = null;
+    if (this.#closed || Number(/^cluster_size:(\d+)/m.exec(info)?.[1] ?? 0) <= 1) return;
+    redis.disconnect();
+    const { host, port } = this.#address as Endpoint;
+    this.#redis = this.#watch(clusterClient([{ host, port }], this.#address));
+    await Promise.allSettled([this.#redis.connect()]);
   }
 }

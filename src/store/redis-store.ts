@@ -2,28 +2,37 @@ import { FREE_REPLAY_MS, FREE_REPLAY_SHARE } from './metering.js';
 import { inParts } from './parts.js';
 import type { RedisConnection } from './redis-connection.js';
 import {
+  decodeLabelled,
+  decodeNotice,
+  decodeTotals,
+  encode,
+  encodeIdentity,
+  encodeTerm,
+  type LabelledReply,
+} from './redis-encoding.js';
+import { type FoundRequests, positionOf, type RequestSearch, type Retention, type StoredRequest } from './requests.js';
+import {
   type Admission,
   ANSWER_WITHIN_MS,
   type Cursor,
   HANDOVER_MS,
   type HeldSlot,
+  type KeyUse,
   LEASE_MS,
   type LiveSession,
   type News,
   NOTICES_PER_PAGE,
-  type Notice,
   type Publication,
   RATE_WINDOW_MS,
   type Receipt,
   resumedKey,
-  type SessionIdentity,
   type SessionReport,
   type SlotRequest,
   type Store,
   USAGE_RETENTION_MS,
-  type UsageRow,
   type Verdict,
 } from './store.js';
+import { encodeLabel, type LabelledUsage, labelChoices, type UsageRow } from './usage.js';
 
 /** Part of every key. Raise it when a gateway of the last release could not share the data. */
 const FORMAT = 'v1';
@@ -31,48 +40,22 @@ const FORMAT = 'v1';
 const RECORD_RETENTION_MS = 86_400_000;
 const TENANTS_PER_READ = 100;
 
-type AdmitReply = ['admitted', string, number] | ['rate', number] | ['quota' | 'streams' | 'capacity'];
+type AdmitReply = ['admitted', string, number] | ['rate', number] | ['quota' | 'streams' | 'share' | 'capacity'];
 type PollReply = [generation: string, position: number, gateways: number, notices: [string, string][], nowMs: number];
 type SessionReply = [identity: string, epoch: string, audioMs: string | null, slots: string];
-
-/** Leaves nothing that means something in a key, a key pattern or a terminal. */
-const encode = (text: string): string => encodeURIComponent(text).replaceAll('*', '%2A');
-
-function encodeIdentity({ id, tenant, pool, gateway, startedAtMs }: SessionIdentity): object {
-  return { tenant: encode(tenant), identity: JSON.stringify({ id, tenant, pool, gateway, startedAtMs }) };
-}
-
-function decodeNotice([key, stored]: [string, string]): Notice {
-  const [atMs, expiresAtMs, ...value] = stored.split(' ');
-  return {
-    key: decodeURIComponent(key),
-    value: value.join(' '),
-    atMs: Number(atMs),
-    expiresAtMs: Number(expiresAtMs) || null,
-  };
-}
-
-function decodeUsage(tenant: string, fields: Record<string, string>): UsageRow[] {
-  return Object.entries(fields).flatMap(([field, sessions]) => {
-    const [day = '', pool = '', measure] = field.split(':');
-    if (measure !== 'sessions') return [];
-    return { tenant, day, pool, audioMs: Number(fields[`${day}:${pool}:ms`]), sessions: Number(sessions) };
-  });
-}
 
 /** The store that gateways share. Each change is one script, in lua/. */
 export class RedisStore implements Store {
   readonly #redis: RedisConnection;
-  readonly #prefix: string;
+  readonly #keyPrefix: string;
   readonly #settings: string;
   /** Redis's clock less this process's, as of the last poll. If it errs, it puts Redis ahead. */
   #clockOffsetMs: number | null = null;
 
   constructor(redis: RedisConnection, keyPrefix: string, leaseMs: number = LEASE_MS) {
     this.#redis = redis;
-    this.#prefix = `${keyPrefix}:${FORMAT}`;
+    this.#keyPrefix = keyPrefix;
     this.#settings = JSON.stringify({
-      prefix: this.#prefix,
       leaseMs,
       handoverMs: HANDOVER_MS,
       rateWindowMs: RATE_WINDOW_MS,
@@ -91,44 +74,46 @@ export class RedisStore implements Store {
       resumedKey: encode(resumedKey(admission.id)),
       notAfterMs: this.#deadline(),
     };
-    const reply = await this.#redis.run<AdmitReply>('admit', this.#settings, input);
+    const reply = await this.#run<AdmitReply>('admit', input);
     if (reply[0] === 'admitted') return { backend: reply[1], epoch: reply[2] };
     return reply[0] === 'rate' ? { refused: 'rate', retryAfterMs: reply[1] } : { refused: reply[0] };
   }
 
   async withdraw({ id, tenant, epoch, slotId }: Admission): Promise<void> {
-    await this.#redis.run('withdraw', this.#settings, { id, tenant: encode(tenant), epoch, slotId });
+    await this.#run('withdraw', { id, tenant: encode(tenant), epoch, slotId });
   }
 
   async takeSlot(id: string, { candidates, reserve }: SlotRequest): Promise<string | null> {
-    return this.#redis.run('take-slot', this.#settings, { id, candidates, reserve, notAfterMs: this.#deadline() });
+    return this.#run('take-slot', { id, candidates, reserve, notAfterMs: this.#deadline() });
   }
 
   async renewSlots(slots: readonly HeldSlot[]): Promise<void> {
-    await this.#redis.run('renew-slots', this.#settings, slots);
+    await this.#run('renew-slots', slots);
   }
 
   async freeSlot(slot: HeldSlot): Promise<void> {
-    await this.#redis.run('free-slot', this.#settings, slot);
+    await this.#run('free-slot', slot);
   }
 
   async occupancy(backends: readonly string[]): Promise<number[]> {
-    return this.#redis.run('occupancy', this.#settings, backends);
+    return this.#run('occupancy', backends);
   }
 
   async report(reports: readonly SessionReport[]): Promise<Receipt[]> {
-    const input = reports.map((report) => ({
+    const input = reports.map(({ label, ...report }) => ({
       ...report,
+      kind: label.kind,
+      labels: labelChoices(label),
       ...encodeIdentity(report),
       month: report.day.slice(0, 7),
       slots: JSON.stringify(report.slots),
     }));
-    const receipts = await this.#redis.run<[number, number][]>('report', this.#settings, input);
+    const receipts = await this.#run<[number, number][]>('report', input);
     return receipts.map(([stale, monthAudioMs]) => ({ stale: stale === 1, monthAudioMs }));
   }
 
   async sessions(tenant: string | null): Promise<LiveSession[]> {
-    const rows = await this.#redis.run<SessionReply[]>('sessions', this.#settings, {
+    const rows = await this.#run<SessionReply[]>('sessions', {
       tenant: tenant && encode(tenant),
     });
     return rows.map(([identity, epoch, audioMs, slots]) => ({
@@ -141,18 +126,71 @@ export class RedisStore implements Store {
 
   /** Plain commands, a few at a time, so that a report on many tenants never holds up admissions. */
   async usage(month: string, tenant: string | null): Promise<UsageRow[]> {
-    const { client } = this.#redis;
-    const names = tenant === null ? await client.smembers(`${this.#prefix}:tenants:${month}`) : [encode(tenant)];
+    const names = tenant === null ? await this.tenantsWithUsage(month) : [tenant];
     const read = async (name: string): Promise<UsageRow[]> =>
-      decodeUsage(decodeURIComponent(name), await client.hgetall(`${this.#prefix}:usage:${month}:${name}`));
+      decodeTotals(name, await this.#redis.client.hgetall(this.#key('usage', month, encode(name))));
     const byTenant: UsageRow[][] = [];
     for (const part of inParts(names, TENANTS_PER_READ)) byTenant.push(...(await Promise.all(part.map(read))));
     return byTenant.flat();
   }
 
-  async publish(notices: readonly Publication[]): Promise<void> {
+  async labelledUsage(month: string, tenant: string): Promise<LabelledUsage[]> {
+    return decodeLabelled(tenant, await this.#run<LabelledReply>('labelled-usage', { month, tenant: encode(tenant) }));
+  }
+
+  async tenantsWithUsage(month: string): Promise<string[]> {
+    return (await this.#redis.client.smembers(this.#key('tenants', month))).map(decodeURIComponent);
+  }
+
+  async importUsage(rows: readonly LabelledUsage[]): Promise<void> {
+    const input = rows.map((row) => ({
+      ...row,
+      key: null,
+      tenant: encode(row.tenant),
+      labels: [{ label: encodeLabel(row) }],
+    }));
+    await this.#run('import-usage', input);
+  }
+
+  async addRequests(requests: readonly StoredRequest[], retention: Retention): Promise<void> {
+    const entries = requests.map(({ id, tenant, terms, ...request }) => {
+      const position = positionOf(request.atMs, id);
+      return {
+        ...request,
+        tenant: encode(tenant),
+        position,
+        entry: [position, ...terms.map(encodeTerm), ''].join(' '),
+      };
+    });
+    await this.#run('add-requests', {
+      ...retention,
+      oldest: positionOf(Date.now() - retention.keepMs),
+      requests: entries,
+    });
+  }
+
+  async findRequests({ tenant, terms, ...search }: RequestSearch): Promise<FoundRequests> {
+    const input = { ...search, tenant: tenant && encode(tenant), terms: terms.map(encodeTerm) };
+    const [records, next] = await this.#run<[string[], string]>('find-requests', input);
+    return { records, next: next || null };
+  }
+
+  async useKeys(uses: readonly KeyUse[]): Promise<void> {
+    await this.#run(
+      'use-keys',
+      uses.map((use) => ({ ...use, tenant: encode(use.tenant) })),
+    );
+  }
+
+  async lastKeyUse(tenant: string, ids: readonly string[]): Promise<(number | null)[]> {
+    const times =
+      ids.length > 0 ? await this.#redis.client.zmscore(this.#key('key-use', encode(tenant)), [...ids]) : [];
+    return times.map((time) => (time === null ? null : Number(time)));
+  }
+
+  async publish(notices: readonly Publication[]): Promise<boolean> {
     const input = notices.map((notice) => ({ ...notice, key: encode(notice.key) }));
-    await this.#redis.run('publish', this.#settings, input);
+    return (await this.#run('publish', input)) === 1;
   }
 
   async poll(gateway: string, cursor: Cursor | null): Promise<News> {
@@ -160,21 +198,27 @@ export class RedisStore implements Store {
     // A new connection may lead to a promoted replica, whose positions can lie behind the cursor.
     const input = { gateway, ...(cursor?.connection === connection && cursor) };
     const sentAtMs = performance.now();
-    const [generation, position, gateways, notices, nowMs] = await this.#redis.run<PollReply>(
-      'poll',
-      this.#settings,
-      input,
-    );
+    const [generation, position, gateways, notices, nowMs] = await this.#run<PollReply>('poll', input);
     this.#clockOffsetMs = nowMs - sentAtMs;
     return { cursor: { generation, connection, position }, gateways, notices: notices.map(decodeNotice) };
   }
 
   async leave(gateway: string): Promise<void> {
-    await this.#redis.client.zrem(`${this.#prefix}:gateways`, gateway);
+    await this.#redis.client.zrem(this.#key('gateways'), gateway);
   }
 
   close(): void {
     this.#redis.close();
+  }
+
+  /** An admission changes the keys of a tenant and of its backends as one, so in a cluster all keys share a slot. */
+  #key(...parts: string[]): string {
+    const tagged = this.#redis.clustered && !/\{.+\}/.test(this.#keyPrefix);
+    return [tagged ? `{${this.#keyPrefix}}` : this.#keyPrefix, FORMAT, ...parts].join(':');
+  }
+
+  #run<Reply>(script: string, input: object): Promise<Reply> {
+    return this.#redis.run(script, this.#key('meta'), this.#settings, input);
   }
 
   /** When, by Redis's clock, nobody will be waiting for a call that is sent now. */

@@ -1,4 +1,6 @@
 // What gateways share. Any call may reject when the store is out of reach, and any call is safe to repeat.
+import type { FoundRequests, RequestSearch, Retention, StoredRequest } from './requests.js';
+import type { LabelledUsage, UsageLabel, UsageRow } from './usage.js';
 
 /** A lease or a slot that is not renewed ends after this long (G6). */
 export const LEASE_MS = 12_000;
@@ -46,6 +48,8 @@ export interface Admission extends SessionIdentity, SlotRequest {
    */
   readonly epoch: number;
   readonly streams: number;
+  /** The tenant's other sessions must hold fewer of this pool's slots than this. Null sets no bound. */
+  readonly poolSlots: number | null;
   /** New sessions and resumes are counted apart, so that a drain does not use up a tenant's rate. */
   readonly perMinute: number;
   readonly monthlyAudioMs: number | null;
@@ -56,7 +60,8 @@ export interface Admission extends SessionIdentity, SlotRequest {
 export const rateKeyOf = ({ epoch, tenant }: Admission): string => `${epoch === 0 ? 'starts' : 'resumes'}:${tenant}`;
 
 export type Refusal =
-  { readonly refused: 'quota' | 'streams' | 'capacity' } | { readonly refused: 'rate'; readonly retryAfterMs: number };
+  | { readonly refused: 'quota' | 'streams' | 'share' | 'capacity' }
+  | { readonly refused: 'rate'; readonly retryAfterMs: number };
 
 export type Verdict = { readonly refused?: undefined; readonly backend: string; readonly epoch: number } | Refusal;
 
@@ -71,6 +76,9 @@ export interface SessionReport extends SessionIdentity {
   readonly slots: readonly HeldSlot[];
   /** The lease is returned, not renewed. */
   readonly ended: boolean;
+  readonly label: UsageLabel;
+  /** The session gave its client nothing, so all that it was billed for is taken back. */
+  readonly waived: boolean;
 }
 
 export interface Receipt {
@@ -86,12 +94,10 @@ export interface LiveSession extends SessionIdentity {
   readonly slots: readonly HeldSlot[];
 }
 
-export interface UsageRow {
+export interface KeyUse {
   readonly tenant: string;
-  readonly day: string;
-  readonly pool: string;
-  readonly audioMs: number;
-  readonly sessions: number;
+  readonly id: string;
+  readonly atMs: number;
 }
 
 /** A fact that every gateway keeps a copy of, such as a revocation. Of two with one key, the later `atMs` stands. */
@@ -103,8 +109,12 @@ export interface Notice {
   readonly expiresAtMs: number | null;
 }
 
-/** A notice without `atMs` is new: the store dates it, later than the one that it replaces. */
-export type Publication = Omit<Notice, 'atMs'> & { readonly atMs?: number };
+export interface Publication extends Omit<Notice, 'atMs'> {
+  /** Without it the notice is new: the store dates it, later than the one that it replaces. */
+  readonly atMs?: number;
+  /** For a change that builds on what stood before: the date of that, or 0 if nothing did. */
+  readonly seenAtMs?: number;
+}
 
 /** A resume publishes its epoch under this key, for the session's earlier holder to see. */
 export const resumedKey = (sessionId: string): string => `resumed:${sessionId}`;
@@ -140,7 +150,17 @@ export interface Store {
   /** Null lists those of all tenants. */
   sessions(tenant: string | null): Promise<LiveSession[]>;
   usage(month: string, tenant: string | null): Promise<UsageRow[]>;
-  publish(notices: readonly Publication[]): Promise<void>;
+  /** The same usage, in more rows. */
+  labelledUsage(month: string, tenant: string): Promise<LabelledUsage[]>;
+  tenantsWithUsage(month: string): Promise<string[]>;
+  importUsage(rows: readonly LabelledUsage[]): Promise<void>;
+  addRequests(requests: readonly StoredRequest[], retention: Retention): Promise<void>;
+  findRequests(search: RequestSearch): Promise<FoundRequests>;
+  /** Keeps the latest time for each key. */
+  useKeys(uses: readonly KeyUse[]): Promise<void>;
+  lastKeyUse(tenant: string, ids: readonly string[]): Promise<(number | null)[]>;
+  /** Publishes all of them, or none and gives false if one would replace a notice later than its `seenAtMs`. */
+  publish(notices: readonly Publication[]): Promise<boolean>;
   /** Counts this gateway as alive, and reads what has been published. */
   poll(gateway: string, cursor: Cursor | null): Promise<News>;
   /** Stops counting this gateway. */

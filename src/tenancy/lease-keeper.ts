@@ -58,6 +58,10 @@ export class LeaseKeeper {
     return new Set(own.map(({ sessionId }) => sessionId));
   }
 
+  sessionsInPool(tenant: string, pool: string): number {
+    return [...this.#leases].filter((lease) => lease.principal.tenant === tenant && lease.pool === pool).length;
+  }
+
   lastKnownAudioMs(tenant: string, month: string): number {
     return month === this.#month ? (this.#monthAudioMs.get(tenant) ?? 0) : 0;
   }
@@ -117,10 +121,25 @@ export class LeaseKeeper {
   }
 
   #reportOf(lease: Lease, day: string, ended: boolean): SessionReport {
-    const { sessionId: id, epoch, startedAtMs, pool, fromMs, audioMs, principal } = lease;
+    const { sessionId: id, epoch, startedAtMs, pool, fromMs, audioMs, principal, label } = lease;
     const slots = ended ? [] : this.#slots.ownedBy(lease.slot.owner).map(({ id, backend }) => ({ id, backend }));
     const { gateway } = this.#link;
-    return { id, tenant: principal.tenant, pool, gateway, startedAtMs, epoch, fromMs, audioMs, day, slots, ended };
+    const waived = ended && lease.waived;
+    return {
+      id,
+      tenant: principal.tenant,
+      pool,
+      gateway,
+      startedAtMs,
+      epoch,
+      fromMs,
+      audioMs,
+      day,
+      slots,
+      ended,
+      label,
+      waived,
+    };
   }
 
   async #sendUnsent(): Promise<void> {

@@ -1,5 +1,6 @@
 import type { BelayError } from '../protocol/errors.js';
 import type { Slot } from '../store/slots.js';
+import type { UsageLabel } from '../store/usage.js';
 import type { Checkpoints } from './checkpoints.js';
 import type { Limits } from './limits.js';
 import type { Principal } from './tokens.js';
@@ -20,6 +21,7 @@ export interface LeaseTerms {
   readonly fromMs: number;
   readonly principal: Principal;
   readonly pool: string;
+  readonly label: UsageLabel;
   /** The tenant's limits, as they were at admission. */
   readonly limits: Limits;
   /** The first slot. Any others are taken in the name of its `owner`. */
@@ -34,6 +36,7 @@ export class Lease implements LeaseTerms {
   readonly fromMs: number;
   readonly principal: Principal;
   readonly pool: string;
+  readonly label: UsageLabel;
   readonly limits: Limits;
   readonly slot: Slot;
   readonly #checkpoints: Checkpoints;
@@ -41,6 +44,7 @@ export class Lease implements LeaseTerms {
   #holder: LeaseHolder | undefined;
   #ending: BelayError | undefined;
   #released = false;
+  #waived = false;
 
   constructor(terms: LeaseTerms, checkpoints: Checkpoints, onRelease: (lease: Lease) => void) {
     this.sessionId = terms.sessionId;
@@ -49,6 +53,7 @@ export class Lease implements LeaseTerms {
     this.fromMs = terms.fromMs;
     this.principal = terms.principal;
     this.pool = terms.pool;
+    this.label = terms.label;
     this.limits = terms.limits;
     this.slot = terms.slot;
     this.#checkpoints = checkpoints;
@@ -57,6 +62,15 @@ export class Lease implements LeaseTerms {
 
   get audioMs(): number {
     return Math.round((this.#holder?.audioSeconds() ?? 0) * 1000);
+  }
+
+  get waived(): boolean {
+    return this.#waived;
+  }
+
+  /** For a file that is refused: its `release` takes back all that it was metered for. */
+  waive(): void {
+    this.#waived = true;
   }
 
   attach(holder: LeaseHolder): void {

@@ -24,7 +24,7 @@ export class LoneAdmission {
   }
 
   decide(admission: Admission): Verdict {
-    const { id, tenant, epoch, month, monthlyAudioMs } = admission;
+    const { id, tenant, pool, poolSlots, epoch, month, monthlyAudioMs } = admission;
     // A resume was admitted once already, perhaps within the share of a gateway that has since died.
     const share = (limit: number): number => (epoch === 0 ? this.#link.share(limit) : limit);
 
@@ -33,6 +33,9 @@ export class LoneAdmission {
     }
     const live = this.#leases.sessionsOf(tenant);
     if (!live.has(id) && live.size >= share(admission.streams)) return { refused: 'streams' };
+    if (!live.has(id) && poolSlots !== null && this.#leases.sessionsInPool(tenant, pool) >= share(poolSlots)) {
+      return { refused: 'share' };
+    }
     const retryAfterMs = this.#rates.waitMs(rateKeyOf(admission), share(admission.perMinute), Date.now());
     if (retryAfterMs > 0) return { refused: 'rate', retryAfterMs };
 

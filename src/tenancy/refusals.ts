@@ -1,6 +1,17 @@
-import { BelayError } from '../protocol/errors.js';
+import { BelayError, type ErrorCode } from '../protocol/errors.js';
 import type { Refusal } from '../store/store.js';
 import type { Limits } from './limits.js';
+import type { Principal } from './tokens.js';
+
+/** A refusal of a token that is genuine, and so can be recorded for its tenant. */
+export class Denial extends BelayError {
+  readonly principal: Principal;
+
+  constructor(principal: Principal, code: ErrorCode, message: string) {
+    super(code, message);
+    this.principal = principal;
+  }
+}
 
 export const storeUnavailable = (): BelayError =>
   new BelayError('STORE_UNAVAILABLE', 'Redis is out of reach: try again shortly', 3);
@@ -17,6 +28,8 @@ export function errorFor(refusal: Refusal, limits: Limits, pool: string): BelayE
       return quotaSpent(limits);
     case 'streams':
       return new BelayError('STREAM_LIMIT', `the tenant is at its limit of ${limits.streams} streams at once`, 1);
+    case 'share':
+      return new BelayError('STREAM_LIMIT', `the tenant holds its whole share of the pool "${pool}"`, 1);
     case 'rate':
       return new BelayError(
         'RATE_LIMIT',

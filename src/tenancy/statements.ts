@@ -1,27 +1,38 @@
 // Usage as it is shown and billed. Sums are made in whole milliseconds, so that no rounding builds up.
 import type { TenantUsage } from '../protocol/account.js';
-import type { UsageRow } from '../store/store.js';
+import type { GroupedRow, GroupedUsage, Grouping } from './usage.js';
 
-export function statementOf(tenant: string, rows: readonly UsageRow[]): TenantUsage {
+export function statementOf(tenant: string, { totals, rows }: GroupedUsage): TenantUsage {
   return {
     tenant,
-    audio_seconds: rows.reduce((sum, { audioMs }) => sum + audioMs, 0) / 1000,
-    sessions: rows.reduce((sum, { sessions }) => sum + sessions, 0),
-    days: rows.map(({ day, pool, audioMs, sessions }) => ({ day, pool, audio_seconds: audioMs / 1000, sessions })),
+    audio_seconds: totals.reduce((sum, { audioMs }) => sum + audioMs, 0) / 1000,
+    sessions: totals.reduce((sum, { sessions }) => sum + sessions, 0),
+    days: rows.map(({ day, pool, group, audioMs, sessions }) => ({
+      day,
+      pool,
+      ...group,
+      audio_seconds: audioMs / 1000,
+      sessions,
+    })),
   };
 }
 
-export function statementsOf(rows: readonly UsageRow[]): TenantUsage[] {
-  const byTenant = new Map(rows.map(({ tenant }): [string, UsageRow[]] => [tenant, []]));
-  for (const row of rows) byTenant.get(row.tenant)?.push(row);
+export function statementsOf({ totals, rows }: GroupedUsage): TenantUsage[] {
+  const byTenant = new Map(
+    totals.map(({ tenant }) => [tenant, { totals: [] as GroupedRow[], rows: [] as GroupedRow[] }]),
+  );
+  for (const row of totals) byTenant.get(row.tenant)?.totals.push(row);
+  for (const row of rows) byTenant.get(row.tenant)?.rows.push(row);
   return [...byTenant].map(([tenant, own]) => statementOf(tenant, own));
 }
 
-export function usageCsv(rows: readonly UsageRow[]): string {
-  const lines = rows.map(({ tenant, day, pool, audioMs, sessions }) =>
-    [textCell(tenant), day, pool, (audioMs / 1000).toFixed(3), sessions].join(','),
-  );
-  return ['tenant,day,pool,audio_seconds,sessions', ...lines, ''].join('\r\n');
+export function usageCsv(rows: readonly GroupedRow[], groupBy: readonly Grouping[] = []): string {
+  const lines = rows.map(({ tenant, day, pool, group, audioMs, sessions }) => {
+    const labels = groupBy.map((name) => (group?.[name] ? textCell(group[name]) : ''));
+    return [textCell(tenant), day, pool, ...labels, (audioMs / 1000).toFixed(3), sessions];
+  });
+  const heading = ['tenant', 'day', 'pool', ...groupBy, 'audio_seconds', 'sessions'];
+  return [heading, ...lines].map((cells) => `${cells.join(',')}\r\n`).join('');
 }
 
 /**

@@ -3,18 +3,22 @@ import { BelayError } from '../protocol/errors.js';
 import { StoreLink } from '../store/link.js';
 import { openStore } from '../store/open.js';
 import { Slots } from '../store/slots.js';
-import type { Admission, LiveSession, SlotRequest, UsageRow, Verdict } from '../store/store.js';
+import type { Admission, LiveSession, SlotRequest, Verdict } from '../store/store.js';
+import type { SessionKind } from '../store/usage.js';
 import type { Logger } from '../telemetry/logger.js';
+import { ApiKeys } from './api-keys.js';
+import { Backup } from './backup.js';
 import { type CheckpointBinding, Checkpoints, type Resume } from './checkpoints.js';
 import type { Lease } from './lease.js';
 import { LeaseKeeper } from './lease-keeper.js';
-import type { Limits } from './limits.js';
+import { type Limits, slotsOfShare } from './limits.js';
 import { LoneAdmission } from './lone-admission.js';
-import { answerOrRefuse, errorFor, storeUnavailable } from './refusals.js';
+import { answerOrRefuse, Denial, errorFor, storeUnavailable } from './refusals.js';
+import { RequestRecords } from './request-records.js';
 import { Rules } from './rules.js';
 import type { Secrets } from './secrets.js';
-import { mintGrant, type Principal, type Scope } from './tokens.js';
-import { dayOf, type Period, readUsage } from './usage.js';
+import { isJwt, keyIdOf, mintGrant, type Principal, type Scope } from './tokens.js';
+import { dayOf, type GroupedUsage, type Grouping, type Period, readUsage, recentTenants } from './usage.js';
 import { Verifier } from './verifier.js';
 
 const RESUMES_PER_STREAM_MINUTE = 10;
@@ -28,12 +32,20 @@ export interface AdmissionRequest {
   /** A resume keeps its own id instead. */
   readonly sessionId: string;
   readonly resume: Resume | null;
+  /** These two label its usage. It is live and has no tags, unless they say otherwise. */
+  readonly kind?: SessionKind;
+  readonly tags?: readonly string[];
+  /** How many slots it will hold, if more than one. All must fit in the tenant's share of the pool. */
+  readonly channels?: number;
 }
 
 /** All that a gateway needs to know about tenants: who they are, what they may do, and what they have used. */
 export class Tenancy {
   readonly slots: Slots;
   readonly rules: Rules;
+  readonly keys: ApiKeys;
+  readonly requests: RequestRecords;
+  readonly backup: Backup;
   readonly #link: StoreLink;
   readonly #secrets: Secrets;
   readonly #verifier: Verifier;
@@ -55,6 +67,9 @@ export class Tenancy {
     this.#checkpoints = new Checkpoints(secrets);
     this.slots = new Slots(link);
     this.rules = new Rules(link, config.limits);
+    this.keys = new ApiKeys(link);
+    this.requests = new RequestRecords(link, config.limits.records, logger);
+    this.backup = new Backup(link, this.rules, this.keys);
     this.#leases = new LeaseKeeper(link, this.slots, this.rules, this.#checkpoints, logger);
     if (config.redis.whenDown === 'admit') this.#alone = new LoneAdmission(link, this.slots, this.#leases);
   }
@@ -63,7 +78,19 @@ export class Tenancy {
   async close(): Promise<void> {
     this.#verifier.close();
     await this.#leases.close();
+    await Promise.all([this.requests.flush(), this.keys.flushUses()]);
     await this.#link.close();
+  }
+
+  /** Replaces the limits, the plans and the outside issuers. Running sessions keep the limits that they were given. */
+  reconfigure({ auth, limits }: Pick<TenancyConfig, 'auth' | 'limits'>): void {
+    this.rules.configure(limits);
+    this.requests.configure(limits.records);
+    this.#verifier.trust(auth.issuers);
+  }
+
+  get previousSecretUses(): ReadonlyMap<string, number> {
+    return this.#verifier.previousSecretUses;
   }
 
   get storeReachable(): boolean {
@@ -71,13 +98,15 @@ export class Tenancy {
   }
 
   async authenticate(token: string, scope: Scope): Promise<Principal> {
-    const principal = await this.#verifier.verify(token);
+    const signed = isJwt(token) ? await this.#verifier.verify(token) : undefined;
     await this.#link.catchUp();
+    const principal = signed ?? this.keys.verify(token);
     // An admin who suspends their own tenant must be able to undo it.
     const suspension = scope === 'stt:admin' ? undefined : this.rules.suspensionOf(principal);
     const bar = this.rules.revocationOf(principal) ?? suspension;
-    if (bar) throw bar;
-    if (!principal.scopes.includes(scope)) throw new BelayError('MISSING_SCOPE', `the token lacks the scope ${scope}`);
+    if (bar) throw new Denial(principal, bar.code, bar.message);
+    if (!principal.scopes.includes(scope))
+      throw new Denial(principal, 'MISSING_SCOPE', `the token lacks the scope ${scope}`);
     return principal;
   }
 
@@ -108,8 +137,19 @@ export class Tenancy {
     this.#alone?.record(admission);
     const { id: sessionId, startedAtMs, slotId } = admission;
     const slot = this.slots.adopt({ id: slotId, backend: verdict.backend }, slotId);
+    const label = { kind: request.kind ?? 'live', key: keyIdOf(principal), tags: request.tags ?? [] };
     const fromMs = request.resume?.audioMs ?? 0;
-    return this.#leases.open({ sessionId, epoch: verdict.epoch, startedAtMs, fromMs, principal, pool, limits, slot });
+    return this.#leases.open({
+      sessionId,
+      epoch: verdict.epoch,
+      startedAtMs,
+      fromMs,
+      label,
+      principal,
+      pool,
+      limits,
+      slot,
+    });
   }
 
   /** Live sessions on all gateways, oldest first. Null lists those of all tenants. */
@@ -118,8 +158,13 @@ export class Tenancy {
     return sessions.sort((a, b) => a.startedAtMs - b.startedAtMs);
   }
 
-  usage(tenant: string | null, period: Period): Promise<UsageRow[]> {
-    return readUsage(this.#link, tenant, period);
+  usage(tenant: string | null, period: Period, groupBy: readonly Grouping[] = []): Promise<GroupedUsage> {
+    return readUsage(this.#link, tenant, period, groupBy);
+  }
+
+  /** Those with settings, an API key, or usage this month or last. A tenant needs no registration, so there may be more. */
+  async knownTenants(): Promise<string[]> {
+    return [...new Set([...this.rules.tenants(), ...this.keys.tenants(), ...(await recentTenants(this.#link))])];
   }
 
   /** An admission that gets no answer may still have been made, and would hold a place for nobody. */
@@ -129,9 +174,11 @@ export class Tenancy {
     return asked?.answer;
   }
 
-  #admissionFor({ principal, pool, placement, sessionId, resume }: AdmissionRequest, limits: Limits): Admission {
+  #admissionFor(request: AdmissionRequest, limits: Limits): Admission {
+    const { principal, pool, placement, sessionId, resume, channels = 1 } = request;
     const nowMs = Date.now();
-    const { streams, streamsPerMinute, audioSecondsPerMonth } = limits;
+    const { streams, streamsPerMinute, audioSecondsPerMonth, poolShare } = limits;
+    const capacity = placement.candidates.reduce((sum, candidate) => sum + candidate.capacity, 0);
     const fresh: Admission = {
       id: sessionId,
       tenant: principal.tenant,
@@ -143,6 +190,7 @@ export class Tenancy {
       candidates: placement.candidates.map(({ id, capacity }) => ({ id, capacity })),
       reserve: placement.reserve,
       streams,
+      poolSlots: poolShare === undefined ? null : slotsOfShare(poolShare, capacity) - (channels - 1),
       perMinute: streamsPerMinute,
       monthlyAudioMs: audioSecondsPerMonth === undefined ? null : audioSecondsPerMonth * 1000,
       month: dayOf(nowMs).slice(0, 7),

@@ -1,22 +1,29 @@
 import { randomUUID } from 'node:crypto';
 import { SignJWT } from 'jose';
 import { BelayError } from '../protocol/errors.js';
+import { SCOPES } from '../protocol/keys.js';
 import type { Secrets } from './secrets.js';
 
 /** The issuer and the audience of Belay's own tokens. */
 export const OWN_ISSUER = 'belay';
-export const SCOPES = ['stt:listen', 'stt:grant', 'stt:usage', 'stt:admin'] as const;
+export { SCOPES };
 export type Scope = (typeof SCOPES)[number];
-const DEFAULT_SCOPES: readonly Scope[] = ['stt:listen', 'stt:grant', 'stt:usage'];
+export const DEFAULT_SCOPES: readonly Scope[] = ['stt:listen', 'stt:grant', 'stt:usage'];
 
 /** Who a valid token speaks for. */
 export interface Principal {
   readonly tenant: string;
   readonly scopes: readonly Scope[];
-  /** The token's `jti`, and its parent's if it is a grant. Revoking either ends it. */
+  /** An API key's id, or a token's `jti` and its parent's if it is a grant. Revoking either ends it. */
   readonly tokenIds: readonly string[];
   readonly expiresAtSeconds: number;
 }
+
+/** Anything else is taken for an API key. */
+export const isJwt = (token: string): boolean => /^e[wy][\w-]+\.[\w-]*\.[\w-]*$/.test(token);
+
+/** The API key or the token that a request is put down to. A grant's is its parent's. */
+export const keyIdOf = ({ tokenIds }: Principal): string | null => tokenIds.at(-1)?.slice(0, 128) ?? null;
 
 export interface TokenRequest {
   readonly tenant: string;

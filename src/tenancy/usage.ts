@@ -1,8 +1,12 @@
 import type { StoreLink } from '../store/link.js';
-import { USAGE_RETENTION_MS, type UsageRow } from '../store/store.js';
+import { inParts } from '../store/parts.js';
+import { USAGE_RETENTION_MS } from '../store/store.js';
+import type { LabelledUsage, UsageRow } from '../store/usage.js';
+import { compare } from './pages.js';
 import { answerOrRefuse } from './refusals.js';
 
 const DAY_MS = 86_400_000;
+const TENANTS_PER_READ = 20;
 
 /** YYYY-MM-DD, in UTC. */
 export const dayOf = (timeMs: number): string => new Date(timeMs).toISOString().slice(0, 10);
@@ -13,26 +17,105 @@ export interface Period {
   readonly to: string;
 }
 
+export type Grouping = 'kind' | 'key' | 'tag';
+
+export interface GroupedRow extends UsageRow {
+  /** A value for each grouping that was asked for. */
+  readonly group?: Readonly<Partial<Record<Grouping, string | null>>>;
+}
+
+export interface GroupedUsage {
+  /** By tenant, day and pool. */
+  readonly totals: readonly UsageRow[];
+  /** The same, split further. A session with several tags is in a row for each, so these may add up to more. */
+  readonly rows: readonly GroupedRow[];
+}
+
 /** A period ends today, and starts on the first day of its last month, unless it says otherwise. */
 export function completePeriod({ from, to = dayOf(Date.now()) }: Partial<Period>): Period {
   return { from: from ?? `${to.slice(0, 7)}-01`, to };
 }
 
-/** In order of tenant, day and pool. Null reads all tenants. */
-export async function readUsage(link: StoreLink, tenant: string | null, { from, to }: Period): Promise<UsageRow[]> {
-  // Only months that can hold anything are read. Another gateway's clock may have reached tomorrow.
+/** Those that can hold anything. Another gateway's clock may have reached tomorrow. */
+export function monthsOf({ from, to }: Period): string[] {
   const firstMs = Math.max(Date.parse(from), Date.now() - USAGE_RETENTION_MS);
   const lastMs = Math.min(Date.parse(to), Date.now() + DAY_MS);
   const months = new Set<string>();
-  for (let timeMs = Date.parse(dayOf(firstMs)); timeMs <= lastMs; timeMs += DAY_MS)
+  for (let timeMs = Date.parse(dayOf(firstMs)); timeMs <= lastMs; timeMs += DAY_MS) {
     months.add(dayOf(timeMs).slice(0, 7));
-
-  const byMonth: UsageRow[][] = [];
-  for (const month of months) byMonth.push(answerOrRefuse(await link.read((store) => store.usage(month, tenant))));
-  return byMonth
-    .flat()
-    .filter(({ day }) => day >= from && day <= to)
-    .sort((a, b) => compare(a.tenant, b.tenant) || compare(a.day, b.day) || compare(a.pool, b.pool));
+  }
+  return [...months];
 }
 
-const compare = (a: string, b: string): number => Number(a > b) - Number(a < b);
+export async function tenantsWithUsage(link: StoreLink, months: readonly string[]): Promise<string[]> {
+  const lists = answerOrRefuse(
+    await link.read((store) => Promise.all(months.map((month) => store.tenantsWithUsage(month)))),
+  );
+  return [...new Set(lists.flat())];
+}
+
+/** Those with usage this month or last. */
+export function recentTenants(link: StoreLink): Promise<string[]> {
+  const thisMonth = completePeriod({});
+  return tenantsWithUsage(link, monthsOf({ ...thisMonth, from: dayOf(Date.parse(thisMonth.from) - DAY_MS) }));
+}
+
+export async function readLabelled(
+  link: StoreLink,
+  month: string,
+  tenants: readonly string[],
+): Promise<LabelledUsage[]> {
+  const rows: LabelledUsage[][] = [];
+  for (const part of inParts(tenants, TENANTS_PER_READ)) {
+    const read = await link.read((store) => Promise.all(part.map((tenant) => store.labelledUsage(month, tenant))));
+    rows.push(...answerOrRefuse(read));
+  }
+  return rows.flat();
+}
+
+/** In order of tenant, day, pool and group. Null reads all tenants. */
+export async function readUsage(
+  link: StoreLink,
+  tenant: string | null,
+  period: Period,
+  groupBy: readonly Grouping[],
+): Promise<GroupedUsage> {
+  const inPeriod = ({ day }: UsageRow): boolean => day >= period.from && day <= period.to;
+  const [totals, rows]: [UsageRow[][], GroupedRow[][]] = [[], []];
+  for (const month of monthsOf(period)) {
+    if (groupBy.length === 0) {
+      totals.push(answerOrRefuse(await link.read((store) => store.usage(month, tenant))).filter(inPeriod));
+      continue;
+    }
+    const tenants = tenant === null ? await tenantsWithUsage(link, [month]) : [tenant];
+    const labelled = (await readLabelled(link, month, tenants)).filter(inPeriod);
+    totals.push(regroup(labelled, []));
+    rows.push(regroup(labelled, groupBy));
+  }
+  const sorted = inOrder(totals.flat());
+  return { totals: sorted, rows: groupBy.length === 0 ? sorted : inOrder(rows.flat()) };
+}
+
+function regroup(labelled: readonly LabelledUsage[], groupBy: readonly Grouping[]): GroupedRow[] {
+  const rows = new Map<string, GroupedRow>();
+  for (const { tenant, day, pool, kind, key, tags, audioMs, sessions } of labelled) {
+    for (const tag of groupBy.includes('tag') && tags.length > 0 ? tags : [null]) {
+      const group = Object.fromEntries(groupBy.map((name) => [name, { kind, key, tag }[name]]));
+      const name = JSON.stringify([tenant, day, pool, group]);
+      const sum = rows.get(name) ?? { audioMs: 0, sessions: 0 };
+      rows.set(name, { tenant, day, pool, group, audioMs: sum.audioMs + audioMs, sessions: sum.sessions + sessions });
+    }
+  }
+  return [...rows.values()];
+}
+
+const groupName = ({ group = {} }: GroupedRow): string => Object.values(group).join('\n');
+
+const inOrder = (rows: GroupedRow[]): GroupedRow[] =>
+  rows.sort(
+    (a, b) =>
+      compare(a.tenant, b.tenant) ||
+      compare(a.day, b.day) ||
+      compare(a.pool, b.pool) ||
+      compare(groupName(a), groupName(b)),
+  );

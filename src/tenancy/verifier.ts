@@ -2,6 +2,7 @@ import { decodeJwt, errors, type JWSHeaderParameters, type JWTPayload, jwtVerify
 import type { IssuerConfig } from '../config/schema.js';
 import { BelayError } from '../protocol/errors.js';
 import { tenantId } from '../protocol/limits.js';
+import { OTHER } from '../store/usage.js';
 import type { Logger } from '../telemetry/logger.js';
 import { IssuerKeys } from './issuer-keys.js';
 import { acceptedSecrets, type Secrets } from './secrets.js';
@@ -10,19 +11,37 @@ import { OWN_ISSUER, type Principal, SCOPES, type Scope } from './tokens.js';
 /** For outside issuers alone: a grant may live only a few seconds, and gateways share their cluster's clock. */
 const CLOCK_SKEW_SECONDS = 5;
 
-/** Turns a token into a principal. Revocation and suspension are not its concern. */
+/** Tenant names become labels of a metric, so only this many are told apart. */
+const MAX_LAGGING_TENANTS = 200;
+
+/** Turns a JWT into a principal. Revocation and suspension are not its concern. */
 export class Verifier {
+  /** By tenant: how many tokens only the previous secret has verified. */
+  readonly previousSecretUses = new Map<string, number>();
   readonly #secrets: Buffer[];
-  readonly #issuers: { config: IssuerConfig; keys: IssuerKeys }[];
+  readonly #logger: Logger;
+  #issuers: { config: IssuerConfig; keys: IssuerKeys }[] = [];
 
   constructor(secrets: Secrets, issuers: readonly IssuerConfig[], logger: Logger) {
     this.#secrets = acceptedSecrets(secrets).map((secret) => Buffer.from(secret));
-    this.#issuers = issuers.map((config) => ({ config, keys: new IssuerKeys(config, logger) }));
-    for (const { keys } of this.#issuers) keys.start();
+    this.#logger = logger;
+    this.trust(issuers);
+  }
+
+  /** Replaces the outside issuers. One that stays keeps its keys, which matters if it is down just now. */
+  trust(issuers: readonly IssuerConfig[]): void {
+    const before = this.#issuers;
+    this.#issuers = issuers.map((config) => {
+      const same = before.find((old) => old.config.issuer === config.issuer && old.config.jwksUrl === config.jwksUrl);
+      const keys = same?.keys ?? new IssuerKeys(config, this.#logger);
+      if (!same) keys.start();
+      return { config, keys };
+    });
+    for (const { keys } of before) if (!this.#issuers.some((issuer) => issuer.keys === keys)) keys.stop();
   }
 
   close(): void {
-    for (const { keys } of this.#issuers) keys.stop();
+    this.trust([]);
   }
 
   async verify(token: string): Promise<Principal> {
@@ -40,12 +59,20 @@ export class Verifier {
     for (const secret of this.#secrets) {
       try {
         const { payload } = await jwtVerify(token, secret, options);
-        return principalOf(payload, 'tenant', known(scopesIn(payload)), [payload.jti, payload.parent]);
+        const principal = principalOf(payload, 'tenant', known(scopesIn(payload)), [payload.jti, payload.parent]);
+        if (secret !== this.#secrets[0]) this.#countPreviousSecret(principal.tenant);
+        return principal;
       } catch (error) {
         if (!(error instanceof errors.JWSSignatureVerificationFailed)) throw error;
       }
     }
     throw new errors.JWSSignatureVerificationFailed();
+  }
+
+  #countPreviousSecret(tenant: string): void {
+    const uses = this.previousSecretUses;
+    const name = uses.has(tenant) || uses.size < MAX_LAGGING_TENANTS ? tenant : OTHER;
+    uses.set(name, (uses.get(name) ?? 0) + 1);
   }
 
   async #verifyOutside(token: string, { iss, aud }: JWTPayload): Promise<Principal> {

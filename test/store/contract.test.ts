@@ -20,6 +20,7 @@ const admission = (changes: Partial<Admission> = {}): Admission => ({
   candidates: [{ id: 'ws://a', capacity: 100 }],
   reserve: 0,
   streams: 100,
+  poolSlots: null,
   perMinute: 100,
   monthlyAudioMs: null,
   month: MONTH,
@@ -35,6 +36,8 @@ const report = (id: string, changes: Partial<SessionReport> = {}): SessionReport
   day: DAY,
   slots: [],
   ended: false,
+  label: { kind: 'live', key: null, tags: [] },
+  waived: false,
   ...changes,
 });
 

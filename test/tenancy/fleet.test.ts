@@ -68,7 +68,7 @@ const outcome = (...args: Parameters<typeof open>) =>
     () => 'admitted',
     ({ code }) => code,
   );
-const usage = (gateway: Tenancy) => gateway.usage('acme', { from: '2000-01-01', to: '2100-01-01' });
+const usage = async (gateway: Tenancy) => (await gateway.usage('acme', { from: '2000-01-01', to: '2100-01-01' })).rows;
 
 test('G6: renewals keep a lease and its slots, and a release frees them all', async () => {
   const { one, two } = await startFleet({ streams: 1 });
@@ -106,7 +106,7 @@ test("G5: a spent month ends the tenant's streams everywhere, and the next month
   expect(await outcome(one)).toBe('QUOTA_SPENT');
   await pass(120_000);
   expect(await outcome(one)).toBe('admitted');
-  expect(await one.usage('acme', completePeriod({}))).toEqual([]);
+  expect((await one.usage('acme', completePeriod({}))).rows).toEqual([]);
   expect(await usage(one)).toMatchObject([{ day: '2030-01-31', audioMs: 10_000, sessions: 2 }]);
 });
 
@@ -175,7 +175,11 @@ test('an empty store counts as down for a round, while leases and rules are rest
   expect(await outcome(two)).toBe('STORE_UNAVAILABLE');
   await pass(3000);
   expect([await outcome(two), session.ended]).toEqual(['STREAM_LIMIT', '']);
-  expect((await redis.data.poll('new', null)).notices.map(({ key }) => key)).toEqual(['revoked:leaked', 'tenant:acme']);
+  expect((await redis.data.poll('new', null)).notices.map(({ key }) => key)).toEqual([
+    'revoked:leaked',
+    'tenant:acme',
+    'terms:acme',
+  ]);
 });
 
 test('G7: shutdown writes the last usage, or logs it if the store is down', async () => {

@@ -4,10 +4,11 @@ import {
   grantRequest,
   type liveSession,
   modelsReply,
-  periodQuery,
   sessionsReply,
+  usageQuery,
   usageReply,
 } from '../../protocol/account.js';
+import { requestsQuery, requestsReply } from '../../protocol/requests.js';
 import type { LiveSession } from '../../store/store.js';
 import { statementOf } from '../../tenancy/statements.js';
 import { completePeriod } from '../../tenancy/usage.js';
@@ -46,12 +47,22 @@ export function accountRoutes({ tenancy, config }: Services): Route[] {
       port: 'public',
       scope: 'stt:usage',
       summary: "The tenant's usage, by UTC day and pool",
-      query: periodQuery,
+      query: usageQuery,
       replies: okJson('Totals, and a row for each day and pool with any usage', usageReply),
       async handle({ principal: { tenant }, query }) {
         const period = completePeriod(query);
-        return json({ ...period, ...statementOf(tenant, await tenancy.usage(tenant, period)) });
+        return json({ ...period, ...statementOf(tenant, await tenancy.usage(tenant, period, query.group_by)) });
       },
+    }),
+    route({
+      method: 'GET',
+      path: '/v1/requests',
+      port: 'public',
+      scope: 'stt:usage',
+      summary: "The records of the tenant's finished and refused requests",
+      query: requestsQuery,
+      replies: okJson('Newest first', requestsReply),
+      handle: async ({ principal, query }) => json(await tenancy.requests.find(principal.tenant, query)),
     }),
     route({
       method: 'GET',

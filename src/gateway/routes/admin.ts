@@ -1,29 +1,19 @@
 import { z } from 'zod';
-import {
-  allSessionsReply,
-  allUsageQuery,
-  allUsageReply,
-  backendsReply,
-  revocationParams,
-  sessionParams,
-  tenantParams,
-  tenantReply,
-  tenantRequest,
-} from '../../protocol/admin.js';
+import { allSessionsReply, allUsageQuery, allUsageReply, backendsReply, sessionParams } from '../../protocol/admin.js';
+import { exportQuery, exportReply, importRequest } from '../../protocol/backup.js';
 import { BelayError } from '../../protocol/errors.js';
+import { allRequestsQuery, requestsReply } from '../../protocol/requests.js';
 import { statementsOf, usageCsv } from '../../tenancy/statements.js';
-import type { Principal } from '../../tenancy/tokens.js';
 import { completePeriod } from '../../tenancy/usage.js';
 import { json, type Route, route, text } from '../http/route.js';
-import type { Reply } from '../http/transport.js';
 import type { Services } from '../services.js';
 import { describeSession, okJson } from './account.js';
-
-const ADMIN = { port: 'admin', scope: 'stt:admin' } as const;
-const NO_CONTENT: Reply = { status: 204 };
+import { keyRoutes, revocationRoutes } from './admin-keys.js';
+import { tenantRoutes } from './admin-tenants.js';
+import { ADMIN, audit, NO_CONTENT } from './audit.js';
 
 export function adminRoutes(services: Services): Route[] {
-  return [...reportRoutes(services), ...controlRoutes(services)];
+  return [reportRoutes, controlRoutes, tenantRoutes, keyRoutes, revocationRoutes].flatMap((routes) => routes(services));
 }
 
 function reportRoutes({ tenancy, pools }: Services): Route[] {
@@ -74,21 +64,34 @@ function reportRoutes({ tenancy, pools }: Services): Route[] {
       },
       async handle({ query }) {
         const period = completePeriod(query);
-        const rows = await tenancy.usage(null, period);
-        if (query.format === 'csv') return text(usageCsv(rows), 'text/csv');
-        return json({ ...period, tenants: statementsOf(rows) });
+        const usage = await tenancy.usage(query.tenant ?? null, period, query.group_by);
+        if (query.format === 'csv') return text(usageCsv(usage.rows, query.group_by), 'text/csv');
+        return json({ ...period, tenants: statementsOf(usage) });
       },
+    }),
+    route({
+      ...ADMIN,
+      method: 'GET',
+      path: '/admin/requests',
+      summary: "The records of all tenants' finished and refused requests",
+      query: allRequestsQuery,
+      replies: okJson('Newest first', requestsReply),
+      handle: async ({ query }) => json(await tenancy.requests.find(query.tenant ?? null, query)),
+    }),
+    route({
+      ...ADMIN,
+      method: 'GET',
+      path: '/admin/export',
+      summary: 'Revocations, overrides, the hashes of API keys, and usage',
+      query: exportQuery,
+      replies: okJson('One page, which may be empty without being the last', exportReply),
+      handle: async ({ query }) =>
+        json(await tenancy.backup.export(query.cursor), 200, { 'cache-control': 'no-store' }),
     }),
   ];
 }
 
-function controlRoutes({ tenancy, config, log }: Services): Route[] {
-  const { rules } = tenancy;
-  const audit = (admin: Principal, message: string, fields: object): void =>
-    log.info({ ...fields, admin: admin.tenant, adminJti: admin.tokenIds[0] }, message);
-  const describeTenant = (id: string): Reply =>
-    json({ suspended: false, ...rules.overridesOf(id), effective: rules.limitsOf(id) });
-
+function controlRoutes({ tenancy, log }: Services): Route[] {
   return [
     route({
       ...ADMIN,
@@ -100,64 +103,21 @@ function controlRoutes({ tenancy, config, log }: Services): Route[] {
       async handle({ principal, params: { id } }) {
         const session = (await tenancy.sessions(null)).find((live) => live.id === id);
         if (!session) throw new BelayError('NOT_FOUND', 'no live session has that id');
-        await rules.endSession(id);
-        audit(principal, 'an admin ended a session', { session: id, tenant: session.tenant });
+        await tenancy.rules.endSession(id);
+        audit(log, principal, 'an admin ended a session', { session: id, tenant: session.tenant });
         return NO_CONTENT;
       },
     }),
     route({
       ...ADMIN,
-      method: 'GET',
-      path: '/admin/tenants/{id}',
-      summary: "A tenant's overrides, and the limits in force",
-      params: tenantParams,
-      replies: okJson('Any tenant has limits, whether or not it has been seen', tenantReply),
-      handle: ({ params }) => describeTenant(params.id),
-    }),
-    route({
-      ...ADMIN,
-      method: 'PUT',
-      path: '/admin/tenants/{id}',
-      summary: "Replace a tenant's overrides, or suspend it",
-      params: tenantParams,
-      body: tenantRequest,
-      replies: okJson('The tenant as it now stands', tenantReply),
-      async handle({ principal, params: { id }, body: { effective: _, ...overrides } }) {
-        if (overrides.pools?.some((pool) => !Object.hasOwn(config.pools, pool))) {
-          throw new BelayError('BAD_REQUEST', `pools: expected names from ${Object.keys(config.pools).join(', ')}`);
-        }
-        await rules.override(id, overrides);
-        audit(principal, "an admin set a tenant's overrides", { tenant: id, overrides });
-        return describeTenant(id);
-      },
-    }),
-    route({
-      ...ADMIN,
-      method: 'DELETE',
-      path: '/admin/tenants/{id}',
-      summary: "Remove a tenant's overrides and suspension",
-      params: tenantParams,
-      replies: { 204: { description: "The config file's limits apply again. Usage is kept" } },
-      async handle({ principal, params: { id } }) {
-        await rules.override(id, {});
-        audit(principal, "an admin removed a tenant's overrides", { tenant: id });
-        return NO_CONTENT;
-      },
-    }),
-    route({
-      ...ADMIN,
-      method: 'PUT',
-      path: '/admin/revocations/{jti}',
-      summary: 'Revoke a token and its grants, for good',
-      params: revocationParams,
-      replies: { 204: { description: 'They are refused from now on, and their streams end within 2 s' } },
-      async handle({ principal, params: { jti } }) {
-        // It would revoke nothing, and put a token in Redis and in the log (G11).
-        if (/^eyJ[\w-]+\.[\w-]+\.[\w-]+$/.test(jti)) {
-          throw new BelayError('BAD_REQUEST', 'that is a whole token: give the "jti" claim from its payload');
-        }
-        await rules.revoke(jti);
-        audit(principal, 'an admin revoked a token', { jti });
+      method: 'POST',
+      path: '/admin/import',
+      summary: 'Put back items from an export',
+      body: importRequest,
+      replies: { 204: { description: 'Later changes stand, and no usage is counted twice' } },
+      async handle({ principal, body: { items } }) {
+        await tenancy.backup.import(items);
+        audit(log, principal, 'an admin imported part of an export', { items: items.length });
         return NO_CONTENT;
       },
     }),

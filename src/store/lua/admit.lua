@@ -15,6 +15,19 @@ if input.monthlyAudioMs and month_audio_ms(input.month, input.tenant) >= input.m
 end
 if not has_place and count_live(streams) >= input.streams then return { 'streams' } end
 
+-- A session that has no slot just now may take one at any time, so it counts as one.
+local function slots_in_pool()
+  local count = 0
+  for _, id in ipairs(redis.call('ZRANGE', streams, now + 1, '+inf', 'BYSCORE')) do
+    local session = redis.call('HMGET', key('session', id), 'identity', 'slots')
+    if session[1] and cjson.decode(session[1]).pool == input.pool then
+      count = count + math.max(1, #cjson.decode(session[2]))
+    end
+  end
+  return count
+end
+if input.poolSlots and not has_place and slots_in_pool() >= input.poolSlots then return { 'share' } end
+
 local window = key(input.epoch == 0 and 'starts' or 'resumes', input.tenant)
 redis.call('ZREMRANGEBYSCORE', window, '-inf', now - settings.rateWindowMs)
 local excess = redis.call('ZCARD', window) - input.perMinute
@@ -32,6 +45,7 @@ if has_place then
   end
   redis.call('HSET', record, 'epoch', epoch, 'slots', '[]')
   publish({ key = input.resumedKey, value = epoch, expiresAtMs = now + settings.leaseMs })
+  keep_notices()
 end
 
 local backend = take_slot(input.slotId, input)

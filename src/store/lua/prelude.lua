@@ -1,4 +1,5 @@
 -- Runs before every script. ARGV[1] holds the store's settings and ARGV[2] the script's input, both as JSON.
+-- KEYS[1] is the `meta` key. Every other key has its prefix, and so its slot in a cluster.
 -- Tenant names and notice keys arrive percent-encoded. docs/redis.md lists the keys.
 local settings = cjson.decode(ARGV[1])
 local input = cjson.decode(ARGV[2])
@@ -10,8 +11,10 @@ local now = time[1] * 1000 + math.floor(time[2] / 1000)
 -- A call that waited out a pause of Redis must not take anything for a gateway that has stopped listening.
 if input.notAfterMs and now > input.notAfterMs then return redis.error_reply('LATE the call reached Redis too late') end
 
+local prefix = string.sub(KEYS[1], 1, -1 - #'meta')
+
 local function key(...)
-  return settings.prefix .. ':' .. table.concat({ ... }, ':')
+  return prefix .. table.concat({ ... }, ':')
 end
 
 -- Leases are the members of a sorted set, each scored with the time at which it lapses.
@@ -62,8 +65,13 @@ local function keep_notices()
 end
 
 -- A notice is stored as "atMs expiresAtMs value", where 0 means no expiry.
+local function standing_since(name)
+  return tonumber(string.match(redis.call('HGET', key('notices'), name) or '0', '^%d+'))
+end
+
+-- The caller then calls `keep_notices`.
 local function publish(notice)
-  local standing = tonumber(string.match(redis.call('HGET', key('notices'), notice.key) or '0', '^%d+'))
+  local standing = standing_since(notice.key)
   local at = notice.atMs or math.max(now, standing + 1)
   if at <= standing then return end
   redis.call('HSET', key('notices'), notice.key, at .. ' ' .. (notice.expiresAtMs or 0) .. ' ' .. notice.value)
@@ -73,5 +81,4 @@ local function publish(notice)
   else
     redis.call('ZREM', key('notices:expiry'), notice.key)
   end
-  keep_notices()
 end

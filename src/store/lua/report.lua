@@ -1,13 +1,23 @@
 -- Gives { 1 if the holder is stale, the tenant's audio this month } for each report.
-local function add_usage(report, audio_ms, sessions)
-  local usage, tenants = key('usage', report.month, report.tenant), key('tenants', report.month)
-  local row = report.day .. ':' .. report.pool
-  redis.call('HINCRBY', usage, 'ms', audio_ms)
-  redis.call('HINCRBY', usage, row .. ':ms', audio_ms)
-  redis.call('HINCRBY', usage, row .. ':sessions', sessions)
-  redis.call('SADD', tenants, report.tenant)
-  redis.call('PEXPIRE', usage, settings.retentionMs)
-  redis.call('PEXPIRE', tenants, settings.retentionMs)
+
+-- A file keeps its own bill by day, since it may yet be waived.
+local function bill(record, report, audio_ms, sessions)
+  add_usage(report.day, report, audio_ms, sessions)
+  if report.kind ~= 'file' then return end
+  redis.call('HINCRBY', record, 'billed:' .. report.day, audio_ms)
+  redis.call('HSETNX', record, 'countedOn', report.day)
+end
+
+local function waive(record, report)
+  local fields = redis.call('HGETALL', record)
+  local counted_on = redis.call('HGET', record, 'countedOn')
+  for index = 1, #fields, 2 do
+    local day = string.match(fields[index], '^billed:(.+)')
+    if day then
+      add_usage(day, report, 0 - fields[index + 1], day == counted_on and -1 or 0)
+      redis.call('HDEL', record, fields[index])
+    end
+  end
 end
 
 -- The sum that metering.ts explains. Each connection has its own mark, so a repeated or late report adds nothing twice.
@@ -23,7 +33,7 @@ local function meter(record, report)
   local allowance_ms = math.min(furthest_ms, settings.freeReplayMs) + math.floor(furthest_ms * settings.freeReplayShare)
   local free_ms = math.min(again_ms, allowance_ms - forgiven_ms)
   local billed_ms = furthest_ms - before_ms + again_ms - free_ms
-  if billed_ms > 0 or not stored[1] then add_usage(report, billed_ms, stored[1] and 0 or 1) end
+  if billed_ms > 0 or not stored[1] then bill(record, report, billed_ms, stored[1] and 0 or 1) end
   redis.call(
     'HSET', record, 'audioMs', furthest_ms, 'forgivenMs', forgiven_ms + free_ms, mark, math.max(from_ms, report.audioMs)
   )
@@ -32,7 +42,7 @@ end
 local receipts = {}
 for index, report in ipairs(input) do
   local record = key('session', report.id)
-  meter(record, report)
+  if report.waived then waive(record, report) else meter(record, report) end
 
   local stale = tonumber(redis.call('HGET', record, 'epoch') or 0) > report.epoch
   if not stale then

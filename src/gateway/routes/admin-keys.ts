@@ -1,0 +1,119 @@
+import type { z } from 'zod';
+import { revocationParams, revocationsReply, tenantParams } from '../../protocol/admin.js';
+import { BelayError } from '../../protocol/errors.js';
+import { type apiKey, keyParams, keyRequest, keysQuery, keysReply, newKeyReply } from '../../protocol/keys.js';
+import { pageQuery } from '../../protocol/pages.js';
+import { isApiKeyId } from '../../store/usage.js';
+import type { ApiKey } from '../../tenancy/api-keys.js';
+import { pageOf } from '../../tenancy/pages.js';
+import { json, type Route, route } from '../http/route.js';
+import type { Services } from '../services.js';
+import { okJson } from './account.js';
+import { ADMIN, audit, NO_CONTENT } from './audit.js';
+
+const iso = (timeMs: number): string => new Date(timeMs).toISOString();
+
+function describeKey(key: ApiKey, usedAtMs: number | null): z.infer<typeof apiKey> {
+  const { id, name, scopes, createdAtMs, expiresAtMs } = key;
+  const expires = expiresAtMs === null ? null : iso(expiresAtMs);
+  return { id, name, scopes, created: iso(createdAtMs), expires, last_used: usedAtMs === null ? null : iso(usedAtMs) };
+}
+
+export function keyRoutes({ tenancy: { keys }, log }: Services): Route[] {
+  return [
+    route({
+      ...ADMIN,
+      method: 'POST',
+      path: '/admin/tenants/{id}/keys',
+      summary: 'Make an API key, or import one',
+      params: tenantParams,
+      body: keyRequest,
+      replies: {
+        201: { description: 'It works at once, on every gateway', content: { 'application/json': newKeyReply } },
+      },
+      async handle({ principal, params: { id: tenant }, body: { expires, ...request } }) {
+        const expiresAtMs = expires ?? null;
+        if ((expiresAtMs ?? Infinity) <= Date.now())
+          throw new BelayError('BAD_REQUEST', 'expires: that time has passed');
+        const { key, text } = await keys.create(tenant, { ...request, expiresAtMs });
+        audit(log, principal, 'an admin added an API key', { tenant, key: key.id, scopes: key.scopes });
+        return json({ ...describeKey(key, null), key: text }, 201, { 'cache-control': 'no-store' });
+      },
+    }),
+    route({
+      ...ADMIN,
+      method: 'GET',
+      path: '/admin/tenants/{id}/keys',
+      summary: "A tenant's API keys",
+      params: tenantParams,
+      query: keysQuery,
+      replies: okJson('Oldest first, with those that have expired', keysReply),
+      async handle({ params: { id: tenant }, query }) {
+        const { items, next } = pageOf(keys.of(tenant), (key) => `${key.createdAtMs}${key.id}`, query);
+        const times = await keys.lastUsedAtMs(tenant, items);
+        return json({ keys: items.map((key, index) => describeKey(key, times[index] ?? null)), next });
+      },
+    }),
+    route({
+      ...ADMIN,
+      method: 'DELETE',
+      path: '/admin/tenants/{id}/keys/{key}',
+      summary: 'Delete an API key',
+      params: keyParams,
+      replies: { 204: { description: 'It and its grants are refused from now on, and their streams end within 2 s' } },
+      async handle({ principal, params }) {
+        const key = keys.of(params.id).find(({ id }) => id === params.key);
+        if (!key) throw new BelayError('NOT_FOUND', 'the tenant has no API key with that id');
+        await keys.delete(key);
+        audit(log, principal, 'an admin deleted an API key', { tenant: key.tenant, key: key.id });
+        return NO_CONTENT;
+      },
+    }),
+  ];
+}
+
+export function revocationRoutes({ tenancy: { keys, rules }, log }: Services): Route[] {
+  return [
+    route({
+      ...ADMIN,
+      method: 'GET',
+      path: '/admin/revocations',
+      summary: 'The tokens that have been revoked',
+      query: pageQuery,
+      replies: okJson('In order of `jti`', revocationsReply),
+      handle({ query }) {
+        const { items, next } = pageOf(
+          rules.revocations().filter(({ ofKey }) => !ofKey),
+          ({ id }) => id,
+          query,
+        );
+        return json({ revocations: items.map(({ id, atMs }) => ({ jti: id, revoked: iso(atMs) })), next });
+      },
+    }),
+    route({
+      ...ADMIN,
+      method: 'PUT',
+      path: '/admin/revocations/{jti}',
+      summary: 'Revoke a token and its grants, for good',
+      params: revocationParams,
+      replies: { 204: { description: 'They are refused from now on, and their streams end within 2 s' } },
+      async handle({ principal, params: { jti } }) {
+        // Either would revoke nothing, and put a secret in Redis and in the log (G11).
+        if (/^eyJ[\w-]+\.[\w-]+\.[\w-]+$/.test(jti)) {
+          throw new BelayError('BAD_REQUEST', 'that is a whole token: give the "jti" claim from its payload');
+        }
+        const whole = keys.find(jti);
+        if (whole) throw new BelayError('BAD_REQUEST', `that is a whole API key: give its id, ${whole.id}`);
+
+        // Belay keeps no list of JWTs, so a slip can be noticed only in the id of an API key.
+        if (isApiKeyId(jti)) {
+          const key = keys.findById(jti);
+          if (!key) throw new BelayError('NOT_FOUND', 'no API key has that id');
+          await keys.delete(key);
+        } else await rules.revoke(jti);
+        audit(log, principal, 'an admin revoked a token', { jti });
+        return NO_CONTENT;
+      },
+    }),
+  ];
+}

@@ -1,0 +1,110 @@
+import {
+  plansReply,
+  tenantChanges,
+  tenantParams,
+  tenantReply,
+  tenantRequest,
+  tenantsReply,
+} from '../../protocol/admin.js';
+import { BelayError } from '../../protocol/errors.js';
+import { pageQuery } from '../../protocol/pages.js';
+import { pageOf } from '../../tenancy/pages.js';
+import { json, type Route, route } from '../http/route.js';
+import type { Services } from '../services.js';
+import { okJson } from './account.js';
+import { ADMIN, audit, NO_CONTENT } from './audit.js';
+
+export function tenantRoutes(services: Services): Route[] {
+  const { tenancy, log } = services;
+  const { rules } = tenancy;
+  const describe = (id: string): object => ({
+    suspended: false,
+    ...rules.overridesOf(id),
+    effective: rules.limitsOf(id),
+  });
+  const checkNames = ({ pools, plan }: { pools?: string[] | null; plan?: string | null }): void => {
+    const [knownPools, knownPlans] = [Object.keys(services.config.pools), Object.keys(rules.plans)];
+    if (pools?.some((pool) => !knownPools.includes(pool))) {
+      throw new BelayError('BAD_REQUEST', `pools: expected names from ${knownPools.join(', ')}`);
+    }
+    if (!plan || knownPlans.includes(plan)) return;
+    const choice =
+      knownPlans.length > 0 ? `expected one of ${knownPlans.join(', ')}` : 'the config file has no limits.plans';
+    throw new BelayError('BAD_REQUEST', `plan: ${choice}`);
+  };
+
+  return [
+    route({
+      ...ADMIN,
+      method: 'GET',
+      path: '/admin/plans',
+      summary: "The config file's plans",
+      replies: okJson('By name', plansReply),
+      handle: () => json({ plans: rules.plans }),
+    }),
+    route({
+      ...ADMIN,
+      method: 'GET',
+      path: '/admin/tenants',
+      summary: 'The tenants that have settings, an API key, or usage this month or last',
+      query: pageQuery,
+      replies: okJson('In order of name', tenantsReply),
+      async handle({ query }) {
+        const { items, next } = pageOf(await tenancy.knownTenants(), String, query);
+        return json({ tenants: items.map((id) => ({ id, ...describe(id) })), next });
+      },
+    }),
+    route({
+      ...ADMIN,
+      method: 'GET',
+      path: '/admin/tenants/{id}',
+      summary: "A tenant's overrides, and the limits in force",
+      params: tenantParams,
+      replies: okJson('Any tenant has limits, whether or not it has been seen', tenantReply),
+      handle: ({ params }) => json(describe(params.id)),
+    }),
+    route({
+      ...ADMIN,
+      method: 'PUT',
+      path: '/admin/tenants/{id}',
+      summary: "Replace all of a tenant's overrides",
+      params: tenantParams,
+      body: tenantRequest,
+      replies: okJson('The tenant as it now stands', tenantReply),
+      async handle({ principal, params: { id }, body: { effective: _, ...overrides } }) {
+        checkNames(overrides);
+        await rules.override(id, overrides);
+        audit(log, principal, "an admin set a tenant's overrides", { tenant: id, overrides });
+        return json(describe(id));
+      },
+    }),
+    route({
+      ...ADMIN,
+      method: 'PATCH',
+      path: '/admin/tenants/{id}',
+      summary: "Change a tenant's plan, suspension or some of its overrides, and keep the rest",
+      params: tenantParams,
+      body: tenantChanges,
+      replies: okJson('The tenant as it now stands', tenantReply),
+      async handle({ principal, params: { id }, body: { effective: _, ...changes } }) {
+        checkNames(changes);
+        await rules.amend(id, changes);
+        audit(log, principal, "an admin changed a tenant's overrides", { tenant: id, changes });
+        return json(describe(id));
+      },
+    }),
+    route({
+      ...ADMIN,
+      method: 'DELETE',
+      path: '/admin/tenants/{id}',
+      summary: "Remove a tenant's overrides and suspension",
+      params: tenantParams,
+      replies: { 204: { description: "The config file's limits apply again. Its keys and usage are kept" } },
+      async handle({ principal, params: { id } }) {
+        await rules.override(id, {});
+        audit(log, principal, "an admin removed a tenant's overrides", { tenant: id });
+        return NO_CONTENT;
+      },
+    }),
+  ];
+}

@@ -1,0 +1,53 @@
+// What `belay admin export` writes, one item on each line.
+import { z } from 'zod';
+import { keyName, scope } from './keys.js';
+import { tenantId, tenantOverrides } from './limits.js';
+import { nextPage } from './pages.js';
+
+const timeMs = z
+  .int()
+  .positive()
+  .max(1e14 - 1);
+const amount = z
+  .int()
+  .nonnegative()
+  .max(1e14 - 1);
+const id = z
+  .string()
+  .min(1)
+  .max(1024)
+  .refine((text) => !/\p{Surrogate}/u.test(text), 'expected well-formed Unicode');
+const plainName = z.string().regex(/^[\w.-]{1,64}$/);
+
+export const backupItem = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('revocation'), id, atMs: timeMs, ofKey: z.boolean() }),
+  z.object({ type: z.literal('tenant'), tenant: tenantId, atMs: timeMs, overrides: tenantOverrides }),
+  z.object({
+    type: z.literal('key'),
+    id: z.string().regex(/^key_[\da-f]{20}$/),
+    tenant: tenantId,
+    name: keyName,
+    scopes: z.array(scope).readonly(),
+    hash: z.hash('sha256').toLowerCase(),
+    createdAtMs: timeMs,
+    expiresAtMs: z.int().nullable(),
+    lastUsedAtMs: timeMs.nullable(),
+  }),
+  z.object({
+    type: z.literal('usage'),
+    tenant: tenantId,
+    day: z.iso.date(),
+    pool: plainName,
+    kind: z.enum(['live', 'file']).nullable(),
+    key: z.string().max(128).nullable(),
+    tags: z.array(id).readonly(),
+    origin: plainName.describe('The Redis that metered it'),
+    audioMs: amount,
+    sessions: amount,
+  }),
+]);
+export type BackupItem = z.infer<typeof backupItem>;
+
+export const exportQuery = z.object({ cursor: z.string().optional() });
+export const exportReply = z.object({ items: z.array(backupItem), next: nextPage });
+export const importRequest = z.strictObject({ items: z.array(backupItem) });

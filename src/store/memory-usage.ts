@@ -1,0 +1,84 @@
+import { USAGE_RETENTION_MS } from './store.js';
+import {
+  decodeLabel,
+  encodeLabel,
+  isEmpty,
+  type LabelledUsage,
+  labelChoices,
+  type UsageLabel,
+  type UsageRow,
+} from './usage.js';
+
+interface TenantMonth {
+  audioMs: number;
+  readonly labels: Set<string>;
+  readonly rows: Map<string, LabelledUsage>;
+}
+
+const rowKey = (row: LabelledUsage): string => [row.day, row.pool, row.origin, encodeLabel(row)].join(':');
+
+/** The usage of a gateway that runs alone. */
+export class MemoryUsage {
+  readonly #origin: string;
+  /** By month, then tenant. */
+  readonly #months = new Map<string, Map<string, TenantMonth>>();
+
+  constructor(origin: string) {
+    this.#origin = origin;
+  }
+
+  add(usage: UsageRow, label: UsageLabel): void {
+    if (usage.audioMs === 0 && usage.sessions === 0) return;
+    const { labels } = this.#open(usage);
+    const chosen = labelChoices(label).find(({ label, room = Infinity }) => labels.has(label) || labels.size < room);
+    this.#add({ ...usage, ...(chosen ? decodeLabel(chosen.label) : label), origin: this.#origin });
+  }
+
+  import(row: LabelledUsage): void {
+    const { audioMs = 0, sessions = 0 } = this.#open(row).rows.get(rowKey(row)) ?? {};
+    this.#add({ ...row, audioMs: Math.max(0, row.audioMs - audioMs), sessions: Math.max(0, row.sessions - sessions) });
+  }
+
+  audioMs(month: string, tenant: string): number {
+    return this.#months.get(month)?.get(tenant)?.audioMs ?? 0;
+  }
+
+  tenants(month: string): string[] {
+    return [...(this.#months.get(month)?.keys() ?? [])];
+  }
+
+  labelled(month: string, tenant: string): LabelledUsage[] {
+    return [...(this.#months.get(month)?.get(tenant)?.rows.values() ?? [])].filter((row) => !isEmpty(row));
+  }
+
+  totals(month: string, tenant: string): UsageRow[] {
+    const totals = new Map<string, UsageRow>();
+    for (const row of this.labelled(month, tenant)) {
+      const { day, pool } = row;
+      const { audioMs = 0, sessions = 0 } = totals.get(day + pool) ?? {};
+      totals.set(day + pool, { tenant, day, pool, audioMs: audioMs + row.audioMs, sessions: sessions + row.sessions });
+    }
+    return [...totals.values()];
+  }
+
+  sweep(nowMs: number): void {
+    for (const month of this.#months.keys()) {
+      if (nowMs - Date.parse(`${month}-28`) > USAGE_RETENTION_MS) this.#months.delete(month);
+    }
+  }
+
+  #add(row: LabelledUsage): void {
+    const month = this.#open(row);
+    const { audioMs = 0, sessions = 0 } = month.rows.get(rowKey(row)) ?? {};
+    month.rows.set(rowKey(row), { ...row, audioMs: audioMs + row.audioMs, sessions: sessions + row.sessions });
+    month.labels.add(encodeLabel(row));
+    month.audioMs += row.audioMs;
+  }
+
+  #open({ day, tenant }: UsageRow): TenantMonth {
+    const tenants = this.#months.get(day.slice(0, 7)) ?? new Map<string, TenantMonth>();
+    const month = tenants.get(tenant) ?? { audioMs: 0, labels: new Set(), rows: new Map() };
+    this.#months.set(day.slice(0, 7), tenants.set(tenant, month));
+    return month;
+  }
+}

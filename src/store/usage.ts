@@ -1,0 +1,54 @@
+// Usage as the store keeps it: totals by day and pool, and the same again by what each session was labelled with.
+
+/** Stands for the tags, or the token, of a session that came after a month's labels ran out. */
+export const OTHER = '(other)';
+/** Clients choose tags, and an outside issuer gives every token a new id, so a tenant's month has only so many. */
+export const MAX_LABELS = 2000;
+
+export type SessionKind = 'live' | 'file';
+
+export interface UsageLabel {
+  /** Null for usage that was written with no label, by a gateway of version 0.1. */
+  readonly kind: SessionKind | null;
+  /** An API key's id, or a token's `jti`. */
+  readonly key: string | null;
+  readonly tags: readonly string[];
+}
+
+export const NO_LABEL: UsageLabel = { kind: null, key: null, tags: [] };
+
+export interface UsageRow {
+  readonly tenant: string;
+  readonly day: string;
+  readonly pool: string;
+  readonly audioMs: number;
+  readonly sessions: number;
+}
+
+export interface LabelledUsage extends UsageRow, UsageLabel {
+  /** The generation of the store that metered it. An import adds only what it lacks from each, so it can be repeated. */
+  readonly origin: string;
+}
+
+/** Only an admin makes API keys, so they are never counted as `OTHER`. */
+export const isApiKeyId = (id: string): boolean => /^key_[\da-f]{16,24}$/.test(id);
+
+export const encodeLabel = ({ kind, key, tags }: UsageLabel): string => JSON.stringify([kind, key, tags.toSorted()]);
+
+export function decodeLabel(text: string): UsageLabel {
+  const [kind, key, tags] = JSON.parse(text);
+  return { kind, key, tags };
+}
+
+/** Usage goes under the first of these that its month has already, or has fewer labels than `room` for. */
+export function labelChoices(label: UsageLabel): { label: string; room?: number }[] {
+  const untagged = { ...label, tags: label.tags.length > 0 ? [OTHER] : [] };
+  const lasting = label.key === null || isApiKeyId(label.key);
+  return [
+    { label: encodeLabel(label), room: MAX_LABELS },
+    { label: encodeLabel(untagged), room: 2 * MAX_LABELS },
+    { label: encodeLabel(lasting ? untagged : { ...untagged, key: OTHER }) },
+  ];
+}
+
+export const isEmpty = ({ audioMs, sessions }: UsageRow): boolean => audioMs <= 0 && sessions <= 0;

@@ -1,0 +1,144 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { BelayError } from '../protocol/errors.js';
+import type { StoreLink } from '../store/link.js';
+import { inParts } from '../store/parts.js';
+import type { KeyUse, Notice, Publication } from '../store/store.js';
+import { faultOfKey } from './key-strength.js';
+import { publish, removalExpiry, seenAt } from './notices.js';
+import { answerOrRefuse, Denial, storeUnavailable } from './refusals.js';
+import { revocationNotice } from './rules.js';
+import { DEFAULT_SCOPES, type Principal, type Scope } from './tokens.js';
+
+const PREFIX = 'key:';
+const USES_PER_CALL = 1000;
+
+export interface ApiKey {
+  /** SHA-256 of the key, which is itself kept nowhere. */
+  readonly hash: string;
+  readonly id: string;
+  readonly tenant: string;
+  readonly name: string;
+  readonly scopes: readonly Scope[];
+  readonly createdAtMs: number;
+  readonly expiresAtMs: number | null;
+}
+
+export interface KeyRequest {
+  readonly name: string;
+  readonly scopes?: readonly Scope[] | undefined;
+  readonly expiresAtMs: number | null;
+  /** One that a customer has already. Without it, a new one is made. */
+  readonly key?: string | undefined;
+}
+
+const hashOf = (key: string): string => createHash('sha256').update(key).digest('hex');
+
+export function keyNotice({ hash, ...key }: ApiKey): Publication {
+  return { key: PREFIX + hash, value: JSON.stringify(key), expiresAtMs: null };
+}
+
+/** A deleted key's notice is empty. */
+const parse = (notice: Notice | undefined): ApiKey | undefined =>
+  notice?.value ? { ...JSON.parse(notice.value), hash: notice.key.slice(PREFIX.length) } : undefined;
+
+/**
+ * API keys are notices named by their hashes, so every gateway checks one by itself, in the same time however many
+ * there are. Deleting a key revokes its id, which is what ends its streams and grants.
+ */
+export class ApiKeys {
+  readonly #link: StoreLink;
+  /** The notices that each tenant's keys have had. One may since have been emptied, or gone to another tenant. */
+  readonly #byTenant = new Map<string, Set<string>>();
+  /** Not yet written to the store, by id. */
+  readonly #uses = new Map<string, KeyUse>();
+
+  constructor(link: StoreLink) {
+    this.#link = link;
+    this.#index(link.noticesUnder(PREFIX));
+    link.on('notices', (fresh) => this.#index(fresh.filter(({ key }) => key.startsWith(PREFIX))));
+    link.on('renew', () => void this.flushUses());
+  }
+
+  /** Revocation and suspension are not its concern. */
+  verify(text: string): Principal {
+    const key = this.find(text);
+    // It may be a good key, which this gateway has had no chance to learn.
+    if (!key && !this.#link.informed) throw storeUnavailable();
+    if (!key) throw new BelayError('INVALID_AUTH', 'the token is not a valid JWT, nor a known API key');
+    const { id, tenant, scopes } = key;
+    const principal = { tenant, scopes, tokenIds: [id], expiresAtSeconds: (key.expiresAtMs ?? Infinity) / 1000 };
+    const atMs = Date.now();
+    if (atMs >= (key.expiresAtMs ?? Infinity)) throw new Denial(principal, 'INVALID_AUTH', 'the API key has expired');
+    this.#uses.set(id, { tenant, id, atMs });
+    return principal;
+  }
+
+  find(text: string): ApiKey | undefined {
+    return parse(this.#link.notice(PREFIX + hashOf(text)));
+  }
+
+  /** It reads every key that might be the one, so it is for an admin's requests alone. */
+  findById(id: string): ApiKey | undefined {
+    const candidates = this.#link.noticesUnder(PREFIX).filter(({ value }) => value.includes(id));
+    return candidates.map(parse).find((key) => key?.id === id);
+  }
+
+  of(tenant: string): ApiKey[] {
+    const keys = [...(this.#byTenant.get(tenant) ?? [])].flatMap((name) => parse(this.#link.notice(name)) ?? []);
+    return keys.filter((key) => key.tenant === tenant && !this.#revoked(key));
+  }
+
+  /** Every tenant that has had a key. */
+  tenants(): string[] {
+    return [...this.#byTenant.keys()];
+  }
+
+  /** Gives the key's text, for the only time. */
+  async create(tenant: string, request: KeyRequest): Promise<{ key: ApiKey; text: string }> {
+    const fault = request.key === undefined ? undefined : faultOfKey(request.key);
+    if (fault) throw new BelayError('BAD_REQUEST', `key: ${fault}`);
+    // Letters and digits alone, so that it fits in a WebSocket subprotocol and a double click selects it.
+    const text = request.key ?? `belay_${randomBytes(24).toString('hex')}`;
+    const { name, scopes = DEFAULT_SCOPES, expiresAtMs } = request;
+    const id = `key_${randomBytes(10).toString('hex')}`;
+    const key = { hash: hashOf(text), id, tenant, name, scopes, createdAtMs: Date.now(), expiresAtMs };
+    await publish(this.#link, () => {
+      const existing = this.find(text);
+      if (existing && !this.#revoked(existing))
+        throw new BelayError('CONFLICT', `that key exists already, as ${existing.id}`);
+      return [{ ...keyNotice(key), seenAtMs: seenAt(this.#link, PREFIX + key.hash) }];
+    });
+    return { key, text };
+  }
+
+  delete({ id, hash }: ApiKey): Promise<void> {
+    const emptied = { key: PREFIX + hash, value: '', expiresAtMs: removalExpiry() };
+    return publish(this.#link, () => [revocationNotice(id, true), emptied]);
+  }
+
+  /** On any gateway, as of a few seconds ago. */
+  async lastUsedAtMs(tenant: string, keys: readonly ApiKey[]): Promise<(number | null)[]> {
+    const ids = keys.map(({ id }) => id);
+    await this.flushUses();
+    return answerOrRefuse(await this.#link.read((store) => store.lastKeyUse(tenant, ids)));
+  }
+
+  async flushUses(): Promise<void> {
+    for (const uses of inParts([...this.#uses.values()], USES_PER_CALL)) {
+      if (!(await this.#link.ask((store) => store.useKeys(uses)))) return;
+      for (const use of uses) if (this.#uses.get(use.id) === use) this.#uses.delete(use.id);
+    }
+  }
+
+  #revoked({ id }: ApiKey): boolean {
+    return this.#link.notice(revocationNotice(id, true).key) !== undefined;
+  }
+
+  #index(notices: readonly Notice[]): void {
+    for (const { key: name, value } of notices) {
+      if (value === '') continue;
+      const { tenant } = JSON.parse(value);
+      this.#byTenant.set(tenant, (this.#byTenant.get(tenant) ?? new Set()).add(name));
+    }
+  }
+}

@@ -1,0 +1,100 @@
+import type { LimitsConfig } from '../config/schema.js';
+import type { RequestRecord } from '../protocol/requests.js';
+import type { StoreLink } from '../store/link.js';
+import { inParts } from '../store/parts.js';
+import { positionOf, type RequestSearch, type Retention, type StoredRequest } from '../store/requests.js';
+import type { Logger } from '../telemetry/logger.js';
+import { answerOrRefuse } from './refusals.js';
+
+const RECORDS_PER_CALL = 100;
+/** Held during an outage, at about a kilobyte each (G9). */
+const MAX_UNSENT = 10_000;
+/** A search that has looked through this many pages of the store answers with what it has, and a cursor. */
+const PAGES_PER_SEARCH = 200;
+
+export interface RecordSearch {
+  readonly tag?: readonly string[] | undefined;
+  readonly id?: string | undefined;
+  readonly key?: string | undefined;
+  readonly outcome?: string | undefined;
+  /** In milliseconds, and both included. */
+  readonly from?: number | undefined;
+  readonly to?: number | undefined;
+  readonly cursor?: string | undefined;
+  readonly limit: number;
+}
+
+type Searchable = Partial<Record<'tag' | 'id' | 'key' | 'outcome', string | readonly (string | null)[] | null>>;
+
+function termsOf({ tag, id, key, outcome }: Searchable): string[] {
+  const terms = Object.entries({ tag, id, key, outcome }).flatMap(([name, values]) =>
+    [values ?? []].flat().flatMap((value) => (value === null ? [] : `${name}:${value}`)),
+  );
+  return [...new Set(terms)];
+}
+
+/** Writes the record of each request to the store, holds them through an outage, and finds them again. */
+export class RequestRecords {
+  readonly #link: StoreLink;
+  readonly #logger: Logger;
+  readonly #unsent = new Set<StoredRequest>();
+  #config: LimitsConfig['records'];
+  #dropped = 0;
+
+  constructor(link: StoreLink, config: LimitsConfig['records'], logger: Logger) {
+    this.#link = link;
+    this.#config = config;
+    this.#logger = logger;
+    link.on('renew', () => void this.flush());
+  }
+
+  configure(config: LimitsConfig['records']): void {
+    this.#config = config;
+  }
+
+  add(record: RequestRecord): void {
+    if (this.#config.perTenant === 0) return;
+    const { id, session_id, tenant, tags, key_id, outcome } = record;
+    const terms = termsOf({ tag: tags, id: [id, session_id], key: key_id, outcome });
+    const atMs = Date.parse(record.started);
+    const request = { id, tenant, atMs, refused: record.refused, terms, record: JSON.stringify(record) };
+    this.#unsent.add(request);
+    const [oldest] = this.#unsent;
+    if (oldest && this.#unsent.size > MAX_UNSENT && this.#unsent.delete(oldest)) this.#dropped++;
+    void this.#send([request]);
+  }
+
+  async flush(): Promise<void> {
+    if (this.#dropped > 0)
+      this.#logger.warn({ records: this.#dropped }, 'records of requests were not written to Redis');
+    this.#dropped = 0;
+    for (const requests of inParts([...this.#unsent], RECORDS_PER_CALL)) if (!(await this.#send(requests))) return;
+  }
+
+  /** Newest first. Null searches all tenants. */
+  async find(tenant: string | null, search: RecordSearch): Promise<{ requests: RequestRecord[]; next?: string }> {
+    const nowMs = Date.now();
+    const terms = termsOf(search);
+    const from = positionOf(Math.max(search.from ?? 0, nowMs - this.#retention.keepMs));
+    const requests: RequestRecord[] = [];
+    let next: string | null = search.cursor ?? positionOf((search.to ?? 2 * nowMs) + 1);
+    for (let page = 0; next !== null && page < PAGES_PER_SEARCH && requests.length < search.limit; page++) {
+      const step: RequestSearch = { tenant, terms, from, before: next, limit: search.limit - requests.length };
+      const found = answerOrRefuse(await this.#link.read((store) => store.findRequests(step)));
+      requests.push(...found.records.map((record) => JSON.parse(record)));
+      next = found.next;
+    }
+    return { requests, ...(next && { next }) };
+  }
+
+  get #retention(): Retention {
+    const { days, perTenant } = this.#config;
+    return { keepMs: Math.ceil(days * 86_400_000), served: perTenant, refused: Math.ceil(perTenant / 10) };
+  }
+
+  async #send(requests: StoredRequest[]): Promise<boolean> {
+    const sent = await this.#link.ask((store) => store.addRequests(requests, this.#retention));
+    if (sent) for (const request of requests) this.#unsent.delete(request);
+    return sent !== undefined;
+  }
+}
