@@ -1,12 +1,15 @@
 import { onTestFinished } from 'vitest';
+import type { JobsOptions, PoolJobs } from '../../src/backend/pool-jobs.js';
 import { Pools } from '../../src/backend/pools.js';
 import { samplesFor } from '../../src/backend/profile.js';
 import type { Seat, SeatOptions } from '../../src/backend/seat.js';
 import { configSchema } from '../../src/config/schema.js';
+import type { JobOutcome, JobPriority } from '../../src/contract/job.js';
 import type { Hypothesis, Leg, LegRequest } from '../../src/contract/leg.js';
 import { StoreLink } from '../../src/store/link.js';
 import { MemoryStore } from '../../src/store/memory-store.js';
 import { Slots } from '../../src/store/slots.js';
+import type { Store } from '../../src/store/store.js';
 import { createLogger } from '../../src/telemetry/logger.js';
 import { until } from '../support/processes.js';
 
@@ -28,6 +31,12 @@ class Sitter {
     },
     failed: (cause: string) => this.events.push(cause),
     move: () => this.events.push('move'),
+    releaseLeg: () => {
+      this.leg?.close('spent');
+      this.leg = undefined;
+      this.events.push('released');
+      return true;
+    },
   };
 
   open(reason: LegRequest['reason'] = 'rotation', close: 'spent' | 'stalled' = 'spent') {
@@ -53,39 +62,99 @@ class Sitter {
   }
 }
 
-/** One real pool on the in-memory store, stopped when the test ends. */
-export async function startPool(config: object, stallMs = 30_000) {
-  const link = new StoreLink(new MemoryStore(), logger);
+/** Starts a job, and notes what becomes of it. */
+export function runJob(runner: PoolJobs, samples: Int16Array, priority: JobPriority = 'answer', language?: string) {
+  const seen = { losses: [] as string[], outcome: undefined as JobOutcome | undefined };
+  const running = runner.run(
+    { samples, priority, language },
+    {
+      lost: (cause) => seen.losses.push(cause),
+      ended: (outcome) => {
+        seen.outcome = outcome;
+      },
+    },
+  );
+  const ended = () => until('the job to end', () => seen.outcome);
+  /** The words, or the kind of outcome that had none. */
+  const text = async () => {
+    const outcome = await ended();
+    return outcome.kind === 'decoded' ? outcome.words.map((word) => word.text).join(' ') : outcome.kind;
+  };
+  return Object.assign(seen, { running, ended, text });
+}
+
+let sessions = 0;
+
+/** A gateway's real pools, stopped when the test ends. Those that are given one store make a fleet. */
+export async function startPools(configs: object, stallMs = 30_000, store: Store = new MemoryStore()) {
+  const link = new StoreLink(store, logger);
   await link.start();
   const slots = new Slots(link);
-  const pools = new Pools(configSchema.parse({ pools: { test: config }, session: { stallMs } }), slots, logger);
-  const sitters: Sitter[] = [];
+  const pools = new Pools(configSchema.parse({ pools: configs, session: { stallMs } }), slots, logger);
+  const users: { release(): unknown }[] = [];
   onTestFinished(async () => {
     pools.stop();
-    for (const { seat } of sitters) void seat.release();
+    for (const user of users) void user.release();
     await link.close();
   });
   await pools.start();
   const pool = pools.choose();
-  const status = (url: string) => pool.status().find(({ id }) => id === url);
+  const status = (url: string) => pools.status().find(({ id }) => id === url);
+
+  /** The slot that admission would give, or one on this backend. Null when there is no room. */
+  async function admit(kind: 'live' | 'file', tenant: string, url?: string) {
+    const owner = `session-${sessions++}`;
+    const candidates = pool.slotRequest().candidates.filter(({ id }) => id === url);
+    const slot = await slots.take(url ? { candidates, reserve: 0 } : pool.placement(kind), owner);
+    const claim = slot || url ? null : await pool.claimPlacement(tenant);
+    return claim ? slots.take(claim, owner) : slot;
+  }
+
+  /** Admits a session and asks for its first leg. Null when there is no room. */
+  async function enter(url?: string, options: Partial<SeatOptions> = {}) {
+    const all = { language: undefined, live: true, tenant: 'acme', traceparent: () => undefined, ...options };
+    const slot = await admit(all.live ? 'live' : 'file', all.tenant, url);
+    if (!slot) return null as never;
+    const sitter = new Sitter();
+    sitter.seat = pool.seat(slot, sitter.listener, all);
+    users.push(sitter.seat);
+    sitter.seat.open({ reason: 'start', urgent: () => false });
+    return sitter;
+  }
 
   return {
+    pools,
     pool,
     slots,
     status,
     becomes: (url: string, health: string) => until(`a backend to be ${health}`, () => status(url)?.health === health),
-    /** Seats a session on this backend, or wherever admission would. Null when there is no room. */
+    enter,
+    /** As `enter`, and waits for the leg. */
     async sit(url?: string, options: Partial<SeatOptions> = {}) {
-      const request = pool.slotRequest();
-      const only = { candidates: request.candidates.filter(({ id }) => id === url), reserve: 0 };
-      const slot = await slots.take(url ? only : request, `session-${sitters.length}`);
-      if (!slot) return null as never;
-      const sitter = new Sitter();
-      const defaults = { language: undefined, live: true, traceparent: () => undefined };
-      sitter.seat = pool.seat(slot, sitter.listener, { ...defaults, ...options });
-      sitters.push(sitter);
-      await sitter.open('start');
+      const sitter = await enter(url, options);
+      if (sitter) await until('a leg', () => sitter.leg);
       return sitter;
+    },
+    /** Admits a session to an offline pool. Null when there is no room. */
+    async jobs(use: JobsOptions['use'], url?: string, options: Partial<JobsOptions> = {}) {
+      const { tenant = 'acme' } = options;
+      const slot = use === 'helper' ? undefined : await admit(use === 'file' ? 'file' : 'live', tenant, url);
+      if (slot === null) return null as never;
+      const owner = slot?.owner ?? `session-${sessions++}`;
+      const runner = pool.jobs({
+        use,
+        slot,
+        owner,
+        tenant,
+        sampleRate: 16_000,
+        traceparent: () => undefined,
+        ...options,
+      });
+      users.push(runner);
+      return runner;
     },
   };
 }
+
+export const startPool = (config: object, stallMs?: number, store?: Store) =>
+  startPools({ test: config }, stallMs, store);
