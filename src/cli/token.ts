@@ -10,10 +10,13 @@ const UNIT_SECONDS: Readonly<Record<string, number>> = {
   y: 31_536_000,
 };
 
-function parseTtl(text: string): number {
+/** Past this, no date can name the expiry. */
+const MAX_TTL_SECONDS = 8e12;
+
+export function parseTtl(text: string): number {
   const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?([a-z]?)$/.exec(text) ?? [];
   const seconds = Math.round(Number(amount) * (UNIT_SECONDS[unit] ?? Number.NaN));
-  if (Number.isSafeInteger(seconds) && seconds > 0) return seconds;
+  if (seconds > 0 && seconds <= MAX_TTL_SECONDS) return seconds;
   throw new InvalidArgumentError('Write a duration such as 90s, 15m, 12h, 30d or 1y.');
 }
 
@@ -29,6 +32,7 @@ export function registerToken(program: Command): void {
     )
     .addOption(new Option('--ttl <duration>', 'how long it lasts').argParser(parseTtl).default(parseTtl('30d'), '30d'))
     .action(async ({ tenant, scope: asked, ttl }: { tenant: string; scope?: string[]; ttl: number }) => {
+      const { decodeJwt } = await import('jose');
       const { tenantId } = await import('../protocol/limits.js');
       const { readSecrets } = await import('../tenancy/secrets.js');
       const { mintToken, SCOPES } = await import('../tenancy/tokens.js');
@@ -43,6 +47,10 @@ export function registerToken(program: Command): void {
       const devSecret = process.env.BELAY_SECRET ? undefined : savedDevSecret();
       if (devSecret) console.error('BELAY_SECRET is not set, so this token is for `belay dev` alone.');
       const secrets = readSecrets(devSecret ? { BELAY_SECRET: devSecret } : process.env);
-      console.log(await mintToken(secrets, { tenant, scopes, ttlSeconds: ttl }));
+      const token = await mintToken(secrets, { tenant, scopes, ttlSeconds: ttl });
+      const { jti, exp = 0 } = decodeJwt(token);
+      const expires = new Date(exp * 1000).toISOString().replace('.000', '');
+      console.error(`This token expires at ${expires}. Its id, by which it can be revoked, is ${jti}.`);
+      console.log(token);
     });
 }

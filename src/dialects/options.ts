@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { BelayError } from '../protocol/errors.js';
 import type { StreamRequest } from './dialect.js';
+import { extraOption, tagOption } from './labels.js';
 
 const MAX_IGNORED_NAMES = 40;
 
@@ -23,6 +24,8 @@ export const commonOptions = z.object({
   sample_rate: whole('must be a whole number of hertz').optional(),
   channels: whole('must be a whole number').optional(),
   multichannel: flag.describe('Refused for audio with more than one channel'),
+  tag: tagOption,
+  extra: extraOption,
   traceparent: z.string().optional().describe('For clients that cannot set the header'),
 });
 

@@ -44,6 +44,9 @@ const belayField = z.object({
 });
 export type BelayField = z.infer<typeof belayField>;
 
+/** The request's `extra` pairs, if it had any. */
+const extra = z.record(z.string(), z.string()).optional();
+
 export const results = z.object({
   type: z.literal('Results'),
   channel_index: z.array(z.number()),
@@ -53,7 +56,7 @@ export const results = z.object({
   speech_final: z.boolean(),
   from_finalize: z.boolean(),
   channel: z.object({ alternatives: z.tuple([alternative]) }),
-  metadata: z.object({ request_id: z.string(), model_uuid: z.string(), model_info: modelInfo }),
+  metadata: z.object({ request_id: z.string(), model_uuid: z.string(), model_info: modelInfo, extra }),
   /** On every final, and on no interim. */
   belay: belayField.optional(),
 });
@@ -69,6 +72,8 @@ export const metadata = z.object({
   channels: z.number(),
   models: z.array(z.string()),
   model_info: z.record(z.string(), modelInfo),
+  tags: z.array(z.string()).optional(),
+  extra,
 });
 export type Metadata = z.infer<typeof metadata>;
 

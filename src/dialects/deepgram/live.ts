@@ -4,6 +4,7 @@ import { BelayError } from '../../protocol/errors.js';
 import type { Final, Interim, SessionEvent } from '../../session/events.js';
 import { controlText } from '../control-text.js';
 import type { Command, LiveDialect, StreamFacts } from '../dialect.js';
+import { echoOf } from '../labels.js';
 import type { LiveOptions } from './options.js';
 import { alternativeOf, modelOf } from './words.js';
 
@@ -15,14 +16,14 @@ const encode = (message: ServerMessage): string[] => [JSON.stringify(message)];
 export class DeepgramLive implements LiveDialect {
   readonly audioHash = createHash('sha256');
   readonly #stream: StreamFacts;
-  readonly #options: Pick<LiveOptions, 'interim_results' | 'vad_events'>;
+  readonly #options: Pick<LiveOptions, 'interim_results' | 'vad_events' | 'tag' | 'extra'>;
   readonly #metadata: Results['metadata'];
 
-  constructor(stream: StreamFacts, options: Pick<LiveOptions, 'interim_results' | 'vad_events'>) {
+  constructor(stream: StreamFacts, options: Pick<LiveOptions, 'interim_results' | 'vad_events' | 'tag' | 'extra'>) {
     const { uuid, info } = modelOf(stream.pool);
     this.#stream = stream;
     this.#options = options;
-    this.#metadata = { request_id: stream.id, model_uuid: uuid, model_info: info };
+    this.#metadata = { request_id: stream.id, model_uuid: uuid, model_info: info, extra: echoOf(options).extra };
   }
 
   read(frame: Uint8Array, binary: boolean): Command[] {
@@ -68,6 +69,7 @@ export class DeepgramLive implements LiveDialect {
       channels,
       models: [model_uuid],
       model_info: { [model_uuid]: model_info },
+      ...echoOf(this.#options),
     });
   }
 

@@ -1,12 +1,15 @@
 import type { z } from 'zod';
 import type { BelayError } from '../../protocol/errors.js';
 import type { Principal, Scope } from '../../tenancy/tokens.js';
+import type { RequestNote } from '../observe/request-note.js';
 import type { IncomingRequest, Reply, Upgrade } from './transport.js';
 
 /** A request that has passed its route's scope and schemas. */
 export interface Call<S extends Scope | null = Scope, Params = unknown, Query = unknown, Body = unknown> {
   readonly request: IncomingRequest;
   readonly requestId: string;
+  /** It has read the query. A route that takes its options from a form gives it those too. */
+  readonly note: RequestNote;
   readonly principal: S extends Scope ? Principal : null;
   readonly params: Params;
   readonly query: Query;

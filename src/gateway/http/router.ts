@@ -1,7 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { deepgramErrors } from '../../dialects/deepgram/errors.js';
 import { BelayError } from '../../protocol/errors.js';
+import type { Principal } from '../../tenancy/tokens.js';
 import { toClientError } from '../client-error.js';
+import { RefusalLog } from '../observe/refusal-log.js';
+import { RequestNote } from '../observe/request-note.js';
 import type { Services } from '../services.js';
 import { tokenOf } from './credentials.js';
 import { parsedOptions } from './options.js';
@@ -17,10 +20,12 @@ export class Router implements Site {
   pending = 0;
   readonly #routes: readonly Route[];
   readonly #services: Services;
+  readonly #refusals: RefusalLog;
 
   constructor(routes: readonly Route[], port: 'public' | 'admin', services: Services) {
     this.#routes = routes.filter((route) => route.port === port || route.port === 'both');
     this.#services = services;
+    this.#refusals = new RefusalLog(services);
   }
 
   request(request: IncomingRequest): Promise<Reply> {
@@ -45,36 +50,47 @@ export class Router implements Site {
     const method = request.method === 'HEAD' ? 'GET' : request.method;
     const onPath = this.#routes.filter(({ path }) => matchPath(path, request.path));
     const route = onPath.find((candidate) => candidate.method === method);
+    const note = new RequestNote(requestId, `${method} ${route?.path}`);
+    let principal: Principal | null = null;
     this.pending++;
     void request.finished.then(() => this.pending--);
     try {
       checkFraming(request);
       if (onPath.length === 0) throw new BelayError('NOT_FOUND', 'this port serves no such path');
       if (!route) throw new BelayError('METHOD_NOT_ALLOWED', `this path takes ${methodsOf(onPath)}`);
-      const outcome = await run(route, await this.#call(route, request, requestId));
+      note.read(request.search, route.query);
+      principal = route.scope && (await this.#services.tenancy.authenticate(tokenOf(request.headers), route.scope));
+      const outcome = await run(route, {
+        request,
+        requestId,
+        note,
+        principal,
+        ...(await inputOf(route, request)),
+      } as Call);
       return { ...outcome, headers: { 'dg-request-id': requestId, ...outcome.headers } };
     } catch (thrown) {
       // What a handler throws after its client has left is only an echo of that, and nobody reads the reply.
       if (request.signal.aborted) return { status: 400 };
       const error = toClientError(thrown, this.#services.log.child({ request: requestId }));
-      if (route) this.#services.metrics.refused(error.code);
+      if (route) {
+        this.#services.metrics.refused(error.code);
+        this.#refusals.add({ requestId, route, note, principal, error });
+      }
       const body = ((route ?? onPath[0])?.errors ?? deepgramErrors).body(error, requestId);
       return json(body, error.status, refusalHeaders(error, requestId, onPath));
     }
   }
+}
 
-  async #call(route: Route, request: IncomingRequest, requestId: string): Promise<Call> {
-    const { scope, params, query, body } = route;
-    const principal = scope && (await this.#services.tenancy.authenticate(tokenOf(request.headers), scope));
-    return {
-      request,
-      requestId,
-      principal,
-      params: params && parsed(params, decodeParams(matchPath(route.path, request.path) ?? []), 'BAD_REQUEST'),
-      query: query && parsedOptions(query, request.search),
-      body: body && parsed(body, await readJson(request), 'BAD_REQUEST'),
-    } as Call;
-  }
+async function inputOf(
+  { path, params, query, body }: Route,
+  request: IncomingRequest,
+): Promise<Pick<Call, 'params' | 'query' | 'body'>> {
+  return {
+    params: params && parsed(params, decodeParams(matchPath(path, request.path) ?? []), 'BAD_REQUEST'),
+    query: query && parsedOptions(query, request.search),
+    body: body && parsed(body, await readJson(request), 'BAD_REQUEST'),
+  };
 }
 
 const methodsOf = (routes: readonly Route[]): string => routes.map(({ method }) => method).join(', ');

@@ -14,6 +14,8 @@ export class Counts {
   failovers = 0;
   gapSeconds = 0;
   slowestFinalizeMs = 0;
+  slowestAnswerMs = 0;
+  confidenceSum = 0;
 }
 
 /** Turns one channel's events into metrics, spans and counts. It reads no word's text (G11). */
@@ -25,6 +27,7 @@ export class ChannelObserver {
   readonly #recognizers: HeldRecognizers;
   readonly #labels: { readonly pool: string };
   readonly #counts: Counts;
+  readonly #meteredAtStart: number;
   #meteredSamples: number;
 
   constructor(
@@ -42,6 +45,7 @@ export class ChannelObserver {
     this.#session = session;
     this.#recognizers = recognizers;
     this.#labels = { pool: lease.pool };
+    this.#meteredAtStart = session.meteredSamples;
     this.#meteredSamples = session.meteredSamples;
   }
 
@@ -51,6 +55,11 @@ export class ChannelObserver {
 
   get audioSeconds(): number {
     return this.#seconds(this.#session.meteredSamples);
+  }
+
+  /** Less what came before a resume. */
+  get ownAudioSeconds(): number {
+    return this.#seconds(this.#session.meteredSamples - this.#meteredAtStart);
   }
 
   legOpened(): void {
@@ -79,7 +88,9 @@ export class ChannelObserver {
     this.#meter();
     this.spans.answered(final);
     counts.words += words.length;
+    for (const { confidence } of words) counts.confidenceSum += confidence;
     const latencyMs = timing ? timing.answeredAt - timing.requestedAt : 0;
+    counts.slowestAnswerMs = Math.max(counts.slowestAnswerMs, Math.round(latencyMs));
     if (cause === 'finalize') {
       counts.finalizes++;
       counts.slowestFinalizeMs = Math.max(counts.slowestFinalizeMs, Math.round(latencyMs));

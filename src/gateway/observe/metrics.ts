@@ -18,7 +18,7 @@ interface Measured {
 
 const HEALTH_STATES = ['starting', 'healthy', 'full', 'draining', 'ejected'] as const;
 
-/** Every label takes its values from the config or from a fixed list, so no client can add a series. */
+/** Labels take their values from the config or from a bounded list, so no client can add series without end. */
 export class GatewayMetrics {
   readonly #meter = metrics.getMeter('belay-gateway');
   readonly finalize = this.#histogram('belay_finalize_seconds', 'From a Finalize to its answer');
@@ -67,6 +67,13 @@ export class GatewayMetrics {
         }
       }
     });
+    this.#meter
+      .createObservableCounter('belay_previous_secret_uses', {
+        description: 'Tokens that only the previous secret verified',
+      })
+      .addCallback((result) => {
+        for (const [tenant, count] of tenancy.previousSecretUses) result.observe(count, { tenant });
+      });
     this.#gauge('belay_store_up', '1 while the store answers', (observe) => observe(Number(tenancy.storeReachable)));
     this.#gauge('belay_draining', '1 after SIGTERM', (observe) => observe(Number(services.draining)));
     this.#gauge('belay_buffered_bytes', 'Bytes that count against the budgets', (observe) => observe(budget.bytes));

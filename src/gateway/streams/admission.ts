@@ -7,6 +7,7 @@ import { parseCheckpoint } from '../../session/checkpoint.js';
 import { contextFromTraceparent } from '../../telemetry/traceparent.js';
 import type { Principal } from '../../tenancy/tokens.js';
 import type { IncomingRequest } from '../http/transport.js';
+import type { RequestNote } from '../observe/request-note.js';
 import { spanAttributes, tracer } from '../observe/session-traces.js';
 import type { Services } from '../services.js';
 import type { Admitted } from './admitted.js';
@@ -18,6 +19,7 @@ import { Transcription } from './transcription.js';
 export interface Applicant {
   readonly principal: Principal;
   readonly requestId: string;
+  readonly note: RequestNote;
   /** Only its `traceparent` is read. */
   readonly request?: Pick<IncomingRequest, 'headers' | 'search'>;
 }
@@ -39,11 +41,12 @@ export async function admit(
   try {
     // A file is admitted once it has been read, so its route checks for a drain as it arrives.
     if (services.draining && kind === 'live') throw leaving();
-    const place = await findPlace(services, call, request, span);
+    const place = await findPlace(services, call, request, kind, span);
+    call.note.admitted = true;
     span.setAttributes(spanAttributes(place.lease, place.lease.slot.backend));
     // With no trace to continue, the admission is the root that holds the session's spans together.
     const context = trace.getSpanContext(parent) ? parent : trace.setSpan(parent, span);
-    return new Transcription(services, { ...place, request, live: kind === 'live', trace: context });
+    return new Transcription(services, { ...place, request, note: call.note, live: kind === 'live', trace: context });
   } catch (error) {
     span.setStatus({ code: SpanStatusCode.ERROR, message: error instanceof BelayError ? error.code : 'INTERNAL' });
     throw error;
@@ -54,8 +57,9 @@ export async function admit(
 
 async function findPlace(
   services: Services,
-  { principal, requestId }: Applicant,
+  { principal, requestId, note }: Applicant,
   request: StreamRequest,
+  kind: 'live' | 'file',
   span: Span,
 ): Promise<Pick<Admitted, 'pool' | 'lease' | 'slots' | 'format' | 'checkpoint'>> {
   const { tenancy, pools } = services;
@@ -74,7 +78,8 @@ async function findPlace(
     throw new BelayError('BAD_CHECKPOINT', 'the checkpoint in `resume` is from a later release: start a new session');
   }
   const placement = pool.slotRequest();
-  const lease = await tenancy.admit({ principal, pool: pool.name, placement, sessionId: requestId, resume });
+  const usage = { kind, tags: note.tags(), channels: channelCount };
+  const lease = await tenancy.admit({ principal, pool: pool.name, placement, sessionId: requestId, resume, ...usage });
   const slots = await takeChannelSlots(tenancy.slots, lease, placement, channelCount);
   return { pool, lease, slots, format, checkpoint };
 }

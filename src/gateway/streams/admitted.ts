@@ -4,10 +4,12 @@ import type { StreamRequest } from '../../dialects/dialect.js';
 import type { Checkpoint } from '../../session/events.js';
 import type { Slot } from '../../store/slots.js';
 import type { Lease } from '../../tenancy/lease.js';
+import type { RequestNote } from '../observe/request-note.js';
 
 /** A request, with all that admission gave it. */
 export interface Admitted {
   readonly request: StreamRequest;
+  readonly note: RequestNote;
   readonly live: boolean;
   readonly pool: Pool;
   readonly lease: Lease;

@@ -49,7 +49,6 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
   #state: 'open' | 'closing' | 'flushing' | 'aborting' | 'over' = 'open';
   #closedByClient = false;
   #hasCheckpoint: boolean;
-  #metered = true;
   #error: BelayError | null = null;
   /** How much audio had come when it began to fail. */
   #arrivedAtFailure: number | undefined;
@@ -108,7 +107,7 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     this.#client = client;
     this.#queue = queue;
     lease.attach({
-      audioSeconds: () => (this.#metered ? this.#sum((session) => session.meteredSamples) / this.sampleRate : 0),
+      audioSeconds: () => this.#sum((session) => session.meteredSamples) / this.sampleRate,
       end: (why) => this.fail(why),
     });
     if (live)
@@ -122,6 +121,7 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     const session = this.#channels[channel]?.session;
     if (this.#state !== 'open' || !session) return;
     try {
+      this.#observer.line.hear(samples, now);
       const room = this.#maxSamples - session.receivedSamples;
       session.audio(samples.length > room ? samples.subarray(0, Math.max(room, 0)) : samples, now);
       if (samples.length > room && channel === this.channelCount - 1) throw tooLong(this.#admitted.lease);
@@ -147,6 +147,7 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     const only = channel === undefined ? undefined : this.#channels[channel]?.session;
     if (only) this.#input((now) => only.finalize(now));
     else this.#each((session, now) => session.finalize(now));
+    this.#observer.line.expectPause();
   }
 
   configure(settings: Partial<SessionSettings>): void {
@@ -155,6 +156,7 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
 
   keepAlive(): void {
     this.#each((session, now) => session.keepAlive(now));
+    this.#observer.line.expectPause();
   }
 
   pong(): void {
@@ -196,9 +198,9 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     this.#end(error ?? new BelayError('BAD_REQUEST', 'the client left'), error?.code ?? 'disconnected');
   }
 
-  /** For a file that is refused: ends as `drop` does, and reports no more usage. */
+  /** For a file that is refused: ends as `drop` does, and takes back its usage. */
   refuse(error: BelayError): void {
-    this.#metered = false;
+    this.#admitted.lease.waive();
     this.drop(error);
   }
 
@@ -306,7 +308,7 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     void within(VACATE_WITHIN_MS, released)
       .then(() => {
         this.#admitted.lease.release();
-        this.#observer.ended(outcome);
+        this.#observer.ended(outcome, error);
         this.#client?.ended(error);
       })
       .catch((thrown) => toClientError(thrown, this.#observer.log))

@@ -1,0 +1,73 @@
+import { z } from 'zod';
+import { tagOption } from '../../dialects/labels.js';
+import { BelayError } from '../../protocol/errors.js';
+import type { RequestRecord } from '../../protocol/requests.js';
+import { keyIdOf, type Principal } from '../../tenancy/tokens.js';
+import { withoutBrackets } from '../http/options.js';
+
+const MAX_NAMES = 40;
+const MAX_CHARS = 64;
+/** Any other option may hold a customer's words or a secret, as `keyterm` and `callback` do (G11). */
+const PLAIN_OPTION =
+  /^(model|language|encoding|channels|redact|endpointing|response_format)$|_(ms|rate|threshold|hint)$/;
+
+type Opening = Pick<RequestRecord, 'id' | 'tenant' | 'key_id' | 'tags' | 'started' | 'route' | 'options' | 'ignored'>;
+
+/** What a request asked for, noted as it arrives, for the record that it leaves. */
+export class RequestNote {
+  /** Once it is a session, its ending writes the record, and an error on the way out is no refusal. */
+  admitted = false;
+  readonly #id: string;
+  readonly #route: string;
+  readonly #startedAtMs = Date.now();
+  readonly #options = new Map<string, string>();
+  readonly #ignored = new Set<string>();
+  readonly #givenTags: string[] = [];
+
+  constructor(id: string, route: string) {
+    this.#id = id;
+    this.#route = route;
+  }
+
+  /** Notes a query, or a form's fields. Those that `schema` names count as acted on. */
+  read(given: Iterable<[string, string]>, schema: z.ZodType | undefined): void {
+    const known = schema instanceof z.ZodPipe ? schema.in : schema;
+    for (const [name, value] of withoutBrackets(given)) {
+      if (name === 'tag') this.#givenTags.push(value);
+      else if (known instanceof z.ZodObject && Object.hasOwn(known.shape, name)) this.#actOn(name, value);
+      else this.ignore(name);
+    }
+  }
+
+  /** Also for an option that the route knows, and that turns out not to apply. */
+  ignore(name: string): void {
+    this.#options.delete(name);
+    if (this.#ignored.size < MAX_NAMES) this.#ignored.add(name.slice(0, MAX_CHARS));
+  }
+
+  /** Throws the refusal if they are not valid. */
+  tags(): string[] {
+    const { data = [], error } = tagOption.safeParse(this.#givenTags);
+    if (error) throw new BelayError('BAD_OPTION', `tag: ${error.issues[0]?.message}`);
+    return data;
+  }
+
+  opening(principal: Principal): Opening {
+    return {
+      id: this.#id,
+      tenant: principal.tenant,
+      key_id: keyIdOf(principal),
+      tags: tagOption.safeParse(this.#givenTags).data ?? [],
+      started: new Date(this.#startedAtMs).toISOString(),
+      route: this.#route,
+      options: Object.fromEntries(this.#options),
+      ignored: [...this.#ignored],
+    };
+  }
+
+  #actOn(name: string, value: string): void {
+    const shown = PLAIN_OPTION.test(name) || /^(true|false)$/i.test(value) ? value : '...';
+    const earlier = name === 'redact' ? this.#options.get(name) : undefined;
+    this.#options.set(name, (earlier ? `${earlier},${shown}` : shown).slice(0, MAX_CHARS));
+  }
+}
