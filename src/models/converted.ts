@@ -8,7 +8,10 @@ import { BadCheckpoint } from './whisper/checkpoint-files.js';
 
 /** Written beside a converted model, since its checksums are not known in advance. */
 const RECORD = 'source.json';
+/** Raise it when conversion changes what it writes, so that cached models are made again. */
+export const CONVERTER = 1;
 const recordSchema = z.object({
+  converter: z.int().min(CONVERTER),
   version: z.string().optional(),
   files: z.array(z.object({ name: z.string(), bytes: z.int(), sha256: z.string() })).min(1),
 });
@@ -62,7 +65,7 @@ export function convertedEntry({ name, path, version, checkpoint }: Conversion):
   };
 }
 
-/** A record that is missing or damaged means only that the model is made again. */
+/** A record that is missing, damaged or outdated means only that the model is made again. */
 function readRecord(folder: string): ConversionRecord | undefined {
   try {
     return recordSchema.parse(JSON.parse(readFileSync(join(folder, RECORD), 'utf8')));
@@ -72,7 +75,7 @@ function readRecord(folder: string): ConversionRecord | undefined {
 }
 
 async function writeRecord(folder: string, version: string | undefined): Promise<void> {
-  const record: ConversionRecord = { version, files: [] };
+  const record: ConversionRecord = { converter: CONVERTER, version, files: [] };
   // model.json is left out, as it is the user's to edit.
   for (const name of (await readdir(folder)).filter((file) => !file.endsWith('.json'))) {
     const path = join(folder, name);

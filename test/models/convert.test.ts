@@ -4,6 +4,7 @@ import { afterAll, describe, expect, test } from 'vitest';
 import { parseArchitecture } from '../../src/models/whisper/architecture.js';
 import { convertWhisper } from '../../src/models/whisper/convert.js';
 import { readGeneration } from '../../src/models/whisper/generation.js';
+import { quantize } from '../../src/models/whisper/quantize.js';
 import { randomWhisper, transcribe, writeCheckpoint } from './checkpoints.js';
 
 const root = mkdtempSync(`${tmpdir()}/belay-convert-`);
@@ -133,5 +134,16 @@ describe('conversion names the cause', () => {
     writeFileSync(`${escaping}/model.safetensors.index.json`, '{"weight_map": {"a": "../model.safetensors"}}');
     await expect(convert(lacking)).rejects.toThrow('model-2-of-2.safetensors is missing');
     await expect(convert(escaping)).rejects.toThrow('not a file name');
+  });
+});
+
+test('weights keep their values, and no two of them can overflow a 16-bit sum of products with uint8', async () => {
+  const rows = Float32Array.of(2, 2, -0.5, -3, -3, 0.7);
+  const scales = new Float32Array(2);
+  const levels = await quantize({ shape: [2, 3], read: async () => rows }, scales);
+  expect(2 * 255 * Math.max(...levels.map(Math.abs))).toBeLessThan(2 ** 15);
+  rows.forEach((value, n) => {
+    const [output, input] = [Math.floor(n / 3), n % 3];
+    expect(levels[input * 2 + output] * scales[output]).toBeCloseTo(value, 1);
   });
 });

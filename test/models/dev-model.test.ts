@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { chooseModel } from '../../src/cli/dev-model.js';
 import { findModel } from '../../src/models/catalogue.js';
+import { CONVERTER } from '../../src/models/converted.js';
 import { listen } from './fake-hub.js';
 
 let cache: string;
@@ -34,7 +35,7 @@ function seedWhisper() {
   writeFileSync(`${cache}/whisper-base/encoder.onnx`, 'x');
   writeFileSync(
     `${cache}/whisper-base/source.json`,
-    JSON.stringify({ version: findModel('whisper-base')?.revision, files }),
+    JSON.stringify({ converter: CONVERTER, version: findModel('whisper-base')?.revision, files }),
   );
 }
 

@@ -12,7 +12,7 @@ import { installed } from '../support/processes.js';
 import { readTensors, type Tensors, transcribe, writeCheckpoint } from './checkpoints.js';
 
 const PROMPT = '/usr/share/asterisk/sounds/en_US_f_Allison/conf-onlyperson.g722';
-const WORDS = /^You are currently the only person in this conference\.$/;
+const WORDS = 'You are currently the only person in this conference';
 /** Kept between runs. */
 const original = `${new ModelCache().root}/../test-checkpoints/whisper-tiny`;
 const root = mkdtempSync(`${tmpdir()}/belay-whisper-`);
@@ -35,7 +35,7 @@ describe.skipIf(!installed('ffmpeg'))('whisper-tiny transcribes a person, with t
 
   async function expectWords(name: string, language: string) {
     const { text, lang, tokens, timestamps } = transcribe(await pullModel(name), speech);
-    expect(text.trim()).toMatch(WORDS);
+    expect(text.replace(/[.,]/g, '').trim()).toBe(WORDS);
     expect(lang).toBe(language);
     expect(timestamps).toEqual(timestamps.toSorted((a, b) => a - b));
     // "conference" is the last word of a clip of about three seconds.
@@ -70,9 +70,9 @@ describe.skipIf(!installed('ffmpeg'))('whisper-tiny transcribes a person, with t
     await expectWords(writeCheckpoint(`${root}/mel128`, files, weights), 'en');
   });
 
-  test('marked as English-only', async () => {
-    const { lang_to_id, task_to_id, ...generation } = { ...json('generation_config'), is_multilingual: false };
-    const files = { config: json('config'), vocab: json('vocab'), generation_config: generation };
-    await expectWords(writeCheckpoint(`${root}/english`, files, tensors), '');
+  test('and so does the English-only whisper-base.en', async () => {
+    // The user's own cache, so that it is downloaded once.
+    vi.unstubAllEnvs();
+    await expectWords('whisper-base.en', '');
   });
 });

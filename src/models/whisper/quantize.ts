@@ -1,7 +1,11 @@
 import type { Weight } from './safetensors.js';
 
 const ROWS_PER_READ = 1024;
-const MAX_LEVEL = 127;
+/**
+ * Seven bits. On x86 without VNNI, ONNX Runtime adds two products of a weight and a uint8 in 16 bits. Levels of up to
+ * 127 overflow that sum, and Whisper then loops and mishears.
+ */
+const MAX_LEVEL = 63;
 
 /**
  * Turns a matrix of [outputs, inputs] into int8 of [inputs, outputs], which is how ONNX multiplies.
