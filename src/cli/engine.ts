@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { EngineOptions } from '../engine/run.js';
+import { streamLimitOf } from '../models/catalogue.js';
 import { wholeNumber } from './flags.js';
 
 type EngineFlags = Omit<EngineOptions, 'maxActiveConnections'> & {
@@ -13,7 +14,7 @@ export function registerEngine(program: Command): void {
   program
     .command('engine')
     .description('run one recognizer server')
-    .requiredOption('--model <name|dir>', 'a name from "belay model list", or a model\'s folder')
+    .requiredOption('--model <name|dir>', 'a name from "belay model list", hf:OWNER/REPO, or a model\'s folder')
     .option('--encoder <file>', "another encoder: a file's name in the model's folder, or a path")
     .addOption(
       new Option('--runtime <kind>', 'offline makes a streaming model serve whole utterances').choices([
@@ -47,6 +48,7 @@ export function registerEngine(program: Command): void {
       const maxActiveConnections =
         options.maxActiveConnections ??
         model.maxActiveConnections ??
+        streamLimitOf(model.name) ??
         (model.family === 'streaming-transducer' ? 32 : 8);
       await runEngine(model, { ...options, maxActiveConnections });
       process.exit(0);

@@ -1,6 +1,7 @@
-import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
+import { CALLSIGN } from '../../src/models/callsign.js';
 import { locateModel, locateVoiceModel, pullModel } from '../../src/models/locate.js';
 import { belay, until } from '../support/processes.js';
 import { randomWhisper, writeCheckpoint } from './checkpoints.js';
@@ -157,4 +158,12 @@ test('a voice model is a catalogue name or a file, and is no recognizer', async 
   await expect(locateVoiceModel('silero-vad')).rejects.toThrow('silero_vad.onnx with status 404');
   await expect(locateVoiceModel('whisper-base')).rejects.toThrow('neither a file nor a voice model');
   await expect(locateModel('silero-vad')).rejects.toThrow('writes no words');
+});
+
+test("an engine takes a catalogue model's stream limit, wherever its folder is", async ({ onTestFinished }) => {
+  cpSync(CALLSIGN.folder, `${root}/nemotron-en`, { recursive: true });
+  const engine = belay(['engine', '--model', `${root}/nemotron-en`, '--port', '0'], { BELAY_LOG_LEVEL: 'info' });
+  onTestFinished(() => engine.kill());
+  const ready = await until('the engine', () => (engine.stdout + engine.stderr).match(/^.*engine is ready.*$/m));
+  expect(JSON.parse(String(ready))).toMatchObject({ maxActiveConnections: 2 });
 });
