@@ -5,7 +5,7 @@ import { exactPadding, SAMPLE_RATE, type Timing, toMs, toSamples } from '../timi
 import { withoutLoops } from './loops.js';
 import { type Audio, secondsOf, type Transcript, type UtteranceRecognizer } from './recognizer.js';
 import { graphFailed, loadOffline } from './sherpa.js';
-import { speechSeconds } from './speech-check.js';
+import { SpeechMap } from './speech-check.js';
 import { tokensOf } from './tokens.js';
 import { loadWhisper } from './whisper.js';
 
@@ -13,6 +13,8 @@ import { loadWhisper } from './whisper.js';
 const MIN_SECONDS = 0.5;
 /** Moonshine may write nothing for a cough, but not for this much. */
 const SURELY_SPEECH_SECONDS = 1;
+/** sherpa-onnx stops Moonshine here. A loop always gets that far. */
+const MOONSHINE_TOKENS_PER_SECOND = 6;
 const HOTWORDS_SCORE = 1.5;
 
 /** `timing` is a streaming model's. */
@@ -56,9 +58,10 @@ function loadMoonshine(options: RecognizerOptions<MoonshineModel>): UtteranceRec
   return {
     transcribe(audio): Transcript {
       const result = decode(longEnough(audio));
-      const speech = speechSeconds(audio);
-      if (result.tokens.length === 0 && speech >= SURELY_SPEECH_SECONDS) throw graphFailed();
-      return { tokens: withoutLoops(tokensOf(result), secondsOf(audio)) };
+      if (result.tokens.length === 0 && new SpeechMap(audio).seconds >= SURELY_SPEECH_SECONDS) throw graphFailed();
+      const [tokens, seconds] = [tokensOf(result), secondsOf(audio)];
+      const cutOff = result.tokens.length >= Math.floor(seconds * MOONSHINE_TOKENS_PER_SECOND) - 1;
+      return { tokens: cutOff ? withoutLoops(tokens, seconds) : tokens };
     },
   };
 }

@@ -2,14 +2,14 @@ import type { Context } from '@opentelemetry/api';
 import type { OfflineResult } from '../../protocol/sherpa-offline.js';
 import type { Samples } from '../samples.js';
 import { type BatchRun, DecodeSpan } from '../traces.js';
-import { quietestPoint } from './pause.js';
+import { endOfPart } from './pause.js';
 import type { Priority } from './policy.js';
 import type { DecodeOptions, Token } from './recognizer.js';
 import { continued, textOf } from './tokens.js';
 import type { UtteranceReply, UtteranceRequest } from './worker.js';
 
-/** Audio that is too long for one decode is cut into parts of at most this. Whisper drops words from longer ones. */
-const PART_MS = 15_000;
+/** Audio that is too long for one decode is cut into parts of at most this. Every model hears as much. */
+const PART_SECONDS = 15;
 
 export interface JobRequest {
   readonly samples: Samples;
@@ -57,11 +57,8 @@ export class Job {
     const { samples, sampleRate } = this.#request;
     const options = this.#request.options as DecodeOptions;
     const from = this.#decodedSamples;
-    const part = Math.min(this.#maxSamples, Math.floor((PART_MS * sampleRate) / 1000));
-    const fits = samples.length - from <= (from === 0 ? this.#maxSamples : part);
-    // The last part must not be a scrap, which Whisper would fill with guesses.
-    const latest = Math.min(from + part, samples.length - sampleRate);
-    this.#decodingTo = fits ? samples.length : quietestPoint(samples, sampleRate, from + Math.floor(part / 2), latest);
+    const fits = samples.length <= this.#maxSamples;
+    this.#decodingTo = fits ? samples.length : endOfPart(samples, sampleRate, from, PART_SECONDS);
     const language = options.language ?? this.#language;
     return { samples: samples.slice(from, this.#decodingTo), sampleRate, options: { ...options, language } };
   }

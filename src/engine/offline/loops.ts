@@ -3,10 +3,10 @@
 import type { Token } from './recognizer.js';
 import { hasWord } from './tokens.js';
 
-/** Nobody speaks faster than this, in seconds for each token. */
-const MIN_TOKEN_SECONDS = 0.06;
-/** The same, as a mean over a whole utterance, for a model that gives no times. */
-const MAX_TOKENS_PER_SECOND = 8;
+/** A token that was spoken seldom takes less. */
+const MIN_TOKEN_SECONDS = 0.07;
+/** Brisk speech, as a mean over a whole utterance, for a model that gives no times. */
+const MAX_TOKENS_PER_SECOND = 4;
 
 /** Tokens `start` to `end` repeat those `period` before them. They are counted without punctuation. */
 interface Repeat {
@@ -20,11 +20,26 @@ interface Spoken extends Token {
   readonly key: string;
 }
 
-/** The tokens without the repeats that there was no time to say. The same array if there are none. */
+/** Whether there is a repeat that the times do not vouch for. */
+export function mayHaveLooped(tokens: readonly Token[]): boolean {
+  const spoken = spokenIn(tokens);
+  return repeatsIn(spoken).some(({ start, end, period }) => {
+    // "That that" or "five five" inside a sentence is far more often speech.
+    if (end - start === 1 && end < spoken.length) return false;
+    return !spoken.slice(start - period, end).every(tookTime);
+  });
+}
+
+/** Whether the last third or more of the tokens is one repeat. */
+export function endsInLoop(tokens: readonly Token[]): boolean {
+  const spoken = spokenIn(tokens);
+  if (spoken.length === 0) return true;
+  return repeatsIn(spoken).some(({ start, end }) => end === spoken.length && end - start >= spoken.length / 3);
+}
+
+/** The tokens without the repeats that there was no time to say. */
 export function withoutLoops(tokens: readonly Token[], seconds: number): readonly Token[] {
-  const spoken = tokens
-    .map((token, index): Spoken => ({ ...token, index, key: token.text.trim().toLowerCase() }))
-    .filter(({ text }) => hasWord(text));
+  const spoken = spokenIn(tokens);
   for (const repeat of repeatsIn(spoken)) {
     const first = firstInvented(spoken, repeat, seconds);
     if (first === undefined) continue;
@@ -32,6 +47,16 @@ export function withoutLoops(tokens: readonly Token[], seconds: number): readonl
     return withoutLoops([...tokens.slice(0, from), ...tokens.slice(to)], seconds);
   }
   return tokens;
+}
+
+function spokenIn(tokens: readonly Token[]): Spoken[] {
+  return tokens
+    .map((token, index) => ({ ...token, index, key: token.text.trim().toLowerCase() }))
+    .filter(({ text }) => hasWord(text));
+}
+
+function tookTime({ start = 0, end = start }: Token): boolean {
+  return end - start >= MIN_TOKEN_SECONDS;
 }
 
 /** Runs that hold a whole copy of what is before them, the longest first. */
@@ -50,9 +75,7 @@ function repeatsIn(spoken: readonly Spoken[]): Repeat[] {
 function firstInvented(spoken: readonly Spoken[], { start, end, period }: Repeat, seconds: number): number | undefined {
   const run = spoken.slice(start - period, end);
   const timed = run.every((token) => token.end !== undefined);
-  const room = timed
-    ? run.filter((token) => (token.end ?? 0) - (token.start ?? 0) >= MIN_TOKEN_SECONDS).length
-    : seconds * MAX_TOKENS_PER_SECOND - (spoken.length - run.length);
+  const room = timed ? run.filter(tookTime).length : seconds * MAX_TOKENS_PER_SECOND - (spoken.length - run.length);
   const copies = Math.max(1, Math.round(room / period));
   const first = start - period + copies * period;
   return first + period <= end ? first : undefined;

@@ -14,23 +14,45 @@ const MIN_RAISED_FRAMES = 3;
 /** No syllable is level for this long. */
 const MIN_LEVEL_FRAMES = 15;
 const LEVEL_DB = 4.5;
+/** Nor does one begin and end this far above the threshold, as a beep or a burst of static does. */
+const ABRUPT_DB = 10;
+const MIN_ABRUPT_FRAMES = 4;
 
-/** Seconds in which the audio stands clear of its own floor, or 0 when it holds no speech. */
-export function speechSeconds(audio: Audio): number {
-  return Math.max(...BANDS.map((hertz) => raisedFrames(levelsIn(audio, hertz)))) * FRAME_SECONDS;
+/** Where audio stands clear of its own floor. */
+export class SpeechMap {
+  readonly #raised: boolean[];
+
+  constructor(audio: Audio) {
+    const bands = BANDS.map((hertz) => raisedFrames(levelsIn(audio, hertz))).filter((band) => band.length > 0);
+    this.#raised = bands[0]?.map((_, i) => bands.some((band) => band[i])) ?? [];
+  }
+
+  /** 0 when the audio cannot be speech. */
+  get seconds(): number {
+    return this.#raised.filter(Boolean).length * FRAME_SECONDS;
+  }
+
+  /** When there is next a sound, from `seconds` on. */
+  nextSound(seconds: number): number | undefined {
+    const frame = this.#raised.indexOf(true, Math.floor(seconds / FRAME_SECONDS));
+    return frame < 0 ? undefined : Math.max(seconds, frame * FRAME_SECONDS);
+  }
 }
 
-function raisedFrames(levels: number[]): number {
+/** Empty when the band holds no speech. */
+function raisedFrames(levels: number[]): boolean[] {
   const threshold = percentile(levels, 0.1) + RISE_DB;
   const raised = levels.map((level) => level > threshold);
   const lasts = (_: boolean, i: number): boolean =>
     raised.slice(i, i + MIN_RAISED_FRAMES).filter(Boolean).length === MIN_RAISED_FRAMES;
   const [first, last] = [raised.findIndex(lasts), raised.findLastIndex(lasts) + MIN_RAISED_FRAMES];
-  if (first < 0) return 0;
+  if (first < 0) return [];
   // A noise that is switched on or off rises too, but is level while it lasts.
   const inside = levels.slice(first + 1, last - 1);
-  if (inside.length >= MIN_LEVEL_FRAMES && percentile(inside, 0.98) - percentile(inside, 0.1) < LEVEL_DB) return 0;
-  return raised.filter(Boolean).length;
+  const [low, high] = [percentile(inside, 0.1), percentile(inside, 0.98)];
+  const frames = low > threshold + ABRUPT_DB ? MIN_ABRUPT_FRAMES : MIN_LEVEL_FRAMES;
+  if (inside.length >= frames && high - low < LEVEL_DB) return [];
+  return raised;
 }
 
 function percentile(values: number[], share: number): number {

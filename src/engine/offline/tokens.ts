@@ -42,29 +42,12 @@ function startsIn(text: string, tokens: readonly string[]): { index: number; off
       const sought = loose || text.startsWith(part, cursor) ? part : part.trim();
       const at: number = sought ? text.indexOf(sought, cursor + Number(loose)) : -1;
       if (at < 0) continue;
-      if (loose && position === 0) starts.push({ index, offset: at });
+      if (starts.at(-1)?.index !== index) starts.push({ index, offset: at });
       cursor = at + sought.length;
       loose = false;
     }
   }
   return starts;
-}
-
-/** Models time punctuation in the silence after its word. This gives it no length, at the end of that word. */
-export function tidyTimes(tokens: readonly Token[], seconds: number): Token[] {
-  const tidy: Token[] = [];
-  for (const token of tokens) {
-    const previous = tidy.at(-1);
-    if (token.start === undefined) tidy.push(token);
-    else if (previous && /^\p{P}+$/u.test(token.text)) {
-      tidy.push({ ...token, start: previous.end ?? previous.start, end: previous.end });
-    } else {
-      const start = Math.min(Math.max(token.start, previous?.start ?? 0), seconds);
-      const end = token.end === undefined ? undefined : Math.min(Math.max(token.end, start), seconds);
-      tidy.push({ ...token, start, end });
-    }
-  }
-  return tidy;
 }
 
 /** The tokens of audio that follows other audio, `seconds` into it. */

@@ -1,21 +1,100 @@
 import type { WhisperModel } from '../../models/model.js';
 import type { RecognizerOptions } from '../runtime.js';
-import { withoutLoops } from './loops.js';
-import { secondsOf, type Transcript, type UtteranceRecognizer } from './recognizer.js';
-import { graphFailed, loadOffline } from './sherpa.js';
-import { tokensOf } from './tokens.js';
+import { spokenOnly } from './annotations.js';
+import { endsInLoop, mayHaveLooped, withoutLoops } from './loops.js';
+import { endOfPart } from './pause.js';
+import { type Audio, type DecodeOptions, secondsOf, type Transcript, type UtteranceRecognizer } from './recognizer.js';
+import { type Decode, graphFailed, loadOffline } from './sherpa.js';
+import { SpeechMap } from './speech-check.js';
+import { continued, tokensOf } from './tokens.js';
+
+const FRAMES_PER_SECOND = 100;
+/** The 30 s window that Whisper was trained on. */
+const WINDOW_FRAMES = 3000;
+/** sherpa-onnx stops here, at half of the decoder's context, whatever it is told. */
+const MAX_TOKENS = 224;
+
+/** Frames of padding after the audio. This much is enough for nearly all of it, in a third of the whole window's time. */
+const SHORT_PADDING = 1000;
+/**
+ * Limits on tokens, for each second. A loop runs until it meets the limit, so the usual ones are little more than fast
+ * speech needs. Scripts such as Devanagari take several tokens for a letter, and get the last on a second try.
+ */
+const TOKEN_RATE = { english: 8, other: 14, unbounded: 60 };
+/** Whisper loses count in a long run of one word, such as a card's ones. It does not in this much audio. */
+const PART_SECONDS = 4;
+
+interface Attempt extends Transcript {
+  /** It met the token limit, and not the end of its text. */
+  readonly cutOff: boolean;
+}
 
 export function loadWhisper(options: RecognizerOptions<WhisperModel>): UtteranceRecognizer {
   const { files, timed } = options.model;
   const decode = loadOffline(options, (settings) => ({
     whisper: { ...files, enableTokenTimestamps: Number(timed), ...settings },
   }));
-  return {
-    transcribe(audio, { language = '', translate }): Transcript {
-      const settings = { language, task: translate ? 'translate' : 'transcribe', tailPaddings: 1000 };
-      const result = decode(audio, { settings, streamOptions: { max_tokens_per_second: '20' } });
-      if (!result.lang && result.tokens.length === 0) throw graphFailed();
-      return { tokens: withoutLoops(tokensOf(result), secondsOf(audio)), language: result.lang || 'en' };
-    },
-  };
+  return new Whisper(decode);
+}
+
+/** Decodes quickly, and again with the whole window when the result is in doubt. */
+export class Whisper implements UtteranceRecognizer {
+  readonly #decode: Decode;
+
+  constructor(decode: Decode) {
+    this.#decode = decode;
+  }
+
+  transcribe(audio: Audio, options: DecodeOptions): Transcript {
+    const { tokens, language } = this.#settle(audio, options);
+    return { tokens: spokenOnly(tokens), language };
+  }
+
+  #settle(audio: Audio, options: DecodeOptions): Transcript {
+    const seconds = secondsOf(audio);
+    const usualRate = options.language === 'en' ? TOKEN_RATE.english : TOKEN_RATE.other;
+    const quick = this.#attempt(audio, options, SHORT_PADDING, usualRate);
+    const hadWholeWindow = seconds * FRAMES_PER_SECOND + SHORT_PADDING >= WINDOW_FRAMES;
+    // With the whole window, a text that ends by itself is believed, repeats and all.
+    if (!quick.cutOff && (hadWholeWindow || !mayHaveLooped(quick.tokens))) return quick;
+
+    const stuck = quick.cutOff && endsInLoop(quick.tokens);
+    const divisible = seconds > PART_SECONDS + 1;
+    if (stuck && divisible) return this.#inParts(audio, options);
+    const rate = quick.cutOff && !stuck ? TOKEN_RATE.unbounded : usualRate;
+    const thorough = this.#attempt(audio, options, WINDOW_FRAMES, rate);
+    if (!thorough.cutOff) return thorough;
+    if (divisible) return this.#inParts(audio, options);
+    return { ...thorough, tokens: withoutLoops(thorough.tokens, seconds) };
+  }
+
+  /** A loop keeps Whisper from the words that follow it, and so does the token limit. Each part starts afresh. */
+  #inParts({ samples, sampleRate }: Audio, options: DecodeOptions): Transcript {
+    let whole: Transcript = { tokens: [], language: options.language };
+    for (let from = 0; from < samples.length; ) {
+      const to = endOfPart(samples, sampleRate, from, PART_SECONDS);
+      const part = { samples: samples.slice(from, to), sampleRate };
+      if (new SpeechMap(part).seconds > 0) {
+        const { tokens, language } = this.transcribe(part, options);
+        whole = { tokens: continued(whole.tokens, tokens, from / sampleRate), language: whole.language ?? language };
+      }
+      from = to;
+    }
+    return whole;
+  }
+
+  #attempt(audio: Audio, options: DecodeOptions, tailPaddings: number, tokensPerSecond: number): Attempt {
+    const { language = '', translate } = options;
+    // The limit goes by length, so a single word needs a higher rate.
+    const rate = Math.ceil(tokensPerSecond / Math.min(1, secondsOf(audio)));
+    const result = this.#decode(audio, {
+      settings: { language, task: translate ? 'translate' : 'transcribe', tailPaddings },
+      streamOptions: { max_tokens_per_second: `${rate}` },
+    });
+    // A multilingual model names a language whenever it ran, and an English-only one writes something even for silence.
+    if (!result.lang && result.tokens.length === 0) throw graphFailed();
+    // sherpa-onnx counts whole frames, so its limit may be a little lower than this.
+    const limit = Math.min(MAX_TOKENS, Math.floor((secondsOf(audio) - 2 / FRAMES_PER_SECOND) * rate));
+    return { tokens: tokensOf(result), language: result.lang || 'en', cutOff: result.tokens.length >= limit };
+  }
 }

@@ -4,8 +4,8 @@ import { noteStreamReleased } from '../native-memory.js';
 import { type Samples, safeFloats } from '../samples.js';
 import { loadUtteranceRecognizer } from './families.js';
 import { type DecodeOptions, secondsOf, type Transcript } from './recognizer.js';
-import { speechSeconds } from './speech-check.js';
-import { tidyTimes } from './tokens.js';
+import { SpeechMap } from './speech-check.js';
+import { tidyTimes } from './times.js';
 
 /** No more audio than the model hears at once. */
 export interface UtteranceRequest {
@@ -21,10 +21,11 @@ const recognizer = loadUtteranceRecognizer(workerData);
 
 function answer({ samples, sampleRate, options }: UtteranceRequest): UtteranceReply {
   const audio = { samples: safeFloats(samples), sampleRate };
-  if (speechSeconds(audio) === 0) return { tokens: [] };
+  const speech = new SpeechMap(audio);
+  if (speech.seconds === 0) return { tokens: [] };
   try {
     const { tokens, language } = recognizer.transcribe(audio, options);
-    return { tokens: tidyTimes(tokens, secondsOf(audio)), language };
+    return { tokens: tidyTimes(tokens, secondsOf(audio), speech), language };
   } catch (error) {
     // sherpa-onnx does not escape control characters in its JSON, and the parser's message would quote the words.
     return { error: error instanceof SyntaxError ? "the model's result cannot be read" : (error as Error).message };
