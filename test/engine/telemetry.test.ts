@@ -3,31 +3,49 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
-import { startEngine } from '../support/engine.js';
+import { startEngine, startOfflineEngine } from '../support/engine.js';
 import { clip } from '../support/speech.js';
 import { connect, floats } from './client.js';
+import { connectOffline } from './offline-client.js';
 
 const [UPGRADE, HURRY] = ['a'.repeat(32), 'b'.repeat(32)];
 const PARENT = '1'.repeat(16);
 
-test('the engine continues the traces of an upgrade and a Hurry, and exports no words (G11)', async () => {
+async function startCollector() {
   const bodies: Record<string, string[]> = { '/v1/traces': [], '/v1/metrics': [] };
   const collector = createServer(async (request, response) => {
     bodies[`${request.url}`]?.push(await text(request));
     response.end('{}');
   });
   await once(collector.listen(0, '127.0.0.1'), 'listening');
-  const engine = await startEngine({
-    encoder: 'encoder-1280.onnx',
-    env: {
-      OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${(collector.address() as AddressInfo).port}`,
-      OTEL_EXPORTER_OTLP_PROTOCOL: 'http/json',
-    },
-  });
-  onTestFinished(async () => {
-    await engine.kill();
-    collector.close();
-  });
+  onTestFinished(() => void collector.close());
+  const env = {
+    OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${(collector.address() as AddressInfo).port}`,
+    OTEL_EXPORTER_OTLP_PROTOCOL: 'http/json',
+  };
+  const exported = () =>
+    bodies['/v1/traces']?.flatMap((body) => JSON.parse(body).resourceSpans[0].scopeSpans[0].spans) ?? [];
+  return { bodies, env, exported };
+}
+
+test('an offline engine continues the trace of a job, and exports no words (G11)', async () => {
+  const { bodies, env, exported } = await startCollector();
+  const engine = await startOfflineEngine({ env });
+  onTestFinished(() => engine.kill());
+  const client = await connectOffline(engine.url);
+  expect((await client.decode(clip('one-word').samples, { traceparent: `00-${HURRY}-${PARENT}-01` })).text).toBe('YES');
+  client.socket.close();
+  expect(await engine.drain()).toBe(0);
+  expect(exported().map(({ name, traceId }) => [name, traceId])).toEqual(
+    ['queue', 'decode', 'job'].map((name) => [`belay.engine.${name}`, HURRY]),
+  );
+  expect(JSON.stringify(bodies) + engine.process.stdout).not.toMatch(/\bYES\b/);
+});
+
+test('the engine continues the traces of an upgrade and a Hurry, and exports no words (G11)', async () => {
+  const { bodies, env, exported } = await startCollector();
+  const engine = await startEngine({ encoder: 'encoder-1280.onnx', env });
+  onTestFinished(() => engine.kill());
 
   const client = await connect(engine.url, { traceparent: `00-${UPGRADE}-${PARENT}-01` });
   client.socket.send(floats(clip('one-word').samples));
@@ -36,7 +54,7 @@ test('the engine continues the traces of an upgrade and a Hurry, and exports no 
   expect(await engine.metric('belay_engine_decode_seconds_count')).toBeGreaterThan(0);
   expect(await engine.drain()).toBe(0);
 
-  const spans = bodies['/v1/traces']?.flatMap((body) => JSON.parse(body).resourceSpans[0].scopeSpans[0].spans) ?? [];
+  const spans = exported();
   const flushes = spans.filter(({ name }) => name === 'belay.engine.flush');
   expect(flushes.map(({ traceId }) => traceId)).toEqual([HURRY, UPGRADE]);
   expect(spans).toContainEqual(
