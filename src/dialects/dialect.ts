@@ -1,6 +1,9 @@
 // What a client format and the gateway say to each other.
+
 import type { Hash } from 'node:crypto';
 import type { DeclaredFormat } from '../audio/format.js';
+import type { Warning } from '../protocol/deepgram.js';
+import type { TextOptions } from '../protocol/text-options.js';
 import type { Checkpoint, SessionEvent } from '../session/events.js';
 
 /** What a client asks for, whatever its dialect. */
@@ -17,10 +20,16 @@ export interface StreamRequest {
   readonly resume?: string | undefined;
   /** A draining gateway may close the stream at any final. */
   readonly resumable?: boolean;
+  /** The client shows interims. */
+  readonly interims?: boolean;
+  /** False turns a pool's second pass off. */
+  readonly secondPass?: boolean;
+  readonly task?: 'translate' | undefined;
+  readonly text?: TextOptions | undefined;
 }
 
 /** What a client may change while its stream runs. A field that is left out stays as it is. */
-export type StreamSettings = Pick<StreamRequest, 'endpointingMs' | 'language'>;
+export type StreamSettings = Pick<StreamRequest, 'endpointingMs' | 'language' | 'text'>;
 
 /** What a dialect may tell its client about an admitted stream. */
 export interface StreamFacts {
@@ -33,6 +42,8 @@ export interface StreamFacts {
   readonly channelCount: number;
   /** How much audio has come, on the session's clock. */
   readonly audioSeconds: number;
+  /** The options that have had no effect. */
+  readonly warnings: readonly Warning[];
   seal(checkpoint: Checkpoint): string;
 }
 
@@ -42,6 +53,7 @@ export type Command =
   /** Without a channel, it is for all of them. */
   | { readonly type: 'finalize'; readonly channel?: number | undefined }
   | { readonly type: 'keepAlive' | 'close' }
+  | { readonly type: 'format'; readonly format: DeclaredFormat }
   | { readonly type: 'configure'; readonly settings: StreamSettings }
   /** `compose` runs at the command's turn, so it sees the stream as the earlier commands left it. */
   | { readonly type: 'reply'; compose(): readonly string[] };
@@ -50,6 +62,7 @@ export type Command =
 export interface LiveDialect {
   /** Is given every byte of audio. */
   readonly audioHash?: Hash;
+  readonly maxFrameBytes?: number;
   /** The messages that the server opens with. */
   opening?(): readonly string[];
   /** The frame is valid only during the call. A `BelayError` thrown here ends the stream. */

@@ -1,6 +1,8 @@
 // Query options that several dialects share.
+
 import { z } from 'zod';
 import { BelayError } from '../protocol/errors.js';
+import { MAX_PHRASE_CHARS, MAX_TERMS, type TextOptions, textQuery } from '../protocol/text-options.js';
 import type { StreamRequest } from './dialect.js';
 import { extraOption, tagOption } from './labels.js';
 
@@ -26,6 +28,7 @@ export const commonOptions = z.object({
   multichannel: flag.describe('Refused for audio with more than one channel'),
   tag: tagOption,
   extra: extraOption,
+  ...textQuery.shape,
   traceparent: z.string().optional().describe('For clients that cannot set the header'),
 });
 
@@ -41,9 +44,8 @@ export function endpointingMsOf(option = 'true'): number | null | undefined {
   return value === 'false' ? null : Number(value);
 }
 
-/** Ignoring these would mislead: the caller would take the text for redacted, or wait for a call. */
+/** Ignoring these would mislead: the caller would wait for a call. */
 const REFUSED = new Map([
-  ['redact', 'redact is not supported, and the text would come unredacted: remove it'],
   ['callback', 'callback is not supported: remove it, and read the results from this connection'],
 ]);
 
@@ -63,5 +65,26 @@ export function ignoredHeader(search: URLSearchParams, options: z.ZodObject): Re
 
 export function commonRequest(options: z.output<typeof commonOptions>): StreamRequest {
   const { model, language, encoding, sample_rate: sampleRate, channels, multichannel } = options;
-  return { model, language, format: { encoding, sampleRate, channels, multichannel } };
+  return { model, language, format: { encoding, sampleRate, channels, multichannel }, text: textOptionsOf(options) };
+}
+
+/** Picks them out of a dialect's parsed options. */
+export function textOptionsOf(options: TextOptions): TextOptions {
+  return Object.fromEntries(Object.entries(options).filter(([name]) => Object.hasOwn(textQuery.shape, name)));
+}
+
+/**
+ * OpenAI's `prompt` is often a glossary, such as "Names: Zyntri, Quirk Labs". Its short items are key terms. A prompt
+ * in sentences has none.
+ */
+export function termsOfPrompt(prompt = ''): string[] {
+  const items = prompt.split(/[,;\n]/).map((item) =>
+    item
+      .slice(item.lastIndexOf(':') + 1)
+      .trim()
+      .replace(/\.$/, ''),
+  );
+  const isTerm = (item: string): boolean => item.length <= MAX_PHRASE_CHARS && item.split(/\s+/).length <= 3;
+  const terms = items.filter((item) => item !== '' && isTerm(item));
+  return items.every(isTerm) ? terms.slice(0, MAX_TERMS) : [];
 }

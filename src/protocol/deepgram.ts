@@ -1,5 +1,6 @@
 // Deepgram's live protocol, and the `belay` field that every final adds to it. Times are seconds of the client's audio.
 import { z } from 'zod';
+import { keyterms } from './text-options.js';
 
 export const MAX_FRAME_BYTES = 4 * 1024 * 1024;
 
@@ -9,6 +10,19 @@ export const clientMessage = z.discriminatedUnion('type', [
   z.object({ type: z.literal('CloseStream') }),
   z.object({ type: z.literal('Configure') }),
 ]);
+
+const feature = z.boolean().optional();
+
+/** The rest of a `Configure` message. A fault in it does not end the stream. */
+export const configuration = z.object({
+  keyterms: keyterms.nullish(),
+  features: z
+    .strictObject({ numerals: feature, smart_format: feature, dictation: feature, profanity_filter: feature })
+    .nullish(),
+});
+
+export const warning = z.object({ parameter: z.string(), type: z.string(), message: z.string() });
+export type Warning = z.infer<typeof warning>;
 
 export const word = z.object({
   word: z.string(),
@@ -72,6 +86,8 @@ export const metadata = z.object({
   channels: z.number(),
   models: z.array(z.string()),
   model_info: z.record(z.string(), modelInfo),
+  /** Left out when there are none. */
+  warnings: z.array(warning).optional(),
   tags: z.array(z.string()).optional(),
   extra,
 });
@@ -91,6 +107,8 @@ export const utteranceEnd = z.object({
 });
 export type UtteranceEnd = z.infer<typeof utteranceEnd>;
 
+const configureSuccess = z.object({ type: z.literal('ConfigureSuccess'), request_id: z.string() });
+
 const configureFailure = z.object({
   type: z.literal('ConfigureFailure'),
   request_id: z.string(),
@@ -103,6 +121,7 @@ export const serverMessage = z.discriminatedUnion('type', [
   metadata,
   speechStarted,
   utteranceEnd,
+  configureSuccess,
   configureFailure,
 ]);
 export type ServerMessage = z.infer<typeof serverMessage>;

@@ -75,7 +75,7 @@ describe.concurrent.for(DOORS)('$path', ({ path, post, textOf, errorOf }) => {
 
   test.for([
     [{ language: 'de' }, 'UNSUPPORTED_LANGUAGE', /en, fr/],
-    [{ redact: 'pci' }, 'BAD_OPTION', /redact/],
+    [{ redact: 'pii' }, 'BAD_OPTION', /redact/],
     [{ callback: 'http://127.0.0.1/' }, 'BAD_OPTION', /callback/],
   ] as const)('%o is refused by name', async ([options, code, message], { expect }) => {
     const reply = await post(gateway, wav, options);

@@ -238,10 +238,10 @@ describe.concurrent('events', () => {
     expect(live.finals.length).toBeGreaterThanOrEqual(3);
   });
 
-  test('Configure is declined, and the stream goes on', async ({ expect }) => {
+  test('Configure is answered, and the stream goes on', async ({ expect }) => {
     const live = await gateway.connect();
     expect(await live.control('Configure').send(oneWord.pcm).finish()).toBe('yes');
-    expect(live.messages[0]).toMatchObject({ type: 'ConfigureFailure', request_id: live.headers['dg-request-id'] });
+    expect(live.messages[0]).toMatchObject({ type: 'ConfigureSuccess', request_id: live.headers['dg-request-id'] });
   });
 });
 

@@ -62,7 +62,7 @@ const connect = async (query = {}, tenant = 'acme') => gateway.connect(query, { 
 
 describe.concurrent('refusals', () => {
   test.for([
-    [{ redact: 'pci' }, 'BAD_OPTION', /redact/],
+    [{ redact: 'pii' }, 'BAD_OPTION', /redact/],
     [{ callback: 'https://example.com' }, 'BAD_OPTION', /callback/],
     [{ encoding: 'amr-nb' }, 'BAD_OPTION', /amr-nb/],
     [{ sample_rate: '16k' }, 'BAD_OPTION', /sample_rate/],
@@ -102,7 +102,7 @@ describe.concurrent('refusals', () => {
   test('ignored options are listed, and cannot write a header', async ({ expect }) => {
     const live = await connect({ punctuate: true, redact: false, 'a\r\nset-cookie: b': 1, interim_results: true });
     await live.finish();
-    expect(live.headers['belay-ignored']).toBe('punctuate, redact, a__set-cookie__b');
+    expect(live.headers['belay-ignored']).toBe('punctuate, a__set-cookie__b');
     expect(live.headers['set-cookie']).toBeUndefined();
   });
 

@@ -5,6 +5,7 @@ import type { Final, Interim, SessionEvent } from '../../session/events.js';
 import { controlText } from '../control-text.js';
 import type { Command, LiveDialect, StreamFacts } from '../dialect.js';
 import { echoOf } from '../labels.js';
+import { configure } from './configure.js';
 import type { LiveOptions } from './options.js';
 import { alternativeOf, modelOf } from './words.js';
 
@@ -30,13 +31,7 @@ export class DeepgramLive implements LiveDialect {
     if (binary) return [{ type: 'audio', bytes: frame }];
     const type = typeOf(controlText(frame));
     if (type !== 'Configure') return [{ type: COMMANDS[type] }];
-    const reply = encode({
-      type: 'ConfigureFailure',
-      request_id: this.#stream.id,
-      code: 'CONFIGURE_KEYTERMS_NOT_SUPPORTED',
-      description: 'Belay has no keyterms or formatting features to configure. The stream goes on unchanged.',
-    });
-    return [{ type: 'reply', compose: () => reply }];
+    return configure(JSON.parse(controlText(frame)), this.#stream.id);
   }
 
   render(event: SessionEvent, index: number): string[] {
@@ -59,6 +54,7 @@ export class DeepgramLive implements LiveDialect {
 
   closing(channels: number): string[] {
     const { request_id, model_uuid, model_info } = this.#metadata;
+    const { warnings } = this.#stream;
     return encode({
       type: 'Metadata',
       transaction_key: 'deprecated',
@@ -69,6 +65,7 @@ export class DeepgramLive implements LiveDialect {
       channels,
       models: [model_uuid],
       model_info: { [model_uuid]: model_info },
+      warnings: warnings.length > 0 ? [...warnings] : undefined,
       ...echoOf(this.#options),
     });
   }

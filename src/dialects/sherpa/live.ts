@@ -1,10 +1,11 @@
 import { z } from 'zod';
 import { gap } from '../../protocol/deepgram.js';
 import { DONE, DONE_REPLY, sherpaResult } from '../../protocol/sherpa.js';
+import { textQuery } from '../../protocol/text-options.js';
 import type { Final, Range, SessionEvent, Word } from '../../session/events.js';
 import { controlText } from '../control-text.js';
 import type { Command, LiveDialect, StreamFacts, StreamRequest } from '../dialect.js';
-import { commonOptions, endpointingMsOf, endpointingOption } from '../options.js';
+import { commonOptions, endpointingMsOf, endpointingOption, textOptionsOf } from '../options.js';
 import { transcriptOf } from '../words.js';
 
 // The stock servers' defaults, which their clients were written against.
@@ -16,7 +17,7 @@ const SEGMENT_SECONDS_WITHOUT_ENDPOINTS = 180;
 
 export const sherpaOptions = commonOptions
   .pick({ model: true, language: true, sample_rate: true, traceparent: true })
-  .extend({ endpointing: endpointingOption });
+  .extend({ endpointing: endpointingOption, ...textQuery.shape });
 
 export const sherpaMessage = sherpaResult
   .omit({ ys_probs: true, draining: true })
@@ -27,7 +28,13 @@ export function sherpaRequest(options: z.output<typeof sherpaOptions>): StreamRe
   const { model, language, sample_rate: sampleRate = SAMPLE_RATE } = options;
   const endpointingMs = endpointingMsOf(options.endpointing);
   const format = { encoding: 'linear32', sampleRate };
-  return { model, language, format, endpointingMs: endpointingMs === undefined ? ENDPOINTING_MS : endpointingMs };
+  return {
+    model,
+    language,
+    format,
+    text: textOptionsOf(options),
+    endpointingMs: endpointingMs === undefined ? ENDPOINTING_MS : endpointingMs,
+  };
 }
 
 /** The protocol of sherpa-onnx's C++ server. A segment is a turn, so it may hold several of the session's finals. */

@@ -58,6 +58,7 @@ export class Observer {
       wallSeconds: measurements.wall_seconds,
       audioSeconds: this.#channels.reduce((total, { audioSeconds }) => total + audioSeconds, 0),
       ...counts,
+      ignored: note.ignored.length > 0 ? note.ignored : undefined,
     };
     this.log.info(summary, 'session ended');
     this.#records.add({

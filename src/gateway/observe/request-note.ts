@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import { tagOption } from '../../dialects/labels.js';
+import type { Warning } from '../../protocol/deepgram.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { RequestRecord } from '../../protocol/requests.js';
+import { redactNames } from '../../protocol/text-options.js';
 import { keyIdOf, type Principal } from '../../tenancy/tokens.js';
 import { withoutBrackets } from '../http/options.js';
 
@@ -21,7 +23,8 @@ export class RequestNote {
   readonly #route: string;
   readonly #startedAtMs = Date.now();
   readonly #options = new Map<string, string>();
-  readonly #ignored = new Set<string>();
+  /** Each with its reason. */
+  readonly #ignored = new Map<string, string>();
   readonly #givenTags: string[] = [];
 
   constructor(id: string, route: string) {
@@ -35,14 +38,27 @@ export class RequestNote {
     for (const [name, value] of withoutBrackets(given)) {
       if (name === 'tag') this.#givenTags.push(value);
       else if (known instanceof z.ZodObject && Object.hasOwn(known.shape, name)) this.#actOn(name, value);
-      else this.ignore(name);
+      else if (name !== 'redact' || redactNames([value]).length > 0) this.ignore(name);
     }
   }
 
   /** Also for an option that the route knows, and that turns out not to apply. */
-  ignore(name: string): void {
+  ignore(name: string, reason = 'Belay does not act on it here'): void {
     this.#options.delete(name);
-    if (this.#ignored.size < MAX_NAMES) this.#ignored.add(name.slice(0, MAX_CHARS));
+    // Past the bound, `redact` is still noted, since admission refuses to ignore it.
+    if (this.#ignored.size < MAX_NAMES || name === 'redact') this.#ignored.set(name.slice(0, MAX_CHARS), reason);
+  }
+
+  get ignored(): string[] {
+    return [...this.#ignored.keys()];
+  }
+
+  get warnings(): Warning[] {
+    return [...this.#ignored].map(([parameter, reason]) => ({
+      parameter,
+      type: 'ignored',
+      message: `${parameter} was not applied: ${reason}`,
+    }));
   }
 
   /** Throws the refusal if they are not valid. */
@@ -61,7 +77,7 @@ export class RequestNote {
       started: new Date(this.#startedAtMs).toISOString(),
       route: this.#route,
       options: Object.fromEntries(this.#options),
-      ignored: [...this.#ignored],
+      ignored: this.ignored,
     };
   }
 

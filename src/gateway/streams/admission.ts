@@ -6,6 +6,7 @@ import { BelayError } from '../../protocol/errors.js';
 import { parseCheckpoint } from '../../session/checkpoint.js';
 import { contextFromTraceparent } from '../../telemetry/traceparent.js';
 import type { Principal } from '../../tenancy/tokens.js';
+import { languageFor } from '../../text/settings.js';
 import type { IncomingRequest } from '../http/transport.js';
 import type { RequestNote } from '../observe/request-note.js';
 import { spanAttributes, tracer } from '../observe/session-traces.js';
@@ -31,7 +32,7 @@ export interface Applicant {
 export async function admit(
   services: Services,
   call: Applicant,
-  request: StreamRequest,
+  asked: StreamRequest,
   kind: 'live' | 'file',
 ): Promise<Transcription> {
   const { headers, search } = call.request ?? {};
@@ -41,6 +42,7 @@ export async function admit(
   try {
     // A file is admitted once it has been read, so its route checks for a drain as it arrives.
     if (services.draining && kind === 'live') throw leaving();
+    const request = withRedactableLanguage(services, call, asked);
     const place = await findPlace(services, call, request, kind, span);
     call.note.admitted = true;
     span.setAttributes(spanAttributes(place.lease, place.lease.slot.backend));
@@ -82,6 +84,15 @@ async function findPlace(
   const lease = await tenancy.admit({ principal, pool: pool.name, placement, sessionId: requestId, resume, ...usage });
   const slots = await takeChannelSlots(tenancy.slots, lease, placement, channelCount);
   return { pool, lease, slots, format, checkpoint };
+}
+
+/** Refuses a request whose text could not be redacted as it or its tenant asks (G12). */
+function withRedactableLanguage({ tenancy }: Services, call: Applicant, request: StreamRequest): StreamRequest {
+  if (call.note.ignored.includes('redact')) {
+    throw new BelayError('BAD_OPTION', 'redact is not supported here, and the text would come unredacted: remove it');
+  }
+  const { options = {} } = tenancy.rules.limitsOf(call.principal.tenant);
+  return { ...request, language: languageFor(request.language, request.text ?? {}, options) };
 }
 
 function checkFormat({ format, resume }: StreamRequest): void {

@@ -1,7 +1,7 @@
 import type { SessionConfig } from '../../config/schema.js';
 import type { WallMs } from '../../contract/clocks.js';
+import type { StreamSettings } from '../../dialects/dialect.js';
 import type { SessionEvent } from '../../session/events.js';
-import type { SessionSettings } from '../../session/options.js';
 import { Session } from '../../session/session.js';
 import type { Slot } from '../../store/slots.js';
 import { EnergyDetector } from '../../voice/energy-detector.js';
@@ -9,6 +9,7 @@ import type { ChannelObserver } from '../observe/channel-observer.js';
 import type { Observer } from '../observe/observer.js';
 import type { Admitted } from './admitted.js';
 import { Alarm } from './alarm.js';
+import { ChannelText } from './channel-text.js';
 import { type HeldRecognizers, recognizersFor } from './recognizers.js';
 
 /** What a channel asks of the transcription that it is part of. */
@@ -23,6 +24,7 @@ export interface ChannelPorts {
 export class Channel {
   readonly session: Session;
   readonly observer: ChannelObserver;
+  readonly text: ChannelText;
   readonly #settings: SessionConfig;
   readonly #recognizers: HeldRecognizers;
   readonly #wake: Alarm;
@@ -37,6 +39,7 @@ export class Channel {
         this.session.update(now);
       });
     this.#settings = settings;
+    this.text = new ChannelText(admitted);
     this.#wake = new Alarm(() => ports.input((now) => this.session.wake(now)));
     this.#recognizers = recognizersFor(admitted, slot, {
       input,
@@ -56,6 +59,7 @@ export class Channel {
         gateSilence,
         answerAhead: true,
         resume: admitted.checkpoint,
+        holdsBack: (words, cause) => this.text.stage.holdsBack(words, cause),
       },
       { emit: ports.emit, pingClient: ports.pingClient, wakeAt: (time) => this.#wake.set(time) },
       this.#recognizers,
@@ -64,11 +68,16 @@ export class Channel {
     this.observer = observer.channel(this.session, this.#recognizers);
   }
 
-  configure(settings: Partial<SessionSettings>, now: WallMs): void {
+  configure(settings: StreamSettings, now: WallMs): void {
     const { endpointingMs } = settings;
-    const allowed =
-      endpointingMs === undefined ? settings : { ...settings, endpointingMs: this.#allowed(endpointingMs) };
-    this.session.configure(allowed, now);
+    const language = this.text.configure(settings);
+    this.session.configure(
+      {
+        ...(endpointingMs !== undefined && { endpointingMs: this.#allowed(endpointingMs) }),
+        ...('language' in settings && { language }),
+      },
+      now,
+    );
   }
 
   /** Ends at once, with no more events. It resolves when the backends have let go of their slots. */

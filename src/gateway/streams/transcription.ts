@@ -1,9 +1,9 @@
 import type { WallMs } from '../../contract/clocks.js';
-import type { StreamFacts, StreamRequest } from '../../dialects/dialect.js';
+import type { StreamFacts, StreamRequest, StreamSettings } from '../../dialects/dialect.js';
+import type { Warning } from '../../protocol/deepgram.js';
 import { BelayError } from '../../protocol/errors.js';
 import { storeCheckpoint } from '../../session/checkpoint.js';
 import type { Checkpoint, EndCause, Final, SessionEvent } from '../../session/events.js';
-import type { SessionSettings } from '../../session/options.js';
 import type { Session } from '../../session/session.js';
 import { within } from '../../store/deadline.js';
 import { toClientError } from '../client-error.js';
@@ -71,7 +71,7 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
       (slot, index) =>
         new Channel(admitted, slot, services.config.session, this.#observer, {
           input: (call) => this.#input(call),
-          emit: (event) => this.#emit(event, index),
+          emit: (event) => this.#write(event, index),
           pingClient: () => this.#client?.ping?.(),
         }),
     );
@@ -85,6 +85,10 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
 
   get audioSeconds(): number {
     return this.#sum((session) => session.receivedSamples) / this.channelCount / this.sampleRate;
+  }
+
+  get warnings(): Warning[] {
+    return this.#admitted.note.warnings;
   }
 
   /** Until this much more audio has come, no channel can do anything with it. */
@@ -150,7 +154,7 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     this.#observer.line.expectPause();
   }
 
-  configure(settings: Partial<SessionSettings>): void {
+  configure(settings: StreamSettings): void {
     for (const channel of this.#channels) this.#input((now) => channel.configure(settings, now));
   }
 
@@ -267,14 +271,19 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     else if (this.#state === 'aborting') this.drop();
   }
 
+  #write(event: SessionEvent, channel: number): void {
+    const spoken = event.type === 'final' && event.cause === 'close' ? this.#withUnheardAudio(event) : event;
+    const written = this.#channels[channel]?.text.take(spoken, this.#closedByClient) ?? [];
+    for (const each of written) this.#emit(each, channel);
+  }
+
   #emit(event: SessionEvent, channel: number): void {
     if (event.type === 'ended') {
       this.#channelEnded(event.cause);
       return;
     }
-    const told = event.type === 'final' && event.cause === 'close' ? this.#withUnheardAudio(event) : event;
-    this.#client?.event(told, channel);
-    this.#channels[channel]?.observer.event(told);
+    this.#client?.event(event, channel);
+    this.#channels[channel]?.observer.event(event);
     if (event.type !== 'final') return;
     this.#hasCheckpoint = true;
     if (event.cause !== 'close' && this.#services.draining && this.#movable) this.#handOver();

@@ -1,0 +1,48 @@
+import type { StreamSettings } from '../../dialects/dialect.js';
+import type { ForcedOptions, TextOptions } from '../../protocol/text-options.js';
+import type { SessionEvent } from '../../session/events.js';
+import { languageFor, type TextSettings, textSettings } from '../../text/settings.js';
+import { TextStage } from '../../text/stage.js';
+import type { RequestNote } from '../observe/request-note.js';
+import type { Admitted } from './admitted.js';
+
+/** One channel's text stage, kept in step with the client's options and the language that is spoken. */
+export class ChannelText {
+  readonly stage: TextStage;
+  readonly #forced: ForcedOptions;
+  readonly #note: RequestNote;
+  #asked: TextOptions;
+  #language: string | undefined;
+
+  constructor({ request, pool, lease, note, live, checkpoint }: Admitted) {
+    const [only, ...others] = pool.languages ?? [];
+    this.#forced = lease.limits.options ?? {};
+    this.#note = note;
+    this.#asked = request.text ?? {};
+    this.#language = request.language ?? (others.length === 0 ? only : undefined);
+    this.stage = new TextStage(this.#settings(), live, checkpoint);
+  }
+
+  /** Returns the language for the session to take. It throws if redaction cannot go on in the one asked for. */
+  configure(settings: StreamSettings): string | undefined {
+    if ('language' in settings) this.#language = languageFor(settings.language, this.#asked, this.#forced);
+    this.#asked = { ...this.#asked, ...settings.text, redact: this.#asked.redact };
+    this.stage.configure(this.#settings());
+    return this.#language;
+  }
+
+  take(event: SessionEvent, closedByClient: boolean): readonly SessionEvent[] {
+    const detected = event.type === 'final' && event.words.length > 0 ? event.language : undefined;
+    if (detected && detected !== this.#language) {
+      this.#language = detected;
+      this.stage.configure(this.#settings());
+    }
+    return this.stage.take(event, closedByClient);
+  }
+
+  #settings(): TextSettings {
+    const settings = textSettings(this.#asked, this.#forced, this.#language);
+    for (const { option, reason } of settings.unapplied) this.#note.ignore(option, reason);
+    return settings;
+  }
+}

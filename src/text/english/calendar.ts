@@ -1,0 +1,94 @@
+// Dates and times of day.
+import { keyAfter, keyBefore, type Rule, setOf, type Token } from '../tokens.js';
+import { MONTHS, NUMBER_WORDS, withOrdinalSuffix, ZEROS } from './number-words.js';
+import { type Digits, readGroup, readTwoDigits, readWhole, readYear, type Whole } from './read-number.js';
+
+/** These months are verbs too, so "may first" needs a year after it, or a word such as "on" before it. */
+const VERBS = setOf('may march');
+export const BEFORE_DATE = setOf(`on of by until till from since before after is was for due to through in born
+  monday tuesday wednesday thursday friday saturday sunday`);
+/** After these, "three thirty" is a time. */
+export const BEFORE_TIME = setOf('at until till by around before after');
+
+const capitalized = (month: string): string => month.charAt(0).toUpperCase() + month.slice(1);
+
+function readDay(tokens: readonly Token[], at: number): Whole | undefined {
+  const written = /^(\d\d?)(st|nd|rd|th)?$/.exec(tokens[at]?.key ?? '');
+  const day = written ? { value: Number(written[1]), ordinal: !!written[2], end: at + 1 } : readWhole(tokens, at);
+  return day && day.value >= 1 && day.value <= 31 ? day : undefined;
+}
+
+/** A year that goes on from the token before it, or from its comma, and that no further number follows. */
+function yearAfter(tokens: readonly Token[], at: number): Digits | undefined {
+  const year = keyAfter(tokens, at) || tokens[at - 1]?.trail === ',' ? readYear(tokens, at) : undefined;
+  return year && !NUMBER_WORDS.has(keyAfter(tokens, year.end)) ? year : undefined;
+}
+
+/** "January 5th", "January 5, 2024" and "January 2024". */
+export const monthFirst: Rule = (tokens, at) => {
+  const { key, fixed } = tokens[at] as Token;
+  if (fixed || !MONTHS.includes(key)) return undefined;
+  const month = capitalized(key);
+  const dayAt = keyAfter(tokens, at + 1) === 'the' ? at + 2 : at + 1;
+  const day = keyAfter(tokens, dayAt) ? readDay(tokens, dayAt) : undefined;
+  const year = day && yearAfter(tokens, day.end);
+  if (day && year) return { end: year.end, text: `${month} ${day.value}, ${year.digits}` };
+  const onlyYear = keyAfter(tokens, at + 1) ? yearAfter(tokens, at + 1) : undefined;
+  if (onlyYear) return { end: onlyYear.end, text: `${month} ${onlyYear.digits}` };
+  if (!day || NUMBER_WORDS.has(keyAfter(tokens, day.end))) return undefined;
+  const doubtful = VERBS.has(key) && (!day.ordinal || day.value <= 2 || dayAt > at + 1);
+  if (doubtful && !BEFORE_DATE.has(keyBefore(tokens, at))) return undefined;
+  return { end: day.end, text: `${month} ${day.ordinal ? withOrdinalSuffix(day.value) : day.value}` };
+};
+
+/** "5th of January", with or without a year. */
+export const dayFirst: Rule = (tokens, at) => {
+  const day = readDay(tokens, at);
+  const month = day?.ordinal && keyAfter(tokens, day.end) === 'of' ? keyAfter(tokens, day.end + 1) : '';
+  if (!day || !MONTHS.includes(month)) return undefined;
+  const year = yearAfter(tokens, day.end + 2);
+  const text = `${withOrdinalSuffix(day.value)} of ${capitalized(month)}`;
+  return year ? { end: year.end, text: `${text} ${year.digits}` } : { end: day.end + 2, text };
+};
+
+/** "pm", "p.m." or "p m". */
+export function readMeridiem(tokens: readonly Token[], at: number): { text: string; end: number } | undefined {
+  const key = keyAfter(tokens, at);
+  if (/^[ap]\.?m$/.test(key)) return { text: key.replace('.', '').toUpperCase(), end: at + 1 };
+  const spelt = /^[ap]$/.test(key) && tokens[at + 1]?.key === 'm';
+  return spelt ? { text: `${key.toUpperCase()}M`, end: at + 2 } : undefined;
+}
+
+function readClock(tokens: readonly Token[], at: number): { hour: number; minutes: string; end: number } | undefined {
+  const { key, fixed } = tokens[at] as Token;
+  const written = /^(\d\d?)(?:[:.]([0-5]\d))?$/.exec(key);
+  if (written) return { hour: Number(written[1]), minutes: written[2] ?? '', end: at + 1 };
+  const hour = NUMBER_WORDS.get(key);
+  if (fixed || !hour || hour.ordinal) return undefined;
+  const minutes = keyAfter(tokens, at + 1) ? readTwoDigits(tokens, at + 1) : undefined;
+  if (!minutes || minutes.digits > '59') return { hour: hour.value, minutes: '', end: at + 1 };
+  return { hour: hour.value, minutes: minutes.digits, end: minutes.end };
+}
+
+export const timeOfDay: Rule = (tokens, at) => {
+  const clock = readClock(tokens, at);
+  if (!clock || clock.hour < 1 || clock.hour > 12) return undefined;
+  const { hour, minutes, end } = clock;
+  const time = minutes ? `${hour}:${minutes}` : `${hour}`;
+  const meridiem = readMeridiem(tokens, end);
+  if (meridiem) return { end: meridiem.end, text: `${time} ${meridiem.text}`, trail: trailOf(tokens, meridiem.end) };
+  const next = keyAfter(tokens, end);
+  if (next === "o'clock") return { end, text: time };
+  const moreDigits = next !== '' && !ZEROS.has(next) && readGroup(tokens, end) !== undefined;
+  const counted = /^(dollars?|euros?|percent|point)$/.test(next);
+  const spelt = minutes !== '' && end > at + 1 && !moreDigits && !counted;
+  const partOfDay = next === 'in' && /^(morning|afternoon|evening)$/.test(keyAfter(tokens, end + 2));
+  return spelt && (BEFORE_TIME.has(keyBefore(tokens, at)) || partOfDay) ? { end, text: time } : undefined;
+};
+
+/** The last stop of "p.m." goes with the others, unless it also ends the sentence. */
+function trailOf(tokens: readonly Token[], end: number): string {
+  const { key, trail } = tokens[end - 1] as Token;
+  if (!key.includes('.') || !trail.startsWith('.')) return trail;
+  return trail === '.' && !/^\p{Ll}/u.test(tokens[end]?.text ?? '') ? trail : trail.slice(1);
+}

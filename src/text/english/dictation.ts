@@ -1,0 +1,51 @@
+// Spoken punctuation.
+import { type Token, tokenOf, withText } from '../tokens.js';
+
+/** Deepgram writes the two breaks as these visible signs, and apps look for them. */
+const BREAKS: ReadonlyMap<string, string> = new Map([
+  ['new line', '<\\n>'],
+  ['newline', '<\\n>'],
+  ['new paragraph', '<\\n\\n>'],
+]);
+const MARKS: ReadonlyMap<string, string> = new Map([
+  ['period', '.'],
+  ['full stop', '.'],
+  ['comma', ','],
+  ['colon', ':'],
+  ['semicolon', ';'],
+  ['question mark', '?'],
+  ['exclamation mark', '!'],
+  ['exclamation point', '!'],
+]);
+const COMMAND_WORDS = new Set([...BREAKS.keys(), ...MARKS.keys()].flatMap((command) => command.split(' ')));
+
+export const mayBeCommand = (token: Token | undefined): boolean => COMMAND_WORDS.has(token?.key ?? '');
+
+const capitalized = (token: Token): Token =>
+  token.fixed || /[@.]/.test(token.core)
+    ? token
+    : withText(token, token.lead + token.core.replace(/^\p{Ll}/u, (first) => first.toUpperCase()) + token.trail);
+
+export function dictate(tokens: readonly Token[]): Token[] {
+  const written: Token[] = [];
+  let startsSentence = false;
+  for (let at = 0; at < tokens.length; at++) {
+    const token = tokens[at] as Token;
+    const pair = `${token.key} ${tokens[at + 1]?.key}`;
+    const command = MARKS.has(pair) || BREAKS.has(pair) ? pair : token.key;
+    const mark = MARKS.get(command);
+    const sign = mark ?? BREAKS.get(command);
+    if (sign === undefined || token.fixed) {
+      written.push(startsSentence ? capitalized(token) : token);
+      startsSentence = false;
+      continue;
+    }
+    if (command === pair) at++;
+    const last = written.at(-1);
+    // A dictated mark takes the place of any that the model guessed. With no word to follow, it stands alone.
+    if (mark && last) written[written.length - 1] = withText(last, last.lead + last.core + mark);
+    else written.push(tokenOf({ ...token, text: sign, end: (tokens[at] as Token).end, joined: !!mark }, true));
+    startsSentence = !/^[,:;]$/.test(sign);
+  }
+  return written;
+}

@@ -1,0 +1,63 @@
+// English words for numbers.
+const UNITS = 'zero one two three four five six seven eight nine'.split(' ');
+const TEENS = 'ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen'.split(' ');
+const TENS = 'twenty thirty forty fifty sixty seventy eighty ninety'.split(' ');
+const IRREGULAR_ORDINALS: Readonly<Record<string, string>> = {
+  one: 'first',
+  two: 'second',
+  three: 'third',
+  five: 'fifth',
+  eight: 'eighth',
+  nine: 'ninth',
+  twelve: 'twelfth',
+};
+
+export interface NumberWord {
+  readonly value: number;
+  readonly ordinal: boolean;
+}
+
+export const SCALES: ReadonlyMap<string, number> = new Map([
+  ['hundred', 100],
+  ['thousand', 1e3],
+  ['million', 1e6],
+  ['billion', 1e9],
+  ['trillion', 1e12],
+]);
+
+const ordinalOf = (cardinal: string): string =>
+  cardinal.replace(/[a-z]+$/, (last) => IRREGULAR_ORDINALS[last] ?? `${last.replace(/y$/, 'ie')}th`);
+
+const CARDINALS: [string, number][] = [
+  ...[...UNITS, ...TEENS].map((word, value): [string, number] => [word, value]),
+  ...TENS.flatMap((tens, index) =>
+    UNITS.map((unit, value): [string, number] => [value === 0 ? tens : `${tens}-${unit}`, 20 + 10 * index + value]),
+  ),
+  ...SCALES,
+];
+
+/** Each cardinal and ordinal that is one word, "twenty-one" and "hundredth" among them. */
+export const NUMBER_WORDS: ReadonlyMap<string, NumberWord> = new Map(
+  CARDINALS.flatMap(([word, value]): [string, NumberWord][] => [
+    [word, { value, ordinal: false }],
+    [ordinalOf(word), { value, ordinal: true }],
+  ]),
+);
+
+/** Words that mean zero only among other digits. */
+export const ZEROS: ReadonlySet<string> = new Set(['oh', 'o', 'nought']);
+
+export const REPEATS: ReadonlyMap<string, number> = new Map([
+  ['double', 2],
+  ['triple', 3],
+  ['treble', 3],
+  ['quadruple', 4],
+]);
+
+export const MONTHS: readonly string[] =
+  'january february march april may june july august september october november december'.split(' ');
+
+export function withOrdinalSuffix(value: number): string {
+  const teen = value % 100 >= 11 && value % 100 <= 13;
+  return `${value}${(teen ? undefined : ['th', 'st', 'nd', 'rd'][value % 10]) ?? 'th'}`;
+}

@@ -1,0 +1,139 @@
+// Numbers that stand by themselves: cardinals, ordinals, decimals and strings of digits.
+import { keyAfter, keyBefore, type Match, type Rule, setOf, type Token } from '../tokens.js';
+import { isPlainOrdinal, isPronoun, isSaying, LABELS } from './idioms.js';
+import { NUMBER_WORDS, REPEATS, withOrdinalSuffix, ZEROS } from './number-words.js';
+import { type Amount, type Digits, readAmount, readGroup, readWhole, readYear } from './read-number.js';
+
+/** Before these, "point" is a noun: "at this point five people left". */
+const BEFORE_NOUN = setOf('the this that a one some any what which no my your his her our their good main');
+const NORTH_AMERICAN_PHONE = /^(1?)([2-9]\d\d)(\d{3})(\d{4})$/;
+const SINGLE_DIGITS = /^\d(-\d){2,}$/;
+
+export function writeAmount({ whole, fraction, scale }: Amount, commasFrom: number): string {
+  const digits = whole >= commasFrom ? `${whole}`.replace(/\B(?=(\d{3})+$)/g, ',') : `${whole}`;
+  return digits + (fraction && `.${fraction}`) + (scale && ` ${scale}`);
+}
+
+/** The groups of digits said one after another from `at`. Models often put commas between single digits. */
+export function readGroups(tokens: readonly Token[], at: number): Digits[] {
+  const groups: Digits[] = [];
+  for (let group = readGroup(tokens, at); group; ) {
+    groups.push(group);
+    const next = readGroup(tokens, group.end);
+    const comma = tokens[group.end - 1]?.trail === ',' && group.digits.length === 1 && next?.digits.length === 1;
+    group = comma || keyAfter(tokens, group.end) ? next : undefined;
+  }
+  return groups;
+}
+
+/** An "oh" is a zero only beside a digit, and at the start it takes two more to tell it from a sigh. */
+function isSigh(tokens: readonly Token[], at: number, groups: readonly Digits[]): boolean {
+  const { key, trail } = tokens[at] as Token;
+  if (!ZEROS.has(key)) return false;
+  const sighs = groups.every(({ end }) => ZEROS.has(tokens[end - 1]?.key ?? '') && tokens[end - 2]?.key !== 'double');
+  return sighs || trail !== '' || (groups.length < 3 && !LABELS.has(keyBefore(tokens, at)));
+}
+
+function decimal(tokens: readonly Token[], at: number): Amount | undefined {
+  if (tokens[at]?.key === 'point' && BEFORE_NOUN.has(keyBefore(tokens, at))) return undefined;
+  const amount = readAmount(tokens, at);
+  const noun = tokens[at]?.key === 'one' && keyBefore(tokens, at) === 'at';
+  return amount?.fraction && amount.end > at + 1 && !noun ? amount : undefined;
+}
+
+/** A cardinal or an ordinal with no other number beside it. */
+function single(tokens: readonly Token[], at: number, commasFrom: number): Match | number | undefined {
+  const whole = readWhole(tokens, at);
+  if (!whole) return undefined;
+  const { value, ordinal, end } = whole;
+  const oneWord = end === at + 1;
+  if (ordinal) return oneWord && isPlainOrdinal(tokens, at, value) ? end : { end, text: withOrdinalSuffix(value) };
+  // "A million reasons" is a manner of speaking, and "two thirds" is no count.
+  const loose = tokens[at]?.key === 'a' && end === at + 2 && value >= 1e6;
+  const fraction = /^(half|halves|thirds?|quarters|(four|fif|six|seven|eigh|nin|ten)ths)$/.test(keyAfter(tokens, end));
+  if (loose || fraction || (oneWord && isPronoun(tokens, at)) || isSaying(tokens, at, end)) return end;
+  return { end, text: writeAmount({ whole: value, fraction: '', scale: '', end }, commasFrom) };
+}
+
+const wholeYear = (tokens: readonly Token[], at: number, end: number): Digits | undefined => {
+  const year = readYear(tokens, at);
+  return year?.end === end && year.digits >= '1700' ? year : undefined;
+};
+
+/** `numerals`: digits with no separators, and spoken digits apart. */
+export const plainNumber: Rule = (tokens, at) => {
+  const amount = decimal(tokens, at);
+  if (amount) return { end: amount.end, text: writeAmount(amount, Number.POSITIVE_INFINITY) };
+  const groups = withoutDecimal(tokens, readGroups(tokens, at));
+  const end = groups.at(-1)?.end ?? at;
+  if (isSigh(tokens, at, groups)) return skipSighs(tokens, at, groups);
+  if (groups.length < 2 && !(groups[0] && REPEATS.has(tokens[at]?.key ?? '')))
+    return single(tokens, at, Number.POSITIVE_INFINITY);
+  if (isSaying(tokens, at, end)) return end;
+  const year = wholeYear(tokens, at, end);
+  return { end, text: year?.digits ?? apart(tokens, at, groups) };
+};
+
+/** `smart_format`: a string of digits is one word, and a large number has commas or keeps its "million". */
+export const smartNumber: Rule = (tokens, at) => {
+  const { key, fixed } = tokens[at] as Token;
+  if (!fixed && SINGLE_DIGITS.test(key)) return { end: at + 1, text: asPhone(key.replaceAll('-', '')) };
+  const amount = decimal(tokens, at) ?? readAmount(tokens, at);
+  const spelt = NUMBER_WORDS.has(key);
+  if (amount && ((amount.scale && spelt) || decimal(tokens, at)))
+    return { end: amount.end, text: writeAmount(amount, 10_000) };
+  const groups = withoutDecimal(tokens, readGroups(tokens, at));
+  const end = groups.at(-1)?.end ?? at;
+  if (isSigh(tokens, at, groups)) return skipSighs(tokens, at, groups);
+  if (groups.length < 2 && !(groups[0] && REPEATS.has(key)))
+    return writtenPhone(tokens, at) ?? single(tokens, at, 10_000);
+  if (isSaying(tokens, at, end)) return end;
+  const digits = groups.map((group) => group.digits).join('');
+  if (isOneString(tokens, at, groups)) return { end, text: asPhone(digits) };
+  return { end, text: apart(tokens, at, groups) };
+};
+
+/** Leaves out a last group that begins a decimal, as in "two two point five liter bottles". */
+function withoutDecimal(tokens: readonly Token[], groups: Digits[]): Digits[] {
+  const lastStart = groups.at(-2)?.end;
+  return lastStart !== undefined && decimal(tokens, lastStart) ? groups.slice(0, -1) : groups;
+}
+
+/** Goes past all the "oh"s at once, so that a long row of them is read only once. */
+function skipSighs(tokens: readonly Token[], at: number, groups: readonly Digits[]): number {
+  let end = at + 1;
+  while (end < (groups.at(-1)?.end ?? 0) && ZEROS.has(tokens[end]?.key ?? '')) end++;
+  return end;
+}
+
+/** "Four one one one" and "nineteen ninety" are one string. "Two twenty inch wheels" and "4, 6 or 8" are not. */
+function isOneString(tokens: readonly Token[], at: number, groups: readonly Digits[]): boolean {
+  const end = groups.at(-1)?.end ?? at;
+  const commas = tokens.slice(at, end - 1).some(({ trail }) => trail !== '');
+  const listed = /^(and|or)$/.test(tokens[end]?.key ?? '');
+  if (commas) return groups.length > 3 || (groups.length === 3 && !listed);
+  if (groups.length !== 2 || LABELS.has(keyBefore(tokens, at)) || wholeYear(tokens, at, end)) return true;
+  return groups.every(({ digits }) => /^(\d)\1*$/.test(digits) && digits !== '11');
+}
+
+function apart(tokens: readonly Token[], at: number, groups: readonly Digits[]): string {
+  let start = at;
+  const written = groups.map(({ digits, end }, index) => {
+    const repeated = REPEATS.has(tokens[start]?.key ?? '');
+    start = end;
+    return (repeated ? [...digits].join(' ') : digits) + (index < groups.length - 1 ? tokens[end - 1]?.trail : '');
+  });
+  return written.join(' ');
+}
+
+function asPhone(digits: string): string {
+  return NORTH_AMERICAN_PHONE.exec(digits)?.slice(1).filter(Boolean).join('-') ?? digits;
+}
+
+/** "555 123 4567", as a model wrote it. */
+function writtenPhone(tokens: readonly Token[], at: number): Match | undefined {
+  if (!/^[2-9]\d\d$/.test(tokens[at]?.core ?? '') || tokens[at]?.lead) return undefined;
+  const text = [tokens[at]?.key, keyAfter(tokens, at + 1), keyAfter(tokens, at + 2)].join('-');
+  const more = /^\d/.test(keyAfter(tokens, at + 3)) || /\d$/.test(keyBefore(tokens, at));
+  return /^\d{3}-\d{3}-\d{4}$/.test(text) && !more ? { end: at + 3, text } : undefined;
+}

@@ -1,0 +1,81 @@
+// What each word may give away of a number.
+import { MONTHS, NUMBER_WORDS, REPEATS, ZEROS } from '../english/number-words.js';
+import { setOf, type Token } from '../tokens.js';
+
+/**
+ * `number` is surely part of one. `alike` is a word such as "for", which is a digit if others stand beside it.
+ * `filler` is what people say between digits.
+ */
+export type WordKind = 'number' | 'alike' | 'filler' | 'other';
+
+const ALIKE = setOf(`won wan juan to too tu tree free thee for fore fur far fife hive fine sex sicks sick seeks sax
+  heaven ate hate aid eighth nein niner nigh mine hero owe zed nil naught first second third ones twos threes
+  fours fives sixes sevens eights nines zeros zeroes ohs`);
+const FILLERS = setOf(`uh um er erm ah eh hmm mm mhm mm-hmm uh-huh and then dash hyphen space point dot slash comma
+  period sorry wait hold hang on let me see next followed by is it's that's`);
+/** A cut in the middle of a digit's word leaves its first syllable. */
+const FRAGMENTS = setOf('zer ze tw thr thre fou fiv sev seve eig eigh nin fourty');
+const BEGINNINGS = new Set([...NUMBER_WORDS.keys()].flatMap((word) => [...word].map((_, at) => word.slice(0, at + 1))));
+const DIGIT_WORD = /zero|one|two|three|four|five|six|seven|eight|nine/g;
+
+const TENS = /^(twen|thir|for|fif|six|seven|eigh|nine)ty$/;
+
+function digitsOfPart(part: string): number {
+  const word = NUMBER_WORDS.get(part);
+  if (word) return word.value < 10 ? 1 : word.value <= 100 ? 2 : 3;
+  if (ZEROS.has(part) || FRAGMENTS.has(part)) return 1;
+  // Models now and then leave out the space between two digits.
+  const spelt = part.match(DIGIT_WORD) ?? [];
+  return spelt.join('') === part ? spelt.length : 0;
+}
+
+/** How many digits a word stands for by itself, or 0. */
+function digitsOf(key: string): number {
+  if (ALIKE.has(key)) return 0;
+  const parts = NUMBER_WORDS.has(key) ? [key] : key.replace(/'s$/, '').split(/[^\p{L}']+/u);
+  const spelt = parts.reduce((sum, part) => sum + digitsOfPart(part), 0);
+  return spelt + (key.match(/\p{N}/gu)?.length ?? 0);
+}
+
+export interface Reading {
+  readonly kind: WordKind;
+  readonly digits: number;
+}
+
+export function readWord(tokens: readonly Token[], at: number): Reading {
+  const { key } = tokens[at] as Token;
+  const digits = digitsOf(key);
+  // The "one" of "twenty one" adds no digit.
+  const unit = digits === 1 && TENS.test(tokens[at - 1]?.key ?? '') && !ZEROS.has(key);
+  if (digits > 0) return { kind: 'number', digits: unit ? 0 : digits };
+  const repeats = REPEATS.get(key);
+  if (repeats && at === tokens.length - 1) return { kind: 'number', digits: repeats - 1 };
+  if (repeats) return { kind: 'alike', digits: repeats - 1 };
+  if (ALIKE.has(key)) return { kind: 'alike', digits: 1 };
+  return { kind: FILLERS.has(key) || key === '' ? 'filler' : 'other', digits: 0 };
+}
+
+/** The last word of an interim may be the first letters of a number. */
+export const mayBecomeNumber = ({ key }: Token): boolean => BEGINNINGS.has(key) && !NUMBER_WORDS.has(key);
+
+/** Beside these, a number is an amount or a time, and so it is complete. */
+export const UNITS = setOf(`dollar dollars euro euros pound pounds cent cents percent am pm a.m p.m o'clock`);
+export const DURATIONS = setOf('seconds minute minutes hour hours day days week weeks month months year years');
+export const isMonth = (key: string): boolean => MONTHS.includes(key);
+
+/** What a speaker calls the number that is about to come. */
+export const CUES = ['card', 'cvv', 'expiry', 'ssn'] as const;
+export type Cue = (typeof CUES)[number];
+
+const CUE_WORDS: Readonly<Record<Cue, ReadonlySet<string>>> = {
+  card: setOf('card visa mastercard amex debit'),
+  cvv: setOf('cvv cvc cid security verification'),
+  expiry: setOf('expiry expiration expires expire expiring exp'),
+  ssn: setOf('social ssn'),
+};
+
+export function cueOf(tokens: readonly Token[], at: number): Cue | undefined {
+  const { key } = tokens[at] as Token;
+  if (key === 'security' && tokens[at - 1]?.key === 'social') return 'ssn';
+  return CUES.find((cue) => CUE_WORDS[cue].has(key));
+}

@@ -1,0 +1,73 @@
+// `replace`: whole words, compared as text and never as a pattern.
+import type { ClientSample } from '../contract/clocks.js';
+import { rewrite, type Token, tokenOf } from './tokens.js';
+
+interface Replacement {
+  readonly find: string;
+  readonly exactCase: boolean;
+  readonly text: string;
+}
+
+const NO_TIME = 0 as ClientSample;
+
+const tidy = (text: string): string =>
+  text
+    .replace(/[\s\p{Cc}]+/gu, ' ')
+    .trim()
+    .normalize();
+const coreOf = (text: string): string =>
+  tokenOf({ text, start: NO_TIME, end: NO_TIME, confidence: 0, joined: false }).core.replaceAll('’', "'");
+
+export class Replacements {
+  /** By what they find, in lower case. */
+  readonly #byKey = new Map<string, Replacement[]>();
+  /** Every beginning of those, since a script without spaces may part its words anywhere. */
+  readonly #beginnings = new Set<string>();
+
+  /** Each rule is `find:replacement`, or `find` alone to delete it. */
+  constructor(rules: readonly string[]) {
+    for (const rule of rules) {
+      const [given = '', ...rest] = rule.split(':');
+      const find = tidy(given).split(' ').map(coreOf).join(' ');
+      const key = find.toLowerCase();
+      const replacement = { find, exactCase: find !== key, text: tidy(rest.join(':')) };
+      this.#byKey.set(key, [...(this.#byKey.get(key) ?? []), replacement]);
+      for (let length = 1; length < key.length; length++) this.#beginnings.add(key.slice(0, length));
+    }
+  }
+
+  /** The longest match wins, and what it writes is not looked at again. */
+  apply(tokens: readonly Token[]): Token[] {
+    return rewrite(tokens, (_, at) => {
+      let match: { end: number; text: string } | undefined;
+      for (const [end, said] of this.#phrases(tokens, at)) {
+        const rules = this.#byKey.get(said.toLowerCase());
+        const rule = rules?.find(({ find, exactCase }) => !exactCase || find === said);
+        if (rule) match = { end, text: rule.text };
+      }
+      return match;
+    });
+  }
+
+  /** Whether the last words could be the first of a phrase to find. */
+  mayGoOn(tokens: readonly Token[]): boolean {
+    return tokens.some((_, at) => {
+      const [end, said = ''] = this.#phrases(tokens, at).at(-1) ?? [];
+      const key = said.toLowerCase();
+      return end === tokens.length && this.#beginnings.has(tokens.at(-1)?.joined ? key : `${key} `);
+    });
+  }
+
+  /** Each longer phrase from `at`, with its end, for as long as one of the rules may begin so. */
+  #phrases(tokens: readonly Token[], at: number): [number, string][] {
+    const phrases: [number, string][] = [];
+    let said = '';
+    for (let end = at; end < tokens.length && (end === at || this.#beginnings.has(said.toLowerCase())); end++) {
+      const { core, joined } = tokens[end] as Token;
+      if (core === '') break;
+      said += (end === at || joined ? '' : ' ') + core.replaceAll('’', "'").normalize();
+      phrases.push([end + 1, said]);
+    }
+    return phrases;
+  }
+}

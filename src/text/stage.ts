@@ -1,0 +1,104 @@
+// Stands between one channel's session and its dialect, and turns the spoken words in events into written ones.
+import type { Checkpoint, Final, Interim, SessionEvent, Word } from '../session/events.js';
+import { isUnfinished } from './english/format.js';
+import { Redactor } from './redact/redactor.js';
+import type { TextSettings } from './settings.js';
+import { type Token, tokenOf, wordOf } from './tokens.js';
+import { Writer } from './writer.js';
+
+/** No rule looks further back than this from the last word. */
+const TAIL_WORDS = 20;
+/** Bounds the finals of a file that wait for the end of a number. */
+const MAX_WAITING_FINALS = 64;
+
+const tokensOf = (words: readonly Word[]): Token[] => words.map((word) => tokenOf(word));
+
+export class TextStage {
+  readonly #redactor: Redactor | undefined;
+  readonly #live: boolean;
+  #settings: TextSettings;
+  #built: Writer | undefined;
+  #waiting: Final[] = [];
+
+  constructor(settings: TextSettings, live: boolean, resume: Checkpoint | null) {
+    this.#settings = settings;
+    this.#live = live;
+    if (settings.redact.size > 0) this.#redactor = new Redactor(settings.redact, resume && { memory: resume.text });
+  }
+
+  /** Redaction stays as the stream began. */
+  configure(settings: TextSettings): void {
+    this.#settings = settings;
+    this.#built = undefined;
+  }
+
+  /** Whether a final that no client asked for should wait, and go out as one with the words that follow. */
+  holdsBack(words: readonly Word[], cause: Final['cause']): boolean {
+    if (this.#unchanged) return false;
+    const tail = tokensOf(words.slice(-TAIL_WORDS));
+    if (cause === 'length') return this.#writer.mayGoOn(tail) || (this.#redactor?.endsOpen(tail) ?? false);
+    // Someone waits for the end of a turn, so only a number that is plainly unfinished delays it.
+    return this.#settings.format === 'smart' && !this.#settings.noDelay && isUnfinished(tail);
+  }
+
+  /** The events to pass on, in order. A stream that was not `closedByClient` may go on elsewhere after its last final. */
+  take(event: SessionEvent, closedByClient: boolean): readonly SessionEvent[] {
+    if (this.#unchanged) return [event];
+    if (event.type === 'interim') return [this.#interim(event)];
+    if (event.type === 'ended') return [...this.#release(closedByClient), event];
+    if (event.type !== 'final') return [event];
+    this.#waiting.push(event);
+    return this.#awaitsMore(event) ? [] : this.#release(closedByClient);
+  }
+
+  /** Built when words come, so that a flood of `Configure` messages costs little. */
+  get #writer(): Writer {
+    this.#built ??= new Writer(this.#settings);
+    return this.#built;
+  }
+
+  get #unchanged(): boolean {
+    return this.#writer.idle && !this.#redactor;
+  }
+
+  /** Nobody waits for a file's finals, so a number in one can be judged whole instead of masked in doubt. */
+  #awaitsMore({ cause }: Final): boolean {
+    if (this.#live || !this.#redactor || cause === 'close' || this.#waiting.length >= MAX_WAITING_FINALS) return false;
+    return this.#redactor.endsOpen(tokensOf(this.#waiting.flatMap(({ words }) => words)));
+  }
+
+  #release(closedByClient: boolean): Final[] {
+    const finals = this.#waiting.splice(0);
+    const spoken = tokensOf(finals.flatMap(({ words }) => words));
+    const lossy = finals.some(({ truncated, gaps }) => truncated || gaps.length > 0);
+    const last = closedByClient && finals.at(-1)?.cause === 'close';
+    const tokens = this.#redactor?.final(spoken, { last, lossy }) ?? spoken;
+    const text = this.#redactor?.memory;
+    let from = 0;
+    return finals.map((final, index) => {
+      // A mask that spans finals goes with the one that it began in.
+      let to = index === finals.length - 1 ? tokens.length : from;
+      while (to < tokens.length && (tokens[to] as Token).start < final.end) to++;
+      const words = this.#writer.write(tokens.slice(from, to)).map(wordOf);
+      from = to;
+      return { ...final, words, checkpoint: text ? { ...final.checkpoint, text } : final.checkpoint };
+    });
+  }
+
+  #interim(interim: Interim): Interim {
+    const spoken = tokensOf(interim.words);
+    const tokens = this.#redactor?.interim(spoken) ?? spoken;
+    const written = this.#writer.write(tokens);
+    return { ...interim, words: written.map(wordOf), settled: this.#settled(interim, spoken, tokens, written) };
+  }
+
+  /** The written words that stand for settled spoken ones, up to a mask, or to what the next words may change. */
+  #settled({ settled }: Interim, spoken: Token[], redacted: readonly Token[], written: readonly Token[]): number {
+    let count = 0;
+    while (count < settled && spoken[count] === redacted[count]) count++;
+    while (this.#writer.mayGoOn(spoken.slice(Math.max(0, count - TAIL_WORDS), count))) count--;
+    const sure = this.#writer.write(spoken.slice(0, count));
+    const differs = sure.findIndex(({ text }, at) => text !== written[at]?.text);
+    return differs < 0 ? sure.length : differs;
+  }
+}

@@ -1,0 +1,145 @@
+// `keyterm` and `keywords`: words that sound like a term become that term.
+import { MAX_PHRASE_CHARS } from '../../protocol/text-options.js';
+import { isCommon, isOrdinary } from '../english/vocabulary.js';
+import { endsSentence, type Match, rewrite, type Token } from '../tokens.js';
+import { likeness, mayBeAlike, type Sound, soundOf, together } from './sound.js';
+
+interface Term {
+  readonly text: string;
+  readonly sound: Sound;
+  readonly words: number;
+}
+
+interface Candidate extends Match {
+  readonly at: number;
+  readonly score: number;
+}
+
+/** A model that does not know a word spells it as several: "Cooper Nettie's". */
+const EXTRA_WORDS = 3;
+const MAX_CACHED_SOUNDS = 512;
+const POSSESSIVE = /['’]s$/;
+
+/**
+ * The likeness that words need to become a term. A word that no dictionary has is probably a miss already, whereas
+ * ordinary words are probably what was said. A short term has many neighbours, so it needs more.
+ */
+const NEEDED = { unknown: 0.68, ordinaryPhrase: 0.82, commonPhrase: 0.9, ordinaryWord: 0.9, commonWord: 1 };
+const SHORT_TERM_LETTERS = 6;
+const NEEDED_PER_MISSING_LETTER = 0.06;
+
+export class KeyTerms {
+  readonly #terms: Term[];
+  readonly #byLetters: ReadonlyMap<string, Term>;
+  readonly #longest: number;
+  readonly #english: boolean;
+  /** Interims repeat the words that the final then brings. */
+  readonly #sounds = new Map<string, Sound>();
+
+  /** With no dictionary for the language, every word is taken for an ordinary one. */
+  constructor(terms: readonly string[], english: boolean) {
+    this.#terms = terms.map((text) => {
+      const words = text.split(/[ -]/);
+      return { text, sound: words.map(soundOf).reduce(together), words: words.length };
+    });
+    this.#byLetters = new Map(this.#terms.toReversed().map((term) => [term.sound.letters, term]));
+    this.#longest = Math.max(...this.#terms.map(({ sound }) => sound.letters.length));
+    this.#english = english;
+  }
+
+  /** Where matches overlap, the closest wins, so that a term does not swallow the word beside it. */
+  apply(tokens: readonly Token[]): Token[] {
+    const candidates = tokens.flatMap((_, at) => this.#candidatesAt(tokens, at));
+    candidates.sort((a, b) => b.score - a.score || b.text.length - a.text.length || a.end - a.at - (b.end - b.at));
+    const taken = new Uint8Array(tokens.length);
+    const chosen = new Map<number, Match>();
+    for (const candidate of candidates) {
+      if (taken.subarray(candidate.at, candidate.end).includes(1)) continue;
+      taken.fill(1, candidate.at, candidate.end);
+      chosen.set(candidate.at, candidate);
+    }
+    return rewrite(tokens, (_, at) => chosen.get(at));
+  }
+
+  /** Whether the last words could be the first part of a term. */
+  mayGoOn(tokens: readonly Token[]): boolean {
+    let tail: Sound | undefined;
+    for (const { key } of tokens.slice(-EXTRA_WORDS - 1).reverse()) {
+      tail = tail ? together(this.#soundOf(key), tail) : this.#soundOf(key);
+      const { spelling, consonants } = tail;
+      const begins = ({ sound }: Term): boolean =>
+        (spelling.length > 1 && sound.spelling.startsWith(spelling)) ||
+        (consonants.length > 2 && sound.consonants.startsWith(consonants));
+      if (this.#terms.some(begins)) return true;
+    }
+    return false;
+  }
+
+  #candidatesAt(tokens: readonly Token[], at: number): Candidate[] {
+    const candidates: Candidate[] = [];
+    let before: Sound | undefined;
+    for (let end = at + 1; end <= tokens.length; end++) {
+      const { key, core, fixed } = tokens[end - 1] as Token;
+      if (fixed || key.length > MAX_PHRASE_CHARS) break;
+      const heard = tokens.slice(at, end);
+      const add = (word: string, suffix: string): Sound => {
+        const sound = before ? together(before, this.#soundOf(word)) : this.#soundOf(word);
+        const best = this.#closest(sound, heard);
+        if (best) candidates.push({ at, end, text: best.term.text + suffix, fixed: true, score: best.score });
+        return sound;
+      };
+      if (POSSESSIVE.test(key)) add(key.slice(0, -2), core.slice(-2));
+      before = add(key, '');
+      // A stop after one letter is an initial's.
+      const stops = endsSentence(tokens[end - 1]) && key.length > 2;
+      if (stops || before.letters.length > this.#longest || end - at >= MAX_PHRASE_CHARS) break;
+    }
+    return candidates;
+  }
+
+  #closest(sound: Sound, heard: readonly Token[]): { term: Term; score: number } | undefined {
+    if (sound.letters === '') return undefined;
+    const same = this.#byLetters.get(sound.letters);
+    // "A loe" is no "Aloe" unless the term is long enough to rule out chance.
+    if (same && (heard.length <= same.words || sound.letters.length > 5 || !heard.every(({ key }) => isCommon(key))))
+      return { term: same, score: 2 };
+    let best: { term: Term; score: number } | undefined;
+    for (const term of this.#terms) {
+      if (heard.length > term.words + EXTRA_WORDS || !mayBeAlike(sound, term.sound)) continue;
+      const score = likeness(sound, term.sound);
+      if (score < NEEDED.unknown || score <= (best?.score ?? 0) || differsInMeaning(sound, term.sound)) continue;
+      if (score >= this.#needed(heard, term)) best = { term, score };
+    }
+    return best;
+  }
+
+  #needed(heard: readonly Token[], { sound }: Term): number {
+    const missing = Math.max(0, SHORT_TERM_LETTERS - sound.spelling.length);
+    const common = heard.every(({ key }) => isCommon(key));
+    // "To" must not become "Tu", however alike they sound.
+    if (sound.spelling.length < (common ? 4 : 3)) return Number.POSITIVE_INFINITY;
+    const ordinary = !this.#english || heard.every(({ key }) => key.split('-').every(isOrdinary));
+    const [word, phrase] = common
+      ? [NEEDED.commonWord, NEEDED.commonPhrase]
+      : [NEEDED.ordinaryWord, NEEDED.ordinaryPhrase];
+    const needed = ordinary ? (heard.length === 1 || !this.#english ? word : phrase) : NEEDED.unknown;
+    return Math.min(1, needed + missing * NEEDED_PER_MISSING_LETTER);
+  }
+
+  #soundOf(key: string): Sound {
+    let sound = this.#sounds.get(key);
+    if (!sound) {
+      if (this.#sounds.size >= MAX_CACHED_SOUNDS) this.#sounds.clear();
+      sound = soundOf(key.slice(0, MAX_PHRASE_CHARS));
+      this.#sounds.set(key, sound);
+    }
+    return sound;
+  }
+}
+
+/** "Widgets" is not a mishearing of "Widget", nor "B12" of "B6". */
+function differsInMeaning(heard: Sound, term: Sound): boolean {
+  const inflected =
+    heard.letters.startsWith(term.letters) && /^(e?s|e?d|ing)$/.test(heard.letters.slice(term.letters.length));
+  return inflected || heard.letters.replace(/\D/g, '') !== term.letters.replace(/\D/g, '');
+}

@@ -1,0 +1,71 @@
+// How alike two spellings sound.
+import { doubleMetaphone } from 'double-metaphone';
+import { distance } from 'fastest-levenshtein';
+
+export interface Sound {
+  /** Letters and digits, in lower case and without accents. */
+  readonly letters: string;
+  /** Those letters with one spelling for each common sound. Unlike `consonants`, it keeps the vowels. */
+  readonly spelling: string;
+  /** Double Metaphone's code, with voiced and unvoiced consonants as one. */
+  readonly consonants: string;
+  /** A bit for each kind of consonant, to rule most pairs out without comparing them. */
+  readonly kinds: number;
+}
+
+const RESPELLINGS: readonly (readonly [RegExp, string])[] = [
+  [/ph/g, 'f'],
+  [/^x/, 'z'],
+  [/x/g, 'ks'],
+  [/qu/g, 'kw'],
+  [/c(?=[eiy])|z/g, 's'],
+  [/ck|c(?!h)|q/g, 'k'],
+  [/(?<=[^aeiou]{2}|[aeiou].+[aeiou][^aeiou])e$|(?<=[^cst])h(?![aeiouy])|(?<=[gkrw])h/g, ''],
+  [/e[ae]|ie|ey$|y(?![aeiou])/g, 'i'],
+  [/oo|ou|ew/g, 'u'],
+  [/(\p{L})\1+/gu, '$1'],
+];
+const UNVOICED: Readonly<Record<string, string>> = { B: 'P', J: 'X', 0: 'T' };
+
+export const lettersOf = (text: string): string =>
+  text
+    .toLowerCase()
+    .normalize('NFD')
+    .replace(/(?<=[a-z])\p{M}+|[^\p{L}\p{M}\p{N}]/gu, '');
+
+export function soundOf(word: string): Sound {
+  const letters = lettersOf(word);
+  const spelling = RESPELLINGS.reduce((text, [pattern, sound]) => text.replace(pattern, sound), letters);
+  const consonants = doubleMetaphone(letters)[0]
+    .replace(/[AH]/g, '')
+    .replace(/[BJ0]/g, (voiced) => UNVOICED[voiced] as string);
+  let kinds = 0;
+  for (let index = 0; index < consonants.length; index++) kinds |= 1 << (consonants.charCodeAt(index) - 65);
+  return { letters, spelling, consonants, kinds };
+}
+
+/** A sound that ends one word and begins the next is said once. */
+const run = (first: string, second: string): string => first + (first.at(-1) === second[0] ? second.slice(1) : second);
+
+export const together = (first: Sound, second: Sound): Sound => ({
+  letters: first.letters + second.letters,
+  spelling: run(first.spelling, second.spelling),
+  consonants: run(first.consonants, second.consonants),
+  kinds: first.kinds | second.kinds,
+});
+
+/** False if the two differ by three or more kinds of consonant, or much in length. */
+export function mayBeAlike(a: Sound, b: Sound): boolean {
+  let differing = a.kinds ^ b.kinds;
+  differing &= differing - 1;
+  differing &= differing - 1;
+  return differing === 0 && 3 * Math.abs(a.spelling.length - b.spelling.length) <= b.spelling.length;
+}
+
+const likenessOf = (a: string, b: string): number => 1 - distance(a, b) / Math.max(a.length, b.length, 1);
+
+/** From 0 to 1, which is for words that sound the same. Scripts that Metaphone cannot read go by their spelling. */
+export function likeness(a: Sound, b: Sound): number {
+  const bySpelling = Math.max(likenessOf(a.spelling, b.spelling), likenessOf(a.letters, b.letters));
+  return a.consonants || b.consonants ? (bySpelling + likenessOf(a.consonants, b.consonants)) / 2 : bySpelling;
+}

@@ -1,0 +1,185 @@
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { transcriptOf } from '../../src/protocol/spacing.js';
+import type { TextOptions } from '../../src/protocol/text-options.js';
+import { BEGINNING } from '../../src/session/checkpoint.js';
+import type { Final, Word } from '../../src/session/events.js';
+import { languageFor } from '../../src/text/settings.js';
+import { finalOf, interimOf, spoken, stageFor, wordsFrom, written } from './support.js';
+
+const CARD = 'four one one one two two two two three three three three four four four five';
+const pci = { redact: ['pci'] };
+
+test.for([
+  ['pci', `it is ${CARD} thanks`, 'it is [CREDIT_CARD_1] thanks'],
+  ['pci', 'It is 4111-2222-3333-4445. Thanks.', 'It is [CREDIT_CARD_1]. Thanks.'],
+  [
+    'pci',
+    'use 4111 2222 3333 4445 or if that fails please just try 5500 0000 0000 0004',
+    'use [CREDIT_CARD_1] or if that fails please just try [CREDIT_CARD_2]',
+  ],
+  ['pci', 'forty one eleven uh double two double two thirty three oh three', '[CREDIT_CARD_1] uh [CREDIT_CARD_1]'],
+  ['pci', 'for won one one to two two too three tree three three', '[CREDIT_CARD_1]'],
+  ['pci', 'it expires december twenty twenty eight', 'it expires [CREDIT_CARD_EXPIRATION_1]'],
+  ['pci', 'the security code is one two three', 'the security code is [CVV_1]'],
+  ['pci', 'the card ending four four four five', 'the card ending [REDACTED]'],
+  [
+    'pci',
+    `${CARD} yes i have that here in front of me now it says 737`,
+    '[CREDIT_CARD_1] yes i have that here in front of me now it says [REDACTED]',
+  ],
+  [
+    'pci',
+    'i paid twenty five dollars for order one two three four',
+    'i paid twenty five dollars for order one two three four',
+  ],
+  ['pci', 'call 415-555-2671', 'call 415-555-2671'],
+  ['ssn', 'it is one two three four five six seven eight nine', 'it is [SSN_1]'],
+  ['ssn', "It's 123-45-6789.", "It's [SSN_1]."],
+  ['ssn', 'my social security number ends in six seven eight nine', 'my social security number ends in [SSN_1]'],
+  ['ssn', 'room one two three', 'room one two three'],
+  ['numbers', 'room one two three', 'room [REDACTED]'],
+  ['true', 'room 123', 'room [REDACTED]'],
+  ['numbers', 'i have two dogs', 'i have two dogs'],
+  ['numbers', 'wait for twenty one minutes', 'wait for twenty one minutes'],
+  ['numbers', 'it costs five dollars', 'it costs [REDACTED] dollars'],
+  ['numbers', 'It costs $5.', 'It costs [REDACTED].'],
+  ['numbers', 'born june fifth', 'born [REDACTED]'],
+  ['numbers', 'room ４１１', 'room [REDACTED]'],
+  ['aggressive_numbers', 'i have two dogs', 'i have [REDACTED] dogs'],
+  ['aggressive_numbers', 'oh wait a second', 'oh wait a second'],
+] as const)('redact=%s: %s', ([redact, said, right]) => {
+  expect(written(said, { redact: [redact] })).toBe(right);
+});
+
+describe('at a Finalize', () => {
+  const answer = (said: string) => transcriptOf(wordsFrom(stageFor(pci), finalOf(spoken(said), 'finalize')));
+
+  test('a number that may go on is masked', () => {
+    expect(['it is four', 'it is four one uh', 'oh', 'it is sev'].map(answer)).toEqual([
+      'it is [REDACTED]',
+      'it is [REDACTED] uh',
+      '[REDACTED]',
+      'it is [REDACTED]',
+    ]);
+  });
+
+  test.for(['i have two dogs', 'five hundred dollars', 'oh okay', 'order one two three was never delivered'])(
+    'a number that is over is not: %s',
+    (said) => expect(answer(said)).toBe(said),
+  );
+});
+
+test('a file is judged whole, so a short number at the end of a turn stays', () => {
+  const stage = stageFor(pci, { live: false });
+  const turns = ['room one two three', 'thank you very much', 'four one one one two two', 'two two three three three'];
+  const finals = turns.map((turn, index) => finalOf(spoken(turn, 10 * index), index < 3 ? 'endpoint' : 'close'));
+  const told = finals.flatMap((final) => stage.take(final, true)) as Final[];
+  expect(told.map(({ words }) => transcriptOf(words))).toEqual([turns[0], turns[1], '[CREDIT_CARD_1]', '']);
+});
+
+test('G12: the last final of a stream that was cut short is no proof that its number is over', () => {
+  const [final] = stageFor(pci).take(finalOf(spoken('four one one one'), 'close'), false) as Final[];
+  expect(transcriptOf(final?.words ?? [])).toBe('[REDACTED]');
+});
+
+test('G12: digits beside lost audio are masked, since it may have held the rest', () => {
+  const stage = stageFor(pci);
+  const lossy = finalOf(spoken('four one then we lost the line'), 'length', { truncated: true });
+  expect(transcriptOf(wordsFrom(stage, lossy))).toBe('[REDACTED] then we lost the line');
+  expect(transcriptOf(wordsFrom(stage, finalOf(spoken('four five thanks'), 'close')))).toBe('[REDACTED] thanks');
+});
+
+test('G12: a resume from a checkpoint that remembers nothing assumes a number under way', () => {
+  expect(written('four five thanks', pci, { resume: BEGINNING })).toBe('[REDACTED] thanks');
+});
+
+test('G12: no other option can spell a masked number out', () => {
+  const undoing = { replace: ['four:quatre', 'one one:x'], keyterm: ['Four One', 'Won'], redact: ['false'] };
+  expect(written(CARD, undoing, { forced: { redact: 'pci' } })).toBe('[CREDIT_CARD_1]');
+});
+
+test('G12: a language whose numbers it cannot read is refused, and none is left to be detected', () => {
+  expect(() => languageFor('es', pci, {})).toThrow(/only English.*language=es/);
+  expect(() => languageFor('multi', {}, { redact: true })).toThrow(/tenant/);
+  expect([languageFor(undefined, pci, {}), languageFor('en-GB', pci, {}), languageFor('es', {}, {})]).toEqual([
+    'en',
+    'en-GB',
+    'es',
+  ]);
+});
+
+describe('G12: no digit leaks, however the number is grouped, cut or resumed', () => {
+  const UNITS = 'zero one two three four five six seven eight nine'.split(' ');
+  const TEENS = 'ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen'.split(' ');
+  const TENS = '- - twenty thirty forty fifty sixty seventy eighty ninety'.split(' ');
+  const ALIKE: Record<number, string> = { 1: 'won', 2: 'to', 3: 'tree', 4: 'for', 8: 'ate' };
+  const HARMLESS = new Set('hello there it is uh and then sorry hotel thank you very much'.split(' '));
+
+  /** Says the digits in the ways that `styles` picks. The first two words and the last are heard right. */
+  function say(digits: number[], styles: number[]) {
+    const words: string[] = [];
+    let misheardAt = -9;
+    for (let at = 0, turn = 0; at < digits.length; at++, turn++) {
+      const [a = 0, b] = digits.slice(at);
+      const style = styles[turn % styles.length];
+      const mayMishear = turn > 1 && at < digits.length - 1 && turn - misheardAt > 2;
+      if (style === 1 && b !== undefined && a > 0) {
+        words.push(a === 1 ? `${TEENS[b]}` : `${TENS[a]}${b ? ` ${UNITS[b]}` : ''}`);
+        at++;
+      } else if (style === 2 && a === b) {
+        words.push(`double ${UNITS[a]}`);
+        at++;
+      } else if (style === 3) {
+        words.push(`${digits.slice(at, at + 4).join(turn % 2 ? '-' : '')},`);
+        at += 3;
+      } else if (style === 4 && a === 0) words.push('oh');
+      else if (style === 5) words.push(`${UNITS[a]} ${['uh', 'and then', 'sorry'][turn % 3]}`);
+      else if ((style === 6 || style === 7) && mayMishear) {
+        words.push(style === 6 ? 'hotel' : (ALIKE[a] ?? 'hotel'));
+        misheardAt = turn;
+      } else words.push(style === 8 ? `${UNITS[a]?.toUpperCase()}.` : `${UNITS[a]}`);
+    }
+    return words.join(' ');
+  }
+
+  const cut = fc.constantFrom(null, null, null, 'finalize', 'endpoint', 'length', 'resume');
+  const extras = fc.record({ smart_format: fc.boolean(), numerals: fc.boolean(), dictation: fc.boolean() });
+
+  test.for([
+    ['pci', 13, 19],
+    ['ssn', 9, 9],
+    ['numbers', 3, 19],
+    ['aggressive_numbers', 1, 19],
+  ] as const)('redact=%s', ([redact, minLength, maxLength]) => {
+    const digits = fc.array(fc.nat(9), { minLength, maxLength });
+    const styles = fc.array(fc.nat(8), { minLength: 1 });
+    const property = fc.property(digits, styles, fc.array(cut, { minLength: 1 }), extras, fc.boolean(), (...drawn) => {
+      const [number, styled, cuts, extra, live] = drawn;
+      const said = say(number, styled);
+      fc.pre(said !== 'oh');
+      const options: TextOptions = { ...extra, redact: [redact] };
+      const words = spoken(`hello there it is ${said} thank you very much`);
+      const shown: Word[] = [];
+      let stage = stageFor(options, { live });
+      let from = 0;
+      for (let at = 1; at <= words.length; at++) {
+        const cause = at === words.length ? 'close' : cuts[at % cuts.length];
+        if (live) shown.push(...wordsFrom(stage, interimOf(words.slice(from, at))));
+        if (!cause) continue;
+        const told = stage.take(finalOf(words.slice(from, at), cause === 'resume' ? 'length' : cause), true) as Final[];
+        shown.push(...told.flatMap((final) => final.words));
+        from = at;
+        const resume = JSON.parse(JSON.stringify(told.at(-1)?.checkpoint ?? null));
+        if (cause === 'resume' && live) stage = stageFor(options, { resume });
+      }
+      const leaked = shown.filter(({ text }) => !HARMLESS.has(text) && !/^\[[A-Z_]+(_\d+)?\][.,]?$/.test(text));
+      expect(
+        leaked.map(({ text }) => text),
+        said,
+      ).toEqual([]);
+      expect(transcriptOf(shown.slice(-1))).toBe('much');
+    });
+    fc.assert(property, { seed: 12, numRuns: Number(process.env.BELAY_PROPERTY_RUNS ?? 300) });
+  });
+});

@@ -1,0 +1,99 @@
+import { describe, expect, test } from 'vitest';
+import { transcriptOf } from '../../src/protocol/spacing.js';
+import { textSettings } from '../../src/text/settings.js';
+import { finalOf, spoken, stageFor, wordsFrom, written } from './support.js';
+
+describe('key terms', () => {
+  test.for([
+    ['Xarelto', 'switched me to Zarelto.', 'switched me to Xarelto.'],
+    ['Kubernetes', 'it runs on Cooper Netties, I think', 'it runs on Kubernetes, I think'],
+    ['ClickHouse', 'kept in click house for now', 'kept in ClickHouse for now'],
+    ['Grafana', "open Graphana's page", "open Grafana's page"],
+    ['Alfa', 'alpha bravo', 'Alfa bravo'],
+    ['Lyft', 'i took a lift home', 'i took a Lyft home'],
+    ['José Núñez', 'ask jose nunez', 'ask José Núñez'],
+    ['AWS', 'on a w s today', 'on AWS today'],
+    ['C++ (.*)', 'nothing here is a pattern', 'nothing here is a pattern'],
+    ['Widget', 'two widgets', 'two widgets'],
+    ['Tu', 'go to bed', 'go to bed'],
+    ['Vitamin B12', 'take vitamin B6', 'take vitamin B6'],
+    ['Conferenza', 'join the conference', 'join the conference'],
+    ['Redpanda', 'It was red. Panda bears are not.', 'It was red. Panda bears are not.'],
+  ] as const)('%s: %s', ([term, said, right]) => expect(written(said, { keyterm: [term] })).toBe(right));
+
+  test('the closer of two terms wins, and a number in a term stays as the term has it', () => {
+    const options = { keyterm: ['Celexa', 'Celebrex', 'Formula One'], smart_format: true };
+    expect(written('selebrex and selexa at formula one', options)).toBe('Celebrex and Celexa at Formula One');
+  });
+
+  test('a keyword loses its boost, and one that asks to be suppressed is not favoured', () => {
+    const options = { keywords: ['Xarelto:2.5', 'Grafana:-3'] };
+    expect(written('zarelto graphana', options)).toBe('Xarelto graphana');
+    expect(textSettings(options, {}, 'en').unapplied).toMatchObject([{ option: 'keywords' }]);
+  });
+
+  test('another script goes by its spelling', () => {
+    expect(written('это екатеринбурк', { keyterm: ['Екатеринбург'] }, { language: 'ru' })).toBe('это Екатеринбург');
+  });
+});
+
+describe('replace', () => {
+  test.for([
+    [['cat:dog'], 'The Cat, the category.', 'The dog, the category.'],
+    [['Bill:William'], 'Bill paid the bill', 'William paid the bill'],
+    [['um'], 'So um I went, um.', 'So I went.'],
+    [['new york:NYC', 'new:old'], 'new york is new', 'NYC is old'],
+    [['a:b', 'b:a'], 'a b', 'b a'],
+    [['noon:12:00'], 'at noon', 'at 12:00'],
+    [['a.c:x', 'b+:y', 'cost:$& $1'], 'abc bb cost', 'abc bb $& $1'],
+    [["can't:cannot"], 'I can’t', 'I cannot'],
+    [['constructor:builder'], 'the constructor toString', 'the builder toString'],
+  ] as [string[], string, string][])('%j: %s', ([replace, said, right]) => {
+    expect(written(said, { replace })).toBe(right);
+  });
+
+  test('new words share the time of the old one', () => {
+    const words = wordsFrom(stageFor({ replace: ['asap:right now'] }), finalOf(spoken('asap'), 'close'));
+    expect(words.map(({ start, end }) => [start, end])).toEqual([
+      [0, 40],
+      [40, 80],
+    ]);
+  });
+
+  test('it finds a word in a script without spaces', () => {
+    const words = spoken('我 在 北 京').map((word) => ({ ...word, joined: true }));
+    const stage = stageFor({ replace: ['北京:上海'] }, { language: 'zh' });
+    expect(transcriptOf(wordsFrom(stage, finalOf(words, 'close')))).toBe('我在上海');
+  });
+});
+
+describe('profanity_filter', () => {
+  const options = { profanity_filter: true };
+
+  test('each letter becomes an asterisk', () => {
+    expect(written('Oh shit, this Fucking asshole.', options)).toBe('Oh ****, this ******* *******.');
+  });
+
+  test('clinical words, and those that only contain a rude one, stay', () => {
+    const said = 'Scunthorpe assess cocktail Dickens shiitake cumin analysis sex rape penis cockpit retardant Hancock';
+    expect(written(said, options)).toBe(said);
+  });
+});
+
+test.for([
+  ['hello comma world period', 'hello, world.'],
+  ['is it question mark yes exclamation mark', 'is it? Yes!'],
+  ['note colon one new line two new paragraph three', 'note: one <\\n> Two <\\n\\n> Three'],
+  ['Hello, comma, world. Period.', 'Hello, world.'],
+  ['a new car', 'a new car'],
+] as const)('dictation: %s', ([said, right]) => expect(written(said, { dictation: true })).toBe(right));
+
+test("a tenant's options win over its client's, which is told so", () => {
+  const forced = { profanity_filter: true, numerals: false, replace: 'acme:[client]' };
+  const asked = { profanity_filter: false, numerals: true, replace: ['acme:Acme'], keyterm: ['Shitt', 'Ackme'] };
+  expect(written('shit two acme', asked, { forced })).toBe('**** two [client]');
+  expect(textSettings(asked, forced, 'en').unapplied.map(({ option }) => option)).toEqual([
+    'numerals',
+    'profanity_filter',
+  ]);
+});
