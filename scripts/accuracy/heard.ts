@@ -1,0 +1,70 @@
+// What whisper-base hears in a clip. Each clip is decoded once, and its text is kept in a cache folder.
+import { execFileSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { basename, join } from 'node:path';
+import { gunzipSync } from 'node:zlib';
+import { connectOffline } from '../../test/engine/offline-client.js';
+import { startOfflineEngine } from '../../test/support/engine.js';
+
+const CACHE = join(homedir(), '.cache', 'belay-accuracy');
+const PROMPTS = '/usr/share/asterisk/sounds/en';
+const PROMPT_TEXTS = '/usr/share/doc/asterisk-core-sounds-en/core-sounds-en.txt.gz';
+const MIN_SENTENCE_WORDS = 8;
+
+export interface Heard {
+  readonly said: string;
+  readonly heard: string;
+}
+
+const cached = (name: string): string => join(CACHE, createHash('sha256').update(name).digest('hex').slice(0, 24));
+
+/** Asterisk's English prompts with their published texts, less those that are only tones. */
+export function asteriskPrompts(): { said: string; path: string }[] {
+  return [...`${gunzipSync(readFileSync(PROMPT_TEXTS))}`.matchAll(/^(?!silence\/)([\w/-]+): ([^[].*)$/gm)]
+    .map(([, name, said = '']) => ({ said: said.trim(), path: join(PROMPTS, `${name}.g722`) }))
+    .filter(({ path }) => existsSync(path));
+}
+
+export class Listener {
+  readonly #model: string;
+  #client: Awaited<ReturnType<typeof connectOffline>> | undefined;
+
+  constructor(model: string) {
+    this.#model = model;
+    mkdirSync(CACHE, { recursive: true });
+  }
+
+  /** Those of Asterisk's prompts that are sentences. */
+  async prompts(): Promise<Heard[]> {
+    const prompts: Heard[] = [];
+    for (const { said, path } of asteriskPrompts()) {
+      if (said.split(/\s+/).length >= MIN_SENTENCE_WORDS) prompts.push({ said, heard: await this.#hear(path) });
+    }
+    return prompts;
+  }
+
+  /** `python` has piper-tts installed, and `voice` is a Piper voice's .onnx file. */
+  async spoken(sentences: readonly string[], python: string, voice: string): Promise<Heard[]> {
+    const pathOf = (sentence: string): string => `${cached(`${basename(voice)} ${sentence}`)}.wav`;
+    const missing = sentences.filter((sentence) => !existsSync(pathOf(sentence)));
+    const input = JSON.stringify(missing.map((sentence) => [sentence, pathOf(sentence)]));
+    if (missing.length > 0) execFileSync(python, [join(import.meta.dirname, 'speak.py'), voice], { input });
+    const clips: Heard[] = [];
+    for (const said of sentences) clips.push({ said, heard: await this.#hear(pathOf(said)) });
+    return clips;
+  }
+
+  async #hear(path: string): Promise<string> {
+    const textPath = `${cached(`${basename(this.#model)} ${path}`)}.txt`;
+    if (existsSync(textPath)) return readFileSync(textPath, 'utf8');
+    this.#client ??= await connectOffline((await startOfflineEngine({ model: this.#model })).url);
+    const output = ['-ar', '16000', '-ac', '1', '-f', 's16le', '-'];
+    const pcm = execFileSync('ffmpeg', ['-v', 'error', '-i', path, ...output], { maxBuffer: 2 ** 26 });
+    const { text, error } = await this.#client.decode(new Int16Array(new Uint8Array(pcm).buffer), { language: 'en' });
+    if (error) throw new Error(`${path}: ${error}`);
+    writeFileSync(textPath, text.trim());
+    return text.trim();
+  }
+}
