@@ -1,8 +1,8 @@
 /**
  * `undecodable`: the bytes are not what they claim to be, or break off. `unsupported`: a format that is not taken.
- * `too-large`: past a stated limit. `busy`: no room to decode it now, so try again.
+ * `too-large`: past a stated limit.
  */
-export type AudioErrorKind = 'undecodable' | 'unsupported' | 'too-large' | 'busy';
+export type AudioErrorKind = 'undecodable' | 'unsupported' | 'too-large';
 
 /** Why audio was refused. The message is for its sender, and never quotes the audio. */
 export class AudioError extends Error {

@@ -1,23 +1,48 @@
+import type { Warning } from '../protocol/files.js';
 import type { Word } from '../session/events.js';
 import type { StreamFacts } from './dialect.js';
 
-/** The words of one final: a few seconds of speech. Never empty. */
-export interface Segment {
+/** Words of one channel that belong together. Never empty. */
+export interface Passage {
+  readonly channel: number;
   readonly words: readonly Word[];
+}
+
+/** The words of one final: at most half a minute of speech. */
+export interface Segment extends Passage {
   /** A pause, or the start of the file, comes before it. */
   readonly startsTurn: boolean;
+  /** As the model detected it. */
+  readonly language: string | undefined;
 }
 
 /** A file that has been transcribed from its first sample to its last. */
 export interface FileTranscript {
   readonly stream: StreamFacts;
-  readonly channels: number;
-  readonly segments: readonly Segment[];
+  /** How many the file has, before any mixing. */
+  readonly audioChannels: number;
+  /** The segments of each channel that was transcribed by itself, or else of the mix. */
+  readonly channels: readonly (readonly Segment[])[];
+  /** Each channel is a speaker. */
+  readonly diarized: boolean;
+  /** The one that was asked for, or the only one that the model knows. */
+  readonly language: string | undefined;
+  readonly warnings: readonly Warning[];
 }
-
-export const wordsOf = ({ segments }: FileTranscript): Word[] => segments.flatMap(({ words }) => words);
 
 /** From the first word's start to the last word's end, in seconds. */
 export function timesOf(words: readonly Word[], sampleRate: number): { start: number; end: number } {
   return { start: (words[0]?.start ?? 0) / sampleRate, end: (words.at(-1)?.end ?? 0) / sampleRate };
+}
+
+/** The language that most words were heard in, and their share of all. */
+export function detectedLanguage(channels: FileTranscript['channels']): { code: string; share: number } | undefined {
+  const counts = new Map<string, number>();
+  let total = 0;
+  for (const { language, words } of channels.flat()) {
+    if (language) counts.set(language, (counts.get(language) ?? 0) + words.length);
+    total += words.length;
+  }
+  const [most] = [...counts].sort((a, b) => b[1] - a[1]);
+  return most && { code: most[0], share: most[1] / total };
 }

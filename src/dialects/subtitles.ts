@@ -1,4 +1,6 @@
 // SRT and WebVTT from timed words.
+import { mapped } from './lazy-json.js';
+import { endsSentence, inOrder } from './passages.js';
 import { transcriptOf } from './words.js';
 
 export type SubtitleFormat = 'srt' | 'vtt';
@@ -18,63 +20,104 @@ const MAX_CUE_SECONDS = 7;
 /** A short cue stays up this long, if the next one leaves room. */
 const MIN_CUE_SECONDS = 1;
 const PAUSE_SECONDS = 0.6;
-const SENTENCE_END = /[.!?…。！？؟।]["'”’»」』)]*$/u;
 const WIDE = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\u3000-\u303f\uff01-\uff60]/gu;
 
-/** A whole subtitle file. */
-export function subtitles(format: SubtitleFormat, words: readonly TimedWord[]): string {
-  const writer = new SubtitleWriter(format);
-  return writer.add(words) + writer.end();
+/** One person's words. */
+export interface Voice {
+  /** Each of their cues shows it. */
+  readonly name?: string | undefined;
+  readonly words: Iterable<TimedWord>;
 }
 
-/** Writes a subtitle file piece by piece, holding only the open cue. Each call returns the text to append. */
+interface Cue {
+  readonly startMs: number;
+  readonly endMs: number;
+  readonly text: string;
+  readonly speaker: string | undefined;
+}
+
+const headerOf = (format: SubtitleFormat): string => (format === 'vtt' ? 'WEBVTT\n\n' : '');
+
+/** A whole subtitle file, a cue at a time. Cues overlap only where two people talk at once. */
+export function* subtitles(format: SubtitleFormat, voices: readonly Voice[]): Generator<string> {
+  yield headerOf(format);
+  const cues = inOrder(voices.map(cuesOf), ({ startMs }) => startMs);
+  yield* mapped(cues, (cue, index) => written(cue, index + 1, format));
+}
+
+function* cuesOf({ name, words }: Voice): Generator<Cue> {
+  const maker = new CueMaker(name);
+  for (const word of words) yield* maker.add(word);
+  yield* maker.end();
+}
+
+/** Writes a subtitle file as its words come, holding only the open cue. Each call returns the text to append. */
 export class SubtitleWriter {
   readonly #format: SubtitleFormat;
-  #output: string;
-  #cue: TimedWord[] = [];
+  readonly #maker = new CueMaker(undefined);
+  #header: string;
   #count = 0;
-  #lastEndMs = 0;
 
   constructor(format: SubtitleFormat) {
     this.#format = format;
-    this.#output = format === 'vtt' ? 'WEBVTT\n\n' : '';
+    this.#header = headerOf(format);
   }
 
   add(words: readonly TimedWord[]): string {
-    for (const given of words) {
-      // A line break in a word could end its cue and forge another.
-      const word = { ...given, text: given.text.replace(/[\s\p{Cc}]+/gu, ' ').trim() };
-      if (!word.text) continue;
-      if (breaksBefore(word, this.#cue)) this.#closeCue(word.start);
-      this.#cue.push(word);
-    }
-    return this.#take();
+    return this.#write(words.flatMap((word) => this.#maker.add(word)));
   }
 
   end(): string {
-    this.#closeCue(null);
-    return this.#take();
+    return this.#write(this.#maker.end());
   }
 
-  #take(): string {
-    const output = this.#output;
-    this.#output = '';
-    return output;
+  #write(cues: readonly Cue[]): string {
+    const text = this.#header + cues.map((cue) => written(cue, ++this.#count, this.#format)).join('');
+    this.#header = '';
+    return text;
+  }
+}
+
+/** Gathers one person's words into cues. Each call returns the cue that it closed, if any. */
+class CueMaker {
+  readonly #speaker: string | undefined;
+  #words: TimedWord[] = [];
+  #lastEndMs = 0;
+
+  constructor(speaker: string | undefined) {
+    this.#speaker = speaker;
   }
 
-  #closeCue(nextStart: number | null): void {
-    const [first, last] = [this.#cue[0], this.#cue.at(-1)];
-    if (!first || !last) return;
+  add(given: TimedWord): Cue[] {
+    // A line break in a word could end its cue and forge another.
+    const word = { ...given, text: given.text.replace(/[\s\p{Cc}]+/gu, ' ').trim() };
+    if (!word.text) return [];
+    const closed = breaksBefore(word, this.#words) ? this.#close(word.start) : [];
+    this.#words.push(word);
+    return closed;
+  }
+
+  end(): Cue[] {
+    return this.#close(null);
+  }
+
+  #close(nextStart: number | null): Cue[] {
+    const [first, last] = [this.#words[0], this.#words.at(-1)];
+    if (!first || !last) return [];
     // The last cue is not lengthened, since the recording may end with it.
     const end = nextStart === null ? last.end : Math.min(nextStart, Math.max(last.end, first.start + MIN_CUE_SECONDS));
     const startMs = Math.max(this.#lastEndMs, Math.round(first.start * 1000));
     this.#lastEndMs = Math.max(startMs + 1, Math.round(end * 1000));
-
-    const number = this.#format === 'srt' ? `${++this.#count}\n` : '';
-    const times = [startMs, this.#lastEndMs].map((ms) => timestamp(ms, this.#format)).join(' --> ');
-    this.#output += `${number}${times}\n${ESCAPE[this.#format](linesOf(this.#cue).join('\n'))}\n\n`;
-    this.#cue = [];
+    const text = linesOf(this.#words).join('\n');
+    this.#words = [];
+    return [{ startMs, endMs: this.#lastEndMs, text, speaker: this.#speaker }];
   }
+}
+
+function written({ startMs, endMs, text, speaker }: Cue, number: number, format: SubtitleFormat): string {
+  const times = [startMs, endMs].map((ms) => timestamp(ms, format)).join(' --> ');
+  const label = speaker === undefined ? '' : format === 'vtt' ? `<v ${speaker}>` : `[${speaker}] `;
+  return `${format === 'srt' ? `${number}\n` : ''}${times}\n${label}${ESCAPE[format](text)}\n\n`;
 }
 
 const ESCAPE: Record<SubtitleFormat, (text: string) => string> = {
@@ -89,7 +132,7 @@ function breaksBefore(word: TimedWord, cue: readonly TimedWord[]): boolean {
   return (
     word.start - last.end >= PAUSE_SECONDS ||
     word.end - first.start > MAX_CUE_SECONDS ||
-    (SENTENCE_END.test(last.text) && word.start - first.start >= MIN_CUE_SECONDS) ||
+    (endsSentence(last.text) && word.start - first.start >= MIN_CUE_SECONDS) ||
     widest(linesOf([...cue, word])) > LINE_COLUMNS
   );
 }

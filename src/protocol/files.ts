@@ -1,17 +1,49 @@
 // The replies of the two file APIs. Times are seconds of the file's audio.
 import { z } from 'zod';
-import { alternative, metadata } from './deepgram.js';
+import { alternative, metadata, word } from './deepgram.js';
+
+export const audioFile = z.file().describe('Audio or video in any usual format, which is found from the bytes');
 
 const timed = { start: z.number(), end: z.number() };
 
+const speaker = z.int().optional().describe("With `diarize=true`, if the file's channels differ: the channel");
+
+/** An option that had no effect, or a part of the file that could not be read. Typed clients know only these types. */
+export const warning = z.object({
+  parameter: z.string(),
+  type: z.enum(['unsupported_model', 'unsupported_language', 'unsupported_encoding']),
+  message: z.string(),
+});
+export type Warning = z.infer<typeof warning>;
+
+const fileAlternative = alternative.extend({
+  words: z.array(word.extend({ speaker, speaker_confidence: z.number().optional() })),
+});
+export type FileAlternative = z.infer<typeof fileAlternative>;
+
+const paragraphs = z.object({
+  transcript: z.string(),
+  paragraphs: z.array(
+    z.object({ ...timed, sentences: z.array(z.object({ ...timed, text: z.string() })), num_words: z.int(), speaker }),
+  ),
+});
+export type Paragraphs = z.infer<typeof paragraphs>;
+
+const fileChannel = z.object({
+  alternatives: z.tuple([fileAlternative.extend({ paragraphs: paragraphs.optional() })]),
+  detected_language: z.string().optional(),
+  language_confidence: z.number().optional().describe('The share of the words that were heard in that language'),
+});
+export type FileChannel = z.infer<typeof fileChannel>;
+
+const utterance = fileAlternative.extend({ ...timed, id: z.string(), channel: z.int(), speaker });
+export type Utterance = z.infer<typeof utterance>;
+
 export const prerecordedReply = z.object({
-  metadata: metadata.omit({ type: true }),
+  metadata: metadata.omit({ type: true }).extend({ warnings: z.array(warning).optional() }),
   results: z.object({
-    channels: z.tuple([z.object({ alternatives: z.tuple([alternative]) })]),
-    utterances: z
-      .array(alternative.extend({ ...timed, id: z.string(), channel: z.literal(0) }))
-      .optional()
-      .describe('With `utterances=true`: the speech between pauses'),
+    channels: z.tuple([fileChannel], fileChannel),
+    utterances: z.array(utterance).optional().describe('With `utterances=true`: the speech between pauses'),
   }),
 });
 export type PrerecordedReply = z.infer<typeof prerecordedReply>;
@@ -36,13 +68,29 @@ const segment = z.object({
 });
 
 export const verboseTranscription = transcription.extend({
-  task: z.literal('transcribe'),
-  language: z.string().describe("The request's, or else the pool's only one, or else `und`"),
+  task: z.enum(['transcribe', 'translate']),
+  language: z.string().describe('The code of the language spoken, or `und` if the model does not say'),
   duration: z.number(),
   segments: z.array(segment).optional(),
   words: z.array(z.object({ ...timed, word: z.string() })).optional(),
 });
 export type VerboseTranscription = z.infer<typeof verboseTranscription>;
+
+const diarizedSegment = z.object({
+  ...timed,
+  type: z.literal('transcript.text.segment'),
+  id: z.string(),
+  text: z.string(),
+  speaker: z.string().describe('A letter for each channel'),
+});
+export type DiarizedSegment = z.infer<typeof diarizedSegment>;
+
+export const diarizedTranscription = transcription.extend({
+  task: z.literal('transcribe'),
+  duration: z.number(),
+  segments: z.array(diarizedSegment),
+});
+export type DiarizedTranscription = z.infer<typeof diarizedTranscription>;
 
 export const openAiErrorBody = z.object({
   error: z.object({ message: z.string(), type: z.string(), param: z.null(), code: z.string() }),

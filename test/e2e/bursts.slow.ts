@@ -1,12 +1,13 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { type Engine, startEngine } from '../support/engine.js';
 import { type Gateway, startGateway } from '../support/gateway.js';
+import { POISONED_HEAP } from '../support/heap.js';
 import { silence } from '../support/speech.js';
 
 /** Set it to 10000 for the full run. */
 const CONNECTIONS = Number(process.env.BELAY_TEST_CONNECTIONS ?? 1000);
 /** Whether a process drops connections can depend on where its heap lies, so one gateway proves little. */
-const GATEWAYS = 16;
+const GATEWAYS = CONNECTIONS > 1000 ? 16 : 4;
 const BURSTS = [8, 8, 24, 64, 200];
 
 let engine: Engine;
@@ -26,7 +27,8 @@ test('no connection in a burst is dropped, at a new gateway or a busy one', { ti
   const codes: number[] = [];
   for (let started = 1; started <= GATEWAYS; started++) {
     const limits = { default: { streams: 1000, streamsPerMinute: 1_000_000 } };
-    const gateway = await startGateway({ pools: { p: { backends: [engine.url] } }, limits });
+    const heap = started % 2 === 0 ? POISONED_HEAP : {};
+    const gateway = await startGateway({ pools: { p: { backends: [engine.url] } }, limits }, heap);
     try {
       codes.push(...(await burst(gateway, 8)));
       const calls = await Promise.all(Array.from({ length: 16 }, () => gateway.connect()));

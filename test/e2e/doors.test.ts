@@ -99,9 +99,11 @@ describe('/openapi.json', () => {
     }
     // A route that is not listed is called once, with nothing.
     const requests: Record<string, { query?: string; body?: RequestInit['body']; id?: unknown }[]> = {
-      'post /v1/listen': [{ body: wav }, { body: wav, query: '?utterances=true' }],
+      'post /v1/listen': [{ body: wav }, { body: wav, query: '?utterances=true&paragraphs=true&diarize=true' }],
       'post /v1/audio/transcriptions': [
-        ...['json', 'text', 'verbose_json', 'srt', 'vtt'].map((format) => form({ response_format: format })),
+        ...['json', 'text', 'verbose_json', 'diarized_json', 'srt', 'vtt'].map((format) =>
+          form({ response_format: format }),
+        ),
         form({ response_format: 'verbose_json', 'timestamp_granularities[]': 'word' }),
         form({ stream: 'true' }),
       ],
@@ -140,7 +142,8 @@ describe('/openapi.json', () => {
           expect(refusal.status, name).toBe(401);
           await conform(name, refusal, responses.default);
         }
-        if (responses[101]) continue;
+        // No pool here can translate, and its replies are those of a transcription.
+        if (responses[101] || path === '/v1/audio/translations') continue;
         for (const { query = '', body, id } of requests[name] ?? [{}]) {
           const reply = await fetch(url(id) + query, { method, headers, body });
           await conform(name, reply, responses[reply.status]);

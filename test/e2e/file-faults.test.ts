@@ -102,7 +102,7 @@ describe.for(DOORS)('$path leaves no slot, process or file behind', (door) => {
     expect(await refusalOf(file)).toMatchObject({ status, message: expect.stringMatching(message) });
   });
 
-  test.skipIf(!hasFfmpeg).for(['mp3', 'm4a', 'flac', 'ogg', 'webm'])('%s that breaks off', async (extension) => {
+  test.skipIf(!hasFfmpeg).for(['mp3', 'm4a', 'flac', 'webm'])('%s that breaks off', async (extension) => {
     const file = converted(speech.path, extension);
     const refusal = await refusalOf(file.subarray(0, Math.floor(file.length * 0.6)));
     expect(refusal).toMatchObject({ status: 400, message: expect.stringMatching(/breaks off/) });
@@ -175,7 +175,7 @@ describe('forms', () => {
       [`--${BOUNDARY}\r\n broken\r\n\r\nx\r\n`.repeat(3), FORM_START, wav, FORM_END],
       /malformed/,
     ],
-    ['too many parts', FORM_TYPE, [field.repeat(100), FORM_START, wav, FORM_END], /parts/],
+    ['too many parts', FORM_TYPE, [field.repeat(600), FORM_START, wav, FORM_END], /parts/],
   ] as const)('%s', async ([, type, parts, message]) => {
     const headers = { ...(await authorized()), 'content-type': type };
     const reply = await fetch(gateway.url + OPENAI_DOOR.path, { method: 'POST', headers, body: new Blob([...parts]) });

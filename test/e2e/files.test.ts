@@ -84,8 +84,8 @@ describe.concurrent.for(DOORS)('$path', ({ path, post, textOf, errorOf }) => {
   });
 
   test('options that change nothing are listed', async ({ expect }) => {
-    const reply = await post(gateway, wav, { model: 'any', prompt: 'x'.repeat(2000), diarize: 'true' });
-    expect([reply.status, reply.headers.get('belay-ignored')]).toEqual([200, 'prompt, diarize']);
+    const reply = await post(gateway, wav, { model: 'any', temperature: '0', diarize: 'true' });
+    expect([reply.status, reply.headers.get('belay-ignored')]).toEqual([200, 'temperature, diarize']);
   });
 
   test('a missing token is refused in the shape of this API', async ({ expect }) => {
@@ -159,7 +159,7 @@ describe.concurrent("OpenAI's API", () => {
   });
 
   test('an unknown format is named', async ({ expect }) => {
-    const { error } = await (await as('diarized_json')).json();
+    const { error } = await (await as('docx')).json();
     expect(error).toMatchObject({
       type: 'invalid_request_error',
       message: expect.stringMatching(/^response_format: /),

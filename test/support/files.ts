@@ -30,11 +30,12 @@ export async function transcriptions(
   file: Uint8Array | string,
   options: Options = {},
   tenant = 'acme',
+  path = '/v1/audio/transcriptions',
 ) {
   const body = new FormData();
   body.append('file', new Blob([file]), 'recording');
   for (const [name, value] of new URLSearchParams(options)) body.append(name, value);
-  return fetch(`${gateway.url}/v1/audio/transcriptions`, { method: 'POST', headers: await authorized(tenant), body });
+  return fetch(gateway.url + path, { method: 'POST', headers: await authorized(tenant), body });
 }
 
 /** A file API: how to post to it, how to read its replies, and what goes around the file in its body. */
@@ -94,6 +95,22 @@ export function wavHeader(dataBytes: number) {
 
 export const repeatedWav = (pcm: Buffer, times: number) =>
   Buffer.concat([wavHeader(pcm.length * times), ...Array(times).fill(pcm)]);
+
+/** The shorter channel is filled up with silence. */
+export function stereoWav(left: Buffer, right: Buffer) {
+  const pcm = Buffer.alloc(2 * Math.max(left.length, right.length));
+  for (const [channel, samples] of [left, right].entries()) {
+    for (let at = 0; at < samples.length; at += 2) pcm.writeInt16LE(samples.readInt16LE(at), 2 * (at + channel));
+  }
+  const header = wavHeader(pcm.length);
+  header.writeUInt16LE(2, 22);
+  header.writeUInt32LE(SAMPLE_RATE * 4, 28);
+  header.writeUInt16LE(4, 32);
+  return Buffer.concat([header, pcm]);
+}
+
+/** The JSON of each server-sent event. */
+export const eventsOf = (body: string) => (body.match(/(?<=^data: )\{.*/gm) ?? []).map((data) => JSON.parse(data));
 
 /** Converts through a real file, so that the encoder can go back and finish its header. */
 export function converted(path: string, extension: string, ...options: string[]) {

@@ -1,19 +1,46 @@
 // Deepgram's prerecorded API.
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
-import type { PrerecordedReply } from '../../protocol/files.js';
-import type { Word } from '../../session/events.js';
-import { type FileTranscript, timesOf, wordsOf } from '../file-transcript.js';
-import { commonOptions } from '../options.js';
-import { alternativeOf, modelOf } from './words.js';
+import type { FileAlternative, FileChannel, Paragraphs, PrerecordedReply, Utterance } from '../../protocol/files.js';
+import { detectedLanguage, type FileTranscript, type Passage, timesOf } from '../file-transcript.js';
+import { echoOf } from '../labels.js';
+import { type Lazy, LazyText, mapped } from '../lazy-json.js';
+import { commonOptions, flag } from '../options.js';
+import { conversation, paragraphsOf, sentencesOf, textIn, utterancesOf, wordsIn } from '../passages.js';
+import { meanConfidence, modelOf, wordOf } from './words.js';
+
+const MAX_CANDIDATES = 100;
 
 export const prerecordedOptions = commonOptions.extend({
-  utterances: z.stringbool({ error: 'must be true or false' }).default(false),
+  multichannel: flag.describe('A transcript for each channel, of up to 20'),
+  diarize: flag.describe('A speaker for each channel, if the channels differ'),
+  utterances: flag,
+  utt_split: z
+    .string()
+    .regex(/^(\d{1,6}(\.\d*)?|\.\d+)$/, 'must be a number of seconds, such as 0.8')
+    .transform(Number)
+    .optional()
+    .describe('With utterances: the pause that parts two, in seconds'),
+  paragraphs: flag,
+  detect_language: z
+    .array(commonOptions.shape.language.unwrap())
+    .max(MAX_CANDIDATES, `may be given ${MAX_CANDIDATES} times at most`)
+    .default([])
+    .transform((given) => given.filter((value) => !/^false$/i.test(value)))
+    .describe('true, or each language that it may be'),
 });
+export type PrerecordedOptions = z.output<typeof prerecordedOptions>;
 
-export function prerecorded(transcript: FileTranscript, sha256: string, utterances: boolean): PrerecordedReply {
-  const { stream, channels } = transcript;
+/** Its lists can be read once. */
+export function prerecorded(
+  transcript: FileTranscript,
+  sha256: string,
+  options: PrerecordedOptions,
+): Lazy<PrerecordedReply> {
+  const { stream, audioChannels, channels, warnings } = transcript;
   const { uuid, info } = modelOf(stream.pool);
+  // Channels that were kept apart only to tell the speakers make one transcript.
+  const groups = options.multichannel ? channels.map((segments) => [segments]) : [channels];
   return {
     metadata: {
       transaction_key: 'deprecated',
@@ -21,27 +48,78 @@ export function prerecorded(transcript: FileTranscript, sha256: string, utteranc
       sha256,
       created: new Date(stream.startedAtMs).toISOString(),
       duration: stream.audioSeconds,
-      channels,
+      channels: audioChannels,
       models: [uuid],
       model_info: { [uuid]: info },
+      ...echoOf(options),
+      warnings: warnings.length > 0 ? warnings : undefined,
     },
     results: {
-      channels: [{ alternatives: [alternativeOf(wordsOf(transcript), stream.sampleRate)] }],
-      utterances: utterances ? utterancesOf(transcript) : undefined,
+      channels: mapped(groups, (group) => channelOf({ ...transcript, channels: group }, options)),
+      utterances: options.utterances ? utterancesIn(transcript, options) : undefined,
     },
   };
 }
 
-function utterancesOf({ segments, stream: { sampleRate } }: FileTranscript): PrerecordedReply['results']['utterances'] {
-  const turns: Word[][] = [];
-  for (const { words, startsTurn } of segments) {
-    if (startsTurn) turns.push([]);
-    turns.at(-1)?.push(...words);
+function channelOf(transcript: FileTranscript, options: PrerecordedOptions): Lazy<FileChannel> {
+  const sentences = (): Iterable<Passage> =>
+    conversation(transcript.channels.map((segments) => sentencesOf(segments, transcript.stream.sampleRate)));
+  const [only, second] = transcript.channels;
+  const passages = only && !second ? (): Iterable<Passage> => only : sentences;
+  const paragraphs = options.paragraphs ? paragraphsIn(transcript, sentences) : undefined;
+  const detected = options.detect_language.length > 0 ? detectedLanguage(transcript.channels) : undefined;
+  return {
+    alternatives: [{ ...alternativeOf(transcript, passages), paragraphs }],
+    detected_language: options.detect_language.length > 0 ? (detected?.code ?? transcript.language) : undefined,
+    language_confidence: detected?.share,
+  };
+}
+
+function alternativeOf({ stream, diarized }: FileTranscript, passages: () => Iterable<Passage>): Lazy<FileAlternative> {
+  function* words(): Generator<FileAlternative['words'][number]> {
+    for (const { words, channel } of passages()) {
+      const speaker = diarized ? { speaker: channel, speaker_confidence: 1 } : undefined;
+      for (const word of words) yield Object.assign(wordOf(word, stream.sampleRate), speaker);
+    }
   }
-  return turns.map((words) => ({
+  return {
+    transcript: new LazyText(textIn(passages())),
+    confidence: meanConfidence(wordsIn(passages())),
+    words: words(),
+  };
+}
+
+function utterancesIn(transcript: FileTranscript, options: PrerecordedOptions): Lazy<Utterance[]> {
+  const { sampleRate } = transcript.stream;
+  const byChannel = transcript.channels.map((segments) => utterancesOf(segments, sampleRate, options.utt_split));
+  return mapped(conversation(byChannel), (utterance) => ({
     id: randomUUID(),
-    channel: 0,
-    ...timesOf(words, sampleRate),
-    ...alternativeOf(words, sampleRate),
+    channel: options.multichannel ? utterance.channel : 0,
+    speaker: transcript.diarized ? utterance.channel : undefined,
+    ...timesOf(utterance.words, sampleRate),
+    ...alternativeOf(transcript, () => [utterance]),
   }));
+}
+
+function paragraphsIn({ stream, diarized }: FileTranscript, sentences: () => Iterable<Passage>): Lazy<Paragraphs> {
+  const { sampleRate } = stream;
+  function* text(): Generator<string> {
+    let before = '\n';
+    for (const paragraph of paragraphsOf(sentences(), sampleRate)) {
+      yield diarized ? `${before}Speaker ${paragraph[0]?.channel}: ` : before;
+      yield* textIn(paragraph);
+      before = '\n\n';
+    }
+  }
+  const paragraphs = mapped(paragraphsOf(sentences(), sampleRate), (paragraph) => {
+    const timed = paragraph.map((each) => ({ text: new LazyText(textIn([each])), ...timesOf(each.words, sampleRate) }));
+    return {
+      sentences: timed,
+      speaker: diarized ? paragraph[0]?.channel : undefined,
+      num_words: paragraph.reduce((count, { words }) => count + words.length, 0),
+      start: timed[0]?.start ?? 0,
+      end: timed.at(-1)?.end ?? 0,
+    };
+  });
+  return { transcript: new LazyText(text()), paragraphs };
 }

@@ -8,21 +8,31 @@ const OUTER_PUNCTUATION = /^\p{P}+|\p{P}+$/gu;
 
 const rounded = (confidence: number): number => Math.round(confidence * 1e4) / 1e4;
 
+export function wordOf({ text, start, end, confidence, joined }: Word, sampleRate: number): DeepgramWord {
+  return {
+    word: text.replace(OUTER_PUNCTUATION, '').toLowerCase() || text,
+    punctuated_word: text,
+    start: start / sampleRate,
+    end: end / sampleRate,
+    confidence: rounded(confidence),
+    joined: joined || undefined,
+  };
+}
+
+export function meanConfidence(words: Iterable<Word>): number {
+  let [total, count] = [0, 0];
+  for (const { confidence } of words) {
+    total += confidence;
+    count++;
+  }
+  return rounded(total / (count || 1));
+}
+
 export function alternativeOf(words: readonly Word[], sampleRate: number): Alternative {
-  const total = words.reduce((sum, word) => sum + word.confidence, 0);
   return {
     transcript: transcriptOf(words),
-    confidence: rounded(total / (words.length || 1)),
-    words: words.map(
-      ({ text, start, end, confidence, joined }): DeepgramWord => ({
-        word: text.replace(OUTER_PUNCTUATION, '').toLowerCase() || text,
-        punctuated_word: text,
-        start: start / sampleRate,
-        end: end / sampleRate,
-        confidence: rounded(confidence),
-        joined: joined || undefined,
-      }),
-    ),
+    confidence: meanConfidence(words),
+    words: words.map((word) => wordOf(word, sampleRate)),
   };
 }
 

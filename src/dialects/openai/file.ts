@@ -1,22 +1,10 @@
-// OpenAI's file transcription API.
+// OpenAI's file API: its options and its errors.
 import { z } from 'zod';
 import type { BelayError } from '../../protocol/errors.js';
-import {
-  type OpenAiErrorBody,
-  openAiErrorBody,
-  type Transcription,
-  type VerboseTranscription,
-} from '../../protocol/files.js';
-import type { Word } from '../../session/events.js';
-import { type FileTranscript, timesOf, wordsOf } from '../file-transcript.js';
-import { commonOptions } from '../options.js';
-import { subtitles } from '../subtitles.js';
-import { transcriptOf } from '../words.js';
+import { type OpenAiErrorBody, openAiErrorBody } from '../../protocol/files.js';
+import { commonOptions, flag } from '../options.js';
 
-const FORMATS = ['json', 'text', 'verbose_json', 'srt', 'vtt'] as const;
-const GRANULARITIES = 'timestamp_granularities';
-/** Keeps the logarithm finite, which JSON needs. */
-const MIN_CONFIDENCE = 1e-4;
+const FORMATS = ['json', 'text', 'verbose_json', 'diarized_json', 'srt', 'vtt'] as const;
 
 const ERROR_TYPES: Readonly<Record<number, string>> = {
   401: 'authentication_error',
@@ -34,75 +22,34 @@ export const openAiErrors = {
   }),
 };
 
-export const transcriptionOptions = commonOptions.pick({ model: true, language: true }).extend({
+export const transcriptionOptions = commonOptions.pick({ model: true, language: true, tag: true }).extend({
+  languages: z.array(commonOptions.shape.language.unwrap()).default([]).describe('Each language that it may be'),
   response_format: z.enum(FORMATS, `must be one of ${FORMATS.join(', ')}`).default('json'),
-  [GRANULARITIES]: z.array(z.enum(['word', 'segment'], 'must be word or segment')).default(['segment']),
-  stream: z
-    .stringbool({ error: 'must be true or false' })
-    .default(false)
-    .describe('With json or text: server-sent events, which all come when the file is done'),
+  timestamp_granularities: z.array(z.enum(['word', 'segment'], 'must be word or segment')).default(['segment']),
+  stream: flag.describe('With json, text or diarized_json: server-sent events, as the text is ready'),
+  diarize: flag.describe("With srt or vtt: a speaker for each channel, if the file's channels differ"),
 });
-type Options = z.output<typeof transcriptionOptions>;
+export type TranscriptionOptions = z.output<typeof transcriptionOptions>;
 
-/** A form's fields, as `transcriptionOptions` takes them. Apps send a blank, or `auto`, for a setting left alone. */
-export function optionsInput(fields: URLSearchParams): Record<string, unknown> {
-  const given = [...fields].filter(([name, value]) => value !== '' && !(name === 'language' && value === 'auto'));
-  const granularities = given.filter(([name]) => name.startsWith(GRANULARITIES)).map(([, value]) => value);
-  return { ...Object.fromEntries(given), [GRANULARITIES]: granularities.length > 0 ? granularities : undefined };
+/** Apps send a blank, or `auto`, for a setting that they leave alone. */
+export function settingsIn(fields: URLSearchParams): URLSearchParams {
+  const given = [...fields].filter(([name, value]) => value !== '' && !(/^languages?$/.test(name) && value === 'auto'));
+  return new URLSearchParams(given);
 }
 
-export function renderTranscription(transcript: FileTranscript, options: Options): { mediaType: string; body: string } {
-  const { response_format: format, stream } = options;
-  const { audioSeconds, sampleRate } = transcript.stream;
-  const words = wordsOf(transcript);
-  if (format === 'srt' || format === 'vtt') {
-    const timed = words.map((word) => ({ ...word, ...timesOf([word], sampleRate) }));
-    return { mediaType: format === 'vtt' ? 'text/vtt' : 'text/plain', body: subtitles(format, timed) };
-  }
-  const text = transcriptOf(words);
-  if (stream && format !== 'verbose_json') return { mediaType: 'text/event-stream', body: events(text) };
-  if (format === 'text') return { mediaType: 'text/plain', body: `${text}\n` };
-  const plain: Transcription = { text, usage: { type: 'duration', seconds: Math.ceil(audioSeconds) } };
-  const body = JSON.stringify(format === 'json' ? plain : verbose(plain, transcript, options));
-  return { mediaType: 'application/json', body };
-}
+export const isStreamed = ({ stream, response_format: format }: TranscriptionOptions): boolean =>
+  stream && (format === 'json' || format === 'text' || format === 'diarized_json');
 
-function events(text: string): string {
-  const messages = [
-    { type: 'transcript.text.delta', delta: text },
-    { type: 'transcript.text.done', text },
-  ];
-  return `${messages.map((message) => `data: ${JSON.stringify(message)}\n\n`).join('')}data: [DONE]\n\n`;
-}
+export const showsSpeakers = ({ diarize, response_format: format }: TranscriptionOptions): boolean =>
+  format === 'diarized_json' || (diarize && (format === 'srt' || format === 'vtt'));
 
-function verbose(plain: Transcription, transcript: FileTranscript, options: Options): VerboseTranscription {
-  const { audioSeconds, sampleRate } = transcript.stream;
-  const reply: VerboseTranscription = {
-    task: 'transcribe',
-    language: options.language ?? 'und',
-    duration: audioSeconds,
-    ...plain,
+/** Options that are set, but mean nothing in the format that was asked for. */
+export function idleOptions(options: TranscriptionOptions, fields: URLSearchParams): string[] {
+  const idle = {
+    stream: options.stream && !isStreamed(options),
+    diarize: options.diarize && !showsSpeakers(options),
+    languages: options.languages.length > 0 && options.language !== undefined,
+    timestamp_granularities: fields.has('timestamp_granularities') && options.response_format !== 'verbose_json',
   };
-  if (options[GRANULARITIES].includes('word')) {
-    reply.words = wordsOf(transcript).map((word) => ({ word: word.text, ...timesOf([word], sampleRate) }));
-  }
-  if (options[GRANULARITIES].includes('segment')) {
-    reply.segments = transcript.segments.map(({ words }, id) => ({
-      id,
-      ...timesOf(words, sampleRate),
-      // As Whisper's do, a segment brings the space before it, and apps join segments with nothing between.
-      text: `${words[0]?.joined ? '' : ' '}${transcriptOf(words)}`,
-      avg_logprob: meanLogConfidence(words),
-      seek: 0,
-      tokens: [],
-      temperature: 0,
-      compression_ratio: 1,
-      no_speech_prob: 0,
-    }));
-  }
-  return reply;
-}
-
-function meanLogConfidence(words: readonly Word[]): number {
-  return words.reduce((sum, { confidence }) => sum + Math.log(Math.max(confidence, MIN_CONFIDENCE)), 0) / words.length;
+  return Object.entries(idle).flatMap(([name, is]) => (is ? [name] : []));
 }

@@ -1,4 +1,3 @@
-import type { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import busboy, { type Busboy } from 'busboy';
 import type { Config } from '../../config/schema.js';
@@ -9,7 +8,7 @@ import type { Spool } from './spool.js';
 
 /** No field that is acted on comes near this, and the rest of a long `prompt` is not needed. */
 const MAX_FIELD_BYTES = 1024;
-const MAX_PARTS = 64;
+const MAX_PARTS = 512;
 
 const badForm = (why: string): BelayError => new BelayError('BAD_REQUEST', why);
 
@@ -24,35 +23,48 @@ function parserFor({ headers }: IncomingRequest): Busboy {
   }
 }
 
-/** Reads a whole multipart form: its `file` into the spool, and its fields, whichever side of the file they are on. */
-export async function readForm(request: IncomingRequest, config: Config, spool: Spool): Promise<URLSearchParams> {
+export interface Form {
+  readonly fields: URLSearchParams;
+  /** Stored, so it can be read more than once. */
+  readonly file: AsyncIterable<Uint8Array>;
+}
+
+/**
+ * Refuses at once what the headers rule out. The function that it gives reads the whole form: its `file` into the
+ * spool, and its fields, whichever side of the file they are on.
+ */
+export function formReader(request: IncomingRequest, config: Config): (spool: Spool) => Promise<Form> {
   const parser = parserFor(request);
+  const body = uploadedBytes(request, config, MIB);
+  return (spool) => readForm(body, parser, spool);
+}
+
+async function readForm(body: AsyncIterable<Buffer>, parser: Busboy, spool: Spool): Promise<Form> {
   const fields = new URLSearchParams();
-  let stored: Promise<void> | undefined;
+  let stored: Promise<Form['file'] | undefined> | undefined;
   let failure: unknown;
-  const fail = (error: unknown): void => {
+  const fail = (error: unknown): undefined => {
     failure ??= error;
     parser.destroy();
   };
-  const broken = (error: unknown): void =>
+  const broken = (error: unknown): undefined =>
     fail(error instanceof BelayError ? error : badForm('the form is malformed, or breaks off before its end'));
-  const store = async (file: Readable): Promise<void> => {
-    for await (const bytes of file) await spool.append(bytes).catch(fail);
-  };
 
   parser.on('error', broken);
   parser.on('field', (name, value) => fields.append(name, value));
   parser.on('filesLimit', () => fail(badForm('the form has more than one file: send each in a request of its own')));
   parser.on('partsLimit', () => fail(badForm(`the form must have fewer than ${MAX_PARTS} parts`)));
   parser.on('file', (name, file) => {
+    // It may fail before the spool has begun to read it.
+    file.on('error', () => {});
     // A parser that has failed still goes through the rest of its chunk, but would never end this stream.
-    if (name === 'file' && !parser.destroyed) stored = store(file).catch(broken);
-    else file.on('error', broken).resume();
+    if (name === 'file' && !parser.destroyed) stored = spool.keep(file).catch(broken);
+    else file.resume();
   });
 
-  await pipeline(uploadedBytes(request, config, MIB), parser).catch(broken);
-  await stored;
+  await pipeline(body, parser).catch(broken);
+  const file = await stored;
   if (failure) throw failure;
-  if (!stored) throw badForm('the form has no file: send the audio as a part named "file", with a filename');
-  return fields;
+  if (!file) throw badForm('the form has no file: send the audio as a part named "file", with a filename');
+  return { fields, file };
 }

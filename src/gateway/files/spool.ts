@@ -1,95 +1,122 @@
 import type { FileHandle } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
 import { openTempFile } from '../../audio/temp-file.js';
+import type { Config } from '../../config/schema.js';
 import { BelayError } from '../../protocol/errors.js';
-import type { Services } from '../services.js';
+import type { Logger } from '../../telemetry/logger.js';
 import { MIB, tooLarge } from './body.js';
 
-/** Room on disk for one upload. It takes none until it is used. */
-export interface Spool {
-  append(bytes: Uint8Array): Promise<void>;
-  read(): AsyncIterable<Uint8Array>;
-  /** The upload as a file. One that is already here, and is wanted `asSent`, is not stored again. */
-  store(bytes: AsyncIterable<Uint8Array>, asSent: boolean): Promise<FileHandle>;
-}
+const READ_BYTES = 64 * 1024;
 
 interface StoredFile {
   readonly handle: FileHandle;
   size: number;
 }
 
-/** What one tenant's uploads hold. */
-interface Share {
-  files: number;
-  bytes: number;
-}
-
 const diskFull = (): BelayError => new BelayError('NO_CAPACITY', 'there is no room for this upload now: try again', 5);
 
-/** Holds the uploads that cannot be admitted until they have ended, within a bound for each tenant and for all (G9). */
-export class Spools {
-  readonly #services: Services;
-  readonly #shares = new Map<string, Share>();
+function diskError({ code }: NodeJS.ErrnoException): never {
+  if (code === 'ENOSPC' || code === 'EDQUOT') throw diskFull();
+  throw new BelayError(
+    'NO_CAPACITY',
+    `this gateway cannot store uploads in its TMPDIR (${code}): tell its operator`,
+    60,
+  );
+}
+
+/** Bounds the disk that uploads take, for each tenant and for all (G9). */
+export class SpoolSpace {
+  readonly config: Config;
+  readonly #byTenant = new Map<string, number>();
   #bytes = 0;
 
-  constructor(services: Services) {
-    this.#services = services;
+  constructor(config: Config) {
+    this.config = config;
   }
 
-  /** Lends a spool for as long as `use` runs. */
-  async lend<T>(tenant: string, use: (spool: Spool) => Promise<T>): Promise<T> {
-    const share = this.#shares.get(tenant) ?? { files: 0, bytes: 0 };
-    const { streams } = this.#services.tenancy.rules.limitsOf(tenant);
-    if (share.files >= streams) {
-      throw new BelayError('STREAM_LIMIT', `this tenant may have ${streams} streams and uploads at once`);
-    }
-    share.files++;
-    this.#shares.set(tenant, share);
-    const stored: StoredFile[] = [];
-    const open = async (): Promise<StoredFile> => {
-      const file = { handle: await openTempFile(), size: 0 };
-      stored.push(file);
-      return file;
-    };
+  /** Live calls and most files need no disk, so a gateway without one starts all the same. */
+  async warnIfUnusable(log: Logger): Promise<void> {
     try {
-      return await use({
-        append: async (bytes) => this.#append(stored[0] ?? (await open()), share, bytes),
-        async *read(): AsyncGenerator<Uint8Array> {
-          if (stored[0]) yield* stored[0].handle.createReadStream({ start: 0 });
-        },
-        store: async (bytes, asSent) => {
-          if (asSent && stored[0]) return stored[0].handle;
-          const file = await open();
-          for await (const piece of bytes) await this.#append(file, share, piece);
-          return file.handle;
-        },
-      });
+      await (await openTempFile()).close();
     } catch (error) {
-      throw (error as NodeJS.ErrnoException).code === 'ENOSPC' ? diskFull() : error;
-    } finally {
-      for (const { size } of stored) this.#count(share, -size);
-      if (--share.files === 0) this.#shares.delete(tenant);
-      await Promise.all(stored.map(({ handle }) => handle.close()));
+      const cause = { folder: tmpdir(), code: (error as NodeJS.ErrnoException).code };
+      log.warn(cause, 'TMPDIR cannot be written, so forms and M4A files will be refused: name a folder that can');
     }
   }
 
-  async #append(file: StoredFile, share: Share, bytes: Uint8Array): Promise<void> {
-    this.#checkRoom(file.size, share, bytes.length);
-    file.size += bytes.length;
-    this.#count(share, bytes.length);
-    await file.handle.appendFile(bytes);
-  }
-
-  #checkRoom(size: number, share: Share, more: number): void {
-    const { config } = this.#services;
-    const { maxUploadMiB, maxSpoolMiB } = config.files;
-    if (size + more > maxUploadMiB * MIB) throw tooLarge(config);
+  /** Throws if there is no room. */
+  take(tenant: string, bytes: number): void {
+    const { maxUploadMiB, maxSpoolMiB } = this.config.files;
+    const own = this.#byTenant.get(tenant) ?? 0;
     // Whatever the settings, one file of the largest size fits.
-    const fits = (bytes: number, limitMiB: number): boolean => bytes + more <= Math.max(limitMiB, maxUploadMiB) * MIB;
-    if (!fits(this.#bytes, maxSpoolMiB) || !fits(share.bytes, maxSpoolMiB / 2)) throw diskFull();
+    const fits = (held: number, limitMiB: number): boolean => held + bytes <= Math.max(limitMiB, maxUploadMiB) * MIB;
+    if (!fits(this.#bytes, maxSpoolMiB) || !fits(own, maxSpoolMiB / 2)) throw diskFull();
+    this.#byTenant.set(tenant, own + bytes);
+    this.#bytes += bytes;
   }
 
-  #count(share: Share, bytes: number): void {
-    share.bytes += bytes;
-    this.#bytes += bytes;
+  giveBack(tenant: string, bytes: number): void {
+    const own = (this.#byTenant.get(tenant) ?? 0) - bytes;
+    if (own > 0) this.#byTenant.set(tenant, own);
+    else this.#byTenant.delete(tenant);
+    this.#bytes -= bytes;
+  }
+}
+
+/** Room on disk for one upload. It takes none until it is used. */
+export class Spool {
+  readonly #space: SpoolSpace;
+  readonly #tenant: string;
+  readonly #files: StoredFile[] = [];
+  #upload: StoredFile | undefined;
+  #closed = false;
+
+  constructor(space: SpoolSpace, tenant: string) {
+    this.#space = space;
+    this.#tenant = tenant;
+  }
+
+  /** Stores the upload, unless it is already here, and gives it back as bytes that can be read again and again. */
+  async keep(bytes: AsyncIterable<Uint8Array>): Promise<AsyncIterable<Uint8Array>> {
+    this.#upload ??= await this.#write(bytes);
+    const { handle } = this.#upload;
+    return { [Symbol.asyncIterator]: () => read(handle) };
+  }
+
+  /** A file for ffmpeg. The upload is not stored twice if it is wanted `asSent`. */
+  async store(bytes: AsyncIterable<Uint8Array>, asSent: boolean): Promise<FileHandle> {
+    return (asSent && this.#upload ? this.#upload : await this.#write(bytes)).handle;
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    const files = this.#files.splice(0);
+    for (const { size } of files) this.#space.giveBack(this.#tenant, size);
+    await Promise.allSettled(files.map(({ handle }) => handle.close()));
+  }
+
+  async #write(source: AsyncIterable<Uint8Array>): Promise<StoredFile> {
+    const { config } = this.#space;
+    const file = { handle: await openTempFile().catch(diskError), size: 0 };
+    this.#files.push(file);
+    if (this.#closed) await this.close();
+    for await (const bytes of source) {
+      if (this.#closed) break;
+      if (file.size + bytes.length > config.files.maxUploadMiB * MIB) throw tooLarge(config);
+      this.#space.take(this.#tenant, bytes.length);
+      file.size += bytes.length;
+      await file.handle.appendFile(bytes).catch(diskError);
+    }
+    return file;
+  }
+}
+
+/** A read stream would close the file when it stopped. */
+async function* read(handle: FileHandle): AsyncGenerator<Uint8Array> {
+  for (let position = 0; ; ) {
+    const { buffer, bytesRead } = await handle.read(Buffer.allocUnsafe(READ_BYTES), 0, READ_BYTES, position);
+    if (bytesRead === 0) return;
+    position += bytesRead;
+    yield buffer.subarray(0, bytesRead);
   }
 }

@@ -1,120 +1,82 @@
-import { AudioError, type AudioErrorKind } from '../../audio/errors.js';
-import { decodeFile } from '../../audio/file.js';
-import type { StreamRequest } from '../../dialects/dialect.js';
-import type { FileTranscript, Segment } from '../../dialects/file-transcript.js';
-import { BelayError, type ErrorCode } from '../../protocol/errors.js';
-import type { SessionEvent } from '../../session/events.js';
-import type { Call } from '../http/route.js';
+import { channelsDiffer, type FileOptions } from '../../audio/file.js';
+import { sameLanguage } from '../../backend/languages.js';
+import { detectedLanguage, type FileTranscript } from '../../dialects/file-transcript.js';
+import type { Warning } from '../../protocol/files.js';
 import type { Services } from '../services.js';
-import { admit } from '../streams/admission.js';
-import type { TranscriptionClient } from '../streams/client.js';
-import type { Transcription } from '../streams/transcription.js';
-import type { Spool } from './spool.js';
+import type { FileJob } from './jobs.js';
+import { choosePool, detectsLanguage } from './pool-choice.js';
+import { Reading, type ReadingOrder, refusalOf } from './reading.js';
 
-const AUDIO_CODES: Record<AudioErrorKind, ErrorCode> = {
-  undecodable: 'DATA-0000',
-  unsupported: 'UNSUPPORTED_MEDIA',
-  'too-large': 'TOO_LARGE',
-  busy: 'NO_CAPACITY',
-};
-
-const refusalOf = (error: unknown): unknown =>
-  error instanceof AudioError ? new BelayError(AUDIO_CODES[error.kind], error.message) : error;
+/** What is wanted of a file, whatever its dialect. */
+export interface FileOrder extends ReadingOrder {
+  /** A speaker for each channel, if the channels differ. The file is then stored, and read twice. */
+  readonly diarize?: boolean;
+  /** Asks for the language to be detected, among these or, if there are none, among all. */
+  readonly candidates?: readonly string[] | undefined;
+  /** Those that the dialect has already found. */
+  readonly warnings?: readonly Warning[];
+}
 
 /**
- * Runs a file through a session, reading it no faster than the recognizer goes. It gives the whole transcript or
- * throws the refusal, and by then the slot, the lease and the decoder have been given back.
+ * Runs a file through a session, reading it no faster than the recognizers go. It gives the whole transcript or throws
+ * the refusal, and by then the slots, the lease, the decoder and the disk have been given back.
  */
 export async function transcribeFile(
   services: Services,
-  call: Call,
-  request: StreamRequest,
+  job: FileJob,
+  order: FileOrder,
   bytes: AsyncIterable<Uint8Array>,
-  spool: Spool,
 ): Promise<FileTranscript> {
-  const { signal } = call.request;
-  const streamEnded = new AbortController();
-  let collector: Collector | undefined;
-  const hangUp = (): void => {
-    streamEnded.abort();
-    collector?.stream.drop();
-  };
-  // As late as can be, so that what is not audio takes no slot, but before ffmpeg, so that who is refused takes none.
-  const admitted = async (): Promise<Collector> => {
-    if (collector) return collector;
-    signal.throwIfAborted();
-    collector = new Collector(await admit(services, call, request, 'file'), () => streamEnded.abort());
-    if (signal.aborted) hangUp();
-    return collector;
-  };
-  let channels = 1;
-  const blocks = decodeFile(bytes, {
-    sampleRate: services.pools.choose(request.model, request.language).config.sampleRate,
-    signal: streamEnded.signal,
-    declared: request.format,
-    // The source holds the limit, since it can refuse before it reads.
-    maxBytes: Infinity,
-    host: { owner: call.principal.tenant, store: spool.store, admit: admitted },
-    onFormat: (format) => {
-      channels = format.channels;
-    },
-  });
-  signal.addEventListener('abort', hangUp);
+  const { applicant, spool, signal } = job;
   try {
-    for await (const block of blocks) {
-      const { stream } = await admitted();
-      stream.audio(block);
-      if (!(await stream.room())) break;
+    const { request, pool } = choosePool(services, applicant.principal, order.request, order.candidates);
+    const warnings = [...(order.warnings ?? [])];
+    let audioChannels = 1;
+    const options: FileOptions = {
+      sampleRate: pool.config.sampleRate,
+      signal,
+      declared: request.format,
+      // The source holds the limit, since it can refuse before it reads.
+      maxBytes: Infinity,
+      host: { owner: applicant.principal.tenant, store: (...file) => spool.store(...file), admit: async () => {} },
+      onFormat: ({ channels }) => {
+        audioChannels = channels;
+      },
+    };
+    const source = order.diarize ? await spool.keep(bytes) : bytes;
+    const diarized = order.diarize === true && (await channelsDiffer(source, options));
+    if (order.diarize && !diarized) {
+      const message = 'speakers are told apart by channel, and this file is mono, or its channels are the same';
+      warnings.push({ parameter: 'diarize', type: 'unsupported_model', message });
     }
-    (await admitted()).stream.close();
+
+    const { candidates } = order;
+    if (candidates && candidates.length !== 1 && !detectsLanguage(pool)) {
+      warnings.push(languageWarning(`the model ${pool.name} cannot detect the language`));
+    }
+    for (const { parameter } of warnings) applicant.note.ignore(parameter);
+
+    const onWarning = (message: string): number =>
+      warnings.push({ parameter: 'file', type: 'unsupported_encoding', message });
+    const apart = diarized || request.format.multichannel === true;
+    const reading = new Reading(services, job, { ...order, request });
+    const { transcription: stream, channels } = await reading.run(source, { ...options, onWarning }, apart);
+
+    const language = request.language ?? (pool.languages?.length === 1 ? pool.languages[0] : undefined);
+    const detected = detectedLanguage(channels)?.code;
+    if (detected && candidates?.length && !candidates.some((code) => sameLanguage(code, detected))) {
+      warnings.push(languageWarning(`the language was heard as ${detected}, which is none of those given`));
+    }
+    return { stream, audioChannels, channels, diarized, language, warnings };
   } catch (error) {
-    const refusal = refusalOf(error);
-    if (!collector) throw refusal;
-    // Nobody will read the text, so no more of it is decoded. A stream that has ended keeps its own cause.
-    if (refusal instanceof BelayError) collector.stream.drop(refusal);
-    else collector.stream.fail(refusal);
-  }
-  const { stream, outcome, segments } = await admitted();
-  const error = await outcome;
-  if (error) throw error;
-  return { stream, channels, segments };
-}
-
-/** Keeps a file's words, and nothing else of its session. */
-class Collector implements TranscriptionClient {
-  readonly segments: Segment[] = [];
-  /** Null when the transcript is whole. */
-  readonly outcome: Promise<BelayError | null>;
-  readonly stream: Transcription;
-  readonly #onEnd: () => void;
-  #settle!: (error: BelayError | null) => void;
-  #inTurn = false;
-  #hole: BelayError | null = null;
-
-  constructor(stream: Transcription, onEnd: () => void) {
-    this.stream = stream;
-    this.#onEnd = onEnd;
-    this.outcome = new Promise((resolve) => {
-      this.#settle = resolve;
-    });
-    stream.start(this);
-  }
-
-  event(event: SessionEvent): void {
-    if (event.type !== 'final') return;
-    const { words, gaps, truncated, speechFinal, start, cause } = event;
-    if (words.length > 0) this.segments.push({ words, startsTurn: !this.#inTurn });
-    this.#inTurn = !speechFinal && (this.#inTurn || words.length > 0);
-    if (gaps.length === 0 && !truncated) return;
-
-    const seconds = Math.floor((gaps[0]?.start ?? start) / this.stream.sampleRate);
-    this.#hole ??= new BelayError('INCOMPLETE', `the recognizers failed ${seconds} s into the file: send it again`);
-    // At a close the stream is ending anyway, and may know a better reason.
-    if (cause !== 'close') this.stream.fail(this.#hole);
-  }
-
-  ended(error: BelayError | null): void {
-    this.#onEnd();
-    this.#settle(error ?? this.#hole);
+    throw refusalOf(error);
+  } finally {
+    await spool.close();
   }
 }
+
+const languageWarning = (message: string): Warning => ({
+  parameter: 'detect_language',
+  type: 'unsupported_language',
+  message,
+});

@@ -1,0 +1,109 @@
+// A whole transcript, in each of OpenAI's formats.
+import type {
+  DiarizedSegment,
+  DiarizedTranscription,
+  Transcription,
+  VerboseTranscription,
+} from '../../protocol/files.js';
+import { spaceBefore } from '../../protocol/spacing.js';
+import type { Word } from '../../session/events.js';
+import type { StreamFacts } from '../dialect.js';
+import { detectedLanguage, type FileTranscript, type Passage, timesOf } from '../file-transcript.js';
+import { jsonParts, type Lazy, LazyText, mapped } from '../lazy-json.js';
+import { conversation, sentencesOf, textIn, wordsIn } from '../passages.js';
+import { subtitles, type Voice } from '../subtitles.js';
+import type { TranscriptionOptions } from './file.js';
+
+/** Keeps the logarithm finite, which JSON needs. */
+const MIN_CONFIDENCE = 1e-4;
+
+type Format = TranscriptionOptions['response_format'];
+type Options = TranscriptionOptions & { readonly task: VerboseTranscription['task'] };
+
+const MEDIA_TYPES: Partial<Record<Format, string>> = { text: 'text/plain', srt: 'text/plain', vtt: 'text/vtt' };
+
+export const mediaTypeOf = (format: Format): string => MEDIA_TYPES[format] ?? 'application/json';
+
+const usageOf = ({ audioSeconds, channelCount }: StreamFacts): Transcription['usage'] => ({
+  type: 'duration',
+  seconds: Math.ceil(audioSeconds * channelCount),
+});
+
+export const sentencesIn = ({ channels, stream }: FileTranscript): Iterable<Passage> =>
+  conversation(channels.map((segments) => sentencesOf(segments, stream.sampleRate)));
+
+const speakerOf = (channel: number): string => String.fromCodePoint('A'.charCodeAt(0) + channel);
+
+export function* transcriptionParts(transcript: FileTranscript, options: Options): Generator<string> {
+  const { response_format: format } = options;
+  const text = textIn(sentencesIn(transcript));
+  const plain: Lazy<Transcription> = { text: new LazyText(text), usage: usageOf(transcript.stream) };
+  if (format === 'srt' || format === 'vtt') yield* subtitles(format, voicesIn(transcript));
+  else if (format === 'verbose_json') yield* jsonParts(verbose(plain, transcript, options));
+  else if (format === 'diarized_json') yield* jsonParts(diarized(plain, transcript));
+  else if (format === 'json') yield* jsonParts(plain);
+  else {
+    yield* text;
+    yield '\n';
+  }
+}
+
+function voicesIn({ channels, diarized, stream }: FileTranscript): Voice[] {
+  return channels.map((segments, channel) => ({
+    name: diarized ? `Speaker ${speakerOf(channel)}` : undefined,
+    words: mapped(wordsIn(segments), (word) => ({ ...word, ...timesOf([word], stream.sampleRate) })),
+  }));
+}
+
+export function diarizedSegment(sentence: Passage, index: number, sampleRate: number): Lazy<DiarizedSegment> {
+  return {
+    type: 'transcript.text.segment',
+    id: `seg_${index}`,
+    ...timesOf(sentence.words, sampleRate),
+    text: new LazyText(textIn([sentence])),
+    speaker: speakerOf(sentence.channel),
+  };
+}
+
+function diarized(plain: Lazy<Transcription>, transcript: FileTranscript): Lazy<DiarizedTranscription> {
+  const { audioSeconds, sampleRate } = transcript.stream;
+  const segments = mapped(sentencesIn(transcript), (sentence, index) => diarizedSegment(sentence, index, sampleRate));
+  return { task: 'transcribe', duration: audioSeconds, ...plain, segments };
+}
+
+function verbose(plain: Lazy<Transcription>, transcript: FileTranscript, options: Options): Lazy<VerboseTranscription> {
+  const { audioSeconds, sampleRate } = transcript.stream;
+  const words = mapped(wordsIn(sentencesIn(transcript)), (word) => ({
+    word: word.text,
+    ...timesOf([word], sampleRate),
+  }));
+  const segments = mapped(phrasesIn(transcript), ({ words }, id) => ({
+    id,
+    ...timesOf(words, sampleRate),
+    // As Whisper's do, a segment brings the space before it, and apps join segments with nothing between.
+    text: words.map((word) => spaceBefore(word) + word.text).join(''),
+    avg_logprob: meanLogConfidence(words),
+    seek: 0 as const,
+    tokens: [],
+    temperature: 0 as const,
+    compression_ratio: 1 as const,
+    no_speech_prob: 0 as const,
+  }));
+  return {
+    task: options.task,
+    language: options.language ?? detectedLanguage(transcript.channels)?.code ?? transcript.language ?? 'und',
+    duration: audioSeconds,
+    ...plain,
+    words: options.timestamp_granularities.includes('word') ? words : undefined,
+    segments: options.timestamp_granularities.includes('segment') ? segments : undefined,
+  };
+}
+
+/** Sentences that also end where a final does, so that none is long. */
+function* phrasesIn({ channels, stream }: FileTranscript): Generator<Passage> {
+  for (const segment of conversation(channels)) yield* sentencesOf([segment], stream.sampleRate);
+}
+
+function meanLogConfidence(words: readonly Word[]): number {
+  return words.reduce((sum, { confidence }) => sum + Math.log(Math.max(confidence, MIN_CONFIDENCE)), 0) / words.length;
+}

@@ -1,0 +1,44 @@
+import type { Services } from '../services.js';
+import type { Applicant } from '../streams/admission.js';
+import { leaving } from '../streams/endings.js';
+import { FileQueue, type Permit } from './queue.js';
+import { Spool, SpoolSpace } from './spool.js';
+
+/** One file's place in a gateway, from before its first byte until its transcript has been sent. */
+export interface FileJob {
+  readonly applicant: Applicant;
+  /** Nobody wants the transcript any more. */
+  readonly signal: AbortSignal;
+  readonly permit: Permit;
+  readonly spool: Spool;
+}
+
+/** The memory and the disk that all of a gateway's files share. It knows nothing of HTTP. */
+export class FileJobs {
+  readonly #services: Services;
+  readonly #queue: FileQueue;
+  readonly #space: SpoolSpace;
+
+  constructor(services: Services) {
+    this.#services = services;
+    this.#queue = new FileQueue(services);
+    this.#space = new SpoolSpace(services.config);
+    void this.#space.warnIfUnusable(services.log);
+  }
+
+  /**
+   * Waits for the file's turn, or throws the refusal. The job holds its place until `finished` resolves. A drain turns
+   * away new files only: one that has begun to come, or to wait, is served.
+   */
+  async open(applicant: Applicant, signal: AbortSignal, finished: Promise<void>): Promise<FileJob> {
+    if (this.#services.draining) throw leaving();
+    const { tenant } = applicant.principal;
+    const permit = await this.#queue.enter(tenant, signal);
+    const spool = new Spool(this.#space, tenant);
+    void finished.then(() => {
+      permit.release();
+      return spool.close();
+    });
+    return { applicant, signal, permit, spool };
+  }
+}

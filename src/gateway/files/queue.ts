@@ -1,0 +1,176 @@
+import { BelayError } from '../../protocol/errors.js';
+import type { Services } from '../services.js';
+import type { Account } from '../streams/budget.js';
+import { MIB } from './body.js';
+
+/** What a running file holds besides its audio and words: the last read of its body, and its decoder. */
+const OVERHEAD_BYTES = MIB;
+/** Set aside for audio from the start, or a burst of files would all be let in before any had grown. */
+const AUDIO_RESERVE_BYTES = MIB;
+/** Files get this much of each budget. A tenant with none running may start one until `FIRST_FILE_SHARE`. */
+const SHARE = 1 / 2;
+const FIRST_FILE_SHARE = 3 / 4;
+/** Each holds one read of its body. */
+const MAX_WAITING = 2000;
+
+/** A file's right to run, and to hold memory. */
+export interface Permit {
+  /** Says what the file holds now. */
+  hold(audioBytes: number, wordBytes: number): void;
+  /** Resolves when it may read more, or when `signal` fires. */
+  room(signal: AbortSignal): Promise<void>;
+  /** Fires if its words alone pass a budget. */
+  readonly overBudget: AbortSignal;
+  release(): void;
+}
+
+interface Running {
+  bytes: number;
+  /** Set while it waits for room. */
+  wake?: (() => void) | undefined;
+}
+
+interface TenantFiles {
+  readonly name: string;
+  readonly budgetMiB: number;
+  bytes: number;
+  readonly running: Set<Running>;
+  /** In the order of arrival. */
+  readonly waiting: Set<() => void>;
+}
+
+/**
+ * Keeps files within half of each memory budget by making them wait, so that they neither are evicted nor crowd out
+ * calls (G9, G10). A file that has not started is not read at all. Once the share is full, only each tenant's largest
+ * file goes on, and makes room by ending.
+ */
+export class FileQueue {
+  readonly #services: Pick<Services, 'config' | 'budget' | 'tenancy'>;
+  readonly #tenants = new Map<string, TenantFiles>();
+  #bytes = 0;
+  #waiting = 0;
+
+  constructor(services: Pick<Services, 'config' | 'budget' | 'tenancy'>) {
+    this.#services = services;
+  }
+
+  /** Waits for the file's turn. It throws a refusal at once, and the signal's reason when that fires. */
+  async enter(name: string, signal: AbortSignal): Promise<Permit> {
+    signal.throwIfAborted();
+    const { streams, maxBufferedMiB: budgetMiB } = this.#services.tenancy.rules.limitsOf(name);
+    const tenant = this.#tenants.get(name) ?? { name, budgetMiB, bytes: 0, running: new Set(), waiting: new Set() };
+    if (tenant.running.size + tenant.waiting.size >= streams) {
+      throw new BelayError('STREAM_LIMIT', `this tenant may have ${streams} streams and uploads at once`);
+    }
+    if (this.#waiting >= MAX_WAITING && !this.#mayStart(tenant)) {
+      throw new BelayError('NO_CAPACITY', `${MAX_WAITING} uploads are already waiting here: try again`, 5);
+    }
+    this.#tenants.set(name, tenant);
+    return new Promise((resolve, reject) => {
+      const stopWaiting = (): void => {
+        signal.removeEventListener('abort', leave);
+        tenant.waiting.delete(start);
+        this.#waiting--;
+      };
+      const start = (): void => {
+        stopWaiting();
+        resolve(this.#permit(tenant));
+      };
+      const leave = (): void => {
+        stopWaiting();
+        this.#forgetIfIdle(tenant);
+        reject(signal.reason);
+      };
+      signal.addEventListener('abort', leave);
+      tenant.waiting.add(start);
+      this.#waiting++;
+      this.#advance();
+    });
+  }
+
+  #permit(tenant: TenantFiles): Permit {
+    const file: Running = { bytes: 0 };
+    const overBudget = new AbortController();
+    // The audio is on its transcription's account. A budget too small for the overhead still has to take one file.
+    const overhead = Math.min(OVERHEAD_BYTES, (tenant.budgetMiB * MIB) / 8);
+    const fail = (): void =>
+      overBudget.abort(
+        new BelayError('TOO_LARGE', 'the transcript is too long for the memory allowed: split the file'),
+      );
+    const holder = { backlogBytes: 0, live: false, fail };
+    const account: Account = this.#services.budget.open(holder, tenant.name, tenant.budgetMiB);
+    const hold = (audioBytes: number, wordBytes: number): void => {
+      if (!tenant.running.has(file)) return;
+      account.update(overhead + wordBytes);
+      this.#resize(tenant, file, OVERHEAD_BYTES + Math.max(audioBytes, AUDIO_RESERVE_BYTES) + wordBytes);
+    };
+    tenant.running.add(file);
+    hold(0, 0);
+    return {
+      hold,
+      overBudget: overBudget.signal,
+      room: (signal) => this.#room(tenant, file, signal),
+      release: () => {
+        if (!tenant.running.delete(file)) return;
+        account.close();
+        this.#resize(tenant, file, 0);
+        this.#forgetIfIdle(tenant);
+      },
+    };
+  }
+
+  async #room(tenant: TenantFiles, file: Running, signal: AbortSignal): Promise<void> {
+    if (signal.aborted || this.#mayRead(tenant, file)) return;
+    await new Promise<void>((resolve) => {
+      const wake = (): void => {
+        signal.removeEventListener('abort', wake);
+        file.wake = undefined;
+        resolve();
+      };
+      signal.addEventListener('abort', wake);
+      file.wake = wake;
+      this.#advance();
+    });
+  }
+
+  #resize(tenant: TenantFiles, file: Running, bytes: number): void {
+    const more = bytes - file.bytes;
+    file.bytes = bytes;
+    tenant.bytes += more;
+    this.#bytes += more;
+    if (more < 0) this.#advance();
+  }
+
+  /** Running files come first. Of those that wait, the tenant with the fewest running does. */
+  #advance(): void {
+    const tenants = [...this.#tenants.values()];
+    for (const tenant of tenants) {
+      for (const file of tenant.running) if (file.wake && this.#mayRead(tenant, file)) file.wake();
+    }
+    for (;;) {
+      const ready = tenants.filter((tenant) => tenant.waiting.size > 0 && this.#mayStart(tenant));
+      const [start] = ready.sort((a, b) => a.running.size - b.running.size)[0]?.waiting ?? [];
+      if (!start) return;
+      start();
+    }
+  }
+
+  #mayRead(tenant: TenantFiles, file: Running): boolean {
+    return this.#fits(tenant, 0) || file === [...tenant.running].reduce((a, b) => (b.bytes > a.bytes ? b : a), file);
+  }
+
+  #mayStart(tenant: TenantFiles): boolean {
+    // With room to grow, so that the last one in does not stop all the others.
+    if (tenant.running.size > 0) return this.#fits(tenant, 2 * (OVERHEAD_BYTES + AUDIO_RESERVE_BYTES));
+    return this.#bytes < FIRST_FILE_SHARE * this.#services.config.limits.maxBufferedMiB * MIB;
+  }
+
+  #fits(tenant: TenantFiles, more: number): boolean {
+    const { maxBufferedMiB } = this.#services.config.limits;
+    return tenant.bytes + more <= SHARE * tenant.budgetMiB * MIB && this.#bytes + more <= SHARE * maxBufferedMiB * MIB;
+  }
+
+  #forgetIfIdle({ name, running, waiting }: TenantFiles): void {
+    if (running.size + waiting.size === 0) this.#tenants.delete(name);
+  }
+}

@@ -1,0 +1,96 @@
+import { AudioError, type AudioErrorKind } from '../../audio/errors.js';
+import { decodeChannels, decodeFile, type FileOptions } from '../../audio/file.js';
+import type { StreamFacts } from '../../dialects/dialect.js';
+import type { Segment } from '../../dialects/file-transcript.js';
+import { BelayError, type ErrorCode } from '../../protocol/errors.js';
+import type { Services } from '../services.js';
+import { admit } from '../streams/admission.js';
+import { Collector } from './collector.js';
+import type { FileJob } from './jobs.js';
+import type { FileRequest } from './pool-choice.js';
+
+const AUDIO_CODES: Record<AudioErrorKind, ErrorCode> = {
+  undecodable: 'DATA-0000',
+  unsupported: 'UNSUPPORTED_MEDIA',
+  'too-large': 'TOO_LARGE',
+};
+
+export const refusalOf = (error: unknown): unknown =>
+  error instanceof AudioError ? new BelayError(AUDIO_CODES[error.kind], error.message) : error;
+
+export interface ReadingOrder {
+  readonly request: FileRequest;
+  /** Is given each segment as it is ready. Returns true if it sent it on: the file is then metered even if it fails. */
+  onSegment?(segment: Segment, stream: StreamFacts): boolean;
+}
+
+/** Feeds one file's audio to a transcription, which it opens as late as it can: what is not audio takes no slot. */
+export class Reading {
+  readonly #services: Services;
+  readonly #job: FileJob;
+  readonly #order: ReadingOrder;
+  readonly #stopped = new AbortController();
+  #collector: Collector | undefined;
+  #delivered = false;
+
+  constructor(services: Services, job: FileJob, order: ReadingOrder) {
+    this.#services = services;
+    this.#job = job;
+    this.#order = order;
+  }
+
+  async run(source: AsyncIterable<Uint8Array>, given: FileOptions, apart: boolean): Promise<Collector> {
+    const { signal, permit } = this.#job;
+    const hangUp = (): void => this.#stop(signal.reason);
+    signal.addEventListener('abort', hangUp);
+    permit.overBudget.addEventListener('abort', () => this.#stop(permit.overBudget.reason));
+    // Admitting before ffmpeg spares a process for who is refused, but only ffmpeg can count some files' channels.
+    const host = given.host && { ...given.host, admit: async () => apart || this.#admitted(1) };
+    const options = { ...given, host, signal: this.#stopped.signal };
+    try {
+      signal.throwIfAborted();
+      for await (const block of apart ? decodeChannels(source, options) : decodeFile(source, options)) {
+        const blocks = Array.isArray(block) ? block : [block];
+        const collector = await this.#admitted(blocks.length);
+        collector.audio(blocks);
+        await permit.room(this.#stopped.signal);
+        if (!(await collector.transcription.room())) break;
+      }
+      (await this.#admitted(1)).transcription.close();
+    } catch (error) {
+      if (!this.#collector) throw error;
+      this.#stop(refusalOf(error));
+    }
+    const collector = await this.#admitted(1);
+    const error = await collector.outcome;
+    if (error) throw error;
+    return collector;
+  }
+
+  async #admitted(channelCount: number): Promise<Collector> {
+    if (this.#collector) return this.#collector;
+    const { applicant, permit } = this.#job;
+    const { signal } = this.#stopped;
+    signal.throwIfAborted();
+    const transcription = await admit(this.#services, applicant, { ...this.#order.request, channelCount }, 'file');
+    this.#collector = new Collector(transcription, {
+      permit,
+      segment: (segment) => {
+        if (this.#order.onSegment?.(segment, transcription)) this.#delivered = true;
+      },
+      ended: () => this.#stopped.abort(),
+    });
+    if (signal.aborted) this.#stop(signal.reason);
+    return this.#collector;
+  }
+
+  /** Nobody will read the text, so no more of it is decoded. A transcription that has ended keeps its own cause. */
+  #stop(cause: unknown): void {
+    this.#stopped.abort(cause);
+    const transcription = this.#collector?.transcription;
+    if (this.#job.signal.aborted) transcription?.drop();
+    else if (!(cause instanceof BelayError)) transcription?.fail(cause);
+    else if (this.#delivered) transcription?.drop(cause);
+    else transcription?.refuse(cause);
+  }
+}

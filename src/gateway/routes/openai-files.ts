@@ -1,0 +1,129 @@
+import { PassThrough } from 'node:stream';
+import { setImmediate } from 'node:timers/promises';
+import { z } from 'zod';
+import { ignoredWarnings, warningHeaders } from '../../dialects/file-warnings.js';
+import {
+  idleOptions,
+  isStreamed,
+  openAiErrors,
+  settingsIn,
+  showsSpeakers,
+  type TranscriptionOptions,
+  transcriptionOptions,
+} from '../../dialects/openai/file.js';
+import { TranscriptEvents } from '../../dialects/openai/file-events.js';
+import { mediaTypeOf, sentencesIn, transcriptionParts } from '../../dialects/openai/file-reply.js';
+import { refuseMisleading } from '../../dialects/options.js';
+import { sentencesOf } from '../../dialects/passages.js';
+import { audioFile, diarizedTranscription, transcription, verboseTranscription } from '../../protocol/files.js';
+import { toClientError } from '../client-error.js';
+import { formReader } from '../files/form.js';
+import type { FileJob, FileJobs } from '../files/jobs.js';
+import { type FileOrder, transcribeFile } from '../files/transcribe.js';
+import { parsedOptions, withoutBrackets } from '../http/options.js';
+import { type Route, route } from '../http/route.js';
+import { slicedBody } from '../http/sliced-body.js';
+import type { Reply } from '../http/transport.js';
+import type { Services } from '../services.js';
+
+const TASKS = {
+  transcribe: { path: '/v1/audio/transcriptions', summary: "Transcribe a file, in OpenAI's API" },
+  translate: { path: '/v1/audio/translations', summary: "Translate a file into English, in OpenAI's API" },
+};
+
+/** OpenAI's own clients send the file before the options that choose its pool, so it waits on disk for them. */
+export function openAiFileRoute(services: Services, jobs: FileJobs, task: keyof typeof TASKS): Route {
+  return route({
+    ...TASKS[task],
+    method: 'POST',
+    port: 'public',
+    scope: 'stt:listen',
+    // Some clients can add to the URL but not to the form.
+    query: transcriptionOptions,
+    upload: { 'multipart/form-data': transcriptionOptions.extend({ file: audioFile }) },
+    replies: {
+      200: {
+        description: 'The whole transcript, as `response_format` asks. SRT is text/plain',
+        content: {
+          'application/json': z.union([transcription, verboseTranscription, diarizedTranscription]),
+          'text/plain': z.string(),
+          'text/vtt': z.string(),
+          'text/event-stream': z.string(),
+        },
+      },
+    },
+    errors: openAiErrors,
+    async handle(call) {
+      const { request } = call;
+      const readForm = formReader(request, services.config);
+      const job = await jobs.open(call, request.signal, request.finished);
+      const { fields, file } = await readForm(job.spool);
+      const given = settingsIn(withoutBrackets([...request.search, ...fields]));
+      refuseMisleading(given);
+      const options = parsedOptions(transcriptionOptions, given);
+      call.note.read(settingsIn(fields), transcriptionOptions);
+      const order = orderOf(options, given, task);
+      if (isStreamed(options)) return streamed(services, job, order, file);
+
+      const transcript = await transcribeFile(services, job, order, file);
+      return {
+        status: 200,
+        headers: {
+          'content-type': `${mediaTypeOf(options.response_format)}; charset=utf-8`,
+          ...warningHeaders(transcript.warnings),
+        },
+        body: await slicedBody(() => transcriptionParts(transcript, { ...options, task })),
+      };
+    },
+  });
+}
+
+function orderOf(options: TranscriptionOptions, given: URLSearchParams, task: keyof typeof TASKS): FileOrder {
+  const { model, language, languages } = options;
+  return {
+    request: { model, language, format: {}, task: task === 'translate' ? task : undefined },
+    diarize: showsSpeakers(options),
+    candidates: language === undefined && languages.length > 0 ? languages : undefined,
+    warnings: ignoredWarnings(given, transcriptionOptions, idleOptions(options, given)),
+  };
+}
+
+/** The 200 waits for the first text, so that a file which fails before then gets its proper status. */
+function streamed(services: Services, job: FileJob, order: FileOrder, file: AsyncIterable<Uint8Array>): Promise<Reply> {
+  const writer = new TranscriptEvents(order.diarize === true);
+  const events = new PassThrough({ objectMode: true });
+  return new Promise((resolve, reject) => {
+    let begun = false;
+    const send = (event: string, warnings = order.warnings ?? []): void => {
+      events.write(event);
+      if (begun) return;
+      begun = true;
+      const headers = { 'cache-control': 'no-cache', 'x-accel-buffering': 'no', ...warningHeaders(warnings) };
+      resolve({
+        status: 200,
+        headers: { 'content-type': 'text/event-stream; charset=utf-8', ...headers },
+        body: { events },
+      });
+    };
+    const onSegment: FileOrder['onSegment'] = (segment, { channelCount, sampleRate }) => {
+      // Channels are decoded at their own paces, so their order is known only at the end.
+      if (channelCount > 1) return false;
+      for (const sentence of sentencesOf([segment], sampleRate)) send(writer.sentence(sentence, sampleRate));
+      return true;
+    };
+    transcribeFile(services, job, { ...order, onSegment }, file)
+      .then(async (transcript) => {
+        const { stream, warnings } = transcript;
+        for (const sentence of stream.channelCount > 1 ? sentencesIn(transcript) : []) {
+          send(writer.sentence(sentence, stream.sampleRate), warnings);
+          await setImmediate();
+        }
+        send(writer.done(transcript), warnings);
+      })
+      .catch((error: unknown) => {
+        if (!begun) reject(error);
+        else if (!job.signal.aborted) send(writer.failed(toClientError(error, services.log)));
+      })
+      .finally(() => events.end());
+  });
+}
