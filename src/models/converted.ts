@@ -9,7 +9,7 @@ import { BadCheckpoint } from './whisper/checkpoint-files.js';
 /** Written beside a converted model, since its checksums are not known in advance. */
 const RECORD = 'source.json';
 /** Raise it when conversion changes what it writes, so that cached models are made again. */
-export const CONVERTER = 1;
+export const CONVERTER = 2;
 const recordSchema = z.object({
   converter: z.int().min(CONVERTER),
   version: z.string().optional(),

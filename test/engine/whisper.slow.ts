@@ -39,7 +39,8 @@ describe.skipIf(!installed('ffmpeg'))('Whisper', () => {
 
   test("keeps count of a card's ones", async () => {
     const card = joined(english('digits/4'), ...Array(15).fill(english('digits/1')));
-    expect((await decode(card)).text.replace(/\W/g, '')).toBe('4111111111111111');
+    // It may spell some of them out.
+    expect((await decode(card)).text.replace(/one/gi, '1').replace(/\W/g, '')).toBe('4111111111111111');
   });
 
   test.for([

@@ -63,7 +63,8 @@ export function readGeneration(folder: string, config: Architecture): Generation
     transcribe,
     noTimestamps,
     languages,
-    suppressed: given.suppress_tokens ?? config.suppress_tokens ?? [],
+    // The list also holds brackets. Without them Whisper cannot write "[Music]", and invents a sentence in its place.
+    suppressed: (given.suppress_tokens ?? config.suppress_tokens ?? []).filter((id) => id >= start - 1),
     alignmentHeads: usableHeads(given.alignment_heads ?? [], config),
   };
 }
