@@ -3,6 +3,7 @@ import { dirname, resolve } from 'node:path';
 import stripJsonComments from 'strip-json-comments';
 import { type Document, isNode, LineCounter, parseDocument } from 'yaml';
 import type { z } from 'zod';
+import { parseUnquoting } from './quoted-values.js';
 import { type Config, configSchema } from './schema.js';
 
 type Path = readonly PropertyKey[];
@@ -10,26 +11,40 @@ type Path = readonly PropertyKey[];
 /** Reads a YAML or JSON file. Any mistake is thrown as one line that says where it is. */
 export function loadConfig(file: string, env: NodeJS.ProcessEnv = process.env): Config {
   const lines = new LineCounter();
-  const text = readText(file);
+  // YAML counts a lone CR as a line end, and the parser does not.
+  const text = readText(file).replace(/\r\n?/g, '\n');
   // JSON is YAML, but for the comments that editors allow in it.
   const source = /\.jsonc?$/i.test(file) ? stripJsonComments(text) : text;
   const document = parseDocument(source, { lineCounter: lines, merge: true, prettyErrors: false, stringKeys: true });
   const [syntax] = document.errors;
-  if (syntax) throw new Error(`${file}:${lines.linePos(syntax.pos[0]).line}: ${syntax.message}`);
+  if (syntax)
+    throw pasteFault(file, source) ?? new Error(`${file}:${lines.linePos(syntax.pos[0]).line}: ${syntax.message}`);
 
   const locate = (path: Path): string => {
     const node = document.getIn(path, true);
     if (isNode(node) && node.range) return `${file}:${lines.linePos(node.range[0]).line}`;
     return path.length > 1 ? locate(path.slice(0, -1)) : file;
   };
-  const parsed = configSchema.safeParse(settingsOf(document, file), { reportInput: true });
+  const parsed = parseUnquoting(configSchema, settingsOf(document, file));
   if (!parsed.success) {
+    const pasted = pasteFault(file, source);
+    if (pasted) throw pasted;
     // A misspelt key also leaves a required one missing, and the spelling is the cause.
     const { issues } = parsed.error;
-    const { path, message } = explain(issues.find(({ code }) => code === 'unrecognized_keys') ?? issues[0]);
+    const { path, message } = describeIssue(issues.find(({ code }) => code === 'unrecognized_keys') ?? issues[0]);
     throw new Error(`${locate(path)}: ${path.length > 0 ? `${path.join('.')}: ` : ''}${message}`.replace(/\s+/g, ' '));
   }
   return complete(parsed.data, dirname(file), env);
+}
+
+/** What a copy from a web page brings along. The parser's own messages for these name other causes. */
+function pasteFault(file: string, source: string): Error | undefined {
+  for (const [index, line] of source.split('\n').entries()) {
+    const place = `${file}:${index + 1}`;
+    if (line.startsWith('```')) return new Error(`${place}: this line is a Markdown code fence: remove it`);
+    if (/^[^#"']*\u00a0/.test(line)) return new Error(`${place}: this line has a no-break space: type a plain one`);
+  }
+  return undefined;
 }
 
 function readText(file: string): string {
@@ -53,7 +68,7 @@ function settingsOf(document: Document, file: string): unknown {
   }
 }
 
-function explain(issue: z.core.$ZodIssue | undefined): { path: Path; message: string } {
+function describeIssue(issue: z.core.$ZodIssue | undefined): { path: Path; message: string } {
   const path = issue?.path ?? [];
   if (issue?.code === 'unrecognized_keys') {
     return { path: [...path, ...issue.keys.slice(0, 1)], message: 'unknown key: correct its spelling or remove it' };
