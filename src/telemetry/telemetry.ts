@@ -1,4 +1,5 @@
 import { metrics } from '@opentelemetry/api';
+import { getBooleanFromEnv, getStringListFromEnv } from '@opentelemetry/core';
 import { PrometheusExporter, PrometheusSerializer } from '@opentelemetry/exporter-prometheus';
 import { MeterProvider } from '@opentelemetry/sdk-metrics';
 import type { Logger } from './logger.js';
@@ -17,25 +18,27 @@ export interface Telemetry {
   shutdown(): Promise<void>;
 }
 
-/** Whether the environment names somewhere to send a signal. Left alone, the SDK would send to localhost. */
-function exported(signal: 'TRACES' | 'METRICS'): boolean {
+/** The exporters that the environment asks for, in a list with commas and in any case. */
+function exportersOf(signal: 'TRACES' | 'METRICS'): string[] {
   const { env } = process;
-  if (env.OTEL_SDK_DISABLED?.toLowerCase() === 'true') return false;
-  const exporter = env[`OTEL_${signal}_EXPORTER`] || 'otlp';
-  if (exporter !== 'otlp') return signal === 'TRACES' && exporter !== 'none';
-  return Boolean(env.OTEL_EXPORTER_OTLP_ENDPOINT || env[`OTEL_EXPORTER_OTLP_${signal}_ENDPOINT`]);
+  const named = getStringListFromEnv(`OTEL_${signal}_EXPORTER`)?.map((name) => name.toLowerCase());
+  if (getBooleanFromEnv('OTEL_SDK_DISABLED') || named?.includes('none')) return [];
+  // `/metrics` is always served.
+  if (named?.length) return named.filter((name) => name !== 'prometheus');
+  // Left alone, the SDK would send to localhost when nobody asked for it.
+  return env.OTEL_EXPORTER_OTLP_ENDPOINT || env[`OTEL_EXPORTER_OTLP_${signal}_ENDPOINT`] ? ['otlp'] : [];
 }
 
 /** Installs the process's global providers. Call it once, before `metrics.getMeter`. */
 export async function startTelemetry(service: string, log: Logger): Promise<Telemetry> {
   const scraped = new PrometheusExporter({ preventServerStart: true });
-  const signals = { traces: exported('TRACES'), metrics: exported('METRICS') };
+  const signals = { traces: exportersOf('TRACES'), metrics: exportersOf('METRICS') };
 
   let provider: { shutdown(): Promise<void> };
-  if (signals.traces || signals.metrics) {
+  if (signals.traces.length > 0 || signals.metrics.length > 0) {
     // The SDK and its exporters are slow to load, so only a process that exports pays for them.
     const { startSdk } = await import('./sdk.js');
-    provider = await startSdk(service, scraped, signals);
+    provider = await startSdk(service, scraped, signals, log);
   } else {
     const meters = new MeterProvider({ readers: [scraped] });
     metrics.setGlobalMeterProvider(meters);
