@@ -9,6 +9,15 @@ const MAX_HEADER_BYTES = 32_768;
 /** Whether this Node runs the repack, and not the makers' own build. */
 export const IS_REPACK = Number.parseInt(process.versions.node, 10) < 22;
 
+function adviceFor(missing: boolean): string {
+  if (IS_REPACK) return 'install again with optional dependencies, on Node 20, 22 or 24';
+  if (!missing) return 'it needs Node 22 or 24 and glibc 2.38 or later; or use Node 20';
+  return (
+    'it was not installed. It comes from GitHub, and npm 12 skips git dependencies in silence: install again with ' +
+    '--allow-git=all, with optional dependencies, and with git and GitHub in reach; or use Node 20'
+  );
+}
+
 /**
  * Loads uWebSockets.js: its makers' build on Node 22 and later, and Truffle's repack of 20.30 on Node 20. The repack's
  * binary is named outright, because its entry point falls back on an imitation when the binary does not load.
@@ -20,10 +29,7 @@ export function loadAddon(): typeof Addon {
   try {
     return createRequire(import.meta.url)(IS_REPACK ? repack : 'uWebSockets.js');
   } catch (cause) {
-    const needs = IS_REPACK
-      ? 'on Node 20, 22 or 24'
-      : 'on glibc 2.38 or later, with GitHub in reach and with --allow-git=all, since npm 12 skips packages from git unless told; or use Node 20';
-    const fix = `install again with optional dependencies, ${needs}`;
+    const fix = adviceFor((cause as NodeJS.ErrnoException).code === 'MODULE_NOT_FOUND');
     throw new Error(`uWebSockets.js does not load on Node ${versions.node} (${platform} ${arch}): ${fix}`, { cause });
   }
 }
