@@ -14,3 +14,6 @@ export class AudioError extends Error {
     this.kind = kind;
   }
 }
+
+export const notLive = (format: string): AudioError =>
+  new AudioError('unsupported', `${format} cannot be decoded live: send PCM, WAV, WebM/Opus or Ogg/Opus`);

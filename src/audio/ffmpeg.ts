@@ -12,6 +12,18 @@ const STALL_MS = 60_000;
 /** Up to this score, ffmpeg itself calls its choice of a format a possible misdetection. */
 const DOUBTFUL_SCORE = 25;
 
+const COMPLAINT = /\[(error|fatal)\]|corrupt/gi;
+/** ffmpeg's AMR decoders complain of each frame of silence, so there only the container's complaints count. */
+const AMR_COMPLAINT = /partial file|packet corrupt/gi;
+
+/** One of a stored file's audio tracks. */
+export interface AudioTrack {
+  readonly index: number;
+  readonly codec: string;
+  /** Its stated length, or zero. */
+  readonly seconds: number;
+}
+
 type Source = FileHandle | AsyncIterable<Uint8Array>;
 
 /** How a process ended. It is filled in as the process runs. */
@@ -27,6 +39,7 @@ interface Run {
   readonly name: string;
   readonly signal: AbortSignal | undefined;
   readonly outcome: Outcome;
+  readonly complaint?: RegExp;
 }
 
 /** The process is given the file's bytes on its standard input, and no demuxer that could open anything else. */
@@ -50,7 +63,8 @@ async function feed(source: AsyncIterable<Uint8Array>, stdin: Writable, progress
   stdin.end();
 }
 
-async function* run(program: string, flags: string[], { source, name, signal, outcome }: Run): AsyncGenerator<Buffer> {
+async function* run(program: string, flags: string[], job: Run): AsyncGenerator<Buffer> {
+  const { source, name, signal, outcome, complaint = COMPLAINT } = job;
   const seekable = 'fd' in source;
   const child = spawn(program, flags, {
     stdio: [seekable ? source.fd : 'pipe', 'pipe', 'pipe'],
@@ -60,7 +74,7 @@ async function* run(program: string, flags: string[], { source, name, signal, ou
     new Promise((resolve) => child.on('error', resolve).on(event, resolve));
   const [exited, logRead] = [ended('exit'), ended('close')];
   child.stderr?.on('data', (text: Buffer) => {
-    outcome.complaints += text.toString('latin1').match(/\[(error|fatal)\]|corrupt/gi)?.length ?? 0;
+    outcome.complaints += text.toString('latin1').match(complaint)?.length ?? 0;
   });
   const stdout = child.stdout as Readable;
   if (signal) addAbortSignal(signal, stdout);
@@ -97,27 +111,32 @@ async function* run(program: string, flags: string[], { source, name, signal, ou
   }
 }
 
-/** Converts a file to a stream of WAV. With no `stream` named, ffmpeg takes the default audio track. */
+/** Converts a file to a stream of WAV. With no `track` named, ffmpeg takes the default one. */
 export function transcode(
-  job: Run & { format: FileFormat; sampleRate: number; stream?: number | undefined },
+  job: Run & { format: FileFormat; sampleRate: number; track: AudioTrack | undefined },
 ): AsyncGenerator<Buffer> {
+  const { source, format, track } = job;
+  const isAmr = track?.codec.startsWith('amr');
+  // AMR's silence is put back by its timestamps. Others get fresh ones, since those of an edited file may step back.
+  const filter = isAmr ? 'aresample=async=1:min_hard_comp=0.01:first_pts=0' : 'asetpts=N/SR/TB';
   const flags = [
-    ['-nostdin', '-timelimit', `${MAX_CPU_SECONDS}`, ...inputFlags(job.source, job.format)],
-    job.stream === undefined ? ['-vn', '-sn', '-dn'] : ['-map', `0:${job.stream}`],
-    // Fresh timestamps, since those of a chained or edited file may step back.
-    ['-map_metadata', '-1', '-filter_threads', '1', '-af', 'asetpts=N/SR/TB'],
+    ['-nostdin', '-timelimit', `${MAX_CPU_SECONDS}`, '-max_error_rate', '1'],
+    format.bigEndian && track?.codec.endsWith('le') ? ['-c:a', track.codec.replace(/le$/, 'be')] : [],
+    inputFlags(source, format),
+    track ? ['-map', `0:${track.index}`] : ['-vn', '-sn', '-dn'],
+    ['-map_metadata', '-1', '-filter_threads', '1', '-af', filter],
     ['-ar', `${job.sampleRate}`, '-c:a', 'pcm_s16le', '-f', 'wav', 'pipe:1'],
   ];
-  return run('ffmpeg', flags.flat(), job);
+  return run('ffmpeg', flags.flat(), { ...job, complaint: isAmr ? AMR_COMPLAINT : COMPLAINT });
 }
 
 interface Probed {
   format?: { format_name: string; probe_score: number; duration?: string };
-  streams?: { index: number; duration?: string; disposition?: { default: number } }[];
+  streams?: { index: number; codec_name?: string; duration?: string; disposition?: { default: number } }[];
 }
 
 async function probe(source: Source, format: FileFormat | undefined, signal: AbortSignal | undefined): Promise<Probed> {
-  const entries = 'format=format_name,probe_score,duration:stream=index,duration:stream_disposition=default';
+  const entries = 'format=format_name,probe_score,duration:stream=index,codec_name,duration:stream_disposition=default';
   const flags = [...inputFlags(source, format), '-select_streams', 'a', '-show_entries', entries, '-of', 'json'];
   const outcome = { failed: false, complaints: 0 };
   let json = '';
@@ -138,16 +157,16 @@ export async function probeFormat(head: Buffer, signal: AbortSignal | undefined)
   return format && demuxer && format.probe_score > DOUBTFUL_SCORE ? { name: demuxer, demuxer } : undefined;
 }
 
-/** The audio track that a player would choose, with its stated length or zero, and how many there are. */
+/** The audio track that a player would choose, and how many there are. */
 export async function probeAudio(
   file: FileHandle,
   format: FileFormat,
   signal: AbortSignal | undefined,
-): Promise<{ stream: number; seconds: number; tracks: number }> {
+): Promise<{ track: AudioTrack; tracks: number }> {
   const probed = await probe(file, format, signal);
   if (!probed.streams) throw new AudioError('undecodable', `the ${format.name} file is damaged or breaks off`);
   const chosen = probed.streams.find(({ disposition }) => disposition?.default) ?? probed.streams[0];
   if (!chosen) throw new AudioError('undecodable', `the ${format.name} file has no audio track`);
   const seconds = Number(chosen.duration ?? probed.format?.duration ?? 0);
-  return { stream: chosen.index, seconds, tracks: probed.streams.length };
+  return { track: { index: chosen.index, codec: chosen.codec_name ?? '', seconds }, tracks: probed.streams.length };
 }

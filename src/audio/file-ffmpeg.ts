@@ -2,7 +2,7 @@ import { type FileHandle, writeFile } from 'node:fs/promises';
 import type { Track } from './container.js';
 import { type ContainerName, ContainerReader, type Flaws, isContainerName, NO_FLAWS } from './container-reader.js';
 import { AudioError } from './errors.js';
-import { probeAudio, transcode } from './ffmpeg.js';
+import { type AudioTrack, probeAudio, transcode } from './ffmpeg.js';
 import { takeTurn } from './ffmpeg-turns.js';
 import type { FileOptions } from './file-options.js';
 import type { FileOutput } from './file-output.js';
@@ -65,11 +65,11 @@ export interface FfmpegJob {
 async function* convert(
   source: FileHandle | AsyncIterable<Uint8Array>,
   { format, options, output }: FfmpegJob,
-  stream?: number,
+  track?: AudioTrack,
 ): AsyncGenerator<Int16Array[], number> {
   const { sampleRate, signal, declared } = options;
   const outcome = { failed: false, complaints: 0 };
-  const wav = transcode({ source, format, name: format.name, stream, sampleRate, signal, outcome });
+  const wav = transcode({ source, format, name: format.name, track, sampleRate, signal, outcome });
   yield* output.decode(wav, { multichannel: declared?.multichannel });
   if (outcome.failed)
     throw new AudioError('undecodable', `the ${format.name} file is damaged, breaks off or has no audio`);
@@ -107,14 +107,14 @@ async function* decodePiped(upload: Upload, head: Buffer, job: FfmpegJob): Async
 
 async function* decodeStored(file: FileHandle, head: Buffer, job: FfmpegJob): AsyncGenerator<Int16Array[], Flaws> {
   const { format, options, output } = job;
-  const { stream, seconds, tracks } = await probeAudio(file, format, options.signal);
-  const complaints = yield* convert(file, job, stream);
+  const { track, tracks } = await probeAudio(file, format, options.signal);
+  const complaints = yield* convert(file, job, track);
   const bytes = statedBytes(head, format);
   let missingShare = 0;
   if (bytes) missingShare = Math.max(0, 1 - (await file.stat()).size / bytes);
   // ffprobe's length may be an estimate, or span pauses in the track, so it counts only beside a complaint.
-  else if (bytes === undefined && complaints > 0) missingShare = shortfall(seconds, output.seconds);
-  const complete = Math.abs(seconds - output.seconds) <= PADDING_SECONDS;
+  else if (bytes === undefined && complaints > 0) missingShare = shortfall(track.seconds, output.seconds);
+  const complete = Math.abs(track.seconds - output.seconds) <= PADDING_SECONDS;
   return {
     ...NO_FLAWS,
     missingShare,

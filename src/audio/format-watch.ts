@@ -1,4 +1,4 @@
-import { AudioError } from './errors.js';
+import { notLive } from './errors.js';
 import { ID3, SIGNATURE_BYTES, SNIFF_BYTES, sniff, TAGGED_FORMAT } from './sniff.js';
 
 /** The usual signatures are no longer. */
@@ -38,7 +38,6 @@ export class FormatWatch {
   check(): void {
     const tagged = ID3.test(this.#head.toString('latin1', 0, SIGNATURE_BYTES));
     const format = tagged ? TAGGED_FORMAT : sniff(this.#head)?.format;
-    if (!format) return;
-    throw new AudioError('unsupported', `${format.name} cannot be decoded live: send PCM, WAV, WebM/Opus or Ogg/Opus`);
+    if (format) throw notLive(format.name);
   }
 }

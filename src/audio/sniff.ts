@@ -14,6 +14,8 @@ export interface FileFormat {
   readonly demuxer: string;
   /** Whether ffmpeg can read it from a pipe. Other files are stored first, since an index may come last. */
   readonly piped?: boolean;
+  /** ffmpeg 5 reads this format's header, and then takes its samples for little-endian ones. */
+  readonly bigEndian?: boolean;
 }
 
 /** The first four bytes of each container that can be decoded live. */
@@ -47,9 +49,9 @@ const SIGNATURES: readonly (readonly [RegExp, FileFormat])[] = [
   [/^\x1aE\xdf\xa3/, piped('WebM', 'matroska')],
   [/^OggS\0/, piped('Ogg', 'ogg')],
   [/^fLaC[\0\x80]/, piped('FLAC', 'flac')],
-  [/^#!AMR/, piped('AMR', 'amr')],
+  [/^#!AMR/, stored('AMR', 'amr')],
   [/^....(ftyp|styp|moov|moof|mdat|sidx)|^\0...(wide|free|skip|pnot)/s, stored('MP4', 'mov')],
-  [/^RIFX....WAVE/s, stored('WAV', 'wav')],
+  [/^RIFX....WAVE/s, { ...stored('WAV', 'wav'), bigEndian: true }],
   [/^RIFF....AVI/s, stored('AVI', 'avi')],
   [/^RIFF....XWMA/s, stored('xWMA', 'xwma')],
   [/^RIFF....QLCM/s, stored('QCP', 'qcp')],

@@ -1,5 +1,5 @@
 import type { Container, Track } from './container.js';
-import { AudioError } from './errors.js';
+import { AudioError, notLive } from './errors.js';
 import type { Input, Parse } from './input.js';
 import type { PcmLayout } from './pcm.js';
 import { SAMPLE_TYPES, type SampleType } from './samples.js';
@@ -47,8 +47,9 @@ function* readId(input: Input, afterOddChunk: boolean): Parse<Buffer> {
 
 /** Reads up to the first sample, and returns the length of the audio, which is infinite where it is unknown. */
 function* readHeader(input: Input, track: Track): Parse<number> {
-  if ((yield* input.read(4)).toString('latin1') !== 'WAVE') {
-    throw new AudioError('unsupported', 'this RIFF file is not a WAV file');
+  const kind = (yield* input.read(4)).toString('latin1');
+  if (kind !== 'WAVE') {
+    throw notLive(kind === 'AVI ' ? 'AVI' : 'a RIFF file that is not WAV');
   }
   let hasFormat = false;
   let longSize = 0;

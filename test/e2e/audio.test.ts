@@ -1,10 +1,13 @@
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { measureGateSaving } from '../../scripts/accuracy/gate-saving.js';
 import { mix, noise } from '../../scripts/accuracy/noise.js';
+import { ffmpeg, ffmpegToPipe, sox } from '../audio/made.js';
 import { bytesOf, fixture, resample } from '../audio/support.js';
 import { type Engine, startEngine } from '../support/engine.js';
+import { DEEPGRAM_DOOR, listen } from '../support/files.js';
 import { type Gateway, startGateway } from '../support/gateway.js';
 import { transcript } from '../support/live.js';
+import { installed } from '../support/processes.js';
 import { clip } from '../support/speech.js';
 
 const CONTAINER = { encoding: undefined, sample_rate: undefined };
@@ -58,4 +61,31 @@ test('G9: what a small Opus stream expands to counts against the backlog', async
   // Some 18 minutes of speech in one frame, which decodes far faster than it can be recognized.
   live.send(Buffer.concat([recording, ...Array(330).fill(clusters)]), 4 * 1024 * 1024);
   expect(await live.closed).toEqual({ code: 1008, reason: expect.stringMatching(/^BACKLOG_TOO_LONG/) });
+});
+
+describe.skipIf(!installed('ffmpeg') || !installed('sox'))('ordinary audio', () => {
+  const ANTI_PHASE = "-af 'pan=stereo|c0=c0|c1=-1*c0'";
+
+  test.for<[string, () => Promise<Buffer>, Record<string, string>?]>([
+    ['stereo of opposite polarity', () => ffmpeg('wav', ANTI_PHASE)],
+    ['AIFF declared as linear16', () => sox('aiff'), { encoding: 'linear16', sample_rate: '16000' }],
+    ['FLAC declared as flac', () => ffmpeg('flac'), { encoding: 'flac' }],
+  ])('a file of %s gives its text', async ([, make, options]) => {
+    const response = await listen(gateway, await make(), options);
+    expect(response.status).toBe(200);
+    expect(DEEPGRAM_DOOR.textOf(await response.json())).toBe(oneTurn.text);
+  });
+
+  test('a restarted recorder with channels of opposite polarity gives both texts', async () => {
+    const blobs = Buffer.concat([await ffmpegToPipe(`${ANTI_PHASE} -c:a libopus -live 1 -f webm`), Buffer.of(0xa3)]);
+    const live = await gateway.connect(CONTAINER);
+    await live.send(blobs, 1000).send(blobs, 1000).finish();
+    expect(live.finals.map(transcript).filter(Boolean).join(' ')).toBe(`${oneTurn.text} ${oneTurn.text}`);
+  });
+
+  test('fragmented MP4 declared as linear16 is closed with its name', async () => {
+    const live = await gateway.connect();
+    live.send(await ffmpegToPipe('-movflags empty_moov -f mp4'), 1000);
+    expect(await live.closed).toEqual({ code: 1008, reason: expect.stringMatching(/MP4 cannot be decoded live/) });
+  });
 });
