@@ -14,7 +14,8 @@ export const CHECKERS: Record<string, (trace: Trace) => string | undefined> = {
   G4: survivesBackends,
   G7: meteredOnce,
   slack: (trace) => (trace.slackMisled ? 'audio that could have been held back was needed at once' : undefined),
-  G9: (trace) => legsBounded(trace) ?? replayBounded(trace) ?? memoryBounded(trace),
+  G9: (trace) => legsBounded(trace) ?? jobsBounded(trace) ?? replayBounded(trace) ?? memoryBounded(trace),
+  guesses: guessesSettled,
 };
 
 const finalsOf = (trace: Trace) => trace.events.filter((event): event is Final => event.type === 'final');
@@ -30,6 +31,13 @@ function everySoundDecoded(trace: Trace) {
   const accounted = new Uint8Array(activity.length);
   for (const { sent, decoded } of trace.legs.flat())
     for (const position of sent.slice(0, decoded)) accounted[position] = 1;
+  for (const { start, end, outcome } of trace.jobs) if (outcome === 'decoded') accounted.fill(1, start, end);
+  // An offline model is spared sounds that are too faint and short to be words.
+  if (trace.scenario.kind !== 'streaming') {
+    const runs = activity.map((kind) => kind[0]).join('');
+    for (const run of runs.matchAll(/(?<![sd])d{1,14}(?![sd])/g))
+      accounted.fill(1, run.index, run.index + run[0].length);
+  }
   for (const { start, end } of gapsOf(trace)) accounted.fill(1, start, end);
   // The detector has not judged the last part of a frame when a mark comes.
   for (const at of finalsOf(trace).map((final) => final.end))
@@ -129,7 +137,9 @@ function survivesBackends(trace: Trace) {
   if (last?.type !== 'ended') return 'the session never ended';
   if (last.cause !== 'closed') return `the session ended with ${last.cause}`;
   const short = finalsOf(trace).find((final) => final.truncated || final.gaps.length > 0);
-  if (short && !trace.scenario.harsh) return `another backend could serve, yet the final at ${short.start} fell short`;
+  const { harsh, kind, offline } = trace.scenario;
+  const served = !harsh || (kind !== 'streaming' && offline.reliable);
+  if (short && served) return `another backend could serve, yet the final at ${short.start} fell short`;
 }
 
 function meteredOnce(trace: Trace) {
@@ -149,6 +159,28 @@ function legsBounded(trace: Trace) {
   }
 }
 
+function jobsBounded({ jobs, scenario }: Trace) {
+  const { maxSamples, width } = scenario.offline;
+  const { activity } = scenario.speech;
+  for (const { start, end, outcome, alongside } of jobs) {
+    if (outcome === 'running') return 'a job was left running';
+    if (end - start > maxSamples) return `a job held ${end - start} samples`;
+    if (alongside > width + (scenario.secondPass ? 8 : 0)) return `${alongside} jobs ran at once`;
+    const silent = activity
+      .slice(Math.max(0, start - FRAME_SAMPLES), end + FRAME_SAMPLES)
+      .every((kind) => kind === 'floor');
+    if (silent && scenario.options.gateSilence) return `the job at ${start} held only silence`;
+  }
+}
+
+function guessesSettled({ events, scenario }: Trace) {
+  const outcomes = events.flatMap((event) => (event.type === 'guess' ? [event.outcome[0]] : [])).join('');
+  if (outcomes && !scenario.options.answerAhead) return 'a guess was made with answering ahead off';
+  // A gateway that dies takes its open guess with it.
+  const died = scenario.faults.some(({ kind }) => kind === 'gatewayDeath');
+  if (!died && !/^(m[uw])*$/.test(outcomes)) return `guesses were counted as ${outcomes}`;
+}
+
 function replayBounded(trace: Trace) {
   const { options, model } = trace.scenario;
   const window = options.replayWindowMs ? options.replayWindowMs / MS_PER_SAMPLE : 8 * RATE + 4 * model.timing.chunk;
@@ -163,9 +195,16 @@ function replayBounded(trace: Trace) {
 }
 
 function memoryBounded({ mostRetained, longestSegment, scenario }: Trace) {
-  if (mostRetained > 2 * BLOCK_SAMPLES + 20 * RATE) return `${mostRetained} decoded samples were kept`;
+  // A piece, a turn that is gathered for its second pass, and words that are held back each add to the segment.
+  const extra = [scenario.kind !== 'streaming', scenario.secondPass, scenario.options.holdsBack].filter(Boolean);
+  const allowance = extra.length * 18 * RATE;
+  if (mostRetained > 2 * BLOCK_SAMPLES + 20 * RATE + allowance) return `${mostRetained} decoded samples were kept`;
   // Behind a gap there may be no cut until the replay has caught up.
-  if (!scenario.harsh && longestSegment > 10 * RATE + 2 * scenario.model.timing.chunk) {
+  if (
+    !scenario.harsh &&
+    !scenario.secondPass &&
+    longestSegment > 10 * RATE + allowance + 2 * scenario.model.timing.chunk
+  ) {
     return `the open segment grew to ${longestSegment} samples`;
   }
 }

@@ -1,10 +1,12 @@
-import type { Activity, ActivityDetector } from '../../src/contract/activity.js';
 import type { Checkpoint, SessionEvent } from '../../src/session/events.js';
+import { Buffered } from '../../src/session/recognition/buffered/buffered.js';
 import { Streaming } from '../../src/session/recognition/streaming/streaming.js';
+import { WithFallback } from '../../src/session/recognition/with-fallback.js';
 import { Session } from '../../src/session/session.js';
 import { FakeLeg } from './backend.js';
 import type { Clock } from './clock.js';
-import { FRAME_SAMPLES } from './scenario.js';
+import { scriptedDetector } from './detector.js';
+import { FakeOfflinePool } from './offline-pool.js';
 import type { LegRecord, Trace } from './trace.js';
 
 export interface ClientLink {
@@ -15,7 +17,8 @@ export interface ClientLink {
 /** Drives the real core, as the real gateway does, but with fake time and fake legs. */
 export class FakeGateway {
   readonly session: Session;
-  streaming!: Streaming;
+  readonly offline: FakeOfflinePool;
+  streaming: Streaming | undefined;
   leg: FakeLeg | null = null;
   /** No leg opens before this time. */
   outageUntil = 0;
@@ -27,7 +30,7 @@ export class FakeGateway {
   #cut: number;
 
   constructor(trace: Trace, clock: Clock, resume: Checkpoint | null, client: ClientLink) {
-    const { options, speech } = trace.scenario;
+    const { options, kind, secondPass, offline } = trace.scenario;
     this.#trace = trace;
     this.#clock = clock;
     this.#cut = resume?.cut ?? 0;
@@ -44,12 +47,26 @@ export class FakeGateway {
         clock.at(time, () => this.#wakeAt === time && this.session.wake(clock.now));
       },
     };
-    this.session = new Session(
-      { ...options, resume, detector: scriptedDetector(speech.activity) },
-      ports,
-      { recognition: (context) => (this.streaming = new Streaming(context, () => this.#openLeg())) },
-      clock.now,
-    );
+    const update = () => this.session.update(clock.now);
+    this.offline = new FakeOfflinePool(trace, clock);
+    const pool = {
+      runner: this.offline,
+      input: (note) => {
+        note(clock.now);
+        update();
+        this.#measure();
+      },
+    };
+    const recognition = (context) => {
+      const { interims } = offline;
+      if (kind === 'buffered') return new Buffered(context, { pool, interims, source: 'buffered' });
+      this.streaming = new Streaming(context, () => this.#openLeg());
+      if (kind === 'streaming') return this.streaming;
+      return new WithFallback(context, this.streaming, { pool, interims, queued: () => false });
+    };
+    const recognizers = { recognition, secondPass: secondPass ? { pool, timeoutMs: 1500 } : undefined };
+    const detector = scriptedDetector(trace.scenario, clock, update);
+    this.session = new Session({ ...options, resume, detector }, ports, recognizers, clock.now);
     this.session.start(clock.now);
   }
 
@@ -95,18 +112,4 @@ export class FakeGateway {
     trace.mostRetained = Math.max(trace.mostRetained, session.bufferedBytes / 2 - session.backlogSamples);
     trace.longestSegment = Math.max(trace.longestSegment, session.decodedSamples - this.#cut);
   }
-}
-
-function scriptedDetector(script: Activity[]): ActivityDetector {
-  let frame: Activity[] = [];
-  return {
-    frameSamples: FRAME_SAMPLES,
-    push(samples, judged) {
-      for (const value of samples) {
-        if (frame.push(script[value - 1]) < FRAME_SAMPLES) continue;
-        judged(frame.includes('speech') ? 'speech' : frame.includes('doubt') ? 'doubt' : 'floor');
-        frame = [];
-      }
-    },
-  };
 }

@@ -19,7 +19,17 @@ export interface SpokenWord {
   fullStop: boolean;
 }
 
-export type FaultKind = 'die' | 'freeze' | 'garble' | 'outage' | 'move' | 'contend' | 'clientStall' | 'gatewayDeath';
+export type FaultKind =
+  | 'die'
+  | 'freeze'
+  | 'garble'
+  | 'outage'
+  | 'move'
+  | 'contend'
+  | 'clientStall'
+  | 'gatewayDeath'
+  | 'jobLost'
+  | 'offlineOutage';
 export type Scenario = ReturnType<typeof scenarioOf>;
 
 /** Everything about a run that is settled before it starts. */
@@ -55,7 +65,44 @@ export function scenarioOf(seed: number) {
   client.frameSamples = Math.min(client.frameSamples, 80);
   const poison = harsh && random.chance(0.15) ? random.int(0, speech.length - 1) : null;
   const faults = faultsOf(random, harsh, live, speech.length * MS_PER_SAMPLE * (client.realTime ? 1 : 0.3));
-  return { seed, random, model, harsh, options, speech, client, poison, faults };
+  const extras = extrasOf(new Random(seed + 0x5eed), { harsh, live, durationMs: speech.length * MS_PER_SAMPLE });
+  const { answerAhead, holdsBack, faults: offlineFaults, ...setup } = extras;
+  return {
+    ...{ seed, random, model, harsh, speech, client, poison, ...setup },
+    options: { ...options, answerAhead, holdsBack },
+    faults: [...faults, ...offlineFaults],
+  };
+}
+
+/** Drawn apart from the rest, so that a seed keeps its speech, model and faults whichever of these it has. */
+function extrasOf(random: Random, { harsh, live, durationMs }: { harsh: boolean; live: boolean; durationMs: number }) {
+  const kind = random.pick(['streaming', 'streaming', 'streaming', 'buffered', 'buffered', 'fallback'] as const);
+  const secondPass = kind !== 'buffered' && live && random.chance(0.25);
+  const offline = {
+    /** In a harsh run the offline pool may be down as well, or fail on the audio that kills the streaming one. */
+    reliable: !harsh || random.chance(0.5),
+    width: live ? 1 : random.pick([1, 2, 5]),
+    maxSamples: random.pick([10, 29, 29]) * RATE,
+    /** Milliseconds for each second of audio. */
+    costMs: random.pick([10, 80, 200]),
+    /** How far a word's time may be from its sound. */
+    jitter: random.pick([0, 4, 8]),
+    interims: random.chance(0.6),
+  };
+  const kinds: FaultKind[] = offline.reliable ? ['jobLost'] : ['jobLost', 'offlineOutage'];
+  const count = kind !== 'streaming' || secondPass ? random.int(0, 4) : 0;
+  return {
+    kind,
+    secondPass,
+    offline,
+    faults: Array.from({ length: count }, () => ({ kind: random.pick(kinds), atMs: random.int(0, durationMs) })),
+    answerAhead: random.chance(0.7),
+    /** The longest that the detector takes over a verdict. */
+    verdictDelayMs: random.pick([0, 0, 0, 5, 120]),
+    holdsBack: random.chance(0.2)
+      ? (words: readonly { text: string }[]) => /five|好/i.test(words.at(-1).text)
+      : undefined,
+  };
 }
 
 function modelOf(random: Random) {

@@ -2,20 +2,20 @@ import type { Checkpoint, SessionEvent } from '../../src/session/events.js';
 import type { Session } from '../../src/session/session.js';
 import { Clock, Pipe } from './clock.js';
 import { FakeGateway } from './gateway.js';
-import { type FaultKind, MS_PER_SAMPLE, scenarioOf } from './scenario.js';
+import { type FaultKind, MS_PER_SAMPLE, type Scenario } from './scenario.js';
 import type { Trace } from './trace.js';
 
 const MILD_FAULT_SPACING_MS = 9000;
 
-/** Plays a seed's client and faults against the real core, until the session ends or nothing more can happen. */
-export function simulate(seed: number): Trace {
-  const scenario = scenarioOf(seed);
+/** Plays a scenario's client and faults against the real core, until the session ends or nothing more can happen. */
+export function simulate(scenario: Scenario): Trace {
   const { random, client, speech, harsh } = scenario;
   const clock = new Clock();
   const trace: Trace = {
     scenario,
     events: [],
     legs: [],
+    jobs: [],
     legsOverlapped: false,
     slackMisled: false,
     mostRetained: 0,
@@ -34,9 +34,13 @@ export function simulate(seed: number): Trace {
     const up = new Pipe(clock, () => random.int(1, 20));
     const down = new Pipe(clock, () => random.int(1, 20));
     const send = (input: (session: Session, now: number) => void) => up.send(() => input(gateway.session, clock.now));
+    let pings = 0;
     const gateway: FakeGateway = new FakeGateway(trace, clock, checkpoint, {
       event: (event) => down.send(() => receive(event)),
-      ping: () => down.send(() => send((session, now) => session.pong(now))),
+      ping: () => {
+        const ping = ++pings;
+        down.send(() => send((session, now) => ping === pings && session.pong(now)));
+      },
     });
     return { up, down, gateway, send, sent: checkpoint?.replayFrom ?? 0, finalized: answered };
   }
@@ -90,7 +94,7 @@ export function simulate(seed: number): Trace {
       garble: () => gateway.leg?.fail('broken'),
       freeze: () => gateway.leg?.freeze(),
       move: () => {
-        gateway.streaming.move(clock.now);
+        gateway.streaming?.move(clock.now);
         gateway.session.update(clock.now);
       },
       contend: () => gateway.leg && Object.assign(gateway.leg, { contended: true }),
@@ -99,6 +103,8 @@ export function simulate(seed: number): Trace {
         gateway.outageUntil = clock.now + random.int(200, 8000);
         gateway.leg?.fail('died');
       },
+      jobLost: () => gateway.offline.loseJobs(),
+      offlineOutage: () => gateway.offline.goDown(random.int(200, 8000)),
       gatewayDeath: () => {
         // A client that has its last final has nothing to resume.
         if (trace.events.some((event) => event.type === 'final' && event.cause === 'close')) return;

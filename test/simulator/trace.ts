@@ -11,6 +11,16 @@ export interface LegRecord {
   closed: boolean;
 }
 
+export interface JobRecord {
+  /** The client's audio that it was sent. */
+  start: number;
+  end: number;
+  priority: string;
+  outcome: 'running' | 'decoded' | 'skipped' | 'failed' | 'cancelled';
+  /** How many of its session's jobs were running once it had begun. */
+  alongside: number;
+}
+
 /** What a run leaves for the checkers. */
 export interface Trace {
   scenario: Scenario;
@@ -18,6 +28,7 @@ export interface Trace {
   events: SessionEvent[];
   /** The legs of each gateway that served the session, in order. */
   legs: LegRecord[][];
+  jobs: JobRecord[];
   /** A leg was asked for while another was open or asked for. */
   legsOverlapped: boolean;
   slackMisled: boolean;

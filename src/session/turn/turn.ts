@@ -13,7 +13,6 @@ type Request = Omit<Mark, 'soundEnd'>;
 
 export interface Pause {
   readonly start: ClientSample;
-  readonly length: number;
   /** How far into it a mark is expected, if one is. */
   readonly markAfter: number | null;
 }
@@ -108,13 +107,13 @@ export class Turn {
     return this.#endpointing;
   }
 
-  /** The pause that the caller is in, while nothing has asked for a cut after the speech before it. */
+  /** The pause that the caller is in or may be starting, while nothing has asked for a cut after the speech. */
   get pause(): Pause | null {
-    if (this.#state !== 'pausing' || this.asked || this.#speechEnd <= this.#lastMarkAt) return null;
+    const inSpeech = this.#state === 'speaking' || this.#state === 'pausing';
+    if (!inSpeech || this.asked || this.#speechEnd <= this.#lastMarkAt) return null;
     const start = this.#speechEnd;
-    const length = this.#judged - start;
-    const lags = [this.#lag.expected(length), this.#endpointing].filter((lag) => lag !== null);
-    return { start, length, markAfter: lags.length > 0 ? Math.min(...lags) : null };
+    const lags = [this.#lag.expected(this.#judged - start), this.#endpointing].filter((lag) => lag !== null);
+    return { start, markAfter: lags.length > 0 ? Math.min(...lags) : null };
   }
 
   /** The earliest position at which more audio could change anything here. */

@@ -20,7 +20,7 @@ export function findCut({ turn, lengths }: RecognitionContext, segment: OpenSegm
   const bounds = { from, latest, decoded: leg.decoded };
 
   const ended = turn.endedBy(segment.words, segment.decoded);
-  const long = leg.decoded + leg.wordDelay - from > lengths.longSegment;
+  const long = leg.decoded - timeline.toLeg(segment.origin.cut) > lengths.longSegment;
   // A click or a breath has opened the gate, and only a cut closes it again.
   const wordless = leg.open.length === 0 && !turn.open;
   const strayNoise = turn.gates && wordless && segment.settled - turn.sounds.lastEnd >= lengths.second;

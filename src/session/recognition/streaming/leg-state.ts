@@ -8,6 +8,16 @@ import type { Mark } from '../../turn/marks.js';
 import { Feed } from './feed.js';
 import { type Seam, wordsAfter } from './leg-seam.js';
 
+/** What an answer needs of a leg, beyond the tail. */
+interface Need {
+  /** No audio after this is sent. */
+  readonly limit: ClientSample;
+  /** All audio before this is decoded. */
+  readonly cover: ClientSample;
+  /** The tail was flushed ahead, so the reply to `Done` need not be waited for. */
+  readonly guessed: boolean;
+}
+
 /** One leg, as the session sees it: what it has heard, what it owes, and which of its words are new. */
 export class LegState {
   readonly feed: Feed;
@@ -107,11 +117,21 @@ export class LegState {
     this.feed.forward(limit, this.#hypothesis.results);
   }
 
+  /** Pads as for a mark that is yet to come, and stays open to more audio. Gives the number of zeros that it took. */
+  flushAhead(limit: ClientSample, soundEnd: ClientSample, now: WallMs): number {
+    const { feed } = this;
+    const added = (): number => feed.position - feed.cursor;
+    const before = added();
+    if (!this.#owesResult) this.#waitingSince = now;
+    feed.pad(limit, feed.legPositionOf(soundEnd) + this.timing.tail, false);
+    return added() - before;
+  }
+
   /**
-   * Works towards the answer to `mark`, which needs everything up to `cover` decoded, and the tail after `soundEnd`.
-   * Returns true once the open words are that answer.
+   * Works towards the answer to `mark`, which needs the tail after its sound decoded. Returns true once the open words
+   * are that answer.
    */
-  resolve(mark: Mark, need: { limit: ClientSample; cover: ClientSample }, rotate: boolean, now: WallMs): boolean {
+  resolve(mark: Mark, need: Need, rotate: boolean, now: WallMs): boolean {
     const { results, terminal } = this.#hypothesis;
     if (this.#finishing) return terminal;
     if (this.#padded) return results >= this.#padded.results;
@@ -122,14 +142,16 @@ export class LegState {
     if (!this.#owesResult) this.#waitingSince = now;
     const afterSound = this.feed.legPositionOf(Math.min(mark.soundEnd, need.limit)) + this.timing.tail;
     const target = Math.max(afterSound, this.feed.legPositionOf(need.cover), this.#seam.boundary);
-    this.#padded = { mark, results: this.feed.pad(need.limit, target, rotate) };
-    if (!rotate && results >= this.#padded.results) return true;
-    this.connection.hurry(mark);
+    const ready = this.decoded >= target && (!rotate || need.guessed);
+    if (!ready) {
+      this.#padded = { mark, results: this.feed.pad(need.limit, target, rotate) };
+      this.connection.hurry(mark);
+    }
     if (rotate) {
       this.#finishing = true;
       this.connection.finish();
     }
-    return false;
+    return ready;
   }
 
   /** Takes the first `count` open words as delivered. They, and no others, were written before `boundary`. */

@@ -5,6 +5,7 @@ import { clamp } from '../../ranges.js';
 import type { Mark } from '../../turn/marks.js';
 import type { Answer, OwnCut, Recognition, RecognitionContext } from '../recognition.js';
 import { findCut, originBetweenWords } from './between-words.js';
+import { Guesses } from './guesses.js';
 import { LegState } from './leg-state.js';
 import { Legs } from './legs.js';
 import { OpenSegment } from './open-segment.js';
@@ -20,6 +21,7 @@ export class Streaming implements Recognition {
   readonly #context: RecognitionContext;
   readonly #audio: SilencedAudio;
   readonly #legs: Legs;
+  readonly #guesses: Guesses;
   #segment: OpenSegment;
   #progressAt: WallMs = Number.NEGATIVE_INFINITY;
   #newResult = false;
@@ -35,6 +37,7 @@ export class Streaming implements Recognition {
     this.#context = context;
     this.#audio = new SilencedAudio(audio);
     this.#legs = new Legs(origin.replayFrom, (reason) => openLeg({ reason, urgent }));
+    this.#guesses = new Guesses(context);
     this.#segment = new OpenSegment(origin);
   }
 
@@ -57,7 +60,7 @@ export class Streaming implements Recognition {
   get needsAudioAt(): ClientSample {
     const leg = this.#legs.current;
     if (!leg) return this.#audio.end;
-    return this.#gated(leg) ? NEVER : leg.feed.nextWindowAt;
+    return this.#gated(leg) ? NEVER : Math.min(leg.feed.nextWindowAt, this.#guesses.dueAt(leg, this.#segment));
   }
 
   get behind(): boolean {
@@ -87,6 +90,7 @@ export class Streaming implements Recognition {
     const { origin, gap } = planReplay(this.#context, this.#segment, sentTo, leg.timing);
     if (gap) this.#segment.addGap(gap);
     this.#segment.beginLeg();
+    this.#guesses.settle(false);
     this.#progressAt = now;
     const loss = this.#legs.opened(new LegState(leg, this.#audio, origin, this.#context.lengths, now));
     if (!loss) return;
@@ -147,7 +151,10 @@ export class Streaming implements Recognition {
     const leg = this.#legs.current;
     leg?.follow(turn.marks.head);
     if (leg && !leg.flushing && this.#spent(leg, now)) this.#legs.close();
-    else if (leg && !this.#gated(leg)) leg.forward(this.#neededBy(leg), now);
+    else if (leg && !this.#gated(leg)) {
+      leg.forward(this.#neededBy(leg), now);
+      this.#guesses.consider(leg, this.#segment, now);
+    }
 
     if (this.#restingAt !== null && this.#audio.end > this.#restingAt && !(turn.gates && turn.quiet)) {
       this.#restingAt = null;
@@ -173,8 +180,10 @@ export class Streaming implements Recognition {
     const leg = this.#legs.current;
     const rotate = mark.cause === 'close' || (mark.cause === 'finalize' && options.finalize === 'rotate');
     const cover = turn.gates || mark.cause === 'endpoint' ? this.#segment.origin.cut : turn.limit;
-    if (!leg?.resolve(mark, { limit: this.#neededBy(leg), cover }, rotate, now)) return null;
+    const guessed = this.#guesses.covers(mark.soundEnd);
+    if (!leg?.resolve(mark, { limit: this.#neededBy(leg), cover, guessed }, rotate, now)) return null;
 
+    this.#guesses.settle(guessed);
     this.#segment.takeWords(leg);
     leg.commit(leg.open.length, leg.decoded);
     if (leg.finishing) this.#legs.close();
@@ -258,6 +267,7 @@ export class Streaming implements Recognition {
   /** Cuts with all the open words. The audio after `heardTo` is a gap. */
   #answer(origin: Origin, heardTo: ClientSample): Answer {
     const segment = this.#segment;
+    this.#guesses.settle(false);
     const unheard = { start: Math.max(heardTo, segment.origin.cut), end: origin.cut };
     segment.addGap(unheard);
     const cut = segment.cut(origin, segment.words.length);

@@ -1,0 +1,75 @@
+import type { ClientSample, WallMs } from '../../../contract/clocks.js';
+import { guessAt } from '../guess.js';
+import type { RecognitionContext } from '../recognition.js';
+import type { LegState } from './leg-state.js';
+import type { OpenSegment } from './open-segment.js';
+
+const NEVER = Number.POSITIVE_INFINITY;
+/** For the frames in which a client sends, and the way to the backend and back. */
+const LEAD_MS = 40;
+/** The newest audio stays behind the zeros, since a word may be starting in it too faintly to be noticed yet. */
+const UNSURE_MS = 40;
+/** Zeros that wrong guesses may cost, as a part of the audio since the session began here, on top of a second. */
+const WASTE_ALLOWED = 0.1;
+
+/**
+ * Flushes a leg in a pause, so that the words are ready when the expected mark comes. If the caller goes on, the zeros
+ * have cost their decoding and stay in the leg as a longer pause, so guesses are made sparingly.
+ */
+export class Guesses {
+  readonly #context: RecognitionContext;
+  #open: { readonly soundEnd: ClientSample; readonly zeros: number } | null = null;
+  /** The start of the last pause that was guessed in. */
+  #pauseStart: ClientSample | null = null;
+  #wastedZeros = 0;
+  #wastedAt: ClientSample = Number.NEGATIVE_INFINITY;
+
+  constructor(context: RecognitionContext) {
+    this.#context = context;
+  }
+
+  /** Where in the audio the next guess is due. */
+  dueAt(leg: LegState, segment: OpenSegment): ClientSample {
+    const { turn, options, lengths, origin } = this.#context;
+    const { pause } = turn;
+    if (!pause || pause.start === this.#pauseStart || !options.live || !turn.gates) return NEVER;
+    if (this.#wastedZeros > lengths.second + WASTE_ALLOWED * (pause.start - origin.cut)) return NEVER;
+    // A long segment is cut only where the leg heard it unbroken, so more zeros would keep it open.
+    if (this.#wastedAt > segment.origin.cut && pause.start - segment.origin.cut > lengths.longSegment) return NEVER;
+    const chunks = Math.ceil(leg.timing.tail / leg.timing.chunk) + 1;
+    // A leg's pace is an allowance of twice what a result takes.
+    return guessAt(this.#context, LEAD_MS + (chunks * leg.connection.paceMs) / 2);
+  }
+
+  consider(leg: LegState, segment: OpenSegment, now: WallMs): void {
+    const { turn, lengths } = this.#context;
+    const soundEnd = turn.sounds.lastEnd;
+    if (this.#open && soundEnd > this.#open.soundEnd) this.settle(false);
+    if (turn.limit < this.dueAt(leg, segment)) return;
+    const sureTo = turn.limit - lengths.ofMs(UNSURE_MS);
+    if (Math.max(soundEnd, leg.feed.cursor, leg.ungatedUntil) > sureTo || leg.feed.hasWindowBefore(turn.limit)) return;
+
+    this.#pauseStart = turn.pause?.start ?? null;
+    const zeros = leg.connection.contended ? 0 : leg.flushAhead(sureTo, soundEnd, now);
+    if (zeros === 0) return;
+    this.settle(false);
+    this.#open = { soundEnd, zeros };
+    this.#context.report({ type: 'guess', outcome: 'made' });
+  }
+
+  /** The open guess, if there is one, has served an answer or can no longer. */
+  settle(used: boolean): void {
+    if (!this.#open) return;
+    if (!used) {
+      this.#wastedZeros += this.#open.zeros;
+      this.#wastedAt = this.#open.soundEnd;
+    }
+    this.#open = null;
+    this.#context.report({ type: 'guess', outcome: used ? 'used' : 'wasted' });
+  }
+
+  /** Whether the open guess covers all the sound before a mark. */
+  covers(soundEnd: ClientSample): boolean {
+    return this.#open !== null && soundEnd <= this.#open.soundEnd;
+  }
+}
