@@ -8,6 +8,8 @@ export interface Lengths {
   readonly preRoll: number;
   /** How late the start of speech may be noticed, so that silence need not be looked at frame by frame. */
   readonly onsetDelay: number;
+  /** A shorter lull may be the closure inside a word. */
+  readonly shortPause: number;
   /** Gated silence is reported in empty finals of this length. */
   readonly silentFinal: number;
   /** An open segment that grows past this is cut, so that replay stays bounded. */
@@ -36,6 +38,7 @@ export function lengthsOf(options: SessionOptions): Lengths {
     second: samples(1000),
     preRoll: samples(500),
     onsetDelay: samples(60),
+    shortPause: samples(100),
     silentFinal: samples(3000),
     longSegment: samples(5000),
     wordSettles: samples(2000),

@@ -28,6 +28,7 @@ export type FaultKind =
   | 'contend'
   | 'clientStall'
   | 'gatewayDeath'
+  | 'idleRecall'
   | 'jobLost'
   | 'offlineOutage';
 export type Scenario = ReturnType<typeof scenarioOf>;
@@ -90,12 +91,15 @@ function extrasOf(random: Random, { harsh, live, durationMs }: { harsh: boolean;
     interims: random.chance(0.6),
   };
   const kinds: FaultKind[] = offline.reliable ? ['jobLost'] : ['jobLost', 'offlineOutage'];
-  const count = kind !== 'streaming' || secondPass ? random.int(0, 4) : 0;
+  if (live) kinds.push('idleRecall');
   return {
     kind,
     secondPass,
     offline,
-    faults: Array.from({ length: count }, () => ({ kind: random.pick(kinds), atMs: random.int(0, durationMs) })),
+    faults: Array.from({ length: random.int(0, 4) }, () => ({
+      kind: random.pick(kinds),
+      atMs: random.int(0, durationMs),
+    })),
     answerAhead: random.chance(0.7),
     /** The longest that the detector takes over a verdict. */
     verdictDelayMs: random.pick([0, 0, 0, 5, 120]),

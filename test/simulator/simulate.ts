@@ -103,6 +103,7 @@ export function simulate(scenario: Scenario): Trace {
         gateway.outageUntil = clock.now + random.int(200, 8000);
         gateway.leg?.fail('died');
       },
+      idleRecall: () => gateway.streaming?.releaseLeg() && gateway.session.update(clock.now),
       jobLost: () => gateway.offline.loseJobs(),
       offlineOutage: () => gateway.offline.goDown(random.int(200, 8000)),
       gatewayDeath: () => {

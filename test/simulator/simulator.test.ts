@@ -30,7 +30,7 @@ test.each([
 ])('seed %i: %s', (seed) => {
   const scenario = scenarioOf(seed);
   const options = { ...scenario.options, answerAhead: false, holdsBack: undefined };
-  const faults = scenario.faults.filter(({ kind }) => kind !== 'jobLost' && kind !== 'offlineOutage');
+  const faults = scenario.faults.filter(({ kind }) => !['idleRecall', 'jobLost', 'offlineOutage'].includes(kind));
   const streaming = { kind: 'streaming', secondPass: false, verdictDelayMs: 0 } as const;
   expect(violations({ ...scenario, ...streaming, options, faults })).toEqual([]);
 });

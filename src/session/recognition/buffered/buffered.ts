@@ -113,11 +113,11 @@ export class Buffered implements Recognition {
   }
 
   resolve(mark: Mark, now: WallMs): Answer | null {
-    const { turn, options } = this.#context;
+    const { live } = this.#context.options;
     // A file's piece runs on past its endpoints, and a long stretch is first split by `hear`.
-    const spans = this.#planTo > turn.limit || this.#nextEnd() !== null;
-    if (this.#open.cut < mark.at && !spans && this.#hasRoom) this.#closeAt(mark, now);
-    if (options.live && !this.#backlogged) for (const { job } of this.#pieces) job?.hurry(mark);
+    const last = live ? mark : this.#context.turn.marks.firstAsked;
+    if (last && this.#open.cut < last.at && this.#hasRoom && !this.#nextEnd()) this.#closeAt(last, now);
+    if (live && !this.#backlogged) for (const { job } of this.#pieces) job?.hurry(mark);
     return this.#answer(mark);
   }
 
@@ -179,8 +179,7 @@ export class Buffered implements Recognition {
   }
 
   #closeAt(mark: Mark, now: WallMs): void {
-    const { limit } = this.#context.turn;
-    const at = Math.max(limit, this.#open.cut);
+    const at = Math.max(Math.min(mark.at, this.#planTo), this.#open.cut);
     if (at > this.#open.cut)
       this.#addPiece({ at, inSpeech: false, cut: null }, this.#backlogged ? 'ahead' : 'answer', now);
     // A session that is stopping decodes nothing after its limit.

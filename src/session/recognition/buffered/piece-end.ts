@@ -5,8 +5,6 @@ import type { Range } from '../../events.js';
 import { wordSounds } from '../../offline/speech.js';
 import type { OwnCut, RecognitionContext } from '../recognition.js';
 
-/** A shorter lull may be the closure inside a word, as before the "t" of "eight". */
-const SHORTEST_PAUSE_MS = 200;
 const QUIET_WINDOW_MS = 100;
 
 export interface PieceEnd {
@@ -62,7 +60,7 @@ function atLength(context: RecognitionContext, start: ClientSample, sounds: Rang
   const [widest] = [{ start, end: start }, ...sounds]
     .map(({ end }, index) => ({ start: Math.max(end, later.start), end: sounds[index]?.start ?? later.end }))
     .sort((a, b) => b.end - b.start - (a.end - a.start));
-  if (turn.gates && widest && widest.end - widest.start >= lengths.ofMs(SHORTEST_PAUSE_MS)) {
+  if (turn.gates && widest && widest.end - widest.start >= 2 * lengths.shortPause) {
     return { at: Math.floor((widest.start + widest.end) / 2), inSpeech: false, cut };
   }
   return { at: quietestPoint(audio, later, lengths.ofMs(QUIET_WINDOW_MS)), inSpeech: true, cut };

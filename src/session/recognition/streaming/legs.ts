@@ -66,8 +66,8 @@ export class Legs {
     this.#request(reason);
   }
 
-  move(now: WallMs): void {
-    this.#moveBy = Math.min(this.#moveBy, now + MOVE_BY_REPLAY_MS);
+  move(now: WallMs, withinMs = MOVE_BY_REPLAY_MS): void {
+    this.#moveBy = Math.min(this.#moveBy, now + withinMs);
   }
 
   /** Gives the loss that this leg makes good, if there was one. */

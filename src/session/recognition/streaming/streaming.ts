@@ -115,9 +115,9 @@ export class Streaming implements Recognition {
     this.#legs.fail(cause, now);
   }
 
-  /** Leaves the present backend, at a pause if one comes soon. */
-  move(now: WallMs): void {
-    this.#legs.move(now);
+  /** Leaves the present backend, at a pause if one comes in time, and otherwise by replay. */
+  move(now: WallMs, withinMs?: number): void {
+    this.#legs.move(now, withinMs);
   }
 
   /** Closes the leg if it has nothing to do, and says whether it did. The next is asked for when there is work. */
