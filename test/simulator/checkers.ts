@@ -35,6 +35,9 @@ function everySoundDecoded(trace: Trace) {
   // An offline model is spared sounds that are too faint and short to be words.
   if (trace.scenario.kind !== 'streaming') {
     const runs = activity.map((kind) => kind[0]).join('');
+    for (const at of trace.scenario.client.finalizes) {
+      for (let near = at - 16; near < at + 16; near++) if (activity[near] === 'doubt') accounted[near] = 1;
+    }
     for (const run of runs.matchAll(/(?<![sd])d{1,14}(?![sd])/g))
       accounted.fill(1, run.index, run.index + run[0].length);
   }

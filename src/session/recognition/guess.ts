@@ -7,6 +7,6 @@ import type { RecognitionContext } from './recognition.js';
  */
 export function guessAt({ turn, lengths, options }: RecognitionContext, takesMs: number): ClientSample {
   const pause = options.answerAhead ? turn.pause : null;
-  if (!pause || pause.markAfter === null || pause.markAfter <= lengths.shortPause) return Number.POSITIVE_INFINITY;
+  if (!pause || pause.markAfter === null) return Number.POSITIVE_INFINITY;
   return pause.start + Math.max(lengths.shortPause, pause.markAfter - lengths.ofMs(takesMs));
 }

@@ -20,6 +20,8 @@ export class FinalizeLag {
   /** The lag to be ready for, in a pause that has lasted this long. Null if no Finalize is expected in it. */
   expected(pause: number): number | null {
     const overdue = pause > Math.max(...this.#recent) + this.#lengths.ofMs(GIVE_UP_AFTER_MS);
-    return overdue ? null : Math.min(...this.#recent);
+    const shortest = Math.min(...this.#recent);
+    // There is no getting ahead of a client that does not wait for a pause.
+    return overdue || shortest <= this.#lengths.shortPause ? null : shortest;
   }
 }
