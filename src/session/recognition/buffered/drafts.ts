@@ -75,7 +75,10 @@ export class Drafts {
   }
 
   #covers({ heard }: RangeJob, end: ClientSample): boolean {
-    return this.#context.turn.gates && wordSounds(this.#context, { start: heard.end, end }).length === 0;
+    const { turn, lengths } = this.#context;
+    // The last of the audio may not have been judged, so the job must have ended in silence.
+    const start = heard.end < end ? heard.end - lengths.onsetDelay : end;
+    return turn.gates && wordSounds(this.#context, { start, end }).length === 0;
   }
 
   #drop(): void {

@@ -95,12 +95,6 @@ export class Legs {
     this.#gaveUp = false;
   }
 
-  /** No leg will hear anything before `position` again. */
-  restartAt(position: ClientSample): void {
-    this.#sentTo = position;
-    this.forgetFailures();
-  }
-
   fail(cause: Loss['cause'], now: WallMs): void {
     // An idle leg that is lost says nothing about how long there has been no service.
     if (this.#current?.outstanding) this.#failingSince ??= now;

@@ -139,7 +139,7 @@ export class Streaming implements Recognition {
   resume(origin: Origin, now: WallMs): void {
     const leg = this.#legs.current;
     this.#segment = new OpenSegment(origin);
-    this.#legs.restartAt(origin.replayFrom);
+    this.#legs.forgetFailures();
     if (leg) this.opened(leg.connection, now);
   }
 
