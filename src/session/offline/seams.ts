@@ -17,7 +17,8 @@ export function countDelivered(words: readonly Word[], { cut, anchor }: Origin, 
   if (!anchor) return 0;
   const seam = { boundary: cut, anchor: anchor.map(({ text, offset }) => ({ text, firstToken: cut + offset })) };
   const placed = words.map((word) => ({ text: word.text, firstToken: middleOf(word) }));
-  return likeliestSplit(seam, placed, lengths.second);
+  // Two models date a word further apart than two legs of one do, so text counts for more here.
+  return likeliestSplit(seam, placed, 2 * lengths.second);
 }
 
 /** The anchor for a cut that these words come before. */

@@ -18,6 +18,10 @@ export class SilencedAudio implements Audio {
     return this.#audio.end;
   }
 
+  get silenced(): readonly Range[] {
+    return this.#silenced;
+  }
+
   copy(start: ClientSample, count: number, target: Int16Array, offset: number): void {
     this.#audio.copy(start, count, target, offset);
     if (this.#silenced.length === 0) return;

@@ -1,7 +1,7 @@
 import type { ClientSample, WallMs } from '../../../contract/clocks.js';
 import type { Hypothesis, Leg, LegFailure, LegRequest } from '../../../contract/leg.js';
 import type { Origin } from '../../events.js';
-import { clamp } from '../../ranges.js';
+import { clamp, clip } from '../../ranges.js';
 import type { Mark } from '../../turn/marks.js';
 import type { Answer, OwnCut, Recognition, RecognitionContext } from '../recognition.js';
 import { findCut, originBetweenWords } from './between-words.js';
@@ -139,6 +139,7 @@ export class Streaming implements Recognition {
   resume(origin: Origin, now: WallMs): void {
     const leg = this.#legs.current;
     this.#segment = new OpenSegment(origin);
+    for (const gap of clip(this.#audio.silenced, origin.cut, NEVER)) this.#segment.addGap(gap);
     this.#legs.forgetFailures();
     if (leg) this.opened(leg.connection, now);
   }
