@@ -63,6 +63,7 @@ const session = z.strictObject({
   stallMs: duration.default(700),
   finalizeTimeoutMs: duration.default(1500),
   secondPassTimeoutMs: duration.default(1500),
+  answerAhead: z.boolean().default(true),
   endpointingMs: duration.default(500),
   minEndpointingMs: duration.default(300),
   idleTimeoutMs: duration.default(10_000),

@@ -17,10 +17,13 @@ export class AudioLog implements Audio {
   readonly #blocks: Int16Array[] = [];
   #start: ClientSample;
   #end: ClientSample;
+  /** Blocks are freed whole, so more than this may still be there. Nothing may count on that. */
+  #keptFrom: ClientSample;
 
   constructor(origin: ClientSample) {
     this.#start = origin;
     this.#end = origin;
+    this.#keptFrom = origin;
   }
 
   get end(): ClientSample {
@@ -46,6 +49,7 @@ export class AudioLog implements Audio {
     const end = start + count;
     // Past the end, a reused block still holds another session's audio.
     if (end > this.#end && count > 0) throw new RangeError(`the audio log ends before sample ${end}`);
+    if (start < this.#keptFrom) throw new RangeError(`the audio log no longer holds sample ${start}`);
     for (let at = start; at < end; ) {
       const from = (at - this.#start) % BLOCK_SAMPLES;
       const length = Math.min(BLOCK_SAMPLES - from, end - at);
@@ -55,6 +59,7 @@ export class AudioLog implements Audio {
   }
 
   dropBefore(position: ClientSample): void {
+    this.#keptFrom = Math.max(this.#keptFrom, position);
     const count = Math.floor((Math.min(position, this.#end) - this.#start) / BLOCK_SAMPLES);
     if (count <= 0) return;
     this.#start += count * BLOCK_SAMPLES;

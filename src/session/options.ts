@@ -15,7 +15,13 @@ export interface SessionOptions
   extends SessionSettings,
     Pick<
       SessionConfig,
-      'replayWindowMs' | 'stallMs' | 'finalizeTimeoutMs' | 'idleTimeoutMs' | 'maxBacklogMs' | 'outageTimeoutMs'
+      | 'answerAhead'
+      | 'replayWindowMs'
+      | 'stallMs'
+      | 'finalizeTimeoutMs'
+      | 'idleTimeoutMs'
+      | 'maxBacklogMs'
+      | 'outageTimeoutMs'
     > {
   readonly sampleRate: number;
   readonly detector: ActivityDetector;
@@ -24,8 +30,6 @@ export interface SessionOptions
   readonly utteranceEndMs: number | null;
   readonly finalize: 'rotate' | 'flush';
   readonly gateSilence: boolean;
-  /** Decoding may begin in a pause, before the mark that is expected to end it. */
-  readonly answerAhead: boolean;
   /** The first audio is then that at its `replayFrom`. */
   readonly resume: Checkpoint | null;
   /**

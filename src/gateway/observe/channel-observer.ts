@@ -70,7 +70,8 @@ export class ChannelObserver {
     if (event.type === 'final') this.#final(event);
     else if (event.type === 'interim' && this.#admitted.live) {
       this.#metrics.partialLag.record(this.#seconds(this.#session.backlogSamples), this.#labels);
-    } else if (event.type === 'failover') {
+    } else if (event.type === 'guess') this.#metrics.guesses.add(1, { ...this.#labels, outcome: event.outcome });
+    else if (event.type === 'failover') {
       this.#counts.failovers++;
       this.#metrics.failovers.add(1, { ...this.#labels, cause: event.cause });
       this.spans.failedOver(event, this.#seconds(event.replaySamples));
@@ -87,6 +88,7 @@ export class ChannelObserver {
     const counts = this.#counts;
     this.#meter();
     this.spans.answered(final);
+    if (words.length > 0) this.#metrics.finals.add(1, { ...this.#labels, source: final.source });
     counts.words += words.length;
     for (const { confidence } of words) counts.confidenceSum += confidence;
     const latencyMs = timing ? timing.answeredAt - timing.requestedAt : 0;

@@ -9,6 +9,8 @@ import type { Admitted } from './admitted.js';
 /** One channel's text stage, kept in step with the client's options and the language that is spoken. */
 export class ChannelText {
   readonly stage: TextStage;
+  /** The key terms that it began with. */
+  readonly terms: readonly string[];
   readonly #forced: ForcedOptions;
   readonly #note: RequestNote;
   #asked: TextOptions;
@@ -20,7 +22,9 @@ export class ChannelText {
     this.#note = note;
     this.#asked = request.text ?? {};
     this.#language = request.language ?? (others.length === 0 ? only : undefined);
-    this.stage = new TextStage(this.#settings(), live, checkpoint);
+    const settings = this.#settings();
+    this.stage = new TextStage(settings, live, checkpoint);
+    this.terms = settings.terms;
   }
 
   /** Returns the language for the session to take. It throws if redaction cannot go on in the one asked for. */

@@ -9,6 +9,7 @@ import type { ChannelObserver } from '../observe/channel-observer.js';
 import type { Observer } from '../observe/observer.js';
 import type { Admitted } from './admitted.js';
 import { Alarm } from './alarm.js';
+import { AudioFlow } from './audio-flow.js';
 import { ChannelText } from './channel-text.js';
 import { type HeldRecognizers, recognizersFor } from './recognizers.js';
 
@@ -38,11 +39,14 @@ export class Channel {
         call(now);
         this.session.update(now);
       });
+    const flow = new AudioFlow(() => this.session.receivedSamples / sampleRate);
     this.#settings = settings;
     this.text = new ChannelText(admitted);
     this.#wake = new Alarm(() => ports.input((now) => this.session.wake(now)));
-    this.#recognizers = recognizersFor(admitted, slot, {
+    this.#recognizers = recognizersFor({ ...admitted, slot }, settings, {
+      hotwords: this.text.terms,
       input,
+      idle: () => flow.idle,
       legOpened: () => this.observer.legOpened(),
       traceparent: (cut) => this.observer.spans.traceparent(cut),
     });
@@ -57,7 +61,6 @@ export class Channel {
         utteranceEndMs,
         finalize,
         gateSilence,
-        answerAhead: true,
         resume: admitted.checkpoint,
         holdsBack: (words, cause) => this.text.stage.holdsBack(words, cause),
       },

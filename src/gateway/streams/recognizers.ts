@@ -1,15 +1,26 @@
+// Ties a channel's recognition to the pools that serve it.
+import type { Pool } from '../../backend/pool.js';
+import type { JobsOptions, PoolJobs } from '../../backend/pool-jobs.js';
+import type { SessionConfig } from '../../config/schema.js';
 import type { WallMs } from '../../contract/clocks.js';
 import type { CutRequest } from '../../contract/cut-request.js';
-import type { RecognitionContext } from '../../session/recognition/recognition.js';
+import type { OfflinePool } from '../../session/offline/range-job.js';
+import { Buffered } from '../../session/recognition/buffered/buffered.js';
+import type { Recognition, RecognitionContext } from '../../session/recognition/recognition.js';
 import { Streaming } from '../../session/recognition/streaming/streaming.js';
+import { WithFallback } from '../../session/recognition/with-fallback.js';
 import type { Recognizers } from '../../session/session.js';
 import type { Slot } from '../../store/slots.js';
 import type { Admitted } from './admitted.js';
 
 /** What a channel's backends ask of it. */
 export interface RecognizerPorts {
+  /** Phrases for a model to favour. */
+  readonly hotwords: readonly string[];
   /** Runs a call into the recognition, and then updates the session. */
   input(call: (now: WallMs) => void): void;
+  /** The client is sending no audio. */
+  idle(): boolean;
   legOpened(): void;
   traceparent(request?: CutRequest): string | undefined;
 }
@@ -21,7 +32,33 @@ export interface HeldRecognizers extends Recognizers {
   release(): Promise<void>;
 }
 
-export function recognizersFor({ request, live, pool }: Admitted, slot: Slot, ports: RecognizerPorts): HeldRecognizers {
+/** One channel's part of an admitted request. */
+interface Place extends Admitted {
+  readonly slot: Slot;
+}
+
+export function recognizersFor(place: Place, settings: SessionConfig, ports: RecognizerPorts): HeldRecognizers {
+  return place.pool.runtime === 'offline' ? onOfflinePool(place, ports) : onStreamingPool(place, settings, ports);
+}
+
+function onOfflinePool(place: Place, ports: RecognizerPorts): HeldRecognizers {
+  const { live, slot, request } = place;
+  const pool = jobsOn(place.pool, place, { use: live ? 'call' : 'file', slot }, ports);
+  return {
+    recognition: (context) => new Buffered(context, { pool, source: 'buffered', interims: request.interims !== false }),
+    get backend(): string {
+      return pool.runner.backend;
+    },
+    release: () => pool.runner.release(),
+  };
+}
+
+function onStreamingPool(place: Place, settings: SessionConfig, ports: RecognizerPorts): HeldRecognizers {
+  const { request, live, pool, lease, slot } = place;
+  const helperOn = (other: Pool | undefined): ReturnType<typeof jobsOn> | undefined =>
+    other && jobsOn(other, place, { use: live ? 'helper' : 'file' }, ports);
+  const fallback = helperOn(pool.fallback);
+  const secondPass = live && request.secondPass !== false ? helperOn(pool.secondPass) : undefined;
   let streaming: Streaming;
   const seat = pool.seat(
     slot,
@@ -32,18 +69,48 @@ export function recognizersFor({ request, live, pool }: Admitted, slot: Slot, po
       },
       result: (hypothesis) => ports.input((now) => streaming.result(hypothesis, now)),
       failed: (cause) => ports.input((now) => streaming.failed(cause, now)),
-      move: () => ports.input((now) => streaming.move(now)),
+      move: (withinMs) => ports.input((now) => streaming.move(now, withinMs)),
+      releaseLeg(): boolean {
+        let released = false;
+        ports.input(() => {
+          released = streaming.releaseLeg();
+        });
+        return released;
+      },
     },
-    { language: request.language, live, traceparent: ports.traceparent },
+    {
+      language: request.language,
+      live,
+      tenant: lease.principal.tenant,
+      idle: ports.idle,
+      traceparent: ports.traceparent,
+    },
   );
+  // A call cannot wait for a slot as a file does, so to a call a full pool is one that is down.
+  const queued = (): boolean => !live && seat.waitingForSlot;
   return {
-    recognition(context: RecognitionContext): Streaming {
+    recognition(context: RecognitionContext): Recognition {
       streaming = new Streaming(context, (leg) => seat.open(leg));
-      return streaming;
+      if (!fallback) return streaming;
+      return new WithFallback(context, streaming, { pool: fallback, interims: request.interims !== false, queued });
     },
+    secondPass: secondPass && { pool: secondPass, timeoutMs: settings.secondPassTimeoutMs },
+    queued,
     get backend(): string {
       return seat.backend;
     },
-    release: () => seat.release(),
+    async release(): Promise<void> {
+      await Promise.all([seat.release(), fallback?.runner.release(), secondPass?.runner.release()]);
+    },
   };
+}
+
+function jobsOn(
+  pool: Pool,
+  { request, lease, slot, pool: own }: Place,
+  use: Pick<JobsOptions, 'use' | 'slot'>,
+  { hotwords, idle, input, traceparent }: RecognizerPorts,
+): OfflinePool & { readonly runner: PoolJobs } {
+  const session = { owner: slot.owner, tenant: lease.principal.tenant, sampleRate: own.config.sampleRate };
+  return { runner: pool.jobs({ ...use, ...session, task: request.task, hotwords, idle, traceparent }), input };
 }

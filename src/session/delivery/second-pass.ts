@@ -79,8 +79,8 @@ export class SecondPass {
   finish(segment: Segment, revision: Revision | null, now: WallMs): Segment {
     const revised = revision ? this.#revised(segment, revision.job, now) : segment;
     const { origin, words, source } = revised;
-    const anchor = origin.anchor && source === 'second-pass' ? anchorOf(words, origin.cut) : origin.anchor;
-    this.#finishedTo = { ...origin, anchor };
+    const rewritten = origin.anchor && source === 'second-pass';
+    this.#finishedTo = rewritten ? { ...origin, phase: null, anchor: anchorOf(words, origin.cut) } : origin;
     return revised;
   }
 

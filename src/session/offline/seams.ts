@@ -13,12 +13,12 @@ export function countBefore(words: readonly Word[], position: ClientSample): num
 }
 
 /** How many of the words lie before a cut that was made on other words: another job's, or another model's. */
-export function countDelivered(words: readonly Word[], { cut, anchor }: Origin, lengths: Lengths): number {
+export function countDelivered(words: readonly Word[], { cut, anchor, phase }: Origin, lengths: Lengths): number {
   if (!anchor) return 0;
   const seam = { boundary: cut, anchor: anchor.map(({ text, offset }) => ({ text, firstToken: cut + offset })) };
   const placed = words.map((word) => ({ text: word.text, firstToken: middleOf(word) }));
-  // Two models date a word further apart than two legs of one do, so text counts for more here.
-  return likeliestSplit(seam, placed, 2 * lengths.second);
+  // Only a stream has a chunk grid. It dates words roughly, so at a cut of its making text counts for more than time.
+  return likeliestSplit(seam, placed, lengths.ofMs(phase === null ? 400 : 2000));
 }
 
 /** The anchor for a cut that these words come before. */

@@ -59,7 +59,7 @@ export class Buffered implements Recognition {
   }
 
   get keepFrom(): ClientSample {
-    return this.text.origin.replayFrom;
+    return Math.min(this.text.origin.replayFrom, this.#open.replayFrom);
   }
 
   get needsAudioAt(): ClientSample {

@@ -86,8 +86,9 @@ export class DecodedText implements OpenText {
   #closeAt(origin: Origin, words: readonly Word[]): Omit<Cut, 'source'> {
     const gaps = clip(this.gaps, this.origin.cut, origin.cut);
     this.gaps = clip(this.gaps, origin.cut, Number.POSITIVE_INFINITY);
-    this.origin = origin;
-    return { origin, words, gaps };
+    // An overlap may reach back past an endpoint, but a client has let go of the audio before that.
+    this.origin = { ...origin, replayFrom: Math.max(origin.replayFrom, this.origin.replayFrom) };
+    return { origin: this.origin, words, gaps };
   }
 
   /** Without the words of the overlap. */

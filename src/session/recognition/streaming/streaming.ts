@@ -131,6 +131,7 @@ export class Streaming implements Recognition {
 
   /** Leaves the audio since the last cut to another recognition, and asks for a fresh leg to go on with later. */
   suspend(now: WallMs): void {
+    this.#guesses.settle(false);
     this.#legs.close();
     this.#legs.want(now);
   }
