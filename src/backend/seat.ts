@@ -64,7 +64,7 @@ export class Seat {
       tenant: options.tenant ?? '',
       file: !options.live,
       spare: () => !this.#opening && (!options.live || options.idle?.() === true),
-      giveBack: () => this.#giveBack(),
+      giveBack: () => this.#yieldSlot(FILE_YIELDS_WITHIN_MS),
       leave: () => this.#leave(),
       sweep: () => this.#sweep(),
     });
@@ -95,24 +95,25 @@ export class Seat {
     return this.#slot.release();
   }
 
-  #giveBack(): boolean {
-    if (this.#options.live) {
-      if (!this.#listener.releaseLeg?.()) return false;
-      if (!this.#opening) void this.#slot.vacate();
-    } else this.#endTurn(FILE_YIELDS_WITHIN_MS);
+  /** Tells whether the slot is on its way back. Only a file gives up a leg that has work. */
+  #yieldSlot(withinMs?: number): boolean {
+    if (this.#listener.releaseLeg?.()) {
+      // If the session has asked for a leg again already, that is in this slot.
+      if (this.#opening) return false;
+      void this.#slot.vacate();
+    } else if (this.#options.live) return false;
+    else {
+      this.#slot.endTurn();
+      this.#listener.move(withinMs);
+    }
     return true;
-  }
-
-  #endTurn(withinMs?: number): void {
-    this.#slot.endTurn();
-    this.#listener.move(withinMs);
   }
 
   async #sweep(): Promise<void> {
     const leg = this.#leg;
     leg?.sweep();
     if (this.#options.live || this.#slot.heldForMs < FILE_TURN_MS) return;
-    if ((await this.#pool.shares.files.contested()) && leg && !leg.ended) this.#endTurn();
+    if ((await this.#pool.shares.files.contested()) && leg && !leg.ended) this.#yieldSlot();
   }
 
   async #leave(): Promise<void> {

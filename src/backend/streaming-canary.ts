@@ -37,8 +37,15 @@ export async function examineStreaming(
   const expected = clip ? Math.ceil((leadIn + clip.samples.length + tail) / grid.chunk) : SILENT_CHUNKS;
   const audio = new Int16Array(samplesFor(grid, expected));
   if (clip) audio.set(clip.samples, leadIn);
-  probe.send(audio);
-  const complete = await probe.collect(expected, PATIENCE_MS);
+  // A stock offline server would take the audio for a request and overrun its buffer. It hangs up on so short a frame.
+  probe.send(audio.subarray(0, 1));
+  probe.send(audio.subarray(1));
+  const complete = await probe.collect(expected, PATIENCE_MS).catch((fault: BackendFault) => {
+    const mayBeOffline = !announced && fault.kind === 'died' && probe.results.length === 0;
+    throw mayBeOffline
+      ? new BackendFault('died', `${fault.message}: an offline server needs \`runtime: offline\``)
+      : fault;
+  });
   if (probe.results.length === 0) throw new BackendFault('stalled', `it decodes nothing. If it is healthy, ${ADVICE}`);
   const { lagMs } = probe;
   if (!complete || (await probe.collect(expected + 1, 30 + 2 * lagMs))) {

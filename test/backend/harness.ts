@@ -1,4 +1,5 @@
 import { onTestFinished } from 'vitest';
+import type { Dial } from '../../src/backend/connection.js';
 import type { JobsOptions, PoolJobs } from '../../src/backend/pool-jobs.js';
 import { Pools } from '../../src/backend/pools.js';
 import { samplesFor } from '../../src/backend/profile.js';
@@ -16,10 +17,12 @@ import { until } from '../support/processes.js';
 export const logger = createLogger('test', 'silent');
 
 /** The session core's side of a seat, worked by hand. */
-class Sitter {
+export class Sitter {
   seat!: Seat;
   leg: Leg | undefined;
   hypothesis: Hypothesis | undefined;
+  /** It has audio that is not yet decoded. */
+  busy = false;
   readonly events: string[] = [];
 
   readonly listener = {
@@ -32,6 +35,7 @@ class Sitter {
     failed: (cause: string) => this.events.push(cause),
     move: () => this.events.push('move'),
     releaseLeg: () => {
+      if (this.busy) return false;
       this.leg?.close('spent');
       this.leg = undefined;
       this.events.push('released');
@@ -39,11 +43,17 @@ class Sitter {
     },
   };
 
-  open(reason: LegRequest['reason'] = 'rotation', close: 'spent' | 'stalled' = 'spent') {
+  /** Closes any leg, and asks for the next. */
+  ask(reason: LegRequest['reason'] = 'rotation', close: 'spent' | 'stalled' = 'spent') {
     this.leg?.close(close);
     this.leg = undefined;
     this.hypothesis = undefined;
     this.seat.open({ reason, urgent: () => false });
+  }
+
+  /** As `ask`, and waits for it. */
+  open(reason?: LegRequest['reason']) {
+    this.ask(reason);
     return until('a leg', () => this.leg);
   }
 
@@ -86,11 +96,11 @@ export function runJob(runner: PoolJobs, samples: Int16Array, priority: JobPrior
 let sessions = 0;
 
 /** A gateway's real pools, stopped when the test ends. Those that are given one store make a fleet. */
-export async function startPools(configs: object, stallMs = 30_000, store: Store = new MemoryStore()) {
+export async function startPools(configs: object, stallMs = 30_000, store: Store = new MemoryStore(), dial?: Dial) {
   const link = new StoreLink(store, logger);
   await link.start();
   const slots = new Slots(link);
-  const pools = new Pools(configSchema.parse({ pools: configs, session: { stallMs } }), slots, logger);
+  const pools = new Pools(configSchema.parse({ pools: configs, session: { stallMs } }), slots, logger, dial);
   const users: { release(): unknown }[] = [];
   onTestFinished(async () => {
     pools.stop();
@@ -116,9 +126,10 @@ export async function startPools(configs: object, stallMs = 30_000, store: Store
     const slot = await admit(all.live ? 'live' : 'file', all.tenant, url);
     if (!slot) return null as never;
     const sitter = new Sitter();
+    sitter.busy = !all.live;
     sitter.seat = pool.seat(slot, sitter.listener, all);
     users.push(sitter.seat);
-    sitter.seat.open({ reason: 'start', urgent: () => false });
+    sitter.ask('start');
     return sitter;
   }
 

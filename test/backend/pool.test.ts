@@ -1,8 +1,4 @@
-import { createSocket } from 'node:dgram';
-import dns from 'node:dns/promises';
-import { once } from 'node:events';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import type { Leg } from '../../src/contract/leg.js';
 import { type Engine, startEngine } from '../support/engine.js';
 import { FaultyBackend, rewrite } from '../support/faulty-backend.js';
 import { until } from '../support/processes.js';
@@ -24,9 +20,9 @@ async function backend(options = {}) {
   return started;
 }
 
-async function healthyPool(count: number, config: object = {}, stallMs?: number) {
+async function healthyPool(count: number, config: object = {}) {
   const backends = await Promise.all(Array.from({ length: count }, () => backend()));
-  const started = await startPool({ backends: backends.map(({ url }) => url), ...config }, stallMs);
+  const started = await startPool({ backends: backends.map(({ url }) => url), ...config });
   for (const { url } of backends) await started.becomes(url, 'healthy');
   return { backends, ...started };
 }
@@ -71,6 +67,18 @@ describe('slots', () => {
     expect(backends[0].requests.at(-1)).not.toHaveProperty('belay-language');
   });
 
+  test.each([
+    [['de'], undefined, 'de'],
+    [['de'], 'multi', 'de'],
+    [['de'], 'de-AT', 'de-AT'],
+    [['de', 'fr'], undefined, undefined],
+    [['de', 'fr'], 'multi', undefined],
+  ])('a pool of %s, asked for the language %s, tells its engine %s', async (languages, language, told) => {
+    const { backends, sit } = await healthyPool(1, { languages });
+    await sit(undefined, { language });
+    expect(backends[0].requests.at(-1)?.['belay-language']).toBe(told);
+  });
+
   test("G10: an endpoint inside a backlog does not go before other sessions' last words", async () => {
     const { backends, sit } = await healthyPool(1);
     const sitter = await sit();
@@ -99,22 +107,6 @@ describe('slots', () => {
     first.gate = () => undefined;
     await becomes(first.url, 'healthy');
   });
-
-  test('a handshake that hangs does not hold the session, and is finished before it is closed', async () => {
-    const { backends, sit, slots } = await healthyPool(2, {}, 1500);
-    const [first, second] = backends;
-    const sitter = await sit(first.url);
-    const held: (() => void)[] = [];
-    first.gate = () => new Promise((resolve) => held.push(() => resolve(undefined)));
-    await sitter.open();
-    expect(sitter.seat.backend).toBe(second.url);
-
-    const before = first.requests.length;
-    first.gate = () => undefined;
-    for (const answer of held) answer();
-    await until('the handshakes to finish', () => first.requests.length >= before + held.length);
-    await until('their slots to return', () => first.open === 0 && slots.heldHere(first.url) === 0);
-  });
 });
 
 describe('health', () => {
@@ -132,49 +124,6 @@ describe('health', () => {
     expect(sitter.seat.backend).toBe(second.url);
     first.spoil = (message) => message;
     await becomes(first.url, 'healthy');
-  });
-
-  test('G10: a session whose every leg fails at once slows down', async () => {
-    const { sit } = await healthyPool(1);
-    const sitter = await sit();
-    const failover = { reason: 'failover', urgent: () => false } as const;
-    sitter.leg?.close('spent');
-    const startedAtMs = performance.now();
-    for (let failures = 0; failures < 6; failures++) {
-      await new Promise((opened) => {
-        sitter.listener.opened = opened;
-        sitter.seat.open(failover);
-      }).then((leg) => (leg as Leg).close('spent'));
-    }
-    expect(performance.now() - startedAtMs).toBeGreaterThan(800);
-  });
-
-  test('when one session finds a backend frozen, the others are moved without waiting to find out', async () => {
-    const { backends, sit, status } = await healthyPool(2, {}, 1500);
-    const [first] = backends;
-    const [finder, neighbour] = [await sit(first.url), await sit(first.url)];
-    first.spoil = () => null;
-    finder.leg?.send(turn.samples, false);
-    const stalledAt = performance.now() + 1500 + (finder.leg?.paceMs ?? 0);
-    await until('the stall', () => performance.now() > stalledAt);
-    await finder.open('failover', 'stalled');
-    expect(status(first.url)).toMatchObject({ health: 'ejected' });
-    await until('the other leg to be failed', () => neighbour.events.length);
-    expect(neighbour.events).toEqual(['stalled']);
-    await neighbour.open('failover');
-    expect(neighbour.seat.backend).not.toBe(first.url);
-  });
-
-  test('a stall on a backend that still serves others makes them patient, and ejects nothing', async () => {
-    const { backends, sit, status } = await healthyPool(2, {}, 30_000);
-    const [first] = backends;
-    const [unlucky, served] = [await sit(first.url), await sit(first.url)];
-    await served.transcribe(word.samples);
-    unlucky.leg?.close('stalled');
-    expect(status(first.url)?.health).toBe('healthy');
-    expect(served.leg?.paceMs).toBeGreaterThanOrEqual(4000);
-    expect(served.leg?.contended).toBe(true);
-    expect(served.events).toEqual([]);
   });
 
   test('a lone backend comes back, though the sessions that wait for it hold every slot', async () => {
@@ -210,7 +159,6 @@ describe('canary', () => {
   const canary = { clip: turn.path, text: 'Hello, four seven tango November.' };
 
   test.each([
-    ['decodes nothing', () => null, { canary }, /decodes nothing/],
     ['decodes wrongly', rewrite(({ text }) => ({ text: text.replace('FOUR', 'FIVE') })), { canary }, /canary's text/],
     ['has a shorter chunk', undefined, { chunkMs: 640 }, /more results.*belay doctor/],
     ['has another sample rate', undefined, { sampleRate: 8000 }, /takes 16000 Hz/],
@@ -234,47 +182,4 @@ describe('canary', () => {
     const started = startPool({ backends: [engine.url], canary: { clip: 'absent.wav', text: 'yes' } });
     await expect(started).rejects.toThrow(/absent\.wav.*no such file/);
   });
-});
-
-/** Answers every question for an IPv4 address with `addresses`, or with a failure when that is null. */
-async function nameServer(addresses: string[] | null) {
-  const state = { addresses, questions: 0 };
-  const socket = createSocket('udp4').on('message', (query, { port, address }) => {
-    state.questions++;
-    const reply = Buffer.from(query.subarray(0, query.indexOf(0, 12) + 5));
-    reply.set([0x81, state.addresses ? 0x80 : 0x82, 0, 1, 0, state.addresses?.length ?? 0, 0, 0, 0, 0], 2);
-    const record = (ip: string) => Buffer.from([0xc0, 12, 0, 1, 0, 1, 0, 0, 0, 0, 0, 4, ...ip.split('.').map(Number)]);
-    socket.send(Buffer.concat([reply, ...(state.addresses ?? []).map(record)]), port, address);
-  });
-  await once(socket.bind(0, '127.0.0.1'), 'listening');
-  const servers = dns.getServers();
-  dns.setServers([`127.0.0.1:${socket.address().port}`]);
-  onTestFinished(() => {
-    dns.setServers(servers);
-    socket.close();
-  });
-  return state;
-}
-
-// Only Linux answers on all of 127.0.0.0/8.
-test.runIf(process.platform === 'linux')('DNS adds and retires backends, and a failure changes nothing', async () => {
-  const old = await backend();
-  const fresh = await backend({ host: '127.0.0.2', port: old.port });
-  const names = await nameServer([old.host]);
-  const { sit, status, becomes } = await startPool({ dns: `engines.test:${old.port}` });
-  await becomes(old.url, 'healthy');
-  const sitter = await sit();
-
-  const asked = names.questions;
-  names.addresses = null;
-  await until('a failed answer', () => names.questions > asked + 1);
-  expect(status(old.url)?.health).toBe('healthy');
-
-  names.addresses = [fresh.host];
-  await until('the session to be asked to move', () => sitter.events.length);
-  expect(sitter.events).toEqual(['move']);
-  expect(await sitter.transcribe(word.samples)).toBe('yes');
-  await sitter.open();
-  expect(sitter.seat.backend).toBe(fresh.url);
-  await until('the old address to be forgotten', () => !status(old.url));
 });

@@ -5,15 +5,13 @@ import type { Slots } from '../../src/store/slots.js';
 import { logger } from './harness.js';
 
 const backends = ['ws://127.0.0.1:1'];
-const config = configSchema.parse({
-  pools: {
-    english: { backends, aliases: ['nova-*'], languages: ['en'] },
-    medical: { backends, aliases: ['*-med*al', 'whisper-1'], languages: ['en'] },
-    portuguese: { backends, languages: ['pt-PT'] },
-    brazilian: { backends, languages: ['pt-BR'] },
-  },
+const poolsOf = (pools: object) => new Pools(configSchema.parse({ pools }), {} as Slots, logger);
+const pools = poolsOf({
+  english: { backends, aliases: ['nova-*'], languages: ['en'] },
+  medical: { backends, aliases: ['*-med*al', 'whisper-1'], languages: ['en'] },
+  portuguese: { backends, languages: ['pt-PT'] },
+  brazilian: { backends, languages: ['pt-BR'] },
 });
-const pools = new Pools(config, {} as Slots, logger);
 
 test.each([
   [undefined, undefined, 'english'],
@@ -32,4 +30,42 @@ test.each([
 test('a language that is not served is refused, with those that are', () => {
   expect(() => pools.choose('nova-3', 'eng')).toThrow(/use one of en, pt-PT, pt-BR$/);
   expect(() => pools.choose('medical', 'pt')).toThrow(expect.objectContaining({ code: 'UNSUPPORTED_LANGUAGE' }));
+});
+
+test('`multi` asks for no language, unless a pool lists it or lists none', () => {
+  expect(pools.choose('whisper-1', 'multi').name).toBe('medical');
+  const mixed = poolsOf({ english: { backends, languages: ['en'] }, any: { backends } });
+  expect(mixed.choose(undefined, 'multi').name).toBe('any');
+});
+
+test('a tenant gets the first pool that it may use, unless it names another or only another serves it', () => {
+  const both = poolsOf({
+    first: { backends, aliases: ['nova-*'], languages: ['en', 'de'] },
+    second: { backends, aliases: ['nova-*'], languages: ['en'] },
+  });
+  const choose = (model?: string, language?: string) => both.choose(model, language, (name) => name === 'second').name;
+  expect([choose(), choose('nova-3', 'en-US'), choose('first'), choose('nova-3', 'de')]).toEqual([
+    'second',
+    'second',
+    'first',
+    'first',
+  ]);
+});
+
+test("a file goes to its pool's files pool, unless that lacks its language", () => {
+  const linked = poolsOf({ live: { backends, files: 'whole' }, whole: { backends, languages: ['en'] } });
+  const poolOf = (language?: string) => linked.forFile(linked.choose(), language).name;
+  expect([poolOf(), poolOf('en-GB'), poolOf('de')]).toEqual(['whole', 'whole', 'live']);
+});
+
+test.each([
+  [{ a: { backends, secondPass: 'b' } }, /no pool is named .*b/],
+  [{ a: { backends, files: 'constructor' } }, /no pool is named/],
+  [{ a: { backends, fallback: 'a' } }, /cannot name itself/],
+  [{ a: { backends, files: 'b' }, b: { backends, runtime: 'streaming' } }, /is a streaming pool/],
+  [{ a: { backends, fallback: 'b' }, b: { backends, fallback: 'c' }, c: { backends } }, /is a streaming pool/],
+  [{ a: { backends, runtime: 'offline', secondPass: 'b' }, b: { backends } }, /only a streaming pool can have/],
+])('a bad link between pools is refused with its cause: %j', (configs, cause) => {
+  const issues = configSchema.safeParse({ pools: configs }).error?.issues;
+  expect(issues?.map(({ message }) => message)).toEqual([expect.stringMatching(cause)]);
 });

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, test } from 'vitest';
 import { parse } from 'yaml';
-import { type Engine, startEngine } from '../support/engine.js';
+import { type Engine, startEngine, startOfflineEngine } from '../support/engine.js';
 import { SECRET } from '../support/gateway.js';
 import { belay, freePort } from '../support/processes.js';
 import { clip } from '../support/speech.js';
@@ -43,6 +43,28 @@ describe.concurrent('belay doctor', () => {
 
     const check = await doctor(['--config', saved('measured.yaml', stdout)]);
     expect(check).toMatchObject({ code: 0, stdout: expect.stringMatching(/ok .*7 slots.*hears the canary/) });
+  });
+
+  test('prints a block for an offline engine, and finds a second pass that is streaming', async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const offline = await startOfflineEngine({ limit: 3 });
+    onTestFinished(() => offline.kill());
+    const { stdout } = await doctor([offline.url, '--clip', oneTurn.path]);
+    const whole = parse(stdout).pools.default;
+    expect(whole).toMatchObject({
+      runtime: 'offline',
+      maxActiveConnections: 3,
+      canary: { text: oneTurn.text.toUpperCase() },
+    });
+
+    const backends = [engine.url];
+    const pools = { live: { backends, fallback: 'whole', secondPass: 'other' }, whole, other: { backends } };
+    const check = await doctor(['--config', saved('linked.json', JSON.stringify({ pools }))]);
+    expect(check.code).toBe(1);
+    expect(check.stdout).toMatch(/ok +pool whole.*3 slots.*offline job, and it hears the canary/);
+    expect(check.stdout).toMatch(/FAIL +pools.live.secondPass: "other" is a streaming pool/);
   });
 
   test('names everything that is wrong with a config, and fails', async ({ expect }) => {

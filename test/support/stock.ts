@@ -7,6 +7,7 @@ import { CALLSIGN, type Encoder } from './engine.js';
 import { freePort, installed, Process, until } from './processes.js';
 
 const CPP_SERVER = 'sherpa-onnx-online-websocket-server';
+const OFFLINE_SERVER = 'sherpa-onnx-offline-websocket-server';
 export const TUNED_CPP_FLAGS = [
   '--enable-endpoint=false',
   '--end-tail-padding=0',
@@ -16,6 +17,7 @@ export const TUNED_CPP_FLAGS = [
 ];
 
 export const hasCppServer = () => installed(CPP_SERVER);
+export const hasOfflineServer = () => installed(OFFLINE_SERVER);
 
 /** The Python server is an example script in sherpa-onnx's repository, so no package can install it. */
 export function hasPythonServer() {
@@ -32,7 +34,7 @@ function emptyDemoPage(script: string, folder: string) {
   }
 }
 
-/** One of sherpa-onnx's own servers, with callsign. They listen on every interface. */
+/** One of sherpa-onnx's own servers. They listen on every interface. */
 export class StockServer {
   process!: Process;
 
@@ -42,6 +44,7 @@ export class StockServer {
     readonly command: string[],
   ) {}
 
+  /** A streaming server, with callsign. */
   static async start(flavour: 'cpp' | 'python', flags: string[] = [], encoder: Encoder = 'encoder.onnx') {
     const folder = mkdtempSync(join(tmpdir(), 'belay-stock-'));
     const port = await freePort();
@@ -63,6 +66,25 @@ export class StockServer {
       await server.stop();
       throw error;
     }
+    return server;
+  }
+
+  /** The offline C++ server, with the Whisper model in this folder. */
+  static async startOffline(whisper: string) {
+    const port = await freePort();
+    const server = new StockServer(port, mkdtempSync(join(tmpdir(), 'belay-stock-')), [
+      OFFLINE_SERVER,
+      `--port=${port}`,
+      `--whisper-encoder=${whisper}/encoder.onnx`,
+      `--whisper-decoder=${whisper}/decoder.onnx`,
+      `--tokens=${whisper}/tokens.txt`,
+      '--num-work-threads=1',
+      '--max-batch-size=1',
+    ]);
+    await server.restart().catch(async (error) => {
+      await server.stop();
+      throw error;
+    });
     return server;
   }
 
