@@ -37,7 +37,11 @@ export async function runDev(options: DevOptions): Promise<void> {
   const log = createLogger('gateway', 'silent');
   const { port, adminPort, stopped } = await serve({ config, secrets, log, dev: true });
   const url = `http://${HOST}:${port}`;
-  announceDev({ url, token: await mintToken(secrets, { tenant: 'dev', ttlSeconds: TOKEN_SECONDS }) });
+  announceDev({
+    url,
+    adminUrl: `http://${HOST}:${adminPort}`,
+    token: await mintToken(secrets, { tenant: 'dev', ttlSeconds: TOKEN_SECONDS }),
+  });
 
   const belay = commandLine();
   const notice = `\n${CALLSIGN.name} is a test model. It knows only these ${CALLSIGN.words.length} words:`;

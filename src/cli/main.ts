@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
+import { registerAdmin } from './admin.js';
 import { registerDev } from './dev.js';
 import { registerDoctor } from './doctor.js';
 import { registerEngine } from './engine.js';
@@ -17,6 +18,7 @@ registerDev(program);
 registerGateway(program);
 registerEngine(program);
 registerToken(program);
+registerAdmin(program);
 registerTranscribe(program);
 registerDoctor(program);
 registerModel(program);

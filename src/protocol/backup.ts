@@ -1,4 +1,4 @@
-// What `belay admin export` writes, one item on each line.
+// What `belay admin export` writes, and the routes behind it.
 import { z } from 'zod';
 import { keyName, scope } from './keys.js';
 import { tenantId, tenantOverrides } from './limits.js';
@@ -28,7 +28,7 @@ export const backupItem = z.discriminatedUnion('type', [
     tenant: tenantId,
     name: keyName,
     scopes: z.array(scope).readonly(),
-    hash: z.hash('sha256').toLowerCase(),
+    hash: z.string().regex(/^[\da-f]{64}$/),
     createdAtMs: timeMs,
     expiresAtMs: z.int().nullable(),
     lastUsedAtMs: timeMs.nullable(),
@@ -47,6 +47,8 @@ export const backupItem = z.discriminatedUnion('type', [
   }),
 ]);
 export type BackupItem = z.infer<typeof backupItem>;
+
+export const backupFile = z.object({ version: z.literal(1), items: z.array(backupItem) });
 
 export const exportQuery = z.object({ cursor: z.string().optional() });
 export const exportReply = z.object({ items: z.array(backupItem), next: nextPage });

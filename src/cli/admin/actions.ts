@@ -1,0 +1,162 @@
+// The work of each `belay admin` command. Results go to standard output, and remarks to standard error.
+import { text } from 'node:stream/consumers';
+import { decodeJwt } from 'jose';
+import type { z } from 'zod';
+import type { allUsageReply, revocationsReply, tenantReply, tenantsReply } from '../../protocol/admin.js';
+import type { apiKey, newKeyReply } from '../../protocol/keys.js';
+import type { RequestRecord } from '../../protocol/requests.js';
+import { isJwt } from '../../tenancy/tokens.js';
+import { parseTtl } from '../token.js';
+import type { AdminApi, AdminFlags } from './api.js';
+import { REQUEST_COLUMNS } from './request-columns.js';
+import { type Columns, printable, table } from './table.js';
+
+export { exportAll, importAll } from './backup-file.js';
+
+type Tenant = z.infer<typeof tenantReply>;
+type Flags<Names extends string, Lists extends string = never> = AdminFlags &
+  Partial<Record<Names, string> & Record<Lists, string[]>>;
+
+function show<Row>({ json }: AdminFlags, reply: object, rows: readonly Row[], columns: Columns<Row>): void {
+  console.log(json ? JSON.stringify(reply, null, 2) : table(rows, columns));
+}
+
+export async function listKeys(api: AdminApi, flags: AdminFlags, tenant: string): Promise<void> {
+  const keys = await api.list<z.infer<typeof apiKey>>(['tenants', tenant, 'keys'], 'keys');
+  show(flags, { keys }, keys, {
+    ID: ({ id }) => id,
+    NAME: ({ name }) => name,
+    SCOPES: ({ scopes }) => scopes,
+    CREATED: ({ created }) => created,
+    EXPIRES: ({ expires }) => expires,
+    'LAST USED': ({ last_used }) => last_used,
+  });
+}
+
+export async function createKey(
+  api: AdminApi,
+  flags: Flags<'name' | 'expires' | 'import', 'scope'>,
+  tenant: string,
+): Promise<void> {
+  const { name, scope: scopes, expires: when } = flags;
+  const expires = when && !when.includes('-') ? new Date(Date.now() + 1000 * parseTtl(when)).toISOString() : when;
+  const body = { name, scopes, expires, key: flags.import ? await text(process.stdin) : undefined };
+  const made = await api.call<z.infer<typeof newKeyReply>>('POST', ['tenants', tenant, 'keys'], { body });
+  if (flags.json) return console.log(JSON.stringify(made, null, 2));
+  console.error(`Its id is ${made.id}, and it ${made.expires ? `expires at ${made.expires}` : 'does not expire'}.`);
+  if (!flags.import) console.log(made.key);
+}
+
+export async function deleteKey(api: AdminApi, _flags: AdminFlags, tenant: string, id: string): Promise<void> {
+  await api.call('DELETE', ['tenants', tenant, 'keys', id]);
+  console.error(`Deleted ${id}.`);
+}
+
+export async function listTenants(api: AdminApi, flags: AdminFlags): Promise<void> {
+  const tenants = await api.list<z.infer<typeof tenantsReply>['tenants'][number]>(['tenants'], 'tenants');
+  show(flags, { tenants }, tenants, {
+    TENANT: ({ id }) => id,
+    STATE: ({ suspended }) => (suspended ? 'suspended' : 'active'),
+    PLAN: ({ effective }) => effective.plan,
+    STREAMS: ({ effective }) => effective.streams,
+    'SECONDS A MONTH': ({ effective }) => effective.audioSecondsPerMonth,
+    POOLS: ({ effective }) => (effective.pools?.length === 0 ? '(none)' : (effective.pools ?? '(all)')),
+  });
+}
+
+async function tenantCall(
+  api: AdminApi,
+  flags: AdminFlags,
+  method: string,
+  name: string,
+  body?: object,
+): Promise<void> {
+  const tenant = await api.call<Tenant>(method, ['tenants', name], { body });
+  const { effective, suspended, ...overrides } = tenant;
+  show(flags, tenant, Object.entries({ suspended, ...effective }), {
+    FIELD: ([field]) => field,
+    'IN FORCE': ([, value]) => (typeof value === 'string' ? value : JSON.stringify(value)),
+    'SET BY': ([field, value]) => (field in overrides || (field === 'suspended' && value) ? 'an admin' : null),
+  });
+}
+
+export const showTenant = (api: AdminApi, flags: AdminFlags, tenant: string): Promise<void> =>
+  tenantCall(api, flags, 'GET', tenant);
+
+export const setTenant = (api: AdminApi, flags: AdminFlags, tenant: string, ...pairs: string[]): Promise<void> =>
+  tenantCall(api, flags, 'PATCH', tenant, Object.fromEntries(pairs.map(parsePair)));
+
+export const suspend = (api: AdminApi, flags: AdminFlags, tenant: string): Promise<void> =>
+  tenantCall(api, flags, 'PATCH', tenant, { suspended: true });
+
+export const unsuspend = (api: AdminApi, flags: AdminFlags, tenant: string): Promise<void> =>
+  tenantCall(api, flags, 'PATCH', tenant, { suspended: null });
+
+export const resetTenant = (api: AdminApi, flags: AdminFlags, tenant: string): Promise<void> =>
+  tenantCall(api, flags, 'PUT', tenant, {});
+
+/** A value is JSON, but a plan's name needs no quotes and pools may be a list with commas. */
+function parsePair(pair: string): [string, unknown] {
+  const [, field, value = ''] = /^(\w+)=(.*)$/s.exec(pair) ?? [];
+  if (!field) throw new Error(`expected FIELD=VALUE, such as streams=50, and not "${printable(pair)}"`);
+  if (field === 'plan' && value !== 'null') return [field, value];
+  try {
+    return [field, JSON.parse(value)];
+  } catch {
+    return [field, field === 'pools' ? value.split(/[\s,]+/).filter(Boolean) : value];
+  }
+}
+
+export async function listRevocations(api: AdminApi, flags: AdminFlags): Promise<void> {
+  const revocations = await api.list<z.infer<typeof revocationsReply>['revocations'][number]>(
+    ['revocations'],
+    'revocations',
+  );
+  show(flags, { revocations }, revocations, { JTI: ({ jti }) => jti, REVOKED: ({ revoked }) => revoked });
+}
+
+export async function revoke(api: AdminApi, _flags: AdminFlags, given: string): Promise<void> {
+  const jti = isJwt(given.trim()) ? decodeJwt(given.trim()).jti : given.trim();
+  if (!jti) throw new Error('that token has no jti, so it cannot be revoked: suspend its tenant');
+  await api.call('PUT', ['revocations', jti]);
+  console.error(`Revoked ${printable(jti)}.`);
+}
+
+export async function listRequests(
+  api: AdminApi,
+  flags: Flags<'tenant' | 'id' | 'key' | 'outcome' | 'from' | 'to', 'tag'> & { limit: number },
+): Promise<void> {
+  const { tenant, tag, id, key, outcome, from, to, limit } = flags;
+  const found = await api.list<RequestRecord>(
+    ['requests'],
+    'requests',
+    { tenant, tag, id, key, outcome, from, to },
+    limit + 1,
+  );
+  const requests = found.slice(0, limit);
+  show(flags, { requests }, requests, REQUEST_COLUMNS);
+  if (found.length > limit) console.error(`These are the newest ${limit}: raise --limit for more.`);
+}
+
+export async function showUsage(
+  api: AdminApi,
+  flags: Flags<'tenant' | 'from' | 'to' | 'csv', 'groupBy'>,
+): Promise<void> {
+  const { tenant, from, to, groupBy = [] } = flags;
+  const query = { tenant, from, to, group_by: groupBy };
+  if (flags.csv) {
+    process.stdout.write(await api.call<string>('GET', ['usage'], { query: { ...query, format: 'csv' } }));
+    return;
+  }
+  const usage = await api.call<z.infer<typeof allUsageReply>>('GET', ['usage'], { query });
+  const rows = usage.tenants.flatMap(({ tenant, days }) => days.map((day) => ({ tenant, ...day })));
+  const groups = (['kind', 'key', 'tag'] as const).filter((name) => groupBy.includes(name));
+  show(flags, usage, rows, {
+    TENANT: ({ tenant }) => tenant,
+    DAY: ({ day }) => day,
+    POOL: ({ pool }) => pool,
+    ...Object.fromEntries(groups.map((name) => [name.toUpperCase(), (row: (typeof rows)[number]) => row[name]])),
+    'AUDIO S': ({ audio_seconds }) => audio_seconds,
+    SESSIONS: ({ sessions }) => sessions,
+  });
+}

@@ -1,0 +1,84 @@
+import { createWriteStream } from 'node:fs';
+import { readFile, rename, rm } from 'node:fs/promises';
+import { buffer } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
+import { z } from 'zod';
+import { type BackupItem, backupFile } from '../../protocol/backup.js';
+import type { AdminApi } from './api.js';
+
+/** A gateway takes 64 KiB of JSON at a time. */
+const BATCH_BYTES = 60_000;
+
+type Tally = Record<BackupItem['type'], number>;
+
+const noItems = (): Tally => ({ tenant: 0, key: 0, revocation: 0, usage: 0 });
+const describe = ({ tenant, key, revocation, usage }: Tally): string =>
+  `tenants: ${tenant}, keys: ${key}, revocations: ${revocation}, rows of usage: ${usage}`;
+
+/** An earlier export in the same file is replaced only by a whole one. */
+export async function exportAll(api: AdminApi, { from }: { from?: string }, file = '-'): Promise<void> {
+  if (from !== undefined && !z.iso.date().safeParse(from).success)
+    throw new Error('--from takes a day such as 2026-01-31');
+  const tally = noItems();
+  async function* lines(): AsyncGenerator<string> {
+    let separator = '';
+    yield '{"version":1,"items":[';
+    for await (const items of api.pages<BackupItem>(['export'], 'items')) {
+      for (const item of items.filter((each) => each.type !== 'usage' || each.day >= (from ?? ''))) {
+        yield `${separator}\n${JSON.stringify(item)}`;
+        separator = ',';
+        tally[item.type]++;
+      }
+    }
+    yield '\n]}\n';
+  }
+  if (file === '-') await pipeline(lines, process.stdout, { end: false });
+  else {
+    const partial = `${file}.${process.pid}`;
+    try {
+      await pipeline(lines, createWriteStream(partial, { mode: 0o600 }));
+      await rename(partial, file);
+    } finally {
+      await rm(partial, { force: true });
+    }
+  }
+  console.error(`Exported ${describe(tally)}.`);
+}
+
+/** The whole file is checked before any of it is sent. */
+export async function importAll(api: AdminApi, { json }: { json?: boolean }, file: string): Promise<void> {
+  const tally = noItems();
+  const items = parse(
+    file === '-' ? await buffer(process.stdin) : await readFile(file),
+    file === '-' ? 'the input' : file,
+  );
+  for (const batch of inBatches(items)) await api.call('POST', ['import'], { body: { items: batch } });
+  for (const { type } of items) tally[type]++;
+  console.log(json ? JSON.stringify(tally) : `Imported ${describe(tally)}.`);
+}
+
+function parse(bytes: Uint8Array, name: string): BackupItem[] {
+  let content: unknown;
+  try {
+    content = JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(bytes));
+  } catch (error) {
+    const cause = error instanceof SyntaxError ? 'it is not JSON, or it is cut short' : (error as Error).message;
+    throw new Error(`${name} is not a whole export in UTF-8: ${cause}`);
+  }
+  const { data, error } = backupFile.safeParse(content);
+  if (data) return data.items;
+  throw new Error(`${name} is not an export: ${error.issues[0]?.path.join('.')}: ${error.issues[0]?.message}`);
+}
+
+function* inBatches(items: readonly BackupItem[]): Generator<BackupItem[]> {
+  let [start, bytes] = [0, 0];
+  for (const [index, item] of items.entries()) {
+    const size = Buffer.byteLength(JSON.stringify(item)) + 1;
+    if (bytes + size > BATCH_BYTES && index > start) {
+      yield items.slice(start, index);
+      [start, bytes] = [index, 0];
+    }
+    bytes += size;
+  }
+  yield items.slice(start);
+}

@@ -1,0 +1,31 @@
+import stringWidth from 'string-width';
+
+export type Cell = string | number | readonly string[] | null | undefined;
+export type Columns<Row> = Readonly<Record<string, (row: Row) => Cell>>;
+
+/** Tags and names come from clients, so whatever a terminal would obey is spelt out. */
+export const printable = (text: string): string =>
+  text.replace(
+    /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu,
+    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+
+/** Columns of numbers are set to the right, and an empty cell is a dash. */
+export function table<Row>(rows: readonly Row[], columns: Columns<Row>): string {
+  const laidOut = Object.entries(columns).map(([heading, read]) => {
+    const cells = rows.map(read);
+    const texts = [heading, ...cells.map((cell) => printable([cell ?? []].flat().join(',')) || '-')];
+    const width = texts.reduce((widest, text) => Math.max(widest, stringWidth(text)), 0);
+    const numeric = cells.some((cell) => typeof cell === 'number');
+    return texts.map((text) => {
+      const padding = ' '.repeat(width - stringWidth(text));
+      return numeric ? padding + text : text + padding;
+    });
+  });
+  const line = (index: number): string =>
+    laidOut
+      .map((column) => column[index])
+      .join('  ')
+      .trimEnd();
+  return Array.from({ length: rows.length + 1 }, (_, index) => line(index)).join('\n');
+}
