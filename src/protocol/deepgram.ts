@@ -6,7 +6,10 @@ export const MAX_FRAME_BYTES = 4 * 1024 * 1024;
 
 export const clientMessage = z.discriminatedUnion('type', [
   z.object({ type: z.literal('KeepAlive') }),
-  z.object({ type: z.literal('Finalize') }),
+  z.object({
+    type: z.literal('Finalize'),
+    channel: z.unknown().optional().describe('With multichannel: only this one'),
+  }),
   z.object({ type: z.literal('CloseStream') }),
   z.object({ type: z.literal('Configure') }),
 ]);

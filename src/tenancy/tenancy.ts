@@ -110,8 +110,8 @@ export class Tenancy {
     return principal;
   }
 
-  grant(parent: Principal, ttlSeconds: number): ReturnType<typeof mintGrant> {
-    return mintGrant(this.#secrets, parent, ttlSeconds);
+  grant(parent: Principal, ttlSeconds: number, extraClaims?: object): ReturnType<typeof mintGrant> {
+    return mintGrant(this.#secrets, parent, ttlSeconds, extraClaims);
   }
 
   openCheckpoint(text: string, binding: CheckpointBinding): Resume {

@@ -41,11 +41,12 @@ export async function mintGrant(
   secrets: Secrets,
   parent: Principal,
   wantedSeconds: number,
+  extraClaims: object = {},
 ): Promise<{ token: string; ttlSeconds: number }> {
   const issuedAt = nowSeconds();
   const ttlSeconds = Math.min(wantedSeconds, Math.floor(parent.expiresAtSeconds) - issuedAt);
   if (ttlSeconds <= 0) throw new BelayError('INVALID_AUTH', 'the token has expired');
-  const claims = { tenant: parent.tenant, scope: 'stt:listen', parent: parent.tokenIds[0] };
+  const claims = { ...extraClaims, tenant: parent.tenant, scope: 'stt:listen', parent: parent.tokenIds[0] };
   return { token: await sign(secrets, claims, issuedAt, ttlSeconds), ttlSeconds };
 }
 

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import type { z } from 'zod';
 import { type BelayField, clientMessage, type Results, type ServerMessage } from '../../protocol/deepgram.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { Final, Interim, SessionEvent } from '../../session/events.js';
@@ -8,8 +9,6 @@ import { echoOf } from '../labels.js';
 import { configure } from './configure.js';
 import type { LiveOptions } from './options.js';
 import { alternativeOf, modelOf } from './words.js';
-
-const COMMANDS = { KeepAlive: 'keepAlive', Finalize: 'finalize', CloseStream: 'close' } as const;
 
 const encode = (message: ServerMessage): string[] => [JSON.stringify(message)];
 
@@ -29,8 +28,10 @@ export class DeepgramLive implements LiveDialect {
 
   read(frame: Uint8Array, binary: boolean): Command[] {
     if (binary) return [{ type: 'audio', bytes: frame }];
-    const type = typeOf(controlText(frame));
-    if (type !== 'Configure') return [{ type: COMMANDS[type] }];
+    const message = messageOf(controlText(frame));
+    if (message.type === 'KeepAlive') return [{ type: 'keepAlive' }];
+    if (message.type === 'CloseStream') return [{ type: 'close' }];
+    if (message.type === 'Finalize') return [{ type: 'finalize', channel: this.#channelOf(message.channel) }];
     return configure(JSON.parse(controlText(frame)), this.#stream.id);
   }
 
@@ -70,6 +71,14 @@ export class DeepgramLive implements LiveDialect {
     });
   }
 
+  /** A stream of one channel has never read this field, so it refuses no value. */
+  #channelOf(given: unknown): number | undefined {
+    const { channelCount } = this.#stream;
+    if (channelCount === 1 || given === undefined || given === null) return undefined;
+    if (typeof given === 'number' && Number.isInteger(given) && given >= 0 && given < channelCount) return given;
+    throw new BelayError('DATA-0000', `a Finalize's channel must be from 0 to ${channelCount - 1}`);
+  }
+
   #results(event: Interim | Final, channel: number[]): string[] {
     const { sampleRate } = this.#stream;
     const final = event.type === 'final';
@@ -100,9 +109,9 @@ export class DeepgramLive implements LiveDialect {
   }
 }
 
-function typeOf(text: string): keyof typeof COMMANDS | 'Configure' {
+function messageOf(text: string): z.output<typeof clientMessage> {
   try {
-    return clientMessage.parse(JSON.parse(text)).type;
+    return clientMessage.parse(JSON.parse(text));
   } catch {
     const expected = 'JSON whose type is KeepAlive, Finalize or CloseStream';
     throw new BelayError('DATA-0000', `a text message must be ${expected}; send audio as binary`);

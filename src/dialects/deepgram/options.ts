@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { BelayError } from '../../protocol/errors.js';
 import type { StreamRequest } from '../dialect.js';
 import { commonOptions, commonRequest, endpointingMsOf, endpointingOption, flag, whole } from '../options.js';
 
@@ -13,8 +14,13 @@ export const liveOptions = commonOptions.extend({
 export type LiveOptions = z.output<typeof liveOptions>;
 
 export function liveRequest(options: LiveOptions): StreamRequest {
+  const channelCount = options.multichannel ? (options.channels ?? 1) : 1;
+  if (channelCount > 1 && (options.resumable || options.resume !== undefined)) {
+    throw new BelayError('BAD_OPTION', 'a multichannel stream cannot be resumed: open a stream for each channel');
+  }
   return {
     ...commonRequest(options),
+    channelCount,
     endpointingMs: endpointingMsOf(options.endpointing),
     utteranceEndMs: options.utterance_end_ms,
     resume: options.resume,

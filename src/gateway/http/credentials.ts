@@ -1,12 +1,19 @@
 import { BelayError } from '../../protocol/errors.js';
+import { isJwt } from '../../tenancy/tokens.js';
 import type { Headers } from './transport.js';
 
 /** Frameworks send every credential under one scheme, so either kind of token may come under either. */
 const SCHEME = /^(bearer|token)$/i;
+/** OpenAI's browser clients offer the subprotocol `realtime`, and their key after this. */
+const OPENAI_KEY = 'openai-insecure-api-key.';
+/** OpenAI's SDK takes no other key in a browser. A grant follows it. */
+export const CLIENT_SECRET_PREFIX = 'ek_';
 
 /** A browser cannot set headers on a WebSocket, so it offers the scheme and then the token as subprotocols. */
 function offered(headers: Headers): { protocol: string; token: string | undefined } | undefined {
   const protocols = (headers['sec-websocket-protocol'] ?? '').split(',').map((name) => name.trim());
+  const key = protocols.find((name) => name.startsWith(OPENAI_KEY))?.slice(OPENAI_KEY.length);
+  if (protocols.includes('realtime')) return { protocol: 'realtime', token: key };
   const index = protocols.findIndex((name) => SCHEME.test(name));
   const protocol = protocols[index];
   return protocol === undefined ? undefined : { protocol, token: protocols[index + 1] };
@@ -20,6 +27,7 @@ export function subprotocolOf(headers: Headers): string | undefined {
 export function tokenOf(headers: Headers): string {
   const [scheme = '', value] = (headers.authorization ?? '').trim().split(/\s+/);
   const token = (SCHEME.test(scheme) && value) || offered(headers)?.token;
-  if (token) return token;
+  const grant = token?.startsWith(CLIENT_SECRET_PREFIX) && token.slice(CLIENT_SECRET_PREFIX.length);
+  if (token) return grant && isJwt(grant) ? grant : token;
   throw new BelayError('INVALID_AUTH', 'no token: send "Authorization: Bearer JWT", or the subprotocols "bearer, JWT"');
 }

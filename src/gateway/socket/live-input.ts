@@ -1,6 +1,7 @@
 import type { Hash } from 'node:crypto';
 import { LiveDecoder } from '../../audio/decoder.js';
 import { AudioError } from '../../audio/errors.js';
+import type { DeclaredFormat } from '../../audio/format.js';
 import type { WallMs } from '../../contract/clocks.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { AudioQueue } from '../streams/client.js';
@@ -13,7 +14,7 @@ const NO_SAMPLES = new Int16Array(0);
 
 /** Takes a live client's audio and commands to its transcription, in the order that they came. */
 export class LiveInput implements AudioQueue {
-  readonly decoder: LiveDecoder;
+  decoder: LiveDecoder;
   readonly #transcription: Transcription;
   readonly #hash: Hash | undefined;
   readonly #intake: Intake;
@@ -26,10 +27,7 @@ export class LiveInput implements AudioQueue {
   constructor(transcription: Transcription, hash: Hash | undefined) {
     this.#transcription = transcription;
     this.#hash = hash;
-    this.decoder = new LiveDecoder(transcription.request.format, transcription.sampleRate, (samples) => {
-      this.#length.decoded(samples.length);
-      transcription.audio(samples, 0, this.#intake.now);
-    });
+    this.decoder = this.#decoderFor(transcription.request.format);
     this.#length = new AudioLength(transcription.request.format, transcription.sampleRate);
     this.#intake = new Intake(
       { push: (bytes) => this.#decodeSlice(bytes), close: () => this.decoder.close() },
@@ -58,12 +56,34 @@ export class LiveInput implements AudioQueue {
     this.#intake.push(action);
   }
 
+  /** For the audio that comes from now on. */
+  changeFormat(format: DeclaredFormat): void {
+    this.#length.setFormat(format);
+    this.afterAudio(() => {
+      this.decoder.flush();
+      this.decoder.close();
+      this.decoder = this.#decoderFor(format);
+    });
+  }
+
   release(): void {
     this.#batch.release();
   }
 
   close(): void {
     this.#intake.close();
+  }
+
+  #decoderFor(format: DeclaredFormat): LiveDecoder {
+    const transcription = this.#transcription;
+    return new LiveDecoder(format, transcription.sampleRate, (samples, channel) => {
+      if (channel === 0) this.#length.decoded(samples.length);
+      const { channels } = this.decoder;
+      if (format.multichannel && channels !== transcription.channelCount) {
+        throw new AudioError('undecodable', `the audio's header calls for channels=${channels}: connect with that`);
+      }
+      transcription.audio(samples, channel, this.#intake.now);
+    });
   }
 
   #decodeSlice(bytes: Uint8Array): number {
