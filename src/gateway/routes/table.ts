@@ -7,13 +7,14 @@ import { fileRoutes } from './files.js';
 import { liveRoute } from './live.js';
 import { openApiRoute } from './openapi.js';
 import { probeRoutes } from './probes.js';
+import { realtimeRoutes } from './realtime.js';
 import { sherpaRoute } from './sherpa.js';
 
 /** Every route that a gateway serves. */
 export function routeTable(services: Services): Route[] {
   const routes: Route[] = [];
   routes.push(...probeRoutes(services));
-  routes.push(liveRoute(services));
+  routes.push(liveRoute(services), ...realtimeRoutes(services));
   routes.push(...accountRoutes(services), ...adminRoutes(services));
   routes.push(...demoRoutes(services));
   routes.push(...fileRoutes(services), sherpaRoute(services), openApiRoute(routes));

@@ -31,20 +31,31 @@ export function acceptSocket(
   };
 }
 
+export function closeWith(socket: ClientSocket, error: BelayError | null): void {
+  socket.close(error?.closeCode ?? 1000, error ? `${error.code}: ${error.message}` : '');
+}
+
 /** Carries one transcription over a WebSocket. */
-class LiveSocket implements SocketListener, TranscriptionClient {
+export class LiveSocket implements SocketListener, TranscriptionClient {
   readonly #socket: ClientSocket;
   readonly #transcription: Transcription;
   readonly #dialect: LiveDialect;
   readonly #input: LiveInput;
   readonly #output: LiveOutput;
+  readonly #onEnd: (error: BelayError | null) => void;
   #controls = 0;
   #controlsSince = -Infinity;
   /** Nothing is read after the client has closed the stream, or after a fault. */
   #inputEnded = false;
 
-  constructor(socket: ClientSocket, transcription: Transcription, dialect: LiveDialect) {
+  constructor(
+    socket: ClientSocket,
+    transcription: Transcription,
+    dialect: LiveDialect,
+    onEnd = (error: BelayError | null): void => closeWith(socket, error),
+  ) {
     this.#socket = socket;
+    this.#onEnd = onEnd;
     this.#transcription = transcription;
     this.#dialect = dialect;
     this.#input = new LiveInput(transcription, dialect.audioHash);
@@ -66,7 +77,9 @@ class LiveSocket implements SocketListener, TranscriptionClient {
   message(frame: Uint8Array, binary: boolean): void {
     if (this.#inputEnded) return;
     try {
-      if (frame.length > MAX_FRAME_BYTES) throw new BelayError('TOO_LARGE', 'a frame may be 4 MiB at most');
+      const { maxFrameBytes = MAX_FRAME_BYTES } = this.#dialect;
+      if (frame.length > maxFrameBytes)
+        throw new BelayError('TOO_LARGE', `a frame may be ${maxFrameBytes / 2 ** 20} MiB at most`);
       const commands = this.#dialect.read(frame, binary);
       if (commands[0]?.type !== 'audio') this.#countControl(commands);
       for (const command of commands) this.#accept(command);
@@ -103,16 +116,17 @@ class LiveSocket implements SocketListener, TranscriptionClient {
     this.#inputEnded = true;
     this.#input.close();
     if (!error) this.#output.send(this.#dialect.closing?.(this.#input.decoder.channels ?? 0) ?? []);
-    this.#socket.close(error?.closeCode ?? 1000, error ? `${error.code}: ${error.message}` : '');
+    this.#onEnd(error);
   }
 
   #accept(command: Command): void {
     if (command.type === 'close') this.#inputEnded = true;
     if (command.type === 'audio') this.#input.audio(command.bytes);
+    else if (command.type === 'format') this.#input.changeFormat(command.format);
     else this.#input.afterAudio(() => this.#run(command));
   }
 
-  #run(command: Exclude<Command, { type: 'audio' }>): void {
+  #run(command: Exclude<Command, { type: 'audio' | 'format' }>): void {
     const transcription = this.#transcription;
     switch (command.type) {
       case 'finalize':
@@ -125,6 +139,9 @@ class LiveSocket implements SocketListener, TranscriptionClient {
         break;
       case 'keepAlive':
         transcription.keepAlive();
+        break;
+      case 'configure':
+        transcription.configure(command.settings);
         break;
       case 'reply':
         this.#output.send(command.compose());

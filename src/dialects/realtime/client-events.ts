@@ -1,0 +1,73 @@
+import { type ClientEvent, clientEvent, TRANSCRIPTION_ONLY } from '../../protocol/realtime.js';
+
+/** Beyond its audio. Parsing megabytes of other JSON would hold up every other client (G10). */
+const MAX_ENVELOPE_CHARACTERS = 64 * 1024;
+const MAX_EVENT_ID_CHARACTERS = 512;
+const AUDIO_FIELD = /"audio"\s*:\s*"/;
+const CONVERSATION_EVENT = /^(response|conversation|output_audio_buffer)\./;
+
+const utf8 = new TextDecoder();
+
+/** A client event that cannot be acted on. The client is told, and the session goes on. */
+export class BadEvent extends Error {
+  override readonly name = 'BadEvent';
+  readonly code: string;
+  readonly param: string | null;
+
+  constructor(code: string, message: string, param: string | null = null) {
+    super(message);
+    this.code = code;
+    this.param = param;
+  }
+}
+
+export function jsonOf(frame: Uint8Array, binary: boolean): unknown {
+  if (binary) throw new BadEvent('invalid_event', 'send audio as base64, in an input_audio_buffer.append event');
+  const text = utf8.decode(frame);
+  if (text.length > MAX_ENVELOPE_CHARACTERS && text.length - audioLength(text) > MAX_ENVELOPE_CHARACTERS) {
+    throw new BadEvent('invalid_event', 'an event may be 64 KiB at most, apart from its audio');
+  }
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new BadEvent('invalid_json', 'the event is not JSON');
+  }
+}
+
+export function eventIdOf(json: unknown): string | null {
+  return stringField(json, 'event_id')?.slice(0, MAX_EVENT_ID_CHARACTERS) ?? null;
+}
+
+export function eventOf(json: unknown): ClientEvent {
+  const { data, error } = clientEvent.safeParse(json);
+  if (data) return data;
+  const type = stringField(json, 'type') ?? '';
+  if (CONVERSATION_EVENT.test(type)) throw new BadEvent('unsupported_event', TRANSCRIPTION_ONLY, 'type');
+  if (type.startsWith('transcription_session.')) {
+    throw new BadEvent('unsupported_event', 'that event belongs to the beta protocol: send session.update', 'type');
+  }
+  const [issue] = error.issues;
+  const param = issue?.path.join('.');
+  if (!param) throw new BadEvent('invalid_event', 'an event must be a JSON object with a type');
+  throw new BadEvent('invalid_value', `${param}: ${issue?.message}`, param);
+}
+
+/** Some encoders break base64 into lines. Node passes over any other stray character, so the length must add up. */
+export function audioOf(base64: string): Uint8Array {
+  const packed = base64.replace(/\s/g, '');
+  const bytes = Buffer.from(packed, 'base64');
+  if (bytes.length === Buffer.byteLength(packed, 'base64')) return new Uint8Array(bytes);
+  throw new BadEvent('invalid_value', 'audio: must be base64', 'audio');
+}
+
+function audioLength(text: string): number {
+  const field = AUDIO_FIELD.exec(text);
+  if (!field) return 0;
+  const start = field.index + field[0].length;
+  return text.indexOf('"', start) - start;
+}
+
+function stringField(json: unknown, name: string): string | undefined {
+  const value = (json as Record<string, unknown> | null | undefined)?.[name];
+  return typeof value === 'string' ? value : undefined;
+}

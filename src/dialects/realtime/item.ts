@@ -1,0 +1,99 @@
+import { randomUUID } from 'node:crypto';
+import type { ServerEventBody } from '../../protocol/realtime.js';
+import type { Word } from '../../session/events.js';
+import { transcriptOf } from '../words.js';
+
+/** In seconds of all the audio that the client has appended. */
+export interface Gap {
+  readonly start: number;
+  readonly end: number;
+}
+
+const toMs = (seconds: number): number => Math.round(seconds * 1000);
+
+/** One turn, from its first sound to its transcript. Each method gives the events that tell the client of it. */
+export class Item {
+  readonly id = `item_${randomUUID().replaceAll('-', '')}`;
+  #start: number;
+  #speechStarted = false;
+  /** The text of its finals. */
+  #text = '';
+  /** Its deltas, joined. */
+  #sent = '';
+  #truncated = false;
+  readonly #gaps: Gap[] = [];
+
+  constructor(start: number) {
+    this.#start = start;
+  }
+
+  get speechStarted(): boolean {
+    return this.#speechStarted;
+  }
+
+  /** There is nothing to tell the client about it. */
+  get empty(): boolean {
+    return !this.#speechStarted && this.#text === '' && this.#sent === '' && this.#gaps.length === 0;
+  }
+
+  startSpeech(at: number): ServerEventBody[] {
+    if (this.#speechStarted) return [];
+    this.#speechStarted = true;
+    this.#start = Math.max(this.#start, at);
+    return [{ type: 'input_audio_buffer.speech_started', item_id: this.id, audio_start_ms: toMs(this.#start) }];
+  }
+
+  addFinal(words: readonly Word[], gaps: readonly Gap[], truncated: boolean): void {
+    this.#text = this.#textWith(words);
+    this.#gaps.push(...gaps);
+    this.#truncated ||= truncated;
+  }
+
+  /** What is new in its finals and the `settled` words after them. If a sent word has changed, the transcript mends it. */
+  delta(settled: readonly Word[] = []): ServerEventBody[] {
+    const text = this.#textWith(settled);
+    if (text.length <= this.#sent.length || !text.startsWith(this.#sent)) return [];
+    const delta = text.slice(this.#sent.length);
+    this.#sent = text;
+    return [{ type: 'conversation.item.input_audio_transcription.delta', item_id: this.id, content_index: 0, delta }];
+  }
+
+  stopSpeech(at: number): ServerEventBody[] {
+    if (!this.#speechStarted) return [];
+    return [{ type: 'input_audio_buffer.speech_stopped', item_id: this.id, audio_end_ms: toMs(at) }];
+  }
+
+  complete(end: number, previousId: string | null): ServerEventBody[] {
+    const { id } = this;
+    return [
+      { type: 'input_audio_buffer.committed', item_id: id, previous_item_id: previousId },
+      {
+        type: 'conversation.item.added',
+        previous_item_id: previousId,
+        item: { id, type: 'message', status: 'completed', role: 'user', content: [{ type: 'input_audio' }] },
+      },
+      ...this.delta(),
+      this.#outcome(end),
+    ];
+  }
+
+  #outcome(end: number): ServerEventBody {
+    const content = { item_id: this.id, content_index: 0 } as const;
+    const partial = this.#truncated || this.#gaps.length > 0;
+    if (partial && this.#text === '') {
+      const error = { type: 'server_error', code: 'INCOMPLETE', message: 'this turn could not be transcribed' };
+      return { type: 'conversation.item.input_audio_transcription.failed', ...content, error };
+    }
+    return {
+      type: 'conversation.item.input_audio_transcription.completed',
+      ...content,
+      transcript: this.#text,
+      usage: { type: 'duration', seconds: toMs(Math.max(0, end - this.#start)) / 1000 },
+      ...(partial && { belay: { truncated: this.#truncated, gaps: this.#gaps } }),
+    };
+  }
+
+  #textWith(words: readonly Word[]): string {
+    return transcriptOf([{ text: this.#text, joined: false }, ...words]);
+  }
+}
