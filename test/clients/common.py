@@ -105,13 +105,15 @@ class Report:
         )
 
 
-async def microphone(pcm: bytes, report: Report, stay_open: Callable[[], bool] = lambda: False) -> AsyncIterator[bytes]:
+async def microphone(
+    pcm: bytes, report: Report, stay_open: Callable[[], bool] = lambda: False, frame_bytes: int = FRAME_BYTES
+) -> AsyncIterator[bytes]:
     """Yield 20 ms frames in real time, then silence for as long as stay_open() holds."""
     report.start_clock()
     index = 0
-    while (offset := index * FRAME_BYTES) < len(pcm) or stay_open():
+    while (offset := index * frame_bytes) < len(pcm) or stay_open():
         await asyncio.sleep(max(0.0, index * FRAME_SECONDS - report.now()))
-        yield pcm[offset : offset + FRAME_BYTES] or bytes(FRAME_BYTES)
+        yield pcm[offset : offset + frame_bytes] or bytes(frame_bytes)
         index += 1
 
 

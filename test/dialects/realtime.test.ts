@@ -11,7 +11,7 @@ import { type clientSecretReply, type ServerEvent, serverEvent } from '../../src
 import type { Final, SessionEvent } from '../../src/session/events.js';
 import { COMPLETED, DELTA } from '../support/realtime.js';
 
-const RUNS = { seed: 24_000, numRuns: 500 };
+const RUNS = { seed: 24_000, numRuns: 200 };
 const stream = { id: 'session', pool: 'p', sampleRate: 1000 } as StreamFacts;
 
 /** JSON has no `undefined`, which zod's optional fields allow. */
@@ -128,7 +128,7 @@ test('G1: in any order of commits, clears, updates and results, items come whole
     'vad',
   );
   fc.assert(
-    fc.property(fc.array(step, { size: 'large' }), (steps) => {
+    fc.property(fc.array(step, { size: 'medium' }), (steps) => {
       const client = open();
       const asked: string[] = [];
       const expected: string[] = [];

@@ -108,7 +108,7 @@ test("a container's channels are kept apart, and a wrong count is named", async 
 
 test('G4: the channel whose engine dies fails over by itself', async () => {
   await until('earlier slots to return', async () => (await slotsUsed()) === 0);
-  const live = await connect(2, { interim_results: true });
+  const live = await connect(2, { interim_results: true, endpointing: false });
   live.send(both.subarray(0, 64_000));
   await until(
     'words on both',

@@ -43,8 +43,8 @@ export function languagesOf({ transcription: { language, languages = [] } }: Aud
   return [...new Set([language ?? '', ...languages])].filter(Boolean);
 }
 
-export function textOf({ transcription: { keywords = [], prompt } }: AudioInput): TextOptions {
-  return { keyterm: [...keywords, ...termsOfPrompt(prompt)].slice(0, MAX_TERMS) };
+export function textOf({ transcription: { keywords = [], prompt } }: AudioInput, inUrl: TextOptions): TextOptions {
+  return { ...inUrl, keyterm: [...(inUrl.keyterm ?? []), ...keywords, ...termsOfPrompt(prompt)].slice(0, MAX_TERMS) };
 }
 
 /** How the session core is to find the ends of turns. */

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { decodeJwt } from 'jose';
 import { z } from 'zod';
 import { openAiErrors } from '../../dialects/openai/file.js';
-import { commonOptions, ignoredHeader, termsOfPrompt } from '../../dialects/options.js';
+import { commonOptions, ignoredHeader, termsOfPrompt, textOptionsOf } from '../../dialects/options.js';
 import { RealtimeLive, type Resolver } from '../../dialects/realtime/live.js';
 import {
   changed,
@@ -22,19 +22,23 @@ import {
   serverEvent,
   sessionChange,
 } from '../../protocol/realtime.js';
+import { textQuery } from '../../protocol/text-options.js';
 import { isJwt } from '../../tenancy/tokens.js';
 import { CLIENT_SECRET_PREFIX, tokenOf } from '../http/credentials.js';
-import { json, type Route, route, socketRoute } from '../http/route.js';
+import { type Call, json, type Route, route, socketRoute } from '../http/route.js';
 import type { Headers } from '../http/transport.js';
+import { RequestNote } from '../observe/request-note.js';
 import type { Services } from '../services.js';
 import { acceptSocket } from '../socket/live-socket.js';
 import { RealtimeSocket } from '../socket/realtime-socket.js';
 import { admit } from '../streams/admission.js';
 
+const PATH = '/v1/realtime';
 /** A secret travels in a header, and servers and proxies bound those. */
 const MAX_SECRET_SETTINGS_BYTES = 2000;
 
 const realtimeOptions = commonOptions.pick({ model: true, traceparent: true, tag: true }).extend({
+  ...textQuery.shape,
   intent: z.literal('transcription', 'must be transcription, since Belay has no spoken replies').optional(),
 });
 
@@ -43,7 +47,7 @@ export const realtimeRoutes = (services: Services): Route[] => [socket(services)
 function socket(services: Services): Route {
   return socketRoute({
     method: 'GET',
-    path: '/v1/realtime',
+    path: PATH,
     port: 'public',
     scope: 'stt:listen',
     summary: "Transcribe live audio over a WebSocket, in OpenAI's Realtime protocol",
@@ -55,7 +59,7 @@ function socket(services: Services): Route {
       const { model } = call.query;
       const fromUrl = changed(DEFAULT_SETTINGS, { audio: { input: { transcription: model ? { model } : {} } } });
       const settings = changed(fromUrl, settingsInSecret(headers));
-      const resolve = resolver(services, call.principal.tenant, model);
+      const resolve = resolver(services, call.principal.tenant, call.query);
       const transcription = await admit(services, call, resolve(settings).request, 'live');
       const dialect = new RealtimeLive(transcription, settings, resolve);
       return {
@@ -65,17 +69,25 @@ function socket(services: Services): Route {
             services,
             tenant: call.principal.tenant,
             dialect,
-            readmit: (request) => admit(services, { ...call, requestId: randomUUID() }, request, 'live'),
+            readmit: (request) => admit(services, again(call), request, 'live'),
           }),
       };
     },
   });
 }
 
+/** The same handshake as a request of its own, for the next transcription on its socket. */
+function again(call: Call): Call {
+  const requestId = randomUUID();
+  const note = new RequestNote(requestId, `GET ${PATH}`);
+  note.read(call.request.search, realtimeOptions);
+  return { ...call, requestId, note };
+}
+
 function clientSecrets(services: Services): Route {
   return route({
     method: 'POST',
-    path: '/v1/realtime/client_secrets',
+    path: `${PATH}/client_secrets`,
     port: 'public',
     scope: 'stt:grant',
     summary: "Make a short-lived key that can only listen, and that carries a Realtime session's settings",
@@ -112,12 +124,16 @@ function settingsInSecret(headers: Headers): SessionChange | undefined {
 }
 
 /** Clients always name one of OpenAI's models in their settings, so the URL's counts unless theirs chooses a pool. */
-function resolver({ pools, tenancy }: Services, tenant: string, modelInUrl?: string): Resolver {
+function resolver(
+  { pools, tenancy }: Services,
+  tenant: string,
+  url: Partial<z.output<typeof realtimeOptions>> = {},
+): Resolver {
   const mayUse = (pool: string): boolean => tenancy.rules.mayUse(tenant, pool);
   return (settings) => {
     const named = settings.transcription.model;
     const chosen = pools.choose(named);
-    const model = chosen.name === named || chosen !== pools.choose() ? named : (modelInUrl ?? named);
+    const model = chosen.name === named || chosen !== pools.choose() ? named : (url.model ?? named);
     const [first, second] = languagesOf(settings);
     const pool = pools.choose(model, first, mayUse);
     if (!mayUse(pool.name)) throw new BelayError('POOL_NOT_ALLOWED', `the tenant may not use the pool "${pool.name}"`);
@@ -126,7 +142,7 @@ function resolver({ pools, tenancy }: Services, tenant: string, modelInUrl?: str
     const request = {
       ...choice,
       format: formatOf(settings),
-      text: textOf(settings),
+      text: textOf(settings, textOptionsOf(url)),
       interims: true,
       ...turnSettingsOf(settings.turn_detection),
     };
