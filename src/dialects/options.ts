@@ -25,7 +25,7 @@ export const commonOptions = z.object({
   encoding: z.string().optional().describe('linear16, linear32, mulaw or alaw. Without it, the bytes are a container'),
   sample_rate: whole('must be a whole number of hertz').optional(),
   channels: whole('must be a whole number').optional(),
-  multichannel: flag.describe('Refused for audio with more than one channel'),
+  multichannel: flag.describe('Transcribe each of up to 20 channels by itself'),
   tag: tagOption,
   extra: extraOption,
   ...textQuery.shape,

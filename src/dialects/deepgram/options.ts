@@ -8,6 +8,7 @@ export const liveOptions = commonOptions.extend({
   vad_events: flag,
   endpointing: endpointingOption,
   utterance_end_ms: whole('must be a whole number of milliseconds').optional(),
+  second_pass: flag.default(true).describe("False turns the pool's second pass off"),
   resume: z.string().optional().describe("A final's `belay.checkpoint`"),
   resumable: flag.describe('A draining gateway may close with 1012 at any final'),
 });
@@ -23,6 +24,8 @@ export function liveRequest(options: LiveOptions): StreamRequest {
     channelCount,
     endpointingMs: endpointingMsOf(options.endpointing),
     utteranceEndMs: options.utterance_end_ms,
+    interims: options.interim_results,
+    secondPass: options.second_pass,
     resume: options.resume,
     resumable: options.resumable,
   };
