@@ -37,3 +37,5 @@ export function cpuMs({ child: { pid } }: Process): number {
 }
 
 export const residentKiB = ({ child }: Process): number => Number(statusOf(child.pid, 'VmRSS'));
+
+export const peakResidentKiB = ({ child }: Process): number => Number(statusOf(child.pid, 'VmHWM'));

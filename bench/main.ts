@@ -11,8 +11,20 @@ import { file } from './measures/file.js';
 import { curve, finalize } from './measures/finalize.js';
 import { type Measure, Trial } from './measures/measure.js';
 import { endpoint, idle } from './measures/turns.js';
+import { uploads } from './measures/uploads.js';
 
-const MEASURES: Record<string, Measure> = { finalize, curve, capacity, proxy, streams, length, idle, endpoint, file };
+const MEASURES: Record<string, Measure> = {
+  finalize,
+  curve,
+  capacity,
+  proxy,
+  streams,
+  length,
+  idle,
+  endpoint,
+  file,
+  uploads,
+};
 
 const command = new Command('npm run bench --')
   .description('Measures Belay against its rivals. It needs Linux, two cores and an otherwise idle machine.')

@@ -1,4 +1,4 @@
-import type { Warning } from '../protocol/files.js';
+import type { Warning } from '../protocol/deepgram.js';
 import type { Word } from '../session/events.js';
 import type { StreamFacts } from './dialect.js';
 

@@ -1,27 +1,15 @@
-import type { z } from 'zod';
-import type { Warning } from '../protocol/files.js';
-import { ignoredHeader } from './options.js';
+import type { Warning } from '../protocol/deepgram.js';
 
-/** One for each option that `schema` does not know, and for each in `idle`, which it knows but cannot act on. */
-export function ignoredWarnings(given: URLSearchParams, schema: z.ZodObject, idle: readonly string[]): Warning[] {
-  const unknown = ignoredHeader(given, schema)['belay-ignored']?.split(', ') ?? [];
-  return [...unknown, ...idle].map((parameter) => ({
-    parameter,
-    type: 'unsupported_model',
-    message: `${parameter} had no effect`,
-  }));
-}
+/** Proxies allow as little as 4 KiB for all of a reply's headers. */
+const MAX_HEADER_CHARS = 1024;
 
-/** `belay-ignored` names the options that had no effect. `belay-warnings` has every message. */
+/** `belay-ignored` names the options that had no effect. `belay-warnings` has every message, the file's own first. */
 export function warningHeaders(warnings: readonly Warning[]): Record<string, string> {
-  const names = warnings.filter(({ parameter }) => parameter !== 'file').map(({ parameter }) => parameter);
+  const ignored = warnings.filter(({ type }) => type === 'ignored');
+  const names = ignored.map(({ parameter }) => parameter.replace(/[^\w.-]/g, '_'));
+  const messages = [...warnings.filter((each) => !ignored.includes(each)), ...ignored].map(({ message }) => message);
   return {
-    ...(names.length > 0 && { 'belay-ignored': [...new Set(names)].join(', ') }),
-    ...(warnings.length > 0 && {
-      'belay-warnings': warnings
-        .map(({ message }) => message)
-        .join('; ')
-        .slice(0, 1024),
-    }),
+    ...(names.length > 0 && { 'belay-ignored': names.join(', ').slice(0, MAX_HEADER_CHARS) }),
+    ...(messages.length > 0 && { 'belay-warnings': messages.join('; ').slice(0, MAX_HEADER_CHARS) }),
   };
 }

@@ -8,14 +8,6 @@ const timed = { start: z.number(), end: z.number() };
 
 const speaker = z.int().optional().describe("With `diarize=true`, if the file's channels differ: the channel");
 
-/** An option that had no effect, or a part of the file that could not be read. Typed clients know only these types. */
-export const warning = z.object({
-  parameter: z.string(),
-  type: z.enum(['unsupported_model', 'unsupported_language', 'unsupported_encoding']),
-  message: z.string(),
-});
-export type Warning = z.infer<typeof warning>;
-
 const fileAlternative = alternative.extend({
   words: z.array(word.extend({ speaker, speaker_confidence: z.number().optional() })),
 });
@@ -40,7 +32,7 @@ const utterance = fileAlternative.extend({ ...timed, id: z.string(), channel: z.
 export type Utterance = z.infer<typeof utterance>;
 
 export const prerecordedReply = z.object({
-  metadata: metadata.omit({ type: true }).extend({ warnings: z.array(warning).optional() }),
+  metadata: metadata.omit({ type: true }),
   results: z.object({
     channels: z.tuple([fileChannel], fileChannel),
     utterances: z.array(utterance).optional().describe('With `utterances=true`: the speech between pauses'),

@@ -118,6 +118,15 @@ describe.concurrent("OpenAI's API", () => {
     expect((await reply.json()).segments.map(({ speaker }) => speaker)).toEqual(['A', 'A', 'A']);
   });
 
+  test('text options reach a form, and a prompt that is not a glossary is warned of', async ({ expect }) => {
+    const reply = await openAi(
+      mono,
+      'replace[]=hello:hi&replace[]=goodbye:bye&redact=numbers&prompt=This is a long call about nothing',
+    );
+    expect((await reply.json()).text).toMatch(/^hi (?!.*five).*\[REDACTED\].* thanks bye$/);
+    expect(reply.headers.get('belay-ignored')).toBe('prompt');
+  });
+
   test('subtitles name the speakers', async ({ expect }) => {
     const cues = await (await openAi(call, 'response_format=vtt&diarize=true')).text();
     expect(cues.match(/^<v .*/gm)).toEqual(spoken.map(([channel, text]) => `<v Speaker ${'AB'[channel]}>${text}`));

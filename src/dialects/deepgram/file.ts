@@ -21,7 +21,7 @@ export const prerecordedOptions = commonOptions.extend({
     .transform(Number)
     .optional()
     .describe('With utterances: the pause that parts two, in seconds'),
-  paragraphs: flag,
+  paragraphs: flag.describe('smart_format turns it on too'),
   detect_language: z
     .array(commonOptions.shape.language.unwrap())
     .max(MAX_CANDIDATES, `may be given ${MAX_CANDIDATES} times at most`)
@@ -66,7 +66,7 @@ function channelOf(transcript: FileTranscript, options: PrerecordedOptions): Laz
     conversation(transcript.channels.map((segments) => sentencesOf(segments, transcript.stream.sampleRate)));
   const [only, second] = transcript.channels;
   const passages = only && !second ? (): Iterable<Passage> => only : sentences;
-  const paragraphs = options.paragraphs ? paragraphsIn(transcript, sentences) : undefined;
+  const paragraphs = options.paragraphs || options.smart_format ? paragraphsIn(transcript, sentences) : undefined;
   const detected = options.detect_language.length > 0 ? detectedLanguage(transcript.channels) : undefined;
   return {
     alternatives: [{ ...alternativeOf(transcript, passages), paragraphs }],

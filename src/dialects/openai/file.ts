@@ -2,7 +2,9 @@
 import { z } from 'zod';
 import type { BelayError } from '../../protocol/errors.js';
 import { type OpenAiErrorBody, openAiErrorBody } from '../../protocol/files.js';
-import { commonOptions, flag } from '../options.js';
+import { textQuery } from '../../protocol/text-options.js';
+import type { StreamRequest } from '../dialect.js';
+import { commonOptions, flag, termsOfPrompt, textOptionsOf } from '../options.js';
 
 const FORMATS = ['json', 'text', 'verbose_json', 'diarized_json', 'srt', 'vtt'] as const;
 
@@ -23,6 +25,8 @@ export const openAiErrors = {
 };
 
 export const transcriptionOptions = commonOptions.pick({ model: true, language: true, tag: true }).extend({
+  ...textQuery.shape,
+  prompt: z.string().optional().describe('A list of short terms counts as key terms. Any other prompt is ignored'),
   languages: z.array(commonOptions.shape.language.unwrap()).default([]).describe('Each language that it may be'),
   response_format: z.enum(FORMATS, `must be one of ${FORMATS.join(', ')}`).default('json'),
   timestamp_granularities: z.array(z.enum(['word', 'segment'], 'must be word or segment')).default(['segment']),
@@ -43,13 +47,28 @@ export const isStreamed = ({ stream, response_format: format }: TranscriptionOpt
 export const showsSpeakers = ({ diarize, response_format: format }: TranscriptionOptions): boolean =>
   format === 'diarized_json' || (diarize && (format === 'srt' || format === 'vtt'));
 
-/** Options that are set, but mean nothing in the format that was asked for. */
-export function idleOptions(options: TranscriptionOptions, fields: URLSearchParams): string[] {
-  const idle = {
-    stream: options.stream && !isStreamed(options),
-    diarize: options.diarize && !showsSpeakers(options),
-    languages: options.languages.length > 0 && options.language !== undefined,
-    timestamp_granularities: fields.has('timestamp_granularities') && options.response_format !== 'verbose_json',
+export function transcriptionRequest(options: TranscriptionOptions): StreamRequest {
+  const { model, language, keyterm = [], prompt } = options;
+  return {
+    model,
+    language,
+    format: {},
+    text: { ...textOptionsOf(options), keyterm: [...keyterm, ...termsOfPrompt(prompt)] },
   };
-  return Object.entries(idle).flatMap(([name, is]) => (is ? [name] : []));
+}
+
+/** The options that are set but can have no effect, each with the reason. */
+export function idleOptions(options: TranscriptionOptions, given: URLSearchParams): [string, string][] {
+  const { stream, diarize, language, prompt, response_format: format } = options;
+  const notForFormat = `${format} has no place for it`;
+  const reasons = {
+    stream: stream && !isStreamed(options) && notForFormat,
+    diarize: diarize && !showsSpeakers(options) && notForFormat,
+    timestamp_granularities: format !== 'verbose_json' && notForFormat,
+    languages: language !== undefined && 'language is set too',
+    prompt: termsOfPrompt(prompt).length === 0 && 'only a list of short terms is acted on',
+  };
+  return Object.entries(reasons).flatMap(([name, why]): [string, string][] =>
+    why && given.has(name) ? [[name, why]] : [],
+  );
 }

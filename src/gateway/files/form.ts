@@ -6,8 +6,8 @@ import type { IncomingRequest } from '../http/transport.js';
 import { MIB, uploadedBytes } from './body.js';
 import type { Spool } from './spool.js';
 
-/** No field that is acted on comes near this, and the rest of a long `prompt` is not needed. */
-const MAX_FIELD_BYTES = 1024;
+/** No option may be this long, but for `prompt`, whose rest is not needed. */
+const MAX_FIELD_BYTES = 2048;
 const MAX_PARTS = 512;
 
 const badForm = (why: string): BelayError => new BelayError('BAD_REQUEST', why);

@@ -1,10 +1,17 @@
 import type { Pool } from '../../backend/pool.js';
 import type { StreamRequest } from '../../dialects/dialect.js';
 import { BelayError } from '../../protocol/errors.js';
-import type { Principal } from '../../tenancy/tokens.js';
+import { languageFor } from '../../text/settings.js';
 import type { Services } from '../services.js';
+import type { Applicant } from '../streams/admission.js';
 
-export type FileRequest = StreamRequest & { readonly task?: 'translate' | undefined };
+/** A request for the language to be detected. */
+export interface Detection {
+  /** The name of the option that asked. */
+  readonly option: string;
+  /** The languages that the file may be in. None means any. */
+  readonly among: readonly string[];
+}
 
 export interface PoolChoice {
   /** Names the pool and the language, so that admission comes to the same. */
@@ -13,34 +20,37 @@ export interface PoolChoice {
   readonly pool: Pool;
 }
 
-export const detectsLanguage = ({ runtime, languages }: Pool): boolean =>
-  runtime === 'offline' && languages?.length !== 1;
+const detects = ({ runtime, languages }: Pool): boolean => runtime === 'offline' && languages?.length !== 1;
 
-/**
- * Chooses as a call would, but prefers a pool that can translate or detect the language, if that is asked for.
- * `candidates` are the languages that the file may be in: none means any, and undefined asks for no detection.
- */
+/** Chooses as a call would, but prefers a pool that can translate, or detect the language, if that is asked for. */
 export function choosePool(
   { pools, tenancy }: Pick<Services, 'pools' | 'tenancy'>,
-  { tenant }: Principal,
-  asked: FileRequest,
-  candidates: readonly string[] | undefined,
+  { principal, note }: Applicant,
+  asked: StreamRequest,
+  detection: Detection | undefined,
 ): PoolChoice {
-  const mayUse = (name: string): boolean => tenancy.rules.limitsOf(tenant).pools?.includes(name) ?? true;
+  const limits = tenancy.rules.limitsOf(principal.tenant);
+  const allowed = pools.all.filter(({ name }) => limits.pools?.includes(name) ?? true);
   const find = (language: string | undefined, able: (pool: Pool) => boolean): PoolChoice | undefined => {
-    const fits = (chosen: Pool): boolean => mayUse(chosen.name) && able(pools.forFile(chosen, language));
-    const fitting = new Set(pools.all.filter(fits).map(({ name }) => name));
-    const chosen = pools.choose(asked.model, language, (name) => (fitting.size > 0 ? fitting.has(name) : mayUse(name)));
+    const fitting = allowed.filter((each) => able(pools.forFile(each, language)));
+    const preferred = fitting.length > 0 ? fitting : allowed;
+    const chosen = pools.choose(asked.model, language, (name) => preferred.some((each) => each.name === name));
     const pool = pools.forFile(chosen, language);
     return able(pool) ? { request: { ...asked, model: chosen.name, language }, pool } : undefined;
   };
-  const suits = (pool: Pool): boolean => asked.task !== 'translate' || pool.translates;
+  const doesTask = (pool: Pool): boolean => asked.task !== 'translate' || pool.translates;
+  // Redaction refuses most languages, and leaves none to be detected.
+  const permitted = (language?: string): string | undefined =>
+    languageFor(language, asked.text ?? {}, limits.options ?? {});
+  const languages = (detection?.among.length ? detection.among : [asked.language]).map(permitted);
 
-  const mustDetect = candidates !== undefined && candidates.length !== 1;
-  const language = candidates?.length === 1 ? candidates[0] : asked.language;
-  const choice =
-    (mustDetect ? find(undefined, (pool) => suits(pool) && detectsLanguage(pool)) : undefined) ??
-    firstServed(mustDetect && candidates.length > 0 ? candidates : [language], (each) => find(each, suits));
+  if (detection && detection.among.length !== 1) {
+    const redacted = permitted() !== undefined;
+    const choice = redacted ? undefined : find(undefined, (pool) => doesTask(pool) && detects(pool));
+    if (choice) return choice;
+    note.ignore(detection.option, redacted ? 'redact works only in English' : 'this model cannot detect a language');
+  }
+  const choice = firstServed(languages, (language) => find(language, doesTask));
   if (choice) return choice;
   throw new BelayError('BAD_OPTION', 'this model cannot translate: use a pool that runs a multilingual Whisper');
 }

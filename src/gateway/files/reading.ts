@@ -1,13 +1,12 @@
 import { AudioError, type AudioErrorKind } from '../../audio/errors.js';
 import { decodeChannels, decodeFile, type FileOptions } from '../../audio/file.js';
-import type { StreamFacts } from '../../dialects/dialect.js';
+import type { StreamFacts, StreamRequest } from '../../dialects/dialect.js';
 import type { Segment } from '../../dialects/file-transcript.js';
 import { BelayError, type ErrorCode } from '../../protocol/errors.js';
 import type { Services } from '../services.js';
 import { admit } from '../streams/admission.js';
 import { Collector } from './collector.js';
 import type { FileJob } from './jobs.js';
-import type { FileRequest } from './pool-choice.js';
 
 const AUDIO_CODES: Record<AudioErrorKind, ErrorCode> = {
   undecodable: 'DATA-0000',
@@ -19,7 +18,7 @@ export const refusalOf = (error: unknown): unknown =>
   error instanceof AudioError ? new BelayError(AUDIO_CODES[error.kind], error.message) : error;
 
 export interface ReadingOrder {
-  readonly request: FileRequest;
+  readonly request: StreamRequest;
   /** Is given each segment as it is ready. Returns true if it sent it on: the file is then metered even if it fails. */
   onSegment?(segment: Segment, stream: StreamFacts): boolean;
 }

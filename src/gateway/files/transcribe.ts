@@ -1,20 +1,17 @@
 import { channelsDiffer, type FileOptions } from '../../audio/file.js';
 import { sameLanguage } from '../../backend/languages.js';
 import { detectedLanguage, type FileTranscript } from '../../dialects/file-transcript.js';
-import type { Warning } from '../../protocol/files.js';
+import type { Warning } from '../../protocol/deepgram.js';
 import type { Services } from '../services.js';
 import type { FileJob } from './jobs.js';
-import { choosePool, detectsLanguage } from './pool-choice.js';
+import { choosePool, type Detection } from './pool-choice.js';
 import { Reading, type ReadingOrder, refusalOf } from './reading.js';
 
 /** What is wanted of a file, whatever its dialect. */
 export interface FileOrder extends ReadingOrder {
   /** A speaker for each channel, if the channels differ. The file is then stored, and read twice. */
   readonly diarize?: boolean;
-  /** Asks for the language to be detected, among these or, if there are none, among all. */
-  readonly candidates?: readonly string[] | undefined;
-  /** Those that the dialect has already found. */
-  readonly warnings?: readonly Warning[];
+  readonly detection?: Detection | undefined;
 }
 
 /**
@@ -29,8 +26,7 @@ export async function transcribeFile(
 ): Promise<FileTranscript> {
   const { applicant, spool, signal } = job;
   try {
-    const { request, pool } = choosePool(services, applicant.principal, order.request, order.candidates);
-    const warnings = [...(order.warnings ?? [])];
+    const { request, pool } = choosePool(services, applicant, order.request, order.detection);
     let audioChannels = 1;
     const options: FileOptions = {
       sampleRate: pool.config.sampleRate,
@@ -46,27 +42,17 @@ export async function transcribeFile(
     const source = order.diarize ? await spool.keep(bytes) : bytes;
     const diarized = order.diarize === true && (await channelsDiffer(source, options));
     if (order.diarize && !diarized) {
-      const message = 'speakers are told apart by channel, and this file is mono, or its channels are the same';
-      warnings.push({ parameter: 'diarize', type: 'unsupported_model', message });
+      applicant.note.ignore('diarize', 'a speaker is a channel, and this file is mono or its channels are the same');
     }
 
-    const { candidates } = order;
-    if (candidates && candidates.length !== 1 && !detectsLanguage(pool)) {
-      warnings.push(languageWarning(`the model ${pool.name} cannot detect the language`));
-    }
-    for (const { parameter } of warnings) applicant.note.ignore(parameter);
-
-    const onWarning = (message: string): number =>
-      warnings.push({ parameter: 'file', type: 'unsupported_encoding', message });
+    const unread: Warning[] = [];
+    const onWarning = (message: string): number => unread.push({ parameter: 'file', type: 'unread', message });
     const apart = diarized || request.format.multichannel === true;
     const reading = new Reading(services, job, { ...order, request });
     const { transcription: stream, channels } = await reading.run(source, { ...options, onWarning }, apart);
 
     const language = request.language ?? (pool.languages?.length === 1 ? pool.languages[0] : undefined);
-    const detected = detectedLanguage(channels)?.code;
-    if (detected && candidates?.length && !candidates.some((code) => sameLanguage(code, detected))) {
-      warnings.push(languageWarning(`the language was heard as ${detected}, which is none of those given`));
-    }
+    const warnings = [...unread, ...applicant.note.warnings, ...unexpectedLanguage(channels, order.detection)];
     return { stream, audioChannels, channels, diarized, language, warnings };
   } catch (error) {
     throw refusalOf(error);
@@ -75,8 +61,10 @@ export async function transcribeFile(
   }
 }
 
-const languageWarning = (message: string): Warning => ({
-  parameter: 'detect_language',
-  type: 'unsupported_language',
-  message,
-});
+/** A model detects among all the languages that it knows. */
+function unexpectedLanguage(channels: FileTranscript['channels'], detection: Detection | undefined): Warning[] {
+  const heard = detectedLanguage(channels)?.code;
+  if (!heard || !detection?.among.length || detection.among.some((code) => sameLanguage(code, heard))) return [];
+  const message = `the language was heard as ${heard}, which is none of those given`;
+  return [{ parameter: detection.option, type: 'unsupported_language', message }];
+}

@@ -1,7 +1,7 @@
 import { PassThrough } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
 import { z } from 'zod';
-import { ignoredWarnings, warningHeaders } from '../../dialects/file-warnings.js';
+import { warningHeaders } from '../../dialects/file-warnings.js';
 import {
   idleOptions,
   isStreamed,
@@ -10,11 +10,13 @@ import {
   showsSpeakers,
   type TranscriptionOptions,
   transcriptionOptions,
+  transcriptionRequest,
 } from '../../dialects/openai/file.js';
 import { TranscriptEvents } from '../../dialects/openai/file-events.js';
 import { mediaTypeOf, sentencesIn, transcriptionParts } from '../../dialects/openai/file-reply.js';
 import { refuseMisleading } from '../../dialects/options.js';
 import { sentencesOf } from '../../dialects/passages.js';
+import type { Warning } from '../../protocol/deepgram.js';
 import { audioFile, diarizedTranscription, transcription, verboseTranscription } from '../../protocol/files.js';
 import { toClientError } from '../client-error.js';
 import { formReader } from '../files/form.js';
@@ -62,7 +64,8 @@ export function openAiFileRoute(services: Services, jobs: FileJobs, task: keyof 
       refuseMisleading(given);
       const options = parsedOptions(transcriptionOptions, given);
       call.note.read(settingsIn(fields), transcriptionOptions);
-      const order = orderOf(options, given, task);
+      for (const [name, reason] of idleOptions(options, given)) call.note.ignore(name, reason);
+      const order = orderOf(options, task);
       if (isStreamed(options)) return streamed(services, job, order, file);
 
       const transcript = await transcribeFile(services, job, order, file);
@@ -78,13 +81,12 @@ export function openAiFileRoute(services: Services, jobs: FileJobs, task: keyof 
   });
 }
 
-function orderOf(options: TranscriptionOptions, given: URLSearchParams, task: keyof typeof TASKS): FileOrder {
-  const { model, language, languages } = options;
+function orderOf(options: TranscriptionOptions, task: keyof typeof TASKS): FileOrder {
+  const { language, languages: among } = options;
   return {
-    request: { model, language, format: {}, task: task === 'translate' ? task : undefined },
+    request: { ...transcriptionRequest(options), task: task === 'translate' ? task : undefined },
     diarize: showsSpeakers(options),
-    candidates: language === undefined && languages.length > 0 ? languages : undefined,
-    warnings: ignoredWarnings(given, transcriptionOptions, idleOptions(options, given)),
+    detection: language === undefined && among.length > 0 ? { option: 'languages', among } : undefined,
   };
 }
 
@@ -94,7 +96,7 @@ function streamed(services: Services, job: FileJob, order: FileOrder, file: Asyn
   const events = new PassThrough({ objectMode: true });
   return new Promise((resolve, reject) => {
     let begun = false;
-    const send = (event: string, warnings = order.warnings ?? []): void => {
+    const send = (event: string, warnings: readonly Warning[] = job.applicant.note.warnings): void => {
       events.write(event);
       if (begun) return;
       begun = true;

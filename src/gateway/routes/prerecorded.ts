@@ -1,6 +1,6 @@
 import { createHash, type Hash } from 'node:crypto';
 import { type PrerecordedOptions, prerecorded, prerecordedOptions } from '../../dialects/deepgram/file.js';
-import { ignoredWarnings, warningHeaders } from '../../dialects/file-warnings.js';
+import { warningHeaders } from '../../dialects/file-warnings.js';
 import { jsonParts } from '../../dialects/lazy-json.js';
 import { commonRequest, refuseMisleading } from '../../dialects/options.js';
 import { BelayError } from '../../protocol/errors.js';
@@ -8,7 +8,6 @@ import { audioFile, prerecordedReply } from '../../protocol/files.js';
 import { uploadedBytes } from '../files/body.js';
 import type { FileJob, FileJobs } from '../files/jobs.js';
 import { transcribeFile } from '../files/transcribe.js';
-import { withoutBrackets } from '../http/options.js';
 import { type Route, route } from '../http/route.js';
 import { slicedBody } from '../http/sliced-body.js';
 import type { Reply } from '../http/transport.js';
@@ -26,27 +25,27 @@ export function prerecordedRoute(services: Services, jobs: FileJobs): Route {
     replies: { 200: { description: 'The whole transcript', content: { 'application/json': prerecordedReply } } },
     async handle(call) {
       const { request, query } = call;
-      const given = withoutBrackets(request.search);
-      refuseMisleading(given);
+      refuseMisleading(request.search);
       const bytes = bareFile(uploadedBytes(request, services.config));
       const job = await jobs.open(call, request.signal, request.finished);
-      return transcribePrerecorded(services, job, { options: query, given }, bytes);
+      return transcribePrerecorded(services, job, query, bytes);
     },
   });
 }
 
-/** The reply for a file's bytes, wherever they come from. `given` is the query that `options` were read from. */
+/** The reply for a file's bytes, wherever they come from. */
 export async function transcribePrerecorded(
   services: Services,
   job: FileJob,
-  { options, given }: { options: PrerecordedOptions; given: URLSearchParams },
+  options: PrerecordedOptions,
   bytes: AsyncIterable<Uint8Array>,
 ): Promise<Reply> {
   const { diarize, detect_language: detect, utterances, utt_split: split } = options;
-  const ignored = ignoredWarnings(given, prerecordedOptions, split !== undefined && !utterances ? ['utt_split'] : []);
-  const candidates = detect.length > 0 ? detect.filter((value) => !/^true$/i.test(value)) : undefined;
+  if (split !== undefined && !utterances) job.applicant.note.ignore('utt_split', 'it needs utterances=true');
+  const among = detect.filter((value) => !/^true$/i.test(value));
+  const detection = detect.length > 0 ? { option: 'detect_language', among } : undefined;
+  const order = { request: commonRequest(options), diarize, detection };
   const digest = createHash('sha256');
-  const order = { request: commonRequest(options), diarize, candidates, warnings: ignored };
   const transcript = await transcribeFile(services, job, order, hashed(bytes, digest));
   const sha256 = digest.digest('hex');
   return {
