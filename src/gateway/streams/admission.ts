@@ -65,7 +65,7 @@ async function findPlace(
   span: Span,
 ): Promise<Pick<Admitted, 'pool' | 'lease' | 'slots' | 'format' | 'checkpoint'>> {
   const { tenancy, pools } = services;
-  checkFormat(request);
+  checkFormat(request, kind === 'file' ? 'file' : 'live');
   const pool = pools.choose(request.model, request.language);
   span.setAttribute('belay.pool', pool.name);
 
@@ -95,9 +95,9 @@ function withRedactableLanguage({ tenancy }: Services, call: Applicant, request:
   return { ...request, language: languageFor(request.language, request.text ?? {}, options) };
 }
 
-function checkFormat({ format, resume }: StreamRequest): void {
+function checkFormat({ format, resume }: StreamRequest, kind: 'live' | 'file'): void {
   try {
-    if (rawLayout(format) || resume === undefined) return;
+    if (rawLayout(format, kind) || resume === undefined) return;
   } catch (error) {
     throw error instanceof AudioError ? new BelayError('BAD_OPTION', error.message) : error;
   }
