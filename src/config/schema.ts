@@ -39,7 +39,7 @@ const pool = z
       .optional(),
     maxActiveConnections: count.optional(),
     aliases: z.array(z.string().min(1)).default([]),
-    languages: z.array(z.string().min(1)).min(1).optional(),
+    languages: z.array(z.string().trim().min(1)).min(1).optional(),
     sampleRate: z.int().min(8000).max(48_000).default(16_000),
     // These four have no default here, because a value that is set must win over an engine's announcement.
     chunkMs: duration.optional(),
