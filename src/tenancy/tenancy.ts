@@ -29,6 +29,8 @@ export interface AdmissionRequest {
   readonly principal: Principal;
   readonly pool: string;
   readonly placement: SlotRequest;
+  /** The slots that a `poolShare` is a part of, when the placement's candidates are not the pool's backends. */
+  readonly poolCapacity?: number;
   /** A resume keeps its own id instead. */
   readonly sessionId: string;
   readonly resume: Resume | null;
@@ -178,7 +180,8 @@ export class Tenancy {
     const { principal, pool, placement, sessionId, resume, channels = 1 } = request;
     const nowMs = Date.now();
     const { streams, streamsPerMinute, audioSecondsPerMonth, poolShare } = limits;
-    const capacity = placement.candidates.reduce((sum, candidate) => sum + candidate.capacity, 0);
+    const capacity =
+      request.poolCapacity ?? placement.candidates.reduce((sum, candidate) => sum + candidate.capacity, 0);
     const fresh: Admission = {
       id: sessionId,
       tenant: principal.tenant,
