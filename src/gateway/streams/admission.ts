@@ -12,8 +12,8 @@ import type { RequestNote } from '../observe/request-note.js';
 import { spanAttributes, tracer } from '../observe/session-traces.js';
 import type { Services } from '../services.js';
 import type { Admitted } from './admitted.js';
-import { takeChannelSlots } from './channel-slots.js';
 import { leaving } from './endings.js';
+import { routeOf, takePlace } from './placement.js';
 import { Transcription } from './transcription.js';
 
 /** Who asks. A route's `Call` is one. */
@@ -64,9 +64,10 @@ async function findPlace(
   kind: 'live' | 'file',
   span: Span,
 ): Promise<Pick<Admitted, 'pool' | 'lease' | 'slots' | 'format' | 'checkpoint'>> {
-  const { tenancy, pools } = services;
+  const { tenancy } = services;
   checkFormat(request, kind === 'file' ? 'file' : 'live');
-  const pool = pools.choose(request.model, request.language);
+  const route = routeOf(services, principal.tenant, request, kind);
+  const { pool } = route;
   span.setAttribute('belay.pool', pool.name);
 
   const { encoding, sampleRate, channels = 1 } = request.format;
@@ -79,10 +80,8 @@ async function findPlace(
   if (resume && !checkpoint) {
     throw new BelayError('BAD_CHECKPOINT', 'the checkpoint in `resume` is from a later release: start a new session');
   }
-  const placement = pool.slotRequest();
   const usage = { kind, tags: note.tags(), channels: channelCount };
-  const lease = await tenancy.admit({ principal, pool: pool.name, placement, sessionId: requestId, resume, ...usage });
-  const slots = await takeChannelSlots(tenancy.slots, lease, placement, channelCount);
+  const { lease, slots } = await takePlace(services, route, { principal, sessionId: requestId, resume, ...usage });
   return { pool, lease, slots, format, checkpoint };
 }
 

@@ -39,6 +39,8 @@ export class Streaming implements Recognition {
     this.#legs = new Legs(origin.replayFrom, (reason) => openLeg({ reason, urgent }));
     this.#guesses = new Guesses(context);
     this.#segment = new OpenSegment(origin);
+    // A file may wait long for its decoder, and must not hold a slot meanwhile.
+    if (!options.live) this.#restingAt = audio.end;
   }
 
   get text(): OpenSegment {

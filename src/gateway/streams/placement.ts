@@ -1,0 +1,61 @@
+import type { Pool } from '../../backend/pool.js';
+import type { StreamRequest } from '../../dialects/dialect.js';
+import { BelayError } from '../../protocol/errors.js';
+import type { Slot } from '../../store/slots.js';
+import type { Lease } from '../../tenancy/lease.js';
+import type { AdmissionRequest } from '../../tenancy/tenancy.js';
+import type { Services } from '../services.js';
+
+type Kind = 'live' | 'file';
+
+export interface Route {
+  /** The pool that the request chose. The tenant's rights, share and usage go by it. */
+  readonly chosen: Pool;
+  /** The pool that decodes it, which for a file may be another. */
+  readonly pool: Pool;
+}
+
+/** Throws `UNSUPPORTED_LANGUAGE` when no pool serves the request. */
+export function routeOf(
+  { pools, tenancy }: Pick<Services, 'pools' | 'tenancy'>,
+  tenant: string,
+  { model, language }: Pick<StreamRequest, 'model' | 'language'>,
+  kind: Kind,
+): Route {
+  const chosen = pools.choose(model, language, (name) => tenancy.rules.mayUse(tenant, name));
+  return { chosen, pool: kind === 'file' ? pools.forFile(chosen, language) : chosen };
+}
+
+/** Takes a lease and a slot for each channel, the lease's own first, or throws the refusal and holds nothing. */
+export async function takePlace(
+  { tenancy }: Pick<Services, 'tenancy'>,
+  { chosen, pool }: Route,
+  admission: Omit<AdmissionRequest, 'pool' | 'placement'> & { readonly kind: Kind; readonly channels: number },
+): Promise<{ lease: Lease; slots: Slot[] }> {
+  const { kind, principal, channels: channelCount } = admission;
+  const placement = pool.placement(kind);
+  const claim = async (): ReturnType<Pool['claimPlacement']> =>
+    kind === 'live' ? pool.claimPlacement(principal.tenant) : null;
+  const poolCapacity = chosen.capacity || pool.capacity || (pool.fallback?.capacity ?? 0);
+  const request = { ...admission, pool: chosen.name, poolCapacity };
+
+  const lease = await tenancy.admit({ ...request, placement }).catch(async (refusal) => {
+    const claimed = refusal instanceof BelayError && refusal.code === 'NO_CAPACITY' && (await claim());
+    if (!claimed) throw refusal;
+    return tenancy.admit({ ...request, placement: claimed });
+  });
+
+  const takeSlot = async (): Promise<Slot | null> => {
+    const slot = await tenancy.slots.take(placement, lease.slot.owner);
+    const claimed = slot ? null : await claim();
+    return claimed ? tenancy.slots.take(claimed, lease.slot.owner) : slot;
+  };
+  const further = await Promise.all(Array.from({ length: channelCount - 1 }, takeSlot));
+  const slots = [lease.slot, ...further].filter((slot) => slot !== null);
+  if (slots.length === channelCount) return { lease, slots };
+  lease.release();
+  throw new BelayError(
+    'NO_CAPACITY',
+    `the pool "${pool.name}" has room for ${slots.length} of the ${channelCount} channels`,
+  );
+}
