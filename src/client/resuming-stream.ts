@@ -159,6 +159,7 @@ export class ResumingStream implements ListenStream {
         this.#events.push({ type: 'utteranceEnd', lastWordEnd: onClock(message.last_word_end, origin) });
         break;
       case 'Metadata':
+        for (const warning of message.warnings ?? []) this.#events.push({ ...warning, type: 'warning' });
         if (this.#closing) this.#finish();
     }
   }

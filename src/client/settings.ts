@@ -34,7 +34,9 @@ export function settingsOf(options: ListenOptions): Settings {
   const own = { encoding, sample_rate: sampleRate, channels, resumable: true };
   if (!url.searchParams.has('interim_results')) url.searchParams.set('interim_results', 'true');
   for (const [name, value] of Object.entries({ ...options.query, ...own })) {
-    if (value !== undefined) url.searchParams.set(name, String(value));
+    if (value === undefined) continue;
+    url.searchParams.delete(name);
+    for (const each of [value].flat()) url.searchParams.append(name, String(each));
   }
   const frameBytes = SAMPLE_BYTES[encoding] * channels;
   return { url, sampleRate, frameBytes, maxBufferedSeconds, reconnectTimeoutMs, responseTimeoutMs };

@@ -16,8 +16,8 @@ export interface ListenOptions {
   readonly sampleRate?: number;
   /** Default 1. */
   readonly channels?: number;
-  /** Other options of `/v1/listen`, such as `model`, `language` and `endpointing`. Interims are on by default. */
-  readonly query?: Readonly<Record<string, string | number | boolean | undefined>>;
+  /** Other options of `/v1/listen`, such as `model` and `keyterm`. A list repeats its option. Interims are on by default. */
+  readonly query?: Readonly<Record<string, string | number | boolean | readonly string[] | undefined>>;
   /** The most audio held for replay. The stream fails sooner than drop any. Default 300, and at least 30. */
   readonly maxBufferedSeconds?: number;
   /** How long to keep trying after a connection is lost. Default 120,000. */
@@ -71,6 +71,8 @@ export type ListenEvent =
   | Final
   | { readonly type: 'speechStarted'; readonly at: number }
   | { readonly type: 'utteranceEnd'; readonly lastWordEnd: number }
+  /** An option had no effect. These come last. */
+  | { readonly type: 'warning'; readonly parameter: string; readonly message: string }
   | { readonly type: 'connected' }
   | { readonly type: 'reconnecting'; readonly reason: string; readonly delayMs: number };
 

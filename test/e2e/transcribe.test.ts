@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -80,6 +80,45 @@ describe.concurrent('belay transcribe', () => {
     expect(await outcome(run)).toEqual({ code: 130, stdout: 'yes yes\n', stderr: '' });
   });
 
+  test('writes a file for each recording in a folder, and goes on past one that is broken', async () => {
+    mkdirSync(join(folder, 'calls/june'), { recursive: true });
+    const wav = readFileSync(oneWord.path);
+    for (const name of ['a.WAV', 'june/b c.wav', 'june/b c.mp3', '._a.wav', 'notes.txt']) save(`calls/${name}`, wav);
+    save('calls/broken.wav', readFileSync(threeTurns.path).subarray(0, 80_000));
+    const out = join(folder, 'out');
+    const { code, stdout, stderr } = await outcome(transcribe(join(folder, 'calls'), '--out', out));
+    expect([code, stdout, stderr]).toEqual([
+      1,
+      '',
+      expect.stringMatching(/broken.wav: .*\n.*1 of 4 recordings failed/),
+    ]);
+    const whole = ['a.txt', 'june/b c.mp3.txt', 'june/b c.wav.txt'];
+    expect(readdirSync(out, { recursive: true }).sort()).toEqual([...whole, 'broken.txt.partial', 'june'].sort());
+    for (const name of whole) expect(readFileSync(join(out, name), 'utf8')).toBe('yes\n');
+  });
+
+  test('passes repeated options on, names each recording, and warns once of an option with no effect', async () => {
+    const copy = save('copy.wav', readFileSync(oneWord.path));
+    const options = ['replace=yes:a=b', 'replace=no:x', 'sentiment=true'].flatMap((option) => ['--option', option]);
+    expect(await outcome(transcribe(oneWord.path, copy, ...options))).toEqual({
+      code: 0,
+      stdout: `==> ${oneWord.path} <==\na=b\n==> ${copy} <==\na=b\n`,
+      stderr: oneLine('warning: sentiment was not applied'),
+    });
+  });
+
+  test.skipIf(!installed('ffmpeg'))('with --multichannel gives each of two people who talk at once', async () => {
+    const path = join(folder, 'both.wav');
+    const merge = ['-filter_complex', '[1]apad[b];[0][b]amerge=inputs=2'];
+    execFileSync('ffmpeg', ['-v', 'error', '-i', threeTurns.path, '-i', oneWord.path, ...merge, path]);
+    const json = await outcome(transcribe(path, '--multichannel', '--format', 'json'));
+    expect(JSON.parse(json.stdout)).toMatchObject({ channels: [{ text: threeTurns.text }, { text: 'yes' }] });
+    const lines = (await outcome(transcribe(path, '--multichannel'))).stdout.trim().split('\n');
+    expect(lines.toSorted()).toEqual(
+      [...threeTurns.phrases.map(({ text }) => `Channel 0: ${text}`), 'Channel 1: yes'].sort(),
+    );
+  });
+
   test('ends quietly when its reader has gone', async () => {
     const run = transcribe(noPause.path);
     run.child.stdout?.destroy();
@@ -105,6 +144,9 @@ describe.concurrent('belay transcribe', () => {
   test.for<[string, () => Promise<string[]> | string[], string]>([
     ['a missing file', () => [join(folder, 'none.wav')], 'none.wav: there is no such file'],
     ['a file that is no audio', () => [save('notes.pdf', '%PDF-1.7 '.repeat(20))], 'notes.pdf: .*not audio'],
+    ['an option with no value', () => [oneWord.path, '--option', 'numerals'], 'KEY=VALUE'],
+    ['an option that is refused', () => [oneWord.path, noPause.path, '--option', 'redact=pii'], 'pii is not supported'],
+    ['several subtitle files in one', () => [oneWord.path, noPause.path, '--format', 'srt'], '--out'],
     ['a bad token', () => [oneWord.path, '--token', `${jwt.slice(0, -4)}AAAA`], '\\(401\\).*belay token'],
     [
       'no gateway',

@@ -1,17 +1,19 @@
-import { ListenError, type ListenStream, listen, type Span } from '../../client/node.js';
+import { ListenError } from '../../client/node.js';
 import { findDev } from '../dev-state.js';
 import { type Format, formatterFor } from './formats.js';
-import { clock, Output } from './output.js';
-import { Recording, SAMPLE_RATE } from './recording.js';
+import { isFolder, type Job, planJobs } from './jobs.js';
+import { FileOutput, type Output, ScreenOutput } from './output.js';
+import { type QueryFlags, queryOf } from './query.js';
+import { Recording } from './recording.js';
+import { type Gateway, streamRecording } from './stream-recording.js';
 
 const INTERRUPTED_EXIT_CODE = 130;
 
-export interface TranscribeFlags {
+export interface TranscribeFlags extends QueryFlags {
   readonly url?: string;
   readonly token?: string;
-  readonly model?: string;
-  readonly language?: string;
-  readonly realtime?: boolean;
+  readonly multichannel?: boolean;
+  readonly out?: string;
   readonly format: Format;
 }
 
@@ -21,13 +23,12 @@ const FIXES: Record<string, string> = {
   INVALID_AUTH: MAKE_TOKEN,
   NO_TOKEN: MAKE_TOKEN,
 };
+/** The gateway's errors that are about one recording. Any other would meet the next as well. */
+const ONE_RECORDING = new Set(['SESSION_TOO_LONG', 'BACKLOG_TOO_LONG', 'INTERNAL']);
 
-export async function transcribe(path: string, flags: TranscribeFlags): Promise<void> {
-  const recording = await Recording.open(path);
-  const { model, language, realtime } = flags;
-  // A recording goes in bursts, and the waits between them must not pass for the speaker's pauses.
-  const pacing = realtime ? {} : { endpointing: false, interim_results: false };
-  const stream = listen({ ...gatewayFor(flags), sampleRate: SAMPLE_RATE, query: { model, language, ...pacing } });
+export async function transcribe(paths: readonly string[], flags: TranscribeFlags): Promise<void> {
+  const jobs = planJobs(paths, flags.format, flags.out);
+  const batch = new Batch(flags, paths.length > 1 || paths.some(isFolder));
 
   process.stdout.on('error', (error: NodeJS.ErrnoException) => {
     // The reader has seen enough, as `head` does.
@@ -38,55 +39,83 @@ export async function transcribe(path: string, flags: TranscribeFlags): Promise<
   // The first Ctrl-C ends the audio, and the words so far are still printed. A second one ends the process.
   process.once('SIGINT', () => {
     process.exitCode = INTERRUPTED_EXIT_CODE;
-    recording.stop();
+    batch.stop();
   });
+  process.once('exit', () => batch.stop());
 
-  void stream.sendFrom(realtime ? recording.paced() : recording.blocks()).then(() => stream.close());
-  await print(stream, recording, flags.format);
+  await batch.run(jobs);
   // Standard input may still be open.
   process.exit();
 }
+
+/** Transcribes recordings one after another. One that fails does not stop the rest. */
+class Batch {
+  readonly #flags: TranscribeFlags;
+  readonly #query: Gateway['query'];
+  readonly #several: boolean;
+  readonly #warned = new Set<string>();
+  #recording: Recording | undefined;
+  #stopped = false;
+
+  constructor(flags: TranscribeFlags, several: boolean) {
+    this.#flags = flags;
+    this.#query = queryOf(flags);
+    this.#several = several;
+  }
+
+  async run(jobs: readonly Job[]): Promise<void> {
+    let failures = 0;
+    for (const [index, job] of jobs.entries()) {
+      if (this.#stopped) return;
+      try {
+        await this.#transcribe(job, index, jobs.length);
+      } catch (error) {
+        const { message } = error as Error;
+        const fatal = error instanceof ListenError && !ONE_RECORDING.has(error.code);
+        if (fatal) throw new Error([message, FIXES[error.code]].filter(Boolean).join('; '));
+        if (!this.#several || error instanceof NoGatewayError) throw error;
+        console.error(`belay: ${message.startsWith(job.path) ? '' : `${job.path}: `}${message}`);
+        failures++;
+      }
+    }
+    if (failures > 0) throw new Error(`${failures} of ${jobs.length} recordings failed`);
+  }
+
+  stop(): void {
+    this.#stopped = true;
+    this.#recording?.stop();
+  }
+
+  async #transcribe({ path, target }: Job, index: number, count: number): Promise<void> {
+    const { format, multichannel = false, realtime = false } = this.#flags;
+    const recording = new Recording(path, multichannel);
+    this.#recording = recording;
+    try {
+      await recording.open();
+      const gateway = { ...gatewayFor(this.#flags), query: this.#query };
+      const label = this.#several ? `${index + 1}/${count} ` : '';
+      const output: Output = target ? new FileOutput(target, label) : new ScreenOutput(label);
+      const file = this.#several && !target ? path : undefined;
+      const formatter = formatterFor(format, { channels: multichannel ? recording.channels : undefined, file });
+      await streamRecording(recording, gateway, { output, formatter, realtime, warn: (text) => this.#warn(text) });
+    } finally {
+      recording.stop();
+    }
+  }
+
+  /** An option that is not applied is so for every recording, and is told once. */
+  #warn(message: string): void {
+    if (!this.#warned.has(message)) console.error(`belay: warning: ${message}`);
+    this.#warned.add(message);
+  }
+}
+
+class NoGatewayError extends Error {}
 
 function gatewayFor({ url, token }: TranscribeFlags): { url: string; token: string } {
   if (url && token) return { url, token };
   const dev = findDev(url);
   if (dev) return { url: url ?? dev.url, token: token || dev.token };
-  if (url) throw new Error(`no token for that gateway: give --token or set BELAY_TOKEN; ${MAKE_TOKEN}`);
-  throw new Error('no gateway: start one with "belay dev", or give --url and --token');
-}
-
-/** Prints all the text that comes, and then throws if that is not all there was. */
-async function print(stream: ListenStream, recording: Recording, format: Format): Promise<void> {
-  const output = new Output();
-  const formatter = formatterFor(format);
-  const missing: Span[] = [];
-  let doneSeconds = 0;
-  let failure: Error | undefined;
-  output.progress('connecting');
-  try {
-    for await (const event of stream) {
-      if (event.type === 'final') {
-        missing.push(...(event.truncated && event.gaps.length === 0 ? [event] : event.gaps));
-        doneSeconds = event.end;
-        output.write(formatter.add(event));
-      }
-      const share = recording.seconds ? ` (${Math.round((100 * doneSeconds) / recording.seconds)}%)` : '';
-      const status = `${clock(doneSeconds)} transcribed${share}`;
-      if (event.type === 'reconnecting') output.progress(`${status}, trying again: ${event.reason}`);
-      else output.progress(status, event.type === 'interim' ? event.text : '');
-    }
-  } catch (error) {
-    if (!(error instanceof ListenError)) throw error;
-    failure = new Error([error.message, FIXES[error.code]].filter(Boolean).join('; '));
-  }
-  failure ??= recording.failure ?? (missing.length > 0 ? new Error(describeMissing(missing)) : undefined);
-  // A run that never began leaves no empty transcript behind.
-  await output.end(failure && doneSeconds === 0 ? '' : formatter.end(!failure && !process.exitCode));
-  if (failure) throw failure;
-}
-
-function describeMissing(spans: readonly Span[]): string {
-  const named = spans.slice(0, 5).map(({ start, end }) => `${start.toFixed(1)} to ${end.toFixed(1)} s`);
-  const rest = spans.length > named.length ? ` and ${spans.length - named.length} more` : '';
-  return `the transcript is incomplete: no recognizer heard ${named.join(', ')}${rest}; run it again`;
+  if (url) throw new NoGatewayError(`no token for that gateway: give --token or set BELAY_TOKEN; ${MAKE_TOKEN}`);
+  throw new NoGatewayError('no gateway: start one with "belay dev", or give --url and --token');
 }
