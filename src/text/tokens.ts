@@ -25,7 +25,7 @@ export interface Match {
 /** Returning a number skips to that index, and leaves the tokens before it as they are. */
 export type Rule = (tokens: readonly Token[], at: number) => Match | number | undefined;
 
-const LEAD = /^[\s"'“‘„«‹([{¿¡]*/u;
+const LEAD = /^(?:[\s"'“‘„«‹([{¿¡…]|\.{2,})*/u;
 const TRAILING = /[\s\p{Term}\p{Pe}\p{Pf}"'…–—&-]/u;
 const ENDS_SENTENCE = /[.?!]/;
 

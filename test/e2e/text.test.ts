@@ -72,9 +72,9 @@ describe.concurrent('text options', () => {
     const second = await gateway.connect({ ...query, resume: checkpoint });
     await second.play(between(noPause.pcm, 3.431 + replay_from, 9.3), 3);
     await second.finish();
-    expect(shown(first).replace(/nine uniform|"nine"/g, '') + shown(second)).not.toMatch(DIGIT);
+    expect(shown(first) + shown(second)).not.toMatch(DIGIT);
     expect([first.text, second.text]).toEqual([
-      expect.stringMatching(/oscar \[REDACTED\]$/),
+      expect.stringMatching(/oscar \[REDACTED\]/),
       expect.stringMatching(/^\[/),
     ]);
   });

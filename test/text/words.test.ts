@@ -14,6 +14,8 @@ describe('key terms', () => {
     ['José Núñez', 'ask jose nunez', 'ask José Núñez'],
     ['AWS', 'on a w s today', 'on AWS today'],
     ['C++ (.*)', 'nothing here is a pattern', 'nothing here is a pattern'],
+    ['Entera', 'enter a number', 'enter a number'],
+    ['Presley', 'press # now', 'press # now'],
     ['Widget', 'two widgets', 'two widgets'],
     ['Tu', 'go to bed', 'go to bed'],
     ['Vitamin B12', 'take vitamin B6', 'take vitamin B6'],

@@ -1,7 +1,7 @@
 // `keyterm` and `keywords`: words that sound like a term become that term.
 import { MAX_PHRASE_CHARS } from '../../protocol/text-options.js';
 import { isCommon, isOrdinary } from '../english/vocabulary.js';
-import { endsSentence, type Match, rewrite, type Token } from '../tokens.js';
+import { endsSentence, type Match, rewrite, setOf, type Token } from '../tokens.js';
 import { likeness, mayBeAlike, type Sound, soundOf, together } from './sound.js';
 
 interface Term {
@@ -18,15 +18,16 @@ interface Candidate extends Match {
 /** A model that does not know a word spells it as several: "Cooper Nettie's". */
 const EXTRA_WORDS = 3;
 const MAX_CACHED_SOUNDS = 512;
+const SMALL_WORDS = setOf('a an the to of in on at is it as or and for i we he me my you');
 const POSSESSIVE = /['’]s$/;
 
 /**
  * The likeness that words need to become a term. A word that no dictionary has is probably a miss already, whereas
  * ordinary words are probably what was said. A short term has many neighbours, so it needs more.
  */
-const NEEDED = { unknown: 0.68, ordinaryPhrase: 0.82, commonPhrase: 0.9, ordinaryWord: 0.9, commonWord: 1 };
+const NEEDED = { unknown: 0.7, unknownBesideCommon: 0.76, ordinaryPhrase: 0.88, ordinaryWord: 0.93, common: 1 };
 const SHORT_TERM_LETTERS = 6;
-const NEEDED_PER_MISSING_LETTER = 0.06;
+const NEEDED_PER_MISSING_LETTER = 0.08;
 
 export class KeyTerms {
   readonly #terms: Term[];
@@ -80,7 +81,7 @@ export class KeyTerms {
     let before: Sound | undefined;
     for (let end = at + 1; end <= tokens.length; end++) {
       const { key, core, fixed } = tokens[end - 1] as Token;
-      if (fixed || key.length > MAX_PHRASE_CHARS) break;
+      if (fixed || key.length > MAX_PHRASE_CHARS || this.#soundOf(key).letters === '') break;
       const heard = tokens.slice(at, end);
       const add = (word: string, suffix: string): Sound => {
         const sound = before ? together(before, this.#soundOf(word)) : this.#soundOf(word);
@@ -92,17 +93,14 @@ export class KeyTerms {
       before = add(key, '');
       // A stop after one letter is an initial's.
       const stops = endsSentence(tokens[end - 1]) && key.length > 2;
-      if (stops || before.letters.length > this.#longest || end - at >= MAX_PHRASE_CHARS) break;
+      if (stops || before.letters.length > this.#longest) break;
     }
     return candidates;
   }
 
   #closest(sound: Sound, heard: readonly Token[]): { term: Term; score: number } | undefined {
-    if (sound.letters === '') return undefined;
     const same = this.#byLetters.get(sound.letters);
-    // "A loe" is no "Aloe" unless the term is long enough to rule out chance.
-    if (same && (heard.length <= same.words || sound.letters.length > 5 || !heard.every(({ key }) => isCommon(key))))
-      return { term: same, score: 2 };
+    if (same && !isEverydayPhrase(heard, same)) return { term: same, score: 2 };
     let best: { term: Term; score: number } | undefined;
     for (const term of this.#terms) {
       if (heard.length > term.words + EXTRA_WORDS || !mayBeAlike(sound, term.sound)) continue;
@@ -113,17 +111,21 @@ export class KeyTerms {
     return best;
   }
 
-  #needed(heard: readonly Token[], { sound }: Term): number {
-    const missing = Math.max(0, SHORT_TERM_LETTERS - sound.spelling.length);
-    const common = heard.every(({ key }) => isCommon(key));
+  #needed(heard: readonly Token[], term: Term): number {
+    const { length } = term.sound.spelling;
+    const common = heard.map(({ key }) => isCommon(key));
     // "To" must not become "Tu", however alike they sound.
-    if (sound.spelling.length < (common ? 4 : 3)) return Number.POSITIVE_INFINITY;
-    const ordinary = !this.#english || heard.every(({ key }) => key.split('-').every(isOrdinary));
-    const [word, phrase] = common
-      ? [NEEDED.commonWord, NEEDED.commonPhrase]
-      : [NEEDED.ordinaryWord, NEEDED.ordinaryPhrase];
-    const needed = ordinary ? (heard.length === 1 || !this.#english ? word : phrase) : NEEDED.unknown;
-    return Math.min(1, needed + missing * NEEDED_PER_MISSING_LETTER);
+    if (length < (common.includes(false) ? 3 : 4) || isEverydayPhrase(heard, term)) return Number.POSITIVE_INFINITY;
+    const extra = Math.max(0, SHORT_TERM_LETTERS - length) * NEEDED_PER_MISSING_LETTER;
+    return Math.min(1, NEEDED[this.#familiarity(heard, common)] + extra);
+  }
+
+  #familiarity(heard: readonly Token[], common: readonly boolean[]): keyof typeof NEEDED {
+    if (!this.#english) return 'ordinaryPhrase';
+    if (!common.includes(false)) return 'common';
+    const ordinary = heard.every(({ key }) => key.split('-').every(isOrdinary));
+    if (ordinary) return heard.length === 1 ? 'ordinaryWord' : 'ordinaryPhrase';
+    return common[0] || common.at(-1) ? 'unknownBesideCommon' : 'unknown';
   }
 
   #soundOf(key: string): Sound {
@@ -136,6 +138,10 @@ export class KeyTerms {
     return sound;
   }
 }
+
+/** "Enter a" is what it seems, though it spells "Entera". */
+const isEverydayPhrase = (heard: readonly Token[], { words }: Term): boolean =>
+  heard.length > words && heard.every(({ key }) => isCommon(key)) && heard.some(({ key }) => SMALL_WORDS.has(key));
 
 /** "Widgets" is not a mishearing of "Widget", nor "B12" of "B6". */
 function differsInMeaning(heard: Sound, term: Sound): boolean {
