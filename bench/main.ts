@@ -10,6 +10,7 @@ import { length, proxy, streams } from './measures/cost.js';
 import { file } from './measures/file.js';
 import { curve, finalize } from './measures/finalize.js';
 import { type Measure, Trial } from './measures/measure.js';
+import { text } from './measures/text.js';
 import { endpoint, idle } from './measures/turns.js';
 import { uploads } from './measures/uploads.js';
 
@@ -24,6 +25,7 @@ const MEASURES: Record<string, Measure> = {
   endpoint,
   file,
   uploads,
+  text,
 };
 
 const command = new Command('npm run bench --')

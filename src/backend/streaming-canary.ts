@@ -1,4 +1,5 @@
 import type { EngineAnnouncement, SherpaResult } from '../protocol/sherpa.js';
+import { transcriptOf } from '../protocol/spacing.js';
 import { type CanaryReport, type CanarySpec, capacityOf, checkHeard } from './canary-spec.js';
 import type { Connection } from './connection.js';
 import { BackendFault } from './fault.js';
@@ -6,7 +7,6 @@ import { streamingFlavour } from './flavours.js';
 import { LegText } from './leg-text.js';
 import { Probe } from './probe.js';
 import { resultsDue, type StreamingProfile, samplesFor } from './profile.js';
-import { joinWords } from './words.js';
 
 const DEFAULT_TIMING = { chunkMs: 320, windowMs: 470, tailMs: 400, leadInMs: 320 } as const;
 /** Enough for a chunk of another length to change the count. */
@@ -96,5 +96,5 @@ function countedPadding(counted: number, stated: number | undefined, chunk: numb
 export function textOf(results: readonly SherpaResult[]): string {
   const text = new LegText({ sampleRate: 1, language: undefined, capitalsOnly: () => false });
   for (const result of results) text.update(result, 0, 1);
-  return joinWords(text.words);
+  return transcriptOf(text.words);
 }

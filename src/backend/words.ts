@@ -32,14 +32,6 @@ interface Draft {
   joined: boolean;
 }
 
-/** The words as one text, with a space before each that takes one. */
-export function joinWords(words: readonly Pick<LegWord, 'text' | 'joined'>[]): string {
-  return words
-    .map(({ text, joined }) => (joined ? text : ` ${text}`))
-    .join('')
-    .trim();
-}
-
 /** Spells the units from `from` on, and adds their words to `words`, which holds those of the units before. */
 export function spell(
   units: readonly TextUnit[],

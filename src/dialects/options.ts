@@ -6,8 +6,6 @@ import { MAX_PHRASE_CHARS, MAX_TERMS, type TextOptions, textQuery } from '../pro
 import type { StreamRequest } from './dialect.js';
 import { extraOption, tagOption } from './labels.js';
 
-const MAX_IGNORED_NAMES = 40;
-
 export const flag = z.stringbool({ error: 'must be true or false' }).default(false);
 export const whole = (error: string): z.ZodType<number, string> =>
   z
@@ -54,13 +52,6 @@ export function refuseMisleading(options: URLSearchParams): void {
     const why = REFUSED.get(name);
     if (why && !/^(false)?$/i.test(value)) throw new BelayError('BAD_OPTION', why);
   }
-}
-
-/** The `belay-ignored` header, if the query holds anything that `options` does not. */
-export function ignoredHeader(search: URLSearchParams, options: z.ZodObject): Record<string, string> {
-  const names = [...new Set(search.keys())].filter((name) => !Object.hasOwn(options.shape, name));
-  const listed = names.slice(0, MAX_IGNORED_NAMES).map((name) => name.slice(0, 40).replace(/[^\w.-]/g, '_'));
-  return listed.length > 0 ? { 'belay-ignored': listed.join(', ') } : {};
 }
 
 export function commonRequest(options: z.output<typeof commonOptions>): StreamRequest {

@@ -1,7 +1,8 @@
 // SRT and WebVTT from timed words.
+
+import { transcriptOf } from '../protocol/spacing.js';
 import { mapped } from './lazy-json.js';
 import { endsSentence, inOrder } from './passages.js';
-import { transcriptOf } from './words.js';
 
 export type SubtitleFormat = 'srt' | 'vtt';
 

@@ -1,5 +1,7 @@
 // `replace`: whole words, compared as text and never as a pattern.
+
 import type { ClientSample } from '../contract/clocks.js';
+import { spaceBefore } from '../protocol/spacing.js';
 import { rewrite, type Token, tokenOf } from './tokens.js';
 
 interface Replacement {
@@ -63,9 +65,10 @@ export class Replacements {
     const phrases: [number, string][] = [];
     let said = '';
     for (let end = at; end < tokens.length && (end === at || this.#beginnings.has(said.toLowerCase())); end++) {
-      const { core, joined } = tokens[end] as Token;
+      const token = tokens[end] as Token;
+      const { core } = token;
       if (core === '') break;
-      said += (end === at || joined ? '' : ' ') + core.replaceAll('’', "'").normalize();
+      said += (end === at ? '' : spaceBefore(token)) + core.replaceAll('’', "'").normalize();
       phrases.push([end + 1, said]);
     }
     return phrases;

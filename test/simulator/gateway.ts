@@ -3,6 +3,7 @@ import { Buffered } from '../../src/session/recognition/buffered/buffered.js';
 import { Streaming } from '../../src/session/recognition/streaming/streaming.js';
 import { WithFallback } from '../../src/session/recognition/with-fallback.js';
 import { Session } from '../../src/session/session.js';
+import { TextStage } from '../../src/text/stage.js';
 import { FakeLeg } from './backend.js';
 import type { Clock } from './clock.js';
 import { scriptedDetector } from './detector.js';
@@ -35,12 +36,14 @@ export class FakeGateway {
     this.#clock = clock;
     this.#cut = resume?.cut ?? 0;
     trace.legs.push(this.#records);
+    const stage = trace.scenario.text && new TextStage(trace.scenario.text, options.live, resume);
+    const holdsBack = stage ? stage.holdsBack.bind(stage) : options.holdsBack;
     const ports = {
       pingClient: client.ping,
       emit: (event: SessionEvent) => {
         if (event.type === 'final') this.#cut = event.end;
         if (event.type === 'ended') trace.metered = this.session.meteredSamples;
-        client.event(event);
+        for (const told of stage?.take(event, true) ?? [event]) client.event(told);
       },
       wakeAt: (time: number) => {
         this.#wakeAt = time;
@@ -66,7 +69,7 @@ export class FakeGateway {
     };
     const recognizers = { recognition, secondPass: secondPass ? { pool, timeoutMs: 1500 } : undefined };
     const detector = scriptedDetector(trace.scenario, clock, update);
-    this.session = new Session({ ...options, resume, detector }, ports, recognizers, clock.now);
+    this.session = new Session({ ...options, holdsBack, resume, detector }, ports, recognizers, clock.now);
     this.session.start(clock.now);
   }
 

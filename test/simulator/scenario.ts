@@ -1,4 +1,5 @@
 import type { Activity } from '../../src/contract/activity.js';
+import type { TextSettings } from '../../src/text/settings.js';
 import { Random } from './random.js';
 
 /** A sample is 10 ms, and its value is its position plus one, so a recognizer knows exactly which it has heard. */
@@ -72,6 +73,8 @@ export function scenarioOf(seed: number) {
     ...{ seed, random, model, harsh, speech, client, poison, ...setup },
     options: { ...options, answerAhead, holdsBack },
     faults: [...faults, ...offlineFaults],
+    /** Without it, the client gets the words as they were spoken. */
+    text: undefined as TextSettings | undefined,
   };
 }
 

@@ -1,8 +1,8 @@
 // The parts of Deepgram's replies that a stream and a file share.
 import { createHash } from 'node:crypto';
 import type { Alternative, DeepgramWord, ModelInfo } from '../../protocol/deepgram.js';
+import { transcriptOf } from '../../protocol/spacing.js';
 import type { Word } from '../../session/events.js';
-import { transcriptOf } from '../words.js';
 
 const OUTER_PUNCTUATION = /^\p{P}+|\p{P}+$/gu;
 

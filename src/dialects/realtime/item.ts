@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { ServerEventBody } from '../../protocol/realtime.js';
+import { transcriptOf } from '../../protocol/spacing.js';
 import type { Word } from '../../session/events.js';
-import { transcriptOf } from '../words.js';
 
 /** In seconds of all the audio that the client has appended. */
 export interface Gap {

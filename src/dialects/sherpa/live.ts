@@ -1,12 +1,12 @@
 import { z } from 'zod';
 import { gap } from '../../protocol/deepgram.js';
 import { DONE, DONE_REPLY, sherpaResult } from '../../protocol/sherpa.js';
+import { spaceBefore, transcriptOf } from '../../protocol/spacing.js';
 import { textQuery } from '../../protocol/text-options.js';
 import type { Final, Range, SessionEvent, Word } from '../../session/events.js';
 import { controlText } from '../control-text.js';
 import type { Command, LiveDialect, StreamFacts, StreamRequest } from '../dialect.js';
 import { commonOptions, endpointingMsOf, endpointingOption, textOptionsOf } from '../options.js';
-import { transcriptOf } from '../words.js';
 
 // The stock servers' defaults, which their clients were written against.
 const SAMPLE_RATE = 16_000;
@@ -88,7 +88,7 @@ export class SherpaLive implements LiveDialect {
     const gaps = this.#gaps.map(({ start, end }) => ({ start: seconds(start), end: seconds(end) }));
     return JSON.stringify({
       text: transcriptOf(words),
-      tokens: words.map(({ text, joined }) => (joined ? text : ` ${text}`)),
+      tokens: words.map((word) => spaceBefore(word) + word.text),
       timestamps: words.map(({ start }) => seconds(start - this.#start)),
       segment: this.#segment,
       start_time: seconds(this.#start),

@@ -1,6 +1,7 @@
 import { DeepgramLive } from '../../dialects/deepgram/live.js';
 import { liveOptions, liveRequest } from '../../dialects/deepgram/options.js';
-import { ignoredHeader, refuseMisleading } from '../../dialects/options.js';
+import { refuseMisleading } from '../../dialects/options.js';
+import { warningHeaders } from '../../dialects/warning-headers.js';
 import { serverMessage } from '../../protocol/deepgram.js';
 import { type Route, socketRoute } from '../http/route.js';
 import type { Services } from '../services.js';
@@ -17,14 +18,13 @@ export function liveRoute(services: Services): Route {
     query: liveOptions,
     replies: { 101: { description: 'A WebSocket of these messages', content: { 'application/json': serverMessage } } },
     async upgrade(call) {
-      const { search } = call.request;
-      refuseMisleading(search);
+      refuseMisleading(call.request.search);
       const transcription = await admit(services, call, liveRequest(call.query), 'live');
       return acceptSocket(
         call,
         transcription,
         new DeepgramLive(transcription, call.query),
-        ignoredHeader(search, liveOptions),
+        warningHeaders(transcription.warnings),
       );
     },
   });

@@ -1,7 +1,6 @@
 import { PassThrough } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
 import { z } from 'zod';
-import { warningHeaders } from '../../dialects/file-warnings.js';
 import {
   idleOptions,
   isStreamed,
@@ -16,6 +15,7 @@ import { TranscriptEvents } from '../../dialects/openai/file-events.js';
 import { mediaTypeOf, sentencesIn, transcriptionParts } from '../../dialects/openai/file-reply.js';
 import { refuseMisleading } from '../../dialects/options.js';
 import { sentencesOf } from '../../dialects/passages.js';
+import { warningHeaders } from '../../dialects/warning-headers.js';
 import type { Warning } from '../../protocol/deepgram.js';
 import { audioFile, diarizedTranscription, transcription, verboseTranscription } from '../../protocol/files.js';
 import { toClientError } from '../client-error.js';

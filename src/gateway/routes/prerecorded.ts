@@ -1,8 +1,8 @@
 import { createHash, type Hash } from 'node:crypto';
 import { type PrerecordedOptions, prerecorded, prerecordedOptions } from '../../dialects/deepgram/file.js';
-import { warningHeaders } from '../../dialects/file-warnings.js';
 import { jsonParts } from '../../dialects/lazy-json.js';
 import { commonRequest, refuseMisleading } from '../../dialects/options.js';
+import { warningHeaders } from '../../dialects/warning-headers.js';
 import { BelayError } from '../../protocol/errors.js';
 import { audioFile, prerecordedReply } from '../../protocol/files.js';
 import { uploadedBytes } from '../files/body.js';

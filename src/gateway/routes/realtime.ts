@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { decodeJwt } from 'jose';
 import { z } from 'zod';
 import { openAiErrors } from '../../dialects/openai/file.js';
-import { commonOptions, ignoredHeader, termsOfPrompt, textOptionsOf } from '../../dialects/options.js';
+import { commonOptions, termsOfPrompt, textOptionsOf } from '../../dialects/options.js';
 import { RealtimeLive, type Resolver } from '../../dialects/realtime/live.js';
 import {
   changed,
@@ -13,6 +13,7 @@ import {
   textOf,
   turnSettingsOf,
 } from '../../dialects/realtime/settings.js';
+import { warningHeaders } from '../../dialects/warning-headers.js';
 import { BelayError } from '../../protocol/errors.js';
 import {
   type AudioInput,
@@ -55,7 +56,7 @@ function socket(services: Services): Route {
     replies: { 101: { description: 'A WebSocket of these events', content: { 'application/json': serverEvent } } },
     errors: openAiErrors,
     async upgrade(call) {
-      const { headers, search } = call.request;
+      const { headers } = call.request;
       const { model } = call.query;
       const fromUrl = changed(DEFAULT_SETTINGS, { audio: { input: { transcription: model ? { model } : {} } } });
       const settings = changed(fromUrl, settingsInSecret(headers));
@@ -63,7 +64,7 @@ function socket(services: Services): Route {
       const transcription = await admit(services, call, resolve(settings).request, 'live');
       const dialect = new RealtimeLive(transcription, settings, resolve);
       return {
-        ...acceptSocket(call, transcription, dialect, ignoredHeader(search, realtimeOptions)),
+        ...acceptSocket(call, transcription, dialect, warningHeaders(transcription.warnings)),
         open: (socket) =>
           new RealtimeSocket(socket, transcription, {
             services,

@@ -1,5 +1,6 @@
-import { ignoredHeader, refuseMisleading } from '../../dialects/options.js';
+import { refuseMisleading } from '../../dialects/options.js';
 import { SherpaLive, sherpaMessage, sherpaOptions, sherpaRequest } from '../../dialects/sherpa/live.js';
+import { warningHeaders } from '../../dialects/warning-headers.js';
 import { type Route, socketRoute } from '../http/route.js';
 import type { Services } from '../services.js';
 import { acceptSocket } from '../socket/live-socket.js';
@@ -20,15 +21,14 @@ export function sherpaRoute(services: Services): Route {
       },
     },
     async upgrade(call) {
-      const { search } = call.request;
-      refuseMisleading(search);
+      refuseMisleading(call.request.search);
       const request = sherpaRequest(call.query);
       const transcription = await admit(services, call, request, 'live');
       return acceptSocket(
         call,
         transcription,
         new SherpaLive(transcription, request),
-        ignoredHeader(search, sherpaOptions),
+        warningHeaders(transcription.warnings),
       );
     },
   });
