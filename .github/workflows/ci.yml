@@ -23,6 +23,9 @@ jobs:
       options: --init
     steps:
       - uses: actions/checkout@v4
+        with:
+          # The rollout test builds the last release from the history.
+          fetch-depth: 0
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - uses: mamba-org/setup-micromamba@v2
         with:

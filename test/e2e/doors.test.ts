@@ -9,6 +9,7 @@ import { WebSocket } from 'ws';
 import { configSchema } from '../../src/config/schema.js';
 import { type Engine, startEngine } from '../support/engine.js';
 import { authorized } from '../support/files.js';
+import { admin } from '../support/fleet.js';
 import { type Gateway, startGateway, token } from '../support/gateway.js';
 import { clip } from '../support/speech.js';
 
@@ -91,6 +92,7 @@ describe('/openapi.json', () => {
     const wav = readFileSync(clip('one-turn').path);
     const live = await gateway.connect({ interim_results: true, vad_events: true });
     const doomed = await gateway.connect();
+    const spare = (await admin(gateway, 'POST tenants/other/keys', { name: 'spare' })).body;
 
     function form(fields: Record<string, string>) {
       const body = new FormData();
@@ -110,6 +112,9 @@ describe('/openapi.json', () => {
       'get /demo/{folder}/{file}': [{ id: 'web/icon.svg' }],
       'get /admin/usage': [{}, { query: '?format=csv' }],
       'delete /admin/sessions/{id}': [{ id: doomed.headers['dg-request-id'] }],
+      'post /admin/tenants/{id}/keys': [{ body: '{"name": "app"}' }],
+      'delete /admin/tenants/{id}/keys/{key}': [{ id: `other/keys/${spare.id}` }],
+      'post /admin/import': [{ body: '{"items": []}' }],
       'put /admin/tenants/{id}': [{ body: '{"streams": 3}' }],
     };
 
@@ -138,14 +143,14 @@ describe('/openapi.json', () => {
         const name = `${method} ${path}`;
         const url = (id = 'other') => (servers ? gateway.adminUrl : gateway.url) + path.replace(/\{.+\}/, id);
         if (security.length > 0) {
-          const refusal = await fetch(url(), { method });
+          const refusal = await fetch(url(), { method: method.toUpperCase() });
           expect(refusal.status, name).toBe(401);
           await conform(name, refusal, responses.default);
         }
         // No pool here can translate, and its replies are those of a transcription.
         if (responses[101] || path === '/v1/audio/translations') continue;
         for (const { query = '', body, id } of requests[name] ?? [{}]) {
-          const reply = await fetch(url(id) + query, { method, headers, body });
+          const reply = await fetch(url(id) + query, { method: method.toUpperCase(), headers, body });
           await conform(name, reply, responses[reply.status]);
         }
         delete requests[name];

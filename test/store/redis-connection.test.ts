@@ -13,6 +13,17 @@ const check = (url: string) => checkRedis({ url, keyPrefix: 'belay', whenDown: '
 test.each([
   ['redis://cache\n', { host: 'cache', port: 6379, db: 0 }],
   ['redis://me:p%40%2Fss@[::1]:7000/3', { host: '::1', port: 7000, db: 3, username: 'me', password: 'p@/ss' }],
+  ['redis://:a+b=c:d@e@cache', { host: 'cache', password: 'a+b=c:d@e' }],
+  [
+    'rediss+cluster://me:pw@a,[::1]:7000',
+    {
+      username: 'me',
+      nodes: [
+        { host: 'a', port: 6379 },
+        { host: '::1', port: 7000 },
+      ],
+    },
+  ],
   ['rediss://:pw@cache.internal/', { password: 'pw', tls: { servername: 'cache.internal' } }],
   [
     'rediss+sentinel://:pw@s1,s2:5000/main/2?sentinelPassword=other',
@@ -39,6 +50,8 @@ test.each([
   'redis://cache/name',
   'redis://cache?timeout=1',
   'redis+sentinel://s1,s2',
+  'redis+cluster://a,b/1',
+  'redis://:hunter2@:6379',
 ])('refuses %j without quoting it', (url) => {
   expect(() => parseRedisUrl(url)).toThrow(/^the Redis URL is not valid(?!.*hunter2)/);
 });

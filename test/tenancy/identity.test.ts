@@ -60,10 +60,11 @@ describe("Belay's own tokens", () => {
     expect(() => readSecrets({ BELAY_SECRET: NEW, BELAY_SECRET_PREVIOUS: 'abc' })).toThrow('PREVIOUS has only 3 bytes');
   });
 
-  test('`belay token` prints a token and nothing else', async () => {
+  test('`belay token` prints a token alone, and its id and expiry on stderr', async () => {
     const command = belay(['token', '--tenant', 'acme', '--scope', 'stt:admin', '--ttl', '2h'], { BELAY_SECRET: NEW });
     expect(await command.exited).toBe(0);
     expect(command.stdout).toMatch(/^[\w.-]+\n$/);
+    expect(command.stderr).toMatch(new RegExp(`expires at 20.*${decodeJwt(command.stdout).jti}`));
     const { scopes, expiresAtSeconds } = await verifier.verify(command.stdout.trim());
     expect([scopes, expiresAtSeconds]).toEqual([['stt:admin'], Number(decodeJwt(command.stdout).iat) + 7200]);
   });
