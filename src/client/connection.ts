@@ -61,8 +61,8 @@ export class Connection {
       return this.#end(noToken(error instanceof Error ? error.message : String(error)));
     }
     if (this.#state === 'ended') return;
-    if (typeof token !== 'string' || !/^[\w.-]+$/.test(token.trim())) {
-      return this.#end({ code: 'NO_TOKEN', message: 'the token is not a JWT', transient: false });
+    if (typeof token !== 'string' || !/^[\w.~+/:=-]+$/.test(token.trim())) {
+      return this.#end({ code: 'NO_TOKEN', message: 'the token is not a JWT or an API key', transient: false });
     }
     try {
       this.#socket = dial(this.#url, token.trim(), {

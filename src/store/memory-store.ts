@@ -1,4 +1,6 @@
 import { randomUUID } from 'node:crypto';
+import { MemoryLeases } from './memory-leases.js';
+import { MemoryNotices } from './memory-notices.js';
 import { MemoryRequests } from './memory-requests.js';
 import { MemoryUsage } from './memory-usage.js';
 import { advance } from './metering.js';
@@ -14,8 +16,6 @@ import {
   LEASE_MS,
   type LiveSession,
   type News,
-  NOTICES_PER_PAGE,
-  type Notice,
   type Publication,
   type Receipt,
   rateKeyOf,
@@ -27,7 +27,7 @@ import {
 } from './store.js';
 import type { LabelledUsage, UsageLabel, UsageRow } from './usage.js';
 
-/** Longer than a checkpoint lives, so that a resume always finds its session's high-water mark. */
+/** Longer than a checkpoint lives, so that a resume always finds how far its session was billed. */
 const RECORD_RETENTION_MS = 15 * 60_000;
 const SWEEP_EVERY_MS = 60_000;
 
@@ -41,41 +41,18 @@ interface SessionRecord {
   writtenAtMs: number;
 }
 
-/** Members, each with the time at which it lapses. */
-class Leases {
-  readonly #groups = new Map<string, Map<string, number>>();
-
-  live(group: string): ReadonlyMap<string, number> {
-    const members = this.#groups.get(group) ?? new Map<string, number>();
-    const nowMs = Date.now();
-    for (const [member, untilMs] of members) if (untilMs <= nowMs) members.delete(member);
-    if (members.size === 0) this.#groups.delete(group);
-    return members;
-  }
-
-  hold(group: string, member: string, forMs: number): void {
-    this.#groups.set(group, (this.#groups.get(group) ?? new Map()).set(member, Date.now() + forMs));
-  }
-
-  drop(group: string, member: string): void {
-    const members = this.#groups.get(group);
-    if (members?.delete(member) && members.size === 0) this.#groups.delete(group);
-  }
-}
-
 /** The store of a gateway that runs alone. It forgets everything, usage and revocations too, when the process ends. */
 export class MemoryStore implements Store {
   readonly #leaseMs: number;
-  readonly #slots = new Leases();
-  readonly #streams = new Leases();
-  readonly #gateways = new Leases();
+  readonly #slots = new MemoryLeases();
+  readonly #streams = new MemoryLeases();
+  readonly #gateways = new MemoryLeases();
   readonly #rates = new RateWindows();
   readonly #records = new Map<string, SessionRecord>();
   readonly #usage = new MemoryUsage(randomUUID());
   readonly #requests = new MemoryRequests();
   readonly #keyUse = new Map<string, number>();
-  readonly #notices = new Map<string, { notice: Notice; position: number }>();
-  #position = 0;
+  readonly #notices = new MemoryNotices();
   #sweptAtMs = Date.now();
 
   constructor(leaseMs: number = LEASE_MS) {
@@ -95,7 +72,6 @@ export class MemoryStore implements Store {
       return { refused: 'quota' };
     }
     if (!earlier && streams.size >= admission.streams) return { refused: 'streams' };
-    const audioMs = record?.session.audioMs ?? 0;
     if (!earlier && admission.poolSlots !== null && this.#slotsInPool(tenant, pool) >= admission.poolSlots) {
       return { refused: 'share' };
     }
@@ -110,6 +86,7 @@ export class MemoryStore implements Store {
 
     this.#rates.record(rateKey, nowMs);
     this.#streams.hold(tenant, id, this.#leaseMs);
+    const audioMs = record?.session.audioMs ?? 0;
     const session = { id, tenant, pool, gateway, startedAtMs, epoch, audioMs, slots: [{ id: slotId, backend }] };
     this.#records.set(id, {
       marks: new Map(),
@@ -189,22 +166,15 @@ export class MemoryStore implements Store {
   }
 
   async publish(notices: readonly Publication[]): Promise<boolean> {
-    if (notices.some(({ key, seenAtMs = Infinity }) => this.#standingSince(key) > seenAtMs)) return false;
-    for (const notice of notices) this.#publish(notice);
-    return true;
+    return this.#notices.publish(notices);
   }
 
   async poll(gateway: string, cursor: Cursor | null): Promise<News> {
     this.#sweep();
     this.#gateways.hold('all', gateway, this.#leaseMs);
-    const after = cursor?.position ?? 0;
-    const unread = after < this.#position ? [...this.#notices.values()].filter(({ position }) => position > after) : [];
-    const page = unread.slice(0, NOTICES_PER_PAGE);
-    return {
-      cursor: { generation: 'memory', connection: 0, position: page.at(-1)?.position ?? this.#position },
-      notices: page.map(({ notice }) => notice),
-      gateways: this.#gateways.live('all').size,
-    };
+    const { notices, position } = this.#notices.after(cursor?.position ?? 0);
+    const gateways = this.#gateways.live('all').size;
+    return { cursor: { generation: 'memory', connection: 0, position }, notices, gateways };
   }
 
   async leave(gateway: string): Promise<void> {
@@ -232,7 +202,8 @@ export class MemoryStore implements Store {
       if (this.#slots.live(backend).has(id)) this.#slots.hold(backend, id, HANDOVER_MS);
     }
     record.session = { ...record.session, epoch, slots: [] };
-    this.#publish({ key: resumedKey(record.session.id), value: `${epoch}`, expiresAtMs: Date.now() + this.#leaseMs });
+    const expiresAtMs = Date.now() + this.#leaseMs;
+    this.#notices.publish([{ key: resumedKey(record.session.id), value: `${epoch}`, expiresAtMs }]);
   }
 
   /** Tells whether the report's holder is stale. */
@@ -275,19 +246,6 @@ export class MemoryStore implements Store {
     billed.clear();
   }
 
-  #standingSince(key: string): number {
-    return this.#notices.get(key)?.notice.atMs ?? 0;
-  }
-
-  #publish({ seenAtMs: _, ...publication }: Publication): void {
-    const standingMs = this.#standingSince(publication.key);
-    const atMs = publication.atMs ?? Math.max(Date.now(), standingMs + 1);
-    if (atMs <= standingMs) return;
-    // Setting it anew keeps the map in order of position.
-    this.#notices.delete(publication.key);
-    this.#notices.set(publication.key, { notice: { ...publication, atMs }, position: ++this.#position });
-  }
-
   #sweep(): void {
     const nowMs = Date.now();
     if (nowMs - this.#sweptAtMs < SWEEP_EVERY_MS) return;
@@ -295,10 +253,6 @@ export class MemoryStore implements Store {
     for (const [id, { writtenAtMs }] of this.#records) {
       if (nowMs - writtenAtMs > RECORD_RETENTION_MS) this.#records.delete(id);
     }
-    for (const [key, { notice }] of this.#notices) {
-      if (notice.expiresAtMs !== null && notice.expiresAtMs <= nowMs) this.#notices.delete(key);
-    }
-    this.#usage.sweep(nowMs);
-    this.#requests.sweep(nowMs);
+    for (const part of [this.#notices, this.#usage, this.#requests]) part.sweep(nowMs);
   }
 }

@@ -36,7 +36,7 @@ import { encodeLabel, type LabelledUsage, labelChoices, type UsageRow } from './
 
 /** Part of every key. Raise it when a gateway of the last release could not share the data. */
 const FORMAT = 'v1';
-/** A session's high-water mark has to outlast an outage, during which a gateway holds that session's usage. */
+/** A session's marks have to outlast an outage, during which a gateway holds that session's usage. */
 const RECORD_RETENTION_MS = 86_400_000;
 const TENANTS_PER_READ = 100;
 

@@ -161,7 +161,8 @@ describe.skipIf(!installed('redis-server'))('an operator', () => {
   test('usage is split by kind, key and tag, a tag stays inert, and a refused file costs nothing', async () => {
     const [phone, batch] = [await makeKey('billed'), await makeKey('billed')];
     await say(one, phone.key, { tag: '=cmd|x\u001b[2J' });
-    expect((await upload(batch.key, 'tag=a&tag=b')).status).toBe(200);
+    const { metadata } = await (await upload(batch.key, 'tag=a&tag=b&extra=k:1&extra=k:2')).json();
+    expect(metadata).toMatchObject({ tags: ['a', 'b'], extra: { k: '2' } });
     expect((await upload(batch.key, 'tag=a', readFileSync(clip('no-pause').path).subarray(0, 100_000))).status).toBe(
       400,
     );

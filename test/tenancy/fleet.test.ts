@@ -82,6 +82,33 @@ test('G6: renewals keep a lease and its slots, and a release frees them all', as
   expect(await outcome(two)).toBe('admitted');
 });
 
+test('limits and plans can be replaced while sessions run, which keep those that they were given', async () => {
+  const { one } = await startFleet({ streams: 1 });
+  const running = await open(one);
+  const reload = (limits: object) =>
+    one.reconfigure(configSchema.parse({ pools: { english: { backends: ['ws://a'] } }, limits }));
+  reload({ plans: { gold: { streams: 2 }, platinum: { streams: 3 } }, tenants: { acme: { plan: 'gold' } } });
+  expect([await outcome(one), await outcome(one)]).toEqual(['admitted', 'STREAM_LIMIT']);
+  await one.rules.amend('acme', { plan: 'platinum' });
+  expect(await outcome(one)).toBe('admitted');
+  reload({ plans: { gold: { streams: 2 } }, tenants: { acme: { plan: 'gold' } } });
+  expect(one.rules.limitsOf('acme')).toMatchObject({ plan: 'gold', streams: 2 });
+  expect(running).toMatchObject({ ended: '', lease: { limits: { streams: 1 } } });
+});
+
+test('G5: a share of a pool holds across gateways, and each keeps to its part of it without the store', async () => {
+  const { redis, one, two } = await startFleet({ poolShare: 0.1 });
+  const sessions = [await open(one), await open(two)];
+  expect([await outcome(one), await outcome(one, { pool: 'french' })]).toEqual(['STREAM_LIMIT', 'admitted']);
+  sessions[0]?.lease.release();
+  redis.state = 'down';
+  expect([await outcome(one), await outcome(one), await outcome(two)]).toEqual([
+    'admitted',
+    'STREAM_LIMIT',
+    'STREAM_LIMIT',
+  ]);
+});
+
 test('G5: overrides win over the file on every gateway, until they are removed', async () => {
   const { one, two } = await startFleet({ streamsPerMinute: 1, pools: ['english'] });
   expect(await outcome(one, { pool: 'french' })).toBe('POOL_NOT_ALLOWED');

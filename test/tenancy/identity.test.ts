@@ -108,7 +108,7 @@ describe('an outside issuer', () => {
         ({ code }) => code,
       );
     const eventually = (token: Promise<string>) => expect.poll(() => outcome(token), { timeout: 30_000 });
-    return { provider, claims, sign, newKey, outcome, eventually };
+    return { provider, verifier, issuer, claims, sign, newKey, outcome, eventually };
   }
 
   test('its tokens listen by default, never administer, and keep to its audience and algorithms', async () => {
@@ -143,6 +143,16 @@ describe('an outside issuer', () => {
     expect(await outcome(sign())).toBe('acme stt:listen');
     advance(2 * 3_600_000);
     expect(await outcome(sign())).toBe('KEYS_UNAVAILABLE');
+  });
+
+  test('a new list of issuers keeps the keys of one that stays, and drops one that goes', async () => {
+    const { provider, verifier, issuer, sign, outcome, eventually } = await startIssuer();
+    await eventually(sign()).toBe('acme stt:listen');
+    provider.up = false;
+    verifier.trust([{ ...issuer, audience: 'other', algorithms: ['ES256'] }]);
+    expect([await outcome(sign()), await outcome(sign({ aud: 'other' }))]).toEqual(['INVALID_AUTH', 'acme stt:listen']);
+    verifier.trust([]);
+    expect(await outcome(sign({ aud: 'other' }))).toBe('INVALID_AUTH');
   });
 
   test('with no keys yet the answer is 503, until the issuer is back', async () => {

@@ -29,5 +29,8 @@ export function tokenOf(headers: Headers): string {
   const token = (SCHEME.test(scheme) && value) || offered(headers)?.token;
   const grant = token?.startsWith(CLIENT_SECRET_PREFIX) && token.slice(CLIENT_SECRET_PREFIX.length);
   if (token) return grant && isJwt(grant) ? grant : token;
-  throw new BelayError('INVALID_AUTH', 'no token: send "Authorization: Bearer JWT", or the subprotocols "bearer, JWT"');
+  throw new BelayError(
+    'INVALID_AUTH',
+    'no token or API key: send "Authorization: Bearer KEY", or the subprotocols "bearer, KEY"',
+  );
 }

@@ -9,6 +9,8 @@ const WINDOW_MS = 10_000;
 /** In a window. Requests with no valid token count as one tenant. */
 const MAX_FOR_TENANT = 20;
 const MAX_IN_ALL = 500;
+/** A message may quote the name of a field, which the client chose. */
+const MAX_MESSAGE_CHARS = 300;
 
 export interface Refused {
   readonly requestId: string;
@@ -32,7 +34,7 @@ export class RefusalLog {
   add({ requestId, route, note, error, ...refused }: Refused): void {
     const principal = error instanceof Denial ? error.principal : refused.principal;
     if (note.admitted || !this.#hasRoom(principal?.tenant ?? null)) return;
-    const { code: outcome, message } = error;
+    const [outcome, message] = [error.code, error.message.slice(0, MAX_MESSAGE_CHARS)];
     const who = principal && { tenant: principal.tenant, key: keyIdOf(principal) };
     const line = { request: requestId, route: `${route.method} ${route.path}`, ...who, outcome, cause: message };
     this.#services.log.info(line, 'request refused');
