@@ -74,7 +74,7 @@ export class WithFallback implements Recognition {
   hear(now: WallMs): OwnCut | null {
     this.#now = now;
     if (this.#fallback) {
-      if (this.#fallback.unservedSince !== null && this.#stream.connected) this.#resumeStream(this.#fallback);
+      if (this.#stream.connected && this.#mayLeave(this.#fallback)) this.#resumeStream(this.#fallback);
     } else {
       if (this.#options.queued()) this.#servedAt = now;
       if (now >= this.#fallBackAt || this.#stream.text.gaps.length > 0) this.#fallBack();
@@ -122,6 +122,12 @@ export class WithFallback implements Recognition {
     this.#servedAt = this.#now;
     this.#stream.suspend(this.#now);
     return true;
+  }
+
+  /** It has nothing in hand, or it has lost its own backends. */
+  #mayLeave({ text, behind, unservedSince }: Buffered): boolean {
+    const idle = !behind && text.settled === text.origin.cut && !text.origin.anchor && this.#context.turn.quiet;
+    return idle || unservedSince !== null;
   }
 
   #afterCut<T extends Cut>(cut: T | null): T | null {
