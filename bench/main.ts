@@ -13,6 +13,7 @@ import { type Measure, Trial } from './measures/measure.js';
 import { text } from './measures/text.js';
 import { endpoint, idle } from './measures/turns.js';
 import { uploads } from './measures/uploads.js';
+import { whisperCall, whisperFile } from './measures/whisper.js';
 
 const MEASURES: Record<string, Measure> = {
   finalize,
@@ -25,6 +26,8 @@ const MEASURES: Record<string, Measure> = {
   endpoint,
   file,
   uploads,
+  'whisper-file': whisperFile,
+  'whisper-call': whisperCall,
   text,
 };
 
@@ -36,7 +39,7 @@ const command = new Command('npm run bench --')
   .option('--out <folder>', 'for results.json and latency.svg', '.cache/bench')
   .addHelpText(
     'after',
-    ['', ...Object.entries(MEASURES).map(([name, { about }]) => `  ${name.padEnd(9)} ${about}`)].join('\n'),
+    ['', ...Object.entries(MEASURES).map(([name, { about }]) => `  ${name.padEnd(13)} ${about}`)].join('\n'),
   )
   .parse();
 const options = command.opts<{ short?: boolean; rounds?: string; out: string }>();

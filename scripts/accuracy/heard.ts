@@ -4,13 +4,11 @@ import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, join } from 'node:path';
-import { gunzipSync } from 'node:zlib';
 import { connectOffline } from '../../test/engine/offline-client.js';
 import { startOfflineEngine } from '../../test/support/engine.js';
+import { asteriskPrompts, samplesOf } from '../../test/support/prompts.js';
 
 const CACHE = join(homedir(), '.cache', 'belay-accuracy');
-const PROMPTS = '/usr/share/asterisk/sounds/en';
-const PROMPT_TEXTS = '/usr/share/doc/asterisk-core-sounds-en/core-sounds-en.txt.gz';
 const MIN_SENTENCE_WORDS = 8;
 
 export interface Heard {
@@ -19,13 +17,6 @@ export interface Heard {
 }
 
 const cached = (name: string): string => join(CACHE, createHash('sha256').update(name).digest('hex').slice(0, 24));
-
-/** Asterisk's English prompts with their published texts, less those that are only tones. */
-export function asteriskPrompts(): { said: string; path: string }[] {
-  return [...`${gunzipSync(readFileSync(PROMPT_TEXTS))}`.matchAll(/^(?!silence\/)([\w/-]+): ([^[].*)$/gm)]
-    .map(([, name, said = '']) => ({ said: said.trim(), path: join(PROMPTS, `${name}.g722`) }))
-    .filter(({ path }) => existsSync(path));
-}
 
 export class Listener {
   readonly #model: string;
@@ -60,9 +51,7 @@ export class Listener {
     const textPath = `${cached(`${basename(this.#model)} ${path}`)}.txt`;
     if (existsSync(textPath)) return readFileSync(textPath, 'utf8');
     this.#client ??= await connectOffline((await startOfflineEngine({ model: this.#model })).url);
-    const output = ['-ar', '16000', '-ac', '1', '-f', 's16le', '-'];
-    const pcm = execFileSync('ffmpeg', ['-v', 'error', '-i', path, ...output], { maxBuffer: 2 ** 26 });
-    const { text, error } = await this.#client.decode(new Int16Array(new Uint8Array(pcm).buffer), { language: 'en' });
+    const { text, error } = await this.#client.decode(samplesOf(path), { language: 'en' });
     if (error) throw new Error(`${path}: ${error}`);
     writeFileSync(textPath, text.trim());
     return text.trim();

@@ -1,123 +1,18 @@
-// What Belay's endpoints and silence gate cost in words, against the model alone. See docs/audio.md.
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { Command } from 'commander';
-import { decodeFile } from '../../src/audio/file.js';
-import { modelAlone, startEngine } from '../../test/support/engine.js';
-import { type Gateway, startGateway } from '../../test/support/gateway.js';
-import type { Query } from '../../test/support/live.js';
-import { measureGateSaving } from './gate-saving.js';
-import { mix, type NoiseName, noise, SAMPLE_RATE } from './noise.js';
-import { wordErrors, wordsOf } from './words.js';
-
-const GAINS_DB = [0, -10, -20, -30];
-/** Only the speech is turned down, so each step of gain is also 10 dB less over the noise. */
-const BACKGROUNDS: [NoiseName, number][] = [
-  ['white', Number.NEGATIVE_INFINITY],
-  ['white', -75],
-  ['white', -60],
-  ['pink', -65],
-  ['rumble', -55],
-  ['hum60', -50],
-];
-const MAX_ADDED_POINTS = 2;
-const MIN_GATE_SAVING = 0.35;
-
-interface Recording {
-  readonly name: string;
-  readonly text: string;
-  readonly samples: Int16Array;
-}
-
-interface Score {
-  words: number;
-  alone: number;
-  belay: number;
-}
-
-async function readRecordings(folder: string): Promise<Recording[]> {
-  const labels: Record<string, { text: string }> = JSON.parse(readFileSync(join(folder, 'clips.json'), 'utf8'));
-  const read = async ([name, { text }]: [string, { text: string }]): Promise<Recording> => {
-    const blocks: number[][] = [];
-    for await (const block of decodeFile(join(folder, name), { sampleRate: SAMPLE_RATE })) blocks.push([...block]);
-    return { name, text, samples: Int16Array.from(blocks.flat()) };
-  };
-  return Promise.all(Object.entries(labels).map(read));
-}
-
-async function transcribe(gateway: Gateway, samples: Int16Array, query: Query): Promise<string> {
-  return (await gateway.connect(query)).send(Buffer.from(samples.buffer)).finish();
-}
-
-async function reportExactness(gateway: Gateway, recordings: Recording[]): Promise<boolean> {
-  let exact = 0;
-  for (const { name, samples } of recordings) {
-    const [alone, belay] = [
-      modelAlone(samples),
-      await transcribe(gateway, samples, { model: 'plain', endpointing: false }),
-    ];
-    if (alone === belay) exact++;
-    else console.log(`${name} differs:\n  model: ${alone}\n  Belay: ${belay}`);
-  }
-  console.log(`With no endpoints, gate or lead-in, ${exact} of ${recordings.length} equal the model's own text.\n`);
-  return exact === recordings.length;
-}
-
-const percent = (errors: number, words: number): string => ((100 * errors) / words).toFixed(1);
-const cell = ({ words, alone, belay }: Score): string => `${percent(alone, words)} / ${percent(belay, words)}`;
-const sum = (scores: Score[]): Score =>
-  scores.reduce((a, b) => ({ words: a.words + b.words, alone: a.alone + b.alone, belay: a.belay + b.belay }));
-const printRow = (...cells: string[]): void => console.log(`| ${cells.join(' | ')} |`);
-
-async function reportWordError(gateway: Gateway, recordings: Recording[], endpointing: string): Promise<boolean> {
-  const score = async ({ text }: Recording, samples: Int16Array): Promise<Score> => ({
-    words: wordsOf(text).length,
-    alone: wordErrors(text, modelAlone(samples)),
-    belay: wordErrors(text, await transcribe(gateway, samples, { endpointing })),
-  });
-  console.log(`Word error in %, the model alone / Belay with endpointing=${endpointing} and the gate:\n`);
-  printRow('Noise', ...GAINS_DB.map((gainDb) => `${gainDb} dB`), 'All');
-  printRow(...Array(GAINS_DB.length + 2).fill('---'));
-  const rows: Score[] = [];
-  for (const [name, dbfs] of BACKGROUNDS) {
-    const cells: Score[] = [];
-    for (const gainDb of GAINS_DB) {
-      const scores: Score[] = [];
-      for (const [seed, recording] of recordings.entries()) {
-        const { samples } = recording;
-        scores.push(await score(recording, mix(samples, gainDb, noise(name, dbfs, samples.length, seed - gainDb))));
-      }
-      cells.push(sum(scores));
-    }
-    rows.push(sum(cells));
-    printRow(Number.isFinite(dbfs) ? `${name}, ${dbfs} dBFS` : 'none', ...[...cells, sum(cells)].map(cell));
-  }
-  const total = sum(rows);
-  const added = percent(total.belay - total.alone, total.words);
-  console.log(`\nOver ${total.words} words: ${cell(total)}. Belay adds ${added} points (at most ${MAX_ADDED_POINTS}).`);
-  return Number(added) <= MAX_ADDED_POINTS;
-}
+import { Command, Option } from 'commander';
+import { measureOffline, PARTS, type Part } from './offline/measure.js';
+import { measureStreaming } from './streaming.js';
 
 const command = new Command('npm run accuracy --')
-  .argument('<folder>', 'recordings, with a clips.json such as {"a.wav": {"text": "four two"}}')
+  .description(
+    "Word error through Belay against the model's own. With no folder, an offline model on Asterisk's prompts.",
+  )
+  .argument('[folder]', 'recordings for callsign, with a clips.json such as {"a.wav": {"text": "four two"}}')
   .option('--endpointing <ms>', 'the pause that ends a turn', '300')
+  .option('--model <name>', 'the offline model', 'whisper-base')
+  .addOption(new Option('--only <parts...>', 'for the offline model; all by default').choices(PARTS))
   .parse();
-const recordings = await readRecordings(command.args[0] as string).catch((error: Error) =>
-  command.error(error.message),
-);
+const [folder] = command.args;
+const { endpointing, model, only = PARTS } = command.opts<{ endpointing: string; model: string; only?: Part[] }>();
 
-// Pools may not share a backend. Both engines and the gateway end with this process.
-const [engine, plainEngine] = await Promise.all([startEngine(), startEngine()]);
-const gateway = await startGateway({
-  pools: {
-    gated: { backends: [engine.url] },
-    plain: { backends: [plainEngine.url], gateSilence: false, leadInMs: 0 },
-  },
-});
-const exact = await reportExactness(gateway, recordings);
-const accurate = await reportWordError(gateway, recordings, command.opts().endpointing);
-const { saving } = await measureGateSaving(gateway, engine);
-console.log(
-  `On 6 s of speech and 6 s of silence in turn, the gate saves ${percent(saving, 1)}% (at least ${100 * MIN_GATE_SAVING}).`,
-);
-process.exit(exact && accurate && saving >= MIN_GATE_SAVING ? 0 : 1);
+const measured = folder ? measureStreaming(folder, endpointing) : measureOffline(model, endpointing, only);
+process.exit((await measured.catch((error: Error) => command.error(error.message))) ? 0 : 1);

@@ -27,12 +27,12 @@ export async function speakThrough(
   const byteAt = (seconds: number) => 2 * Math.round(seconds * SAMPLE_RATE);
   const calls: Live[] = [];
   for (let index = 0; index < streams; index++) calls.push(await gateway.connect({ model, interim_results: true }));
-  const starts = calls.map((_, index) => 2 + (13.3 * index) / streams);
-  for (const [index, live] of calls.entries()) live.send(NO_PAUSE.pcm.subarray(0, byteAt(starts[index])));
+  const startOf = (index: number) => 2 + (13.3 * index) / streams;
+  for (const [index, live] of calls.entries()) live.send(NO_PAUSE.pcm.subarray(0, byteAt(startOf(index))));
   await until('first words', () => calls.every(({ results }) => results.some(transcript)));
 
-  const playing = calls.map((live, index) => live.play(NO_PAUSE.pcm.subarray(byteAt(starts[index])), speed));
+  const playing = calls.map((live, index) => live.play(NO_PAUSE.pcm.subarray(byteAt(startOf(index))), speed));
   await strike();
-  await Promise.all(calls.map((live, index) => playing[index].then(() => live.finish())));
+  await Promise.all(calls.map((live, index) => playing[index]?.then(() => live.finish())));
   return calls;
 }
