@@ -13,8 +13,8 @@ export interface Lender {
   readonly file: boolean;
   /** It has its slot, and could do without it now. */
   readonly spare: boolean;
-  /** Tells whether the slot is on its way back. */
-  giveBack(): boolean;
+  /** Tells whether the slot is on its way back. Unless a call waits for it, it would only refill the reserve. */
+  giveBack(callWaits: boolean): boolean;
 }
 
 /**
@@ -105,17 +105,18 @@ export class FairShares {
     // A slot on a backend that is down is of no use to a call.
     if (candidates.length === 0) return;
     const free = candidates.reduce((sum, { id, capacity }) => sum + Math.max(0, capacity - (counts.get(id) ?? 0)), 0);
-    this.#recall((counts.get(this.#tallies.claims) ?? 0) + reserve - free);
+    this.#recall((counts.get(this.#tallies.claims) ?? 0) - free, reserve);
   }
 
   /** Idle streams go first, since they lose no work. */
-  #recall(count: number): void {
+  #recall(forCalls: number, reserve: number): void {
     const lenders = [...this.#lenders.keys()].sort((a, b) => Number(a.file) - Number(b.file));
     for (const lender of lenders) {
-      if (this.#asked.size >= count) return;
+      if (this.#asked.size >= forCalls + reserve) return;
       if (this.#asked.has(lender) || !lender.spare) continue;
+      const callWaits = this.#asked.size < forCalls;
       this.#asked.add(lender);
-      if (!lender.giveBack()) this.#asked.delete(lender);
+      if (!lender.giveBack(callWaits)) this.#asked.delete(lender);
     }
   }
 }

@@ -121,12 +121,13 @@ export class KeptSlot implements SlotSource, Lender {
     const { owner, tenant } = this.#session;
     this.#moving = true;
     void this.#vacate();
+    // A lone backend that drops each connection must not be dialled at full speed.
+    if (avoid && backends.candidates(avoid).length === 0) await backends.changed();
     const place =
       admitted && !isTally(admitted.backend)
         ? backends.placeOf(admitted)
         : await shares.forCall({ owner, tenant, avoid, wanted: () => !this.#released }, admitted);
     if (place) await this.#enter(place);
-    if (place?.backend.health === 'full' && !this.#slot?.ready) await backends.changed();
     this.#moving = false;
     this.#advance();
   }

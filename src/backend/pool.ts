@@ -120,13 +120,13 @@ export class Pool {
    * fallback. With no candidates, nothing can serve it.
    */
   placement(kind: 'live' | 'file'): SlotRequest {
-    const { uploads, onFallback } = talliesOf(this.name);
+    const { uploads, onFallback, claims } = talliesOf(this.name);
     const request = this.slotRequest();
     const up = request.candidates.length > 0;
     const standIn = up ? 0 : (this.fallback?.capacity ?? 0);
     if (!up && standIn === 0) return request;
     if (kind === 'file') return { candidates: [{ id: uploads, capacity: ANY_NUMBER }], reserve: 0 };
-    return up ? request : { candidates: [{ id: onFallback, capacity: standIn }], reserve: 0 };
+    return up ? { ...request, behind: claims } : { candidates: [{ id: onFallback, capacity: standIn }], reserve: 0 };
   }
 
   /** For a call that found the pool full. Null unless files or other tenants' idle streams can make room for it. */

@@ -142,7 +142,7 @@ export class SeatSlot implements SlotHolder {
       get spare(): boolean {
         return held() && user.spare();
       },
-      giveBack: () => user.giveBack(),
+      giveBack: (callWaits) => user.giveBack(callWaits),
     };
     this.#held = { ...place, lender, sinceMs: performance.now() };
     this.#lastBackend = place.backend;

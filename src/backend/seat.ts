@@ -34,7 +34,7 @@ export interface SeatOptions {
   readonly language: string | undefined;
   /** False for a file, which yields to live streams. */
   readonly live: boolean;
-  readonly tenant?: string;
+  readonly tenant: string;
   /** The client is sending no audio, so another tenant's call may have the slot. */
   idle?(): boolean;
   /** The trace context for an engine: of the session for a new leg, or of the answer that is awaited. */
@@ -61,7 +61,7 @@ export class Seat {
     this.#options = options;
     this.#language = languageFor(options.language, pool.languages);
     this.#slot = new SeatSlot(pool, admitted, {
-      tenant: options.tenant ?? '',
+      tenant: options.tenant,
       file: !options.live,
       spare: () => !this.#opening && (!options.live || options.idle?.() === true),
       giveBack: () => this.#yieldSlot(FILE_YIELDS_WITHIN_MS),

@@ -63,9 +63,9 @@ export class SlotPerJob implements SlotSource {
       file: true,
       spare: true,
       // A piece can take seconds, which a call cannot wait, so it is dropped and done again.
-      giveBack: () => {
-        this.finished(slot);
-        return true;
+      giveBack: (callWaits) => {
+        if (callWaits) this.finished(slot);
+        return callWaits;
       },
     };
     this.backend = place.backend;

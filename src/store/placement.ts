@@ -13,5 +13,6 @@ export function chooseBackend(request: SlotRequest, occupied: (backend: string) 
       lowestFraction = used / capacity;
     }
   }
-  return free > request.reserve ? best : null;
+  const promised = request.behind === undefined ? 0 : occupied(request.behind);
+  return free > request.reserve + promised ? best : null;
 }

@@ -24,6 +24,8 @@ export interface SlotRequest {
   readonly candidates: readonly Candidate[];
   /** How many slots must stay free across the candidates. */
   readonly reserve: number;
+  /** One more must stay free for each slot that is held under this name: those who were waiting come first. */
+  readonly behind?: string | undefined;
 }
 
 export interface HeldSlot {

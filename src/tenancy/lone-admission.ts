@@ -40,7 +40,7 @@ export class LoneAdmission {
     if (retryAfterMs > 0) return { refused: 'rate', retryAfterMs };
 
     const candidates = admission.candidates.map(({ id, capacity }) => ({ id, capacity: share(capacity) }));
-    const request = { candidates, reserve: share(admission.reserve) };
+    const request = { candidates, reserve: share(admission.reserve), behind: admission.behind };
     const backend = chooseBackend(request, (candidate) => this.#slots.heldHere(candidate));
     return backend === null ? { refused: 'capacity' } : { backend, epoch };
   }

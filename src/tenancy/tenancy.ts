@@ -192,6 +192,7 @@ export class Tenancy {
       slotId: this.slots.nextId(),
       candidates: placement.candidates.map(({ id, capacity }) => ({ id, capacity })),
       reserve: placement.reserve,
+      behind: placement.behind,
       streams,
       poolSlots: poolShare === undefined ? null : slotsOfShare(poolShare, capacity) - (channels - 1),
       perMinute: streamsPerMinute,

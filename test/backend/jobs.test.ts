@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { type Engine, startEngine, startOfflineEngine } from '../support/engine.js';
 import { FaultyOfflineBackend, type SeenJob } from '../support/faulty-offline-backend.js';
 import { freePort, until } from '../support/processes.js';
@@ -125,6 +125,20 @@ describe('a file', () => {
     expect(piece.outcome).toBeUndefined();
     await call.release();
     expect([await piece.text(), piece.losses, backends[0].peak]).toEqual([turn.text, [], 1]);
+  });
+
+  test('a second pass that finds room in the reserve costs it no piece', async () => {
+    const { backends, jobs, slots } = await offlinePool(1, { maxActiveConnections: 2, reserveSlots: 1 });
+    const letGo = backends[0].hold();
+    const piece = runJob(await jobs('file'), turn.samples, 'file');
+    await until('the piece to arrive', () => backends[0].jobs.some(isTurn));
+    const pass = runJob(await jobs('helper'), word.samples);
+    await until('the second pass to arrive', () => backends[0].open === 2);
+    const occupancy = vi.spyOn(slots, 'occupancy');
+    await until('the gateway to have looked twice for slots to give back', () => occupancy.mock.calls.length > 2);
+    letGo();
+    expect([await piece.text(), await pass.text()]).toEqual([turn.text, 'yes']);
+    expect(backends[0].jobs.filter(isTurn)).toHaveLength(1);
   });
 
   test("G10: one tenant's many uploads do not keep another's waiting", async () => {

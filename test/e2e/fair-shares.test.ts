@@ -78,13 +78,13 @@ test('G10: more uploads than slots all succeed, and meanwhile another tenant can
   await until('two to have slots', () => backend.open === 2);
 
   const bearer = await token('other');
+  const before = backend.requests.length;
   const calls = [];
   for (let count = 0; count < SLOTS; count++)
     calls.push(await there.connect({ endpointing: false }, { token: bearer }));
   expect((await there.refusal({}, { token: bearer })).status).toBe(503);
-  await until('the calls to have every slot', () =>
-    backend.requests.slice(-SLOTS).every((headers) => !headers['belay-priority']),
-  );
+  const callLegs = () => backend.requests.slice(before).filter((headers) => headers['belay-priority'] !== 'low');
+  await until('the calls to have every slot', () => callLegs().length === SLOTS);
 
   backend.spoil = (message) => message;
   expect(await Promise.all(calls.map((call) => call.send(word.pcm).finish()))).toEqual(calls.map(() => 'yes'));

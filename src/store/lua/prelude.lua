@@ -53,7 +53,8 @@ local function take_slot(id, request)
       best, lowest_fraction = candidate.id, used / candidate.capacity
     end
   end
-  if free <= request.reserve then return false end
+  local promised = request.behind and count_live(key('slots', request.behind)) or 0
+  if free <= request.reserve + promised then return false end
   hold(key('slots', best), id)
   return best
 end
