@@ -22,7 +22,8 @@ function withNumbers(seed: number): Scenario {
   const { words } = scenario.speech;
   const said = words.map((word, index) => {
     const inNumber = index % period < length && index - (index % period) + length <= words.length;
-    return { ...word, text: inNumber ? (DIGITS[(index + seed) % 3] as string) : 'tango' };
+    const spelling = word.spelling === 'bytes' ? 'whole' : word.spelling;
+    return { ...word, spelling, text: inNumber ? (DIGITS[(index + seed) % 3] as string) : 'tango' };
   });
   return {
     ...scenario,

@@ -2,12 +2,19 @@
 import { MAX_PHRASE_CHARS } from '../../protocol/text-options.js';
 import { isCommon, isOrdinary } from '../english/vocabulary.js';
 import { endsSentence, type Match, rewrite, setOf, type Token } from '../tokens.js';
-import { likeness, mayBeAlike, type Sound, soundOf, together } from './sound.js';
+import { likeness, type Sound, soundOf, together } from './sound.js';
 
 interface Term {
   readonly text: string;
   readonly sound: Sound;
   readonly words: number;
+}
+
+interface Heard {
+  readonly token: Token;
+  readonly sound: Sound;
+  readonly common: boolean;
+  readonly ordinary: boolean;
 }
 
 interface Candidate extends Match {
@@ -50,7 +57,11 @@ export class KeyTerms {
 
   /** Where matches overlap, the closest wins, so that a term does not swallow the word beside it. */
   apply(tokens: readonly Token[]): Token[] {
-    const candidates = tokens.flatMap((_, at) => this.#candidatesAt(tokens, at));
+    const words = tokens.map((token): Heard => {
+      const { key } = token;
+      return { token, sound: this.#soundOf(key), common: isCommon(key), ordinary: key.split('-').every(isOrdinary) };
+    });
+    const candidates = words.flatMap((_, at) => this.#candidatesAt(words, at));
     candidates.sort((a, b) => b.score - a.score || b.text.length - a.text.length || a.end - a.at - (b.end - b.at));
     const taken = new Uint8Array(tokens.length);
     const chosen = new Map<number, Match>();
@@ -76,56 +87,43 @@ export class KeyTerms {
     return false;
   }
 
-  #candidatesAt(tokens: readonly Token[], at: number): Candidate[] {
+  #candidatesAt(words: readonly Heard[], at: number): Candidate[] {
     const candidates: Candidate[] = [];
     let before: Sound | undefined;
-    for (let end = at + 1; end <= tokens.length; end++) {
-      const { key, core, fixed } = tokens[end - 1] as Token;
-      if (fixed || key.length > MAX_PHRASE_CHARS || this.#soundOf(key).letters === '') break;
-      const heard = tokens.slice(at, end);
-      const add = (word: string, suffix: string): Sound => {
-        const sound = before ? together(before, this.#soundOf(word)) : this.#soundOf(word);
+    for (let end = at + 1; end <= words.length; end++) {
+      const { token, sound: last } = words[end - 1] as Heard;
+      if (token.fixed || token.key.length > MAX_PHRASE_CHARS || last.letters === '') break;
+      const heard = words.slice(at, end);
+      for (const suffix of POSSESSIVE.test(token.key) ? [token.core.slice(-2), ''] : ['']) {
+        const stem = suffix ? this.#soundOf(token.key.slice(0, -2)) : last;
+        const sound = before ? together(before, stem) : stem;
         const best = this.#closest(sound, heard);
         if (best) candidates.push({ at, end, text: best.term.text + suffix, fixed: true, score: best.score });
-        return sound;
-      };
-      if (POSSESSIVE.test(key)) add(key.slice(0, -2), core.slice(-2));
-      before = add(key, '');
-      // A stop after one letter is an initial's.
-      const stops = endsSentence(tokens[end - 1]) && key.length > 2;
-      if (stops || before.letters.length > this.#longest) break;
+        if (!suffix) before = sound;
+      }
+      // A stop after one or two letters is an initial's or a title's.
+      const stops = endsSentence(token) && token.key.length > 2;
+      if (stops || (before?.letters.length ?? 0) > this.#longest) break;
     }
     return candidates;
   }
 
-  #closest(sound: Sound, heard: readonly Token[]): { term: Term; score: number } | undefined {
+  #closest(sound: Sound, heard: readonly Heard[]): { term: Term; score: number } | undefined {
     const same = this.#byLetters.get(sound.letters);
     if (same && !isEverydayPhrase(heard, same)) return { term: same, score: 2 };
+    const least = NEEDED[this.#english ? familiarityOf(heard) : 'ordinaryPhrase'];
+    // "To" must not become "Tu", however alike they sound.
+    const shortest = least === NEEDED.common ? 4 : 3;
     let best: { term: Term; score: number } | undefined;
     for (const term of this.#terms) {
-      if (heard.length > term.words + EXTRA_WORDS || !mayBeAlike(sound, term.sound)) continue;
-      const score = likeness(sound, term.sound);
-      if (score < NEEDED.unknown || score <= (best?.score ?? 0) || differsInMeaning(sound, term.sound)) continue;
-      if (score >= this.#needed(heard, term)) best = { term, score };
+      const { length } = term.sound.spelling;
+      if (heard.length > term.words + EXTRA_WORDS || length < shortest) continue;
+      const needed = Math.min(1, least + Math.max(0, SHORT_TERM_LETTERS - length) * NEEDED_PER_MISSING_LETTER);
+      const score = likeness(sound, term.sound, needed);
+      if (score < needed || score <= (best?.score ?? 0)) continue;
+      if (!differsInMeaning(sound, term.sound) && !isEverydayPhrase(heard, term)) best = { term, score };
     }
     return best;
-  }
-
-  #needed(heard: readonly Token[], term: Term): number {
-    const { length } = term.sound.spelling;
-    const common = heard.map(({ key }) => isCommon(key));
-    // "To" must not become "Tu", however alike they sound.
-    if (length < (common.includes(false) ? 3 : 4) || isEverydayPhrase(heard, term)) return Number.POSITIVE_INFINITY;
-    const extra = Math.max(0, SHORT_TERM_LETTERS - length) * NEEDED_PER_MISSING_LETTER;
-    return Math.min(1, NEEDED[this.#familiarity(heard, common)] + extra);
-  }
-
-  #familiarity(heard: readonly Token[], common: readonly boolean[]): keyof typeof NEEDED {
-    if (!this.#english) return 'ordinaryPhrase';
-    if (!common.includes(false)) return 'common';
-    const ordinary = heard.every(({ key }) => key.split('-').every(isOrdinary));
-    if (ordinary) return heard.length === 1 ? 'ordinaryWord' : 'ordinaryPhrase';
-    return common[0] || common.at(-1) ? 'unknownBesideCommon' : 'unknown';
   }
 
   #soundOf(key: string): Sound {
@@ -140,8 +138,14 @@ export class KeyTerms {
 }
 
 /** "Enter a" is what it seems, though it spells "Entera". */
-const isEverydayPhrase = (heard: readonly Token[], { words }: Term): boolean =>
-  heard.length > words && heard.every(({ key }) => isCommon(key)) && heard.some(({ key }) => SMALL_WORDS.has(key));
+const isEverydayPhrase = (heard: readonly Heard[], { words }: Term): boolean =>
+  heard.length > words && heard.every(({ common }) => common) && heard.some(({ token }) => SMALL_WORDS.has(token.key));
+
+function familiarityOf(heard: readonly Heard[]): keyof typeof NEEDED {
+  if (heard.every(({ common }) => common)) return 'common';
+  if (heard.every(({ ordinary }) => ordinary)) return heard.length === 1 ? 'ordinaryWord' : 'ordinaryPhrase';
+  return heard[0]?.common || heard.at(-1)?.common ? 'unknownBesideCommon' : 'unknown';
+}
 
 /** "Widgets" is not a mishearing of "Widget", nor "B12" of "B6". */
 function differsInMeaning(heard: Sound, term: Sound): boolean {

@@ -55,7 +55,7 @@ export const together = (first: Sound, second: Sound): Sound => ({
 });
 
 /** False if the two differ by three or more kinds of consonant, or much in length. */
-export function mayBeAlike(a: Sound, b: Sound): boolean {
+function mayBeAlike(a: Sound, b: Sound): boolean {
   let differing = a.kinds ^ b.kinds;
   differing &= differing - 1;
   differing &= differing - 1;
@@ -64,8 +64,15 @@ export function mayBeAlike(a: Sound, b: Sound): boolean {
 
 const likenessOf = (a: string, b: string): number => 1 - distance(a, b) / Math.max(a.length, b.length, 1);
 
-/** From 0 to 1, which is for words that sound the same. Scripts that Metaphone cannot read go by their spelling. */
-export function likeness(a: Sound, b: Sound): number {
+/**
+ * From 0 to 1, which is for words that sound the same. It gives 0 as soon as it is sure to be under `least`. Scripts
+ * that Metaphone cannot read go by their spelling.
+ */
+export function likeness(a: Sound, b: Sound, least: number): number {
+  if (least >= 1) return a.spelling === b.spelling && a.consonants === b.consonants ? 1 : 0;
+  if (!mayBeAlike(a, b)) return 0;
+  const byConsonants = likenessOf(a.consonants, b.consonants);
+  if ((byConsonants + 1) / 2 < least) return 0;
   const bySpelling = Math.max(likenessOf(a.spelling, b.spelling), likenessOf(a.letters, b.letters));
-  return a.consonants || b.consonants ? (bySpelling + likenessOf(a.consonants, b.consonants)) / 2 : bySpelling;
+  return a.consonants || b.consonants ? (bySpelling + byConsonants) / 2 : bySpelling;
 }
