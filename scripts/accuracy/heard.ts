@@ -5,7 +5,7 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, join } from 'node:path';
 import { connectOffline } from '../../test/engine/offline-client.js';
-import { startOfflineEngine } from '../../test/support/engine.js';
+import { type Engine, startOfflineEngine } from '../../test/support/engine.js';
 import { asteriskPrompts, samplesOf } from '../../test/support/prompts.js';
 
 const CACHE = join(homedir(), '.cache', 'belay-accuracy');
@@ -20,7 +20,7 @@ const cached = (name: string): string => join(CACHE, createHash('sha256').update
 
 export class Listener {
   readonly #model: string;
-  #client: Awaited<ReturnType<typeof connectOffline>> | undefined;
+  #engine: Engine | undefined;
 
   constructor(model: string) {
     this.#model = model;
@@ -50,8 +50,11 @@ export class Listener {
   async #hear(path: string): Promise<string> {
     const textPath = `${cached(`${basename(this.#model)} ${path}`)}.txt`;
     if (existsSync(textPath)) return readFileSync(textPath, 'utf8');
-    this.#client ??= await connectOffline((await startOfflineEngine({ model: this.#model })).url);
-    const { text, error } = await this.#client.decode(samplesOf(path), { language: 'en' });
+    this.#engine ??= await startOfflineEngine({ model: this.#model });
+    // The engine drops a connection that lies idle, as one would while Piper speaks.
+    const client = await connectOffline(this.#engine.url);
+    const { text, error } = await client.decode(samplesOf(path), { language: 'en' });
+    client.socket.close();
     if (error) throw new Error(`${path}: ${error}`);
     writeFileSync(textPath, text.trim());
     return text.trim();

@@ -1,8 +1,9 @@
 // What key terms gain and cost, and how smart_format writes Asterisk's prompts. See docs/text.md.
 import { Command } from 'commander';
 import { locateModel } from '../../src/models/locate.js';
+import { asteriskPrompts } from '../../test/support/prompts.js';
 import { written } from '../../test/text/support.js';
-import { asteriskPrompts, Listener } from './heard.js';
+import { Listener } from './heard.js';
 import { HELD_OUT, TUNING } from './term-sentences.js';
 import { wordErrors, wordsOf } from './words.js';
 
