@@ -1,32 +1,30 @@
 import type { WallMs } from '../../contract/clocks.js';
 import type { StreamFacts, StreamRequest, StreamSettings } from '../../dialects/dialect.js';
 import type { Warning } from '../../protocol/deepgram.js';
-import { BelayError } from '../../protocol/errors.js';
+import type { BelayError } from '../../protocol/errors.js';
 import { storeCheckpoint } from '../../session/checkpoint.js';
-import type { Checkpoint, EndCause, Final, SessionEvent } from '../../session/events.js';
+import type { Checkpoint, Final, SessionEvent } from '../../session/events.js';
 import type { Session } from '../../session/session.js';
 import { within } from '../../store/deadline.js';
 import { toClientError } from '../client-error.js';
 import { Observer } from '../observe/observer.js';
 import type { OpenStream, Services } from '../services.js';
 import type { Admitted } from './admitted.js';
-import { Alarm } from './alarm.js';
 import type { Account, Holder } from './budget.js';
 import { Channel } from './channel.js';
 import type { AudioQueue, TranscriptionClient } from './client.js';
-import { endActionFor, endError, leaving, tooLong } from './endings.js';
+import { leaving, tooLong } from './endings.js';
+import { Lifecycle } from './lifecycle.js';
 import { OPENING_FINAL, withGapAtEnd } from './unheard-audio.js';
 
-/** How long a session that may not go on gets to deliver the text at hand. */
-const EVICTION_MS = 1000;
 /** A frozen backend may never let go of its connection. */
 const VACATE_WITHIN_MS = 500;
 /** A resampler holds back less than this, which is not worth a gap. */
 const MIN_GAP_SECONDS = 0.01;
 
 /**
- * One admitted request, live or a file, whatever its dialect. It holds the lease and the budget, and decides how its
- * channels end. No method throws: an exception ends this request alone, and every ending returns all that it holds.
+ * One admitted request, live or a file, whatever its dialect. It holds the lease, the budget and the channels, and
+ * knows no socket. No method throws: an exception ends this request alone, and every ending returns all that it holds.
  */
 export class Transcription implements StreamFacts, OpenStream, Holder {
   readonly id: string;
@@ -38,20 +36,15 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
   readonly #services: Services;
   readonly #admitted: Admitted;
   readonly #channels: readonly Channel[];
+  readonly #lifecycle: Lifecycle;
   readonly #account: Account;
   readonly #observer: Observer;
   readonly #maxSamples: number;
-  /** The session's length at first and, once it is failing, the end of its grace. */
-  readonly #deadline = new Alarm(() => this.#overdue());
-  readonly #endCauses: EndCause[] = [];
   #client: TranscriptionClient | undefined;
   #queue: AudioQueue | undefined;
-  #state: 'open' | 'closing' | 'flushing' | 'aborting' | 'over' = 'open';
-  #closedByClient = false;
   #hasCheckpoint: boolean;
-  #error: BelayError | null = null;
-  /** How much audio had come when it began to fail. */
-  #arrivedAtFailure: number | undefined;
+  /** How much audio had come when the channels were told to end. */
+  #arrivedAtEnd: number | undefined;
   #roomMade: (() => void) | undefined;
 
   constructor(services: Services, admitted: Admitted) {
@@ -75,6 +68,16 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
           pingClient: () => this.#client?.ping?.(),
         }),
     );
+    this.#lifecycle = new Lifecycle(slots.length, services.config.session, {
+      resumable: () => this.#client?.resumable === true,
+      takeHeldAudio: () => this.#takeHeldAudio(),
+      closeChannels: () => this.#endChannels((session, now) => session.close(now)),
+      abortChannels: () => this.#endChannels((session, now) => session.abort(now)),
+      giveCheckpoint: () => {
+        if (!this.#hasCheckpoint) this.#client?.event(OPENING_FINAL, 0);
+      },
+      ended: (error, outcome) => this.#release(error, outcome),
+    });
     this.#account = services.budget.open(this, lease.principal.tenant, lease.limits.maxBufferedMiB);
     services.streams.add(this);
   }
@@ -114,16 +117,16 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
       audioSeconds: () => this.#sum((session) => session.meteredSamples) / this.sampleRate,
       end: (why) => this.fail(why),
     });
-    if (live)
-      this.#deadline.set(performance.now() + lease.startedAtMs + lease.limits.maxSessionSeconds * 1000 - Date.now());
+    const leftMs = lease.startedAtMs + lease.limits.maxSessionSeconds * 1000 - Date.now();
+    if (live) this.#lifecycle.expireAt(performance.now() + leftMs, () => tooLong(lease));
     this.#each((session, now) => session.start(now));
-    if (this.#error) this.fail(this.#error);
+    this.#lifecycle.started();
   }
 
   /** One channel's samples at `sampleRate`, valid only during the call. */
   audio(samples: Int16Array, channel = 0, now: WallMs = performance.now()): void {
     const session = this.#channels[channel]?.session;
-    if (this.#state !== 'open' || !session) return;
+    if (!this.#lifecycle.open || !session) return;
     try {
       this.#observer.line.hear(samples, now);
       const room = this.#maxSamples - session.receivedSamples;
@@ -138,12 +141,12 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
   /** For a file: resolves when every channel has room for more audio, with false if no more is taken. */
   async room(): Promise<boolean> {
     const full = ({ session }: Channel): boolean => session.backlogSamples > session.readAheadSamples;
-    while (this.#state === 'open' && this.#channels.some(full)) {
+    while (this.#lifecycle.open && this.#channels.some(full)) {
       await new Promise<void>((resolve) => {
         this.#roomMade = resolve;
       });
     }
-    return this.#state === 'open';
+    return this.#lifecycle.open;
   }
 
   /** For one channel, or for all. */
@@ -169,37 +172,17 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
 
   /** The client has sent everything: transcribe it all, and end. */
   close(): void {
-    if (this.#state !== 'open') return;
-    this.#state = 'closing';
-    this.#closedByClient = true;
-    this.#each((session, now) => session.close(now));
+    this.#lifecycle.close();
   }
 
   /** Delivers the text so far, as far as the cause allows, and ends with it. The first cause stands. */
   fail(cause: unknown): void {
-    if (this.#state === 'over') return;
-    const error = toClientError(cause, this.#observer.log);
-    this.#error ??= error;
-    if (!this.#client) return;
-    this.#arrivedAtFailure ??= this.#queue?.arrivedSamples;
-    if (error.code === 'DRAINING' && this.#movable) {
-      this.#handOver();
-      return;
-    }
-    const action = endActionFor(error);
-    if (action === 'flush') this.#takeHeldAudio();
-    if (action === 'drop' || (error.code === 'INTERNAL' && this.#state === 'aborting')) this.drop();
-    else if (action === 'abort') this.#abort(EVICTION_MS);
-    else if (this.#state === 'open' || this.#state === 'closing') {
-      this.#state = 'flushing';
-      this.#deadline.set(performance.now() + this.#graceMs);
-      this.#each((session, now) => session.close(now));
-    }
+    if (!this.#lifecycle.over) this.#lifecycle.fail(toClientError(cause, this.#observer.log));
   }
 
   /** Ends at once, with no more text: the client has gone, or cannot take any. */
-  drop(error: BelayError | null = this.#error): void {
-    this.#end(error ?? new BelayError('BAD_REQUEST', 'the client left'), error?.code ?? 'disconnected');
+  drop(error?: BelayError): void {
+    this.#lifecycle.drop(error);
   }
 
   /** For a file that is refused: ends as `drop` does, and takes back its usage. */
@@ -217,14 +200,6 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     return (this.#queue?.queuedBytes ?? 0) + (this.#client?.unreadBytes ?? 0);
   }
 
-  get #movable(): boolean {
-    return this.#state === 'open' && this.#client?.resumable === true;
-  }
-
-  get #graceMs(): number {
-    return 2 * this.#services.config.session.finalizeTimeoutMs;
-  }
-
   #sum(amount: (session: Session) => number): number {
     return this.#channels.reduce((total, { session }) => total + amount(session), 0);
   }
@@ -233,9 +208,14 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     for (const { session } of this.#channels) this.#input((now) => call(session, now));
   }
 
+  #endChannels(call: (session: Session, now: WallMs) => void): void {
+    this.#arrivedAtEnd ??= this.#queue?.arrivedSamples;
+    this.#each(call);
+  }
+
   #input(call: (now: WallMs) => void): void {
     this.#takeHeldAudio();
-    if (this.#state === 'over') return;
+    if (this.#lifecycle.over) return;
     try {
       call(performance.now());
       this.account();
@@ -247,69 +227,37 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
 
   /** Not once it is being ended: that may happen inside another request's decoder, whose buffers are shared. */
   #takeHeldAudio(): void {
-    if (this.#state === 'open') this.#queue?.release();
-  }
-
-  /** Closes at the last checkpoint, for the client to resume from. A flush here could cut a word in two. */
-  #handOver(): void {
-    if (!this.#hasCheckpoint) this.#client?.event(OPENING_FINAL, 0);
-    this.drop(leaving());
-  }
-
-  #abort(withinMs: number): void {
-    if (this.#state === 'aborting') return;
-    this.#state = 'aborting';
-    this.#deadline.set(performance.now() + withinMs);
-    this.#each((session, now) => session.abort(now));
-  }
-
-  #overdue(): void {
-    if (this.#state === 'open') this.fail(tooLong(this.#admitted.lease));
-    else if (this.#state === 'flushing' && this.#error?.code === 'DRAINING' && this.#client?.resumable)
-      this.#handOver();
-    else if (this.#state === 'flushing') this.#abort(this.#graceMs);
-    else if (this.#state === 'aborting') this.drop();
+    if (this.#lifecycle.open) this.#queue?.release();
   }
 
   #write(event: SessionEvent, channel: number): void {
     const spoken = event.type === 'final' && event.cause === 'close' ? this.#withUnheardAudio(event) : event;
-    const written = this.#channels[channel]?.text.take(spoken, this.#closedByClient) ?? [];
+    const written = this.#channels[channel]?.text.take(spoken, this.#lifecycle.closedByClient) ?? [];
     for (const each of written) this.#emit(each, channel);
   }
 
   #emit(event: SessionEvent, channel: number): void {
     if (event.type === 'ended') {
-      this.#channelEnded(event.cause);
+      this.#lifecycle.channelEnded(event.cause);
       return;
     }
     this.#client?.event(event, channel);
     this.#channels[channel]?.observer.event(event);
     if (event.type !== 'final') return;
     this.#hasCheckpoint = true;
-    if (event.cause !== 'close' && this.#services.draining && this.#movable) this.#handOver();
+    const movable = event.cause !== 'close' && this.#lifecycle.open && this.#client?.resumable;
+    if (movable && this.#services.draining) this.drop(leaving());
   }
 
   /** A forced end may find audio that is still queued, or that a stopping core has turned away. */
   #withUnheardAudio(last: Final): Final {
     if (!this.#queue) return last;
     const startedAt = this.#admitted.checkpoint?.replayFrom ?? 0;
-    const unheard = startedAt + (this.#arrivedAtFailure ?? this.#queue.arrivedSamples) - last.end;
+    const unheard = startedAt + (this.#arrivedAtEnd ?? this.#queue.arrivedSamples) - last.end;
     return unheard >= MIN_GAP_SECONDS * this.sampleRate ? withGapAtEnd(last, unheard) : last;
   }
 
-  /** A channel that ends unasked takes the others with it. */
-  #channelEnded(cause: EndCause): void {
-    this.#endCauses.push(cause);
-    const whole = this.#closedByClient && this.#endCauses.every((each) => each === 'closed');
-    const error = whole ? null : (this.#error ?? endError(cause, this.#services.config.session));
-    if (this.#endCauses.length === this.channelCount) this.#end(error, error?.code ?? 'closed');
-    else if (error && !this.#error) this.fail(error);
-  }
-
-  #end(error: BelayError | null, outcome: string): void {
-    if (this.#state === 'over') return;
-    this.#state = 'over';
-    this.#deadline.cancel();
+  #release(error: BelayError | null, outcome: string): void {
     this.#account.close();
     const released = Promise.all(this.#channels.map((channel) => channel.release()));
     this.#roomMade?.();

@@ -1,0 +1,146 @@
+import type { SessionConfig } from '../../config/schema.js';
+import type { WallMs } from '../../contract/clocks.js';
+import { BelayError } from '../../protocol/errors.js';
+import type { EndCause } from '../../session/events.js';
+import { Alarm } from './alarm.js';
+import { endActionFor, endError, leaving } from './endings.js';
+
+/** How long a session that may not go on gets to deliver the text at hand. */
+const EVICTION_MS = 1000;
+
+/** What a lifecycle asks of its transcription. */
+export interface LifecyclePorts {
+  /** The client can go on at another gateway. */
+  resumable(): boolean;
+  /** Gives the channels the audio that was held back for them. */
+  takeHeldAudio(): void;
+  /** Each channel decodes all that it has, and ends. */
+  closeChannels(): void;
+  /** Each channel delivers the text at hand, and ends. */
+  abortChannels(): void;
+  /** Sees that the client has a checkpoint to resume from. */
+  giveCheckpoint(): void;
+  /** The last call. `outcome` is `closed`, `disconnected` or the error's code. */
+  ended(error: BelayError | null, outcome: string): void;
+}
+
+/**
+ * How a transcription ends. Its state only moves forward, and from `flushing` on each state has a deadline:
+ *
+ *     open -> closing -> flushing -> aborting -> over
+ *
+ * `closing` is the client's own wish. A failure enters at the state that its cause allows.
+ */
+export class Lifecycle {
+  readonly #ports: LifecyclePorts;
+  readonly #settings: SessionConfig;
+  readonly #deadline = new Alarm(() => this.#overdue());
+  #state: 'open' | 'closing' | 'flushing' | 'aborting' | 'over' = 'open';
+  #started = false;
+  #closedByClient = false;
+  #openChannels: number;
+  #allClosed = true;
+  #error: BelayError | null = null;
+  #expiry: (() => BelayError) | undefined;
+
+  constructor(channelCount: number, settings: SessionConfig, ports: LifecyclePorts) {
+    this.#openChannels = channelCount;
+    this.#settings = settings;
+    this.#ports = ports;
+  }
+
+  get open(): boolean {
+    return this.#state === 'open';
+  }
+
+  get over(): boolean {
+    return this.#state === 'over';
+  }
+
+  get closedByClient(): boolean {
+    return this.#closedByClient;
+  }
+
+  /** It fails with this error if it is still open then. */
+  expireAt(time: WallMs, error: () => BelayError): void {
+    this.#expiry = error;
+    this.#deadline.set(time);
+  }
+
+  /** The channels have started, so a failure that came earlier can now take effect. */
+  started(): void {
+    this.#started = true;
+    if (this.#error) this.fail(this.#error);
+  }
+
+  close(): void {
+    if (!this.open) return;
+    this.#state = 'closing';
+    this.#closedByClient = true;
+    this.#ports.closeChannels();
+  }
+
+  /** The first cause stands, and a later one can only hasten the end. */
+  fail(error: BelayError): void {
+    if (this.over) return;
+    this.#error ??= error;
+    if (!this.#started) return;
+    const action = endActionFor(error);
+    if (action === 'drop' || (error.code === 'INTERNAL' && this.#state === 'aborting')) this.drop();
+    else if (action === 'abort') this.#abort(EVICTION_MS);
+    else if (error.code === 'DRAINING' && this.open && this.#ports.resumable()) this.#handOver();
+    else this.#flush();
+  }
+
+  drop(error: BelayError | null = this.#error): void {
+    this.#end(error ?? new BelayError('BAD_REQUEST', 'the client left'), error?.code ?? 'disconnected');
+  }
+
+  /** A channel that ends unasked takes the others with it. */
+  channelEnded(cause: EndCause): void {
+    this.#allClosed &&= cause === 'closed';
+    const error = this.#closedByClient && this.#allClosed ? null : (this.#error ?? endError(cause, this.#settings));
+    if (--this.#openChannels === 0) this.#end(error, error?.code ?? 'closed');
+    else if (error && !this.#error) this.fail(error);
+  }
+
+  get #graceMs(): number {
+    return 2 * this.#settings.finalizeTimeoutMs;
+  }
+
+  #flush(): void {
+    this.#ports.takeHeldAudio();
+    if (this.#state !== 'open' && this.#state !== 'closing') return;
+    this.#state = 'flushing';
+    this.#deadline.set(performance.now() + this.#graceMs);
+    this.#ports.closeChannels();
+  }
+
+  #abort(withinMs: number): void {
+    if (this.#state === 'aborting') return;
+    this.#state = 'aborting';
+    this.#deadline.set(performance.now() + withinMs);
+    this.#ports.abortChannels();
+  }
+
+  /** Closes at the last checkpoint, for the client to resume from. A flush here could cut a word in two. */
+  #handOver(): void {
+    this.#ports.giveCheckpoint();
+    this.drop(leaving());
+  }
+
+  #overdue(): void {
+    if (this.#state === 'open' && this.#expiry) this.fail(this.#expiry());
+    else if (this.#state === 'aborting') this.drop();
+    else if (this.#state !== 'flushing') return;
+    else if (this.#error?.code === 'DRAINING' && this.#ports.resumable()) this.#handOver();
+    else this.#abort(this.#graceMs);
+  }
+
+  #end(error: BelayError | null, outcome: string): void {
+    if (this.over) return;
+    this.#state = 'over';
+    this.#deadline.cancel();
+    this.#ports.ended(error, outcome);
+  }
+}
