@@ -1,12 +1,15 @@
 // Two gateways, Redis and three engines on loopback, as processes that can be killed, frozen and started again.
-import { execFileSync } from 'node:child_process';
+import { execFile, execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { BELAY, belay, freePort, Process, until } from '../../test/support/processes.js';
 
 const SLOTS_PER_ENGINE = 16;
+const ENGINES = ['engine-1', 'engine-2', 'engine-3'];
+export const SLOTS = ENGINES.length * SLOTS_PER_ENGINE;
 
 export class Member {
   readonly name: string;
@@ -47,6 +50,9 @@ export class Member {
 export interface Fleet {
   readonly members: readonly Member[];
   readonly gateways: readonly Member[];
+  readonly redis: Member;
+  /** Redis keeps its connections, and runs what it was sent only afterwards. */
+  pauseRedis(lengthMs: number): Promise<unknown>;
   token(tenant: string): string;
   usageSeconds(tenant: string): Promise<number>;
   leases(): Promise<{ sessions: number; slots: number }>;
@@ -71,7 +77,7 @@ export async function startFleet(): Promise<Fleet> {
   await redis.start();
 
   const engines: Member[] = [];
-  for (const name of ['engine-1', 'engine-2', 'engine-3']) {
+  for (const name of ENGINES) {
     const port = await freePort();
     const args = ['engine', '--model=callsign', `--port=${port}`, `--max-active-connections=${SLOTS_PER_ENGINE}`];
     const ready = answers(`http://127.0.0.1:${port}/readyz`);
@@ -111,6 +117,9 @@ export async function startFleet(): Promise<Fleet> {
   return {
     members: [...gateways, redis, ...engines],
     gateways,
+    redis,
+    pauseRedis: (lengthMs) =>
+      promisify(execFile)('redis-cli', ['-e', '-u', redis.url, 'CLIENT', 'PAUSE', `${lengthMs}`]),
     token,
     async usageSeconds(tenant) {
       const { tenants } = await get<{ tenants: { tenant: string; audio_seconds: number }[] }>(`usage?from=${since}`);

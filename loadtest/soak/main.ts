@@ -1,4 +1,5 @@
-// `npm run soak`: calls through a fleet whose processes keep failing, and then twice the calls that it can take.
+// `npm run soak`: calls and uploads beside a greedy tenant, through a fleet whose processes keep failing. Then twice
+// the calls that it can take.
 import { randomInt } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { loadavg } from 'node:os';
@@ -9,12 +10,16 @@ import { until } from '../../test/support/processes.js';
 import { describeMs, type Incident, runLoad } from '../k6.js';
 import { log, positive, requirePrograms, runScript } from '../script.js';
 import { type Fault, injectFaults, isSpared } from './faults.js';
-import { type Fleet, startFleet } from './fleet.js';
+import { type Fleet, SLOTS, startFleet } from './fleet.js';
+import { holdIdleStreams } from './idle-streams.js';
 import { overload } from './overload.js';
 import { makeResumingCalls } from './resuming-calls.js';
+import { makeUploads } from './uploads.js';
 
 const PLAIN_CALLERS = 12;
 const RESUMING_CALLERS = 8;
+/** It asks for more than the whole pool, and has filled it before the first call comes. */
+const GREEDY = { streams: SLOTS + 16, uploaders: 24, headStartMs: 2000 };
 const LEASES_RETURN_MS = 15_000;
 const MAX_USAGE_ERROR_SECONDS = 0.1;
 /** A heap settles over some minutes, and a health check may hold a socket at the moment of counting. */
@@ -33,7 +38,7 @@ const command = new Command('soak')
 
 await runScript(command, async () => {
   const { minutes, seed, logs } = command.opts<{ minutes: number; seed: number; logs?: string }>();
-  requirePrograms('k6', 'redis-server');
+  requirePrograms('k6', 'redis-server', 'redis-cli');
   const fleet = await startFleet();
   if (logs) process.once('exit', () => saveLogs(fleet, logs));
   log(`seed ${seed}, ${minutes} minutes, ${PLAIN_CALLERS} plain and ${RESUMING_CALLERS} resuming callers`);
@@ -45,26 +50,36 @@ await runScript(command, async () => {
 async function soak(fleet: Fleet, lengthMs: number, seed: number): Promise<Finding[]> {
   const gatewayUrls = fleet.gateways.map(({ url }) => url);
   const [plainToken, resumingToken] = [fleet.token('plain'), fleet.token('resuming')];
+  const [greedyToken, uploadToken] = [fleet.token('greedy'), fleet.token('uploads')];
   // Descriptors are counted with no call up, and memory with all of them up.
   const descriptorsBefore = fleet.members.map(({ descriptors }) => descriptors);
-  const untilMs = Date.now() + lengthMs;
+  const untilMs = Date.now() + GREEDY.headStartMs + lengthMs;
+  const greed = Promise.all([
+    holdIdleStreams({ gatewayUrls, token: greedyToken, streams: GREEDY.streams, untilMs: untilMs + 10_000 }),
+    makeUploads({ gatewayUrls, token: greedyToken, uploaders: GREEDY.uploaders, untilMs }),
+  ]);
+  await sleep(GREEDY.headStartMs);
   const memoryAt = async (delayMs: number): Promise<number[]> => {
     await sleep(delayMs);
     return fleet.members.map((member) => (member.process.alive ? member.residentMiB : Number.NaN));
   };
-  const [plain, resuming, faults, memoryBefore, memoryAfter] = await Promise.all([
-    runLoad({
-      SCENARIO: 'steady',
-      CALLS: PLAIN_CALLERS,
-      RUN_SECONDS: lengthMs / 1000,
-      BELAY_URL: gatewayUrls.join(),
-      BELAY_TOKEN: plainToken,
-    }),
-    makeResumingCalls({ gatewayUrls, token: resumingToken, callers: RESUMING_CALLERS, untilMs }),
-    sleep(10_000).then(() => injectFaults(fleet.members, seed, untilMs + 10_000)),
-    memoryAt(Math.min(lengthMs / 2, 130_000) - 1000),
-    memoryAt(lengthMs + 9000),
-  ]);
+  const [plain, resuming, uploads, [idleStreams, greedyUploads], faults, memoryBefore, memoryAfter] = await Promise.all(
+    [
+      runLoad({
+        SCENARIO: 'steady',
+        CALLS: PLAIN_CALLERS,
+        RUN_SECONDS: lengthMs / 1000,
+        BELAY_URL: gatewayUrls.join(),
+        BELAY_TOKEN: plainToken,
+      }),
+      makeResumingCalls({ gatewayUrls, token: resumingToken, callers: RESUMING_CALLERS, untilMs }),
+      makeUploads({ gatewayUrls, token: uploadToken, uploaders: 1, untilMs }),
+      greed,
+      sleep(10_000).then(() => injectFaults(fleet, seed, untilMs + 10_000)),
+      memoryAt(Math.min(lengthMs / 2, 130_000) - 1000),
+      memoryAt(lengthMs + 9000),
+    ],
+  );
 
   const allReturned = async (): Promise<boolean> => Object.values(await fleet.leases()).every((count) => count === 0);
   await until('the leases', allReturned, LEASES_RETURN_MS).catch(() => {});
@@ -77,6 +92,9 @@ async function soak(fleet: Fleet, lengthMs: number, seed: number): Promise<Findi
     (incidents) => incidents.filter((incident) => unexcused.includes(incident)).length,
   ) as [number, number];
 
+  const failedUploads = [...uploads.failures, ...greedyUploads.failures].filter((it) => !metKilledGateway(it, faults));
+  for (const failure of failedUploads) log(`an upload failed: ${JSON.stringify(failure)}`);
+
   const resumingError = (await fleet.usageSeconds('resuming')) - (resuming.audioSeconds - resuming.gapSeconds);
   // A dropped call is billed for no more than it sent, and may lose the 5 s that its gateway had not written.
   const billedForDropped = (await fleet.usageSeconds('plain')) - plain.audioSeconds;
@@ -85,27 +103,40 @@ async function soak(fleet: Fleet, lengthMs: number, seed: number): Promise<Findi
   const plainError = billedForDropped - Math.min(Math.max(billedForDropped, least), most);
 
   const none = (measure: string, count: number, note = ''): Finding => [measure, `${count}${note}`, count === 0];
-  const words = (kind: keyof typeof plain.words): number => plain.words[kind] + resuming.words[kind];
+  const words = (kind: keyof typeof plain.words): number =>
+    [plain, resuming, uploads, greedyUploads].reduce((sum, report) => sum + report.words[kind], 0);
   const usage = (who: string, error: number, ofSeconds: number): Finding => [
     `Usage error, ${who}`,
     `${error.toFixed(2)} s of ${ofSeconds.toFixed(0)}`,
     Math.abs(error) <= MAX_USAGE_ERROR_SECONDS,
   ];
-  const kills = faults.filter(({ kind }) => kind === 'kill').length;
+  const count = (kind: Fault['kind']): number => faults.filter((fault) => fault.kind === kind).length;
+  const kills = count('kill');
   const lives = fleet.members.flatMap((member) => member.lives);
   return [
-    ['Faults', `${kills} kills, ${faults.length - kills} freezes`],
+    ['Faults', `${kills} kills, ${count('freeze')} freezes, ${count('pause')} pauses of Redis`],
     [
       'Calls completed',
       `${plain.calls.completed} plain, ${resuming.calls.completed} resuming (${resuming.reconnects} reconnects)`,
       plain.calls.completed > 0 && resuming.calls.completed > 0,
     ],
+    [
+      'The greedy tenant',
+      `${idleStreams} idle streams at most, ${greedyUploads.completed} uploads, the slowest in ${seconds(greedyUploads.slowestMs)}`,
+      idleStreams + PLAIN_CALLERS + RESUMING_CALLERS > SLOTS && greedyUploads.completed > 0,
+    ],
+    [
+      "Another tenant's uploads",
+      `${uploads.completed}, the slowest in ${seconds(uploads.slowestMs)}`,
+      uploads.completed > 0,
+    ],
+    none('Uploads failed', failedUploads.length),
     none('Words lost', words('lost'), ` of ${words('said')}`),
     none('Words repeated or added', words('extra')),
     none('Words changed', words('wrong')),
     none('Sessions dropped', dropped + resuming.calls.dropped),
     ['Plain sessions on a killed gateway', String(plain.calls.dropped - dropped)],
-    ['Refused by a running gateway', String(refused)],
+    none('Refused by a running gateway', refused),
     none('Processes that died by themselves', lives.filter(({ alive }) => !alive).length - kills),
     none('Leases left', leases.sessions + leases.slots),
     usage('resuming', resumingError, resuming.audioSeconds),
@@ -121,7 +152,9 @@ async function soak(fleet: Fleet, lengthMs: number, seed: number): Promise<Findi
   ];
 }
 
-function metKilledGateway({ url, atMs }: Incident, faults: readonly Fault[]): boolean {
+const seconds = (ms: number): string => `${(ms / 1000).toFixed(1)} s`;
+
+function metKilledGateway({ url, atMs }: Pick<Incident, 'url' | 'atMs'>, faults: readonly Fault[]): boolean {
   return faults.some(
     ({ kind, member, fromMs, untilMs }) => kind === 'kill' && member.url === url && atMs >= fromMs && atMs <= untilMs,
   );
