@@ -109,6 +109,21 @@ describe.for(DOORS)('$path', (door) => {
   });
 });
 
+test('G7: a file that the gateway ends with an error gives back what it was metered', async () => {
+  const usage = async () =>
+    (await (await fetch(`${gateway.url}/v1/usage`, { headers: await authorized('ended') })).json()).audio_seconds;
+  const { body, reply } = await openUpload(gateway, DEEPGRAM_DOOR, 'ended');
+  body.write(repeatedWav(clip('three-turns').pcm, 4).subarray(0, 600_000));
+  await until('some usage', usage);
+  const headers = { authorization: `Bearer ${await token('ops', { scopes: ['stt:admin'] })}` };
+  const { sessions } = await (await fetch(`${gateway.adminUrl}/admin/sessions`, { headers })).json();
+  const { id } = sessions.find(({ tenant }) => tenant === 'ended');
+  await fetch(`${gateway.adminUrl}/admin/sessions/${id}`, { method: 'DELETE', headers });
+  await expect.poll(usage, { timeout: 30_000 }).toBe(0);
+  body.end();
+  expect((await reply).status).toBe(409);
+});
+
 test.skipIf(!installed('ffmpeg'))('a form and an M4A file that are half sent at SIGTERM get their text', async () => {
   const own = await ownGateway();
   const files = [Buffer.concat([wav, Buffer.from(OPENAI_DOOR.after)]), converted(speech.path, 'm4a')];

@@ -11,7 +11,8 @@ const SEGMENT_BYTES = 256;
 
 export interface CollectorPorts {
   readonly permit: Permit;
-  segment(segment: Segment): void;
+  /** Returns true if it sent the segment on to the client. */
+  segment(segment: Segment): boolean;
   ended(): void;
 }
 
@@ -25,6 +26,7 @@ export class Collector implements TranscriptionClient {
   readonly #inTurn = new Set<number>();
   #settle!: (error: BelayError | null) => void;
   #wordBytes = 0;
+  #delivered = false;
   #hole: BelayError | null = null;
 
   constructor(transcription: Transcription, ports: CollectorPorts) {
@@ -59,6 +61,11 @@ export class Collector implements TranscriptionClient {
     this.#account();
   }
 
+  refunds({ code }: BelayError): boolean {
+    // A tenant that got its quota back could spend it on the same file for ever.
+    return !this.#delivered && code !== 'QUOTA_SPENT';
+  }
+
   ended(error: BelayError | null): void {
     this.#ports.permit.hold(0, this.#wordBytes);
     this.#ports.ended();
@@ -68,7 +75,7 @@ export class Collector implements TranscriptionClient {
   #keep(segment: Segment): void {
     this.channels[segment.channel]?.push(segment);
     this.#wordBytes += segment.words.reduce((bytes, { text }) => bytes + WORD_BYTES + 2 * text.length, SEGMENT_BYTES);
-    this.#ports.segment(segment);
+    if (this.#ports.segment(segment)) this.#delivered = true;
   }
 
   #account(): void {

@@ -30,7 +30,6 @@ export class Reading {
   readonly #order: ReadingOrder;
   readonly #stopped = new AbortController();
   #collector: Collector | undefined;
-  #delivered = false;
 
   constructor(services: Services, job: FileJob, order: ReadingOrder) {
     this.#services = services;
@@ -74,9 +73,7 @@ export class Reading {
     const transcription = await admit(this.#services, applicant, { ...this.#order.request, channelCount }, 'file');
     this.#collector = new Collector(transcription, {
       permit,
-      segment: (segment) => {
-        if (this.#order.onSegment?.(segment, transcription)) this.#delivered = true;
-      },
+      segment: (segment) => this.#order.onSegment?.(segment, transcription) ?? false,
       ended: () => this.#stopped.abort(),
     });
     if (signal.aborted) this.#stop(signal.reason);
@@ -88,8 +85,7 @@ export class Reading {
     this.#stopped.abort(cause);
     const transcription = this.#collector?.transcription;
     if (this.#job.signal.aborted) transcription?.drop();
-    else if (!(cause instanceof BelayError)) transcription?.fail(cause);
-    else if (this.#delivered) transcription?.drop(cause);
-    else transcription?.refuse(cause);
+    else if (cause instanceof BelayError) transcription?.drop(cause);
+    else transcription?.fail(cause);
   }
 }

@@ -7,6 +7,8 @@ export interface TranscriptionClient {
   /** The last call. Null means that `close()` was honoured in full. */
   ended(error: BelayError | null): void;
   ping?(): void;
+  /** Whether ending with this error leaves it no text, so that its usage is taken back. */
+  refunds?(error: BelayError): boolean;
   /** Results that it has not yet taken. They count against the budgets. */
   readonly unreadBytes?: number;
   /** It can go on at another gateway from any final. */

@@ -185,12 +185,6 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     this.#lifecycle.drop(error);
   }
 
-  /** For a file that is refused: ends as `drop` does, and takes back its usage. */
-  refuse(error: BelayError): void {
-    this.#admitted.lease.waive();
-    this.drop(error);
-  }
-
   /** Brings the budgets up to date. It may end this request, or another. */
   account(): void {
     this.#account.update(this.#sum((session) => session.bufferedBytes) + this.#outsideBytes);
@@ -264,6 +258,7 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     // The client hears last, so that one that connects again at once finds its own place free.
     void within(VACATE_WITHIN_MS, released)
       .then(() => {
+        if (error && outcome !== 'disconnected' && this.#client?.refunds?.(error)) this.#admitted.lease.waive();
         this.#admitted.lease.release();
         this.#observer.ended(outcome, error);
         this.#client?.ended(error);
