@@ -37,6 +37,11 @@ describe.skipIf(!installed('ffmpeg'))('Whisper', () => {
     expect((await decode(joined(no, no, no))).text.match(/no/gi)).toHaveLength(3);
   });
 
+  test('writes a sentence each time that it is said', async () => {
+    const sentence = joined(english('conf-waitforleader'), quiet(1));
+    expect((await decode(joined(sentence, sentence, sentence))).text.match(/leader arrives/gi)).toHaveLength(3);
+  });
+
   test("keeps count of a card's ones", async () => {
     const card = joined(english('digits/4'), ...Array(15).fill(english('digits/1')));
     // It may spell some of them out.

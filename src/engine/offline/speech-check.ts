@@ -29,7 +29,14 @@ export class SpeechMap {
 
   /** 0 when the audio cannot be speech. */
   get seconds(): number {
-    return this.#raised.filter(Boolean).length * FRAME_SECONDS;
+    return this.secondsIn(0, Number.POSITIVE_INFINITY);
+  }
+
+  /** How much sound there is between two times. */
+  secondsIn(from: number, to: number): number {
+    return (
+      this.#raised.slice(Math.ceil(from / FRAME_SECONDS), to / FRAME_SECONDS).filter(Boolean).length * FRAME_SECONDS
+    );
   }
 
   /** When there is next a sound, from `seconds` on. */

@@ -3,8 +3,16 @@ import type { RecognizerOptions } from '../runtime.js';
 import { spokenOnly } from './annotations.js';
 import { endsInLoop, mayHaveLooped, withoutLoops } from './loops.js';
 import { endOfPart } from './pause.js';
-import { type Audio, type DecodeOptions, secondsOf, type Transcript, type UtteranceRecognizer } from './recognizer.js';
+import {
+  type Audio,
+  type DecodeOptions,
+  secondsOf,
+  type Token,
+  type Transcript,
+  type UtteranceRecognizer,
+} from './recognizer.js';
 import { type Decode, graphFailed, loadOffline } from './sherpa.js';
+import { findSkip } from './skipped.js';
 import { SpeechMap } from './speech-check.js';
 import { continued, tokensOf } from './tokens.js';
 
@@ -46,8 +54,21 @@ export class Whisper implements UtteranceRecognizer {
   }
 
   transcribe(audio: Audio, options: DecodeOptions): Transcript {
-    const { tokens, language } = this.#settle(audio, options);
-    return { tokens: spokenOnly(tokens), language };
+    const settled = this.#settle(audio, options);
+    const tokens = spokenOnly(settled.tokens);
+    // A translation's times are too loose to go by, and sound that Whisper named as music was not skipped.
+    const timely = !options.translate && tokens.length === settled.tokens.length;
+    const skip = timely ? findSkip(tokens, secondsOf(audio), new SpeechMap(audio)) : null;
+    if (!skip) return { tokens, language: settled.language };
+
+    const { samples, sampleRate } = audio;
+    const { language } = settled;
+    const hear = (from: number, to?: number): readonly Token[] => {
+      const part = { samples: samples.slice(from, to), sampleRate };
+      return new SpeechMap(part).seconds > 0 ? this.transcribe(part, { ...options, language }).tokens : [];
+    };
+    const at = Math.round(skip.at * sampleRate);
+    return { tokens: continued(skip.kept ?? hear(0, at), hear(at), skip.at), language };
   }
 
   #settle(audio: Audio, options: DecodeOptions): Transcript {
