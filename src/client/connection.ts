@@ -4,6 +4,8 @@ import { type Dial, type Failure, lost, noToken, type Socket, unreachable } from
 const TICK_MS = 250;
 /** Well inside the gateway's idle timeout of 10 s. */
 const KEEP_ALIVE_MS = 3000;
+/** What fits in a header, and is not a page or a JSON reply that a token function passed on by mistake. */
+const CREDENTIAL = /^(?![<{])[!-~]+$/;
 
 export interface ConnectionOwner {
   token(): string | Promise<string>;
@@ -61,7 +63,7 @@ export class Connection {
       return this.#end(noToken(error instanceof Error ? error.message : String(error)));
     }
     if (this.#state === 'ended') return;
-    if (typeof token !== 'string' || !/^[\w.~+/:=-]+$/.test(token.trim())) {
+    if (typeof token !== 'string' || !CREDENTIAL.test(token.trim())) {
       return this.#end({ code: 'NO_TOKEN', message: 'the token is not a JWT or an API key', transient: false });
     }
     try {

@@ -5,6 +5,8 @@ export type Encoding = 'linear16' | 'linear32' | 'mulaw' | 'alaw';
 /** Raw, little-endian samples. They are copied, and may be split anywhere. */
 export type Audio = ArrayBuffer | ArrayBufferView;
 
+type QueryValue = string | number | boolean;
+
 export interface ListenOptions {
   /** The gateway, as `https://stt.example.com` or `wss://stt.example.com`. */
   readonly url: string;
@@ -16,8 +18,11 @@ export interface ListenOptions {
   readonly sampleRate?: number;
   /** Default 1. */
   readonly channels?: number;
-  /** Other options of `/v1/listen`, such as `model` and `keyterm`. A list repeats its option. Interims are on by default. */
-  readonly query?: Readonly<Record<string, string | number | boolean | readonly string[] | undefined>>;
+  /**
+   * Other options of `/v1/listen`, such as `model`, `language` and `smart_format`. A list repeats its option, as for
+   * `keyterm` and `redact`. Interims are on by default.
+   */
+  readonly query?: Readonly<Record<string, QueryValue | readonly QueryValue[] | undefined>>;
   /** The most audio held for replay. The stream fails sooner than drop any. Default 300, and at least 30. */
   readonly maxBufferedSeconds?: number;
   /** How long to keep trying after a connection is lost. Default 120,000. */
@@ -62,6 +67,8 @@ export interface Final extends Span {
   readonly truncated: boolean;
   /** Audio that no recognizer heard. */
   readonly gaps: readonly Span[];
+  /** Which recognition gave the words. */
+  readonly source: 'stream' | 'buffered' | 'second-pass' | 'fallback';
   readonly sessionId: string;
   readonly model: string;
 }

@@ -65,6 +65,8 @@ const model = z.object({
   languages: z.array(z.string()).describe('Empty if it takes any'),
   sample_rate: z.int(),
   default: z.boolean(),
+  runtime: z.enum(['streaming', 'offline']).optional().describe('Absent until the config or a backend has said'),
+  available: z.boolean().optional().describe('A backend is up, in the pool or in its fallback'),
 });
 
 export const modelsReply = z.object({

@@ -1,63 +1,102 @@
 const GRANT_SECONDS = 900;
 /** The longest life that a gateway gives a granted token. */
 const SHORT_LIVED_SECONDS = 3600;
+const ANSWER_TIMEOUT_MS = 4000;
+const MAKE_ONE = 'Make one with “belay token --tenant NAME --ttl 15m”.';
 
-/** Where the page's tokens come from: `belay dev` hands them out, and elsewhere the visitor brings one. */
+export const GATEWAY_AWAY = 'The gateway is not answering: check that it is running.';
+export const RECOGNIZER_AWAY = 'The recognizer is not answering: look at the gateway’s log.';
+
+/** A pool, as `GET /v1/models` lists it. */
+export interface Model {
+  readonly name: string;
+  readonly languages: readonly string[];
+  readonly runtime?: 'streaming' | 'offline';
+  readonly available?: boolean;
+}
+
+/** The visitor has to paste a token. The message says why, unless there has been none yet. */
+export class TokenNeeded extends Error {}
+
+/**
+ * Where the page's tokens come from: `belay dev` hands them out, and elsewhere the visitor brings one. Every error's
+ * message is meant for the visitor.
+ */
 export class Access {
+  /** The gateway is a `belay dev`. */
+  dev = false;
   #visitor: { token: string; expiresAt: number } | undefined;
 
-  /** Null when the visitor has to bring one. */
-  async token(): Promise<string | null> {
-    if (this.#visitor) return Date.now() < this.#visitor.expiresAt ? this.#visitor.token : null;
-    const response = await request('demo/token', { method: 'POST' });
-    return response.ok ? (await response.json()).access_token : null;
+  async token(): Promise<string> {
+    if (this.#visitor && Date.now() < this.#visitor.expiresAt) return this.#visitor.token;
+    if (this.#visitor) throw new TokenNeeded('Your token has expired: paste another.');
+    const { ok, body } = await request<{ access_token: string }>('demo/token', { method: 'POST' });
+    if (!ok) throw new TokenNeeded();
+    this.dev = true;
+    return body.access_token;
   }
 
-  /** Keeps only a short-lived token. Throws an error whose message is meant for the visitor. */
+  /** Keeps only a short-lived token. */
   async accept(pasted: string): Promise<void> {
     const token = pasted.trim().replace(/^(bearer|token)\s+/i, '');
-    const expiresAt = expiryOf(token);
-    const response = await request('v1/auth/grant', {
+    if (!/^[!-~]+$/.test(token)) throw new TokenNeeded(`That is not a token. ${MAKE_ONE}`);
+    const { ok, body } = await request<{ access_token: string; expires_in: number }>('v1/auth/grant', {
       method: 'POST',
       headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
       body: JSON.stringify({ ttl_seconds: GRANT_SECONDS }),
     });
-    const reply = await response.json();
-    if (response.ok) {
-      this.#visitor = { token: reply.access_token, expiresAt: Date.now() + reply.expires_in * 1000 };
-    } else if (reply.err_code !== 'MISSING_SCOPE') {
-      throw new Error(`The gateway refused that token. ${reply.err_msg}`);
-    } else if (expiresAt - Date.now() <= SHORT_LIVED_SECONDS * 1000) {
-      this.#visitor = { token, expiresAt };
-    } else {
-      throw new Error('That token lasts over an hour and cannot be exchanged. Make one with “belay token --ttl 15m”.');
+    if (ok) {
+      this.#visitor = { token: body.access_token, expiresAt: Date.now() + body.expires_in * 1000 };
+      return;
     }
+    if (body.err_code !== 'MISSING_SCOPE') throw refusal(body);
+    await modelFor(token);
+    const expiresAt = expiryOf(token);
+    if (expiresAt - Date.now() > SHORT_LIVED_SECONDS * 1000) {
+      throw new TokenNeeded(`That token lasts over an hour and cannot be exchanged. ${MAKE_ONE}`);
+    }
+    this.#visitor = { token, expiresAt };
   }
 
-  /** Checks that there is a token and that it still works, and names the model that a stream would get. */
-  async check(): Promise<{ model: string | undefined } | null> {
-    const token = await this.token();
-    if (token === null) return null;
-    const response = await request('v1/models', { headers: { authorization: `Bearer ${token}` } });
-    if (response.status === 401) return null;
-    const pools: { name: string; default: boolean }[] = response.ok ? (await response.json()).stt : [];
-    return { model: pools.find((pool) => pool.default)?.name };
+  /** Checks that the token still works, and gives the model that a stream would get. */
+  async model(): Promise<Model> {
+    return modelFor(await this.token());
   }
 }
 
-async function request(path: string, init: RequestInit): Promise<Response> {
+interface Refusal {
+  readonly err_code?: string;
+  readonly err_msg?: string;
+}
+
+async function modelFor(token: string): Promise<Model> {
+  const { ok, body } = await request<{ stt: Model[] }>('v1/models', { headers: { authorization: `Bearer ${token}` } });
+  if (!ok) throw refusal(body);
+  const [first] = body.stt;
+  if (!first) throw new TokenNeeded('That token’s tenant may use no model here: paste another.');
+  return first;
+}
+
+function refusal({ err_code: code, err_msg: message = '' }: Refusal): TokenNeeded {
+  if (code === 'MISSING_SCOPE') return new TokenNeeded(`That token lacks the scope stt:listen. ${MAKE_ONE}`);
+  return new TokenNeeded(`The gateway refused the token: ${message.replace(/\.$/, '')}. ${MAKE_ONE}`);
+}
+
+async function request<T>(path: string, init: RequestInit): Promise<{ ok: boolean; body: T & Refusal }> {
   try {
-    return await fetch(path, init);
-  } catch {
-    throw new Error('The gateway is not answering. Check that it is running.');
-  }
+    const response = await fetch(path, { ...init, signal: AbortSignal.timeout(ANSWER_TIMEOUT_MS) });
+    // A proxy answers so for a gateway that is away.
+    if (response.status < 500) return { ok: response.ok, body: await response.json() };
+  } catch {}
+  throw new Error(GATEWAY_AWAY);
 }
 
+/** An API key does not show when it expires. */
 function expiryOf(token: string): number {
   try {
-    const [, claims = ''] = /^[\w-]+\.([\w-]+)\.[\w-]+$/.exec(token) ?? [];
-    return JSON.parse(atob(claims.replaceAll('-', '+').replaceAll('_', '/'))).exp * 1000;
+    const [, claims = ''] = token.split('.');
+    return JSON.parse(atob(claims.replaceAll('-', '+').replaceAll('_', '/'))).exp * 1000 || Number.POSITIVE_INFINITY;
   } catch {
-    throw new Error('That is not a token. Make one with “belay token --tenant NAME”.');
+    return Number.POSITIVE_INFINITY;
   }
 }

@@ -1,3 +1,5 @@
+import { GATEWAY_AWAY } from './access.js';
+
 /** The most that a gateway takes. */
 const MAX_SAMPLE_RATE = 96_000;
 
@@ -13,21 +15,22 @@ export interface Microphone {
   close(): void;
 }
 
-/** Throws an error whose message is meant for the visitor. */
-export async function openMicrophone(): Promise<Microphone> {
+/** Asks for it once `ready` has resolved. Throws an error whose message is meant for the visitor. */
+export async function openMicrophone(ready: () => Promise<void>): Promise<Microphone> {
   if (!isSecureContext)
     throw new Error('Browsers share the microphone only over HTTPS or on localhost. Open a file instead.');
   // Made before the first await, while the click still counts as permission to run audio.
   const context = audioContext();
   let media: MediaStream;
   try {
-    await context.audioWorklet.addModule(new URL('capture-worklet.js', import.meta.url));
-    // Processing that is tuned for human ears takes away sound that a recognizer uses.
-    const audio = { echoCancellation: false, noiseSuppression: false, autoGainControl: false };
-    media = await navigator.mediaDevices.getUserMedia({ audio });
+    await ready();
+    await context.audioWorklet.addModule(new URL('capture-worklet.js', import.meta.url)).catch(() => {
+      throw new Error(GATEWAY_AWAY);
+    });
+    media = await askForMicrophone();
   } catch (error) {
     void context.close();
-    throw new Error(REFUSALS[(error as Error).name] ?? `The microphone could not be started: ${error}`);
+    throw error;
   }
 
   const capture = new AudioWorkletNode(context, 'capture', { channelCount: 1, channelCountMode: 'explicit' });
@@ -45,6 +48,18 @@ export async function openMicrophone(): Promise<Microphone> {
       if (context.state !== 'closed') void context.close();
     },
   };
+}
+
+async function askForMicrophone(): Promise<MediaStream> {
+  // Processing that is tuned for human ears takes away sound that a recognizer uses.
+  const audio = { echoCancellation: false, noiseSuppression: false, autoGainControl: false };
+  try {
+    return await navigator.mediaDevices.getUserMedia({ audio });
+  } catch (error) {
+    throw new Error(
+      REFUSALS[(error as Error).name] ?? 'The microphone could not be started. Try again, or open a file.',
+    );
+  }
 }
 
 /** At the device's own rate where possible, since Firefox connects a microphone at no other. */

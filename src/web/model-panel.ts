@@ -1,4 +1,5 @@
 import type { Word } from '../client/types.js';
+import type { Model } from './access.js';
 import { element, find } from './dom.js';
 
 const CALLSIGN_WORDS = [
@@ -19,10 +20,12 @@ export class ModelPanel {
     }
   }
 
-  show(model: string): void {
-    find('#about').hidden = false;
-    find('#model').textContent = model;
-    find('#vocabulary').hidden = model !== 'callsign';
+  show({ name, runtime, languages }: Model): void {
+    find('#model-panel').hidden = false;
+    find('#model').textContent = name;
+    find('#offline').hidden = runtime !== 'offline';
+    find('#languages').textContent = languages.length > 1 ? `It knows ${languages.length} languages.` : '';
+    find('#vocabulary').hidden = name !== 'callsign';
   }
 
   mark(heard: readonly Word[]): void {

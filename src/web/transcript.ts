@@ -1,5 +1,5 @@
 import type { Final, Interim, Word } from '../client/types.js';
-import { element, find } from './dom.js';
+import { clock, element, find } from './dom.js';
 
 /** A recording is sent without endpointing, so its turns are found from the words' times. */
 const TURN_GAP_SECONDS = 1;
@@ -11,13 +11,36 @@ export class Transcript {
   readonly #turns = find('#turns');
   #open: HTMLElement | undefined;
   #lastWordEnd = 0;
+  /** Where the current stream's clock starts, in its recording. */
+  #originSeconds = 0;
 
-  get empty(): boolean {
-    return this.#turns.childElementCount === 0;
+  /** The settled words, a line for each turn, under the name of each file. */
+  get text(): string {
+    const lines = [...this.#turns.querySelectorAll('.file, .settled')].map((line) =>
+      line.matches('.file')
+        ? `[${find('.name', line).textContent}: ${find('.outcome', line).textContent}]`
+        : line.textContent,
+    );
+    return `${lines.filter(Boolean).join('\n')}\n`;
   }
 
+  /** Later words begin a new turn. A guess that was never settled goes. */
+  breakTurn(originSeconds = 0): void {
+    if (this.#open) find('.interim', this.#open).textContent = '';
+    if (this.#open && !hasText(this.#open)) this.#open.remove();
+    this.#open = undefined;
+    this.#originSeconds = originSeconds;
+  }
+
+  /** Puts a file's heading below what is there. */
+  append(heading: HTMLElement): void {
+    this.#turns.append(heading);
+    this.#sheet.scrollTop = this.#sheet.scrollHeight;
+  }
+
+  /** The heading of a file that is not over stays, since it shows the progress. */
   clear(): void {
-    this.#turns.replaceChildren();
+    this.#turns.replaceChildren(...this.#turns.querySelectorAll('.file:not([data-over])'));
     this.#open = undefined;
   }
 
@@ -58,8 +81,7 @@ export class Transcript {
 
   #newTurn(startSeconds: number): HTMLElement {
     const turn = find('.turn', document.importNode(find<HTMLTemplateElement>('#turn').content, true));
-    const seconds = Math.floor(startSeconds);
-    find('.time', turn).textContent = `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, '0')}`;
+    find('.time', turn).textContent = clock(this.#originSeconds + startSeconds);
     return this.#turns.appendChild(turn);
   }
 }

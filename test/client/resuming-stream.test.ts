@@ -182,3 +182,26 @@ test('options that could never work are refused at once', () => {
   expect(() => settingsOf({ ...options, encoding: 'opus' as never })).toThrow('only raw audio');
   expect(() => settingsOf({ ...options, sampleRate: 0 })).toThrow('sampleRate');
 });
+
+test('repeats an option for each value of a list, in place of any in the URL', () => {
+  const query = { keyterm: ['a & b', 'Zoë'], redact: ['pci', 'ssn'], replace: [], smart_format: true };
+  const { searchParams } = settingsOf({ url: 'http://stt.test?redact=numbers&tag=x&tag=y', token: 'a', query }).url;
+  expect(['keyterm', 'redact', 'replace', 'smart_format', 'tag'].map((name) => searchParams.getAll(name))).toEqual([
+    ['a & b', 'Zoë'],
+    ['pci', 'ssn'],
+    [],
+    ['true'],
+    ['x', 'y'],
+  ]);
+});
+
+test("gives each final's source, which is the stream when an older gateway names none", async () => {
+  const { stream, sockets, finals } = await start({ token: 'an/imported+key==' });
+  stream.send(seconds(2));
+  sockets[0].message(final(0, 1));
+  const second = JSON.parse(final(1, 2));
+  sockets[0].message(JSON.stringify({ ...second, belay: { ...second.belay, source: 'second-pass' } }));
+  await pass(0);
+  expect(finals().map(({ source }) => source)).toEqual(['stream', 'second-pass']);
+  stream.abort();
+});

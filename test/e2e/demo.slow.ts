@@ -1,118 +1,114 @@
-// The demo page in real Chromium, with a clip as its microphone.
-import { execSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
-import { decodeJwt } from 'jose';
-import { chromium, type Page } from 'playwright-core';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { locateModel } from '../../src/models/locate.js';
 import { Dev } from '../support/dev.js';
-import { startEngine } from '../support/engine.js';
-import { startGateway, token } from '../support/gateway.js';
 import { installed } from '../support/processes.js';
 import { clip } from '../support/speech.js';
+import { button, drop, misfits, open, says, sees, TURNS, threeTurns } from './demo-page.js';
 
-const threeTurns = clip('three-turns');
-const TURNS = threeTurns.phrases.map((phrase) => phrase.text);
-const PATIENCE = { timeout: 90_000 };
-
-async function open(url: string, microphone: 'allowed' | 'refused' = 'allowed') {
-  const browser = await chromium.launch({
-    executablePath: execSync('command -v chromium', { encoding: 'utf8' }).trim(),
-    args: [
-      '--use-fake-device-for-media-stream',
-      `--use-file-for-fake-audio-capture=${threeTurns.path}%noloop`,
-      microphone === 'allowed' ? '--use-fake-ui-for-media-stream' : '--deny-permission-prompts',
-    ],
-  });
-  onTestFinished(() => browser.close());
-  const page = await browser.newPage();
-  page.setDefaultTimeout(PATIENCE.timeout);
-  const faults: string[] = [];
-  page.on('pageerror', (error) => faults.push(error.message));
-  page.on('console', (line) => /Content.Security.Policy/i.test(line.text()) && faults.push(line.text()));
-  page.on('request', (request) => request.url().startsWith(url) || faults.push(request.url()));
-  onTestFinished(() => expect(faults).toEqual([]));
-  await page.goto(url);
-  return page;
-}
-
-const sees = (page: Page, selector: string) => expect.poll(() => page.locator(selector).allTextContents(), PATIENCE);
-
-async function drop(page: Page, name: string, bytes: Buffer) {
-  const dataTransfer = await page.evaluateHandle(
-    ([name, base64]) => {
-      const transfer = new DataTransfer();
-      transfer.items.add(new File([Uint8Array.from(atob(base64), (char) => char.charCodeAt(0))], name));
-      return transfer;
-    },
-    [name, bytes.toString('base64')],
-  );
-  await page.dispatchEvent('#stage', 'drop', { dataTransfer });
-}
+const recording = readFileSync(threeTurns.path);
+const FINISHED = expect.stringMatching(/^Finished, 0:\d\d$/);
 
 describe.skipIf(!installed('chromium'))('the demo page', () => {
   const dev = new Dev();
   beforeAll(() => dev.start());
   afterAll(() => dev.remove());
 
-  test('G1: hears the microphone, by keyboard alone, and loses no word when the gateway is killed and restarted', async () => {
-    const page = await open(dev.url);
+  test('keeps the transcript through a double click on Stop, a new start and a file, until Clear', async () => {
+    const oneTurn = clip('one-turn');
+    const page = await open(dev.url, { hears: oneTurn.path });
     await sees(page, '#model').toEqual(['callsign']);
     expect(await page.locator('#vocabulary li:visible').count()).toBe(42);
-    await page.getByRole('button', { name: 'Start talking' }).press('Enter');
-    await page.locator('.latency:not(:empty)').first().waitFor();
-    expect(await page.locator('#meter span[style]').count()).toBeGreaterThan(0);
+    for (const expected of [[oneTurn.text], [oneTurn.text, oneTurn.text]]) {
+      await button(page, 'Start talking').click();
+      await sees(page, '.settled').toEqual(expected);
+      expect(await page.locator('#meter span[style]').count()).toBeGreaterThan(0);
+      await button(page, 'Stop').dblclick({ delay: 100 });
+      await sees(page, '#state').toEqual(['Ready']);
+    }
+    await drop(page, 'call.wav', recording);
+    await sees(page, '.file .outcome').toEqual([FINISHED]);
+    await sees(page, '.settled').toEqual([oneTurn.text, oneTurn.text, ...TURNS]);
 
-    await dev.process.kill();
-    await sees(page, '#state').toEqual(['Reconnecting']);
-    await sees(page, '#notice').toEqual([expect.stringContaining('Your audio is being kept')]);
-    await dev.start();
-
-    await sees(page, '.turn .words').toEqual(TURNS);
-    await page.keyboard.press('Enter');
-    await sees(page, '#state').toEqual(['Ready']);
-    await sees(page, '.settled').toEqual(TURNS);
-    await sees(page, '.latency').toEqual(TURNS.map(() => expect.stringMatching(/^<?\d+ ms$/)));
-    await sees(page, '#notice').toEqual(['']);
+    await page.context().grantPermissions(['clipboard-read', 'clipboard-write']);
+    await button(page, 'Copy').click();
+    await button(page, 'Copied').waitFor();
+    const copied = await page.evaluate(() => navigator.clipboard.readText());
+    const heading = expect.stringContaining('call.wav: Finished');
+    expect(copied.split('\n')).toEqual([oneTurn.text, oneTurn.text, heading, ...TURNS, '']);
+    const [download] = await Promise.all([page.waitForEvent('download'), button(page, 'Save').click()]);
+    expect(readFileSync(await download.path(), 'utf8')).toBe(copied);
+    await button(page, 'Clear').click();
+    await sees(page, '#turns > *').toEqual([]);
   });
 
-  test('explains a refused microphone and a file that is no audio, and then takes a dropped recording', async () => {
-    const page = await open(dev.url, 'refused');
-    await page.setViewportSize({ width: 320, height: 640 });
-    await page.getByRole('button', { name: 'Start talking' }).click();
-    await sees(page, '#notice').toEqual([expect.stringContaining('The microphone is blocked')]);
-    await drop(page, '<b>notes</b>.pdf', Buffer.from('%PDF-1.7'));
-    await sees(page, '#notice').toEqual([expect.stringContaining('cannot read <b>notes</b>.pdf as audio')]);
-    await drop(page, 'call.wav', readFileSync(threeTurns.path));
-    await sees(page, '.settled').toEqual(TURNS);
-    expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(320);
+  test('formats and redacts when its switches are on, and shows how to connect an app', async () => {
+    const page = await open(dev.url);
+    await page.getByLabel('Format numbers').check();
+    await drop(page, 'formatted.wav', recording);
+    await sees(page, '.outcome').toEqual([FINISHED]);
+    expect(await page.textContent('#turns')).toContain('5551');
+    await button(page, 'Clear').click();
+    await page.getByLabel('Redact numbers').check();
+    await drop(page, 'redacted.wav', recording);
+    await sees(page, '.outcome').toEqual([FINISHED]);
+    const redacted = (await page.locator('.settled').allTextContents()).join(' ');
+    expect(redacted).toMatch(/^hello .*\[.+\].* thanks goodbye$/i);
+    expect(redacted).not.toMatch(/five|555/);
+
+    await page.getByText('Connect an app').click();
+    await sees(page, '#connect pre:visible').toEqual([
+      dev.url,
+      'TOKEN=$(belay token --tenant dev)',
+      expect.stringContaining(`${dev.url}/v1/listen`),
+      expect.stringContaining(`listen({ url: '${dev.url}', token })`),
+    ]);
   });
 
-  test('on an ordinary gateway asks for a token, and streams only with a short-lived grant', async () => {
-    const engine = await startEngine();
-    onTestFinished(() => engine.kill());
-    const gateway = await startGateway({ demo: true, pools: { english: { backends: [engine.url] } } });
-    onTestFinished(() => gateway.kill());
-    const page = await open(gateway.url);
-    const paste = async (text: string) => {
-      await page.getByLabel('Paste a token').fill(text);
-      await page.keyboard.press('Enter');
-    };
-
-    await paste(await token('acme', { scopes: ['stt:listen'], ttlSeconds: 86_400 }));
-    await sees(page, '#notice').toEqual([expect.stringContaining('lasts over an hour')]);
-    await paste(await token('acme', { ttlSeconds: 86_400 }));
-    await page.getByRole('button', { name: 'Start talking' }).waitFor();
-    expect(await page.inputValue('#token')).toBe('');
+  test('explains a refused microphone and a file that is no audio, and fits small screens and large text', async () => {
+    const page = await open(dev.url, { microphone: 'refused' });
+    const name = `<b>${'quarterly_review_'.repeat(8)}`;
+    await drop(page, `${name}.wav`, recording);
+    await sees(page, '.outcome').toEqual([FINISHED]);
+    await sees(page, '.file .name').toEqual([`${name}.wav`]);
+    await button(page, 'Start talking').click();
+    await says(page, /^The microphone is blocked/);
+    await drop(page, `${name}.pdf`, Buffer.from('%PDF-1.7'));
+    await says(page, new RegExp(`cannot read ${name}.pdf as audio`));
+    await page.getByText('Connect an app').click();
 
     const devtools = await page.context().newCDPSession(page);
-    const offers: string[] = [];
-    devtools.on('Network.webSocketWillSendHandshakeRequest', ({ request }) => {
-      offers.push(request.headers['Sec-WebSocket-Protocol']);
-    });
-    await devtools.send('Network.enable');
-    await page.setInputFiles('#file', threeTurns.path);
-    await sees(page, '.settled').toEqual(TURNS);
-    const { scope, exp = 0, iat = 0 } = decodeJwt(offers[0].replace('bearer, ', ''));
-    expect([scope, exp - iat]).toEqual(['stt:listen', 900]);
+    for (const standard of [16, 32]) {
+      await devtools.send('Page.setFontSizes', { fontSizes: { standard } });
+      for (const [width, height] of [
+        [320, 568],
+        [667, 375],
+        [1280, 720],
+      ]) {
+        await page.setViewportSize({ width, height });
+        expect(await misfits(page), `${width} x ${height}, with text of ${standard} px`).toEqual([]);
+      }
+    }
+  });
+
+  test('with Whisper, says that it is offline, and transcribes in the chosen language', async () => {
+    const whisper = new Dev(await locateModel('whisper-base'));
+    onTestFinished(() => whisper.remove());
+    await whisper.start();
+    const page = await open(whisper.url);
+    const queries: string[] = [];
+    page.on('websocket', (socket) => queries.push(new URL(socket.url()).search));
+    await page.getByText(/An offline model.*99 languages/s).waitFor();
+    expect(await page.inputValue('#language')).toBe('en');
+    await drop(page, 'call.wav', recording);
+    await sees(page, '.outcome').toEqual([FINISHED]);
+    expect(await page.textContent('#turns')).toMatch(/Hello.*bye/is);
+
+    await page.getByLabel('Redact numbers').check();
+    await page.selectOption('#language', { label: 'Spanish' });
+    expect(await page.getByLabel('Redact numbers').isChecked()).toBe(false);
+    await drop(page, 'word.wav', readFileSync(clip('one-word').path));
+    await sees(page, '.outcome').toEqual([FINISHED, expect.stringContaining('Finished')]);
+    expect(queries.map((query) => new URLSearchParams(query).get('language'))).toEqual(['en', 'es']);
   });
 });

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { belay, freePort, type Process, until } from './processes.js';
 
-/** A real `belay dev` with callsign, apart from any that the user runs. It keeps its port and secret across `start()`. */
+/** A real `belay dev`, apart from any that the user runs. It keeps its port and secret across `start()`. */
 export class Dev {
   /** For scratch files too. */
   readonly folder = mkdtempSync(join(tmpdir(), 'belay-dev-'));
@@ -12,13 +12,15 @@ export class Dev {
   process!: Process;
   port = 0;
 
+  constructor(readonly model = 'callsign') {}
+
   get url() {
     return `http://127.0.0.1:${this.port}`;
   }
 
   async start() {
     this.port ||= await freePort();
-    this.process = belay(['dev', '--model', 'callsign', '--port', String(this.port)], this.env);
+    this.process = belay(['dev', '--model', this.model, '--port', String(this.port)], this.env);
     await until('belay dev to start', () => this.process.stdout.includes(' transcribe ') || !this.process.alive);
     if (!this.process.alive) throw new Error(`belay dev did not start: ${this.process.stderr}`);
   }

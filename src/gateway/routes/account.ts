@@ -26,7 +26,7 @@ export function describeSession({ id, pool, startedAtMs, audioMs }: LiveSession)
 }
 
 /** Each of these reads the tenant from the token alone, so that none can be pointed at another (G10). */
-export function accountRoutes({ tenancy, config }: Services): Route[] {
+export function accountRoutes({ tenancy, pools }: Services): Route[] {
   return [
     route({
       method: 'POST',
@@ -82,13 +82,15 @@ export function accountRoutes({ tenancy, config }: Services): Route[] {
       summary: 'The pools that the tenant may use',
       replies: okJson("In the config's order", modelsReply),
       handle({ principal }) {
-        const stt = Object.entries(config.pools)
-          .map(([name, { aliases, languages = [], sampleRate }], index) => ({
-            name,
-            aliases,
-            languages,
-            sample_rate: sampleRate,
+        const stt = pools.all
+          .map((pool, index) => ({
+            name: pool.name,
+            aliases: pool.config.aliases,
+            languages: pool.languages ?? [],
+            sample_rate: pool.config.sampleRate,
             default: index === 0,
+            runtime: pool.runtime,
+            available: pool.placement('live').candidates.length > 0,
           }))
           .filter(({ name }) => tenancy.rules.mayUse(principal.tenant, name));
         const data = stt.map(({ name }) => ({ id: name, object: 'model', created: 0, owned_by: 'belay' }));

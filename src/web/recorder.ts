@@ -1,0 +1,201 @@
+import { type Access, type Model, RECOGNIZER_AWAY, TokenNeeded } from './access.js';
+import { Attempt } from './attempt.js';
+import { clock, find } from './dom.js';
+import { FileHeading } from './file-heading.js';
+import { KeptAudio } from './kept-audio.js';
+import { Meter } from './meter.js';
+import { type Microphone, openMicrophone } from './microphone.js';
+import type { ModelPanel } from './model-panel.js';
+import type { Options } from './options.js';
+import { decodeRecording } from './recording.js';
+import { askForToken, READY, type Status, showStatus } from './status.js';
+import type { Transcript } from './transcript.js';
+
+export interface Page {
+  readonly access: Access;
+  readonly transcript: Transcript;
+  readonly modelPanel: ModelPanel;
+  readonly options: Options;
+  /** Checks the gateway and the token, and shows the model. */
+  refresh(): Promise<Model>;
+}
+
+/** One use of the microphone, or one file. */
+interface Take {
+  readonly audio: KeptAudio;
+  readonly heading?: FileHeading;
+  /** Only while it records. */
+  microphone?: Microphone | undefined;
+  /** Absent once one has failed, until the visitor tries again. */
+  attempt?: Attempt | undefined;
+  /** Something to say when it is over. */
+  remark?: string;
+}
+
+/** Takes one recording at a time to the transcript. Its audio goes only when it has text, or the visitor says so. */
+export class Recorder {
+  readonly #page: Page;
+  readonly #meter = new Meter(find('#meter'));
+  /** Stands for the wait before a take, so that one which was cancelled can tell. */
+  #preparing: object | undefined;
+  #take: Take | undefined;
+
+  constructor(page: Page) {
+    this.#page = page;
+  }
+
+  get busy(): boolean {
+    return this.#preparing !== undefined || this.#take !== undefined;
+  }
+
+  /** The main button. Once the microphone has stopped it does nothing, so that a second press costs no words. */
+  press(): void {
+    if (!this.busy) void this.#talk();
+    else if (this.#take?.microphone) this.#stopRecording(this.#take);
+    else if (this.#preparing || (this.#take?.heading && this.#take.attempt)) this.discard();
+  }
+
+  async openFile(file: File): Promise<void> {
+    const reading = this.#ready().then(() => decodeRecording(file));
+    const audio = await this.#prepare('Reading the file', reading);
+    if (!audio) return;
+    const heading = new FileHeading(file.name, audio.seconds);
+    this.#page.transcript.append(heading.element);
+    this.#take = { audio, heading };
+    this.retry();
+  }
+
+  /** Sends the kept audio, unless a stream is already at it. */
+  retry(): void {
+    const take = this.#take;
+    if (!take || take.attempt) return;
+    // It goes in bursts, and the waits between them must not pass for the speaker's pauses.
+    const { stream } = this.#begin(take, { endpointing: false });
+    void stream.sendFrom(take.audio.blocks).then(() => stream.close());
+  }
+
+  discard(): void {
+    const take = this.#take;
+    take?.attempt?.stream.abort();
+    take?.heading?.stop();
+    this.#end(take && !take.heading ? `${length(take)} of audio was discarded, with no text.` : '');
+  }
+
+  /** Shows why something failed, and the token's field if that is the way on. */
+  explain(error: Error): void {
+    if (error instanceof TokenNeeded) askForToken(true);
+    showStatus(error.message ? { ...READY, label: 'Stopped', tone: 'trouble', notice: error.message } : READY);
+  }
+
+  async #ready(): Promise<void> {
+    if ((await this.#page.refresh()).available === false) throw new Error(RECOGNIZER_AWAY);
+  }
+
+  /** Undefined if the work failed or was cancelled. */
+  async #prepare<T>(label: string, work: Promise<T>): Promise<T | undefined> {
+    const mine = {};
+    this.#preparing = mine;
+    showStatus({ label, tone: 'idle', button: 'Cancel' });
+    find('#talk').focus();
+    const result = await work.catch((error: Error) => error);
+    if (this.#preparing !== mine) return undefined;
+    this.#preparing = undefined;
+    if (!(result instanceof Error)) return result;
+    this.explain(result);
+    return undefined;
+  }
+
+  async #talk(): Promise<void> {
+    const opening = openMicrophone(() => this.#ready());
+    const microphone = await this.#prepare('Starting', opening);
+    if (!microphone) return opening.then((late) => late.close()).catch(() => {});
+    const take: Take = { audio: new KeptAudio(microphone.sampleRate), microphone };
+    this.#take = take;
+    const { stream } = this.#begin(take, {});
+    const onAudio = (samples: Float32Array): void => {
+      take.audio.add(samples);
+      stream.send(samples);
+      this.#meter.add(samples);
+    };
+    microphone.start(onAudio, () => {
+      take.remark = 'The microphone was disconnected.';
+      this.#stopRecording(take);
+    });
+  }
+
+  #stopRecording(take: Take): void {
+    this.#closeMicrophone(take);
+    take.attempt?.stream.finalize();
+    take.attempt?.stream.close();
+    this.#showProgress(take);
+  }
+
+  #closeMicrophone(take: Take): void {
+    take.microphone?.close();
+    take.microphone = undefined;
+    this.#meter.reset();
+  }
+
+  #begin(take: Take, query: { endpointing?: false }): Attempt {
+    const { access, options, transcript, modelPanel } = this.#page;
+    const attempt = new Attempt(access, take.audio, { ...options.query, ...query });
+    take.attempt = attempt;
+    transcript.breakTurn(take.audio.startSeconds);
+    this.#showProgress(take);
+    const current = (): boolean => this.#take === take;
+    const following = attempt.follow({
+      changed: () => current() && this.#showProgress(take),
+      result(result): void {
+        if (!current()) return;
+        transcript.show(result);
+        if (result.type !== 'final') return;
+        modelPanel.mark(result.words);
+        take.heading?.advance(take.audio.startSeconds, result.words.length > 0);
+      },
+    });
+    following.then(
+      () => current() && this.#finish(take),
+      (error: Error) => current() && this.#fail(take, error),
+    );
+    return attempt;
+  }
+
+  #showProgress(take: Take): void {
+    if (!take.attempt) return;
+    const { connected, trouble } = take.attempt;
+    const finishing = !take.microphone && !take.heading;
+    const button: Status['button'] = finishing ? 'Finishing' : 'Stop';
+    askForToken(trouble instanceof TokenNeeded);
+    if (trouble) {
+      const notice = `${trouble.message} Your audio is being kept, and the page keeps trying.`;
+      const kept = finishing ? 'waiting' : undefined;
+      showStatus({ label: connected ? 'Waiting' : 'Reconnecting', tone: 'trouble', notice, button, kept });
+    } else if (!connected) showStatus({ label: 'Connecting', tone: 'idle', button });
+    else if (finishing) showStatus({ label: 'Finishing', tone: 'idle', button });
+    else showStatus({ label: take.heading ? 'Transcribing' : 'Listening', tone: 'live', button });
+  }
+
+  #fail(take: Take, error: Error): void {
+    take.attempt = undefined;
+    this.#closeMicrophone(take);
+    this.#page.transcript.breakTurn();
+    askForToken(error instanceof TokenNeeded);
+    const stopped = take.heading ? 'The file has stopped' : 'Recording has stopped';
+    const notice = `${error.message} ${stopped}, and the ${length(take)} of audio with no text yet is kept.`;
+    showStatus({ ...READY, label: 'Stopped', tone: 'trouble', notice, kept: 'failed' });
+  }
+
+  #finish(take: Take): void {
+    take.heading?.finish();
+    this.#end(take.remark ?? '');
+  }
+
+  #end(notice: string): void {
+    if (this.#take) this.#closeMicrophone(this.#take);
+    this.#take = this.#preparing = undefined;
+    this.#page.transcript.breakTurn();
+    showStatus({ ...READY, notice });
+  }
+}
+
+const length = ({ audio }: Take): string => clock(Math.ceil(audio.seconds));
