@@ -83,8 +83,8 @@ export class RedisStore implements Store {
     await this.#run('withdraw', { id, tenant: encode(tenant), epoch, slotId });
   }
 
-  async takeSlot(id: string, { candidates, reserve }: SlotRequest): Promise<string | null> {
-    return this.#run('take-slot', { id, candidates, reserve, notAfterMs: this.#deadline() });
+  async takeSlot(id: string, { candidates, reserve, behind }: SlotRequest): Promise<string | null> {
+    return this.#run('take-slot', { id, candidates, reserve, behind, notAfterMs: this.#deadline() });
   }
 
   async renewSlots(slots: readonly HeldSlot[]): Promise<void> {

@@ -71,6 +71,16 @@ function contract(open: (leaseMs: number) => Store) {
     expect(await store.takeSlot('z', { candidates: [], reserve: 0 })).toBeNull();
   });
 
+  test('a free slot is kept for each call that already waits', async () => {
+    const store = open(LONG_MS);
+    const request = { candidates: [{ id: 'ws://a', capacity: 2 }], reserve: 0, behind: 'claims@pool' };
+    await store.renewSlots([{ id: 'waiting', backend: 'claims@pool' }]);
+    expect(await store.admit(admission(request))).toMatchObject({ backend: 'ws://a' });
+    expect(await store.admit(admission(request))).toEqual({ refused: 'capacity' });
+    expect(await store.takeSlot('x', request)).toBeNull();
+    expect(await store.takeSlot('x', { ...request, behind: undefined })).toBe('ws://a');
+  });
+
   test('a repeated call takes nothing more', async () => {
     const store = open(LONG_MS);
     const once = admission({ streams: 1, perMinute: 1 });
