@@ -9,6 +9,7 @@ import { capacity } from './measures/capacity.js';
 import { length, proxy, streams } from './measures/cost.js';
 import { file } from './measures/file.js';
 import { curve, finalize } from './measures/finalize.js';
+import { keys } from './measures/keys.js';
 import { type Measure, Trial } from './measures/measure.js';
 import { text } from './measures/text.js';
 import { endpoint, idle } from './measures/turns.js';
@@ -26,6 +27,7 @@ const MEASURES: Record<string, Measure> = {
   endpoint,
   file,
   uploads,
+  keys,
   'whisper-file': whisperFile,
   'whisper-call': whisperCall,
   text,
