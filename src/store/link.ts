@@ -3,6 +3,7 @@ import { EventEmitter } from 'node:events';
 import { hostname } from 'node:os';
 import type { Logger } from '../telemetry/logger.js';
 import { within } from './deadline.js';
+import { NoticeCopy } from './notice-copy.js';
 import { inParts } from './parts.js';
 import {
   ANSWER_WITHIN_MS,
@@ -37,9 +38,7 @@ export class StoreLink extends EventEmitter<LinkEvents> {
   readonly gateway = `${hostname()}-${randomBytes(4).toString('hex')}`;
   readonly #store: Store;
   readonly #logger: Logger;
-  readonly #notices = new Map<string, Notice>();
-  /** The keys of those that expire, which are few. */
-  readonly #expiring = new Set<string>();
+  readonly #notices = new NoticeCopy();
   /** Notices that the store may have lost, and has not shown since. Null while there is no such doubt. */
   #inDoubt: Map<string, Notice> | null = null;
   readonly #timers: NodeJS.Timeout[] = [];
@@ -99,11 +98,9 @@ export class StoreLink extends EventEmitter<LinkEvents> {
     return this.#informed;
   }
 
-  /** Those whose keys start with `prefix`. It looks at every notice, so it is for lists and not for admissions. */
-  noticesUnder(prefix: string): Notice[] {
-    const found: Notice[] = [];
-    for (const notice of this.#notices.values()) if (notice.key.startsWith(prefix)) found.push(notice);
-    return found;
+  /** `kind` is the start of their keys, such as `revoked:`. */
+  noticesUnder(kind: string): Notice[] {
+    return this.#notices.ofKind(kind);
   }
 
   /** Reads what was published before this call. Polls run one at a time, and callers that come during one share the next. */
@@ -182,18 +179,14 @@ export class StoreLink extends EventEmitter<LinkEvents> {
         this.#logger.warn('Redis has lost its data: restoring leases, keys, revocations and tenant settings');
       const leasesMayHaveLapsed = nowMs - this.#heardAtMs > LEASE_MS - 2 * RENEW_EVERY_MS;
       if (emptied || leasesMayHaveLapsed) this.#settledAtMs = nowMs + RENEW_EVERY_MS;
-      if (emptied || cursor.connection !== this.#cursor.connection) this.#inDoubt = new Map(this.#notices);
+      if (emptied || cursor.connection !== this.#cursor.connection) this.#inDoubt = this.#notices.all();
     }
     this.#cursor = cursor;
     this.#heardAtMs = nowMs;
     this.#gateways = nowMs < this.#settledAtMs ? Math.max(this.#gateways, gateways) : gateways;
 
     for (const { key, atMs } of notices) if (atMs >= (this.#inDoubt?.get(key)?.atMs ?? 0)) this.#inDoubt?.delete(key);
-    const fresh = notices.filter(({ key, atMs }) => atMs > (this.#notices.get(key)?.atMs ?? 0));
-    for (const notice of fresh) {
-      this.#notices.set(notice.key, notice);
-      if (notice.expiresAtMs !== null) this.#expiring.add(notice.key);
-    }
+    const fresh = notices.filter((notice) => this.#notices.take(notice));
     if (fresh.length > 0) this.emit('notices', fresh);
   }
 
@@ -222,13 +215,7 @@ export class StoreLink extends EventEmitter<LinkEvents> {
 
   #renew(): void {
     for (const [call, sinceMs] of this.#owed) if (performance.now() - sinceMs > LEASE_MS) this.#owed.delete(call);
-    const nowMs = Date.now();
-    for (const key of this.#expiring) {
-      const expiresAtMs = this.#notices.get(key)?.expiresAtMs ?? null;
-      if (expiresAtMs !== null && expiresAtMs > nowMs) continue;
-      if (expiresAtMs !== null) this.#notices.delete(key);
-      this.#expiring.delete(key);
-    }
+    this.#notices.sweep(Date.now());
     this.emit('renew');
   }
 }
