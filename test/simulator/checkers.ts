@@ -63,6 +63,12 @@ function lineUp(trace: Trace, fits: Fits) {
     ({ start, end }) =>
       gaps.some((gap) => gap.start < end && start < gap.end) || client.finalizes.some((at) => start < at && at < end),
   );
+  // Two models date words differently, so nothing tells which of two like words lies before a seam between them.
+  const uncounted = speech.words.map(
+    ({ text, start, end }, index) =>
+      text === speech.words[index - 1]?.text &&
+      trace.mixedSeams?.some((at) => at > start - 2 * RATE && at < end + RATE),
+  );
   const seen = new Set<number>();
   let furthest = [0, 0];
   for (const stack = [[0, 0]]; stack.length > 0; ) {
@@ -73,7 +79,8 @@ function lineUp(trace: Trace, fits: Fits) {
     const spoken = speech.words[said];
     const next = delivered[got];
     const text = next && plain(next.word.text);
-    if (excused[said]) stack.push([said + 1, got]);
+    if (excused[said] || uncounted[said]) stack.push([said + 1, got]);
+    if (uncounted[said] && spoken.text === text) stack.push([said, got + 1]);
     if (next && excused[said] && !LATIN.includes(text) && !CHINESE.includes(text)) stack.push([said, got + 1]);
     if (next && spoken?.text === text && fits(spoken, next.final, next.word)) stack.push([said + 1, got + 1]);
   }

@@ -67,7 +67,17 @@ export class FakeGateway {
       if (kind === 'streaming') return this.streaming;
       return new WithFallback(context, this.streaming, { pool, interims, queued: () => false });
     };
-    const recognizers = { recognition, secondPass: secondPass ? { pool, timeoutMs: 1500 } : undefined };
+    const watched = (context) => {
+      const made = recognition(context);
+      const hear = made.hear.bind(made);
+      made.hear = (now) => {
+        const cut = hear(now);
+        if (cut?.origin.anchor && (secondPass || kind === 'fallback')) trace.mixedSeams.push(cut.origin.cut);
+        return cut;
+      };
+      return made;
+    };
+    const recognizers = { recognition: watched, secondPass: secondPass ? { pool, timeoutMs: 1500 } : undefined };
     const detector = scriptedDetector(trace.scenario, clock, update);
     this.session = new Session({ ...options, holdsBack, resume, detector }, ports, recognizers, clock.now);
     this.session.start(clock.now);

@@ -16,6 +16,7 @@ export function simulate(scenario: Scenario): Trace {
     events: [],
     legs: [],
     jobs: [],
+    mixedSeams: [],
     legsOverlapped: false,
     slackMisled: false,
     mostRetained: 0,
