@@ -6,6 +6,7 @@ import { latencyChart } from './chart.js';
 import { markdownTable } from './figures.js';
 import { CORES, pin } from './machine.js';
 import { capacity } from './measures/capacity.js';
+import { commit } from './measures/commit.js';
 import { length, proxy, streams } from './measures/cost.js';
 import { file } from './measures/file.js';
 import { curve, finalize } from './measures/finalize.js';
@@ -18,6 +19,7 @@ import { whisperCall, whisperFile } from './measures/whisper.js';
 
 const MEASURES: Record<string, Measure> = {
   finalize,
+  commit,
   curve,
   capacity,
   proxy,
