@@ -13,6 +13,8 @@ export class ChannelText {
   readonly terms: readonly string[];
   readonly #forced: ForcedOptions;
   readonly #note: RequestNote;
+  /** The text is English, whatever is spoken. */
+  readonly #translated: boolean;
   #asked: TextOptions;
   #language: string | undefined;
 
@@ -20,6 +22,7 @@ export class ChannelText {
     const [only, ...others] = pool.languages ?? [];
     this.#forced = lease.limits.options ?? {};
     this.#note = note;
+    this.#translated = request.task === 'translate';
     this.#asked = request.text ?? {};
     this.#language = request.language ?? (others.length === 0 ? only : undefined);
     const settings = this.#settings();
@@ -45,7 +48,7 @@ export class ChannelText {
   }
 
   #settings(): TextSettings {
-    const settings = textSettings(this.#asked, this.#forced, this.#language);
+    const settings = textSettings(this.#asked, this.#forced, this.#translated ? 'en' : this.#language);
     for (const { option, reason } of settings.unapplied) this.#note.ignore(option, reason);
     return settings;
   }

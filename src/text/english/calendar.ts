@@ -9,6 +9,9 @@ export const BEFORE_DATE = setOf(`on of by until till from since before after is
   monday tuesday wednesday thursday friday saturday sunday`);
 /** After these, "three thirty" is a time. */
 export const BEFORE_TIME = setOf('at until till by around before after');
+/** These have a capital without beginning a sentence. */
+const AFTER_TIME = setOf(`monday tuesday wednesday thursday friday saturday sunday eastern central mountain pacific
+  est cst pst gmt utc`);
 
 const capitalized = (month: string): string => month.charAt(0).toUpperCase() + month.slice(1);
 
@@ -90,5 +93,7 @@ export const timeOfDay: Rule = (tokens, at) => {
 function trailOf(tokens: readonly Token[], end: number): string {
   const { key, trail } = tokens[end - 1] as Token;
   if (!key.includes('.') || !trail.startsWith('.')) return trail;
-  return trail === '.' && !/^\p{Ll}/u.test(tokens[end]?.text ?? '') ? trail : trail.slice(1);
+  const next = tokens[end];
+  const goesOn = next && (/^\p{Ll}/u.test(next.text) || AFTER_TIME.has(next.key) || MONTHS.includes(next.key));
+  return trail === '.' && !goesOn ? trail : trail.slice(1);
 }

@@ -1,5 +1,6 @@
 // Where a number word is not meant as a number, by the words on either side of it.
 import { keyAfter, keyBefore, setOf, type Token } from '../tokens.js';
+import { MONTHS } from './number-words.js';
 
 /** After these, a number names something: "press one", "room three twelve". */
 export const LABELS = setOf(`press dial enter number option extension room gate flight route chapter page step line
@@ -18,6 +19,9 @@ const BEFORE_FRACTION = setOf('a an one');
 /** "First", "second" and "third" are places in an order only before these. */
 const RANKED = setOf(`floor street avenue grade place century quarter edition anniversary birthday amendment
   inning district`);
+
+/** After these, any ordinal is a day. "You may first" is no date. */
+const DATING = new Set(MONTHS.filter((month) => month !== 'may'));
 
 /** Pairs that are no number, or no single one. */
 const SAYINGS = new Set(['fifty fifty', 'twenty four seven', 'cloud nine', 'high five', 'ground zero', 'square one']);
@@ -39,8 +43,10 @@ export function isPronoun(tokens: readonly Token[], at: number): boolean {
 
 /** "Wait a second", "first of all", "a fifth". */
 export function isPlainOrdinal(tokens: readonly Token[], at: number, value: number): boolean {
-  if (RANKED.has(keyAfter(tokens, at + 1))) return false;
-  return value <= 3 || BEFORE_FRACTION.has(keyBefore(tokens, at));
+  const [before, after] = [keyBefore(tokens, at), keyAfter(tokens, at + 1)];
+  const dated = DATING.has(before) || (after === 'of' && MONTHS.includes(keyAfter(tokens, at + 2)));
+  if (RANKED.has(after) || dated) return false;
+  return value <= 3 || BEFORE_FRACTION.has(before);
 }
 
 /** Whether the number words from `at` to `end` are a saying, alone or with the word before them. */
