@@ -16,7 +16,7 @@ const OPTIONS = {
   replace: Array.from({ length: 20 }, (_, index) => `phrase ${index}:other`),
 };
 
-/** Turns of 14 to 20 words, longer than most that a voice agent hears. */
+/** Turns of 15 to 20 words, longer than most that a voice agent hears. */
 const TURNS = [
   [
     'hello i take zarelto every morning and it costs twenty five dollars a month comma is that right question mark',

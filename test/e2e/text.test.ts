@@ -53,10 +53,10 @@ describe.concurrent('text options', () => {
       JSON.stringify({ type: 'Configure', keyterms: Array(201).fill('x'), features: { numerals: true } }),
     );
     await live.send(oneTurn.pcm).finalize();
-    live.socket.send(JSON.stringify({ type: 'Configure', keyterms: ['Hellow'], features: { numerals: true } }));
+    live.socket.send(JSON.stringify({ type: 'Configure', keyterms: ['Helo'], features: { numerals: true } }));
     await live.send(oneTurn.pcm).finish();
     const before = 'hello four seven Tanggo november';
-    expect(live.text).toBe(`${before} ${before} Hellow 4 7 tango november`);
+    expect(live.text).toBe(`${before} ${before} Helo 4 7 tango november`);
     expect(live.messages.filter(({ type }) => type.startsWith('Configure'))).toMatchObject([
       { type: 'ConfigureFailure', description: expect.stringContaining('200') },
       { type: 'ConfigureSuccess' },

@@ -16,6 +16,7 @@ describe('key terms', () => {
     ['C++ (.*)', 'nothing here is a pattern', 'nothing here is a pattern'],
     ['Entera', 'enter a number', 'enter a number'],
     ['Presley', 'press # now', 'press # now'],
+    ['Telnyx', 'on the Linux system', 'on the Linux system'],
     ['Widget', 'two widgets', 'two widgets'],
     ['Tu', 'go to bed', 'go to bed'],
     ['Vitamin B12', 'take vitamin B6', 'take vitamin B6'],

@@ -9,7 +9,7 @@ export const LABELS = setOf(`press dial enter number option extension room gate 
 const BEFORE_PRONOUN = setOf(`the this that no any every some which each another only last next first second other
   a an right wrong good bad new old big little small best same different red blue green black white loved at as
   want wants need needs have has had get got buy bought pick choose take find found make like see try for not on`);
-const AFTER_PRONOUN = setOf(`of another who that which day should must can could would might may never cannot
+const AFTER_PRONOUN = setOf(`of other another who that which day should must can could would might may never cannot
   more thing way moment second sec time by on at in with is was has does i you we they he she else's hand side`);
 const MEASURES = setOf(`minute hour week month year mile kilometer meter inch foot pound kilo gram milligram liter
   degree gigabyte megabyte`);

@@ -144,6 +144,8 @@ const isEverydayPhrase = (heard: readonly Heard[], { words }: Term): boolean =>
 function familiarityOf(heard: readonly Heard[]): keyof typeof NEEDED {
   if (heard.every(({ common }) => common)) return 'common';
   if (heard.every(({ ordinary }) => ordinary)) return heard.length === 1 ? 'ordinaryWord' : 'ordinaryPhrase';
+  // "The Linux" is an article and a name more often than it is "Telnyx".
+  if (heard[0]?.token.key === 'the') return 'ordinaryPhrase';
   return heard[0]?.common || heard.at(-1)?.common ? 'unknownBesideCommon' : 'unknown';
 }
 
