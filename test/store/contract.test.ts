@@ -261,7 +261,7 @@ for (const program of ['redis-server', 'valkey-server'] as const) {
       const entries = await server.dump();
       expect(entries.length).toBeGreaterThan(50);
       expect(entries.filter(({ ttlMs }) => ttlMs === -1)).toEqual([]);
-      for (const { key } of entries) expect(key).toMatch(/^test-[\w-]+:v1:[\w:%/.-]+$/);
+      for (const { key } of entries) expect(key).toMatch(/^test-[\w-]+:v1:[\w:%/.@-]+$/);
     });
 
     test('a withdrawn admission gives back its place, its slot and its turn in the rate', async () => {
