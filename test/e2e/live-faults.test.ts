@@ -90,7 +90,7 @@ describe.concurrent('refusals', () => {
     [402, 'QUOTA_SPENT', () => token('spent')],
     [429, 'STREAM_LIMIT', () => token('none')],
   ] as const)('%i %s', async ([status, code, credential], { expect }) => {
-    const refusal = await gateway.refusal({}, { token: await credential() });
+    const refusal = await gateway.refusal({ model: 'english' }, { token: await credential() });
     expect([refusal.status, refusal.body.err_code]).toEqual([status, code]);
     expect('retry-after' in refusal.headers).toBe(status === 429);
     expect(await gateway.metric('belay_refusals_total', { reason: code })).toBeGreaterThan(0);
