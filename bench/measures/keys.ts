@@ -6,10 +6,10 @@ import { overrideNotices } from '../../src/tenancy/rules.js';
 import { DEFAULT_SCOPES } from '../../src/tenancy/tokens.js';
 import { startEngine } from '../../test/support/engine.js';
 import { startGateway } from '../../test/support/gateway.js';
-import { startRedis } from '../../test/support/redis.js';
+import { type RedisServer, startRedis } from '../../test/support/redis.js';
 import { clip } from '../../test/support/speech.js';
 import { type Figure, percentile, ratios } from '../figures.js';
-import { CORES, pin, pinHelper, residentKiB } from '../machine.js';
+import { CORES, pin, residentKiB } from '../machine.js';
 import type { Measure, Trial } from './measure.js';
 
 interface Size {
@@ -90,14 +90,13 @@ export const keys: Measure = {
       { name: '100,000 keys', keys: 100_000, tenants: 10_000 },
     ];
     const engine = await startEngine();
-    const fleets = await Promise.all(
-      sizes.map(async (size) => {
-        const redis = await startRedis();
-        await fill(redis.url, size);
-        return { ...size, redis, url: redis.url };
-      }),
-    );
-    for (const helper of [engine, ...fleets.map(({ redis }) => redis)]) pinHelper(helper.process.child.pid);
+    const fleets: (Size & { redis: RedisServer; url: string })[] = [];
+    // One at a time: making the keys blocks this process for long enough to time out another connection.
+    for (const size of sizes) {
+      const redis = await startRedis();
+      await fill(redis.url, size);
+      fleets.push({ ...size, redis, url: redis.url });
+    }
     const rounds = await trial.repeat(() => round(trial, engine.url, fleets));
     await Promise.all([engine.kill(), ...fleets.map(({ redis }) => redis.stop())]);
 
