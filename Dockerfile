@@ -19,10 +19,26 @@ RUN npm ci --omit=dev --ignore-scripts \
     else rm -rf node_modules/uWebSockets.js $repack/*/dist $repack/*/docs $repack/*/node_modules; fi \
  && find node_modules -name 'uws_*.node' \
       ! -name "uws_linux_$(node -p '`${process.arch}_${process.versions.modules}`').node" -delete
+# Types, source maps and OpenTelemetry's builds for bundlers are never loaded.
+RUN find node_modules -type f \( -name '*.map' -o -name '*.d.ts' -o -name '*.d.[cm]ts' \) -delete \
+ && rm -rf node_modules/@opentelemetry/*/build/esnext node_modules/@types
 
-FROM ${NODE_IMAGE}
 # ffmpeg decodes uploads. tini passes signals on to commands that do not handle them, and reaps orphans.
-RUN apt-get update && apt-get install -y --no-install-recommends ffmpeg tini && rm -rf /var/lib/apt/lists/*
+FROM ${NODE_IMAGE} AS programs
+COPY docker/collect-ffmpeg.sh /
+RUN /collect-ffmpeg.sh /collected \
+ && apt-get install -y --no-install-recommends tini && cp /usr/bin/tini /collected/usr/local/bin/ \
+ && cp -r /usr/share/doc/tini /collected/usr/share/doc/
+
+FROM ${NODE_IMAGE} AS system
+RUN rm -rf /usr/local/lib/node_modules /usr/local/include /opt/yarn* /usr/local/bin/npm /usr/local/bin/npx \
+      /usr/local/bin/corepack /usr/local/bin/yarn* /usr/share/locale /usr/share/man
+
+# From scratch, because files that a later layer deletes would still be in the image.
+FROM scratch
+COPY --from=system / /
+COPY --from=programs /collected /
+ENV PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 WORKDIR /app
 COPY --from=dependencies /app/node_modules node_modules
 COPY package.json LICENSE ./
@@ -36,7 +52,8 @@ USER 1000:1000
 # npm skips an optional dependency that it cannot fetch, so an install can succeed without either addon.
 RUN node --input-type=module \
       -e "import 'sherpa-onnx-node'; import { loadAddon } from './dist/edge/addon.js'; loadAddon();" \
- && belay --version
+ && belay --version \
+ && ffmpeg -loglevel error -i samples/three-turns.wav -f null - && ffprobe -loglevel error samples/three-turns.wav
 EXPOSE 8080 9090 6006
 ENTRYPOINT ["tini", "--", "belay"]
 CMD ["--help"]

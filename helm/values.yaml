@@ -19,6 +19,12 @@ clusterDomain: cluster.local
 # How long the cluster's DNS may repeat an old answer. A recognizer that is told to stop serves until this has passed.
 dnsCacheSeconds: 30
 
+# For model downloads, files by URL and callbacks. Put an address with a password in a Secret, and use envFrom.
+proxy:
+  http: ""
+  https: ""
+  noProxy: [] # the chart adds the cluster's own names
+
 podSecurityContext:
   runAsUser: 1000
   runAsGroup: 1000
@@ -43,11 +49,14 @@ gateway:
     minReplicas: 2
     maxReplicas: 10
     cpuPercent: 70
+  tlsSecret: "" # a kubernetes.io/tls Secret: the API port then speaks only TLS
+  voiceModel: silero-vad # each pod uses it if it can download it, and logs that it could not. "": never
   env: [] # OTEL_EXPORTER_OTLP_ENDPOINT, for one
+  envFrom: []
   volumes: []
   volumeMounts: []
   # The gateway, each pool and Redis also take podAnnotations, podLabels, nodeSelector, tolerations, affinity and
-  # priorityClassName.
+  # priorityClassName. The gateway and each pool take runtimeClassName and serviceAccountName too.
 # One pool for each model. A pool takes any key of poolDefaults. Set a pool to null to remove it.
 pools:
   default:
@@ -56,18 +65,24 @@ defaultPool: default # serves a `model` that no pool claims
 
 poolDefaults:
   type: engine # engine, sherpa (the stock C++ server) or external
-  model: "" # a name from `belay model list`, or a folder under /models on `modelVolume`
+  model: "" # a name from `belay model list`, hf:OWNER/REPO, or a folder under /models on `modelVolume`
   modelVolume: {} # any volume source. Without one, each pod downloads its model as it starts
   backends: [] # for `type: external`: ws://host:port
   replicas: 2
-  maxActiveConnections: 16 # streams on each pod
+  # maxActiveConnections: streams on each pod. The default is the model's own
+  image: {} # any keys of `image`, for this pool's recognizer
   threads: 1
   args: []
   env: [] # HF_ENDPOINT, for a mirror of the model hub
-  config: {} # the pool's block in the gateway's configuration: aliases, languages, finalize, ...
+  envFrom: []
+  volumes: []
+  volumeMounts: []
+  startupSeconds: 600 # to load the model. Downloading and converting come first, and have no deadline
+  config: {} # the pool's block in the gateway's configuration: aliases, languages, secondPass, ...
   resources:
-    requests: { cpu: "1", memory: 512Mi }
+    requests: { cpu: "1" } # and memory to suit the model, unless you set it
     limits: { memory: 2Gi }
+  pullResources: {} # for downloading and converting the model. Default: `resources`
   autoscaling: # a KEDA ScaledObject
     enabled: false
     prometheusUrl: ""
@@ -93,6 +108,8 @@ networkPolicy:
   enabled: true
   clients: [] # peers that may reach the API. Empty: anyone
   scrapers: [] # peers that may reach the admin port and the engines, whose one port also serves /metrics
+  restrictOutbound: false # true: gateways reach only DNS, the chart's pools and Redis, and `outbound`
+  outbound: [] # egress rules, for config.outbound.allow, issuers, a collector, a proxy, ...
 
 httpRoute:
   enabled: false

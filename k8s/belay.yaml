@@ -133,6 +133,13 @@ data:
     pools:
       "default":
         dns: belay-pool-default.belay.svc.cluster.local:6006
+  with-voice-model.yaml: |
+    session:
+      drainTimeoutMs: 600000
+      voiceModel: silero-vad
+    pools:
+      "default":
+        dns: belay-pool-default.belay.svc.cluster.local:6006
 ---
 # Source: belay/templates/gateway/services.yaml
 apiVersion: v1
@@ -284,6 +291,36 @@ spec:
                     app.kubernetes.io/instance: "belay"
                     app.kubernetes.io/component: gateway
       terminationGracePeriodSeconds: 620
+      initContainers:
+        - name: pull-voice-model
+          image: "belay:0.1.0"
+          imagePullPolicy: IfNotPresent
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          command:
+            - sh
+            - -ec
+            - |
+              file=with-voice-model.yaml
+              if ! timeout 30 belay model pull "$MODEL"; then
+                file=belay.yaml
+                echo "$MODEL could not be downloaded, so this gateway tells speech from noise by energy alone" | tee /dev/termination-log || true
+              fi
+              ln -sfn "/etc/belay/$file" /tmp/belay.yaml
+          env:
+            - { name: MODEL, value: "silero-vad" }
+            - { name: XDG_CACHE_HOME, value: /tmp/cache }
+          resources:
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 250m
+              memory: 256Mi
+          volumeMounts:
+            - { name: tmp, mountPath: /tmp }
       containers:
         - name: gateway
           image: "belay:0.1.0"
@@ -293,7 +330,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-          args: [gateway, --config, /etc/belay/belay.yaml]
+          args: [gateway, --config, /tmp/belay.yaml]
           env:
             - name: BELAY_SECRET
               valueFrom:
@@ -313,6 +350,7 @@ spec:
                   key: REDIS_PASSWORD
             - name: BELAY_REDIS_URL
               value: redis://:$(REDIS_PASSWORD)@belay-redis:6379
+            - { name: XDG_CACHE_HOME, value: /tmp/cache }
           ports:
             - { name: api, containerPort: 8080 }
             - { name: admin, containerPort: 9090 }
@@ -437,7 +475,7 @@ spec:
               memory: 512Mi
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
-            - { name: models, mountPath: /models }
+            - { name: models, mountPath: /models, readOnly: false }
             - { name: tmp, mountPath: /tmp }
       containers:
         - name: engine
@@ -452,7 +490,6 @@ spec:
             - engine
             - --model=$(MODEL)
             - --host=0.0.0.0
-            - --max-active-connections=16
             - --threads=1
           env:
             - { name: MODEL, value: "kroko-en" }
@@ -460,7 +497,7 @@ spec:
           startupProbe:
             httpGet: { path: /readyz, port: stream }
             periodSeconds: 2
-            failureThreshold: 150
+            failureThreshold: 300
           readinessProbe:
             httpGet: { path: /readyz, port: stream }
             periodSeconds: 5

@@ -53,7 +53,7 @@ securityContext: {{- mergeOverwrite $restricted ($.Values.podSecurityContext | d
 {{- with $.Values.imagePullSecrets }}
 imagePullSecrets: {{- toYaml . | nindent 2 }}
 {{- end }}
-{{- with pick (last .) "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+{{- with pick (last .) "nodeSelector" "tolerations" "affinity" "priorityClassName" "runtimeClassName" "serviceAccountName" }}
 {{ toYaml . }}
 {{- end }}
 {{- end }}
@@ -123,6 +123,31 @@ spec:
       key: {{ last . }}
 {{- end }}
 
+{{/* Variables for a container that calls out. */}}
+{{- define "belay.proxyEnv" -}}
+{{- with .Values.proxy }}
+{{- with .http }}
+- { name: HTTP_PROXY, value: {{ quote . }} }
+{{- end }}
+{{- with .https }}
+- { name: HTTPS_PROXY, value: {{ quote . }} }
+{{- end }}
+{{- if or .http .https .noProxy }}
+{{- $own := list "localhost" "127.0.0.1" ".svc" (printf ".%s" $.Values.clusterDomain) }}
+- { name: NO_PROXY, value: {{ concat $own (.noProxy | default list) | join "," | quote }} }
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "belay.scheme" -}}
+{{- if .Values.gateway.tlsSecret }}https{{ else }}http{{ end -}}
+{{- end }}
+
+{{/* The voice model that gateways try to download. One that `config` names is required instead, so this is empty. */}}
+{{- define "belay.voiceModel" -}}
+{{- if not (get (.Values.config.session | default dict) "voiceModel") }}{{ .Values.gateway.voiceModel }}{{ end -}}
+{{- end }}
+
 {{/* A pod that goes moves its sessions, and a new one gets only new sessions: so shrink late and one at a time. */}}
 {{- define "belay.scaleDown" -}}
 scaleDown:
@@ -134,27 +159,44 @@ scaleDown:
 {{/* Every pool with its defaults filled in, as YAML. */}}
 {{- define "belay.pools" -}}
 {{- $pools := dict -}}
+{{- $catalogue := .Files.Get "models.json" | fromJson -}}
 {{- range $name, $pool := .Values.pools -}}
 {{- if not (kindIs "invalid" $pool) -}}
 {{- $filled := mergeOverwrite (deepCopy $.Values.poolDefaults) (deepCopy $pool) -}}
 {{- /* A volume has one source, so a pool's own replaces the default. */ -}}
 {{- if hasKey $pool "modelVolume" }}{{ $_ := set $filled "modelVolume" $pool.modelVolume }}{{ end -}}
+{{- $known := get $catalogue $filled.model | default dict -}}
+{{- /* Empty where only the recognizer can tell, as for a folder. */ -}}
+{{- $runtime := $filled.config.runtime | default $known.runtime | default (ternary "offline" "" (hasPrefix "hf:" $filled.model)) -}}
+{{- $_ := merge $filled (dict "runtime" $runtime "streamLimit" ($known.streamLimit | default (ternary 2 16 (eq $runtime "offline")))) -}}
+{{- with ($filled.resources).requests -}}
+{{- /* A limit of the user's own might be below what the model would ask for. */ -}}
+{{- $_ := merge . (dict "memory" (ternary $known.memory "" (eq (toString (($filled.resources).limits).memory) "2Gi") | default "512Mi")) -}}
+{{- end -}}
 {{- $_ := set $pools $name $filled -}}
 {{- end -}}
 {{- end -}}
 {{- toYaml $pools -}}
 {{- end }}
 
-{{/* The gateway's configuration file. */}}
+{{/* The gateway's configuration file. Takes (list $ session), with any settings to add to that section. */}}
 {{- define "belay.config" -}}
-{{- $session := dict "drainTimeoutMs" (mul .Values.gateway.drainSeconds 1000) -}}
-{{- $pools := include "belay.pools" . | fromYaml -}}
-{{ merge (dict "session" $session) (deepCopy .Values.config) | toYaml }}
+{{- $ := first . -}}
+{{- $own := dict "session" (merge (dict "drainTimeoutMs" (mul $.Values.gateway.drainSeconds 1000)) (last .)) -}}
+{{- if $.Values.gateway.tlsSecret -}}
+{{- $_ := set $own "listen" (dict "tls" (dict "certFile" "/etc/belay-tls/tls.crt" "keyFile" "/etc/belay-tls/tls.key")) -}}
+{{- end -}}
+{{- $pools := include "belay.pools" $ | fromYaml -}}
+{{ merge $own (deepCopy $.Values.config) | toYaml }}
 pools:
   {{- /* The gateway takes the first pool as its default, and toYaml would sort them. */}}
-  {{- range $name := prepend (keys $pools | sortAlpha) .Values.defaultPool | uniq }}
+  {{- range $name := prepend (keys $pools | sortAlpha) $.Values.defaultPool | uniq }}
   {{- $pool := get $pools $name }}
   {{- $block := deepCopy $pool.config }}
+  {{- /* The gateway reads this file through a link, and would look for a relative path beside that. */}}
+  {{- with $block.canary }}
+  {{- if and .clip (not (isAbs .clip)) }}{{ $_ := set . "clip" (printf "/etc/belay/%s" .clip | clean) }}{{ end }}
+  {{- end }}
   {{- if eq $pool.type "external" }}
   {{- $_ := set $block "backends" $pool.backends }}
   {{- else }}
@@ -163,7 +205,10 @@ pools:
   {{- end }}
   {{- /* An engine announces its own limit, which keeps old and new pods right while a change to it rolls out. */}}
   {{- if ne $pool.type "engine" }}
-  {{- $_ := set $block "maxActiveConnections" $pool.maxActiveConnections }}
+  {{- $_ := set $block "maxActiveConnections" ($pool.maxActiveConnections | default $pool.streamLimit) }}
+  {{- end }}
+  {{- if and (eq $pool.type "sherpa") (eq $pool.runtime "offline") }}
+  {{- $_ := set $block "runtime" "offline" }}
   {{- end }}
   {{ quote $name }}: {{- toYaml $block | nindent 4 }}
   {{- end }}

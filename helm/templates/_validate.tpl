@@ -27,8 +27,23 @@
   {{- fail (printf "pools.%s.model is a folder, but there is no modelVolume to hold it" $name) -}}
   {{- end -}}
 {{- end -}}
-{{- if and (eq $pool.type "sherpa") (not (and $pool.config.chunkMs $pool.config.windowMs)) -}}
-{{- fail (printf "pools.%s runs stock servers, which do not announce their timing: set config.chunkMs and config.windowMs (`belay doctor` measures them)" $name) -}}
+{{- range $link, $target := pick $pool.config "secondPass" "fallback" "files" -}}
+  {{- $other := get $pools (toString $target) -}}
+  {{- if or (not $other) (eq (toString $target) $name) -}}
+  {{- fail (printf "pools.%s.config.%s is %q: name another of the pools, one with an offline model" $name $link (toString $target)) -}}
+  {{- end -}}
+  {{- if or (eq $other.runtime "streaming") (and (not $other.runtime) (or (eq $other.type "sherpa") (eq $other.model "callsign"))) -}}
+  {{- fail (printf "pools.%s.config.%s is %q, a streaming pool: give that an offline model, or config.runtime: offline" $name $link $target) -}}
+  {{- end -}}
+  {{- if and (ne $link "files") (eq $pool.runtime "offline") -}}
+  {{- fail (printf "pools.%s is offline, and only a streaming pool can have a %s" $name $link) -}}
+  {{- end -}}
+{{- end -}}
+{{- if and (eq $pool.type "external") $.Values.networkPolicy.restrictOutbound (not $.Values.networkPolicy.outbound) -}}
+{{- fail (printf "the NetworkPolicy would keep gateways from pools.%s: add a rule to networkPolicy.outbound" $name) -}}
+{{- end -}}
+{{- if and (eq $pool.type "sherpa") (ne $pool.runtime "offline") (not (and $pool.config.chunkMs $pool.config.windowMs)) -}}
+{{- fail (printf "pools.%s runs stock servers, which do not announce their timing: set config.chunkMs and config.windowMs (`belay doctor` measures them), or config.runtime: offline" $name) -}}
 {{- end -}}
 {{- if $pool.autoscaling.enabled -}}
   {{- if not $pool.autoscaling.prometheusUrl -}}
@@ -54,6 +69,14 @@
 {{- end -}}
 {{- if and (not .Values.redis.enabled) (not .Values.existingSecret) -}}
 {{- fail "redis.enabled is false: set existingSecret to a Secret with BELAY_SECRET and BELAY_REDIS_URL" -}}
+{{- end -}}
+{{- with .Values.networkPolicy -}}
+{{- if and (or .outbound .restrictOutbound) (not (and .enabled .restrictOutbound)) -}}
+{{- fail "networkPolicy.outbound and restrictOutbound do nothing unless both enabled and restrictOutbound are true" -}}
+{{- end -}}
+{{- if and .restrictOutbound (not .outbound) (or (not $.Values.redis.enabled) ($.Values.config.outbound).allow ($.Values.config.auth).issuers) -}}
+{{- fail "the NetworkPolicy would keep gateways from your Redis, issuers or config.outbound.allow: add rules to networkPolicy.outbound" -}}
+{{- end -}}
 {{- end -}}
 {{- if and .Values.httpRoute.enabled (not .Values.httpRoute.parentRefs) -}}
 {{- fail "httpRoute needs parentRefs: name the Gateway that it attaches to" -}}

@@ -5,12 +5,13 @@ import { loadavg } from 'node:os';
 import { Argument, Command } from 'commander';
 import { log, positive, requirePrograms, runScript } from '../../loadtest/script.js';
 import { clip } from '../support/speech.js';
+import { upgradeFromRelease } from './from-release.js';
 import { underLoad } from './load.js';
-import { eventually, type Images, Namespace, replaceImage, splitImage, TIMEOUT } from './namespace.js';
+import { chartArguments, eventually, type Images, Namespace, replaceImage, TIMEOUT } from './namespace.js';
 import { checkMonitoring, startPrometheus } from './prometheus.js';
 
 const SAMPLE = clip('three-turns');
-const STAGES = ['upgrade', 'calm', 'disturbed', 'stock', 'monitoring', 'kustomize'] as const;
+const STAGES = ['from-release', 'upgrade', 'calm', 'disturbed', 'stock', 'monitoring', 'kustomize'] as const;
 type Stage = (typeof STAGES)[number];
 
 const command = new Command('test:cluster')
@@ -18,6 +19,7 @@ const command = new Command('test:cluster')
   .addArgument(new Argument('[stages...]', 'default: all').choices(STAGES))
   .requiredOption('--image <ref>', 'built from Dockerfile')
   .requiredOption('--sherpa-image <ref>', 'built from docker/sherpa.Dockerfile')
+  .option('--released-image <ref>', 'built from the last release, for the stage from-release')
   .option('--redis-image <ref>', 'has redis-server and redis-cli', 'redis:7.2-alpine')
   .option('--k6-image <ref>', 'has k6 and sh', 'grafana/k6:1.2.3')
   .option('--prometheus-image <ref>', 'starts Prometheus', 'prom/prometheus:v3.5.0')
@@ -25,9 +27,14 @@ const command = new Command('test:cluster')
 
 await runScript(command, async () => {
   requirePrograms('kubectl', 'helm');
-  const options = command.opts<Images & { patience: number }>();
+  const options = command.opts<Images & { patience: number; releasedImage?: string }>();
   const wanted = (stage: Stage): boolean => command.args.length === 0 || command.args.includes(stage);
-  if (STAGES.some((stage) => stage !== 'kustomize' && wanted(stage))) {
+  if (wanted('from-release')) {
+    const { releasedImage, patience } = options;
+    assert(releasedImage, 'the stage from-release needs --released-image: give it, or name the other stages');
+    await inNamespace('belay-test', (namespace) => upgradeFromRelease(namespace, options, releasedImage, patience));
+  }
+  if (STAGES.some((stage) => stage !== 'kustomize' && stage !== 'from-release' && wanted(stage))) {
     await inNamespace('belay-test', (namespace) => testChart(namespace, options, options.patience, wanted));
   }
   if (wanted('kustomize')) await inNamespace('belay', (namespace) => testManifests(namespace, options));
@@ -52,11 +59,7 @@ async function testChart(
   patience: number,
   wanted: (stage: Stage) => boolean,
 ): Promise<void> {
-  const chart = ['belay', 'helm', '--wait', TIMEOUT, '--values=test/cluster/values.yaml'];
-  const imageValues = { image: images.image, sherpaImage: images.sherpaImage, 'redis.image': images.redisImage };
-  for (const [key, image] of Object.entries(imageValues)) {
-    chart.push(`--set-json=${key}=${JSON.stringify(splitImage(image))}`);
-  }
+  const chart = chartArguments('helm', images);
   const stage = async (name: Stage, work: () => Promise<unknown>): Promise<void> => {
     if (!wanted(name)) return;
     log(name);

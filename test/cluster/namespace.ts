@@ -22,6 +22,13 @@ export function splitImage(image: string): { repository: string; tag: string } {
   return { repository, tag };
 }
 
+/** What `helm install` and `helm upgrade` take, for the chart in this folder with the test's values. */
+export function chartArguments(folder: string, { image, sherpaImage, redisImage }: Images): string[] {
+  const images = Object.entries({ image, sherpaImage, 'redis.image': redisImage });
+  const flags = images.map(([key, ref]) => `--set-json=${key}=${JSON.stringify(splitImage(ref))}`);
+  return ['belay', folder, '--wait', TIMEOUT, '--values=test/cluster/values.yaml', ...flags];
+}
+
 /** An entry for the `images` of a kustomization. */
 export function replaceImage(name: string, image: string): object {
   const { repository, tag } = splitImage(image);

@@ -4,20 +4,15 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { configSchema } from '../../src/config/schema.js';
+import { chartFacts } from '../../scripts/chart-facts.js';
 import { installed, ROOT } from '../support/processes.js';
-import { CHART, dashboardQueries, render } from './chart.js';
+import { CHART, configOf, dashboardQueries, find, type Objects, render } from './chart.js';
 
 const read = (path: string) => readFileSync(join(ROOT, path), 'utf8');
 const EVERY_PART = parse(read('test/deploy/every-part.yaml'));
 const folder = mkdtempSync(join(tmpdir(), 'belay-chart-'));
 afterAll(() => rmSync(folder, { recursive: true }));
 
-type Objects = ReturnType<typeof render>;
-const find = (objects: Objects, kind: string, name: string) =>
-  objects.find((object) => object.kind === kind && object.metadata.name === name);
-const configOf = (objects: Objects) =>
-  configSchema.parse(parse(find(objects, 'ConfigMap', 'belay-gateway').data['belay.yaml']));
 const podsOf = (objects: Objects) =>
   objects.flatMap((object) => (object.kind === 'Pod' ? object : (object.spec?.template ?? [])));
 
@@ -55,14 +50,8 @@ describe.skipIf(!installed('helm'))('the chart', () => {
     expect(limits.tenants.acme?.audioSecondsPerMonth).toBe(36_000_000);
   });
 
-  test("lets through every key of the gateway's schema that it does not set itself", () => {
-    const schema = JSON.parse(read('helm/values.schema.json'));
-    const sections = Object.keys(schema.properties.config.properties);
-    expect([...sections, 'listen', 'admin', 'pools'].sort()).toEqual(Object.keys(configSchema.shape).sort());
-    const poolKeys = schema.definitions.pool.properties.config.propertyNames.enum;
-    expect([...poolKeys, 'backends', 'dns', 'maxActiveConnections'].sort()).toEqual(
-      Object.keys(configSchema.shape.pools.valueType.shape).sort(),
-    );
+  test("knows the gateway's keys and the catalogue as they are now: if not, run `npm run k8s`", () => {
+    for (const [path, content] of Object.entries(chartFacts())) expect(JSON.parse(read(path))).toEqual(content);
   });
 
   test.each(['helm-values', 'scaling', 'ingress'])('takes every example in docs/%s.md', (page) => {
@@ -222,6 +211,15 @@ describe.skipIf(!installed('helm'))('the chart', () => {
     [{ config: { listen: { port: 80 } } }, 'listen'],
     [{ config: { redis: { url: 'redis://elsewhere' } } }, 'url'],
     [{ config: { session: { drainTimeoutMs: 1 } } }, 'set gateway.drainSeconds'],
+    [{ config: { session: { endpointngMs: 400 } } }, 'endpointngMs'],
+    [{ config: { limits: { tenants: { acme: { options: { redcat: 'pci' } } } } } }, 'redcat'],
+    [{ config: { auth: { issuers: [{ jwksURL: 'https://id.example.com' }] } } }, 'jwksURL'],
+    [pool({ config: { canary: { clips: 'a.wav' } } }), 'clips'],
+    [pool({ config: { secondPass: 'missing' } }), 'name another of the pools'],
+    [{ pools: { default: { config: { files: 'b' } }, b: { model: 'seda-tr' } } }, 'a streaming pool'],
+    [{ pools: { a: { model: 'parakeet', config: { fallback: 'b' } }, b: { model: 'parakeet' } } }, 'is offline'],
+    [{ networkPolicy: { outbound: [{}] } }, 'do nothing unless'],
+    [{ networkPolicy: { restrictOutbound: true }, redis: { enabled: false }, existingSecret: 'a' }, 'your Redis'],
     [{ defaultPool: 'missing' }, 'not in pools'],
     [{ pools: { default: null } }, 'not in pools'],
     [{ pools: { second: { replicas: 1 } } }, 'pools.second has no model'],

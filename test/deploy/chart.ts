@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
-import { parseAllDocuments } from 'yaml';
+import { parse, parseAllDocuments } from 'yaml';
+import { configSchema } from '../../src/config/schema.js';
 import { ROOT } from '../support/processes.js';
 
 export const CHART = `${ROOT}helm`;
@@ -14,6 +15,14 @@ export function render(values: object = {}, { release = 'belay', namespace = 'st
     return document.toJS() ?? [];
   });
 }
+
+export type Objects = ReturnType<typeof render>;
+
+export const find = (objects: Objects, kind: string, name: string) =>
+  objects.find((object) => object.kind === kind && object.metadata.name === name);
+
+export const configOf = (objects: Objects, file = 'belay.yaml') =>
+  configSchema.parse(parse(find(objects, 'ConfigMap', 'belay-gateway').data[file]));
 
 export function dashboardQueries(variables: Record<string, string>): string[] {
   const panels: { targets?: { expr: string }[] }[] = JSON.parse(readFileSync(`${CHART}/dashboard.json`, 'utf8')).panels;

@@ -1,5 +1,6 @@
 {{- include "belay.validate" . -}}
 {{- $gateway := .Values.gateway -}}
+{{- $voiceModel := include "belay.voiceModel" . -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "belay.metadata" (list . "gateway") | nindent 2 }}
@@ -9,7 +10,7 @@ spec:
     metadata:
       labels: {{- include "belay.podLabels" (list . "gateway" $gateway) | nindent 8 }}
       annotations:
-        checksum/config: {{ include "belay.config" . | sha256sum }}
+        checksum/config: {{ include "belay.config" (list . dict) | sha256sum }}
         {{- with $gateway.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
       {{- include "belay.pod" (list . $gateway) | nindent 6 }}
@@ -17,10 +18,38 @@ spec:
       {{- /* The sleep, the drain, four finalize timeouts for the last words, and 9 s for usage and spans. */}}
       {{- $lastWords := dig "session" "finalizeTimeoutMs" 0 .Values.config | default 1500 | mulf 0.004 | ceil }}
       terminationGracePeriodSeconds: {{ add $gateway.preStopSeconds $gateway.drainSeconds $lastWords 9 }}
+      {{- if $voiceModel }}
+      {{- /* A voice model that is named and missing stops a gateway, so this chooses between two configurations. */}}
+      initContainers:
+        - name: pull-voice-model
+          {{- include "belay.container" (list . .Values.image) | nindent 10 }}
+          command:
+            - sh
+            - -ec
+            - |
+              file=with-voice-model.yaml
+              if ! timeout 30 belay model pull "$MODEL"; then
+                file=belay.yaml
+                echo "$MODEL could not be downloaded, so this gateway tells speech from noise by energy alone" | tee /dev/termination-log || true
+              fi
+              ln -sfn "/etc/belay/$file" /tmp/belay.yaml
+          env:
+            - { name: MODEL, value: {{ quote $voiceModel }} }
+            - { name: XDG_CACHE_HOME, value: /tmp/cache }
+            {{- include "belay.proxyEnv" . | nindent 12 }}
+            {{- with $gateway.env }}{{ toYaml . | nindent 12 }}{{ end }}
+          {{- with $gateway.envFrom }}
+          envFrom: {{- toYaml . | nindent 12 }}
+          {{- end }}
+          resources: {{- toYaml $gateway.resources | nindent 12 }}
+          volumeMounts:
+            - { name: tmp, mountPath: /tmp }
+            {{- with $gateway.volumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
+      {{- end }}
       containers:
         - name: gateway
           {{- include "belay.container" (list . .Values.image) | nindent 10 }}
-          args: [gateway, --config, /etc/belay/belay.yaml]
+          args: [gateway, --config, {{ ternary "/etc/belay" "/tmp" (empty $voiceModel) }}/belay.yaml]
           env:
             {{- include "belay.secretEnv" (list . "BELAY_SECRET") | nindent 12 }}
             {{- include "belay.secretEnv" (list . "BELAY_SECRET_PREVIOUS") | nindent 12 }}
@@ -32,7 +61,12 @@ spec:
             {{- else }}
             {{- include "belay.secretEnv" (list . "BELAY_REDIS_URL") | nindent 12 }}
             {{- end }}
+            - { name: XDG_CACHE_HOME, value: /tmp/cache }
+            {{- include "belay.proxyEnv" . | nindent 12 }}
             {{- with $gateway.env }}{{ toYaml . | nindent 12 }}{{ end }}
+          {{- with $gateway.envFrom }}
+          envFrom: {{- toYaml . | nindent 12 }}
+          {{- end }}
           ports:
             - { name: api, containerPort: 8080 }
             - { name: admin, containerPort: 9090 }
@@ -55,6 +89,9 @@ spec:
           resources: {{- toYaml $gateway.resources | nindent 12 }}
           volumeMounts:
             - { name: config, mountPath: /etc/belay, readOnly: true }
+            {{- if $gateway.tlsSecret }}
+            - { name: belay-tls, mountPath: /etc/belay-tls, readOnly: true }
+            {{- end }}
             - { name: tmp, mountPath: /tmp }
             {{- with $gateway.volumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
@@ -63,6 +100,10 @@ spec:
             name: {{ include "belay.name" . }}-gateway
         - name: tmp
           emptyDir: {}
+        {{- with $gateway.tlsSecret }}
+        - name: belay-tls
+          secret: { secretName: {{ quote . }} }
+        {{- end }}
         {{- with $gateway.volumes }}{{ toYaml . | nindent 8 }}{{ end }}
 ---
 {{ include "belay.disruptionBudget" (list . "gateway") }}

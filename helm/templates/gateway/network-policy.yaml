@@ -6,7 +6,7 @@ metadata: {{- include "belay.metadata" (list $ "gateway") | nindent 2 }}
 spec:
   podSelector:
     matchLabels: {{- include "belay.selector" (list $ "gateway") | nindent 6 }}
-  policyTypes: [Ingress]
+  policyTypes: [Ingress{{ if .restrictOutbound }}, Egress{{ end }}]
   ingress:
     - ports: [{ port: 8080 }]
       {{- with .clients }}
@@ -19,5 +19,17 @@ spec:
     - ports: [{ port: 9090 }]
       from: {{- toYaml . | nindent 8 }}
     {{- end }}
+  {{- if .restrictOutbound }}
+  egress:
+    {{- /* To any address, since a node's own DNS cache is no pod. */}}
+    - ports: [{ port: 53, protocol: UDP }, { port: 53, protocol: TCP }]
+    - ports: [{ port: 6006 }, { port: 6379 }]
+      to:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: belay
+              app.kubernetes.io/instance: {{ quote $.Release.Name }}
+    {{- with .outbound }}{{ toYaml . | nindent 4 }}{{ end }}
+  {{- end }}
 {{- end }}
 {{- end }}

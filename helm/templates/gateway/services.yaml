@@ -11,7 +11,7 @@ spec:
   type: {{ .Values.gateway.service.type }}
   selector: {{- include "belay.selector" (list . "gateway") | nindent 4 }}
   ports:
-    - { name: api, port: {{ .Values.gateway.service.port }}, targetPort: api }
+    - { name: api, port: {{ .Values.gateway.service.port }}, targetPort: api{{ if .Values.gateway.tlsSecret }}, appProtocol: https{{ end }} }
 ---
 {{- /* A Service of its own, so that a LoadBalancer never exposes the admin port. */}}
 apiVersion: v1

@@ -3,6 +3,10 @@
 {{- $component := printf "pool-%s" $name }}
 {{- $stock := eq $pool.type "sherpa" }}
 {{- $pulled := not (hasPrefix "/" $pool.model) }}
+{{- $image := merge (deepCopy ($pool.image | default dict)) (ternary $.Values.sherpaImage $.Values.image $stock) }}
+{{- /* A folder may hold a checkpoint, which is converted beside it in the pod, since its volume may be read-only. */}}
+{{- $cache := ternary "/models" "/tmp/cache" $pulled }}
+{{- $startupTries := div (add1 ($pool.startupSeconds | default 600)) 2 }}
 {{- /*
   Gateways find pods by DNS, so one that is told to stop serves on until every gateway has seen it go and its
   successor come. An engine then drains by itself. A stock server dies at SIGTERM, so its sleep covers the move too.
@@ -24,10 +28,9 @@ spec:
       {{- include "belay.pod" (list $ $pool) | nindent 6 }}
       {{- include "belay.spread" (list $ $component $pool) | nindent 6 }}
       terminationGracePeriodSeconds: {{ add $sleep (ternary 5 30 $stock) }}
-      {{- if $pulled }}
       initContainers:
         - name: pull-model
-          {{- include "belay.container" (list $ $.Values.image) | nindent 10 }}
+          {{- include "belay.container" (list $ (ternary $.Values.image $image $stock)) | nindent 10 }}
           {{- if $stock }}
           {{- /* The stock image has neither the catalogue nor the model that ships inside Belay's. */}}
           command:
@@ -36,7 +39,7 @@ spec:
             - |
               folder=`belay model pull "$MODEL"`
               case $folder in
-                /models/*) ln -sfn "$folder" /tmp/model ;;
+                /models | /models/* | /tmp/cache/*) ln -sfn "$folder" /tmp/model ;;
                 *) cp -rT "$folder" /tmp/model ;;
               esac
           {{- else }}
@@ -44,20 +47,27 @@ spec:
           {{- end }}
           env:
             - { name: MODEL, value: {{ quote $pool.model }} }
-            - { name: XDG_CACHE_HOME, value: /models }
+            - { name: XDG_CACHE_HOME, value: {{ $cache }} }
+            {{- include "belay.proxyEnv" $ | nindent 12 }}
             {{- with $pool.env }}{{ toYaml . | nindent 12 }}{{ end }}
-          resources: {{- toYaml $pool.resources | nindent 12 }}
+          {{- with $pool.envFrom }}
+          envFrom: {{- toYaml . | nindent 12 }}
+          {{- end }}
+          resources: {{- $pool.pullResources | default $pool.resources | toYaml | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
-            - { name: models, mountPath: /models }
+            - { name: models, mountPath: /models, readOnly: {{ not $pulled }} }
             - { name: tmp, mountPath: /tmp }
-      {{- end }}
+            {{- with $pool.volumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       containers:
         {{- if $stock }}
         - name: sherpa
-          {{- include "belay.container" (list $ $.Values.sherpaImage) | nindent 10 }}
+          {{- include "belay.container" (list $ $image) | nindent 10 }}
           args:
-            - {{ ternary "/tmp/model" $pool.model $pulled | quote }}
+            {{- if eq $pool.runtime "offline" }}
+            - --offline
+            {{- end }}
+            - /tmp/model
             - --num-threads={{ $pool.threads }}
             {{- with $pool.args }}{{ toYaml . | nindent 12 }}{{ end }}
           {{- with $pool.env }}
@@ -67,7 +77,7 @@ spec:
           startupProbe:
             tcpSocket: { port: stream }
             periodSeconds: 2
-            failureThreshold: 150
+            failureThreshold: {{ $startupTries }}
           readinessProbe:
             tcpSocket: { port: stream }
             timeoutSeconds: 3
@@ -77,22 +87,27 @@ spec:
             failureThreshold: 6
         {{- else }}
         - name: engine
-          {{- include "belay.container" (list $ $.Values.image) | nindent 10 }}
+          {{- include "belay.container" (list $ $image) | nindent 10 }}
           args:
             - engine
             - --model=$(MODEL)
             - --host=0.0.0.0
-            - --max-active-connections={{ $pool.maxActiveConnections }}
+            {{- with $pool.maxActiveConnections }}
+            - --max-active-connections={{ . }}
+            {{- end }}
+            {{- if eq (toString $pool.config.runtime) "offline" }}
+            - --runtime=offline
+            {{- end }}
             - --threads={{ $pool.threads }}
             {{- with $pool.args }}{{ toYaml . | nindent 12 }}{{ end }}
           env:
             - { name: MODEL, value: {{ quote $pool.model }} }
-            - { name: XDG_CACHE_HOME, value: /models }
+            - { name: XDG_CACHE_HOME, value: {{ $cache }} }
             {{- with $pool.env }}{{ toYaml . | nindent 12 }}{{ end }}
           startupProbe:
             httpGet: { path: /readyz, port: stream }
             periodSeconds: 2
-            failureThreshold: 150
+            failureThreshold: {{ $startupTries }}
           readinessProbe:
             httpGet: { path: /readyz, port: stream }
             periodSeconds: 5
@@ -102,6 +117,9 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
         {{- end }}
+          {{- with $pool.envFrom }}
+          envFrom: {{- toYaml . | nindent 12 }}
+          {{- end }}
           ports:
             - { name: stream, containerPort: 6006 }
           lifecycle:
@@ -112,11 +130,13 @@ spec:
           volumeMounts:
             - { name: models, mountPath: /models, readOnly: true }
             - { name: tmp, mountPath: /tmp }
+            {{- with $pool.volumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         - name: models
           {{- $pool.modelVolume | default (dict "emptyDir" dict) | toYaml | nindent 10 }}
         - name: tmp
           emptyDir: {}
+        {{- with $pool.volumes }}{{ toYaml . | nindent 8 }}{{ end }}
 ---
 {{ include "belay.disruptionBudget" (list $ $component) }}
 {{- end }}

@@ -39,7 +39,11 @@ spec:
           done
       env:
         - name: URL
-          value: http://{{ include "belay.name" . }}:{{ .Values.gateway.service.port }}
+          value: {{ include "belay.scheme" . }}://{{ include "belay.name" . }}:{{ .Values.gateway.service.port }}
+        {{- if .Values.gateway.tlsSecret }}
+        {{- /* The certificate is for the public name, not the Service's. The token lasts ten minutes. */}}
+        - { name: NODE_TLS_REJECT_UNAUTHORIZED, value: "0" }
+        {{- end }}
         {{- /* NAME:true where the pool serves English, which the sample is in. The others need only answer. */}}
         - { name: POOLS, value: {{ join " " $english | quote }} }
         - { name: EXPECT, value: {{ quote .Values.test.expect }} }

@@ -1,0 +1,11 @@
+import { execFileSync } from 'node:child_process';
+import { ROOT } from '../support/processes.js';
+
+const RELEASE = 'af7ae78';
+
+/** Unpacks the released chart from the repository's history, with the values that it was tested on. */
+export function unpackRelease(folder: string): { chart: string; everyPart: string } {
+  const archive = execFileSync('git', ['archive', RELEASE, 'helm', 'test/deploy/every-part.yaml'], { cwd: ROOT });
+  execFileSync('tar', ['-x', '-C', folder], { input: archive });
+  return { chart: `${folder}/helm`, everyPart: `${folder}/test/deploy/every-part.yaml` };
+}
