@@ -14,6 +14,17 @@ export class Transcript {
   /** Where the current stream's clock starts, in its recording. */
   #originSeconds = 0;
 
+  constructor() {
+    // A notice takes room from the sheet, which must not pass for the reader scrolling back.
+    let lastHeight = 0;
+    new ResizeObserver(() => {
+      const { scrollHeight, scrollTop, clientHeight } = this.#sheet;
+      if (lastHeight > 0 && scrollHeight - scrollTop - lastHeight < FOLLOW_WITHIN_PX)
+        this.#sheet.scrollTop = scrollHeight;
+      lastHeight = clientHeight;
+    }).observe(this.#sheet);
+  }
+
   /** The settled words, a line for each turn, under the name of each file. */
   get text(): string {
     const lines = [...this.#turns.querySelectorAll('.file, .settled')].map((line) =>

@@ -77,15 +77,15 @@ describe.skipIf(!installed('chromium'))('the demo page', () => {
     await says(page, new RegExp(`cannot read ${name}.pdf as audio`));
     await page.getByText('Connect an app').click();
 
-    const devtools = await page.context().newCDPSession(page);
     for (const standard of [16, 32]) {
-      await devtools.send('Page.setFontSizes', { fontSizes: { standard } });
+      await page.evaluate((size) => document.documentElement.style.setProperty('font-size', `${size}px`), standard);
       for (const [width, height] of [
         [320, 568],
         [667, 375],
         [1280, 720],
       ]) {
         await page.setViewportSize({ width, height });
+        expect(await page.evaluate('getComputedStyle(document.body).fontSize')).toBe(`${standard}px`);
         expect(await misfits(page), `${width} x ${height}, with text of ${standard} px`).toEqual([]);
       }
     }
