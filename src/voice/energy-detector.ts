@@ -8,7 +8,7 @@ const HIGH_PASS_HZ = 250;
 const VOICE_HZ = 550;
 
 /** Power, in squared steps of 16 bits, at which there is only rounding and dither. */
-const SILENT_POWER = 0.5;
+export const SILENT_POWER = 0.5;
 /** A shorter run of digital silence is a lost packet, and says nothing about the room. */
 const DROPOUT_FRAMES = 20;
 /** Nothing is `floor` until there has been time to find one. */
@@ -32,12 +32,14 @@ const PEAK_DECAY = 0.977;
 
 /** One band's power against its own floor. */
 class Band {
+  power = 0;
   ratio = 0;
   trend = 1;
   readonly #floor = new NoiseFloor();
 
   measure(power: number, learn: boolean): void {
     if (learn) this.#floor.add(power + SILENT_POWER);
+    this.power = power;
     this.ratio = power / this.#floor.power;
     this.trend += TREND_WEIGHT * (Math.min(this.ratio, TREND_CAP) - this.trend);
   }
@@ -82,6 +84,15 @@ export class EnergyDetector implements ActivityDetector {
     this.frameSamples = Math.round(sampleRate / FRAMES_PER_SECOND);
     this.#highPass = section(HIGH_PASS_HZ, sampleRate);
     this.#bandPass = section(VOICE_HZ, sampleRate);
+  }
+
+  /** Of the frame that was judged last. */
+  get voicePower(): number {
+    return this.#voice.power;
+  }
+
+  get hissPower(): number {
+    return this.#hiss.power;
   }
 
   push(samples: Int16Array, judged: (activity: Activity) => void): void {

@@ -1,0 +1,135 @@
+import type { Activity } from '../contract/activity.js';
+import { OwedFrames } from './owed-frames.js';
+import { type Frame, SecondOpinion } from './second-opinion.js';
+import type { Listener, VoiceModel, VoiceOutcome } from './voice-model.js';
+
+const FRAME_SECONDS = 0.01;
+const MAX_FRAMES_ASKED = 50;
+/** How long a call waits for the model. */
+const LIVE_WAIT_MS = 150;
+/** A file waits much longer, so that its result does not depend on load. So does a call that owes a burst of frames. */
+const PATIENT_WAIT_MS = 5000;
+const BURST_FRAMES = 100;
+
+export interface ReferralOptions {
+  readonly model: VoiceModel;
+  readonly sampleRate: number;
+  readonly frameSamples: number;
+  readonly live: boolean;
+  /** Runs a call that gives late verdicts, and then updates the session. */
+  later(call: () => void): void;
+  give(activity: Activity, power: number): void;
+}
+
+/**
+ * Takes a restless line's frames to the voice model, and gives their verdicts in order. While the model owes an answer
+ * that is late, or has no room, energy's verdicts stand.
+ */
+export class Referral {
+  readonly #options: ReferralOptions;
+  readonly #owed: OwedFrames;
+  #spell: { readonly listener: Listener; readonly opinion: SecondOpinion } | null = null;
+  #state: 'ready' | 'asking' | 'late' = 'ready';
+  #burst = false;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(options: ReferralOptions) {
+    this.#options = options;
+    this.#owed = new OwedFrames(options.frameSamples);
+  }
+
+  /** The model is not listening, and no verdict is owed. */
+  get over(): boolean {
+    return !this.#spell && this.#owed.length === 0;
+  }
+
+  /** Takes a frame of speech that energy is not sure of, and has the model listen to those after it. */
+  begin(power: number): void {
+    const { model, sampleRate, frameSamples, give } = this.#options;
+    const listener = model.listen(sampleRate, frameSamples);
+    this.#spell = listener && { listener, opinion: new SecondOpinion() };
+    if (!listener) model.count('busy', FRAME_SECONDS);
+    give(listener ? 'doubt' : 'speech', power);
+  }
+
+  add(frame: Frame): void {
+    this.#owed.add(frame);
+  }
+
+  /** The audio of the frames that have been added. */
+  hear(samples: Int16Array): void {
+    this.#owed.addAudio(samples);
+    this.#burst ||= this.#owed.length >= BURST_FRAMES;
+    this.#advance();
+  }
+
+  close(): void {
+    clearTimeout(this.#timer);
+    this.#spell?.listener.close();
+    this.#spell = null;
+    this.#state = 'ready';
+  }
+
+  get #patient(): boolean {
+    return this.#burst || !this.#options.live;
+  }
+
+  #advance(): void {
+    for (let frame = this.#owed.first; frame && this.#state !== 'asking'; frame = this.#owed.first) {
+      if (this.#spell && this.#state === 'ready') this.#ask(this.#spell.listener);
+      else {
+        this.#owed.removeFirst();
+        if (!this.#spell && frame.restless && frame.activity === 'speech') this.begin(frame.power);
+        else this.#give(frame.activity, frame, this.#spell && 'late');
+      }
+    }
+    if (this.#owed.length === 0) this.#burst = false;
+  }
+
+  #ask(listener: Listener): void {
+    const { later } = this.#options;
+    const patient = this.#patient;
+    this.#state = 'asking';
+    this.#wait(patient);
+    listener.hear(this.#owed.audio(Math.min(this.#owed.length, MAX_FRAMES_ASKED)), patient, (voiced) => {
+      clearTimeout(this.#timer);
+      later(() => this.#answered(voiced));
+    });
+  }
+
+  #wait(patient: boolean): void {
+    const giveUp = (): void => {
+      if (this.#state !== 'asking' || this.#timer !== timer) return;
+      if (this.#patient && !patient) return this.#wait(true);
+      this.#state = 'late';
+      this.#advance();
+    };
+    // Timers run before input is read, so an answer that came while this process was held up gets its chance first.
+    const timer = setTimeout(
+      () => setImmediate(() => this.#options.later(giveUp)),
+      patient ? PATIENT_WAIT_MS : LIVE_WAIT_MS,
+    );
+    this.#timer = timer;
+  }
+
+  #answered(voiced: Uint8Array | null): void {
+    const inTime = this.#state === 'asking';
+    this.#state = 'ready';
+    if (!voiced) this.close();
+    for (const voice of inTime && voiced ? voiced : []) {
+      const frame = this.#owed.first;
+      if (!frame || !this.#spell?.opinion.needed(frame)) {
+        this.close();
+        break;
+      }
+      this.#owed.removeFirst();
+      this.#give(this.#spell.opinion.judge(frame, voice === 1), frame, 'judged');
+    }
+    this.#advance();
+  }
+
+  #give(activity: Activity, { power }: Frame, outcome: VoiceOutcome | null): void {
+    if (outcome) this.#options.model.count(outcome, FRAME_SECONDS);
+    this.#options.give(activity, power);
+  }
+}

@@ -1,0 +1,24 @@
+// The process that runs Silero for a gateway. See SileroProcess.
+import { Silero } from './silero.js';
+
+export type Request =
+  | { readonly place: number; readonly sampleRate: number; readonly frameSamples: number }
+  | { readonly place: number; readonly samples: Int16Array };
+
+const file = process.argv[2] as string;
+/** Making one holds up every line, so a few are made before the first is served. */
+const places = Array.from({ length: 2 }, () => new Silero(file));
+
+function serve(request: Request): Uint8Array | null {
+  const silero = places[request.place] ?? new Silero(file);
+  places[request.place] = silero;
+  if ('samples' in request) return silero.hear(request.samples);
+  silero.begin(request.sampleRate, request.frameSamples);
+  return null;
+}
+
+// A signal to the whole group must leave this running while the gateway drains.
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => {});
+process.on('disconnect', () => process.exit());
+process.on('message', (requests: Request[]) => process.send?.(requests.map(serve)));
+process.send?.([]);

@@ -1,0 +1,69 @@
+import { SILENT_POWER } from './energy-detector.js';
+
+const BLOCK_FRAMES = 5;
+/** Noise is steady if this many blocks in a row lie within these ratios. The narrower band wavers more. */
+const STEADY_BLOCKS = 5;
+const VOICE_SPREAD = 3;
+const HISS_SPREAD = 1.6;
+/** A block within 6 dB of the steady noise is back at it. */
+const NEAR = 4;
+/** So is one that is 40 dB under the recent peak, which fades by 4 dB a second. */
+const DEEP = 1e-4;
+const PEAK_FADE = 0.955;
+/** Speech on a quiet line comes back to the noise more often than this many blocks, 1.5 s. */
+const RESTLESS_BLOCKS = 30;
+
+/** The least and the most power in a run of blocks. */
+class Spread {
+  #least = 0;
+  #most = 0;
+
+  restart(power: number): void {
+    this.#least = this.#most = power;
+  }
+
+  /** Adds a block, and gives the ratio of the two. */
+  widen(power: number): number {
+    this.#least = Math.min(this.#least, power);
+    this.#most = Math.max(this.#most, power);
+    return this.#most / this.#least;
+  }
+}
+
+/** Tells whether a line keeps falling back to a steady floor. Where it does not, energy cannot tell what is speech. */
+export class Steadiness {
+  readonly #voiceSpread = new Spread();
+  readonly #hissSpread = new Spread();
+  #voice = 0;
+  #hiss = 0;
+  #frames = 0;
+  #steadyBlocks = 0;
+  #noise = 0;
+  #peak = 0;
+  #blocksAway = RESTLESS_BLOCKS;
+
+  get restless(): boolean {
+    return this.#blocksAway >= RESTLESS_BLOCKS;
+  }
+
+  add(voicePower: number, hissPower: number): void {
+    this.#voice += voicePower + SILENT_POWER;
+    this.#hiss += hissPower + SILENT_POWER;
+    if (++this.#frames < BLOCK_FRAMES) return;
+    this.#addBlock(this.#voice, this.#hiss);
+    this.#voice = this.#hiss = this.#frames = 0;
+  }
+
+  #addBlock(voice: number, hiss: number): void {
+    const power = voice + hiss;
+    if (this.#voiceSpread.widen(voice) > VOICE_SPREAD || this.#hissSpread.widen(hiss) > HISS_SPREAD) {
+      this.#voiceSpread.restart(voice);
+      this.#hissSpread.restart(hiss);
+      this.#steadyBlocks = 0;
+    }
+    if (++this.#steadyBlocks >= STEADY_BLOCKS) this.#noise = power;
+    this.#peak = Math.max(this.#peak * PEAK_FADE, power);
+    const back = power < this.#noise * NEAR || power < this.#peak * DEEP;
+    this.#blocksAway = back ? 0 : this.#blocksAway + 1;
+  }
+}
