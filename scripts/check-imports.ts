@@ -22,7 +22,7 @@ const MAY_IMPORT: Readonly<Record<string, readonly string[]>> = {
   store: SETTINGS,
   tenancy: ['protocol', 'outbound', 'store', ...SETTINGS],
   text: ['contract', 'protocol', 'session/events'],
-  voice: ['contract'],
+  voice: ['contract', 'audio/resampler'],
   web: ['client'],
 };
 

@@ -2,30 +2,33 @@ import { basename, resolve } from 'node:path';
 import { CALLSIGN } from '../models/callsign.js';
 import { DEFAULT_MODEL } from '../models/catalogue.js';
 import { HubUnavailable, HubUnreachable } from '../models/hub.js';
-import { isPulled, locateModel } from '../models/locate.js';
+import { isPulled, locateModel, locateVoiceModel } from '../models/locate.js';
 
 /** In order of preference. The bundled model comes after them. */
 const CANDIDATES = [DEFAULT_MODEL, 'whisper-base'];
+
+const VOICE_MODEL = 'silero-vad';
 
 export interface DevModel {
   readonly name: string;
   readonly folder: string;
   /** Why this is not the default model, when none was asked for. */
   readonly why?: string;
+  readonly hubIsDown?: boolean;
 }
 
 /** The model that was asked for, or else the best one that can be had. */
 export async function chooseModel(asked: string | undefined): Promise<DevModel> {
   if (asked !== undefined) return locate(asked);
   const passedOver: string[] = [];
+  let hubIsDown = false;
   const fallBack = (model: DevModel): DevModel => {
     console.error(
       `belay: running ${model === CALLSIGN ? 'the bundled model ' : ''}${model.name} instead of ${DEFAULT_MODEL}`,
     );
-    return { ...model, why: `${passedOver.join(' and ')} could not be downloaded` };
+    return { ...model, why: `${passedOver.join(' and ')} could not be downloaded`, hubIsDown };
   };
 
-  let hubIsDown = false;
   for (const name of CANDIDATES) {
     try {
       // A hub that gave no answer is not waited for a second time.
@@ -41,6 +44,17 @@ export async function chooseModel(asked: string | undefined): Promise<DevModel> 
     passedOver.push(name);
   }
   return fallBack(CALLSIGN);
+}
+
+/** Silero's file if it can be had, and what to tell the user. */
+export async function chooseVoiceModel({ hubIsDown }: DevModel): Promise<{ file?: string; about: string }> {
+  const without = { about: `energy alone, since ${VOICE_MODEL} could not be downloaded` };
+  if (hubIsDown && !isPulled(VOICE_MODEL)) return without;
+  try {
+    return { file: await locateVoiceModel(VOICE_MODEL), about: `energy and ${VOICE_MODEL}` };
+  } catch (error) {
+    return { about: `${without.about}: ${error instanceof HubUnavailable ? error.reason : (error as Error).message}` };
+  }
 }
 
 async function locate(name: string): Promise<DevModel> {

@@ -7,7 +7,7 @@ import { createLogger } from '../telemetry/logger.js';
 import { readSecrets } from '../tenancy/secrets.js';
 import { mintToken } from '../tenancy/tokens.js';
 import { superviseEngine } from './dev-engine.js';
-import { chooseModel } from './dev-model.js';
+import { chooseModel, chooseVoiceModel } from './dev-model.js';
 import { announceDev, makeDevSecret, savedDevSecret } from './dev-state.js';
 import { serve } from './serve.js';
 
@@ -26,12 +26,12 @@ export async function runDev(options: DevOptions): Promise<void> {
   const secret = process.env.BELAY_SECRET || (savedDevSecret() ?? makeDevSecret());
   const secrets = readSecrets({ ...process.env, BELAY_SECRET: secret });
   const model = await chooseModel(options.model);
-  const enginePort = await superviseEngine(model.folder);
+  const [enginePort, voice] = await Promise.all([superviseEngine(model.folder), chooseVoiceModel(model)]);
   const config = configSchema.parse({
     listen: { host: HOST, port: options.port },
     admin: { host: HOST, port: 0 },
     pools: { [POOL_NAME.test(model.name) ? model.name : 'default']: { backends: [`ws://${HOST}:${enginePort}`] } },
-    session: { drainTimeoutMs: 0 },
+    session: { drainTimeoutMs: 0, voiceModel: voice.file },
     demo: true,
   });
   const log = createLogger('gateway', 'silent');
@@ -48,6 +48,7 @@ export async function runDev(options: DevOptions): Promise<void> {
   const lines = [
     'Belay is running. Ctrl-C stops it.\n',
     `  Model      ${model.name}${model.why ? `, since ${model.why}` : ''}`,
+    `  Turns by   ${voice.about}`,
     `  Demo page  ${url}/`,
     `  Live API   ws://${HOST}:${port}/v1/listen`,
     `  Metrics    http://${HOST}:${adminPort}/metrics`,

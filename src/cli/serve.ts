@@ -1,5 +1,8 @@
 import { listen } from '../edge/server.js';
 import { Gateway, type GatewayOptions } from '../gateway/gateway.js';
+import { SileroProcess } from '../voice/silero-process.js';
+
+type ServeOptions = Omit<GatewayOptions, 'voiceModel'>;
 
 export interface Serving {
   readonly port: number;
@@ -9,9 +12,9 @@ export interface Serving {
 }
 
 /** Starts a gateway on its two ports. */
-export async function serve(options: GatewayOptions): Promise<Serving> {
+export async function serve(options: ServeOptions): Promise<Serving> {
   const { config, log } = options;
-  const gateway = await Gateway.start(options);
+  const gateway = await Gateway.start({ ...options, voiceModel: await startVoiceModel(options) });
   const port = listen(config.listen, gateway.sites.public);
   const adminPort = listen(config.admin, gateway.sites.admin);
 
@@ -25,4 +28,16 @@ export async function serve(options: GatewayOptions): Promise<Serving> {
   }).then(() => gateway.drain(hurry.signal));
   log.info({ host: config.listen.host, port, adminPort }, 'listening');
   return { port, adminPort, stopped };
+}
+
+async function startVoiceModel({ config, log }: ServeOptions): Promise<SileroProcess | null> {
+  const name = config.session.voiceModel;
+  if (name === undefined) return null;
+  try {
+    const { locateVoiceModel } = await import('../models/locate.js');
+    const onLost = (): void => log.warn('the voice model stopped, so lines go by energy until it is back');
+    return await SileroProcess.start(await locateVoiceModel(name), onLost);
+  } catch (error) {
+    throw new Error(`session.voiceModel: ${(error as Error).message}`, { cause: error });
+  }
 }

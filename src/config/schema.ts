@@ -64,6 +64,7 @@ const session = z.strictObject({
   finalizeTimeoutMs: duration.default(1500),
   secondPassTimeoutMs: duration.default(1500),
   answerAhead: z.boolean().default(true),
+  voiceModel: z.string().min(1).optional(),
   endpointingMs: duration.default(500),
   minEndpointingMs: duration.default(300),
   idleTimeoutMs: duration.default(10_000),

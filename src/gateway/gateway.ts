@@ -6,6 +6,7 @@ import type { Logger } from '../telemetry/logger.js';
 import { startTelemetry, type Telemetry } from '../telemetry/telemetry.js';
 import type { Secrets } from '../tenancy/secrets.js';
 import { Tenancy } from '../tenancy/tenancy.js';
+import type { SileroProcess } from '../voice/silero-process.js';
 import { withCors } from './http/cors.js';
 import { Router } from './http/router.js';
 import type { Site } from './http/transport.js';
@@ -20,7 +21,7 @@ const DRAIN_POLL_MS = 50;
 const LINGER_MS = 500;
 const FLUSH_WITHIN_MS = 5000;
 
-export type GatewayOptions = Pick<Services, 'config' | 'secrets' | 'log' | 'dev'>;
+export type GatewayOptions = Pick<Services, 'config' | 'secrets' | 'log' | 'dev' | 'voiceModel'>;
 
 /** One gateway, with no port of its own: `edge/` serves its sites. */
 export class Gateway implements Services {
@@ -32,6 +33,7 @@ export class Gateway implements Services {
   readonly tenancy: Tenancy;
   readonly pools: Pools;
   readonly budget: Budget;
+  readonly voiceModel: SileroProcess | null;
   readonly streams = new Set<OpenStream>();
   readonly metrics: GatewayMetrics;
   readonly sites: { readonly public: Site; readonly admin: Site };
@@ -47,11 +49,16 @@ export class Gateway implements Services {
     return gateway;
   }
 
-  private constructor({ config, secrets, log, dev }: GatewayOptions, telemetry: Telemetry, tenancy: Tenancy) {
+  private constructor(
+    { config, secrets, log, dev, voiceModel }: GatewayOptions,
+    telemetry: Telemetry,
+    tenancy: Tenancy,
+  ) {
     this.config = config;
     this.secrets = secrets;
     this.log = log;
     this.dev = dev;
+    this.voiceModel = voiceModel;
     this.telemetry = telemetry;
     this.tenancy = tenancy;
     this.pools = new Pools(config, tenancy.slots, log);

@@ -4,6 +4,7 @@ import type { Logger } from '../telemetry/logger.js';
 import type { Telemetry } from '../telemetry/telemetry.js';
 import type { Secrets } from '../tenancy/secrets.js';
 import type { Tenancy } from '../tenancy/tenancy.js';
+import type { SileroProcess } from '../voice/silero-process.js';
 import type { GatewayMetrics } from './observe/metrics.js';
 import type { Budget } from './streams/budget.js';
 
@@ -26,6 +27,8 @@ export interface Services {
   readonly tenancy: Tenancy;
   readonly pools: Pools;
   readonly budget: Budget;
+  /** Null without `session.voiceModel`. */
+  readonly voiceModel: SileroProcess | null;
   readonly streams: Set<OpenStream>;
   readonly draining: boolean;
 }

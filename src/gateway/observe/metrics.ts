@@ -3,6 +3,7 @@ import type { Pools } from '../../backend/pools.js';
 import type { ErrorCode } from '../../protocol/errors.js';
 import { SECONDS_BUCKETS } from '../../telemetry/telemetry.js';
 import type { Tenancy } from '../../tenancy/tenancy.js';
+import type { SileroProcess } from '../../voice/silero-process.js';
 import type { Budget } from '../streams/budget.js';
 
 type Observe = (value: number, labels?: Attributes) => void;
@@ -12,6 +13,7 @@ interface Measured {
   readonly pools: Pools;
   readonly tenancy: Tenancy;
   readonly budget: Budget;
+  readonly voiceModel: SileroProcess | null;
   readonly streams: ReadonlySet<{ readonly pool: string }>;
   readonly draining: boolean;
 }
@@ -77,6 +79,7 @@ export class GatewayMetrics {
       .addCallback((result) => {
         for (const [tenant, count] of tenancy.previousSecretUses) result.observe(count, { tenant });
       });
+    if (services.voiceModel) this.#watchVoiceModel(services.voiceModel);
     this.#gauge('belay_store_up', '1 while the store answers', (observe) => observe(Number(tenancy.storeReachable)));
     this.#gauge('belay_draining', '1 after SIGTERM', (observe) => observe(Number(services.draining)));
     this.#gauge('belay_buffered_bytes', 'Bytes that count against the budgets', (observe) => observe(budget.bytes));
@@ -85,6 +88,15 @@ export class GatewayMetrics {
 
   refused(reason: ErrorCode): void {
     this.#refusals.add(1, { reason });
+  }
+
+  #watchVoiceModel(model: SileroProcess): void {
+    this.#gauge('belay_voice_lines', 'Channels that the voice model listens to', (observe) => observe(model.lines));
+    this.#meter
+      .createObservableCounter('belay_voice_seconds', { description: 'Audio that needed the voice model, by outcome' })
+      .addCallback((result) => {
+        for (const [outcome, seconds] of Object.entries(model.seconds)) result.observe(seconds, { outcome });
+      });
   }
 
   #histogram(name: string, description: string): Histogram {

@@ -4,9 +4,10 @@ import type { StreamSettings } from '../../dialects/dialect.js';
 import type { SessionEvent } from '../../session/events.js';
 import { Session } from '../../session/session.js';
 import type { Slot } from '../../store/slots.js';
-import { EnergyDetector } from '../../voice/energy-detector.js';
+import { LineDetector } from '../../voice/line-detector.js';
 import type { ChannelObserver } from '../observe/channel-observer.js';
 import type { Observer } from '../observe/observer.js';
+import type { Services } from '../services.js';
 import type { Admitted } from './admitted.js';
 import { Alarm } from './alarm.js';
 import { AudioFlow } from './audio-flow.js';
@@ -28,9 +29,11 @@ export class Channel {
   readonly text: ChannelText;
   readonly #settings: SessionConfig;
   readonly #recognizers: HeldRecognizers;
+  readonly #detector: LineDetector;
   readonly #wake: Alarm;
 
-  constructor(admitted: Admitted, slot: Slot, settings: SessionConfig, observer: Observer, ports: ChannelPorts) {
+  constructor(admitted: Admitted, slot: Slot, services: Services, observer: Observer, ports: ChannelPorts) {
+    const settings = services.config.session;
     const { request, live, pool } = admitted;
     const { sampleRate, finalize, gateSilence } = pool.config;
     const { endpointingMs = settings.endpointingMs, utteranceEndMs = null } = request;
@@ -42,6 +45,7 @@ export class Channel {
     const flow = new AudioFlow(() => this.session.receivedSamples / sampleRate);
     this.#settings = settings;
     this.text = new ChannelText(admitted);
+    this.#detector = new LineDetector({ sampleRate, live, model: services.voiceModel, later: input });
     this.#wake = new Alarm(() => ports.input((now) => this.session.wake(now)));
     this.#recognizers = recognizersFor({ ...admitted, slot }, settings, {
       hotwords: this.text.terms,
@@ -54,7 +58,7 @@ export class Channel {
       {
         ...settings,
         sampleRate,
-        detector: new EnergyDetector(sampleRate),
+        detector: this.#detector,
         live,
         language: request.language,
         endpointingMs: this.#allowed(endpointingMs),
@@ -86,6 +90,7 @@ export class Channel {
   /** Ends at once, with no more events. It resolves when the backends have let go of their slots. */
   release(): Promise<void> {
     this.#wake.cancel();
+    this.#detector.close();
     this.session.dispose();
     return this.#recognizers.release();
   }

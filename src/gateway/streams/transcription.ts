@@ -62,7 +62,7 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     this.#observer = new Observer(services, admitted);
     this.#channels = slots.map(
       (slot, index) =>
-        new Channel(admitted, slot, services.config.session, this.#observer, {
+        new Channel(admitted, slot, services, this.#observer, {
           input: (call) => this.#input(call),
           emit: (event) => this.#write(event, index),
           pingClient: () => this.#client?.ping?.(),

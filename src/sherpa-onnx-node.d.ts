@@ -60,7 +60,28 @@ declare module 'sherpa-onnx-node' {
     getResult(stream: OfflineStream): OfflineResult;
   }
 
+  export interface Vad {
+    acceptWaveform(samples: Float32Array): void;
+    isDetected(): boolean;
+    clear(): void;
+    reset(): void;
+  }
+
+  interface VadConfig {
+    sileroVad: {
+      model: string;
+      threshold: number;
+      windowSize: number;
+      minSpeechDuration: number;
+      minSilenceDuration: number;
+      maxSpeechDuration: number;
+    };
+    sampleRate: number;
+    numThreads: number;
+  }
+
   const sherpa: {
+    Vad: new (config: VadConfig, bufferSeconds: number) => Vad;
     OnlineRecognizer: new (config: OnlineRecognizerConfig) => OnlineRecognizer;
     OfflineRecognizer: new (config: OfflineRecognizerConfig) => OfflineRecognizer;
   };
