@@ -5,9 +5,10 @@ import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { configSchema } from '../src/config/schema.js';
-import { CALLSIGN, type Encoder, startEngine } from '../test/support/engine.js';
-import { type Gateway, startGateway } from '../test/support/gateway.js';
+import { CALLSIGN, type Encoder, type Engine, startEngine } from '../test/support/engine.js';
+import { type ConfigInput, type Gateway, startGateway } from '../test/support/gateway.js';
 import { freePort, Process, until } from '../test/support/processes.js';
+import { SILERO } from '../test/support/voice.js';
 import { dialBelay } from './load/belay-line.js';
 import type { Dial } from './load/line.js';
 import { dialSherpa } from './load/sherpa-line.js';
@@ -21,6 +22,8 @@ const TUNED_FLAGS = [
   '--num-work-threads=1',
   '--max-batch-size=16',
 ];
+
+type SessionInput = ConfigInput['session'];
 
 export interface Running {
   readonly dial: Dial;
@@ -48,11 +51,11 @@ export async function using<R extends Running, T>(
   }
 }
 
-async function gatewayBefore(backend: string): Promise<Gateway> {
+async function gatewayBefore(backend: string, session: SessionInput): Promise<Gateway> {
   const gateway = await startGateway({
     pools: { bench: { backends: [backend] } },
     // All of a run's calls connect before the first speaks.
-    session: { ...configSchema.shape.session.parse({}), idleTimeoutMs: 60_000 },
+    session: { ...configSchema.shape.session.parse({}), idleTimeoutMs: 60_000, ...session },
     limits: { default: { streams: 10_000, streamsPerMinute: 100_000, maxBufferedMiB: 512 } },
   });
   await until('the backend to join its pool', async () => (await gateway.connect()).finish().then(() => true));
@@ -67,12 +70,15 @@ async function listening(server: Process, port: number): Promise<void> {
   }).catch(() => Promise.reject(new Error(`${server.child.spawnfile} did not start: ${server.stderr}`)));
 }
 
-export const belay = (encoder: Encoder): Contender<Running & { gateway: Gateway }> => ({
+export const belay = (
+  encoder: Encoder,
+  session?: SessionInput,
+): Contender<Running & { gateway: Gateway; engine: Engine }> => ({
   name: 'Belay',
   async start() {
     const engine = await startEngine({ encoder, limit: 1000 });
-    const gateway = await gatewayBefore(engine.url);
-    return { dial: dialBelay(gateway), subject: engine.process, others: [gateway.process], gateway };
+    const gateway = await gatewayBefore(engine.url, session);
+    return { dial: dialBelay(gateway), subject: engine.process, others: [gateway.process], gateway, engine };
   },
 });
 
@@ -101,14 +107,17 @@ async function startFreeRecognizer(): Promise<{ recognizer: Process; address: st
   return { recognizer, address: `127.0.0.1:${port}` };
 }
 
-export const gatewayAlone: Contender = {
-  name: 'Belay',
+const gatewayWith = (name: string, session: SessionInput): Contender => ({
+  name,
   async start() {
     const { recognizer, address } = await startFreeRecognizer();
-    const gateway = await gatewayBefore(`ws://${address}`);
+    const gateway = await gatewayBefore(`ws://${address}`, session);
     return { dial: dialBelay(gateway), subject: gateway.process, others: [recognizer] };
   },
-};
+});
+
+export const gatewayAlone = gatewayWith('Belay', {});
+export const gatewayWithSilero = gatewayWith('Belay with Silero', { voiceModel: SILERO });
 
 const nginxConfig = (port: number, upstream: string): string => `
   ${process.getuid?.() === 0 ? 'user root;' : ''}

@@ -17,8 +17,16 @@ const [load = 0, subject = load, helper = load] = allowed;
 /** `subject` runs the process that is measured, alone. With two cores, its helper shares the load generator's. */
 export const CORES = { load, subject, helper };
 
+/** A process and its children, such as a gateway's voice model. */
+const withChildren = (pid: number | undefined): string[] => [
+  `${pid}`,
+  ...(readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').match(/\d+/g) ?? []),
+];
+
 export function pin(pid: number | undefined, core: number): void {
-  execFileSync('taskset', ['--all-tasks', '--cpu-list', '--pid', `${core}`, `${pid}`]);
+  for (const each of pid === process.pid ? [`${pid}`] : withChildren(pid)) {
+    execFileSync('taskset', ['--all-tasks', '--cpu-list', '--pid', `${core}`, each]);
+  }
 }
 
 /** Where it shares the load generator's core it gives way, since real clients do not wait for a server's CPU. */
@@ -27,12 +35,12 @@ export function pinHelper(pid: number | undefined): void {
   if (CORES.helper === CORES.load) execFileSync('chrt', ['--all-tasks', '--idle', '--pid', '0', `${pid}`]);
 }
 
-/** User and kernel time, of all threads. */
+/** User and kernel time, of all threads, and of its children. */
 export function cpuMs({ child: { pid } }: Process): number {
-  const threads = readdirSync(`/proc/${pid}/task`);
-  const nanoseconds = threads.map((id) =>
-    Number.parseInt(readFileSync(`/proc/${pid}/task/${id}/schedstat`, 'utf8'), 10),
+  const threads = withChildren(pid).flatMap((each) =>
+    readdirSync(`/proc/${each}/task`).map((id) => `/proc/${each}/task/${id}`),
   );
+  const nanoseconds = threads.map((thread) => Number.parseInt(readFileSync(`${thread}/schedstat`, 'utf8'), 10));
   return nanoseconds.reduce((sum, each) => sum + each) / 1e6;
 }
 

@@ -102,3 +102,14 @@ export function monologue(seconds: number): Turn {
   const spoken = Array.from({ length: Math.ceil(frames.length / FRAMES_PER_WORD) }, (_, word) => wordAt(word % words));
   return { frames, text: spoken.join(' ') };
 }
+
+/** A call on a quiet line: 2 s of room noise and then a short turn, over and over, marked for the free recognizer. */
+export function inTurns(seconds: number): Turn {
+  const speech = toFrames(oneTurn.samples.map((sample) => Math.min(sample, MARKER - 1))).slice(roomNoise.length);
+  const words = Math.floor(speech.length / FRAMES_PER_WORD);
+  for (let word = 0; word < words; word++) speech[word * FRAMES_PER_WORD]?.writeInt16LE(MARKER + word, FRAME_SAMPLES);
+  const cycle = [...looped(roomNoise, framesIn(2)), ...fadedOut(speech)];
+  const cycles = Math.ceil(framesIn(seconds) / cycle.length);
+  const spoken = Array.from({ length: cycles * words }, (_, word) => wordAt(word % words));
+  return { frames: looped(cycle, cycles * cycle.length), text: spoken.join(' ') };
+}

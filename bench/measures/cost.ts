@@ -1,9 +1,9 @@
 // What the gateway itself costs, in front of a recognizer that costs nothing.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Contender, gatewayAlone, nginx, using } from '../contenders.js';
+import { type Contender, gatewayAlone, gatewayWithSilero, nginx, using } from '../contenders.js';
 import { type Figure, percentile, ratios } from '../figures.js';
 import { play } from '../load/play.js';
-import { monologue } from '../load/scripts.js';
+import { inTurns, monologue, type Turn } from '../load/scripts.js';
 import { cpuMs, residentKiB } from '../machine.js';
 import type { Measure, Trial } from './measure.js';
 
@@ -17,9 +17,14 @@ interface Cost {
 }
 
 /** Calls start over `rampSeconds`, so that their cuts do not coincide. Cost is read once their code is compiled. */
-function steadyCost(trial: Trial, contender: Contender, streams: number): Promise<Cost> {
+function steadyCost(
+  trial: Trial,
+  contender: Contender,
+  streams: number,
+  speak: (seconds: number) => Turn = monologue,
+): Promise<Cost> {
   const [rampSeconds, warmSeconds, steadySeconds] = trial.short ? [1, 1, 2] : [4, 10, 6];
-  const turn = monologue(warmSeconds + steadySeconds);
+  const turn = speak(warmSeconds + steadySeconds);
   const scripts = Array.from({ length: streams }, (_, i) => ({
     delayMs: (i / streams) * rampSeconds * 1000,
     turns: [turn],
@@ -62,6 +67,35 @@ export const proxy: Measure = {
         { name: 'CPU: nginx', unit: CPU_UNIT, values: cpuOf(theirs) },
         { name: 'CPU: Belay over nginx', unit: '×', values: ratios(cpuOf(ours), cpuOf(theirs)), target: { atMost: 1 } },
         { name: 'Memory for a stream: Belay', unit: 'KiB', values: memoryOf(ours), target: { atMost: 400 } },
+      ],
+    };
+  },
+};
+
+export const quiet: Measure = {
+  about: 'Gateway CPU on quiet lines, with and without Silero, against nginx passing the same frames',
+  needs: ['nginx'],
+  async run(trial) {
+    const cpu = async (contender: Contender): Promise<number> =>
+      (await steadyCost(trial, contender, trial.short ? 50 : 400, inTurns)).cpuMicros;
+    const rounds = await trial.repeat(async () => ({
+      plain: await cpu(gatewayAlone),
+      rival: await cpu(nginx),
+      silero: await cpu(gatewayWithSilero),
+    }));
+    const of = (side: 'plain' | 'rival' | 'silero'): number[] => rounds.map((round) => round[side]);
+    return {
+      figures: [
+        { name: 'CPU: Belay', unit: CPU_UNIT, values: of('plain') },
+        { name: 'CPU: Belay with Silero', unit: CPU_UNIT, values: of('silero') },
+        { name: 'CPU: nginx', unit: CPU_UNIT, values: of('rival') },
+        { name: 'Belay over nginx', unit: '×', values: ratios(of('plain'), of('rival')), target: { atMost: 1.2 } },
+        {
+          name: 'With Silero over without',
+          unit: '×',
+          values: ratios(of('silero'), of('plain')),
+          target: { atMost: 1.33 },
+        },
       ],
     };
   },

@@ -2,6 +2,7 @@ import type { Activity, ActivityDetector } from '../contract/activity.js';
 import { CallerLevel } from './caller-level.js';
 import { EnergyDetector } from './energy-detector.js';
 import { Referral, type ReferralOptions } from './referral.js';
+import { type Frame, needsModel } from './second-opinion.js';
 import { Steadiness } from './steadiness.js';
 import type { VoiceModel } from './voice-model.js';
 
@@ -49,17 +50,18 @@ export class LineDetector implements ActivityDetector {
     const { model } = this.#options;
     this.#framesEnd += this.frameSamples;
     if (model) this.#steadiness.add(voicePower, hissPower);
-    const { restless } = this.#steadiness;
-    if (this.#referral) this.#referral.add({ activity, power, restless });
-    else if (model && restless && activity === 'speech') this.#refer(model, power);
+    const { restless, settled } = this.#steadiness;
+    const frame = { activity, power, restless, settled };
+    if (this.#referral) this.#referral.add(frame);
+    else if (model && needsModel(frame)) this.#refer(model, frame);
     else this.#give(activity, power);
   };
 
   /** The model starts at the next frame, since the start of this one may be gone. */
-  #refer(model: VoiceModel, power: number): void {
+  #refer(model: VoiceModel, frame: Frame): void {
     this.#referral = new Referral({ ...this.#options, model, frameSamples: this.frameSamples, give: this.#give });
     this.#referredFrom = this.#framesEnd;
-    this.#referral.begin(power);
+    this.#referral.begin(frame);
   }
 
   readonly #give = (activity: Activity, power: number): void => {

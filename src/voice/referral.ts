@@ -1,6 +1,6 @@
 import type { Activity } from '../contract/activity.js';
 import { OwedFrames } from './owed-frames.js';
-import { type Frame, SecondOpinion } from './second-opinion.js';
+import { type Frame, needsModel, SecondOpinion } from './second-opinion.js';
 import type { Listener, VoiceModel, VoiceOutcome } from './voice-model.js';
 
 const FRAME_SECONDS = 0.01;
@@ -43,13 +43,14 @@ export class Referral {
     return !this.#spell && this.#owed.length === 0;
   }
 
-  /** Takes a frame of speech that energy is not sure of, and has the model listen to those after it. */
-  begin(power: number): void {
+  /** Takes a frame that needs the model, and has the model listen to those after it. */
+  begin({ activity, power }: Frame): void {
+    const inSpeech = activity === 'speech';
     const { model, sampleRate, frameSamples, give } = this.#options;
     const listener = model.listen(sampleRate, frameSamples);
-    this.#spell = listener && { listener, opinion: new SecondOpinion() };
-    if (!listener) model.count('busy', FRAME_SECONDS);
-    give(listener ? 'doubt' : 'speech', power);
+    this.#spell = listener && { listener, opinion: new SecondOpinion(inSpeech) };
+    if (listener) give(inSpeech ? 'doubt' : 'floor', power);
+    else this.#give(activity, power, 'busy');
   }
 
   add(frame: Frame): void {
@@ -79,8 +80,8 @@ export class Referral {
       if (this.#spell && this.#state === 'ready') this.#ask(this.#spell.listener);
       else {
         this.#owed.removeFirst();
-        if (!this.#spell && frame.restless && frame.activity === 'speech') this.begin(frame.power);
-        else this.#give(frame.activity, frame, this.#spell && 'late');
+        if (!this.#spell && needsModel(frame)) this.begin(frame);
+        else this.#give(frame.activity, frame.power, this.#spell && 'late');
       }
     }
     if (this.#owed.length === 0) this.#burst = false;
@@ -100,8 +101,8 @@ export class Referral {
   #wait(patient: boolean): void {
     const giveUp = (): void => {
       if (this.#state !== 'asking' || this.#timer !== timer) return;
-      if (this.#patient && !patient) return this.#wait(true);
-      this.#state = 'late';
+      if (this.#patient && !patient) this.#wait(true);
+      else this.#state = 'late';
       this.#advance();
     };
     // Timers run before input is read, so an answer that came while this process was held up gets its chance first.
@@ -123,12 +124,12 @@ export class Referral {
         break;
       }
       this.#owed.removeFirst();
-      this.#give(this.#spell.opinion.judge(frame, voice === 1), frame, 'judged');
+      this.#give(this.#spell.opinion.judge(frame, voice === 1), frame.power, 'judged');
     }
     this.#advance();
   }
 
-  #give(activity: Activity, { power }: Frame, outcome: VoiceOutcome | null): void {
+  #give(activity: Activity, power: number, outcome: VoiceOutcome | null): void {
     if (outcome) this.#options.model.count(outcome, FRAME_SECONDS);
     this.#options.give(activity, power);
   }

@@ -1,34 +1,45 @@
 import type { Activity } from '../contract/activity.js';
+import { HUSHED_POWER } from './steadiness.js';
 
 /** Energy's view of 10 ms. */
 export interface Frame {
   readonly activity: Activity;
   readonly power: number;
   readonly restless: boolean;
+  readonly settled: boolean;
 }
 
-/** The model needs this many frames to notice a voice that was there when it began. */
-const WARM_UP_FRAMES = 15;
-/** A word may fade for this long after the model has lost it. */
+/** The model listens for this many frames after the line was last restless. */
+const LINGER_FRAMES = 200;
+/** A word may fade for this long after the model has lost it. A model that has just begun needs as long to find it. */
 const FADE_FRAMES = 15;
 /** The model has overruled energy when it hears no voice in this many frames of energy's speech. */
-const OVERRULED_FRAMES = 15;
-/** It is then kept for so long, 10 s, even if the line looks steady, as music does in a held note. */
-const KEPT_FRAMES = 1000;
+const OVERRULED_FRAMES = 20;
+/** It is then kept for so long, 30 s, unless the line settles. Music has dips and held notes too. */
+const KEPT_FRAMES = 3000;
+
+/** Whether energy cannot tell what this frame is. */
+export const needsModel = ({ activity, power, restless }: Frame): boolean =>
+  restless && (activity === 'speech' || (activity === 'doubt' && power > HUSHED_POWER));
 
 /** One spell of listening by the model: how its verdicts change energy's, and when it is no longer needed. */
 export class SecondOpinion {
   #frames = 0;
-  #framesSinceVoice = 0;
+  #framesSinceVoice: number;
   #disputedFrames = 0;
-  #keptUntil = WARM_UP_FRAMES;
+  #keptUntil = LINGER_FRAMES;
 
-  needed({ restless }: Frame): boolean {
-    return restless || this.#frames < this.#keptUntil;
+  constructor(inSpeech: boolean) {
+    this.#framesSinceVoice = inSpeech ? 0 : FADE_FRAMES;
   }
 
-  judge({ activity }: Frame, voiced: boolean): Activity {
+  needed({ restless, settled }: Frame): boolean {
+    return restless || (!settled && this.#frames < this.#keptUntil);
+  }
+
+  judge({ activity, restless }: Frame, voiced: boolean): Activity {
     this.#frames++;
+    if (restless) this.#keptUntil = Math.max(this.#keptUntil, this.#frames + LINGER_FRAMES);
     if (voiced) {
       this.#framesSinceVoice = this.#disputedFrames = 0;
       return activity === 'speech' ? 'speech' : 'doubt';

@@ -1,4 +1,5 @@
 // The process that runs Silero for a gateway. See SileroProcess.
+import { writeSync } from 'node:fs';
 import { Silero } from './silero.js';
 
 export type Request =
@@ -21,4 +22,4 @@ function serve(request: Request): Uint8Array | null {
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => {});
 process.on('disconnect', () => process.exit());
 process.on('message', (requests: Request[]) => process.send?.(requests.map(serve)));
-process.send?.([]);
+writeSync(process.stderr.fd, 'ready\n');

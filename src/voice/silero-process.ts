@@ -1,4 +1,6 @@
 import { type ChildProcess, fork } from 'node:child_process';
+import { createInterface } from 'node:readline';
+import type { Readable } from 'node:stream';
 import type { Request } from './silero-child.js';
 import type { Listener, VoiceModel, VoiceOutcome } from './voice-model.js';
 
@@ -78,13 +80,16 @@ export class SileroProcess implements VoiceModel {
   #spawn(): Promise<boolean> {
     const child = fork(new URL('./silero-child.js', import.meta.url), [this.#file], {
       serialization: 'advanced',
-      stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
+      stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
       execArgv: [],
     });
     this.#watch(child, LOAD_WITHIN_MS);
     return new Promise((resolve) => {
       child.on('error', () => child.kill('SIGKILL')).once('close', () => resolve(false));
-      child.once('message', () => {
+      // A model that sherpa-onnx cannot read throws nothing and never hears a voice. This line is the only sign.
+      createInterface(child.stderr as Readable).on('line', (line) => {
+        if (line.includes('Failed to create')) child.kill('SIGKILL');
+        if (line !== 'ready' || child.killed) return;
         clearTimeout(this.#watchdog);
         this.#child = child;
         child.on('message', (answers: (Uint8Array | null)[]) => this.#answer(answers));

@@ -2,16 +2,19 @@ import { SILENT_POWER } from './energy-detector.js';
 
 const BLOCK_FRAMES = 5;
 /** Noise is steady if this many blocks in a row lie within these ratios. The narrower band wavers more. */
-const STEADY_BLOCKS = 5;
+const STEADY_BLOCKS = 20;
 const VOICE_SPREAD = 3;
 const HISS_SPREAD = 1.6;
+/** Under about -62 dBFS a shorter run will do, since that is too faint to be a held note. */
+export const HUSHED_POWER = 700;
+const HUSHED_BLOCKS = 4;
 /** A block within 6 dB of the steady noise is back at it. */
 const NEAR = 4;
-/** So is one that is 40 dB under the recent peak, which fades by 4 dB a second. */
-const DEEP = 1e-4;
+/** So is one that is 23 dB under the recent peak, as speech is between syllables. The peak fades by 4 dB a second. */
+const DEEP = 0.005;
 const PEAK_FADE = 0.955;
-/** Speech on a quiet line comes back to the noise more often than this many blocks, 1.5 s. */
-const RESTLESS_BLOCKS = 30;
+/** Speech on a quiet line comes back to the noise more often than this many blocks, 3 s. */
+const RESTLESS_BLOCKS = 60;
 
 /** The least and the most power in a run of blocks. */
 class Spread {
@@ -46,6 +49,11 @@ export class Steadiness {
     return this.#blocksAway >= RESTLESS_BLOCKS;
   }
 
+  /** It has lain at a steady floor for a second or two. */
+  get settled(): boolean {
+    return this.#steadyBlocks >= (this.#noise < HUSHED_POWER * BLOCK_FRAMES ? 1 : 2) * STEADY_BLOCKS;
+  }
+
   add(voicePower: number, hissPower: number): void {
     this.#voice += voicePower + SILENT_POWER;
     this.#hiss += hissPower + SILENT_POWER;
@@ -61,7 +69,8 @@ export class Steadiness {
       this.#hissSpread.restart(hiss);
       this.#steadyBlocks = 0;
     }
-    if (++this.#steadyBlocks >= STEADY_BLOCKS) this.#noise = power;
+    const enough = power < HUSHED_POWER * BLOCK_FRAMES ? HUSHED_BLOCKS : STEADY_BLOCKS;
+    if (++this.#steadyBlocks >= enough) this.#noise = power;
     this.#peak = Math.max(this.#peak * PEAK_FADE, power);
     const back = power < this.#noise * NEAR || power < this.#peak * DEEP;
     this.#blocksAway = back ? 0 : this.#blocksAway + 1;

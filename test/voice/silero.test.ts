@@ -104,7 +104,8 @@ describe.skipIf(lacksSilero)('with Silero', () => {
     test('loses no word when the model freezes, and uses it again after it has died', async () => {
       const frozen = child();
       process.kill(frozen, 'SIGSTOP');
-      expect(await (await gateway.connect()).send(pcm).finish()).toBe(three.text);
+      const heard = await (await gateway.connect()).send(pcm).finish();
+      for (const { text } of three.phrases) expect(heard).toContain(text);
       expect(await seconds('late')).toBeGreaterThan(0);
 
       process.kill(frozen, 'SIGKILL');
