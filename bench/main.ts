@@ -7,7 +7,7 @@ import { markdownTable } from './figures.js';
 import { CORES, pin } from './machine.js';
 import { capacity } from './measures/capacity.js';
 import { commit } from './measures/commit.js';
-import { length, proxy, streams } from './measures/cost.js';
+import { length, proxy, quiet, streams } from './measures/cost.js';
 import { file } from './measures/file.js';
 import { curve, finalize } from './measures/finalize.js';
 import { keys } from './measures/keys.js';
@@ -15,6 +15,7 @@ import { type Measure, Trial } from './measures/measure.js';
 import { text } from './measures/text.js';
 import { endpoint, idle } from './measures/turns.js';
 import { uploads } from './measures/uploads.js';
+import { faint, hold, noisy } from './measures/voice.js';
 import { whisperCall, whisperFile } from './measures/whisper.js';
 
 const MEASURES: Record<string, Measure> = {
@@ -23,10 +24,14 @@ const MEASURES: Record<string, Measure> = {
   curve,
   capacity,
   proxy,
+  quiet,
   streams,
   length,
   idle,
   endpoint,
+  noisy,
+  hold,
+  faint,
   file,
   uploads,
   keys,

@@ -10,11 +10,14 @@ export const HUSHED_POWER = 700;
 const HUSHED_BLOCKS = 4;
 /** A block within 6 dB of the steady noise is back at it. */
 const NEAR = 4;
-/** So is one that is 23 dB under the recent peak, as speech is between syllables. The peak fades by 4 dB a second. */
-const DEEP = 0.005;
+/** So is one that is 30 dB under the recent peak, as speech is between words. The peak fades by 4 dB a second. */
+const DEEP = 0.001;
 const PEAK_FADE = 0.955;
 /** Speech on a quiet line comes back to the noise more often than this many blocks, 3 s. */
 const RESTLESS_BLOCKS = 60;
+/** It dips by 15 dB more often still, every 1.5 s. */
+const DIP = 0.03;
+const LEVEL_BLOCKS = 30;
 
 /** The least and the most power in a run of blocks. */
 class Spread {
@@ -44,9 +47,10 @@ export class Steadiness {
   #noise = 0;
   #peak = 0;
   #blocksAway = RESTLESS_BLOCKS;
+  #blocksSinceDip = 0;
 
   get restless(): boolean {
-    return this.#blocksAway >= RESTLESS_BLOCKS;
+    return this.#blocksAway >= RESTLESS_BLOCKS || this.#blocksSinceDip >= LEVEL_BLOCKS;
   }
 
   /** It has lain at a steady floor for a second or two. */
@@ -74,5 +78,6 @@ export class Steadiness {
     this.#peak = Math.max(this.#peak * PEAK_FADE, power);
     const back = power < this.#noise * NEAR || power < this.#peak * DEEP;
     this.#blocksAway = back ? 0 : this.#blocksAway + 1;
+    this.#blocksSinceDip = back || power < this.#peak * DIP ? 0 : this.#blocksSinceDip + 1;
   }
 }

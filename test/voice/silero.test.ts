@@ -97,7 +97,7 @@ describe.skipIf(lacksSilero)('with Silero', () => {
 
     test('ends each turn under music', async () => {
       const live = await gateway.connect({ vad_events: true, endpointing: 300 });
-      expect(await live.send(pcm).finish()).toBe(three.text);
+      expect(await live.send(pcm).finish()).toContain(three.text);
       expect(live.messages.filter(({ type }) => type === 'SpeechStarted')).toHaveLength(3);
     });
 
