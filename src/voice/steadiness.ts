@@ -15,6 +15,7 @@ const DEEP = 0.001;
 const PEAK_FADE = 0.955;
 /** Speech on a quiet line comes back to the noise more often than this many blocks, 3 s. */
 const RESTLESS_BLOCKS = 60;
+const FLUENT_BLOCKS = 160;
 /** It dips by 15 dB more often still, every 1.5 s. */
 const DIP = 0.03;
 const LEVEL_BLOCKS = 30;
@@ -46,11 +47,12 @@ export class Steadiness {
   #steadyBlocks = 0;
   #noise = 0;
   #peak = 0;
-  #blocksAway = RESTLESS_BLOCKS;
+  #blocksAway = Number.POSITIVE_INFINITY;
+  #awayLimit = RESTLESS_BLOCKS;
   #blocksSinceDip = 0;
 
   get restless(): boolean {
-    return this.#blocksAway >= RESTLESS_BLOCKS || this.#blocksSinceDip >= LEVEL_BLOCKS;
+    return this.#blocksAway >= this.#awayLimit || this.#blocksSinceDip >= LEVEL_BLOCKS;
   }
 
   /** It has lain at a steady floor for a second or two. */
@@ -77,6 +79,9 @@ export class Steadiness {
     if (++this.#steadyBlocks >= enough) this.#noise = power;
     this.#peak = Math.max(this.#peak * PEAK_FADE, power);
     const back = power < this.#noise * NEAR || power < this.#peak * DEEP;
+    // A caller who has once stayed away for half the limit is fluent, and is given longer.
+    if (back && this.#blocksAway > RESTLESS_BLOCKS / 2 && Number.isFinite(this.#blocksAway))
+      this.#awayLimit = FLUENT_BLOCKS;
     this.#blocksAway = back ? 0 : this.#blocksAway + 1;
     this.#blocksSinceDip = back || power < this.#peak * DIP ? 0 : this.#blocksSinceDip + 1;
   }
