@@ -42,13 +42,13 @@ describe('tokens', () => {
     expect(hear(timed([' Yes']))).toBe(hear(timed([' Yes'])));
   });
 
-  test('case 24: a lone space and its letters are one word', () => {
+  test('a lone space and its letters are one word', () => {
     const hear = leg();
     expect(texts(hear(timed([' A', ' '])))).toEqual(['A']);
     expect(hear(timed([' A', ' ', 'z', 'oo']))).toMatchObject([{ text: 'A' }, { text: 'zoo', firstToken: 120 }]);
   });
 
-  test('case 24: late punctuation joins its word, keeps its time, and is never a word', () => {
+  test('late punctuation joins its word, keeps its time, and is never a word', () => {
     const hear = leg();
     hear(timed([' Stop'], { is_final: true }));
     expect(hear(timed(['.'], { segment: 1, start_time: 0.32 }))).toMatchObject([{ text: 'Stop.', lastToken: 40 }]);
@@ -104,7 +104,7 @@ describe('tokens', () => {
     ]);
   });
 
-  test('case 22: lists of different lengths still give text', () => {
+  test('lists of different lengths still give text', () => {
     const hear = leg();
     hear(timed([' a'], { timestamps: [0.1] }));
     expect(hear(timed([' a', ' b'], { timestamps: [0.1, 0.36, 0.6] }))).toMatchObject([

@@ -110,7 +110,7 @@ describe('slots', () => {
 });
 
 describe('health', () => {
-  test('case 22: a result that is not JSON fails the leg, and its backend stays out until it is well', async () => {
+  test('a result that is not JSON fails the leg, and its backend stays out until it is well', async () => {
     const { backends, sit, becomes, pool } = await healthyPool(2);
     const [first, second] = backends;
     const sitter = await sit(first.url);

@@ -57,7 +57,7 @@ function worstRetreat(live: Live) {
 }
 
 describe.concurrent('G1, G4: no socket closes and no word changes', () => {
-  test('case 7: of three backends, one is killed and one frozen, under 8 streams', async ({ expect }) => {
+  test('of three backends, one is killed and one frozen, under 8 streams', async ({ expect }) => {
     const calls = await speakThrough(gateway, { model: 'three', streams: 8, speed: 4 }, async () => {
       engines.frozen.freeze();
       await engines.killed.kill();
@@ -71,14 +71,14 @@ describe.concurrent('G1, G4: no socket closes and no word changes', () => {
     await allHealthy(gateway, 'three', backends.three);
   });
 
-  test('cases 7 and 23: a backend with long chunks is killed', async ({ expect }) => {
+  test('a backend with long chunks is killed', async ({ expect }) => {
     const calls = await speakThrough(gateway, { model: 'long', streams: 6, speed: 4 }, () => engines.longKilled.kill());
     expect(calls.map(({ text }) => text)).toEqual(calls.map(() => whole));
     expect(Math.max(...calls.map(worstRetreat))).toBeLessThanOrEqual(1);
     expect(await gateway.metric('belay_failovers_total', { pool: 'long' })).toBeGreaterThanOrEqual(2);
   });
 
-  test('case 20: an engine gets SIGTERM, and speaking and silent sessions leave it', async ({ expect }) => {
+  test('an engine gets SIGTERM, and speaking and silent sessions leave it', async ({ expect }) => {
     const speaking = await gateway.connect({ model: 'draining', interim_results: true });
     const others = await Promise.all([1, 2, 3].map(() => gateway.connect({ model: 'draining' })));
     speaking.send(oneTurn.pcm.subarray(0, 48_000));
@@ -97,8 +97,8 @@ describe.concurrent('G1, G4: no socket closes and no word changes', () => {
 
 describe('a backend that misbehaves', () => {
   test.for([
-    ['case 21: one that answers pings and stops decoding', 'mute', () => null],
-    ['case 22: one whose results are not JSON', 'garbled', () => 'Internal error'],
+    ['one that answers pings and stops decoding', 'mute', () => null],
+    ['one whose results are not JSON', 'garbled', () => 'Internal error'],
   ] as const)('%s is ejected, and its session moves', async ([, model, spoil], { expect }) => {
     const backend = faulty[model];
     const live = await gateway.connect({ model });
@@ -109,7 +109,7 @@ describe('a backend that misbehaves', () => {
     await live.finish();
   });
 
-  test('case 22: one whose tokens and timestamps differ in length still gives text', async ({ expect }) => {
+  test('one whose tokens and timestamps differ in length still gives text', async ({ expect }) => {
     faulty.uneven.spoil = rewrite(({ timestamps }) => ({ timestamps: timestamps.slice(0, 2) }));
     expect(await (await gateway.connect({ model: 'uneven' })).send(oneTurn.pcm).finish()).toBe(oneTurn.text);
   });

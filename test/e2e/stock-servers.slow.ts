@@ -42,7 +42,7 @@ for (const { name, flavour, flags } of SETUPS) {
       expect(gateway.logs.find(({ msg }) => msg === 'backend is healthy')).toMatchObject({ flavour });
     });
 
-    test('cases 1, 2 and 5, G2: each Finalize closes exactly its audio, on many streams at once', async () => {
+    test('G2: each Finalize closes exactly its audio, on many streams at once', async () => {
       const call = async () => {
         const live = await gateway.connect({ endpointing: false });
         for (let round = 0; round < 4; round++) {
@@ -55,20 +55,20 @@ for (const { name, flavour, flags } of SETUPS) {
       expect(await gateway.metric('belay_truncated_finals_total')).toBe(0);
     });
 
-    test('case 3: the last word is whole wherever in a chunk the audio ends', async () => {
+    test('the last word is whole wherever in a chunk the audio ends', async () => {
       for (let shiftMs = 0; shiftMs < 320; shiftMs += 40) {
         const pcm = Buffer.concat([Buffer.alloc((shiftMs * SAMPLE_RATE) / 500), oneTurn.pcm]);
         expect(await (await gateway.connect()).send(pcm).finish()).toBe(oneTurn.text);
       }
     });
 
-    test("case 13: turns end at the audio's pauses, whatever the server's own endpoints", async () => {
+    test("turns end at the audio's pauses, whatever the server's own endpoints", async () => {
       const live = await gateway.connect({ endpointing: 700 });
       await live.send(threeTurns.pcm).finish();
       expect(live.finals.map(transcript).filter(Boolean)).toEqual(threeTurns.phrases.map(({ text }) => text));
     });
 
-    test('case 7, G1, G4: one is killed and one frozen, under 8 live streams', async () => {
+    test('G1, G4: one is killed and one frozen, under 8 live streams', async () => {
       const calls = await speakThrough(gateway, { model: 'stock', streams: 8, speed: 2 }, async () => {
         servers[1].freeze();
         await servers[0].kill();

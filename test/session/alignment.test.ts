@@ -13,7 +13,7 @@ test.each([
   ],
   ['a new word that drifted before it', [word('five', 420), word('five', 820), word('one', 980)], ['one']],
   ['an overlap heard as other words', [word('uh', 300), word('nine', 880), word('five', 1200)], ['five']],
-  ['a late full stop (case 24)', [word('five', 500), word('five.', 900)], []],
+  ['a late full stop', [word('five', 500), word('five.', 900)], []],
   ['late letters', [word('five', 500), word('five-ish', 900, 1400)], ['ish']],
   ['a delivered word revised', [word('five', 500), word('fives', 900, 950)], []],
 ])('G1: the seam holds against %s', (_, words, undelivered) => {

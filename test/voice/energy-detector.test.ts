@@ -61,7 +61,7 @@ describe('speech', () => {
     expectPhrases(judge(resample(samples, SAMPLE_RATE, rate), rate), phrases, 0.1);
   });
 
-  test('case 12: pauses of 640 and 480 ms do not reach 700', () => {
+  test('pauses of 640 and 480 ms do not reach 700', () => {
     const verdicts = judge(clip('short-pauses').samples);
     expect([turns(verdicts, 700).length, turns(verdicts, 450).length]).toEqual([1, 3]);
   });
@@ -113,7 +113,7 @@ describe('noise', () => {
     expect(judge(swelling)).toMatch(/^\?{25}\.+$/);
   });
 
-  test('case 14: when it starts loudly after speech, it is floor within 1.7 s, and stays so', () => {
+  test('when it starts loudly after speech, it is floor within 1.7 s, and stays so', () => {
     const { samples } = clip('one-turn');
     expect(judge([samples, room('white', -20, 5)]).slice(274 + 170)).toMatch(/^\.+$/);
   });

@@ -57,11 +57,10 @@ function streamingWavHeader() {
   return Buffer.from(`RIFF\0\0\0\0WAVEfmt ${format}LIST\x04\0\0\0INFOdata\0\0\0\0`, 'latin1');
 }
 
-// Case 23 is the run on the pool with long chunks.
 describe.concurrent.for(['short', 'long'] as const)('with %s chunks', (model) => {
   const connect = (query = {}) => gateway.connect({ model, ...query });
 
-  test('case 1, G2: every Finalize gets one answer, in order, empty if need be', async ({ expect }) => {
+  test('G2: every Finalize gets one answer, in order, empty if need be', async ({ expect }) => {
     const live = await connect();
     await live.finalize();
     await live.send(oneWord.pcm).finalize();
@@ -72,7 +71,7 @@ describe.concurrent.for(['short', 'long'] as const)('with %s chunks', (model) =>
     for (const answer of live.answers) expect(answer).toMatchObject({ is_final: true, speech_final: true });
   });
 
-  test('case 2, G2: each Finalize closes exactly the audio before it', async ({ expect }) => {
+  test('G2: each Finalize closes exactly the audio before it', async ({ expect }) => {
     const live = await connect();
     live.send(oneTurn.pcm, oneTurn.pcm.length).control('Finalize').send(oneWord.pcm).control('Finalize');
     await live.finish();
@@ -81,7 +80,7 @@ describe.concurrent.for(['short', 'long'] as const)('with %s chunks', (model) =>
     expect(live.answers[1].duration).toBeCloseTo(oneWord.seconds, 6);
   });
 
-  test('case 3: CloseStream gives the last word whole, then Metadata, then 1000', async ({ expect }) => {
+  test('CloseStream gives the last word whole, then Metadata, then 1000', async ({ expect }) => {
     const live = await connect();
     expect(await live.send(oneTurn.pcm).finish()).toBe(oneTurn.text);
     expect(live.finals).toHaveLength(1);
@@ -94,13 +93,13 @@ describe.concurrent.for(['short', 'long'] as const)('with %s chunks', (model) =>
     });
   });
 
-  test('case 5: a word that is the first thing on a connection', async ({ expect }) => {
+  test('a word that is the first thing on a connection', async ({ expect }) => {
     const live = await connect();
     expect(transcript(await live.send(oneWord.pcm).finalize())).toBe('yes');
     await live.finish();
   });
 
-  test('case 6: frames that split samples, with empty ones between', async ({ expect }) => {
+  test('frames that split samples, with empty ones between', async ({ expect }) => {
     const live = await connect();
     for (let at = 0, frame = 0; at < oneTurn.pcm.length; frame++) {
       const size = [161, 0, 51, 0, 1, 0][frame % 6];
@@ -110,7 +109,7 @@ describe.concurrent.for(['short', 'long'] as const)('with %s chunks', (model) =>
     expect(await live.finish()).toBe(oneTurn.text);
   });
 
-  test("case 8, G3: finals tile the audio, and word times keep to the clip's clock", async ({ expect }) => {
+  test("G3: finals tile the audio, and word times keep to the clip's clock", async ({ expect }) => {
     const live = await connect({ endpointing: false, interim_results: true });
     let sent = 0;
     for (const { end } of threeTurns.phrases) {
@@ -135,14 +134,14 @@ describe.concurrent.for(['short', 'long'] as const)('with %s chunks', (model) =>
     for (const message of live.messages) expect(serverMessage.parse(message)).toEqual(message);
   });
 
-  test('case 12: short pauses do not add up to an endpoint', async ({ expect }) => {
+  test('short pauses do not add up to an endpoint', async ({ expect }) => {
     const { pcm, samples } = clip('short-pauses');
     const live = await connect({ endpointing: 700 });
     await live.send(pcm).send(silence(1)).finish();
     expect(turns(live)).toEqual([modelAlone(samples, ENCODERS[model])]);
   });
 
-  test('case 14: a turn ends once in steady noise', async ({ expect }) => {
+  test('a turn ends once in steady noise', async ({ expect }) => {
     const live = await connect({ endpointing: 300 });
     live.send(oneTurn.pcm).send(noise(5));
     await until('the turn to end', () => live.finals.some((final) => final.speech_final));
@@ -151,7 +150,7 @@ describe.concurrent.for(['short', 'long'] as const)('with %s chunks', (model) =>
     expect(turns(live)).toEqual([oneTurn.text]);
   });
 
-  test('case 15: a client that stops sending gets its final', async ({ expect }) => {
+  test('a client that stops sending gets its final', async ({ expect }) => {
     const live = await connect();
     live.send(oneWord.pcm).control('KeepAlive');
     const final = await until('a final', () => live.finals[0]);
@@ -162,7 +161,7 @@ describe.concurrent.for(['short', 'long'] as const)('with %s chunks', (model) =>
 });
 
 describe.concurrent('audio as apps send it', () => {
-  test('case 16: 8 kHz mu-law in frames of 160 bytes', async ({ expect }) => {
+  test('8 kHz mu-law in frames of 160 bytes', async ({ expect }) => {
     const [phone, wide] = await Promise.all([
       gateway.connect({ encoding: 'mulaw', sample_rate: 8000 }),
       gateway.connect(),
@@ -175,7 +174,7 @@ describe.concurrent('audio as apps send it', () => {
   });
 
   test.for([{}, { encoding: undefined, sample_rate: undefined }])(
-    'case 17: a WAV header is parsed, not heard, with %o',
+    'a WAV header is parsed, not heard, with %o',
     async (query, { expect }) => {
       const live = await gateway.connect(query);
       expect(await live.send(streamingWavHeader(), 7).send(oneTurn.pcm).finish()).toBe(oneTurn.text);
@@ -183,14 +182,14 @@ describe.concurrent('audio as apps send it', () => {
     },
   );
 
-  test('case 17: a rate that conflicts with the query is named', async ({ expect }) => {
+  test('a rate that conflicts with the query is named', async ({ expect }) => {
     const live = await gateway.connect({ sample_rate: 8000 });
     const { code, reason } = await live.send(streamingWavHeader()).closed;
     expect(code).toBe(1008);
     expect(reason).toMatch(/^DATA-0000: (?=.*16000)(?=.*8000)/);
   });
 
-  test('case 18: WebM that starts at its second chunk', async ({ expect }) => {
+  test('WebM that starts at its second chunk', async ({ expect }) => {
     const live = await gateway.connect({ encoding: undefined, sample_rate: undefined });
     const cluster = Buffer.concat([Buffer.from('1f43b67501ffffffffffffffe78203e8a3', 'hex'), Buffer.alloc(200, 0x81)]);
     expect(await live.send(cluster).closed).toEqual({ code: 1008, reason: expect.stringMatching(/missing.*header/) });
@@ -264,7 +263,7 @@ test("Deepgram's JS SDK needs only the URL", async ({ expect }) => {
 });
 
 describe.for(['short', 'long'] as const)('alone, with %s chunks', (model) => {
-  test('case 4, G6, G7: a reset frees the slot, and the audio is metered once', async ({ expect }) => {
+  test('G6, G7: a reset frees the slot, and the audio is metered once', async ({ expect }) => {
     const metered = () => gateway.metric('belay_audio_seconds_total', { pool: model });
     const before = await metered();
     const options = { token: await token('alone') };
@@ -278,7 +277,7 @@ describe.for(['short', 'long'] as const)('alone, with %s chunks', (model) => {
     await (await gateway.connect({ model }, options)).finish();
   });
 
-  test('case 13: three turns over one leg', async ({ expect }) => {
+  test('three turns over one leg', async ({ expect }) => {
     const live = await gateway.connect({ model, endpointing: 700 });
     await live.send(threeTurns.pcm).send(silence(1)).finish();
     expect(turns(live)).toEqual(threeTurns.phrases.map(({ text }) => text));
