@@ -20,7 +20,8 @@ export interface Lender {
 /**
  * Puts calls before files and idle streams, on all gateways. Those keep their slots until a call needs one, and are
  * counted in the store as spare. A call that finds the pool full is admitted against that count, as a claim. Gateways
- * that hold spare slots watch the store, and give back enough for the claims and the reserve.
+ * that hold spare slots watch the store, and give back enough for the claims and the reserve. Idle streams also
+ * make room for a file that waits.
  */
 export class FairShares {
   readonly files: FileQueue;
@@ -69,6 +70,11 @@ export class FairShares {
     return candidates.length > 0 && capacity > 0 ? { candidates: [{ id: claims, capacity }], reserve: 0 } : null;
   }
 
+  /** Asks those who can spare a slot for one, until it is released. */
+  claim(): Slot {
+    return this.#slots.mark(this.#tallies.claims);
+  }
+
   /** Waits for a call's slot, from the reserve if need be. `admitted` is what its admission gave in place of one. */
   async forCall({ owner, avoid, wanted }: SlotWish, admitted?: Slot): Promise<Place | null> {
     const { claims } = this.#tallies;
@@ -77,7 +83,7 @@ export class FairShares {
     while (wanted()) {
       place = await this.#backends.take(this.#backends.preferred(avoid), owner);
       if (place) break;
-      claim ??= this.#slots.mark(claims);
+      claim ??= this.claim();
       void this.#check();
       await this.#backends.changed();
     }
@@ -100,19 +106,20 @@ export class FairShares {
     if (this.#checking || ![...this.#lenders.keys()].some(({ spare }) => spare)) return;
     this.#checking = true;
     const { candidates, reserve } = this.#backends.slotRequest();
-    const counts = await this.#slots.occupancy([...candidates.map(({ id }) => id), this.#tallies.claims]);
+    const { claims, fileQueues } = this.#tallies;
+    const counts = await this.#slots.occupancy([...candidates.map(({ id }) => id), claims, fileQueues]);
     this.#checking = false;
     // A slot on a backend that is down is of no use to a call.
     if (candidates.length === 0) return;
     const free = candidates.reduce((sum, { id, capacity }) => sum + Math.max(0, capacity - (counts.get(id) ?? 0)), 0);
-    this.#recall((counts.get(this.#tallies.claims) ?? 0) - free, reserve);
+    this.#recall((counts.get(claims) ?? 0) - free, reserve, counts.get(fileQueues) ?? 0);
   }
 
   /** Idle streams go first, since they lose no work. */
-  #recall(forCalls: number, reserve: number): void {
+  #recall(forCalls: number, reserve: number, forFiles: number): void {
     const lenders = [...this.#lenders.keys()].sort((a, b) => Number(a.file) - Number(b.file));
     for (const lender of lenders) {
-      if (this.#asked.size >= forCalls + reserve) return;
+      if (this.#asked.size >= forCalls + reserve + (lender.file ? 0 : forFiles)) return;
       if (this.#asked.has(lender) || !lender.spare) continue;
       const callWaits = this.#asked.size < forCalls;
       this.#asked.add(lender);

@@ -21,6 +21,8 @@ export class SeatSlot implements SlotHolder {
   #lastBackend: Backend | undefined;
   /** A call holds its next slot before it leaves this one. A file goes back to the queue. */
   #next: Place | 'queue' | undefined;
+  /** Held while a call has to leave its backend, and the others are full. */
+  #claim: Slot | undefined;
   #avoid: Backend | undefined;
   #seeking: Promise<void> | undefined;
   #vacated: Promise<void> | undefined;
@@ -87,11 +89,19 @@ export class SeatSlot implements SlotHolder {
     }
     this.#seeking ??= this.#pool.backends.take(candidates, this.#owner).then((next) => {
       this.#seeking = undefined;
-      if (this.backend === backend) this.#next = next ?? undefined;
-      else next?.slot.release();
+      if (this.backend !== backend) return next?.slot.release();
+      this.#next = next ?? undefined;
+      if (next || candidates.length === 0 || backend.health === 'healthy') this.dropClaim();
+      else this.#claim ??= this.#pool.shares.claim();
     });
     await this.#seeking;
     return this.moving;
+  }
+
+  /** It has stopped looking for another backend. */
+  dropClaim(): void {
+    this.#claim?.release();
+    this.#claim = undefined;
   }
 
   /** A file's next leg waits for a slot behind the others. */
@@ -154,6 +164,7 @@ export class SeatSlot implements SlotHolder {
   async #vacate(): Promise<void> {
     const [held, vacated] = [this.#held, this.#vacated];
     if (!held) return;
+    this.dropClaim();
     this.#held = undefined;
     this.#vacated = undefined;
     held.backend.holders.delete(this);

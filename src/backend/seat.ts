@@ -123,6 +123,7 @@ export class Seat {
     this.#leaving = leg;
     const stranded = (): boolean => !leg.ended && backend.health !== 'healthy';
     while (stranded() && !(await this.#slot.seek())) await this.#pool.backends.changed();
+    this.#slot.dropClaim();
     if (this.#leaving === leg) this.#leaving = undefined;
     if (leg.ended) return;
     if (backend.health === 'ejected' && backend.silent) leg.abandon('stalled');
@@ -194,6 +195,7 @@ export class Seat {
     });
     this.#leg = leg;
     this.#opening = false;
+    this.#slot.dropClaim();
     this.#listener.opened(leg);
     if (endReplay) leg.whenCaughtUp(endReplay);
     if (backend.health === 'draining') void this.#leave();
