@@ -1,0 +1,133 @@
+import { RequestNote } from '../../../src/gateway/observe/request-note.js';
+import { admit } from '../../../src/gateway/streams/admission.js';
+import type { Transcription } from '../../../src/gateway/streams/transcription.js';
+import type { SessionEvent } from '../../../src/session/events.js';
+import { RATE } from '../scenario.js';
+import type { Fleet, GatewayLife, Stay } from './fleet.js';
+import type { Part } from './plan.js';
+import { Host } from './world.js';
+
+export interface LinkListener {
+  opened(): void;
+  /** A final comes with its sealed checkpoint. */
+  event(event: SessionEvent, sealed: string | undefined): void;
+  /** `why` is `closed`, `reset` or an error's code. */
+  closed(why: string): void;
+}
+
+/** One connection from a client to a gateway. It stands in for the edge and the dialect, and all behind them is real. */
+export class Link {
+  readonly host: Host;
+  readonly #fleet: Fleet;
+  readonly #part: Part;
+  readonly #listener: LinkListener;
+  readonly #client: Host;
+  readonly #up;
+  readonly #down;
+  readonly #queue = { queuedBytes: 0, arrivedSamples: 0, release() {} };
+  #transcription: Transcription | undefined;
+  #stay: Stay | undefined;
+  #abandoned = false;
+
+  constructor(
+    fleet: Fleet,
+    life: GatewayLife,
+    part: Part,
+    asked: { tag: string; resume?: string },
+    listener: LinkListener,
+  ) {
+    this.host = life.host;
+    this.#fleet = fleet;
+    this.#part = part;
+    this.#listener = listener;
+    this.#client = new Host(fleet.world);
+    this.#up = fleet.world.wire(life.host, 20);
+    this.#down = fleet.world.wire(this.#client, 20);
+    life.host.onDeath.add(() => this.#close('reset'));
+    this.#up.send(() => (life.gateway ? void this.#admit(life, asked) : this.#close('reset')));
+  }
+
+  send(input: (transcription: Transcription) => void) {
+    this.#up.send(() => input(this.#transcription));
+  }
+
+  audio(from: number, to: number) {
+    this.send(() => this.#hear(from, to));
+  }
+
+  /** The gateway reads a file no faster than it has room for it. */
+  upload() {
+    const { length } = this.#part.scenario.speech;
+    this.send(async (transcription) => {
+      for (let at = 0; at < length && (await transcription.room()); at += RATE)
+        this.#hear(at, Math.min(at + RATE, length));
+      transcription.close();
+    });
+  }
+
+  /** The client hears no more, and the gateway finds that out when it next reads. */
+  abandon() {
+    this.#client.kill();
+    this.#up.send(() => {
+      this.#abandoned = true;
+      this.#transcription?.drop();
+    });
+  }
+
+  async #admit({ gateway }: GatewayLife, { tag, resume }: { tag: string; resume?: string }) {
+    const { tenant, kind, resumable, scenario } = this.#part;
+    const requestId = `${this.#part.name}@${performance.now()}`;
+    const note = new RequestNote(requestId, 'GET /v1/listen');
+    note.read([['tag', tag]], undefined);
+    const principal = { tenant, scopes: [], tokenIds: [], expiresAtSeconds: Infinity };
+    const format = { encoding: 'linear16', sampleRate: 16_000 };
+    const request = { format, resume, resumable, endpointingMs: scenario.options.endpointingMs };
+    // A file's route checks for a drain as it arrives.
+    if (gateway.draining && kind === 'upload') return this.#close('DRAINING');
+    try {
+      this.#transcription = await admit(
+        gateway,
+        { principal, requestId, note },
+        request,
+        kind === 'upload' ? 'file' : 'live',
+      );
+    } catch (error) {
+      return this.#close(error.code ?? error.stack);
+    }
+    this.#start(this.#transcription);
+  }
+
+  #start(transcription: Transcription) {
+    const { kind, resumable } = this.#part;
+    this.#stay = this.#fleet.admitted(this.#part, transcription.id);
+    this.#down.send(() => this.#listener.opened());
+    const client = {
+      resumable,
+      event: (event: SessionEvent) => {
+        const sealed = resumable && event.type === 'final' ? transcription.seal(event.checkpoint) : undefined;
+        this.#down.send(() => this.#listener.event(event, sealed));
+      },
+      ping: () => this.#down.send(() => this.send(() => transcription.pong())),
+      ended: (error) => {
+        this.#stay.untilMs = performance.now();
+        this.#close(error?.code ?? 'closed');
+      },
+    };
+    transcription.start(client, kind === 'upload' ? undefined : this.#queue);
+    if (this.#abandoned) transcription.drop();
+  }
+
+  #hear(from: number, to: number) {
+    this.#stay.audioAtMs = performance.now();
+    for (let at = from; at < to; at++) this.#fleet.arrivedAtMs[this.#part.base + at + 1] = performance.now();
+    this.#queue.arrivedSamples += to - from;
+    this.#transcription.audio(Int16Array.from({ length: to - from }, (_, n) => this.#part.base + from + n + 1));
+  }
+
+  #close(why: string) {
+    this.#down.send(() => {
+      this.#client.kill();
+      this.#listener.closed(why);
+    });
+  }
+}
