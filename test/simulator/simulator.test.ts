@@ -1,8 +1,10 @@
 import { setImmediate } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { CHECKERS } from './checkers.js';
+import { frozenScenario } from './frozen.js';
 import { type Scenario, scenarioOf } from './scenario.js';
 import { simulate } from './simulate.js';
+import { SITUATIONS, simulateWatched } from './situations.js';
 
 const first = Number(process.env.SEED ?? 1);
 const count = Number(process.env.SEEDS ?? (process.env.SEED ? 1 : 1000));
@@ -19,21 +21,13 @@ function violations(scenario: Scenario) {
   }
 }
 
-test.each([
-  [11_270, 'a silenced chunk ends just before a cut in mid-speech'],
-  [13_484, 'a Finalize absorbs an endpoint whose padding has gone out'],
-  [17_196, 'a replay with no word times meets a repeated word'],
-  [19_994, 'a replay spells anew the last of several words that are alike'],
-  [41_240, 'a delivered word is spelt anew, and the next repeats it'],
-  [42_496, 'a word is put in before the last two, which are alike'],
-  [49_064, 'a word with no time of its own is still in doubt at a cut'],
-])('seed %i: %s', (seed) => {
-  const scenario = scenarioOf(seed);
-  const options = { ...scenario.options, answerAhead: false, holdsBack: undefined };
-  const faults = scenario.faults.filter(({ kind }) => !['idleRecall', 'jobLost', 'offlineOutage'].includes(kind));
-  const streaming = { kind: 'streaming', secondPass: false, verdictDelayMs: 0 } as const;
-  expect(violations({ ...scenario, ...streaming, options, faults })).toEqual([]);
-});
+test.for(Object.entries(SITUATIONS).map(([name, situation]) => ({ name, ...situation })))(
+  'the guarantees hold when $about',
+  ({ name, occurs }) => {
+    expect(occurs(simulateWatched(frozenScenario(name))), 'the scenario brings its situation about').toBe(true);
+    expect(violations(frozenScenario(name))).toEqual([]);
+  },
+);
 
 test(`G1 to G4, G7 and G9 hold for ${count} seeds`, { timeout: 0 }, async () => {
   const failures: string[] = [];

@@ -1,0 +1,112 @@
+import { vi } from 'vitest';
+import type { LegWord } from '../../src/contract/leg.js';
+import type { Range } from '../../src/session/events.js';
+import * as legSeam from '../../src/session/recognition/streaming/leg-seam.js';
+import { LegState } from '../../src/session/recognition/streaming/leg-state.js';
+import { SilencedAudio } from '../../src/session/recognition/streaming/silenced-audio.js';
+import { RESPELLING } from './model.js';
+import { RATE, type Scenario } from './scenario.js';
+import { simulate } from './simulate.js';
+
+type Watched = ReturnType<typeof simulateWatched>;
+
+/** Also notes what happened inside the legs, which a client cannot see. */
+export function simulateWatched(scenario: Scenario) {
+  const { follow, commit } = LegState.prototype;
+  const { blame } = SilencedAudio.prototype;
+  const { wordsAfter } = legSeam;
+  const seams: { seam: legSeam.Seam; words: readonly LegWord[] }[] = [];
+  const openAtCuts: LegWord[] = [];
+  const silenced: Range[] = [];
+  let flushesAbsorbed = 0;
+  vi.spyOn(legSeam, 'wordsAfter').mockImplementation((seam, words, tolerance) => {
+    seams.push({ seam, words });
+    return wordsAfter(seam, words, tolerance);
+  });
+  vi.spyOn(LegState.prototype, 'follow').mockImplementation(function (this: LegState, head) {
+    const { flushing } = this;
+    follow.call(this, head);
+    if (flushing && !this.flushing && head?.cause === 'finalize') flushesAbsorbed++;
+  });
+  vi.spyOn(LegState.prototype, 'commit').mockImplementation(function (this: LegState, count, boundary) {
+    if (count > 0) openAtCuts.push(...this.open);
+    commit.call(this, count, boundary);
+  });
+  vi.spyOn(SilencedAudio.prototype, 'blame').mockImplementation(function (this: SilencedAudio, chunk, sentTo) {
+    const range = blame.call(this, chunk, sentTo);
+    if (range) silenced.push(range);
+    return range;
+  });
+  try {
+    return { trace: simulate(scenario), seams, openAtCuts, silenced, flushesAbsorbed };
+  } finally {
+    vi.restoreAllMocks();
+  }
+}
+
+type Spelt = { text: string } | undefined;
+const stem = (word: Spelt) => word?.text.toLowerCase().replace(new RegExp(`^${RESPELLING}|[.。]$`, 'g'), '');
+const alike = (a: Spelt, b: Spelt) => a !== undefined && stem(a) === stem(b);
+const respelt = (was: Spelt, is: Spelt) => alike(was, is) && !is.text.startsWith(was.text);
+const untimed = ({ trace }: Watched) => !trace.scenario.model.timing.wordTimes;
+
+/** Situations that once lost or repeated a word, by the name of the frozen scenario that brings each about. */
+export const SITUATIONS: Record<string, { about: string; occurs(run: Watched): boolean }> = {
+  'silenced-before-cut': {
+    about: 'a silenced chunk ends just before a cut in mid-speech',
+    occurs: ({ trace, silenced }) =>
+      trace.events.some(
+        (event) =>
+          event.type === 'final' &&
+          event.checkpoint.anchor &&
+          silenced.some(({ end }) => end <= event.end && end > event.end - RATE / 2),
+      ),
+  },
+  'absorbed-endpoint': {
+    about: 'a Finalize absorbs an endpoint whose padding has gone out',
+    occurs: ({ flushesAbsorbed }) => flushesAbsorbed > 0,
+  },
+  'untimed-repeat': {
+    about: 'a replay with no word times meets a repeated word',
+    occurs: (run) =>
+      untimed(run) &&
+      run.seams.some(
+        ({ seam: { anchor, count }, words }) =>
+          count === undefined && words.some((word, at) => alike(anchor.at(-1), word) && alike(word, words[at + 1])),
+      ),
+  },
+  'respelt-in-replay': {
+    about: 'a replay spells anew the last of several words that are alike',
+    occurs: ({ seams }) =>
+      seams.some(
+        ({ seam: { anchor, count }, words }) =>
+          count === undefined &&
+          alike(anchor.at(-1), anchor.at(-2)) &&
+          words.some((word) => respelt(anchor.at(-1), word)),
+      ),
+  },
+  'respelt-and-repeated': {
+    about: 'a delivered word is spelt anew, and the next repeats it',
+    occurs: ({ seams }) =>
+      seams.some(
+        ({ seam: { anchor, count }, words }) =>
+          respelt(anchor.at(-1), words[count - 1]) && alike(anchor.at(-1), words[count]),
+      ),
+  },
+  'word-put-in': {
+    about: 'a word is put in before the last two, which are alike',
+    occurs: ({ seams }) =>
+      seams.some(
+        ({ seam: { anchor, count }, words }) =>
+          alike(anchor.at(-1), anchor.at(-2)) &&
+          stem(words[0]) === 'a' &&
+          alike(anchor.at(-1), words[count]) &&
+          alike(anchor.at(-2), words[count - 1]),
+      ),
+  },
+  'doubted-at-cut': {
+    about: 'a word with no time of its own is still in doubt at a cut',
+    // The model ends a word that it doubts with a q.
+    occurs: (run) => untimed(run) && run.openAtCuts.some(({ text }) => /q$/i.test(text)),
+  },
+};
