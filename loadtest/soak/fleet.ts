@@ -105,7 +105,11 @@ export async function startFleet(): Promise<Fleet> {
   }
 
   const token = (tenant: string, ...flags: string[]): string =>
-    execFileSync(process.execPath, [BELAY, 'token', '--tenant', tenant, ...flags], { env, encoding: 'utf8' }).trim();
+    execFileSync(process.execPath, [BELAY, 'token', '--tenant', tenant, ...flags], {
+      env,
+      encoding: 'utf8',
+      stdio: 'pipe',
+    }).trim();
   const authorization = `Bearer ${token('operator', '--scope', 'stt:admin')}`;
   const get = async <T>(path: string): Promise<T> => {
     const response = await fetch(`${admin}/admin/${path}`, { headers: { authorization } });
