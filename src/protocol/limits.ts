@@ -10,12 +10,12 @@ export const tenantId = z
 
 /** Limits as the config file and `/admin/tenants` give them. One that is left out is inherited. */
 export const tenantLimits = z.strictObject({
-  streams: z.int().nonnegative().optional(),
-  streamsPerMinute: z.int().nonnegative().optional(),
-  maxSessionSeconds: z.number().positive().optional(),
-  maxBufferedMiB: z.number().positive().optional(),
-  audioSecondsPerMonth: z.number().nonnegative().optional(),
-  pools: z.array(z.string()).optional(),
+  streams: z.int().nonnegative().optional().describe('Sessions at once, live or from files, on all gateways'),
+  streamsPerMinute: z.int().nonnegative().optional().describe('Sessions admitted in any 60 s'),
+  maxSessionSeconds: z.number().positive().optional().describe("One live session's wall time or audio"),
+  maxBufferedMiB: z.number().positive().optional().describe('Audio that one gateway holds for it'),
+  audioSecondsPerMonth: z.number().nonnegative().optional().describe('Audio in a UTC calendar month'),
+  pools: z.array(z.string()).optional().describe('The pools that it may use. Unset: all'),
   poolShare: z.number().positive().max(1).optional().describe("The most of any one pool's slots that it may hold"),
   options: forcedOptions.optional().describe('Options that its requests always get'),
 });
