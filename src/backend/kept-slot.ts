@@ -3,12 +3,14 @@ import type { Backend } from './backend.js';
 import type { Place } from './backend-set.js';
 import type { Lender } from './fair-shares.js';
 import { JobSlot } from './job-slot.js';
+import { pause } from './pause.js';
 import type { PoolContext } from './pool-context.js';
 import type { SlotSource, WaitingJob } from './slot-source.js';
 import type { SlotWish } from './slot-wish.js';
 import { isTally } from './tallies.js';
 
 const URGENCY = ['answer', 'ahead', 'file', 'interim'];
+const REDIAL_AFTER_MS = 100;
 
 export interface CallSession extends Pick<SlotWish, 'owner' | 'tenant'> {
   idle?(): boolean;
@@ -122,7 +124,7 @@ export class KeptSlot implements SlotSource, Lender {
     this.#moving = true;
     void this.#vacate();
     // A lone backend that drops each connection must not be dialled at full speed.
-    if (avoid && backends.candidates(avoid).length === 0) await backends.changed();
+    if (avoid && backends.candidates(avoid).length === 0) await pause(REDIAL_AFTER_MS);
     const place =
       admitted && !isTally(admitted.backend)
         ? backends.placeOf(admitted)
@@ -139,6 +141,8 @@ export class KeptSlot implements SlotSource, Lender {
     this.#slot = slot;
     this.backend = place.backend;
     slot.onLeave = () => this.#advance();
+    // It may still be counted as idle, or as asked, for the slot that it is leaving.
+    this.#pool.shares.remove(this);
     this.#pool.shares.add(this);
     await slot.connect();
   }

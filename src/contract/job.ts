@@ -28,7 +28,7 @@ export interface JobWord {
   readonly joined: boolean;
 }
 
-/** `skipped`: an interim found no spare time. `failed`: two backends failed on this audio, so no more will try. */
+/** `skipped`: an interim found no spare time. `failed`: it lost too many backends, so no more will try. */
 export type JobOutcome =
   | { readonly kind: 'decoded'; readonly words: readonly JobWord[]; readonly language: string | undefined }
   | { readonly kind: 'skipped' }

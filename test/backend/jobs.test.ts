@@ -96,6 +96,18 @@ describe('a call', () => {
     const job = runJob(call, word.samples);
     expect([await job.text(), job.losses, call.backend]).toEqual(['yes', [], engine.url]);
   });
+
+  test('G6: one that moves while it is idle is not counted as idle after it has ended', async () => {
+    const leaving = await ownEngine();
+    const { jobs, becomes, slots } = await startPool({ backends: [leaving.url, engine.url] });
+    for (const { url } of [leaving, engine]) await becomes(url, 'healthy');
+    const call = await jobs('call', leaving.url, { idle: () => true });
+    await until('it to be counted as idle', () => slots.heldHere('idle@test') === 1);
+    await leaving.drain();
+    await until('it to move', () => call.backend === engine.url);
+    await call.release();
+    expect(slots.heldHere('idle@test')).toBe(0);
+  });
 });
 
 describe('a file', () => {

@@ -3,12 +3,14 @@ import type { Leg, LegFailure, LegTiming, LegWord } from '../../src/contract/leg
 import type { Final, SessionEvent } from '../../src/session/events.js';
 import type { SessionOptions } from '../../src/session/options.js';
 import { Streaming } from '../../src/session/recognition/streaming/streaming.js';
-import { Session } from '../../src/session/session.js';
+import { type Recognizers, Session } from '../../src/session/session.js';
 
 /** One sample is one millisecond, so every figure in these tests reads as a time. */
 const TIMING: LegTiming = { chunk: 320, window: 470, tail: 400, leadIn: 0, serverPadding: 0, wordTimes: true };
 const SPEECH = 1000;
+const MURMUR = 100;
 const FLOOR = 1;
+const ACTIVITIES: Record<number, Activity> = { [SPEECH]: 'speech', [MURMUR]: 'doubt' };
 
 export const word = (text: string, firstToken: number, lastToken = firstToken): LegWord => ({
   text,
@@ -68,11 +70,15 @@ export class Harness {
   #wakeAt = Number.POSITIVE_INFINITY;
   #results = 0;
 
-  constructor(options: Partial<SessionOptions> = {}, timing: Partial<LegTiming> = {}) {
+  constructor(
+    options: Partial<SessionOptions> = {},
+    timing: Partial<LegTiming> = {},
+    others: Partial<Recognizers> = {},
+  ) {
     const detector = {
       frameSamples: 10,
       push(samples: Int16Array, judged: (activity: Activity) => void) {
-        for (let at = 0; at < samples.length; at += 10) judged(samples[at] === SPEECH ? 'speech' : 'floor');
+        for (let at = 0; at < samples.length; at += 10) judged(ACTIVITIES[samples[at]] ?? 'floor');
       },
     };
     const defaults = {
@@ -102,9 +108,9 @@ export class Harness {
       this.streaming = new Streaming(context, ({ reason }) => this.requests.push(reason));
       return this.streaming;
     };
-    this.session = new Session({ ...defaults, detector, ...options }, ports, { recognition }, 0);
+    this.session = new Session({ ...defaults, detector, ...options }, ports, { recognition, ...others }, 0);
     this.session.start(0);
-    this.open(timing);
+    if (!others.recognition) this.open(timing);
   }
 
   get finals() {
@@ -134,6 +140,10 @@ export class Harness {
 
   speak(ms: number) {
     this.session.audio(new Int16Array(ms).fill(SPEECH), this.now);
+  }
+
+  murmur(ms: number) {
+    this.session.audio(new Int16Array(ms).fill(MURMUR), this.now);
   }
 
   pause(ms: number) {

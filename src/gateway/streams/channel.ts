@@ -1,3 +1,4 @@
+import { languageFor } from '../../backend/languages.js';
 import type { SessionConfig } from '../../config/schema.js';
 import type { WallMs } from '../../contract/clocks.js';
 import type { StreamSettings } from '../../dialects/dialect.js';
@@ -60,7 +61,8 @@ export class Channel {
         sampleRate,
         detector: this.#detector,
         live,
-        language: request.language,
+        // A second pass or a fallback must not guess at a language that this pool has settled.
+        language: request.language ?? languageFor(undefined, pool.config.languages),
         endpointingMs: this.#allowed(endpointingMs),
         utteranceEndMs,
         finalize,

@@ -65,14 +65,15 @@ export class Delivery {
   }
 
   add(next: Segment, now: WallMs): void {
-    const segment = joined(this.#gathered, next);
-    this.#gathered = this.#secondPass?.waitsForMore(segment) ? segment : null;
-    if (this.#gathered) return;
-    this.#queue.push({ type: 'segment', segment, revision: this.#secondPass?.begin(segment, now) ?? null });
+    this.#gathered = joined(this.#gathered, next);
+    if (this.#secondPass?.waitsForMore(this.#gathered)) return;
+    this.#queueGathered(now);
     this.send(now);
   }
 
   announce(event: SpeechStarted | UtteranceEnd, now: WallMs): void {
+    // An utterance's words go before its end.
+    if (event.type === 'utteranceEnd') this.#queueGathered(now);
     this.#queue.push(event);
     this.send(now);
   }
@@ -112,6 +113,13 @@ export class Delivery {
   get #releaseAt(): WallMs {
     const waits = this.#held?.segment.endsTurn && this.#context.turn.quiet;
     return this.#held && waits ? this.#held.since + HOLD_AFTER_TURN_MS : Number.POSITIVE_INFINITY;
+  }
+
+  #queueGathered(now: WallMs): void {
+    const segment = this.#gathered;
+    this.#gathered = null;
+    if (segment)
+      this.#queue.push({ type: 'segment', segment, revision: this.#secondPass?.begin(segment, now) ?? null });
   }
 
   #holdOrSend(next: Segment, now: WallMs): void {

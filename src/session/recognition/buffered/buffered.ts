@@ -9,7 +9,7 @@ import { DecodedText } from './decoded-text.js';
 import { Drafts } from './drafts.js';
 import { findPieceEnd, type PieceEnd } from './piece-end.js';
 
-/** Whisper skips words in longer pieces, and shorter ones cost more. docs/models.md has the figures. */
+/** Whisper skips words in longer pieces, and shorter ones cost more. */
 const PIECE_MS = 15_000;
 /** While a job waits, this is how often the pool is asked whether any backend is up. */
 const OUTAGE_POLL_MS = 500;
@@ -68,7 +68,11 @@ export class Buffered implements Recognition {
   }
 
   get readAhead(): number {
-    return (this.#options.pool.runner.width + 1) * (this.#longestPiece + this.#context.lengths.overlap);
+    const { overlap, maxBacklog } = this.#context.lengths;
+    const piece = this.#longestPiece + overlap;
+    // A wide pool must not draw a file past the backlog that ends a session.
+    const pieces = Math.min(this.#options.pool.runner.width + 1, Math.max(1, Math.floor(maxBacklog / piece) - 1));
+    return pieces * piece;
   }
 
   get behind(): boolean {

@@ -35,7 +35,8 @@ export class Drafts {
     const latest = this.#latest;
     if (latest && latest.job.outcome !== 'skipped' && this.#covers(latest.job, turn.limit)) return;
     const paceMs = this.#pool.runner.paceMs(heard.end - heard.start);
-    const guess = turn.limit >= guessAt(this.#context, paceMs);
+    // A guess that is made while a sound goes on would be out of date with the next frame.
+    const guess = turn.limit >= guessAt(this.#context, paceMs) && this.#silentAround(turn.limit, turn.limit);
     const interval = lengths.ofMs(Math.max(INTERIM_EVERY_MS, INTERIM_EVERY_PACES * paceMs));
     const free = latest?.job.outcome !== null;
     if (!guess && !(interims && free && turn.limit - Math.max(this.#begunAt, heard.start) >= interval)) return;
@@ -75,10 +76,13 @@ export class Drafts {
   }
 
   #covers({ heard }: RangeJob, end: ClientSample): boolean {
+    return heard.end < end ? this.#silentAround(heard.end, end) : this.#context.turn.gates;
+  }
+
+  /** The last of a job's audio may not have been judged when it was sent, so the silence must begin before `from`. */
+  #silentAround(from: ClientSample, end: ClientSample): boolean {
     const { turn, lengths } = this.#context;
-    // The last of the audio may not have been judged, so the job must have ended in silence.
-    const start = heard.end < end ? heard.end - lengths.onsetDelay : end;
-    return turn.gates && wordSounds(this.#context, { start, end }).length === 0;
+    return turn.gates && wordSounds(this.#context, { start: from - lengths.onsetDelay, end }).length === 0;
   }
 
   #drop(): void {
