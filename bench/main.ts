@@ -5,6 +5,7 @@ import { Argument, Command } from 'commander';
 import { latencyChart } from './chart.js';
 import { markdownTable } from './figures.js';
 import { CORES, pin } from './machine.js';
+import { ahead, hesitations } from './measures/ahead.js';
 import { capacity } from './measures/capacity.js';
 import { commit } from './measures/commit.js';
 import { length, proxy, quiet, streams } from './measures/cost.js';
@@ -20,6 +21,8 @@ import { whisperCall, whisperFile } from './measures/whisper.js';
 
 const MEASURES: Record<string, Measure> = {
   finalize,
+  ahead,
+  hesitations,
   commit,
   curve,
   capacity,

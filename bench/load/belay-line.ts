@@ -3,10 +3,10 @@ import type { Gateway } from '../../test/support/gateway.js';
 import { transcript } from '../../test/support/live.js';
 import type { Dial } from './line.js';
 
-/** A voice agent's client: one socket for the call, interims on, and `Finalize` at the end of each turn. */
-export function dialBelay(gateway: Gateway): Dial {
+/** A voice agent's client: one socket for the call, interims on by default, and `Finalize` at the end of each turn. */
+export function dialBelay(gateway: Gateway, query: Record<string, string | boolean> = {}): Dial {
   return async (onInterim) => {
-    const live = await gateway.connect({ interim_results: true });
+    const live = await gateway.connect({ interim_results: true, ...query });
     const answers: ((text: string) => void)[] = [];
     const finals: string[] = [];
     // The test client keeps every message, which a thousand calls cannot afford.

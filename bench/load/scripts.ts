@@ -53,6 +53,26 @@ const noPause = clip('no-pause');
 /** Turns of under 3 s, back to back. */
 export const TALKING: Pattern = { quiet: roomNoise, speech: oneTurnFrames.slice(roomNoise.length), text: oneTurn.text };
 
+/** Pipecat sends its Finalize this long after the speech has ended. */
+export const AGENT_LAG_MS = 200;
+const agentLag = roomNoise.slice(0, AGENT_LAG_MS / FRAME_MS);
+
+/** The same turns, each ended as a voice agent ends it. */
+export const TALKING_TO_AN_AGENT: Pattern = { ...TALKING, speech: [...fadedOut(TALKING.speech), ...agentLag] };
+
+/** A call whose turns are three phrases each, with pauses between them of 100 to 180 ms: too short for the agent. */
+export function hesitant(phrases: readonly { text: string; samples: Int16Array }[]): Script {
+  const turns = Array.from({ length: Math.floor(phrases.length / 3) }, (_, turn): Turn => {
+    const said = phrases.slice(3 * turn, 3 * turn + 3);
+    const frames = said.flatMap(({ samples }, index) => [
+      ...(index === 0 ? roomNoise : roomNoise.slice(0, 5 + ((2 * turn + index) % 5))),
+      ...toFrames(samples),
+    ]);
+    return { frames: [...frames, ...agentLag], text: said.map(({ text }) => text).join(' ') };
+  });
+  return { delayMs: 0, turns };
+}
+
 const sixSeconds = noPause.phrases.slice(3, 7);
 /** 6 s of room noise, then 6 s of speech. */
 export const TAKING_TURNS: Pattern = {

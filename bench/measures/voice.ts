@@ -26,14 +26,14 @@ const saidIn = ({ turns }: Call): string => turns.map(({ text }) => text).join('
 const pieceName = (path: string): string => path.replace(/^.*-|\.wav$/g, '');
 
 /** Words that were added do not count, since a second voice is transcribed too. */
-function checkText(trial: Trial, run: string, said: string, heard: string): void {
+export function checkText(trial: Trial, run: string, said: string, heard: string): void {
   const words = wordsOf(said).length;
   const lost = wordErrors(said, heard) - Math.max(0, wordsOf(heard).length - words);
   const turn = { expected: said, heard: lost > BROKEN_ABOVE * words ? heard : said };
   trial.check(run, [turn], `; ${lost} of ${words} words lost`);
 }
 
-function phrases(count: number): Spoken[] {
+export function phrases(count: number): Spoken[] {
   const all = (['three-turns', 'short-pauses', 'one-turn'] as const).map(clip).flatMap(({ samples, phrases }) =>
     phrases.map(({ text, start, end }) => ({
       text,

@@ -7,6 +7,7 @@ import { transcript } from '../../test/support/live.js';
 import { joinedClips, samplesOf, sentencePrompts } from '../../test/support/prompts.js';
 import { silence } from '../../test/support/speech.js';
 import { type Figure, median, ratios } from '../figures.js';
+import { AGENT_LAG_MS } from '../load/scripts.js';
 import { CORES, pin } from '../machine.js';
 import { FasterWhisper, type Timed } from '../peers/faster-whisper.js';
 import type { Measure, Trial } from './measure.js';
@@ -14,7 +15,6 @@ import type { Measure, Trial } from './measure.js';
 /** A run whose word error is above this has timed something other than a transcription. */
 const BROKEN_ABOVE_PERCENT = 15;
 const CALL_PROMPTS = 15;
-const PIPECAT_LAG_MS = 200;
 const SILENT_BELOW = 150;
 
 interface Speech {
@@ -37,10 +37,10 @@ function checked(trial: Trial, run: string, { said }: Speech, { text, ms }: Time
 }
 
 /** The first engine has a core to itself. A second shares the other with the gateway and the client. */
-async function withWhisper<T>(
+export async function withWhisper<T>(
   count: number,
   session: ConfigInput['session'],
-  use: (gateway: Gateway) => Promise<T>,
+  use: (gateway: Gateway, engines: readonly Engine[]) => Promise<T>,
 ): Promise<T> {
   const engines: Engine[] = [];
   for (const core of [CORES.subject, CORES.helper].slice(0, count)) {
@@ -49,7 +49,7 @@ async function withWhisper<T>(
   }
   const gateway = await startGateway({ pools: { whisper: { backends: engines.map(({ url }) => url) } }, session });
   await allHealthy(gateway, 'whisper', engines);
-  return use(gateway).finally(() => Promise.all([gateway, ...engines].map((each) => each.kill())));
+  return use(gateway, engines).finally(() => Promise.all([gateway, ...engines].map((each) => each.kill())));
 }
 
 async function withPeer<T>(use: (peer: FasterWhisper) => Promise<T>): Promise<T> {
@@ -134,8 +134,8 @@ export const whisperCall: Measure = {
       () => withPeer(clipByClip),
     );
     const [ahead, plain] = await trial.alternate(
-      () => call('answering ahead', true, PIPECAT_LAG_MS),
-      () => call('not answering ahead', false, PIPECAT_LAG_MS),
+      () => call('answering ahead', true, AGENT_LAG_MS),
+      () => call('not answering ahead', false, AGENT_LAG_MS),
     );
     const gained = plain.map((ms, round) => ms - (ahead[round] ?? Number.NaN));
     return {
