@@ -69,13 +69,19 @@ describe("Whisper's result", () => {
 
   test.for([0.3, 0, undefined])('keeps a repeat that was spoken (time: %s)', (took) => {
     for (const text of [' No, no, no.', ` 4${' 1'.repeat(15)}`]) {
-      expect(transcribe(6, () => said(text, took))).toBe(text);
+      const seconds = took ? took * split(text).length : 6;
+      expect(transcribe(seconds, () => said(text, took))).toBe(text);
     }
   });
 
   test('keeps, of a loop with no end, the copies that took time', () => {
     const endless = [...said(' I said', 0.2), ...said(' no,'.repeat(3), 0.3), ...said(' no,'.repeat(200), 0)];
-    expect(transcribe(3, () => endless)).toBe(' I said no, no, no,');
+    expect(transcribe(2.2, () => endless)).toBe(' I said no, no, no,');
+  });
+
+  test('has the speech that follows when it stops early', () => {
+    const write = (_: boolean, length: number) => said(length > 3 ? ' Press one for sales' : ' or two for help', 0.5);
+    expect(transcribe(4, write)).toBe(' Press one for sales or two for help');
   });
 
   test('has the words that follow a run in which it loses count', () => {
