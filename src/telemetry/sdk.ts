@@ -6,6 +6,7 @@ import {
   type PushMetricExporter,
 } from '@opentelemetry/sdk-metrics';
 import { NodeSDK, resources } from '@opentelemetry/sdk-node';
+import { withCurrentGauges } from './current-gauges.js';
 import type { Logger } from './logger.js';
 
 /** Starts the SDK from the standard `OTEL_*` variables, with `scraped` as one more reader of the metrics. */
@@ -51,9 +52,10 @@ async function otlpMetricExporter(): Promise<PushMetricExporter> {
 /** The SDK builds these readers itself only when it is given no other. */
 function periodicReader(exporter: PushMetricExporter): IMetricReader {
   const exportIntervalMillis = getNumberFromEnv('OTEL_METRIC_EXPORT_INTERVAL') ?? 60_000;
-  return new PeriodicExportingMetricReader({
+  const reader = new PeriodicExportingMetricReader({
     exporter,
     exportIntervalMillis,
     exportTimeoutMillis: Math.min(getNumberFromEnv('OTEL_METRIC_EXPORT_TIMEOUT') ?? 30_000, exportIntervalMillis),
   });
+  return withCurrentGauges(reader);
 }

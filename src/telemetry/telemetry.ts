@@ -2,6 +2,7 @@ import { metrics } from '@opentelemetry/api';
 import { getBooleanFromEnv, getStringListFromEnv } from '@opentelemetry/core';
 import { PrometheusExporter, PrometheusSerializer } from '@opentelemetry/exporter-prometheus';
 import { MeterProvider } from '@opentelemetry/sdk-metrics';
+import { withCurrentGauges } from './current-gauges.js';
 import type { Logger } from './logger.js';
 
 export const PROMETHEUS_CONTENT_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
@@ -31,7 +32,7 @@ function exportersOf(signal: 'TRACES' | 'METRICS'): string[] {
 
 /** Installs the process's global providers. Call it once, before `metrics.getMeter`. */
 export async function startTelemetry(service: string, log: Logger): Promise<Telemetry> {
-  const scraped = new PrometheusExporter({ preventServerStart: true });
+  const scraped = withCurrentGauges(new PrometheusExporter({ preventServerStart: true }));
   const signals = { traces: exportersOf('TRACES'), metrics: exportersOf('METRICS') };
 
   let provider: { shutdown(): Promise<void> };
@@ -47,8 +48,15 @@ export async function startTelemetry(service: string, log: Logger): Promise<Tele
 
   // No prefix, timestamps or resource labels, and neither `target_info` nor scope labels: the scraper names the pod.
   const serializer = new PrometheusSerializer('', false, undefined, true, true);
+  let collecting: ReturnType<typeof scraped.collect> | undefined;
   return {
-    prometheusText: async () => serializer.serialize((await scraped.collect()).resourceMetrics),
+    async prometheusText(): Promise<string> {
+      // Scrapes that overlap share one collection, or the first would take the gauges of both.
+      collecting ??= scraped.collect().finally(() => {
+        collecting = undefined;
+      });
+      return serializer.serialize((await collecting).resourceMetrics);
+    },
     shutdown: () => provider.shutdown().catch((error) => log.warn({ cause: `${error}` }, 'telemetry was not flushed')),
   };
 }
