@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Runtime } from '../config/pool-links.js';
 import type { PoolConfig } from '../config/schema.js';
 import { within } from '../store/deadline.js';
@@ -14,6 +15,8 @@ const SWEEP_EVERY_MS = 2500;
 const ASK_AGAIN_MS = 100;
 /** One frozen backend must not keep a gateway from starting. */
 const FIRST_CANARIES_WITHIN_MS = 3000;
+/** A reload can afford to wait, since the old backends serve meanwhile. */
+export const RELOAD_CANARIES_WITHIN_MS = 30_000;
 const RESERVED_PART = 0.25;
 
 export interface PoolServices {
@@ -32,12 +35,12 @@ export interface Place {
 export class BackendSet {
   /** Sessions that depend on the runtime staying as it is. */
   readonly sessions = new Set<object>();
-  readonly #config: PoolConfig;
-  readonly #configuredRuntime: Runtime | undefined;
   readonly #slots: Slots;
   readonly #backends = new Map<string, Backend>();
   readonly #context: BackendContext;
-  readonly #discovery: Discovery | undefined;
+  #config: PoolConfig;
+  #configuredRuntime: Runtime | undefined;
+  #discovery: Discovery | undefined;
   #announced: Runtime | undefined;
   #clip: CanarySpec['clip'];
   #sweeper: NodeJS.Timeout | undefined;
@@ -53,7 +56,6 @@ export class BackendSet {
       canary: () => ({ pool: config, clip: this.#clip, runtime: (announced) => this.#heardRuntime(announced) }),
       changed: () => this.wake(),
     };
-    if (config.dns) this.#discovery = new Discovery(config.dns, services.logger);
   }
 
   get all(): Backend[] {
@@ -74,9 +76,20 @@ export class BackendSet {
   async start(): Promise<void> {
     this.#clip = await canaryClip(this.#config);
     this.#sweeper = setInterval(() => this.#sweep(), SWEEP_EVERY_MS).unref();
-    if (this.#discovery) await this.#discovery.follow((urls) => this.#list(urls));
-    else this.#list(this.#config.backends ?? []);
-    await within(FIRST_CANARIES_WITHIN_MS, Promise.all(this.all.map((backend) => backend.check())));
+    await this.#followAddresses(FIRST_CANARIES_WITHIN_MS);
+  }
+
+  /** Whether the canaries that its backends have passed still count under this runtime and clip. */
+  vettedFor(runtime: Runtime | undefined, clip: CanarySpec['clip']): boolean {
+    return (runtime === this.#configuredRuntime || runtime === this.runtime) && isDeepStrictEqual(clip, this.#clip);
+  }
+
+  /** Takes new addresses and a new reserve. Resolves as `start` does. */
+  async reconfigure(config: PoolConfig, runtime: Runtime | undefined): Promise<void> {
+    const moved = config.dns !== this.#config.dns || !isDeepStrictEqual(config.backends, this.#config.backends);
+    this.#config = config;
+    this.#configuredRuntime = runtime;
+    if (moved) await this.#followAddresses(RELOAD_CANARIES_WITHIN_MS);
   }
 
   stop(): void {
@@ -146,15 +159,42 @@ export class BackendSet {
     return this.#configuredRuntime ?? this.#announced;
   }
 
-  #list(urls: readonly string[]): void {
+  /** Backends that are no longer named stay listed until the new ones have been tried, so that no call is refused. */
+  async #followAddresses(triedWithinMs: number): Promise<void> {
+    const { dns, backends = [] } = this.#config;
+    let latest: readonly string[] | undefined;
+    let tried = false;
+    const found = (urls: readonly string[]): void => {
+      latest = urls;
+      for (const url of urls) this.#add(url);
+      if (tried) this.#listOnly(urls);
+    };
+    this.#discovery?.stop();
+    this.#discovery = dns ? new Discovery(dns, this.#context.logger) : undefined;
+    if (this.#discovery) await this.#discovery.follow(found);
+    else found(backends);
+
+    const untried = this.all.filter(({ health }) => health === 'starting');
+    await within(triedWithinMs, Promise.all(untried.map((backend) => backend.check())));
+    tried = true;
+    if (latest) this.#listOnly(latest);
+  }
+
+  #add(url: string): void {
+    const known = this.#backends.get(backendId(url));
+    if (known) {
+      known.url = url;
+      known.setListed(true);
+      return;
+    }
+    const backend = new Backend(url, this.#context);
+    this.#backends.set(backend.id, backend);
+    void backend.check();
+  }
+
+  #listOnly(urls: readonly string[]): void {
     const listed = new Set(urls.map(backendId));
     for (const backend of this.all) backend.setListed(listed.has(backend.id));
-    for (const url of urls) {
-      if (this.#backends.has(backendId(url))) continue;
-      const backend = new Backend(url, this.#context);
-      this.#backends.set(backend.id, backend);
-      void backend.check();
-    }
   }
 
   #sweep(): void {

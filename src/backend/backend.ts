@@ -46,7 +46,8 @@ export interface BackendContext {
 export class Backend implements LegHost {
   /** The address without any password, which names it in the store and in logs. */
   readonly id: string;
-  readonly url: string;
+  /** A reload may change the password in it. */
+  url: string;
   readonly pace = new Pace();
   readonly jobPace = new JobPace();
   readonly replays = new ReplayQueue();
@@ -76,7 +77,7 @@ export class Backend implements LegHost {
 
   /** Why it is not healthy. */
   get reason(): string | undefined {
-    return this.#listed ? this.#fault?.message : 'its address has left DNS';
+    return this.#listed ? this.#fault?.message : 'its address has left DNS or the config';
   }
 
   get profile(): Profile | undefined {
@@ -132,7 +133,7 @@ export class Backend implements LegHost {
   setListed(listed: boolean): void {
     if (listed === this.#listed) return;
     this.#listed = listed;
-    this.#context.logger.info({ backend: this.id }, listed ? 'backend is back in DNS' : 'backend has left DNS');
+    this.#context.logger.info({ backend: this.id }, listed ? 'backend is listed again' : 'backend is no longer listed');
     if (!listed) this.#evacuate();
   }
 

@@ -1,9 +1,11 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Runtime } from '../config/pool-links.js';
 import type { PoolConfig } from '../config/schema.js';
 import type { Slot } from '../store/slots.js';
 import type { SlotRequest } from '../store/store.js';
-import type { Health } from './backend.js';
+import { backendId, type Health } from './backend.js';
 import { BackendSet, type PoolServices, totalCapacity } from './backend-set.js';
+import { canaryClip } from './canary-spec.js';
 import { CaseEvidence } from './casing.js';
 import { FairShares } from './fair-shares.js';
 import type { Flavour } from './flavours.js';
@@ -15,6 +17,20 @@ import { talliesOf } from './tallies.js';
 
 /** Each tenant's own limits bound its uploads. */
 const ANY_NUMBER = 1_000_000;
+
+/** What a running pool can take. Its calls and its backends' canaries depend on the other settings. */
+const ADJUSTABLE: ReadonlySet<string> = new Set<keyof PoolConfig>([
+  'backends',
+  'dns',
+  'aliases',
+  'finalize',
+  'gateSilence',
+  'reserveSlots',
+  'runtime',
+  'secondPass',
+  'fallback',
+  'files',
+]);
 
 export interface BackendStatus {
   readonly pool: string;
@@ -39,15 +55,15 @@ export interface PoolLinks {
 /** The backends of one model. */
 export class Pool {
   readonly name: string;
-  readonly config: PoolConfig;
   readonly #links: PoolLinks;
   readonly #backends: BackendSet;
   readonly #context: PoolContext;
+  #config: PoolConfig;
 
   constructor(name: string, config: PoolConfig, links: PoolLinks, services: PoolServices) {
     const { slots, stallMs, logger } = services;
     this.name = name;
-    this.config = config;
+    this.#config = config;
     this.#links = links;
     this.#backends = new BackendSet(config, links.runtime, { ...services, logger: logger.child({ pool: name }) });
     this.#context = {
@@ -61,6 +77,15 @@ export class Pool {
       files: new Set(),
       suspects: oneAtATime(),
     };
+  }
+
+  get config(): PoolConfig {
+    return this.#config;
+  }
+
+  /** A session has a seat or a job runner here. */
+  get inUse(): boolean {
+    return this.#backends.sessions.size > 0;
   }
 
   /** Undefined until the config or a backend says. Such a pool has no backend to admit a session to. */
@@ -104,6 +129,27 @@ export class Pool {
   /** Resolves once each backend has had its first canary, passed or not, or after a few seconds. */
   start(): Promise<void> {
     return this.#backends.start();
+  }
+
+  /** Whether `adjust` can take these settings, or they need a new pool. Rejects when the canary's clip cannot be read. */
+  async canAdjust(config: PoolConfig, runtime: Runtime | undefined, stallMs: number): Promise<boolean> {
+    const fixed = (settings: PoolConfig): object =>
+      Object.fromEntries(Object.entries(settings).filter(([key]) => !ADJUSTABLE.has(key)));
+    const same = stallMs === this.#context.stallMs && isDeepStrictEqual(fixed(config), fixed(this.#config));
+    return same && this.#backends.vettedFor(runtime, await canaryClip(config));
+  }
+
+  /** Whether these addresses are the present ones, or name a backend that is serving. */
+  keepsABackend({ dns, backends }: PoolConfig): boolean {
+    if (dns === this.#config.dns && isDeepStrictEqual(backends, this.#config.backends)) return true;
+    const named = new Set(backends?.map(backendId));
+    return this.#backends.candidates().some(({ id }) => named.has(id));
+  }
+
+  /** The settings apply at once. Resolves when the list of backends has followed. */
+  adjust(config: PoolConfig, runtime: Runtime | undefined): Promise<void> {
+    this.#config = config;
+    return this.#backends.reconfigure(config, runtime);
   }
 
   stop(): void {

@@ -1,8 +1,10 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { badPoolLinks, configuredRuntime } from '../config/pool-links.js';
-import type { Config } from '../config/schema.js';
+import type { Config, PoolConfig } from '../config/schema.js';
 import { BelayError } from '../protocol/errors.js';
 import type { Slots } from '../store/slots.js';
 import type { Logger } from '../telemetry/logger.js';
+import { type PoolServices, RELOAD_CANARIES_WITHIN_MS } from './backend-set.js';
 import type { Dial } from './connection.js';
 import { dialSocket } from './dial.js';
 import { covers, isMulti, sameLanguage } from './languages.js';
@@ -10,19 +12,34 @@ import { type BackendStatus, Pool } from './pool.js';
 
 type PoolsConfig = Pick<Config, 'pools' | 'session'>;
 
+/** Longer than an admission takes, so that one under way at a reload has its seat before the first look. */
+const RETIRED_POLL_MS = 2500;
+const CANARY_POLL_MS = 50;
+
+/** New pools that have been started, and are given no session until `apply`. */
+export interface PreparedPools {
+  /** New sessions go by the new config at once. Resolves when the lists of backends have followed. Never rejects. */
+  apply(): Promise<void>;
+  discard(): void;
+}
+
 /** Every pool of a gateway. */
 export class Pools {
-  /** In the config's order. The first is the default. */
-  readonly all: readonly Pool[];
-  readonly #config: Config['pools'];
+  readonly #services: Omit<PoolServices, 'stallMs'>;
+  readonly #firstConfig: Config['pools'];
+  /** Removed or replaced by a reload, and still serving the sessions that they had. */
+  readonly #retired = new Set<Pool>();
+  #all: readonly Pool[];
 
-  constructor({ pools, session }: PoolsConfig, slots: Slots, logger: Logger, dial: Dial = dialSocket) {
-    const services = { slots, logger, dial, stallMs: session.stallMs };
-    const named = (name: string | undefined): Pool | undefined => this.#named(name);
-    this.#config = pools;
-    this.all = Object.entries(pools).map(
-      ([name, config]) => new Pool(name, config, { runtime: configuredRuntime(pools, name), named }, services),
-    );
+  constructor(config: PoolsConfig, slots: Slots, logger: Logger, dial: Dial = dialSocket) {
+    this.#services = { slots, logger, dial };
+    this.#firstConfig = config.pools;
+    this.#all = Object.entries(config.pools).map(([name, settings]) => this.#create(name, settings, config));
+  }
+
+  /** In the config's order. The first is the default. */
+  get all(): readonly Pool[] {
+    return this.#all;
   }
 
   /**
@@ -30,15 +47,56 @@ export class Pools {
    * have answered show that a pool names a streaming one as its helper.
    */
   async start(): Promise<void> {
-    await Promise.all(this.all.map((pool) => pool.start()));
-    const [bad] = badPoolLinks(this.#config, (name) => this.#named(name)?.announcedRuntime);
-    if (!bad) return;
-    this.stop();
-    throw new Error(`${bad.path.join('.')}: ${bad.message}`);
+    try {
+      await startAll(this.#all);
+      checkLinks(this.#firstConfig, this.#all);
+    } catch (error) {
+      this.stop();
+      throw error;
+    }
+  }
+
+  /**
+   * Gets ready for a new config, and changes nothing yet. Rejects as `start` does, and when a pool that serves now
+   * would be left with no backend that does.
+   */
+  async prepare(config: PoolsConfig): Promise<PreparedPools> {
+    const plan = await Promise.all(
+      Object.entries(config.pools).map(async ([name, settings]) => {
+        const runtime = configuredRuntime(config.pools, name);
+        const running = this.#named(name);
+        const kept = running && (await running.canAdjust(settings, runtime, config.session.stallMs));
+        if (kept && running.keepsABackend(settings)) return { pool: running, kept, settings, runtime };
+        // A pool that stays, with none of its backends, has the new ones tried by a stand-in.
+        const trial = this.#create(name, settings, config);
+        return { pool: kept ? running : trial, trial, kept, settings, runtime };
+      }),
+    );
+    const next = plan.map(({ pool }) => pool);
+    const fresh = plan.flatMap(({ trial }) => trial ?? []);
+    const discard = (): void => {
+      for (const pool of fresh) pool.stop();
+    };
+    try {
+      await startAll(fresh);
+      checkLinks(config.pools, next);
+      await Promise.all(fresh.map((pool) => checkSuccessor(pool, this.#named(pool.name))));
+    } catch (error) {
+      discard();
+      throw error;
+    }
+    for (const pool of fresh) if (!next.includes(pool)) pool.stop();
+
+    const apply = async (): Promise<void> => {
+      for (const pool of this.#all) if (!next.includes(pool)) void this.#retire(pool);
+      this.#all = next;
+      await Promise.all(plan.map(({ pool, kept, settings, runtime }) => kept && pool.adjust(settings, runtime)));
+    };
+    return { apply, discard };
   }
 
   stop(): void {
-    for (const pool of this.all) pool.stop();
+    for (const pool of [...this.#all, ...this.#retired]) pool.stop();
   }
 
   status(): BackendStatus[] {
@@ -71,6 +129,45 @@ export class Pools {
   #named(name: string | undefined): Pool | undefined {
     return this.all.find((pool) => pool.name === name);
   }
+
+  #create(name: string, settings: PoolConfig, { pools, session }: PoolsConfig): Pool {
+    const links = { runtime: configuredRuntime(pools, name), named: (other?: string) => this.#named(other) };
+    return new Pool(name, settings, links, { ...this.#services, stallMs: session.stallMs });
+  }
+
+  async #retire(pool: Pool): Promise<void> {
+    this.#retired.add(pool);
+    do await sleep(RETIRED_POLL_MS, undefined, { ref: false });
+    while (pool.inUse);
+    pool.stop();
+    this.#retired.delete(pool);
+    this.#services.logger.info({ pool: pool.name }, 'retired pool has stopped');
+  }
+}
+
+/** Waits for all even when one fails, or a pool that is still starting could not be stopped. */
+async function startAll(pools: readonly Pool[]): Promise<void> {
+  const outcomes = await Promise.allSettled(pools.map((pool) => pool.start()));
+  for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+}
+
+function checkLinks(config: Config['pools'], pools: readonly Pool[]): void {
+  const [bad] = badPoolLinks(config, (name) => pools.find((pool) => pool.name === name)?.announcedRuntime);
+  if (bad) throw new Error(`${bad.path.join('.')}: ${bad.message}`);
+}
+
+/** A pool that is down is no fault of the config. One that serves until the config changes is. */
+async function checkSuccessor(successor: Pool, running: Pool | undefined): Promise<void> {
+  const worse = (): boolean => successor.capacity === 0 && (running?.capacity ?? 0) > 0;
+  const undecided = (): boolean => successor.status().some(({ health }) => health === 'starting');
+  const deadline = performance.now() + RELOAD_CANARIES_WITHIN_MS;
+  while (worse() && undecided() && performance.now() < deadline) await sleep(CANARY_POLL_MS);
+  if (!worse()) return;
+  const [first] = successor.status();
+  const why = first
+    ? `${first.id} is ${first.health}: ${first.reason ?? 'it has not answered, or has no slot free for a canary'}`
+    : 'DNS names none';
+  throw new Error(`pools.${successor.name}: no backend would serve it: ${why}`);
 }
 
 function firstServing(pools: readonly Pool[], language: string | undefined): Pool | undefined {

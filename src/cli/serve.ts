@@ -1,10 +1,12 @@
-import { listen } from '../edge/server.js';
+import { type Listener, listen } from '../edge/server.js';
 import { Gateway, type GatewayOptions } from '../gateway/gateway.js';
 import { SileroProcess } from '../voice/silero-process.js';
 
 type ServeOptions = Omit<GatewayOptions, 'voiceModel'>;
 
 export interface Serving {
+  readonly gateway: Gateway;
+  readonly listener: Listener;
   readonly port: number;
   readonly adminPort: number;
   /** Resolves once a signal has come and the gateway has drained. The ports stay open until the process exits. */
@@ -15,8 +17,9 @@ export interface Serving {
 export async function serve(options: ServeOptions): Promise<Serving> {
   const { config, log } = options;
   const gateway = await Gateway.start({ ...options, voiceModel: await startVoiceModel(options) });
-  const port = listen(config.listen, gateway.sites.public);
-  const adminPort = listen(config.admin, gateway.sites.admin);
+  const listener = listen(config.listen, gateway.sites.public);
+  const { port } = listener;
+  const adminPort = listen(config.admin, gateway.sites.admin).port;
 
   const hurry = new AbortController();
   const stopped = new Promise((resolve) => {
@@ -27,7 +30,7 @@ export async function serve(options: ServeOptions): Promise<Serving> {
     });
   }).then(() => gateway.drain(hurry.signal));
   log.info({ host: config.listen.host, port, adminPort }, 'listening');
-  return { port, adminPort, stopped };
+  return { gateway, listener, port, adminPort, stopped };
 }
 
 async function startVoiceModel({ config, log }: ServeOptions): Promise<SileroProcess | null> {

@@ -1,3 +1,4 @@
+import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { setImmediate } from 'node:timers/promises';
 import { createSecureContext } from 'node:tls';
@@ -8,16 +9,65 @@ import { Exchange } from './exchange.js';
 import { socketBehavior } from './socket.js';
 
 type Address = Config['listen'];
+type Tls = NonNullable<Address['tls']>;
+type App = ReturnType<ReturnType<typeof loadAddon>['App']>;
 
 /** Without it, a second process would share the port in silence. */
 const EXCLUSIVE_PORT = 1;
 
-/** Serves a site until the process ends, and gives the port. */
-export function listen({ host, port, tls }: Address, site: Site): number {
-  const addon = loadAddon();
-  if (tls) checkCertificate(tls);
-  const app = tls ? addon.SSLApp({ cert_file_name: tls.certFile, key_file_name: tls.keyFile }) : addon.App();
+export interface Listener {
+  readonly port: number;
+  /**
+   * Gives new connections the certificate that is in these files now, and tells whether it is a new one. If it
+   * rejects, the old one stays. Call it once at a time.
+   */
+  renewCertificate(tls: Tls): Promise<boolean>;
+}
 
+/** Serves a site until the process ends. */
+export function listen({ host, port: asked, tls }: Address, site: Site): Listener {
+  const addon = loadAddon();
+  let pem = tls && readCertificate(tls);
+  let app = createApp(site, tls);
+  let socket: object | undefined = bind(app, host, asked);
+  const port = addon.us_socket_local_port(socket);
+
+  const handPortTo = (next: App): void => {
+    if (socket) addon.us_listen_socket_close(socket);
+    // Closing it twice would crash, so it is forgotten before a bind that may throw.
+    socket = undefined;
+    socket = bind(next, host, port);
+  };
+  // The addon sets SO_REUSEADDR only on a port that is named. Without it, open connections would block a renewal.
+  if (tls && asked === 0) handPortTo(app);
+
+  return {
+    port,
+    // The addon can swap a certificate only for clients that send SNI. So a new app takes over the port, and the old
+    // one goes on serving the connections that it has.
+    async renewCertificate(files: Tls): Promise<boolean> {
+      const nextPem = readCertificate(files, pem);
+      // The addon never frees an app.
+      if (nextPem === pem) return false;
+      const next = createApp(site, files);
+      // Closing the port resets the connections that wait on it. A whole turn of the event loop accepts them first.
+      await setImmediate();
+      await setImmediate();
+      try {
+        handPortTo(next);
+      } catch (error) {
+        handPortTo(app);
+        throw error;
+      }
+      [app, pem] = [next, nextPem];
+      return true;
+    },
+  };
+}
+
+function createApp(site: Site, tls: Tls | undefined): App {
+  const addon = loadAddon();
+  const app = tls ? addon.SSLApp({ cert_file_name: tls.certFile, key_file_name: tls.keyFile }) : addon.App();
   app.ws('/*', socketBehavior(site));
   app.any('/*', async (response, request) => {
     const exchange = new Exchange(response, request);
@@ -27,25 +77,38 @@ export function listen({ host, port, tls }: Address, site: Site): number {
     await setImmediate();
     await exchange.reply(reply);
   });
+  return app;
+}
 
-  let bound = 0;
+/** Gives the listening socket. */
+function bind(app: App, host: string, port: number): object {
+  let bound: object | undefined;
   // The addon takes a host and options together, though its types do not say so. It calls back at once.
   Reflect.apply(app.listen, app, [
     host,
     port,
     EXCLUSIVE_PORT,
     (socket: object | false) => {
-      if (socket) bound = addon.us_socket_local_port(socket);
+      if (socket) bound = socket;
     },
   ]);
-  if (bound > 0) return bound;
+  if (bound) return bound;
   throw new Error(`cannot listen on ${host}:${port}: stop the program that uses that port, or choose another address`);
 }
 
-/** The addon reports any fault in these files as "App construction failed". Node names it. */
-function checkCertificate({ certFile, keyFile }: NonNullable<Address['tls']>): void {
+/**
+ * Gives the bytes of both files, or `checked` if they are the same. The addon reports any fault in them as
+ * "App construction failed", and Node names it.
+ */
+export function readCertificate({ certFile, keyFile }: Tls, checked?: Buffer): Buffer {
   try {
-    createSecureContext({ cert: readFileSync(certFile), key: readFileSync(keyFile) });
+    const [cert, key] = [readFileSync(certFile), readFileSync(keyFile)];
+    const pem = Buffer.concat([cert, key]);
+    if (checked?.equals(pem)) return checked;
+    createSecureContext({ cert, key });
+    // OpenSSL compares the two only when they are of one type.
+    if (!new X509Certificate(cert).checkPrivateKey(createPrivateKey(key))) throw new Error('they are not a pair');
+    return pem;
   } catch (error) {
     throw new Error(`listen.tls needs a PEM certificate and its unencrypted key: ${(error as Error).message}`);
   }

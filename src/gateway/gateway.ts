@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Pools } from '../backend/pools.js';
+import { Pools, type PreparedPools } from '../backend/pools.js';
 import type { Config } from '../config/schema.js';
 import { within } from '../store/deadline.js';
 import type { Logger } from '../telemetry/logger.js';
@@ -25,7 +25,6 @@ export type GatewayOptions = Pick<Services, 'config' | 'secrets' | 'log' | 'dev'
 
 /** One gateway, with no port of its own: `edge/` serves its sites. */
 export class Gateway implements Services {
-  readonly config: Config;
   readonly secrets: Secrets;
   readonly log: Logger;
   readonly dev: boolean;
@@ -38,6 +37,7 @@ export class Gateway implements Services {
   readonly metrics: GatewayMetrics;
   readonly sites: { readonly public: Site; readonly admin: Site };
   readonly #publicRouter: Router;
+  config: Config;
   draining = false;
 
   /** Succeeds whether or not Redis and the backends can be reached. */
@@ -67,9 +67,18 @@ export class Gateway implements Services {
     const routes = routeTable(this);
     this.#publicRouter = new Router(routes, 'public', this);
     this.sites = {
-      public: withCors(this.#publicRouter, config.cors.origins),
+      public: withCors(this.#publicRouter, () => this.config.cors.origins),
       admin: new Router(routes, 'admin', this),
     };
+  }
+
+  /** New requests go by this config at once. Resolves when the pools' lists of backends have followed. */
+  async reconfigure(config: Config, pools: PreparedPools): Promise<void> {
+    this.config = config;
+    this.tenancy.reconfigure(config);
+    this.budget.resize(config.limits.maxBufferedMiB);
+    this.metrics.addPools(Object.keys(config.pools));
+    await pools.apply();
   }
 
   /**

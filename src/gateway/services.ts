@@ -17,6 +17,7 @@ export interface OpenStream {
 
 /** The parts of a running gateway, which its routes share. */
 export interface Services {
+  /** A reload replaces it, so read it anew for each request. */
   readonly config: Config;
   readonly secrets: Secrets;
   readonly log: Logger;

@@ -35,7 +35,7 @@ const REPLIES: Record<string, (request: IncomingRequest) => Reply | Promise<Repl
 };
 
 let latest: IncomingRequest;
-const direct = listen(
+const { port: direct } = listen(
   { host: '127.0.0.1', port: 0 },
   {
     async request(request) {

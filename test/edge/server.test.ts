@@ -19,7 +19,7 @@ const MIB = 1024 * 1024;
 
 function serve(site: Partial<Site>, tls?: { certFile: string; keyFile: string }) {
   const absent = async () => ({ status: 404 });
-  return listen({ host, port: 0, tls }, { request: absent, upgrade: absent, ...site });
+  return listen({ host, port: 0, tls }, { request: absent, upgrade: absent, ...site }).port;
 }
 
 /** Greets at once, then echoes. */

@@ -17,12 +17,11 @@ export interface FileJob {
 export class FileJobs {
   readonly #services: Services;
   readonly #queue: FileQueue;
-  readonly #space: SpoolSpace;
+  readonly #space = new SpoolSpace();
 
   constructor(services: Services) {
     this.#services = services;
     this.#queue = new FileQueue(services);
-    this.#space = new SpoolSpace(services.config);
     void this.#space.warnIfUnusable(services.log);
   }
 
@@ -34,7 +33,7 @@ export class FileJobs {
     if (this.#services.draining) throw leaving();
     const { tenant } = applicant.principal;
     const permit = await this.#queue.enter(tenant, signal);
-    const spool = new Spool(this.#space, tenant);
+    const spool = new Spool(this.#space, tenant, this.#services.config);
     void finished.then(() => {
       permit.release();
       return spool.close();

@@ -26,13 +26,8 @@ function diskError({ code }: NodeJS.ErrnoException): never {
 
 /** Bounds the disk that uploads take, for each tenant and for all (G9). */
 export class SpoolSpace {
-  readonly config: Config;
   readonly #byTenant = new Map<string, number>();
   #bytes = 0;
-
-  constructor(config: Config) {
-    this.config = config;
-  }
 
   /** Live calls and most files need no disk, so a gateway without one starts all the same. */
   async warnIfUnusable(log: Logger): Promise<void> {
@@ -45,8 +40,7 @@ export class SpoolSpace {
   }
 
   /** Throws if there is no room. */
-  take(tenant: string, bytes: number): void {
-    const { maxUploadMiB, maxSpoolMiB } = this.config.files;
+  take(tenant: string, bytes: number, { maxUploadMiB, maxSpoolMiB }: Config['files']): void {
     const own = this.#byTenant.get(tenant) ?? 0;
     // Whatever the settings, one file of the largest size fits.
     const fits = (held: number, limitMiB: number): boolean => held + bytes <= Math.max(limitMiB, maxUploadMiB) * MIB;
@@ -67,13 +61,15 @@ export class SpoolSpace {
 export class Spool {
   readonly #space: SpoolSpace;
   readonly #tenant: string;
+  readonly #config: Config;
   readonly #files: StoredFile[] = [];
   #upload: StoredFile | undefined;
   #closed = false;
 
-  constructor(space: SpoolSpace, tenant: string) {
+  constructor(space: SpoolSpace, tenant: string, config: Config) {
     this.#space = space;
     this.#tenant = tenant;
+    this.#config = config;
   }
 
   /** Stores the upload, unless it is already here, and gives it back as bytes that can be read again and again. */
@@ -96,14 +92,14 @@ export class Spool {
   }
 
   async #write(source: AsyncIterable<Uint8Array>): Promise<StoredFile> {
-    const { config } = this.#space;
+    const config = this.#config;
     const file = { handle: await openTempFile().catch(diskError), size: 0 };
     this.#files.push(file);
     if (this.#closed) await this.close();
     for await (const bytes of source) {
       if (this.#closed) break;
       if (file.size + bytes.length > config.files.maxUploadMiB * MIB) throw tooLarge(config);
-      this.#space.take(this.#tenant, bytes.length);
+      this.#space.take(this.#tenant, bytes.length, config.files);
       file.size += bytes.length;
       await file.handle.appendFile(bytes).catch(diskError);
     }

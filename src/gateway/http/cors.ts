@@ -7,15 +7,14 @@ const EXPOSED_HEADERS = 'dg-error, dg-request-id, belay-ignored, belay-warnings,
 const PREFLIGHT_SECONDS = 7200;
 
 /** Lets pages from `origins` call the API. It never allows cookies: a page has to hold a token of its own. */
-export function withCors(site: Site, origins: readonly string[]): Site {
-  if (origins.length === 0) return site;
-  const anyOrigin = origins.includes('*');
+export function withCors(site: Site, origins: () => readonly string[]): Site {
   return {
     upgrade: (request) => site.upgrade(request),
     async request(request): Promise<Reply> {
-      if (!SHARED_PATHS.test(request.path)) return site.request(request);
+      const listed = origins();
+      if (listed.length === 0 || !SHARED_PATHS.test(request.path)) return site.request(request);
       const { origin } = request.headers;
-      const allowed = anyOrigin ? '*' : origins.find((listed) => listed === origin);
+      const allowed = listed.includes('*') ? '*' : listed.find((each) => each === origin);
       const reply = (allowed && preflightReply(request)) || (await site.request(request));
       const grant = allowed && {
         'access-control-allow-origin': allowed,

@@ -34,21 +34,18 @@ export class GatewayMetrics {
   readonly finals = this.#counter('belay_finals', 'Finals with words, by the recognition that gave them');
   readonly ended = this.#counter('belay_sessions_ended', 'Sessions that have ended');
   readonly #refusals = this.#counter('belay_refusals', 'Requests that were answered with an error');
+  lastReloadOk = true;
 
   constructor(services: Measured) {
     const { pools, tenancy, streams, budget } = services;
-    // A series that appears only with its first event hides that event from rate().
-    for (const { name: pool } of pools.all) {
-      for (const counter of [this.audio, this.gaps, this.truncated]) counter.add(0, { pool });
-      for (const outcome of ['made', 'used', 'wasted']) this.guesses.add(0, { pool, outcome });
-      for (const cause of ['died', 'broken', 'stalled']) this.failovers.add(0, { pool, cause });
-      for (const outcome of ['closed', 'INTERNAL', 'NO_BACKEND']) this.ended.add(0, { pool, outcome });
-    }
+    this.addPools(pools.all.map(({ name }) => name));
     for (const reason of ['NO_CAPACITY', 'NO_BACKEND', 'INTERNAL']) this.#refusals.add(0, { reason });
 
     this.#gauge('belay_sessions', 'Sessions on this gateway', (observe) => {
-      for (const { name } of pools.all)
-        observe([...streams].filter(({ pool }) => pool === name).length, { pool: name });
+      const counts = new Map(pools.all.map(({ name }) => [name, 0]));
+      // A pool that a reload has removed may still have sessions.
+      for (const { pool } of streams) counts.set(pool, (counts.get(pool) ?? 0) + 1);
+      for (const [pool, count] of counts) observe(count, { pool });
     });
     this.#gauge('belay_slots', 'Slots on backends, for all gateways together', async (observe) => {
       const used = await tenancy.slots.occupancy(pools.status().map(({ id }) => id));
@@ -82,8 +79,21 @@ export class GatewayMetrics {
     if (services.voiceModel) this.#watchVoiceModel(services.voiceModel);
     this.#gauge('belay_store_up', '1 while the store answers', (observe) => observe(Number(tenancy.storeReachable)));
     this.#gauge('belay_draining', '1 after SIGTERM', (observe) => observe(Number(services.draining)));
+    this.#gauge('belay_last_reload_ok', '0 after a reload that was refused', (observe) =>
+      observe(Number(this.lastReloadOk)),
+    );
     this.#gauge('belay_buffered_bytes', 'Bytes that count against the budgets', (observe) => observe(budget.bytes));
     this.#gauge('belay_resident_memory_bytes', 'Resident memory', (observe) => observe(process.memoryUsage.rss()));
+  }
+
+  /** A series that appears only with its first event hides that event from rate(). */
+  addPools(names: readonly string[]): void {
+    for (const pool of names) {
+      for (const counter of [this.audio, this.gaps, this.truncated]) counter.add(0, { pool });
+      for (const outcome of ['made', 'used', 'wasted']) this.guesses.add(0, { pool, outcome });
+      for (const cause of ['died', 'broken', 'stalled']) this.failovers.add(0, { pool, cause });
+      for (const outcome of ['closed', 'INTERNAL', 'NO_BACKEND']) this.ended.add(0, { pool, outcome });
+    }
   }
 
   refused(reason: ErrorCode): void {

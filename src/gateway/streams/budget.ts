@@ -25,12 +25,19 @@ interface Tally {
 
 /** Bounds the bytes that sessions hold, for each tenant and for the process (G9). */
 export class Budget {
-  readonly #limitMiB: number;
   readonly #all: Tally = { bytes: 0, accounts: new Map() };
   readonly #byTenant = new Map<string, Tally>();
+  #limitMiB: number;
+  #nextLimitMiB: number;
 
   constructor(limitMiB: number) {
     this.#limitMiB = limitMiB;
+    this.#nextLimitMiB = limitMiB;
+  }
+
+  /** A lower limit waits until what is held fits in it, so that the change itself ends no session. */
+  resize(limitMiB: number): void {
+    this.#nextLimitMiB = limitMiB;
   }
 
   get bytes(): number {
@@ -45,6 +52,7 @@ export class Budget {
     const account: Account = {
       update: (bytes) => {
         if (bytes === held || closed) return;
+        if (all.bytes <= this.#nextLimitMiB * MIB) this.#limitMiB = this.#nextLimitMiB;
         own.bytes += bytes - held;
         all.bytes += bytes - held;
         held = bytes;

@@ -1,0 +1,117 @@
+// Keeps a running gateway in step with its config file and its certificate.
+import { readFileSync } from 'node:fs';
+import { oneAtATime } from '../backend/pool-context.js';
+import { loadConfig } from '../config/load.js';
+import { withoutRestart } from '../config/restart-only.js';
+import type { Config } from '../config/schema.js';
+import { readCertificate } from '../edge/server.js';
+import type { Serving } from './serve.js';
+
+/** Files are polled, because Kubernetes swaps a link above them, which a watch on the file does not see. */
+const LOOK_EVERY_MS = 2000;
+/** A watched file may have been refused only because its backends were still starting. */
+const RETRY_AFTER_MS = 60_000;
+
+export class ConfigFile {
+  readonly #path: string;
+  #loaded: string | null = null;
+  #seen: string | null = null;
+  #loadedAtMs = 0;
+
+  constructor(path: string) {
+    this.#path = path;
+  }
+
+  get sinceLoadMs(): number {
+    return performance.now() - this.#loadedAtMs;
+  }
+
+  load(): Config {
+    this.#loaded = this.#text();
+    this.#loadedAtMs = performance.now();
+    return loadConfig(this.#path);
+  }
+
+  /** Whether it differs from what was loaded, and is as it was at the last look: half a file can be valid. */
+  changed(): boolean {
+    const before = this.#seen;
+    this.#seen = this.#text();
+    return this.#seen === before && this.#seen !== this.#loaded;
+  }
+
+  #text(): string | null {
+    try {
+      return readFileSync(this.#path, 'utf8');
+    } catch {
+      return null;
+    }
+  }
+}
+
+/** Reloads at each of `hangUps`, and with `watch` when the file changes. Takes up a renewed certificate in any case. */
+export async function keepCurrent(
+  serving: Serving,
+  file: ConfigFile,
+  { hangUps, watch }: { hangUps: AsyncIterable<unknown>; watch: boolean },
+): Promise<void> {
+  const { gateway } = serving;
+  const renewCertificate = certificateRenewer(serving);
+  const look = async (): Promise<void> => {
+    if (gateway.draining) return;
+    const retryDue = !gateway.metrics.lastReloadOk && file.sinceLoadMs >= RETRY_AFTER_MS;
+    await (watch && (file.changed() || retryDue) ? reload(serving, file) : renewCertificate());
+  };
+  const inTurn = oneAtATime();
+  const lookLater = (): unknown => setTimeout(() => inTurn(look).then(lookLater), LOOK_EVERY_MS).unref();
+  lookLater();
+  for await (const _ of hangUps) await inTurn(() => reload(serving, file));
+}
+
+/** Applies the file, all or nothing, and logs the outcome. */
+async function reload(serving: Serving, file: ConfigFile): Promise<void> {
+  const { log, metrics, draining } = serving.gateway;
+  if (draining) return log.info('SIGHUP ignored: the gateway is draining');
+  try {
+    const needRestart = await apply(serving, file.load());
+    if (needRestart.length > 0) log.warn({ settings: needRestart }, 'some settings need a restart');
+    metrics.lastReloadOk = true;
+    log.info({ pools: Object.keys(serving.gateway.config.pools) }, 'config reloaded');
+  } catch (error) {
+    metrics.lastReloadOk = false;
+    log.error({ reason: (error as Error).message }, 'config not reloaded');
+  }
+}
+
+/** Gives the names of the settings that wait for a restart. */
+async function apply({ gateway, listener }: Serving, wanted: Config): Promise<string[]> {
+  const { tls } = wanted.listen;
+  if (tls) readCertificate(tls);
+  const { config, needRestart } = withoutRestart(gateway.config, wanted);
+  const pools = await gateway.pools.prepare(config);
+  try {
+    if (gateway.draining) throw new Error('the gateway has begun to drain');
+    // The last step that can fail, since it cannot be undone.
+    if (tls && config.listen.tls) await listener.renewCertificate(tls);
+  } catch (error) {
+    pools.discard();
+    throw error;
+  }
+  await gateway.reconfigure(config, pools);
+  return needRestart;
+}
+
+/** Gives a function that never rejects, and that logs a lasting fault once. */
+function certificateRenewer({ gateway, listener }: Serving): () => Promise<void> {
+  let lastReason: string | undefined;
+  return async () => {
+    const { tls } = gateway.config.listen;
+    try {
+      if (tls && (await listener.renewCertificate(tls))) gateway.log.info('certificate renewed');
+      lastReason = undefined;
+    } catch (error) {
+      const reason = (error as Error).message;
+      if (reason !== lastReason) gateway.log.warn({ reason }, 'certificate not renewed');
+      lastReason = reason;
+    }
+  };
+}
