@@ -3,6 +3,7 @@
 import type { Hash } from 'node:crypto';
 import type { DeclaredFormat } from '../audio/format.js';
 import type { Warning } from '../protocol/deepgram.js';
+import type { BelayError } from '../protocol/errors.js';
 import type { TextOptions } from '../protocol/text-options.js';
 import type { Checkpoint, SessionEvent } from '../session/events.js';
 
@@ -16,6 +17,10 @@ export interface StreamRequest {
   /** Null turns endpoints off. Without it, the configured default applies. */
   readonly endpointingMs?: number | null | undefined;
   readonly utteranceEndMs?: number | undefined;
+  /** The dialect times its own turns, by `clock` events. */
+  readonly clock?: boolean | undefined;
+  /** In place of the configured one. */
+  readonly idleTimeoutMs?: number;
   /** A sealed checkpoint to go on from. */
   readonly resume?: string | undefined;
   /** A draining gateway may close the stream at any final. */
@@ -29,7 +34,7 @@ export interface StreamRequest {
 }
 
 /** What a client may change while its stream runs. A field that is left out stays as it is. */
-export type StreamSettings = Pick<StreamRequest, 'endpointingMs' | 'language' | 'text'>;
+export type StreamSettings = Pick<StreamRequest, 'endpointingMs' | 'clock' | 'language' | 'text'>;
 
 /** What a dialect may tell its client about an admitted stream. */
 export interface StreamFacts {
@@ -63,6 +68,8 @@ export interface LiveDialect {
   /** Is given every byte of audio. */
   readonly audioHash?: Hash;
   readonly maxFrameBytes?: number;
+  /** A WebSocket ping from the client counts as a `keepAlive`. */
+  readonly pingsKeepAlive?: boolean;
   /** The messages that the server opens with. */
   opening?(): readonly string[];
   /** The frame is valid only during the call. A `BelayError` thrown here ends the stream. */
@@ -71,4 +78,6 @@ export interface LiveDialect {
   render(event: SessionEvent, channel: number): readonly string[];
   /** The last messages of a stream that the client closed. `audioChannels` counts them before any mixing. */
   closing?(audioChannels: number): readonly string[];
+  /** The last messages of a stream that ends with an error. */
+  failing?(error: BelayError): readonly string[];
 }

@@ -80,6 +80,7 @@ export function socketBehavior(site: Site): WebSocketBehavior<Attached> {
     },
     // The addon copies the user data onto the socket, and reading it there saves a native call for each frame.
     message: (raw, data, binary) => (raw as unknown as Attached).socket.listener?.message(new Uint8Array(data), binary),
+    ping: (raw) => raw.getUserData().socket.listener?.pinged?.(),
     pong: (raw, payload) => raw.getUserData().socket.ponged(payload),
     drain: (raw) => raw.getUserData().socket.listener?.drained(),
     close(raw, code): void {

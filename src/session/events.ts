@@ -75,6 +75,8 @@ export interface Final extends Range {
   readonly checkpoint: Checkpoint;
   /** Null for a final that nothing asked for. */
   readonly timing: AnswerTiming | null;
+  /** Set by the text stage, since numerals and masks hide that the speaker stopped in the middle of a number. */
+  readonly midNumber?: boolean;
 }
 
 export interface SpeechStarted {
@@ -85,6 +87,14 @@ export interface SpeechStarted {
 export interface UtteranceEnd {
   readonly type: 'utteranceEnd';
   readonly lastWordEnd: ClientSample;
+}
+
+/** For a session that asks: the audio has been heard to `at`, and its speech starts and endpoints have been told. */
+export interface Clock {
+  readonly type: 'clock';
+  readonly at: ClientSample;
+  /** How long the client has sent nothing after that audio. Zero until it is known to have stopped, and not stalled. */
+  readonly stoppedMs: number;
 }
 
 /** For telemetry: a backend was lost, and another has taken over its work. */
@@ -111,4 +121,4 @@ export interface Ended {
   readonly cause: EndCause;
 }
 
-export type SessionEvent = Interim | Final | SpeechStarted | UtteranceEnd | Failover | Guess | Ended;
+export type SessionEvent = Interim | Final | SpeechStarted | UtteranceEnd | Clock | Failover | Guess | Ended;

@@ -9,6 +9,8 @@ export interface SessionSettings {
   readonly endpointingMs: number | null;
   /** For offline models. Without it, they detect the language. */
   readonly language?: string | undefined;
+  /** True adds `clock` events. */
+  readonly clock?: boolean | undefined;
 }
 
 export interface SessionOptions

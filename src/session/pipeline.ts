@@ -1,4 +1,5 @@
 import type { ClientSample, WallMs } from '../contract/clocks.js';
+import type { AudioClock } from './audio-clock.js';
 import type { Delivery } from './delivery/delivery.js';
 import { fitted, type Segment } from './delivery/segment.js';
 import type { Word } from './events.js';
@@ -16,16 +17,24 @@ export class Pipeline {
   readonly #turn: Turn;
   readonly #recognition: Recognition;
   readonly #delivery: Delivery;
+  readonly #clock: AudioClock;
   #cut: ClientSample;
   #answeredAt: WallMs = Number.NEGATIVE_INFINITY;
   #shown: readonly Word[] | null = null;
   #closed = false;
 
-  constructor(context: RecognitionContext, turn: Turn, recognition: Recognition, delivery: Delivery) {
+  constructor(
+    context: RecognitionContext,
+    turn: Turn,
+    recognition: Recognition,
+    delivery: Delivery,
+    clock: AudioClock,
+  ) {
     this.#context = context;
     this.#turn = turn;
     this.#recognition = recognition;
     this.#delivery = delivery;
+    this.#clock = clock;
     this.#cut = context.origin.cut;
   }
 
@@ -59,7 +68,7 @@ export class Pipeline {
     if (this.#closed) return this.#delivery.dueAt;
     const { head, activeAt, throttledUntil } = this.#turn.marks;
     const markAt = !head ? NEVER : activeAt === null ? throttledUntil : this.#answerBy(activeAt);
-    return Math.min(markAt, this.#recognition.dueAt, this.#delivery.dueAt);
+    return Math.min(markAt, this.#recognition.dueAt, this.#delivery.dueAt, this.#clock.dueAt);
   }
 
   /** Does all that can be done now. `outage`: no backend is coming, so no mark waits for one. */
@@ -137,6 +146,9 @@ export class Pipeline {
     for (let event = this.#turn.takeSpeechStart(reached); event; event = this.#turn.takeSpeechStart(reached)) {
       this.#delivery.announce(event, now);
     }
+    const at = this.#turn.announcedTo(reached);
+    const clock = this.#clock.take(at, at === this.#turn.horizon && !this.#turn.asked, now);
+    if (clock) this.#delivery.announce(clock, now);
   }
 
   #endUtterance(wordlessTo: ClientSample, now: WallMs): void {

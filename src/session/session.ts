@@ -1,4 +1,5 @@
 import type { ClientSample, WallMs } from '../contract/clocks.js';
+import { AudioClock } from './audio-clock.js';
 import { AudioLog } from './audio-log.js';
 import { BEGINNING } from './checkpoint.js';
 import { ClientWatch } from './client-watch.js';
@@ -41,6 +42,7 @@ export class Session {
   readonly #delivery: Delivery;
   readonly #pipeline: Pipeline;
   readonly #watch: ClientWatch;
+  readonly #clock: AudioClock;
   readonly #outbox: SessionEvent[] = [];
   #life: Life = { phase: 'open' };
   #endpointingMs: number | null;
@@ -58,13 +60,14 @@ export class Session {
     this.#recognizers = recognizers;
     this.#endpointingMs = options.endpointingMs;
     this.#watch = new ClientWatch(options.idleTimeoutMs, now);
+    this.#clock = new AudioClock(options.clock ?? false, lengths, from.cut);
     this.#log = new AudioLog(from.replayFrom);
     this.#turn = new Turn(options, lengths, from, now);
     this.#context = { options, lengths, language, audio: this.#log, turn: this.#turn, origin: from, report: emit };
     this.#recognition = recognizers.recognition(this.#context);
     const secondPass = recognizers.secondPass ? new SecondPass(this.#context, recognizers.secondPass) : null;
     this.#delivery = new Delivery(this.#context, from, secondPass, emit);
-    this.#pipeline = new Pipeline(this.#context, this.#turn, this.#recognition, this.#delivery);
+    this.#pipeline = new Pipeline(this.#context, this.#turn, this.#recognition, this.#delivery, this.#clock);
   }
 
   get receivedSamples(): ClientSample {
@@ -109,6 +112,7 @@ export class Session {
     if (this.#life.phase !== 'open') return;
     const { options, lengths } = this.#context;
     this.#watch.audio((samples.length * 1000) / options.sampleRate, now);
+    if (samples.length > 0) this.#clock.audio(now);
     this.#log.append(samples);
     this.#turn.hear(samples, now);
     if (this.backlogSamples > lengths.maxBacklog) this.#stop('backlog', now);
@@ -125,6 +129,7 @@ export class Session {
   /** Changes the settings that are given, for the audio that follows. */
   configure(settings: Partial<SessionSettings>, now: WallMs): void {
     if ('language' in settings) this.#context.language.ask(settings.language);
+    this.#clock.on = settings.clock ?? this.#clock.on;
     if (settings.endpointingMs !== undefined) {
       this.#endpointingMs = settings.endpointingMs;
       this.#turn.setEndpointing(settings.endpointingMs);
@@ -195,7 +200,11 @@ export class Session {
 
   get #pingAt(): WallMs {
     const endpointingMs = this.#endpointingMs;
-    return endpointingMs !== null && this.#watching && this.#inTurn ? this.#watch.pingAt(endpointingMs) : NEVER;
+    return endpointingMs !== null && this.#pauseMatters ? this.#watch.pingAt(endpointingMs) : NEVER;
+  }
+
+  get #pauseMatters(): boolean {
+    return this.#watching && (this.#inTurn || this.#clock.wantsProof);
   }
 
   get #inTurn(): boolean {
@@ -203,8 +212,9 @@ export class Session {
   }
 
   #clientPaused(now: WallMs): void {
-    if (!this.#inTurn || !this.#watching) return;
-    this.#turn.request('endpoint', this.receivedSamples, now);
+    if (!this.#pauseMatters) return;
+    this.#clock.clientStopped(now);
+    if (this.#inTurn) this.#turn.request('endpoint', this.receivedSamples, now);
     this.#settle(now);
   }
 

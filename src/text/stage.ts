@@ -81,7 +81,8 @@ export class TextStage {
       while (to < tokens.length && (tokens[to] as Token).start < final.end) to++;
       const words = this.#writer.write(tokens.slice(from, to)).map(wordOf);
       from = to;
-      return { ...final, words, checkpoint: text ? { ...final.checkpoint, text } : final.checkpoint };
+      const midNumber = this.#settings.english && isUnfinished(tokensOf(final.words.slice(-TAIL_WORDS)));
+      return { ...final, words, midNumber, checkpoint: text ? { ...final.checkpoint, text } : final.checkpoint };
     });
   }
 

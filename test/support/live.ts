@@ -10,6 +10,8 @@ export type Query = Record<string, string | number | boolean | undefined>;
 
 export interface ConnectOptions {
   token?: string;
+  /** In place of `/v1/listen`. */
+  path?: string;
   /** Added to 16 kHz `linear16`. `undefined` takes a parameter away. */
   query?: Query;
   headers?: Record<string, string>;
@@ -46,8 +48,8 @@ export class Live {
     this.closed = new Promise((resolve) => socket.on('close', (code, why) => resolve({ code, reason: String(why) })));
   }
 
-  static connect(origin: string, { token, query, headers, protocols }: ConnectOptions = {}) {
-    const url = new URL('/v1/listen', origin.replace(/^http/, 'ws'));
+  static connect(origin: string, { token, path = '/v1/listen', query, headers, protocols }: ConnectOptions = {}) {
+    const url = new URL(path, origin.replace(/^http/, 'ws'));
     for (const [name, value] of Object.entries({ encoding: 'linear16', sample_rate: 16_000, ...query })) {
       if (value !== undefined) url.searchParams.set(name, String(value));
     }

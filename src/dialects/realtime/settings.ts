@@ -18,6 +18,9 @@ const FORMATS = {
 /** The pause that ends a turn, for each eagerness of `semantic_vad`. */
 const SEMANTIC_PAUSE_MS = { high: 300, medium: 500, auto: 500, low: 800 } as const;
 
+/** How much longer it waits when the words call for more. */
+export const SEMANTIC_PATIENCE_MS = { high: 900, medium: 1500, auto: 1500, low: 3200 } as const;
+
 export const DEFAULT_SETTINGS: AudioInput = {
   format: { type: 'audio/pcm', rate: PCM_RATE },
   transcription: {},
@@ -49,9 +52,9 @@ export function textOf({ transcription: { keywords = [], prompt } }: AudioInput,
 
 /** How the session core is to find the ends of turns. */
 export function turnSettingsOf(detection: TurnDetection | null): StreamSettings {
-  if (!detection) return { endpointingMs: null };
-  if (detection.type === 'server_vad') return { endpointingMs: detection.silence_duration_ms };
-  return { endpointingMs: SEMANTIC_PAUSE_MS[detection.eagerness] };
+  if (!detection) return { endpointingMs: null, clock: false };
+  if (detection.type === 'server_vad') return { endpointingMs: detection.silence_duration_ms, clock: false };
+  return { endpointingMs: SEMANTIC_PAUSE_MS[detection.eagerness], clock: true };
 }
 
 export function sessionOf(id: string, input: AudioInput): RealtimeSession {

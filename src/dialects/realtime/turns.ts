@@ -1,7 +1,10 @@
 import type { ClientSample } from '../../contract/clocks.js';
 import type { ServerEventBody, TurnDetection } from '../../protocol/realtime.js';
 import type { Final, Interim, SessionEvent, Word } from '../../session/events.js';
+import { ENDING_WORDS, endingOf } from '../../text/ending.js';
+import { PauseTimer } from '../pause-timer.js';
 import { Item } from './item.js';
+import { SEMANTIC_PATIENCE_MS } from './settings.js';
 
 /**
  * Turns a session's events into items, one at a time. A commit or a clear is acknowledged when its final comes, so
@@ -20,8 +23,13 @@ export class Turns {
   #cut: ClientSample = 0;
   /** Speech that began after the open item's did. A delayed final may show that it belongs to the next. */
   #laterOnset: ClientSample | null = null;
+  #pause: PauseTimer;
+  #lastWords: readonly Word[] = [];
+  /** The open item's words call for more, so it outlasts an endpoint. */
+  #waiting = false;
 
   constructor(sampleRate: number) {
+    this.#pause = new PauseTimer(sampleRate);
     this.#sampleRate = sampleRate;
   }
 
@@ -33,12 +41,28 @@ export class Turns {
   restart(sampleRate: number): void {
     this.#origin = this.#seconds(this.#cut);
     this.#sampleRate = sampleRate;
+    this.#pause = new PauseTimer(sampleRate);
     this.#cut = 0;
     this.#laterOnset = null;
   }
 
   /** `moving`: the session is closing only so that another can take over. */
   follow(event: SessionEvent, moving: boolean): ServerEventBody[] {
+    this.#pause.follow(event);
+    return [...this.#tell(event, moving), ...this.#endWait()];
+  }
+
+  get #patienceMs(): number {
+    return this.detection?.type === 'semantic_vad' ? SEMANTIC_PATIENCE_MS[this.detection.eagerness] : 0;
+  }
+
+  #endWait(): ServerEventBody[] {
+    const { elapsedMs } = this.#pause;
+    const over = this.#waiting && this.detection !== null && elapsedMs !== null && elapsedMs >= this.#patienceMs;
+    return over ? this.#complete(this.#pause.positionAfter(this.#patienceMs)) : [];
+  }
+
+  #tell(event: SessionEvent, moving: boolean): ServerEventBody[] {
     if (event.type === 'final') return this.#final(event, moving);
     if (event.type === 'interim') return this.#interim(event);
     if (event.type !== 'speechStarted') return [];
@@ -63,11 +87,21 @@ export class Turns {
     item.addFinal(words, gaps, final.truncated);
     const closes = cause === 'close' && (!moving || item.speechStarted);
     const turnEnded = cause === 'endpoint' || closes || (final.speechFinal && this.detection !== null);
-    if (!asked && (!turnEnded || item.empty)) return [...started, ...this.#delta([])];
+    if (words.length > 0) {
+      this.#lastWords = [...this.#lastWords, ...words].slice(-ENDING_WORDS);
+      const unfinished = final.midNumber || endingOf(this.#lastWords, final.language) === 'unfinished';
+      this.#waiting = this.#patienceMs > 0 && unfinished;
+    }
+    const waits = this.#waiting && !closes;
+    if (!asked && (!turnEnded || waits || item.empty)) return [...started, ...this.#delta([])];
+    return [...started, ...this.#complete(end)];
+  }
 
+  #complete(end: ClientSample): ServerEventBody[] {
+    const item = this.#item;
     const ended = [...item.stopSpeech(this.#seconds(end)), ...item.complete(this.#seconds(end), this.#previousId)];
     this.#previousId = item.id;
-    return [...started, ...ended, ...this.#nextItem()];
+    return [...ended, ...this.#nextItem()];
   }
 
   #delta(settled: readonly Word[]): ServerEventBody[] {
@@ -79,6 +113,8 @@ export class Turns {
     const onset = this.#laterOnset;
     this.#item = new Item(this.#seconds(this.#cut));
     this.#laterOnset = null;
+    this.#lastWords = [];
+    this.#waiting = false;
     return onset !== null && onset >= this.#cut ? this.#startSpeech(onset) : [];
   }
 

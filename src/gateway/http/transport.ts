@@ -49,6 +49,8 @@ export interface ClientSocket {
 export interface SocketListener {
   /** The bytes are valid only during the call. */
   message(bytes: Uint8Array, binary: boolean): void;
+  /** The client has sent a ping, which has been answered. */
+  pinged?(): void;
   /** The newest ping has been answered. */
   pong(): void;
   /** `bufferedBytes` has fallen. */

@@ -4,6 +4,7 @@ import { accountRoutes } from './account.js';
 import { adminRoutes } from './admin.js';
 import { demoRoutes } from './demo.js';
 import { fileRoutes } from './files.js';
+import { fluxRoute } from './flux.js';
 import { liveRoute } from './live.js';
 import { openApiRoute } from './openapi.js';
 import { probeRoutes } from './probes.js';
@@ -14,7 +15,7 @@ import { sherpaRoute } from './sherpa.js';
 export function routeTable(services: Services): Route[] {
   const routes: Route[] = [];
   routes.push(...probeRoutes(services));
-  routes.push(liveRoute(services), ...realtimeRoutes(services));
+  routes.push(liveRoute(services), fluxRoute(services), ...realtimeRoutes(services));
   routes.push(...accountRoutes(services), ...adminRoutes(services));
   routes.push(...demoRoutes(services));
   routes.push(...fileRoutes(services), sherpaRoute(services), openApiRoute(routes));

@@ -92,6 +92,10 @@ export class LiveSocket implements SocketListener, TranscriptionClient {
     }
   }
 
+  pinged(): void {
+    if (this.#dialect.pingsKeepAlive && !this.#inputEnded) this.#accept({ type: 'keepAlive' });
+  }
+
   pong(): void {
     this.#input.afterAudio(() => this.#transcription.pong());
   }
@@ -115,7 +119,8 @@ export class LiveSocket implements SocketListener, TranscriptionClient {
   ended(error: BelayError | null): void {
     this.#inputEnded = true;
     this.#input.close();
-    if (!error) this.#output.send(this.#dialect.closing?.(this.#input.decoder.channels ?? 0) ?? []);
+    if (error) this.#output.send(this.#dialect.failing?.(error) ?? []);
+    else this.#output.send(this.#dialect.closing?.(this.#input.decoder.channels ?? 0) ?? []);
     this.#onEnd(error);
   }
 

@@ -65,6 +65,8 @@ export class Channel {
         language: request.language ?? languageFor(undefined, pool.config.languages),
         endpointingMs: this.#allowed(endpointingMs),
         utteranceEndMs,
+        clock: request.clock,
+        idleTimeoutMs: request.idleTimeoutMs ?? settings.idleTimeoutMs,
         finalize,
         gateSilence,
         resume: admitted.checkpoint,
@@ -78,10 +80,11 @@ export class Channel {
   }
 
   configure(settings: StreamSettings, now: WallMs): void {
-    const { endpointingMs } = settings;
+    const { endpointingMs, clock } = settings;
     const language = this.text.configure(settings);
     this.session.configure(
       {
+        clock,
         ...(endpointingMs !== undefined && { endpointingMs: this.#allowed(endpointingMs) }),
         ...('language' in settings && { language }),
       },

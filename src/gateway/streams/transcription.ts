@@ -49,6 +49,8 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
 
   constructor(services: Services, admitted: Admitted) {
     const { request, live, pool, lease, slots } = admitted;
+    const { session } = services.config;
+    const settings = { ...session, idleTimeoutMs: request.idleTimeoutMs ?? session.idleTimeoutMs };
     this.id = lease.sessionId;
     this.pool = pool.name;
     this.sampleRate = pool.config.sampleRate;
@@ -68,7 +70,7 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
           pingClient: () => this.#client?.ping?.(),
         }),
     );
-    this.#lifecycle = new Lifecycle(slots.length, services.config.session, {
+    this.#lifecycle = new Lifecycle(slots.length, settings, {
       resumable: () => this.#client?.resumable === true,
       takeHeldAudio: () => this.#takeHeldAudio(),
       closeChannels: () => this.#endChannels((session, now) => session.close(now)),

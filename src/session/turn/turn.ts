@@ -177,10 +177,14 @@ export class Turn {
     return { type: 'utteranceEnd', lastWordEnd: this.#lastWordEnd };
   }
 
-  /** Speech is announced as recognition nears it, so that a burst of audio gives the same order as a live call. */
+  /** Audio is announced as recognition nears it, so that a burst of it gives the same order as a live call. */
+  announcedTo(reached: ClientSample): ClientSample {
+    return Math.min(this.limit, reached + this.#lengths.longSegment);
+  }
+
   takeSpeechStart(reached: ClientSample): SpeechStarted | null {
     const [at] = this.#onsets;
-    if (at === undefined || at >= Math.min(this.limit, reached + this.#lengths.longSegment)) return null;
+    if (at === undefined || at >= this.announcedTo(reached)) return null;
     this.#onsets.shift();
     return { type: 'speechStarted', at };
   }

@@ -1,0 +1,108 @@
+import { BelayError, type ErrorCode } from '../../protocol/errors.js';
+import { type ClientMessage, type Configure, clientMessage, type ServerMessageBody } from '../../protocol/flux.js';
+import type { SessionEvent } from '../../session/events.js';
+import { controlText } from '../control-text.js';
+import type { Command, LiveDialect, StreamFacts } from '../dialect.js';
+import { changed, describeIssue, type FluxSettings, languageOf, MULTILINGUAL_MODEL, textOf } from './settings.js';
+import { FluxTurns } from './turns.js';
+
+/** Flux's names for the errors that it has too. */
+const FLUX_CODES: Partial<Record<ErrorCode, string>> = {
+  'DATA-0000': 'UNPARSABLE_CLIENT_MESSAGE',
+  INTERNAL: 'INTERNAL_SERVER_ERROR',
+};
+
+export interface FluxCall {
+  readonly model: string | undefined;
+  readonly settings: FluxSettings;
+  /** Throws a `BelayError` if this stream cannot go on in that language. */
+  checkLanguage(language: string): void;
+}
+
+/** Deepgram's Flux protocol, in which the server says when a turn starts and ends. */
+export class FluxLive implements LiveDialect {
+  readonly pingsKeepAlive = true;
+  readonly #stream: Pick<StreamFacts, 'id' | 'sampleRate'>;
+  readonly #call: FluxCall;
+  readonly #turns: FluxTurns;
+  /** As of the last message read, which may still wait behind audio. */
+  #settings: FluxSettings;
+  #sequence = 0;
+
+  constructor(stream: Pick<StreamFacts, 'id' | 'sampleRate'>, call: FluxCall) {
+    const { model, settings } = call;
+    this.#stream = stream;
+    this.#call = call;
+    this.#settings = settings;
+    this.#turns = new FluxTurns(stream.sampleRate, settings.thresholds, languageOf(model, settings));
+  }
+
+  opening(): string[] {
+    return [this.#encode({ type: 'Connected' })];
+  }
+
+  read(frame: Uint8Array, binary: boolean): Command[] {
+    if (binary) return [{ type: 'audio', bytes: frame }];
+    const message = messageOf(controlText(frame));
+    if (message.type === 'Configure') return this.#configure(message);
+    return [{ type: message.type === 'ForceEndTurn' ? 'finalize' : 'close' }];
+  }
+
+  render(event: SessionEvent): string[] {
+    return this.#turns.follow(event).map((body) => this.#encode(this.#withLanguages(body)));
+  }
+
+  failing({ code, message }: BelayError): string[] {
+    // Flux has no KeepAlive to advise.
+    const description = message.replace('audio or KeepAlive', 'audio or ping');
+    return [this.#encode({ type: 'Error', code: FLUX_CODES[code] ?? code, description })];
+  }
+
+  /** All of it is applied, or none. */
+  #configure(change: Configure): Command[] {
+    try {
+      const settings = changed(this.#settings, change);
+      const language = languageOf(this.#call.model, settings);
+      const hinted = change.language_hints;
+      for (const hint of hinted ?? []) this.#call.checkLanguage(hint);
+      this.#settings = settings;
+      const compose = (): string[] => {
+        const { numerals = false, profanity_filter = false } = settings;
+        this.#turns.thresholds = settings.thresholds;
+        if (hinted) this.#turns.language = language;
+        return [this.#encode({ type: 'ConfigureSuccess', ...settings, numerals, profanity_filter })];
+      };
+      return [
+        { type: 'configure', settings: { text: textOf(settings), ...(hinted && { language }) } },
+        { type: 'reply', compose },
+      ];
+    } catch (error) {
+      if (!(error instanceof BelayError)) throw error;
+      const failure = { code: error.code, error_code: error.code, description: error.message };
+      return [{ type: 'reply', compose: () => [this.#encode({ type: 'ConfigureFailure', ...failure })] }];
+    }
+  }
+
+  #withLanguages(body: ServerMessageBody): ServerMessageBody {
+    if (body.type !== 'TurnInfo' || this.#call.model !== MULTILINGUAL_MODEL) return body;
+    const { language } = this.#turns;
+    const languages = language && body.transcript ? [language] : [];
+    return { ...body, languages, languages_hinted: this.#settings.language_hints };
+  }
+
+  #encode(body: ServerMessageBody): string {
+    return JSON.stringify({ ...body, request_id: this.#stream.id, sequence_id: this.#sequence++ });
+  }
+}
+
+function messageOf(text: string): ClientMessage {
+  let json: unknown;
+  try {
+    json = JSON.parse(text);
+  } catch {
+    throw new BelayError('DATA-0000', 'a text message must be JSON; send audio as binary');
+  }
+  const { data, error } = clientMessage.safeParse(json);
+  if (error) throw new BelayError('DATA-0000', describeIssue(error));
+  return data;
+}
