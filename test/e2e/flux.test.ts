@@ -46,6 +46,7 @@ const namesIn = (flux: Flux) => flux.all('TurnInfo').flatMap(({ event }) => (eve
 describe('turns', () => {
   test('each starts and ends, and only a pause in a number makes one wait', async () => {
     const flux = (await connect()).send(threeTurns.pcm, silence(1));
+    await flux.wait('EndOfTurn', 3);
     expect(await flux.finish()).toEqual(threeTurns.phrases.map(({ text }) => text));
     expect(namesIn(flux).join(' ')).toMatch(/^(StartOfTurn EndOfTurn ?){3}$/);
     for (const [index, end] of flux.events('EndOfTurn').entries()) {
@@ -63,7 +64,7 @@ describe('turns', () => {
 
   test.for([
     [{}, 'five five five one'],
-    [{ numerals: true }, '5551'],
+    [{ numerals: true }, '5 5 5 1'],
     [{ redact: 'numbers' }, '*'],
   ] as const)('a pause in a number is outlasted with %o', async ([query, number]) => {
     const turns = await (await connect(query)).send(hesitant).finish();
@@ -71,15 +72,20 @@ describe('turns', () => {
   });
 
   test('an eager end is withdrawn when the caller goes on, and confirmed when not', async () => {
-    const flux = (await connect({ eager_eot_threshold: 0.3 })).send(digits, silence(1), goodbye, silence(1));
+    const flux = (await connect({ eager_eot_threshold: 0.3, eot_threshold: 1, eot_timeout_ms: 60_000 })).send(
+      digits,
+      silence(1),
+    );
+    await flux.wait('EagerEndOfTurn');
+    await flux.send(goodbye, silence(1)).wait('EagerEndOfTurn', 2);
     expect(await flux.finish()).toEqual(['five five five one thanks goodbye']);
     expect(namesIn(flux)).toEqual(['StartOfTurn', 'EagerEndOfTurn', 'TurnResumed', 'EagerEndOfTurn', 'EndOfTurn']);
   });
 
   test('at a threshold of 1 only the timeout ends one', async () => {
     const flux = (await connect({ eot_threshold: 1, eot_timeout_ms: 2000 })).send(hesitant, silence(2));
-    expect(await flux.finish()).toEqual([threeTurns.text]);
-    expect(flux.events('EndOfTurn')[0].trigger).toBe('timeout');
+    expect(await flux.wait('EndOfTurn')).toMatchObject([{ transcript: threeTurns.text, trigger: 'timeout' }]);
+    await flux.finish();
   });
 
   test('one that waits ends although its client has stopped sending', async () => {
@@ -97,8 +103,9 @@ describe('turns', () => {
 
   test('a hint chooses the pool, and English words are no cue in its language', async () => {
     const flux = (await connect({ model: 'flux-general-multi', language_hint: 'fr' })).send(hello, silence(1));
+    const [end] = await flux.wait('EndOfTurn');
     await flux.finish();
-    const [end] = flux.events('EndOfTurn');
+    expect(end.audio_window_end).toBeLessThan(hello.length / 2 / SAMPLE_RATE + 0.6);
     expect(end).toMatchObject({ transcript: 'il a', trigger: 'model', languages: ['fr'], languages_hinted: ['fr'] });
   });
 
@@ -117,7 +124,7 @@ describe('Configure', () => {
   test('changes what it names, and leaves the rest', async () => {
     const change = { type: 'Configure', thresholds: { eot_threshold: 1 }, keyterms: ['Dellta'], numerals: true };
     const flux = (await connect({ eot_timeout_ms: 4000 })).send(change, hesitant);
-    expect(await flux.finish()).toEqual(['hello 39 Dellta 5551 thanks goodbye']);
+    expect(await flux.finish()).toEqual(['hello 3 9 Dellta 5 5 5 1 thanks goodbye']);
     expect(flux.all('ConfigureSuccess')).toMatchObject([
       { thresholds: { eot_threshold: 1, eot_timeout_ms: 4000 }, keyterms: ['Dellta'], numerals: true },
     ]);
@@ -176,7 +183,7 @@ describe('as any session', () => {
     await expect.poll(async () => (await read('usage')).audio_seconds).toBeCloseTo(oneTurn.seconds, 1);
     await expect
       .poll(async () => (await read('requests?tag=agent')).requests)
-      .toMatchObject([{ request_id: flux.messages[0].request_id, outcome: 'closed' }]);
+      .toMatchObject([{ id: flux.messages[0].request_id, outcome: 'closed' }]);
   });
 
   test("its tenant's redaction holds in every message, whatever it configures", async () => {
@@ -198,7 +205,7 @@ describe('as any session', () => {
 
   test('a turn outlives its engine, and a drain ends the next with its words', async () => {
     const doomed = await startEngine();
-    const own = await startGateway({ pools: { p: { backends: [doomed.url] } }, drainTimeoutMs: 100 });
+    const own = await startGateway({ pools: { p: { backends: [doomed.url] } }, session: { drainTimeoutMs: 100 } });
     onTestFinished(() => Promise.all([own.kill(), doomed.kill()]).then(() => {}));
     await allHealthy(own, 'p', [doomed]);
     const half = 2 * 7 * SAMPLE_RATE;
