@@ -1,11 +1,11 @@
 import { type FileHandle, writeFile } from 'node:fs/promises';
 import type { Track } from './container.js';
 import { type ContainerName, ContainerReader, type Flaws, isContainerName, NO_FLAWS } from './container-reader.js';
+import type { DecodedAudio } from './decoded-audio.js';
 import { AudioError } from './errors.js';
 import { type AudioTrack, probeAudio, transcode } from './ffmpeg.js';
 import { takeTurn } from './ffmpeg-turns.js';
 import type { FileOptions } from './file-options.js';
-import type { FileOutput } from './file-output.js';
 import type { Parse } from './input.js';
 import type { FileFormat } from './sniff.js';
 import { STATED_LENGTH_BYTES, statedBytes, statedSeconds } from './stated-length.js';
@@ -58,7 +58,7 @@ class Follower implements Track {
 export interface FfmpegJob {
   readonly format: FileFormat;
   readonly options: FileOptions;
-  readonly output: FileOutput;
+  readonly output: DecodedAudio;
 }
 
 /** Returns the number of ffmpeg's complaints. */

@@ -1,11 +1,11 @@
 import { createReadStream } from 'node:fs';
 import { ChannelComparison } from './channel-comparison.js';
 import { type Flaws, isContainerName } from './container-reader.js';
+import { DecodedAudio } from './decoded-audio.js';
 import { ForeignCodecError } from './decoded-track.js';
 import { AudioError } from './errors.js';
 import { decodeWithFfmpeg } from './file-ffmpeg.js';
 import type { FileOptions } from './file-options.js';
-import { FileOutput } from './file-output.js';
 import { type DeclaredFormat, rawLayout } from './format.js';
 import { identify } from './identify.js';
 import { Upload } from './upload.js';
@@ -31,7 +31,7 @@ async function* readPath(path: string): AsyncGenerator<Uint8Array> {
 /** Returns nothing, with the upload back at its start, if the codec is one for ffmpeg. */
 async function* decodeInProcess(
   upload: Upload,
-  output: FileOutput,
+  output: DecodedAudio,
   declared: DeclaredFormat,
 ): AsyncGenerator<Int16Array[], Flaws | undefined> {
   let header: Uint8Array[] | undefined = [];
@@ -74,7 +74,7 @@ function* judge(name: string, seconds: number, flaws: Flaws): Generator<string> 
 async function* decode(source: Source, options: FileOptions, multichannel: boolean): AsyncGenerator<Int16Array[]> {
   const { signal, host, maxBytes = DEFAULT_MAX_FILE_BYTES } = options;
   const upload = new Upload(typeof source === 'string' ? readPath(source) : source, maxBytes, signal);
-  const output = new FileOutput(options);
+  const output = new DecodedAudio(options);
   try {
     const mayBeRaw = rawLayout({ ...options.declared, multichannel }, 'file') !== undefined;
     if ((await upload.peek(1)).length === 0) throw new AudioError('undecodable', 'the file is empty');

@@ -18,7 +18,7 @@ const MIN_RATE = 8000;
 const MAX_RATE = 96_000;
 const MAX_CHANNELS = 256;
 /** With `multichannel`, where each costs a session. */
-export const MAX_SEPARATE_CHANNELS = 20;
+const MAX_SEPARATE_CHANNELS = 20;
 
 /** What a client says about its audio, in Deepgram's terms. With no `encoding`, the bytes must be a container. */
 export interface DeclaredFormat {

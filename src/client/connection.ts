@@ -1,5 +1,5 @@
 import type { Outgoing } from './replay-buffer.js';
-import { type Dial, type Failure, lost, noToken, type Socket, unreachable } from './socket.js';
+import { type Failure, lost, noToken, type OpenSocket, type Socket, unreachable } from './socket.js';
 
 const TICK_MS = 250;
 /** Well inside the gateway's idle timeout of 10 s. */
@@ -22,7 +22,7 @@ export interface ConnectionOwner {
  * notices when the other end has gone without a word. Time is counted in ticks, so that a process which was
  * suspended does not blame the gateway.
  */
-export class Connection {
+export class GatewayConnection {
   readonly #url: URL;
   readonly #owner: ConnectionOwner;
   readonly #timeoutMs: number;
@@ -34,7 +34,7 @@ export class Connection {
   #overdueMs = 0;
   #pinged = false;
 
-  constructor(dial: Dial, url: URL, timeoutMs: number, owner: ConnectionOwner) {
+  constructor(dial: OpenSocket, url: URL, timeoutMs: number, owner: ConnectionOwner) {
     this.#url = url;
     this.#timeoutMs = timeoutMs;
     this.#owner = owner;
@@ -55,7 +55,7 @@ export class Connection {
     this.#socket?.destroy();
   }
 
-  async #open(dial: Dial): Promise<void> {
+  async #open(dial: OpenSocket): Promise<void> {
     let token: string;
     try {
       token = await this.#owner.token();

@@ -1,12 +1,12 @@
 import type { Results, ServerMessage } from '../protocol/deepgram.js';
 import { Backoff } from './backoff.js';
-import { Connection } from './connection.js';
+import { GatewayConnection } from './connection.js';
 import { ListenError } from './error.js';
 import { EventQueue } from './event-queue.js';
 import { finalOf, interimOf, onClock } from './messages.js';
 import { type Outgoing, ReplayBuffer } from './replay-buffer.js';
 import { type Settings, settingsOf } from './settings.js';
-import type { Dial, Failure } from './socket.js';
+import type { Failure, OpenSocket } from './socket.js';
 import type { Audio, ListenEvent, ListenOptions, ListenStream } from './types.js';
 
 const MAX_MESSAGE_BYTES = 32_768;
@@ -31,14 +31,14 @@ interface Checkpoint {
  * from again, which is what makes each final arrive once.
  */
 export class ResumingStream implements ListenStream {
-  readonly #dial: Dial;
+  readonly #dial: OpenSocket;
   readonly #token: ListenOptions['token'];
   readonly #settings: Settings;
   readonly #backoff: Backoff;
   readonly #buffer = new ReplayBuffer();
   readonly #events = new EventQueue();
   readonly #waitingForRoom: (() => void)[] = [];
-  #connection: Connection | undefined;
+  #connection: GatewayConnection | undefined;
   #retry: ReturnType<typeof setTimeout> | undefined;
   #openedAt = Number.POSITIVE_INFINITY;
   #checkpoint: Checkpoint | undefined;
@@ -48,7 +48,7 @@ export class ResumingStream implements ListenStream {
   #closing = false;
   #over = false;
 
-  constructor(options: ListenOptions, dial: Dial) {
+  constructor(options: ListenOptions, dial: OpenSocket) {
     this.#dial = dial;
     this.#token = options.token;
     this.#settings = settingsOf(options);
@@ -125,7 +125,7 @@ export class ResumingStream implements ListenStream {
     const url = new URL(this.#settings.url);
     if (this.#checkpoint) url.searchParams.set('resume', this.#checkpoint.value);
     this.#openedAt = Number.POSITIVE_INFINITY;
-    this.#connection = new Connection(this.#dial, url, this.#settings.responseTimeoutMs, {
+    this.#connection = new GatewayConnection(this.#dial, url, this.#settings.responseTimeoutMs, {
       token: () => (typeof this.#token === 'function' ? this.#token() : this.#token),
       opened: () => this.#replay(),
       message: (text) => this.#receive(JSON.parse(text)),

@@ -24,7 +24,7 @@ export interface SocketHandlers {
   ended(failure: Failure): void;
 }
 
-export type Dial = (url: URL, token: string, handlers: SocketHandlers) => Socket;
+export type OpenSocket = (url: URL, token: string, handlers: SocketHandlers) => Socket;
 
 /** Close codes that blame what was sent, which a replay would only send again. */
 const FINAL_CLOSE_CODES = new Set([1002, 1003, 1007, 1008, 1009]);

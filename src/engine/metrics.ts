@@ -1,7 +1,7 @@
 import { type Counter, type Histogram, metrics } from '@opentelemetry/api';
 import { SECONDS_BUCKETS } from '../telemetry/telemetry.js';
 
-export type Refusal = 'full' | 'draining';
+export type UpgradeRefusal = 'full' | 'draining';
 
 export interface ServerState {
   readonly streams: number;

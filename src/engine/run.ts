@@ -2,7 +2,7 @@ import type { Model } from '../models/model.js';
 import { createLogger } from '../telemetry/logger.js';
 import { startTelemetry } from '../telemetry/telemetry.js';
 import { startOfflineRuntime } from './offline/runtime.js';
-import type { Announcement, Runtime, RuntimeOptions } from './runtime.js';
+import type { Announcement, EngineRuntime, RuntimeOptions } from './runtime.js';
 import { EngineServer } from './server.js';
 import { startStreamingRuntime } from './streaming/runtime.js';
 
@@ -39,7 +39,7 @@ export async function runEngine(model: Model, options: EngineOptions): Promise<v
   log.info('engine has drained');
 }
 
-function startRuntime(model: Model, options: EngineOptions): Promise<Runtime> {
+function startRuntime(model: Model, options: EngineOptions): Promise<EngineRuntime> {
   if (model.family !== 'streaming-transducer') {
     if (options.runtime === 'streaming') throw new Error(`${model.name} is an offline model: leave out --runtime`);
     return startOfflineRuntime(model, options);

@@ -7,12 +7,12 @@ import type { OfflineAnnouncement } from '../protocol/sherpa-offline.js';
 
 export type Announcement = EngineAnnouncement | OfflineAnnouncement;
 
-export interface Runtime {
+export interface EngineRuntime {
   readonly announcement: Announcement;
   /** A decode has run far longer than any should. */
   readonly hung: boolean;
-  /** Serves an accepted socket until it ends, and then releases its place. */
-  serve(socket: WebSocket, upgrade: UpgradeOptions, place: Place): void;
+  /** Serves an accepted socket until it ends, and then releases its slot. */
+  serve(socket: WebSocket, upgrade: UpgradeOptions, slot: ConnectionSlot): void;
 }
 
 export interface RuntimeOptions {
@@ -42,7 +42,7 @@ export interface UpgradeOptions {
 }
 
 /** A connection's share of the engine's limit. */
-export interface Place {
+export interface ConnectionSlot {
   readonly draining: boolean;
   /** Work was done for the connection. A socket that is paused meanwhile cannot show life by its pongs. */
   keepAlive(): void;

@@ -5,10 +5,10 @@ import { type WebSocket, WebSocketServer } from 'ws';
 import { ANNOUNCEMENT_HEADER, STREAM_HEADERS } from '../protocol/sherpa.js';
 import { PROMETHEUS_CONTENT_TYPE, type Telemetry } from '../telemetry/telemetry.js';
 import { contextFromTraceparent } from '../telemetry/traceparent.js';
-import { labelledCounter, observeServer, type Refusal } from './metrics.js';
-import { WatchedPlace } from './place.js';
-import type { Runtime, UpgradeOptions } from './runtime.js';
+import { labelledCounter, observeServer, type UpgradeRefusal } from './metrics.js';
+import type { EngineRuntime, UpgradeOptions } from './runtime.js';
 import { continueTrace } from './traces.js';
+import { WatchedSlot } from './watched-slot.js';
 
 /** Over eight minutes of audio, for stock clients that send a whole file as one message. */
 const MAX_MESSAGE_BYTES = 32 * 1024 * 1024;
@@ -17,23 +17,23 @@ const CLOSE_TIMEOUT_MS = 5000;
 
 /** The engine's one port: a runtime's connections by WebSocket on any path, and the probes and metrics by plain HTTP. */
 export class EngineServer {
-  readonly #runtime: Runtime;
+  readonly #runtime: EngineRuntime;
   readonly #telemetry: Telemetry;
-  readonly #places = new Set<WatchedPlace>();
+  readonly #slots = new Set<WatchedSlot>();
   readonly #http: Server;
   readonly #sockets: WebSocketServer;
   #draining = false;
 
-  constructor(runtime: Runtime, telemetry: Telemetry) {
+  constructor(runtime: EngineRuntime, telemetry: Telemetry) {
     this.#runtime = runtime;
     this.#telemetry = telemetry;
     const { announcement } = runtime;
     observeServer(() => ({
-      streams: this.#places.size,
+      streams: this.#slots.size,
       maxStreams: announcement.maxActiveConnections,
       draining: this.#draining,
     }));
-    const refusals: Refusal[] = ['full', 'draining'];
+    const refusals: UpgradeRefusal[] = ['full', 'draining'];
     const countRefusal = labelledCounter('belay_engine_refusals', 'Upgrades answered with 503', 'reason', refusals);
 
     const options = { noServer: true, maxPayload: MAX_MESSAGE_BYTES, closeTimeout: CLOSE_TIMEOUT_MS };
@@ -49,7 +49,7 @@ export class EngineServer {
     this.#http.on('upgrade', (request, socket, head) => {
       const refusal = this.#refusal();
       const span = continueTrace('belay.engine.accept', contextFromTraceparent(headerOf(request, 'traceparent')));
-      span.setAttributes({ 'belay.streams': this.#places.size, 'belay.refusal': refusal });
+      span.setAttributes({ 'belay.streams': this.#slots.size, 'belay.refusal': refusal });
       if (refusal) {
         countRefusal(refusal);
         socket.on('error', () => socket.destroy());
@@ -58,7 +58,7 @@ export class EngineServer {
           () => socket.destroy(),
         );
       } else {
-        // ws calls back at once or never, so no other upgrade can take the place in between.
+        // ws calls back at once or never, so no other upgrade can take the slot in between.
         this.#sockets.handleUpgrade(request, socket, head, (accepted) => this.#open(accepted, request));
       }
       span.end();
@@ -78,23 +78,23 @@ export class EngineServer {
   /** Refuses new connections, tells the open ones, and resolves when the last has closed. Probes are answered meanwhile. */
   async drain(): Promise<void> {
     this.#draining = true;
-    for (const place of this.#places) place.drain();
+    for (const slot of this.#slots) slot.drain();
     await new Promise((resolve) => this.#sockets.close(resolve));
   }
 
   #heartbeat(): void {
-    for (const place of this.#places) place.heartbeat();
+    for (const slot of this.#slots) slot.heartbeat();
   }
 
-  #refusal(): Refusal | undefined {
+  #refusal(): UpgradeRefusal | undefined {
     if (this.#draining) return 'draining';
-    return this.#places.size >= this.#runtime.announcement.maxActiveConnections ? 'full' : undefined;
+    return this.#slots.size >= this.#runtime.announcement.maxActiveConnections ? 'full' : undefined;
   }
 
   #open(socket: WebSocket, request: IncomingMessage): void {
-    const place = new WatchedPlace(socket, () => this.#places.delete(place));
-    this.#places.add(place);
-    this.#runtime.serve(socket, upgradeOptions(request), place);
+    const slot = new WatchedSlot(socket, () => this.#slots.delete(slot));
+    this.#slots.add(slot);
+    this.#runtime.serve(socket, upgradeOptions(request), slot);
   }
 
   async #answer(request: IncomingMessage, response: ServerResponse): Promise<void> {

@@ -11,7 +11,7 @@ import {
   GENERATION_CONFIG,
   noVocabulary,
   noWeights,
-  parseJson,
+  parseJsonFile,
   SHARD_INDEX,
   shardIndexSchema,
   TOKENIZER,
@@ -60,7 +60,7 @@ export async function downloadCheckpoint(
   const findShards = async (): Promise<HubFile[]> => {
     const index = await find(SHARD_INDEX);
     if (!index) throw noWeights();
-    return Promise.all(parseJson(SHARD_INDEX, await read(index), shardIndexSchema).map(demand));
+    return Promise.all(parseJsonFile(SHARD_INDEX, await read(index), shardIndexSchema).map(demand));
   };
 
   parseArchitecture(await read(await demand(CONFIG)));

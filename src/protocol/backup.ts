@@ -19,7 +19,7 @@ const id = z
   .refine((text) => !/\p{Surrogate}/u.test(text), 'expected well-formed Unicode');
 const plainName = z.string().regex(/^[\w.-]{1,64}$/);
 
-export const backupItem = z.discriminatedUnion('type', [
+const backupItem = z.discriminatedUnion('type', [
   z.object({ type: z.literal('revocation'), id, atMs: timeMs, ofKey: z.boolean() }),
   z.object({ type: z.literal('tenant'), tenant: tenantId, atMs: timeMs, overrides: tenantOverrides }),
   z.object({

@@ -101,14 +101,12 @@ export const speechStarted = z.object({
   channel: z.array(z.number()),
   timestamp: z.number(),
 });
-export type SpeechStarted = z.infer<typeof speechStarted>;
 
 export const utteranceEnd = z.object({
   type: z.literal('UtteranceEnd'),
   channel: z.array(z.number()),
   last_word_end: z.number(),
 });
-export type UtteranceEnd = z.infer<typeof utteranceEnd>;
 
 const configureSuccess = z.object({ type: z.literal('ConfigureSuccess'), request_id: z.string() });
 

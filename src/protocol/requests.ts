@@ -22,7 +22,7 @@ export const measurements = z.object({
 });
 export type Measurements = z.infer<typeof measurements>;
 
-export const requestRecord = z.object({
+const requestRecord = z.object({
   id: z.string().describe('Its `dg-request-id` header'),
   session_id: z.string().nullable().describe('Differs from `id` after a resume'),
   tenant: z.string(),

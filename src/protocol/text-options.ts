@@ -2,7 +2,7 @@
 import { z } from 'zod';
 
 export const MAX_TERMS = 200;
-export const MAX_REPLACEMENTS = 200;
+const MAX_REPLACEMENTS = 200;
 export const MAX_PHRASE_CHARS = 100;
 
 /** What `redact` takes, and the class that each name stands for. */

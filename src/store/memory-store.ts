@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
+import { chooseBackend } from './choose-backend.js';
 import { MemoryLeases } from './memory-leases.js';
 import { MemoryNotices } from './memory-notices.js';
 import { MemoryRequests } from './memory-requests.js';
 import { MemoryUsage } from './memory-usage.js';
 import { advance } from './metering.js';
-import { chooseBackend } from './placement.js';
 import { RateWindows } from './rate-windows.js';
 import type { FoundRequests, RequestSearch, Retention, StoredRequest } from './requests.js';
 import {

@@ -8,7 +8,7 @@ export const FREE_REPLAY_MS = 15_000;
 /** A long call may drop more often, so this part of its length is free as well. */
 export const FREE_REPLAY_SHARE = 0.1;
 
-export interface Meter {
+export interface MeteredAudio {
   /** The furthest point that any of the session's connections has reached. */
   readonly furthestMs: number;
   /** Audio that was decoded again and not billed. */
@@ -16,7 +16,11 @@ export interface Meter {
 }
 
 /** Moves one connection on from `fromMs` to `toMs`, in the session's metered audio. */
-export function advance(meter: Meter, fromMs: number, toMs: number): Meter & { readonly billedMs: number } {
+export function advance(
+  meter: MeteredAudio,
+  fromMs: number,
+  toMs: number,
+): MeteredAudio & { readonly billedMs: number } {
   const furthestMs = Math.max(meter.furthestMs, toMs);
   const againMs = Math.max(0, Math.min(toMs, meter.furthestMs) - fromMs);
   const allowanceMs = Math.min(furthestMs, FREE_REPLAY_MS) + Math.floor(furthestMs * FREE_REPLAY_SHARE);

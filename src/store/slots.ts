@@ -1,6 +1,6 @@
+import { chooseBackend } from './choose-backend.js';
 import { within } from './deadline.js';
 import type { StoreLink } from './link.js';
-import { chooseBackend } from './placement.js';
 import type { HeldSlot, SlotRequest } from './store.js';
 
 /** A failover waits this long for the store, then chooses by itself. */

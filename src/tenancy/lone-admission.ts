@@ -1,5 +1,5 @@
+import { chooseBackend } from '../store/choose-backend.js';
 import type { StoreLink } from '../store/link.js';
-import { chooseBackend } from '../store/placement.js';
 import { RateWindows } from '../store/rate-windows.js';
 import type { Slots } from '../store/slots.js';
 import { type Admission, rateKeyOf, type Verdict } from '../store/store.js';

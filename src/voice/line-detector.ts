@@ -1,12 +1,12 @@
 import type { Activity, ActivityDetector } from '../contract/activity.js';
 import { CallerLevel } from './caller-level.js';
 import { EnergyDetector } from './energy-detector.js';
-import { Referral, type ReferralOptions } from './referral.js';
-import { type Frame, needsModel } from './second-opinion.js';
+import { ModelRelay, type RelayOptions } from './model-relay.js';
+import { type EnergyFrame, needsModel } from './model-verdicts.js';
 import { Steadiness } from './steadiness.js';
 import type { VoiceModel } from './voice-model.js';
 
-export interface LineOptions extends Pick<ReferralOptions, 'sampleRate' | 'live' | 'later'> {
+export interface LineOptions extends Pick<RelayOptions, 'sampleRate' | 'live' | 'later'> {
   readonly model: VoiceModel | null;
 }
 
@@ -19,10 +19,10 @@ export class LineDetector implements ActivityDetector {
   /** A file has no one caller, and no turn that anyone waits for. */
   readonly #level: CallerLevel | null;
   #judged: (activity: Activity) => void = () => {};
-  #referral: Referral | null = null;
+  #relay: ModelRelay | null = null;
   #received = 0;
   #framesEnd = 0;
-  #referredFrom = 0;
+  #relayedFrom = 0;
 
   constructor(options: LineOptions) {
     this.#options = options;
@@ -35,13 +35,13 @@ export class LineDetector implements ActivityDetector {
     const start = this.#received;
     this.#received += samples.length;
     this.#judged = judged;
-    if (this.#referral?.over) this.#referral = null;
+    if (this.#relay?.over) this.#relay = null;
     this.#energy.push(samples, this.#onEnergy);
-    this.#referral?.hear(samples.subarray(Math.max(0, this.#referredFrom - start)));
+    this.#relay?.hear(samples.subarray(Math.max(0, this.#relayedFrom - start)));
   }
 
   close(): void {
-    this.#referral?.close();
+    this.#relay?.close();
   }
 
   readonly #onEnergy = (activity: Activity): void => {
@@ -52,16 +52,16 @@ export class LineDetector implements ActivityDetector {
     if (model) this.#steadiness.add(voicePower, hissPower);
     const { restless, settled } = this.#steadiness;
     const frame = { activity, power, restless, settled };
-    if (this.#referral) this.#referral.add(frame);
-    else if (model && needsModel(frame)) this.#refer(model, frame);
+    if (this.#relay) this.#relay.add(frame);
+    else if (model && needsModel(frame)) this.#startRelay(model, frame);
     else this.#give(activity, power);
   };
 
   /** The model starts at the next frame, since the start of this one may be gone. */
-  #refer(model: VoiceModel, frame: Frame): void {
-    this.#referral = new Referral({ ...this.#options, model, frameSamples: this.frameSamples, give: this.#give });
-    this.#referredFrom = this.#framesEnd;
-    this.#referral.begin(frame);
+  #startRelay(model: VoiceModel, frame: EnergyFrame): void {
+    this.#relay = new ModelRelay({ ...this.#options, model, frameSamples: this.frameSamples, give: this.#give });
+    this.#relayedFrom = this.#framesEnd;
+    this.#relay.begin(frame);
   }
 
   readonly #give = (activity: Activity, power: number): void => {

@@ -1,9 +1,9 @@
-import type { Frame } from './second-opinion.js';
+import type { EnergyFrame } from './model-verdicts.js';
 
 /** The frames whose verdicts are still to be given, with their audio. */
 export class OwedFrames {
   readonly #frameSamples: number;
-  #frames: Frame[] = [];
+  #frames: EnergyFrame[] = [];
   #head = 0;
   /** From the first sample of the first frame. It may end with part of a frame that energy has not judged yet. */
   #audio = new Int16Array(0);
@@ -18,11 +18,11 @@ export class OwedFrames {
     return this.#frames.length - this.#head;
   }
 
-  get first(): Frame | undefined {
+  get first(): EnergyFrame | undefined {
     return this.#frames[this.#head];
   }
 
-  add(frame: Frame): void {
+  add(frame: EnergyFrame): void {
     this.#frames.push(frame);
   }
 

@@ -3,16 +3,16 @@ import { writeSync } from 'node:fs';
 import { Silero } from './silero.js';
 
 export type Request =
-  | { readonly place: number; readonly sampleRate: number; readonly frameSamples: number }
-  | { readonly place: number; readonly samples: Int16Array };
+  | { readonly copy: number; readonly sampleRate: number; readonly frameSamples: number }
+  | { readonly copy: number; readonly samples: Int16Array };
 
 const file = process.argv[2] as string;
 /** Making one holds up every line, so a few are made before the first is served. */
-const places = Array.from({ length: 2 }, () => new Silero(file));
+const copies = Array.from({ length: 2 }, () => new Silero(file));
 
 function serve(request: Request): Uint8Array | null {
-  const silero = places[request.place] ?? new Silero(file);
-  places[request.place] = silero;
+  const silero = copies[request.copy] ?? new Silero(file);
+  copies[request.copy] = silero;
   if ('samples' in request) return silero.hear(request.samples);
   silero.begin(request.sampleRate, request.frameSamples);
   return null;

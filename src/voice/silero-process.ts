@@ -2,17 +2,17 @@ import { type ChildProcess, fork } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import type { Request } from './silero-child.js';
-import type { Listener, VoiceModel, VoiceOutcome } from './voice-model.js';
+import type { VoiceListener, VoiceModel, VoiceOutcome } from './voice-model.js';
 
 /** Each line that Silero listens to takes a copy of the model, of 5 MiB. */
-export const MAX_LINES = 48;
+const MAX_LINES = 48;
 /** Files' share of a batch, which is kept short for the calls that wait behind it. */
 const PATIENT_PER_BATCH = 2;
 const HUNG_MS = 10_000;
 const LOAD_WITHIN_MS = 60_000;
 const RESTART_MS = 1000;
 
-interface Job {
+interface Pending {
   readonly request: Request;
   readonly patient: boolean;
   readonly answer?: (voiced: Uint8Array | null) => void;
@@ -27,10 +27,10 @@ export class SileroProcess implements VoiceModel {
   readonly #file: string;
   readonly #onLost: () => void;
   /** Who holds each of the child's copies of the model. */
-  readonly #places: (Listener | null)[] = Array(MAX_LINES).fill(null);
+  readonly #copies: (VoiceListener | null)[] = Array(MAX_LINES).fill(null);
   #child: ChildProcess | null = null;
-  #waiting: Job[] = [];
-  #sent: Job[] | null = null;
+  #waiting: Pending[] = [];
+  #sent: Pending[] | null = null;
   #watchdog: NodeJS.Timeout | undefined;
 
   /** Rejects if the file cannot be loaded. `onLost` is told each time that the child has to be replaced. */
@@ -46,33 +46,33 @@ export class SileroProcess implements VoiceModel {
   }
 
   get lines(): number {
-    return this.#places.filter(Boolean).length;
+    return this.#copies.filter(Boolean).length;
   }
 
   count(outcome: VoiceOutcome, seconds: number): void {
     this.seconds[outcome] += seconds;
   }
 
-  listen(sampleRate: number, frameSamples: number): Listener | null {
-    const place = this.#places.indexOf(null);
-    if (!this.#child || place < 0) return null;
-    const held = (): boolean => this.#places[place] === listener;
+  listen(sampleRate: number, frameSamples: number): VoiceListener | null {
+    const copy = this.#copies.indexOf(null);
+    if (!this.#child || copy < 0) return null;
+    const held = (): boolean => this.#copies[copy] === listener;
     let closed = false;
-    const listener: Listener = {
+    const listener: VoiceListener = {
       hear: (samples, patient, answer) => {
         const answerIfOpen = (voiced: Uint8Array | null): void => void (closed || answer(voiced));
-        if (held()) this.#add({ request: { place, samples }, patient, answer: answerIfOpen });
+        if (held()) this.#add({ request: { copy, samples }, patient, answer: answerIfOpen });
         else queueMicrotask(() => answerIfOpen(null));
       },
       close: () => {
         closed = true;
         if (!held()) return;
-        this.#places[place] = null;
-        this.#waiting = this.#waiting.filter(({ request }) => request.place !== place);
+        this.#copies[copy] = null;
+        this.#waiting = this.#waiting.filter(({ request }) => request.copy !== copy);
       },
     };
-    this.#places[place] = listener;
-    this.#add({ request: { place, sampleRate, frameSamples }, patient: false });
+    this.#copies[copy] = listener;
+    this.#add({ request: { copy, sampleRate, frameSamples }, patient: false });
     return listener;
   }
 
@@ -107,13 +107,13 @@ export class SileroProcess implements VoiceModel {
   #replace(): void {
     const jobs = [...(this.#sent ?? []), ...this.#waiting.splice(0)];
     this.#child = this.#sent = null;
-    this.#places.fill(null);
+    this.#copies.fill(null);
     for (const { answer } of jobs) answer?.(null);
     this.#onLost();
     setTimeout(async () => (await this.#spawn()) || this.#replace(), RESTART_MS).unref();
   }
 
-  #add(job: Job): void {
+  #add(job: Pending): void {
     if (this.#waiting.push(job) === 1) setImmediate(() => this.#send());
   }
 

@@ -6,8 +6,8 @@ const STEADY_BLOCKS = 20;
 const VOICE_SPREAD = 3;
 const HISS_SPREAD = 1.6;
 /** Under about -62 dBFS a shorter run will do, since that is too faint to be a held note. */
-export const HUSHED_POWER = 700;
-const HUSHED_BLOCKS = 4;
+export const FAINT_POWER = 700;
+const FAINT_BLOCKS = 4;
 /** A block within 6 dB of the steady noise is back at it. */
 const NEAR = 4;
 /** So is one that is 30 dB under the recent peak, as speech is between words. The peak fades by 4 dB a second. */
@@ -51,13 +51,14 @@ export class Steadiness {
   #awayLimit = RESTLESS_BLOCKS;
   #blocksSinceDip = 0;
 
+  /** It has not been back at its noise for a long time, or never dips, as under music or a second voice. */
   get restless(): boolean {
     return this.#blocksAway >= this.#awayLimit || this.#blocksSinceDip >= LEVEL_BLOCKS;
   }
 
   /** It has lain at a steady floor for a second or two. */
   get settled(): boolean {
-    return this.#steadyBlocks >= (this.#noise < HUSHED_POWER * BLOCK_FRAMES ? 1 : 2) * STEADY_BLOCKS;
+    return this.#steadyBlocks >= (this.#noise < FAINT_POWER * BLOCK_FRAMES ? 1 : 2) * STEADY_BLOCKS;
   }
 
   add(voicePower: number, hissPower: number): void {
@@ -75,7 +76,7 @@ export class Steadiness {
       this.#hissSpread.restart(hiss);
       this.#steadyBlocks = 0;
     }
-    const enough = power < HUSHED_POWER * BLOCK_FRAMES ? HUSHED_BLOCKS : STEADY_BLOCKS;
+    const enough = power < FAINT_POWER * BLOCK_FRAMES ? FAINT_BLOCKS : STEADY_BLOCKS;
     if (++this.#steadyBlocks >= enough) this.#noise = power;
     this.#peak = Math.max(this.#peak * PEAK_FADE, power);
     const back = power < this.#noise * NEAR || power < this.#peak * DEEP;

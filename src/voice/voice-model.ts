@@ -1,5 +1,5 @@
 /** One line's hold on a voice model, which remembers what it has heard. */
-export interface Listener {
+export interface VoiceListener {
   /**
    * Takes whole frames, and answers once, with 1 for each frame that has a voice in it. The answer is null if the
    * model has failed. It is not asked again before it has answered. `patient` work goes behind the rest.
@@ -14,6 +14,6 @@ export type VoiceOutcome = 'judged' | 'late' | 'busy';
 
 export interface VoiceModel {
   /** Null if it cannot take another line now. */
-  listen(sampleRate: number, frameSamples: number): Listener | null;
+  listen(sampleRate: number, frameSamples: number): VoiceListener | null;
   count(outcome: VoiceOutcome, seconds: number): void;
 }

@@ -8,7 +8,7 @@ export const GATEWAY_AWAY = 'The gateway is not answering: check that it is runn
 export const RECOGNIZER_AWAY = 'The recognizer is not answering: look at the gateway’s log.';
 
 /** A pool, as `GET /v1/models` lists it. */
-export interface Model {
+export interface ListedModel {
   readonly name: string;
   readonly languages: readonly string[];
   readonly runtime?: 'streaming' | 'offline';
@@ -59,7 +59,7 @@ export class Access {
   }
 
   /** Checks that the token still works, and gives the model that a stream would get. */
-  async model(): Promise<Model> {
+  async model(): Promise<ListedModel> {
     return modelFor(await this.token());
   }
 }
@@ -69,8 +69,10 @@ interface Refusal {
   readonly err_msg?: string;
 }
 
-async function modelFor(token: string): Promise<Model> {
-  const { ok, body } = await request<{ stt: Model[] }>('v1/models', { headers: { authorization: `Bearer ${token}` } });
+async function modelFor(token: string): Promise<ListedModel> {
+  const { ok, body } = await request<{ stt: ListedModel[] }>('v1/models', {
+    headers: { authorization: `Bearer ${token}` },
+  });
   if (!ok) throw refusal(body);
   const [first] = body.stt;
   if (!first) throw new TokenNeeded('That token’s tenant may use no model here: paste another.');

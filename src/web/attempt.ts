@@ -17,7 +17,7 @@ export interface AttemptListener {
  * One stream's try at the kept audio. A frozen gateway or recognizer sounds like a quiet caller, so while no words
  * come it also asks the gateway how things are.
  */
-export class Attempt {
+export class StreamAttempt {
   readonly stream: ListenStream;
   connected = false;
   /** Why no text can come at present. */

@@ -1,21 +1,21 @@
-import { Access, type Model } from './access.js';
+import { Access, type ListedModel } from './access.js';
 import { showHowToConnect } from './connect-panel.js';
 import { announce, find } from './dom.js';
 import { ModelPanel } from './model-panel.js';
 import { Options } from './options.js';
 import { Recorder } from './recorder.js';
 import { askForToken, READY, showStatus } from './status.js';
-import { Transcript } from './transcript.js';
+import { TranscriptView } from './transcript.js';
 import { offerCopyAndSave } from './transcript-tools.js';
 
 const access = new Access();
-const transcript = new Transcript();
+const transcript = new TranscriptView();
 const modelPanel = new ModelPanel();
 const options = new Options();
 const recorder = new Recorder({ access, transcript, modelPanel, options, refresh });
 const fileInput = find<HTMLInputElement>('#file');
 
-async function refresh(): Promise<Model> {
+async function refresh(): Promise<ListedModel> {
   const model = await access.model();
   askForToken(false);
   modelPanel.show(model);
@@ -83,4 +83,4 @@ find('#clear').addEventListener('click', () => {
 });
 
 showHowToConnect('NAME');
-refresh().catch((error: Error) => recorder.busy || recorder.explain(error));
+refresh().catch((error: Error) => recorder.busy || recorder.showError(error));

@@ -5,7 +5,7 @@ const BLOCKS_PER_BAR = 3;
 const FLOOR_DB = -55;
 
 /** The last few seconds of the input's level, newest on the right. */
-export class Meter {
+export class LevelMeter {
   readonly #root: HTMLElement;
   #peak = 0;
   #blocks = 0;

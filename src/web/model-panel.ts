@@ -1,5 +1,5 @@
 import type { Word } from '../client/types.js';
-import type { Model } from './access.js';
+import type { ListedModel } from './access.js';
 import { element, find } from './dom.js';
 
 const CALLSIGN_WORDS = [
@@ -20,7 +20,7 @@ export class ModelPanel {
     }
   }
 
-  show({ name, runtime, languages }: Model): void {
+  show({ name, runtime, languages }: ListedModel): void {
     find('#model-panel').hidden = false;
     find('#model').textContent = name;
     find('#offline').hidden = runtime !== 'offline';

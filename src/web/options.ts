@@ -1,5 +1,5 @@
 import type { ListenOptions } from '../client/types.js';
-import type { Model } from './access.js';
+import type { ListedModel } from './access.js';
 import { find } from './dom.js';
 
 const DETECT = 'multi';
@@ -25,7 +25,7 @@ export class Options {
   }
 
   /** Starts on the browser's language, since detection is unsure of a short turn. */
-  offer({ languages, runtime }: Model): void {
+  offer({ languages, runtime }: ListedModel): void {
     if (this.#offered === languages.join()) return;
     this.#offered = languages.join();
     const choices = languages.filter((code) => code !== DETECT).map((code) => new Option(nameOf(code), code));

@@ -1,23 +1,23 @@
-import { type Access, type Model, RECOGNIZER_AWAY, TokenNeeded } from './access.js';
-import { Attempt } from './attempt.js';
+import { type Access, type ListedModel, RECOGNIZER_AWAY, TokenNeeded } from './access.js';
+import { StreamAttempt } from './attempt.js';
 import { clock, find } from './dom.js';
 import { FileHeading } from './file-heading.js';
 import { KeptAudio } from './kept-audio.js';
-import { Meter } from './meter.js';
+import { LevelMeter } from './meter.js';
 import { type Microphone, openMicrophone } from './microphone.js';
 import type { ModelPanel } from './model-panel.js';
 import type { Options } from './options.js';
 import { decodeRecording } from './recording.js';
 import { askForToken, READY, type Status, showStatus } from './status.js';
-import type { Transcript } from './transcript.js';
+import type { TranscriptView } from './transcript.js';
 
-export interface Page {
+export interface PageParts {
   readonly access: Access;
-  readonly transcript: Transcript;
+  readonly transcript: TranscriptView;
   readonly modelPanel: ModelPanel;
   readonly options: Options;
   /** Checks the gateway and the token, and shows the model. */
-  refresh(): Promise<Model>;
+  refresh(): Promise<ListedModel>;
 }
 
 /** One use of the microphone, or one file. */
@@ -27,20 +27,20 @@ interface Take {
   /** Only while it records. */
   microphone?: Microphone | undefined;
   /** Absent once one has failed, until the visitor tries again. */
-  attempt?: Attempt | undefined;
+  attempt?: StreamAttempt | undefined;
   /** Something to say when it is over. */
   remark?: string;
 }
 
 /** Takes one recording at a time to the transcript. Its audio goes only when it has text, or the visitor says so. */
 export class Recorder {
-  readonly #page: Page;
-  readonly #meter = new Meter(find('#meter'));
+  readonly #page: PageParts;
+  readonly #meter = new LevelMeter(find('#meter'));
   /** Stands for the wait before a take, so that one which was cancelled can tell. */
   #preparing: object | undefined;
   #take: Take | undefined;
 
-  constructor(page: Page) {
+  constructor(page: PageParts) {
     this.#page = page;
   }
 
@@ -82,7 +82,7 @@ export class Recorder {
   }
 
   /** Shows why something failed, and the token's field if that is the way on. */
-  explain(error: Error): void {
+  showError(error: Error): void {
     if (error instanceof TokenNeeded) askForToken(true);
     showStatus(error.message ? { ...READY, label: 'Stopped', tone: 'trouble', notice: error.message } : READY);
   }
@@ -101,7 +101,7 @@ export class Recorder {
     if (this.#preparing !== mine) return undefined;
     this.#preparing = undefined;
     if (!(result instanceof Error)) return result;
-    this.explain(result);
+    this.showError(result);
     return undefined;
   }
 
@@ -136,9 +136,9 @@ export class Recorder {
     this.#meter.reset();
   }
 
-  #begin(take: Take, query: { endpointing?: false }): Attempt {
+  #begin(take: Take, query: { endpointing?: false }): StreamAttempt {
     const { access, options, transcript, modelPanel } = this.#page;
-    const attempt = new Attempt(access, take.audio, { ...options.query, ...query });
+    const attempt = new StreamAttempt(access, take.audio, { ...options.query, ...query });
     take.attempt = attempt;
     transcript.breakTurn(take.audio.startSeconds);
     this.#showProgress(take);

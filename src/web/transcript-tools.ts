@@ -1,10 +1,10 @@
 import { announce, find } from './dom.js';
-import type { Transcript } from './transcript.js';
+import type { TranscriptView } from './transcript.js';
 
 const COPIED_MS = 1500;
 
 /** Makes Copy and Save work. */
-export function offerCopyAndSave(transcript: Transcript): void {
+export function offerCopyAndSave(transcript: TranscriptView): void {
   find('#copy').addEventListener('click', async () => {
     try {
       await navigator.clipboard.writeText(transcript.text);

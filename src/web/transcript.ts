@@ -6,7 +6,7 @@ const TURN_GAP_SECONDS = 1;
 const FOLLOW_WITHIN_PX = 48;
 
 /** The turns on the page. Finals are appended, and each interim replaces the last. */
-export class Transcript {
+export class TranscriptView {
   readonly #sheet = find('#sheet');
   readonly #turns = find('#turns');
   #open: HTMLElement | undefined;

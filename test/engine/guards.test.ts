@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest';
 import { languageMatcher } from '../../src/engine/language.js';
 import { spokenOnly } from '../../src/engine/offline/annotations.js';
+import type { Decode } from '../../src/engine/offline/load.js';
+import { joinTokens, modelTokensOf } from '../../src/engine/offline/model-tokens.js';
 import { choose, FILE_STARVED_MS, type Priority, STALE_INTERIM_MS } from '../../src/engine/offline/policy.js';
-import type { Decode } from '../../src/engine/offline/sherpa.js';
 import { SpeechMap } from '../../src/engine/offline/speech-check.js';
-import { tidyTimes } from '../../src/engine/offline/times.js';
-import { textOf, tokensOf } from '../../src/engine/offline/tokens.js';
+import { tidyTimes } from '../../src/engine/offline/token-times.js';
 import { Whisper } from '../../src/engine/offline/whisper.js';
 import { toFloat32 } from '../../src/protocol/float32.js';
 import { clip } from '../support/speech.js';
@@ -58,7 +58,7 @@ describe("Whisper's result", () => {
       (_, i) => Math.sin(i / 4) * Math.sin(i / 1500) ** 2,
     );
     const audio = { samples: syllables, sampleRate: 16_000 };
-    return textOf(new Whisper(decode).transcribe(audio, {}).tokens);
+    return joinTokens(new Whisper(decode).transcribe(audio, {}).tokens);
   }
   const said = (text: string, took?: number) => split(text).map((token): [string, number?] => [token, took]);
 
@@ -108,7 +108,7 @@ describe("Whisper's result", () => {
     [' You.', ' You.'],
     [' Call (555) 0100, or dial *69 or *70.', ' Call (555) 0100, or dial *69 or *70.'],
   ])('"%s" has the words "%s"', ([written = '', spoken]) => {
-    expect(textOf(spokenOnly(split(written).map((text) => ({ text }))))).toBe(spoken);
+    expect(joinTokens(spokenOnly(split(written).map((text) => ({ text }))))).toBe(spoken);
   });
 });
 
@@ -123,8 +123,8 @@ test('tokens are whole characters that spell the text, wherever its bytes were c
         part.length === 1 && part.readUint8() > 0x7f ? `<0x${part.toString('hex').toUpperCase()}>` : `${part}`,
       );
     }
-    const whole = tokensOf({ text, tokens, timestamps: tokens.map((_, i) => i) });
-    expect(textOf(whole)).toBe(text);
+    const whole = modelTokensOf({ text, tokens, timestamps: tokens.map((_, i) => i) });
+    expect(joinTokens(whole)).toBe(text);
     // The time of the last word's token is that of the bytes which it began in.
     const price = whole.find((token) => token.text.includes('5'));
     expect(Math.abs((price?.start ?? 0) - bytes.indexOf('5') / size)).toBeLessThanOrEqual(2);

@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { type Candidate, nextBatch, type Rank, STARVED_MS } from '../../src/engine/streaming/policy.js';
+import { nextBatch, type Rank, type ReadyChunk, STARVED_MS } from '../../src/engine/streaming/policy.js';
 import { SampleQueue } from '../../src/engine/streaming/sample-queue.js';
 import { chunksIn, exactPadding } from '../../src/engine/timing.js';
 
-const waiting = (rank: Rank, waitedMs = 0): Candidate => ({ rank, waitedMs });
+const waiting = (rank: Rank, waitedMs = 0): ReadyChunk => ({ rank, waitedMs });
 const [urgent, live, bulk] = [waiting('urgent'), waiting('live', 50), waiting('bulk', 100)];
 
 test('an awaited chunk goes alone, then calls, then files', () => {

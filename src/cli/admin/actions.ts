@@ -41,10 +41,12 @@ export async function createKey(
   const { name, scope: scopes, expires: when } = flags;
   const expires = when && !when.includes('-') ? new Date(Date.now() + 1000 * parseTtl(when)).toISOString() : when;
   const body = { name, scopes, expires, key: flags.import ? await text(process.stdin) : undefined };
-  const made = await api.call<z.infer<typeof newKeyReply>>('POST', ['tenants', tenant, 'keys'], { body });
-  if (flags.json) return console.log(JSON.stringify(made, null, 2));
-  console.error(`Its id is ${made.id}, and it ${made.expires ? `expires at ${made.expires}` : 'does not expire'}.`);
-  if (!flags.import) console.log(made.key);
+  const created = await api.call<z.infer<typeof newKeyReply>>('POST', ['tenants', tenant, 'keys'], { body });
+  if (flags.json) return console.log(JSON.stringify(created, null, 2));
+  console.error(
+    `Its id is ${created.id}, and it ${created.expires ? `expires at ${created.expires}` : 'does not expire'}.`,
+  );
+  if (!flags.import) console.log(created.key);
 }
 
 export async function deleteKey(api: AdminApi, _flags: AdminFlags, tenant: string, id: string): Promise<void> {

@@ -6,7 +6,7 @@ import type { Format } from './formats.js';
 const AUDIO = /\.(wav|wave|mp3|m4a|m4b|mp4|mov|mkv|mka|aac|flac|ogg|oga|opus|webm|amr|3gp|gsm|aiff?|au|caf|wma)$/i;
 const EXTENSIONS: Record<Format, string> = { text: 'txt', json: 'json', srt: 'srt', vtt: 'vtt' };
 
-export interface Job {
+export interface InputFile {
   readonly path: string;
   /** Undefined for standard output. */
   readonly target: string | undefined;
@@ -37,7 +37,7 @@ function sourcesOf(path: string): Source[] {
 const keyOf = (name: string): string => name.normalize().toLowerCase();
 const stemOf = (name: string): string => name.slice(0, name.length - extname(name).length);
 
-export function planJobs(paths: readonly string[], format: Format, out: string | undefined): Job[] {
+export function planJobs(paths: readonly string[], format: Format, out: string | undefined): InputFile[] {
   const sources = [...new Map(paths.flatMap(sourcesOf).map((source) => [resolve(source.path), source])).values()];
   if (out === undefined) {
     if (sources.length > 1 && (format === 'srt' || format === 'vtt')) {

@@ -53,7 +53,7 @@ export class ScreenOutput implements Output {
 }
 
 /** The transcript in a file. It is named `.partial` until it is whole, so that it cannot pass for whole. */
-export class FileOutput implements Output {
+export class OutputFile implements Output {
   readonly #target: string;
   readonly #partial: string;
   readonly #screen: ScreenOutput;
@@ -85,6 +85,6 @@ export class FileOutput implements Output {
   }
 }
 
-export function clock(seconds: number): string {
+export function minutesAndSeconds(seconds: number): string {
   return `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, '0')}`;
 }

@@ -2,8 +2,8 @@ import { createReadStream, type ReadStream, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { decodeChannels, decodeFile } from '../../audio/file.js';
 
-export const SAMPLE_RATE = 16_000;
-const REALTIME_BLOCK_SAMPLES = SAMPLE_RATE / 50;
+export const RECORDING_RATE = 16_000;
+const REALTIME_BLOCK_SAMPLES = RECORDING_RATE / 50;
 
 const FILE_FAULTS: Record<string, string> = {
   ENOENT: 'there is no such file; check the path',
@@ -37,7 +37,7 @@ export class Recording {
     this.#file = path === '-' ? undefined : createReadStream(path);
     const source = this.#file ?? process.stdin;
     const options = {
-      sampleRate: SAMPLE_RATE,
+      sampleRate: RECORDING_RATE,
       signal: this.#stop.signal,
       maxBytes: Number.POSITIVE_INFINITY,
       onWarning: (message: string) => void this.warnings.push(`${this.#name}: ${message}`),
@@ -62,7 +62,7 @@ export class Recording {
 
   /** Until the end, a guess from the share of the file that has been read. A pipe, or a file read whole, gives none. */
   get seconds(): number | undefined {
-    const decoded = this.#samples / SAMPLE_RATE;
+    const decoded = this.#samples / RECORDING_RATE;
     if (this.#ended) return decoded;
     const bytesRead = this.#file?.bytesRead ?? 0;
     return bytesRead < this.#fileBytes ? (decoded * this.#fileBytes) / bytesRead : undefined;
@@ -81,7 +81,7 @@ export class Recording {
         const end = Math.min(length, start + REALTIME_BLOCK_SAMPLES);
         const earlyMs = dueAt - performance.now();
         if (earlyMs > 0) await sleep(earlyMs);
-        dueAt += ((end - start) / SAMPLE_RATE) * 1000;
+        dueAt += ((end - start) / RECORDING_RATE) * 1000;
         yield blocks.map((block) => block.subarray(start, end));
       }
     }

@@ -1,11 +1,11 @@
 import { ListenError } from '../../client/node.js';
 import { findDev } from '../dev-state.js';
 import { type Format, formatterFor } from './formats.js';
-import { isFolder, type Job, planJobs } from './jobs.js';
-import { FileOutput, type Output, ScreenOutput } from './output.js';
+import { type InputFile, isFolder, planJobs } from './jobs.js';
+import { type Output, OutputFile, ScreenOutput } from './output.js';
 import { type QueryFlags, queryOf } from './query.js';
 import { Recording } from './recording.js';
-import { type Gateway, streamRecording } from './stream-recording.js';
+import { type GatewayAccess, streamRecording } from './stream-recording.js';
 
 const INTERRUPTED_EXIT_CODE = 130;
 
@@ -51,7 +51,7 @@ export async function transcribe(paths: readonly string[], flags: TranscribeFlag
 /** Transcribes recordings one after another. One that fails does not stop the rest. */
 class Batch {
   readonly #flags: TranscribeFlags;
-  readonly #query: Gateway['query'];
+  readonly #query: GatewayAccess['query'];
   readonly #several: boolean;
   readonly #warned = new Set<string>();
   #recording: Recording | undefined;
@@ -63,7 +63,7 @@ class Batch {
     this.#several = several;
   }
 
-  async run(jobs: readonly Job[]): Promise<void> {
+  async run(jobs: readonly InputFile[]): Promise<void> {
     let failures = 0;
     for (const [index, job] of jobs.entries()) {
       if (this.#stopped) return;
@@ -86,7 +86,7 @@ class Batch {
     this.#recording?.stop();
   }
 
-  async #transcribe({ path, target }: Job, index: number, count: number): Promise<void> {
+  async #transcribe({ path, target }: InputFile, index: number, count: number): Promise<void> {
     const { format, multichannel = false, realtime = false } = this.#flags;
     const recording = new Recording(path, multichannel);
     this.#recording = recording;
@@ -94,7 +94,7 @@ class Batch {
       await recording.open();
       const gateway = { ...gatewayFor(this.#flags), query: this.#query };
       const label = this.#several ? `${index + 1}/${count} ` : '';
-      const output: Output = target ? new FileOutput(target, label) : new ScreenOutput(label);
+      const output: Output = target ? new OutputFile(target, label) : new ScreenOutput(label);
       const file = this.#several && !target ? path : undefined;
       const formatter = formatterFor(format, { channels: multichannel ? recording.channels : undefined, file });
       await streamRecording(recording, gateway, { output, formatter, realtime, warn: (text) => this.#warn(text) });

@@ -1,10 +1,10 @@
 // Sends one recording through a gateway, with a resuming stream for each channel, and writes what comes back.
 import { ListenError, type ListenStream, listen, type Span } from '../../client/node.js';
 import type { Formatter } from './formats.js';
-import { clock, type Output } from './output.js';
-import { type Recording, SAMPLE_RATE } from './recording.js';
+import { minutesAndSeconds, type Output } from './output.js';
+import { RECORDING_RATE, type Recording } from './recording.js';
 
-export interface Gateway {
+export interface GatewayAccess {
   readonly url: string;
   readonly token: string;
   readonly query: Readonly<Record<string, string | readonly string[]>>;
@@ -18,9 +18,9 @@ interface Options {
 }
 
 /** Writes all the text that comes, and then throws if that is not all there was. */
-export async function streamRecording(recording: Recording, gateway: Gateway, options: Options): Promise<void> {
+export async function streamRecording(recording: Recording, gateway: GatewayAccess, options: Options): Promise<void> {
   const { output, formatter, realtime, warn } = options;
-  const streams = Array.from({ length: recording.channels }, () => listen({ ...gateway, sampleRate: SAMPLE_RATE }));
+  const streams = Array.from({ length: recording.channels }, () => listen({ ...gateway, sampleRate: RECORDING_RATE }));
   const doneSeconds = streams.map(() => 0);
   const missing: Span[] = [];
   const warnings: string[] = [];
@@ -37,7 +37,7 @@ export async function streamRecording(recording: Recording, gateway: Gateway, op
         }
         const done = Math.min(...doneSeconds);
         const share = recording.seconds ? ` (${Math.round((100 * done) / recording.seconds)}%)` : '';
-        const status = `${clock(done)} transcribed${share}`;
+        const status = `${minutesAndSeconds(done)} transcribed${share}`;
         if (event.type === 'reconnecting') output.progress(`${status}, trying again: ${event.reason}`);
         else output.progress(status, event.type === 'interim' ? event.text : '');
       }

@@ -31,7 +31,7 @@ export class Abilities {
     this.#nearestLanguage = languageMatcher(model.languages ?? []);
   }
 
-  /** A job's options in the model's terms, or why it cannot be done. Hotwords are a hint, and never a reason. */
+  /** A job's options in the model's terms, or why it cannot be done. Hotwords that it cannot use are dropped. */
   check({ language: tag = '', task, hotwords = [] }: JobOptions): DecodeOptions | { error: string } {
     const language = asksForDetection(tag) ? undefined : this.#nearestLanguage(tag);
     if (this.languages && !language && !asksForDetection(tag)) {

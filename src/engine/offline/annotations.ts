@@ -1,6 +1,7 @@
 // Whisper learned from subtitles, so it describes sounds, and has stock words for audio in which it hears none.
-import type { Token } from './recognizer.js';
-import { hasWord, textOf } from './tokens.js';
+
+import { hasWord, joinTokens } from './model-tokens.js';
+import type { ModelToken } from './recognizer.js';
 
 /** `[BLANK_AUDIO]`, `(upbeat music)`, `*sighs*` and notes. With a digit, brackets are an area code or a key. */
 const ANNOTATION = /\s*(?:\[[^\]\d]*(?:\]|$)|\([\p{L}\s'-]{2,30}\)|\*[\p{L}][\p{L}\s'-]{1,30}\*|[♪♫🎵🎶]+)/gu;
@@ -8,14 +9,14 @@ const ANNOTATION = /\s*(?:\[[^\]\d]*(?:\]|$)|\([\p{L}\s'-]{2,30}\)|\*[\p{L}][\p{
 const STOCK_WORDS = /^\s*(?:(?:you|i|the|so|music)\s*)+$|^\s*thank(?:s| you) for watching\W*$/i;
 
 /** The tokens that stand for spoken words. */
-export function spokenOnly(tokens: readonly Token[]): Token[] {
-  const text = textOf(tokens).replace(ANNOTATION, (match) => '\0'.repeat(match.length));
+export function spokenOnly(tokens: readonly ModelToken[]): ModelToken[] {
+  const text = joinTokens(tokens).replace(ANNOTATION, (match) => '\0'.repeat(match.length));
   let offset = 0;
   const kept = tokens.flatMap((token) => {
     const rest = text.slice(offset, offset + token.text.length).replaceAll('\0', '');
     offset += token.text.length;
     return rest ? [{ ...token, text: rest }] : [];
   });
-  const spoken = textOf(kept);
+  const spoken = joinTokens(kept);
   return hasWord(spoken) && !STOCK_WORDS.test(spoken) ? kept : [];
 }

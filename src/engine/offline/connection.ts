@@ -2,9 +2,9 @@ import type { WebSocket } from 'ws';
 import { DONE, HURRY } from '../../protocol/sherpa.js';
 import { CANCEL, JOB, type JobOptions, jobOptions, type OfflineResult } from '../../protocol/sherpa-offline.js';
 import { contextFromTraceparent } from '../../telemetry/traceparent.js';
-import type { Place, UpgradeOptions } from '../runtime.js';
+import type { ConnectionSlot, UpgradeOptions } from '../runtime.js';
 import type { Abilities } from './abilities.js';
-import { Job } from './job.js';
+import { OfflineJob } from './job.js';
 import { BadRequest, RequestReader } from './request-reader.js';
 
 /** With this many bytes of results unsent, the connection gets no more. */
@@ -30,19 +30,25 @@ interface Upcoming {
 export class OfflineConnection {
   readonly #socket: WebSocket;
   readonly #upgrade: UpgradeOptions;
-  readonly #place: Place;
+  readonly #slot: ConnectionSlot;
   readonly #abilities: Abilities;
   readonly #host: OfflineHost;
   readonly #reader: RequestReader;
   /** More than one only for a client that sends without waiting for its results. */
-  readonly #jobs: Job[] = [];
+  readonly #jobs: OfflineJob[] = [];
   #upcoming: Upcoming = {};
   #state: 'open' | 'finishing' | 'ended' = 'open';
 
-  constructor(socket: WebSocket, upgrade: UpgradeOptions, place: Place, abilities: Abilities, host: OfflineHost) {
+  constructor(
+    socket: WebSocket,
+    upgrade: UpgradeOptions,
+    slot: ConnectionSlot,
+    abilities: Abilities,
+    host: OfflineHost,
+  ) {
     this.#socket = socket;
     this.#upgrade = upgrade;
-    this.#place = place;
+    this.#slot = slot;
     this.#abilities = abilities;
     this.#host = host;
     this.#reader = new RequestReader(upgrade.int16 ? Int16Array : Float32Array);
@@ -52,7 +58,7 @@ export class OfflineConnection {
   }
 
   /** The job that could be decoded now. */
-  get waiting(): Job | undefined {
+  get waiting(): OfflineJob | undefined {
     const [job] = this.#jobs;
     return job && !job.result && !job.decoding ? job : undefined;
   }
@@ -64,7 +70,7 @@ export class OfflineConnection {
       const { result } = this.#jobs[0];
       this.#jobs.shift();
       this.#host.answered(result);
-      this.#socket.send(JSON.stringify({ ...result, draining: this.#place.draining || undefined }), () => this.flush());
+      this.#socket.send(JSON.stringify({ ...result, draining: this.#slot.draining || undefined }), () => this.flush());
     }
     // The socket is read while one job is open, since a `Hurry` or a `Cancel` may follow it.
     if (this.#jobs.length > 1) this.#socket.pause();
@@ -75,7 +81,7 @@ export class OfflineConnection {
 
   /** The engine is at work. A connection that is paused until its turn is not to blame for its silence. */
   keepAliveIfPaused(): void {
-    if (this.#socket.isPaused && this.#socket.bufferedAmount === 0) this.#place.keepAlive();
+    if (this.#socket.isPaused && this.#socket.bufferedAmount === 0) this.#slot.keepAlive();
   }
 
   #receive(data: Buffer, binary: boolean): void {
@@ -102,7 +108,7 @@ export class OfflineConnection {
       priority: options.priority ?? (lowPriority ? 'file' : undefined),
       trace: options.traceparent ? contextFromTraceparent(options.traceparent) : trace,
     };
-    const job = new Job(request, this.#abilities.maxJobMs);
+    const job = new OfflineJob(request, this.#abilities.maxJobMs);
     if (hurried) job.priority = 'answer';
     if (cancelled) job.skip();
     this.#jobs.push(job);
@@ -134,7 +140,7 @@ export class OfflineConnection {
     if (this.#state === 'ended') return;
     this.#state = 'ended';
     for (const job of this.#jobs.splice(0)) job.skip();
-    this.#place.release();
+    this.#slot.release();
     this.#host.remove(this);
   }
 }

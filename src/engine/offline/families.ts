@@ -2,11 +2,11 @@ import type { MoonshineModel, SenseVoiceModel, StreamingModel, TransducerModel }
 import type { RecognizerOptions } from '../runtime.js';
 import { loadStreamingRecognizer } from '../streaming/recognizer.js';
 import { exactPadding, SAMPLE_RATE, type Timing, toMs, toSamples } from '../timing.js';
+import { graphFailed, loadOffline } from './load.js';
 import { withoutLoops } from './loops.js';
-import { type Audio, secondsOf, type Transcript, type UtteranceRecognizer } from './recognizer.js';
-import { graphFailed, loadOffline } from './sherpa.js';
+import { modelTokensOf } from './model-tokens.js';
+import { type FloatAudio, type ModelOutput, secondsOf, type UtteranceRecognizer } from './recognizer.js';
 import { SpeechMap } from './speech-check.js';
-import { tokensOf } from './tokens.js';
 import { loadWhisper } from './whisper.js';
 
 /** A graph's convolutions fail on less audio than they span, and a transducer's failure ends the process. */
@@ -45,10 +45,10 @@ function loadTransducer(options: RecognizerOptions<TransducerModel>): UtteranceR
       })
     : loadOffline(options, () => config);
   return {
-    transcribe(audio, { hotwords = [] }): Transcript {
+    transcribe(audio, { hotwords = [] }): ModelOutput {
       const phrases = hotwords.join('/');
       const call = { hotwords: (capitalsOnly ? phrases.toUpperCase() : phrases) || undefined };
-      return { tokens: tokensOf(decode(longEnough(audio), call)) };
+      return { tokens: modelTokensOf(decode(longEnough(audio), call)) };
     },
   };
 }
@@ -56,10 +56,10 @@ function loadTransducer(options: RecognizerOptions<TransducerModel>): UtteranceR
 function loadMoonshine(options: RecognizerOptions<MoonshineModel>): UtteranceRecognizer {
   const decode = loadOffline(options, () => ({ moonshine: options.model.files }));
   return {
-    transcribe(audio): Transcript {
+    transcribe(audio): ModelOutput {
       const result = decode(longEnough(audio));
       if (result.tokens.length === 0 && new SpeechMap(audio).seconds >= SURELY_SPEECH_SECONDS) throw graphFailed();
-      const [tokens, seconds] = [tokensOf(result), secondsOf(audio)];
+      const [tokens, seconds] = [modelTokensOf(result), secondsOf(audio)];
       const cutOff = result.tokens.length >= Math.floor(seconds * MOONSHINE_TOKENS_PER_SECOND) - 1;
       return { tokens: cutOff ? withoutLoops(tokens, seconds) : tokens };
     },
@@ -71,11 +71,11 @@ function loadSenseVoice(options: RecognizerOptions<SenseVoiceModel>): UtteranceR
   const decode = loadOffline(options, () => ({ senseVoice }));
   return {
     // sherpa-onnx fixes this model's language when it loads, so it always detects.
-    transcribe(audio): Transcript {
+    transcribe(audio): ModelOutput {
       const result = decode(longEnough(audio));
       // It writes a language, such as <|en|> or <|nospeech|>, before any word.
       if (!result.lang) throw graphFailed();
-      return { tokens: tokensOf(result), language: /^<\|([a-z]{2,3})\|>$/.exec(result.lang)?.[1] };
+      return { tokens: modelTokensOf(result), language: /^<\|([a-z]{2,3})\|>$/.exec(result.lang)?.[1] };
     },
   };
 }
@@ -85,9 +85,9 @@ function loadStreaming(options: RecognizerOptions<StreamingModel>, timing: Timin
   const { leadInMs, tailMs } = options.model;
   const recognizer = loadStreamingRecognizer(options);
   return {
-    transcribe(audio, { language }): Transcript {
+    transcribe(audio, { language }): ModelOutput {
       const { sampleRate } = audio;
-      const silence = (ms: number): Audio => ({
+      const silence = (ms: number): FloatAudio => ({
         samples: new Float32Array(Math.ceil((ms * sampleRate) / 1000)),
         sampleRate,
       });
@@ -102,12 +102,12 @@ function loadStreaming(options: RecognizerOptions<StreamingModel>, timing: Timin
       while (recognizer.isReady(stream)) recognizer.decodeStreams([stream]);
       const result = recognizer.getResult(stream);
       const timestamps = result.timestamps.map((time) => time - leadInMs / 1000);
-      return { tokens: tokensOf({ ...result, timestamps, ys_log_probs: result.ys_probs }) };
+      return { tokens: modelTokensOf({ ...result, timestamps, ys_log_probs: result.ys_probs }) };
     },
   };
 }
 
-function longEnough(audio: Audio): Audio {
+function longEnough(audio: FloatAudio): FloatAudio {
   if (secondsOf(audio) >= MIN_SECONDS) return audio;
   const samples = new Float32Array(Math.ceil(MIN_SECONDS * audio.sampleRate));
   samples.set(audio.samples);

@@ -1,17 +1,17 @@
 import type { Context } from '@opentelemetry/api';
 import type { OfflineResult } from '../../protocol/sherpa-offline.js';
-import type { Samples } from '../samples.js';
+import type { Samples } from '../received-samples.js';
 import { type BatchRun, DecodeSpan } from '../traces.js';
-import { endOfPart } from './pause.js';
+import { continued, joinTokens } from './model-tokens.js';
+import { endOfPart } from './part-end.js';
 import type { Priority } from './policy.js';
-import type { DecodeOptions, Token } from './recognizer.js';
-import { continued, textOf } from './tokens.js';
+import type { DecodeOptions, ModelToken } from './recognizer.js';
 import type { UtteranceReply, UtteranceRequest } from './worker.js';
 
 /** Audio that is too long for one decode is cut into parts of at most this. Every model hears as much. */
 const PART_SECONDS = 15;
 
-export interface JobRequest {
+export interface ReceivedJob {
   readonly samples: Samples;
   readonly sampleRate: number;
   readonly options: DecodeOptions | { readonly error: string };
@@ -20,14 +20,14 @@ export interface JobRequest {
 }
 
 /** One request, from its last byte to its result. A long one is decoded in parts, so that others can go between. */
-export class Job {
+export class OfflineJob {
   priority: Priority;
   /** Since when its next part has waited. */
   readySince = performance.now();
-  readonly #request: JobRequest;
+  readonly #request: ReceivedJob;
   readonly #maxSamples: number;
   readonly #span: DecodeSpan;
-  #tokens: Token[] = [];
+  #tokens: ModelToken[] = [];
   #language: string | undefined;
   #decodeMs = 0;
   #decodedSamples = 0;
@@ -35,7 +35,7 @@ export class Job {
   #decodingTo: number | undefined;
   #result: OfflineResult | undefined;
 
-  constructor(request: JobRequest, maxJobMs: number) {
+  constructor(request: ReceivedJob, maxJobMs: number) {
     this.#request = request;
     this.#maxSamples = Math.floor((maxJobMs * request.sampleRate) / 1000);
     this.priority = request.priority ?? (request.samples.length > this.#maxSamples ? 'file' : 'answer');
@@ -88,12 +88,12 @@ export class Job {
 
   #words(): OfflineResult {
     const tokens = this.#tokens;
-    const column = (read: (token: Token) => number | undefined): number[] => {
+    const column = (read: (token: ModelToken) => number | undefined): number[] => {
       const values = tokens.map(read);
       return values.every((value) => value !== undefined) ? values.map((value) => Math.round(value * 1000) / 1000) : [];
     };
     return {
-      text: textOf(tokens),
+      text: joinTokens(tokens),
       tokens: tokens.map(({ text }) => text),
       timestamps: column(({ start }) => start),
       durations: column(({ start = 0, end }) => (end === undefined ? undefined : end - start)),

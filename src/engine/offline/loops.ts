@@ -1,7 +1,8 @@
 // A model that writes token by token can fall into saying the same thing again. People repeat themselves too, so the
 // words alone prove nothing. The test is time: a repeat that was spoken took some, and an invented one took none.
-import type { Token } from './recognizer.js';
-import { hasWord } from './tokens.js';
+
+import { hasWord } from './model-tokens.js';
+import type { ModelToken } from './recognizer.js';
 
 /** A token that was spoken seldom takes less. */
 const MIN_TOKEN_SECONDS = 0.07;
@@ -15,13 +16,13 @@ interface Repeat {
   readonly period: number;
 }
 
-interface Spoken extends Token {
+interface Spoken extends ModelToken {
   readonly index: number;
   readonly key: string;
 }
 
-/** Whether there is a repeat that the times do not vouch for. */
-export function mayHaveLooped(tokens: readonly Token[]): boolean {
+/** Whether there is a repeat whose times are too short for it to have been spoken. */
+export function mayHaveLooped(tokens: readonly ModelToken[]): boolean {
   const spoken = spokenIn(tokens);
   return repeatsIn(spoken).some(({ start, end, period }) => {
     // "That that" or "five five" inside a sentence is far more often speech.
@@ -31,14 +32,14 @@ export function mayHaveLooped(tokens: readonly Token[]): boolean {
 }
 
 /** Whether the last third or more of the tokens is one repeat. */
-export function endsInLoop(tokens: readonly Token[]): boolean {
+export function endsInLoop(tokens: readonly ModelToken[]): boolean {
   const spoken = spokenIn(tokens);
   if (spoken.length === 0) return true;
   return repeatsIn(spoken).some(({ start, end }) => end === spoken.length && end - start >= spoken.length / 3);
 }
 
 /** The tokens without the repeats that there was no time to say. */
-export function withoutLoops(tokens: readonly Token[], seconds: number): readonly Token[] {
+export function withoutLoops(tokens: readonly ModelToken[], seconds: number): readonly ModelToken[] {
   const spoken = spokenIn(tokens);
   for (const repeat of repeatsIn(spoken)) {
     const first = firstInvented(spoken, repeat, seconds);
@@ -49,13 +50,13 @@ export function withoutLoops(tokens: readonly Token[], seconds: number): readonl
   return tokens;
 }
 
-function spokenIn(tokens: readonly Token[]): Spoken[] {
+function spokenIn(tokens: readonly ModelToken[]): Spoken[] {
   return tokens
     .map((token, index) => ({ ...token, index, key: token.text.trim().toLowerCase() }))
     .filter(({ text }) => hasWord(text));
 }
 
-function tookTime({ start = 0, end = start }: Token): boolean {
+function tookTime({ start = 0, end = start }: ModelToken): boolean {
   return end - start >= MIN_TOKEN_SECONDS;
 }
 

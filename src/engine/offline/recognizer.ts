@@ -1,6 +1,6 @@
 // The seam between the offline runtime and a family of models.
 
-export interface Audio {
+export interface FloatAudio {
   readonly samples: Float32Array;
   readonly sampleRate: number;
 }
@@ -14,7 +14,7 @@ export interface DecodeOptions {
 }
 
 /** Whole characters. One that begins a word begins with a space. */
-export interface Token {
+export interface ModelToken {
   readonly text: string;
   /** In seconds from the start of the audio, where the model says. */
   readonly start?: number;
@@ -22,14 +22,14 @@ export interface Token {
   readonly logProb?: number;
 }
 
-export interface Transcript {
-  readonly tokens: readonly Token[];
+export interface ModelOutput {
+  readonly tokens: readonly ModelToken[];
   readonly language?: string;
 }
 
 export interface UtteranceRecognizer {
   /** Throws when the audio could not be decoded, so that no tokens always means no words. */
-  transcribe(audio: Audio, options: DecodeOptions): Transcript;
+  transcribe(audio: FloatAudio, options: DecodeOptions): ModelOutput;
 }
 
-export const secondsOf = ({ samples, sampleRate }: Audio): number => samples.length / sampleRate;
+export const secondsOf = ({ samples, sampleRate }: FloatAudio): number => samples.length / sampleRate;

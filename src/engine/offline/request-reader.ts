@@ -1,5 +1,5 @@
 import { REQUEST_HEADER_BYTES } from '../../protocol/sherpa-offline.js';
-import type { Samples, SampleType } from '../samples.js';
+import type { Samples, SamplesConstructor } from '../received-samples.js';
 
 /** Over eight minutes of float32 at 16 kHz. The stock server stops at five. */
 const MAX_REQUEST_BYTES = 32 * 1024 * 1024;
@@ -17,10 +17,10 @@ export class BadRequest extends Error {
 
 /** Gathers one request after another from binary frames. */
 export class RequestReader {
-  readonly #type: SampleType;
+  readonly #type: SamplesConstructor;
   #open: { sampleRate: number; bytes: Uint8Array<ArrayBuffer>; filled: number } | undefined;
 
-  constructor(type: SampleType) {
+  constructor(type: SamplesConstructor) {
     this.#type = type;
   }
 

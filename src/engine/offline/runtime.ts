@@ -1,7 +1,7 @@
 import type { Model } from '../../models/model.js';
 import { DecodingThread } from '../decoding-thread.js';
-import type { Runtime, RuntimeOptions } from '../runtime.js';
-import { measureTiming } from '../streaming/measure.js';
+import type { EngineRuntime, RuntimeOptions } from '../runtime.js';
+import { measureTiming } from '../streaming/measure-timing.js';
 import { SAMPLE_RATE } from '../timing.js';
 import { tryModel } from '../trial.js';
 import { Abilities } from './abilities.js';
@@ -14,7 +14,7 @@ import type { UtteranceReply, UtteranceRequest } from './worker.js';
 const MAX_DECODE_MS = 180_000;
 
 /** Serves any model in the format of sherpa-onnx's offline server. */
-export async function startOfflineRuntime(model: Model, options: RuntimeOptions): Promise<Runtime> {
+export async function startOfflineRuntime(model: Model, options: RuntimeOptions): Promise<EngineRuntime> {
   const { threads, provider, maxActiveConnections, maxDecodeMs = MAX_DECODE_MS } = options;
   const recognizer = await tried({ model, threads, provider });
   const script = new URL('./worker.js', import.meta.url);
@@ -36,8 +36,8 @@ export async function startOfflineRuntime(model: Model, options: RuntimeOptions)
     get hung(): boolean {
       return thread.hung;
     },
-    serve(socket, upgrade, place): void {
-      scheduler.add(new OfflineConnection(socket, upgrade, place, abilities, scheduler));
+    serve(socket, upgrade, slot): void {
+      scheduler.add(new OfflineConnection(socket, upgrade, slot, abilities, scheduler));
     },
   };
 }

@@ -2,7 +2,7 @@ import type { OfflineResult } from '../../protocol/sherpa-offline.js';
 import type { DecodingThread } from '../decoding-thread.js';
 import { DecodeMetrics, labelledCounter } from '../metrics.js';
 import type { OfflineConnection, OfflineHost } from './connection.js';
-import { type Job, OUTCOMES, outcomeOf } from './job.js';
+import { type OfflineJob, OUTCOMES, outcomeOf } from './job.js';
 import { choose, type Waiting } from './policy.js';
 import type { UtteranceReply, UtteranceRequest } from './worker.js';
 
@@ -11,8 +11,8 @@ type Thread = DecodingThread<UtteranceRequest, UtteranceReply>;
 /** How far back the share of time that went to calls is taken. */
 const LOAD_WINDOW_MS = 4000;
 
-interface Candidate extends Waiting {
-  readonly job: Job;
+interface WaitingJob extends Waiting {
+  readonly job: OfflineJob;
   readonly connection: OfflineConnection;
 }
 
@@ -51,7 +51,7 @@ export class JobScheduler implements OfflineHost {
 
   async #run(): Promise<void> {
     const now = performance.now();
-    const waiting = [...this.#connections].flatMap((connection): Candidate[] => {
+    const waiting = [...this.#connections].flatMap((connection): WaitingJob[] => {
       const job = connection.waiting;
       return job ? [{ job, connection, rank: job.priority, waitedMs: now - job.readySince }] : [];
     });
@@ -66,7 +66,7 @@ export class JobScheduler implements OfflineHost {
     if (waiting.length > 0) this.wake();
   }
 
-  async #decode(candidate: Candidate, startedAt: number): Promise<void> {
+  async #decode(candidate: WaitingJob, startedAt: number): Promise<void> {
     const { job, connection, rank } = candidate;
     const part = job.takePart();
     const audioMs = (1000 * part.samples.length) / part.sampleRate;

@@ -1,6 +1,6 @@
 // Whisper passes over a sentence that is much like the one before it, or simply stops early. Its token times show that:
 // the speech that it skipped lies after its last token, or inside one that is far too long.
-import type { Token } from './recognizer.js';
+import type { ModelToken } from './recognizer.js';
 import type { SpeechMap } from './speech-check.js';
 
 /** More sound than a breath or the end of a word. */
@@ -14,10 +14,14 @@ export interface Skip {
   /** Where to decode afresh from, in seconds. */
   readonly at: number;
   /** The tokens before that, or null when the audio before it must be decoded again too. */
-  readonly kept: readonly Token[] | null;
+  readonly kept: readonly ModelToken[] | null;
 }
 
-export function findSkip(tokens: readonly Token[], seconds: number, speech: Pick<SpeechMap, 'secondsIn'>): Skip | null {
+export function findSkip(
+  tokens: readonly ModelToken[],
+  seconds: number,
+  speech: Pick<SpeechMap, 'secondsIn'>,
+): Skip | null {
   const spoken = tokens.filter(({ text }) => /[\p{L}\p{N}]/u.test(text));
   const long = spoken.find(({ start = 0, end = 0 }) => speech.secondsIn(start, end) >= INSIDE_ONE_SECONDS);
   if (long) {

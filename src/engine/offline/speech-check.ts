@@ -1,6 +1,6 @@
 // Whisper writes words for any audio, so audio that cannot be speech must not reach it. Speech rises and falls with
 // its syllables, while silence, noise and hum are level. Where there is doubt, the audio is decoded.
-import type { Audio } from './recognizer.js';
+import type { FloatAudio } from './recognizer.js';
 
 const FRAME_SECONDS = 0.04;
 /** The centres of three bands, in Hz. Speech that a loud hum or hiss covers in one still shows in another. */
@@ -22,7 +22,7 @@ const MIN_ABRUPT_FRAMES = 4;
 export class SpeechMap {
   readonly #raised: boolean[];
 
-  constructor(audio: Audio) {
+  constructor(audio: FloatAudio) {
     const bands = BANDS.map((hertz) => raisedFrames(levelsIn(audio, hertz))).filter((band) => band.length > 0);
     this.#raised = bands[0]?.map((_, i) => bands.some((band) => band[i])) ?? [];
   }
@@ -67,7 +67,7 @@ function percentile(values: number[], share: number): number {
 }
 
 /** Each frame's level in dB, after a two-pole band-pass filter with a Q of 1. */
-function levelsIn({ samples, sampleRate }: Audio, hertz: number): number[] {
+function levelsIn({ samples, sampleRate }: FloatAudio, hertz: number): number[] {
   const angle = (2 * Math.PI * hertz) / sampleRate;
   const alpha = Math.sin(angle) / 2;
   const [gain, a1, a2] = [alpha / (1 + alpha), (-2 * Math.cos(angle)) / (1 + alpha), (1 - alpha) / (1 + alpha)];

@@ -1,20 +1,20 @@
 import type { WhisperModel } from '../../models/model.js';
 import type { RecognizerOptions } from '../runtime.js';
 import { spokenOnly } from './annotations.js';
+import { type Decode, graphFailed, loadOffline } from './load.js';
 import { endsInLoop, mayHaveLooped, withoutLoops } from './loops.js';
-import { endOfPart } from './pause.js';
+import { continued, modelTokensOf } from './model-tokens.js';
+import { endOfPart } from './part-end.js';
 import {
-  type Audio,
   type DecodeOptions,
+  type FloatAudio,
+  type ModelOutput,
+  type ModelToken,
   secondsOf,
-  type Token,
-  type Transcript,
   type UtteranceRecognizer,
 } from './recognizer.js';
-import { type Decode, graphFailed, loadOffline } from './sherpa.js';
 import { findSkip } from './skipped.js';
 import { SpeechMap } from './speech-check.js';
-import { continued, tokensOf } from './tokens.js';
 
 const FRAMES_PER_SECOND = 100;
 /** The 30 s window that Whisper was trained on. */
@@ -32,7 +32,7 @@ const TOKEN_RATE = { english: 8, other: 14, unbounded: 60 };
 /** Whisper loses count in a long run of one word, such as a card's ones. It does not in this much audio. */
 const PART_SECONDS = 4;
 
-interface Attempt extends Transcript {
+interface Attempt extends ModelOutput {
   /** It met the token limit, and not the end of its text. */
   readonly cutOff: boolean;
 }
@@ -53,7 +53,7 @@ export class Whisper implements UtteranceRecognizer {
     this.#decode = decode;
   }
 
-  transcribe(audio: Audio, options: DecodeOptions): Transcript {
+  transcribe(audio: FloatAudio, options: DecodeOptions): ModelOutput {
     const settled = this.#settle(audio, options);
     const tokens = spokenOnly(settled.tokens);
     // A translation's times are too loose to go by, and sound that Whisper named as music was not skipped.
@@ -63,7 +63,7 @@ export class Whisper implements UtteranceRecognizer {
 
     const { samples, sampleRate } = audio;
     const { language } = settled;
-    const hear = (from: number, to?: number): readonly Token[] => {
+    const hear = (from: number, to?: number): readonly ModelToken[] => {
       const part = { samples: samples.slice(from, to), sampleRate };
       return new SpeechMap(part).seconds > 0 ? this.transcribe(part, { ...options, language }).tokens : [];
     };
@@ -71,7 +71,7 @@ export class Whisper implements UtteranceRecognizer {
     return { tokens: continued(skip.kept ?? hear(0, at), hear(at), skip.at), language };
   }
 
-  #settle(audio: Audio, options: DecodeOptions): Transcript {
+  #settle(audio: FloatAudio, options: DecodeOptions): ModelOutput {
     const seconds = secondsOf(audio);
     const usualRate = options.language === 'en' ? TOKEN_RATE.english : TOKEN_RATE.other;
     const quick = this.#attempt(audio, options, SHORT_PADDING, usualRate);
@@ -90,8 +90,8 @@ export class Whisper implements UtteranceRecognizer {
   }
 
   /** A loop keeps Whisper from the words that follow it, and so does the token limit. Each part starts afresh. */
-  #inParts({ samples, sampleRate }: Audio, options: DecodeOptions): Transcript {
-    let whole: Transcript = { tokens: [], language: options.language };
+  #inParts({ samples, sampleRate }: FloatAudio, options: DecodeOptions): ModelOutput {
+    let whole: ModelOutput = { tokens: [], language: options.language };
     for (let from = 0; from < samples.length; ) {
       const to = endOfPart(samples, sampleRate, from, PART_SECONDS);
       const part = { samples: samples.slice(from, to), sampleRate };
@@ -104,7 +104,7 @@ export class Whisper implements UtteranceRecognizer {
     return whole;
   }
 
-  #attempt(audio: Audio, options: DecodeOptions, tailPaddings: number, tokensPerSecond: number): Attempt {
+  #attempt(audio: FloatAudio, options: DecodeOptions, tailPaddings: number, tokensPerSecond: number): Attempt {
     const { language = '', translate } = options;
     // The limit goes by length, so a single word needs a higher rate.
     const rate = Math.ceil(tokensPerSecond / Math.min(1, secondsOf(audio)));
@@ -116,6 +116,6 @@ export class Whisper implements UtteranceRecognizer {
     if (!result.lang && result.tokens.length === 0) throw graphFailed();
     // sherpa-onnx counts whole frames, so its limit may be a little lower than this.
     const limit = Math.min(MAX_TOKENS, Math.floor((secondsOf(audio) - 2 / FRAMES_PER_SECOND) * rate));
-    return { tokens: tokensOf(result), language: result.lang || 'en', cutOff: result.tokens.length >= limit };
+    return { tokens: modelTokensOf(result), language: result.lang || 'en', cutOff: result.tokens.length >= limit };
   }
 }

@@ -1,11 +1,11 @@
 // The decoding thread of an offline engine.
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import { noteStreamReleased } from '../native-memory.js';
-import { type Samples, safeFloats } from '../samples.js';
+import { type Samples, safeFloats } from '../received-samples.js';
 import { loadUtteranceRecognizer } from './families.js';
-import { type DecodeOptions, secondsOf, type Transcript } from './recognizer.js';
+import { type DecodeOptions, type ModelOutput, secondsOf } from './recognizer.js';
 import { SpeechMap } from './speech-check.js';
-import { tidyTimes } from './times.js';
+import { tidyTimes } from './token-times.js';
 
 /** No more audio than the model hears at once. */
 export interface UtteranceRequest {
@@ -14,7 +14,7 @@ export interface UtteranceRequest {
   readonly options: DecodeOptions;
 }
 
-export type UtteranceReply = Transcript | { readonly error: string };
+export type UtteranceReply = ModelOutput | { readonly error: string };
 
 const port = parentPort as MessagePort;
 const recognizer = loadUtteranceRecognizer(workerData);

@@ -3,8 +3,8 @@ import type { OnlineResult } from 'sherpa-onnx-node';
 import type { WebSocket } from 'ws';
 import { DONE, DONE_REPLY, HURRY } from '../../protocol/sherpa.js';
 import { contextFromTraceparent } from '../../telemetry/traceparent.js';
-import type { Place } from '../runtime.js';
-import type { SampleType } from '../samples.js';
+import type { SamplesConstructor } from '../received-samples.js';
+import type { ConnectionSlot } from '../runtime.js';
 import { Segments } from '../segments.js';
 import { chunksIn, exactPadding, SAMPLE_RATE, type Timing, toMs } from '../timing.js';
 import { type BatchRun, DecodeSpan } from '../traces.js';
@@ -26,7 +26,7 @@ const NO_WORDS: OnlineResult = { text: '', tokens: [], timestamps: [], ys_probs:
 export interface StreamingOptions {
   readonly id: number;
   readonly timing: Timing;
-  readonly sampleType: SampleType;
+  readonly sampleType: SamplesConstructor;
   /** In samples. Absent when the caller adds its own. */
   readonly padding: { readonly leadIn: number; readonly tail: number } | undefined;
   readonly language: string | undefined;
@@ -48,7 +48,7 @@ export class StreamingConnection {
   readonly #socket: WebSocket;
   readonly #options: StreamingOptions;
   readonly #host: StreamingHost;
-  readonly #place: Place;
+  readonly #slot: ConnectionSlot;
   readonly #queue: SampleQueue;
   readonly #segments = new Segments();
   readonly #openedAt = performance.now();
@@ -60,8 +60,8 @@ export class StreamingConnection {
   /** Someone waits until this many chunks are decoded. */
   #awaited: { chunks: number; span: DecodeSpan } | undefined;
 
-  constructor(socket: WebSocket, options: StreamingOptions, place: Place, host: StreamingHost) {
-    this.#place = place;
+  constructor(socket: WebSocket, options: StreamingOptions, slot: ConnectionSlot, host: StreamingHost) {
+    this.#slot = slot;
     this.#socket = socket;
     this.#options = options;
     this.#host = host;
@@ -105,7 +105,7 @@ export class StreamingConnection {
       this.#socket.close(1011, 'the recognizer gave a result that cannot be read');
       return;
     }
-    this.#place.keepAlive();
+    this.#slot.keepAlive();
     this.#awaited?.span.decoded(run, this.#lastWordsAwaited);
     this.#latest = result;
     this.#decodedChunks++;
@@ -164,7 +164,7 @@ export class StreamingConnection {
 
   #finishIfDecoded(): boolean {
     if (this.#state !== 'finishing' || this.#decodedChunks < this.#receivedChunks) return false;
-    // The place goes first, so that a caller who reconnects on seeing `is_eof` is never refused.
+    // The slot is freed first, so that a caller who reconnects on seeing `is_eof` is never refused.
     this.#end();
     this.#sendResult(true);
     this.#socket.send(DONE_REPLY);
@@ -180,7 +180,7 @@ export class StreamingConnection {
       timestamps: result.timestamps.map((time) => Math.max(0, Math.round((time - leadInSeconds) * 100) / 100)),
       is_final: last,
       is_eof: last,
-      draining: this.#place.draining || undefined,
+      draining: this.#slot.draining || undefined,
     };
     this.#socket.send(JSON.stringify(message), () => {
       // Unsent results may have been all that held the stream back.
@@ -192,7 +192,7 @@ export class StreamingConnection {
     if (this.#state === 'ended') return;
     this.#state = 'ended';
     this.#awaited?.span.end();
-    this.#place.release();
+    this.#slot.release();
     this.#host.remove(this);
   }
 }

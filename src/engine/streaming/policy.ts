@@ -3,7 +3,7 @@
 /** `urgent`: someone waits for it. `live`: a call's next interim. `bulk`: a file, or a backlog. */
 export type Rank = 'urgent' | 'live' | 'bulk';
 
-export interface Candidate {
+export interface ReadyChunk {
   readonly rank: Rank;
   /** How long its next chunk has been ready. */
   readonly waitedMs: number;
@@ -18,7 +18,7 @@ export const STARVED_MS = 350;
  * `bulkLimit` is how many bulk chunks may start now, when nothing else is ready.
  * An urgent batch takes no live chunk along, since each would lengthen the wait; but whatever starves gets in.
  */
-export function nextBatch<T extends Candidate>(ready: readonly T[], bulkLimit: number): T[] {
+export function nextBatch<T extends ReadyChunk>(ready: readonly T[], bulkLimit: number): T[] {
   const oldestFirst = ready.toSorted((a, b) => b.waitedMs - a.waitedMs);
   const urgent = oldestFirst.filter(({ rank }) => rank === 'urgent');
   const others = oldestFirst.filter(({ rank }) => rank !== 'urgent');

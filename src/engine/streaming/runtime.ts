@@ -1,17 +1,17 @@
 import type { StreamingModel } from '../../models/model.js';
 import { DecodingThread } from '../decoding-thread.js';
 import { languageMatcher } from '../language.js';
-import type { Runtime, RuntimeOptions } from '../runtime.js';
+import type { EngineRuntime, RuntimeOptions } from '../runtime.js';
 import { SAMPLE_RATE, toMs, toSamples } from '../timing.js';
 import { StreamingConnection } from './connection.js';
-import { measureTiming } from './measure.js';
+import { measureTiming } from './measure-timing.js';
 import { ChunkScheduler } from './scheduler.js';
 import type { StreamingReply, StreamingRequest } from './worker.js';
 
 const MAX_DECODE_MS = 30_000;
 
 /** Serves a model in the format of sherpa-onnx's streaming server. */
-export async function startStreamingRuntime(model: StreamingModel, options: RuntimeOptions): Promise<Runtime> {
+export async function startStreamingRuntime(model: StreamingModel, options: RuntimeOptions): Promise<EngineRuntime> {
   const { threads, provider, maxActiveConnections, maxDecodeMs = MAX_DECODE_MS } = options;
   const { name, tailMs, leadInMs, capitalsOnly } = model;
   const recognizer = { model, threads, provider };
@@ -36,7 +36,7 @@ export async function startStreamingRuntime(model: StreamingModel, options: Runt
     get hung(): boolean {
       return thread.hung;
     },
-    serve(socket, { int16, padded, language, lowPriority, onlyNew, trace }, place): void {
+    serve(socket, { int16, padded, language, lowPriority, onlyNew, trace }, slot): void {
       const settings = {
         id: nextId++,
         timing,
@@ -47,7 +47,7 @@ export async function startStreamingRuntime(model: StreamingModel, options: Runt
         onlyNew,
         trace,
       };
-      scheduler.add(new StreamingConnection(socket, settings, place, scheduler));
+      scheduler.add(new StreamingConnection(socket, settings, slot, scheduler));
     },
   };
 }

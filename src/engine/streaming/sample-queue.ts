@@ -1,13 +1,13 @@
-import type { Samples, SampleType } from '../samples.js';
+import type { Samples, SamplesConstructor } from '../received-samples.js';
 
 /** Samples that wait to be decoded. They arrive as bytes, and a frame may end in the middle of one. */
 export class SampleQueue {
-  readonly #type: SampleType;
+  readonly #type: SamplesConstructor;
   #bytes = new Uint8Array(0);
   #start = 0;
   #end = 0;
 
-  constructor(type: SampleType) {
+  constructor(type: SamplesConstructor) {
     this.#type = type;
   }
 

@@ -1,7 +1,7 @@
 import type { DecodingThread } from '../decoding-thread.js';
 import { DecodeMetrics } from '../metrics.js';
 import type { StreamingConnection, StreamingHost } from './connection.js';
-import { type Candidate, nextBatch } from './policy.js';
+import { nextBatch, type ReadyChunk } from './policy.js';
 import type { StreamingReply, StreamingRequest } from './worker.js';
 
 type Thread = DecodingThread<StreamingRequest, StreamingReply>;
@@ -11,7 +11,7 @@ const CALLS_LINGER_MS = 3000;
 /** Far below the wait at which a chunk counts as starved. */
 const MAX_REST_MS = 100;
 
-interface Ready extends Candidate {
+interface ReadyStream extends ReadyChunk {
   readonly stream: StreamingConnection;
 }
 
@@ -51,7 +51,7 @@ export class ChunkScheduler implements StreamingHost {
 
   async #run(): Promise<void> {
     const now = performance.now();
-    const ready: Ready[] = [];
+    const ready: ReadyStream[] = [];
     for (const stream of this.#streams) {
       if (stream.ready) ready.push({ stream, rank: stream.rank(now), waitedMs: now - stream.readySince });
     }
@@ -68,7 +68,7 @@ export class ChunkScheduler implements StreamingHost {
     return now >= this.#bulkRestsUntil ? 1 : 0;
   }
 
-  async #decode(batch: Ready[], startedAt: number): Promise<void> {
+  async #decode(batch: ReadyStream[], startedAt: number): Promise<void> {
     const chunks = batch.map(({ stream }) => stream.takeChunk());
     const buffers = chunks.map(({ samples }) => samples.buffer);
     const results = await this.#thread.ask({ decode: chunks }, buffers);

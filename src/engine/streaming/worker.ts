@@ -2,7 +2,7 @@
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import type { OnlineResult, OnlineStream } from 'sherpa-onnx-node';
 import { noteStreamReleased } from '../native-memory.js';
-import { type Samples, safeFloats } from '../samples.js';
+import { type Samples, safeFloats } from '../received-samples.js';
 import { SAMPLE_RATE } from '../timing.js';
 import { loadStreamingRecognizer } from './recognizer.js';
 

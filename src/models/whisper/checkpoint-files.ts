@@ -24,7 +24,7 @@ export const noWeights = (): BadCheckpoint =>
 export const noVocabulary = (): BadCheckpoint =>
   new BadCheckpoint(`has neither ${VOCAB} nor ${TOKENIZER}: copy one from the model that it was trained from`);
 
-export function parseJson<T>(file: string, bytes: Uint8Array, schema: z.ZodType<T>): T {
+export function parseJsonFile<T>(file: string, bytes: Uint8Array, schema: z.ZodType<T>): T {
   try {
     return schema.parse(JSON.parse(new TextDecoder().decode(bytes)));
   } catch (error) {
@@ -34,8 +34,8 @@ export function parseJson<T>(file: string, bytes: Uint8Array, schema: z.ZodType<
 }
 
 /** Undefined when there is no such file. */
-export function readJson<T>(path: string, schema: z.ZodType<T>): T | undefined {
-  return existsSync(path) ? parseJson(path, readFileSync(path), schema) : undefined;
+export function readJsonFile<T>(path: string, schema: z.ZodType<T>): T | undefined {
+  return existsSync(path) ? parseJsonFile(path, readFileSync(path), schema) : undefined;
 }
 
 /** Gives the names of the shards. They become paths, so none may lead out of the checkpoint's folder. */

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { z } from 'zod';
 import type { Architecture } from './architecture.js';
-import { damaged, GENERATION_CONFIG, readJson } from './checkpoint-files.js';
+import { damaged, GENERATION_CONFIG, readJsonFile } from './checkpoint-files.js';
 
 /** In the order of their tokens. The last came with large-v3. */
 const LANGUAGES = `en zh de es ru ko fr ja pt tr pl ca nl ar sv it id hi fi vi he uk el ms cs ro da hu ta no th ur hr bg
@@ -42,7 +42,7 @@ export interface Generation {
  * tokens: end, start, the languages, translate, transcribe, three others, and no-timestamps.
  */
 export function readGeneration(folder: string, config: Architecture): Generation {
-  const given = readJson(join(folder, GENERATION_CONFIG), generationSchema) ?? {};
+  const given = readJsonFile(join(folder, GENERATION_CONFIG), generationSchema) ?? {};
   const start = given.decoder_start_token_id ?? config.decoder_start_token_id;
   const codes = config.vocab_size === LARGE_V3_VOCABULARY ? LANGUAGES : LANGUAGES.slice(0, -1);
   const named = Object.entries(given.lang_to_id ?? {}).map(([tag, id]) => [tag.slice(2, -2), id] as const);

@@ -7,8 +7,8 @@ import {
   BadCheckpoint,
   damaged,
   noWeights,
-  parseJson,
-  readJson,
+  parseJsonFile,
+  readJsonFile,
   SHARD_INDEX,
   shardIndexSchema,
   WEIGHTS,
@@ -75,7 +75,9 @@ export class Weights {
   }
 
   static async open(folder: string): Promise<Weights> {
-    const files = existsSync(join(folder, WEIGHTS)) ? [WEIGHTS] : readJson(join(folder, SHARD_INDEX), shardIndexSchema);
+    const files = existsSync(join(folder, WEIGHTS))
+      ? [WEIGHTS]
+      : readJsonFile(join(folder, SHARD_INDEX), shardIndexSchema);
     if (!files) throw noWeights();
     const headers = await Promise.all(files.map((file) => readHeader(join(folder, file))));
     // A model that was saved with its output layer has this prefix, and a bare one does not.
@@ -119,7 +121,7 @@ async function readHeader(path: string): Promise<[string, StoredTensor][]> {
   }
   const headerBytes = Number(opening.readBigUInt64LE());
   if (headerBytes > MAX_HEADER_BYTES) throw damaged(path, 'is not a safetensors file');
-  const header = parseJson(path, new Uint8Array(await readRange(path, LENGTH_BYTES, headerBytes)), headerSchema);
+  const header = parseJsonFile(path, new Uint8Array(await readRange(path, LENGTH_BYTES, headerBytes)), headerSchema);
   const dataStart = LENGTH_BYTES + headerBytes;
   return Object.entries(header).map(([name, { dtype, shape, data_offsets: offsets }]) => {
     const [from, to] = offsets;

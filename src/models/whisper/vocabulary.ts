@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { z } from 'zod';
-import { damaged, noVocabulary, readJson, TOKENIZER, VOCAB } from './checkpoint-files.js';
+import { damaged, noVocabulary, readJsonFile, TOKENIZER, VOCAB } from './checkpoint-files.js';
 
 const vocabSchema = z.record(z.string(), z.int().min(0));
 const tokenizerSchema = z.object({ model: z.object({ vocab: vocabSchema }) });
@@ -19,7 +19,8 @@ function bytesByCharacter(): Map<string, number> {
 /** The content of tokens.txt: the bytes of each text token in base64, and its id. Special tokens start at `end`. */
 export function tokenList(folder: string, end: number): string {
   const vocab =
-    readJson(join(folder, VOCAB), vocabSchema) ?? readJson(join(folder, TOKENIZER), tokenizerSchema)?.model.vocab;
+    readJsonFile(join(folder, VOCAB), vocabSchema) ??
+    readJsonFile(join(folder, TOKENIZER), tokenizerSchema)?.model.vocab;
   if (!vocab) throw noVocabulary();
   const tokens = Object.entries(vocab).filter(([, id]) => id < end);
   // Another model's vocabulary would turn every transcript into nonsense.

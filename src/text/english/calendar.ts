@@ -55,7 +55,7 @@ export const dayFirst: Rule = (tokens, at) => {
 };
 
 /** "pm", "p.m." or "p m". */
-export function readMeridiem(tokens: readonly Token[], at: number): { text: string; end: number } | undefined {
+function readMeridiem(tokens: readonly Token[], at: number): { text: string; end: number } | undefined {
   const key = keyAfter(tokens, at);
   if (/^[ap]\.?m$/.test(key)) return { text: key.replace('.', '').toUpperCase(), end: at + 1 };
   const spelt = /^[ap]$/.test(key) && tokens[at + 1]?.key === 'm';

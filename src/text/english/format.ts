@@ -6,7 +6,7 @@ import { GOVERNS_NUMBER } from './idioms.js';
 import { MONTHS, NUMBER_WORDS, REPEATS, ZEROS } from './number-words.js';
 import { plainNumber, readGroups, smartNumber } from './numbers.js';
 import { CURRENCIES, money, negative, percentage } from './quantities.js';
-import { isOrdinary } from './vocabulary.js';
+import { isOrdinary } from './word-frequency.js';
 
 /** The first that fits wins, so the longer readings come first. */
 const NUMBER_RULES: readonly Rule[] = [monthFirst, dayFirst, negative, money, percentage, timeOfDay, smartNumber];

@@ -17,7 +17,7 @@ export interface NumberWord {
   readonly ordinal: boolean;
 }
 
-export const SCALES: ReadonlyMap<string, number> = new Map([
+const SCALES: ReadonlyMap<string, number> = new Map([
   ['hundred', 100],
   ['thousand', 1e3],
   ['million', 1e6],

@@ -26,12 +26,12 @@ export function readGroups(tokens: readonly Token[], at: number): Digits[] {
   return groups;
 }
 
-/** An "oh" is a zero only beside a digit, and at the start it takes two more to tell it from a sigh. */
-function isSigh(tokens: readonly Token[], at: number, groups: readonly Digits[]): boolean {
+/** An "oh" is a zero only beside a digit, and at the start it takes two more to tell it from an exclamation. */
+function isExclamation(tokens: readonly Token[], at: number, groups: readonly Digits[]): boolean {
   const { key, trail } = tokens[at] as Token;
   if (!ZEROS.has(key)) return false;
-  const sighs = groups.every(({ end }) => ZEROS.has(tokens[end - 1]?.key ?? '') && tokens[end - 2]?.key !== 'double');
-  return sighs || trail !== '' || (groups.length < 3 && !LABELS.has(keyBefore(tokens, at)));
+  const onlyOhs = groups.every(({ end }) => ZEROS.has(tokens[end - 1]?.key ?? '') && tokens[end - 2]?.key !== 'double');
+  return onlyOhs || trail !== '' || (groups.length < 3 && !LABELS.has(keyBefore(tokens, at)));
 }
 
 function decimal(tokens: readonly Token[], at: number): Amount | undefined {
@@ -66,7 +66,7 @@ export const plainNumber: Rule = (tokens, at) => {
   if (amount) return { end: amount.end, text: writeAmount(amount, Number.POSITIVE_INFINITY) };
   const groups = withoutDecimal(tokens, readGroups(tokens, at));
   const end = groups.at(-1)?.end ?? at;
-  if (isSigh(tokens, at, groups)) return skipSighs(tokens, at, groups);
+  if (isExclamation(tokens, at, groups)) return skipOhs(tokens, at, groups);
   if (groups.length < 2 && !(groups[0] && REPEATS.has(tokens[at]?.key ?? '')))
     return single(tokens, at, Number.POSITIVE_INFINITY);
   if (isSaying(tokens, at, end)) return end;
@@ -84,7 +84,7 @@ export const smartNumber: Rule = (tokens, at) => {
     return { end: amount.end, text: writeAmount(amount, 10_000) };
   const groups = withoutDecimal(tokens, readGroups(tokens, at));
   const end = groups.at(-1)?.end ?? at;
-  if (isSigh(tokens, at, groups)) return skipSighs(tokens, at, groups);
+  if (isExclamation(tokens, at, groups)) return skipOhs(tokens, at, groups);
   if (groups.length < 2 && !(groups[0] && REPEATS.has(key)))
     return writtenPhone(tokens, at) ?? single(tokens, at, 10_000);
   if (isSaying(tokens, at, end)) return end;
@@ -100,7 +100,7 @@ function withoutDecimal(tokens: readonly Token[], groups: Digits[]): Digits[] {
 }
 
 /** Goes past all the "oh"s at once, so that a long row of them is read only once. */
-function skipSighs(tokens: readonly Token[], at: number, groups: readonly Digits[]): number {
+function skipOhs(tokens: readonly Token[], at: number, groups: readonly Digits[]): number {
   let end = at + 1;
   while (end < (groups.at(-1)?.end ?? 0) && ZEROS.has(tokens[end]?.key ?? '')) end++;
   return end;

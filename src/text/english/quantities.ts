@@ -12,7 +12,7 @@ export const CURRENCIES: ReadonlyMap<string, string> = new Map([
   ['pound', '£'],
   ['pounds', '£'],
 ]);
-export const CENTS = setOf('cent cents pence');
+const CENTS = setOf('cent cents pence');
 const MINUS = setOf('minus negative');
 /** What may follow "five dollars fifty". Any other word may be what there are fifty of. */
 const AFTER_PRICE = setOf('a an per each for in on at to and or but please plus');

@@ -37,12 +37,12 @@ function digitsOf(key: string): number {
   return spelt + (key.match(/\p{N}/gu)?.length ?? 0);
 }
 
-export interface Reading {
+export interface WordDigits {
   readonly kind: WordKind;
   readonly digits: number;
 }
 
-export function readWord(tokens: readonly Token[], at: number): Reading {
+export function readWord(tokens: readonly Token[], at: number): WordDigits {
   const { key } = tokens[at] as Token;
   const digits = digitsOf(key);
   // The "one" of "twenty one" adds no digit.

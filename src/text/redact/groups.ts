@@ -3,7 +3,7 @@ import { setOf, type Token } from '../tokens.js';
 import { CUES, type Cue, cueOf, readWord } from './digits.js';
 
 /** The words since the last digit. */
-export interface Gap {
+export interface WordsSinceDigit {
   readonly others: number;
   readonly fillers: number;
 }
@@ -12,7 +12,7 @@ export interface Gap {
 export type Cues = Partial<Record<Cue, number>>;
 
 export interface Group {
-  readonly gapBefore: Gap;
+  readonly gapBefore: WordsSinceDigit;
   readonly cues: readonly Cue[];
   /** The tokens that give away a digit, or may. */
   readonly members: number[];
@@ -21,11 +21,15 @@ export interface Group {
 
 export const MAX_FILLERS = 12;
 const CUE_REACH_WORDS = 12;
-/** Before a number these are mostly what they seem, so they do not add to its length. */
+/** Before a number these are mostly prepositions, and not a misheard 2 or 4, so they do not add to its length. */
 const PREPOSITIONS = setOf('to too for');
 
 /** `gap` and `cues` are as the last final left them, and are returned as this one does. */
-export function findGroups(tokens: readonly Token[], gap: Gap, given: Cues): { groups: Group[]; gap: Gap; cues: Cues } {
+export function findGroups(
+  tokens: readonly Token[],
+  gap: WordsSinceDigit,
+  given: Cues,
+): { groups: Group[]; gap: WordsSinceDigit; cues: Cues } {
   const groups: Group[] = [];
   let cues = given;
   let { others, fillers } = gap;

@@ -23,9 +23,15 @@ const memory = z.object({
   /** How many tags of each kind have been given out. */
   counts: z.record(z.string(), z.number()),
 });
-export type Memory = z.infer<typeof memory>;
+export type RedactionState = z.infer<typeof memory>;
 
-const AT_START: Memory = { run: null, gap: { others: 99, fillers: 0 }, cues: {}, afterCardWords: 0, counts: {} };
+const AT_START: RedactionState = {
+  run: null,
+  gap: { others: 99, fillers: 0 },
+  cues: {},
+  afterCardWords: 0,
+  counts: {},
+};
 /** After words that were never seen, which may have been most of a number. */
 const UNKNOWN_PAST = { run: { ...EMPTY_RUN, digits: 3, tag: UNDECIDED }, gap: { others: 0, fillers: 0 } };
 
@@ -39,7 +45,7 @@ export interface Surroundings {
 
 export class Redactor {
   readonly #classes: ReadonlySet<RedactClass>;
-  #memory: Memory;
+  #memory: RedactionState;
 
   /** `resumed` holds what a checkpoint remembered, and is null for a new stream. */
   constructor(classes: ReadonlySet<RedactClass>, resumed: { readonly memory: unknown } | null) {
@@ -47,7 +53,7 @@ export class Redactor {
     this.#memory = resumed ? (memory.safeParse(resumed.memory).data ?? { ...AT_START, ...UNKNOWN_PAST }) : AT_START;
   }
 
-  get memory(): Memory {
+  get memory(): RedactionState {
     return this.#memory;
   }
 
@@ -76,7 +82,7 @@ export class Redactor {
       const [first, end = 0] = [run.members[0], run.members.at(-1)];
       if (first === undefined) continue;
       const open = run === runs.at(-1) && !last && isOpen(run, tokens, gap);
-      if (isSigh(run, tokens) && !(open && gap.others === 0)) continue;
+      if (isExclamation(run, tokens) && !(open && gap.others === 0)) continue;
       const kind = this.#kindOf(run, first < afterCardUntil);
       if (kind === 'CREDIT_CARD') afterCardUntil = end + AFTER_CARD_WORDS;
       if (kind && kind !== 'REDACTED' && !run.tag?.startsWith(`[${kind}_`)) {
@@ -112,7 +118,7 @@ export class Redactor {
 }
 
 /** "Oh" with no digit near it. */
-const isSigh = ({ members, length, tag }: Run, tokens: readonly Token[]): boolean =>
+const isExclamation = ({ members, length, tag }: Run, tokens: readonly Token[]): boolean =>
   length === 1 && tag === null && members.some((at) => ZEROS.has(tokens[at]?.key ?? ''));
 
 /** Neighbours with one tag become one word, whose times do not show how many digits it hides. */

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import type { Token } from '../tokens.js';
 import { CUES, DURATIONS, isMonth, readWord, UNITS } from './digits.js';
-import { type Gap, type Group, MAX_FILLERS } from './groups.js';
+import { type Group, MAX_FILLERS, type WordsSinceDigit } from './groups.js';
 
 /** Between two groups of three digits or more there may be this many other words. */
 const MAX_ASIDE_WORDS = 6;
@@ -62,7 +62,7 @@ function isEntity(tokens: readonly Token[], members: readonly number[]): boolean
 }
 
 /** Whether the next final may go on with the run that this one ends with. `gap` is what follows its last digit. */
-export function isOpen(run: Run, tokens: readonly Token[], { others, fillers }: Gap): boolean {
+export function isOpen(run: Run, tokens: readonly Token[], { others, fillers }: WordsSinceDigit): boolean {
   if (fillers > MAX_FILLERS || others > reach(run.digits)) return false;
   if (others === 0 || run.cues.length > 0 || run.tag !== null) return true;
   // "Five hundred dollars" and "two dogs" count as complete, or no turn could end with them.

@@ -1,18 +1,18 @@
 // `keyterm` and `keywords`: words that sound like a term become that term.
 import { MAX_PHRASE_CHARS } from '../../protocol/text-options.js';
-import { isCommon, isOrdinary } from '../english/vocabulary.js';
+import { isCommon, isOrdinary } from '../english/word-frequency.js';
 import { endsSentence, type Match, rewrite, setOf, type Token } from '../tokens.js';
-import { likeness, type Sound, soundOf, together } from './sound.js';
+import { likeness, type Pronunciation, pronunciationOf, saidTogether } from './pronunciation.js';
 
 interface Term {
   readonly text: string;
-  readonly sound: Sound;
+  readonly sound: Pronunciation;
   readonly words: number;
 }
 
 interface Heard {
   readonly token: Token;
-  readonly sound: Sound;
+  readonly sound: Pronunciation;
   readonly common: boolean;
   readonly ordinary: boolean;
 }
@@ -42,13 +42,13 @@ export class KeyTerms {
   readonly #longest: number;
   readonly #english: boolean;
   /** Interims repeat the words that the final then brings. */
-  readonly #sounds = new Map<string, Sound>();
+  readonly #sounds = new Map<string, Pronunciation>();
 
   /** With no dictionary for the language, every word is taken for an ordinary one. */
   constructor(terms: readonly string[], english: boolean) {
     this.#terms = terms.map((text) => {
       const words = text.split(/[ -]/);
-      return { text, sound: words.map(soundOf).reduce(together), words: words.length };
+      return { text, sound: words.map(pronunciationOf).reduce(saidTogether), words: words.length };
     });
     this.#byLetters = new Map(this.#terms.toReversed().map((term) => [term.sound.letters, term]));
     this.#longest = Math.max(...this.#terms.map(({ sound }) => sound.letters.length));
@@ -59,7 +59,12 @@ export class KeyTerms {
   apply(tokens: readonly Token[]): Token[] {
     const words = tokens.map((token): Heard => {
       const { key } = token;
-      return { token, sound: this.#soundOf(key), common: isCommon(key), ordinary: key.split('-').every(isOrdinary) };
+      return {
+        token,
+        sound: this.#pronunciationOf(key),
+        common: isCommon(key),
+        ordinary: key.split('-').every(isOrdinary),
+      };
     });
     const candidates = words.flatMap((_, at) => this.#candidatesAt(words, at));
     candidates.sort((a, b) => b.score - a.score || b.text.length - a.text.length || a.end - a.at - (b.end - b.at));
@@ -75,9 +80,9 @@ export class KeyTerms {
 
   /** Whether the last words could be the first part of a term. */
   mayGoOn(tokens: readonly Token[]): boolean {
-    let tail: Sound | undefined;
+    let tail: Pronunciation | undefined;
     for (const { key } of tokens.slice(-EXTRA_WORDS - 1).reverse()) {
-      tail = tail ? together(this.#soundOf(key), tail) : this.#soundOf(key);
+      tail = tail ? saidTogether(this.#pronunciationOf(key), tail) : this.#pronunciationOf(key);
       const { spelling, consonants } = tail;
       const begins = ({ sound }: Term): boolean =>
         (spelling.length > 1 && sound.spelling.startsWith(spelling)) ||
@@ -89,14 +94,14 @@ export class KeyTerms {
 
   #candidatesAt(words: readonly Heard[], at: number): Candidate[] {
     const candidates: Candidate[] = [];
-    let before: Sound | undefined;
+    let before: Pronunciation | undefined;
     for (let end = at + 1; end <= words.length; end++) {
       const { token, sound: last } = words[end - 1] as Heard;
       if (token.fixed || token.key.length > MAX_PHRASE_CHARS || last.letters === '') break;
       const heard = words.slice(at, end);
       for (const suffix of POSSESSIVE.test(token.key) ? [token.core.slice(-2), ''] : ['']) {
-        const stem = suffix ? this.#soundOf(token.key.slice(0, -2)) : last;
-        const sound = before ? together(before, stem) : stem;
+        const stem = suffix ? this.#pronunciationOf(token.key.slice(0, -2)) : last;
+        const sound = before ? saidTogether(before, stem) : stem;
         const best = this.#closest(sound, heard);
         if (best) candidates.push({ at, end, text: best.term.text + suffix, fixed: true, score: best.score });
         if (!suffix) before = sound;
@@ -108,7 +113,7 @@ export class KeyTerms {
     return candidates;
   }
 
-  #closest(sound: Sound, heard: readonly Heard[]): { term: Term; score: number } | undefined {
+  #closest(sound: Pronunciation, heard: readonly Heard[]): { term: Term; score: number } | undefined {
     const same = this.#byLetters.get(sound.letters);
     if (same && !isEverydayPhrase(heard, same)) return { term: same, score: 2 };
     const least = NEEDED[this.#english ? familiarityOf(heard) : 'ordinaryPhrase'];
@@ -126,18 +131,18 @@ export class KeyTerms {
     return best;
   }
 
-  #soundOf(key: string): Sound {
+  #pronunciationOf(key: string): Pronunciation {
     let sound = this.#sounds.get(key);
     if (!sound) {
       if (this.#sounds.size >= MAX_CACHED_SOUNDS) this.#sounds.clear();
-      sound = soundOf(key.slice(0, MAX_PHRASE_CHARS));
+      sound = pronunciationOf(key.slice(0, MAX_PHRASE_CHARS));
       this.#sounds.set(key, sound);
     }
     return sound;
   }
 }
 
-/** "Enter a" is what it seems, though it spells "Entera". */
+/** "Enter a" stays as it is, though it spells "Entera". */
 const isEverydayPhrase = (heard: readonly Heard[], { words }: Term): boolean =>
   heard.length > words && heard.every(({ common }) => common) && heard.some(({ token }) => SMALL_WORDS.has(token.key));
 
@@ -150,7 +155,7 @@ function familiarityOf(heard: readonly Heard[]): keyof typeof NEEDED {
 }
 
 /** "Widgets" is not a mishearing of "Widget", nor "B12" of "B6". */
-function differsInMeaning(heard: Sound, term: Sound): boolean {
+function differsInMeaning(heard: Pronunciation, term: Pronunciation): boolean {
   const inflected =
     heard.letters.startsWith(term.letters) && /^(e?s|e?d|ing)$/.test(heard.letters.slice(term.letters.length));
   return inflected || heard.letters.replace(/\D/g, '') !== term.letters.replace(/\D/g, '');

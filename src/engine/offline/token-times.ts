@@ -1,4 +1,4 @@
-import type { Token } from './recognizer.js';
+import type { ModelToken } from './recognizer.js';
 import type { SpeechMap } from './speech-check.js';
 
 /** A soft consonant may lie this far before the first frame that counts as sound. */
@@ -6,10 +6,14 @@ const ONSET_SECONDS = 0.08;
 
 /**
  * Puts times in order and inside the audio. Whisper leaves no gaps between tokens, so a pause becomes part of the
- * punctuation before it or of the word after it. Both give it back.
+ * punctuation before it or of the word after it. This takes the pause out of both.
  */
-export function tidyTimes(tokens: readonly Token[], seconds: number, speech: Pick<SpeechMap, 'nextSound'>): Token[] {
-  const tidy: Token[] = [];
+export function tidyTimes(
+  tokens: readonly ModelToken[],
+  seconds: number,
+  speech: Pick<SpeechMap, 'nextSound'>,
+): ModelToken[] {
+  const tidy: ModelToken[] = [];
   for (const token of tokens) {
     const previous = tidy.at(-1);
     if (token.start === undefined) tidy.push(token);

@@ -1,8 +1,8 @@
 import type { Activity } from '../contract/activity.js';
-import { HUSHED_POWER } from './steadiness.js';
+import { FAINT_POWER } from './steadiness.js';
 
-/** Energy's view of 10 ms. */
-export interface Frame {
+/** The energy detector's view of 10 ms. */
+export interface EnergyFrame {
   readonly activity: Activity;
   readonly power: number;
   readonly restless: boolean;
@@ -19,11 +19,11 @@ const OVERRULED_FRAMES = 20;
 const KEPT_FRAMES = 3000;
 
 /** Whether energy cannot tell what this frame is. */
-export const needsModel = ({ activity, power, restless }: Frame): boolean =>
-  restless && (activity === 'speech' || (activity === 'doubt' && power > HUSHED_POWER));
+export const needsModel = ({ activity, power, restless }: EnergyFrame): boolean =>
+  restless && (activity === 'speech' || (activity === 'doubt' && power > FAINT_POWER));
 
-/** One spell of listening by the model: how its verdicts change energy's, and when it is no longer needed. */
-export class SecondOpinion {
+/** While the model listens to a line: how its verdicts change the energy detector's, and when it is no longer needed. */
+export class ModelVerdicts {
   #frames = 0;
   #framesSinceVoice: number;
   #disputedFrames = 0;
@@ -33,11 +33,11 @@ export class SecondOpinion {
     this.#framesSinceVoice = inSpeech ? 0 : FADE_FRAMES;
   }
 
-  needed({ restless, settled }: Frame): boolean {
+  needed({ restless, settled }: EnergyFrame): boolean {
     return restless || (!settled && this.#frames < this.#keptUntil);
   }
 
-  judge({ activity, restless }: Frame, voiced: boolean): Activity {
+  judge({ activity, restless }: EnergyFrame, voiced: boolean): Activity {
     this.#frames++;
     if (restless) this.#keptUntil = Math.max(this.#keptUntil, this.#frames + LINGER_FRAMES);
     if (voiced) {

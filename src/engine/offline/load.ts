@@ -2,7 +2,7 @@ import sherpa, { type OfflineRecognizerConfig, type OfflineResult } from 'sherpa
 import type { OfflineModel } from '../../models/model.js';
 import type { RecognizerOptions } from '../runtime.js';
 import { SAMPLE_RATE } from '../timing.js';
-import type { Audio } from './recognizer.js';
+import type { FloatAudio } from './recognizer.js';
 
 export interface DecodeCall {
   /** The family's own part of the model's config. Whisper and SenseVoice read it anew for each decode. */
@@ -11,7 +11,7 @@ export interface DecodeCall {
   readonly hotwords?: string;
 }
 
-export type Decode = (audio: Audio, call?: DecodeCall) => OfflineResult;
+export type Decode = (audio: FloatAudio, call?: DecodeCall) => OfflineResult;
 
 /** Loads a model. `familyConfig` gives the keys of sherpa-onnx's model config that name its files and settings. */
 export function loadOffline(

@@ -21,7 +21,7 @@ function joined(pieces: Int16Array[]): Int16Array {
 }
 
 /** One file's decoded audio, which may come from several runs of the live decoder. */
-export class FileOutput {
+export class DecodedAudio {
   readonly #options: FileOptions;
   #samples = 0;
   /** By output channel, what has been decoded and not yet yielded. */

@@ -1,7 +1,7 @@
 import type { Activity } from '../contract/activity.js';
+import { type EnergyFrame, ModelVerdicts, needsModel } from './model-verdicts.js';
 import { OwedFrames } from './owed-frames.js';
-import { type Frame, needsModel, SecondOpinion } from './second-opinion.js';
-import type { Listener, VoiceModel, VoiceOutcome } from './voice-model.js';
+import type { VoiceListener, VoiceModel, VoiceOutcome } from './voice-model.js';
 
 const FRAME_SECONDS = 0.01;
 const MAX_FRAMES_ASKED = 50;
@@ -11,7 +11,7 @@ const LIVE_WAIT_MS = 150;
 const PATIENT_WAIT_MS = 5000;
 const BURST_FRAMES = 100;
 
-export interface ReferralOptions {
+export interface RelayOptions {
   readonly model: VoiceModel;
   readonly sampleRate: number;
   readonly frameSamples: number;
@@ -25,35 +25,35 @@ export interface ReferralOptions {
  * Takes a restless line's frames to the voice model, and gives their verdicts in order. While the model owes an answer
  * that is late, or has no room, energy's verdicts stand.
  */
-export class Referral {
-  readonly #options: ReferralOptions;
+export class ModelRelay {
+  readonly #options: RelayOptions;
   readonly #owed: OwedFrames;
-  #spell: { readonly listener: Listener; readonly opinion: SecondOpinion } | null = null;
+  #listening: { readonly listener: VoiceListener; readonly verdicts: ModelVerdicts } | null = null;
   #state: 'ready' | 'asking' | 'late' = 'ready';
   #burst = false;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(options: ReferralOptions) {
+  constructor(options: RelayOptions) {
     this.#options = options;
     this.#owed = new OwedFrames(options.frameSamples);
   }
 
   /** The model is not listening, and no verdict is owed. */
   get over(): boolean {
-    return !this.#spell && this.#owed.length === 0;
+    return !this.#listening && this.#owed.length === 0;
   }
 
   /** Takes a frame that needs the model, and has the model listen to those after it. */
-  begin({ activity, power }: Frame): void {
+  begin({ activity, power }: EnergyFrame): void {
     const inSpeech = activity === 'speech';
     const { model, sampleRate, frameSamples, give } = this.#options;
     const listener = model.listen(sampleRate, frameSamples);
-    this.#spell = listener && { listener, opinion: new SecondOpinion(inSpeech) };
+    this.#listening = listener && { listener, verdicts: new ModelVerdicts(inSpeech) };
     if (listener) give(inSpeech ? 'doubt' : 'floor', power);
     else this.#give(activity, power, 'busy');
   }
 
-  add(frame: Frame): void {
+  add(frame: EnergyFrame): void {
     this.#owed.add(frame);
   }
 
@@ -66,8 +66,8 @@ export class Referral {
 
   close(): void {
     clearTimeout(this.#timer);
-    this.#spell?.listener.close();
-    this.#spell = null;
+    this.#listening?.listener.close();
+    this.#listening = null;
     this.#state = 'ready';
   }
 
@@ -77,17 +77,17 @@ export class Referral {
 
   #advance(): void {
     for (let frame = this.#owed.first; frame && this.#state !== 'asking'; frame = this.#owed.first) {
-      if (this.#spell && this.#state === 'ready') this.#ask(this.#spell.listener);
+      if (this.#listening && this.#state === 'ready') this.#ask(this.#listening.listener);
       else {
         this.#owed.removeFirst();
-        if (!this.#spell && needsModel(frame)) this.begin(frame);
-        else this.#give(frame.activity, frame.power, this.#spell && 'late');
+        if (!this.#listening && needsModel(frame)) this.begin(frame);
+        else this.#give(frame.activity, frame.power, this.#listening && 'late');
       }
     }
     if (this.#owed.length === 0) this.#burst = false;
   }
 
-  #ask(listener: Listener): void {
+  #ask(listener: VoiceListener): void {
     const { later } = this.#options;
     const patient = this.#patient;
     this.#state = 'asking';
@@ -119,12 +119,12 @@ export class Referral {
     if (!voiced) this.close();
     for (const voice of inTime && voiced ? voiced : []) {
       const frame = this.#owed.first;
-      if (!frame || !this.#spell?.opinion.needed(frame)) {
+      if (!frame || !this.#listening?.verdicts.needed(frame)) {
         this.close();
         break;
       }
       this.#owed.removeFirst();
-      this.#give(this.#spell.opinion.judge(frame, voice === 1), frame.power, 'judged');
+      this.#give(this.#listening.verdicts.judge(frame, voice === 1), frame.power, 'judged');
     }
     this.#advance();
   }

@@ -1,21 +1,21 @@
 import type { OfflineResult } from 'sherpa-onnx-node';
-import type { Token } from './recognizer.js';
+import type { ModelToken } from './recognizer.js';
 
 /** How sherpa-onnx shows bytes that are not a whole character. */
 const LOOSE_BYTES = /(?:\uFFFD|<0x[0-9A-F]{1,2}>)+/;
 
 export const hasWord = (text: string): boolean => /[\p{L}\p{N}]/u.test(text);
-export const textOf = (tokens: readonly Token[]): string => tokens.map(({ text }) => text).join('');
+export const joinTokens = (tokens: readonly ModelToken[]): string => tokens.map(({ text }) => text).join('');
 
 /**
  * sherpa-onnx's text is whole, but a token may be part of a character. This finds where in the text each token
  * begins, and joins one that begins inside a character to the token before. The tokens given spell the text.
  */
-export function tokensOf({ text, tokens, timestamps, durations, ys_log_probs }: OfflineResult): Token[] {
+export function modelTokensOf({ text, tokens, timestamps, durations, ys_log_probs }: OfflineResult): ModelToken[] {
   const starts = startsIn(text, tokens);
   const perToken = (list: number[] | undefined): number[] => (list?.length === tokens.length ? list : []);
   const [times, lengths, logProbs] = [perToken(timestamps), perToken(durations), perToken(ys_log_probs)];
-  const whole = starts.map(({ index, offset }, i): Token => {
+  const whole = starts.map(({ index, offset }, i): ModelToken => {
     const last = (starts[i + 1]?.index ?? tokens.length) - 1;
     const [lastStart, lastLength] = [times[last], lengths[last]];
     return {
@@ -51,7 +51,7 @@ function startsIn(text: string, tokens: readonly string[]): { index: number; off
 }
 
 /** The tokens of audio that follows other audio, `seconds` into it. */
-export function continued(before: readonly Token[], tokens: readonly Token[], seconds: number): Token[] {
+export function continued(before: readonly ModelToken[], tokens: readonly ModelToken[], seconds: number): ModelToken[] {
   const later = (time: number | undefined): number | undefined => (time === undefined ? undefined : time + seconds);
   const needsSpace = before.length > 0 && !/^[\s\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]/u.test(tokens[0]?.text ?? '');
   const moved = tokens.map((token, i) => ({

@@ -2,7 +2,7 @@
 import { doubleMetaphone } from 'double-metaphone';
 import { distance } from 'fastest-levenshtein';
 
-export interface Sound {
+export interface Pronunciation {
   /** Letters and digits, in lower case and without accents. */
   readonly letters: string;
   /** Those letters with one spelling for each common sound. Unlike `consonants`, it keeps the vowels. */
@@ -27,13 +27,13 @@ const RESPELLINGS: readonly (readonly [RegExp, string])[] = [
 ];
 const UNVOICED: Readonly<Record<string, string>> = { B: 'P', J: 'X', 0: 'T' };
 
-export const lettersOf = (text: string): string =>
+const lettersOf = (text: string): string =>
   text
     .toLowerCase()
     .normalize('NFD')
     .replace(/(?<=[a-z])\p{M}+|[^\p{L}\p{M}\p{N}]/gu, '');
 
-export function soundOf(word: string): Sound {
+export function pronunciationOf(word: string): Pronunciation {
   const letters = lettersOf(word);
   const spelling = RESPELLINGS.reduce((text, [pattern, sound]) => text.replace(pattern, sound), letters);
   const consonants = doubleMetaphone(letters)[0]
@@ -45,17 +45,18 @@ export function soundOf(word: string): Sound {
 }
 
 /** A sound that ends one word and begins the next is said once. */
-const run = (first: string, second: string): string => first + (first.at(-1) === second[0] ? second.slice(1) : second);
+const merged = (first: string, second: string): string =>
+  first + (first.at(-1) === second[0] ? second.slice(1) : second);
 
-export const together = (first: Sound, second: Sound): Sound => ({
+export const saidTogether = (first: Pronunciation, second: Pronunciation): Pronunciation => ({
   letters: first.letters + second.letters,
-  spelling: run(first.spelling, second.spelling),
-  consonants: run(first.consonants, second.consonants),
+  spelling: merged(first.spelling, second.spelling),
+  consonants: merged(first.consonants, second.consonants),
   kinds: first.kinds | second.kinds,
 });
 
 /** False if the two differ by three or more kinds of consonant, or much in length. */
-function mayBeAlike(a: Sound, b: Sound): boolean {
+function mayBeAlike(a: Pronunciation, b: Pronunciation): boolean {
   let differing = a.kinds ^ b.kinds;
   differing &= differing - 1;
   differing &= differing - 1;
@@ -68,7 +69,7 @@ const likenessOf = (a: string, b: string): number => 1 - distance(a, b) / Math.m
  * From 0 to 1, which is for words that sound the same. It gives 0 as soon as it is sure to be under `least`. Scripts
  * that Metaphone cannot read go by their spelling.
  */
-export function likeness(a: Sound, b: Sound, least: number): number {
+export function likeness(a: Pronunciation, b: Pronunciation, least: number): number {
   if (least >= 1) return a.spelling === b.spelling && a.consonants === b.consonants ? 1 : 0;
   if (!mayBeAlike(a, b)) return 0;
   const byConsonants = likenessOf(a.consonants, b.consonants);

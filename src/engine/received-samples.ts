@@ -2,7 +2,7 @@ import { toFloat32 } from '../protocol/float32.js';
 
 export type Samples = Float32Array<ArrayBuffer> | Int16Array<ArrayBuffer>;
 
-export interface SampleType {
+export interface SamplesConstructor {
   readonly BYTES_PER_ELEMENT: number;
   new (buffer: ArrayBuffer): Samples;
 }

@@ -1,11 +1,11 @@
 import type { WebSocket } from 'ws';
 import { DRAINING_PING } from '../protocol/sherpa.js';
-import type { Place } from './runtime.js';
+import type { ConnectionSlot } from './runtime.js';
 
 const MAX_SILENT_HEARTBEATS = 3;
 
-/** A place that returns by itself when its peer has gone, frozen or stopped reading. */
-export class WatchedPlace implements Place {
+/** A slot that returns by itself when its peer has gone, frozen or stopped reading. */
+export class WatchedSlot implements ConnectionSlot {
   readonly release: () => void;
   readonly #socket: WebSocket;
   #draining = false;
