@@ -1,8 +1,9 @@
 // A server with an engine's protocol and timing, which reads markers in place of decoding. It prints its port.
 import type { AddressInfo } from 'node:net';
 import { WebSocketServer } from 'ws';
+import { resultsDue } from '../src/contract/chunk-grid.js';
 import { Segments } from '../src/engine/segments.js';
-import { chunksIn, SAMPLE_RATE, toMs } from '../src/engine/timing.js';
+import { SAMPLE_RATE, toMs } from '../src/engine/timing.js';
 import {
   ANNOUNCEMENT_HEADER,
   DONE,
@@ -54,7 +55,7 @@ server.on('connection', (socket) => {
         if (word >= 0) heard.push({ token: ` ${wordAt(word)}`, at: samples + i });
       }
       samples += audio.length;
-      while (results < chunksIn(CALLSIGN_TIMING, samples)) {
+      while (results < resultsDue(CALLSIGN_TIMING, samples)) {
         results++;
         sendResult(false);
       }

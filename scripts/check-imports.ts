@@ -12,7 +12,7 @@ const MAY_IMPORT: Readonly<Record<string, readonly string[]>> = {
   config: ['protocol'],
   dialects: ['contract', 'protocol', 'session/events', 'audio', 'text'],
   edge: ['gateway', 'protocol', ...SETTINGS],
-  engine: ['models', 'protocol', ...SETTINGS],
+  engine: ['contract/chunk-grid', 'models', 'protocol', ...SETTINGS],
   gateway: [
     ...['contract', 'protocol', 'audio', 'voice', 'session', 'text', 'dialects', 'store', 'backend', 'tenancy'],
     ...SETTINGS,

@@ -1,10 +1,11 @@
 import { once } from 'node:events';
 import { WebSocket } from 'ws';
-import { chunksIn, exactPadding, SAMPLE_RATE, type Timing, toSamples } from '../../src/engine/timing.js';
+import { type ChunkGrid, resultsDue } from '../../src/contract/chunk-grid.js';
+import { exactPadding, SAMPLE_RATE, toSamples } from '../../src/engine/timing.js';
 import { DONE, DONE_REPLY, type SherpaResult } from '../../src/protocol/sherpa.js';
 import type { Dial } from './line.js';
 
-export const CALLSIGN_TIMING: Timing = { chunk: 5120, window: 7480 };
+export const CALLSIGN_TIMING: ChunkGrid = { chunk: 5120, window: 7480 };
 const TAIL_SAMPLES = toSamples(400);
 const DEFAULT_PADDING_SAMPLES = toSamples(800);
 /** After `Done` the feature extractor completes its last frame, which is worth this much audio. */
@@ -67,9 +68,9 @@ class TurnSocket {
     if (this.#manner === 'tuned') this.#write(new Float32Array(padding));
     this.#write(DONE);
     const results = {
-      tuned: chunksIn(CALLSIGN_TIMING, this.samples + padding),
-      defaults: chunksIn(CALLSIGN_TIMING, this.samples + DEFAULT_PADDING_SAMPLES + LAST_FRAME_SAMPLES),
-      pcm16: chunksIn(CALLSIGN_TIMING, this.samples) + 1,
+      tuned: resultsDue(CALLSIGN_TIMING, this.samples + padding),
+      defaults: resultsDue(CALLSIGN_TIMING, this.samples + DEFAULT_PADDING_SAMPLES + LAST_FRAME_SAMPLES),
+      pcm16: resultsDue(CALLSIGN_TIMING, this.samples) + 1,
     }[this.#manner];
     return new Promise((resolve) => {
       this.#end = { results, resolve };

@@ -1,7 +1,7 @@
 import type { Slots } from '../store/slots.js';
-import type { BackendSet } from './backend-set.js';
-import type { CaseEvidence } from './casing.js';
-import type { FairShares } from './fair-shares.js';
+import type { BackendSet } from './servers/backend-set.js';
+import type { FairShares } from './sharing/fair-shares.js';
+import type { CaseEvidence } from './words/casing.js';
 
 /** The parts of a pool that its seats and job runners share. */
 export interface PoolContext {
@@ -16,7 +16,7 @@ export interface PoolContext {
   /** The job runners of the files that are under way. */
   readonly files: Set<object>;
   /** Runs the last attempts of jobs that may be killing backends. */
-  readonly suspects: OneAtATime;
+  readonly lastAttempts: OneAtATime;
 }
 
 type OneAtATime = <T>(work: () => Promise<T>) => Promise<T>;

@@ -3,17 +3,17 @@ import type { Runtime } from '../config/pool-links.js';
 import type { PoolConfig } from '../config/schema.js';
 import type { Slot } from '../store/slots.js';
 import type { SlotRequest } from '../store/store.js';
-import { backendId, type Health } from './backend.js';
-import { BackendSet, type PoolServices, totalCapacity } from './backend-set.js';
-import { canaryClip } from './canary-spec.js';
-import { CaseEvidence } from './casing.js';
-import { FairShares } from './fair-shares.js';
-import type { Flavour } from './flavours.js';
+import type { OfflineProfile } from './canary/profile.js';
+import { canaryClip } from './canary/spec.js';
+import { type JobsOptions, PoolJobs } from './offline/pool-jobs.js';
 import { oneAtATime, type PoolContext } from './pool-context.js';
-import { type JobsOptions, PoolJobs } from './pool-jobs.js';
-import type { OfflineProfile } from './profile.js';
-import { Seat, type SeatListener, type SeatOptions } from './seat.js';
-import { talliesOf } from './tallies.js';
+import { backendId, type Health } from './servers/backend.js';
+import { BackendSet, type PoolServices, totalCapacity } from './servers/backend-set.js';
+import { FairShares } from './sharing/fair-shares.js';
+import { talliesOf } from './sharing/tallies.js';
+import { Seat, type SeatListener, type SeatOptions } from './streaming/seat.js';
+import type { Flavour } from './wire/flavours.js';
+import { CaseEvidence } from './words/casing.js';
 
 /** Each tenant's own limits bound its uploads. */
 const ANY_NUMBER = 1_000_000;
@@ -75,7 +75,7 @@ export class Pool {
       sampleRate: config.sampleRate,
       languages: config.languages,
       files: new Set(),
-      suspects: oneAtATime(),
+      lastAttempts: oneAtATime(),
     };
   }
 
@@ -136,7 +136,7 @@ export class Pool {
     const fixed = (settings: PoolConfig): object =>
       Object.fromEntries(Object.entries(settings).filter(([key]) => !ADJUSTABLE.has(key)));
     const same = stallMs === this.#context.stallMs && isDeepStrictEqual(fixed(config), fixed(this.#config));
-    return same && this.#backends.vettedFor(runtime, await canaryClip(config));
+    return same && this.#backends.passedCanaryFor(runtime, await canaryClip(config));
   }
 
   /** Whether these addresses are the present ones, or name a backend that is serving. */

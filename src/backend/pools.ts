@@ -4,11 +4,11 @@ import type { Config, PoolConfig } from '../config/schema.js';
 import { BelayError } from '../protocol/errors.js';
 import type { Slots } from '../store/slots.js';
 import type { Logger } from '../telemetry/logger.js';
-import { type PoolServices, RELOAD_CANARIES_WITHIN_MS } from './backend-set.js';
-import type { Dial } from './connection.js';
-import { dialSocket } from './dial.js';
 import { covers, isMulti, sameLanguage } from './languages.js';
 import { type BackendStatus, Pool } from './pool.js';
+import { type PoolServices, RELOAD_CANARIES_WITHIN_MS } from './servers/backend-set.js';
+import type { Dial } from './wire/connection.js';
+import { dialSocket } from './wire/dial.js';
 
 type PoolsConfig = Pick<Config, 'pools' | 'session'>;
 

@@ -1,16 +1,16 @@
 import { resolve } from 'node:path';
-import { backendId } from '../backend/backend.js';
-import { announcementOf } from '../backend/canary.js';
-import type { CanarySpec } from '../backend/canary-spec.js';
-import { readClip } from '../backend/clip.js';
-import { withConnection } from '../backend/connection.js';
-import { dialSocket } from '../backend/dial.js';
-import { BackendFault } from '../backend/fault.js';
-import { measureGrid, measureTail } from '../backend/measure.js';
-import { examineOffline } from '../backend/offline-canary.js';
-import type { Profile } from '../backend/profile.js';
-import { stockRuntime } from '../backend/stock-runtime.js';
-import { examineStreaming } from '../backend/streaming-canary.js';
+import { announcementOf } from '../backend/canary/canary.js';
+import { readClip } from '../backend/canary/clip.js';
+import { measureGrid, measureTail } from '../backend/canary/measure.js';
+import { examineOffline } from '../backend/canary/offline.js';
+import type { Profile } from '../backend/canary/profile.js';
+import type { CanarySpec } from '../backend/canary/spec.js';
+import { stockRuntime } from '../backend/canary/stock-runtime.js';
+import { examineStreaming } from '../backend/canary/streaming.js';
+import { backendId } from '../backend/servers/backend.js';
+import { withConnection } from '../backend/wire/connection.js';
+import { dialSocket } from '../backend/wire/dial.js';
+import { BackendFault } from '../backend/wire/fault.js';
 import type { EngineAnnouncement } from '../protocol/sherpa.js';
 import type { OfflineAnnouncement } from '../protocol/sherpa-offline.js';
 

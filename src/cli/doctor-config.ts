@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { createSecureContext } from 'node:tls';
-import { backendId } from '../backend/backend.js';
-import { runCanary } from '../backend/canary.js';
-import { type CanarySpec, canaryClip } from '../backend/canary-spec.js';
-import { dialSocket } from '../backend/dial.js';
-import { Discovery } from '../backend/discovery.js';
+import { runCanary } from '../backend/canary/canary.js';
+import { type CanarySpec, canaryClip } from '../backend/canary/spec.js';
+import { backendId } from '../backend/servers/backend.js';
+import { Discovery } from '../backend/servers/discovery.js';
+import { dialSocket } from '../backend/wire/dial.js';
 import { loadConfig } from '../config/load.js';
 import { badPoolLinks, configuredRuntime, type Runtime } from '../config/pool-links.js';
 import type { Config } from '../config/schema.js';

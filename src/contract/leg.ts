@@ -1,11 +1,10 @@
 // What the session core and streaming backends agree on: audio goes in through a leg, and hypotheses come out.
+import type { ChunkGrid } from './chunk-grid.js';
 import type { LegSample } from './clocks.js';
 import type { CutRequest } from './cut-request.js';
 
-/** A model's timing, in samples. Result k is due once `window + (k − 1) × chunk` are in, and covers `k × chunk`. */
-export interface LegTiming {
-  readonly chunk: number;
-  readonly window: number;
+/** A model's timing, in samples. */
+export interface LegTiming extends ChunkGrid {
   /** Silence that must be decoded before the last word is written. */
   readonly tail: number;
   /** Silence that a fresh leg needs before the first word. */

@@ -1,5 +1,5 @@
-import type { Connection, ConnectionListener, Dial } from '../../src/backend/connection.js';
-import { resultsDue } from '../../src/backend/profile.js';
+import type { Connection, ConnectionListener, Dial } from '../../src/backend/wire/connection.js';
+import { resultsDue } from '../../src/contract/chunk-grid.js';
 
 const GRID = { chunk: 5120, window: 7520 };
 const ENGINE = { model: 'fake', sampleRate: 16_000, chunkMs: 320, windowMs: 470, tailMs: 400, leadInMs: 0 };

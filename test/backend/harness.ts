@@ -1,10 +1,10 @@
 import { onTestFinished } from 'vitest';
-import type { Dial } from '../../src/backend/connection.js';
-import type { JobsOptions, PoolJobs } from '../../src/backend/pool-jobs.js';
+import type { JobsOptions, PoolJobs } from '../../src/backend/offline/pool-jobs.js';
 import { Pools } from '../../src/backend/pools.js';
-import { samplesFor } from '../../src/backend/profile.js';
-import type { Seat, SeatOptions } from '../../src/backend/seat.js';
+import type { Seat, SeatOptions } from '../../src/backend/streaming/seat.js';
+import type { Dial } from '../../src/backend/wire/connection.js';
 import { configSchema } from '../../src/config/schema.js';
+import { samplesFor } from '../../src/contract/chunk-grid.js';
 import type { JobOutcome, JobPriority } from '../../src/contract/job.js';
 import type { Hypothesis, Leg, LegRequest } from '../../src/contract/leg.js';
 import { StoreLink } from '../../src/store/link.js';

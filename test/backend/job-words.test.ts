@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { foundLanguage, jobWords } from '../../src/backend/job-words.js';
+import { foundLanguage, jobWords } from '../../src/backend/words/job-words.js';
 import type { OfflineResult } from '../../src/protocol/sherpa-offline.js';
 
 const options = { sampleRate: 100, language: undefined, capitalsOnly: () => false };

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { CaseEvidence } from '../../src/backend/casing.js';
-import { LegText } from '../../src/backend/leg-text.js';
+import { CaseEvidence } from '../../src/backend/words/casing.js';
+import { LegText } from '../../src/backend/words/leg-text.js';
 import { Segments } from '../../src/engine/segments.js';
 import type { SherpaResult } from '../../src/protocol/sherpa.js';
 

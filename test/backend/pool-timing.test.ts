@@ -3,7 +3,7 @@ import { createSocket } from 'node:dgram';
 import dns from 'node:dns/promises';
 import { once } from 'node:events';
 import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
-import type { SeatOptions } from '../../src/backend/seat.js';
+import type { SeatOptions } from '../../src/backend/streaming/seat.js';
 import { dialAmong, FakeBackend } from './fake-backends.js';
 import { startPools } from './harness.js';
 

@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from 'vitest';
-import { ReplayQueue } from '../../src/backend/replay-queue.js';
+import { ReplayQueue } from '../../src/backend/servers/replay-queue.js';
 
 afterEach(() => vi.useRealTimers());
 

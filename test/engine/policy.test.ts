@@ -1,8 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { resultsDue } from '../../src/contract/chunk-grid.js';
 import { nextBatch, type Rank, type ReadyChunk, STARVED_MS } from '../../src/engine/streaming/policy.js';
 import { SampleQueue } from '../../src/engine/streaming/sample-queue.js';
-import { chunksIn, exactPadding } from '../../src/engine/timing.js';
+import { exactPadding } from '../../src/engine/timing.js';
 
 const waiting = (rank: Rank, waitedMs = 0): ReadyChunk => ({ rank, waitedMs });
 const [urgent, live, bulk] = [waiting('urgent'), waiting('live', 50), waiting('bulk', 100)];
@@ -31,8 +32,8 @@ test('padding is the least that gets the tail decoded', () => {
   const timing = { chunk: 5120, window: 7480 };
   const property = fc.property(fc.nat(100_000), fc.integer({ min: 3000, max: 20_000 }), (samples, tail) => {
     const total = samples + exactPadding(timing, samples, tail);
-    expect(chunksIn(timing, total) * timing.chunk).toBeGreaterThanOrEqual(samples + tail);
-    expect(chunksIn(timing, total - 1) * timing.chunk).toBeLessThan(samples + tail);
+    expect(resultsDue(timing, total) * timing.chunk).toBeGreaterThanOrEqual(samples + tail);
+    expect(resultsDue(timing, total - 1) * timing.chunk).toBeLessThan(samples + tail);
   });
   fc.assert(property, { seed: 1 });
 });

@@ -1,4 +1,4 @@
-import { LegText } from '../../src/backend/leg-text.js';
+import { LegText } from '../../src/backend/words/leg-text.js';
 import type { Hypothesis, Leg, LegFailure } from '../../src/contract/leg.js';
 import { type Clock, Pipe } from './clock.js';
 import { Model } from './model.js';

@@ -1,7 +1,8 @@
+import type { ChunkGrid } from '../../contract/chunk-grid.js';
 import type { MoonshineModel, SenseVoiceModel, StreamingModel, TransducerModel } from '../../models/model.js';
 import type { RecognizerOptions } from '../runtime.js';
 import { loadStreamingRecognizer } from '../streaming/recognizer.js';
-import { exactPadding, SAMPLE_RATE, type Timing, toMs, toSamples } from '../timing.js';
+import { exactPadding, SAMPLE_RATE, toMs, toSamples } from '../timing.js';
 import { graphFailed, loadOffline } from './load.js';
 import { withoutLoops } from './loops.js';
 import { modelTokensOf } from './model-tokens.js';
@@ -18,7 +19,7 @@ const MOONSHINE_TOKENS_PER_SECOND = 6;
 const HOTWORDS_SCORE = 1.5;
 
 /** `timing` is a streaming model's. */
-export type OfflineOptions = RecognizerOptions & { readonly timing?: Timing };
+export type OfflineOptions = RecognizerOptions & { readonly timing?: ChunkGrid };
 
 export function loadUtteranceRecognizer({ model, timing, ...options }: OfflineOptions): UtteranceRecognizer {
   switch (model.family) {
@@ -31,7 +32,7 @@ export function loadUtteranceRecognizer({ model, timing, ...options }: OfflineOp
     case 'sense-voice':
       return loadSenseVoice({ ...options, model });
     case 'streaming-transducer':
-      return loadStreaming({ ...options, model }, timing as Timing);
+      return loadStreaming({ ...options, model }, timing as ChunkGrid);
   }
 }
 
@@ -81,7 +82,7 @@ function loadSenseVoice(options: RecognizerOptions<SenseVoiceModel>): UtteranceR
 }
 
 /** Runs a streaming model over a whole utterance, with the silence that it needs on both sides. */
-function loadStreaming(options: RecognizerOptions<StreamingModel>, timing: Timing): UtteranceRecognizer {
+function loadStreaming(options: RecognizerOptions<StreamingModel>, timing: ChunkGrid): UtteranceRecognizer {
   const { leadInMs, tailMs } = options.model;
   const recognizer = loadStreamingRecognizer(options);
   return {

@@ -1,12 +1,13 @@
 import type { Context } from '@opentelemetry/api';
 import type { OnlineResult } from 'sherpa-onnx-node';
 import type { WebSocket } from 'ws';
+import { type ChunkGrid, resultsDue } from '../../contract/chunk-grid.js';
 import { DONE, DONE_REPLY, HURRY } from '../../protocol/sherpa.js';
 import { contextFromTraceparent } from '../../telemetry/traceparent.js';
 import type { SamplesConstructor } from '../received-samples.js';
 import type { ConnectionSlot } from '../runtime.js';
 import { Segments } from '../segments.js';
-import { chunksIn, exactPadding, SAMPLE_RATE, type Timing, toMs } from '../timing.js';
+import { exactPadding, SAMPLE_RATE, toMs } from '../timing.js';
 import { type BatchRun, DecodeSpan } from '../traces.js';
 import type { Rank } from './policy.js';
 import { SampleQueue } from './sample-queue.js';
@@ -25,7 +26,7 @@ const NO_WORDS: OnlineResult = { text: '', tokens: [], timestamps: [], ys_probs:
 
 export interface StreamingOptions {
   readonly id: number;
-  readonly timing: Timing;
+  readonly timing: ChunkGrid;
   readonly sampleType: SamplesConstructor;
   /** In samples. Absent when the caller adds its own. */
   readonly padding: { readonly leadIn: number; readonly tail: number } | undefined;
@@ -119,7 +120,7 @@ export class StreamingConnection {
   }
 
   get #receivedChunks(): number {
-    return chunksIn(this.#options.timing, this.#receivedSamples);
+    return resultsDue(this.#options.timing, this.#receivedSamples);
   }
 
   get #lastWordsAwaited(): boolean {

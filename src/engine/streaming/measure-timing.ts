@@ -1,10 +1,10 @@
+import type { ChunkGrid } from '../../contract/chunk-grid.js';
 import type { StreamingModel } from '../../models/model.js';
 import type { RecognizerOptions } from '../runtime.js';
-import type { Timing } from '../timing.js';
 import { tryModel } from '../trial.js';
 
 /** Tries a streaming model, and gives the window and chunk that it was seen to decode by. */
-export async function measureTiming(options: RecognizerOptions<StreamingModel>): Promise<Timing> {
+export async function measureTiming(options: RecognizerOptions<StreamingModel>): Promise<ChunkGrid> {
   const printed = await tryModel(new URL('./trial-process.js', import.meta.url), options);
   const [window, second, third]: number[] = JSON.parse(printed);
   if (!window || !second || !third || second === window || third - second !== second - window) {

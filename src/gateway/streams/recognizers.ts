@@ -1,6 +1,7 @@
 // Ties a channel's recognition to the pools that serve it.
+
+import type { JobsOptions, PoolJobs } from '../../backend/offline/pool-jobs.js';
 import type { Pool } from '../../backend/pool.js';
-import type { JobsOptions, PoolJobs } from '../../backend/pool-jobs.js';
 import type { SessionConfig } from '../../config/schema.js';
 import type { WallMs } from '../../contract/clocks.js';
 import type { CutRequest } from '../../contract/cut-request.js';

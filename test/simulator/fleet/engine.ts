@@ -1,5 +1,5 @@
-import type { Connection, ConnectionListener } from '../../../src/backend/connection.js';
-import { BackendFault } from '../../../src/backend/fault.js';
+import type { Connection, ConnectionListener } from '../../../src/backend/wire/connection.js';
+import { BackendFault } from '../../../src/backend/wire/fault.js';
 import { DONE, DONE_REPLY, DRAINING_PING } from '../../../src/protocol/sherpa.js';
 import { Model } from '../model.js';
 import { MS_PER_SAMPLE, RATE } from '../scenario.js';

@@ -26,7 +26,9 @@ class ScriptedDetector {
 }
 
 vi.doMock('../../../src/voice/line-detector.js', () => ({ LineDetector: ScriptedDetector }));
-vi.doMock('../../../src/backend/dial.js', () => ({ dialSocket: (url, headers) => running.fleet.dial(url, headers) }));
+vi.doMock('../../../src/backend/wire/dial.js', () => ({
+  dialSocket: (url, headers) => running.fleet.dial(url, headers),
+}));
 vi.doMock('../../../src/store/open.js', () => ({ openStore: async () => running.fleet.connectStore() }));
 vi.doMock('../../../src/telemetry/telemetry.js', async (original) => ({
   ...(await original<object>()),

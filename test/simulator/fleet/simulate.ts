@@ -1,4 +1,4 @@
-import { talliesOf } from '../../../src/backend/tallies.js';
+import { talliesOf } from '../../../src/backend/sharing/tallies.js';
 import { MS_PER_SAMPLE } from '../scenario.js';
 import type { Trace } from '../trace.js';
 import { Caller } from './caller.js';

@@ -1,3 +1,4 @@
+import { resultsDue, samplesFor } from '../../../contract/chunk-grid.js';
 import type { ClientSample, LegSample } from '../../../contract/clocks.js';
 import type { Leg } from '../../../contract/leg.js';
 import type { Audio } from '../../audio-log.js';
@@ -37,13 +38,12 @@ export class Feed {
 
   /** How many results the audio sent so far must bring. */
   get resultsDue(): number {
-    const { window, chunk } = this.#leg.timing;
-    return this.#sent < window ? 0 : Math.floor((this.#sent - window) / chunk) + 1;
+    return resultsDue(this.#leg.timing, this.#sent);
   }
 
   /** The audio that result `count` needs. */
   windowEnd(count: number): LegSample {
-    return this.#leg.timing.window + (count - 1) * this.#leg.timing.chunk;
+    return samplesFor(this.#leg.timing, count);
   }
 
   /** Where the client's audio completes the next window. */

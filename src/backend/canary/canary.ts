@@ -1,0 +1,37 @@
+import { z } from 'zod';
+import { engineAnnouncement } from '../../protocol/sherpa.js';
+import { offlineAnnouncement } from '../../protocol/sherpa-offline.js';
+import { type Connection, withConnection } from '../wire/connection.js';
+import { BackendFault } from '../wire/fault.js';
+import { parseJson } from '../wire/json.js';
+import { examineOffline } from './offline.js';
+import type { CanaryReport, CanarySpec } from './spec.js';
+import { examineStreaming } from './streaming.js';
+
+/** The first release's engines name no runtime. */
+const streamingAnnouncement = engineAnnouncement.extend({ runtime: z.literal('streaming').default('streaming') });
+const announcement = z.union([offlineAnnouncement, streamingAnnouncement]);
+
+/** Proves that a backend decodes as its pool says, and learns the rest about it. Rejects with a `BackendFault`. */
+export function runCanary(opening: Promise<Connection>, spec: CanarySpec, signal?: AbortSignal): Promise<CanaryReport> {
+  return withConnection(opening, (connection) => examine(connection, spec), signal);
+}
+
+async function examine(connection: Connection, spec: CanarySpec): Promise<CanaryReport> {
+  const announced = announcementOf(connection);
+  const runtime = spec.runtime(announced?.runtime);
+  if (announced && announced.runtime !== runtime) {
+    throw new BackendFault('broken', `its model is ${announced.runtime}, and its pool is ${runtime}`);
+  }
+  if (announced?.runtime === 'streaming') return examineStreaming(connection, spec, announced);
+  if (runtime === 'offline') return examineOffline(connection, spec, announced);
+  return examineStreaming(connection, spec, undefined);
+}
+
+/** Undefined for a stock server. */
+export function announcementOf(connection: Connection): z.infer<typeof announcement> | undefined {
+  if (connection.announcement === undefined) return undefined;
+  const announced = parseJson(announcement, connection.announcement);
+  if (!announced) throw new BackendFault('broken', 'its announcement cannot be read: run the same version of Belay');
+  return announced;
+}

@@ -1,0 +1,112 @@
+// Finds a model's timing from outside, by what its server does with audio of chosen lengths.
+
+import { type ChunkGrid, resultsDue, samplesFor } from '../../contract/chunk-grid.js';
+import type { EngineAnnouncement } from '../../protocol/sherpa.js';
+import { withConnection } from '../wire/connection.js';
+import { dialSocket } from '../wire/dial.js';
+import { BackendFault } from '../wire/fault.js';
+import { Probe } from './probe.js';
+import { lettersAndDigits } from './spec.js';
+import { streamText } from './streaming.js';
+
+const SURVEY_SECONDS = 8;
+const FIRST_RESULT_WITHIN_MS = 10_000;
+/** Features are 10 ms apart, so a chunk is a multiple of that. Windows are rounded up to it. */
+const STEP_SECONDS = 0.01;
+const ATTEMPTS = 3;
+/** How many places in a chunk the end of the clip is tried at. */
+const PHASES = 8;
+const LONGEST_TAIL_SECONDS = 2;
+/** Other last words will come later than this clip's. */
+const TAIL_MARGIN_SECONDS = 0.1;
+/** Sound this far below the clip's peak, about 34 dB, counts as silence after the speech. */
+const QUIET_PART_OF_PEAK = 0.02;
+
+export interface MeasuredGrid extends ChunkGrid {
+  readonly sampleRate: number;
+}
+
+function probed<T>(url: string, ask: (probe: Probe) => Promise<T>): Promise<T> {
+  return withConnection(dialSocket(url), (connection) => ask(new Probe(connection)));
+}
+
+/** An engine has measured itself. A stock server is searched for the least audio that brings one result, and two. */
+export async function measureGrid(
+  url: string,
+  sampleRate: number,
+  announced?: EngineAnnouncement,
+): Promise<MeasuredGrid> {
+  if (announced) {
+    const toSamples = (ms: number): number => Math.round((ms * announced.sampleRate) / 1000);
+    const { chunkMs, windowMs } = announced;
+    return { sampleRate: announced.sampleRate, chunk: toSamples(chunkMs), window: toSamples(windowMs) };
+  }
+
+  const survey = SURVEY_SECONDS * sampleRate;
+  const { count, lagMs } = await probed(url, async (probe) => {
+    probe.send(new Int16Array(survey));
+    if (!(await probe.collect(1, FIRST_RESULT_WITHIN_MS))) throw new BackendFault('stalled', 'it decodes nothing');
+    await probe.collect(Number.POSITIVE_INFINITY, 500 + 2 * probe.lagMs);
+    return { count: probe.results.length, lagMs: probe.lagMs };
+  });
+
+  const step = Math.round(STEP_SECONDS * sampleRate);
+  for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+    const patienceMs = (100 + 4 * lagMs) * 2 ** attempt;
+    const brings = (steps: number, results: number, waitMs = patienceMs): Promise<boolean> =>
+      probed(url, (probe) => {
+        probe.send(new Int16Array(steps * step));
+        return probe.collect(results, waitMs);
+      });
+    const first = await leastThat((steps) => brings(steps, 1), 0, survey / step);
+    const second = await leastThat((steps) => brings(steps, 2), first, 2 * first);
+    const grid = { sampleRate, window: first * step, chunk: (second - first) * step };
+    // A result that was merely slow misleads the search, so ask again at both edges, and wait longer.
+    const misled = (await brings(first - 1, 1, 3 * patienceMs)) || (await brings(second - 1, 2, 3 * patienceMs));
+    if (!misled && resultsDue(grid, survey) === count) return grid;
+  }
+  throw new BackendFault('broken', 'its results follow no steady chunk: try again when it is idle');
+}
+
+/** The least whole number above `low` that passes, given that `high` does. */
+async function leastThat(passes: (value: number) => Promise<boolean>, low: number, high: number): Promise<number> {
+  if (high - low <= 1) return high;
+  const middle = Math.floor((low + high) / 2);
+  return (await passes(middle)) ? leastThat(passes, low, middle) : leastThat(passes, middle, high);
+}
+
+/** How much silence has to be decoded after this clip's last sound before its text is whole, and that text. */
+export async function measureTail(
+  url: string,
+  grid: MeasuredGrid,
+  clip: Int16Array,
+): Promise<{ tail: number; text: string }> {
+  const { chunk, sampleRate } = grid;
+  const peak = clip.reduce((highest, sample) => Math.max(highest, Math.abs(sample)), 0);
+  const speech = clip.subarray(0, clip.findLastIndex((sample) => Math.abs(sample) > peak * QUIET_PART_OF_PEAK) + 1);
+
+  let tooShort = 0;
+  let text = '';
+  for (let phase = 0; phase < PHASES; phase++) {
+    const start = Math.round(chunk * (1 + phase / PHASES));
+    const end = start + speech.length;
+    const count = Math.ceil((end + LONGEST_TAIL_SECONDS * sampleRate) / chunk);
+    const audio = new Int16Array(samplesFor(grid, count));
+    audio.set(speech, start);
+    const results = await probed(url, async (probe) => {
+      probe.send(audio);
+      if (await probe.collect(count, FIRST_RESULT_WITHIN_MS)) return probe.results;
+      throw new BackendFault('stalled', 'it stopped decoding in the middle of the clip');
+    });
+
+    const heard = streamText(results);
+    if (!heard) continue;
+    text ||= heard;
+    const unfinished = results.findLastIndex(
+      (_, index) => lettersAndDigits(streamText(results.slice(0, index + 1))) !== lettersAndDigits(heard),
+    );
+    tooShort = Math.max(tooShort, (unfinished + 1) * chunk - end);
+  }
+  if (!text) throw new BackendFault('broken', 'it hears no words in the clip: use clear speech in its language');
+  return { tail: tooShort + chunk / PHASES + TAIL_MARGIN_SECONDS * sampleRate, text };
+}

@@ -1,0 +1,101 @@
+import { resultsDue, samplesFor } from '../../contract/chunk-grid.js';
+import type { EngineAnnouncement, SherpaResult } from '../../protocol/sherpa.js';
+import { transcriptOf } from '../../protocol/spacing.js';
+import type { Connection } from '../wire/connection.js';
+import { BackendFault } from '../wire/fault.js';
+import { streamingFlavour } from '../wire/flavours.js';
+import { LegText } from '../words/leg-text.js';
+import { Probe } from './probe.js';
+import type { StreamingProfile } from './profile.js';
+import { type CanaryReport, type CanarySpec, capacityOf, checkHeard } from './spec.js';
+
+const DEFAULT_TIMING = { chunkMs: 320, windowMs: 470, tailMs: 400, leadInMs: 320 } as const;
+/** Enough for a chunk of another length to change the count. */
+const SILENT_CHUNKS = 6;
+/** A model's first decode can be many times slower than the rest. */
+const PATIENCE_MS = 4000;
+const ADVICE = 'run `belay doctor` on it, and give the pool the chunkMs and windowMs that it prints';
+
+/** Requires exactly the results that the pool's timing predicts, and then an answer to `Done`. */
+export async function examineStreaming(
+  connection: Connection,
+  spec: CanarySpec,
+  announced: EngineAnnouncement | undefined,
+): Promise<CanaryReport<StreamingProfile>> {
+  const { pool, clip } = spec;
+  if (announced && announced.sampleRate !== pool.sampleRate) {
+    throw new BackendFault('broken', `its model takes ${announced.sampleRate} Hz: give its pool that sampleRate`);
+  }
+  const capacity = capacityOf(spec, announced);
+  const probe = new Probe(connection);
+
+  const toSamples = (ms: number): number => Math.round((ms * pool.sampleRate) / 1000);
+  const setting = (key: keyof typeof DEFAULT_TIMING): number =>
+    toSamples(pool[key] ?? (announced ?? DEFAULT_TIMING)[key]);
+  const grid = { chunk: setting('chunkMs'), window: setting('windowMs') };
+  const [leadIn, tail] = [setting('leadInMs'), setting('tailMs')];
+
+  const expected = clip ? Math.ceil((leadIn + clip.samples.length + tail) / grid.chunk) : SILENT_CHUNKS;
+  const audio = new Int16Array(samplesFor(grid, expected));
+  if (clip) audio.set(clip.samples, leadIn);
+  // A stock offline server would take the audio for a request and overrun its buffer. It hangs up on so short a frame.
+  probe.send(audio.subarray(0, 1));
+  probe.send(audio.subarray(1));
+  const complete = await probe.collect(expected, PATIENCE_MS).catch((fault: BackendFault) => {
+    const mayBeOffline = !announced && fault.kind === 'died' && probe.results.length === 0;
+    throw mayBeOffline
+      ? new BackendFault('died', `${fault.message}: an offline server needs \`runtime: offline\``)
+      : fault;
+  });
+  if (probe.results.length === 0) throw new BackendFault('stalled', `it decodes nothing. If it is healthy, ${ADVICE}`);
+  const { lagMs } = probe;
+  if (!complete || (await probe.collect(expected + 1, 30 + 2 * lagMs))) {
+    const count = complete ? 'more' : probe.results.length;
+    throw new BackendFault('broken', `it gave ${count} results where ${expected} were due: ${ADVICE}`);
+  }
+
+  const { closes } = await probe.finish(PATIENCE_MS, 100 + 2 * lagMs);
+  checkHeard(spec, streamText(probe.results));
+
+  const flavour = streamingFlavour(announced !== undefined, closes);
+  const padding =
+    flavour.paddingMs === 'counted'
+      ? countedPadding(
+          (probe.results.length - resultsDue(grid, audio.length)) * grid.chunk,
+          pool.serverPaddingMs === null ? undefined : toSamples(pool.serverPaddingMs),
+          grid.chunk,
+        )
+      : knownPadding(toSamples(flavour.paddingMs));
+  const wordTimes = probe.results.some(({ timestamps }) => timestamps !== undefined);
+  const profile: StreamingProfile = {
+    runtime: 'streaming',
+    flavour,
+    timing: { ...grid, leadIn, tail, serverPadding: padding.certain, wordTimes },
+    countedPadding: padding.counted,
+    capacity,
+    announcement: connection.announcement,
+    capitalsOnly: announced?.capitalsOnly,
+  };
+  return { profile, lagMs };
+}
+
+interface Padding {
+  readonly counted: number;
+  readonly certain: number;
+}
+
+const knownPadding = (samples: number): Padding => ({ counted: samples, certain: samples });
+
+function countedPadding(counted: number, stated: number | undefined, chunk: number): Padding {
+  // The last of the counted results may be a reply to `Done` that decoded nothing, so it does not count as certain.
+  if (stated === undefined) return { counted, certain: Math.max(0, counted - chunk) };
+  if (Math.abs(stated - counted) <= chunk) return knownPadding(stated);
+  throw new BackendFault('broken', "its padding is not the pool's serverPaddingMs: leave that out, to have it counted");
+}
+
+/** The whole text of a stream's results, across the server's own endpoints. */
+export function streamText(results: readonly SherpaResult[]): string {
+  const text = new LegText({ sampleRate: 1, language: undefined, capitalsOnly: () => false });
+  for (const result of results) text.update(result, 0, 1);
+  return transcriptOf(text.words);
+}

@@ -1,0 +1,144 @@
+import type { CutRequest } from '../../contract/cut-request.js';
+import type { Job, JobListener, JobOutcome, JobPriority, RunningJob } from '../../contract/job.js';
+import type { LegFailure } from '../../contract/leg.js';
+import type { OfflineResult } from '../../protocol/sherpa-offline.js';
+import { languageFor, sameLanguage } from '../languages.js';
+import type { PoolContext } from '../pool-context.js';
+import type { Backend } from '../servers/backend.js';
+import { sleep } from '../sleep.js';
+import { foundLanguage, jobWords } from '../words/job-words.js';
+import type { Attempt, JobSlot, Loss } from './job-slot.js';
+import type { SlotSource, WaitingJob } from './slot-source.js';
+
+/**
+ * How much each loss counts against the audio. A server that reports a failure leaves no doubt, so two end the job.
+ * One that dies may have been killed, so that takes three, and a frozen machine is hardly ever the audio's doing.
+ */
+const BLAME: Readonly<Record<Loss, number>> = { rejected: 3, broken: 3, died: 2, overdue: 2, stalled: 1 };
+const BLAME_LIMIT = 6;
+const CAUSES: Readonly<Record<Loss, LegFailure>> = {
+  rejected: 'broken',
+  broken: 'broken',
+  died: 'died',
+  overdue: 'stalled',
+  stalled: 'stalled',
+};
+/** A server that skips a job which nobody withdrew must not be asked again at full speed. */
+const RESEND_AFTER_MS = 20;
+
+export interface JobSettings {
+  readonly sampleRate: number;
+  readonly task?: 'transcribe' | 'translate' | undefined;
+  /** Phrases to favour, for models that can. */
+  readonly hotwords?: readonly string[] | undefined;
+  /** The trace context for an engine: of the session, or of the answer that is awaited. */
+  traceparent(request?: CutRequest): string | undefined;
+}
+
+/** One job, from its first attempt to its outcome, on as many backends as that takes. */
+export class JobRun implements RunningJob, WaitingJob {
+  priority: JobPriority;
+  avoid: Backend | undefined;
+  cancelled = false;
+  /** Resolves when it has ended or, once cancelled, has let go of its slot. */
+  readonly done: Promise<void>;
+  readonly #pool: PoolContext;
+  readonly #source: SlotSource;
+  readonly #settings: JobSettings;
+  readonly #job: Job;
+  readonly #listener: JobListener;
+  #slot: JobSlot | undefined;
+  #request: CutRequest | undefined;
+  #blame = 0;
+  #overdues = 0;
+
+  constructor(pool: PoolContext, source: SlotSource, settings: JobSettings, job: Job, listener: JobListener) {
+    this.#pool = pool;
+    this.#source = source;
+    this.#settings = settings;
+    this.#job = job;
+    this.#listener = listener;
+    this.priority = job.priority;
+    this.done = this.#run().then((outcome) => {
+      if (!this.cancelled) listener.ended(outcome);
+    });
+  }
+
+  hurry(request: CutRequest): void {
+    this.#request = request;
+    if (this.priority === 'answer') return;
+    this.priority = 'answer';
+    // If it is still in the server's queue, it is sent again with its new priority.
+    this.#slot?.withdraw();
+  }
+
+  cancel(): void {
+    if (this.cancelled) return;
+    this.cancelled = true;
+    if (this.#slot) this.#source.drop(this.#slot);
+  }
+
+  async #run(): Promise<JobOutcome> {
+    if (this.#job.samples.length === 0) return { kind: 'decoded', words: [], language: undefined };
+    while (!this.cancelled) {
+      const sentAs = this.priority;
+      const slot = await this.#source.borrow(this);
+      const attempt = slot && (await this.#attempt(slot));
+      if (this.cancelled) break;
+      if (slot && attempt?.kind === 'decoded') return this.#decoded(attempt.result, slot);
+      if (attempt?.kind === 'lost') {
+        this.avoid = slot?.backend;
+        this.#blame += BLAME[attempt.loss];
+        if (attempt.loss === 'overdue') this.#overdues++;
+        if (this.#blame >= BLAME_LIMIT) return { kind: 'failed' };
+        this.#listener.lost(CAUSES[attempt.loss]);
+      }
+      if (this.priority === 'interim') break;
+      if (attempt?.kind === 'withdrawn' && this.priority === sentAs) await sleep(RESEND_AFTER_MS);
+    }
+    return { kind: 'skipped' };
+  }
+
+  async #attempt(slot: JobSlot): Promise<Attempt> {
+    const send = async (): Promise<Attempt> => (this.cancelled ? { kind: 'withdrawn' } : this.#send(slot));
+    this.#slot = slot;
+    // Jobs that were lost together would go on together, and one that kills backends would make the rest fail too.
+    const lastChance = this.#blame + BLAME.died >= BLAME_LIMIT;
+    const attempt = await (lastChance ? this.#pool.lastAttempts(send) : send());
+    this.#slot = undefined;
+    this.#source.finished(slot);
+    return attempt;
+  }
+
+  #send(slot: JobSlot): Promise<Attempt> {
+    const { sampleRate, task, hotwords } = this.#settings;
+    return slot.run({
+      samples: this.#job.samples,
+      sampleRate,
+      patience: 2 ** this.#overdues,
+      options: {
+        priority: this.priority,
+        language: this.#language(slot),
+        task,
+        hotwords: hotwords && [...hotwords],
+        traceparent: this.#settings.traceparent(this.#request),
+      },
+    });
+  }
+
+  /** A pool's helper may not know all of that pool's languages, and is then left to detect one. */
+  #language({ profile: { languages } }: JobSlot): string | undefined {
+    const language = languageFor(this.#job.language, this.#pool.languages);
+    return language && (languages?.some((known) => sameLanguage(known, language)) ?? true) ? language : undefined;
+  }
+
+  #decoded(result: OfflineResult, slot: JobSlot): JobOutcome {
+    const language = foundLanguage(result) ?? this.#language(slot);
+    const words = jobWords(result, this.#job.samples.length, {
+      sampleRate: this.#settings.sampleRate,
+      language,
+      capitalsOnly: (text) => slot.profile.capitalsOnly ?? this.#pool.casing.capitalsOnly(text),
+    });
+    return { kind: 'decoded', words, language };
+  }
+}

@@ -1,0 +1,212 @@
+import type { LegFailure } from '../../contract/leg.js';
+import type { JobOptions, OfflineResult } from '../../protocol/sherpa-offline.js';
+import { within } from '../../store/deadline.js';
+import type { OfflineProfile } from '../canary/profile.js';
+import type { PoolContext } from '../pool-context.js';
+import type { Backend, SlotHolder } from '../servers/backend.js';
+import type { BackendSlot } from '../servers/backend-set.js';
+import type { SentJob } from '../servers/job-pace.js';
+import { sleep } from '../sleep.js';
+import { BackendFault } from '../wire/fault.js';
+import { JobConnection } from '../wire/job-connection.js';
+
+const WATCH_EVERY_MS = 200;
+/** A job is overdue when it has taken this many times what the backend's pace and queue predict. */
+const PACE_MARGIN = 4;
+/** Pings find a frozen backend, so a job's deadline can be generous. */
+const LEAST_DEADLINE_MS = 2000;
+const IDLE_PING_WITHIN_MS = 4000;
+
+export interface JobRequest {
+  readonly samples: Int16Array;
+  readonly sampleRate: number;
+  readonly options: JobOptions;
+  /** Multiplies the deadline. */
+  readonly patience: number;
+}
+
+/** `rejected`: the server says that it failed on this audio. `overdue`: it answers pings, but not the job. */
+export type Loss = LegFailure | 'rejected' | 'overdue';
+
+/** `withdrawn`: this gateway took the job back, or the server skipped it. Nothing is wrong with either. */
+export type Attempt =
+  | { readonly kind: 'decoded'; readonly result: OfflineResult }
+  | { readonly kind: 'withdrawn' }
+  | { readonly kind: 'lost'; readonly loss: Loss };
+
+/** A slot on an offline backend, with the one connection in it (G5). It runs a job at a time, and watches over it. */
+export class JobSlot implements SlotHolder {
+  readonly backend: Backend;
+  readonly profile: OfflineProfile;
+  /** Called when it is lost with no job in it, or its backend drains. */
+  onLeave: (() => void) | undefined;
+  readonly #pool: PoolContext;
+  readonly #place: BackendSlot;
+  #connection: JobConnection | undefined;
+  /** Resolves when there is no connection and no handshake in the slot. */
+  #vacated: Promise<unknown> | undefined;
+  #sent: SentJob | undefined;
+  #overdue = false;
+  #released: Promise<void> | undefined;
+
+  constructor(pool: PoolContext, place: BackendSlot) {
+    this.#pool = pool;
+    this.#place = place;
+    this.backend = place.backend;
+    this.profile = place.backend.profile as OfflineProfile;
+    this.backend.holders.add(this);
+  }
+
+  get disconnected(): boolean {
+    return this.#connection === undefined && this.#vacated === undefined;
+  }
+
+  /** It has a connection that can take a job. */
+  get ready(): boolean {
+    return this.#connection !== undefined && !this.#connection.fault;
+  }
+
+  /** Tells whether it is ready. If not, its backend has been told why. */
+  async connect(): Promise<boolean> {
+    const { backend } = this;
+    for (let refusals = 0; backend.usable && !this.#released; refusals++) {
+      const fault = await this.#handshake();
+      if (!fault) return this.ready;
+      const retryMs = fault.kind === 'full' && this.profile.flavour.retriesWhenFullMs[refusals];
+      if (!retryMs) {
+        if (fault.kind === 'full') backend.failed(fault);
+        else backend.distrust(fault);
+        return false;
+      }
+      await sleep(retryMs);
+    }
+    return false;
+  }
+
+  /** Never rejects. */
+  async run({ samples, sampleRate, options, patience }: JobRequest): Promise<Attempt> {
+    const connection = this.#connection;
+    const { jobPace } = this.backend;
+    const { takesOptions } = this.profile.flavour;
+    // A stock server would queue an interim like any other job.
+    const noSpareTime = options.priority === 'interim' && !takesOptions && jobPace.busy;
+    if (!connection || connection.fault || noSpareTime) return { kind: 'withdrawn' };
+
+    const sent = jobPace.sent(samples.length / sampleRate);
+    this.#sent = sent;
+    const replying = connection.request(samples, sampleRate, takesOptions ? options : undefined);
+    let reply = await within(WATCH_EVERY_MS, replying);
+    while (reply === undefined) {
+      void this.#watch(connection, sent, patience);
+      reply = await within(WATCH_EVERY_MS, replying);
+    }
+    this.#sent = undefined;
+    jobPace.forget(sent);
+    if (this.#released) return { kind: 'withdrawn' };
+    return typeof reply === 'string' ? this.#read(reply, sent) : this.#lose(reply);
+  }
+
+  /** Takes the job back, if the server allows that and has not begun it. `run` resolves either way. */
+  withdraw(): void {
+    if (this.profile.flavour.takesOptions) this.#connection?.cancel();
+  }
+
+  /** Drops any job. The slot goes back only when its connection has gone, or the backend could see one too many. */
+  release(): Promise<void> {
+    this.#released ??= this.#vacate();
+    return this.#released;
+  }
+
+  leave(): void {
+    if (!this.#released) this.onLeave?.();
+  }
+
+  sweep(): void {
+    if (this.#sent || !this.ready || (this.#connection?.unansweredPingMs() ?? 0) < IDLE_PING_WITHIN_MS) return;
+    this.#connection?.abandon(new BackendFault('died', 'it does not answer pings'));
+  }
+
+  async #vacate(): Promise<void> {
+    this.backend.holders.delete(this);
+    this.#connection?.close();
+    await this.#vacated;
+    this.#place.slot.release();
+    this.#pool.backends.wake();
+  }
+
+  async #handshake(): Promise<BackendFault | undefined> {
+    const handshake = this.backend.connect();
+    this.#vacated = handshake.then(async (outcome) => {
+      if (outcome instanceof BackendFault) return;
+      const connection = new JobConnection(outcome, () => this.backend.draining());
+      this.#connection = connection;
+      if (this.#released) connection.close();
+      await outcome.closed;
+      queueMicrotask(() => this.#closed(connection));
+    });
+    const outcome = await within(this.#pingPatienceMs, handshake);
+    if (outcome === undefined) return new BackendFault('stalled', 'it does not answer a handshake');
+    return outcome instanceof BackendFault ? outcome : undefined;
+  }
+
+  #closed({ fault }: JobConnection): void {
+    if (this.#released || this.#sent) return;
+    if (fault) this.backend.failed(fault);
+    this.leave();
+  }
+
+  /** With no other backend to go to, giving up early would only throw away the work that this one has done. */
+  get #pingPatienceMs(): number {
+    const { stallMs, backends } = this.#pool;
+    return backends.candidates(this.backend).length > 0 ? stallMs : stallMs + IDLE_PING_WITHIN_MS;
+  }
+
+  async #watch(connection: JobConnection, sent: SentJob, patience: number): Promise<void> {
+    const { id, jobPace } = this.backend;
+    const { slots, stallMs } = this.#pool;
+    if (connection.unansweredPingMs() > this.#pingPatienceMs) {
+      connection.abandon(new BackendFault('stalled', 'it does not answer pings'));
+      return;
+    }
+    const allowedMs = (queuedMs: number): number =>
+      stallMs + patience * Math.max(LEAST_DEADLINE_MS, PACE_MARGIN * (jobPace.longestMs + queuedMs));
+    if (jobPace.waitedMs(sent) < allowedMs(0)) return;
+
+    // The jobs of other gateways cannot be seen from here, so each of their slots is taken to hold the longest.
+    const others = ((await slots.occupancy([id])).get(id) ?? 0) - slots.heldHere(id);
+    const queuedMs = Math.max(0, others) * jobPace.decodeMs(this.profile.maxJobMs / 1000);
+    if (this.#sent !== sent || jobPace.waitedMs(sent) < allowedMs(queuedMs)) return;
+    this.#overdue = true;
+    connection.abandon(new BackendFault('stalled', 'it has stopped decoding'));
+  }
+
+  #read(reply: string, sent: SentJob): Attempt {
+    const { backend } = this;
+    const result = this.profile.flavour.parse(reply);
+    if (!result) {
+      const fault = new BackendFault('broken', 'it sent something that is not a result');
+      this.#connection?.abandon(fault);
+      return this.#lose(fault);
+    }
+    if (result.draining) backend.draining();
+    if (result.skipped) return { kind: 'withdrawn' };
+    if (result.error !== undefined) {
+      // The audio may be at fault, or the backend. A canary tells which.
+      void backend.check();
+      return { kind: 'lost', loss: 'rejected' };
+    }
+    const nowMs = performance.now();
+    backend.pace.heard(nowMs - sent.sentAtMs, false, nowMs);
+    backend.jobPace.decoded(sent, result.text.trim() !== '', result.decode_ms);
+    backend.decoded(sent.sentAtMs);
+    return { kind: 'decoded', result };
+  }
+
+  #lose(fault: BackendFault): Attempt {
+    if (fault.kind === 'stalled') {
+      this.backend.distrust(fault);
+      this.backend.frozen(fault);
+    } else this.backend.failed(fault);
+    return { kind: 'lost', loss: this.#overdue ? 'overdue' : fault.kind === 'full' ? 'died' : fault.kind };
+  }
+}

@@ -1,0 +1,84 @@
+import type { Job, JobListener, JobRunner, RunningJob } from '../../contract/job.js';
+import type { Slot } from '../../store/slots.js';
+import { STOCK_MAX_JOB_MS } from '../canary/offline.js';
+import type { PoolContext } from '../pool-context.js';
+import type { Backend } from '../servers/backend.js';
+import { PIECES_PER_BACKEND } from '../sharing/file-slot-queue.js';
+import { JobRun, type JobSettings } from './job-run.js';
+import { type CallSession, KeptSlot } from './kept-slot.js';
+import { SlotPerJob } from './slot-per-job.js';
+import type { SlotSource } from './slot-source.js';
+
+export interface JobsOptions extends JobSettings, CallSession {
+  /** `call`: a live session on this pool. `helper`: the second pass or the fallback of a session on another. */
+  readonly use: 'call' | 'file' | 'helper';
+  /** What admission gave a call or a file. The runner takes charge of it. */
+  readonly slot?: Slot | undefined;
+}
+
+/** One session's use of an offline pool. */
+export class PoolJobs implements JobRunner {
+  readonly #pool: PoolContext;
+  readonly #options: JobsOptions;
+  readonly #source: SlotSource;
+  readonly #runs = new Set<JobRun>();
+  #released = false;
+
+  constructor(pool: PoolContext, options: JobsOptions) {
+    const { use, slot } = options;
+    this.#pool = pool;
+    this.#options = options;
+    this.#source = use === 'call' ? new KeptSlot(pool, options, slot) : new SlotPerJob(pool, options, use === 'file');
+    if (use !== 'call') slot?.release();
+    if (use === 'file') pool.files.add(this);
+    pool.backends.sessions.add(this);
+  }
+
+  /** The address of the backend that it is on, or was on last. */
+  get backend(): string {
+    return this.#source.backend?.id ?? 'none';
+  }
+
+  get maxSamples(): number {
+    const limits = this.#pool.backends.all.flatMap(({ profile }) =>
+      profile?.runtime === 'offline' ? profile.maxJobMs : [],
+    );
+    const maxJobMs = limits.length > 0 ? Math.min(...limits) : STOCK_MAX_JOB_MS;
+    return Math.floor((maxJobMs * this.#options.sampleRate) / 1000);
+  }
+
+  /** Files divide the pool between them, so that many of them read no further ahead than one would. */
+  get width(): number {
+    if (this.#options.use !== 'file') return 1;
+    const pieces = PIECES_PER_BACKEND * this.#pool.backends.candidates().length;
+    return Math.max(1, Math.ceil(pieces / Math.max(1, this.#pool.files.size)));
+  }
+
+  get available(): boolean {
+    return this.#pool.backends.candidates().length > 0;
+  }
+
+  paceMs(samples: number): number {
+    const seconds = samples / this.#options.sampleRate;
+    const takes = ({ jobPace }: Backend): number => jobPace.longestMs + jobPace.decodeMs(seconds);
+    const usable = this.#pool.backends.all.filter(({ usable }) => usable);
+    return Math.max(0, ...usable.map(takes));
+  }
+
+  run(job: Job, listener: JobListener): RunningJob {
+    const run = new JobRun(this.#pool, this.#source, this.#options, job, listener);
+    this.#runs.add(run);
+    void run.done.then(() => this.#runs.delete(run));
+    if (this.#released) run.cancel();
+    return run;
+  }
+
+  /** Cancels its jobs and returns its slots. Resolves once the backends have let go of its connections. */
+  release(): Promise<void> {
+    this.#released = true;
+    for (const run of this.#runs) run.cancel();
+    this.#pool.files.delete(this);
+    this.#pool.backends.sessions.delete(this);
+    return this.#source.release();
+  }
+}

@@ -1,0 +1,25 @@
+import type { JobPriority } from '../../contract/job.js';
+import type { Backend } from '../servers/backend.js';
+import type { JobSlot } from './job-slot.js';
+
+/** A job, as the source of its slot sees it. */
+export interface WaitingJob {
+  readonly priority: JobPriority;
+  /** The backend that it last lost. */
+  readonly avoid: Backend | undefined;
+  readonly cancelled: boolean;
+}
+
+/** Where a session's jobs get a connection to run on. */
+export interface SlotSource {
+  /** The one that it is on, or was on last. */
+  readonly backend: Backend | undefined;
+  /** Gives a slot that is ready. Null when the job is cancelled, or is an interim that would have to wait. */
+  borrow(job: WaitingJob): Promise<JobSlot | null>;
+  /** Follows every `borrow` that gave a slot. */
+  finished(slot: JobSlot): void;
+  /** The job in this slot is no longer wanted. */
+  drop(slot: JobSlot): void;
+  /** Resolves once the backends have let go of its connections. */
+  release(): Promise<void>;
+}

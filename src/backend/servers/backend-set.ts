@@ -1,0 +1,214 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Runtime } from '../../config/pool-links.js';
+import type { PoolConfig } from '../../config/schema.js';
+import { within } from '../../store/deadline.js';
+import type { Slot, Slots } from '../../store/slots.js';
+import type { Candidate, SlotRequest } from '../../store/store.js';
+import type { Logger } from '../../telemetry/logger.js';
+import { type CanarySpec, canaryClip } from '../canary/spec.js';
+import type { Dial } from '../wire/connection.js';
+import { Backend, type BackendContext, backendId } from './backend.js';
+import { Discovery } from './discovery.js';
+
+const SWEEP_EVERY_MS = 2500;
+/** Nothing announces that another gateway has freed a slot, so a session that waits for one asks this often. */
+const ASK_AGAIN_MS = 100;
+/** One frozen backend must not keep a gateway from starting. */
+const FIRST_CANARIES_WITHIN_MS = 3000;
+/** A reload can afford to wait, since the old backends serve meanwhile. */
+export const RELOAD_CANARIES_WITHIN_MS = 30_000;
+const RESERVED_PART = 0.25;
+
+export interface PoolServices {
+  readonly slots: Slots;
+  readonly stallMs: number;
+  readonly logger: Logger;
+  readonly dial: Dial;
+}
+
+/** A slot, with the backend that it is on. */
+export interface BackendSlot {
+  readonly slot: Slot;
+  readonly backend: Backend;
+}
+
+/** A pool's backends: which there are, which runtime they share, and which of them may be given work. */
+export class BackendSet {
+  /** Sessions that depend on the runtime staying as it is. */
+  readonly sessions = new Set<object>();
+  readonly #slots: Slots;
+  readonly #backends = new Map<string, Backend>();
+  readonly #context: BackendContext;
+  #config: PoolConfig;
+  #configuredRuntime: Runtime | undefined;
+  #discovery: Discovery | undefined;
+  #announced: Runtime | undefined;
+  #clip: CanarySpec['clip'];
+  #sweeper: NodeJS.Timeout | undefined;
+  #change: Promise<void> | undefined;
+  #announceChange: () => void = () => {};
+
+  constructor(config: PoolConfig, runtime: Runtime | undefined, services: PoolServices) {
+    this.#config = config;
+    this.#configuredRuntime = runtime;
+    this.#slots = services.slots;
+    this.#context = {
+      ...services,
+      canary: () => ({ pool: config, clip: this.#clip, runtime: (announced) => this.#heardRuntime(announced) }),
+      changed: () => this.wake(),
+    };
+  }
+
+  get all(): Backend[] {
+    return [...this.#backends.values()];
+  }
+
+  /** Undefined until the config or a backend says. */
+  get runtime(): Runtime | undefined {
+    return this.#configuredRuntime ?? this.#announced;
+  }
+
+  /** What the backends say that they run, even where the config says otherwise. */
+  get announcedRuntime(): Runtime | undefined {
+    return this.#announced;
+  }
+
+  /** Resolves once each backend has had its first canary, passed or not, or after a few seconds. */
+  async start(): Promise<void> {
+    this.#clip = await canaryClip(this.#config);
+    this.#sweeper = setInterval(() => this.#sweep(), SWEEP_EVERY_MS).unref();
+    await this.#followAddresses(FIRST_CANARIES_WITHIN_MS);
+  }
+
+  /** Whether the canaries that its backends have passed still count under this runtime and clip. */
+  passedCanaryFor(runtime: Runtime | undefined, clip: CanarySpec['clip']): boolean {
+    return (runtime === this.#configuredRuntime || runtime === this.runtime) && isDeepStrictEqual(clip, this.#clip);
+  }
+
+  /** Takes new addresses and a new reserve. Resolves as `start` does. */
+  async reconfigure(config: PoolConfig, runtime: Runtime | undefined): Promise<void> {
+    const moved = config.dns !== this.#config.dns || !isDeepStrictEqual(config.backends, this.#config.backends);
+    this.#config = config;
+    this.#configuredRuntime = runtime;
+    if (moved) await this.#followAddresses(RELOAD_CANARIES_WITHIN_MS);
+  }
+
+  stop(): void {
+    clearInterval(this.#sweeper);
+    this.#discovery?.stop();
+    for (const backend of this.all) backend.stop();
+  }
+
+  /** Where a new call may go. With no candidates, there is no backend to serve it. */
+  slotRequest(): SlotRequest {
+    const candidates = this.candidates();
+    const largest = Math.max(0, ...candidates.map(({ capacity }) => capacity));
+    const share = candidates.length > 1 ? Math.min(Math.floor(totalCapacity(candidates) * RESERVED_PART), largest) : 0;
+    return { candidates, reserve: this.#config.reserveSlots ?? share };
+  }
+
+  /** The healthy backends or, when there are none, those that have not failed a canary. */
+  candidates(except?: Backend): Candidate[] {
+    const { all } = this;
+    const healthy = all.filter(({ health }) => health === 'healthy');
+    // A session that has a backend worth trying keeps to it, and does not hop between those that are no better.
+    const worthTrying = except?.usable ? [] : all.filter(({ usable, listed }) => usable && listed);
+    return (healthy.length > 0 ? healthy : worthTrying)
+      .filter((backend) => backend !== except)
+      .map(({ id, profile }) => ({ id, capacity: profile?.capacity ?? 0 }));
+  }
+
+  /** As `candidates`, but the backend to avoid will do when there is no other. */
+  preferred(avoid?: Backend): Candidate[] {
+    const others = this.candidates(avoid);
+    return others.length > 0 ? others : this.candidates();
+  }
+
+  /** A slot on one of these, reserved ones included. Null when none has room. */
+  async take(candidates: readonly Candidate[], owner: string | null): Promise<BackendSlot | null> {
+    const slot = candidates.length > 0 && (await this.#slots.take({ candidates, reserve: 0 }, owner));
+    return slot ? this.withBackend(slot) : null;
+  }
+
+  withBackend(slot: Slot): BackendSlot {
+    // One that was forgotten while the store answered stands in as a backend that never passed a canary.
+    return { slot, backend: this.#backends.get(slot.backend) ?? new Backend(slot.backend, this.#context) };
+  }
+
+  /** Resolves when a backend's health changes or a slot comes free here, and soon in any case. */
+  changed(): Promise<void> {
+    this.#change ??= new Promise((resolve) => {
+      const timer = setTimeout(() => this.wake(), ASK_AGAIN_MS);
+      this.#announceChange = () => {
+        clearTimeout(timer);
+        this.#change = undefined;
+        resolve();
+      };
+    });
+    return this.#change;
+  }
+
+  wake(): void {
+    this.#announceChange();
+  }
+
+  /** The first to answer decides. A pool changes its runtime only when nothing is left of the old one. */
+  #heardRuntime(announced: Runtime | undefined): Runtime {
+    const heard = announced ?? this.#configuredRuntime ?? 'streaming';
+    const settled = this.sessions.size > 0 || this.all.some(({ usable, onTrialAs }) => usable || onTrialAs);
+    if (!this.#announced || !settled || heard === this.#configuredRuntime) this.#announced = heard;
+    return this.#configuredRuntime ?? this.#announced;
+  }
+
+  /** Backends that are no longer named stay listed until the new ones have been tried, so that no call is refused. */
+  async #followAddresses(triedWithinMs: number): Promise<void> {
+    const { dns, backends = [] } = this.#config;
+    let latest: readonly string[] | undefined;
+    let tried = false;
+    const found = (urls: readonly string[]): void => {
+      latest = urls;
+      for (const url of urls) this.#add(url);
+      if (tried) this.#listOnly(urls);
+    };
+    this.#discovery?.stop();
+    this.#discovery = dns ? new Discovery(dns, this.#context.logger) : undefined;
+    if (this.#discovery) await this.#discovery.follow(found);
+    else found(backends);
+
+    const untried = this.all.filter(({ health }) => health === 'starting');
+    await within(triedWithinMs, Promise.all(untried.map((backend) => backend.check())));
+    tried = true;
+    if (latest) this.#listOnly(latest);
+  }
+
+  #add(url: string): void {
+    const known = this.#backends.get(backendId(url));
+    if (known) {
+      known.url = url;
+      known.setListed(true);
+      return;
+    }
+    const backend = new Backend(url, this.#context);
+    this.#backends.set(backend.id, backend);
+    void backend.check();
+  }
+
+  #listOnly(urls: readonly string[]): void {
+    const listed = new Set(urls.map(backendId));
+    for (const backend of this.all) backend.setListed(listed.has(backend.id));
+  }
+
+  #sweep(): void {
+    for (const backend of this.all) {
+      if (backend.listed || this.#slots.heldHere(backend.id) > 0) backend.sweep();
+      else {
+        backend.stop();
+        this.#backends.delete(backend.id);
+      }
+    }
+  }
+}
+
+export function totalCapacity(candidates: readonly Candidate[]): number {
+  return candidates.reduce((sum, { capacity }) => sum + capacity, 0);
+}

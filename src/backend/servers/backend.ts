@@ -1,0 +1,264 @@
+import type { Runtime } from '../../config/pool-links.js';
+import type { Slot, Slots } from '../../store/slots.js';
+import type { Logger } from '../../telemetry/logger.js';
+import { runCanary } from '../canary/canary.js';
+import type { Profile } from '../canary/profile.js';
+import type { CanarySpec } from '../canary/spec.js';
+import type { Connection, Dial } from '../wire/connection.js';
+import { BackendFault } from '../wire/fault.js';
+import { JobPace } from './job-pace.js';
+import { Pace } from './pace.js';
+import { ReplayQueue } from './replay-queue.js';
+
+const FIRST_BACKOFF_MS = 250;
+/** A trial that finds nobody there costs nothing, and a restarted server should soon be back in use. */
+const MAX_BACKOFF_MS = { died: 750, full: 750, stalled: 8000, broken: 8000 } as const;
+/** A backend that has been well for this long starts its next back-off from nothing. */
+const BACKOFF_RESETS_AFTER_MS = 30_000;
+/** Nothing else would notice that an unused backend has died or been replaced. */
+const RECHECK_UNUSED_AFTER_MS = 30_000;
+/** Until an engine has announced its limit, its own 503 has to enforce it. */
+const UNKNOWN_CAPACITY = 1_000_000;
+
+/** Only a `healthy` backend is given new sessions. In any other state, canaries try it until one passes. */
+export type Health = 'starting' | 'healthy' | 'ejected' | 'full' | 'draining';
+
+/** What holds one of a backend's slots on this gateway. */
+export interface SlotHolder {
+  /** It has no connection or handshake in its slot. */
+  readonly disconnected: boolean;
+  /** The backend is draining or has failed. */
+  leave(): void;
+  sweep(): void;
+}
+
+export interface BackendContext {
+  readonly slots: Slots;
+  readonly stallMs: number;
+  readonly logger: Logger;
+  readonly dial: Dial;
+  canary(): CanarySpec;
+  changed(): void;
+}
+
+/** One recognizer server, and what this gateway knows of its health. */
+export class Backend {
+  /** The address without any password, which names it in the store and in logs. */
+  readonly id: string;
+  /** A reload may change the password in it. */
+  url: string;
+  readonly pace = new Pace();
+  readonly jobPace = new JobPace();
+  readonly replays = new ReplayQueue();
+  readonly holders = new Set<SlotHolder>();
+  readonly #context: BackendContext;
+  readonly #stopping = new AbortController();
+  #health: Health = 'starting';
+  #changedAtMs = 0;
+  #fault: BackendFault | undefined;
+  #profile: Profile | undefined;
+  #onTrialAs: Runtime | undefined;
+  #passedCanary = false;
+  #listed = true;
+  #backoffSteps = 0;
+  #timer: NodeJS.Timeout | undefined;
+  #trial: Promise<void> | undefined;
+
+  constructor(url: string, context: BackendContext) {
+    this.id = backendId(url);
+    this.url = url;
+    this.#context = context;
+  }
+
+  get health(): Health {
+    return this.#listed ? this.#health : 'draining';
+  }
+
+  /** Why it is not healthy. */
+  get reason(): string | undefined {
+    return this.#listed ? this.#fault?.message : 'its address has left DNS or the config';
+  }
+
+  get profile(): Profile | undefined {
+    return this.#profile;
+  }
+
+  /** The runtime that a canary is trying it for now. */
+  get onTrialAs(): Runtime | undefined {
+    return this.#onTrialAs;
+  }
+
+  get listed(): boolean {
+    return this.#listed;
+  }
+
+  /** Worth a try when no healthy backend has room: it has not failed its last canary, and is not shutting down. */
+  get usable(): boolean {
+    return this.#passedCanary && this.#health !== 'draining';
+  }
+
+  /** How long a session waits for it before looking elsewhere. */
+  get patienceMs(): number {
+    return this.#context.stallMs + this.pace.allowanceMs;
+  }
+
+  /** No leg has had a result for so long that it cannot be merely busy. */
+  get silent(): boolean {
+    return this.pace.silentForMs > this.patienceMs / 2;
+  }
+
+  /** Never rejects. */
+  async connect(headers?: Readonly<Record<string, string>>): Promise<Connection | BackendFault> {
+    try {
+      const connection = await this.#context.dial(this.url, headers);
+      if (connection.announcement === this.#profile?.announcement) return connection;
+      await connection.close();
+      return new BackendFault('died', 'another server has taken its address');
+    } catch (fault) {
+      return fault as BackendFault;
+    }
+  }
+
+  /** Runs a canary, unless one is running. Never rejects. */
+  check(): Promise<void> {
+    clearTimeout(this.#timer);
+    this.#trial ??= this.#runTrial().finally(() => {
+      this.#trial = undefined;
+      if (this.#health !== 'healthy') this.#scheduleTrial();
+    });
+    return this.#trial;
+  }
+
+  setListed(listed: boolean): void {
+    if (listed === this.#listed) return;
+    this.#listed = listed;
+    this.#context.logger.info({ backend: this.id }, listed ? 'backend is listed again' : 'backend is no longer listed');
+    if (!listed) this.#evacuate();
+  }
+
+  sweep(): void {
+    for (const holder of this.holders) holder.sweep();
+    const unused = this.holders.size === 0 && this.pace.silentForMs > RECHECK_UNUSED_AFTER_MS;
+    if (unused && this.health === 'healthy') void this.check();
+  }
+
+  stop(): void {
+    clearTimeout(this.#timer);
+    this.#stopping.abort();
+  }
+
+  /** A session's leg serves as the trial of a backend that is too full for a canary. */
+  decoded(legOpenedAtMs: number): void {
+    if (this.#health !== 'healthy' && this.usable && legOpenedAtMs > this.#changedAtMs) this.#become('healthy');
+  }
+
+  draining(): void {
+    if (this.#health === 'draining') return;
+    this.#become('draining', new BackendFault('full', 'it is shutting down'));
+    this.#evacuate();
+  }
+
+  failed(fault: BackendFault): void {
+    if (this.#health === 'healthy') this.#become(fault.kind === 'full' ? 'full' : 'ejected', fault);
+  }
+
+  /** What answers at this address, if anything does, is not the server that passed the last canary. */
+  distrust(fault: BackendFault): void {
+    this.#passedCanary = false;
+    this.failed(fault);
+  }
+
+  /** Ejecting a backend that is only overloaded would replay its sessions onto the rest, and overload those. */
+  stalled(): void {
+    if (!this.silent) this.pace.overloaded(this.patienceMs);
+    else if (this.#health === 'healthy') this.frozen(new BackendFault('stalled', 'it has stopped answering'));
+  }
+
+  /** It has stopped answering, so all its sessions leave, without each waiting to find that out. */
+  frozen(fault: BackendFault): void {
+    this.failed(fault);
+    this.#evacuate();
+  }
+
+  #evacuate(): void {
+    // Callers may be inside a call from a session, and leaving calls back into sessions.
+    queueMicrotask(() => {
+      for (const holder of this.holders) holder.leave();
+    });
+  }
+
+  #become(health: Health, fault?: BackendFault): void {
+    const nowMs = performance.now();
+    const changed = health !== this.#health || fault?.message !== this.#fault?.message;
+    if (this.#health === 'healthy' && nowMs - this.#changedAtMs > BACKOFF_RESETS_AFTER_MS) this.#backoffSteps = 0;
+    if (health !== this.#health) this.#changedAtMs = nowMs;
+    this.#health = health;
+    this.#fault = fault;
+    if (!fault) clearTimeout(this.#timer);
+    else if (!this.#trial) this.#scheduleTrial();
+    if (!changed) return;
+
+    const fields = { backend: this.id, flavour: this.#profile?.flavour.id, reason: fault?.message };
+    this.#context.logger[health === 'ejected' ? 'warn' : 'info'](fields, `backend is ${health}`);
+    this.#context.changed();
+  }
+
+  #scheduleTrial(): void {
+    clearTimeout(this.#timer);
+    if (this.#stopping.signal.aborted) return;
+    const backoffMs = FIRST_BACKOFF_MS * (2 ** Math.min(this.#backoffSteps++, 10) - 1);
+    const delayMs = Math.min(backoffMs, MAX_BACKOFF_MS[this.#fault?.kind ?? 'full']);
+    this.#timer = setTimeout(() => this.check(), delayMs).unref();
+  }
+
+  async #runTrial(): Promise<void> {
+    const spec = this.#context.canary();
+    const slot = await this.#takeSlot(this.#profile?.capacity ?? spec.pool.maxActiveConnections ?? UNKNOWN_CAPACITY);
+    if (!slot) return;
+    const startedAtMs = performance.now();
+    try {
+      const runtime: CanarySpec['runtime'] = (announced) => {
+        this.#onTrialAs = spec.runtime(announced);
+        return this.#onTrialAs;
+      };
+      const { profile, lagMs } = await runCanary(
+        this.#context.dial(this.url),
+        { ...spec, runtime },
+        this.#stopping.signal,
+      );
+      // An engine lets a canary finish, like any other stream, after it has begun to shut down.
+      if (this.#health === 'draining' && this.#changedAtMs > startedAtMs) return;
+      this.#profile = profile;
+      this.#passedCanary = true;
+      this.pace.reset(lagMs);
+      this.#become('healthy');
+    } catch (error) {
+      if (this.#stopping.signal.aborted) return;
+      this.#failedTrial(error instanceof BackendFault ? error : new BackendFault('broken', String(error)));
+    } finally {
+      this.#onTrialAs = undefined;
+      slot.release();
+    }
+  }
+
+  #failedTrial(fault: BackendFault): void {
+    if (fault.kind === 'full') {
+      if (this.#health === 'starting' || this.#health === 'healthy') this.#become('full', fault);
+      return;
+    }
+    this.#passedCanary = false;
+    this.#become('ejected', fault);
+    this.#evacuate();
+  }
+
+  /** When sessions that wait for this backend hold all of its slots, the canary that they wait for borrows one. */
+  async #takeSlot(capacity: number): Promise<Pick<Slot, 'release'> | null> {
+    const slot = await this.#context.slots.take({ candidates: [{ id: this.id, capacity }], reserve: 0 });
+    if (slot || this.usable) return slot;
+    return [...this.holders].some(({ disconnected }) => disconnected) ? { release: () => {} } : null;
+  }
+}
+
+export function backendId(url: string): string {
+  return url.replace(/^(wss?:\/\/)[^/]*@/i, '$1');
+}

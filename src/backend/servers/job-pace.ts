@@ -1,0 +1,54 @@
+/** A decode has a fixed cost, of about as much as this length of audio. */
+const OVERHEAD_SECONDS = 2;
+/** Assumed until a job has brought words. A canary's silence is too easy to go by. */
+const UNMEASURED_MS_PER_SECOND = 250;
+const RISE = 0.5;
+const FALL = 0.1;
+
+export interface SentJob {
+  readonly seconds: number;
+  readonly sentAtMs: number;
+}
+
+/** How long an offline backend takes over a job, and which jobs this gateway has there. It leans to the slow jobs. */
+export class JobPace {
+  readonly #sent = new Set<SentJob>();
+  #msPerSecond: number | undefined;
+  #answeredAtMs = Number.NEGATIVE_INFINITY;
+
+  get busy(): boolean {
+    return this.#sent.size > 0;
+  }
+
+  /** A decode cannot be interrupted, so the most urgent job may still wait this long. */
+  get longestMs(): number {
+    return Math.max(0, ...[...this.#sent].map(({ seconds }) => this.decodeMs(seconds)));
+  }
+
+  decodeMs(seconds: number): number {
+    return (this.#msPerSecond ?? UNMEASURED_MS_PER_SECOND) * (seconds + OVERHEAD_SECONDS);
+  }
+
+  /** How long the job has waited with no other job being decoded meanwhile. */
+  waitedMs({ sentAtMs }: SentJob): number {
+    return performance.now() - Math.max(sentAtMs, this.#answeredAtMs);
+  }
+
+  sent(seconds: number): SentJob {
+    const job = { seconds, sentAtMs: performance.now() };
+    this.#sent.add(job);
+    return job;
+  }
+
+  /** `spoken`: it brought words. One that brought none may not have been through the model. */
+  decoded(job: SentJob, spoken: boolean, decodeMs: number = this.waitedMs(job)): void {
+    this.#answeredAtMs = performance.now();
+    const measured = decodeMs / (job.seconds + OVERHEAD_SECONDS);
+    const known = this.#msPerSecond ?? measured;
+    if (spoken) this.#msPerSecond = known + (measured - known) * (measured > known ? RISE : FALL);
+  }
+
+  forget(job: SentJob): void {
+    this.#sent.delete(job);
+  }
+}

@@ -1,0 +1,228 @@
+import type { CutRequest } from '../../contract/cut-request.js';
+import type { Leg, LegRequest } from '../../contract/leg.js';
+import { STREAM_HEADERS } from '../../protocol/sherpa.js';
+import { within } from '../../store/deadline.js';
+import type { Slot } from '../../store/slots.js';
+import type { StreamingProfile } from '../canary/profile.js';
+import { languageFor } from '../languages.js';
+import type { PoolContext } from '../pool-context.js';
+import type { Backend } from '../servers/backend.js';
+import { sleep } from '../sleep.js';
+import type { Connection } from '../wire/connection.js';
+import { BackendFault } from '../wire/fault.js';
+import { SeatSlot } from './seat-slot.js';
+import { type LegListener, SocketLeg } from './socket-leg.js';
+
+/** A backend can pass every canary and still fail on one session's audio, which must not be replayed at full speed. */
+const PAUSES_BETWEEN_FAILOVERS_MS = [0, 0, 0, 100, 250, 500, 1000];
+const FAILOVERS_FORGOTTEN_AFTER_MS = 3000;
+/** While other files wait, a file keeps its slot for this long. */
+const FILE_TURN_MS = 2000;
+/** How long a file may look for a pause, when a call waits for its slot. */
+const FILE_YIELDS_WITHIN_MS = 300;
+
+/** None of these is called from inside a call to the seat or its leg, or after `release`. */
+export interface SeatListener extends LegListener {
+  opened(leg: Leg): void;
+  /** The session should replace its leg at its next pause, or by replay if none comes within this time. */
+  move(withinMs?: number): void;
+  /** If the session has nothing undecoded, it closes its leg, asks for none until sound comes, and gives true. */
+  releaseLeg?(): boolean;
+}
+
+export interface SeatOptions {
+  readonly language: string | undefined;
+  /** False for a file, which yields to live streams. */
+  readonly live: boolean;
+  readonly tenant: string;
+  /** The client is sending no audio, so another tenant's call may have the slot. */
+  idle?(): boolean;
+  /** The trace context for an engine: of the session for a new leg, or of the answer that is awaited. */
+  traceparent(request?: CutRequest): string | undefined;
+}
+
+/** One session's place in a streaming pool. It opens the session's legs, one after another, in the slot that it has. */
+export class Seat {
+  readonly #pool: PoolContext;
+  readonly #listener: SeatListener;
+  readonly #options: SeatOptions;
+  readonly #slot: SeatSlot;
+  readonly #language: string | undefined;
+  #leg: SocketLeg | undefined;
+  #leaving: SocketLeg | undefined;
+  #opening = false;
+  #released = false;
+  #failovers = 0;
+  #failoverAtMs = Number.NEGATIVE_INFINITY;
+
+  constructor(pool: PoolContext, admitted: Slot, listener: SeatListener, options: SeatOptions) {
+    this.#pool = pool;
+    this.#listener = listener;
+    this.#options = options;
+    this.#language = languageFor(options.language, pool.languages);
+    this.#slot = new SeatSlot(pool, admitted, {
+      tenant: options.tenant,
+      file: !options.live,
+      spare: () => !this.#opening && (!options.live || options.idle?.() === true),
+      giveBack: () => this.#yieldSlot(FILE_YIELDS_WITHIN_MS),
+      leave: () => this.#leave(),
+      sweep: () => this.#sweep(),
+    });
+    pool.backends.sessions.add(this);
+  }
+
+  /** The address of the backend that it is on, or was on last. */
+  get backend(): string {
+    return this.#slot.lastBackend?.id ?? 'none';
+  }
+
+  /** It has no slot, though backends are up: they are busy. */
+  get waitingForSlot(): boolean {
+    return this.#opening && !this.#slot.backend && this.#pool.backends.candidates().length > 0;
+  }
+
+  /** Asks for a leg. It comes to `opened`, however long that takes. */
+  open(request: LegRequest): void {
+    this.#opening = true;
+    void this.#open(request);
+  }
+
+  /** Closes any leg and returns the slots. Resolves once the backend has let go of the connection. */
+  release(): Promise<void> {
+    this.#released = true;
+    this.#pool.backends.sessions.delete(this);
+    this.#leg?.close('spent');
+    return this.#slot.release();
+  }
+
+  /** Tells whether the slot is on its way back. Only a file gives up a leg that has work. */
+  #yieldSlot(withinMs?: number): boolean {
+    if (this.#listener.releaseLeg?.()) {
+      // If the session has asked for a leg again already, that is in this slot.
+      if (this.#opening) return false;
+      void this.#slot.vacate();
+    } else if (this.#options.live) return false;
+    else {
+      this.#slot.endTurn();
+      this.#listener.move(withinMs);
+    }
+    return true;
+  }
+
+  async #sweep(): Promise<void> {
+    const leg = this.#leg;
+    leg?.sweep();
+    if (this.#options.live || this.#slot.heldForMs < FILE_TURN_MS) return;
+    if ((await this.#pool.shares.files.contested()) && leg && !leg.ended) this.#yieldSlot();
+  }
+
+  async #leave(): Promise<void> {
+    const leg = this.#leg;
+    const { backend } = this.#slot;
+    if (!leg || !backend || leg === this.#leaving) return;
+    this.#leaving = leg;
+    const stranded = (): boolean => !leg.ended && backend.health !== 'healthy';
+    while (stranded() && !(await this.#slot.seek())) await this.#pool.backends.changed();
+    this.#slot.dropClaim();
+    if (this.#leaving === leg) this.#leaving = undefined;
+    if (leg.ended) return;
+    if (backend.health === 'ejected' && backend.silent) leg.abandon('stalled');
+    else if (this.#slot.moving) this.#listener.move();
+  }
+
+  async #open(request: LegRequest): Promise<void> {
+    const slot = this.#slot;
+    let avoid = request.reason === 'failover';
+    let refusals = 0;
+    const pauseMs = avoid ? this.#pauseBeforeFailover() : 0;
+    if (pauseMs) await sleep(pauseMs);
+    while (!this.#released) {
+      if (avoid || slot.moving || slot.backend?.health !== 'healthy') await slot.seek();
+      avoid = false;
+      if (slot.moving || !slot.backend) {
+        await slot.move();
+        refusals = 0;
+        if (slot.backend?.health === 'draining' && (await slot.seek())) continue;
+      }
+      const { backend } = slot;
+      if (this.#released || !backend) return;
+      if (!backend.usable) {
+        await this.#pool.backends.changed();
+        continue;
+      }
+      const fault = await this.#attempt(backend, request);
+      if (fault === 'opened') return;
+      if (!fault) continue;
+
+      const retryMs = fault.kind === 'full' && backend.profile?.flavour.retriesWhenFullMs[refusals++];
+      if (retryMs) await sleep(retryMs);
+      else if (fault.kind !== 'full') backend.distrust(fault);
+      else {
+        backend.failed(fault);
+        if (!(await slot.seek())) await this.#pool.backends.changed();
+      }
+    }
+  }
+
+  #pauseBeforeFailover(): number | undefined {
+    const nowMs = performance.now();
+    this.#failovers = nowMs - this.#failoverAtMs < FAILOVERS_FORGOTTEN_AFTER_MS ? this.#failovers + 1 : 0;
+    this.#failoverAtMs = nowMs;
+    return PAUSES_BETWEEN_FAILOVERS_MS[Math.min(this.#failovers, PAUSES_BETWEEN_FAILOVERS_MS.length - 1)];
+  }
+
+  /** Tries to open a leg in the present slot. Gives nothing when things have changed, and it should choose again. */
+  async #attempt(backend: Backend, request: LegRequest): Promise<'opened' | BackendFault | undefined> {
+    await this.#slot.vacated;
+    const endReplay = request.reason === 'failover' ? await backend.replays.turn(() => request.urgent()) : undefined;
+    const outcome = this.#released || !backend.usable ? undefined : await this.#connect(backend);
+    if (!outcome || outcome instanceof BackendFault) {
+      endReplay?.();
+      return outcome;
+    }
+    if (this.#released) {
+      endReplay?.();
+      return void outcome.close();
+    }
+
+    const profile = backend.profile as StreamingProfile;
+    const leg = new SocketLeg(outcome, profile, backend, this.#listener, {
+      live: this.#options.live,
+      traceparent: (request) => this.#options.traceparent(request),
+      language: this.#language ?? this.#pool.languages?.[0],
+      sampleRate: this.#pool.sampleRate,
+      capitalsOnly: (text) => profile.capitalsOnly ?? this.#pool.casing.capitalsOnly(text),
+    });
+    this.#leg = leg;
+    this.#opening = false;
+    this.#slot.dropClaim();
+    this.#listener.opened(leg);
+    if (endReplay) leg.whenCaughtUp(endReplay);
+    if (backend.health === 'draining') void this.#leave();
+    return 'opened';
+  }
+
+  async #connect(backend: Backend): Promise<Connection | BackendFault | undefined> {
+    const handshake = backend.connect(this.#headers());
+    this.#slot.occupy(handshake.then((outcome) => (outcome instanceof BackendFault ? undefined : outcome.closed)));
+
+    let outcome = await within(backend.patienceMs, handshake);
+    if (!outcome) backend.stalled();
+    // A slow handshake is given up only for a slot elsewhere, and is finished and closed even then.
+    while (!outcome && !this.#released && !(await this.#slot.seek())) {
+      outcome = (await Promise.race([handshake, this.#pool.backends.changed()])) ?? undefined;
+    }
+    if (!outcome) void handshake.then((late) => (late instanceof BackendFault ? undefined : late.close()));
+    return outcome;
+  }
+
+  #headers(): Record<string, string> {
+    const traceparent = this.#options.traceparent();
+    return {
+      [STREAM_HEADERS.results]: 'new',
+      ...(traceparent && { traceparent }),
+      ...(this.#language && { [STREAM_HEADERS.language]: this.#language }),
+      ...(!this.#options.live && { [STREAM_HEADERS.priority]: 'low' }),
+    };
+  }
+}
