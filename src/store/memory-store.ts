@@ -210,6 +210,11 @@ export class MemoryStore implements Store {
   #report({ day, ended, fromMs, label, waived, ...reported }: SessionReport): boolean {
     const { id, tenant, pool } = reported;
     const record = this.#records.get(id);
+    if (record && label.kind === 'file') {
+      const billedEpoch = Math.max(...record.marks.keys());
+      if (reported.epoch < billedEpoch) return true;
+      if (reported.epoch > billedEpoch) this.#startAfresh(record, label);
+    }
     const marks = record?.marks ?? new Map<number, number>();
     const markMs = marks.get(reported.epoch) ?? fromMs;
     const meter = { furthestMs: record?.session.audioMs ?? 0, forgivenMs: record?.forgivenMs ?? 0 };
@@ -244,6 +249,12 @@ export class MemoryStore implements Store {
     for (const row of billed.values())
       this.#usage.add({ ...row, audioMs: -row.audioMs, sessions: -row.sessions }, label);
     billed.clear();
+  }
+
+  #startAfresh(record: SessionRecord, label: UsageLabel): void {
+    this.#waive(record.billed, label);
+    record.marks.clear();
+    record.session = { ...record.session, audioMs: 0 };
   }
 
   #sweep(): void {

@@ -79,6 +79,19 @@ function contract(open: () => Promise<Store>) {
     expect(await store.labelledUsage(MONTH, 'acme')).toMatchObject([{ kind: 'live' }]);
   });
 
+  test('G7: a file that is done again is billed for its latest try alone, whatever the order of reports', async () => {
+    const store = await open();
+    const file = (changes: Partial<SessionReport>) => report({ kind: 'file' }, { id: 'f', ...changes });
+    const billed = () => store.usage(MONTH, 'acme');
+    await store.report([file({ audioMs: 90_000 }), file({ epoch: 1, audioMs: 400, waived: true })]);
+    expect(await billed()).toEqual([]);
+    await store.report([file({ epoch: 2, audioMs: 60_000, pool: 'other' }), file({ epoch: 3, audioMs: 90_000 })]);
+    await store.report([file({ epoch: 2, audioMs: 70_000 }), file({ epoch: 2, waived: true })]);
+    expect(await billed()).toMatchObject([{ pool: 'english', audioMs: 90_000, sessions: 1 }]);
+    await store.report([file({ epoch: Date.now(), pool: '', audioMs: 0, waived: true })]);
+    expect(await billed()).toEqual([]);
+  });
+
   test('G7: exports of a store and of its successor can be imported in any number, and count each second once', async () => {
     const [first, second, third] = [await open(), await open(), await open()];
     await first.report([report({})]);

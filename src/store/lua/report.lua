@@ -6,15 +6,17 @@ local function bill(record, report, audio_ms, sessions)
   if report.kind ~= 'file' then return end
   redis.call('HINCRBY', record, 'billed:' .. report.day, audio_ms)
   redis.call('HSETNX', record, 'countedOn', report.day)
+  redis.call('HSET', record, 'billedPool', report.pool)
 end
 
 local function waive(record, report)
   local fields = redis.call('HGETALL', record)
-  local counted_on = redis.call('HGET', record, 'countedOn')
+  local counted_on, pool = unpack(redis.call('HMGET', record, 'countedOn', 'billedPool'))
+  local billed_as = { tenant = report.tenant, labels = report.labels, pool = pool }
   for index = 1, #fields, 2 do
     local day = string.match(fields[index], '^billed:(.+)')
     if day then
-      add_usage(day, report, 0 - fields[index + 1], day == counted_on and -1 or 0)
+      add_usage(day, billed_as, 0 - fields[index + 1], day == counted_on and -1 or 0)
       redis.call('HDEL', record, fields[index])
     end
   end
@@ -39,10 +41,23 @@ local function meter(record, report)
   )
 end
 
+-- Only the latest try at a file is billed. Gives false for the report of an earlier one.
+local function is_latest_try(record, report)
+  local billed_epoch = tonumber(redis.call('HGET', record, 'billedEpoch') or -1)
+  if report.epoch > billed_epoch then
+    waive(record, report)
+    redis.call('HDEL', record, 'audioMs', 'countedOn')
+    redis.call('HSET', record, 'billedEpoch', report.epoch)
+  end
+  return report.epoch >= billed_epoch
+end
+
 local receipts = {}
 for index, report in ipairs(input) do
   local record = key('session', report.id)
-  if report.waived then waive(record, report) else meter(record, report) end
+  if report.kind ~= 'file' or is_latest_try(record, report) then
+    if report.waived then waive(record, report) else meter(record, report) end
+  end
 
   local stale = tonumber(redis.call('HGET', record, 'epoch') or 0) > report.epoch
   if not stale then
