@@ -19,6 +19,19 @@ export function createProxyFetch(env: NodeJS.ProcessEnv = process.env): Fetch {
   };
 }
 
+/** The proxy for one URL, by the same rules, or '' if it has none. For a caller that dials an address in the name's place. */
+export function proxyFor({ protocol, hostname, port }: URL, env: NodeJS.ProcessEnv): string {
+  const secure = protocol === 'https:';
+  const names = [hostname, `${hostname}:${port || (secure ? 443 : 80)}`];
+  const exempt = setting(env, 'NO_PROXY')
+    .toLowerCase()
+    .split(/[,\s]+/)
+    .map((entry) => entry.replace(/^\*?\./, ''))
+    .some((entry) => entry === '*' || (entry !== '' && names.some((name) => `.${name}`.endsWith(`.${entry}`))));
+  if (exempt) return '';
+  return (secure && proxyAddress(env, 'HTTPS_PROXY')) || proxyAddress(env, 'HTTP_PROXY');
+}
+
 const setting = (env: NodeJS.ProcessEnv, name: string): string => env[name.toLowerCase()] || env[name] || '';
 
 /** As with curl, the scheme may be left out. */
