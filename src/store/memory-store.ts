@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { chooseBackend } from './choose-backend.js';
+import { MemoryCallbacks } from './memory-callbacks.js';
 import { MemoryLeases } from './memory-leases.js';
 import { MemoryNotices } from './memory-notices.js';
 import { MemoryRequests } from './memory-requests.js';
@@ -43,6 +44,7 @@ interface SessionRecord {
 
 /** The store of a gateway that runs alone. It forgets everything, usage and revocations too, when the process ends. */
 export class MemoryStore implements Store {
+  readonly callbacks: MemoryCallbacks;
   readonly #leaseMs: number;
   readonly #slots = new MemoryLeases();
   readonly #streams = new MemoryLeases();
@@ -57,6 +59,7 @@ export class MemoryStore implements Store {
 
   constructor(leaseMs: number = LEASE_MS) {
     this.#leaseMs = leaseMs;
+    this.callbacks = new MemoryCallbacks(leaseMs);
   }
 
   async admit(admission: Admission): Promise<Verdict> {

@@ -1,5 +1,6 @@
 import { FREE_REPLAY_MS, FREE_REPLAY_SHARE } from './metering.js';
 import { inParts } from './parts.js';
+import { RedisCallbacks } from './redis-callbacks.js';
 import type { RedisConnection } from './redis-connection.js';
 import {
   decodeLabelled,
@@ -46,6 +47,7 @@ type SessionReply = [identity: string, epoch: string, audioMs: string | null, sl
 
 /** The store that gateways share. Each change is one script, in lua/. */
 export class RedisStore implements Store {
+  readonly callbacks = new RedisCallbacks((input) => this.#run('callbacks', input));
   readonly #redis: RedisConnection;
   readonly #keyPrefix: string;
   readonly #settings: string;

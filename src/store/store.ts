@@ -1,4 +1,5 @@
 // What gateways share. Any call may reject when the store is out of reach, and any call is safe to repeat.
+import type { CallbackStore } from './callbacks.js';
 import type { FoundRequests, RequestSearch, Retention, StoredRequest } from './requests.js';
 import type { LabelledUsage, UsageLabel, UsageRow } from './usage.js';
 
@@ -68,6 +69,7 @@ export type Refusal =
 export type Verdict = { readonly refused?: undefined; readonly backend: string; readonly epoch: number } | Refusal;
 
 export interface SessionReport extends SessionIdentity {
+  /** A file that is done again under a later epoch is billed afresh, and its earlier bill is taken back. */
   readonly epoch: number;
   /** Where this connection started, in the session's metered audio. */
   readonly fromMs: number;
@@ -137,6 +139,7 @@ export interface News {
 }
 
 export interface Store {
+  readonly callbacks: CallbackStore;
   /** Checks the tenant's limits, takes a slot and records the session, all or nothing (G5). */
   admit(admission: Admission): Promise<Verdict>;
   /** Takes back an admission whose answer never came, if it was made. */

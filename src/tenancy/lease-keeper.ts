@@ -3,6 +3,7 @@ import type { StoreLink } from '../store/link.js';
 import { inParts } from '../store/parts.js';
 import type { Slots } from '../store/slots.js';
 import type { Receipt, SessionReport } from '../store/store.js';
+import type { UsageLabel } from '../store/usage.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Checkpoints } from './checkpoints.js';
 import { Lease, type LeaseTerms } from './lease.js';
@@ -66,6 +67,13 @@ export class LeaseKeeper {
     return month === this.#month ? (this.#monthAudioMs.get(tenant) ?? 0) : 0;
   }
 
+  /** Takes back what any gateway has billed for a file. The store knows which pool that went to. */
+  refund(id: string, tenant: string, label: UsageLabel): void {
+    const nowMs = Date.now();
+    const session = { id, tenant, label, pool: '', gateway: this.#link.gateway, startedAtMs: nowMs, epoch: nowMs };
+    this.#sendLast({ ...session, fromMs: 0, audioMs: 0, day: dayOf(nowMs), slots: [], ended: true, waived: true });
+  }
+
   /** Returns every lease. Usage that the store cannot take goes to the log, from which it can still be billed. */
   async close(): Promise<void> {
     for (const lease of this.#leases) lease.release();
@@ -114,6 +122,10 @@ export class LeaseKeeper {
     const report = this.#reportOf(lease, dayOf(Date.now()), true);
     this.#leases.delete(lease);
     for (const slot of this.#slots.ownedBy(lease.slot.owner)) slot.release();
+    this.#sendLast(report);
+  }
+
+  #sendLast(report: SessionReport): void {
     this.#unsent.add(report);
     const [oldest] = this.#unsent;
     if (oldest && this.#unsent.size > MAX_UNSENT) this.#giveUp(oldest);

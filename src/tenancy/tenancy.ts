@@ -8,6 +8,7 @@ import type { SessionKind } from '../store/usage.js';
 import type { Logger } from '../telemetry/logger.js';
 import { ApiKeys } from './api-keys.js';
 import { Backup } from './backup.js';
+import { CallbackQueue } from './callback-queue.js';
 import { type CheckpointBinding, Checkpoints, type Resume } from './checkpoints.js';
 import type { Lease } from './lease.js';
 import { LeaseKeeper } from './lease-keeper.js';
@@ -48,6 +49,7 @@ export class Tenancy {
   readonly keys: ApiKeys;
   readonly requests: RequestRecords;
   readonly backup: Backup;
+  readonly callbacks: CallbackQueue;
   readonly #link: StoreLink;
   readonly #secrets: Secrets;
   readonly #verifier: Verifier;
@@ -72,6 +74,7 @@ export class Tenancy {
     this.keys = new ApiKeys(link);
     this.requests = new RequestRecords(link, config.limits.records, logger);
     this.backup = new Backup(link, this.rules, this.keys);
+    this.callbacks = new CallbackQueue(link, secrets, logger);
     this.#leases = new LeaseKeeper(link, this.slots, this.rules, this.#checkpoints, logger);
     if (config.redis.whenDown === 'admit') this.#alone = new LoneAdmission(link, this.slots, this.#leases);
   }
@@ -152,6 +155,11 @@ export class Tenancy {
       limits,
       slot,
     });
+  }
+
+  /** For a file that ends in an error after an earlier try was metered, here or on a gateway that is gone. */
+  refundFile(sessionId: string, principal: Principal, tags: readonly string[]): void {
+    this.#leases.refund(sessionId, principal.tenant, { kind: 'file', key: keyIdOf(principal), tags });
   }
 
   /** Live sessions on all gateways, oldest first. Null lists those of all tenants. */
