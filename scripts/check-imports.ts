@@ -15,6 +15,7 @@ const MAY_IMPORT: Readonly<Record<string, readonly string[]>> = {
   engine: ['contract/chunk-grid', 'models', 'protocol', ...SETTINGS],
   gateway: [
     ...['contract', 'protocol', 'audio', 'voice', 'session', 'text', 'dialects', 'store', 'backend', 'tenancy'],
+    'outbound',
     ...SETTINGS,
   ],
   models: ['outbound'],

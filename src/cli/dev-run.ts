@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { delimiter, join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { configSchema, POOL_NAME } from '../config/schema.js';
+import { configSchema, outboundOrigin, POOL_NAME } from '../config/schema.js';
 import { CALLSIGN } from '../models/callsign.js';
 import { createLogger } from '../telemetry/logger.js';
 import { readSecrets } from '../tenancy/secrets.js';
@@ -14,6 +14,7 @@ import { serve } from './serve.js';
 export interface DevOptions {
   readonly port: number;
   readonly model?: string;
+  readonly outboundAllow?: readonly string[];
 }
 
 const HOST = '127.0.0.1';
@@ -23,6 +24,8 @@ const SAMPLE = fileURLToPath(new URL('../../samples/three-turns.wav', import.met
 
 /** Serves until a signal comes. */
 export async function runDev(options: DevOptions): Promise<void> {
+  const { error } = outboundOrigin.array().optional().safeParse(options.outboundAllow);
+  if (error) throw new Error(`--outbound-allow: ${error.issues[0]?.message}`);
   const secret = process.env.BELAY_SECRET || (savedDevSecret() ?? makeDevSecret());
   const secrets = readSecrets({ ...process.env, BELAY_SECRET: secret });
   const model = await chooseModel(options.model);
@@ -32,6 +35,7 @@ export async function runDev(options: DevOptions): Promise<void> {
     admin: { host: HOST, port: 0 },
     pools: { [POOL_NAME.test(model.name) ? model.name : 'default']: { backends: [`ws://${HOST}:${enginePort}`] } },
     session: { drainTimeoutMs: 0, voiceModel: voice.file },
+    outbound: { allow: options.outboundAllow },
     demo: true,
   });
   const log = createLogger('gateway', 'silent');

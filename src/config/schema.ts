@@ -138,6 +138,23 @@ const origin = z
   .regex(/^(\*|[a-z][\w+.-]*:\/\/[\w.:[\]-]+\/?)$/, 'expected "*", or an origin such as https://app.example.com')
   .overwrite((text) => text.replace(/\/$/, '').replace(/^(https:.+):443$|^(http:.+):80$/, '$1$2'));
 
+const OUTBOUND_ORIGIN = /^https?:\/\/(\*|(\*\.)?[\p{L}\d_][\p{L}\d_.-]*|\[[\da-f:.]+\])(:\d+)?\/?$/iu;
+
+export const outboundOrigin = z
+  .string()
+  .refine(
+    (text) => OUTBOUND_ORIGIN.test(text) && URL.canParse(text),
+    'expected an origin with no path, such as https://files.example.com, https://*.example.com or https://*',
+  );
+
+const outbound = z.strictObject({
+  allow: z
+    .array(outboundOrigin)
+    .default([])
+    .describe('Origins that files may come from and callbacks may go to. A `*` stands for public hosts only'),
+  maxCallbacks: count.default(1000).describe('Requests that one tenant may have waiting for their callbacks'),
+});
+
 const sections = z.strictObject({
   listen: z
     .strictObject({
@@ -174,6 +191,7 @@ const sections = z.strictObject({
         .describe("Uploads on one gateway's disk, and half for one tenant"),
     })
     .prefault({}),
+  outbound: outbound.prefault({}),
   cors: z
     .strictObject({
       origins: z.array(origin).default([]).describe('Origins whose pages may call the HTTP API, or `*`'),

@@ -44,7 +44,7 @@ export function endpointingMsOf(option = 'true'): number | null | undefined {
 
 /** Ignoring these would mislead: the caller would wait for a call. */
 const REFUSED = new Map([
-  ['callback', 'callback is not supported: remove it, and read the results from this connection'],
+  ['callback', 'callback is only for files on POST /v1/listen: remove it, and read the results from this connection'],
 ]);
 
 export function refuseMisleading(options: URLSearchParams): void {

@@ -1,12 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Pools, type PreparedPools } from '../backend/pools.js';
 import type { Config } from '../config/schema.js';
+import { Outbound } from '../outbound/outbound.js';
 import { within } from '../store/deadline.js';
 import type { Logger } from '../telemetry/logger.js';
 import { startTelemetry, type Telemetry } from '../telemetry/telemetry.js';
 import type { Secrets } from '../tenancy/secrets.js';
 import { Tenancy } from '../tenancy/tenancy.js';
 import type { SileroProcess } from '../voice/silero-process.js';
+import { CallbackWorker } from './callbacks/worker.js';
+import { FileJobs } from './files/jobs.js';
 import { withCors } from './http/cors.js';
 import { Router } from './http/router.js';
 import type { Site } from './http/transport.js';
@@ -32,11 +35,13 @@ export class Gateway implements Services {
   readonly tenancy: Tenancy;
   readonly pools: Pools;
   readonly budget: Budget;
+  readonly outbound = new Outbound(() => this.config.outbound.allow);
   readonly voiceModel: SileroProcess | null;
   readonly streams = new Set<OpenStream>();
   readonly metrics: GatewayMetrics;
   readonly sites: { readonly public: Site; readonly admin: Site };
   readonly #publicRouter: Router;
+  readonly #callbacks: CallbackWorker;
   config: Config;
   draining = false;
 
@@ -64,7 +69,9 @@ export class Gateway implements Services {
     this.pools = new Pools(config, tenancy.slots, log);
     this.budget = new Budget(config.limits.maxBufferedMiB);
     this.metrics = new GatewayMetrics(this);
-    const routes = routeTable(this);
+    const files = new FileJobs(this);
+    this.#callbacks = new CallbackWorker(this, files);
+    const routes = routeTable(this, files, this.#callbacks);
     this.#publicRouter = new Router(routes, 'public', this);
     this.sites = {
       public: withCors(this.#publicRouter, () => this.config.cors.origins),
@@ -88,16 +95,18 @@ export class Gateway implements Services {
   async drain(hurry: AbortSignal): Promise<void> {
     this.draining = true;
     this.log.info({ sessions: this.streams.size }, 'draining');
-    const busy = (): boolean => this.streams.size > 0 || this.#publicRouter.pending > 0;
+    const busy = (): boolean => this.streams.size > 0 || this.#publicRouter.pending > 0 || this.#callbacks.busy;
     const served = busy();
     const deadline = performance.now() + this.config.session.drainTimeoutMs;
     while (busy() && !hurry.aborted && performance.now() < deadline) await sleep(DRAIN_POLL_MS);
 
     const cutShort = this.streams.size;
+    const callbacksStopped = this.#callbacks.stop();
     // A failing stream bounds its own end. One whose admission was under way may still join.
     for (; this.streams.size > 0; await sleep(DRAIN_POLL_MS)) {
       for (const stream of this.streams) stream.fail(leaving());
     }
+    await callbacksStopped;
     this.pools.stop();
     const flushed = Promise.all([this.tenancy.close(), this.telemetry.shutdown(), sleep(served ? LINGER_MS : 0)]);
     await within(FLUSH_WITHIN_MS, flushed);

@@ -1,5 +1,6 @@
 import type { Pools } from '../backend/pools.js';
 import type { Config } from '../config/schema.js';
+import type { Outbound } from '../outbound/outbound.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Telemetry } from '../telemetry/telemetry.js';
 import type { Secrets } from '../tenancy/secrets.js';
@@ -28,6 +29,7 @@ export interface Services {
   readonly tenancy: Tenancy;
   readonly pools: Pools;
   readonly budget: Budget;
+  readonly outbound: Outbound;
   /** Null without `session.voiceModel`. */
   readonly voiceModel: SileroProcess | null;
   readonly streams: Set<OpenStream>;

@@ -116,7 +116,7 @@ describe.concurrent("Deepgram's API", () => {
 
   test('a link and a form are refused by name', async ({ expect }) => {
     const link = await listen(gateway, JSON.stringify({ url: `${gateway.url}/healthz` }));
-    expect([link.status, (await link.json()).err_msg]).toEqual([400, expect.stringContaining('fetches no url')]);
+    expect([link.status, (await link.json()).err_msg]).toEqual([400, expect.stringContaining('outbound.allow')]);
     const body = new FormData();
     body.append('file', new Blob([wav]), 'a.wav');
     const form = await fetch(`${gateway.url}/v1/listen`, { method: 'POST', headers: await authorized(), body });

@@ -21,9 +21,9 @@ export class Dev {
     return `http://127.0.0.1:${this.port}`;
   }
 
-  async start() {
+  async start(...flags: string[]) {
     this.port ||= await freePort();
-    this.process = belay(['dev', '--model', this.model, '--port', String(this.port)], this.env);
+    this.process = belay(['dev', '--model', this.model, '--port', String(this.port), ...flags], this.env);
     await until('belay dev to start', () => this.process.stdout.includes(' transcribe ') || !this.process.alive);
     if (!this.process.alive) throw new Error(`belay dev did not start: ${this.process.stderr}`);
   }

@@ -1,6 +1,7 @@
 // Deepgram's prerecorded API.
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
+import { webUrl } from '../../protocol/callbacks.js';
 import type { FileAlternative, FileChannel, Paragraphs, PrerecordedReply, Utterance } from '../../protocol/files.js';
 import { detectedLanguage, type FileTranscript, type Passage, timesOf } from '../file-transcript.js';
 import { echoOf } from '../labels.js';
@@ -28,6 +29,20 @@ export const prerecordedOptions = commonOptions.extend({
     .default([])
     .transform((given) => given.filter((value) => !/^false$/i.test(value)))
     .describe('true, or each language that it may be'),
+  callback: z
+    .string()
+    .transform((given) => (/^(false)?$/i.test(given) ? undefined : given))
+    .pipe(webUrl.optional())
+    .optional()
+    .describe(
+      "Gives the request's id at once, and sends the reply to this URL, whose origin must be in outbound.allow",
+    ),
+  callback_method: z
+    .string()
+    .toUpperCase()
+    .pipe(z.enum(['POST', 'PUT'], 'must be POST or PUT'))
+    .optional()
+    .describe('POST, unless it is PUT'),
 });
 export type PrerecordedOptions = z.output<typeof prerecordedOptions>;
 

@@ -31,13 +31,28 @@ export class FileJobs {
    */
   async open(applicant: Applicant, signal: AbortSignal, finished: Promise<void>): Promise<FileJob> {
     if (this.#services.draining) throw leaving();
+    return this.openAccepted(applicant, signal, finished);
+  }
+
+  /** As `open`, for a file that was accepted earlier, and so is served in a drain too. `upload` holds its bytes. */
+  async openAccepted(
+    applicant: Applicant,
+    signal: AbortSignal,
+    finished: Promise<void>,
+    upload?: Spool,
+  ): Promise<FileJob> {
     const { tenant } = applicant.principal;
     const permit = await this.#queue.enter(tenant, signal);
-    const spool = new Spool(this.#space, tenant, this.#services.config);
+    const spool = upload?.borrow() ?? this.spool(tenant);
     void finished.then(() => {
       permit.release();
       return spool.close();
     });
     return { applicant, signal, permit, spool };
+  }
+
+  /** The caller closes it. */
+  spool(tenant: string): Spool {
+    return new Spool(this.#space, tenant, this.#services.config);
   }
 }

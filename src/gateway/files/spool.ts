@@ -84,6 +84,13 @@ export class Spool {
     return (asSent && this.#upload ? this.#upload : await this.#write(bytes)).handle;
   }
 
+  /** Room for one try at the upload that is kept here. Closing it leaves the upload for the next try. */
+  borrow(): Spool {
+    const spool = new Spool(this.#space, this.#tenant, this.#config);
+    spool.#upload = this.#upload;
+    return spool;
+  }
+
   async close(): Promise<void> {
     this.#closed = true;
     const files = this.#files.splice(0);

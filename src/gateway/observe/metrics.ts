@@ -33,6 +33,7 @@ export class GatewayMetrics {
   readonly guesses = this.#counter('belay_guesses', 'Answers begun in a pause: made, and then used or wasted');
   readonly finals = this.#counter('belay_finals', 'Finals with words, by the recognition that gave them');
   readonly ended = this.#counter('belay_sessions_ended', 'Sessions that have ended');
+  readonly callbacks = this.#counter('belay_callbacks', 'Tries that were delivered or failed, and replies abandoned');
   readonly #refusals = this.#counter('belay_refusals', 'Requests that were answered with an error');
   lastReloadOk = true;
 
@@ -40,6 +41,7 @@ export class GatewayMetrics {
     const { pools, tenancy, streams, budget } = services;
     this.addPools(pools.all.map(({ name }) => name));
     for (const reason of ['NO_CAPACITY', 'NO_BACKEND', 'INTERNAL']) this.#refusals.add(0, { reason });
+    for (const outcome of ['delivered', 'failed', 'abandoned']) this.callbacks.add(0, { outcome });
 
     this.#gauge('belay_sessions', 'Sessions on this gateway', (observe) => {
       const counts = new Map(pools.all.map(({ name }) => [name, 0]));

@@ -1,13 +1,15 @@
-import { FileJobs } from '../files/jobs.js';
+import { CallbackIntake } from '../callbacks/intake.js';
+import type { CallbackWorker } from '../callbacks/worker.js';
+import type { FileJobs } from '../files/jobs.js';
 import type { Route } from '../http/route.js';
 import type { Services } from '../services.js';
 import { openAiFileRoute } from './openai-files.js';
-import { prerecordedRoute } from './prerecorded.js';
+import { callbackSecretRoute, prerecordedRoute } from './prerecorded.js';
 
-export function fileRoutes(services: Services): Route[] {
-  const jobs = new FileJobs(services);
+export function fileRoutes(services: Services, jobs: FileJobs, callbacks: CallbackWorker): Route[] {
   return [
-    prerecordedRoute(services, jobs),
+    prerecordedRoute(services, jobs, new CallbackIntake(services, jobs, callbacks)),
+    callbackSecretRoute(services),
     openAiFileRoute(services, jobs, 'transcribe'),
     openAiFileRoute(services, jobs, 'translate'),
   ];

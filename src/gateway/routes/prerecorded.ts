@@ -1,19 +1,17 @@
-import { createHash, type Hash } from 'node:crypto';
-import { type PrerecordedOptions, prerecorded, prerecordedOptions } from '../../dialects/deepgram/file.js';
-import { jsonParts } from '../../dialects/lazy-json.js';
-import { commonRequest, refuseMisleading } from '../../dialects/options.js';
-import { warningHeaders } from '../../dialects/warning-headers.js';
-import { BelayError } from '../../protocol/errors.js';
+import { z } from 'zod';
+import { prerecordedOptions } from '../../dialects/deepgram/file.js';
+import { acceptedReply, callbackSecretReply, linkBody } from '../../protocol/callbacks.js';
 import { audioFile, prerecordedReply } from '../../protocol/files.js';
+import type { CallbackIntake } from '../callbacks/intake.js';
+import { callbackSecret } from '../callbacks/signature.js';
 import { uploadedBytes } from '../files/body.js';
-import type { FileJob, FileJobs } from '../files/jobs.js';
-import { transcribeFile } from '../files/transcribe.js';
-import { type Route, route } from '../http/route.js';
-import { slicedBody } from '../http/sliced-body.js';
-import type { Reply } from '../http/transport.js';
+import type { FileJobs } from '../files/jobs.js';
+import { transcribePrerecorded } from '../files/prerecorded.js';
+import { downloadedBytes, hashed, linkOrFile } from '../files/source.js';
+import { json, type Route, route } from '../http/route.js';
 import type { Services } from '../services.js';
 
-export function prerecordedRoute(services: Services, jobs: FileJobs): Route {
+export function prerecordedRoute(services: Services, jobs: FileJobs, callbacks: CallbackIntake): Route {
   return route({
     method: 'POST',
     path: '/v1/listen',
@@ -21,57 +19,40 @@ export function prerecordedRoute(services: Services, jobs: FileJobs): Route {
     scope: 'stt:listen',
     summary: "Transcribe a file, in Deepgram's prerecorded API",
     query: prerecordedOptions,
-    upload: { 'application/octet-stream': audioFile },
-    replies: { 200: { description: 'The whole transcript', content: { 'application/json': prerecordedReply } } },
+    upload: { 'application/octet-stream': audioFile, 'application/json': linkBody },
+    replies: {
+      200: {
+        description: "The whole transcript, or with `callback` the request's id",
+        content: { 'application/json': z.union([prerecordedReply, acceptedReply]) },
+      },
+    },
     async handle(call) {
       const { request, query } = call;
-      refuseMisleading(request.search);
-      const bytes = bareFile(uploadedBytes(request, services.config));
+      const sent = uploadedBytes(request, services.config);
+      if (query.callback) {
+        await callbacks.accept(call, new URL(query.callback), sent);
+        return json({ request_id: call.requestId });
+      }
       const job = await jobs.open(call, request.signal, request.finished);
-      return transcribePrerecorded(services, job, query, bytes);
+      const body = await linkOrFile(sent);
+      const over = new AbortController();
+      void request.finished.then(() => over.abort());
+      const bytes = body instanceof URL ? downloadedBytes(services, body, over.signal) : body;
+      return { status: 200, ...(await transcribePrerecorded(services, job, query, hashed(bytes))) };
     },
   });
 }
 
-/** The reply for a file's bytes, wherever they come from. */
-export async function transcribePrerecorded(
-  services: Services,
-  job: FileJob,
-  options: PrerecordedOptions,
-  bytes: AsyncIterable<Uint8Array>,
-): Promise<Reply> {
-  const { diarize, detect_language: detect, utterances, utt_split: split } = options;
-  if (split !== undefined && !utterances) job.applicant.note.ignore('utt_split', 'it needs utterances=true');
-  const among = detect.filter((value) => !/^true$/i.test(value));
-  const detection = detect.length > 0 ? { option: 'detect_language', among } : undefined;
-  const order = { request: commonRequest(options), diarize, detection };
-  const digest = createHash('sha256');
-  const transcript = await transcribeFile(services, job, order, hashed(bytes, digest));
-  const sha256 = digest.digest('hex');
-  return {
-    status: 200,
-    headers: { 'content-type': 'application/json', ...warningHeaders(transcript.warnings) },
-    body: await slicedBody(() => jsonParts(prerecorded(transcript, sha256, options))),
-  };
-}
-
-async function* hashed(source: AsyncIterable<Uint8Array>, digest: Hash): AsyncGenerator<Uint8Array> {
-  for await (const bytes of source) {
-    digest.update(bytes);
-    yield bytes;
-  }
-}
-
-/** Refuses a body that is a link or a form. Clients label bodies carelessly, so the bytes decide. */
-async function* bareFile(body: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  let first = true;
-  for await (const bytes of body) {
-    const head = first ? bytes.toString('latin1', 0, 256) : '';
-    first = false;
-    if (/^\s*\{\s*"\w+"\s*:/.test(head) || /^--.+\r\ncontent-/i.test(head)) {
-      const why = head.startsWith('--') ? 'this path takes no form' : 'Belay fetches no url';
-      throw new BelayError('BAD_REQUEST', `${why}: send the file's own bytes as the body`);
-    }
-    yield bytes;
-  }
+export function callbackSecretRoute({ secrets }: Services): Route {
+  return route({
+    method: 'GET',
+    path: '/v1/callbacks/secret',
+    port: 'public',
+    // A browser's token can listen, and must not be able to forge a callback.
+    scope: 'stt:grant',
+    summary: "Get the secret that this tenant's callbacks are signed with",
+    replies: { 200: { description: 'The secret', content: { 'application/json': callbackSecretReply } } },
+    handle: ({ principal }) =>
+      json({ secret: callbackSecret(secrets, principal.tenant) }, 200, { 'cache-control': 'no-store' }),
+  });
 }

@@ -1,0 +1,93 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { OutboundError } from '../../outbound/errors.js';
+import type { CallbackOrder } from '../../tenancy/callback-queue.js';
+import type { Services } from '../services.js';
+import { signatureHeaders } from './signature.js';
+
+const FIRST_PAUSE_MS = 1000;
+const MAX_PAUSE_MS = 300_000;
+/** The pauses between them come to about an hour. */
+const MAX_TRIES = 20;
+const ANSWER_WITHIN_MS = 30_000;
+const LAST_ANSWER_WITHIN_MS = 3000;
+
+/** What is posted. Its parts can be read again and again, and give the same bytes. */
+export interface CallbackReply {
+  readonly headers: Readonly<Record<string, string>>;
+  readonly length: number;
+  readonly parts: Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
+}
+
+export interface Destination {
+  readonly url: URL;
+  readonly method: 'POST' | 'PUT';
+}
+
+/** Waits twice as long after each try, and unevenly, so that jobs that failed together do not return together. */
+export async function backOff(tries: number, signal: AbortSignal, maxMs = MAX_PAUSE_MS): Promise<void> {
+  const pauseMs = Math.min(FIRST_PAUSE_MS * 2 ** (tries - 1), maxMs) * (0.8 + 0.4 * Math.random());
+  await sleep(pauseMs, undefined, { signal }).catch(() => {});
+}
+
+/** Brings one reply to its receiver. */
+export class CallbackDelivery {
+  /** How many tries have failed. */
+  failures = 0;
+  readonly #services: Services;
+  readonly #order: CallbackOrder;
+  readonly #destination: Destination;
+
+  constructor(services: Services, order: CallbackOrder, destination: Destination) {
+    this.#services = services;
+    this.#order = order;
+    this.#destination = destination;
+  }
+
+  /** Gives true once the reply is delivered or given up, and false if `signal` fired first. */
+  async persist(reply: CallbackReply, signal: AbortSignal): Promise<boolean> {
+    while (!signal.aborted) {
+      if (await this.#try(reply, signal, ANSWER_WITHIN_MS)) return true;
+      if (this.failures >= MAX_TRIES) {
+        this.giveUp();
+        return true;
+      }
+      await backOff(this.failures, signal);
+    }
+    return false;
+  }
+
+  /** One short try, for a gateway that is about to exit. */
+  lastTry(reply: CallbackReply): Promise<boolean> {
+    return this.#try(reply, new AbortController().signal, LAST_ANSWER_WITHIN_MS);
+  }
+
+  giveUp(): void {
+    this.#services.metrics.callbacks.add(1, { outcome: 'abandoned' });
+    this.#services.log.warn(this.#line(), 'a callback was given up');
+  }
+
+  async #try(reply: CallbackReply, signal: AbortSignal, withinMs: number): Promise<boolean> {
+    const { outbound, secrets, metrics, log } = this.#services;
+    const { id, principal } = this.#order;
+    const { url, method } = this.#destination;
+    const signature = await signatureHeaders(secrets, principal.tenant, id, reply.parts);
+    const headers = { ...reply.headers, ...signature, 'dg-request-id': id, 'content-length': String(reply.length) };
+    try {
+      await outbound.send(url, { method, headers, body: reply.parts }, { idleMs: withinMs, totalMs: withinMs, signal });
+    } catch (error) {
+      if (signal.aborted) return false;
+      if (!(error instanceof OutboundError)) throw error;
+      this.failures++;
+      metrics.callbacks.add(1, { outcome: 'failed' });
+      log.info({ ...this.#line(), cause: error.message }, 'a callback failed');
+      return false;
+    }
+    metrics.callbacks.add(1, { outcome: 'delivered' });
+    log.info(this.#line(), 'a callback was delivered');
+    return true;
+  }
+
+  #line(): object {
+    return { request: this.#order.id, tenant: this.#order.principal.tenant, failures: this.failures };
+  }
+}

@@ -1,0 +1,190 @@
+import { Readable } from 'node:stream';
+import { deepgramErrors } from '../../dialects/deepgram/errors.js';
+import { type PrerecordedOptions, prerecordedOptions } from '../../dialects/deepgram/file.js';
+import { BelayError, type ErrorCode } from '../../protocol/errors.js';
+import type { HeldCallback } from '../../tenancy/callback-queue.js';
+import { toClientError } from '../client-error.js';
+import type { FileJobs } from '../files/jobs.js';
+import { transcribePrerecorded } from '../files/prerecorded.js';
+import { downloadedBytes, type FileSource, hashed } from '../files/source.js';
+import type { Spool } from '../files/spool.js';
+import { parsedOptions } from '../http/options.js';
+import { RequestNote } from '../observe/request-note.js';
+import type { Services } from '../services.js';
+import { backOff, CallbackDelivery, type CallbackReply } from './delivery.js';
+
+/** A file that gateways keep dying on may be the cause. */
+const MAX_LOSSES = 3;
+/** After this long, an error is reported and not waited out. */
+const PATIENCE_MS = 24 * 3_600_000;
+const MAX_PAUSE_MS = 30_000;
+/** How many times a file is tried, for the errors that a client would try again after. */
+const TRIES: Partial<Record<ErrorCode, number>> = {
+  STREAM_LIMIT: Infinity,
+  RATE_LIMIT: Infinity,
+  NO_CAPACITY: Infinity,
+  STORE_UNAVAILABLE: Infinity,
+  NO_BACKEND: 8,
+  SUPERSEDED: 3,
+  INCOMPLETE: 2,
+};
+
+export interface StoredUpload extends FileSource {
+  readonly spool: Spool;
+}
+
+const lost = (why: string): BelayError => new BelayError('REQUEST_LOST', `${why}: send the request again`);
+
+/**
+ * One request with a callback, on the gateway that holds it. The reply stays here until it is delivered, since no text
+ * may be in Redis (G11). Every try on any gateway has the request's id as its session's, and so is metered once (G7).
+ */
+export class CallbackJob {
+  readonly tenant: string;
+  /** There is a Redis, through which another gateway can take the job. */
+  readonly #shared: boolean;
+  readonly #services: Services;
+  readonly #files: FileJobs;
+  readonly #held: HeldCallback;
+  readonly #upload: StoredUpload | undefined;
+  readonly #replySpool: Spool;
+  readonly #stopped = new AbortController();
+  #note: RequestNote;
+  #delivery: CallbackDelivery | undefined;
+  #pausing = false;
+  #metered: boolean;
+
+  constructor(services: Services, files: FileJobs, held: HeldCallback, upload?: StoredUpload) {
+    this.tenant = held.order.principal.tenant;
+    this.#shared = services.config.redis.url !== undefined;
+    this.#services = services;
+    this.#files = files;
+    this.#held = held;
+    this.#upload = upload;
+    this.#replySpool = files.spool(this.tenant);
+    this.#note = this.#freshNote();
+    this.#metered = held.begun;
+    held.taken.addEventListener('abort', () => this.cutShort());
+  }
+
+  /** A drain need not wait for a job that is between tries, if another gateway can do it all again. */
+  get movable(): boolean {
+    return this.#redoable && (this.#pausing || (this.#delivery?.failures ?? 0) > 0);
+  }
+
+  get #redoable(): boolean {
+    return this.#shared && !this.#upload;
+  }
+
+  cutShort(): void {
+    this.#stopped.abort(lost('its gateway shut down before the file was done'));
+  }
+
+  /** Calls `transcribed` when only the delivery is left. */
+  async run(transcribed: () => void): Promise<void> {
+    const queue = this.#services.tenancy.callbacks;
+    // After a fault of our own the job is dropped, or it would come round for ever.
+    let over = true;
+    try {
+      over = await this.#serve(transcribed);
+    } finally {
+      await (over ? queue.finish(this.#held) : queue.handBack(this.#held));
+      await Promise.all([this.#upload?.spool.close(), this.#replySpool.close()]);
+    }
+  }
+
+  /** Gives false if the job is left to another gateway. */
+  async #serve(transcribed: () => void): Promise<boolean> {
+    const { order, taken } = this.#held;
+    const { signal } = this.#stopped;
+    const options = parsedOptions(prerecordedOptions, new URLSearchParams(order.query));
+    const outcome = await this.#outcome(options);
+    await this.#upload?.spool.close();
+    transcribed();
+    if (taken.aborted || (signal.aborted && this.#redoable && outcome instanceof BelayError)) return false;
+
+    const reply = outcome instanceof BelayError ? this.#failure(outcome) : outcome;
+    const destination = { url: new URL(options.callback ?? ''), method: options.callback_method ?? 'POST' };
+    this.#delivery = new CallbackDelivery(this.#services, order, destination);
+    if (await this.#delivery.persist(reply, signal)) return true;
+    if (taken.aborted) return false;
+    if (await this.#delivery.lastTry(reply)) return true;
+    if (this.#shared) return false;
+    this.#delivery.giveUp();
+    return true;
+  }
+
+  async #outcome(options: PrerecordedOptions): Promise<CallbackReply | BelayError> {
+    const { order, losses } = this.#held;
+    const { signal } = this.#stopped;
+    if (order.link === null && !this.#upload) return lost('the upload was lost with the gateway that held it');
+    if (losses >= MAX_LOSSES) return lost(`${losses} gateways were lost while they worked on it`);
+    const failures = new Map<ErrorCode, number>();
+    while (!signal.aborted) {
+      try {
+        return await this.#transcribe(options);
+      } catch (thrown) {
+        if (signal.aborted) break;
+        const error = toClientError(thrown, this.#services.log.child({ request: order.id }));
+        const tries = (failures.get(error.code) ?? 0) + 1;
+        failures.set(error.code, tries);
+        if (tries >= (TRIES[error.code] ?? 1) || Date.now() - order.acceptedAtMs > PATIENCE_MS) return error;
+        this.#pausing = true;
+        await backOff(tries, signal, MAX_PAUSE_MS);
+        this.#pausing = false;
+      }
+    }
+    return signal.reason;
+  }
+
+  async #transcribe(options: PrerecordedOptions): Promise<CallbackReply> {
+    const { id: requestId, principal, link, traceparent, query } = this.#held.order;
+    this.#note = this.#freshNote();
+    const request = { headers: { traceparent }, search: new URLSearchParams(query) };
+    const applicant = { principal, requestId, note: this.#note, request };
+    const over = new AbortController();
+    const signal = AbortSignal.any([this.#stopped.signal, over.signal]);
+    const finished = new Promise<void>((resolve) => over.signal.addEventListener('abort', () => resolve()));
+    try {
+      const job = await this.#files.openAccepted(applicant, signal, finished, this.#upload?.spool);
+      const source = this.#upload ?? hashed(downloadedBytes(this.#services, new URL(link ?? ''), signal));
+      const { headers, body } = await transcribePrerecorded(this.#services, job, options, source);
+      if (body instanceof Uint8Array) return { headers, length: body.length, parts: [body] };
+      await this.#upload?.spool.close();
+      // A receiver may be down for an hour, which is too long to keep a long reply in memory.
+      const parts = await this.#replySpool.keep(Readable.from(body.parts)).catch(() => {
+        throw lost('its gateway had no room on disk for the reply');
+      });
+      return { headers, length: body.length, parts };
+    } finally {
+      this.#metered ||= this.#note.admitted;
+      over.abort();
+    }
+  }
+
+  /** Leaves a record, and takes back what any gateway had metered: a file that gets an error is not paid for. */
+  #failure(error: BelayError): CallbackReply {
+    const { tenancy, log, metrics } = this.#services;
+    const { id, principal } = this.#held.order;
+    const { code: outcome, message } = error;
+    // A tenant that got back the quota which this try spent could spend it on the same file for ever.
+    const spentQuota = outcome === 'QUOTA_SPENT' && this.#note.admitted;
+    if (this.#metered && !spentQuota) tenancy.refundFile(id, principal, this.#note.tags());
+    if (!this.#note.admitted) {
+      const unknown = { session_id: null, pool: null, trace_id: null };
+      const ending = { kind: 'file', refused: true, outcome, error: message } as const;
+      tenancy.requests.add({ ...this.#note.opening(principal), ...unknown, ...ending });
+      metrics.refused(outcome);
+      log.info({ request: id, tenant: this.tenant, outcome, cause: message }, 'request refused');
+    }
+    const body = Buffer.from(JSON.stringify(deepgramErrors.body(error, id)));
+    return { headers: { 'content-type': 'application/json' }, length: body.length, parts: [body] };
+  }
+
+  #freshNote(): RequestNote {
+    const { id, query } = this.#held.order;
+    const note = new RequestNote(id, 'POST /v1/listen');
+    note.read(new URLSearchParams(query), prerecordedOptions);
+    return note;
+  }
+}

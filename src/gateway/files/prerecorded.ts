@@ -1,0 +1,35 @@
+// A file's transcript in Deepgram's API, for a client that waits and for a callback alike.
+import { type PrerecordedOptions, prerecorded } from '../../dialects/deepgram/file.js';
+import { jsonParts } from '../../dialects/lazy-json.js';
+import { commonRequest } from '../../dialects/options.js';
+import { warningHeaders } from '../../dialects/warning-headers.js';
+import { slicedBody } from '../http/sliced-body.js';
+import type { SizedBody } from '../http/transport.js';
+import type { Services } from '../services.js';
+import type { FileJob } from './jobs.js';
+import type { FileSource } from './source.js';
+import { type FileOrder, transcribeFile } from './transcribe.js';
+
+export function fileOrderOf(options: PrerecordedOptions): FileOrder {
+  const { diarize, detect_language: detect } = options;
+  const among = detect.filter((value) => !/^true$/i.test(value));
+  const detection = detect.length > 0 ? { option: 'detect_language', among } : undefined;
+  return { request: commonRequest(options), diarize, detection };
+}
+
+export async function transcribePrerecorded(
+  services: Services,
+  job: FileJob,
+  options: PrerecordedOptions,
+  source: FileSource,
+): Promise<{ headers: Record<string, string>; body: Uint8Array | SizedBody }> {
+  const { utterances, utt_split: split, callback, callback_method: method } = options;
+  if (split !== undefined && !utterances) job.applicant.note.ignore('utt_split', 'it needs utterances=true');
+  if (method && !callback) job.applicant.note.ignore('callback_method', 'it needs callback');
+  const transcript = await transcribeFile(services, job, fileOrderOf(options), source.bytes);
+  const sha256 = source.sha256();
+  return {
+    headers: { 'content-type': 'application/json', ...warningHeaders(transcript.warnings) },
+    body: await slicedBody(() => jsonParts(prerecorded(transcript, sha256, options))),
+  };
+}

@@ -1,0 +1,92 @@
+// Where the bytes of a file on `/v1/listen` come from: the request's body, or a link in it.
+import { createHash } from 'node:crypto';
+import { OutboundError } from '../../outbound/errors.js';
+import { linkBody } from '../../protocol/callbacks.js';
+import { BelayError } from '../../protocol/errors.js';
+import { parsed } from '../http/request-input.js';
+import type { Services } from '../services.js';
+import { MIB, tooLarge } from './body.js';
+
+const HEAD_BYTES = 256;
+const MAX_JSON_BYTES = 64 * 1024;
+/** A download goes at the recognizers' pace, and may wait for them. */
+const DOWNLOAD_WITHIN_MS = 6 * 3_600_000;
+
+const JSON_START = /^\s*\{\s*("\w+"\s*:|\}\s*$)/;
+const MAY_BECOME_JSON = /^\s*(\{\s*("\w*"?\s*)?)?$/;
+const FORM_START = /^--.+\r\ncontent-/i;
+
+export interface FileSource {
+  readonly bytes: AsyncIterable<Uint8Array>;
+  /** Ask once, when all the bytes have been read. */
+  sha256(): string;
+}
+
+export function hashed(source: AsyncIterable<Uint8Array>): FileSource {
+  const digest = createHash('sha256');
+  async function* bytes(): AsyncGenerator<Uint8Array> {
+    for await (const part of source) {
+      digest.update(part);
+      yield part;
+    }
+  }
+  return { bytes: bytes(), sha256: () => digest.digest('hex') };
+}
+
+/** Clients label bodies carelessly, so the first bytes decide. A form is refused. */
+export async function linkOrFile(body: AsyncIterable<Buffer>): Promise<URL | AsyncIterable<Buffer>> {
+  const rest = body[Symbol.asyncIterator]();
+  let start = Buffer.alloc(0);
+  const head = (): string => new TextDecoder().decode(start.subarray(0, HEAD_BYTES));
+  while (start.length < HEAD_BYTES && MAY_BECOME_JSON.test(head())) {
+    const { done, value } = await rest.next();
+    if (done) break;
+    start = Buffer.concat([start, value]);
+  }
+  async function* whole(): AsyncGenerator<Buffer> {
+    try {
+      if (start.length > 0) yield start;
+      yield* { [Symbol.asyncIterator]: () => rest };
+    } finally {
+      await rest.return?.();
+    }
+  }
+  if (!FORM_START.test(head())) return JSON_START.test(head()) ? linkIn(whole()) : whole();
+  await rest.return?.();
+  throw new BelayError('BAD_REQUEST', "this path takes no form: send the file's own bytes as the body");
+}
+
+async function linkIn(body: AsyncIterable<Buffer>): Promise<URL> {
+  let text = Buffer.alloc(0);
+  for await (const bytes of body) {
+    text = Buffer.concat([text, bytes]);
+    if (text.length > MAX_JSON_BYTES) {
+      throw new BelayError('TOO_LARGE', `a JSON body may be ${MAX_JSON_BYTES} bytes at most`);
+    }
+  }
+  let value: unknown;
+  try {
+    value = JSON.parse(new TextDecoder().decode(text));
+  } catch {
+    throw new BelayError('BAD_REQUEST', 'the body starts as JSON, but is not: send {"url": "..."}, or a file');
+  }
+  return new URL(parsed(linkBody, value, 'BAD_REQUEST').url);
+}
+
+/** A link's bytes, within the limits for uploads. Nothing is requested until they are read. */
+export async function* downloadedBytes(services: Services, link: URL, signal: AbortSignal): AsyncGenerator<Buffer> {
+  const { files, session } = services.config;
+  const bounds = { idleMs: session.idleTimeoutMs, totalMs: DOWNLOAD_WITHIN_MS, signal };
+  try {
+    yield* services.outbound.download(link, files.maxUploadMiB * MIB, bounds);
+  } catch (error) {
+    throw linkRefusal(services, error);
+  }
+}
+
+export function linkRefusal({ config }: Services, error: unknown): unknown {
+  if (!(error instanceof OutboundError)) return error;
+  if (error.kind === 'too-large') return tooLarge(config);
+  if (error.kind === 'refused') return new BelayError('BAD_REQUEST', `url is not allowed: ${error.message}`);
+  return new BelayError('REMOTE_CONTENT_ERROR', `the download of url ${error.kind}: ${error.message}`);
+}
