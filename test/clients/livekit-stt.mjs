@@ -1,8 +1,8 @@
 // @ts-check
 // LiveKit Agents for Node: the Deepgram plugin's stream, fed as an agent feeds it, with no flush
-// per turn. Adds "end_of_speech" to the report.
+// per turn. Adds "end_of_speech" to the report. With --flux it uses STTv2.
 import { initializeLogger, stt } from '@livekit/agents';
-import { STT } from '@livekit/agents-plugin-deepgram';
+import { STT, STTv2 } from '@livekit/agents-plugin-deepgram';
 import { AudioFrame } from '@livekit/rtc-node';
 import { microphone, parseJob, Report, run, SAMPLE_RATE } from './common.mjs';
 
@@ -31,7 +31,10 @@ async function drive(job, report) {
   const endOfSpeech = [];
   report.extra.end_of_speech = endOfSpeech;
   watchLog(report);
-  const recognizer = new STT({ apiKey: job.token, baseUrl: job.baseUrl.replace(/^http/, 'ws') });
+  const baseUrl = job.baseUrl.replace(/^http/, 'ws');
+  const recognizer = job.flags.has('flux')
+    ? new STTv2({ apiKey: job.token, endpointUrl: `${baseUrl}/v2/listen` })
+    : new STT({ apiKey: job.token, baseUrl });
   recognizer.on('error', (event) => report.error(event.error));
   const stream = recognizer.stream();
 
@@ -54,4 +57,4 @@ async function drive(job, report) {
   await Promise.all([speak(), listen()]);
 }
 
-await run(drive, parseJob(), new Report('livekit-js', '@livekit/agents-plugin-deepgram'));
+await run(drive, parseJob('flux'), new Report('livekit-js', '@livekit/agents-plugin-deepgram'));
