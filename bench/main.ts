@@ -11,6 +11,7 @@ import { commit } from './measures/commit.js';
 import { length, proxy, quiet, streams } from './measures/cost.js';
 import { file } from './measures/file.js';
 import { curve, finalize } from './measures/finalize.js';
+import { flux } from './measures/flux.js';
 import { keys } from './measures/keys.js';
 import { type Measure, Trial } from './measures/measure.js';
 import { text } from './measures/text.js';
@@ -35,6 +36,7 @@ const MEASURES: Record<string, Measure> = {
   noisy,
   hold,
   faint,
+  flux,
   file,
   uploads,
   keys,
