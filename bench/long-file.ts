@@ -1,18 +1,20 @@
 // A short file against a long one: time, and the gateway's peak memory. Linux only.
-// Usage: tsx bench/long-file.ts [SHORT_MINUTES LONG_MINUTES]
+// Usage: tsx bench/long-file.ts [--offline] [SHORT_MINUTES LONG_MINUTES]
 import { readFileSync } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
+import { parseArgs } from 'node:util';
 import type { PrerecordedReply } from '../src/protocol/files.js';
-import { startEngine } from '../test/support/engine.js';
+import { startEngine, startOfflineEngine } from '../test/support/engine.js';
 import { DEEPGRAM_DOOR, openUpload, wavHeader } from '../test/support/files.js';
 import { type Gateway, startGateway } from '../test/support/gateway.js';
 import { clip } from '../test/support/speech.js';
 
-const [shortMinutes = 30, longMinutes = 300] = process.argv.slice(2).map(Number);
+const { values, positionals } = parseArgs({ options: { offline: { type: 'boolean' } }, allowPositionals: true });
+const [shortMinutes = 30, longMinutes = 300] = positionals.map(Number);
 if (!(shortMinutes > 0 && longMinutes > 0)) throw new Error('give two lengths in minutes, or none');
 
 const speech = clip('three-turns');
-const engine = await startEngine();
+const engine = await (values.offline ? startOfflineEngine() : startEngine());
 
 function peakMiB({ process }: Gateway): number {
   const status = readFileSync(`/proc/${process.child.pid}/status`, 'utf8');
