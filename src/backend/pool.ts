@@ -180,6 +180,11 @@ export class Pool {
     return this.#context.shares.claimRequest(tenant);
   }
 
+  /** Whether the pool still has room for what an admission gave. */
+  honours(admitted: readonly Slot[], tenant: string): Promise<boolean> {
+    return this.#context.shares.honours(admitted, tenant);
+  }
+
   /** Seats a session on a streaming pool. The seat takes charge of what admission gave. */
   seat(slot: Slot, listener: SeatListener, options: SeatOptions): Seat {
     return new Seat(this.#context, slot, listener, options);

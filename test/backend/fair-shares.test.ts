@@ -65,3 +65,13 @@ test('G10: calls can take every slot from files, which wait, and no more calls a
   await calls[0].seat.release();
   await until('a file to go on', () => files.some(({ leg }) => leg));
 });
+
+test('G5: a claim is not honoured when an earlier one has used its room since it was counted', async () => {
+  const { store, here, there } = await fleet(1);
+  await here.sit(undefined, { idle: () => true });
+  await until('the idle stream to be counted', async () => (await store.occupancy(['idle@test']))[0] === 1);
+  const counted = await there.pool.claimPlacement('late');
+  await there.sit(undefined, { tenant: 'early', idle: () => false });
+  const claim = await there.slots.take(counted);
+  expect(await there.pool.honours([claim], 'late')).toBe(false);
+});

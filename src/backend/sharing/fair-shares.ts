@@ -1,11 +1,14 @@
 import type { Slot, Slots } from '../../store/slots.js';
 import type { SlotRequest } from '../../store/store.js';
 import type { BackendSet, BackendSlot } from '../servers/backend-set.js';
+import { sleep } from '../sleep.js';
 import { FileSlotQueue } from './file-slot-queue.js';
 import type { SlotWait } from './slot-wait.js';
 import { type Tallies, talliesOf } from './tallies.js';
 
 const CHECK_EVERY_MS = 100;
+/** A claim that is turning into a slot counts as both for about this long. */
+const HANDOVER_MS = 20;
 
 /** What holds a slot that a call might need more: a file, or a stream that may fall idle. */
 export interface Lender {
@@ -59,15 +62,19 @@ export class FairShares {
 
   /** Where a call may go that found the pool full. Null unless files or other tenants' idle streams can make room. */
   async claimRequest(tenant: string): Promise<SlotRequest | null> {
-    this.#markIdle();
-    const { candidates, reserve } = this.#backends.slotRequest();
-    const { idle, idleOf, filesOn, claims } = this.#tallies;
-    const ids = candidates.flatMap(({ id }) => [id, filesOn(id)]);
-    const counts = await this.#slots.occupancy([...ids, idle, idleOf(tenant)]);
-    const count = (id: string): number => counts.get(id) ?? 0;
-    const room = candidates.reduce((sum, { id, capacity }) => sum + capacity - count(id) + count(filesOn(id)), 0);
-    const capacity = room + count(idle) - count(idleOf(tenant)) - reserve;
-    return candidates.length > 0 && capacity > 0 ? { candidates: [{ id: claims, capacity }], reserve: 0 } : null;
+    const { capacity } = await this.#countClaims(tenant);
+    return capacity > 0 ? { candidates: [{ id: this.#tallies.claims, capacity }], reserve: 0 } : null;
+  }
+
+  /** Whether there is room for the claims among these. An earlier claim may have used it since `claimRequest`. */
+  async honours(admitted: readonly Slot[], tenant: string): Promise<boolean> {
+    const fits = async (): Promise<boolean> => {
+      const { claimed, capacity } = await this.#countClaims(tenant);
+      return claimed <= capacity;
+    };
+    if (!admitted.some(({ backend }) => backend === this.#tallies.claims) || (await fits())) return true;
+    await sleep(HANDOVER_MS);
+    return fits();
   }
 
   /** Asks those who can spare a slot for one, until it is released. */
@@ -90,6 +97,18 @@ export class FairShares {
     claim?.release();
     admitted?.release();
     return place;
+  }
+
+  async #countClaims(tenant: string): Promise<{ claimed: number; capacity: number }> {
+    this.#markIdle();
+    const { candidates, reserve } = this.#backends.slotRequest();
+    const { idle, idleOf, filesOn, claims } = this.#tallies;
+    const ids = candidates.flatMap(({ id }) => [id, filesOn(id)]);
+    const counts = await this.#slots.occupancy([...ids, idle, idleOf(tenant), claims]);
+    const count = (id: string): number => counts.get(id) ?? 0;
+    const room = candidates.reduce((sum, { id, capacity }) => sum + capacity - count(id) + count(filesOn(id)), 0);
+    const capacity = candidates.length > 0 ? room + count(idle) - count(idleOf(tenant)) - reserve : 0;
+    return { claimed: count(claims), capacity };
   }
 
   #markIdle(): void {

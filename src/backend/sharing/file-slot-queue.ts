@@ -108,8 +108,9 @@ export class FileSlotQueue {
       return null;
     }
     const release = (): void => {
-      place.slot.release();
+      // In the other order, the slot would count twice as room for a call.
       share.release();
+      place.slot.release();
     };
     return { backend: place.backend, slot: { ...place.slot, release } };
   }

@@ -52,10 +52,9 @@ export async function takePlace(
   };
   const further = await Promise.all(Array.from({ length: channelCount - 1 }, takeSlot));
   const slots = [lease.slot, ...further].filter((slot) => slot !== null);
-  if (slots.length === channelCount) return { lease, slots };
+  const whole = slots.length === channelCount;
+  if (whole && (await pool.honours(slots, principal.tenant))) return { lease, slots };
   lease.release();
-  throw new BelayError(
-    'NO_CAPACITY',
-    `the pool "${pool.name}" has room for ${slots.length} of the ${channelCount} channels`,
-  );
+  const lack = whole ? 'is full' : `has room for ${slots.length} of the ${channelCount} channels`;
+  throw new BelayError('NO_CAPACITY', `the pool "${pool.name}" ${lack}`);
 }
