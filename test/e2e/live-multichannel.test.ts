@@ -109,13 +109,13 @@ test("a container's channels are kept apart, and a wrong count is named", async 
 test('G4: the channel whose engine dies fails over by itself', async () => {
   await until('earlier slots to return', async () => (await slotsUsed()) === 0);
   const live = await connect(2, { interim_results: true, endpointing: false });
-  live.send(both.subarray(0, 64_000));
+  live.send(both.subarray(0, 96_000));
   await until(
     'words on both',
     () => new Set(live.results.filter(transcript).map((r) => r.channel_index[0])).size === 2,
   );
   await engines[0].kill();
-  await live.send(both.subarray(64_000)).finish();
+  await live.send(both.subarray(96_000)).finish();
   expect([0, 1].map((channel) => turnsOf(live, channel).join(' '))).toEqual([threeTurns.text, noPause.text]);
   expect(await gateway.sessionLog(live)).toMatchObject({ failovers: 1 });
 });

@@ -11,7 +11,7 @@ function fields(schema: Schema, path: string): string[] {
     return variants.flatMap((variant) => fields(variant, `${(variant.properties?.type as Schema | undefined)?.const}`));
   const element = schema.prefixItems?.[0] ?? schema.items ?? schema.additionalProperties;
   if (element) return fields(element as Schema, `${path}[]`);
-  if (!schema.properties) return [`${path}: ${schema.type}`];
+  if (!schema.properties) return [`${path}: ${schema.type ?? 'any'}`];
   return Object.entries(schema.properties).flatMap(([name, field]) =>
     fields(field as Schema, `${path}.${name}${schema.required?.includes(name) ? '' : '?'}`),
   );

@@ -6,7 +6,7 @@ import { silence } from './speech.js';
 
 const G722_BYTES_PER_SECOND = 8000;
 const SOUNDS = '/usr/share/asterisk/sounds/en';
-const TEXTS = '/usr/share/doc/asterisk-core-sounds-en/core-sounds-en.txt.gz';
+export const PROMPT_TEXTS = '/usr/share/doc/asterisk-core-sounds-en/core-sounds-en.txt.gz';
 
 export interface Prompt {
   readonly name: string;
@@ -16,8 +16,8 @@ export interface Prompt {
 
 /** The English prompts, less those that are only tones or silence. */
 export function asteriskPrompts(): Prompt[] {
-  if (!existsSync(TEXTS)) throw new Error('install asterisk-core-sounds-en and asterisk-core-sounds-en-g722');
-  return [...`${gunzipSync(readFileSync(TEXTS))}`.matchAll(/^(?!silence\/)([\w/-]+): ([^[].*)$/gm)]
+  if (!existsSync(PROMPT_TEXTS)) throw new Error('install asterisk-core-sounds-en and asterisk-core-sounds-en-g722');
+  return [...`${gunzipSync(readFileSync(PROMPT_TEXTS))}`.matchAll(/^(?!silence\/)([\w/-]+): ([^[].*)$/gm)]
     .map(([, name = '', said = '']) => ({ name, said: said.trim(), path: `${SOUNDS}/${name}.g722` }))
     .filter(({ path }) => existsSync(path));
 }

@@ -2,6 +2,7 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import { PROMPT_TEXTS } from './prompts.js';
 
 const MUSIC = '/usr/share/asterisk/moh';
 
@@ -11,4 +12,4 @@ export const SILERO = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache
 export const musicFiles = (): string[] => readdirSync(MUSIC).map((name) => join(MUSIC, name));
 
 /** A full run fails without them, and any other skips. */
-export const lacksSilero = !process.env.BELAY_TEST_STRICT && !(existsSync(SILERO) && existsSync(MUSIC));
+export const lacksSilero = !process.env.BELAY_TEST_STRICT && ![SILERO, MUSIC, PROMPT_TEXTS].every(existsSync);
