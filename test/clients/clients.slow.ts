@@ -32,8 +32,7 @@ describe.skipIf(!installed('python3'))('stock clients', () => {
     }
 
     // A framework loads its models as it starts, which would starve a neighbour that is playing in real time.
-    // Pipecat's VAD falls behind the audio on a starved machine, and then sends Finalize in the wrong place.
-    test('pipecat gets each turn whole', { retry: 2 }, async () => {
+    test('pipecat gets each turn whole', async () => {
       const report = await transcribe('pipecat');
       expect(report.finals.map(({ text }) => text)).toEqual(turns);
       // Its turn model may judge a pause unfinished and join two turns, but every turn must end where one does.
