@@ -95,12 +95,13 @@ async function soak(fleet: Fleet, lengthMs: number, seed: number): Promise<Findi
   const failedUploads = [...uploads.failures, ...greedyUploads.failures].filter((it) => !metKilledGateway(it, faults));
   for (const failure of failedUploads) log(`an upload failed: ${JSON.stringify(failure)}`);
 
-  const resumingError = (await fleet.usageSeconds('resuming')) - (resuming.audioSeconds - resuming.gapSeconds);
+  const billedAgain = (await fleet.usageSeconds('resuming')) - (resuming.audioSeconds - resuming.gapSeconds);
+  const resumingError = outside(billedAgain, 0, resuming.billableRepeatSeconds);
   // A dropped call is billed for no more than it sent, and may lose the 5 s that its gateway had not written.
   const billedForDropped = (await fleet.usageSeconds('plain')) - plain.audioSeconds;
   const most = of('calls_dropped').reduce((sum, { sentSeconds }) => sum + sentSeconds, 0);
   const least = of('calls_dropped').reduce((sum, { sentSeconds }) => sum + Math.max(0, sentSeconds - 5), 0);
-  const plainError = billedForDropped - Math.min(Math.max(billedForDropped, least), most);
+  const plainError = outside(billedForDropped, least, most);
 
   const none = (measure: string, count: number, note = ''): Finding => [measure, `${count}${note}`, count === 0];
   const words = (kind: keyof typeof plain.words): number =>
@@ -140,6 +141,10 @@ async function soak(fleet: Fleet, lengthMs: number, seed: number): Promise<Findi
     none('Processes that died by themselves', lives.filter(({ alive }) => !alive).length - kills),
     none('Leases left', leases.sessions + leases.slots),
     usage('resuming', resumingError, resuming.audioSeconds),
+    [
+      'Billed again, past the allowance',
+      `${billedAgain.toFixed(2)} s, of ${resuming.billableRepeatSeconds.toFixed(2)} at most`,
+    ],
     usage('plain', plainError, plain.audioSeconds),
     ['Finalize, plain', describeMs(plain.finalizeMs)],
     ...fleet.members.map((member, n): Finding => {
@@ -153,6 +158,8 @@ async function soak(fleet: Fleet, lengthMs: number, seed: number): Promise<Findi
 }
 
 const seconds = (ms: number): string => `${(ms / 1000).toFixed(1)} s`;
+/** How far `value` is under `least` or over `most`. */
+const outside = (value: number, least: number, most: number): number => value - Math.min(Math.max(value, least), most);
 
 function metKilledGateway({ url, atMs }: Pick<Incident, 'url' | 'atMs'>, faults: readonly Fault[]): boolean {
   return faults.some(

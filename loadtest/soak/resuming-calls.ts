@@ -3,6 +3,7 @@ import { type AddressInfo, connect, createServer } from 'node:net';
 import { pipeline } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ListenStream, listen } from 'belay-stt/client';
+import { advance, type MeteredAudio } from '../../src/store/metering.js';
 import { clip, SAMPLE_RATE, silence } from '../../test/support/speech.js';
 import { log } from '../script.js';
 import { compareWords, wordsOf } from '../words.js';
@@ -14,6 +15,7 @@ const SCRIPT = [clip('no-pause'), clip('three-turns'), clip('no-pause')].map(({ 
   text,
   pcm: Buffer.concat([silence(0.5), pcm, silence(0.2)]),
 }));
+const CALL_MS = SCRIPT.reduce((bytes, { pcm }) => bytes + pcm.length, 0) * (FRAME_MS / FRAME_BYTES);
 
 export interface ResumingReport {
   calls: { completed: number; dropped: number };
@@ -21,6 +23,8 @@ export interface ResumingReport {
   reconnects: number;
   audioSeconds: number;
   gapSeconds: number;
+  /** The most that may be billed for audio that was sent twice, because it was past a call's allowance. */
+  billableRepeatSeconds: number;
 }
 
 interface Load {
@@ -38,6 +42,7 @@ export async function makeResumingCalls({ gatewayUrls, token, callers, untilMs }
     reconnects: 0,
     audioSeconds: 0,
     gapSeconds: 0,
+    billableRepeatSeconds: 0,
   };
   const url = await startBalancer(gatewayUrls);
   await Promise.all(
@@ -61,13 +66,36 @@ async function startBalancer(urls: readonly string[]): Promise<string> {
   return `ws://127.0.0.1:${(server.address() as AddressInfo).port}`;
 }
 
-async function speak(stream: ListenStream): Promise<void> {
+/** The bill of one call, if each of its connections decoded all that it was sent. */
+class HighestBill {
+  spokenMs = 0;
+  confirmedMs = 0;
+  billedMs = 0;
+  #meter: MeteredAudio = { furthestMs: 0, forgivenMs: 0 };
+  #resumedFromMs: number | undefined;
+
+  connected(): void {
+    this.#resumedFromMs = this.confirmedMs;
+  }
+
+  disconnected(): void {
+    if (this.#resumedFromMs === undefined) return;
+    const { billedMs, ...meter } = advance(this.#meter, this.#resumedFromMs, this.spokenMs);
+    this.billedMs += billedMs;
+    this.#meter = meter;
+    this.#resumedFromMs = undefined;
+  }
+}
+
+async function speak(stream: ListenStream, bill: HighestBill): Promise<void> {
   let dueMs = performance.now();
   for (const { pcm } of SCRIPT) {
     for (let at = 0; at < pcm.length; at += FRAME_BYTES) {
       dueMs += FRAME_MS;
       if (dueMs > performance.now()) await sleep(dueMs - performance.now());
-      stream.send(pcm.subarray(at, at + FRAME_BYTES));
+      const frame = pcm.subarray(at, at + FRAME_BYTES);
+      stream.send(frame);
+      bill.spokenMs += frame.length * (FRAME_MS / FRAME_BYTES);
     }
     stream.finalize();
   }
@@ -75,19 +103,27 @@ async function speak(stream: ListenStream): Promise<void> {
 }
 
 async function call(stream: ListenStream, report: ResumingReport): Promise<void> {
-  const spoken = speak(stream);
+  const bill = new HighestBill();
+  const spoken = speak(stream, bill);
   const heard: string[] = [];
   try {
     let answers = 0;
     for await (const event of stream) {
-      if (event.type === 'reconnecting') report.reconnects++;
+      if (event.type === 'connected') bill.connected();
+      if (event.type === 'reconnecting') {
+        report.reconnects++;
+        bill.disconnected();
+      }
       if (event.type !== 'final') continue;
+      bill.confirmedMs = event.end * 1000;
       heard.push(...wordsOf(event.text));
       if (event.fromFinalize) answers++;
       for (const { start, end } of event.gaps) report.gapSeconds += end - start;
     }
     if (answers !== SCRIPT.length) throw new Error(`${answers} answers to ${SCRIPT.length} Finalizes`);
     score(heard, report);
+    bill.disconnected();
+    report.billableRepeatSeconds += Math.max(0, bill.billedMs - CALL_MS) / 1000;
   } catch (error) {
     report.calls.dropped++;
     log(`a resuming call was dropped: ${error}`);
@@ -104,5 +140,5 @@ function score(heard: readonly string[], report: ResumingReport): void {
   report.words.lost += lost;
   report.words.extra += extra;
   report.words.wrong += wrong;
-  report.audioSeconds += SCRIPT.reduce((bytes, { pcm }) => bytes + pcm.length, 0) / 2 / SAMPLE_RATE;
+  report.audioSeconds += CALL_MS / 1000;
 }
