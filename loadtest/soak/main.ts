@@ -30,6 +30,10 @@ const KEPT_LATENCY = { factor: 1.25, extraMs: 10 };
 /** A line of the report. One with no verdict is for information. */
 type Finding = readonly [measure: string, value: string, met?: boolean];
 
+const seconds = (ms: number): string => `${(ms / 1000).toFixed(1)} s`;
+/** How far `value` is under `least` or over `most`. */
+const outside = (value: number, least: number, most: number): number => value - Math.min(Math.max(value, least), most);
+
 const command = new Command('soak')
   .description('Two gateways, Redis and three engines under load and faults. See docs/load-testing.md.')
   .option('--minutes <n>', 'how long new calls keep coming', positive, 20)
@@ -156,10 +160,6 @@ async function soak(fleet: Fleet, lengthMs: number, seed: number): Promise<Findi
     }),
   ];
 }
-
-const seconds = (ms: number): string => `${(ms / 1000).toFixed(1)} s`;
-/** How far `value` is under `least` or over `most`. */
-const outside = (value: number, least: number, most: number): number => value - Math.min(Math.max(value, least), most);
 
 function metKilledGateway({ url, atMs }: Pick<Incident, 'url' | 'atMs'>, faults: readonly Fault[]): boolean {
   return faults.some(
