@@ -70,6 +70,8 @@ export interface Final extends Range {
   readonly truncated: boolean;
   readonly gaps: readonly Range[];
   readonly source: Source;
+  /** A stop for the last word of an earlier final. Only a client that has yet to send that word on can use it. */
+  readonly lateStop?: string | undefined;
   /** As an offline model reports it. */
   readonly language: string | undefined;
   readonly checkpoint: Checkpoint;

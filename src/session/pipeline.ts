@@ -125,7 +125,7 @@ export class Pipeline {
   }
 
   #hand(
-    { origin, words: unfitted, gaps, source }: Cut,
+    { origin, words: unfitted, gaps, source, lateStop }: Cut,
     ending: Pick<Segment, 'cause' | 'endsTurn' | 'truncated' | 'timing'>,
     now: WallMs,
     soundEnd: ClientSample = origin.cut,
@@ -136,7 +136,7 @@ export class Pipeline {
     this.#cut = origin.cut;
     this.#shown = null;
     this.#turn.cutAt(origin.cut, words, ending.endsTurn);
-    this.#delivery.add({ start, origin, words, gaps, source, sound, ...ending }, now);
+    this.#delivery.add({ start, origin, words, gaps, source, lateStop, sound, ...ending }, now);
   }
 
   #announce(now: WallMs): void {

@@ -115,10 +115,10 @@ export function parakeet({ hangs = false } = {}): Files {
   };
 }
 
-/** A streaming model that writes the name of the language that it was told, once. */
-export function nemotron(): Files {
-  const prompts = ['auto', 'en-US', 'en-GB', 'de-DE'];
-  const blank = prompts.length;
+const PROMPTS = ['auto', 'en-US', 'en-GB', 'de-DE'];
+
+/** A Nemotron with one output for each chunk, which `hearing` makes. After the token `t`, output `e` writes `next[e][t]`. */
+function streamingNemo(tokens: string[], hearing: Pick<Graph, 'nodes' | 'constants'>, next: number[][]): Files {
   const caches: Graph['inputs'] = [
     ['channel', FLOAT, [-1, 1, 1, 1]],
     ['time', FLOAT, [-1, 1, 1, 1]],
@@ -132,32 +132,59 @@ export function nemotron(): Files {
       ...caches.map(([name, ...rest]): Graph['outputs'][0] => [`${name}_next`, ...rest]),
     ],
     nodes: [
-      ['prompt', 'Cast', ['prompt_index'], { to: FLOAT }],
-      ['outputs', 'Unsqueeze', ['prompt', 'axes']],
+      ...hearing.nodes,
       ['encoded_lengths', 'Identity', ['length']],
       ...caches.map(([name]): Graph['nodes'][0] => [`${name}_next`, 'Identity', [name]]),
     ],
-    constants: { axes: [INT64, [2], [1, 2]] },
+    constants: hearing.constants,
   };
   const cacheSizes = ['channel', 'time'].flatMap((name) => [1, 2, 3].map((n) => [`cache_last_${name}_dim${n}`, 1]));
   const metadata = {
     ...NEMO,
     ...Object.fromEntries(cacheSizes),
     model_type: 'EncDecRNNTBPEModelWithPrompt',
-    vocab_size: blank,
+    vocab_size: tokens.length,
     window_size: 65,
     chunk_shift: 56,
     subsampling_factor: 8,
-    prompt_dictionary: JSON.stringify(Object.fromEntries(prompts.map((tag, id) => [tag, id]))),
+    prompt_dictionary: JSON.stringify(Object.fromEntries(PROMPTS.map((tag, id) => [tag, id]))),
     auto_prompt_id: 0,
   };
-  const rows = (prompt: number) => [...prompts.map(() => blank), prompt].map((id) => choosing([id], blank + 1));
   return {
     'encoder.int8.onnx': onnx(encoder, metadata),
     'decoder.int8.onnx': lastToken,
-    'joiner.int8.onnx': joiner(prompts.map((_, prompt) => rows(prompt))),
-    'tokens.txt': tokensFile([...prompts.map((tag) => `▁${tag}`), '<blk>']),
+    'joiner.int8.onnx': joiner(next.map((row) => row.map((id) => choosing([id], tokens.length + 1)))),
+    'tokens.txt': tokensFile([...tokens, '<blk>']),
   };
+}
+
+/** A streaming model that writes the name of the language that it was told, once. */
+export function nemotron(): Files {
+  const blank = PROMPTS.length;
+  const nodes: Graph['nodes'] = [
+    ['prompt', 'Cast', ['prompt_index'], { to: FLOAT }],
+    ['outputs', 'Unsqueeze', ['prompt', 'axes']],
+  ];
+  return streamingNemo(
+    PROMPTS.map((tag) => `▁${tag}`),
+    { nodes, constants: { axes: [INT64, [2], [1, 2]] } },
+    PROMPTS.map((_, prompt) => [...PROMPTS.map(() => blank), prompt]),
+  );
+}
+
+/** A streaming model that writes "Hello" for each sound, and its "?" only when the next sound starts. */
+export function lateQuestions(): Files {
+  // The space is how it remembers that there has been a pause.
+  const [WORD, QUESTION, SPACE, BLANK] = [0, 1, 2, 3];
+  const nodes: Graph['nodes'] = [
+    ['peak', 'ReduceMax', ['audio_signal'], { axes: [1, 2] }],
+    ['loud', 'Greater', ['peak', 'threshold']],
+    ['outputs', 'Cast', ['loud'], { to: FLOAT }],
+  ];
+  return streamingNemo(['▁Hello', '?', '▁'], { nodes, constants: { threshold: [FLOAT, [], [-8]] } }, [
+    [SPACE, BLANK, BLANK, BLANK],
+    [BLANK, WORD, QUESTION, WORD],
+  ]);
 }
 
 /** An English-only Whisper that writes these tokens for any audio. Its graph throws past `maxFrames`, padding included. */

@@ -212,6 +212,17 @@ describe('timers', () => {
   });
 });
 
+test('a late stop joins a word that is held back', () => {
+  const call = new Harness({ holdsBack: (words) => words.length < 2 });
+  call.speak(1000);
+  call.pause(500);
+  call.decode(word('yes', 500));
+  call.speak(1000);
+  call.pause(500);
+  call.decode(word('yes?', 500), word('no', 2200));
+  expect(call.texts).toEqual(['yes? no']);
+});
+
 describe('legs', () => {
   test('G10: a chunk that two backends died on is silenced and named', () => {
     const call = new Harness();

@@ -1,6 +1,7 @@
 import type { Segment } from '../../dialects/file-transcript.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { SessionEvent } from '../../session/events.js';
+import { withStop } from '../../session/late-stop.js';
 import type { TranscriptionClient } from '../streams/client.js';
 import type { Transcription } from '../streams/transcription.js';
 import type { Permit } from './queue.js';
@@ -47,7 +48,7 @@ export class Collector implements TranscriptionClient {
 
   event(event: SessionEvent, channel: number): void {
     if (event.type !== 'final') return;
-    const { words, gaps, truncated, speechFinal, start, cause, language } = event;
+    const { words, gaps, truncated, speechFinal, start, cause, language, lateStop } = event;
     if (gaps.length > 0 || truncated) {
       const seconds = Math.floor((gaps[0]?.start ?? start) / this.transcription.sampleRate);
       this.#hole ??= new BelayError('INCOMPLETE', `the recognizers failed ${seconds} s into the file: send it again`);
@@ -55,6 +56,7 @@ export class Collector implements TranscriptionClient {
       if (cause !== 'close') this.transcription.fail(this.#hole);
     }
     if (this.#hole) return;
+    if (lateStop) this.#addStop(channel, lateStop);
     if (words.length > 0) this.#keep({ channel, words, language, startsTurn: !this.#inTurn.has(channel) });
     if (speechFinal) this.#inTurn.delete(channel);
     else if (words.length > 0) this.#inTurn.add(channel);
@@ -76,6 +78,11 @@ export class Collector implements TranscriptionClient {
     this.channels[segment.channel]?.push(segment);
     this.#wordBytes += segment.words.reduce((bytes, { text }) => bytes + WORD_BYTES + 2 * text.length, SEGMENT_BYTES);
     if (this.#ports.segment(segment)) this.#delivered = true;
+  }
+
+  #addStop(channel: number, stop: string): void {
+    const last = this.channels[channel]?.pop();
+    if (last) this.channels[channel]?.push({ ...last, words: withStop(last.words, stop) });
   }
 
   #account(): void {

@@ -132,7 +132,7 @@ export class Delivery {
 
   #release(): void {
     if (!this.#held) return;
-    const { start, origin, words, gaps, cause, endsTurn, truncated, source, timing } = this.#held.segment;
+    const { start, origin, words, gaps, cause, endsTurn, truncated, source, lateStop, timing } = this.#held.segment;
     const { language } = this.#context;
     const spoke = words.length > 0 || this.#checkpoint.turnOpen;
     const speechFinal = cause === 'finalize' || (endsTurn && spoke);
@@ -160,6 +160,7 @@ export class Delivery {
       truncated,
       gaps,
       source,
+      lateStop,
       language: language.likeliest,
       checkpoint,
       timing,

@@ -1,5 +1,6 @@
 import type { ClientSample } from '../../contract/clocks.js';
 import type { AnswerTiming, Final, Range, Word } from '../events.js';
+import { withStop } from '../late-stop.js';
 import { clamp, withRange } from '../ranges.js';
 import type { Cut } from '../recognition/recognition.js';
 
@@ -28,7 +29,8 @@ export function joined(earlier: Segment | null, later: Segment): Segment {
     cause: ending.cause,
     endsTurn: ending.endsTurn,
     source: later.words.length > 0 ? later.source : earlier.source,
-    words: [...earlier.words, ...later.words],
+    words: [...withStop(earlier.words, later.lateStop), ...later.words],
+    lateStop: earlier.words.length > 0 ? earlier.lateStop : (later.lateStop ?? earlier.lateStop),
     gaps: later.gaps.reduce(withRange, earlier.gaps),
     truncated: earlier.truncated || later.truncated,
     sound: earlier.sound && later.sound ? { ...earlier.sound, end: later.sound.end } : (earlier.sound ?? later.sound),

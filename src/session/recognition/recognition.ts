@@ -25,6 +25,8 @@ export interface Cut {
   readonly words: readonly Word[];
   readonly gaps: readonly Range[];
   readonly source: Source;
+  /** It belongs to the last word of an earlier cut. */
+  readonly lateStop?: string | undefined;
 }
 
 /** A cut that no mark asked for. */

@@ -1,6 +1,7 @@
 import type { LegSample } from '../../../contract/clocks.js';
 import type { LegWord } from '../../../contract/leg.js';
 import { letters, likeliestSplit } from '../../alignment.js';
+import { isStop } from '../../late-stop.js';
 
 /** Where the delivered words end in a leg: a time, and the last few words before it. */
 export interface Seam {
@@ -14,6 +15,13 @@ export interface Seam {
 export function wordsAfter(seam: Seam, words: readonly LegWord[], tolerance: number): LegWord[] {
   const split = standingSplit(seam, words) ?? likeliestSplit(seam, words, tolerance);
   return [...lateLetters(seam, words[split - 1]), ...words.slice(split)];
+}
+
+/** A stop that the model has put after the last delivered word since it was delivered. */
+export function stopAfter(seam: Seam, words: readonly LegWord[]): string | undefined {
+  const [split, delivered] = [standingSplit(seam, words), seam.anchor.at(-1)];
+  const added = split && delivered && words[split - 1]?.text.slice(delivered.text.length);
+  return added && isStop(added) ? added : undefined;
 }
 
 /** While the anchor stands just where it was delivered, all that follows it is new, whatever time it is given. */

@@ -6,7 +6,7 @@ import type { AnchorWord, Origin, Range, Word } from '../../events.js';
 import type { Lengths } from '../../lengths.js';
 import type { Mark } from '../../turn/marks.js';
 import { Feed } from './feed.js';
-import { type Seam, wordsAfter } from './leg-seam.js';
+import { type Seam, stopAfter, wordsAfter } from './leg-seam.js';
 
 /** What an answer needs of a leg, beyond the tail. */
 interface Need {
@@ -64,6 +64,10 @@ export class LegState {
   /** The words that have not been delivered. The array stays the same until they change. */
   get open(): readonly LegWord[] {
     return this.#open;
+  }
+
+  get lateStop(): string | undefined {
+    return stopAfter(this.#seam, this.#hypothesis.words);
   }
 
   /** Padding has gone out, and its results have not been taken. */

@@ -15,6 +15,7 @@ export class OpenSegment implements OpenText {
   /** A replay's words replace those of the lost leg only once it has come this far. */
   #catchUpTo: ClientSample | null = null;
   #taken: readonly LegWord[] | null = null;
+  #lateStop: string | undefined;
 
   constructor(origin: Origin) {
     this.origin = origin;
@@ -44,6 +45,7 @@ export class OpenSegment implements OpenText {
   takeWords(leg: LegState): void {
     this.#catchUpTo = null;
     if (this.#taken !== leg.open) this.words = leg.timedWords();
+    this.#lateStop = leg.lateStop;
     this.#taken = leg.open;
   }
 
@@ -55,11 +57,13 @@ export class OpenSegment implements OpenText {
   cut(origin: Origin, count: number): Cut {
     const words = this.words.slice(0, count);
     const gaps = clip(this.gaps, this.origin.cut, origin.cut);
+    const lateStop = this.#lateStop;
+    this.#lateStop = undefined;
     this.origin = origin;
     this.words = this.words.slice(count);
     this.gaps = clip(this.gaps, origin.cut, Number.POSITIVE_INFINITY);
     this.#reach(origin.cut, origin.cut);
-    return { origin, words, gaps, source: 'stream' };
+    return { origin, words, gaps, source: 'stream', lateStop };
   }
 
   #reach(decoded: ClientSample, settled: ClientSample): void {
