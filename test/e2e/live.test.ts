@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { once } from 'node:events';
 import { DeepgramClient } from '@deepgram/sdk';
 import { afterAll, beforeAll, describe, test } from 'vitest';
 import { serverMessage } from '../../src/protocol/deepgram.js';
@@ -260,6 +261,18 @@ test("Deepgram's JS SDK needs only the URL", async ({ expect }) => {
   socket.sendCloseStream({ type: 'CloseStream' });
   expect(await closed).toBe(1000);
   expect(heard.filter(Boolean)).toEqual(threeTurns.phrases.map(({ text }) => text));
+});
+
+test('a client that answers only the newest of two pings still has its turns ended', async ({ expect }) => {
+  const live = await gateway.connect({ model: 'short', endpointing: 1000 }, { autoPong: false });
+  const pingAfterWord = async () => (await once(live.send(oneWord.pcm).socket, 'ping'))[0];
+  await pingAfterWord();
+  for (const turnsEnded of [1, 2]) {
+    live.socket.pong(await pingAfterWord());
+    await until('the turn to end', () => live.finals.filter((final) => final.speech_final).length === turnsEnded);
+  }
+  await live.finish();
+  expect(turns(live)).toEqual(['yes yes', 'yes']);
 });
 
 describe.for(['short', 'long'] as const)('alone, with %s chunks', (model) => {

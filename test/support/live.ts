@@ -16,6 +16,8 @@ export interface ConnectOptions {
   query?: Query;
   headers?: Record<string, string>;
   protocols?: string[];
+  /** False leaves pings for the test to answer. */
+  autoPong?: boolean;
 }
 
 /** What `Live.connect` rejects with when the upgrade is refused. */
@@ -48,13 +50,14 @@ export class Live {
     this.closed = new Promise((resolve) => socket.on('close', (code, why) => resolve({ code, reason: String(why) })));
   }
 
-  static connect(origin: string, { token, path = '/v1/listen', query, headers, protocols }: ConnectOptions = {}) {
+  static connect(origin: string, options: ConnectOptions = {}) {
+    const { token, path = '/v1/listen', query, headers, protocols, autoPong = true } = options;
     const url = new URL(path, origin.replace(/^http/, 'ws'));
     for (const [name, value] of Object.entries({ encoding: 'linear16', sample_rate: 16_000, ...query })) {
       if (value !== undefined) url.searchParams.set(name, String(value));
     }
     const authorization = token ? { authorization: `Token ${token}` } : {};
-    const live = new Live(new WebSocket(url, protocols, { headers: { ...authorization, ...headers } }));
+    const live = new Live(new WebSocket(url, protocols, { autoPong, headers: { ...authorization, ...headers } }));
     return new Promise<Live>((resolve, reject) => {
       live.socket.on('open', () => resolve(live)).on('error', reject);
       live.socket.on('unexpected-response', async (_request, response) => {
