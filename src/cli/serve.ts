@@ -1,4 +1,4 @@
-import { type Listener, listen } from '../edge/server.js';
+import { type Listener, serveSite } from '../edge/server.js';
 import { Gateway, type GatewayOptions } from '../gateway/gateway.js';
 import { SileroProcess } from '../voice/silero-process.js';
 
@@ -17,9 +17,9 @@ export interface Serving {
 export async function serve(options: ServeOptions): Promise<Serving> {
   const { config, log } = options;
   const gateway = await Gateway.start({ ...options, voiceModel: await startVoiceModel(options) });
-  const listener = listen(config.listen, gateway.sites.public);
+  const listener = serveSite(config.listen, gateway.sites.public);
   const { port } = listener;
-  const adminPort = listen(config.admin, gateway.sites.admin).port;
+  const adminPort = serveSite(config.admin, gateway.sites.admin).port;
 
   const hurry = new AbortController();
   const stopped = new Promise((resolve) => {

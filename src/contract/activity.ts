@@ -12,6 +12,4 @@ export interface ActivityDetector {
    * the call has returned, within a bounded time, and the session's driver must then update the session.
    */
   push(samples: Int16Array, judged: (activity: Activity) => void): void;
-  /** A mark waits for the verdicts that are owed, so they must not wait for more audio. */
-  hurry?(): void;
 }

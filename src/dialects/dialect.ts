@@ -2,7 +2,7 @@
 
 import type { Hash } from 'node:crypto';
 import type { DeclaredFormat } from '../audio/format.js';
-import type { Warning } from '../protocol/deepgram.js';
+import type { Warning } from '../protocol/common.js';
 import type { BelayError } from '../protocol/errors.js';
 import type { TextOptions } from '../protocol/text-options.js';
 import type { Checkpoint, SessionEvent } from '../session/events.js';

@@ -1,4 +1,4 @@
-import type { Warning } from '../protocol/deepgram.js';
+import type { Warning } from '../protocol/common.js';
 import type { Word } from '../session/events.js';
 import type { StreamFacts } from './dialect.js';
 
@@ -9,7 +9,7 @@ export interface Passage {
 }
 
 /** The words of one final: at most half a minute of speech. */
-export interface Segment extends Passage {
+export interface FileSegment extends Passage {
   /** A pause, or the start of the file, comes before it. */
   readonly startsTurn: boolean;
   /** As the model detected it. */
@@ -22,7 +22,7 @@ export interface FileTranscript {
   /** How many the file has, before any mixing. */
   readonly audioChannels: number;
   /** The segments of each channel that was transcribed by itself, or else of the mix. */
-  readonly channels: readonly (readonly Segment[])[];
+  readonly channels: readonly (readonly FileSegment[])[];
   /** Each channel is a speaker. */
   readonly diarized: boolean;
   /** The one that was asked for, or the only one that the model knows. */

@@ -1,7 +1,7 @@
 // Groups a file's words into utterances, sentences and paragraphs, as they are asked for.
 import { spaceBefore } from '../protocol/spacing.js';
 import type { Word } from '../session/events.js';
-import type { Passage, Segment } from './file-transcript.js';
+import type { FileSegment, Passage } from './file-transcript.js';
 
 /** Deepgram's default for `utt_split`. */
 const PAUSE_SECONDS = 0.8;
@@ -11,7 +11,7 @@ const MAX_PARAGRAPH_SENTENCES = 5;
 const SENTENCE_END = /[.!?…。！？؟।]["'”’»」』)]*$/u;
 const TITLE = /^(mrs?|ms|dr|prof|st|sr|sra|vs)\.$/i;
 
-type Source = Passage & Partial<Pick<Segment, 'startsTurn'>>;
+type Source = Passage & Partial<Pick<FileSegment, 'startsTurn'>>;
 
 export const endsSentence = (text: string): boolean => SENTENCE_END.test(text) && !TITLE.test(text);
 

@@ -151,7 +151,10 @@ function linesOf(words: readonly TimedWord[]): string[] {
   return best;
 }
 
-/** In columns: East Asian characters take two, and combining marks none. */
+/**
+ * In columns: East Asian characters take two, and combining marks none. Each word tries every split of its cue, and
+ * `string-width` is about 80 times slower on text that is not ASCII.
+ */
 function widest(lines: readonly string[]): number {
   return Math.max(...lines.map((line) => line.replace(WIDE, '..').replace(/\p{Mn}/gu, '').length));
 }

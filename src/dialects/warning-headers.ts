@@ -1,4 +1,4 @@
-import type { Warning } from '../protocol/deepgram.js';
+import type { Warning } from '../protocol/common.js';
 
 /** Proxies allow as little as 4 KiB for all of a reply's headers. */
 const MAX_HEADER_CHARS = 1024;

@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import type { IncomingRequest, Reply } from '../gateway/http/transport.js';
 import type { HttpRequest, HttpResponse } from './addon.js';
-import { Connection } from './connection.js';
+import { HttpConnection } from './http-connection.js';
 import { writeReply, writeUnended } from './reply.js';
 
 /** A socket is paused once this much waits. One read can bring 512 KiB more. */
@@ -13,7 +13,7 @@ const tidyPath = (path: string): string => `/${path.split('/').filter(Boolean).j
 /** One HTTP request and its reply. The addon's request lasts only as long as the constructor, so all is copied. */
 export class Exchange {
   readonly request: IncomingRequest;
-  readonly #connection: Connection;
+  readonly #connection: HttpConnection;
   #finish!: () => void;
   #receiving = false;
   /** The reply is out, and the connection waits for the end of an upload that nobody reads. */
@@ -26,7 +26,7 @@ export class Exchange {
     });
     const body = new Readable({ highWaterMark: BODY_BUFFER_BYTES, read: () => this.#connection.resume() });
     const left = new AbortController();
-    this.#connection = new Connection(response, () => {
+    this.#connection = new HttpConnection(response, () => {
       left.abort();
       body.destroy();
     });

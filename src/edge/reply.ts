@@ -1,7 +1,7 @@
 // The ways in which a reply is written. Each passes bytes, since the addon may send a string as Latin-1.
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import type { EventBody, Reply, SizedBody } from '../gateway/http/transport.js';
-import { type Connection, READER_TIMEOUT_MS } from './connection.js';
+import { type HttpConnection, READER_TIMEOUT_MS } from './http-connection.js';
 
 /** Up to this, a body fits the kernel's buffer at once. */
 const SHORT_BYTES = 16 * 1024;
@@ -15,7 +15,7 @@ const RETRY_WRITE_MS = 100;
 const CLOSE = { connection: 'close' };
 
 /** Resolves once the kernel has all of the reply, or the client has left. */
-export async function writeReply(connection: Connection, reply: Reply): Promise<void> {
+export async function writeReply(connection: HttpConnection, reply: Reply): Promise<void> {
   const { body = '' } = reply;
   if (typeof body === 'string') return writeBytes(connection, reply, Buffer.from(body));
   if (body instanceof Uint8Array) return writeBytes(connection, reply, body);
@@ -27,7 +27,7 @@ export async function writeReply(connection: Connection, reply: Reply): Promise<
  * addon's own ending would give a 204 a length, and would reset an upload before its sender had read the refusal.
  * `text` is empty or ends with CR LF. It goes out inside the last header, to which the addon adds those two bytes.
  */
-export function writeUnended(connection: Connection, reply: Reply, length: number | null, text = ''): void {
+export function writeUnended(connection: HttpConnection, reply: Reply, length: number | null, text = ''): void {
   connection.write((response) => {
     connection.writeHead(reply, length === null ? CLOSE : { ...CLOSE, 'content-length': String(length) });
     response.writeHeader('date', Buffer.from(`${new Date().toUTCString()}\r\n\r\n${text}`.slice(0, -2)));
@@ -35,7 +35,7 @@ export function writeUnended(connection: Connection, reply: Reply, length: numbe
   });
 }
 
-async function writeBytes(connection: Connection, reply: Reply, bytes: Uint8Array): Promise<void> {
+async function writeBytes(connection: HttpConnection, reply: Reply, bytes: Uint8Array): Promise<void> {
   if (bytes.length > SHORT_BYTES) return writeSized(connection, reply, { length: bytes.length, parts: [bytes] });
   connection.write((response) => {
     connection.writeHead(reply);
@@ -45,7 +45,7 @@ async function writeBytes(connection: Connection, reply: Reply, bytes: Uint8Arra
 }
 
 /** Hands over only what the kernel takes, so nothing waits in the addon where a drain could not see it. */
-async function writeSized(connection: Connection, reply: Reply, { length, parts }: SizedBody): Promise<void> {
+async function writeSized(connection: HttpConnection, reply: Reply, { length, parts }: SizedBody): Promise<void> {
   let headWritten = false;
   for await (const part of parts) {
     for (let rest = part; rest.length > 0 && connection.open; ) {
@@ -64,7 +64,7 @@ async function writeSized(connection: Connection, reply: Reply, { length, parts 
 }
 
 /** Events are few and small, so the addon may buffer them. The reply ends only when that buffer is empty. */
-async function writeEvents(connection: Connection, reply: Reply, { events }: EventBody): Promise<void> {
+async function writeEvents(connection: HttpConnection, reply: Reply, { events }: EventBody): Promise<void> {
   const send = (bytes: Uint8Array): boolean => {
     let taken = true;
     connection.write((response) => {

@@ -25,7 +25,7 @@ export interface Listener {
 }
 
 /** Serves a site until the process ends. */
-export function listen({ host, port: asked, tls }: Address, site: Site): Listener {
+export function serveSite({ host, port: asked, tls }: Address, site: Site): Listener {
   const addon = loadAddon();
   let pem = tls && readCertificate(tls);
   let app = createApp(site, tls);

@@ -1,8 +1,8 @@
 // Deepgram's live protocol, and the `belay` field that every final adds to it. Times are seconds of the client's audio.
-import { z } from 'zod';
-import { keyterms } from './text-options.js';
 
-export const MAX_FRAME_BYTES = 4 * 1024 * 1024;
+import { z } from 'zod';
+import { gap, warning } from './common.js';
+import { keyterms } from './text-options.js';
 
 export const clientMessage = z.discriminatedUnion('type', [
   z.object({ type: z.literal('KeepAlive') }),
@@ -24,9 +24,6 @@ export const configuration = z.object({
     .nullish(),
 });
 
-export const warning = z.object({ parameter: z.string(), type: z.string(), message: z.string() });
-export type Warning = z.infer<typeof warning>;
-
 export const word = z.object({
   word: z.string(),
   punctuated_word: z.string(),
@@ -43,8 +40,6 @@ export type Alternative = z.infer<typeof alternative>;
 
 const modelInfo = z.object({ name: z.string(), version: z.string(), arch: z.string() });
 export type ModelInfo = z.infer<typeof modelInfo>;
-
-export const gap = z.object({ start: z.number(), end: z.number() });
 
 const belayField = z.object({
   /** From the `Finalize`, or the endpoint, to this message. Zero for a final that nothing asked for. */

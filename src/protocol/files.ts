@@ -44,7 +44,7 @@ export const transcription = z.object({
   text: z.string(),
   usage: z.object({ type: z.literal('duration'), seconds: z.int() }),
 });
-export type Transcription = z.infer<typeof transcription>;
+export type PlainTranscription = z.infer<typeof transcription>;
 
 const segment = z.object({
   ...timed,

@@ -19,13 +19,11 @@ export const tenantLimits = z.strictObject({
   poolShare: z.number().positive().max(1).optional().describe("The most of any one pool's slots that it may hold"),
   options: forcedOptions.optional().describe('Options that its requests always get'),
 });
-export type TenantLimits = z.infer<typeof tenantLimits>;
 
 export const planName = z.string().regex(/^\w[\w .-]{0,62}$/, 'a plan name is letters, digits, spaces and . _ -');
 
 /** A tenant's own limits, which win over those of its plan. */
 export const tenantSettings = tenantLimits.extend({ plan: planName.optional() });
-export type TenantSettings = z.infer<typeof tenantSettings>;
 
 /** What an admin may set for a tenant at run time. */
 export const tenantOverrides = tenantSettings.extend({ suspended: z.boolean().optional() });

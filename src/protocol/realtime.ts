@@ -1,6 +1,6 @@
 // OpenAI's Realtime protocol, as far as its transcription sessions go.
 import { z } from 'zod';
-import { gap } from './deepgram.js';
+import { gap } from './common.js';
 import { keyterms } from './text-options.js';
 
 /** OpenAI's limit for one `append`. */

@@ -47,7 +47,7 @@ function classesOf(asked: TextOptions, forced: ForcedOptions): Set<RedactClass> 
  * The language to transcribe in. Redaction knows only English words for numbers, so it refuses any other language, and
  * does not leave a model to detect one.
  */
-export function languageFor(
+export function redactableLanguage(
   language: string | undefined,
   asked: TextOptions,
   forced: ForcedOptions,

@@ -48,7 +48,7 @@ export const wordOf = ({ text, start, end, confidence, joined }: Token): Word =>
 
 export const withText = (token: Token, text: string): Token => tokenOf({ ...token, text }, token.fixed);
 
-export const endsSentence = (token: Token | undefined): boolean => ENDS_SENTENCE.test(token?.trail ?? '');
+export const endsWithStop = (token: Token | undefined): boolean => ENDS_SENTENCE.test(token?.trail ?? '');
 
 /** The key at `at`, if that token goes on from the one before it with no punctuation between them. Otherwise ''. */
 export function keyAfter(tokens: readonly Token[], at: number): string {
@@ -80,7 +80,7 @@ export function rewrite(tokens: readonly Token[], rule: Rule): Token[] {
 
 function keepSentenceEnd(written: Token[], deleted: Token): void {
   const last = written.at(-1);
-  if (!last || !endsSentence(deleted) || endsSentence(last)) return;
+  if (!last || !endsWithStop(deleted) || endsWithStop(last)) return;
   written[written.length - 1] = withText(last, last.lead + last.core + deleted.trail);
 }
 

@@ -4,7 +4,7 @@ import { buffer } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { WebSocket } from 'ws';
-import { listen } from '../../src/edge/server.js';
+import { serveSite } from '../../src/edge/server.js';
 import { readJson } from '../../src/gateway/http/request-input.js';
 import type { IncomingRequest, Reply } from '../../src/gateway/http/transport.js';
 import { startNginx } from '../support/nginx.js';
@@ -35,7 +35,7 @@ const REPLIES: Record<string, (request: IncomingRequest) => Reply | Promise<Repl
 };
 
 let latest: IncomingRequest;
-const { port: direct } = listen(
+const { port: direct } = serveSite(
   { host: '127.0.0.1', port: 0 },
   {
     async request(request) {

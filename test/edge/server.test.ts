@@ -9,7 +9,7 @@ import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { WebSocket } from 'ws';
-import { listen } from '../../src/edge/server.js';
+import { serveSite } from '../../src/edge/server.js';
 import { checkFraming } from '../../src/gateway/http/request-input.js';
 import type { ClientSocket, IncomingRequest, Site, Upgrade } from '../../src/gateway/http/transport.js';
 import { installed, until } from '../support/processes.js';
@@ -19,7 +19,7 @@ const MIB = 1024 * 1024;
 
 function serve(site: Partial<Site>, tls?: { certFile: string; keyFile: string }) {
   const absent = async () => ({ status: 404 });
-  return listen({ host, port: 0, tls }, { request: absent, upgrade: absent, ...site }).port;
+  return serveSite({ host, port: 0, tls }, { request: absent, upgrade: absent, ...site }).port;
 }
 
 /** Greets at once, then echoes. */
@@ -156,7 +156,7 @@ test('a repeated Content-Length can be refused, and the connection closes after 
 
 test('a port is not shared', () => {
   const port = serve({});
-  expect(() => listen({ host, port }, {} as Site)).toThrow(`cannot listen on ${host}:${port}`);
+  expect(() => serveSite({ host, port }, {} as Site)).toThrow(`cannot listen on ${host}:${port}`);
 });
 
 test.skipIf(!installed('openssl'))('TLS serves WebSockets, and a bad key is named', async () => {

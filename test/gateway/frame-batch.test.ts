@@ -15,7 +15,7 @@ test('frames are kept, as copies, up to the one that fills the slack', () => {
   expect(delivered).toEqual([]);
 
   batch.push(frame.fill(4));
-  batch.release();
+  batch.flush();
   expect(delivered).toEqual([
     [1, 2, 3, 3],
     [4, 4],

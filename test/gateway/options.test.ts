@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { parsedOptions } from '../../src/gateway/http/options.js';
+import { parsedOptions } from '../../src/gateway/http/query.js';
 
 const schema = z.object({
   model: z.string().optional(),

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import type { ErrorBody } from '../../src/protocol/deepgram.js';
-import type { OpenAiErrorBody, PrerecordedReply, Transcription } from '../../src/protocol/files.js';
+import type { OpenAiErrorBody, PlainTranscription, PrerecordedReply } from '../../src/protocol/files.js';
 import { type Gateway, token } from './gateway.js';
 import { SAMPLE_RATE } from './speech.js';
 
@@ -62,7 +62,7 @@ export const DEEPGRAM_DOOR: Door = {
 export const OPENAI_DOOR: Door = {
   path: '/v1/audio/transcriptions',
   post: transcriptions,
-  textOf: (reply: Transcription) => reply.text,
+  textOf: (reply: PlainTranscription) => reply.text,
   errorOf: ({ error }: OpenAiErrorBody) => ({ code: error.code, message: error.message }),
   type: FORM_TYPE,
   before: FORM_START,

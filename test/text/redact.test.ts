@@ -4,7 +4,7 @@ import { transcriptOf } from '../../src/protocol/spacing.js';
 import type { TextOptions } from '../../src/protocol/text-options.js';
 import { BEGINNING } from '../../src/session/checkpoint.js';
 import type { Final, Word } from '../../src/session/events.js';
-import { languageFor } from '../../src/text/settings.js';
+import { redactableLanguage } from '../../src/text/settings.js';
 import { finalOf, interimOf, spoken, stageFor, wordsFrom, written } from './support.js';
 
 const CARD = 'four one one one two two two two three three three three four four four five';
@@ -100,13 +100,13 @@ test('G12: no other option can spell a masked number out', () => {
 });
 
 test('G12: a language whose numbers it cannot read is refused, and none is left to be detected', () => {
-  expect(() => languageFor('es', pci, {})).toThrow(/only English.*language=es/);
-  expect(() => languageFor('multi', {}, { redact: true })).toThrow(/tenant/);
-  expect([languageFor(undefined, pci, {}), languageFor('en-GB', pci, {}), languageFor('es', {}, {})]).toEqual([
-    'en',
-    'en-GB',
-    'es',
-  ]);
+  expect(() => redactableLanguage('es', pci, {})).toThrow(/only English.*language=es/);
+  expect(() => redactableLanguage('multi', {}, { redact: true })).toThrow(/tenant/);
+  expect([
+    redactableLanguage(undefined, pci, {}),
+    redactableLanguage('en-GB', pci, {}),
+    redactableLanguage('es', {}, {}),
+  ]).toEqual(['en', 'en-GB', 'es']);
 });
 
 describe('G12: no digit leaks, however the number is grouped, cut or resumed', () => {

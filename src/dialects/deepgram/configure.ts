@@ -1,4 +1,5 @@
 // Deepgram's `Configure` message, which changes key terms and `numerals` while a stream runs.
+import { firstIssue } from '../../protocol/common.js';
 import { configuration, type ServerMessage } from '../../protocol/deepgram.js';
 import type { Command } from '../dialect.js';
 
@@ -8,8 +9,7 @@ const reply = (message: ServerMessage): Command => ({ type: 'reply', compose: ()
 export function configure(message: unknown, requestId: string): Command[] {
   const { data, error } = configuration.safeParse(message);
   if (error) {
-    const [issue] = error.issues;
-    const description = `${issue?.path.join('.')}: ${issue?.message}. The stream goes on unchanged.`;
+    const description = `${firstIssue(error)}. The stream goes on unchanged.`;
     return [reply({ type: 'ConfigureFailure', request_id: requestId, code: 'BAD_OPTION', description })];
   }
   const text = { ...data.features, ...(data.keyterms && { keyterm: data.keyterms, keywords: [] }) };

@@ -8,7 +8,7 @@ import { echoOf } from '../labels.js';
 import { type Lazy, LazyText, mapped } from '../lazy-json.js';
 import { commonOptions, flag } from '../options.js';
 import { conversation, paragraphsOf, sentencesOf, textIn, utterancesOf, wordsIn } from '../passages.js';
-import { meanConfidence, modelOf, wordOf } from './words.js';
+import { deepgramWordOf, meanConfidence, modelOf } from './words.js';
 
 const MAX_CANDIDATES = 100;
 
@@ -94,7 +94,7 @@ function alternativeOf({ stream, diarized }: FileTranscript, passages: () => Ite
   function* words(): Generator<FileAlternative['words'][number]> {
     for (const { words, channel } of passages()) {
       const speaker = diarized ? { speaker: channel, speaker_confidence: 1 } : undefined;
-      for (const word of words) yield Object.assign(wordOf(word, stream.sampleRate), speaker);
+      for (const word of words) yield Object.assign(deepgramWordOf(word, stream.sampleRate), speaker);
     }
   }
   return {

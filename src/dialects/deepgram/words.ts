@@ -8,7 +8,7 @@ const OUTER_PUNCTUATION = /^\p{P}+|\p{P}+$/gu;
 
 const rounded = (confidence: number): number => Math.round(confidence * 1e4) / 1e4;
 
-export function wordOf({ text, start, end, confidence, joined }: Word, sampleRate: number): DeepgramWord {
+export function deepgramWordOf({ text, start, end, confidence, joined }: Word, sampleRate: number): DeepgramWord {
   return {
     word: text.replace(OUTER_PUNCTUATION, '').toLowerCase() || text,
     punctuated_word: text,
@@ -32,7 +32,7 @@ export function alternativeOf(words: readonly Word[], sampleRate: number): Alter
   return {
     transcript: transcriptOf(words),
     confidence: meanConfidence(words),
-    words: words.map((word) => wordOf(word, sampleRate)),
+    words: words.map((word) => deepgramWordOf(word, sampleRate)),
   };
 }
 

@@ -1,9 +1,10 @@
+import { firstIssue } from '../../protocol/common.js';
 import { BelayError, type ErrorCode } from '../../protocol/errors.js';
 import { type ClientMessage, type Configure, clientMessage, type ServerMessageBody } from '../../protocol/flux.js';
 import type { SessionEvent } from '../../session/events.js';
 import { controlText } from '../control-text.js';
 import type { Command, LiveDialect, StreamFacts } from '../dialect.js';
-import { changed, describeIssue, type FluxSettings, languageOf, MULTILINGUAL_MODEL, textOf } from './settings.js';
+import { changedSettings, type FluxSettings, fluxTextOptions, languageOf, MULTILINGUAL_MODEL } from './settings.js';
 import { FluxTurns } from './turns.js';
 
 /** Flux's names for the errors that it has too. */
@@ -61,7 +62,7 @@ export class FluxLive implements LiveDialect {
   /** All of it is applied, or none. */
   #configure(change: Configure): Command[] {
     try {
-      const settings = changed(this.#settings, change);
+      const settings = changedSettings(this.#settings, change);
       const language = languageOf(this.#call.model, settings);
       const hinted = change.language_hints;
       for (const hint of hinted ?? []) this.#call.checkLanguage(hint);
@@ -73,7 +74,7 @@ export class FluxLive implements LiveDialect {
         return [this.#encode({ type: 'ConfigureSuccess', ...settings, numerals, profanity_filter })];
       };
       return [
-        { type: 'configure', settings: { text: textOf(settings), ...(hinted && { language }) } },
+        { type: 'configure', settings: { text: fluxTextOptions(settings), ...(hinted && { language }) } },
         { type: 'reply', compose },
       ];
     } catch (error) {
@@ -103,6 +104,6 @@ function messageOf(text: string): ClientMessage {
     throw new BelayError('DATA-0000', 'a text message must be JSON; send audio as binary');
   }
   const { data, error } = clientMessage.safeParse(json);
-  if (error) throw new BelayError('DATA-0000', describeIssue(error));
+  if (error) throw new BelayError('DATA-0000', firstIssue(error));
   return data;
 }

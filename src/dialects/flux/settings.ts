@@ -1,5 +1,7 @@
 // A Flux stream's settings, from its query and from `Configure`, and what they ask of Belay.
+
 import { z } from 'zod';
+import { firstIssue } from '../../protocol/common.js';
 import { BelayError } from '../../protocol/errors.js';
 import { type Configure, eagerEotThreshold, eotThreshold, eotTimeoutMs, thresholds } from '../../protocol/flux.js';
 import { keyterms, redactNames, type TextOptions } from '../../protocol/text-options.js';
@@ -49,17 +51,13 @@ const fluxSettings = z.object({
 });
 export type FluxSettings = z.output<typeof fluxSettings>;
 
-export function describeIssue({ issues: [issue] }: z.ZodError): string {
-  return [issue?.path.join('.'), issue?.message].filter(Boolean).join(': ');
-}
-
 function checked(settings: unknown): FluxSettings {
   const { data, error } = fluxSettings.safeParse(settings);
-  if (error) throw new BelayError('BAD_OPTION', describeIssue(error));
+  if (error) throw new BelayError('BAD_OPTION', firstIssue(error));
   return data;
 }
 
-export function settingsOf(options: FluxOptions): FluxSettings {
+export function settingsFromQuery(options: FluxOptions): FluxSettings {
   const { keyterm = [], language_hint = [] } = options;
   return checked({ ...options, thresholds: options, keyterms: keyterm, language_hints: language_hint });
 }
@@ -68,7 +66,7 @@ const given = (fields: object | null | undefined): object =>
   Object.fromEntries(Object.entries(fields ?? {}).filter(([, value]) => value !== null));
 
 /** What a change leaves out stays as it is. It throws if the result is not valid. */
-export function changed(settings: FluxSettings, change: Configure): FluxSettings {
+export function changedSettings(settings: FluxSettings, change: Configure): FluxSettings {
   const merged = { ...settings.thresholds, ...given(change.thresholds) };
   return checked({ ...settings, ...given(change), thresholds: merged });
 }
@@ -80,7 +78,7 @@ export function languageOf(model: string | undefined, { language_hints: hinted }
   return 'en';
 }
 
-export function textOf({ keyterms: keyterm, numerals, profanity_filter }: FluxSettings): TextOptions {
+export function fluxTextOptions({ keyterms: keyterm, numerals, profanity_filter }: FluxSettings): TextOptions {
   return { keyterm, numerals, profanity_filter };
 }
 
@@ -90,7 +88,7 @@ export function fluxRequest(options: FluxOptions, settings: FluxSettings): Strea
     model,
     language: languageOf(model, settings),
     format: { encoding, sampleRate },
-    text: { ...textOf(settings), redact },
+    text: { ...fluxTextOptions(settings), redact },
     endpointingMs: ENDPOINT_MS,
     interims: true,
     clock: true,

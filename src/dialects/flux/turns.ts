@@ -8,7 +8,7 @@ import { rounded, wordsOf } from './words.js';
 
 const UPDATE_EVERY_SECONDS = 0.25;
 /** Every message repeats its whole turn, so a turn is ended at the first final past this. */
-export const MAX_TURN_WORDS = 500;
+const MAX_TURN_WORDS = 500;
 
 const NO_TURN: ServerMessageBody = {
   type: 'Warning',

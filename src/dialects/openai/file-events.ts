@@ -3,7 +3,7 @@ import type { BelayError } from '../../protocol/errors.js';
 import { spaceBefore } from '../../protocol/spacing.js';
 import type { FileTranscript, Passage } from '../file-transcript.js';
 import { jsonParts } from '../lazy-json.js';
-import { openAiErrors } from './file.js';
+import { openAiErrors } from './errors.js';
 import { diarizedSegment } from './file-reply.js';
 
 const event = (value: object): string => `data: ${[...jsonParts(value)].join('')}\n\n`;

@@ -2,7 +2,7 @@
 import type {
   DiarizedSegment,
   DiarizedTranscription,
-  Transcription,
+  PlainTranscription,
   VerboseTranscription,
 } from '../../protocol/files.js';
 import { spaceBefore } from '../../protocol/spacing.js';
@@ -24,7 +24,7 @@ const MEDIA_TYPES: Partial<Record<Format, string>> = { text: 'text/plain', srt: 
 
 export const mediaTypeOf = (format: Format): string => MEDIA_TYPES[format] ?? 'application/json';
 
-const usageOf = ({ audioSeconds, channelCount }: StreamFacts): Transcription['usage'] => ({
+const usageOf = ({ audioSeconds, channelCount }: StreamFacts): PlainTranscription['usage'] => ({
   type: 'duration',
   seconds: Math.ceil(audioSeconds * channelCount),
 });
@@ -37,7 +37,7 @@ const speakerOf = (channel: number): string => String.fromCodePoint('A'.charCode
 export function* transcriptionParts(transcript: FileTranscript, options: Options): Generator<string> {
   const { response_format: format } = options;
   const text = textIn(sentencesIn(transcript));
-  const plain: Lazy<Transcription> = { text: new LazyText(text), usage: usageOf(transcript.stream) };
+  const plain: Lazy<PlainTranscription> = { text: new LazyText(text), usage: usageOf(transcript.stream) };
   if (format === 'srt' || format === 'vtt') yield* subtitles(format, voicesIn(transcript));
   else if (format === 'verbose_json') yield* jsonParts(verbose(plain, transcript, options));
   else if (format === 'diarized_json') yield* jsonParts(diarized(plain, transcript));
@@ -65,13 +65,17 @@ export function diarizedSegment(sentence: Passage, index: number, sampleRate: nu
   };
 }
 
-function diarized(plain: Lazy<Transcription>, transcript: FileTranscript): Lazy<DiarizedTranscription> {
+function diarized(plain: Lazy<PlainTranscription>, transcript: FileTranscript): Lazy<DiarizedTranscription> {
   const { audioSeconds, sampleRate } = transcript.stream;
   const segments = mapped(sentencesIn(transcript), (sentence, index) => diarizedSegment(sentence, index, sampleRate));
   return { task: 'transcribe', duration: audioSeconds, ...plain, segments };
 }
 
-function verbose(plain: Lazy<Transcription>, transcript: FileTranscript, options: Options): Lazy<VerboseTranscription> {
+function verbose(
+  plain: Lazy<PlainTranscription>,
+  transcript: FileTranscript,
+  options: Options,
+): Lazy<VerboseTranscription> {
   const { audioSeconds, sampleRate } = transcript.stream;
   const words = mapped(wordsIn(sentencesIn(transcript)), (word) => ({
     word: word.text,

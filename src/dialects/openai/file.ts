@@ -1,28 +1,10 @@
-// OpenAI's file API: its options and its errors.
+// OpenAI's file API: its options.
 import { z } from 'zod';
-import type { BelayError } from '../../protocol/errors.js';
-import { type OpenAiErrorBody, openAiErrorBody } from '../../protocol/files.js';
 import { textQuery } from '../../protocol/text-options.js';
 import type { StreamRequest } from '../dialect.js';
 import { commonOptions, flag, termsOfPrompt, textOptionsOf } from '../options.js';
 
 const FORMATS = ['json', 'text', 'verbose_json', 'diarized_json', 'srt', 'vtt'] as const;
-
-const ERROR_TYPES: Readonly<Record<number, string>> = {
-  401: 'authentication_error',
-  402: 'insufficient_quota',
-  403: 'permission_error',
-  429: 'rate_limit_error',
-  500: 'server_error',
-  503: 'server_error',
-};
-
-export const openAiErrors = {
-  schema: openAiErrorBody,
-  body: ({ code, message, status }: BelayError): OpenAiErrorBody => ({
-    error: { message, type: ERROR_TYPES[status] ?? 'invalid_request_error', param: null, code },
-  }),
-};
 
 export const transcriptionOptions = commonOptions.pick({ model: true, language: true, tag: true }).extend({
   ...textQuery.shape,
@@ -58,7 +40,7 @@ export function transcriptionRequest(options: TranscriptionOptions): StreamReque
 }
 
 /** The options that are set but can have no effect, each with the reason. */
-export function idleOptions(options: TranscriptionOptions, given: URLSearchParams): [string, string][] {
+export function unappliedOptions(options: TranscriptionOptions, given: URLSearchParams): [string, string][] {
   const { stream, diarize, language, prompt, response_format: format } = options;
   const notForFormat = `${format} has no place for it`;
   const reasons = {

@@ -4,7 +4,7 @@ import { transcriptOf } from '../../protocol/spacing.js';
 import type { Word } from '../../session/events.js';
 
 /** In seconds of all the audio that the client has appended. */
-export interface Gap {
+export interface GapSeconds {
   readonly start: number;
   readonly end: number;
 }
@@ -21,7 +21,7 @@ export class Item {
   /** Its deltas, joined. */
   #sent = '';
   #truncated = false;
-  readonly #gaps: Gap[] = [];
+  readonly #gaps: GapSeconds[] = [];
 
   constructor(start: number) {
     this.#start = start;
@@ -43,7 +43,7 @@ export class Item {
     return [{ type: 'input_audio_buffer.speech_started', item_id: this.id, audio_start_ms: toMs(this.#start) }];
   }
 
-  addFinal(words: readonly Word[], gaps: readonly Gap[], truncated: boolean): void {
+  addFinal(words: readonly Word[], gaps: readonly GapSeconds[], truncated: boolean): void {
     this.#text = this.#textWith(words);
     this.#gaps.push(...gaps);
     this.#truncated ||= truncated;

@@ -5,7 +5,7 @@ import { MAX_APPEND_BYTES } from '../../protocol/realtime.js';
 import type { SessionEvent } from '../../session/events.js';
 import type { Command, LiveDialect, StreamFacts, StreamRequest } from '../dialect.js';
 import { audioOf, BadEvent, eventIdOf, eventOf, jsonOf } from './client-events.js';
-import { changed, sessionOf, turnSettingsOf } from './settings.js';
+import { changedSession, sessionOf, turnSettingsOf } from './settings.js';
 import { Turns } from './turns.js';
 
 /** Finds the request that settings amount to, and its pool. It throws a `BelayError` if they cannot be served. */
@@ -77,7 +77,7 @@ export class RealtimeLive implements LiveDialect {
 
   #update(change: SessionChange): Command[] {
     const before = this.#settings;
-    const settings = changed(before, change);
+    const settings = changedSession(before, change);
     const { pool, request } = this.#resolve(settings);
     this.#settings = settings;
     if (pool !== this.#stream.pool) {

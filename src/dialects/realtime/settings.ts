@@ -28,7 +28,7 @@ export const DEFAULT_SETTINGS: AudioInput = {
 };
 
 /** What a change leaves out stays as it is. */
-export function changed(settings: AudioInput, change: SessionChange | undefined): AudioInput {
+export function changedSession(settings: AudioInput, change: SessionChange | undefined): AudioInput {
   const { transcription = {}, ...others } = change?.audio?.input ?? {};
   const { language, languages, ...kept } = settings.transcription;
   const namesLanguage = transcription.language !== undefined || transcription.languages !== undefined;
@@ -46,7 +46,10 @@ export function languagesOf({ transcription: { language, languages = [] } }: Aud
   return [...new Set([language ?? '', ...languages])].filter(Boolean);
 }
 
-export function textOf({ transcription: { keywords = [], prompt } }: AudioInput, inUrl: TextOptions): TextOptions {
+export function realtimeTextOptions(
+  { transcription: { keywords = [], prompt } }: AudioInput,
+  inUrl: TextOptions,
+): TextOptions {
   return { ...inUrl, keyterm: [...(inUrl.keyterm ?? []), ...keywords, ...termsOfPrompt(prompt)].slice(0, MAX_TERMS) };
 }
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { gap } from '../../protocol/deepgram.js';
+import { gap } from '../../protocol/common.js';
 import { DONE, DONE_REPLY, sherpaResult } from '../../protocol/sherpa.js';
 import { spaceBefore, transcriptOf } from '../../protocol/spacing.js';
 import { textQuery } from '../../protocol/text-options.js';

@@ -8,8 +8,8 @@ import type { FileJobs } from '../files/jobs.js';
 import { transcribePrerecorded } from '../files/prerecorded.js';
 import { downloadedBytes, type FileSource, hashed } from '../files/source.js';
 import type { Spool } from '../files/spool.js';
-import { parsedOptions } from '../http/options.js';
-import { RequestNote } from '../observe/request-note.js';
+import { parsedOptions } from '../http/query.js';
+import { RequestNote } from '../http/request-note.js';
 import type { Services } from '../services.js';
 import { backOff, CallbackDelivery, type CallbackReply } from './delivery.js';
 

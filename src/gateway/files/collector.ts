@@ -1,4 +1,4 @@
-import type { Segment } from '../../dialects/file-transcript.js';
+import type { FileSegment } from '../../dialects/file-transcript.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { SessionEvent } from '../../session/events.js';
 import { withStop } from '../../session/late-stop.js';
@@ -13,14 +13,14 @@ const SEGMENT_BYTES = 256;
 export interface CollectorPorts {
   readonly permit: Permit;
   /** Returns true if it sent the segment on to the client. */
-  segment(segment: Segment): boolean;
+  segment(segment: FileSegment): boolean;
   ended(): void;
 }
 
 /** Keeps a file's words, and nothing else of its session. */
 export class Collector implements TranscriptionClient {
   readonly transcription: Transcription;
-  readonly channels: readonly Segment[][];
+  readonly channels: readonly FileSegment[][];
   /** Null when the transcript is whole. */
   readonly outcome: Promise<BelayError | null>;
   readonly #ports: CollectorPorts;
@@ -74,7 +74,7 @@ export class Collector implements TranscriptionClient {
     this.#settle(error ?? this.#hole);
   }
 
-  #keep(segment: Segment): void {
+  #keep(segment: FileSegment): void {
     this.channels[segment.channel]?.push(segment);
     this.#wordBytes += segment.words.reduce((bytes, { text }) => bytes + WORD_BYTES + 2 * text.length, SEGMENT_BYTES);
     if (this.#ports.segment(segment)) this.#delivered = true;

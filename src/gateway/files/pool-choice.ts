@@ -1,7 +1,7 @@
 import type { Pool } from '../../backend/pool.js';
 import type { StreamRequest } from '../../dialects/dialect.js';
 import { BelayError } from '../../protocol/errors.js';
-import { languageFor } from '../../text/settings.js';
+import { redactableLanguage } from '../../text/settings.js';
 import type { Services } from '../services.js';
 import type { Applicant } from '../streams/admission.js';
 
@@ -41,7 +41,7 @@ export function choosePool(
   const doesTask = (pool: Pool): boolean => asked.task !== 'translate' || pool.translates;
   // Redaction refuses most languages, and leaves none to be detected.
   const permitted = (language?: string): string | undefined =>
-    languageFor(language, asked.text ?? {}, limits.options ?? {});
+    redactableLanguage(language, asked.text ?? {}, limits.options ?? {});
   const languages = (detection?.among.length ? detection.among : [asked.language]).map(permitted);
 
   if (detection && detection.among.length !== 1) {

@@ -1,7 +1,7 @@
 import { AudioError, type AudioErrorKind } from '../../audio/errors.js';
 import { decodeChannels, decodeFile, type FileOptions } from '../../audio/file.js';
 import type { StreamFacts, StreamRequest } from '../../dialects/dialect.js';
-import type { Segment } from '../../dialects/file-transcript.js';
+import type { FileSegment } from '../../dialects/file-transcript.js';
 import { BelayError, type ErrorCode } from '../../protocol/errors.js';
 import type { Services } from '../services.js';
 import { admit } from '../streams/admission.js';
@@ -20,7 +20,7 @@ export const refusalOf = (error: unknown): unknown =>
 export interface ReadingOrder {
   readonly request: StreamRequest;
   /** Is given each segment as it is ready. Returns true if it sent it on: the file is then metered even if it fails. */
-  onSegment?(segment: Segment, stream: StreamFacts): boolean;
+  onSegment?(segment: FileSegment, stream: StreamFacts): boolean;
 }
 
 /** Feeds one file's audio to a transcription, which it opens as late as it can: what is not audio takes no slot. */
@@ -42,7 +42,7 @@ export class Reading {
     const hangUp = (): void => this.#stop(signal.reason);
     signal.addEventListener('abort', hangUp);
     permit.overBudget.addEventListener('abort', () => this.#stop(permit.overBudget.reason));
-    // Admitting before ffmpeg spares a process for who is refused, but only ffmpeg can count some files' channels.
+    // Admitting first starts no ffmpeg for a file that is refused, but only ffmpeg can count some files' channels.
     const host = given.host && { ...given.host, admit: async () => apart || this.#admitted(1) };
     const options = { ...given, host, signal: this.#stopped.signal };
     try {

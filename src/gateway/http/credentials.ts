@@ -24,7 +24,7 @@ export function subprotocolOf(headers: Headers): string | undefined {
   return offered(headers)?.protocol;
 }
 
-export function tokenOf(headers: Headers): string {
+export function credentialOf(headers: Headers): string {
   const [scheme = '', value] = (headers.authorization ?? '').trim().split(/\s+/);
   const token = (SCHEME.test(scheme) && value) || offered(headers)?.token;
   const grant = token?.startsWith(CLIENT_SECRET_PREFIX) && token.slice(CLIENT_SECRET_PREFIX.length);

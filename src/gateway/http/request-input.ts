@@ -1,5 +1,7 @@
 // Turns the parts of a request into a route's typed input, or a refusal that names the part.
+
 import type { z } from 'zod';
+import { firstIssue } from '../../protocol/common.js';
 import { BelayError, type ErrorCode } from '../../protocol/errors.js';
 import { bodyBytes } from './body.js';
 import type { IncomingRequest } from './transport.js';
@@ -10,8 +12,7 @@ const JSON_WITHIN_MS = 10_000;
 export function parsed<T>(schema: z.ZodType<T>, input: unknown, code: ErrorCode): T {
   const result = schema.safeParse(input);
   if (result.success) return result.data;
-  const [issue] = result.error.issues;
-  throw new BelayError(code, [issue?.path.join('.'), issue?.message].filter(Boolean).join(': '));
+  throw new BelayError(code, firstIssue(result.error));
 }
 
 /** The parameters of `path`, still percent-encoded, if it fits a template such as `/admin/sessions/{id}`. */

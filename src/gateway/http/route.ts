@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import type { BelayError } from '../../protocol/errors.js';
 import type { Principal, Scope } from '../../tenancy/tokens.js';
-import type { RequestNote } from '../observe/request-note.js';
+import type { RequestNote } from './request-note.js';
 import type { IncomingRequest, Reply, Upgrade } from './transport.js';
 
 /** A request that has passed its route's scope and schemas. */

@@ -3,12 +3,12 @@ import { deepgramErrors } from '../../dialects/deepgram/errors.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { Principal } from '../../tenancy/tokens.js';
 import { toClientError } from '../client-error.js';
-import { RefusalLog } from '../observe/refusal-log.js';
-import { RequestNote } from '../observe/request-note.js';
 import type { Services } from '../services.js';
-import { tokenOf } from './credentials.js';
-import { parsedOptions } from './options.js';
+import { credentialOf } from './credentials.js';
+import { parsedOptions } from './query.js';
+import { RefusalLog } from './refusal-log.js';
 import { checkFraming, decodeParams, matchPath, parsed, readJson } from './request-input.js';
+import { RequestNote } from './request-note.js';
 import { type Call, json, type Route } from './route.js';
 import type { IncomingRequest, Reply, Site, Upgrade } from './transport.js';
 
@@ -59,7 +59,8 @@ export class Router implements Site {
       if (onPath.length === 0) throw new BelayError('NOT_FOUND', 'this port serves no such path');
       if (!route) throw new BelayError('METHOD_NOT_ALLOWED', `this path takes ${methodsOf(onPath)}`);
       note.read(request.search, route.query);
-      principal = route.scope && (await this.#services.tenancy.authenticate(tokenOf(request.headers), route.scope));
+      principal =
+        route.scope && (await this.#services.tenancy.authenticate(credentialOf(request.headers), route.scope));
       const outcome = await run(route, {
         request,
         requestId,
@@ -69,7 +70,7 @@ export class Router implements Site {
       } as Call);
       return { ...outcome, headers: { 'dg-request-id': requestId, ...outcome.headers } };
     } catch (thrown) {
-      // What a handler throws after its client has left is only an echo of that, and nobody reads the reply.
+      // What a handler throws after its client has left is caused by that, and nobody reads the reply.
       if (request.signal.aborted) return { status: 400 };
       const error = toClientError(thrown, this.#services.log.child({ request: requestId }));
       if (route) {

@@ -4,7 +4,6 @@ import type { ErrorCode } from '../../protocol/errors.js';
 import { SECONDS_BUCKETS } from '../../telemetry/telemetry.js';
 import type { Tenancy } from '../../tenancy/tenancy.js';
 import type { SileroProcess } from '../../voice/silero-process.js';
-import type { Budget } from '../streams/budget.js';
 
 type Observe = (value: number, labels?: Attributes) => void;
 
@@ -12,7 +11,7 @@ type Observe = (value: number, labels?: Attributes) => void;
 interface Measured {
   readonly pools: Pools;
   readonly tenancy: Tenancy;
-  readonly budget: Budget;
+  readonly budget: { readonly bytes: number };
   readonly voiceModel: SileroProcess | null;
   readonly streams: ReadonlySet<{ readonly pool: string }>;
   readonly draining: boolean;

@@ -1,14 +1,14 @@
 import { FluxLive } from '../../dialects/flux/live.js';
-import { fluxOptions, fluxRequest, settingsOf } from '../../dialects/flux/settings.js';
+import { fluxOptions, fluxRequest, settingsFromQuery } from '../../dialects/flux/settings.js';
 import { refuseMisleading } from '../../dialects/options.js';
 import { warningHeaders } from '../../dialects/warning-headers.js';
 import { serverMessage } from '../../protocol/flux.js';
-import { languageFor } from '../../text/settings.js';
+import { redactableLanguage } from '../../text/settings.js';
 import { type Route, socketRoute } from '../http/route.js';
 import type { Services } from '../services.js';
 import { acceptSocket } from '../socket/live-socket.js';
 import { admit } from '../streams/admission.js';
-import { routeOf } from '../streams/placement.js';
+import { poolRouteOf } from '../streams/placement.js';
 
 /** Flux's clients have no KeepAlive, and ping twice a minute. This makes the default idle timeout Flux's 60 s. */
 const IDLE_TIMEOUTS = 6;
@@ -26,13 +26,13 @@ export function fluxRoute(services: Services): Route {
       refuseMisleading(call.request.search);
       const { tenant } = call.principal;
       const { model } = call.query;
-      const settings = settingsOf(call.query);
+      const settings = settingsFromQuery(call.query);
       const request = fluxRequest(call.query, settings);
       const [firstHint] = settings.language_hints;
-      const { pool } = routeOf(services, tenant, { model, language: request.language ?? firstHint }, 'live');
+      const { pool } = poolRouteOf(services, tenant, { model, language: request.language ?? firstHint }, 'live');
       const checkLanguage = (language: string): void => {
         services.pools.choose(pool.name, language);
-        languageFor(language, request.text ?? {}, services.tenancy.rules.limitsOf(tenant).options ?? {});
+        redactableLanguage(language, request.text ?? {}, services.tenancy.rules.limitsOf(tenant).options ?? {});
       };
       for (const hint of settings.language_hints) checkLanguage(hint);
 

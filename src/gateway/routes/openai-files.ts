@@ -1,28 +1,28 @@
 import { PassThrough } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
 import { z } from 'zod';
+import { openAiErrors } from '../../dialects/openai/errors.js';
 import {
-  idleOptions,
   isStreamed,
-  openAiErrors,
   settingsIn,
   showsSpeakers,
   type TranscriptionOptions,
   transcriptionOptions,
   transcriptionRequest,
+  unappliedOptions,
 } from '../../dialects/openai/file.js';
 import { TranscriptEvents } from '../../dialects/openai/file-events.js';
 import { mediaTypeOf, sentencesIn, transcriptionParts } from '../../dialects/openai/file-reply.js';
 import { refuseMisleading } from '../../dialects/options.js';
 import { sentencesOf } from '../../dialects/passages.js';
 import { warningHeaders } from '../../dialects/warning-headers.js';
-import type { Warning } from '../../protocol/deepgram.js';
+import type { Warning } from '../../protocol/common.js';
 import { audioFile, diarizedTranscription, transcription, verboseTranscription } from '../../protocol/files.js';
 import { toClientError } from '../client-error.js';
 import { formReader } from '../files/form.js';
 import type { FileJob, FileJobs } from '../files/jobs.js';
 import { type FileOrder, transcribeFile } from '../files/transcribe.js';
-import { parsedOptions, withoutBrackets } from '../http/options.js';
+import { parsedOptions, withoutBrackets } from '../http/query.js';
 import { type Route, route } from '../http/route.js';
 import { slicedBody } from '../http/sliced-body.js';
 import type { Reply } from '../http/transport.js';
@@ -64,7 +64,7 @@ export function openAiFileRoute(services: Services, jobs: FileJobs, task: keyof 
       refuseMisleading(given);
       const options = parsedOptions(transcriptionOptions, given);
       call.note.read(settingsIn(fields), transcriptionOptions);
-      for (const [name, reason] of idleOptions(options, given)) call.note.ignore(name, reason);
+      for (const [name, reason] of unappliedOptions(options, given)) call.note.ignore(name, reason);
       const order = orderOf(options, task);
       if (isStreamed(options)) return streamed(services, job, order, file);
 

@@ -1,16 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { decodeJwt } from 'jose';
 import { z } from 'zod';
-import { openAiErrors } from '../../dialects/openai/file.js';
+import { openAiErrors } from '../../dialects/openai/errors.js';
 import { commonOptions, termsOfPrompt, textOptionsOf } from '../../dialects/options.js';
 import { RealtimeLive, type Resolver } from '../../dialects/realtime/live.js';
 import {
-  changed,
+  changedSession,
   DEFAULT_SETTINGS,
   formatOf,
   languagesOf,
+  realtimeTextOptions,
   sessionOf,
-  textOf,
   turnSettingsOf,
 } from '../../dialects/realtime/settings.js';
 import { warningHeaders } from '../../dialects/warning-headers.js';
@@ -25,10 +25,10 @@ import {
 } from '../../protocol/realtime.js';
 import { textQuery } from '../../protocol/text-options.js';
 import { isJwt } from '../../tenancy/tokens.js';
-import { CLIENT_SECRET_PREFIX, tokenOf } from '../http/credentials.js';
+import { CLIENT_SECRET_PREFIX, credentialOf } from '../http/credentials.js';
+import { RequestNote } from '../http/request-note.js';
 import { type Call, json, type Route, route, socketRoute } from '../http/route.js';
 import type { Headers } from '../http/transport.js';
-import { RequestNote } from '../observe/request-note.js';
 import type { Services } from '../services.js';
 import { acceptSocket } from '../socket/live-socket.js';
 import { RealtimeSocket } from '../socket/realtime-socket.js';
@@ -58,8 +58,8 @@ function socket(services: Services): Route {
     async upgrade(call) {
       const { headers } = call.request;
       const { model } = call.query;
-      const fromUrl = changed(DEFAULT_SETTINGS, { audio: { input: { transcription: model ? { model } : {} } } });
-      const settings = changed(fromUrl, settingsInSecret(headers));
+      const fromUrl = changedSession(DEFAULT_SETTINGS, { audio: { input: { transcription: model ? { model } : {} } } });
+      const settings = changedSession(fromUrl, settingsInSecret(headers));
       const resolve = resolver(services, call.principal.tenant, call.query);
       const transcription = await admit(services, call, resolve(settings).request, 'live');
       const dialect = new RealtimeLive(transcription, settings, resolve);
@@ -96,7 +96,7 @@ function clientSecrets(services: Services): Route {
     replies: { 200: { description: 'The key', content: { 'application/json': clientSecretReply } } },
     errors: openAiErrors,
     async handle({ principal, requestId, body }) {
-      const settings = changed(DEFAULT_SETTINGS, body.session);
+      const settings = changedSession(DEFAULT_SETTINGS, body.session);
       resolver(services, principal.tenant)(settings);
       const realtime = fitForSecret(body.session?.audio?.input ?? {});
       const { token } = await services.tenancy.grant(principal, body.expires_after.seconds, { realtime });
@@ -119,7 +119,7 @@ function fitForSecret(input: Partial<AudioInput>): Partial<AudioInput> {
 
 /** The router has checked the token's signature. An API key is no JWT, and carries none. */
 function settingsInSecret(headers: Headers): SessionChange | undefined {
-  const token = tokenOf(headers);
+  const token = credentialOf(headers);
   if (!isJwt(token)) return undefined;
   return sessionChange.safeParse({ audio: { input: decodeJwt(token).realtime } }).data;
 }
@@ -138,12 +138,12 @@ function resolver(
     const [first, second] = languagesOf(settings);
     const pool = pools.choose(model, first, mayUse);
     if (!mayUse(pool.name)) throw new BelayError('POOL_NOT_ALLOWED', `the tenant may not use the pool "${pool.name}"`);
-    // Among several languages the model has to find its own way.
+    // Given several languages, the model is left to detect one.
     const choice = second ? { model: pool.name } : { model, language: first };
     const request = {
       ...choice,
       format: formatOf(settings),
-      text: textOf(settings, textOptionsOf(url)),
+      text: realtimeTextOptions(settings, textOptionsOf(url)),
       interims: true,
       ...turnSettingsOf(settings.turn_detection),
     };

@@ -4,7 +4,7 @@ import type { WallMs } from '../../contract/clocks.js';
 const CAPACITY_BYTES = 12 * 1024;
 
 /**
- * Gathers a client's small frames while nothing could come of them. Most of a frame's cost is in bringing a cold
+ * Gathers a client's small frames until there is enough audio for the session to act on. Most of a frame's cost is in bringing a cold
  * session into the processor's cache, and this does that about once a chunk, at the frame that matters.
  */
 export class FrameBatch {
@@ -24,7 +24,7 @@ export class FrameBatch {
   push(frame: Uint8Array): void {
     if (this.#length === 0) this.#limit = Math.min(this.#slackBytes(), CAPACITY_BYTES);
     if (frame.length === 0 || this.#length + frame.length >= this.#limit) {
-      this.release();
+      this.flush();
       this.#deliver(frame);
       return;
     }
@@ -34,7 +34,7 @@ export class FrameBatch {
   }
 
   /** Delivers the frames that wait, with the time at which the newest came. */
-  release(): void {
+  flush(): void {
     const length = this.#length;
     this.#length = 0;
     if (length > 0) this.#deliver(this.#bytes.subarray(0, length), this.#arrivedAt);

@@ -52,7 +52,7 @@ export class LiveInput implements AudioQueue {
 
   /** Runs `action` once all the audio so far has been decoded. */
   afterAudio(action: () => void): void {
-    this.release();
+    this.flushBatch();
     this.#intake.push(action);
   }
 
@@ -66,8 +66,8 @@ export class LiveInput implements AudioQueue {
     });
   }
 
-  release(): void {
-    this.#batch.release();
+  flushBatch(): void {
+    this.#batch.flush();
   }
 
   close(): void {

@@ -1,5 +1,5 @@
 import type { Command, LiveDialect } from '../../dialects/dialect.js';
-import { MAX_FRAME_BYTES } from '../../protocol/deepgram.js';
+import { MAX_FRAME_BYTES } from '../../protocol/common.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { SessionEvent } from '../../session/events.js';
 import { subprotocolOf } from '../http/credentials.js';

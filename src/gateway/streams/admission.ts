@@ -6,14 +6,14 @@ import { BelayError } from '../../protocol/errors.js';
 import { parseCheckpoint } from '../../session/checkpoint.js';
 import { contextFromTraceparent } from '../../telemetry/traceparent.js';
 import type { Principal } from '../../tenancy/tokens.js';
-import { languageFor } from '../../text/settings.js';
+import { redactableLanguage } from '../../text/settings.js';
+import type { RequestNote } from '../http/request-note.js';
 import type { IncomingRequest } from '../http/transport.js';
-import type { RequestNote } from '../observe/request-note.js';
 import { spanAttributes, tracer } from '../observe/session-traces.js';
 import type { Services } from '../services.js';
 import type { Admitted } from './admitted.js';
 import { leaving } from './endings.js';
-import { routeOf, takePlace } from './placement.js';
+import { poolRouteOf, takeLeaseAndSlots } from './placement.js';
 import { Transcription } from './transcription.js';
 
 /** Who asks. A route's `Call` is one. */
@@ -43,12 +43,18 @@ export async function admit(
     // A file is admitted once it has been read, so its route checks for a drain as it arrives.
     if (services.draining && kind === 'live') throw leaving();
     const request = withRedactableLanguage(services, call, asked);
-    const place = await findPlace(services, call, request, kind, span);
+    const reserved = await reserve(services, call, request, kind, span);
     call.note.admitted = true;
-    span.setAttributes(spanAttributes(place.lease, place.lease.slot.backend));
+    span.setAttributes(spanAttributes(reserved.lease, reserved.lease.slot.backend));
     // With no trace to continue, the admission is the root that holds the session's spans together.
     const context = trace.getSpanContext(parent) ? parent : trace.setSpan(parent, span);
-    return new Transcription(services, { ...place, request, note: call.note, live: kind === 'live', trace: context });
+    return new Transcription(services, {
+      ...reserved,
+      request,
+      note: call.note,
+      live: kind === 'live',
+      trace: context,
+    });
   } catch (error) {
     span.setStatus({ code: SpanStatusCode.ERROR, message: error instanceof BelayError ? error.code : 'INTERNAL' });
     throw error;
@@ -57,7 +63,7 @@ export async function admit(
   }
 }
 
-async function findPlace(
+async function reserve(
   services: Services,
   { principal, requestId, note }: Applicant,
   request: StreamRequest,
@@ -66,7 +72,7 @@ async function findPlace(
 ): Promise<Pick<Admitted, 'pool' | 'lease' | 'slots' | 'format' | 'checkpoint'>> {
   const { tenancy } = services;
   checkFormat(request, kind === 'file' ? 'file' : 'live');
-  const route = routeOf(services, principal.tenant, request, kind);
+  const route = poolRouteOf(services, principal.tenant, request, kind);
   const { pool } = route;
   span.setAttribute('belay.pool', pool.name);
 
@@ -81,7 +87,12 @@ async function findPlace(
     throw new BelayError('BAD_CHECKPOINT', 'the checkpoint in `resume` is from a later release: start a new session');
   }
   const usage = { kind, tags: note.tags(), channels: channelCount };
-  const { lease, slots } = await takePlace(services, route, { principal, sessionId: requestId, resume, ...usage });
+  const { lease, slots } = await takeLeaseAndSlots(services, route, {
+    principal,
+    sessionId: requestId,
+    resume,
+    ...usage,
+  });
   return { pool, lease, slots, format, checkpoint };
 }
 
@@ -91,7 +102,7 @@ function withRedactableLanguage({ tenancy }: Services, call: Applicant, request:
     throw new BelayError('BAD_OPTION', 'redact is not supported here, and the text would come unredacted: remove it');
   }
   const { options = {} } = tenancy.rules.limitsOf(call.principal.tenant);
-  return { ...request, language: languageFor(request.language, request.text ?? {}, options) };
+  return { ...request, language: redactableLanguage(request.language, request.text ?? {}, options) };
 }
 
 function checkFormat({ format, resume }: StreamRequest, kind: 'live' | 'file'): void {

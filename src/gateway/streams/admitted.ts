@@ -4,7 +4,7 @@ import type { StreamRequest } from '../../dialects/dialect.js';
 import type { Checkpoint } from '../../session/events.js';
 import type { Slot } from '../../store/slots.js';
 import type { Lease } from '../../tenancy/lease.js';
-import type { RequestNote } from '../observe/request-note.js';
+import type { RequestNote } from '../http/request-note.js';
 
 /** A request, with all that admission gave it. */
 export interface Admitted {

@@ -19,7 +19,7 @@ export class Alarm {
     if (time >= this.#armedFor) return;
     clearTimeout(this.#timer);
     this.#armedFor = time;
-    // Sockets are read between the timer and the check, so a process that was itself stalled blames nobody else.
+    // Sockets are read between the timer and the check, so a stall of this process does not pass for a late peer.
     const delayMs = Math.min(Math.max(Math.ceil(time - performance.now()), 1), MAX_DELAY_MS);
     this.#timer = setTimeout(setImmediate, delayMs, this.#check);
   }

@@ -1,9 +1,9 @@
 import type { StreamSettings } from '../../dialects/dialect.js';
 import type { ForcedOptions, TextOptions } from '../../protocol/text-options.js';
 import type { SessionEvent } from '../../session/events.js';
-import { languageFor, type TextSettings, textSettings } from '../../text/settings.js';
+import { redactableLanguage, type TextSettings, textSettings } from '../../text/settings.js';
 import { TextStage } from '../../text/stage.js';
-import type { RequestNote } from '../observe/request-note.js';
+import type { RequestNote } from '../http/request-note.js';
 import type { Admitted } from './admitted.js';
 
 /** One channel's text stage, kept in step with the client's options and the language that is spoken. */
@@ -32,7 +32,7 @@ export class ChannelText {
 
   /** Returns the language for the session to take. It throws if redaction cannot go on in the one asked for. */
   configure(settings: StreamSettings): string | undefined {
-    if ('language' in settings) this.#language = languageFor(settings.language, this.#asked, this.#forced);
+    if ('language' in settings) this.#language = redactableLanguage(settings.language, this.#asked, this.#forced);
     this.#asked = { ...this.#asked, ...settings.text, redact: this.#asked.redact };
     this.stage.configure(this.#settings());
     return this.#language;

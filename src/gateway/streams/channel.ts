@@ -6,13 +6,13 @@ import type { SessionEvent } from '../../session/events.js';
 import { Session } from '../../session/session.js';
 import type { Slot } from '../../store/slots.js';
 import { LineDetector } from '../../voice/line-detector.js';
-import type { ChannelObserver } from '../observe/channel-observer.js';
-import type { Observer } from '../observe/observer.js';
 import type { Services } from '../services.js';
 import type { Admitted } from './admitted.js';
 import { Alarm } from './alarm.js';
 import { AudioFlow } from './audio-flow.js';
+import type { ChannelObserver } from './channel-observer.js';
 import { ChannelText } from './channel-text.js';
+import type { Observer } from './observer.js';
 import { type HeldRecognizers, recognizersFor } from './recognizers.js';
 
 /** What a channel asks of the transcription that it is part of. */

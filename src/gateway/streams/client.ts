@@ -22,5 +22,5 @@ export interface AudioQueue {
   /** The length of each channel of all the audio that has come, decoded or not. It is an estimate for a container. */
   readonly arrivedSamples: number;
   /** Hands over the audio that it holds back to save work. This is called before every other input. */
-  release(): void;
+  flushBatch(): void;
 }

@@ -29,7 +29,7 @@ export interface LifecyclePorts {
  *
  *     open -> closing -> flushing -> aborting -> over
  *
- * `closing` is the client's own wish. A failure enters at the state that its cause allows.
+ * `closing` follows the client's own close. A failure enters at the state that its cause allows.
  */
 export class Lifecycle {
   readonly #ports: LifecyclePorts;

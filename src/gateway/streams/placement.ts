@@ -8,7 +8,7 @@ import type { Services } from '../services.js';
 
 type Kind = 'live' | 'file';
 
-export interface Route {
+export interface PoolRoute {
   /** The pool that the request chose. The tenant's rights, share and usage go by it. */
   readonly chosen: Pool;
   /** The pool that decodes it, which for a file may be another. */
@@ -16,20 +16,20 @@ export interface Route {
 }
 
 /** Throws `UNSUPPORTED_LANGUAGE` when no pool serves the request. */
-export function routeOf(
+export function poolRouteOf(
   { pools, tenancy }: Pick<Services, 'pools' | 'tenancy'>,
   tenant: string,
   { model, language }: Pick<StreamRequest, 'model' | 'language'>,
   kind: Kind,
-): Route {
+): PoolRoute {
   const chosen = pools.choose(model, language, (name) => tenancy.rules.mayUse(tenant, name));
   return { chosen, pool: kind === 'file' ? pools.forFile(chosen, language) : chosen };
 }
 
 /** Takes a lease and a slot for each channel, the lease's own first, or throws the refusal and holds nothing. */
-export async function takePlace(
+export async function takeLeaseAndSlots(
   { tenancy }: Pick<Services, 'tenancy'>,
-  { chosen, pool }: Route,
+  { chosen, pool }: PoolRoute,
   admission: Omit<AdmissionRequest, 'pool' | 'placement'> & { readonly kind: Kind; readonly channels: number },
 ): Promise<{ lease: Lease; slots: Slot[] }> {
   const { kind, principal, channels: channelCount } = admission;

@@ -34,17 +34,21 @@ export interface HeldRecognizers extends Recognizers {
 }
 
 /** One channel's part of an admitted request. */
-interface Place extends Admitted {
+interface AdmittedChannel extends Admitted {
   readonly slot: Slot;
 }
 
-export function recognizersFor(place: Place, settings: SessionConfig, ports: RecognizerPorts): HeldRecognizers {
-  return place.pool.runtime === 'offline' ? onOfflinePool(place, ports) : onStreamingPool(place, settings, ports);
+export function recognizersFor(
+  channel: AdmittedChannel,
+  settings: SessionConfig,
+  ports: RecognizerPorts,
+): HeldRecognizers {
+  return channel.pool.runtime === 'offline' ? onOfflinePool(channel, ports) : onStreamingPool(channel, settings, ports);
 }
 
-function onOfflinePool(place: Place, ports: RecognizerPorts): HeldRecognizers {
-  const { live, slot, request } = place;
-  const pool = jobsOn(place.pool, place, { use: live ? 'call' : 'file', slot }, ports);
+function onOfflinePool(channel: AdmittedChannel, ports: RecognizerPorts): HeldRecognizers {
+  const { live, slot, request } = channel;
+  const pool = jobsOn(channel.pool, channel, { use: live ? 'call' : 'file', slot }, ports);
   return {
     recognition: (context) => new Buffered(context, { pool, source: 'buffered', interims: request.interims !== false }),
     get backend(): string {
@@ -54,10 +58,10 @@ function onOfflinePool(place: Place, ports: RecognizerPorts): HeldRecognizers {
   };
 }
 
-function onStreamingPool(place: Place, settings: SessionConfig, ports: RecognizerPorts): HeldRecognizers {
-  const { request, live, pool, lease, slot } = place;
+function onStreamingPool(channel: AdmittedChannel, settings: SessionConfig, ports: RecognizerPorts): HeldRecognizers {
+  const { request, live, pool, lease, slot } = channel;
   const helperOn = (other: Pool | undefined): ReturnType<typeof jobsOn> | undefined =>
-    other && jobsOn(other, place, { use: live ? 'helper' : 'file' }, ports);
+    other && jobsOn(other, channel, { use: live ? 'helper' : 'file' }, ports);
   const fallback = helperOn(pool.fallback);
   const secondPass = live && request.secondPass !== false ? helperOn(pool.secondPass) : undefined;
   let streaming: Streaming;
@@ -108,7 +112,7 @@ function onStreamingPool(place: Place, settings: SessionConfig, ports: Recognize
 
 function jobsOn(
   pool: Pool,
-  { request, lease, slot, pool: own }: Place,
+  { request, lease, slot, pool: own }: AdmittedChannel,
   use: Pick<JobsOptions, 'use' | 'slot'>,
   { hotwords, idle, input, traceparent }: RecognizerPorts,
 ): OfflinePool & { readonly runner: PoolJobs } {

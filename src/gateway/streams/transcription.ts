@@ -1,13 +1,12 @@
 import type { WallMs } from '../../contract/clocks.js';
 import type { StreamFacts, StreamRequest, StreamSettings } from '../../dialects/dialect.js';
-import type { Warning } from '../../protocol/deepgram.js';
+import type { Warning } from '../../protocol/common.js';
 import type { BelayError } from '../../protocol/errors.js';
 import { storeCheckpoint } from '../../session/checkpoint.js';
 import type { Checkpoint, Final, SessionEvent } from '../../session/events.js';
 import type { Session } from '../../session/session.js';
 import { within } from '../../store/deadline.js';
 import { toClientError } from '../client-error.js';
-import { Observer } from '../observe/observer.js';
 import type { OpenStream, Services } from '../services.js';
 import type { Admitted } from './admitted.js';
 import type { Account, Holder } from './budget.js';
@@ -15,6 +14,7 @@ import { Channel } from './channel.js';
 import type { AudioQueue, TranscriptionClient } from './client.js';
 import { leaving, tooLong } from './endings.js';
 import { Lifecycle } from './lifecycle.js';
+import { Observer } from './observer.js';
 import { OPENING_FINAL, withGapAtEnd } from './unheard-audio.js';
 
 /** A frozen backend may never let go of its connection. */
@@ -221,9 +221,9 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     this.#roomMade?.();
   }
 
-  /** Not once it is being ended: that may happen inside another request's decoder, whose buffers are shared. */
+  /** Only while it is open: it may be ended from inside another request's decoder, whose buffers are shared. */
   #takeHeldAudio(): void {
-    if (this.#lifecycle.open) this.#queue?.release();
+    if (this.#lifecycle.open) this.#queue?.flushBatch();
   }
 
   #write(event: SessionEvent, channel: number): void {

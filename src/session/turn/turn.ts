@@ -138,7 +138,6 @@ export class Turn {
   request(cause: Mark['cause'], at: ClientSample, now: WallMs): void {
     this.#requests.push({ cause, at, requestedAt: now });
     this.#placeRequests();
-    if (this.#requests.length > 0) this.#detector.hurry?.();
   }
 
   /** Lets no audio after `position` be worked on, nor any after the first mark that a client waits for. */

@@ -1,7 +1,7 @@
 // `keyterm` and `keywords`: words that sound like a term become that term.
 import { MAX_PHRASE_CHARS } from '../../protocol/text-options.js';
 import { isCommon, isOrdinary } from '../english/word-frequency.js';
-import { endsSentence, type Match, rewrite, setOf, type Token } from '../tokens.js';
+import { endsWithStop, type Match, rewrite, setOf, type Token } from '../tokens.js';
 import { likeness, type Pronunciation, pronunciationOf, saidTogether } from './pronunciation.js';
 
 interface Term {
@@ -107,7 +107,7 @@ export class KeyTerms {
         if (!suffix) before = sound;
       }
       // A stop after one or two letters is an initial's or a title's.
-      const stops = endsSentence(token) && token.key.length > 2;
+      const stops = endsWithStop(token) && token.key.length > 2;
       if (stops || (before?.letters.length ?? 0) > this.#longest) break;
     }
     return candidates;

@@ -1,4 +1,4 @@
-import { RequestNote } from '../../../src/gateway/observe/request-note.js';
+import { RequestNote } from '../../../src/gateway/http/request-note.js';
 import { admit } from '../../../src/gateway/streams/admission.js';
 import type { Transcription } from '../../../src/gateway/streams/transcription.js';
 import type { SessionEvent } from '../../../src/session/events.js';
@@ -24,7 +24,7 @@ export class Link {
   readonly #client: Host;
   readonly #up;
   readonly #down;
-  readonly #queue = { queuedBytes: 0, arrivedSamples: 0, release() {} };
+  readonly #queue = { queuedBytes: 0, arrivedSamples: 0, flushBatch() {} };
   #transcription: Transcription | undefined;
   #stay: Stay | undefined;
   #abandoned = false;

@@ -1,9 +1,9 @@
 import type { BelayError } from '../../protocol/errors.js';
 import { Denial } from '../../tenancy/refusals.js';
 import { keyIdOf, type Principal } from '../../tenancy/tokens.js';
-import type { Route } from '../http/route.js';
 import type { Services } from '../services.js';
 import type { RequestNote } from './request-note.js';
+import type { Route } from './route.js';
 
 const WINDOW_MS = 10_000;
 /** In a window. Requests with no valid token count as one tenant. */

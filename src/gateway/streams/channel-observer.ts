@@ -1,9 +1,9 @@
 import type { Final, SessionEvent } from '../../session/events.js';
 import type { Session } from '../../session/session.js';
-import type { Admitted } from '../streams/admitted.js';
-import type { HeldRecognizers } from '../streams/recognizers.js';
-import type { GatewayMetrics } from './metrics.js';
-import { SessionSpans, spanAttributes } from './session-traces.js';
+import type { GatewayMetrics } from '../observe/metrics.js';
+import { SessionSpans, spanAttributes } from '../observe/session-traces.js';
+import type { Admitted } from './admitted.js';
+import type { HeldRecognizers } from './recognizers.js';
 
 /** A request's totals, over all of its channels. */
 export class Counts {
@@ -96,7 +96,7 @@ export class ChannelObserver {
     if (cause === 'finalize') {
       counts.finalizes++;
       counts.slowestFinalizeMs = Math.max(counts.slowestFinalizeMs, Math.round(latencyMs));
-      // One before any audio only fetches a checkpoint, and would flatter the figure.
+      // One before any audio only fetches a checkpoint, and would lower the figure.
       if (final.end > 0) this.#metrics.finalize.record(latencyMs / 1000, this.#labels);
     } else if (cause === 'endpoint' && this.#admitted.live)
       this.#metrics.endpoint.record(latencyMs / 1000, this.#labels);

@@ -17,7 +17,7 @@ const printable = (value: string): string => value.replace(/[^ -~]/g, '?');
  * The addon's response, made safe: once the reply has ended or the client has left, every method does nothing, where
  * the addon would throw. It also holds off the addon's timeout, so that only Belay's own limits end a request.
  */
-export class Connection {
+export class HttpConnection {
   #response: HttpResponse | null;
   readonly #renewal = setInterval(() => this.#renewTimeout(), RENEW_TIMEOUT_MS);
   #wake: (() => void) | undefined;

@@ -4,12 +4,12 @@ import type { Measurements } from '../../protocol/requests.js';
 import type { Session } from '../../session/session.js';
 import type { Logger } from '../../telemetry/logger.js';
 import type { RequestRecords } from '../../tenancy/request-records.js';
+import { LineQuality } from '../observe/line-quality.js';
+import type { GatewayMetrics } from '../observe/metrics.js';
 import type { Services } from '../services.js';
-import type { Admitted } from '../streams/admitted.js';
-import type { HeldRecognizers } from '../streams/recognizers.js';
+import type { Admitted } from './admitted.js';
 import { ChannelObserver, Counts } from './channel-observer.js';
-import { LineQuality } from './line-quality.js';
-import type { GatewayMetrics } from './metrics.js';
+import type { HeldRecognizers } from './recognizers.js';
 
 /** Watches one request's channels, and writes its line in the log and its record when it ends. */
 export class Observer {

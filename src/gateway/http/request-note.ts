@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import { tagOption } from '../../dialects/labels.js';
-import type { Warning } from '../../protocol/deepgram.js';
+import type { Warning } from '../../protocol/common.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { RequestRecord } from '../../protocol/requests.js';
 import { redactNames } from '../../protocol/text-options.js';
 import { keyIdOf, type Principal } from '../../tenancy/tokens.js';
-import { withoutBrackets } from '../http/options.js';
+import { withoutBrackets } from './query.js';
 
 const MAX_NAMES = 40;
 const MAX_CHARS = 64;
