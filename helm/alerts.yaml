@@ -62,3 +62,10 @@
   annotations:
     summary: A gateway cannot reach Redis.
     description: Calls go on, but limits are approximate and usage is held in the gateway's memory.
+- alert: BelayConfigRefused
+  expr: min by (namespace) (belay_last_reload_ok{GATEWAYS}) == 0
+  for: 5m
+  labels: { severity: warning }
+  annotations:
+    summary: A gateway has refused its new config, and runs on the old.
+    description: Its log line "config not reloaded" gives the reason. It may fail at its next start.

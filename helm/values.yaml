@@ -50,6 +50,7 @@ gateway:
     maxReplicas: 10
     cpuPercent: 70
   tlsSecret: "" # a kubernetes.io/tls Secret: the API port then speaks only TLS
+  watchConfig: false # running pods reload a changed config, pools included. Otherwise they are drained and replaced
   voiceModel: silero-vad # each pod uses it if it can download it, and logs that it could not. "": never
   env: [] # OTEL_EXPORTER_OTLP_ENDPOINT, for one
   envFrom: []

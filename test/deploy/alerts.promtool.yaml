@@ -144,3 +144,18 @@ tests:
       - expr: *BelayRedisUnreachable
         eval_time: 13m
         exp_samples: [{ labels: "{}", value: 1 }]
+
+  - name: a config that is taken at the second try is routine
+    interval: 1m
+    input_series:
+      - series: 'belay_last_reload_ok{namespace="stt", job="belay-admin", pod="a"}'
+        values: 1 0 0 1x5 0x10
+      - series: 'belay_last_reload_ok{namespace="stt", job="belay-admin", pod="b"}'
+        values: 1x20
+    promql_expr_test:
+      - expr: &BelayConfigRefused 'count by (pool) (ALERTS{alertname="BelayConfigRefused", alertstate="firing"})'
+        eval_time: 2m
+        exp_samples: []
+      - expr: *BelayConfigRefused
+        eval_time: 16m
+        exp_samples: [{ labels: "{}", value: 1 }]

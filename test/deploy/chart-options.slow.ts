@@ -91,6 +91,17 @@ describe.skipIf(!installed('helm'))('the chart', () => {
     }
   });
 
+  test('with watchConfig, replaces gateways only for a setting that they cannot reload', () => {
+    const template = (watchConfig: boolean, values = {}) =>
+      find(render({ gateway: { watchConfig }, ...values }), 'Deployment', 'belay-gateway').spec.template;
+    const reloadable = { pools: { more: { model: 'parakeet' } }, config: { limits: { default: { streams: 5 } } } };
+    const watching = template(true);
+    expect(watching.spec.containers[0].args).toContain('--watch');
+    expect(template(true, reloadable)).toEqual(watching);
+    expect(template(true, { config: { redis: { whenDown: 'refuse' } } })).not.toEqual(watching);
+    expect(template(false, reloadable)).not.toEqual(template(false));
+  });
+
   test('serves TLS from a Secret', () => {
     const objects = render({ gateway: { tlsSecret: 'stt' } });
     const { containers, volumes } = podOf(objects, 'gateway');

@@ -1,6 +1,12 @@
 {{- include "belay.validate" . -}}
 {{- $gateway := .Values.gateway -}}
 {{- $voiceModel := include "belay.voiceModel" . -}}
+{{- /* A change to this text replaces the pods. Those that reload need that only for the settings that they cannot. */ -}}
+{{- $fixed := include "belay.config" (list . dict) -}}
+{{- if $gateway.watchConfig -}}
+{{- $config := fromYaml $fixed -}}
+{{- $fixed = list (pick $config "listen" "admin" "redis" "demo") $config.session.voiceModel | toJson -}}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "belay.metadata" (list . "gateway") | nindent 2 }}
@@ -10,7 +16,7 @@ spec:
     metadata:
       labels: {{- include "belay.podLabels" (list . "gateway" $gateway) | nindent 8 }}
       annotations:
-        checksum/config: {{ include "belay.config" (list . dict) | sha256sum }}
+        checksum/config: {{ sha256sum $fixed }}
         {{- with $gateway.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
       {{- include "belay.pod" (list . $gateway) | nindent 6 }}
@@ -49,7 +55,7 @@ spec:
       containers:
         - name: gateway
           {{- include "belay.container" (list . .Values.image) | nindent 10 }}
-          args: [gateway, --config, {{ ternary "/etc/belay" "/tmp" (empty $voiceModel) }}/belay.yaml]
+          args: [gateway, --config, {{ ternary "/etc/belay" "/tmp" (empty $voiceModel) }}/belay.yaml{{ if $gateway.watchConfig }}, --watch{{ end }}]
           env:
             {{- include "belay.secretEnv" (list . "BELAY_SECRET") | nindent 12 }}
             {{- include "belay.secretEnv" (list . "BELAY_SECRET_PREVIOUS") | nindent 12 }}
