@@ -61,6 +61,13 @@ export function registerAdmin(program: Command): void {
   tenants.command('unsuspend <tenant>').description('serve it again').action(run('unsuspend'));
   tenants.command('reset <tenant>').description('remove all that admins have set for it').action(run('resetTenant'));
 
+  admin.command('plans').description("the config file's plans").action(run('listPlans'));
+
+  const sessions = admin.command('sessions').description('live sessions, on all gateways');
+  sessions.command('list', { isDefault: true }).description('list them, oldest first').action(run('listSessions'));
+  sessions.command('end <id>').description('end one for good').action(run('endSession'));
+  admin.command('backends').description("each pool's backends, as this gateway sees them").action(run('listBackends'));
+
   const revocations = admin.command('revocations').description('revoked tokens');
   revocations.command('list', { isDefault: true }).description('list them').action(run('listRevocations'));
   revocations.command('add <jti>').description('revoke a token for good, by its id or whole').action(run('revoke'));

@@ -9,7 +9,7 @@ import { revocationsReply, tenantsReply } from '../../src/protocol/admin.js';
 import { keysReply, newKeyReply } from '../../src/protocol/keys.js';
 import { requestsReply } from '../../src/protocol/requests.js';
 import { mintToken } from '../../src/tenancy/tokens.js';
-import { belayAdmin } from '../support/admin-command.js';
+import { belayAdmin, runAdmin } from '../support/admin-command.js';
 import { type Engine, startEngine } from '../support/engine.js';
 import { admin, call, sessionId, usageOf } from '../support/fleet.js';
 import { type ConfigInput, type Gateway, SECRET, startGateway, token } from '../support/gateway.js';
@@ -127,6 +127,35 @@ describe.skipIf(!installed('redis-server'))('an operator', () => {
     await say(one, await token('speaker'));
     const names = async () => tenantsReply.parse((await admin(two, 'GET tenants')).body).tenants.map(({ id }) => id);
     await expect.poll(names).toEqual(expect.arrayContaining(['keyed', 'small', 'speaker']));
+  });
+
+  test('a revocation by id says who used the token, and a slip in an id or a name is pointed out', async () => {
+    const leaked = await token('careless');
+    const { jti = '' } = decodeJwt(leaked);
+    await say(two, leaked);
+    await until('its record', async () => (await records(`key=${jti}`)).requests.length > 0);
+    const remark = async (...args: string[]) => (await runAdmin(one, args)).stderr;
+    const [right, mistyped, stranger, known] = await Promise.all([
+      remark('revocations', 'add', jti),
+      remark('revocations', 'add', jti.slice(1)),
+      remark('tenants', 'suspend', 'carless'),
+      makeKey('careful').then(() => remark('tenants', 'suspend', 'careful')),
+    ]);
+    expect(right).toContain('The tenant careless last used it');
+    expect(mistyped).toContain('No request on record used that id');
+    expect([stranger, known]).toEqual([expect.stringContaining('check its name'), '']);
+  });
+
+  test('the command shows plans, backends and live sessions, and ends one', async () => {
+    const live = await two.connect({}, { token: await token('talker') });
+    const [plans, backends, sessions] = await Promise.all(
+      ['plans', 'backends', 'sessions'].map((name) => belayAdmin(one, [name])),
+    );
+    expect(plans).toMatch(/^corner +poolShare=0.25$/m);
+    expect(backends).toMatch(new RegExp(`^english +${engine.url} +healthy`, 'm'));
+    expect(sessions).toMatch(new RegExp(`${sessionId(live)} +talker +english`));
+    await belayAdmin(one, ['sessions', 'end', sessionId(live)]);
+    expect((await live.closed).reason).toMatch(/^ENDED_BY_ADMIN/);
   });
 
   test('a call leaves a record of what it asked for, with no words in it, that only its tenant reads', async () => {

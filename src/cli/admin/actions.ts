@@ -1,10 +1,20 @@
 // The work of each `belay admin` command. Results go to standard output, and remarks to standard error.
 import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { decodeJwt } from 'jose';
 import type { z } from 'zod';
-import type { allUsageReply, revocationsReply, tenantReply, tenantsReply } from '../../protocol/admin.js';
+import type {
+  allSessionsReply,
+  allUsageReply,
+  backendsReply,
+  plansReply,
+  revocationsReply,
+  tenantReply,
+  tenantsReply,
+} from '../../protocol/admin.js';
 import type { apiKey, newKeyReply } from '../../protocol/keys.js';
-import type { RequestRecord } from '../../protocol/requests.js';
+import type { RequestRecord, requestsReply } from '../../protocol/requests.js';
+import { isApiKeyId } from '../../store/usage.js';
 import { isJwt } from '../../tenancy/tokens.js';
 import { parseTtl } from '../token.js';
 import type { AdminApi, AdminFlags } from './api.js';
@@ -12,6 +22,9 @@ import { REQUEST_COLUMNS } from './request-columns.js';
 import { type Columns, printable, table } from './table.js';
 
 export { exportAll, importAll } from './backup-file.js';
+
+/** A revoked token's streams end within 2 s, and only then leave their records. */
+const STREAMS_END_MS = 2500;
 
 type Tenant = z.infer<typeof tenantReply>;
 type Flags<Names extends string, Lists extends string = never> = AdminFlags &
@@ -88,8 +101,13 @@ export const showTenant = (api: AdminApi, flags: AdminFlags, tenant: string): Pr
 export const setTenant = (api: AdminApi, flags: AdminFlags, tenant: string, ...pairs: string[]): Promise<void> =>
   tenantCall(api, flags, 'PATCH', tenant, Object.fromEntries(pairs.map(parsePair)));
 
-export const suspend = (api: AdminApi, flags: AdminFlags, tenant: string): Promise<void> =>
-  tenantCall(api, flags, 'PATCH', tenant, { suspended: true });
+export async function suspend(api: AdminApi, flags: AdminFlags, tenant: string): Promise<void> {
+  // Asked first, since a suspension makes any name known.
+  const known = await api.list<{ id: string }>(['tenants'], 'tenants');
+  await tenantCall(api, flags, 'PATCH', tenant, { suspended: true });
+  if (known.some(({ id }) => id === tenant)) return;
+  console.error(`Suspended ${printable(tenant)}, which had no settings, keys or recent usage: check its name.`);
+}
 
 export const unsuspend = (api: AdminApi, flags: AdminFlags, tenant: string): Promise<void> =>
   tenantCall(api, flags, 'PATCH', tenant, { suspended: null });
@@ -109,6 +127,48 @@ function parsePair(pair: string): [string, unknown] {
   }
 }
 
+export async function listPlans(api: AdminApi, flags: AdminFlags): Promise<void> {
+  const reply = await api.call<z.infer<typeof plansReply>>('GET', ['plans']);
+  show(flags, reply, Object.entries(reply.plans), {
+    PLAN: ([name]) => name,
+    LIMITS: ([, limits]) =>
+      Object.entries(limits)
+        .map(([field, value]) => `${field}=${JSON.stringify(value)}`)
+        .join(' '),
+  });
+}
+
+export async function listSessions(api: AdminApi, flags: AdminFlags): Promise<void> {
+  const reply = await api.call<z.infer<typeof allSessionsReply>>('GET', ['sessions']);
+  show(flags, reply, reply.sessions, {
+    STARTED: ({ started }) => started,
+    ID: ({ id }) => id,
+    TENANT: ({ tenant }) => tenant,
+    POOL: ({ pool }) => pool,
+    'AUDIO S': ({ audio_seconds }) => Math.round(audio_seconds),
+    GATEWAY: ({ gateway }) => gateway,
+    BACKEND: ({ backend }) => backend,
+  });
+}
+
+export async function endSession(api: AdminApi, _flags: AdminFlags, id: string): Promise<void> {
+  await api.call('DELETE', ['sessions', id]);
+  console.error(`Ended ${printable(id)}.`);
+}
+
+export async function listBackends(api: AdminApi, flags: AdminFlags): Promise<void> {
+  const reply = await api.call<z.infer<typeof backendsReply>>('GET', ['backends']);
+  show(flags, reply, reply.backends, {
+    POOL: ({ pool }) => pool,
+    BACKEND: ({ backend }) => backend,
+    HEALTH: ({ health }) => health,
+    USED: ({ slots }) => slots.used,
+    SLOTS: ({ slots }) => slots.capacity,
+    'LAG MS': ({ lag_ms }) => lag_ms,
+    REASON: ({ reason }) => reason,
+  });
+}
+
 export async function listRevocations(api: AdminApi, flags: AdminFlags): Promise<void> {
   const revocations = await api.list<z.infer<typeof revocationsReply>['revocations'][number]>(
     ['revocations'],
@@ -122,6 +182,19 @@ export async function revoke(api: AdminApi, _flags: AdminFlags, given: string): 
   if (!jti) throw new Error('that token has no jti, so it cannot be revoked: suspend its tenant');
   await api.call('PUT', ['revocations', jti]);
   console.error(`Revoked ${printable(jti)}.`);
+  // A whole token cannot have a mistyped id, and the gateway knows those of API keys.
+  if (jti === given.trim() && !isApiKeyId(jti)) console.error(await lastUseOf(api, jti));
+}
+
+/** Belay keeps no list of tokens, so the records of requests are all that can show a slip in an id. */
+async function lastUseOf(api: AdminApi, jti: string): Promise<string> {
+  const search = (): Promise<z.infer<typeof requestsReply>> =>
+    api.call('GET', ['requests'], { query: { key: jti, limit: 1 } });
+  let found = await search();
+  if (found.requests.length === 0) found = await sleep(STREAMS_END_MS).then(search);
+  const [last] = found.requests;
+  if (last) return `The tenant ${printable(last.tenant)} last used it at ${last.started}.`;
+  return `No ${found.next ? 'recent ' : ''}request on record used that id: check it, or give the whole token.`;
 }
 
 export async function listRequests(

@@ -96,7 +96,12 @@ export function revocationRoutes({ tenancy: { keys, rules }, log }: Services): R
       path: '/admin/revocations/{jti}',
       summary: 'Revoke a token and its grants, for good',
       params: revocationParams,
-      replies: { 204: { description: 'They are refused from now on, and their streams end within 2 s' } },
+      replies: {
+        204: {
+          description:
+            'They are refused from now on, and their streams end within 2 s. Any `jti` is taken: `GET /admin/requests?key=JTI` shows whether it has been used',
+        },
+      },
       async handle({ principal, params: { jti } }) {
         // Either would revoke nothing, and put a secret in Redis and in the log (G11).
         if (/^eyJ[\w-]+\.[\w-]+\.[\w-]+$/.test(jti)) {
