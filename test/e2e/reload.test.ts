@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
@@ -173,6 +173,21 @@ test('limits, issuers, origins and upload sizes apply to new requests', async ()
   await gateway.reload(base());
   expect(await gateway.refusal({}, { token: outside })).toMatchObject({ status: 401 });
   await Promise.all(calls.map(({ end }) => end()));
+});
+
+test('outbound.allow applies to new requests', async () => {
+  const files = createServer((_, response) => response.end(readFileSync(word.path))).listen(0, address.host);
+  onTestFinished(() => void files.close());
+  await once(files, 'listening');
+  const origin = `http://${address.host}:${(files.address() as AddressInfo).port}`;
+  const headers = { authorization: `Token ${await token()}`, 'content-type': 'application/json' };
+  const body = JSON.stringify({ url: `${origin}/word.wav` });
+  const byUrl = async () => (await fetch(`${gateway.url}/v1/listen`, { method: 'POST', headers, body })).text();
+
+  await gateway.reload({ ...base(), outbound: { allow: [origin] } });
+  expect(await byUrl()).toContain(`"transcript":"${word.text}"`);
+  await gateway.reload(base());
+  expect(await byUrl()).toContain('outbound.allow');
 });
 
 test('a bad file is logged and changes nothing', async () => {
