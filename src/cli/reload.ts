@@ -69,11 +69,13 @@ export async function keepCurrent(
 
 /** Applies the file, all or nothing, and logs the outcome. */
 async function reload(serving: Serving, file: ConfigFile): Promise<void> {
-  const { log, metrics, draining } = serving.gateway;
+  const { log, metrics, tenancy, draining } = serving.gateway;
   if (draining) return log.info('SIGHUP ignored: the gateway is draining');
   try {
     const needRestart = await apply(serving, file.load());
     if (needRestart.length > 0) log.warn({ settings: needRestart }, 'some settings need a restart');
+    const plans = tenancy.rules.missingPlans();
+    if (plans.length > 0) log.warn({ plans }, 'some tenants are on plans that the file lacks, and get none');
     metrics.lastReloadOk = true;
     log.info({ pools: Object.keys(serving.gateway.config.pools) }, 'config reloaded');
   } catch (error) {

@@ -92,6 +92,12 @@ export class Rules {
     return { ...this.#config.default, ...own(this.plans, plan), ...fromFile, ...overrides, ...(plan && { plan }) };
   }
 
+  /** Plans that admins have chosen, and that the config file lacks. */
+  missingPlans(): string[] {
+    const chosen = new Set(this.tenants().flatMap((tenant) => this.overridesOf(tenant).plan ?? []));
+    return [...chosen].filter((plan) => !own(this.plans, plan));
+  }
+
   mayUse(tenant: string, pool: string): boolean {
     return this.limitsOf(tenant).pools?.includes(pool) ?? true;
   }

@@ -9,6 +9,7 @@ import { connect } from 'node:tls';
 import { exportJWK, generateKeyPair, SignJWT } from 'jose';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { type Engine, startEngine } from '../support/engine.js';
+import { admin } from '../support/fleet.js';
 import { type ConfigInput, Gateway, SECRET, token } from '../support/gateway.js';
 import { Live } from '../support/live.js';
 import { belay, freePort, installed, until } from '../support/processes.js';
@@ -224,6 +225,13 @@ test('settings that need a restart are named, and the rest apply', async () => {
   await gateway.reload({ pools: { renamed: on(one) }, listen: { ...address, port: 1 }, redis: { keyPrefix: 'other' } });
   expect(await gateway.logged('some settings', from)).toMatchObject({ settings: ['listen.port', 'redis.keyPrefix'] });
   expect(await call()).toMatchObject({ pool: 'renamed' });
+});
+
+test('a plan that leaves the file while a tenant is on it is named', async () => {
+  await gateway.reload({ ...base(), limits: { plans: { gold: {}, unused: {} } } });
+  await admin(gateway, 'PATCH tenants/loyal', { plan: 'gold' });
+  await gateway.reload(base());
+  expect(await gateway.logged('some tenants')).toMatchObject({ plans: ['gold'] });
 });
 
 test('a SIGHUP during a reload waits its turn', async () => {
