@@ -1,7 +1,7 @@
 import { chooseBackend } from './choose-backend.js';
 import { within } from './deadline.js';
 import type { StoreLink } from './link.js';
-import type { HeldSlot, SlotRequest } from './store.js';
+import type { Candidate, HeldSlot, SlotRequest } from './store.js';
 
 /** A failover waits this long for the store, then chooses by itself. */
 const TAKE_WITHIN_MS = 400;
@@ -12,6 +12,16 @@ export interface Slot extends HeldSlot {
   readonly owner: string | null;
   /** Returns at once, and does nothing the second time. */
   release(): void;
+}
+
+/** How full some backends are. */
+export interface Room {
+  readonly candidates: readonly Candidate[];
+  readonly reserve: number;
+  /** The reserve included. */
+  readonly free: number;
+  /** The slots that are held on a backend, or under a tally's name. */
+  count(name: string): number;
 }
 
 /** The slots that this gateway holds. No method rejects, and none needs the store to be up (G8). */
@@ -53,6 +63,25 @@ export class Slots {
   async occupancy(backends: readonly string[]): Promise<Map<string, number>> {
     const counts = (await this.#link.ask((store) => store.occupancy(backends)))?.answer;
     return new Map(backends.map((backend, index) => [backend, counts?.[index] ?? this.heldHere(backend)]));
+  }
+
+  /**
+   * While the store is not intact, this is the room in this gateway's part of the backends. Its own counts against
+   * their whole capacity would let it take the places of other gateways' calls, which reconnect at each Finalize.
+   */
+  async room(request: SlotRequest, tallies: readonly string[]): Promise<Room> {
+    const names = [...request.candidates.map(({ id }) => id), ...tallies];
+    const shared = this.#link.intact ? (await this.#link.ask((store) => store.occupancy(names)))?.answer : undefined;
+    const counts = new Map(names.map((name, index) => [name, shared?.[index] ?? this.heldHere(name)]));
+    const count = (name: string): number => counts.get(name) ?? 0;
+    const { candidates, reserve } = shared ? request : this.ownPart(request);
+    const free = candidates.reduce((sum, { id, capacity }) => sum + Math.max(0, capacity - count(id)), 0);
+    return { candidates, reserve, free, count };
+  }
+
+  ownPart({ candidates, reserve, behind }: SlotRequest): SlotRequest {
+    const parts = candidates.map(({ id, capacity }) => ({ id, capacity: this.#link.share(capacity) }));
+    return { candidates: parts, reserve: this.#link.share(reserve), behind };
   }
 
   heldHere(backend: string): number {

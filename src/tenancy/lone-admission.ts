@@ -39,8 +39,7 @@ export class LoneAdmission {
     const retryAfterMs = this.#rates.waitMs(rateKeyOf(admission), share(admission.perMinute), Date.now());
     if (retryAfterMs > 0) return { refused: 'rate', retryAfterMs };
 
-    const candidates = admission.candidates.map(({ id, capacity }) => ({ id, capacity: share(capacity) }));
-    const request = { candidates, reserve: share(admission.reserve), behind: admission.behind };
+    const request = epoch === 0 ? this.#slots.ownPart(admission) : admission;
     const backend = chooseBackend(request, (candidate) => this.#slots.heldHere(candidate));
     return backend === null ? { refused: 'capacity' } : { backend, epoch };
   }

@@ -101,11 +101,10 @@ export class FairShares {
 
   async #countClaims(tenant: string): Promise<{ claimed: number; capacity: number }> {
     this.#markIdle();
-    const { candidates, reserve } = this.#backends.slotRequest();
+    const request = this.#backends.slotRequest();
     const { idle, idleOf, filesOn, claims } = this.#tallies;
-    const ids = candidates.flatMap(({ id }) => [id, filesOn(id)]);
-    const counts = await this.#slots.occupancy([...ids, idle, idleOf(tenant), claims]);
-    const count = (id: string): number => counts.get(id) ?? 0;
+    const files = request.candidates.map(({ id }) => filesOn(id));
+    const { candidates, reserve, count } = await this.#slots.room(request, [...files, idle, idleOf(tenant), claims]);
     const room = candidates.reduce((sum, { id, capacity }) => sum + capacity - count(id) + count(filesOn(id)), 0);
     const capacity = candidates.length > 0 ? room + count(idle) - count(idleOf(tenant)) - reserve : 0;
     return { claimed: count(claims), capacity };
@@ -124,14 +123,13 @@ export class FairShares {
     this.#markIdle();
     if (this.#checking || ![...this.#lenders.keys()].some(({ spare }) => spare)) return;
     this.#checking = true;
-    const { candidates, reserve } = this.#backends.slotRequest();
     const { claims, fileQueues } = this.#tallies;
-    const counts = await this.#slots.occupancy([...candidates.map(({ id }) => id), claims, fileQueues]);
+    const request = this.#backends.slotRequest();
+    const { candidates, reserve, free, count } = await this.#slots.room(request, [claims, fileQueues]);
     this.#checking = false;
     // A slot on a backend that is down is of no use to a call.
     if (candidates.length === 0) return;
-    const free = candidates.reduce((sum, { id, capacity }) => sum + Math.max(0, capacity - (counts.get(id) ?? 0)), 0);
-    this.#recall((counts.get(claims) ?? 0) - free, reserve, counts.get(fileQueues) ?? 0);
+    this.#recall(count(claims) - free, reserve, count(fileQueues));
   }
 
   /** Idle streams go first, since they lose no work. */

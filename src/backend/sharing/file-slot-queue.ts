@@ -84,15 +84,14 @@ export class FileSlotQueue {
 
   async #tryFor({ owner, avoid }: Waiter): Promise<BackendSlot | null> {
     const { claims, fileQueues, filesOn } = this.#tallies;
-    const { candidates, reserve } = this.#backends.slotRequest();
-    if (candidates.length === 0) return null;
-    const counts = await this.#slots.occupancy([...candidates.map(({ id }) => id), claims, fileQueues]);
-    const count = (id: string): number => counts.get(id) ?? 0;
-    const free = candidates.reduce((sum, { id, capacity }) => sum + Math.max(0, capacity - count(id)), 0);
+    const request = this.#backends.slotRequest();
+    if (request.candidates.length === 0) return null;
+    const { candidates, reserve, free, count } = await this.#slots.room(request, [claims, fileQueues]);
     if (free <= reserve + count(claims)) return null;
     if (count(fileQueues) > (this.#mark ? 1 : 0)) await sleep(Math.random() * 2 * LET_OTHERS_ASK_MS);
 
-    const roomy = this.#backends.preferred(avoid).filter(({ id, capacity }) => count(id) < capacity);
+    const preferred = new Set(this.#backends.preferred(avoid).map(({ id }) => id));
+    const roomy = candidates.filter(({ id, capacity }) => preferred.has(id) && count(id) < capacity);
     const shares = roomy.map(({ id, capacity }) => ({
       id: filesOn(id),
       capacity: Math.max(PIECES_PER_BACKEND, Math.ceil(capacity * FILES_PART)),

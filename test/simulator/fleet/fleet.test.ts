@@ -35,6 +35,14 @@ test.for<[string, Wishes]>([
     'so are calls whose engine freezes',
     { ...crowded, faults: [{ kind: 'freezeEngine', atMs: 10_000, lengthMs: 10_000, target: 0 }] },
   ],
+  [
+    "calls keep their places while the store is down and another tenant's streams and uploads press in",
+    {
+      ...{ weather: 'mild', engines: 2, slotsEach: 8 },
+      clients: { 'greedy mute': 30, 'greedy upload': 12, 'modest call': 6 },
+      faults: [{ kind: 'pauseStore', atMs: 500, lengthMs: 30_000, target: 0 }],
+    },
+  ],
 ])('G10: %s', async ([, wishes]) => {
   for (const seed of [1, 2, 3]) expect(await violations(planOf(seed, wishes))).toEqual([]);
 });
