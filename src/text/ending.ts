@@ -4,8 +4,11 @@ import { isUnfinished } from './english/format.js';
 import { isEnglish } from './settings.js';
 import { setOf, type Token, tokenOf } from './tokens.js';
 
-/** `unclear` has no sign either way, as is usual from a model that writes no punctuation. */
-export type Ending = 'finished' | 'unclear' | 'unfinished';
+/**
+ * `unclear` has no sign either way, as is usual from a model that writes no punctuation. `doubtful` sounds the same as
+ * words that call for more.
+ */
+export type Ending = 'finished' | 'unclear' | 'doubtful' | 'unfinished';
 
 /** No rule looks further back. */
 export const ENDING_WORDS = 20;
@@ -21,6 +24,8 @@ const AUXILIARIES = setOf('am is are was were be been has have had will would sh
 const PREPOSITIONS = setOf('to of for with from at by into onto as until between per via');
 /** These often end a sentence, so a full stop outweighs them: "You are logged in." */
 const SOMETIMES_LAST = setOf('in on about like when where which while after we they he she any some every');
+/** Whisper writes these for a "to" or a "for" that nothing follows. */
+const SOUND_ALIKES = setOf('2 4');
 const ANSWERS = setOf('yes yeah no sure');
 const SUBJECTS = setOf('i you we they he she it there that');
 
@@ -33,7 +38,8 @@ export function endingOf(words: readonly Word[], language: string | undefined): 
   const stopped = ENDS_SENTENCE.test(last.trail);
   const english = language === undefined || language === 'multi' || isEnglish(language);
   if (english && (callsForMore(tokens, last, stopped) || isUnfinished(tokens))) return 'unfinished';
-  return stopped ? 'finished' : 'unclear';
+  if (stopped) return 'finished';
+  return english && SOUND_ALIKES.has(last.key) ? 'doubtful' : 'unclear';
 }
 
 function callsForMore(tokens: readonly Token[], { key, trail }: Token, stopped: boolean): boolean {

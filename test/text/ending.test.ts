@@ -15,6 +15,8 @@ test.for([
   ['it is four one five', 'unfinished'],
   ['three point', 'unfinished'],
   ['four one five five five five one two one two', 'unclear'],
+  ['Save 2', 'doubtful'],
+  ['A table for 2.', 'finished'],
   ['book a table', 'unclear'],
   ['Book a table.', 'finished'],
   ['Who am I speaking to?', 'finished'],

@@ -6,7 +6,7 @@ export const ENDPOINT_MS = 300;
 
 /** The doubt that is left at Flux's default threshold, and the silence that it takes to get there. */
 const DEFAULT_DOUBT = 0.3;
-const SILENCE_MS: Readonly<Record<Ending, number>> = { finished: 200, unclear: 360, unfinished: 1500 };
+const SILENCE_MS: Readonly<Record<Ending, number>> = { finished: 200, unclear: 360, doubtful: 900, unfinished: 1500 };
 
 export function confidenceAfter(silenceMs: number, ending: Ending): number {
   return 1 - DEFAULT_DOUBT ** (silenceMs / SILENCE_MS[ending]);
