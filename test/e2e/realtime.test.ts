@@ -68,7 +68,9 @@ describe.skipIf(!installed('ffmpeg'))('/v1/realtime', () => {
       const startMs = client.all('input_audio_buffer.speech_started')[index].audio_start_ms;
       const endMs = client.all('input_audio_buffer.speech_stopped')[index].audio_end_ms;
       expect(Math.abs(startMs - start * 1000)).toBeLessThan(500);
-      expect(endMs - end * 1000).toSatisfy((ms: number) => ms > 0 && ms < 900);
+      // The second turn stops in the middle of a number.
+      const patienceMs = detection === 'semantic_vad' && index === 1 ? 1500 : 0;
+      expect(endMs - end * 1000 - patienceMs).toSatisfy((ms: number) => ms > 0 && ms < 900);
     }
   });
 
