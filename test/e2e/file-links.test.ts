@@ -1,9 +1,13 @@
 import { createHash } from 'node:crypto';
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import type { RequestListener } from 'node:http';
+import { createServer } from 'node:https';
+import type { AddressInfo } from 'node:net';
 import { gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, onTestFinished, test } from 'vitest';
 import { listen as startServer } from '../models/fake-hub.js';
+import { loopbackCertificate } from '../support/certificate.js';
 import { Dev } from '../support/dev.js';
 import { type Engine, startEngine } from '../support/engine.js';
 import { authorized, converted, DEEPGRAM_DOOR, listen, repeatedWav, wavHeader } from '../support/files.js';
@@ -16,6 +20,9 @@ import { LINK_SECRET, TenantSite, textOf } from '../support/tenant-site.js';
 const speech = clip('one-turn');
 const wav = readFileSync(speech.path);
 const [site, unlisted] = [new TenantSite(), new TenantSite()];
+const certificate = loopbackCertificate();
+const secure = createServer(certificate, (_, response) => response.end(wav));
+const secureOrigin = () => `https://127.0.0.1:${(secure.address() as AddressInfo).port}`;
 let engine: Engine;
 let gateway: Gateway;
 
@@ -27,14 +34,17 @@ const redirect =
 
 beforeAll(async () => {
   [engine] = await Promise.all([startEngine(), site.start(), unlisted.start()]);
-  gateway = await startGateway({
-    pools: { p: { backends: [engine.url] } },
-    files: { maxUploadMiB: 1 },
-    outbound: { allow: [site.origin] },
-  });
+  await once(secure.listen(0, '127.0.0.1'), 'listening');
+  const outbound = { allow: [site.origin, secureOrigin()] };
+  gateway = await startGateway(
+    { pools: { p: { backends: [engine.url] } }, files: { maxUploadMiB: 1 }, outbound },
+    { NODE_EXTRA_CA_CERTS: certificate.path },
+  );
 });
 
-afterAll(() => Promise.all([gateway?.kill(), engine?.kill(), site.stop(), unlisted.stop()]));
+afterAll(() =>
+  Promise.all([gateway?.kill(), engine?.kill(), site.stop(), unlisted.stop(), secure.close(), certificate.remove()]),
+);
 
 describe.concurrent('a body of {"url": ...}', () => {
   const m4a = converted(speech.path, 'm4a');
@@ -42,7 +52,7 @@ describe.concurrent('a body of {"url": ...}', () => {
   test.for<[string, Buffer, Buffer | RequestListener]>([
     ['a WAV file', wav, wav],
     ['an M4A file, which has to be stored', m4a, m4a],
-    ['a redirect', wav, redirect(() => site.link(wav))],
+    ['a redirect to HTTPS', wav, redirect(secureOrigin)],
     ['a gzipped object', wav, (_, out) => out.writeHead(200, { 'content-encoding': 'gzip' }).end(gzipSync(wav))],
   ])('%s gives its words and its hash', async ([, bytes, file], { expect }) => {
     const reply = await (await byLink(site.link(file))).json();
