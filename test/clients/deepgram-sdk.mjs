@@ -1,7 +1,8 @@
 // @ts-check
 // Deepgram's JavaScript SDK: audio, Finalize, CloseStream, then read until the server closes.
 // --prerecorded posts the file instead; --grant first swaps TOKEN for a short-lived one.
-// Adds "metadata" to the report and, when live, "close_codes".
+// With --prerecorded, AUDIO_URL is sent in the file's place, and CALLBACK_URL gets the text.
+// Adds "metadata" to the report, "close_codes" when live, and "request_id" with a callback.
 import { readFileSync } from 'node:fs';
 import { DeepgramClient } from '@deepgram/sdk';
 import { microphone, parseJob, Report, run, SAMPLE_RATE } from './common.mjs';
@@ -13,8 +14,16 @@ const MODEL = 'nova-3';
 /** @type {(client: DeepgramClient, job: Job, report: Report) => Promise<void>} */
 async function prerecorded(client, job, report) {
   report.startClock();
-  const reply = await client.listen.v1.media.transcribeFile(readFileSync(job.path), { model: MODEL });
-  if (!('results' in reply)) throw new Error('the reply has no results');
+  const { AUDIO_URL: url, CALLBACK_URL: callback } = process.env;
+  const { media } = client.listen.v1;
+  const reply = await (url
+    ? media.transcribeUrl({ url, model: MODEL, callback })
+    : media.transcribeFile(readFileSync(job.path), { model: MODEL, callback }));
+  if (!('results' in reply)) {
+    if (!callback) throw new Error('the reply has no results');
+    report.extra.request_id = reply.request_id;
+    return;
+  }
   report.transcript(reply.results.channels[0].alternatives?.[0].transcript, true);
   report.extra.metadata = reply.metadata;
 }

@@ -1,9 +1,11 @@
 """Deepgram's Python SDK: audio, Finalize, CloseStream, then read until the server closes.
 
-With --prerecorded it posts the file instead. Adds "metadata" to the report.
+With --prerecorded it posts the file instead, or the link in AUDIO_URL. Adds "metadata" to the report.
+With CALLBACK_URL set too, the text goes there, and the report has "request_id".
 """
 
 import asyncio
+import os
 
 from deepgram import AsyncDeepgramClient, DeepgramClientEnvironment
 from deepgram.listen.v1.socket_client import AsyncV1SocketClient
@@ -16,7 +18,14 @@ MODEL = "nova-3"
 
 async def prerecorded(client: AsyncDeepgramClient, job: Job, report: Report) -> None:
     report.start_clock()
-    reply = await client.listen.v1.media.transcribe_file(request=job.path.read_bytes(), model=MODEL)
+    media, link, callback = client.listen.v1.media, os.environ.get("AUDIO_URL"), os.environ.get("CALLBACK_URL")
+    if link:
+        reply = await media.transcribe_url(url=link, model=MODEL, callback=callback)
+    else:
+        reply = await media.transcribe_file(request=job.path.read_bytes(), model=MODEL, callback=callback)
+    if callback:
+        report.extra["request_id"] = reply.request_id
+        return
     report.transcript(reply.results.channels[0].alternatives[0].transcript, final=True)
     report.extra["metadata"] = reply.metadata.model_dump(mode="json", warnings=False)
 

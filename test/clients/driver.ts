@@ -8,6 +8,8 @@ export interface Report {
   finals: { text: string; at: number }[];
   interims: number;
   errors: string[];
+  /** Deepgram's SDKs', for a request with a callback. */
+  request_id?: string;
   /** Pipecat's. */
   vad_stops?: number[];
   turns?: { text: string; at: number }[];
