@@ -1,12 +1,11 @@
 import { execFile } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { type AddressInfo, connect } from 'node:net';
-import { tmpdir } from 'node:os';
 import { pipeline } from 'node:stream';
 import { createServer } from 'node:tls';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { loopbackCertificate } from '../support/certificate.js';
 import { type Engine, startEngine } from '../support/engine.js';
 import { type Gateway, startGateway, token } from '../support/gateway.js';
 import { installed } from '../support/processes.js';
@@ -18,12 +17,8 @@ const speech = clip('three-turns');
 
 /** Puts TLS in front of a port until the test ends, with a certificate that the Node drivers trust. */
 async function behindTls(port: number) {
-  const folder = mkdtempSync(`${tmpdir()}/belay-tls-`);
-  const request =
-    'req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=belay -addext subjectAltName=IP:127.0.0.1';
-  await promisify(execFile)('openssl', request.split(' '), { cwd: folder });
-  vi.stubEnv('NODE_EXTRA_CA_CERTS', `${folder}/cert`);
-  const [key, cert] = ['key', 'cert'].map((name) => readFileSync(`${folder}/${name}`));
+  const { key, cert, path, remove } = loopbackCertificate();
+  vi.stubEnv('NODE_EXTRA_CA_CERTS', path);
   const server = createServer({ key, cert }, (client) =>
     pipeline(client, connect(port, '127.0.0.1'), client, () => {}),
   );
@@ -31,7 +26,7 @@ async function behindTls(port: number) {
   onTestFinished(() => {
     server.close();
     vi.unstubAllEnvs();
-    rmSync(folder, { recursive: true });
+    remove();
   });
   return `https://127.0.0.1:${(server.address() as AddressInfo).port}`;
 }
