@@ -7,9 +7,11 @@ import { createGunzip } from 'node:zlib';
 import type { Dispatcher } from 'undici';
 import { isPublicAddress, listing } from './allow-list.js';
 import { OutboundError, outboundError } from './errors.js';
+import { type Bounds, type TimedExchange, timed } from './exchange.js';
 import { proxyFor } from './proxy.js';
 
 const MAX_REDIRECTS = 5;
+const MAX_RESUMES = 20;
 const RESOLVE_WITHIN_MS = 10_000;
 const REDIRECTS_OF_GET = [301, 302, 303, 307, 308];
 /** The others would turn the request into a GET, and lose its body. */
@@ -27,14 +29,6 @@ const REAL_NETWORK: Network = {
   isPublic: isPublicAddress,
   env: process.env,
 };
-
-export interface Bounds {
-  /** How long the server may keep us waiting. */
-  readonly idleMs: number;
-  /** For the whole exchange, with its redirects. */
-  readonly totalMs: number;
-  readonly signal: AbortSignal;
-}
 
 export interface Message {
   readonly method: 'GET' | 'POST' | 'PUT';
@@ -66,10 +60,11 @@ export class Outbound {
   async *download(url: URL, maxBytes: number, bounds: Bounds): AsyncGenerator<Buffer> {
     const exchange = timed(bounds);
     try {
-      const { statusCode, headers, body } = await this.#follow(url, { method: 'GET' }, exchange);
+      const response = await this.#follow(url, { method: 'GET' }, exchange);
+      const { statusCode, headers } = response;
       if (statusCode !== 200) throw new OutboundError('failed', `the server answered ${statusCode}`);
       if (Number(headers['content-length']) > maxBytes) throw tooLarge(maxBytes);
-      const sent = bounded(body, maxBytes);
+      const sent = bounded(this.#resuming(url, response, exchange), maxBytes);
       // Object stores send a file as it was stored, whatever encodings were asked for.
       const zipped = /^(x-)?gzip$/i.test(String(headers['content-encoding']));
       yield* zipped ? bounded(pipeline(sent, createGunzip(), ignore), maxBytes) : sent;
@@ -90,6 +85,29 @@ export class Outbound {
       throw exchange.errorFor(error);
     } finally {
       exchange.end();
+    }
+  }
+
+  /**
+   * A server may hang up on a reader that is waiting for the recognizers. If it can tell that the file is still the same,
+   * it is asked for the rest.
+   */
+  async *#resuming(url: URL, first: Dispatcher.ResponseData, exchange: TimedExchange): AsyncGenerator<Buffer> {
+    const { etag } = first.headers;
+    for (let response = first, received = 0, resumes = 0; ; resumes++) {
+      try {
+        for await (const bytes of response.body) {
+          received += bytes.length;
+          yield bytes;
+        }
+        return;
+      } catch (error) {
+        const brokeOff = !exchange.signal.aborted && outboundError(error, exchange.idleMs).kind === 'failed';
+        if (!brokeOff || resumes === MAX_RESUMES || typeof etag !== 'string' || etag.startsWith('W/')) throw error;
+        const headers = { range: `bytes=${received}-`, 'if-range': etag };
+        response = await this.#follow(url, { method: 'GET', headers }, exchange);
+        if (response.headers.etag !== etag || !isRestFrom(received, response)) throw error;
+      }
     }
   }
 
@@ -161,30 +179,6 @@ export class Outbound {
   }
 }
 
-interface TimedExchange {
-  readonly signal: AbortSignal;
-  readonly idleMs: number;
-  errorFor(thrown: unknown): unknown;
-  /** Closes its connections. */
-  end(): void;
-}
-
-function timed({ signal, idleMs, totalMs }: Bounds): TimedExchange {
-  signal.throwIfAborted();
-  const over = new AbortController();
-  const late = new OutboundError('stalled', `it took more than ${totalMs / 1000} s`);
-  const timer = setTimeout(() => over.abort(late), totalMs);
-  const end = (): void => {
-    clearTimeout(timer);
-    signal.removeEventListener('abort', end);
-    over.abort(signal.reason);
-  };
-  signal.addEventListener('abort', end);
-  const errorFor = (thrown: unknown): unknown =>
-    over.signal.aborted ? over.signal.reason : outboundError(thrown, idleMs);
-  return { signal: over.signal, idleMs, errorFor, end };
-}
-
 const ignore = (): void => {};
 
 const tooLarge = (maxBytes: number): OutboundError => new OutboundError('too-large', `it is over ${maxBytes} bytes`);
@@ -196,6 +190,11 @@ async function* bounded(source: AsyncIterable<Buffer>, maxBytes: number): AsyncG
     if (total > maxBytes) throw tooLarge(maxBytes);
     yield bytes;
   }
+}
+
+function isRestFrom(offset: number, { statusCode, headers }: Dispatcher.ResponseData): boolean {
+  const [, first, last, size] = /^bytes (\d+)-(\d+)\/(\d+)$/.exec(String(headers['content-range'])) ?? [];
+  return statusCode === 206 && Number(first) === offset && Number(last) === Number(size) - 1;
 }
 
 /** With `autoSelectFamily`, a socket asks for all of a name's addresses. */

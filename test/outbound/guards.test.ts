@@ -9,7 +9,8 @@ import { gzipSync } from 'node:zlib';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { outboundOrigin } from '../../src/config/schema.js';
 import { isPublicAddress, listing } from '../../src/outbound/allow-list.js';
-import { type Bounds, type Network, Outbound } from '../../src/outbound/outbound.js';
+import type { Bounds } from '../../src/outbound/exchange.js';
+import { type Network, Outbound } from '../../src/outbound/outbound.js';
 import { proxyFor } from '../../src/outbound/proxy.js';
 import { listen } from '../models/fake-hub.js';
 import { loopbackCertificate } from '../support/certificate.js';
@@ -150,6 +151,21 @@ describe('a request', () => {
     expect(sent).toBeLessThan(parts);
     for await (const { length } of download) bytes += length;
     expect(bytes).toBe(parts * part.length);
+  });
+
+  test.for([
+    ['the same file', {}, '0123456789'],
+    ['a file that has changed', { etag: '"later"' }, 'the connection broke off'],
+    ['another range', { 'content-range': 'bytes 0-9/10' }, 'the connection broke off'],
+  ] as const)('that breaks off asks for the rest, and is offered %s', async ([, changes, outcome]) => {
+    const { get } = await setUp(['http://a.test:PORT'], ({ headers: { range } }, response) => {
+      const from = Number(range?.match(/\d+/) ?? 0);
+      const headers = { etag: '"first"', ...(range && { 'content-range': `bytes ${from}-9/10`, ...changes }) };
+      response.writeHead(range ? 206 : 200, headers);
+      if (range) response.end('0123456789'.slice(from));
+      else response.write('0123', () => setTimeout(() => response.destroy(), 100));
+    });
+    expect(await get('http://a.test:PORT').catch(({ message }) => message.replace(/ \(.*/, ''))).toBe(outcome);
   });
 
   test('G11: that fails does not repeat the name', async () => {
