@@ -1,4 +1,4 @@
-# An engine image for NVIDIA GPUs, on top of Belay's own. It has not been built or run: see docs/install.md.
+# An engine image for NVIDIA GPUs, on top of Belay's own. It has not been built or run: see docs/deploying.md.
 #   docker build -f docker/cuda.Dockerfile --build-arg BELAY_IMAGE=belay --build-arg SHERPA_GPU_URL=... -t belay-cuda .
 ARG BELAY_IMAGE=belay
 # Its CUDA and cuDNN must be those that the archive was built for.

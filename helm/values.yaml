@@ -1,4 +1,4 @@
-# docs/helm-values.md explains these values, with examples.
+# docs/chart.md explains these values, with examples.
 
 image:
   repository: belay # where you pushed the image

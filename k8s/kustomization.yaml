@@ -1,4 +1,4 @@
-# kubectl apply -k k8s, after making the Secret: see docs/install.md.
+# kubectl apply -k k8s, after making the Secret: see docs/deploying.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [namespace.yaml, belay.yaml]

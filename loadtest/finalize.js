@@ -1,4 +1,4 @@
-// Calls as a voice agent makes them: speech in real time, and a Finalize after each turn. See docs/load-testing.md.
+// Calls as a voice agent makes them: speech in real time, and a Finalize after each turn. See loadtest/README.md.
 import { sleep } from 'k6';
 import exec from 'k6/execution';
 import { WebSocket } from 'k6/experimental/websockets';

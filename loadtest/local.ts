@@ -8,7 +8,7 @@ import { SCRIPT } from './k6.js';
 import { requirePrograms, runScript } from './script.js';
 
 const command = new Command('loadtest')
-  .description('Runs loadtest/finalize.js against `belay dev --model callsign`. See docs/load-testing.md.')
+  .description('Runs loadtest/finalize.js against `belay dev --model callsign`. See loadtest/README.md.')
   .argument('[scenario]', 'smoke, steady, ramp or soak', process.env.SCENARIO ?? 'smoke');
 
 await runScript(command, async () => {

@@ -18,7 +18,7 @@ const UPLOADS = 500;
 const UPLOAD_SECONDS = 600;
 const CALLS = 10;
 const SLOTS = 32;
-/** What docs/files.md states for one tenant's uploads at the default budgets, with this many waiting. */
+/** What docs/http-api.md states for one tenant's uploads at the default budgets, with this many waiting. */
 const STATED_MIB = 400;
 
 const speech = clip('three-turns');

@@ -35,7 +35,7 @@ const seconds = (ms: number): string => `${(ms / 1000).toFixed(1)} s`;
 const outside = (value: number, least: number, most: number): number => value - Math.min(Math.max(value, least), most);
 
 const command = new Command('soak')
-  .description('Two gateways, Redis and three engines under load and faults. See docs/load-testing.md.')
+  .description('Two gateways, Redis and three engines under load and faults. See loadtest/README.md.')
   .option('--minutes <n>', 'how long new calls keep coming', positive, 20)
   .option('--seed <n>', 'repeats the faults of an earlier run', positive, randomInt(1, 1e6))
   .option('--logs <folder>', "keeps the processes' logs");

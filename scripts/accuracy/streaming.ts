@@ -1,4 +1,4 @@
-// What Belay's endpoints and silence gate cost in words, against the model alone. See docs/audio.md.
+// What Belay's endpoints and silence gate cost in words, against the model alone. See docs/performance.md.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { decodeFile } from '../../src/audio/file.js';

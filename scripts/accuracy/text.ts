@@ -1,4 +1,4 @@
-// What key terms gain and cost, and how smart_format writes Asterisk's prompts. See docs/text.md.
+// What key terms gain and cost, and how smart_format writes Asterisk's prompts. See docs/performance.md.
 import { Command } from 'commander';
 import { locateModel } from '../../src/models/locate.js';
 import { asteriskPrompts } from '../../test/support/prompts.js';

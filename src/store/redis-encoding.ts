@@ -1,4 +1,4 @@
-// How the store's values are spelt in Redis. docs/redis.md lists the keys.
+// How the store's values are spelt in Redis. docs/architecture.md lists the keys.
 import { createHash } from 'node:crypto';
 import type { Notice, SessionIdentity } from './store.js';
 import { decodeLabel, isEmpty, type LabelledUsage, NO_LABEL, type UsageRow } from './usage.js';

@@ -54,8 +54,8 @@ describe.skipIf(!installed('helm'))('the chart', () => {
     for (const [path, content] of Object.entries(chartFacts())) expect(JSON.parse(read(path))).toEqual(content);
   });
 
-  test.each(['helm-values', 'scaling', 'ingress'])('takes every example in docs/%s.md', (page) => {
-    const examples = read(`docs/${page}.md`).match(/(?<=```yaml\n)[^`]+/g) ?? [];
+  test('takes every example in docs/chart.md', () => {
+    const examples = read('docs/chart.md').match(/(?<=```yaml\n)[^`]+/g) ?? [];
     expect(examples).not.toEqual([]);
     for (const example of examples) configOf(render(parse(example)));
   });
