@@ -10,7 +10,7 @@ const filesIn = (folder: string) =>
   readdirSync(ROOT + folder, { recursive: true, withFileTypes: true })
     .filter((entry) => entry.isFile())
     .map((entry) => posix.relative(ROOT, `${entry.parentPath}/${entry.name}`));
-const OTHER_FILES = ['src', 'helm', 'k8s', 'docker', 'bench', 'loadtest', 'scripts', 'test'].flatMap(filesIn);
+const OTHER_FILES = 'src helm k8s docker bench loadtest scripts examples test'.split(' ').flatMap(filesIn);
 
 function linksOf(page: string) {
   return [...proseOf(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g)].map(([, path, anchor]) => ({
