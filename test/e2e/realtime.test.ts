@@ -28,7 +28,7 @@ describe.skipIf(!installed('ffmpeg'))('/v1/realtime', () => {
       },
       limits: { tenants: { single: { streams: 1 }, none: { streams: 0 }, fenced: { pools: ['english'] } } },
     });
-    french.tokens = [' déjà', ' là'];
+    french.tokens = [' déjà', ' six'];
   });
 
   afterAll(() => {
@@ -115,8 +115,13 @@ describe.skipIf(!installed('ffmpeg'))('/v1/realtime', () => {
       .update({ transcription: { languages: ['en'] } })
       .append(pcm(oneTurn.pcm))
       .commit();
-    expect(await client.transcripts(2)).toEqual(['déjà là', oneTurn.text]);
+    expect(await client.transcripts(2)).toEqual(['déjà six', oneTurn.text]);
     expect(client.all('session.updated')).toHaveLength(2);
+  });
+
+  test('settings that name no language keep that of the pool, so French is not formatted as English', async () => {
+    const client = (await connect('model=french&numerals=true')).update(MANUAL);
+    expect(await client.append(pcm(oneWord.pcm)).commit().transcripts(1)).toEqual(['déjà six']);
   });
 
   test('keywords mend the words that sound like them', async () => {
@@ -130,7 +135,7 @@ describe.skipIf(!installed('ffmpeg'))('/v1/realtime', () => {
       .update({ transcription: { model: 'gpt-realtime-whisper' } })
       .append(pcm(oneWord.pcm))
       .commit();
-    expect(await client.transcripts(1)).toEqual(['déjà là']);
+    expect(await client.transcripts(1)).toEqual(['déjà six']);
   });
 
   test.for([

@@ -1,3 +1,4 @@
+import { languageFor } from '../../backend/languages.js';
 import type { StreamSettings } from '../../dialects/dialect.js';
 import type { ForcedOptions, TextOptions } from '../../protocol/text-options.js';
 import type { SessionEvent } from '../../session/events.js';
@@ -15,16 +16,18 @@ export class ChannelText {
   readonly #note: RequestNote;
   /** The text is English, whatever is spoken. */
   readonly #translated: boolean;
+  /** The pool's, if it serves only one. It applies whenever the client names none. */
+  readonly #poolLanguage: string | undefined;
   #asked: TextOptions;
   #language: string | undefined;
 
   constructor({ request, pool, lease, note, live, checkpoint }: Admitted) {
-    const [only, ...others] = pool.languages ?? [];
+    this.#poolLanguage = languageFor(undefined, pool.languages);
     this.#forced = lease.limits.options ?? {};
     this.#note = note;
     this.#translated = request.task === 'translate';
     this.#asked = request.text ?? {};
-    this.#language = request.language ?? (others.length === 0 ? only : undefined);
+    this.#language = request.language ?? this.#poolLanguage;
     const settings = this.#settings();
     this.stage = new TextStage(settings, live, checkpoint);
     this.terms = settings.terms;
@@ -32,7 +35,9 @@ export class ChannelText {
 
   /** Returns the language for the session to take. It throws if redaction cannot go on in the one asked for. */
   configure(settings: StreamSettings): string | undefined {
-    if ('language' in settings) this.#language = redactableLanguage(settings.language, this.#asked, this.#forced);
+    if ('language' in settings) {
+      this.#language = redactableLanguage(settings.language, this.#asked, this.#forced) ?? this.#poolLanguage;
+    }
     this.#asked = { ...this.#asked, ...settings.text, redact: this.#asked.redact };
     this.stage.configure(this.#settings());
     return this.#language;
