@@ -1,12 +1,12 @@
 import { resolve } from 'node:path';
 import { announcementOf } from '../backend/canary/canary.js';
 import { readClip } from '../backend/canary/clip.js';
+import { examineOffline } from '../backend/canary/examine-offline.js';
+import { examineStreaming } from '../backend/canary/examine-streaming.js';
 import { measureGrid, measureTail } from '../backend/canary/measure.js';
-import { examineOffline } from '../backend/canary/offline.js';
 import type { Profile } from '../backend/canary/profile.js';
 import type { CanarySpec } from '../backend/canary/spec.js';
 import { stockRuntime } from '../backend/canary/stock-runtime.js';
-import { examineStreaming } from '../backend/canary/streaming.js';
 import { backendId } from '../backend/servers/backend.js';
 import { withConnection } from '../backend/wire/connection.js';
 import { dialSocket } from '../backend/wire/dial.js';

@@ -14,7 +14,7 @@ import { withCors } from './http/cors.js';
 import { Router } from './http/router.js';
 import type { Site } from './http/transport.js';
 import { GatewayMetrics } from './observe/metrics.js';
-import { routeTable } from './routes/table.js';
+import { routeTable } from './routes/route-table.js';
 import type { OpenStream, Services } from './services.js';
 import { Budget } from './streams/budget.js';
 import { leaving } from './streams/endings.js';

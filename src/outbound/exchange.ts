@@ -1,7 +1,7 @@
 // The time that one request may take, with its redirects.
 import { OutboundError, outboundError } from './errors.js';
 
-export interface Bounds {
+export interface TimeLimits {
   /** How long the server may keep us waiting. */
   readonly idleMs: number;
   /** For the whole exchange, with its redirects. */
@@ -17,7 +17,7 @@ export interface TimedExchange {
   end(): void;
 }
 
-export function timed({ signal, idleMs, totalMs }: Bounds): TimedExchange {
+export function timed({ signal, idleMs, totalMs }: TimeLimits): TimedExchange {
   signal.throwIfAborted();
   const over = new AbortController();
   const late = new OutboundError('stalled', `it took more than ${totalMs / 1000} s`);

@@ -7,7 +7,7 @@ import { createGunzip } from 'node:zlib';
 import type { Dispatcher } from 'undici';
 import { isPublicAddress, listing } from './allow-list.js';
 import { OutboundError, outboundError } from './errors.js';
-import { type Bounds, type TimedExchange, timed } from './exchange.js';
+import { type TimedExchange, type TimeLimits, timed } from './exchange.js';
 import { proxyFor } from './proxy.js';
 
 const MAX_REDIRECTS = 5;
@@ -57,7 +57,7 @@ export class Outbound {
   }
 
   /** Reads only as fast as it is taken. `maxBytes` holds for the body as it is sent, and as it is inflated. */
-  async *download(url: URL, maxBytes: number, bounds: Bounds): AsyncGenerator<Buffer> {
+  async *download(url: URL, maxBytes: number, bounds: TimeLimits): AsyncGenerator<Buffer> {
     const exchange = timed(bounds);
     try {
       const response = await this.#follow(url, { method: 'GET' }, exchange);
@@ -76,7 +76,7 @@ export class Outbound {
   }
 
   /** Resolves if the answer is 2xx, whose body is not read. */
-  async send(url: URL, message: Message, bounds: Bounds): Promise<void> {
+  async send(url: URL, message: Message, bounds: TimeLimits): Promise<void> {
     const exchange = timed(bounds);
     try {
       const { statusCode } = await this.#follow(url, message, exchange);

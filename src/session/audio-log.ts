@@ -7,13 +7,13 @@ const MAX_SPARE_BLOCKS = 2048;
 const spareBlocks: Int16Array[] = [];
 
 /** The log, for those who only read it. */
-export interface Audio {
+export interface ReadableAudio {
   readonly end: ClientSample;
   copy(start: ClientSample, count: number, target: Int16Array, offset: number): void;
 }
 
 /** The client's audio that may yet be sent to a backend, addressed by position. */
-export class AudioLog implements Audio {
+export class AudioLog implements ReadableAudio {
   readonly #blocks: Int16Array[] = [];
   #start: ClientSample;
   #end: ClientSample;

@@ -7,10 +7,10 @@ import { Delivery } from './delivery/delivery.js';
 import { SecondPass, type SecondPassOptions } from './delivery/second-pass.js';
 import type { EndCause, SessionEvent } from './events.js';
 import { lengthsOf } from './lengths.js';
-import { SpokenLanguage } from './offline/spoken-language.js';
 import type { SessionOptions, SessionPorts, SessionSettings } from './options.js';
 import { Pipeline } from './pipeline.js';
 import type { Recognition, RecognitionContext } from './recognition/recognition.js';
+import { SpokenLanguage } from './recognition/spoken-language.js';
 import { Turn } from './turn/turn.js';
 
 const NEVER: WallMs = Number.POSITIVE_INFINITY;

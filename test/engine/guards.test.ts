@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { languageMatcher } from '../../src/engine/language.js';
 import { spokenOnly } from '../../src/engine/offline/annotations.js';
-import type { Decode } from '../../src/engine/offline/load.js';
+import type { Decode } from '../../src/engine/offline/load-model.js';
 import { joinTokens, modelTokensOf } from '../../src/engine/offline/model-tokens.js';
 import { choose, FILE_STARVED_MS, type Priority, STALE_INTERIM_MS } from '../../src/engine/offline/policy.js';
 import { SpeechMap } from '../../src/engine/offline/speech-check.js';

@@ -9,13 +9,13 @@ import { gzipSync } from 'node:zlib';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { outboundOrigin } from '../../src/config/schema.js';
 import { isPublicAddress, listing } from '../../src/outbound/allow-list.js';
-import type { Bounds } from '../../src/outbound/exchange.js';
+import type { TimeLimits } from '../../src/outbound/exchange.js';
 import { type Network, Outbound } from '../../src/outbound/outbound.js';
 import { proxyFor } from '../../src/outbound/proxy.js';
 import { listen } from '../models/fake-hub.js';
 import { loopbackCertificate } from '../support/certificate.js';
 
-const BOUNDS: Bounds = { idleMs: 60_000, totalMs: 60_000, signal: new AbortController().signal };
+const BOUNDS: TimeLimits = { idleMs: 60_000, totalMs: 60_000, signal: new AbortController().signal };
 const LOOPBACK = [{ address: '127.0.0.1', family: 4 }];
 /** Lets a test's own server stand for one on the internet. */
 const ALL_PUBLIC = { isPublic: () => true };
@@ -33,7 +33,7 @@ async function setUp(allow: string[], listener: RequestListener, network: Partia
   const resolve = vi.fn<Network['resolve']>(async () => LOOPBACK);
   const origins = allow.map((origin) => origin.replace('PORT', port));
   const outbound = new Outbound(() => origins, { resolve, isPublic: isPublicAddress, env: {}, ...network });
-  const get = (url: string, bounds: Partial<Bounds> = {}) =>
+  const get = (url: string, bounds: Partial<TimeLimits> = {}) =>
     text(outbound.download(urlOf(url), 1000, { ...BOUNDS, ...bounds }));
   return { requests, port, urlOf, resolve, outbound, get };
 }

@@ -4,9 +4,9 @@ import { offlineAnnouncement } from '../../protocol/sherpa-offline.js';
 import { type Connection, withConnection } from '../wire/connection.js';
 import { BackendFault } from '../wire/fault.js';
 import { parseJson } from '../wire/json.js';
-import { examineOffline } from './offline.js';
+import { examineOffline } from './examine-offline.js';
+import { examineStreaming } from './examine-streaming.js';
 import type { CanaryReport, CanarySpec } from './spec.js';
-import { examineStreaming } from './streaming.js';
 
 /** The first release's engines name no runtime. */
 const streamingAnnouncement = engineAnnouncement.extend({ runtime: z.literal('streaming').default('streaming') });

@@ -5,9 +5,9 @@ import type { EngineAnnouncement } from '../../protocol/sherpa.js';
 import { withConnection } from '../wire/connection.js';
 import { dialSocket } from '../wire/dial.js';
 import { BackendFault } from '../wire/fault.js';
+import { streamText } from './examine-streaming.js';
 import { Probe } from './probe.js';
 import { lettersAndDigits } from './spec.js';
-import { streamText } from './streaming.js';
 
 const SURVEY_SECONDS = 8;
 const FIRST_RESULT_WITHIN_MS = 10_000;

@@ -1,6 +1,6 @@
 import type { Job, JobListener, JobRunner, RunningJob } from '../../contract/job.js';
 import type { Slot } from '../../store/slots.js';
-import { STOCK_MAX_JOB_MS } from '../canary/offline.js';
+import { STOCK_MAX_JOB_MS } from '../canary/examine-offline.js';
 import type { PoolContext } from '../pool-context.js';
 import type { Backend } from '../servers/backend.js';
 import { PIECES_PER_BACKEND } from '../sharing/file-slot-queue.js';

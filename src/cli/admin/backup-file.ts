@@ -9,17 +9,17 @@ import type { AdminApi } from './api.js';
 /** A gateway takes 64 KiB of JSON at a time. */
 const BATCH_BYTES = 60_000;
 
-type Tally = Record<BackupItem['type'], number>;
+type ItemCounts = Record<BackupItem['type'], number>;
 
-const noItems = (): Tally => ({ tenant: 0, key: 0, revocation: 0, usage: 0 });
-const describe = ({ tenant, key, revocation, usage }: Tally): string =>
+const noItems = (): ItemCounts => ({ tenant: 0, key: 0, revocation: 0, usage: 0 });
+const describe = ({ tenant, key, revocation, usage }: ItemCounts): string =>
   `tenants: ${tenant}, keys: ${key}, revocations: ${revocation}, rows of usage: ${usage}`;
 
 /** An earlier export in the same file is replaced only by a whole one. */
 export async function exportAll(api: AdminApi, { from }: { from?: string }, file = '-'): Promise<void> {
   if (from !== undefined && !z.iso.date().safeParse(from).success)
     throw new Error('--from takes a day such as 2026-01-31');
-  const tally = noItems();
+  const counts = noItems();
   async function* lines(): AsyncGenerator<string> {
     let separator = '';
     yield '{"version":1,"items":[';
@@ -27,7 +27,7 @@ export async function exportAll(api: AdminApi, { from }: { from?: string }, file
       for (const item of items.filter((each) => each.type !== 'usage' || each.day >= (from ?? ''))) {
         yield `${separator}\n${JSON.stringify(item)}`;
         separator = ',';
-        tally[item.type]++;
+        counts[item.type]++;
       }
     }
     yield '\n]}\n';
@@ -42,19 +42,19 @@ export async function exportAll(api: AdminApi, { from }: { from?: string }, file
       await rm(partial, { force: true });
     }
   }
-  console.error(`Exported ${describe(tally)}.`);
+  console.error(`Exported ${describe(counts)}.`);
 }
 
 /** The whole file is checked before any of it is sent. */
 export async function importAll(api: AdminApi, { json }: { json?: boolean }, file: string): Promise<void> {
-  const tally = noItems();
+  const counts = noItems();
   const items = parse(
     file === '-' ? await buffer(process.stdin) : await readFile(file),
     file === '-' ? 'the input' : file,
   );
   for (const batch of inBatches(items)) await api.call('POST', ['import'], { body: { items: batch } });
-  for (const { type } of items) tally[type]++;
-  console.log(json ? JSON.stringify(tally) : `Imported ${describe(tally)}.`);
+  for (const { type } of items) counts[type]++;
+  console.log(json ? JSON.stringify(counts) : `Imported ${describe(counts)}.`);
 }
 
 function parse(bytes: Uint8Array, name: string): BackupItem[] {

@@ -1,7 +1,7 @@
 import { ListenError } from '../../client/node.js';
 import { findDev } from '../dev-state.js';
 import { type Format, formatterFor } from './formats.js';
-import { type InputFile, isFolder, planJobs } from './jobs.js';
+import { type InputFile, isFolder, planInputs } from './inputs.js';
 import { type Output, OutputFile, ScreenOutput } from './output.js';
 import { type QueryFlags, queryOf } from './query.js';
 import { Recording } from './recording.js';
@@ -27,7 +27,7 @@ const FIXES: Record<string, string> = {
 const ONE_RECORDING = new Set(['SESSION_TOO_LONG', 'BACKLOG_TOO_LONG', 'INTERNAL']);
 
 export async function transcribe(paths: readonly string[], flags: TranscribeFlags): Promise<void> {
-  const jobs = planJobs(paths, flags.format, flags.out);
+  const inputs = planInputs(paths, flags.format, flags.out);
   const batch = new Batch(flags, paths.length > 1 || paths.some(isFolder));
 
   process.stdout.on('error', (error: NodeJS.ErrnoException) => {
@@ -43,7 +43,7 @@ export async function transcribe(paths: readonly string[], flags: TranscribeFlag
   });
   process.once('exit', () => batch.stop());
 
-  await batch.run(jobs);
+  await batch.run(inputs);
   // Standard input may still be open.
   process.exit();
 }
@@ -63,22 +63,22 @@ class Batch {
     this.#several = several;
   }
 
-  async run(jobs: readonly InputFile[]): Promise<void> {
+  async run(inputs: readonly InputFile[]): Promise<void> {
     let failures = 0;
-    for (const [index, job] of jobs.entries()) {
+    for (const [index, input] of inputs.entries()) {
       if (this.#stopped) return;
       try {
-        await this.#transcribe(job, index, jobs.length);
+        await this.#transcribe(input, index, inputs.length);
       } catch (error) {
         const { message } = error as Error;
         const fatal = error instanceof ListenError && !ONE_RECORDING.has(error.code);
         if (fatal) throw new Error([message, FIXES[error.code]].filter(Boolean).join('; '));
         if (!this.#several || error instanceof NoGatewayError) throw error;
-        console.error(`belay: ${message.startsWith(job.path) ? '' : `${job.path}: `}${message}`);
+        console.error(`belay: ${message.startsWith(input.path) ? '' : `${input.path}: `}${message}`);
         failures++;
       }
     }
-    if (failures > 0) throw new Error(`${failures} of ${jobs.length} recordings failed`);
+    if (failures > 0) throw new Error(`${failures} of ${inputs.length} recordings failed`);
   }
 
   stop(): void {

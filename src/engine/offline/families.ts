@@ -3,7 +3,7 @@ import type { MoonshineModel, SenseVoiceModel, StreamingModel, TransducerModel }
 import type { RecognizerOptions } from '../runtime.js';
 import { loadStreamingRecognizer } from '../streaming/recognizer.js';
 import { exactPadding, SAMPLE_RATE, toMs, toSamples } from '../timing.js';
-import { graphFailed, loadOffline } from './load.js';
+import { graphFailed, loadOffline } from './load-model.js';
 import { withoutLoops } from './loops.js';
 import { modelTokensOf } from './model-tokens.js';
 import { type FloatAudio, type ModelOutput, secondsOf, type UtteranceRecognizer } from './recognizer.js';

@@ -1,7 +1,7 @@
 import type { WhisperModel } from '../../models/model.js';
 import type { RecognizerOptions } from '../runtime.js';
 import { spokenOnly } from './annotations.js';
-import { type Decode, graphFailed, loadOffline } from './load.js';
+import { type Decode, graphFailed, loadOffline } from './load-model.js';
 import { endsInLoop, mayHaveLooped, withoutLoops } from './loops.js';
 import { continued, modelTokensOf } from './model-tokens.js';
 import { endOfPart } from './part-end.js';

@@ -11,7 +11,7 @@ import type { Spool } from '../files/spool.js';
 import { parsedOptions } from '../http/query.js';
 import { RequestNote } from '../http/request-note.js';
 import type { Services } from '../services.js';
-import { backOff, CallbackDelivery, type CallbackReply } from './delivery.js';
+import { backOff, type CallbackReply, CallbackSender } from './sender.js';
 
 /** A file that gateways keep dying on may be the cause. */
 const MAX_LOSSES = 3;
@@ -50,7 +50,7 @@ export class CallbackJob {
   readonly #replySpool: Spool;
   readonly #stopped = new AbortController();
   #note: RequestNote;
-  #delivery: CallbackDelivery | undefined;
+  #sender: CallbackSender | undefined;
   #pausing = false;
   #metered: boolean;
 
@@ -69,7 +69,7 @@ export class CallbackJob {
 
   /** A drain need not wait for a job that is between tries, if another gateway can do it all again. */
   get movable(): boolean {
-    return this.#redoable && (this.#pausing || (this.#delivery?.failures ?? 0) > 0);
+    return this.#redoable && (this.#pausing || (this.#sender?.failures ?? 0) > 0);
   }
 
   get #redoable(): boolean {
@@ -105,12 +105,12 @@ export class CallbackJob {
 
     const reply = outcome instanceof BelayError ? this.#failure(outcome) : outcome;
     const destination = { url: new URL(options.callback ?? ''), method: options.callback_method ?? 'POST' };
-    this.#delivery = new CallbackDelivery(this.#services, order, destination);
-    if (await this.#delivery.persist(reply, signal)) return true;
+    this.#sender = new CallbackSender(this.#services, order, destination);
+    if (await this.#sender.persist(reply, signal)) return true;
     if (taken.aborted) return false;
-    if (await this.#delivery.lastTry(reply)) return true;
+    if (await this.#sender.lastTry(reply)) return true;
     if (this.#shared) return false;
-    this.#delivery.giveUp();
+    this.#sender.giveUp();
     return true;
   }
 
@@ -141,12 +141,12 @@ export class CallbackJob {
     const { id: requestId, principal, link, traceparent, query } = this.#held.order;
     this.#note = this.#freshNote();
     const request = { headers: { traceparent }, search: new URLSearchParams(query) };
-    const applicant = { principal, requestId, note: this.#note, request };
+    const requester = { principal, requestId, note: this.#note, request };
     const over = new AbortController();
     const signal = AbortSignal.any([this.#stopped.signal, over.signal]);
     const finished = new Promise<void>((resolve) => over.signal.addEventListener('abort', () => resolve()));
     try {
-      const job = await this.#files.openAccepted(applicant, signal, finished, this.#upload?.spool);
+      const job = await this.#files.openAccepted(requester, signal, finished, this.#upload?.spool);
       const source = this.#upload ?? hashed(downloadedBytes(this.#services, new URL(link ?? ''), signal));
       const { headers, body } = await transcribePrerecorded(this.#services, job, options, source);
       if (body instanceof Uint8Array) return { headers, length: body.length, parts: [body] };

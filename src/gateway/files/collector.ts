@@ -28,7 +28,7 @@ export class Collector implements TranscriptionClient {
   #settle!: (error: BelayError | null) => void;
   #wordBytes = 0;
   #delivered = false;
-  #hole: BelayError | null = null;
+  #incomplete: BelayError | null = null;
 
   constructor(transcription: Transcription, ports: CollectorPorts) {
     this.transcription = transcription;
@@ -51,11 +51,14 @@ export class Collector implements TranscriptionClient {
     const { words, gaps, truncated, speechFinal, start, cause, language, lateStop } = event;
     if (gaps.length > 0 || truncated) {
       const seconds = Math.floor((gaps[0]?.start ?? start) / this.transcription.sampleRate);
-      this.#hole ??= new BelayError('INCOMPLETE', `the recognizers failed ${seconds} s into the file: send it again`);
+      this.#incomplete ??= new BelayError(
+        'INCOMPLETE',
+        `the recognizers failed ${seconds} s into the file: send it again`,
+      );
       // At a close the stream is ending anyway, and may know a better reason.
-      if (cause !== 'close') this.transcription.fail(this.#hole);
+      if (cause !== 'close') this.transcription.fail(this.#incomplete);
     }
-    if (this.#hole) return;
+    if (this.#incomplete) return;
     if (lateStop) this.#addStop(channel, lateStop);
     if (words.length > 0) this.#keep({ channel, words, language, startsTurn: !this.#inTurn.has(channel) });
     if (speechFinal) this.#inTurn.delete(channel);
@@ -71,7 +74,7 @@ export class Collector implements TranscriptionClient {
   ended(error: BelayError | null): void {
     this.#ports.permit.hold(0, this.#wordBytes);
     this.#ports.ended();
-    this.#settle(error ?? this.#hole);
+    this.#settle(error ?? this.#incomplete);
   }
 
   #keep(segment: FileSegment): void {

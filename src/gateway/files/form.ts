@@ -3,8 +3,8 @@ import busboy, { type Busboy } from 'busboy';
 import type { Config } from '../../config/schema.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { IncomingRequest } from '../http/transport.js';
-import { MIB, uploadedBytes } from './body.js';
 import type { Spool } from './spool.js';
+import { MIB, uploadedBytes } from './upload-body.js';
 
 /** No option may be this long, but for `prompt`, whose rest is not needed. */
 const MAX_FIELD_BYTES = 2048;

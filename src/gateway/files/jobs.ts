@@ -1,12 +1,12 @@
 import type { Services } from '../services.js';
-import type { Applicant } from '../streams/admission.js';
+import type { Requester } from '../streams/admission.js';
 import { leaving } from '../streams/endings.js';
 import { FileQueue, type Permit } from './queue.js';
 import { Spool, SpoolSpace } from './spool.js';
 
 /** One file's place in a gateway, from before its first byte until its transcript has been sent. */
 export interface FileJob {
-  readonly applicant: Applicant;
+  readonly requester: Requester;
   /** Nobody wants the transcript any more. */
   readonly signal: AbortSignal;
   readonly permit: Permit;
@@ -29,26 +29,26 @@ export class FileJobs {
    * Waits for the file's turn, or throws the refusal. The job holds its place until `finished` resolves. A drain turns
    * away new files only: one that has begun to come, or to wait, is served.
    */
-  async open(applicant: Applicant, signal: AbortSignal, finished: Promise<void>): Promise<FileJob> {
+  async open(requester: Requester, signal: AbortSignal, finished: Promise<void>): Promise<FileJob> {
     if (this.#services.draining) throw leaving();
-    return this.openAccepted(applicant, signal, finished);
+    return this.openAccepted(requester, signal, finished);
   }
 
   /** As `open`, for a file that was accepted earlier, and so is served in a drain too. `upload` holds its bytes. */
   async openAccepted(
-    applicant: Applicant,
+    requester: Requester,
     signal: AbortSignal,
     finished: Promise<void>,
     upload?: Spool,
   ): Promise<FileJob> {
-    const { tenant } = applicant.principal;
+    const { tenant } = requester.principal;
     const permit = await this.#queue.enter(tenant, signal);
     const spool = upload?.borrow() ?? this.spool(tenant);
     void finished.then(() => {
       permit.release();
       return spool.close();
     });
-    return { applicant, signal, permit, spool };
+    return { requester, signal, permit, spool };
   }
 
   /** The caller closes it. */

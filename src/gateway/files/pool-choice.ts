@@ -3,7 +3,7 @@ import type { StreamRequest } from '../../dialects/dialect.js';
 import { BelayError } from '../../protocol/errors.js';
 import { redactableLanguage } from '../../text/settings.js';
 import type { Services } from '../services.js';
-import type { Applicant } from '../streams/admission.js';
+import type { Requester } from '../streams/admission.js';
 
 /** A request for the language to be detected. */
 export interface Detection {
@@ -25,7 +25,7 @@ const detects = ({ runtime, languages }: Pool): boolean => runtime === 'offline'
 /** Chooses as a call would, but prefers a pool that can translate, or detect the language, if that is asked for. */
 export function choosePool(
   { pools, tenancy }: Pick<Services, 'pools' | 'tenancy'>,
-  { principal, note }: Applicant,
+  { principal, note }: Requester,
   asked: StreamRequest,
   detection: Detection | undefined,
 ): PoolChoice {

@@ -24,8 +24,8 @@ export async function transcribePrerecorded(
   source: FileSource,
 ): Promise<{ headers: Record<string, string>; body: Uint8Array | SizedBody }> {
   const { utterances, utt_split: split, callback, callback_method: method } = options;
-  if (split !== undefined && !utterances) job.applicant.note.ignore('utt_split', 'it needs utterances=true');
-  if (method && !callback) job.applicant.note.ignore('callback_method', 'it needs callback');
+  if (split !== undefined && !utterances) job.requester.note.ignore('utt_split', 'it needs utterances=true');
+  if (method && !callback) job.requester.note.ignore('callback_method', 'it needs callback');
   const transcript = await transcribeFile(services, job, fileOrderOf(options), source.bytes);
   const sha256 = source.sha256();
   return {

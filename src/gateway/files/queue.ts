@@ -1,7 +1,7 @@
 import { BelayError } from '../../protocol/errors.js';
 import type { Services } from '../services.js';
 import type { Account } from '../streams/budget.js';
-import { MIB } from './body.js';
+import { MIB } from './upload-body.js';
 
 /** What a running file holds besides its audio and words: the last read of its body, and its decoder. */
 const OVERHEAD_BYTES = MIB;

@@ -3,12 +3,11 @@ import { createHash } from 'node:crypto';
 import { OutboundError } from '../../outbound/errors.js';
 import { linkBody } from '../../protocol/callbacks.js';
 import { BelayError } from '../../protocol/errors.js';
-import { parsed } from '../http/request-input.js';
+import { MAX_JSON_BYTES, parsed } from '../http/request-input.js';
 import type { Services } from '../services.js';
-import { MIB, tooLarge } from './body.js';
+import { MIB, tooLarge } from './upload-body.js';
 
 const HEAD_BYTES = 256;
-const MAX_JSON_BYTES = 64 * 1024;
 /** A download goes at the recognizers' pace, and may wait for them. */
 const DOWNLOAD_WITHIN_MS = 6 * 3_600_000;
 

@@ -3,12 +3,12 @@ import { sameLanguage } from '../../backend/languages.js';
 import { detectedLanguage, type FileTranscript } from '../../dialects/file-transcript.js';
 import type { Warning } from '../../protocol/common.js';
 import type { Services } from '../services.js';
+import { type FeedOrder, FileFeeder, refusalOf } from './feeder.js';
 import type { FileJob } from './jobs.js';
 import { choosePool, type Detection } from './pool-choice.js';
-import { Reading, type ReadingOrder, refusalOf } from './reading.js';
 
 /** What is wanted of a file, whatever its dialect. */
-export interface FileOrder extends ReadingOrder {
+export interface FileOrder extends FeedOrder {
   /** A speaker for each channel, if the channels differ. The file is then stored, and read twice. */
   readonly diarize?: boolean;
   readonly detection?: Detection | undefined;
@@ -24,9 +24,9 @@ export async function transcribeFile(
   order: FileOrder,
   bytes: AsyncIterable<Uint8Array>,
 ): Promise<FileTranscript> {
-  const { applicant, spool, signal } = job;
+  const { requester, spool, signal } = job;
   try {
-    const { request, pool } = choosePool(services, applicant, order.request, order.detection);
+    const { request, pool } = choosePool(services, requester, order.request, order.detection);
     let audioChannels = 1;
     const options: FileOptions = {
       sampleRate: pool.config.sampleRate,
@@ -34,7 +34,7 @@ export async function transcribeFile(
       declared: request.format,
       // The source holds the limit, since it can refuse before it reads.
       maxBytes: Infinity,
-      host: { owner: applicant.principal.tenant, store: (...file) => spool.store(...file), admit: async () => {} },
+      host: { owner: requester.principal.tenant, store: (...file) => spool.store(...file), admit: async () => {} },
       onFormat: ({ channels }) => {
         audioChannels = channels;
       },
@@ -42,17 +42,17 @@ export async function transcribeFile(
     const source = order.diarize ? await spool.keep(bytes) : bytes;
     const diarized = order.diarize === true && (await channelsDiffer(source, options));
     if (order.diarize && !diarized) {
-      applicant.note.ignore('diarize', 'a speaker is a channel, and this file is mono or its channels are the same');
+      requester.note.ignore('diarize', 'a speaker is a channel, and this file is mono or its channels are the same');
     }
 
     const unread: Warning[] = [];
     const onWarning = (message: string): number => unread.push({ parameter: 'file', type: 'unread', message });
     const apart = diarized || request.format.multichannel === true;
-    const reading = new Reading(services, job, { ...order, request });
-    const { transcription: stream, channels } = await reading.run(source, { ...options, onWarning }, apart);
+    const feeder = new FileFeeder(services, job, { ...order, request });
+    const { transcription: stream, channels } = await feeder.run(source, { ...options, onWarning }, apart);
 
     const language = request.language ?? (pool.languages?.length === 1 ? pool.languages[0] : undefined);
-    const warnings = [...unread, ...applicant.note.warnings, ...unexpectedLanguage(channels, order.detection)];
+    const warnings = [...unread, ...requester.note.warnings, ...unexpectedLanguage(channels, order.detection)];
     return { stream, audioChannels, channels, diarized, language, warnings };
   } catch (error) {
     throw refusalOf(error);

@@ -6,7 +6,7 @@ import { BelayError, type ErrorCode } from '../../protocol/errors.js';
 import { bodyBytes } from './body.js';
 import type { IncomingRequest } from './transport.js';
 
-const MAX_JSON_BYTES = 64 * 1024;
+export const MAX_JSON_BYTES = 64 * 1024;
 const JSON_WITHIN_MS = 10_000;
 
 export function parsed<T>(schema: z.ZodType<T>, input: unknown, code: ErrorCode): T {

@@ -1,4 +1,4 @@
-import { CallbackIntake } from '../callbacks/intake.js';
+import { CallbackAcceptor } from '../callbacks/acceptor.js';
 import type { CallbackWorker } from '../callbacks/worker.js';
 import type { FileJobs } from '../files/jobs.js';
 import type { Route } from '../http/route.js';
@@ -8,7 +8,7 @@ import { callbackSecretRoute, prerecordedRoute } from './prerecorded.js';
 
 export function fileRoutes(services: Services, jobs: FileJobs, callbacks: CallbackWorker): Route[] {
   return [
-    prerecordedRoute(services, jobs, new CallbackIntake(services, jobs, callbacks)),
+    prerecordedRoute(services, jobs, new CallbackAcceptor(services, jobs, callbacks)),
     callbackSecretRoute(services),
     openAiFileRoute(services, jobs, 'transcribe'),
     openAiFileRoute(services, jobs, 'translate'),

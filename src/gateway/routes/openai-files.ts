@@ -96,7 +96,7 @@ function streamed(services: Services, job: FileJob, order: FileOrder, file: Asyn
   const events = new PassThrough({ objectMode: true });
   return new Promise((resolve, reject) => {
     let begun = false;
-    const send = (event: string, warnings: readonly Warning[] = job.applicant.note.warnings): void => {
+    const send = (event: string, warnings: readonly Warning[] = job.requester.note.warnings): void => {
       events.write(event);
       if (begun) return;
       begun = true;

@@ -2,16 +2,16 @@ import { z } from 'zod';
 import { prerecordedOptions } from '../../dialects/deepgram/file.js';
 import { acceptedReply, callbackSecretReply, linkBody } from '../../protocol/callbacks.js';
 import { audioFile, prerecordedReply } from '../../protocol/files.js';
-import type { CallbackIntake } from '../callbacks/intake.js';
+import type { CallbackAcceptor } from '../callbacks/acceptor.js';
 import { callbackSecret } from '../callbacks/signature.js';
-import { uploadedBytes } from '../files/body.js';
 import type { FileJobs } from '../files/jobs.js';
 import { transcribePrerecorded } from '../files/prerecorded.js';
 import { downloadedBytes, hashed, linkOrFile } from '../files/source.js';
+import { uploadedBytes } from '../files/upload-body.js';
 import { json, type Route, route } from '../http/route.js';
 import type { Services } from '../services.js';
 
-export function prerecordedRoute(services: Services, jobs: FileJobs, callbacks: CallbackIntake): Route {
+export function prerecordedRoute(services: Services, jobs: FileJobs, callbacks: CallbackAcceptor): Route {
   return route({
     method: 'POST',
     path: '/v1/listen',

@@ -17,7 +17,7 @@ import { poolRouteOf, takeLeaseAndSlots } from './placement.js';
 import { Transcription } from './transcription.js';
 
 /** Who asks. A route's `Call` is one. */
-export interface Applicant {
+export interface Requester {
   readonly principal: Principal;
   readonly requestId: string;
   readonly note: RequestNote;
@@ -31,7 +31,7 @@ export interface Applicant {
  */
 export async function admit(
   services: Services,
-  call: Applicant,
+  call: Requester,
   asked: StreamRequest,
   kind: 'live' | 'file',
 ): Promise<Transcription> {
@@ -65,7 +65,7 @@ export async function admit(
 
 async function reserve(
   services: Services,
-  { principal, requestId, note }: Applicant,
+  { principal, requestId, note }: Requester,
   request: StreamRequest,
   kind: 'live' | 'file',
   span: Span,
@@ -97,7 +97,7 @@ async function reserve(
 }
 
 /** Refuses a request whose text could not be redacted as it or its tenant asks (G12). */
-function withRedactableLanguage({ tenancy }: Services, call: Applicant, request: StreamRequest): StreamRequest {
+function withRedactableLanguage({ tenancy }: Services, call: Requester, request: StreamRequest): StreamRequest {
   if (call.note.ignored.includes('redact')) {
     throw new BelayError('BAD_OPTION', 'redact is not supported here, and the text would come unredacted: remove it');
   }

@@ -18,15 +18,15 @@ export interface Account {
 }
 
 /** What one tenant holds, or what all of them do. */
-interface Tally {
+interface Total {
   bytes: number;
   readonly accounts: Map<Holder, Account>;
 }
 
 /** Bounds the bytes that sessions hold, for each tenant and for the process (G9). */
 export class Budget {
-  readonly #all: Tally = { bytes: 0, accounts: new Map() };
-  readonly #byTenant = new Map<string, Tally>();
+  readonly #all: Total = { bytes: 0, accounts: new Map() };
+  readonly #byTenant = new Map<string, Total>();
   #limitMiB: number;
   #nextLimitMiB: number;
 
@@ -62,9 +62,9 @@ export class Budget {
       close: () => {
         if (closed) return;
         closed = true;
-        for (const tally of [own, all]) {
-          tally.bytes -= held;
-          tally.accounts.delete(holder);
+        for (const total of [own, all]) {
+          total.bytes -= held;
+          total.accounts.delete(holder);
         }
         if (own.accounts.size === 0) this.#byTenant.delete(tenant);
       },
@@ -77,7 +77,7 @@ export class Budget {
 }
 
 /** A WebSocket cannot be paused, so the session with the largest backlog has to go. */
-function evict({ accounts }: Tally, limit: string): void {
+function evict({ accounts }: Total, limit: string): void {
   const live = [...accounts].filter(([holder]) => holder.live !== false);
   const candidates = live.length > 0 ? live : [...accounts];
   const [holder, account] = candidates.reduce((a, b) => (b[0].backlogBytes > a[0].backlogBytes ? b : a));

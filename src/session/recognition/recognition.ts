@@ -1,17 +1,17 @@
 import type { ClientSample, WallMs } from '../../contract/clocks.js';
-import type { Audio } from '../audio-log.js';
+import type { ReadableAudio } from '../audio-log.js';
 import type { Failover, Guess, Origin, Range, Source, Word } from '../events.js';
 import type { Lengths } from '../lengths.js';
-import type { SpokenLanguage } from '../offline/spoken-language.js';
 import type { SessionOptions } from '../options.js';
 import type { Mark } from '../turn/marks.js';
 import type { TurnView } from '../turn/turn.js';
+import type { SpokenLanguage } from './spoken-language.js';
 
 /** What a recognition is given. It may read all of it, and changes only the language. */
 export interface RecognitionContext {
   readonly options: SessionOptions;
   readonly lengths: Lengths;
-  readonly audio: Audio;
+  readonly audio: ReadableAudio;
   readonly turn: TurnView;
   readonly language: SpokenLanguage;
   /** The cut that the session starts from. */

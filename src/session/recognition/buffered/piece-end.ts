@@ -1,6 +1,6 @@
 // Where the audio that no client's mark divides is split into pieces.
 import type { ClientSample } from '../../../contract/clocks.js';
-import type { Audio } from '../../audio-log.js';
+import type { ReadableAudio } from '../../audio-log.js';
 import type { Range } from '../../events.js';
 import { wordSounds } from '../../offline/speech.js';
 import type { OwnCut, RecognitionContext } from '../recognition.js';
@@ -66,7 +66,7 @@ function atLength(context: RecognitionContext, start: ClientSample, sounds: Rang
   return { at: quietestPoint(audio, later, lengths.ofMs(QUIET_WINDOW_MS)), inSpeech: true, cut };
 }
 
-function quietestPoint(audio: Audio, { start, end }: Range, window: number): ClientSample {
+function quietestPoint(audio: ReadableAudio, { start, end }: Range, window: number): ClientSample {
   const samples = new Int16Array(window);
   let quietest = { at: end, power: Number.POSITIVE_INFINITY };
   for (let from = start; from + window <= end; from += window) {

@@ -1,7 +1,7 @@
 import { resultsDue, samplesFor } from '../../../contract/chunk-grid.js';
 import type { ClientSample, LegSample } from '../../../contract/clocks.js';
 import type { Leg } from '../../../contract/leg.js';
-import type { Audio } from '../../audio-log.js';
+import type { ReadableAudio } from '../../audio-log.js';
 import { Timeline } from './timeline.js';
 
 /** Enough to keep a recognizer busy. The C++ server has no backpressure, so the count of results is the only brake. */
@@ -13,12 +13,12 @@ let scratch = new Int16Array(0);
 export class Feed {
   readonly timeline: Timeline;
   readonly #leg: Leg;
-  readonly #audio: Audio;
+  readonly #audio: ReadableAudio;
   #cursor: ClientSample;
   #sent: LegSample = 0;
   #leadInOwed: number;
 
-  constructor(leg: Leg, audio: Audio, from: ClientSample, leadIn: number) {
+  constructor(leg: Leg, audio: ReadableAudio, from: ClientSample, leadIn: number) {
     this.#leg = leg;
     this.#audio = audio;
     this.#cursor = from;

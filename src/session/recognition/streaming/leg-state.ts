@@ -1,7 +1,7 @@
 import type { ClientSample, LegSample, WallMs } from '../../../contract/clocks.js';
 import type { Hypothesis, Leg, LegTiming, LegWord } from '../../../contract/leg.js';
 import { ANCHOR_WORDS } from '../../alignment.js';
-import type { Audio } from '../../audio-log.js';
+import type { ReadableAudio } from '../../audio-log.js';
 import type { AnchorWord, Origin, Range, Word } from '../../events.js';
 import type { Lengths } from '../../lengths.js';
 import type { Mark } from '../../turn/marks.js';
@@ -34,7 +34,7 @@ export class LegState {
   #finishing = false;
   #waitingSince: WallMs;
 
-  constructor(leg: Leg, audio: Audio, origin: Origin, lengths: Lengths, now: WallMs) {
+  constructor(leg: Leg, audio: ReadableAudio, origin: Origin, lengths: Lengths, now: WallMs) {
     const { chunk, leadIn, tail, wordTimes } = leg.timing;
     const { cut, replayFrom, phase, anchor } = origin;
     const toGrid = phase === null ? 0 : (((phase - leadIn) % chunk) + chunk) % chunk;

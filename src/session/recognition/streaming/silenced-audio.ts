@@ -1,16 +1,16 @@
 import type { ClientSample } from '../../../contract/clocks.js';
-import type { Audio } from '../../audio-log.js';
+import type { ReadableAudio } from '../../audio-log.js';
 import type { Range } from '../../events.js';
 import { clip, overlap, withRange } from '../../ranges.js';
 
 /** The audio as legs hear it. A chunk that two backends died on is silenced, or it would kill the whole pool (G10). */
-export class SilencedAudio implements Audio {
-  readonly #audio: Audio;
+export class SilencedAudio implements ReadableAudio {
+  readonly #audio: ReadableAudio;
   #silenced: readonly Range[] = [];
   #latest: Range | null = null;
   #suspect: Range | null = null;
 
-  constructor(audio: Audio) {
+  constructor(audio: ReadableAudio) {
     this.#audio = audio;
   }
 

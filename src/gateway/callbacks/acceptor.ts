@@ -14,7 +14,7 @@ import type { CallbackWorker } from './worker.js';
 type CallbackCall = Call<'stt:listen', unknown, PrerecordedOptions>;
 
 /** Accepts requests with a callback. What can be refused now is, since an error by callback is harder to notice. */
-export class CallbackIntake {
+export class CallbackAcceptor {
   readonly #services: Services;
   readonly #files: FileJobs;
   readonly #worker: CallbackWorker;

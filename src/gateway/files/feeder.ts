@@ -17,21 +17,21 @@ const AUDIO_CODES: Record<AudioErrorKind, ErrorCode> = {
 export const refusalOf = (error: unknown): unknown =>
   error instanceof AudioError ? new BelayError(AUDIO_CODES[error.kind], error.message) : error;
 
-export interface ReadingOrder {
+export interface FeedOrder {
   readonly request: StreamRequest;
   /** Is given each segment as it is ready. Returns true if it sent it on: the file is then metered even if it fails. */
   onSegment?(segment: FileSegment, stream: StreamFacts): boolean;
 }
 
 /** Feeds one file's audio to a transcription, which it opens as late as it can: what is not audio takes no slot. */
-export class Reading {
+export class FileFeeder {
   readonly #services: Services;
   readonly #job: FileJob;
-  readonly #order: ReadingOrder;
+  readonly #order: FeedOrder;
   readonly #stopped = new AbortController();
   #collector: Collector | undefined;
 
-  constructor(services: Services, job: FileJob, order: ReadingOrder) {
+  constructor(services: Services, job: FileJob, order: FeedOrder) {
     this.#services = services;
     this.#job = job;
     this.#order = order;
@@ -67,10 +67,10 @@ export class Reading {
 
   async #admitted(channelCount: number): Promise<Collector> {
     if (this.#collector) return this.#collector;
-    const { applicant, permit } = this.#job;
+    const { requester, permit } = this.#job;
     const { signal } = this.#stopped;
     signal.throwIfAborted();
-    const transcription = await admit(this.#services, applicant, { ...this.#order.request, channelCount }, 'file');
+    const transcription = await admit(this.#services, requester, { ...this.#order.request, channelCount }, 'file');
     this.#collector = new Collector(transcription, {
       permit,
       segment: (segment) => this.#order.onSegment?.(segment, transcription) ?? false,

@@ -30,7 +30,7 @@ export async function backOff(tries: number, signal: AbortSignal, maxMs = MAX_PA
 }
 
 /** Brings one reply to its receiver. */
-export class CallbackDelivery {
+export class CallbackSender {
   /** How many tries have failed. */
   failures = 0;
   readonly #services: Services;

@@ -37,7 +37,7 @@ function sourcesOf(path: string): Source[] {
 const keyOf = (name: string): string => name.normalize().toLowerCase();
 const stemOf = (name: string): string => name.slice(0, name.length - extname(name).length);
 
-export function planJobs(paths: readonly string[], format: Format, out: string | undefined): InputFile[] {
+export function planInputs(paths: readonly string[], format: Format, out: string | undefined): InputFile[] {
   const sources = [...new Map(paths.flatMap(sourcesOf).map((source) => [resolve(source.path), source])).values()];
   if (out === undefined) {
     if (sources.length > 1 && (format === 'srt' || format === 'vtt')) {
