@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { connect } from 'node:net';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { Dev } from '../support/dev.js';
 import { type Engine, startEngine } from '../support/engine.js';
@@ -6,6 +8,7 @@ import { Live, type Query, transcript } from '../support/live.js';
 import { until } from '../support/processes.js';
 import { type RedisServer, startRedis } from '../support/redis.js';
 import { clip, SAMPLE_RATE } from '../support/speech.js';
+import { head } from '../support/strict-http.js';
 
 const [oneTurn, noPause] = [clip('one-turn'), clip('no-pause')];
 const byteAt = (seconds: number) => 2 * Math.round(seconds * SAMPLE_RATE);
@@ -124,6 +127,24 @@ test('G1: a resume in mid-speech has every word once, and ends the connection th
   first.socket.removeAllListeners('message');
   expect(await resume(first, noPause.pcm)).toBe(noPause.text);
   expect(await first.closed).toEqual({ code: 1008, reason: expect.stringMatching(/^SUPERSEDED/) });
+});
+
+test('a resume that its client gave up at a frozen gateway ends nothing when that thaws', async () => {
+  leaving = await start();
+  const first = await other.connect();
+  const checkpoint = String((await first.send(oneTurn.pcm).finalize()).belay?.checkpoint);
+  const upgrade = { connection: 'upgrade', upgrade: 'websocket', 'sec-websocket-version': 13 };
+  const keys = { authorization: `Token ${await token()}`, 'sec-websocket-key': 'dGhlIHNhbXBsZSBub25jZQ==' };
+  const line = `GET /v1/listen?encoding=linear16&sample_rate=16000&resume=${checkpoint}`;
+
+  leaving.process.signal('SIGSTOP');
+  const givenUp = connect(leaving.port, '127.0.0.1').resume();
+  await once(givenUp.end(head(line, { ...upgrade, ...keys })), 'finish');
+  const second = await other.connect({ resume: checkpoint });
+  leaving.process.signal('SIGCONT');
+  // By the end of these, both gateways have dealt with all that came before.
+  for (const gateway of [leaving, other]) await (await gateway.connect()).finish();
+  expect(await second.send(oneTurn.pcm).finish()).toBe(oneTurn.text);
 });
 
 test('a checkpoint serves only its own tenant and audio format, and shows no text', async () => {

@@ -21,8 +21,8 @@ export interface Requester {
   readonly principal: Principal;
   readonly requestId: string;
   readonly note: RequestNote;
-  /** Only its `traceparent` is read. */
-  readonly request?: Pick<IncomingRequest, 'headers' | 'search'>;
+  /** Only its `traceparent` is read, and whether its client has left. */
+  readonly request?: Pick<IncomingRequest, 'headers' | 'search'> & { readonly signal?: AbortSignal };
 }
 
 /**
@@ -42,6 +42,8 @@ export async function admit(
   try {
     // A file is admitted once it has been read, so its route checks for a drain as it arrives.
     if (services.draining && kind === 'live') throw leaving();
+    // A client that gave this attempt up has resumed elsewhere by now, and admission would supersede that connection.
+    if (asked.resume !== undefined) call.request?.signal?.throwIfAborted();
     const request = withRedactableLanguage(services, call, asked);
     const reserved = await reserve(services, call, request, kind, span);
     call.note.admitted = true;
