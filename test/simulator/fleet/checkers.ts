@@ -14,7 +14,7 @@ export const FLEET_CHECKERS: Record<string, Checker> = {
   G6: ({ leftovers }) => (leftovers.length > 0 ? `15 s after the last client: ${leftovers.join(', ')}` : undefined),
   G7: forEachClient(billedOnce),
   G10: (run) => nobodyKeptOut(run) ?? nobodyKeptWaiting(run) ?? nothingOverheard(run),
-  log: ({ fleet }) => fleet.loggedErrors[0],
+  log: noErrorLogged,
 };
 
 function forEachClient(check: (trace: Trace, run: Run) => string | undefined): Checker {
@@ -37,6 +37,12 @@ function billedOnce(trace: Trace, { plan, fleet }: Run) {
   const { host } = fleet.stays.findLast(({ part }) => part.scenario === trace.scenario) ?? {};
   const unwritten = host?.state === 'dead' && plan.faults.some(({ kind }) => kind === 'pauseStore');
   return trace.metered <= length && (trace.metered > owed || unwritten) ? undefined : CHECKERS.G7(trace);
+}
+
+/** A gateway that leaves while the store is paused logs the usage that it holds. */
+function noErrorLogged({ plan, fleet }: Run) {
+  const paused = plan.faults.some(({ kind }) => kind === 'pauseStore');
+  return fleet.loggedErrors.find((line) => !(paused && line.startsWith('usage was not written')));
 }
 
 function withinLimits({ plan, fleet: { most } }: Run) {

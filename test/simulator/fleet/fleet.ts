@@ -44,6 +44,8 @@ export class Fleet {
   readonly loggedErrors: string[] = [];
   /** The most that the gateways had at once, while the store's counts could be believed. */
   readonly most = { connections: 0, greedyStreams: 0 };
+  /** Resumes that a gateway read only after their client had left. */
+  resumesGivenUp = 0;
   /** When the last fault, and all that follows from it, is over. */
   troubledUntilMs = 0;
   #storeBelieved = true;
@@ -62,7 +64,10 @@ export class Fleet {
   dial(url: string, headers?: object) {
     const engine = this.engines.find((each) => each.url === url);
     const opening = engine.dial(headers);
-    if (this.#storeBelieved) this.most.connections = Math.max(this.most.connections, engine.dialled.size);
+    // The canary of an ejected engine borrows the slot of a session that waits for it, and takes none of its own.
+    const troubled = this.world.clock.now < this.troubledUntilMs;
+    const counted = [...engine.dialled].filter(({ canary }) => !(canary && troubled));
+    if (this.#storeBelieved) this.most.connections = Math.max(this.most.connections, counted.length);
     return opening;
   }
 

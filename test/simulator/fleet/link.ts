@@ -7,6 +7,9 @@ import type { Fleet, GatewayLife, Stay } from './fleet.js';
 import type { Part } from './plan.js';
 import { Host } from './world.js';
 
+/** Time enough to read the end of a connection that has already been closed. */
+const AUTHENTICATION_MS = 1;
+
 export interface LinkListener {
   opened(): void;
   /** A final comes with its sealed checkpoint. */
@@ -27,7 +30,7 @@ export class Link {
   readonly #queue = { queuedBytes: 0, arrivedSamples: 0, flushBatch() {} };
   #transcription: Transcription | undefined;
   #stay: Stay | undefined;
-  #abandoned = false;
+  readonly #left = new AbortController();
 
   constructor(
     fleet: Fleet,
@@ -44,7 +47,8 @@ export class Link {
     this.#up = fleet.world.wire(life.host, 20);
     this.#down = fleet.world.wire(this.#client, 20);
     life.host.onDeath.add(() => this.#close('reset'));
-    this.#up.send(() => (life.gateway ? void this.#admit(life, asked) : this.#close('reset')));
+    const authenticate = () => life.host.after(AUTHENTICATION_MS, () => void this.#admit(life, asked));
+    this.#up.send(() => (life.gateway ? authenticate() : this.#close('reset')));
   }
 
   send(input: (transcription: Transcription) => void) {
@@ -69,7 +73,7 @@ export class Link {
   abandon() {
     this.#client.kill();
     this.#up.send(() => {
-      this.#abandoned = true;
+      this.#left.abort();
       this.#transcription?.drop();
     });
   }
@@ -82,12 +86,14 @@ export class Link {
     const principal = { tenant, scopes: [], tokenIds: [], expiresAtSeconds: Infinity };
     const format = { encoding: 'linear16', sampleRate: 16_000 };
     const request = { format, resume, resumable, endpointingMs: scenario.options.endpointingMs };
+    const { signal } = this.#left;
+    if (resume && signal.aborted) this.#fleet.resumesGivenUp++;
     // A file's route checks for a drain as it arrives.
     if (gateway.draining && kind === 'upload') return this.#close('DRAINING');
     try {
       this.#transcription = await admit(
         gateway,
-        { principal, requestId, note },
+        { principal, requestId, note, request: { headers: {}, search: new URLSearchParams(), signal } },
         request,
         kind === 'upload' ? 'file' : 'live',
       );
@@ -114,7 +120,7 @@ export class Link {
       },
     };
     transcription.start(client, kind === 'upload' ? undefined : this.#queue);
-    if (this.#abandoned) transcription.drop();
+    if (this.#left.signal.aborted) transcription.drop();
   }
 
   #hear(from: number, to: number) {
