@@ -146,8 +146,8 @@ describe('a file', () => {
     await until('the piece to arrive', () => backends[0].jobs.some(isTurn));
     const pass = runJob(await jobs('helper'), word.samples);
     await until('the second pass to arrive', () => backends[0].open === 2);
-    const occupancy = vi.spyOn(slots, 'occupancy');
-    await until('the gateway to have looked twice for slots to give back', () => occupancy.mock.calls.length > 2);
+    const room = vi.spyOn(slots, 'room');
+    await until('the gateway to have looked twice for slots to give back', () => room.mock.calls.length > 2);
     letGo();
     expect([await piece.text(), await pass.text()]).toEqual([turn.text, 'yes']);
     expect(backends[0].jobs.filter(isTurn)).toHaveLength(1);
