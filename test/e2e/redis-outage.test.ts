@@ -74,6 +74,22 @@ describe.skipIf(!installed('redis-server')).concurrent('G8: losing Redis interru
     expect(await say(await gateway.connect())).toBe(turn.text);
   });
 
+  test("killed: a gateway fills only its own part of a pool, and leaves the other's places alone", async ({
+    expect,
+  }) => {
+    const redis = await startRedis();
+    const english = { backends: [engine.url], maxActiveConnections: 4, reserveSlots: 0 };
+    const start = () => startGateway({ redis: { url: redis.url }, pools: { english } });
+    // The second has counted both by the time that it listens.
+    const [first, second] = [await start(), await start()];
+    cleanUps.push(() => Promise.all([first.kill(), second.kill(), redis.stop()]));
+
+    await redis.kill();
+    const calls = [await second.connect(), await second.connect()];
+    expect(await second.refusal()).toMatchObject({ status: 503, body: { err_code: 'NO_CAPACITY' } });
+    expect(await Promise.all(calls.map(say))).toEqual([turn.text, turn.text]);
+  });
+
   test('killed, then restarted empty: leases, revocations and limits return', async ({ expect }) => {
     const redis = await startRedis();
     cleanUps.push(() => redis.stop());

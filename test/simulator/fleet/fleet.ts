@@ -44,7 +44,7 @@ export class Fleet {
   readonly loggedErrors: string[] = [];
   /** The most that the gateways had at once, while the store's counts could be believed. */
   readonly most = { connections: 0, greedyStreams: 0 };
-  /** Resumes that a gateway read only after their client had left. */
+  /** Resumes that a gateway read only after their client had gone on at the other. */
   resumesGivenUp = 0;
   /** When the last fault, and all that follows from it, is over. */
   troubledUntilMs = 0;

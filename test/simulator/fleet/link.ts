@@ -87,7 +87,7 @@ export class Link {
     const format = { encoding: 'linear16', sampleRate: 16_000 };
     const request = { format, resume, resumable, endpointingMs: scenario.options.endpointingMs };
     const { signal } = this.#left;
-    if (resume && signal.aborted) this.#fleet.resumesGivenUp++;
+    if (resume && signal.aborted && this.#wentOnElsewhere) this.#fleet.resumesGivenUp++;
     // A file's route checks for a drain as it arrives.
     if (gateway.draining && kind === 'upload') return this.#close('DRAINING');
     try {
@@ -101,6 +101,11 @@ export class Link {
       return this.#close(error.code ?? error.stack);
     }
     this.#start(this.#transcription);
+  }
+
+  get #wentOnElsewhere() {
+    const { stays } = this.#fleet;
+    return stays.some(({ part, host, untilMs }) => part === this.#part && host !== this.host && untilMs === Infinity);
   }
 
   #start(transcription: Transcription) {

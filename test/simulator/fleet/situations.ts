@@ -58,8 +58,8 @@ export const SITUATIONS: Situation[] = [
     about: 'a gateway thaws, and reads resumes that their clients have given up',
     wishes: {
       ...{ weather: 'harsh', engines: 2, slotsEach: 8 },
-      clients: { 'greedy mute': 4, 'modest call': 6 },
-      faults: lasting('freezeGateway', 9000),
+      clients: { 'modest call': 12 },
+      faults: lasting('freezeGateway', 7000),
     },
     occurs: ({ fleet }) => fleet.resumesGivenUp > 0,
   },
