@@ -2,7 +2,7 @@
 import type { DeclaredFormat } from '../../audio/format.js';
 import type { AudioInput, RealtimeSession, SessionChange, TurnDetection } from '../../protocol/realtime.js';
 import { PCM_RATE } from '../../protocol/realtime.js';
-import { MAX_TERMS, type TextOptions } from '../../protocol/text-options.js';
+import type { TextOptions } from '../../protocol/text-options.js';
 import type { StreamSettings } from '../dialect.js';
 import { termsOfPrompt } from '../options.js';
 
@@ -50,7 +50,7 @@ export function realtimeTextOptions(
   { transcription: { keywords = [], prompt } }: AudioInput,
   inUrl: TextOptions,
 ): TextOptions {
-  return { ...inUrl, keyterm: [...(inUrl.keyterm ?? []), ...keywords, ...termsOfPrompt(prompt)].slice(0, MAX_TERMS) };
+  return { ...inUrl, keyterm: [...(inUrl.keyterm ?? []), ...keywords, ...termsOfPrompt(prompt)] };
 }
 
 /** How the session core is to find the ends of turns. */
