@@ -25,9 +25,9 @@ describe.skipIf(!installed('python3'))('stock clients', () => {
 
     afterAll(() => Promise.all([gateway?.kill(), engine?.kill()]));
 
-    async function transcribe(command: string) {
+    async function transcribe(command: string, text = speech.text) {
       const report = await drive(command, gateway.url, await token(), speech.path);
-      expect(report).toMatchObject({ errors: [], text: speech.text });
+      expect(report).toMatchObject({ errors: [], text });
       return report;
     }
 
@@ -40,9 +40,13 @@ describe.skipIf(!installed('python3'))('stock clients', () => {
       expect(spoken).toMatch(new RegExp(`^${turns.join('[| ]')}$`));
     });
 
-    test.for(['livekit', 'livekit-js'])('%s gets each turn whole, and its end', async (command) => {
-      const report = await transcribe(command);
-      expect(report.finals.map(({ text }) => text)).toEqual(turns);
+    test.for([
+      { command: 'livekit', written: turns },
+      // This plugin asks for smart_format unless it is told not to.
+      { command: 'livekit-js', written: ['hello 39 delta', '5551', 'thanks goodbye'] },
+    ])('$command gets each turn whole, and its end', async ({ command, written }) => {
+      const report = await transcribe(command, written.join(' '));
+      expect(report.finals.map(({ text }) => text)).toEqual(written);
       expect(report.end_of_speech).toHaveLength(turns.length);
     });
 
