@@ -24,10 +24,12 @@ export interface RecordSearch {
   readonly limit: number;
 }
 
-type Searchable = Partial<Record<'tag' | 'id' | 'key' | 'outcome', string | readonly (string | null)[] | null>>;
+type Searchable = Partial<Record<'tag' | 'id' | 'key', string | readonly (string | null)[] | null>> &
+  Pick<RecordSearch, 'outcome'>;
 
 function termsOf({ tag, id, key, outcome }: Searchable): string[] {
-  const terms = Object.entries({ tag, id, key, outcome }).flatMap(([name, values]) =>
+  // Some outcomes are in capitals and some are not, so either spelling finds them.
+  const terms = Object.entries({ tag, id, key, outcome: outcome?.toLowerCase() }).flatMap(([name, values]) =>
     [values ?? []].flat().flatMap((value) => (value === null ? [] : `${name}:${value}`)),
   );
   return [...new Set(terms)];
