@@ -51,6 +51,10 @@ export class Outbound {
     this.#network = network;
   }
 
+  lists(url: URL): boolean {
+    return listing(this.#allow(), url) !== undefined;
+  }
+
   /** Throws if a request would be refused. It contacts nobody but the resolver. */
   async check(url: URL): Promise<void> {
     await this.#checkedAddresses(url).catch((error) => Promise.reject(outboundError(error, 0)));
@@ -122,7 +126,7 @@ export class Outbound {
       if (!redirects.includes(response.statusCode) || typeof location !== 'string') return response;
       response.body.destroy();
       if (!URL.canParse(location, url.href)) throw new OutboundError('failed', 'a redirect leads to no valid URL');
-      url = new URL(location, url);
+      url = redirected(url, location);
     }
     throw new OutboundError('failed', `the server redirected more than ${MAX_REDIRECTS} times`);
   }
@@ -211,6 +215,13 @@ function lookupBy(resolve: Network['resolve']): LookupFunction {
 function originAt({ protocol, port }: URL, addresses: readonly LookupAddress[]): string {
   const host = addresses.find(({ family }) => family === 4)?.address ?? `[${addresses[0]?.address}]`;
   return `${protocol}//${host}${port && `:${port}`}`;
+}
+
+/** Credentials go on to the same origin, as with curl, and to no other. */
+function redirected(from: URL, location: string): URL {
+  const to = new URL(location, from);
+  if (to.origin !== from.origin || to.username || to.password) return to;
+  return Object.assign(to, { username: from.username, password: from.password });
 }
 
 function credentialsOf({ username, password }: URL): { authorization?: string } {

@@ -114,6 +114,12 @@ describe('a request', () => {
     expect(credentials).toEqual([undefined, undefined, `Basic ${btoa('me:pass')}`, undefined]);
   });
 
+  test('keeps its credentials through a redirect to the same origin', async () => {
+    const { get, requests } = await setUp(['http://a.test:PORT'], redirecting);
+    expect(await get('http://me:p%40ss@a.test:PORT/301/a.test')).toBe('ok');
+    expect(requests.map(({ headers }) => headers.authorization)).toEqual(Array(2).fill(`Basic ${btoa('me:p@ss')}`));
+  });
+
   test('with a body follows only the redirects that keep it', async () => {
     const bodies: string[] = [];
     const { outbound, urlOf } = await setUp(['http://a.test:PORT'], async (request, response) => {
