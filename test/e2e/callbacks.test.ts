@@ -93,7 +93,10 @@ describe('callbacks from a gateway with no Redis', () => {
   ] as const)('%s comes by callback, and leaves a record', async ([code, file]) => {
     const id = await site.submit(gateway, file());
     expect((await site.delivered(id)).body).toMatchObject({ err_code: code, request_id: id });
-    expect((await admin(gateway, `GET requests?id=${id}`)).body.requests).toMatchObject([{ outcome: code }]);
+    for (const outcome of [code, code.toLowerCase()]) {
+      const { body } = await admin(gateway, `GET requests?id=${id}&outcome=${outcome}`);
+      expect(body.requests).toMatchObject([{ outcome: code }]);
+    }
   });
 
   test.for([
@@ -104,6 +107,38 @@ describe('callbacks from a gateway with no Redis', () => {
   ] as const)('%o is refused at once', async ([options, message]) => {
     const reply = await listen(gateway, wav, { callback: site.hook, ...options });
     expect([reply.status, (await reply.json()).err_msg]).toEqual([400, expect.stringMatching(message)]);
+  });
+
+  test.for([
+    ['an unknown encoding', wav, { encoding: 'g729' }],
+    ['a raw encoding with no rate', wav, { encoding: 'mulaw' }],
+    ['an empty file', '', {}],
+  ] as const)('%s is refused at once, as it is with no callback', async ([, file, options]) => {
+    const refusal = async (more: Record<string, string>) => {
+      const reply = await listen(gateway, file, { ...options, ...more });
+      return { status: reply.status, ...(await reply.json()), request_id: null };
+    };
+    const plain = await refusal({});
+    expect(plain.err_msg).toMatch(/encoding|empty/);
+    expect(await refusal({ callback: site.hook })).toEqual(plain);
+  });
+
+  test('a warning about an option whose name no header can hold does not stop the reply', async () => {
+    const post = await site.delivered(await site.submit(gateway, wav, 'acme', { '语言\n': 'zh' }));
+    expect([textOf(post), post.headers['belay-warnings']]).toEqual([speech.text, expect.stringMatching(/^\?{3} was/)]);
+  });
+
+  test('a link that waits is not fetched once its tenant is suspended', async () => {
+    await admin(gateway, 'PATCH tenants/barred', { streams: 1 });
+    const [running, waiting] = [stuckOnce(wav), stuckOnce(wav)];
+    const ids = [
+      await site.submit(gateway, running.link, 'barred'),
+      await site.submit(gateway, waiting.link, 'barred'),
+    ];
+    await until('the first download', () => running.downloads > 0);
+    await admin(gateway, 'PATCH tenants/barred', { suspended: true });
+    for (const id of ids) expect((await site.delivered(id)).body.err_code).toBe('TENANT_SUSPENDED');
+    expect(waiting.downloads).toBe(0);
   });
 
   test("G9: jobs wait while their tenant's calls hold its streams, up to a bound of its own", async () => {

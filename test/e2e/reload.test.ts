@@ -14,6 +14,7 @@ import { type ConfigInput, Gateway, SECRET, token } from '../support/gateway.js'
 import { Live } from '../support/live.js';
 import { belay, freePort, installed, until } from '../support/processes.js';
 import { clip } from '../support/speech.js';
+import { TenantSite, textOf } from '../support/tenant-site.js';
 
 const [turn, word] = [clip('one-turn'), clip('one-word')];
 const MID_SENTENCE = 32_000;
@@ -189,6 +190,24 @@ test('outbound.allow applies to new requests', async () => {
   expect(await byUrl()).toContain(`"transcript":"${word.text}"`);
   await gateway.reload(base());
   expect(await byUrl()).toContain('outbound.allow');
+});
+
+test('a callback is held back while outbound.allow lacks its origin, and sent when that returns', async () => {
+  const site = await new TenantSite().start();
+  onTestFinished(() => site.stop());
+  const allowing = { ...base(), outbound: { allow: [site.origin] } };
+  await gateway.reload(allowing);
+  site.answer = () => 503;
+  const id = await site.submit(gateway, readFileSync(word.path));
+  await gateway.logged('a callback failed');
+
+  await gateway.reload(base());
+  await until('a try to be refused', () =>
+    gateway.logs.some(({ request, cause }) => request === id && /outbound\.allow/.test(String(cause))),
+  );
+  site.answer = () => 200;
+  await gateway.reload(allowing);
+  expect(textOf(await site.delivered(id))).toBe(word.text);
 });
 
 test('a bad file is logged and changes nothing', async () => {

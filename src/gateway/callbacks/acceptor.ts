@@ -1,7 +1,9 @@
+import { rawLayout } from '../../audio/format.js';
 import type { PrerecordedOptions } from '../../dialects/deepgram/file.js';
 import { OutboundError } from '../../outbound/errors.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { CallbackOrder } from '../../tenancy/callback-queue.js';
+import { refusalOf } from '../files/feeder.js';
 import type { FileJobs } from '../files/jobs.js';
 import { choosePool } from '../files/pool-choice.js';
 import { fileOrderOf } from '../files/prerecorded.js';
@@ -37,6 +39,11 @@ export class CallbackAcceptor {
     });
     const { request: asked, detection } = fileOrderOf(call.query);
     choosePool(services, call, asked, detection);
+    try {
+      rawLayout(asked.format, 'file');
+    } catch (error) {
+      throw refusalOf(error);
+    }
 
     const body = await linkOrFile(sent);
     const { traceparent } = request.headers;
@@ -62,6 +69,7 @@ export class CallbackAcceptor {
     try {
       const arriving = hashed(body);
       const bytes = await spool.keep(arriving.bytes);
+      if ((await bytes[Symbol.asyncIterator]().next()).done) throw new BelayError('DATA-0000', 'the file is empty');
       const sha256 = arriving.sha256();
       const held = await tenancy.callbacks.add(order, config.outbound.maxCallbacks);
       if (held) this.#worker.addUpload(held, { spool, bytes, sha256: () => sha256 });

@@ -18,6 +18,8 @@ const MAX_LOSSES = 3;
 /** After this long, an error is reported and not waited out. */
 const PATIENCE_MS = 24 * 3_600_000;
 const MAX_PAUSE_MS = 30_000;
+/** A new `outbound.allow` may reach this gateway so long after the one that accepted a job. */
+const RELOAD_LAG_MS = 5 * 60_000;
 /** How many times a file is tried, for the errors that a client would try again after. */
 const TRIES: Partial<Record<ErrorCode, number>> = {
   STREAM_LIMIT: Infinity,
@@ -98,13 +100,13 @@ export class CallbackJob {
     const { order, taken } = this.#held;
     const { signal } = this.#stopped;
     const options = parsedOptions(prerecordedOptions, new URLSearchParams(order.query));
-    const outcome = await this.#outcome(options);
+    const destination = { url: new URL(options.callback ?? ''), method: options.callback_method ?? 'POST' };
+    const outcome = await this.#outcome(options, destination.url);
     await this.#upload?.spool.close();
     transcribed();
     if (taken.aborted || (signal.aborted && this.#redoable && outcome instanceof BelayError)) return false;
 
     const reply = outcome instanceof BelayError ? this.#failure(outcome) : outcome;
-    const destination = { url: new URL(options.callback ?? ''), method: options.callback_method ?? 'POST' };
     this.#sender = new CallbackSender(this.#services, order, destination);
     if (await this.#sender.persist(reply, signal)) return true;
     if (taken.aborted) return false;
@@ -114,7 +116,7 @@ export class CallbackJob {
     return true;
   }
 
-  async #outcome(options: PrerecordedOptions): Promise<CallbackReply | BelayError> {
+  async #outcome(options: PrerecordedOptions, callback: URL): Promise<CallbackReply | BelayError> {
     const { order, losses } = this.#held;
     const { signal } = this.#stopped;
     if (order.link === null && !this.#upload) return lost('the upload was lost with the gateway that held it');
@@ -122,6 +124,8 @@ export class CallbackJob {
     const failures = new Map<ErrorCode, number>();
     while (!signal.aborted) {
       try {
+        this.#note = this.#freshNote();
+        await this.#checkStillAllowed(callback);
         return await this.#transcribe(options);
       } catch (thrown) {
         if (signal.aborted) break;
@@ -129,17 +133,37 @@ export class CallbackJob {
         const tries = (failures.get(error.code) ?? 0) + 1;
         failures.set(error.code, tries);
         if (tries >= (TRIES[error.code] ?? 1) || Date.now() - order.acceptedAtMs > PATIENCE_MS) return error;
-        this.#pausing = true;
-        await backOff(tries, signal, MAX_PAUSE_MS);
-        this.#pausing = false;
+        await this.#pause(tries);
       }
     }
     return signal.reason;
   }
 
+  async #pause(tries: number): Promise<void> {
+    this.#pausing = true;
+    await backOff(tries, this.#stopped.signal, MAX_PAUSE_MS);
+    this.#pausing = false;
+  }
+
+  /** Nothing is fetched for a key that has been deleted since, nor billed for a reply that may not be sent. */
+  async #checkStillAllowed(callback: URL): Promise<void> {
+    const { outbound, tenancy } = this.#services;
+    const { link, principal, acceptedAtMs } = this.#held.order;
+    const urls = link === null ? [callback] : [callback, new URL(link)];
+    for (let tries = 1; !urls.every((url) => outbound.lists(url)); tries++) {
+      if (Date.now() - acceptedAtMs > RELOAD_LAG_MS) {
+        const option = outbound.lists(callback) ? 'url' : 'callback';
+        throw new BelayError('BAD_REQUEST', `the origin of ${option} is no longer in the gateway's outbound.allow`);
+      }
+      await this.#pause(tries);
+      this.#stopped.signal.throwIfAborted();
+    }
+    const bar = tenancy.rules.revocationOf(principal) ?? tenancy.rules.suspensionOf(principal);
+    if (bar) throw bar;
+  }
+
   async #transcribe(options: PrerecordedOptions): Promise<CallbackReply> {
     const { id: requestId, principal, link, traceparent, query } = this.#held.order;
-    this.#note = this.#freshNote();
     const request = { headers: { traceparent }, search: new URLSearchParams(query) };
     const requester = { principal, requestId, note: this.#note, request };
     const over = new AbortController();
