@@ -102,6 +102,11 @@ export class Rules {
     return this.limitsOf(tenant).pools?.includes(pool) ?? true;
   }
 
+  checkMayUse(tenant: string, pool: string): void {
+    if (this.mayUse(tenant, pool)) return;
+    throw new BelayError('POOL_NOT_ALLOWED', `the tenant may not use the pool "${pool}"`);
+  }
+
   revocations(): Revocation[] {
     const notices = this.#link.noticesUnder('revoked:');
     return notices.map(({ key, value, atMs }) => ({ id: key.slice('revoked:'.length), atMs, ofKey: value === 'key' }));

@@ -128,9 +128,7 @@ export class Tenancy {
   /** Gives a lease or throws the refusal, within 2 s whatever Redis does. */
   async admit(request: AdmissionRequest): Promise<Lease> {
     const { principal, pool } = request;
-    if (!this.rules.mayUse(principal.tenant, pool)) {
-      throw new BelayError('POOL_NOT_ALLOWED', `the tenant may not use the pool "${pool}"`);
-    }
+    this.rules.checkMayUse(principal.tenant, pool);
     const limits = this.rules.limitsOf(principal.tenant);
     const admission = this.#admissionFor(request, limits);
     const asked = this.#link.intact ? await this.#askStore(admission) : undefined;

@@ -44,7 +44,8 @@ afterAll(() => Promise.all([engine?.kill(), site.stop()]));
 describe('callbacks from a gateway with no Redis', () => {
   let gateway: Gateway;
   beforeAll(async () => {
-    gateway = await start();
+    const pool = { backends: [engine.url], languages: ['en'] };
+    gateway = await start({ pools: { p: pool, premium: pool }, limits: { default: { pools: ['p'] } } });
   });
   afterAll(() => gateway?.kill());
 
@@ -113,13 +114,14 @@ describe('callbacks from a gateway with no Redis', () => {
     ['an unknown encoding', wav, { encoding: 'g729' }],
     ['a raw encoding with no rate', wav, { encoding: 'mulaw' }],
     ['an empty file', '', {}],
+    ['a pool that the tenant may not use', wav, { model: 'premium' }],
   ] as const)('%s is refused at once, as it is with no callback', async ([, file, options]) => {
     const refusal = async (more: Record<string, string>) => {
       const reply = await listen(gateway, file, { ...options, ...more });
       return { status: reply.status, ...(await reply.json()), request_id: null };
     };
     const plain = await refusal({});
-    expect(plain.err_msg).toMatch(/encoding|empty/);
+    expect(plain.err_msg).toMatch(/encoding|empty|pool/);
     expect(await refusal({ callback: site.hook })).toEqual(plain);
   });
 

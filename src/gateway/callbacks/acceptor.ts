@@ -11,6 +11,7 @@ import { hashed, linkOrFile, linkRefusal } from '../files/source.js';
 import type { Call } from '../http/route.js';
 import type { Services } from '../services.js';
 import { leaving } from '../streams/endings.js';
+import { poolRouteOf } from '../streams/placement.js';
 import type { CallbackWorker } from './worker.js';
 
 type CallbackCall = Call<'stt:listen', unknown, PrerecordedOptions>;
@@ -38,7 +39,9 @@ export class CallbackAcceptor {
       throw error instanceof OutboundError ? new BelayError('BAD_OPTION', `callback: ${error.message}`) : error;
     });
     const { request: asked, detection } = fileOrderOf(call.query);
-    choosePool(services, call, asked, detection);
+    const choice = choosePool(services, call, asked, detection);
+    const { chosen } = poolRouteOf(services, principal.tenant, choice.request, 'file');
+    services.tenancy.rules.checkMayUse(principal.tenant, chosen.name);
     try {
       rawLayout(asked.format, 'file');
     } catch (error) {
