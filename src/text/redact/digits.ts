@@ -34,7 +34,9 @@ function digitsOf(key: string): number {
   if (ALIKE.has(key)) return 0;
   const parts = NUMBER_WORDS.has(key) ? [key] : key.replace(/'s$/, '').split(/[^\p{L}']+/u);
   const spelt = parts.reduce((sum, part) => sum + digitsOfPart(part), 0);
-  return spelt + (key.match(/\p{N}/gu)?.length ?? 0);
+  const digits = spelt + (key.match(/\p{N}/gu)?.length ?? 0);
+  // "Double-oh-seven".
+  return digits && parts.reduce((sum, part) => sum + (REPEATS.get(part) ?? 1) - 1, digits);
 }
 
 export interface WordDigits {
@@ -47,6 +49,7 @@ export function readWord(tokens: readonly Token[], at: number): WordDigits {
   const digits = digitsOf(key);
   // The "one" of "twenty one" adds no digit.
   const unit = digits === 1 && TENS.test(tokens[at - 1]?.key ?? '') && !ZEROS.has(key);
+  if (key === 'hundred' && tokens[at - 1]?.key === 'a') return { kind: 'number', digits: 3 };
   if (digits > 0) return { kind: 'number', digits: unit ? 0 : digits };
   const repeats = REPEATS.get(key);
   if (repeats && at === tokens.length - 1) return { kind: 'number', digits: repeats - 1 };
@@ -62,20 +65,3 @@ export const mayBecomeNumber = ({ key }: Token): boolean => BEGINNINGS.has(key) 
 export const UNITS = setOf(`dollar dollars euro euros pound pounds cent cents percent am pm a.m p.m o'clock`);
 export const DURATIONS = setOf('seconds minute minutes hour hours day days week weeks month months year years');
 export const isMonth = (key: string): boolean => MONTHS.includes(key);
-
-/** What a speaker calls the number that is about to come. */
-export const CUES = ['card', 'cvv', 'expiry', 'ssn'] as const;
-export type Cue = (typeof CUES)[number];
-
-const CUE_WORDS: Readonly<Record<Cue, ReadonlySet<string>>> = {
-  card: setOf('card visa mastercard amex debit'),
-  cvv: setOf('cvv cvc cid security verification'),
-  expiry: setOf('expiry expiration expires expire expiring exp'),
-  ssn: setOf('social ssn'),
-};
-
-export function cueOf(tokens: readonly Token[], at: number): Cue | undefined {
-  const { key } = tokens[at] as Token;
-  if (key === 'security' && tokens[at - 1]?.key === 'social') return 'ssn';
-  return CUES.find((cue) => CUE_WORDS[cue].has(key));
-}

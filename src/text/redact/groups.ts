@@ -1,6 +1,7 @@
 // Finds the groups of digits in one final: number words with only fillers and sound-alikes between them.
 import { setOf, type Token } from '../tokens.js';
-import { CUES, type Cue, cueOf, readWord } from './digits.js';
+import { CUES, type Cue, cueOf } from './cues.js';
+import { readWord } from './digits.js';
 
 /** The words since the last digit. */
 export interface WordsSinceDigit {
@@ -13,7 +14,7 @@ export type Cues = Partial<Record<Cue, number>>;
 
 export interface Group {
   readonly gapBefore: WordsSinceDigit;
-  readonly cues: readonly Cue[];
+  readonly cues: Cue[];
   /** The tokens that give away a digit, or may. */
   readonly members: number[];
   digits: number;
@@ -23,6 +24,9 @@ export const MAX_FILLERS = 12;
 const CUE_REACH_WORDS = 12;
 /** Before a number these are mostly prepositions, and not a misheard 2 or 4, so they do not add to its length. */
 const PREPOSITIONS = setOf('to too for');
+/** A cue also holds for a number that one of these ties to it, a few words before: "737 is the security code". */
+const COPULAS = setOf("is was are that's");
+const MAX_WORDS_BEFORE_CUE = 4;
 
 /** `gap` and `cues` are as the last final left them, and are returned as this one does. */
 export function findGroups(
@@ -56,7 +60,9 @@ export function findGroups(
 
   for (const at of tokens.keys()) {
     const { kind, digits } = readWord(tokens, at);
+    const said = cueOf(tokens, at);
     if (kind === 'number') {
+      if (said) cues = afterWord(cues, said);
       const group = currentGroup();
       for (const alike of alikes) {
         const counts = adjoins() || !PREPOSITIONS.has(tokens[alike]?.key ?? '');
@@ -73,7 +79,10 @@ export function findGroups(
       [others, alikes] = [others + 1, []];
     } else if (kind === 'filler') fillers++;
     else alikes.push(at);
-    cues = afterWord(cues, cueOf(tokens, at));
+    cues = afterWord(cues, said);
+    const last = groups.at(-1);
+    const tied = last && COPULAS.has(tokens[(last.members.at(-1) ?? at) + 1]?.key ?? '');
+    if (said && tied && others <= MAX_WORDS_BEFORE_CUE) last.cues.push(said);
   }
   keepAlikesAfterDigit(true);
   return { groups, gap: { others, fillers }, cues };

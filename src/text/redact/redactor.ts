@@ -3,7 +3,8 @@ import { z } from 'zod';
 import type { RedactClass } from '../../protocol/text-options.js';
 import { ZEROS } from '../english/number-words.js';
 import { type Match, rewrite, type Token } from '../tokens.js';
-import { CUES, isMonth, mayBecomeNumber } from './digits.js';
+import { CUES } from './cues.js';
+import { isMonth, mayBecomeNumber } from './digits.js';
 import { findGroups } from './groups.js';
 import { EMPTY_RUN, isOpen, joinGroups, type Run, runState } from './runs.js';
 
@@ -92,7 +93,8 @@ export class Redactor {
       if (kind || open || lossy) run.tag ??= UNDECIDED;
       if (run.tag === null) continue;
       for (const at of run.members) tags.set(at, run.tag);
-      if (kind && isMonth(tokens[first - 1]?.key ?? '')) tags.set(first - 1, run.tag);
+      const month = first - (/^(of|the)$/.test(tokens[first - 1]?.key ?? '') ? 2 : 1);
+      if (kind && isMonth(tokens[month]?.key ?? '')) for (let at = month; at < first; at++) tags.set(at, run.tag);
     }
     const run = runs.length > 0 ? runState.parse(runs.at(-1)) : null;
     const afterCardWords = Math.max(0, afterCardUntil - tokens.length);

@@ -1,11 +1,14 @@
 // Joins groups of digits into runs: all that may be one number, however it was grouped, misheard or cut.
 import { z } from 'zod';
 import type { Token } from '../tokens.js';
-import { CUES, DURATIONS, isMonth, readWord, UNITS } from './digits.js';
+import { CUES } from './cues.js';
+import { DURATIONS, isMonth, readWord, UNITS } from './digits.js';
 import { type Group, MAX_FILLERS, type WordsSinceDigit } from './groups.js';
 
 /** Between two groups of three digits or more there may be this many other words. */
 const MAX_ASIDE_WORDS = 6;
+/** "$5", "5%" or "5pm". */
+const WRITTEN_UNIT = /[\p{Sc}%]|\d[ap]\.?m$/u;
 
 /** A run so far. It goes into checkpoints, and holds counts but no digits. */
 export const runState = z.object({
@@ -58,7 +61,7 @@ function isEntity(tokens: readonly Token[], members: readonly number[]): boolean
   const [first = 0, last = 0] = [members[0], members.at(-1)];
   const key = (at: number): string => tokens[at]?.key ?? '';
   const dated = isMonth(key(first - 1)) || isMonth(key(last + (key(last + 1) === 'of' ? 2 : 1)));
-  return dated || UNITS.has(key(last + 1)) || members.some((at) => /[\p{Sc}%]/u.test(tokens[at]?.text ?? ''));
+  return dated || UNITS.has(key(last + 1)) || members.some((at) => WRITTEN_UNIT.test(key(at)));
 }
 
 /** Whether the next final may go on with the run that this one ends with. `gap` is what follows its last digit. */
