@@ -2,11 +2,13 @@
 
 import type { ClientSample } from '../contract/clocks.js';
 import { spaceBefore } from '../protocol/spacing.js';
-import { rewrite, type Token, tokenOf } from './tokens.js';
+import { endsSentence, rewrite, type Token, tokenOf } from './tokens.js';
 
 interface Replacement {
   readonly find: string;
   readonly exactCase: boolean;
+  /** It has a stop inside it, so it may span sentences. */
+  readonly hasStop: boolean;
   readonly text: string;
 }
 
@@ -32,7 +34,8 @@ export class Replacements {
       const [given = '', ...rest] = rule.split(':');
       const find = tidy(given).split(' ').map(coreOf).join(' ');
       const key = find.toLowerCase();
-      const replacement = { find, exactCase: find !== key, text: tidy(rest.join(':')) };
+      const hasStop = /[.?!] /.test(tidy(given));
+      const replacement = { find, exactCase: find !== key, hasStop, text: tidy(rest.join(':')) };
       this.#byKey.set(key, [...(this.#byKey.get(key) ?? []), replacement]);
       for (let length = 1; length < key.length; length++) this.#beginnings.add(key.slice(0, length));
     }
@@ -44,7 +47,10 @@ export class Replacements {
       let match: { end: number; text: string } | undefined;
       for (const [end, said] of this.#phrases(tokens, at)) {
         const rules = this.#byKey.get(said.toLowerCase());
-        const rule = rules?.find(({ find, exactCase }) => !exactCase || find === said);
+        const oneSentence = !tokens.slice(at, end - 1).some(endsSentence);
+        const rule = rules?.find(
+          ({ find, exactCase, hasStop }) => (!exactCase || find === said) && (oneSentence || hasStop),
+        );
         if (rule) match = { end, text: rule.text };
       }
       return match;

@@ -28,6 +28,7 @@ export type Rule = (tokens: readonly Token[], at: number) => Match | number | un
 const LEAD = /^(?:[\s"'“‘„«‹([{¿¡…]|\.{2,})*/u;
 const TRAILING = /[\s\p{Term}\p{Pe}\p{Pf}"'…–—&-]/u;
 const ENDS_SENTENCE = /[.?!]/;
+const ABBREVIATION = /^([a-z]{1,2}|mrs|prof)$|\./;
 
 export function tokenOf({ text, start, end, confidence, joined }: Word, fixed = false): Token {
   const from = LEAD.exec(text)?.[0].length ?? 0;
@@ -49,6 +50,9 @@ export const wordOf = ({ text, start, end, confidence, joined }: Token): Word =>
 export const withText = (token: Token, text: string): Token => tokenOf({ ...token, text }, token.fixed);
 
 export const endsWithStop = (token: Token | undefined): boolean => ENDS_SENTENCE.test(token?.trail ?? '');
+
+/** As `endsWithStop`, but not for the stop of an initial or a title. */
+export const endsSentence = (token: Token): boolean => endsWithStop(token) && !ABBREVIATION.test(token.key);
 
 /** The key at `at`, if that token goes on from the one before it with no punctuation between them. Otherwise ''. */
 export function keyAfter(tokens: readonly Token[], at: number): string {

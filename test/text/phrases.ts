@@ -194,6 +194,24 @@ export const SMART = pairs(`
   She said "forty two" twice. => She said "42" twice.
   Press four, six, or eight. => Press 4, 6, or 8.
   Is it fifty dollars? => Is it $50?
+  it costs a dollar fifty => it costs $1.50
+  two and a half percent => 2.5%
+  three and a half million dollars => $3.5 million
+  can we do four fifteen tomorrow => can we do 4:15 tomorrow
+  from nine thirty to ten thirty => from 9:30 to 10:30
+  between two fifteen and two forty five => between 2:15 and 2:45
+  around ten fifteen minutes => around 10 15 minutes
+  i live at four twenty main street => i live at 420 main street
+  the nineteen nineties => the 1990s
+  the eighteen hundreds => the 1800s
+  a n n a at example dot fr => anna@example.fr
+  you can apply at example dot gov => you can apply at example.gov
+  It was 20 thousand dollars. => It was $20,000.
+  Call 415, 555, 2671. => Call 415-555-2671.
+  It's four-one-one-one. => It's 4111.
+  One thousand, two hundred dollars. => $1,200.
+  One thousand, two thousand. => 1000, 2000.
+  In two thousand, five people left. => In 2000, 5 people left.
 `);
 
 export const NUMERALS = pairs(`
@@ -351,4 +369,12 @@ export const UNCHANGED = lines(`
   One of them, I think.
   Wait a second.
   No one.
+  half a million dollars
+  a quarter of a million dollars
+  the cheaper one please
+  that's a tough one
+  is there one near me
+  which one am i
+  Sizes 6, 7, 8, 9 are sold out.
+  They cost 250, 500, 1000.
 `);

@@ -21,6 +21,8 @@ describe('key terms', () => {
     ['Tu', 'go to bed', 'go to bed'],
     ['Vitamin B12', 'take vitamin B6', 'take vitamin B6'],
     ['Conferenza', 'join the conference', 'join the conference'],
+    ['IT', 'is it working', 'is it working'],
+    ['US Bank', 'call us bank', 'call US Bank'],
     ['Redpanda', 'It was red. Panda bears are not.', 'It was red. Panda bears are not.'],
   ] as const)('%s: %s', ([term, said, right]) => expect(written(said, { keyterm: [term] })).toBe(right));
 
@@ -42,6 +44,8 @@ describe('key terms', () => {
 
 describe('replace', () => {
   test.for([
+    [['new york:NYC'], 'It is new. York is old.', 'It is new. York is old.'],
+    [['mrs smith:Ann', 'thanks. bye'], 'Mrs. Smith, thanks. Bye', 'Ann,'],
     [['cat:dog'], 'The Cat, the category.', 'The dog, the category.'],
     [['Bill:William'], 'Bill paid the bill', 'William paid the bill'],
     [['um'], 'So um I went, um.', 'So I went.'],
@@ -89,6 +93,10 @@ test.for([
   ['note colon one new line two new paragraph three', 'note: one <\\n> Two <\\n\\n> Three'],
   ['Hello, comma, world. Period.', 'Hello, world.'],
   ['a new car', 'a new car'],
+  ['the trial period ends today period', 'the trial period ends today.'],
+  ['over a period of time', 'over a period of time'],
+  ['he has colon cancer', 'he has colon cancer'],
+  ['It is new. Line up.', 'It is new. Line up.'],
 ] as const)('dictation: %s', ([said, right]) => expect(written(said, { dictation: true })).toBe(right));
 
 test("a tenant's options win over its client's, which is told so", () => {

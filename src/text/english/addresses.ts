@@ -8,13 +8,19 @@ export const SYMBOLS: ReadonlyMap<string, string> = new Map([
   ['dash', '-'],
   ['hyphen', '-'],
 ]);
-export const TOP_LEVEL = setOf('com org net edu gov io ai co uk ca au de dev app info biz');
+export const TOP_LEVEL = setOf('com org net edu gov io ai co uk ca au de fr es nl eu ie nz dev app info biz');
 /** "Visit us at example dot com" names a site, not a mailbox. */
 const NOT_A_NAME = setOf(`us me it them him her you is are was be am or and the a an this that look looking looked
   online available found more out up here there website site page work works working worked account visit shop address
-  email store login in on now today located hosted live to of for from at dot`);
+  email store login in on now today located hosted live to of for from at dot yours one apply register order
+  buy book pay subscribe enroll donate download free details information tickets`);
 const PART = /^[a-z\d][a-z\d._-]*$/;
+const LETTER = /^[a-z]$/;
 const MAX_NAME_TOKENS = 16;
+
+/** Whether a name is being spelt from `at`, as in "j o e". */
+const isSpelt = (tokens: readonly Token[], at: number): boolean =>
+  LETTER.test(tokens[at]?.key ?? '') && LETTER.test(keyAfter(tokens, at + 1));
 
 /** Parts with a spoken symbol between them, such as "john dot smith". Digits need none: "john four two". */
 function readName(tokens: readonly Token[], at: number): { text: string; end: number } | undefined {
@@ -25,6 +31,11 @@ function readName(tokens: readonly Token[], at: number): { text: string; end: nu
     const symbol = SYMBOLS.get(keyAfter(tokens, end));
     const partAt = symbol ? end + 1 : end;
     const part = keyAfter(tokens, partAt);
+    if (!symbol && isSpelt(tokens, end - 1)) {
+      text += part;
+      end++;
+      continue;
+    }
     const digits = part && !TOP_LEVEL.has(text.split('.').at(-1) ?? '') ? readGroup(tokens, partAt) : undefined;
     if (!digits && !(symbol && PART.test(part))) break;
     text += (symbol ?? '') + (digits?.digits ?? part);
@@ -42,7 +53,7 @@ function readDomain(tokens: readonly Token[], at: number): { text: string; end: 
 }
 
 export const email: Rule = (tokens, at) => {
-  const name = NOT_A_NAME.has(tokens[at]?.key ?? '') ? undefined : readName(tokens, at);
+  const name = NOT_A_NAME.has(tokens[at]?.key ?? '') && !isSpelt(tokens, at) ? undefined : readName(tokens, at);
   if (!name || keyAfter(tokens, name.end) !== 'at' || !keyAfter(tokens, name.end + 1)) return undefined;
   const domain = readDomain(tokens, name.end + 1);
   if (!domain || domain.text.startsWith('www.')) return undefined;

@@ -1,5 +1,6 @@
 // Dates and times of day.
 import { keyAfter, keyBefore, type Rule, setOf, type Token } from '../tokens.js';
+import { isStreet } from './idioms.js';
 import { MONTHS, NUMBER_WORDS, withOrdinalSuffix, ZEROS } from './number-words.js';
 import { type Digits, readGroup, readTwoDigits, readWhole, readYear, type Whole } from './read-number.js';
 
@@ -9,6 +10,10 @@ export const BEFORE_DATE = setOf(`on of by until till from since before after is
   monday tuesday wednesday thursday friday saturday sunday`);
 /** After these, "three thirty" is a time. */
 export const BEFORE_TIME = setOf('at until till by around before after');
+/** These also begin a range of amounts, so they make a time only of a quarter hour. */
+export const BEFORE_RANGE = setOf('from between');
+const DAYS = setOf('today tomorrow tonight yesterday monday tuesday wednesday thursday friday saturday sunday');
+const COUNTED = setOf('dollar dollars euro euros percent point seconds minutes hours days weeks months years people');
 /** These have a capital without beginning a sentence. */
 const AFTER_TIME = setOf(`monday tuesday wednesday thursday friday saturday sunday eastern central mountain pacific
   est cst pst gmt utc`);
@@ -79,15 +84,27 @@ export const timeOfDay: Rule = (tokens, at) => {
   const { hour, minutes, end } = clock;
   const time = minutes ? `${hour}:${minutes}` : `${hour}`;
   const meridiem = readMeridiem(tokens, end);
+  // "Which one am I?"
+  const verb = !minutes && tokens[end]?.core === 'am' && keyAfter(tokens, end + 1) === 'i';
+  if (verb && !BEFORE_TIME.has(keyBefore(tokens, at))) return undefined;
   if (meridiem) return { end: meridiem.end, text: `${time} ${meridiem.text}`, trail: trailOf(tokens, meridiem.end) };
   const next = keyAfter(tokens, end);
   if (next === "o'clock") return { end, text: time };
   const moreDigits = next !== '' && !ZEROS.has(next) && readGroup(tokens, end) !== undefined;
-  const counted = /^(dollars?|euros?|percent|point)$/.test(next);
+  const counted = COUNTED.has(next) || isStreet(tokens, end);
   const spelt = minutes !== '' && end > at + 1 && !moreDigits && !counted;
   const partOfDay = next === 'in' && /^(morning|afternoon|evening)$/.test(keyAfter(tokens, end + 2));
-  return spelt && (BEFORE_TIME.has(keyBefore(tokens, at)) || partOfDay) ? { end, text: time } : undefined;
+  const ranged = /^(15|30|45)$/.test(minutes) && isInRange(tokens, at);
+  const timed = BEFORE_TIME.has(keyBefore(tokens, at)) || partOfDay || DAYS.has(next) || ranged;
+  return spelt && timed ? { end, text: time } : undefined;
 };
+
+/** Either end of "from nine thirty to ten thirty". */
+function isInRange(tokens: readonly Token[], at: number): boolean {
+  let first = /^(to|and)$/.test(keyBefore(tokens, at)) ? at - 1 : at;
+  while (first < at && first > at - 4 && NUMBER_WORDS.has(keyBefore(tokens, first))) first--;
+  return BEFORE_RANGE.has(keyBefore(tokens, first));
+}
 
 /** The last stop of "p.m." goes with the others, unless it also ends the sentence. */
 function trailOf(tokens: readonly Token[], end: number): string {

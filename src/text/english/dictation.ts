@@ -1,5 +1,5 @@
 // Spoken punctuation.
-import { type Token, tokenOf, withText } from '../tokens.js';
+import { endsWithStop, keyAfter, keyBefore, setOf, type Token, tokenOf, withText } from '../tokens.js';
 
 /** Deepgram writes the two breaks as these visible signs, and apps look for them. */
 const BREAKS: ReadonlyMap<string, string> = new Map([
@@ -19,7 +19,19 @@ const MARKS: ReadonlyMap<string, string> = new Map([
 ]);
 const COMMAND_WORDS = new Set([...BREAKS.keys(), ...MARKS.keys()].flatMap((command) => command.split(' ')));
 
-export const mayBeCommand = (token: Token | undefined): boolean => COMMAND_WORDS.has(token?.key ?? '');
+/** Beside these, a command is a noun: "add a comma", "the grace period", "colon cancer". */
+const BEFORE_NOUN = setOf('a an the my your our their');
+const BEFORE_PERIOD = setOf('trial grace waiting billing notice cooling-off probation probationary reporting');
+const COMPOUNDS = new Set(['colon cancer', 'colon polyp', 'colon polyps']);
+
+/** Whether this word and the next may decide on a command together. */
+export const mayBeCommand = (token: Token | undefined): boolean =>
+  [COMMAND_WORDS, BEFORE_NOUN, BEFORE_PERIOD].some((words) => words.has(token?.key ?? ''));
+
+function isNoun(tokens: readonly Token[], at: number): boolean {
+  const [before, key, after] = [keyBefore(tokens, at), tokens[at]?.key, keyAfter(tokens, at + 1)];
+  return BEFORE_NOUN.has(before) || (key === 'period' && BEFORE_PERIOD.has(before)) || COMPOUNDS.has(`${key} ${after}`);
+}
 
 const capitalized = (token: Token): Token =>
   token.fixed || /[@.]/.test(token.core)
@@ -32,10 +44,10 @@ export function dictate(tokens: readonly Token[]): Token[] {
   for (let at = 0; at < tokens.length; at++) {
     const token = tokens[at] as Token;
     const pair = `${token.key} ${tokens[at + 1]?.key}`;
-    const command = MARKS.has(pair) || BREAKS.has(pair) ? pair : token.key;
+    const command = (MARKS.has(pair) || BREAKS.has(pair)) && !endsWithStop(token) ? pair : token.key;
     const mark = MARKS.get(command);
     const sign = mark ?? BREAKS.get(command);
-    if (sign === undefined || token.fixed) {
+    if (sign === undefined || token.fixed || isNoun(tokens, at)) {
       written.push(startsSentence ? capitalized(token) : token);
       startsSentence = false;
       continue;

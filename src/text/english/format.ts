@@ -1,10 +1,10 @@
 // `numerals` and `smart_format`.
 import { type Rule, rewrite, setOf, type Token } from '../tokens.js';
 import { email, SYMBOLS, TOP_LEVEL, website } from './addresses.js';
-import { BEFORE_DATE, BEFORE_TIME, dayFirst, monthFirst, timeOfDay } from './calendar.js';
-import { GOVERNS_NUMBER } from './idioms.js';
+import { BEFORE_DATE, BEFORE_RANGE, BEFORE_TIME, dayFirst, monthFirst, timeOfDay } from './calendar.js';
+import { DETERMINERS, GOVERNS_NUMBER } from './idioms.js';
 import { MONTHS, NUMBER_WORDS, REPEATS, ZEROS } from './number-words.js';
-import { plainNumber, readGroups, smartNumber } from './numbers.js';
+import { hyphenatedDigits, plainNumber, readGroups, smartNumber } from './numbers.js';
 import { CURRENCIES, money, negative, percentage } from './quantities.js';
 import { isOrdinary } from './word-frequency.js';
 
@@ -14,7 +14,7 @@ const OPENERS = new Set([...NUMBER_WORDS.keys(), ...ZEROS, ...REPEATS.keys(), 'a
 const SMART_OPENERS = new Set([...OPENERS, ...MONTHS, 'minus', 'negative']);
 
 const opens = ({ key, fixed }: Token, openers: ReadonlySet<string>): boolean =>
-  !fixed && (openers.has(key) || /^\d/.test(key));
+  !fixed && (openers.has(key) || /^\d/.test(key) || hyphenatedDigits(key) !== undefined);
 
 export function numerals(tokens: readonly Token[]): Token[] {
   return rewrite(tokens, (_, at) => (opens(tokens[at] as Token, OPENERS) ? plainNumber(tokens, at) : undefined));
@@ -34,7 +34,12 @@ export function smartFormat(spoken: readonly Token[]): Token[] {
 }
 
 /** Words that tie a number or an address to what follows. */
-const LINKS = new Set([...SYMBOLS.keys(), ...TOP_LEVEL, ...CURRENCIES.keys(), ...setOf('and per slash p w')]);
+const LINKS = new Set([
+  ...SYMBOLS.keys(),
+  ...TOP_LEVEL,
+  ...CURRENCIES.keys(),
+  ...setOf('and per slash half quarter quarters'),
+]);
 /** This soon after "email", any word may be the name in an address. */
 const ADDRESS_CUE_WORDS = 5;
 const MAILBOXES = setOf('support info sales help contact hello billing team office service jobs');
@@ -43,9 +48,11 @@ const MAILBOXES = setOf('support info sales help contact hello billing team offi
 export function mayGoOn(tokens: readonly Token[]): boolean {
   const key = tokens.at(-1)?.key ?? '';
   const before = tokens.at(-2)?.key ?? '';
-  const sets = [SMART_OPENERS, GOVERNS_NUMBER, BEFORE_DATE, BEFORE_TIME, LINKS, MAILBOXES];
+  const sets = [SMART_OPENERS, GOVERNS_NUMBER, BEFORE_DATE, BEFORE_RANGE, BEFORE_TIME, LINKS, MAILBOXES];
   const expectsAddress = tokens.slice(-ADDRESS_CUE_WORDS).some((token) => /^(e-?)?mail$/.test(token.key));
-  if (expectsAddress) return true;
+  if (expectsAddress || key.length === 1) return true;
+  // "The large" may go on with "one", and "four twenty main" with "street".
+  if (DETERMINERS.has(before) || NUMBER_WORDS.has(before)) return true;
   // A word that no dictionary has may be a written number, or the name in an address.
   return sets.some((set) => set.has(key)) || !isOrdinary(key) || before === 'at' || SYMBOLS.has(before);
 }

@@ -1,13 +1,25 @@
 // Numbers that stand by themselves: cardinals, ordinals, decimals and strings of digits.
 import { keyAfter, keyBefore, type Match, type Rule, setOf, type Token } from '../tokens.js';
-import { isPlainOrdinal, isPronoun, isSaying, LABELS } from './idioms.js';
+import { isPlainOrdinal, isPronoun, isSaying, isStreet, LABELS, LISTED } from './idioms.js';
 import { NUMBER_WORDS, REPEATS, withOrdinalSuffix, ZEROS } from './number-words.js';
 import { type Amount, type Digits, readAmount, readGroup, readWhole, readYear } from './read-number.js';
 
 /** Before these, "point" is a noun: "at this point five people left". */
 const BEFORE_NOUN = setOf('the this that a one some any what which no my your his her our their good main');
 const NORTH_AMERICAN_PHONE = /^(1?)([2-9]\d\d)(\d{3})(\d{4})$/;
-const SINGLE_DIGITS = /^\d(-\d){2,}$/;
+const PLURAL = /^(hundred|(?:twen|thir|for|fif|six|seven|eigh|nine)t)(?:ie)?s$/;
+
+/** The digits of one word such as "4-1-1" or "four-one-one". */
+export function hyphenatedDigits(key: string): string | undefined {
+  const parts = key.split('-');
+  if (parts.length < 3) return undefined;
+  const digits = parts.map((part) => {
+    const word = NUMBER_WORDS.get(part);
+    return word && !word.ordinal ? `${word.value}` : ZEROS.has(part) ? '0' : part;
+  });
+  const said = digits.every((digit) => /^\d$/.test(digit)) && !parts.every((part) => ZEROS.has(part));
+  return said ? digits.join('') : undefined;
+}
 
 export function writeAmount({ whole, fraction, scale }: Amount, commasFrom: number): string {
   const digits = whole >= commasFrom ? `${whole}`.replace(/\B(?=(\d{3})+$)/g, ',') : `${whole}`;
@@ -48,6 +60,9 @@ function single(tokens: readonly Token[], at: number, commasFrom: number): Match
   const { value, ordinal, end } = whole;
   const oneWord = end === at + 1;
   if (ordinal) return oneWord && isPlainOrdinal(tokens, at, value) ? end : { end, text: withOrdinalSuffix(value) };
+  // "The nineteen nineties" and "the eighteen hundreds".
+  const span = value >= 11 && value <= 20 ? PLURAL.exec(keyAfter(tokens, end))?.[1] : undefined;
+  if (span) return { end: end + 1, text: `${value}${NUMBER_WORDS.get(`${span}y`)?.value ?? '00'}s` };
   // "A million reasons" is a manner of speaking, and "two thirds" is no count.
   const loose = tokens[at]?.key === 'a' && end === at + 2 && value >= 1e6;
   const fraction = /^(half|halves|thirds?|quarters|(four|fif|six|seven|eigh|nin|ten)ths)$/.test(keyAfter(tokens, end));
@@ -77,7 +92,8 @@ export const plainNumber: Rule = (tokens, at) => {
 /** `smart_format`: a string of digits is one word, and a large number has commas or keeps its "million". */
 export const smartNumber: Rule = (tokens, at) => {
   const { key, fixed } = tokens[at] as Token;
-  if (!fixed && SINGLE_DIGITS.test(key)) return { end: at + 1, text: asPhone(key.replaceAll('-', '')) };
+  const hyphenated = !fixed && hyphenatedDigits(key);
+  if (hyphenated) return { end: at + 1, text: asPhone(hyphenated) };
   const amount = decimal(tokens, at) ?? readAmount(tokens, at);
   const spelt = NUMBER_WORDS.has(key);
   if (amount && ((amount.scale && spelt) || decimal(tokens, at)))
@@ -111,8 +127,10 @@ function isOneString(tokens: readonly Token[], at: number, groups: readonly Digi
   const end = groups.at(-1)?.end ?? at;
   const commas = tokens.slice(at, end - 1).some(({ trail }) => trail !== '');
   const listed = /^(and|or)$/.test(tokens[end]?.key ?? '');
+  if (commas && LISTED.has(keyBefore(tokens, at))) return false;
   if (commas) return groups.length > 3 || (groups.length === 3 && !listed);
   if (groups.length !== 2 || LABELS.has(keyBefore(tokens, at)) || wholeYear(tokens, at, end)) return true;
+  if (isStreet(tokens, end)) return true;
   return groups.every(({ digits }) => /^(\d)\1*$/.test(digits) && digits !== '11');
 }
 
@@ -130,10 +148,14 @@ function asPhone(digits: string): string {
   return NORTH_AMERICAN_PHONE.exec(digits)?.slice(1).filter(Boolean).join('-') ?? digits;
 }
 
-/** "555 123 4567", as a model wrote it. */
+/** "555 123 4567" or "555, 123, 4567", as a model wrote it. */
 function writtenPhone(tokens: readonly Token[], at: number): Match | undefined {
   if (!/^[2-9]\d\d$/.test(tokens[at]?.core ?? '') || tokens[at]?.lead) return undefined;
-  const text = [tokens[at]?.key, keyAfter(tokens, at + 1), keyAfter(tokens, at + 2)].join('-');
+  const parts = tokens.slice(at, at + 3);
+  const text = parts.map(({ key }) => key).join('-');
+  const trails = parts.slice(0, 2).map(({ trail }) => trail);
+  // With commas it may be a list of amounts, which are mostly round.
+  const together = trails.every((trail) => trail === '' || (trail === ',' && !/0-\d+0-\d+0$/.test(text)));
   const more = /^\d/.test(keyAfter(tokens, at + 3)) || /\d$/.test(keyBefore(tokens, at));
-  return /^\d{3}-\d{3}-\d{4}$/.test(text) && !more ? { end: at + 3, text } : undefined;
+  return /^\d{3}-\d{3}-\d{4}$/.test(text) && together && !more ? { end: at + 3, text } : undefined;
 }

@@ -1,7 +1,7 @@
 // Money and percentages.
 import { keyAfter, keyBefore, type Rule, setOf, type Token } from '../tokens.js';
 import { writeAmount } from './numbers.js';
-import { type Digits, readAmount, readTwoDigits } from './read-number.js';
+import { type Amount, type Digits, readAmount, readTwoDigits } from './read-number.js';
 
 /** Pounds may be a weight, so they are money only with pence. */
 export const CURRENCIES: ReadonlyMap<string, string> = new Map([
@@ -28,8 +28,14 @@ function readCents(tokens: readonly Token[], at: number): (Digits & { named: boo
   return bare ? { digits, end: cents.end, named: false } : undefined;
 }
 
+/** The "a" of "a dollar fifty". */
+function readArticle(tokens: readonly Token[], at: number): Amount | undefined {
+  const one = tokens[at]?.key === 'a' && CURRENCIES.has(keyAfter(tokens, at + 1)) && readCents(tokens, at + 2);
+  return one ? { whole: 1, fraction: '', scale: '', end: at + 1 } : undefined;
+}
+
 export const money: Rule = (tokens, at) => {
-  const amount = readAmount(tokens, at);
+  const amount = readAmount(tokens, at) ?? readArticle(tokens, at);
   if (!amount) return undefined;
   const unit = keyAfter(tokens, amount.end);
   const sign = CURRENCIES.get(unit);

@@ -32,7 +32,22 @@ type Keys = (at: number) => string;
 const keysFrom =
   (tokens: readonly Token[], start: number): Keys =>
   (at) =>
-    at === start ? (tokens[at]?.fixed ? '' : (tokens[at]?.key ?? '')) : keyAfter(tokens, at);
+    at === start || commaInNumber(tokens, at)
+      ? tokens[at]?.fixed
+        ? ''
+        : (tokens[at]?.key ?? '')
+      : keyAfter(tokens, at);
+
+/** Whether the comma before `at` is like that in "one thousand, two hundred". */
+function commaInNumber(tokens: readonly Token[], at: number): boolean {
+  const sizeAt = (index: number): number => NUMBER_WORDS.get(tokens[index]?.key ?? '')?.value ?? 0;
+  if (tokens[at - 1]?.trail !== ',' || sizeAt(at - 1) < 1000 || sizeAt(at) === 0) return false;
+  return sizeAt(at + 1) >= 100 && sizeAt(at + 1) < sizeAt(at - 1);
+}
+
+/** The "a" of "half a million" or "a quarter of a million" does not mean one. */
+const followsFraction = (key: Keys, at: number): boolean =>
+  /^(half|quarters?|third)$/.test(key(key(at - 1) === 'of' ? at - 2 : at - 1));
 
 function belowHundred(key: Keys, at: number): Whole | undefined {
   const word = NUMBER_WORDS.get(key(at));
@@ -60,7 +75,8 @@ function remainder(key: Keys, at: number, scale: number): Whole | undefined {
 
 /** A number whose scale words are all less than `limit`. */
 function below(key: Keys, at: number, limit: number): Whole | undefined {
-  const article = key(at) === 'a' && /^(hundred|thousand|million|billion)$/.test(key(at + 1));
+  const article =
+    key(at) === 'a' && /^(hundred|thousand|million|billion)$/.test(key(at + 1)) && !followsFraction(key, at);
   const bare = limit === Number.POSITIVE_INFINITY && key(at) === 'hundred' && remainder(key, at + 1, 100);
   let number = article || bare ? { value: 1, ordinal: false, end: bare ? at : at + 1 } : belowHundred(key, at);
   for (let least = 100; number && !number.ordinal && number.value > 0; ) {
@@ -133,6 +149,10 @@ export function readAmount(tokens: readonly Token[], at: number): Amount | undef
     }
   }
   if (bare && fraction === '') return undefined;
+  if (fraction === '' && key(end) === 'and' && key(end + 1) === 'a' && key(end + 2) === 'half') {
+    [fraction, end] = ['5', end + 3];
+  }
+  if (written && fraction === '' && key(end) === 'thousand') [whole, end] = [whole * 1000, end + 1];
   if (LARGE_SCALES.has(key(end))) return { whole, fraction, scale: key(end), end: end + 1 };
   const scale = LARGE_SCALES.has(key(end - 1)) ? key(end - 1) : '';
   const size = NUMBER_WORDS.get(scale)?.value ?? 1;

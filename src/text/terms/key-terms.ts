@@ -26,6 +26,8 @@ interface Candidate extends Match {
 const EXTRA_WORDS = 3;
 const MAX_CACHED_SOUNDS = 512;
 const SMALL_WORDS = setOf('a an the to of in on at is it as or and for i we he me my you');
+/** Alone, these are far more often themselves than the "IT", "US" or "Will" that they spell. */
+const GRAMMAR_WORDS = new Set([...SMALL_WORDS, ...setOf('us who will may can so am are be do no not all one')]);
 const POSSESSIVE = /['’]s$/;
 
 /**
@@ -114,6 +116,7 @@ export class KeyTerms {
   }
 
   #closest(sound: Pronunciation, heard: readonly Heard[]): { term: Term; score: number } | undefined {
+    if (this.#english && heard.length === 1 && GRAMMAR_WORDS.has(sound.letters) && heard[0]?.common) return undefined;
     const same = this.#byLetters.get(sound.letters);
     if (same && !isEverydayPhrase(heard, same)) return { term: same, score: 2 };
     const least = NEEDED[this.#english ? familiarityOf(heard) : 'ordinaryPhrase'];
