@@ -1,7 +1,7 @@
 // `keyterm` and `keywords`: words that sound like a term become that term.
 import { MAX_PHRASE_CHARS } from '../../protocol/text-options.js';
 import { isCommon, isOrdinary } from '../english/word-frequency.js';
-import { endsWithStop, type Match, rewrite, setOf, type Token } from '../tokens.js';
+import { endsSentence, type Match, rewrite, setOf, type Token } from '../tokens.js';
 import { likeness, type Pronunciation, pronunciationOf, saidTogether } from './pronunciation.js';
 
 interface Term {
@@ -108,9 +108,7 @@ export class KeyTerms {
         if (best) candidates.push({ at, end, text: best.term.text + suffix, fixed: true, score: best.score });
         if (!suffix) before = sound;
       }
-      // A stop after one or two letters is an initial's or a title's.
-      const stops = endsWithStop(token) && token.key.length > 2;
-      if (stops || (before?.letters.length ?? 0) > this.#longest) break;
+      if (endsSentence(token) || (before?.letters.length ?? 0) > this.#longest) break;
     }
     return candidates;
   }
