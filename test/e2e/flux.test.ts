@@ -30,7 +30,9 @@ beforeAll(async () => {
       english: { backends: [engine.url], languages: ['en'] },
       french: { backends: [french.url], languages: ['fr'] },
     },
-    limits: { tenants: { single: { streams: 1 }, bank: { options: { redact: 'aggressive_numbers' } } } },
+    limits: {
+      tenants: { single: { streams: 1 }, bank: { options: { redact: 'aggressive_numbers', profanity_filter: true } } },
+    },
   });
   french.tokens = [' il', ' a'];
 });
@@ -195,6 +197,12 @@ describe('as any session', () => {
     expect(shown.join(' ')).not.toMatch(/three|nine|five|one|\d/);
     const hinted = connect({ model: 'flux-general-multi', language_hint: 'fr' }, 'bank');
     await expect(hinted).rejects.toThrow('always redacted');
+  });
+
+  test("ConfigureSuccess gives its tenant's forced value, which is the one in force", async () => {
+    const flux = (await connect({}, 'bank')).send({ type: 'Configure', profanity_filter: false }, digits);
+    await flux.finish();
+    expect(flux.all('ConfigureSuccess')).toMatchObject([{ profanity_filter: true }]);
   });
 
   test('it is in the OpenAPI description', async () => {

@@ -1,6 +1,7 @@
 import { firstIssue } from '../../protocol/common.js';
 import { BelayError, type ErrorCode } from '../../protocol/errors.js';
 import { type ClientMessage, type Configure, clientMessage, type ServerMessageBody } from '../../protocol/flux.js';
+import type { ForcedOptions } from '../../protocol/text-options.js';
 import type { SessionEvent } from '../../session/events.js';
 import { controlText } from '../control-text.js';
 import type { Command, LiveDialect, StreamFacts } from '../dialect.js';
@@ -16,6 +17,8 @@ const FLUX_CODES: Partial<Record<ErrorCode, string>> = {
 export interface FluxCall {
   readonly model: string | undefined;
   readonly settings: FluxSettings;
+  /** What its tenant always gets, whatever the settings say. */
+  readonly forced?: ForcedOptions;
   /** Throws a `BelayError` if this stream cannot go on in that language. */
   checkLanguage(language: string): void;
 }
@@ -68,7 +71,7 @@ export class FluxLive implements LiveDialect {
       for (const hint of hinted ?? []) this.#call.checkLanguage(hint);
       this.#settings = settings;
       const compose = (): string[] => {
-        const { numerals = false, profanity_filter = false } = settings;
+        const { numerals = false, profanity_filter = false } = { ...settings, ...this.#call.forced };
         this.#turns.thresholds = settings.thresholds;
         if (hinted) this.#turns.language = language;
         return [this.#encode({ type: 'ConfigureSuccess', ...settings, numerals, profanity_filter })];

@@ -30,16 +30,17 @@ export function fluxRoute(services: Services): Route {
       const request = fluxRequest(call.query, settings);
       const [firstHint] = settings.language_hints;
       const { pool } = poolRouteOf(services, tenant, { model, language: request.language ?? firstHint }, 'live');
+      const forced = services.tenancy.rules.limitsOf(tenant).options ?? {};
       const checkLanguage = (language: string): void => {
         services.pools.choose(pool.name, language);
-        redactableLanguage(language, request.text ?? {}, services.tenancy.rules.limitsOf(tenant).options ?? {});
+        redactableLanguage(language, request.text ?? {}, forced);
       };
       for (const hint of settings.language_hints) checkLanguage(hint);
 
       const idleTimeoutMs = IDLE_TIMEOUTS * services.config.session.idleTimeoutMs;
       const asked = { ...request, model: firstHint ? pool.name : model, idleTimeoutMs };
       const transcription = await admit(services, call, asked, 'live');
-      const dialect = new FluxLive(transcription, { model, settings, checkLanguage });
+      const dialect = new FluxLive(transcription, { model, settings, forced, checkLanguage });
       return acceptSocket(call, transcription, dialect, warningHeaders(transcription.warnings));
     },
   });
