@@ -10,7 +10,7 @@ export const LABELS = setOf(`press dial enter number option extension room gate 
 export const LISTED = setOf('sizes chapters pages options steps rooms lines items grades ages questions sections');
 /** A word between these and "one" describes a thing: "the cheaper one". */
 export const DETERMINERS = setOf('the a an');
-const STREETS = setOf('street avenue road drive lane boulevard');
+const STREETS = setOf('street avenue road lane boulevard');
 
 const BEFORE_PRONOUN = setOf(`the this that no any every some which each another only last next first second other
   a an right wrong good bad new old big little small best same different red blue green black white loved at as
