@@ -7,7 +7,7 @@ export type { HttpRequest, HttpResponse, WebSocket, WebSocketBehavior } from '@t
 const MAX_HEADER_BYTES = 32_768;
 
 /** Whether this Node runs the repack, and not the makers' own build. */
-export const IS_REPACK = Number.parseInt(process.versions.node, 10) < 22;
+const IS_REPACK = Number.parseInt(process.versions.node, 10) < 22;
 
 function adviceFor(missing: boolean): string {
   if (IS_REPACK) return 'install again with optional dependencies, on Node 20, 22 or 24';

@@ -68,18 +68,16 @@ export class Exchange {
     this.#finish();
   }
 
-  /** Writes a 101, which `upgrade` ends: in the same packet, or else inside `uncorked`. Not if the client has left. */
-  switchProtocols(headers: Reply['headers'], upgrade: () => void, uncorked: ((run: () => void) => void) | null): void {
+  /** Writes a 101, which `upgrade` ends inside `uncorked`. Not if the client has left. */
+  switchProtocols(headers: Reply['headers'], upgrade: () => void, uncorked: (run: () => void) => void): void {
     const connection = this.#connection;
-    const end = (): void => {
-      if (connection.take()) upgrade();
-    };
     connection.write(() => {
       connection.writeHead({ status: 101, headers });
-      if (!uncorked) end();
       return false;
     });
-    uncorked?.(end);
+    uncorked(() => {
+      if (connection.take()) upgrade();
+    });
     this.#finish();
   }
 

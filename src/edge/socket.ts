@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import type { ClientSocket, Site, SocketListener } from '../gateway/http/transport.js';
-import { IS_REPACK, type WebSocket, type WebSocketBehavior } from './addon.js';
+import type { WebSocket, WebSocketBehavior } from './addon.js';
 import { Exchange } from './exchange.js';
 import { uncorkedRunner } from './upgrade-uncorked.js';
 
@@ -57,7 +57,7 @@ export function socketBehavior(site: Site): WebSocketBehavior<Attached> {
     async upgrade(response, request, context): Promise<void> {
       const exchange = new Exchange(response, request);
       const outcome = await site.upgrade(exchange.request);
-      const uncorked = IS_REPACK ? await uncorkedRunner() : null;
+      const uncorked = await uncorkedRunner();
       // A promise can settle while the addon parses another request, which would then take this upgrade for its own.
       await setImmediate();
       if ('status' in outcome) return exchange.reply(outcome);

@@ -1,4 +1,4 @@
-// A way round a fault in uWebSockets.js before 20.69. Delete it with the repack.
+// A way round a fault that uWebSockets.js has in 20.30 and 20.57. It can go once test/edge passes without it on 20.69.
 //
 // After an upgrade inside `response.cork`, the addon reads the new WebSocket as if it were still an HTTP response, and
 // closes it whenever the freed memory happens to say "Connection: close". An upgrade outside any cork is safe, but the
