@@ -61,6 +61,10 @@ export class Fleet {
     for (let index = 0; index < GATEWAYS; index++) this.#start(index, index * 100);
   }
 
+  get storePaused() {
+    return this.#storeHost.state === 'frozen';
+  }
+
   dial(url: string, headers?: object) {
     const engine = this.engines.find((each) => each.url === url);
     const opening = engine.dial(headers);

@@ -56,6 +56,8 @@ async function play(world: World, plan: Plan) {
   hangUpMutes();
   await world.runUntil(() => callers.every(over), LONGEST_RUN_MS);
   finished = true;
+  // A paused store still runs the renewals that a dead gateway had sent.
+  await world.runUntil(() => !fleet.storePaused, LONGEST_RUN_MS);
   await world.runUntil(() => false, FREE_AGAIN_MS);
 
   const legs = fleet.engines.flatMap((engine) => engine.legs);
