@@ -62,7 +62,9 @@ async function readForm(body: AsyncIterable<Buffer>, parser: Busboy, spool: Spoo
     else file.resume();
   });
 
-  await pipeline(body, parser).catch(broken);
+  // After a failure, the pipeline would go on waiting for a client that has paused.
+  const closed = new Promise((resolve) => parser.once('close', resolve));
+  await Promise.race([pipeline(body, parser).catch(broken), closed]);
   const file = await stored;
   if (failure) throw failure;
   if (!file) throw badForm('the form has no file: send the audio as a part named "file", with a filename');
