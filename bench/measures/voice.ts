@@ -1,10 +1,10 @@
 // Turns on lines that are not quiet, with Silero.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { mix, noise } from '../../scripts/accuracy/noise.js';
-import { type Call, callOf, over, prompts, type Spoken } from '../../scripts/accuracy/scenes.js';
+import { type Call, callOf, over, prompts, rmsOf, type Spoken } from '../../scripts/accuracy/scenes.js';
 import { wordErrors, wordsOf } from '../../scripts/accuracy/words.js';
 import type { ServerMessage } from '../../src/protocol/deepgram.js';
-import { startEngine } from '../../test/support/engine.js';
+import { type Engine, startEngine } from '../../test/support/engine.js';
 import { allHealthy } from '../../test/support/failover.js';
 import { type Gateway, startGateway } from '../../test/support/gateway.js';
 import { samplesOf } from '../../test/support/prompts.js';
@@ -20,6 +20,8 @@ const WITH_SILERO = belay('encoder.onnx', { voiceModel: SILERO });
 const BROKEN_ABOVE = 0.25;
 const GAINS_DB = [0, -10, -20, -30];
 const ROOM_DBFS = -65;
+const MUSIC_DBFS = -55;
+const FULL_SCALE = 32_768;
 
 const pcmOf = (samples: Int16Array): Buffer => Buffer.from(samples.buffer, samples.byteOffset, samples.byteLength);
 const saidIn = ({ turns }: Call): string => turns.map(({ text }) => text).join(' ');
@@ -124,43 +126,63 @@ export const hold: Measure = {
     }),
 };
 
+interface Heard {
+  readonly errorPercent: number;
+  readonly judgedPercent: number;
+}
+
+/** The call at each gain, over a background that keeps its level. */
+async function hearFaint(
+  trial: Trial,
+  engine: Engine,
+  { name, call, background }: { name: string; call: Call; background: Float32Array },
+  voiceModel?: string,
+): Promise<Heard> {
+  const said = saidIn(call);
+  const pools = { whisper: { backends: [engine.url] } };
+  const gateway = await startGateway({ pools, session: { voiceModel, answerAhead: false } });
+  await allHealthy(gateway, 'whisper', [engine]);
+  let errors = 0;
+  for (const gainDb of GAINS_DB) {
+    const live = await gateway.connect({ language: 'en', endpointing: 500 });
+    const heard = await live.send(pcmOf(mix(call.samples, gainDb, background))).finish();
+    checkText(trial, `${gainDb} dB over ${name}, ${voiceModel ? 'with' : 'without'} Silero`, said, heard);
+    errors += wordErrors(said, heard);
+  }
+  const judged = await gateway.metric('belay_voice_seconds_total', { outcome: 'judged' });
+  await gateway.kill();
+  return {
+    errorPercent: (100 * errors) / (GAINS_DB.length * wordsOf(said).length),
+    judgedPercent: (100 * judged * SAMPLE_RATE) / (GAINS_DB.length * call.samples.length),
+  };
+}
+
 export const faint: Measure = {
   about: "Word error with and without Silero, on Asterisk's prompts from 0 to -30 dB with whisper-base",
   needs: ['ffmpeg'],
   async run(trial) {
     const call = callOf(prompts(trial.short ? 6 : 24), 1);
-    const said = saidIn(call);
-    const engine = await startEngine({ model: 'whisper-base' });
-    const room = noise('pink', ROOM_DBFS, call.samples.length);
-
-    async function side(voiceModel?: string): Promise<{ percent: number; judged: number }> {
-      const pools = { whisper: { backends: [engine.url] } };
-      const gateway = await startGateway({ pools, session: { voiceModel, answerAhead: false } });
-      await allHealthy(gateway, 'whisper', [engine]);
-      let errors = 0;
-      for (const gainDb of GAINS_DB) {
-        const live = await gateway.connect({ language: 'en', endpointing: 500 });
-        const heard = await live.send(pcmOf(mix(call.samples, gainDb, room))).finish();
-        checkText(trial, `${gainDb} dB, ${voiceModel ? 'with' : 'without'} Silero`, said, heard);
-        errors += wordErrors(said, heard);
-      }
-      const judged = await gateway.metric('belay_voice_seconds_total', { outcome: 'judged' });
-      await gateway.kill();
-      return {
-        percent: (100 * errors) / (GAINS_DB.length * wordsOf(said).length),
-        judged: (100 * judged * SAMPLE_RATE) / (GAINS_DB.length * call.samples.length),
-      };
-    }
-
-    const [without, withSilero] = [await side(), await side(SILERO)];
-    await engine.kill();
-    return {
-      figures: [
-        { name: 'Word error without Silero', unit: '%', values: [without.percent] },
-        { name: 'Word error with Silero', unit: '%', values: [withSilero.percent] },
-        { name: 'Added', unit: 'points', values: [withSilero.percent - without.percent], target: { atMost: 0.5 } },
-        { name: 'Audio that Silero judged', unit: '%', values: [withSilero.judged] },
-      ],
+    const { length } = call.samples;
+    const music = samplesOf(musicFiles()[0] as string).subarray(0, length);
+    const gain = (FULL_SCALE * 10 ** (MUSIC_DBFS / 20)) / rmsOf(music);
+    // Silero is not asked about a steady line, so only the music puts it to the test.
+    const backgrounds = {
+      music: Float32Array.from(music, (sample) => gain * sample),
+      'pink noise': noise('pink', ROOM_DBFS, length),
     };
+    const engine = await startEngine({ model: 'whisper-base' });
+    const figures: Figure[] = [];
+    for (const [name, background] of Object.entries(backgrounds)) {
+      const without = await hearFaint(trial, engine, { name, call, background });
+      const withSilero = await hearFaint(trial, engine, { name, call, background }, SILERO);
+      const added = withSilero.errorPercent - without.errorPercent;
+      figures.push(
+        { name: `Over ${name}: word error without Silero`, unit: '%', values: [without.errorPercent] },
+        { name: `Over ${name}: added by Silero`, unit: 'points', values: [added], target: { atMost: 0.5 } },
+        { name: `Over ${name}: audio that Silero judged`, unit: '%', values: [withSilero.judgedPercent] },
+      );
+    }
+    await engine.kill();
+    return { figures };
   },
 };
