@@ -1,3 +1,5 @@
+import { distance } from 'fastest-levenshtein';
+
 export const ANCHOR_WORDS = 3;
 
 /** A word, placed on whichever clock its seam is. */
@@ -26,7 +28,7 @@ export function likeliestSplit(
       const word = words[place];
       // A replay keeps to the old chunks, so the first word at just the same time is the same, however it is now spelt.
       const inStep = word?.firstToken === delivered.firstToken && words[place - 1]?.firstToken !== word.firstToken;
-      if (word && (inStep || letters(word.text) === letters(delivered.text))) {
+      if (word && (inStep || alike(word.text, delivered.text))) {
         total += Math.max(0, 1 - Math.abs(word.firstToken - delivered.firstToken) / tolerance);
       }
     });
@@ -44,6 +46,12 @@ export function likeliestSplit(
     if (splitScore > bestScore) [best, bestScore] = [split, splitScore];
   }
   return best;
+}
+
+/** A second hearing may change a letter of a longer word. */
+function alike(one: string, other: string): boolean {
+  const [a, b] = [letters(one), letters(other)];
+  return a === b || (Math.min(a.length, b.length) >= 5 && distance(a, b) === 1);
 }
 
 export function letters(text: string): string {

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { countDelivered } from '../../src/session/offline/seams.js';
 import { wordsAfter } from '../../src/session/recognition/streaming/leg-seam.js';
 import { word } from './harness.js';
 
@@ -24,4 +25,19 @@ test('G1: a word that was put in, and has only the time of the one before, is no
   const words = [word('four', 900), word('oh', 900), word('five', 1200)];
   const after = wordsAfter({ boundary: 950, anchor: [word('four', 900)] }, words, 250);
   expect(after.map(({ text }) => text)).toEqual(['oh', 'five']);
+});
+
+test('G1: a delivered word that has drifted and changed a letter is not sent again', () => {
+  const words = [word('cancelled', 1020), word('today', 1400)];
+  const after = wordsAfter({ boundary: 1000, anchor: [word('canceled', 960)] }, words, 250);
+  expect(after.map(({ text }) => text)).toEqual(['today']);
+});
+
+test.each([
+  ['after a pause', []],
+  ['after another word', [{ text: 'one', offset: -500 }]],
+])("G1: a word that straddles an offline model's cut %s is kept when the next job dates it earlier", (_, anchor) => {
+  const words = [{ text: 'two', start: 700, end: 1200, confidence: 1, joined: false }];
+  const origin = { cut: 1000, replayFrom: 0, phase: null, anchor };
+  expect(countDelivered(words, origin, { ofMs: (ms) => ms })).toBe(0);
 });

@@ -35,7 +35,8 @@ function everySoundDecoded(trace: Trace) {
   // An offline model is spared sounds that are too faint and short to be words.
   if (trace.scenario.kind !== 'streaming') {
     const runs = activity.map((kind) => kind[0]).join('');
-    for (const at of trace.scenario.client.finalizes) {
+    // A cut may part such a sound from the rest of a longer one.
+    for (const at of finalsOf(trace).map((final) => final.end)) {
       for (let near = at - 16; near < at + 16; near++) if (activity[near] === 'doubt') accounted[near] = 1;
     }
     for (const run of runs.matchAll(/(?<![sd])d{1,14}(?![sd])/g))
@@ -163,13 +164,15 @@ function legsBounded(trace: Trace) {
   for (const leg of trace.legs.flat()) {
     if (!leg.closed) return 'a leg was left open';
     if (leg.sentAfterEnd) return 'a leg was sent something after its end';
-    // Three chunks in flight, and the padding of a flush and of the Finalize that absorbs it.
-    if (leg.mostUnanswered > 2 * window + 4 * chunk + tail) return `${leg.mostUnanswered} samples were in flight`;
+    // Three chunks in flight, and the padding of a guess, of a flush and of the Finalize that absorbs it.
+    const guess = trace.scenario.options.answerAhead ? chunk + tail : 0;
+    if (leg.mostUnanswered > 2 * window + 4 * chunk + tail + guess)
+      return `${leg.mostUnanswered} samples were in flight`;
     if (leg.sent.length > 180 * RATE + 2 * window + 4 * chunk + tail) return `a leg heard ${leg.sent.length} samples`;
   }
 }
 
-function jobsBounded({ jobs, scenario }: Trace) {
+function jobsBounded({ jobs, scenario, mixedSeams }: Trace) {
   const { maxSamples, width } = scenario.offline;
   const { activity } = scenario.speech;
   for (const { start, end, outcome, alongside } of jobs) {
@@ -179,7 +182,9 @@ function jobsBounded({ jobs, scenario }: Trace) {
     const silent = activity
       .slice(Math.max(0, start - FRAME_SAMPLES), end + FRAME_SAMPLES)
       .every((kind) => kind === 'floor');
-    if (silent && scenario.options.gateSilence) return `the job at ${start} held only silence`;
+    // A fallback cannot tell whether the stream still owed a word from just before its last cut.
+    if (silent && scenario.options.gateSilence && !mixedSeams.includes(end))
+      return `the job at ${start} held only silence`;
   }
 }
 

@@ -90,7 +90,9 @@ export class SecondPass {
     const timing = segment.timing && { ...segment.timing, answeredAt: now };
     this.#jobs -= 1;
     job.cancel();
-    const to = origin.anchor ? countDelivered(job.words, origin, lengths) : job.words.length;
+    // Beside a gap, the stream's last words may not be the last that were said.
+    const end = segment.gaps.length > 0 ? { ...origin, anchor: [] } : origin;
+    const to = origin.anchor ? countDelivered(job.words, end, lengths) : job.words.length;
     const words = job.words.slice(countDelivered(job.words, this.#finishedTo, lengths), to);
     // A model that hears nothing where the stream heard words is the likelier of the two to be wrong.
     if (words.length === 0) return { ...segment, timing };

@@ -4,6 +4,9 @@ import { ANCHOR_WORDS, likeliestSplit } from '../alignment.js';
 import type { AnchorWord, Origin, Range, Word } from '../events.js';
 import type { Lengths } from '../lengths.js';
 
+/** Two decodes seldom date one word further apart than this. */
+const DRIFT_MS = 300;
+
 /** A word's start runs back into the pause before it, and its end on into the next, so its middle is the surest. */
 const middleOf = ({ start, end }: Range): number => Math.round((start + end) / 2);
 
@@ -12,12 +15,22 @@ export function countBefore(words: readonly Word[], position: ClientSample): num
   return words.findLastIndex((word) => middleOf(word) < position) + 1;
 }
 
+/**
+ * Where the delivered words end, against a cut that was made on an offline model's words. The next word's middle may
+ * lie right at the cut, and another decode may date it earlier, so this is halfway back to the last word's.
+ */
+export function boundaryOffset(anchor: readonly AnchorWord[], lengths: Lengths): number {
+  return Math.round(Math.max((anchor.at(-1)?.offset ?? Number.NEGATIVE_INFINITY) / 2, -lengths.ofMs(DRIFT_MS)));
+}
+
 /** How many of the words lie before a cut that was made on other words: another job's, or another model's. */
 export function countDelivered(words: readonly Word[], { cut, anchor, phase }: Origin, lengths: Lengths): number {
   if (!anchor) return 0;
-  const seam = { boundary: cut, anchor: anchor.map(({ text, offset }) => ({ text, firstToken: cut + offset })) };
+  // Only a stream has a chunk grid.
+  const boundary = phase === null ? cut + boundaryOffset(anchor, lengths) : cut;
+  const seam = { boundary, anchor: anchor.map(({ text, offset }) => ({ text, firstToken: cut + offset })) };
   const placed = words.map((word) => ({ text: word.text, firstToken: middleOf(word) }));
-  // Only a stream has a chunk grid. It dates words roughly, so at a cut of its making text counts for more than time.
+  // A stream dates words roughly, so at a cut of its making text counts for more than time.
   return likeliestSplit(seam, placed, lengths.ofMs(phase === null ? 400 : 2000));
 }
 

@@ -4,6 +4,7 @@ import { ANCHOR_WORDS } from '../../alignment.js';
 import type { ReadableAudio } from '../../audio-log.js';
 import type { AnchorWord, Origin, Range, Word } from '../../events.js';
 import type { Lengths } from '../../lengths.js';
+import { boundaryOffset } from '../../offline/seams.js';
 import type { Mark } from '../../turn/marks.js';
 import { Feed } from './feed.js';
 import { type Seam, stopAfter, wordsAfter } from './leg-seam.js';
@@ -43,12 +44,14 @@ export class LegState {
     this.openedAt = now;
     this.ungatedUntil = anchor ? cut + tail : replayFrom;
     this.connection = leg;
-    this.#tolerance = lengths.second / 4 + (wordTimes ? 0 : chunk);
+    // An offline model's cut has no grid. It dates words by their middles, so text counts for more than time there.
+    const offline = anchor !== null && phase === null;
+    this.#tolerance = lengths.second / (offline ? 1 : 4) + (wordTimes ? 0 : chunk);
     this.#waitingSince = now;
-    const boundary = anchor ? this.feed.legPositionOf(cut) + this.wordDelay : Number.NEGATIVE_INFINITY;
+    const at = anchor ? this.feed.legPositionOf(cut) + this.wordDelay / (offline ? 2 : 1) : Number.NEGATIVE_INFINITY;
     this.#seam = {
-      boundary,
-      anchor: (anchor ?? []).map(({ text, offset }) => ({ text, firstToken: boundary + offset })),
+      boundary: offline ? at + boundaryOffset(anchor, lengths) : at,
+      anchor: (anchor ?? []).map(({ text, offset }) => ({ text, firstToken: at + offset })),
     };
   }
 
