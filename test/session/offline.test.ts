@@ -55,3 +55,13 @@ test('with a second pass, an UtteranceEnd comes after the words of its utterance
   const told = call.events.filter(({ type }) => type !== 'interim').map(({ type }) => type);
   expect(told).toEqual(['speechStarted', 'final', 'utteranceEnd']);
 });
+
+test('a caller who keeps hesitating costs one wrong guess, and not one for each pause', () => {
+  const call = buffered({ language: 'en' });
+  const guesses = () => call.events.filter((event) => event.type === 'guess' && event.outcome === 'made').length;
+  for (let phrase = 0; phrase < 5; phrase++) {
+    call.speak(1000);
+    for (let frame = 0; frame < 10; frame++) call.pause(20);
+  }
+  expect(guesses()).toBe(1);
+});

@@ -197,7 +197,7 @@ export class Buffered implements Recognition {
     const { options, lengths } = this.#context;
     const { at, inSpeech } = end;
     const heard = this.#heard(at, inSpeech);
-    const draft = this.#drafts.finish(inSpeech ? null : at);
+    const draft = this.#drafts.finish(inSpeech ? null : at, heard);
     const job =
       draft ?? (heard && new RangeJob(this.#context, this.#options.pool, heard, options.live ? priority : 'file', now));
     this.#pieces.push({ end, job });

@@ -9,12 +9,24 @@ import type { RecognitionContext } from '../recognition.js';
 const INTERIM_EVERY_MS = 1000;
 /** A decode cannot be interrupted, so interims leave the backend free for the answer most of the time. */
 const INTERIM_EVERY_PACES = 3;
+/** A wrong guess decodes the whole piece in vain, so guessing stops while that is more than this part of the useful work. */
+const WASTE_ALLOWED = 0.08;
+
+interface Draft {
+  readonly job: RangeJob;
+  readonly guess: boolean;
+  /** The samples that a guess has wasted, if the caller goes on. */
+  readonly stake: number;
+  shown: boolean;
+}
 
 /** Decodes the open piece before it ends: for interims, and at the start of a pause in case that is its end. */
 export class Drafts {
   readonly #context: RecognitionContext;
   readonly #pool: OfflinePool;
-  #latest: { readonly job: RangeJob; readonly guess: boolean; shown: boolean } | null = null;
+  #latest: Draft | null = null;
+  /** The samples that wrong guesses may still waste. */
+  #allowance = 0;
   /** How far the audio had come when the last began. */
   #begunAt: ClientSample = 0;
   #unchanged: { readonly text: string; readonly since: ClientSample; readonly to: ClientSample } | null = null;
@@ -34,17 +46,22 @@ export class Drafts {
     const { turn, lengths } = this.#context;
     const latest = this.#latest;
     if (latest && latest.job.outcome !== 'skipped' && this.#covers(latest.job, turn.limit)) return;
-    const paceMs = this.#pool.runner.paceMs(heard.end - heard.start);
+    const length = heard.end - heard.start;
+    const paceMs = this.#pool.runner.paceMs(length);
+    const due = this.#allowance >= (latest?.stake ?? 0) && turn.limit >= guessAt(this.#context, paceMs);
     // A guess that is made while a sound goes on would be out of date with the next frame.
-    const guess = turn.limit >= guessAt(this.#context, paceMs) && this.#silentAround(turn.limit, turn.limit);
+    const guess = due && this.#silentAround(turn.limit, turn.limit);
     const interval = lengths.ofMs(Math.max(INTERIM_EVERY_MS, INTERIM_EVERY_PACES * paceMs));
     const free = latest?.job.outcome !== null;
-    if (!guess && !(interims && free && turn.limit - Math.max(this.#begunAt, heard.start) >= interval)) return;
+    // A wrong guess is shown in place of the next interim, so it is waste only as far as that was not yet due.
+    const interimDue = interims ? Math.min(1, (turn.limit - Math.max(this.#begunAt, heard.start)) / interval) : 0;
+    if (!guess && !(free && interimDue === 1)) return;
 
     this.#drop();
     this.#begunAt = turn.limit;
     const job = new RangeJob(this.#context, this.#pool, heard, guess ? 'ahead' : 'interim', now);
-    this.#latest = { job, guess, shown: false };
+    this.#latest = { job, guess, stake: length * (1 - interimDue), shown: false };
+    this.#allowance += WASTE_ALLOWED * length * interimDue;
     if (guess) this.#context.report({ type: 'guess', outcome: 'made' });
   }
 
@@ -60,9 +77,13 @@ export class Drafts {
     return latest.job;
   }
 
-  /** The open piece ends at `end`. Gives the draft that can serve as its job: one that no word can have followed. */
-  finish(end: ClientSample | null): RangeJob | null {
+  /**
+   * The open piece ends at `end`, with `heard` to be decoded. Gives the draft that can serve as its job: one that no
+   * word can have followed.
+   */
+  finish(end: ClientSample | null, heard: Range | null = null): RangeJob | null {
     const latest = this.#latest;
+    if (heard) this.#allowance += WASTE_ALLOWED * (heard.end - heard.start);
     this.#unchanged = null;
     // An interim that is still under way may yet be skipped.
     const sure = latest && (latest.job.outcome === 'decoded' || (latest.guess && latest.job.outcome === null));
@@ -87,6 +108,7 @@ export class Drafts {
 
   #drop(): void {
     this.#latest?.job.cancel();
+    this.#allowance -= this.#latest?.stake ?? 0;
     if (this.#latest?.guess) this.#context.report({ type: 'guess', outcome: 'wasted' });
     this.#latest = null;
   }

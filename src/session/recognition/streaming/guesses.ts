@@ -21,6 +21,7 @@ export class Guesses {
   #open: { readonly soundEnd: ClientSample; readonly zeros: number } | null = null;
   /** The start of the last pause that was guessed in. */
   #pauseStart: ClientSample | null = null;
+  #lastWasWrong = false;
   #wastedZeros = 0;
   #wastedAt: ClientSample = Number.NEGATIVE_INFINITY;
 
@@ -50,7 +51,8 @@ export class Guesses {
     if (Math.max(soundEnd, leg.feed.cursor, leg.ungatedUntil) > sureTo || leg.feed.hasWindowBefore(turn.limit)) return;
 
     this.#pauseStart = turn.pause?.start ?? null;
-    const zeros = leg.connection.contended ? 0 : leg.flushAhead(sureTo, soundEnd, now);
+    // A right guess only moves work earlier, so a busy backend is spared just those of a caller who has hesitated.
+    const zeros = leg.connection.contended && this.#lastWasWrong ? 0 : leg.flushAhead(sureTo, soundEnd, now);
     if (zeros === 0) return;
     this.settle(false);
     this.#open = { soundEnd, zeros };
@@ -65,6 +67,7 @@ export class Guesses {
       this.#wastedAt = this.#open.soundEnd;
     }
     this.#open = null;
+    this.#lastWasWrong = !used;
     this.#context.report({ type: 'guess', outcome: used ? 'used' : 'wasted' });
   }
 
