@@ -1,6 +1,6 @@
 // Pinning and accounting, as Linux does them.
 import { execFileSync } from 'node:child_process';
-import { readdirSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import type { Process } from '../test/support/processes.js';
 
 const statusOf = (pid: number | undefined, field: string): string =>
@@ -35,13 +35,16 @@ export function pinHelper(pid: number | undefined): void {
   if (CORES.helper === CORES.load) execFileSync('chrt', ['--all-tasks', '--idle', '--pid', '0', `${pid}`]);
 }
 
-/** User and kernel time, of all threads, and of its children. */
+/** The unit of times in /proc, whatever the kernel's own tick. */
+const TICK_MS = 10;
+
+/** User and kernel time of a process and its children, with that of threads that have ended. */
 export function cpuMs({ child: { pid } }: Process): number {
-  const threads = withChildren(pid).flatMap((each) =>
-    readdirSync(`/proc/${each}/task`).map((id) => `/proc/${each}/task/${id}`),
-  );
-  const nanoseconds = threads.map((thread) => Number.parseInt(readFileSync(`${thread}/schedstat`, 'utf8'), 10));
-  return nanoseconds.reduce((sum, each) => sum + each) / 1e6;
+  const ticks = withChildren(pid).flatMap((each) => {
+    const afterName = readFileSync(`/proc/${each}/stat`, 'utf8').replace(/^.*\) /, '');
+    return afterName.split(' ').slice(11, 13).map(Number);
+  });
+  return TICK_MS * ticks.reduce((sum, each) => sum + each);
 }
 
 export const residentKiB = ({ child }: Process): number => Number(statusOf(child.pid, 'VmRSS'));
