@@ -27,8 +27,6 @@ export interface StreamRequest {
   readonly resumable?: boolean;
   /** The client shows interims. */
   readonly interims?: boolean;
-  /** False if the client is not told when speech starts. */
-  readonly speechStarts?: boolean;
   /** False turns a pool's second pass off. */
   readonly secondPass?: boolean;
   readonly task?: 'translate' | undefined;

@@ -6,10 +6,8 @@ export interface Lengths {
   readonly second: number;
   /** Kept ahead of the first sound, when the gate opens. */
   readonly preRoll: number;
-  /** The detector may take this much of a sound to notice it. */
+  /** How late the start of speech may be noticed, so that silence need not be looked at frame by frame. */
   readonly onsetDelay: number;
-  /** Silence may be looked at in steps of this length, and not frame by frame. */
-  readonly idleStep: number;
   /** A shorter lull may be the closure inside a word. */
   readonly shortPause: number;
   /** Gated silence is reported in empty finals of this length. */
@@ -40,7 +38,6 @@ export function lengthsOf(options: SessionOptions): Lengths {
     second: samples(1000),
     preRoll: samples(500),
     onsetDelay: samples(60),
-    idleStep: samples(options.speechStarts === false ? 240 : 60),
     shortPause: samples(100),
     silentFinal: samples(3000),
     longSegment: samples(5000),

@@ -30,8 +30,6 @@ export interface SessionOptions
   /** False for a file: nobody is pinged, nothing idles, and only an outage cuts the wait for an answer short. */
   readonly live: boolean;
   readonly utteranceEndMs: number | null;
-  /** False if nobody waits for `speechStarted`, so that it may come later. */
-  readonly speechStarts?: boolean | undefined;
   readonly finalize: 'rotate' | 'flush';
   readonly gateSilence: boolean;
   /** The first audio is then that at its `replayFrom`. */

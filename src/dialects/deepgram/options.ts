@@ -25,7 +25,6 @@ export function liveRequest(options: LiveOptions): StreamRequest {
     endpointingMs: endpointingMsOf(options.endpointing),
     utteranceEndMs: options.utterance_end_ms,
     interims: options.interim_results,
-    speechStarts: options.vad_events,
     secondPass: options.second_pass,
     resume: options.resume,
     resumable: options.resumable,

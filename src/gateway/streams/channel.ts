@@ -65,7 +65,6 @@ export class Channel {
         language: request.language ?? languageFor(undefined, pool.config.languages),
         endpointingMs: this.#allowed(endpointingMs),
         utteranceEndMs,
-        speechStarts: request.speechStarts,
         clock: request.clock,
         idleTimeoutMs: request.idleTimeoutMs ?? settings.idleTimeoutMs,
         finalize,

@@ -118,7 +118,7 @@ export class Turn {
 
   /** The earliest position at which more audio could change anything here. */
   get changesAt(): ClientSample {
-    if (this.#state === 'idle') return this.#received + this.#lengths.idleStep;
+    if (this.#state === 'idle') return this.#received + this.#lengths.onsetDelay;
     // Speech may start again, and the pause after it is then a new one.
     const fresh = this.#state === 'speaking' && this.#speechEnd > this.#lastMarkAt;
     return Math.min(this.#speechEnd + this.#longPause, fresh ? Infinity : this.#received + this.#lengths.shortPause);
