@@ -95,11 +95,6 @@ export class EnergyDetector implements ActivityDetector {
     return this.#hiss.power;
   }
 
-  /** It has yet to find the floor, so its doubt says nothing about the line. */
-  get warmingUp(): boolean {
-    return this.#frames <= WARM_UP_FRAMES;
-  }
-
   push(samples: Int16Array, judged: (activity: Activity) => void): void {
     const state = this.#state;
     // Starting from the first sample keeps a DC offset from ringing like a click.
@@ -175,7 +170,7 @@ export class EnergyDetector implements ActivityDetector {
       this.#peak = Math.max(this.#peak, power);
       return 'speech';
     }
-    return this.#exceeds(DOUBT_TREND) || (!silent && this.warmingUp) ? 'doubt' : 'floor';
+    return this.#exceeds(DOUBT_TREND) || (!silent && this.#frames <= WARM_UP_FRAMES) ? 'doubt' : 'floor';
   }
 
   #exceeds(trend: number): boolean {

@@ -45,13 +45,13 @@ export class LineDetector implements ActivityDetector {
   }
 
   readonly #onEnergy = (activity: Activity): void => {
-    const { voicePower, hissPower, warmingUp } = this.#energy;
+    const { voicePower, hissPower } = this.#energy;
     const power = voicePower + hissPower;
     const { model } = this.#options;
     this.#framesEnd += this.frameSamples;
     if (model) this.#steadiness.add(voicePower, hissPower);
     const { restless, settled } = this.#steadiness;
-    const frame = { activity, power, restless, settled, warmingUp };
+    const frame = { activity, power, restless, settled };
     if (this.#relay) this.#relay.add(frame);
     else if (model && needsModel(frame)) this.#startRelay(model, frame);
     else this.#give(activity, power);

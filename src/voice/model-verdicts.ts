@@ -7,7 +7,6 @@ export interface EnergyFrame {
   readonly power: number;
   readonly restless: boolean;
   readonly settled: boolean;
-  readonly warmingUp: boolean;
 }
 
 /** The model listens for this many frames after the line was last restless. */
@@ -20,8 +19,8 @@ const OVERRULED_FRAMES = 20;
 const KEPT_FRAMES = 3000;
 
 /** Whether energy cannot tell what this frame is. */
-export const needsModel = ({ activity, power, restless, warmingUp }: EnergyFrame): boolean =>
-  restless && (activity === 'speech' || (activity === 'doubt' && !warmingUp && power > FAINT_POWER));
+export const needsModel = ({ activity, power, restless }: EnergyFrame): boolean =>
+  restless && (activity === 'speech' || (activity === 'doubt' && power > FAINT_POWER));
 
 /** While the model listens to a line: how its verdicts change the energy detector's, and when it is no longer needed. */
 export class ModelVerdicts {
