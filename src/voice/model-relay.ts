@@ -80,6 +80,8 @@ export class ModelRelay {
       if (this.#listening && this.#state === 'ready') this.#ask(this.#listening.listener);
       else {
         this.#owed.removeFirst();
+        // Otherwise a model that has fallen behind would keep every line, and never catch up.
+        if (this.#listening && !this.#listening.verdicts.needed(frame)) this.close();
         if (!this.#listening && needsModel(frame)) this.begin(frame);
         else this.#give(frame.activity, frame.power, this.#listening && 'late');
       }

@@ -74,6 +74,14 @@ test.each([
   expect(call.owed()).toBe(0);
 });
 
+test('a line that settles lets go of a model that is late', () => {
+  const call = line();
+  call.send(60);
+  vi.advanceTimersByTime(160);
+  call.detector.push(new Int16Array(3 * SAMPLE_RATE), () => {});
+  expect([call.asked.length, call.counts.closed]).toEqual([1, 1]);
+});
+
 test('a model with no room leaves the line to energy at once', () => {
   const call = line({ full: true });
   call.send(100);
