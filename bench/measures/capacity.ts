@@ -5,7 +5,7 @@ import { conversations, TAKING_TURNS } from '../load/scripts.js';
 import { type Measure, summary, type Trial } from './measure.js';
 
 const P95_LIMIT_MS = 150;
-const [FEWEST, MOST] = [30, 140];
+const [FEWEST, MOST] = [20, 100];
 const RAMP_SECONDS = 6;
 /** The gate lets through a call's first two seconds, while it learns the noise floor. */
 const SETTLING_SECONDS = RAMP_SECONDS + 3;
