@@ -56,6 +56,8 @@ declare module 'sherpa-onnx-node' {
     /** `hotwords` ends the process unless the model is a transducer. */
     createStream(hotwords?: string): OfflineStream;
     setConfig(config: OfflineRecognizerConfig): void;
+    /** Runs on one of libuv's threads. Several may run at once, unless `setConfig` is called between them. */
+    decodeAsync(stream: OfflineStream): Promise<OfflineResult>;
     decode(stream: OfflineStream): void;
     getResult(stream: OfflineStream): OfflineResult;
   }

@@ -43,8 +43,8 @@ describe('audio is kept from the model', () => {
 
 describe("Whisper's result", () => {
   /** `write` gives tokens and their lengths for some audio, and is cut off as sherpa-onnx would. */
-  function transcribe(seconds: number, write: (wholeWindow: boolean, seconds: number) => [string, number?][]) {
-    const decode: Decode = ({ samples }, call) => {
+  async function transcribe(seconds: number, write: (wholeWindow: boolean, seconds: number) => [string, number?][]) {
+    const decode: Decode = async ({ samples }, call) => {
       const length = samples.length / 16_000;
       const limit = Math.min(224, Math.floor(length * Number(call?.streamOptions?.max_tokens_per_second)));
       const written = write(JSON.stringify(call?.settings).includes('3000'), length).slice(0, limit);
@@ -58,44 +58,44 @@ describe("Whisper's result", () => {
       (_, i) => Math.sin(i / 4) * Math.sin(i / 1500) ** 2,
     );
     const audio = { samples: syllables, sampleRate: 16_000 };
-    return joinTokens(new Whisper(decode).transcribe(audio, {}).tokens);
+    return joinTokens((await new Whisper(decode).transcribe(audio, {})).tokens);
   }
   const said = (text: string, took?: number) => split(text).map((token): [string, number?] => [token, took]);
 
-  test.for([0, undefined])('loses a sentence that only a short window says again (time: %s)', (took) => {
+  test.for([0, undefined])('loses a sentence that only a short window says again (time: %s)', async (took) => {
     const sentence = ' Your message is saved.';
-    expect(transcribe(3, (whole) => said(sentence.repeat(whole ? 1 : 2), took))).toBe(sentence);
+    expect(await transcribe(3, (whole) => said(sentence.repeat(whole ? 1 : 2), took))).toBe(sentence);
   });
 
-  test.for([0.3, 0, undefined])('keeps a repeat that was spoken (time: %s)', (took) => {
+  test.for([0.3, 0, undefined])('keeps a repeat that was spoken (time: %s)', async (took) => {
     for (const text of [' No, no, no.', ` 4${' 1'.repeat(15)}`]) {
       const seconds = took ? took * split(text).length : 6;
-      expect(transcribe(seconds, () => said(text, took))).toBe(text);
+      expect(await transcribe(seconds, () => said(text, took))).toBe(text);
     }
   });
 
-  test('keeps, of a loop with no end, the copies that took time', () => {
+  test('keeps, of a loop with no end, the copies that took time', async () => {
     const endless = [...said(' I said', 0.2), ...said(' no,'.repeat(3), 0.3), ...said(' no,'.repeat(200), 0)];
-    expect(transcribe(2.2, () => endless)).toBe(' I said no, no, no,');
+    expect(await transcribe(2.2, () => endless)).toBe(' I said no, no, no,');
   });
 
-  test('has the speech that follows when it stops early', () => {
+  test('has the speech that follows when it stops early', async () => {
     const write = (_: boolean, length: number) => said(length > 3 ? ' Press one for sales' : ' or two for help', 0.5);
-    expect(transcribe(4, write)).toBe(' Press one for sales or two for help');
+    expect(await transcribe(4, write)).toBe(' Press one for sales or two for help');
   });
 
-  test('has the words that follow a run in which it loses count', () => {
+  test('has the words that follow a run in which it loses count', async () => {
     const parts = [' 1 1', ' 1 1', ' expiring', ' in May'];
     const write = (_: boolean, length: number) => said(length > 5 ? ' 1'.repeat(300) : (parts.shift() ?? ' .'), 0.3);
-    expect(transcribe(14, write)).toBe(' 1 1 1 1 expiring in May');
+    expect(await transcribe(14, write)).toBe(' 1 1 1 1 expiring in May');
   });
 
-  test.for([2, 14])('is whole when %s s of speech need more tokens than the limit', (seconds) => {
+  test.for([2, 14])('is whole when %s s of speech need more tokens than the limit', async (seconds) => {
     let count = 0;
     const fast = (_: boolean, length: number) =>
       Array.from({ length: Math.round(length * 25) }, (): [string, number] => [` w${count++}`, 0.04]);
     // Each part's count is rounded.
-    expect(transcribe(seconds, fast).trim().split(' ').length).toBeGreaterThanOrEqual(seconds * 25 - 2);
+    expect((await transcribe(seconds, fast)).trim().split(' ').length).toBeGreaterThanOrEqual(seconds * 25 - 2);
   });
 
   test.for([

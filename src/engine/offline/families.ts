@@ -46,10 +46,10 @@ function loadTransducer(options: RecognizerOptions<TransducerModel>): UtteranceR
       })
     : loadOffline(options, () => config);
   return {
-    transcribe(audio, { hotwords = [] }): ModelOutput {
+    async transcribe(audio, { hotwords = [] }): Promise<ModelOutput> {
       const phrases = hotwords.join('/');
       const call = { hotwords: (capitalsOnly ? phrases.toUpperCase() : phrases) || undefined };
-      return { tokens: modelTokensOf(decode(longEnough(audio), call)) };
+      return { tokens: modelTokensOf(await decode(longEnough(audio), call)) };
     },
   };
 }
@@ -57,8 +57,8 @@ function loadTransducer(options: RecognizerOptions<TransducerModel>): UtteranceR
 function loadMoonshine(options: RecognizerOptions<MoonshineModel>): UtteranceRecognizer {
   const decode = loadOffline(options, () => ({ moonshine: options.model.files }));
   return {
-    transcribe(audio): ModelOutput {
-      const result = decode(longEnough(audio));
+    async transcribe(audio): Promise<ModelOutput> {
+      const result = await decode(longEnough(audio));
       if (result.tokens.length === 0 && new SpeechMap(audio).seconds >= SURELY_SPEECH_SECONDS) throw graphFailed();
       const [tokens, seconds] = [modelTokensOf(result), secondsOf(audio)];
       const cutOff = result.tokens.length >= Math.floor(seconds * MOONSHINE_TOKENS_PER_SECOND) - 1;
@@ -72,8 +72,8 @@ function loadSenseVoice(options: RecognizerOptions<SenseVoiceModel>): UtteranceR
   const decode = loadOffline(options, () => ({ senseVoice }));
   return {
     // sherpa-onnx fixes this model's language when it loads, so it always detects.
-    transcribe(audio): ModelOutput {
-      const result = decode(longEnough(audio));
+    async transcribe(audio): Promise<ModelOutput> {
+      const result = await decode(longEnough(audio));
       // It writes a language, such as <|en|> or <|nospeech|>, before any word.
       if (!result.lang) throw graphFailed();
       return { tokens: modelTokensOf(result), language: /^<\|([a-z]{2,3})\|>$/.exec(result.lang)?.[1] };
@@ -86,7 +86,7 @@ function loadStreaming(options: RecognizerOptions<StreamingModel>, timing: Chunk
   const { leadInMs, tailMs } = options.model;
   const recognizer = loadStreamingRecognizer(options);
   return {
-    transcribe(audio, { language }): ModelOutput {
+    async transcribe(audio, { language }): Promise<ModelOutput> {
       const { sampleRate } = audio;
       const silence = (ms: number): FloatAudio => ({
         samples: new Float32Array(Math.ceil((ms * sampleRate) / 1000)),

@@ -11,7 +11,7 @@ export interface DecodeCall {
   readonly hotwords?: string;
 }
 
-export type Decode = (audio: FloatAudio, call?: DecodeCall) => OfflineResult;
+export type Decode = (audio: FloatAudio, call?: DecodeCall) => Promise<OfflineResult>;
 
 /** Loads a model. `familyConfig` gives the keys of sherpa-onnx's model config that name its files and settings. */
 export function loadOffline(
@@ -25,13 +25,15 @@ export function loadOffline(
     ...search,
   });
   const recognizer = new sherpa.OfflineRecognizer(config());
-  return (audio, { settings, streamOptions = {}, hotwords } = {}) => {
+  // The binding keeps a bare pointer to a stream that it is decoding, so the collector must not take it meanwhile.
+  const decoding = new Set<unknown>();
+  return async (audio, { settings, streamOptions = {}, hotwords } = {}) => {
     if (settings) recognizer.setConfig(config(settings));
     const stream = recognizer.createStream(hotwords);
     for (const [key, value] of Object.entries(streamOptions)) stream.setOption(key, value);
     stream.acceptWaveform(audio);
-    recognizer.decode(stream);
-    return recognizer.getResult(stream);
+    decoding.add(stream);
+    return recognizer.decodeAsync(stream).finally(() => decoding.delete(stream));
   };
 }
 

@@ -28,8 +28,8 @@ export interface ModelOutput {
 }
 
 export interface UtteranceRecognizer {
-  /** Throws when the audio could not be decoded, so that no tokens always means no words. */
-  transcribe(audio: FloatAudio, options: DecodeOptions): ModelOutput;
+  /** Rejects when the audio could not be decoded, so that no tokens always means no words. */
+  transcribe(audio: FloatAudio, options: DecodeOptions): Promise<ModelOutput>;
 }
 
 export const secondsOf = ({ samples, sampleRate }: FloatAudio): number => samples.length / sampleRate;

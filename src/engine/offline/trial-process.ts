@@ -3,4 +3,4 @@ import { SAMPLE_RATE } from '../timing.js';
 import { loadUtteranceRecognizer } from './families.js';
 
 const recognizer = loadUtteranceRecognizer(JSON.parse(process.argv[2] ?? ''));
-recognizer.transcribe({ samples: new Float32Array(SAMPLE_RATE), sampleRate: SAMPLE_RATE }, {});
+await recognizer.transcribe({ samples: new Float32Array(SAMPLE_RATE), sampleRate: SAMPLE_RATE }, {});

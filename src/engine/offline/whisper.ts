@@ -53,8 +53,8 @@ export class Whisper implements UtteranceRecognizer {
     this.#decode = decode;
   }
 
-  transcribe(audio: FloatAudio, options: DecodeOptions): ModelOutput {
-    const settled = this.#settle(audio, options);
+  async transcribe(audio: FloatAudio, options: DecodeOptions): Promise<ModelOutput> {
+    const settled = await this.#settle(audio, options);
     const tokens = spokenOnly(settled.tokens);
     // A translation's times are too loose to go by, and sound that Whisper named as music was not skipped.
     const timely = !options.translate && tokens.length === settled.tokens.length;
@@ -63,18 +63,18 @@ export class Whisper implements UtteranceRecognizer {
 
     const { samples, sampleRate } = audio;
     const { language } = settled;
-    const hear = (from: number, to?: number): readonly ModelToken[] => {
+    const hear = async (from: number, to?: number): Promise<readonly ModelToken[]> => {
       const part = { samples: samples.slice(from, to), sampleRate };
-      return new SpeechMap(part).seconds > 0 ? this.transcribe(part, { ...options, language }).tokens : [];
+      return new SpeechMap(part).seconds > 0 ? (await this.transcribe(part, { ...options, language })).tokens : [];
     };
     const at = Math.round(skip.at * sampleRate);
-    return { tokens: continued(skip.kept ?? hear(0, at), hear(at), skip.at), language };
+    return { tokens: continued(skip.kept ?? (await hear(0, at)), await hear(at), skip.at), language };
   }
 
-  #settle(audio: FloatAudio, options: DecodeOptions): ModelOutput {
+  async #settle(audio: FloatAudio, options: DecodeOptions): Promise<ModelOutput> {
     const seconds = secondsOf(audio);
     const usualRate = options.language === 'en' ? TOKEN_RATE.english : TOKEN_RATE.other;
-    const quick = this.#attempt(audio, options, SHORT_PADDING, usualRate);
+    const quick = await this.#attempt(audio, options, SHORT_PADDING, usualRate);
     const hadWholeWindow = seconds * FRAMES_PER_SECOND + SHORT_PADDING >= WINDOW_FRAMES;
     // With the whole window, a text that ends by itself is believed, repeats and all.
     if (!quick.cutOff && (hadWholeWindow || !mayHaveLooped(quick.tokens))) return quick;
@@ -83,20 +83,20 @@ export class Whisper implements UtteranceRecognizer {
     const divisible = seconds > PART_SECONDS + 1;
     if (stuck && divisible) return this.#inParts(audio, options);
     const rate = quick.cutOff && !stuck ? TOKEN_RATE.unbounded : usualRate;
-    const thorough = this.#attempt(audio, options, WINDOW_FRAMES, rate);
+    const thorough = await this.#attempt(audio, options, WINDOW_FRAMES, rate);
     if (!thorough.cutOff) return thorough;
     if (divisible) return this.#inParts(audio, options);
     return { ...thorough, tokens: withoutLoops(thorough.tokens, seconds) };
   }
 
   /** A loop keeps Whisper from the words that follow it, and so does the token limit. Each part starts afresh. */
-  #inParts({ samples, sampleRate }: FloatAudio, options: DecodeOptions): ModelOutput {
+  async #inParts({ samples, sampleRate }: FloatAudio, options: DecodeOptions): Promise<ModelOutput> {
     let whole: ModelOutput = { tokens: [], language: options.language };
     for (let from = 0; from < samples.length; ) {
       const to = endOfPart(samples, sampleRate, from, PART_SECONDS);
       const part = { samples: samples.slice(from, to), sampleRate };
       if (new SpeechMap(part).seconds > 0) {
-        const { tokens, language } = this.transcribe(part, options);
+        const { tokens, language } = await this.transcribe(part, options);
         whole = { tokens: continued(whole.tokens, tokens, from / sampleRate), language: whole.language ?? language };
       }
       from = to;
@@ -104,11 +104,16 @@ export class Whisper implements UtteranceRecognizer {
     return whole;
   }
 
-  #attempt(audio: FloatAudio, options: DecodeOptions, tailPaddings: number, tokensPerSecond: number): Attempt {
+  async #attempt(
+    audio: FloatAudio,
+    options: DecodeOptions,
+    tailPaddings: number,
+    tokensPerSecond: number,
+  ): Promise<Attempt> {
     const { language = '', translate } = options;
     // The limit goes by length, so a single word needs a higher rate.
     const rate = Math.ceil(tokensPerSecond / Math.min(1, secondsOf(audio)));
-    const result = this.#decode(audio, {
+    const result = await this.#decode(audio, {
       settings: { language, task: translate ? 'translate' : 'transcribe', tailPaddings },
       streamOptions: { max_tokens_per_second: `${rate}` },
     });
