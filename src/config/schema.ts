@@ -104,7 +104,9 @@ const session = z.strictObject({
   idleTimeoutMs: duration.default(10_000).describe('Ends a stream or upload that sends nothing'),
   maxBacklogMs: duration.default(600_000).describe('Ends a stream with this much audio not yet decoded'),
   outageTimeoutMs: duration.default(60_000).describe('Ends a stream that has had no backend'),
-  drainTimeoutMs: optionalDuration.default(600_000).describe('How long open streams are served after SIGTERM'),
+  drainTimeoutMs: optionalDuration
+    .optional()
+    .describe('How long open streams are served after SIGTERM. Unset: until they end'),
 });
 
 const limits = z.strictObject({

@@ -97,7 +97,7 @@ export class Gateway implements Services {
     this.log.info({ sessions: this.streams.size }, 'draining');
     const busy = (): boolean => this.streams.size > 0 || this.#publicRouter.pending > 0 || this.#callbacks.busy;
     const served = busy();
-    const deadline = performance.now() + this.config.session.drainTimeoutMs;
+    const deadline = performance.now() + (this.config.session.drainTimeoutMs ?? Infinity);
     while (busy() && !hurry.aborted && performance.now() < deadline) await sleep(DRAIN_POLL_MS);
 
     const cutShort = this.streams.size;
