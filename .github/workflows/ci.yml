@@ -16,7 +16,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        node: [20, 24]
+        # 26 is the active LTS, and 24 is in the image. 20 is past its end of life, and runs another build of uWebSockets.js.
+        node: [20, 24, 26]
     # Current uWebSockets.js needs the glibc of Debian 13.
     container:
       image: node:${{ matrix.node }}-trixie

@@ -10,11 +10,12 @@ const MAX_HEADER_BYTES = 32_768;
 const IS_REPACK = Number.parseInt(process.versions.node, 10) < 22;
 
 function adviceFor(missing: boolean): string {
-  if (IS_REPACK) return 'install again with optional dependencies, on Node 20, 22 or 24';
-  if (!missing) return 'it needs Node 22 or 24 and glibc 2.38 or later; or use Node 20';
+  if (IS_REPACK) return 'install again with optional dependencies, or use Node 22, 24 or 26';
+  const fallback = 'Node 20 can do without, but is past its end of life';
+  if (!missing) return `it needs Node 22, 24 or 26, and glibc 2.38 or later, as in Belay's image. ${fallback}`;
   return (
     'it was not installed. It comes from GitHub, and npm 12 skips git dependencies in silence: install again with ' +
-    '--allow-git=all, with optional dependencies, and with git and GitHub in reach; or use Node 20'
+    `--allow-git=all, with optional dependencies, and with git and GitHub in reach. ${fallback}`
   );
 }
 
