@@ -10,7 +10,7 @@ metadata:
     app.kubernetes.io/name: belay
     app.kubernetes.io/instance: "belay"
     app.kubernetes.io/component: gateway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   podSelector:
     matchLabels:
@@ -31,7 +31,7 @@ metadata:
     app.kubernetes.io/name: belay
     app.kubernetes.io/instance: "belay"
     app.kubernetes.io/component: pool-default
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   podSelector:
     matchLabels:
@@ -58,7 +58,7 @@ metadata:
     app.kubernetes.io/name: belay
     app.kubernetes.io/instance: "belay"
     app.kubernetes.io/component: redis
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   podSelector:
     matchLabels:
@@ -85,7 +85,7 @@ metadata:
     app.kubernetes.io/name: belay
     app.kubernetes.io/instance: "belay"
     app.kubernetes.io/component: gateway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -105,7 +105,7 @@ metadata:
     app.kubernetes.io/name: belay
     app.kubernetes.io/instance: "belay"
     app.kubernetes.io/component: pool-default
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -125,7 +125,7 @@ metadata:
     app.kubernetes.io/name: belay
     app.kubernetes.io/instance: "belay"
     app.kubernetes.io/component: gateway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 data:
   belay.yaml: |
     session:
@@ -170,7 +170,7 @@ metadata:
     app.kubernetes.io/name: belay
     app.kubernetes.io/instance: "belay"
     app.kubernetes.io/component: admin
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   clusterIP: None
   publishNotReadyAddresses: true
@@ -191,7 +191,7 @@ metadata:
     app.kubernetes.io/name: belay
     app.kubernetes.io/instance: "belay"
     app.kubernetes.io/component: pool-default
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   clusterIP: None
   selector:
@@ -211,7 +211,7 @@ metadata:
     app.kubernetes.io/name: belay
     app.kubernetes.io/instance: "belay"
     app.kubernetes.io/component: redis
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   selector:
     app.kubernetes.io/name: belay
@@ -230,7 +230,7 @@ metadata:
     app.kubernetes.io/name: belay
     app.kubernetes.io/instance: "belay"
     app.kubernetes.io/component: gateway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   replicas: 2
   minReadySeconds: 5
@@ -293,7 +293,7 @@ spec:
       terminationGracePeriodSeconds: 620
       initContainers:
         - name: pull-voice-model
-          image: "belay:0.2.0"
+          image: "belay:0.3.0"
           imagePullPolicy: IfNotPresent
           securityContext:
             allowPrivilegeEscalation: false
@@ -323,7 +323,7 @@ spec:
             - { name: tmp, mountPath: /tmp }
       containers:
         - name: gateway
-          image: "belay:0.2.0"
+          image: "belay:0.3.0"
           imagePullPolicy: IfNotPresent
           securityContext:
             allowPrivilegeEscalation: false
@@ -395,7 +395,7 @@ metadata:
     app.kubernetes.io/name: belay
     app.kubernetes.io/instance: "belay"
     app.kubernetes.io/component: pool-default
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   replicas: 2
   minReadySeconds: 5
@@ -456,7 +456,7 @@ spec:
       terminationGracePeriodSeconds: 70
       initContainers:
         - name: pull-model
-          image: "belay:0.2.0"
+          image: "belay:0.3.0"
           imagePullPolicy: IfNotPresent
           securityContext:
             allowPrivilegeEscalation: false
@@ -479,7 +479,7 @@ spec:
             - { name: tmp, mountPath: /tmp }
       containers:
         - name: engine
-          image: "belay:0.2.0"
+          image: "belay:0.3.0"
           imagePullPolicy: IfNotPresent
           securityContext:
             allowPrivilegeEscalation: false
@@ -537,7 +537,7 @@ metadata:
     app.kubernetes.io/name: belay
     app.kubernetes.io/instance: "belay"
     app.kubernetes.io/component: redis
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   serviceName: belay-redis
   replicas: 1

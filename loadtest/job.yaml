@@ -16,7 +16,7 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       initContainers:
         - name: prepare
-          image: belay:0.2.0
+          image: belay:0.3.0
           command:
             - sh
             - -ec
