@@ -1,16 +1,7 @@
-export const wordsOf = (text: string): string[] => text.toLowerCase().match(/[\p{L}\p{N}']+/gu) ?? [];
+// The scorer of `belay eval`, as the two numbers that the measures here need.
+import { score } from '../../src/cli/eval/score.js';
+import { scoredWords } from '../../src/cli/eval/words.js';
 
-/** The fewest substitutions, insertions and deletions that turn what was said into what was heard. */
-export function wordErrors(said: string, heard: string): number {
-  const heardWords = wordsOf(heard);
-  let row = Array.from({ length: heardWords.length + 1 }, (_, index) => index);
-  for (const [position, word] of wordsOf(said).entries()) {
-    const next = [position + 1];
-    for (const [index, other] of heardWords.entries()) {
-      const substitution = (row[index] as number) + (word === other ? 0 : 1);
-      next.push(Math.min(substitution, (row[index + 1] as number) + 1, (next[index] as number) + 1));
-    }
-    row = next;
-  }
-  return row.at(-1) as number;
-}
+export const wordsOf = (text: string, language = 'en'): string[] => scoredWords(text, language).map(({ key }) => key);
+
+export const wordErrors = (said: string, heard: string, language = 'en'): number => score(said, heard, language).errors;

@@ -43,7 +43,7 @@ export function settingsOf(options: ListenOptions): Settings {
 }
 
 /** A path prefix is kept, for a gateway behind a proxy. `/v1` or `/v1/listen` may be there already. */
-function listenUrl(given: string): URL {
+export function listenUrl(given: string): URL {
   if (!/^(http|ws)s?:\/\//i.test(given) || !URL.canParse(given)) {
     throw new TypeError('the URL must be a full http://, https://, ws:// or wss:// address');
   }

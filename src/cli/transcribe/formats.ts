@@ -4,9 +4,12 @@ import { spaceBefore, transcriptOf } from '../../protocol/spacing.js';
 
 export type Format = 'text' | 'json' | 'srt' | 'vtt';
 
+/** What is written of a final, or of a whole channel of an upload. */
+export type Transcript = Pick<Final, 'words' | 'gaps' | 'end' | 'sessionId' | 'model'>;
+
 /** Turns finals into output. Each call returns the text to append. */
 export interface Formatter {
-  add(final: Final, channel: number): string;
+  add(final: Transcript, channel: number): string;
   end(complete: boolean): string;
 }
 
@@ -21,7 +24,7 @@ interface Layout {
 interface Channel {
   readonly words: Word[];
   readonly gaps: Span[];
-  last?: Final;
+  last?: Transcript;
 }
 
 /** A line of text that has reached this length ends at the next pause. */

@@ -42,6 +42,12 @@ export class ScreenOutput implements Output {
     this.#draw(this.#status);
   }
 
+  /** A line on stderr that stays. */
+  note(message: string): void {
+    this.#draw('');
+    console.error(`belay: ${message.replace(/\p{Cc}/gu, ' ')}`);
+  }
+
   async end(text: string): Promise<void> {
     this.#draw('');
     await new Promise((resolve) => process.stdout.write(this.#openLine + text, resolve));

@@ -1,8 +1,7 @@
-// The options that `belay transcribe` sends to the gateway.
+// The options that `belay transcribe` and `belay eval` send to the gateway.
 export interface QueryFlags {
   readonly model?: string;
   readonly language?: string;
-  readonly realtime?: boolean;
   /** Each is KEY=VALUE. */
   readonly option?: readonly string[];
 }
@@ -17,7 +16,7 @@ const RESERVED: Readonly<Record<string, string>> = {
   resumable: 'the command resumes by itself',
 };
 
-export function queryOf({ model, language, realtime, option = [] }: QueryFlags): Record<string, string | string[]> {
+export function queryOf({ model, language, option = [] }: QueryFlags): Record<string, string | string[]> {
   const given = new Map<string, string[]>();
   for (const pair of option) {
     const [, name, value = ''] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];
@@ -25,7 +24,5 @@ export function queryOf({ model, language, realtime, option = [] }: QueryFlags):
     if (Object.hasOwn(RESERVED, name)) throw new Error(`--option ${name} cannot be set: ${RESERVED[name]}`);
     given.set(name, [...(given.get(name) ?? []), value]);
   }
-  // A recording goes in bursts, and the waits between them must not pass for the speaker's pauses.
-  const pacing = realtime ? undefined : { endpointing: 'false', interim_results: 'false' };
-  return { ...pacing, ...Object.fromEntries(given), ...(model && { model }), ...(language && { language }) };
+  return { ...Object.fromEntries(given), ...(model && { model }), ...(language && { language }) };
 }

@@ -1,30 +1,19 @@
-import { ListenError } from '../../client/node.js';
-import { findDev } from '../dev-state.js';
 import { type Format, formatterFor } from './formats.js';
+import { type GatewayAccess, type GatewayFlags, gatewayFor, throwIfFatal } from './gateway.js';
 import { type InputFile, isFolder, planInputs } from './inputs.js';
 import { type Output, OutputFile, ScreenOutput } from './output.js';
 import { type QueryFlags, queryOf } from './query.js';
 import { Recording } from './recording.js';
-import { type GatewayAccess, streamRecording } from './stream-recording.js';
+import { streamRecording } from './stream-recording.js';
 
 const INTERRUPTED_EXIT_CODE = 130;
 
-export interface TranscribeFlags extends QueryFlags {
-  readonly url?: string;
-  readonly token?: string;
+export interface TranscribeFlags extends QueryFlags, GatewayFlags {
   readonly multichannel?: boolean;
+  readonly realtime?: boolean;
   readonly out?: string;
   readonly format: Format;
 }
-
-const MAKE_TOKEN = '"belay token --tenant ID" makes one';
-const FIXES: Record<string, string> = {
-  UNREACHABLE: 'check --url, or start a gateway with "belay dev"',
-  INVALID_AUTH: MAKE_TOKEN,
-  NO_TOKEN: MAKE_TOKEN,
-};
-/** The gateway's errors that are about one recording. Any other would meet the next as well. */
-const ONE_RECORDING = new Set(['SESSION_TOO_LONG', 'BACKLOG_TOO_LONG', 'INTERNAL']);
 
 export async function transcribe(paths: readonly string[], flags: TranscribeFlags): Promise<void> {
   const inputs = planInputs(paths, flags.format, flags.out);
@@ -59,7 +48,9 @@ class Batch {
 
   constructor(flags: TranscribeFlags, several: boolean) {
     this.#flags = flags;
-    this.#query = queryOf(flags);
+    // A recording goes in bursts, and the waits between them must not pass for the speaker's pauses.
+    const pacing = flags.realtime ? undefined : { endpointing: 'false', interim_results: 'false' };
+    this.#query = { ...pacing, ...queryOf(flags) };
     this.#several = several;
   }
 
@@ -70,10 +61,9 @@ class Batch {
       try {
         await this.#transcribe(input, index, inputs.length);
       } catch (error) {
+        throwIfFatal(error);
+        if (!this.#several) throw error;
         const { message } = error as Error;
-        const fatal = error instanceof ListenError && !ONE_RECORDING.has(error.code);
-        if (fatal) throw new Error([message, FIXES[error.code]].filter(Boolean).join('; '));
-        if (!this.#several || error instanceof NoGatewayError) throw error;
         console.error(`belay: ${message.startsWith(input.path) ? '' : `${input.path}: `}${message}`);
         failures++;
       }
@@ -108,14 +98,4 @@ class Batch {
     if (!this.#warned.has(message)) console.error(`belay: warning: ${message}`);
     this.#warned.add(message);
   }
-}
-
-class NoGatewayError extends Error {}
-
-function gatewayFor({ url, token }: TranscribeFlags): { url: string; token: string } {
-  if (url && token) return { url, token };
-  const dev = findDev(url);
-  if (dev) return { url: url ?? dev.url, token: token || dev.token };
-  if (url) throw new NoGatewayError(`no token for that gateway: give --token or set BELAY_TOKEN; ${MAKE_TOKEN}`);
-  throw new NoGatewayError('no gateway: start one with "belay dev", or give --url and --token');
 }

@@ -1,14 +1,9 @@
 // Sends one recording through a gateway, with a resuming stream for each channel, and writes what comes back.
-import { ListenError, type ListenStream, listen, type Span } from '../../client/node.js';
+import { type Final, ListenError, type ListenStream, listen, type Span } from '../../client/node.js';
 import type { Formatter } from './formats.js';
+import type { GatewayAccess } from './gateway.js';
 import { minutesAndSeconds, type Output } from './output.js';
 import { RECORDING_RATE, type Recording } from './recording.js';
-
-export interface GatewayAccess {
-  readonly url: string;
-  readonly token: string;
-  readonly query: Readonly<Record<string, string | readonly string[]>>;
-}
 
 interface Options {
   readonly output: Output;
@@ -31,7 +26,7 @@ export async function streamRecording(recording: Recording, gateway: GatewayAcce
       for await (const event of stream) {
         if (event.type === 'warning') warnings.push(event.message);
         if (event.type === 'final') {
-          missing.push(...(event.truncated && event.gaps.length === 0 ? [event] : event.gaps));
+          missing.push(...missingIn(event));
           doneSeconds[channel] = event.end;
           output.write(formatter.add(event, channel));
         }
@@ -67,7 +62,11 @@ async function send(audio: AsyncIterable<Int16Array[]>, streams: readonly Listen
   for (const stream of streams) stream.close();
 }
 
-function describeMissing(spans: readonly Span[]): string {
+/** The audio of a final that may have lost words. */
+export const missingIn = (final: Final): readonly Span[] =>
+  final.truncated && final.gaps.length === 0 ? [final] : final.gaps;
+
+export function describeMissing(spans: readonly Span[]): string {
   const named = spans.slice(0, 5).map(({ start, end }) => `${start.toFixed(1)} to ${end.toFixed(1)} s`);
   const rest = spans.length > named.length ? ` and ${spans.length - named.length} more` : '';
   return `the transcript is incomplete: no recognizer heard ${named.join(', ')}${rest}; run it again`;

@@ -1,0 +1,44 @@
+// Where the turns of one side of a call end, as a voice agent's own detector would find them.
+import { EnergyDetector } from '../../voice/energy-detector.js';
+import { RECORDING_RATE } from '../transcribe/recording.js';
+
+/** Frames are 10 ms long. A turn ends at a pause of 0.8 s. */
+const PAUSE_FRAMES = 80;
+/** A sound with fewer loud frames than this is a click. */
+const LEAST_LOUD_FRAMES = 6;
+/** The side's level is that of this share of its frames of speech. */
+const LEVEL_QUANTILE = 0.95;
+/** A turn has frames within 20 dB of that level, and its words fade out by 35 dB under it. The rest is breath or echo. */
+const LOUD = 0.01;
+const AUDIBLE = 0.0003;
+
+export class TurnEnds {
+  readonly #detector = new EnergyDetector(RECORDING_RATE);
+  /** Of each frame, and zero where it holds no speech. */
+  readonly #powers: number[] = [];
+
+  push(samples: Int16Array): void {
+    const detector = this.#detector;
+    detector.push(samples, (activity) => {
+      this.#powers.push(activity === 'speech' ? detector.voicePower + detector.hissPower : 0);
+    });
+  }
+
+  /** In samples. */
+  find(): number[] {
+    const speech = Float64Array.from(this.#powers.filter(Boolean)).sort();
+    const level = speech[Math.floor(speech.length * LEVEL_QUANTILE)] ?? 0;
+    const sounds: { end: number; loudFrames: number }[] = [];
+    for (const [frame, power] of this.#powers.entries()) {
+      if (power <= level * AUDIBLE) continue;
+      const last = sounds.at(-1);
+      const sound = last && frame - last.end < PAUSE_FRAMES ? last : { end: 0, loudFrames: 0 };
+      if (sound !== last) sounds.push(sound);
+      sound.end = frame + 1;
+      if (power >= level * LOUD) sound.loudFrames++;
+    }
+    return sounds
+      .filter(({ loudFrames }) => loudFrames >= LEAST_LOUD_FRAMES)
+      .map(({ end }) => end * this.#detector.frameSamples);
+  }
+}

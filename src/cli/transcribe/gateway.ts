@@ -1,0 +1,44 @@
+// How `transcribe` and `eval` find their gateway, and what they make of its refusals.
+import { ListenError } from '../../client/node.js';
+import { findDev } from '../dev-state.js';
+
+export interface GatewayFlags {
+  readonly url?: string;
+  readonly token?: string;
+}
+
+export interface GatewayAccess {
+  readonly url: string;
+  readonly token: string;
+  readonly query: Readonly<Record<string, string | readonly string[]>>;
+}
+
+const MAKE_TOKEN = '"belay token --tenant ID" makes one';
+const FIXES: Record<string, string> = {
+  UNREACHABLE: 'check --url, or start a gateway with "belay dev"',
+  INVALID_AUTH: MAKE_TOKEN,
+  NO_TOKEN: MAKE_TOKEN,
+};
+/** The gateway's errors that are about one recording. Any other would meet the next as well. */
+const ONE_RECORDING = new Set([
+  ...['SESSION_TOO_LONG', 'BACKLOG_TOO_LONG', 'INTERNAL'],
+  ...['TOO_LARGE', 'UNSUPPORTED_MEDIA', 'DATA-0000', 'BAD_REQUEST', 'INCOMPLETE'],
+]);
+
+class NoGatewayError extends Error {}
+
+export function gatewayFor({ url, token }: GatewayFlags): { url: string; token: string } {
+  if (url && token) return { url, token };
+  const dev = findDev(url);
+  if (dev) return { url: url ?? dev.url, token: token || dev.token };
+  if (url) throw new NoGatewayError(`no token for that gateway: give --token or set BELAY_TOKEN; ${MAKE_TOKEN}`);
+  throw new NoGatewayError('no gateway: start one with "belay dev", or give --url and --token');
+}
+
+/** Throws an error that is no fault of one recording, with what to do about it. */
+export function throwIfFatal(error: unknown): void {
+  if (error instanceof NoGatewayError) throw error;
+  if (error instanceof ListenError && !ONE_RECORDING.has(error.code)) {
+    throw new Error([error.message, FIXES[error.code]].filter(Boolean).join('; '));
+  }
+}
