@@ -7,7 +7,7 @@ export function registerDev(program: Command): void {
     .command('dev')
     .description('run a gateway, an engine and the demo page on this machine')
     .option('--port <port>', 'for the API and the demo page', wholeNumber(0, 65_535), 8080)
-    .option('--model <name|dir>', 'a name from "belay model list", hf:OWNER/REPO or a folder (default: kroko-en)')
+    .option('--model <name|dir>', 'a name from "belay model list", hf:OWNER/REPO or a folder (default: parakeet)')
     .option('--outbound-allow <origin...>', 'outbound.allow: where files may come from, and callbacks may go')
     .action(async (options: DevOptions) => {
       const { runDev } = await import('./dev-run.js');

@@ -16,7 +16,10 @@ export function registerModel(program: Command): void {
   model
     .command('pull')
     .description('download or convert a model into the cache, or check the copy there, and print its folder')
-    .argument('<name>', 'a name from "belay model list", or a Whisper checkpoint: hf:OWNER/REPO[@REVISION] or a folder')
+    .argument(
+      '<name>',
+      'a name from "belay model list", or a Parakeet or Whisper checkpoint: hf:OWNER/REPO[@REVISION] or a folder',
+    )
     .addHelpText('after', ENVIRONMENT)
     .action(async (name: string) => {
       const { pullModel } = await import('../models/locate.js');

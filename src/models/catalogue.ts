@@ -11,17 +11,40 @@ export interface CatalogueModel extends Repository {
   readonly chunkMs?: number;
   /** An engine's default limit on streams. A converted model has its own in its model.json. */
   readonly streamLimit?: number;
-  /** The files are a Whisper checkpoint, which is converted after the download. */
-  readonly checkpoint?: true;
+  /** Set when the files are a checkpoint, which is converted after the download. It is roughly the result's size. */
+  readonly convertedBytes?: number;
   readonly files: readonly HubFile[];
 }
 
-export const DEFAULT_MODEL = 'kroko-en';
+export const DEFAULT_MODEL = 'parakeet';
 
 export const CATALOGUE: readonly CatalogueModel[] = [
   {
+    name: 'parakeet',
+    about: '25 European languages, for calls and files; needs 1 GB of memory (the default)',
+    licence: 'CC BY 4.0, by NVIDIA',
+    kind: 'offline',
+    convertedBytes: 700e6,
+    repository: 'nvidia/parakeet-tdt-0.6b-v3',
+    revision: '541d1f99c6b0c3cd0b11a95167540bb8edefd82b',
+    files: [
+      { name: 'config.json', bytes: 1_153, sha256: 'e747b85e1bdfd300c8b8ac63bac8dd5221f8fe9bc275b48d06c735fcd6971b6e' },
+      { name: 'README.md', bytes: 42_888, sha256: '7a4306a43f395e3a716e77f1d81c03db18a0a355d7b566bb1d6307213ba0302b' },
+      {
+        name: 'tokenizer.json',
+        bytes: 1_159_960,
+        sha256: 'bd321b096832a3f270bd3b2a88823957920f1a5c5ada71114a26ea729d0cbe91',
+      },
+      {
+        name: 'model.safetensors',
+        bytes: 2_508_311_120,
+        sha256: '3a2026366188c8c68598edbbff92f8d11590a08e0ae2e6775544e7b07d6a5e11',
+      },
+    ],
+  },
+  {
     name: 'kroko-en',
-    about: 'Everyday English at a low cost (the default)',
+    about: 'Everyday English at a low cost',
     licence: 'CC BY-SA, by Banafo',
     kind: 'streaming',
     chunkMs: 1280,
@@ -168,7 +191,7 @@ export const CATALOGUE: readonly CatalogueModel[] = [
     about: '99 languages, at the lowest cost',
     licence: 'Apache-2.0',
     kind: 'offline',
-    checkpoint: true,
+    convertedBytes: 45e6,
     repository: 'openai/whisper-tiny',
     revision: '169d4a4341b33bc18d8881c4b69c2e104e1cc0af',
     files: [
@@ -195,7 +218,7 @@ export const CATALOGUE: readonly CatalogueModel[] = [
     about: '99 languages, for files and a few calls',
     licence: 'Apache-2.0',
     kind: 'offline',
-    checkpoint: true,
+    convertedBytes: 80e6,
     repository: 'openai/whisper-base',
     revision: 'e37978b90ca9030d5170a5c07aadb050351a65bb',
     files: [
@@ -222,7 +245,7 @@ export const CATALOGUE: readonly CatalogueModel[] = [
     about: 'English only, at the cost of whisper-base',
     licence: 'Apache-2.0',
     kind: 'offline',
-    checkpoint: true,
+    convertedBytes: 80e6,
     repository: 'openai/whisper-base.en',
     revision: '911407f4214e0e1d82085af863093ec0b66f9cd6',
     files: [
@@ -249,7 +272,7 @@ export const CATALOGUE: readonly CatalogueModel[] = [
     about: '99 languages, more accurate; for files',
     licence: 'Apache-2.0',
     kind: 'offline',
-    checkpoint: true,
+    convertedBytes: 255e6,
     repository: 'openai/whisper-small',
     revision: '973afd24965f72e36ca33b3055d56a652f456b4d',
     files: [
@@ -269,33 +292,6 @@ export const CATALOGUE: readonly CatalogueModel[] = [
         bytes: 835_550,
         sha256: '8f680bba319e01a653d2e8a5dbc17a9157179e0576e6ce74ce0c06356c6e24f9',
       },
-    ],
-  },
-  {
-    name: 'parakeet',
-    about: '25 European languages, for files and second passes; needs about 1 GB of memory',
-    licence: 'CC BY 4.0, by NVIDIA',
-    kind: 'offline',
-    streamLimit: 2,
-    repository: 'csukuangfj/sherpa-onnx-nemo-parakeet-tdt-0.6b-v3-int8',
-    revision: '2bda32ec70b097a55adaa07d9a7173915b43cc78',
-    files: [
-      {
-        name: 'encoder.int8.onnx',
-        bytes: 652_184_281,
-        sha256: 'acfc2b4456377e15d04f0243af540b7fe7c992f8d898d751cf134c3a55fd2247',
-      },
-      {
-        name: 'decoder.int8.onnx',
-        bytes: 11_845_275,
-        sha256: '179e50c43d1a9de79c8a24149a2f9bac6eb5981823f2a2ed88d655b24248db4e',
-      },
-      {
-        name: 'joiner.int8.onnx',
-        bytes: 6_355_277,
-        sha256: '3164c13fc2821009440d20fcb5fdc78bff28b4db2f8d0f0b329101719c0948b3',
-      },
-      { name: 'tokens.txt', bytes: 93_939, sha256: 'd58544679ea4bc6ac563d1f545eb7d474bd6cfa467f0a6e2c1dc1c7d37e3c35d' },
     ],
   },
   {

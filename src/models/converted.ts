@@ -1,17 +1,22 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { readdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
 import type { CacheEntry } from './cache.js';
+import { bytesOf } from './catalogue.js';
 import { allHaveSizes, allIntact, digestOf, sizeOf } from './checksum.js';
-import { BadCheckpoint } from './whisper/checkpoint-files.js';
+import { BadCheckpoint } from './convert/checkpoint.js';
+import { CONVERTERS, convertCheckpoint } from './convert/convert.js';
+import type { Converter } from './convert/converter.js';
+import { requireMemory } from './room.js';
 
 /** Written beside a converted model, since its checksums are not known in advance. */
 const RECORD = 'source.json';
-/** Raise it when conversion changes what it writes, so that cached models are made again. */
-export const CONVERTER = 2;
 const recordSchema = z.object({
-  converter: z.int().min(CONVERTER),
+  /** Records from 0.2 have none, as it converted only Whisper. */
+  modelType: z.string().default('whisper'),
+  /** The converter's version. */
+  converter: z.int(),
   version: z.string().optional(),
   files: z.array(z.object({ name: z.string(), bytes: z.int(), sha256: z.string() })).min(1),
 });
@@ -27,27 +32,30 @@ export interface Conversion {
   readonly checkpoint: string | CacheEntry['fill'];
 }
 
-/** A model that is made from a Whisper checkpoint. A downloaded checkpoint is not kept. */
+/** A model that is made from a checkpoint. A downloaded checkpoint is not kept. */
 export function convertedEntry({ name, path, version, checkpoint }: Conversion): CacheEntry {
   const currentFiles = (folder: string): ConversionRecord['files'] | undefined => {
     const record = readRecord(folder);
-    return version === undefined || record?.version === version ? record?.files : undefined;
+    const converter = CONVERTERS.find(({ modelType }) => modelType === record?.modelType);
+    if (!record || !converter || record.converter < converter.version) return undefined;
+    return version === undefined || record.version === version ? record.files : undefined;
   };
 
   const fill: CacheEntry['fill'] = async (folder, reporter) => {
     const downloads = join(folder, 'checkpoint');
+    requireMemory(`converting ${name}`, 0);
     try {
       if (typeof checkpoint !== 'string') await checkpoint(downloads, reporter);
-      const { convertWhisper } = await import('./whisper/convert.js');
-      await convertWhisper(typeof checkpoint === 'string' ? checkpoint : downloads, folder, reporter.converted);
+      const source = typeof checkpoint === 'string' ? checkpoint : downloads;
+      const converter = await convertCheckpoint(source, folder, reporter.converted);
+      await rm(downloads, { recursive: true, force: true });
+      await writeRecord(folder, converter, version);
     } catch (error) {
       if (!(error instanceof BadCheckpoint)) throw error;
       // Another try would end the same way, so nothing is worth keeping for one.
       await rm(folder, { recursive: true });
       throw new Error(`${name} ${error.message}`);
     }
-    await rm(downloads, { recursive: true, force: true });
-    await writeRecord(folder, version);
   };
 
   return {
@@ -65,7 +73,16 @@ export function convertedEntry({ name, path, version, checkpoint }: Conversion):
   };
 }
 
-/** A record that is missing, damaged or outdated means only that the model is made again. */
+/** The size of a converted model, or 0 for a folder that Belay did not write. */
+export const convertedBytesIn = (folder: string): number => bytesOf(readRecord(folder)?.files ?? []);
+
+/** Whether a folder of the cache has a whole model, however old. 0.2's `parakeet` was a download with no record. */
+export function holdsModel(folder: string): boolean {
+  const record = readRecord(folder);
+  return record ? allHaveSizes(folder, record.files) : existsSync(join(folder, 'encoder.int8.onnx'));
+}
+
+/** A record that is missing or damaged means only that the model is made again. */
 function readRecord(folder: string): ConversionRecord | undefined {
   try {
     return recordSchema.parse(JSON.parse(readFileSync(join(folder, RECORD), 'utf8')));
@@ -74,8 +91,8 @@ function readRecord(folder: string): ConversionRecord | undefined {
   }
 }
 
-async function writeRecord(folder: string, version: string | undefined): Promise<void> {
-  const record: ConversionRecord = { converter: CONVERTER, version, files: [] };
+async function writeRecord(folder: string, converter: Converter, version: string | undefined): Promise<void> {
+  const record: ConversionRecord = { modelType: converter.modelType, converter: converter.version, version, files: [] };
   // model.json is left out, as it is the user's to edit.
   for (const name of (await readdir(folder)).filter((file) => !file.endsWith('.json'))) {
     const path = join(folder, name);

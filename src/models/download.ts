@@ -2,10 +2,14 @@ import { createWriteStream } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
+import type { PullReporter } from './cache.js';
+import { bytesOf } from './catalogue.js';
 import { isIntact, sizeOf } from './checksum.js';
 import { type Hub, type HubFile, HubUnavailable, type Repository } from './hub.js';
+import { requireDisk } from './room.js';
 
-const STALL_TIMEOUT_MS = 20_000;
+/** Tries in a row that may break without bringing a byte. */
+const MAX_EMPTY_TRIES = 3;
 /** Token lists and settings may come without a size. Weights from a mirror that gives none may be far larger. */
 const maxUnsizedBytes = (name: string): number => (name.endsWith('.safetensors') ? 16 * 2 ** 30 : 16 * 2 ** 20);
 
@@ -16,6 +20,21 @@ interface Transfer {
   readonly path: string;
   /** Gets the file's size so far. */
   progress(bytes: number): void;
+}
+
+/** Downloads a model's files with a report of progress, if the disk can hold them and `convertedBytes` more. */
+export async function downloadModel(
+  hub: Hub,
+  source: Repository,
+  files: readonly HubFile[],
+  folder: string,
+  reporter: PullReporter,
+  convertedBytes = 0,
+): Promise<void> {
+  await mkdir(folder, { recursive: true });
+  const present = files.reduce((sum, { name }) => sum + sizeOf(join(folder, name)), 0);
+  requireDisk(folder, bytesOf(files) - present + convertedBytes);
+  await downloadFiles(hub, source, files, folder, (bytes) => reporter.received(bytes, bytesOf(files)));
 }
 
 /** Completes `files` in `folder`, going on from what an earlier try left there. `progress` gets their size so far. */
@@ -43,9 +62,11 @@ async function download(transfer: Transfer): Promise<void> {
   if (!hasChecksum || sizeOf(path) >= (file.bytes ?? 0)) await rm(path, { force: true });
   const resumed = sizeOf(path) > 0;
 
+  let emptyTries = 0;
   for (let had = sizeOf(path); !(await receiveRest(transfer)); had = sizeOf(path)) {
     if (sizeOf(path) === file.bytes) break;
-    if (sizeOf(path) <= had) throw new HubUnavailable(`${hub.origin} broke off while sending ${file.name}`);
+    emptyTries = sizeOf(path) > had ? 0 : emptyTries + 1;
+    if (emptyTries === MAX_EMPTY_TRIES) throw new HubUnavailable(`${hub.origin} broke off while sending ${file.name}`);
   }
   if (await isIntact(path, file)) return;
   await rm(path, { force: true });
@@ -62,7 +83,7 @@ async function receiveRest({ hub, source, file, path, progress }: Transfer): Pro
   let stallTimer: NodeJS.Timeout | undefined;
   try {
     const { status, body } = await hub.open(source, file.name, offset, request.signal);
-    stallTimer = setTimeout(() => request.abort(), STALL_TIMEOUT_MS);
+    stallTimer = setTimeout(() => request.abort(), hub.timeoutMs);
 
     // A mirror may ignore the range and send it all.
     let size = status === 206 ? offset : 0;

@@ -3,10 +3,10 @@ import { createHash } from 'node:crypto';
 import { readdirSync, realpathSync, statSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import type { CacheEntry } from './cache.js';
-import { bytesOf, type CatalogueModel } from './catalogue.js';
+import type { CatalogueModel } from './catalogue.js';
 import { allHaveSizes, allIntact } from './checksum.js';
 import { convertedEntry } from './converted.js';
-import { downloadFiles } from './download.js';
+import { downloadModel } from './download.js';
 import type { Hub, Repository } from './hub.js';
 import { downloadCheckpoint } from './hub-checkpoint.js';
 
@@ -15,8 +15,8 @@ const shortHash = (text: string): string => createHash('sha256').update(text).di
 export function catalogueEntry(hub: Hub, model: CatalogueModel): CacheEntry {
   const { name, files } = model;
   const fill: CacheEntry['fill'] = (folder, reporter) =>
-    downloadFiles(hub, model, files, folder, (bytes) => reporter.received(bytes, bytesOf(files)));
-  if (model.checkpoint) return convertedEntry({ name, path: name, version: model.revision, checkpoint: fill });
+    downloadModel(hub, model, files, folder, reporter, model.convertedBytes);
+  if (model.convertedBytes) return convertedEntry({ name, path: name, version: model.revision, checkpoint: fill });
   return {
     path: name,
     mendable: true,
@@ -26,7 +26,7 @@ export function catalogueEntry(hub: Hub, model: CatalogueModel): CacheEntry {
   };
 }
 
-/** A Whisper checkpoint on the hub. Without `commit`, a copy of any commit that the revision once named will do. */
+/** A checkpoint on the hub. Without `commit`, a copy of any commit that the revision once named will do. */
 export function hubEntry(hub: Hub, source: Repository, commit?: string): CacheEntry {
   const { repository, revision } = source;
   return convertedEntry({
@@ -39,7 +39,7 @@ export function hubEntry(hub: Hub, source: Repository, commit?: string): CacheEn
   });
 }
 
-/** A Whisper checkpoint on disk, which is never written to. It is converted again when its files change. */
+/** A checkpoint on disk, which is never written to. It is converted again when its files change. */
 export function folderEntry(folder: string): CacheEntry {
   const stamps = readdirSync(folder)
     .filter((name) => /\.(json|safetensors)$/.test(name))

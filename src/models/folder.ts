@@ -57,7 +57,8 @@ export function readModelFolder(path: string, encoderName?: string): Model {
   };
   if (type && !STREAMING_KEYS.some((key) => metadata.has(key))) {
     const bpeVocab = folder.find(/^bpe\.vocab$/);
-    return { ...transducer, family: 'transducer', nemo: type.startsWith('EncDec'), bpeVocab };
+    const languages = metadata.get('languages')?.match(/[^,]+/g) ?? null;
+    return { ...transducer, languages, family: 'transducer', nemo: type.startsWith('EncDec'), bpeVocab };
   }
   return { ...transducer, ...silences, family: 'streaming-transducer', languages: promptLanguages(metadata) };
 }

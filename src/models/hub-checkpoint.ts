@@ -1,23 +1,19 @@
-// A Whisper checkpoint that the user names on the hub. The hub itself gives its files' sizes and checksums.
+// A checkpoint that the user names on the hub. The hub itself gives its files' sizes and checksums.
 import { readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { PullReporter } from './cache.js';
-import { bytesOf } from './catalogue.js';
-import { downloadFiles } from './download.js';
-import type { Hub, HubFile, Repository } from './hub.js';
-import { parseArchitecture } from './whisper/architecture.js';
 import {
   CONFIG,
-  GENERATION_CONFIG,
   noVocabulary,
   noWeights,
   parseJsonFile,
   SHARD_INDEX,
   shardIndexSchema,
-  TOKENIZER,
-  VOCAB,
   WEIGHTS,
-} from './whisper/checkpoint-files.js';
+} from './convert/checkpoint.js';
+import { converterFor } from './convert/convert.js';
+import { downloadFiles, downloadModel } from './download.js';
+import type { Hub, HubFile, Repository } from './hub.js';
 
 export const HUB_PREFIX = 'hf:';
 
@@ -63,11 +59,15 @@ export async function downloadCheckpoint(
     return Promise.all(parseJsonFile(SHARD_INDEX, await read(index), shardIndexSchema).map(demand));
   };
 
-  parseArchitecture(await read(await demand(CONFIG)));
-  const vocabulary = (await find(VOCAB)) ?? (await find(TOKENIZER));
-  if (!vocabulary) throw noVocabulary();
-  const generation = await find(GENERATION_CONFIG);
+  const findAll = async (names: readonly string[]): Promise<HubFile[]> =>
+    (await Promise.all(names.map(find))).filter((file) => file !== undefined);
+
+  const configFile = await read(await demand(CONFIG));
+  const converter = converterFor(configFile);
+  const plan = converter.plan(configFile);
+  const [vocabulary] = await findAll(converter.vocabularyFiles);
+  if (!vocabulary) throw noVocabulary(converter.vocabularyFiles);
   const whole = await find(WEIGHTS);
-  const files = [vocabulary, ...(generation ? [generation] : []), ...(whole ? [whole] : await findShards())];
-  await downloadFiles(hub, source, files, folder, (bytes) => reporter.received(bytes, bytesOf(files)));
+  const files = [vocabulary, ...(await findAll(converter.optionalFiles)), ...(whole ? [whole] : await findShards())];
+  await downloadModel(hub, source, files, folder, reporter, plan.bytes);
 }

@@ -3,11 +3,13 @@ import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { type CacheEntry, ModelCache } from './cache.js';
 import { CALLSIGN } from './callsign.js';
-import { CATALOGUE, type CatalogueModel, findModel } from './catalogue.js';
+import { bytesOf, CATALOGUE, type CatalogueModel, findModel } from './catalogue.js';
+import { convertedBytesIn, holdsModel } from './converted.js';
 import { catalogueEntry, folderEntry, hubEntry } from './entries.js';
 import { Hub, HubUnreachable } from './hub.js';
 import { currentCommit, HUB_PREFIX, parseHubName } from './hub-checkpoint.js';
 import { withReporter } from './reporter.js';
+import { requireMemory } from './room.js';
 
 const namesOf = (models: readonly { name: string }[]): string => models.map(({ name }) => name).join(', ');
 const VOICE_MODELS = CATALOGUE.filter(({ kind }) => kind === 'voice');
@@ -19,9 +21,13 @@ type Check = 'quick' | 'full';
 
 /** The folder of a recognizer, which is downloaded and converted if need be. A name wins over a folder. */
 export async function locateModel(name: string): Promise<string> {
-  if (findModel(name)?.kind === 'voice') throw new Error(`${name} writes no words: give --model ${CHOICES}`);
+  const listed = findModel(name);
+  if (listed?.kind === 'voice') throw new Error(`${name} writes no words: give --model ${CHOICES}`);
+  // A catalogue model's size is known before its download, and any other's only after it.
+  if (listed) requireMemory(name, listed.convertedBytes ?? bytesOf(listed.files));
   const folder = await obtain(name, 'quick');
   if (!folder) throw new Error(`"${name}" is neither a folder nor a model: give --model ${CHOICES}`);
+  requireMemory(name, convertedBytesIn(folder));
   return folder;
 }
 
@@ -85,6 +91,11 @@ async function fromHub(name: string, check: Check): Promise<string> {
 
 async function cached(entry: CacheEntry, label: { name: string; licence?: string }, check: Check): Promise<string> {
   const cache = new ModelCache();
-  if (check === 'full' || !cache.has(entry)) await withReporter(label, (reporter) => cache.pull(entry, reporter));
-  return cache.folderOf(entry);
+  const folder = cache.folderOf(entry);
+  if (check === 'quick' && cache.has(entry)) return folder;
+  await withReporter(label, (reporter) => cache.pull(entry, reporter)).catch((error) => {
+    if (check === 'full' || !holdsModel(folder)) throw error;
+    console.error(`belay: running the older copy of ${label.name} in the cache, since ${error.message}`);
+  });
+  return folder;
 }

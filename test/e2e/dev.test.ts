@@ -40,7 +40,7 @@ test.skipIf(!installed('pgrep'))(
   'belay dev falls back on callsign, prints a line that works, restarts its engine and leaves no orphan',
   async () => {
     const [dev, second] = await Promise.all([startDev('--port', '0'), startDev('--port', '0', '--model', 'callsign')]);
-    expect(dev.stderr).toMatch(/callsign instead of kroko-en/);
+    expect(dev.stderr).toMatch(/callsign instead of parakeet/);
     expect(dev.stdout).toMatch(/only these 42 words.*zero one.*goodbye/s);
     const line = String(dev.stdout.match(/^ +(.* transcribe .*)$/m)?.[1]);
     expect(await run(line)).toBe(clip('three-turns').text);

@@ -34,7 +34,11 @@ async function startHub() {
     else response.writeHead(403).end();
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  const env = { BELAY_MODEL_CACHE: root, HF_ENDPOINT: `http://127.0.0.1:${(server.address() as AddressInfo).port}/` };
+  const env = {
+    HF_HUB_DOWNLOAD_TIMEOUT: '3',
+    BELAY_MODEL_CACHE: root,
+    HF_ENDPOINT: `http://127.0.0.1:${(server.address() as AddressInfo).port}/`,
+  };
   const entry = catalogueEntry(new Hub(env, () => {}), MODEL);
   const hub = {
     root,

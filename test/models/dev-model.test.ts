@@ -2,8 +2,10 @@ import { mkdirSync, mkdtempSync, rmSync, truncateSync, writeFileSync } from 'nod
 import { tmpdir } from 'node:os';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { chooseModel } from '../../src/cli/dev-model.js';
+import { ModelCache } from '../../src/models/cache.js';
 import { findModel } from '../../src/models/catalogue.js';
-import { CONVERTER } from '../../src/models/converted.js';
+import { catalogueEntry } from '../../src/models/entries.js';
+import { Hub } from '../../src/models/hub.js';
 import { listen } from './fake-hub.js';
 
 let cache: string;
@@ -29,41 +31,62 @@ afterEach(() => {
   rmSync(cache, { recursive: true });
 });
 
+/** As 0.2 wrote it. */
 function seedWhisper() {
   const files = [{ name: 'encoder.onnx', bytes: 1, sha256: '' }];
   mkdirSync(`${cache}/whisper-base`);
   writeFileSync(`${cache}/whisper-base/encoder.onnx`, 'x');
   writeFileSync(
     `${cache}/whisper-base/source.json`,
-    JSON.stringify({ converter: CONVERTER, version: findModel('whisper-base')?.revision, files }),
+    JSON.stringify({ converter: 2, version: findModel('whisper-base')?.revision, files }),
   );
 }
 
-test('belay dev runs a cached kroko-en, which needs no record beside its files, without the hub', async () => {
-  seedWhisper();
+test('a cached kroko-en needs no record beside its files, and no hub', async () => {
   mkdirSync(`${cache}/kroko-en`);
   for (const { name, bytes } of findModel('kroko-en')?.files ?? []) {
     writeFileSync(`${cache}/kroko-en/${name}`, '');
     truncateSync(`${cache}/kroko-en/${name}`, bytes);
   }
-  expect(await chooseModel(undefined)).toEqual({ name: 'kroko-en', folder: `${cache}/kroko-en` });
+  expect(await chooseModel('kroko-en')).toEqual({ name: 'kroko-en', folder: `${cache}/kroko-en` });
   expect(asked).toEqual([]);
 });
 
-test.for([false, true])('belay dev runs a cached whisper-base in place of kroko-en (hub down: %s)', async (down) => {
+test("the export that 0.2 cached as parakeet still runs while NVIDIA's checkpoint cannot be had", async () => {
+  mkdirSync(`${cache}/parakeet`);
+  writeFileSync(`${cache}/parakeet/encoder.int8.onnx`, 'x');
+  expect(await chooseModel(undefined)).toEqual({ name: 'parakeet', folder: `${cache}/parakeet` });
+  expect(asked).toEqual(['nvidia']);
+  expect(console.error).toHaveBeenCalledWith(expect.stringContaining('the older copy of parakeet'));
+});
+
+test('too little memory is refused before any download, with the name of a smaller model', async () => {
+  vi.spyOn(process, 'constrainedMemory').mockReturnValue(512 * 2 ** 20);
+  await expect(chooseModel(undefined)).rejects.toThrow(/parakeet needs 1.0 GB of memory, .* 0.5 GB.*whisper-base/);
+  expect(asked).toEqual([]);
+});
+
+test('too little disk is refused before any download, with the name of a smaller model', async () => {
+  const huge = { ...findModel('parakeet'), convertedBytes: 1e18 };
+  const pull = new ModelCache().pull(catalogueEntry(new Hub(process.env, () => {}), huge), {});
+  await expect(pull).rejects.toThrow(/GB free, and the model needs .*BELAY_MODEL_CACHE.*whisper-base/);
+  expect(asked).toEqual([]);
+});
+
+test.for([false, true])('belay dev runs a cached whisper-base in place of parakeet (hub down: %s)', async (down) => {
   isDown = down;
   seedWhisper();
-  expect(await chooseModel(undefined)).toMatchObject({ name: 'whisper-base', why: 'kroko-en could not be downloaded' });
+  expect(await chooseModel(undefined)).toMatchObject({ name: 'whisper-base', why: 'parakeet could not be downloaded' });
 });
 
 test.for([
-  [false, ['csukuangfj', 'openai']],
-  [true, ['csukuangfj']],
+  [false, ['nvidia', 'openai']],
+  [true, ['nvidia', 'nvidia']],
 ] as const)(
-  'belay dev falls back on callsign, and tries a hub that is down once (hub down: %s)',
+  'belay dev falls back on callsign, and asks a hub that is down for one model only (hub down: %s)',
   async ([down, owners]) => {
     isDown = down;
-    const why = 'kroko-en and whisper-base could not be downloaded';
+    const why = 'parakeet and whisper-base could not be downloaded';
     expect(await chooseModel(undefined)).toMatchObject({ name: 'callsign', why });
     expect(asked).toEqual(owners);
   },

@@ -1,11 +1,12 @@
 import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import type { ServerResponse } from 'node:http';
 import { tmpdir } from 'node:os';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { CALLSIGN } from '../../src/models/callsign.js';
 import { locateModel, locateVoiceModel, pullModel } from '../../src/models/locate.js';
 import { belay, until } from '../support/processes.js';
 import { randomWhisper, writeCheckpoint } from './checkpoints.js';
-import { startFakeHub } from './fake-hub.js';
+import { listen, startFakeHub } from './fake-hub.js';
 
 const { config, tensors, vocab } = randomWhisper();
 const NAME = 'hf:maker/tuned';
@@ -78,11 +79,11 @@ describe('a checkpoint on the hub', () => {
     expect(decoderOf(await locateModel(NAME))).toBe(first);
   });
 
-  test('that is not Whisper gets one line, before its weights are downloaded', async () => {
+  test('of another architecture gets one line, before its weights are downloaded', async () => {
     writeFileSync(`${checkpoint}/config.json`, '{"model_type": "wav2vec2"}');
     const pull = belay(['model', 'pull', NAME]);
     expect(await pull.exited).toBe(1);
-    expect(pull.stderr).toMatch(/^belay: hf:maker\/tuned is not a Whisper checkpoint.*"wav2vec2"\n$/);
+    expect(pull.stderr).toMatch(/^belay: hf:maker\/tuned is not a Parakeet TDT or Whisper checkpoint.*"wav2vec2"\n$/);
     expect(weightDownloads()).toBe(0);
   });
 
@@ -123,6 +124,39 @@ describe('the hub', () => {
     };
     await pullModel(NAME);
     expect(refusals).toBe(1);
+  });
+
+  test('gets the token that "hf auth login" saved', async () => {
+    vi.stubEnv('HF_HOME', root);
+    writeFileSync(`${root}/token`, 'hf_saved\r\n');
+    await pullModel(NAME);
+    expect(hub.requests[0].authorization).toBe('Bearer hf_saved');
+  });
+
+  test('is not asked again before its RateLimit header says that the quota is renewed', async () => {
+    const asked: number[] = [];
+    hub.intercept = (response) =>
+      asked.push(Date.now()) === 1 && Boolean(response.writeHead(429, { ratelimit: '"resolvers";r=0;t=2' }).end());
+    await pullModel(NAME);
+    expect(asked[1] - asked[0]).toBeGreaterThanOrEqual(2000);
+  });
+
+  test.for<[string, (response: ServerResponse) => unknown]>([
+    ['status 503', (response) => response.writeHead(503).end()],
+    ['a reset', (response) => response.socket?.resetAndDestroy()],
+    ['a closed connection', (response) => response.destroy()],
+    ['silence', () => {}],
+  ])('is asked again after %s', async ([fault, fail]) => {
+    if (fault === 'silence') vi.stubEnv('HF_HUB_DOWNLOAD_TIMEOUT', '2');
+    hub.intercept = (response) => hub.requests.length === 1 && Boolean(fail(response) ?? true);
+    expect(existsSync(`${await pullModel(NAME)}/encoder.onnx`)).toBe(true);
+  });
+
+  test('may take six seconds to answer', async () => {
+    vi.stubEnv('HF_HUB_DOWNLOAD_TIMEOUT', '');
+    const slow = await listen((_, response) => void setTimeout(() => response.writeHead(403).end(), 6000));
+    vi.stubEnv('HF_ENDPOINT', slow.url);
+    await expect(pullModel(NAME).finally(slow.stop)).rejects.toThrow('status 403');
   });
 
   test.for(['0', '3600'])('that keeps limiting, with a Retry-After of %s, ends the pull', async (seconds) => {

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { BadCheckpoint, CONFIG, parseJsonFile } from './checkpoint-files.js';
+import { BadCheckpoint, CONFIG, parseJsonFile } from '../convert/checkpoint.js';
 
 /** An ONNX file is one protobuf message, of less than 2^31 bytes. The margin is for what `parametersOf` leaves out. */
 const MAX_GRAPH_BYTES = 2e9;
@@ -33,13 +33,8 @@ const configSchema = z
 /** A checkpoint's config.json. */
 export type Architecture = z.output<typeof configSchema>;
 
-/** Refuses what is not Whisper or cannot be written, so that nobody downloads its weights for nothing. */
+/** Refuses what cannot be written, so that nobody downloads its weights for nothing. */
 export function parseArchitecture(configFile: Uint8Array): Architecture {
-  const { model_type: type } = parseJsonFile(CONFIG, configFile, z.object({ model_type: z.string().optional() }));
-  if (type !== 'whisper') {
-    const found = type === undefined ? 'no model_type' : `the model_type ${JSON.stringify(type)}`;
-    throw new BadCheckpoint(`is not a Whisper checkpoint in the transformers layout: its ${CONFIG} has ${found}`);
-  }
   const architecture = parseJsonFile(CONFIG, configFile, configSchema);
   for (const [graph, bytes] of Object.entries(parametersOf(architecture))) {
     if (bytes <= MAX_GRAPH_BYTES) continue;

@@ -1,8 +1,9 @@
+import type { Int8Matrix } from '../convert/layers.js';
+import { ELEMENT_TYPE, OnnxGraph, type Value } from '../convert/onnx-graph.js';
+import type { Weights } from '../convert/safetensors.js';
 import type { Architecture } from './architecture.js';
 import type { Generation } from './generation.js';
-import { BY_HEAD, BY_HEAD_TIME_LAST, type Int8Matrix, Layers } from './layers.js';
-import { ELEMENT_TYPE, OnnxGraph, type Value } from './onnx-graph.js';
-import type { Weights } from './safetensors.js';
+import { BY_HEAD, BY_HEAD_TIME_LAST, WhisperLayers } from './layers.js';
 
 const MASKED = -1e9;
 const SUPPRESSED = -1e4;
@@ -14,7 +15,7 @@ const SUPPRESSED = -1e4;
 export function buildDecoder(config: Architecture, generation: Generation, weights: Weights): OnnxGraph {
   const { d_model: width, decoder_attention_heads: heads, vocab_size: vocabulary } = config;
   const graph = new OnnxGraph('decoder');
-  const layers = new Layers(graph, weights, width);
+  const layers = new WhisperLayers(graph, weights, width);
 
   const tokens = graph.input('tokens', 'int64', 2);
   const selfCaches = { k: graph.input('self_k', 'float32', 4), v: graph.input('self_v', 'float32', 4) };
@@ -36,29 +37,29 @@ export function buildDecoder(config: Architecture, generation: Generation, weigh
   const ofLayer = (cache: Value, index: number): Value => graph.op('Gather', [cache, graph.int(index)]);
 
   /** Reads the int8 table that also gives the logits, where a float copy would be two thirds of the file. */
-  function embed(table: Int8Matrix): Value {
-    const columns = graph.op('Gather', [table.levels, tokens], { axis: 1 });
+  function embed({ levels, scales }: Int8Matrix): Value {
+    const columns = graph.op('Gather', [levels, tokens], { axis: 1 });
     const floats = graph.op('Cast', [columns], { to: ELEMENT_TYPE.float32 });
-    const scaled = graph.op('Mul', [floats, graph.op('Gather', [table.scales, tokens])]);
+    const scaled = graph.op('Mul', [floats, graph.op('Gather', [scales, tokens])]);
     const positionTable = layers.floats('decoder.embed_positions.weight', [config.max_target_positions, width]);
     const embedded = graph.op('Transpose', [scaled], { perm: [1, 2, 0] });
     return graph.op('Add', [embedded, graph.op('Gather', [positionTable, positions])]);
   }
 
   function score(normed: Value, name: string, keys: Value): Value {
-    const queries = graph.op('Mul', [layers.linear(normed, `${name}.q_proj`), graph.float((width / heads) ** -0.5)]);
+    const queries = graph.op('Mul', [layers.project(normed, `${name}.q_proj`), graph.float((width / heads) ** -0.5)]);
     return graph.op('MatMul', [layers.splitHeads(queries, heads, BY_HEAD), keys]);
   }
 
   function mix(attention: Value, name: string, values: Value): Value {
-    return layers.linear(layers.joinHeads(graph.op('MatMul', [attention, values])), `${name}.out_proj`);
+    return layers.project(layers.joinHeads(graph.op('MatMul', [attention, values])), `${name}.out_proj`);
   }
 
   function selfAttention(x: Value, index: number): Value {
     const name = `decoder.layers.${index}.self_attn`;
     const normed = layers.norm(x, `${name}_layer_norm`);
     const extend = (part: 'k' | 'v', order: readonly number[]): Value => {
-      const added = layers.linear(normed, `${name}.${part}_proj`);
+      const added = layers.project(normed, `${name}.${part}_proj`);
       const all = graph.op('Concat', [ofLayer(pastCaches[part], index), added], { axis: 1 });
       nextCaches[part].push(all);
       return layers.splitHeads(all, heads, order);
@@ -83,11 +84,12 @@ export function buildDecoder(config: Architecture, generation: Generation, weigh
     return graph.constant([vocabulary], () => bias);
   }
 
+  const table = (name: string): Int8Matrix => layers.matrix(weights.get(`${name}.weight`, [vocabulary, width]));
   // Of two tied tensors only one is saved, and it may be either.
   const tableName =
     weights.has('proj_out.weight') && !weights.has('decoder.embed_tokens.weight') ? 'proj_out' : 'decoder.embed_tokens';
-  const inputTable = layers.matrix(tableName, width, vocabulary);
-  const outputTable = config.tie_word_embeddings ? inputTable : layers.matrix('proj_out', width, vocabulary);
+  const inputTable = table(tableName);
+  const outputTable = config.tie_word_embeddings ? inputTable : table('proj_out');
 
   let x = embed(inputTable);
   for (let index = 0; index < config.decoder_layers; index++) {

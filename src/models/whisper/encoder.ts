@@ -1,7 +1,7 @@
+import { OnnxGraph, type Value } from '../convert/onnx-graph.js';
+import type { Weights } from '../convert/safetensors.js';
 import { type Architecture, AUDIO_POSITIONS } from './architecture.js';
-import { BY_HEAD, BY_HEAD_TIME_LAST, Layers } from './layers.js';
-import { OnnxGraph, type Value } from './onnx-graph.js';
-import type { Weights } from './safetensors.js';
+import { BY_HEAD, BY_HEAD_TIME_LAST, WhisperLayers } from './layers.js';
 
 /**
  * From a spectrogram of [1, mel bins, frames] to the keys and values that the decoder attends to. It takes any number of
@@ -10,7 +10,7 @@ import type { Weights } from './safetensors.js';
 export function buildEncoder(config: Architecture, weights: Weights): OnnxGraph {
   const width = config.d_model;
   const graph = new OnnxGraph('encoder');
-  const layers = new Layers(graph, weights, width);
+  const layers = new WhisperLayers(graph, weights, width);
 
   function convolve(x: Value, name: string, channels: number, stride: number): Value {
     const kernel = layers.floats(`${name}.weight`, [width, channels, 3]);
@@ -28,15 +28,15 @@ export function buildEncoder(config: Architecture, weights: Weights): OnnxGraph 
 
   function selfAttention(x: Value, name: string): Value {
     const normed = layers.norm(x, `${name}_layer_norm`);
-    const projections = ['q', 'k', 'v'].map((part) => layers.linear(normed, `${name}.${part}_proj`));
+    const projections = ['q', 'k', 'v'].map((part) => layers.project(normed, `${name}.${part}_proj`));
     const mixed = graph.fusedOp('MultiHeadAttention', projections, { num_heads: config.encoder_attention_heads });
-    return graph.op('Add', [x, layers.linear(mixed, `${name}.out_proj`)]);
+    return graph.op('Add', [x, layers.project(mixed, `${name}.out_proj`)]);
   }
 
   /** Laid out as the decoder multiplies it, so that no step of a decode has to transpose it. */
   function crossCache(audio: Value, projection: string, order: readonly number[]): Value {
     const perLayer = Array.from({ length: config.decoder_layers }, (_, index) => {
-      const projected = layers.linear(audio, `decoder.layers.${index}.encoder_attn.${projection}`);
+      const projected = layers.project(audio, `decoder.layers.${index}.encoder_attn.${projection}`);
       return layers.splitHeads(projected, config.decoder_attention_heads, order);
     });
     return layers.stack(perLayer);

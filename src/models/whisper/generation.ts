@@ -1,7 +1,9 @@
 import { join } from 'node:path';
 import { z } from 'zod';
+import { damaged, readJsonFile } from '../convert/checkpoint.js';
 import type { Architecture } from './architecture.js';
-import { damaged, GENERATION_CONFIG, readJsonFile } from './checkpoint-files.js';
+
+export const GENERATION_CONFIG = 'generation_config.json';
 
 /** In the order of their tokens. The last came with large-v3. */
 const LANGUAGES = `en zh de es ru ko fr ja pt tr pl ca nl ar sv it id hi fi vi he uk el ms cs ro da hu ta no th ur hr bg

@@ -1,9 +1,8 @@
 import { join } from 'node:path';
-import { z } from 'zod';
-import { damaged, noVocabulary, readJsonFile, TOKENIZER, VOCAB } from './checkpoint-files.js';
+import { damaged, noVocabulary, readJsonFile, TOKENIZER, tokenizerSchema, vocabSchema } from '../convert/checkpoint.js';
 
-const vocabSchema = z.record(z.string(), z.int().min(0));
-const tokenizerSchema = z.object({ model: z.object({ vocab: vocabSchema }) });
+const VOCAB = 'vocab.json';
+export const VOCABULARY_FILES = [VOCAB, TOKENIZER];
 
 /** A vocabulary spells a printable byte as its Latin-1 character, and the others as U+0100 and up. */
 function bytesByCharacter(): Map<string, number> {
@@ -21,7 +20,7 @@ export function tokenList(folder: string, end: number): string {
   const vocab =
     readJsonFile(join(folder, VOCAB), vocabSchema) ??
     readJsonFile(join(folder, TOKENIZER), tokenizerSchema)?.model.vocab;
-  if (!vocab) throw noVocabulary();
+  if (!vocab) throw noVocabulary(VOCABULARY_FILES);
   const tokens = Object.entries(vocab).filter(([, id]) => id < end);
   // Another model's vocabulary would turn every transcript into nonsense.
   if (tokens.length < end || (vocab['<|endoftext|>'] ?? end) !== end) {

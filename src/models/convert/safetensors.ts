@@ -12,7 +12,7 @@ import {
   SHARD_INDEX,
   shardIndexSchema,
   WEIGHTS,
-} from './checkpoint-files.js';
+} from './checkpoint.js';
 
 const LENGTH_BYTES = 8;
 /** The format's own limit. */
@@ -39,6 +39,15 @@ export interface Weight {
   readonly shape: readonly number[];
   /** Its values from `first` on, in row order, as float32. */
   read(first?: number, length?: number): Promise<Float32Array>;
+}
+
+/** `count` rows of a matrix, from row `first` on. */
+export function rowsOf(matrix: Weight, first: number, count: number): Weight {
+  const [, width = 0] = matrix.shape;
+  return {
+    shape: [count, width],
+    read: (from = 0, length = count * width) => matrix.read(first * width + from, length),
+  };
 }
 
 function fromFloat16(bits: number): number {

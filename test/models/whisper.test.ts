@@ -1,10 +1,11 @@
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
+import fc from 'fast-check';
 import { afterAll, describe, expect, test } from 'vitest';
+import { convertCheckpoint } from '../../src/models/convert/convert.js';
+import { quantize } from '../../src/models/convert/quantize.js';
 import { parseArchitecture } from '../../src/models/whisper/architecture.js';
-import { convertWhisper } from '../../src/models/whisper/convert.js';
 import { readGeneration } from '../../src/models/whisper/generation.js';
-import { quantize } from '../../src/models/whisper/quantize.js';
 import { randomWhisper, transcribe, writeCheckpoint } from './checkpoints.js';
 
 const root = mkdtempSync(`${tmpdir()}/belay-convert-`);
@@ -18,7 +19,7 @@ const save = (json: Record<string, unknown> = { config, vocab }, weights = tenso
 
 async function convert(checkpoint: string) {
   mkdirSync(`${checkpoint}-onnx`);
-  await convertWhisper(checkpoint, `${checkpoint}-onnx`);
+  await convertCheckpoint(checkpoint, `${checkpoint}-onnx`);
   return `${checkpoint}-onnx`;
 }
 
@@ -106,7 +107,7 @@ describe('conversion names the cause', () => {
 
   test.for<[string, (folder: string) => unknown]>([
     [
-      'not a Whisper checkpoint in the transformers layout: its config.json has the model_type "bert"',
+      'not a Parakeet TDT or Whisper checkpoint in the transformers layout: its config.json has the model_type "bert"',
       edit({ model_type: 'bert' }),
     ],
     ['too large: its decoder would take 2.2 GB', edit({ d_model: 2048, decoder_layers: 38, decoder_ffn_dim: 8192 })],
@@ -120,7 +121,7 @@ describe('conversion names the cause', () => {
     ['has no model.safetensors', (folder) => rmSync(weights(folder))],
     ['lack encoder.conv2.bias', (folder) => writeCheckpoint(folder, {}, withoutBias)],
     ['NaN or infinity in encoder.conv2.bias', (folder) => writeCheckpoint(folder, {}, withNaN, { dtype: 'F32' })],
-    ['neither vocab.json nor tokenizer.json', (folder) => rmSync(`${folder}/vocab.json`)],
+    ['no vocab.json or tokenizer.json', (folder) => rmSync(`${folder}/vocab.json`)],
     ['does not have the 300 text tokens', (folder) => writeFileSync(`${folder}/vocab.json`, '{"a": 0}')],
   ])('%s', async ([cause, spoil]) => {
     const folder = save();
@@ -137,13 +138,21 @@ describe('conversion names the cause', () => {
   });
 });
 
-test('weights keep their values, and no two of them can overflow a 16-bit sum of products with uint8', async () => {
-  const rows = Float32Array.of(2, 2, -0.5, -3, -3, 0.7);
-  const scales = new Float32Array(2);
-  const levels = await quantize({ shape: [2, 3], read: async () => rows }, scales);
-  expect(2 * 255 * Math.max(...levels.map(Math.abs))).toBeLessThan(2 ** 15);
-  rows.forEach((value, n) => {
-    const [output, input] = [Math.floor(n / 3), n % 3];
-    expect(levels[input * 2 + output] * scales[output]).toBeCloseTo(value, 1);
+test('weights keep their values, and no pair of them can overflow a 16-bit sum of products with uint8', async () => {
+  const weight = fc.float({ min: -4, max: 4, noNaN: true });
+  const matrices = fc.tuple(fc.integer({ min: 1, max: 70 }), fc.integer({ min: 1, max: 9 })).chain((shape) => {
+    const length = shape[0] * shape[1];
+    return fc.tuple(fc.constant(shape), fc.array(weight, { minLength: length, maxLength: length }));
   });
+  const holds = fc.asyncProperty(matrices, async ([[outputs, inputs], values]) => {
+    const scales = new Float32Array(outputs);
+    const levels = await quantize({ shape: [outputs, inputs], read: async () => Float32Array.from(values) }, scales);
+    values.forEach((value, n) => {
+      const [output, input] = [Math.floor(n / inputs), n % inputs];
+      const level = (i: number) => levels[i * outputs + output] ?? 0;
+      expect(Math.abs(level(input) * scales[output] - value)).toBeLessThanOrEqual(8 / 127 / 2 + 1e-6);
+      expect(255 * Math.abs(level(input) + level(input ^ 1))).toBeLessThan(2 ** 15);
+    });
+  });
+  await fc.assert(holds, { seed: 1, numRuns: 30 });
 });

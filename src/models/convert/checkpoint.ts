@@ -4,8 +4,6 @@ import { basename } from 'node:path';
 import { z } from 'zod';
 
 export const CONFIG = 'config.json';
-export const GENERATION_CONFIG = 'generation_config.json';
-export const VOCAB = 'vocab.json';
 export const TOKENIZER = 'tokenizer.json';
 export const WEIGHTS = 'model.safetensors';
 export const SHARD_INDEX = 'model.safetensors.index.json';
@@ -21,8 +19,12 @@ export const damaged = (file: string, cause: string): BadCheckpoint =>
 export const noWeights = (): BadCheckpoint =>
   new BadCheckpoint(`has no ${WEIGHTS}: if it has .bin or .pt weights, save it again with a recent transformers`);
 
-export const noVocabulary = (): BadCheckpoint =>
-  new BadCheckpoint(`has neither ${VOCAB} nor ${TOKENIZER}: copy one from the model that it was trained from`);
+export const noVocabulary = (files: readonly string[]): BadCheckpoint =>
+  new BadCheckpoint(`has no ${files.join(' or ')}: copy one from the model that it was trained from`);
+
+/** Each token's id, by its text. */
+export const vocabSchema = z.record(z.string(), z.int().min(0));
+export const tokenizerSchema = z.object({ model: z.object({ vocab: vocabSchema }) });
 
 export function parseJsonFile<T>(file: string, bytes: Uint8Array, schema: z.ZodType<T>): T {
   try {

@@ -1,0 +1,46 @@
+import { existsSync } from 'node:fs';
+import { readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { parakeet } from '../parakeet/converter.js';
+import { requireDisk } from '../room.js';
+import { whisper } from '../whisper/converter.js';
+import { BadCheckpoint, CONFIG, parseJsonFile } from './checkpoint.js';
+import type { Converter } from './converter.js';
+import { Weights } from './safetensors.js';
+
+export const CONVERTERS: readonly Converter[] = [parakeet, whisper];
+
+export function converterFor(configFile: Uint8Array): Converter {
+  const { model_type: type } = parseJsonFile(CONFIG, configFile, z.object({ model_type: z.string().optional() }));
+  const converter = CONVERTERS.find(({ modelType }) => modelType === type);
+  if (converter) return converter;
+  const known = CONVERTERS.map(({ name }) => name).join(' or ');
+  const found = type === undefined ? 'no model_type' : `the model_type ${JSON.stringify(type)}`;
+  throw new BadCheckpoint(`is not a ${known} checkpoint in the transformers layout: its ${CONFIG} has ${found}`);
+}
+
+/** Writes into the folder `target`, and gives the converter that did it. `onProgress` gets a share from 0 to 1. */
+export async function convertCheckpoint(
+  checkpoint: string,
+  target: string,
+  onProgress: (share: number) => void = () => {},
+): Promise<Converter> {
+  if (!existsSync(join(checkpoint, CONFIG))) throw new BadCheckpoint(`has no ${CONFIG}`);
+  const configFile = await readFile(join(checkpoint, CONFIG));
+  const converter = converterFor(configFile);
+  const plan = converter.plan(configFile);
+  const files = plan.build(checkpoint, await Weights.open(checkpoint));
+  requireDisk(target, plan.bytes);
+
+  let writtenBytes = 0;
+  const wrote = (bytes: number): void => {
+    writtenBytes += bytes;
+    onProgress(Math.min(1, writtenBytes / plan.bytes));
+  };
+  for (const [name, content] of Object.entries(files)) {
+    const path = join(target, name);
+    await (typeof content === 'string' ? writeFile(path, content) : content.write(path, wrote));
+  }
+  return converter;
+}
