@@ -1,6 +1,7 @@
 import type { Slots } from '../store/slots.js';
 import type { BackendSet } from './servers/backend-set.js';
 import type { FairShares } from './sharing/fair-shares.js';
+import type { TenantLimit } from './sharing/tenant-limit.js';
 import type { CaseEvidence } from './words/casing.js';
 
 /** The parts of a pool that its seats and job runners share. */
@@ -15,6 +16,7 @@ export interface PoolContext {
   readonly stallMs: number;
   /** The job runners of the files that are under way. */
   readonly files: Set<object>;
+  readonly secondPasses: TenantLimit;
   /** Runs the last attempts of jobs that may be killing backends. */
   readonly lastAttempts: OneAtATime;
 }

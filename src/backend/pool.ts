@@ -10,7 +10,9 @@ import { oneAtATime, type PoolContext } from './pool-context.js';
 import { backendId, type Health } from './servers/backend.js';
 import { BackendSet, type PoolServices, totalCapacity } from './servers/backend-set.js';
 import { FairShares } from './sharing/fair-shares.js';
+import { PIECES_PER_BACKEND } from './sharing/file-slot-queue.js';
 import { talliesOf } from './sharing/tallies.js';
+import { TenantLimit } from './sharing/tenant-limit.js';
 import { Seat, type SeatListener, type SeatOptions } from './streaming/seat.js';
 import type { Flavour } from './wire/flavours.js';
 import { CaseEvidence } from './words/casing.js';
@@ -75,6 +77,7 @@ export class Pool {
       sampleRate: config.sampleRate,
       languages: config.languages,
       files: new Set(),
+      secondPasses: new TenantLimit(() => PIECES_PER_BACKEND * this.#backends.candidates().length),
       lastAttempts: oneAtATime(),
     };
   }

@@ -149,7 +149,10 @@ export async function startPools(configs: object, stallMs = 30_000, store: Store
     /** Admits a session to an offline pool. Null when there is no room. */
     async jobs(use: JobsOptions['use'], url?: string, options: Partial<JobsOptions> = {}) {
       const { tenant = 'acme' } = options;
-      const slot = use === 'helper' ? undefined : await admit(use === 'file' ? 'file' : 'live', tenant, url);
+      const slot =
+        use === 'secondPass' || use === 'fallback'
+          ? undefined
+          : await admit(use === 'file' ? 'file' : 'live', tenant, url);
       if (slot === null) return null as never;
       const owner = slot?.owner ?? `session-${sessions++}`;
       const runner = pool.jobs({

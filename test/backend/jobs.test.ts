@@ -144,7 +144,7 @@ describe('a file', () => {
     const letGo = backends[0].hold();
     const piece = runJob(await jobs('file'), turn.samples, 'file');
     await until('the piece to arrive', () => backends[0].jobs.some(isTurn));
-    const pass = runJob(await jobs('helper'), word.samples);
+    const pass = runJob(await jobs('secondPass'), word.samples);
     await until('the second pass to arrive', () => backends[0].open === 2);
     const room = vi.spyOn(slots, 'room');
     await until('the gateway to have looked twice for slots to give back', () => room.mock.calls.length > 2);
@@ -167,7 +167,7 @@ describe('a file', () => {
 
 test('a second pass holds a slot only while its job runs, and a cancelled job says nothing more', async () => {
   const { backends, jobs, held } = await offlinePool(1);
-  const helper = await jobs('helper');
+  const helper = await jobs('secondPass');
   backends[0].hold(isTurn);
   const cancelled = runJob(helper, turn.samples);
   await until('the job to arrive', () => backends[0].jobs.some(isTurn));
@@ -223,7 +223,7 @@ test('G10: audio that kills every backend is given up, and the job beside it is 
   };
   const poisoned = () => only.jobs.some((job) => isTurn(job) && job.client.readyState === job.client.OPEN);
   only.spoil = (reply) => (poisoned() ? dropAll() : reply);
-  const helper = await jobs('helper');
+  const helper = await jobs('secondPass');
   const [poison, beside] = [runJob(helper, turn.samples), runJob(helper, word.samples)];
   expect([await poison.text(), await beside.text()]).toEqual(['failed', 'yes']);
   expect(only.jobs.filter(isTurn)).toHaveLength(3);

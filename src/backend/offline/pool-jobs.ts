@@ -7,11 +7,10 @@ import { PIECES_PER_BACKEND } from '../sharing/file-slot-queue.js';
 import { JobRun, type JobSettings } from './job-run.js';
 import { type CallSession, KeptSlot } from './kept-slot.js';
 import { SlotPerJob } from './slot-per-job.js';
-import type { SlotSource } from './slot-source.js';
+import type { JobUse, SlotSource } from './slot-source.js';
 
 export interface JobsOptions extends JobSettings, CallSession {
-  /** `call`: a live session on this pool. `helper`: the second pass or the fallback of a session on another. */
-  readonly use: 'call' | 'file' | 'helper';
+  readonly use: JobUse;
   /** What admission gave a call or a file. The runner takes charge of it. */
   readonly slot?: Slot | undefined;
 }
@@ -28,7 +27,7 @@ export class PoolJobs implements JobRunner {
     const { use, slot } = options;
     this.#pool = pool;
     this.#options = options;
-    this.#source = use === 'call' ? new KeptSlot(pool, options, slot) : new SlotPerJob(pool, options, use === 'file');
+    this.#source = use === 'call' ? new KeptSlot(pool, options, slot) : new SlotPerJob(pool, options);
     if (use !== 'call') slot?.release();
     if (use === 'file') pool.files.add(this);
     pool.backends.sessions.add(this);
@@ -60,7 +59,9 @@ export class PoolJobs implements JobRunner {
 
   paceMs(samples: number): number {
     const seconds = samples / this.#options.sampleRate;
-    const takes = ({ jobPace }: Backend): number => jobPace.longestMs + jobPace.decodeMs(seconds);
+    // Recent results show how long the queue is, with other gateways' jobs in it.
+    const takes = ({ jobPace, pace }: Backend): number =>
+      Math.max(jobPace.longestMs, pace.allowanceMs) + jobPace.decodeMs(seconds);
     const usable = this.#pool.backends.all.filter(({ usable }) => usable);
     return Math.max(0, ...usable.map(takes));
   }

@@ -4,36 +4,38 @@ import type { BackendSlot } from '../servers/backend-set.js';
 import type { Lender } from '../sharing/fair-shares.js';
 import type { SlotWait } from '../sharing/slot-wait.js';
 import { JobSlot } from './job-slot.js';
-import type { SlotSource, WaitingJob } from './slot-source.js';
+import type { JobUse, SlotSource, WaitingJob } from './slot-source.js';
 
-type Session = Pick<SlotWait, 'owner' | 'tenant'>;
+type Session = Pick<SlotWait, 'owner' | 'tenant'> & { readonly use: JobUse };
 
 /** Takes a slot for each job, and holds none between them: for a file, a second pass or a fallback. */
 export class SlotPerJob implements SlotSource {
   backend: Backend | undefined;
   readonly #pool: PoolContext;
   readonly #session: Session;
-  readonly #file: boolean;
   readonly #held = new Map<JobSlot, Lender>();
+  /** The slots of the jobs that count towards their tenant's limit on second passes. */
+  readonly #limited = new Set<JobSlot>();
 
-  constructor(pool: PoolContext, { owner, tenant }: Session, file: boolean) {
+  constructor(pool: PoolContext, session: Session) {
     this.#pool = pool;
-    this.#session = { owner, tenant };
-    this.#file = file;
+    this.#session = session;
   }
 
   async borrow(job: WaitingJob): Promise<JobSlot | null> {
-    for (let place = await this.#place(job); place; place = await this.#place(job)) {
-      const slot = this.#hold(place);
-      if (!job.cancelled && (await slot.connect())) return slot;
-      this.finished(slot);
-      if (job.cancelled || job.priority === 'interim') break;
-      if (slot.backend.health === 'full') await this.#pool.backends.changed();
-    }
-    return null;
+    const { secondPasses } = this.#pool;
+    const { use, tenant } = this.#session;
+    // The files' queue has its own limit and its own turns.
+    if (use !== 'secondPass' || job.priority === 'file') return this.#connected(job);
+    await secondPasses.enter(tenant);
+    const slot = await this.#connected(job);
+    if (slot) this.#limited.add(slot);
+    else secondPasses.leave(tenant);
+    return slot;
   }
 
   finished(slot: JobSlot): void {
+    if (this.#limited.delete(slot)) this.#pool.secondPasses.leave(this.#session.tenant);
     void this.#release(slot);
   }
 
@@ -45,10 +47,22 @@ export class SlotPerJob implements SlotSource {
     await Promise.all([...this.#held.keys()].map((slot) => this.#release(slot)));
   }
 
+  async #connected(job: WaitingJob): Promise<JobSlot | null> {
+    for (let place = await this.#place(job); place; place = await this.#place(job)) {
+      const slot = this.#hold(place, job);
+      if (!job.cancelled && (await slot.connect())) return slot;
+      this.finished(slot);
+      if (job.cancelled || job.priority === 'interim') break;
+      if (slot.backend.health === 'full') await this.#pool.backends.changed();
+    }
+    return null;
+  }
+
   async #place(job: WaitingJob): Promise<BackendSlot | null> {
     const { backends, shares, slots } = this.#pool;
-    const wait = { ...this.#session, avoid: job.avoid, wanted: () => !job.cancelled };
-    if (this.#file) return shares.files.take(wait);
+    const { owner, tenant } = this.#session;
+    const wait = { owner, tenant, avoid: job.avoid, wanted: () => !job.cancelled };
+    if (job.priority === 'file') return shares.files.take(wait);
     if (job.priority === 'interim') {
       const slot = await slots.take(backends.slotRequest(), wait.owner);
       if (slot || job.priority === 'interim') return slot && backends.withBackend(slot);
@@ -56,7 +70,7 @@ export class SlotPerJob implements SlotSource {
     return shares.forCall(wait);
   }
 
-  #hold(place: BackendSlot): JobSlot {
+  #hold(place: BackendSlot, job: WaitingJob): JobSlot {
     const slot = new JobSlot(this.#pool, place);
     const lender: Lender = {
       tenant: this.#session.tenant,
@@ -70,7 +84,7 @@ export class SlotPerJob implements SlotSource {
     };
     this.backend = place.backend;
     this.#held.set(slot, lender);
-    if (this.#file) this.#pool.shares.add(lender);
+    if (job.priority === 'file') this.#pool.shares.add(lender);
     return slot;
   }
 

@@ -2,6 +2,9 @@ import type { JobPriority } from '../../contract/job.js';
 import type { Backend } from '../servers/backend.js';
 import type { JobSlot } from './job-slot.js';
 
+/** `call`: a live session on this pool. A `secondPass` or a `fallback` serves a live session on another. */
+export type JobUse = 'call' | 'file' | 'secondPass' | 'fallback';
+
 /** A job, as the source of its slot sees it. */
 export interface WaitingJob {
   readonly priority: JobPriority;

@@ -95,17 +95,20 @@ export class Seat {
     return this.#slot.release();
   }
 
+  /** Gives the slot back if the session has nothing to decode, and tells whether it did. Its next leg takes another. */
+  yieldIfIdle(): boolean {
+    // If the session has asked for a leg again already, that is in this slot.
+    if (this.#opening || !this.#slot.backend || !this.#listener.releaseLeg?.() || this.#opening) return false;
+    void this.#slot.vacate();
+    return true;
+  }
+
   /** Tells whether the slot is on its way back. Only a file gives up a leg that has work. */
   #yieldSlot(withinMs?: number): boolean {
-    if (this.#listener.releaseLeg?.()) {
-      // If the session has asked for a leg again already, that is in this slot.
-      if (this.#opening) return false;
-      void this.#slot.vacate();
-    } else if (this.#options.live) return false;
-    else {
-      this.#slot.endTurn();
-      this.#listener.move(withinMs);
-    }
+    if (this.yieldIfIdle()) return true;
+    if (this.#options.live || this.#opening) return false;
+    this.#slot.endTurn();
+    this.#listener.move(withinMs);
     return true;
   }
 

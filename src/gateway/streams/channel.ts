@@ -32,6 +32,7 @@ export class Channel {
   readonly #recognizers: HeldRecognizers;
   readonly #detector: LineDetector;
   readonly #wake: Alarm;
+  #released: Promise<void> | undefined;
 
   constructor(admitted: Admitted, slot: Slot, services: Services, observer: Observer, ports: ChannelPorts) {
     const settings = services.config.session;
@@ -79,6 +80,21 @@ export class Channel {
     this.observer = observer.channel(this.session, this.#recognizers);
   }
 
+  /** It has all the audio that is worth reading ahead. */
+  get full(): boolean {
+    return this.session.backlogSamples > this.session.readAheadSamples;
+  }
+
+  /** It is a file's, and waits for a slot. */
+  get queued(): boolean {
+    return this.#recognizers.queued?.() === true;
+  }
+
+  /** Gives back its slot, if it has nothing to decode. */
+  yieldIfIdle(): void {
+    this.#recognizers.yieldIfIdle?.();
+  }
+
   configure(settings: StreamSettings, now: WallMs): void {
     const { endpointingMs, clock } = settings;
     const language = this.text.configure(settings);
@@ -97,7 +113,8 @@ export class Channel {
     this.#wake.cancel();
     this.#detector.close();
     this.session.dispose();
-    return this.#recognizers.release();
+    this.#released ??= this.#recognizers.release();
+    return this.#released;
   }
 
   #allowed(endpointingMs: number | null): number | null {

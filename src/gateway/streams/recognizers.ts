@@ -29,6 +29,8 @@ export interface RecognizerPorts {
 /** A session's recognizers, with the backends that they hold. */
 export interface HeldRecognizers extends Recognizers {
   readonly backend: string;
+  /** Gives back a slot that has nothing to decode. */
+  yieldIfIdle?(): void;
   /** Resolves when the backends have let go of their slots. */
   release(): Promise<void>;
 }
@@ -60,10 +62,10 @@ function onOfflinePool(channel: AdmittedChannel, ports: RecognizerPorts): HeldRe
 
 function onStreamingPool(channel: AdmittedChannel, settings: SessionConfig, ports: RecognizerPorts): HeldRecognizers {
   const { request, live, pool, lease, slot } = channel;
-  const helperOn = (other: Pool | undefined): ReturnType<typeof jobsOn> | undefined =>
-    other && jobsOn(other, channel, { use: live ? 'helper' : 'file' }, ports);
-  const fallback = helperOn(pool.fallback);
-  const secondPass = live && request.secondPass !== false ? helperOn(pool.secondPass) : undefined;
+  const helperOn = (other: Pool | undefined, use: JobsOptions['use']): ReturnType<typeof jobsOn> | undefined =>
+    other && jobsOn(other, channel, { use }, ports);
+  const fallback = helperOn(pool.fallback, live ? 'fallback' : 'file');
+  const secondPass = live && request.secondPass !== false ? helperOn(pool.secondPass, 'secondPass') : undefined;
   let streaming: Streaming;
   const seat = pool.seat(
     slot,
@@ -101,6 +103,7 @@ function onStreamingPool(channel: AdmittedChannel, settings: SessionConfig, port
     },
     secondPass: secondPass && { pool: secondPass, timeoutMs: settings.secondPassTimeoutMs },
     queued,
+    yieldIfIdle: () => seat.yieldIfIdle(),
     get backend(): string {
       return seat.backend;
     },

@@ -142,8 +142,10 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
 
   /** For a file: resolves when every channel has room for more audio, with false if no more is taken. */
   async room(): Promise<boolean> {
-    const full = ({ session }: Channel): boolean => session.backlogSamples > session.readAheadSamples;
-    while (this.#lifecycle.open && this.#channels.some(full)) {
+    const channels = this.#channels;
+    while (this.#lifecycle.open && channels.some(({ full }) => full)) {
+      // The channels are read in step, so the others get no more audio until the one that waits has had a slot.
+      if (channels.some(({ full, queued }) => full && queued)) for (const channel of channels) channel.yieldIfIdle();
       await new Promise<void>((resolve) => {
         this.#roomMade = resolve;
       });
@@ -234,6 +236,8 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
 
   #emit(event: SessionEvent, channel: number): void {
     if (event.type === 'ended') {
+      // Another channel may be waiting for this one's slot.
+      void this.#channels[channel]?.release();
       this.#lifecycle.channelEnded(event.cause);
       return;
     }

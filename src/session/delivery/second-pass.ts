@@ -2,6 +2,7 @@ import type { ClientSample, WallMs } from '../../contract/clocks.js';
 import type { Origin } from '../events.js';
 import { type OfflinePool, RangeJob } from '../offline/range-job.js';
 import { anchorOf, countDelivered } from '../offline/seams.js';
+import { clamp } from '../ranges.js';
 import type { RecognitionContext } from '../recognition/recognition.js';
 import { fitted, type Segment } from './segment.js';
 
@@ -9,6 +10,8 @@ import { fitted, type Segment } from './segment.js';
 const PART_MS = 12_000;
 /** A burst of audio ends turns faster than they can be decoded again. Past this many, they go out as streamed. */
 const MAX_JOBS = 8;
+/** A stream that has gained this much on a caller who speaks at `speed` is a recording. A call that lagged catches up. */
+const RECORDING = { speed: 1.25, leadMs: 5000 };
 
 export interface SecondPassOptions {
   readonly pool: OfflinePool;
@@ -32,6 +35,7 @@ export class SecondPass {
   /** The cut before the next segment to finish, anchored on the words that went out. */
   #finishedTo: Origin;
   #jobs = 0;
+  #lead = { ms: 0, at: Number.NEGATIVE_INFINITY };
 
   constructor(context: RecognitionContext, options: SecondPassOptions) {
     this.#context = context;
@@ -57,13 +61,16 @@ export class SecondPass {
     const { pool, timeoutMs } = this.#options;
     const before = this.#begunTo;
     this.#begunTo = origin;
+    const recording = this.#outrunsTheClock(origin.cut - before.cut, now);
     if (!sound || source !== 'stream' || !pool.runner.available || this.#jobs >= MAX_JOBS) return null;
 
     const start = before.anchor ? before.replayFrom : sound.start;
     const end = Math.min(origin.anchor ? origin.cut + lengths.overlap : sound.end, audio.end);
     if (end <= start || end - start > pool.runner.maxSamples) return null;
-    const job = new RangeJob(this.#context, pool, { start, end }, 'answer', now);
-    if (timing && cause !== 'length' && cause !== 'silence') job.hurry({ cause, requestedAt: timing.requestedAt });
+    // A recording ends turns many times as often as a call does, so it gets only the time that calls leave (G10).
+    const job = new RangeJob(this.#context, pool, { start, end }, recording ? 'file' : 'answer', now);
+    const awaited = !recording && timing && cause !== 'length' && cause !== 'silence';
+    if (awaited) job.hurry({ cause, requestedAt: timing.requestedAt });
     this.#jobs += 1;
     return {
       job,
@@ -82,6 +89,13 @@ export class SecondPass {
     const rewritten = origin.anchor && source === 'second-pass';
     this.#finishedTo = rewritten ? { ...origin, phase: null, anchor: anchorOf(words, origin.cut) } : origin;
     return revised;
+  }
+
+  /** Counts a segment of this length, and tells whether segments come faster than anyone could speak them. */
+  #outrunsTheClock(samples: number, now: WallMs): boolean {
+    const gainedMs = (1000 * samples) / this.#context.lengths.second - RECORDING.speed * (now - this.#lead.at);
+    this.#lead = { ms: clamp(this.#lead.ms + gainedMs, 0, 2 * RECORDING.leadMs), at: now };
+    return this.#lead.ms > RECORDING.leadMs;
   }
 
   #revised(segment: Segment, job: RangeJob, now: WallMs): Segment {
