@@ -23,11 +23,11 @@ async function start(onTestFinished, config: Partial<ConfigInput> = {}) {
 const serverTimeout = ({ port }: Gateway) => once(connect(port, '127.0.0.1').resume(), 'close');
 
 describe.concurrent("past the HTTP server's own timeout", () => {
-  test('G9: an upload that waits for its recognizer is neither read ahead nor dropped', async ({
+  test('G9: an upload that waits for its recognizer with no disk to spare is neither read ahead nor dropped', async ({
     expect,
     onTestFinished,
   }) => {
-    const { engine, gateway } = await start(onTestFinished);
+    const { engine, gateway } = await start(onTestFinished, { files: { maxUploadMiB: 50, maxSpoolMiB: 50 } });
     engine.freeze();
     const { body, reply } = await openUpload(gateway, DEEPGRAM_DOOR);
     // Far more than the network's buffers hold.

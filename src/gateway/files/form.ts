@@ -1,10 +1,8 @@
 import { pipeline } from 'node:stream/promises';
 import busboy, { type Busboy } from 'busboy';
-import type { Config } from '../../config/schema.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { IncomingRequest } from '../http/transport.js';
 import type { Spool } from './spool.js';
-import { MIB, uploadedBytes } from './upload-body.js';
 
 /** No option may be this long, but for `prompt`, whose rest is not needed. */
 const MAX_FIELD_BYTES = 2048;
@@ -33,10 +31,9 @@ export interface Form {
  * Refuses at once what the headers rule out. The function that it gives reads the whole form: its `file` into the
  * spool, and its fields, whichever side of the file they are on.
  */
-export function formReader(request: IncomingRequest, config: Config): (spool: Spool) => Promise<Form> {
+export function formReader(request: IncomingRequest): (body: AsyncIterable<Buffer>, spool: Spool) => Promise<Form> {
   const parser = parserFor(request);
-  const body = uploadedBytes(request, config, MIB);
-  return (spool) => readForm(body, parser, spool);
+  return (body, spool) => readForm(body, parser, spool);
 }
 
 async function readForm(body: AsyncIterable<Buffer>, parser: Busboy, spool: Spool): Promise<Form> {

@@ -1,8 +1,13 @@
+import type { IncomingRequest } from '../http/transport.js';
 import type { Services } from '../services.js';
 import type { Requester } from '../streams/admission.js';
 import { leaving } from '../streams/endings.js';
 import { FileQueue, type Permit } from './queue.js';
+import { ReadAhead } from './read-ahead.js';
 import { Spool, SpoolSpace } from './spool.js';
+
+/** Reading ahead leaves the rest of the disk to uploads that have to be stored. */
+const READ_AHEAD_PART = 1 / 2;
 
 /** One file's place in a gateway, from before its first byte until its transcript has been sent. */
 export interface FileJob {
@@ -26,15 +31,25 @@ export class FileJobs {
   }
 
   /**
-   * Waits for the file's turn, or throws the refusal. The job holds its place until `finished` resolves. A drain turns
-   * away new files only: one that has begun to come, or to wait, is served.
+   * Waits for the file's turn, or throws the refusal. The job holds its place until the request has finished. A drain
+   * turns away new files only: one that has begun to come, or to wait, is served. `body` gives what `sent` brings.
    */
-  async open(requester: Requester, signal: AbortSignal, finished: Promise<void>): Promise<FileJob> {
+  async open(
+    requester: Requester,
+    { signal, finished }: Pick<IncomingRequest, 'signal' | 'finished'>,
+    sent: AsyncIterable<Buffer>,
+  ): Promise<{ job: FileJob; body: AsyncIterable<Buffer> }> {
     if (this.#services.draining) throw leaving();
-    return this.openAccepted(requester, signal, finished);
+    const { tenant } = requester.principal;
+    const body = new ReadAhead(sent, {
+      take: (bytes) => this.#space.take(tenant, bytes, this.#services.config.files, READ_AHEAD_PART),
+      giveBack: (bytes) => this.#space.giveBack(tenant, bytes),
+    });
+    void finished.then(() => body.close());
+    return { job: await this.openAccepted(requester, signal, finished), body };
   }
 
-  /** As `open`, for a file that was accepted earlier, and so is served in a drain too. `upload` holds its bytes. */
+  /** The job of a file that was accepted earlier, and so is served in a drain too. `upload` holds its bytes. */
   async openAccepted(
     requester: Requester,
     signal: AbortSignal,

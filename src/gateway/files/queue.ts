@@ -41,7 +41,7 @@ interface TenantFiles {
 
 /**
  * Keeps files within half of each memory budget by making them wait, so that they neither are evicted nor crowd out
- * calls (G9, G10). A file that has not started is not read at all. Once the share is full, only each tenant's largest
+ * calls (G9, G10). A file that has not started waits on disk. Once the share is full, only each tenant's largest
  * file goes on, so that it can finish and free its memory.
  */
 export class FileQueue {

@@ -39,14 +39,16 @@ export class SpoolSpace {
     }
   }
 
-  /** Throws if there is no room. */
-  take(tenant: string, bytes: number, { maxUploadMiB, maxSpoolMiB }: Config['files']): void {
+  /** Tells whether there was room, within this part of each limit. */
+  take(tenant: string, bytes: number, { maxUploadMiB, maxSpoolMiB }: Config['files'], part = 1): boolean {
     const own = this.#byTenant.get(tenant) ?? 0;
     // Whatever the settings, one file of the largest size fits.
-    const fits = (held: number, limitMiB: number): boolean => held + bytes <= Math.max(limitMiB, maxUploadMiB) * MIB;
-    if (!fits(this.#bytes, maxSpoolMiB) || !fits(own, maxSpoolMiB / 2)) throw diskFull();
+    const fits = (held: number, limitMiB: number): boolean =>
+      held + bytes <= part * Math.max(limitMiB, maxUploadMiB) * MIB;
+    if (!fits(this.#bytes, maxSpoolMiB) || !fits(own, maxSpoolMiB / 2)) return false;
     this.#byTenant.set(tenant, own + bytes);
     this.#bytes += bytes;
+    return true;
   }
 
   giveBack(tenant: string, bytes: number): void {
@@ -106,7 +108,7 @@ export class Spool {
     for await (const bytes of source) {
       if (this.#closed) break;
       if (file.size + bytes.length > config.files.maxUploadMiB * MIB) throw tooLarge(config);
-      this.#space.take(this.#tenant, bytes.length, config.files);
+      if (!this.#space.take(this.#tenant, bytes.length, config.files)) throw diskFull();
       file.size += bytes.length;
       await file.handle.appendFile(bytes).catch(diskError);
     }

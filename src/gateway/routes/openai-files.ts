@@ -22,6 +22,7 @@ import { toClientError } from '../client-error.js';
 import { formReader } from '../files/form.js';
 import type { FileJob, FileJobs } from '../files/jobs.js';
 import { type FileOrder, transcribeFile } from '../files/transcribe.js';
+import { MIB, uploadedBytes } from '../files/upload-body.js';
 import { parsedOptions, withoutBrackets } from '../http/query.js';
 import { type Route, route } from '../http/route.js';
 import { slicedBody } from '../http/sliced-body.js';
@@ -57,9 +58,9 @@ export function openAiFileRoute(services: Services, jobs: FileJobs, task: keyof 
     errors: openAiErrors,
     async handle(call) {
       const { request } = call;
-      const readForm = formReader(request, services.config);
-      const job = await jobs.open(call, request.signal, request.finished);
-      const { fields, file } = await readForm(job.spool);
+      const readForm = formReader(request);
+      const { job, body } = await jobs.open(call, request, uploadedBytes(request, services.config, MIB));
+      const { fields, file } = await readForm(body, job.spool);
       const given = settingsIn(withoutBrackets([...request.search, ...fields]));
       refuseMisleading(given);
       const options = parsedOptions(transcriptionOptions, given);

@@ -33,8 +33,8 @@ export function prerecordedRoute(services: Services, jobs: FileJobs, callbacks: 
         await callbacks.accept(call, new URL(query.callback), sent);
         return json({ request_id: call.requestId });
       }
-      const job = await jobs.open(call, request.signal, request.finished);
-      const body = await linkOrFile(sent);
+      const { job, body: received } = await jobs.open(call, request, sent);
+      const body = await linkOrFile(received);
       const over = new AbortController();
       void request.finished.then(() => over.abort());
       const bytes = body instanceof URL ? downloadedBytes(services, body, over.signal) : body;

@@ -1,0 +1,138 @@
+import { EventEmitter, once } from 'node:events';
+import type { FileHandle } from 'node:fs/promises';
+import { openTempFile } from '../../audio/temp-file.js';
+import { within } from '../../store/deadline.js';
+
+/** A reader may keep the network waiting this long in all, so a file that is soon done never touches the disk. */
+const PATIENCE_MS = 500;
+const READ_BYTES = 64 * 1024;
+
+/** The disk that one upload may use. */
+export interface DiskRoom {
+  /** False if there is none to spare. */
+  take(bytes: number): boolean;
+  giveBack(bytes: number): void;
+}
+
+/** The bytes that have come and are not read yet lie from `readTo` to `size`. */
+interface Overflow {
+  readonly handle: FileHandle;
+  size: number;
+  readTo: number;
+}
+
+/**
+ * Takes an upload off the network as fast as it comes, and keeps on disk what its reader is not ready for.
+ *
+ * A client's hang-up arrives behind all that it has sent, and the network holds megabytes. Read at the recognizers'
+ * pace, an abandoned upload would be decoded and billed for minutes more. With no disk to spare, the network does wait.
+ */
+export class ReadAhead implements AsyncIterable<Buffer> {
+  readonly #room: DiskRoom;
+  readonly #events = new EventEmitter();
+  #overflow: Overflow | undefined;
+  /** It follows any overflow. */
+  #offered: Buffer | undefined;
+  #patienceMs = PATIENCE_MS;
+  #end: 'whole' | { readonly error: unknown } | undefined;
+
+  constructor(source: AsyncIterable<Buffer>, room: DiskRoom) {
+    this.#room = room;
+    void this.#receive(source);
+  }
+
+  async *[Symbol.asyncIterator](): AsyncGenerator<Buffer> {
+    try {
+      for (;;) {
+        const [overflow, offered] = [this.#overflow, this.#offered];
+        if (typeof this.#end === 'object') throw this.#end.error;
+        if (overflow && overflow.readTo < overflow.size) yield await readPart(overflow);
+        else if (offered) {
+          this.#offered = undefined;
+          this.#events.emit('taken');
+          yield offered;
+        } else if (this.#end) return;
+        else await once(this.#events, 'more');
+      }
+    } finally {
+      this.close();
+    }
+  }
+
+  /** Stops receiving, and frees the disk. */
+  close(error: unknown = new Error('the upload is no longer read')): void {
+    if (typeof this.#end !== 'object') this.#end = { error };
+    this.#dropOverflow();
+    this.#events.emit('more');
+    this.#events.emit('taken');
+  }
+
+  async #receive(source: AsyncIterable<Buffer>): Promise<void> {
+    try {
+      for await (const bytes of source) {
+        if (this.#overflow?.readTo === this.#overflow?.size) this.#dropOverflow();
+        const taken = !this.#overflow && (await this.#offerBriefly(bytes));
+        if (!taken && !(await this.#spill(bytes))) await this.#offer(bytes);
+        if (this.#end) return this.close();
+      }
+      this.#end ??= 'whole';
+      this.#events.emit('more');
+    } catch (error) {
+      this.close(error);
+    }
+  }
+
+  /** Resolves when the reader has taken the bytes, or has gone. */
+  async #offer(bytes: Buffer): Promise<void> {
+    if (this.#end) return;
+    const taken = once(this.#events, 'taken');
+    this.#offered = bytes;
+    this.#events.emit('more');
+    await taken;
+  }
+
+  /** Tells whether the reader took the bytes in time. */
+  async #offerBriefly(bytes: Buffer): Promise<boolean> {
+    const sinceMs = performance.now();
+    await within(Math.max(this.#patienceMs, 0), this.#offer(bytes));
+    this.#patienceMs -= performance.now() - sinceMs;
+    const taken = this.#offered === undefined;
+    this.#offered = undefined;
+    this.#events.emit('taken');
+    return taken;
+  }
+
+  /** Tells whether the bytes are on disk. */
+  async #spill(bytes: Buffer): Promise<boolean> {
+    if (this.#end || !this.#room.take(bytes.length)) return false;
+    try {
+      this.#overflow ??= { handle: await openTempFile(), size: 0, readTo: 0 };
+      const overflow = this.#overflow;
+      const { bytesWritten } = await overflow.handle.write(bytes, 0, bytes.length, overflow.size);
+      if (bytesWritten === bytes.length && overflow === this.#overflow) {
+        overflow.size += bytesWritten;
+        this.#events.emit('more');
+        return true;
+      }
+    } catch {
+      // A disk that is full or cannot be written only makes the network wait.
+    }
+    this.#room.giveBack(bytes.length);
+    return false;
+  }
+
+  #dropOverflow(): void {
+    if (!this.#overflow) return;
+    this.#room.giveBack(this.#overflow.size);
+    this.#overflow.handle.close().catch(() => {});
+    this.#overflow = undefined;
+    this.#patienceMs = PATIENCE_MS;
+  }
+}
+
+async function readPart(overflow: Overflow): Promise<Buffer> {
+  const length = Math.min(READ_BYTES, overflow.size - overflow.readTo);
+  const { buffer, bytesRead } = await overflow.handle.read(Buffer.allocUnsafe(length), 0, length, overflow.readTo);
+  overflow.readTo += bytesRead;
+  return buffer.subarray(0, bytesRead);
+}

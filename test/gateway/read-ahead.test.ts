@@ -1,0 +1,51 @@
+import { randomBytes } from 'node:crypto';
+import { buffer } from 'node:stream/consumers';
+import { expect, test } from 'vitest';
+import { ReadAhead } from '../../src/gateway/files/read-ahead.js';
+import { until } from '../support/processes.js';
+
+const PART_BYTES = 100_000;
+const parts = Array.from({ length: 10 }, () => randomBytes(PART_BYTES));
+
+function upload(diskBytes: number, failure?: Error) {
+  const seen = { sent: 0, onDisk: 0, sourceClosed: false };
+  async function* source() {
+    try {
+      for (const part of parts) {
+        seen.sent++;
+        yield part;
+      }
+      if (failure) throw failure;
+    } finally {
+      seen.sourceClosed = true;
+    }
+  }
+  const giveBack = (bytes: number) => (seen.onDisk -= bytes);
+  const take = (bytes: number) => seen.onDisk + bytes <= diskBytes && giveBack(-bytes) > 0;
+  return { seen, body: new ReadAhead(source(), { take, giveBack }) };
+}
+
+test.for([0, 3, 10])(
+  'G9: with disk for %i parts, an unread upload is received that far, and is whole',
+  async (room) => {
+    const { seen, body } = upload(room * PART_BYTES);
+    await until('the disk to fill', () => seen.onDisk === room * PART_BYTES && seen.sent > Math.min(room, 9));
+    expect(seen.sent).toBe(Math.min(room + 1, parts.length));
+    expect((await buffer(body)).equals(Buffer.concat(parts))).toBe(true);
+    expect(seen.onDisk).toBe(0);
+  },
+);
+
+test('a failure of the upload is thrown before what waits on disk is read', async () => {
+  const { seen, body } = upload(Infinity, new Error('too large'));
+  await until('the failure', () => seen.sourceClosed && seen.onDisk === 0);
+  await expect(body[Symbol.asyncIterator]().next()).rejects.toThrow('too large');
+});
+
+test('closing it frees the disk and lets go of the source', async () => {
+  const { seen, body } = upload(3 * PART_BYTES);
+  await until('the disk to fill', () => seen.sent === 4);
+  body.close();
+  await until('the source to be closed', () => seen.sourceClosed);
+  expect(seen).toMatchObject({ sent: 4, onDisk: 0 });
+});
