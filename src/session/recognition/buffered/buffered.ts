@@ -88,9 +88,14 @@ export class Buffered implements Recognition {
   }
 
   get progress(): Recognition['progress'] {
+    const { turn, audio } = this.#context;
+    const { runner } = this.#options.pool;
     const job = this.#pieces[0]?.job;
-    const paceMs = job ? this.#options.pool.runner.paceMs(job.heard.end - job.heard.start) : 0;
-    return { at: job?.changedAt ?? Number.NEGATIVE_INFINITY, paceMs, outOfRetries: false };
+    const paceMs = job ? runner.paceMs(job.heard.end - job.heard.start) : 0;
+    // No caller waits for a reply to a backlog or a close, so those wait for a busy pool as a file does.
+    const unhurried = audio.end - this.text.settled > this.#longestPiece || turn.marks.firstAsked?.cause === 'close';
+    const queued = job && unhurried && runner.available && !turn.stopping;
+    return { at: queued ? this.#checkedAt : (job?.changedAt ?? Number.NEGATIVE_INFINITY), paceMs, outOfRetries: false };
   }
 
   hear(now: WallMs): OwnCut | null {
