@@ -102,4 +102,8 @@ export function registerAdmin(program: Command): void {
     .command('import <file>')
     .description('put an export back; - reads standard input. It is safe to repeat')
     .action(run('importAll'));
+  admin
+    .command('accept-loss')
+    .description('serve again after Redis has lost its rules, with no backup: revoked tokens will work')
+    .action(run('acceptLoss'));
 }

@@ -33,6 +33,7 @@ export async function runDev(options: DevOptions): Promise<void> {
   const config = configSchema.parse({
     listen: { host: HOST, port: options.port },
     admin: { host: HOST, port: 0 },
+    redis: { forgetful: true },
     pools: { [POOL_NAME.test(model.name) ? model.name : 'default']: { backends: [`ws://${HOST}:${enginePort}`] } },
     session: { drainTimeoutMs: 0, voiceModel: voice.file },
     outbound: { allow: options.outboundAllow },
@@ -56,6 +57,7 @@ export async function runDev(options: DevOptions): Promise<void> {
     `  Demo page  ${url}/`,
     `  Live API   ws://${HOST}:${port}/v1/listen`,
     `  Metrics    http://${HOST}:${adminPort}/metrics`,
+    '  State      in memory: keys, revocations and usage are forgotten when it stops',
     ...(model.folder === CALLSIGN.folder ? [notice, ...wrap(CALLSIGN.words.join(' '))] : []),
     '\nTranscribe a sample, in another terminal:',
     `  ${belay} transcribe ${shellPath(SAMPLE)}${port === 8080 ? '' : ` --url ${url}`}`,

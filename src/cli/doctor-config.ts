@@ -8,9 +8,11 @@ import { dialSocket } from '../backend/wire/dial.js';
 import { loadConfig } from '../config/load.js';
 import { badPoolLinks, configuredRuntime, type Runtime } from '../config/pool-links.js';
 import type { Config } from '../config/schema.js';
-import { checkRedis } from '../store/open.js';
+import { RULES_LOST, StoreLink } from '../store/link.js';
+import { checkRedis, openStore } from '../store/open.js';
 import { createLogger } from '../telemetry/logger.js';
 import { IssuerKeys } from '../tenancy/issuer-keys.js';
+import { describeMissingPlans, Rules } from '../tenancy/rules.js';
 import { readSecrets } from '../tenancy/secrets.js';
 
 const logger = createLogger('doctor', 'silent');
@@ -23,11 +25,12 @@ interface Finding {
 
 /** Prints a line for each thing that a gateway with this config depends on. Throws if any of them failed. */
 export async function checkConfig(file: string): Promise<void> {
-  const { redis, auth, listen, pools } = loadConfig(file);
+  const { redis, auth, listen, pools, limits } = loadConfig(file);
   const { tls } = listen;
   const checks = [
     check('secret', () => (readSecrets(process.env).previous ? 'set, with a previous one' : 'set')),
     check('redis', () => checkRedis(redis)),
+    checkRules(redis, limits),
     ...auth.issuers.map((issuer) =>
       check(`issuer ${issuer.issuer}`, async () => `signing keys: ${await new IssuerKeys(issuer, logger).refresh()}`),
     ),
@@ -55,6 +58,20 @@ async function check(subject: string, work: () => string | Promise<string>): Pro
 
 function failure(subject: string, { message, cause }: Error): Finding {
   return { subject, passed: false, detail: cause instanceof Error ? `${message} (${cause.message})` : message };
+}
+
+/** Finds nothing where there is no Redis to read, which the check of Redis reports. */
+async function checkRules(redis: Config['redis'], limits: Config['limits']): Promise<Finding[]> {
+  const store = redis.url === undefined ? undefined : await openStore(redis).catch(() => undefined);
+  if (!store) return [];
+  const link = new StoreLink(store, logger);
+  await link.start();
+  const { reachable, whole } = link;
+  const missing = new Rules(link, limits).missingPlans();
+  await link.close();
+  if (!reachable) return [];
+  const fault = whole ? missing.length > 0 && describeMissingPlans(missing) : RULES_LOST;
+  return [{ subject: 'rules', passed: !fault, detail: fault || "whole, and every tenant's plan exists" }];
 }
 
 function checkTls({ certFile, keyFile }: { certFile: string; keyFile: string }): string {

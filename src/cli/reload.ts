@@ -69,13 +69,11 @@ export async function keepCurrent(
 
 /** Applies the file, all or nothing, and logs the outcome. */
 async function reload(serving: Serving, file: ConfigFile): Promise<void> {
-  const { log, metrics, tenancy, draining } = serving.gateway;
+  const { log, metrics, draining } = serving.gateway;
   if (draining) return log.info('SIGHUP ignored: the gateway is draining');
   try {
     const needRestart = await apply(serving, file.load());
     if (needRestart.length > 0) log.warn({ settings: needRestart }, 'some settings need a restart');
-    const plans = tenancy.rules.missingPlans();
-    if (plans.length > 0) log.warn({ plans }, 'some tenants are on plans that the file lacks, and get none');
     metrics.lastReloadOk = true;
     log.info({ pools: Object.keys(serving.gateway.config.pools) }, 'config reloaded');
   } catch (error) {
@@ -91,6 +89,7 @@ async function apply({ gateway, listener }: Serving, wanted: Config): Promise<st
   const { config, needRestart } = withoutRestart(gateway.config, wanted);
   const pools = await gateway.pools.prepare(config);
   try {
+    await gateway.tenancy.checkConfig(config);
     if (gateway.draining) throw new Error('the gateway has begun to drain');
     // The last step that can fail, since it cannot be undone.
     if (tls && config.listen.tls) await listener.renewCertificate(tls);

@@ -11,6 +11,7 @@ function restartOnly({ listen, admin, redis, demo, session }: Config): Record<st
     'redis.url': redis.url,
     'redis.whenDown': redis.whenDown,
     'redis.keyPrefix': redis.keyPrefix,
+    'redis.forgetful': redis.forgetful,
     'session.voiceModel': session.voiceModel,
     demo,
   };

@@ -26,6 +26,10 @@ const redis = z.strictObject({
     .default('admit')
     .describe('What new sessions get while Redis is down: `admit` or `refuse`'),
   keyPrefix: z.string().min(1).default('belay').describe('Lets installations share a Redis'),
+  forgetful: z
+    .boolean()
+    .default(false)
+    .describe('With no `url`, take keys, revocations and tenant settings all the same, and lose them at exit'),
 });
 
 /** A leading letter keeps the file's order, which names the default pool: objects sort keys that are numbers. */
@@ -129,6 +133,7 @@ const limits = z.strictObject({
         .nonnegative()
         .default(10_000)
         .describe('Records for one tenant, and a tenth as many refusals. 0 keeps none'),
+      maxMiB: z.number().positive().default(64).describe('All records together. The tenant with most loses its oldest'),
     })
     .prefault({}),
 });
@@ -172,7 +177,7 @@ const sections = z.strictObject({
     .prefault({}),
   admin: z
     .strictObject({
-      host: z.string().default('0.0.0.0').describe('The address of `/metrics` and `/admin/*`, which have no TLS'),
+      host: z.string().default('127.0.0.1').describe('The address of `/metrics` and `/admin/*`, which have no TLS'),
       port: port.default(9090).describe('Keep it private'),
     })
     .prefault({}),

@@ -53,3 +53,9 @@ export const backupFile = z.object({ version: z.literal(1), items: z.array(backu
 export const exportQuery = z.object({ cursor: z.string().optional() });
 export const exportReply = z.object({ items: z.array(backupItem), next: nextPage });
 export const importRequest = z.strictObject({ items: z.array(backupItem) });
+export const importQuery = z.object({
+  more: z
+    .enum(['true', 'false'])
+    .optional()
+    .describe('More parts follow, so gateways that lost the rules go on waiting'),
+});

@@ -20,6 +20,7 @@ const ERRORS = {
   METHOD_NOT_ALLOWED: { status: 405, close: 1008 },
   'NET-0001': { status: 408, close: 1011 },
   CONFLICT: { status: 409, close: 1008 },
+  NEEDS_REDIS: { status: 409, close: 1008 },
   SUPERSEDED: { status: 409, close: 1008 },
   ENDED_BY_ADMIN: { status: 409, close: 1008 },
   TOO_LARGE: { status: 413, close: 1009 },
@@ -39,6 +40,7 @@ const ERRORS = {
   DRAINING: { status: 503, close: 1012 },
   KEYS_UNAVAILABLE: { status: 503, close: 1013 },
   STORE_UNAVAILABLE: { status: 503, close: 1013 },
+  PLAN_MISSING: { status: 503, close: 1013 },
 } as const;
 
 export type ErrorCode = keyof typeof ERRORS;

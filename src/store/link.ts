@@ -19,6 +19,14 @@ import {
 const POLL_EVERY_MS = 500;
 /** With `ANSWER_WITHIN_MS` after it, this keeps an admission under 2 s. */
 const CATCH_UP_MS = 250;
+/** Time for running gateways to notice that the store has lost data, and to start putting it back. */
+const RESTORE_BEGINS_MS = 1000;
+/** The same, when they must first give up on a connection to a server that has gone. */
+const RECONNECT_MS = 4000;
+
+export const RULES_LOST =
+  'Redis has lost its keys, revocations and tenant settings, and no gateway has put them back yet: ' +
+  'if none has a copy, run `belay admin import BACKUP`, or `belay admin accept-loss`';
 
 const causeOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
@@ -33,6 +41,9 @@ interface LinkEvents {
 /**
  * One gateway's tie to the store. It polls, and so knows whether the store answers, how many gateways share it and
  * what they have published. Its copy of the notices serves while the store is down, and refills one that lost them.
+ *
+ * A gateway is `informed` once it has read all the notices of a store that lacks none. Until then it serves no tenant.
+ * An empty store may be new or may have just been wiped, so it is believed only after the others could have said so.
  */
 export class StoreLink extends EventEmitter<LinkEvents> {
   readonly gateway = `${hostname()}-${randomBytes(4).toString('hex')}`;
@@ -50,6 +61,11 @@ export class StoreLink extends EventEmitter<LinkEvents> {
   #heardAtMs = 0;
   #settledAtMs = 0;
   #informed = false;
+  /** When a gateway that is not informed may believe this generation of the store. */
+  #believeAtMs = 0;
+  #whole = true;
+  /** The store has lost what this gateway had read from it, and has not been given it again. */
+  #emptied = false;
   #polling: Promise<void> = Promise.resolve();
   #nextPoll: Promise<void> | null = null;
 
@@ -59,9 +75,13 @@ export class StoreLink extends EventEmitter<LinkEvents> {
     this.#logger = logger;
   }
 
-  /** Resolves after the first poll, whether or not the store answered it. */
+  /** Resolves once it is informed, or has found the store to be down or to lack notices. */
   async start(): Promise<void> {
     await this.refresh();
+    while (this.reachable && this.#whole && !this.#informed) {
+      await new Promise((resolve) => setTimeout(resolve, this.#believeAtMs - performance.now()));
+      await this.refresh();
+    }
     this.#timers.push(
       setInterval(() => this.refresh(), POLL_EVERY_MS).unref(),
       setInterval(() => this.#renew(), RENEW_EVERY_MS).unref(),
@@ -81,7 +101,7 @@ export class StoreLink extends EventEmitter<LinkEvents> {
 
   /** Whether the store's counts can be believed. After it has lost leases, every gateway needs a round to renew. */
   get intact(): boolean {
-    return this.reachable && performance.now() >= this.#settledAtMs;
+    return this.reachable && this.#informed && performance.now() >= this.#settledAtMs;
   }
 
   /** This gateway's part of a fleet-wide limit, for use while the store is not intact. */
@@ -93,9 +113,20 @@ export class StoreLink extends EventEmitter<LinkEvents> {
     return this.#notices.get(key);
   }
 
-  /** Whether it has read all the notices at least once. */
   get informed(): boolean {
     return this.#informed;
+  }
+
+  /** False while the store has lost notices, and neither a gateway nor an admin has put them back. */
+  get whole(): boolean {
+    return this.#whole;
+  }
+
+  /** Declares that the store has all the notices that it should. Tells whether it heard. */
+  async markWhole(): Promise<boolean> {
+    const marked = await this.#mark(true);
+    await this.refresh();
+    return marked;
   }
 
   /** `kind` is the start of their keys, such as `revoked:`. */
@@ -165,21 +196,30 @@ export class StoreLink extends EventEmitter<LinkEvents> {
       this.#absorb(news);
     } while (news.notices.length === NOTICES_PER_PAGE);
 
-    this.#informed = true;
-    const restoring = this.#inDoubt !== null;
+    if (this.#whole && performance.now() >= this.#believeAtMs) this.#informed = true;
+    const restoring = this.#inDoubt !== null || (this.#informed && !this.#whole);
     if (restoring && !(await this.#restore())) return;
     this.#comeUp(restoring);
   }
 
-  #absorb({ cursor, notices, gateways }: News): void {
+  #absorb({ cursor, notices, gateways, whole, ageMs }: News): void {
     const nowMs = performance.now();
+    const newGeneration = cursor.generation !== this.#cursor?.generation;
+    if (newGeneration) {
+      // After an outage, even an old generation may be a replica or a snapshot that lacks the last writes.
+      const afterOutage = Math.max(RESTORE_BEGINS_MS, RECONNECT_MS - ageMs);
+      this.#believeAtMs = nowMs + (this.#state === 'down' ? afterOutage : RESTORE_BEGINS_MS - ageMs);
+    }
+    if (this.#whole && !whole && !this.#informed) this.#logger.error(RULES_LOST);
+    this.#whole = whole;
     if (this.#cursor) {
-      const emptied = cursor.generation !== this.#cursor.generation;
-      if (emptied)
+      if (newGeneration && this.#informed) {
         this.#logger.warn('Redis has lost its data: restoring leases, keys, revocations and tenant settings');
+        this.#emptied = true;
+      }
       const leasesMayHaveLapsed = nowMs - this.#heardAtMs > LEASE_MS - 2 * RENEW_EVERY_MS;
-      if (emptied || leasesMayHaveLapsed) this.#settledAtMs = nowMs + RENEW_EVERY_MS;
-      if (emptied || cursor.connection !== this.#cursor.connection) this.#inDoubt = this.#notices.all();
+      if (newGeneration || leasesMayHaveLapsed) this.#settledAtMs = nowMs + RENEW_EVERY_MS;
+      if (newGeneration || cursor.connection !== this.#cursor.connection) this.#inDoubt = this.#notices.all();
     }
     this.#cursor = cursor;
     this.#heardAtMs = nowMs;
@@ -190,12 +230,21 @@ export class StoreLink extends EventEmitter<LinkEvents> {
     if (fresh.length > 0) this.emit('notices', fresh);
   }
 
+  /** Only an informed gateway has a full copy, and so can tell the others to wait for it, and then to go on. */
   async #restore(): Promise<boolean> {
+    if (this.#emptied && !(await this.#mark(false))) return false;
     for (const page of inParts([...(this.#inDoubt?.values() ?? [])], NOTICES_PER_PAGE)) {
       if (!(await this.#call((store) => store.publish(page)))) return false;
     }
+    if ((this.#emptied || (this.#informed && !this.#whole)) && !(await this.#mark(true))) return false;
     this.#inDoubt = null;
+    this.#emptied = false;
     return true;
+  }
+
+  async #mark(whole: boolean): Promise<boolean> {
+    const generation = this.#cursor?.generation ?? '';
+    return (await this.#call((store) => store.markWhole(generation, whole))) !== undefined;
   }
 
   #comeUp(restored: boolean): void {

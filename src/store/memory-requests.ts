@@ -1,33 +1,47 @@
-import { type FoundRequests, positionOf, type RequestSearch, type Retention, type StoredRequest } from './requests.js';
-
-/** For all tenants together, since these share the gateway's memory with its calls (G9). */
-const MAX_RECORDS = 50_000;
+import {
+  bytesOf,
+  type FoundRequests,
+  positionOf,
+  type RequestSearch,
+  type Retention,
+  type StoredRequest,
+} from './requests.js';
 
 interface Kept extends StoredRequest {
   readonly position: string;
   readonly untilMs: number;
 }
 
+/** A tenant's refused records, or its others, in order of arrival. */
+interface Group {
+  readonly records: Set<Kept>;
+  bytes: number;
+}
+
 const groupOf = ({ refused, tenant }: StoredRequest): string => `${refused}:${tenant}`;
 
-/** The request records of a gateway that runs alone. Both collections are in order of arrival. */
+/** The request records of a gateway that runs alone. */
 export class MemoryRequests {
+  /** By position. */
   readonly #all = new Map<string, Kept>();
-  readonly #groups = new Map<string, Set<Kept>>();
+  readonly #groups = new Map<string, Group>();
+  #bytes = 0;
 
   add(request: StoredRequest, retention: Retention): void {
     const { id, atMs, refused } = request;
-    if (this.#all.has(id)) return;
     const kept = { ...request, position: positionOf(atMs, id), untilMs: atMs + retention.keepMs };
-    const group = this.#groups.get(groupOf(kept)) ?? new Set();
-    this.#groups.set(groupOf(kept), group.add(kept));
-    this.#all.set(id, kept);
-    for (const oldest of group) {
-      if (group.size <= (refused ? retention.refused : retention.served)) break;
-      this.#remove(oldest);
+    const earlier = this.#all.get(kept.position);
+    if (earlier) this.#remove(earlier);
+    const group = this.#groups.get(groupOf(kept)) ?? { records: new Set(), bytes: 0 };
+    this.#groups.set(groupOf(kept), group);
+    this.#all.set(kept.position, kept);
+    group.records.add(kept);
+    group.bytes += bytesOf(kept);
+    this.#bytes += bytesOf(kept);
+    while (group.records.size > (refused ? retention.refused : retention.served)) this.#removeOldest(group);
+    while (this.#bytes > retention.maxBytes) {
+      this.#removeOldest([...this.#groups.values()].reduce((a, b) => (b.bytes > a.bytes ? b : a)));
     }
-    const [oldest] = this.#all.values();
-    if (oldest && this.#all.size > MAX_RECORDS) this.#remove(oldest);
   }
 
   find({ tenant, terms, from, before, limit }: RequestSearch): FoundRequests {
@@ -46,9 +60,16 @@ export class MemoryRequests {
     for (const kept of this.#all.values()) if (kept.untilMs <= nowMs) this.#remove(kept);
   }
 
+  #removeOldest({ records: [oldest] }: Group): void {
+    if (oldest) this.#remove(oldest);
+  }
+
   #remove(kept: Kept): void {
     const group = this.#groups.get(groupOf(kept));
-    if (group?.delete(kept) && group.size === 0) this.#groups.delete(groupOf(kept));
-    this.#all.delete(kept.id);
+    if (!group?.records.delete(kept)) return;
+    if (group.records.size === 0) this.#groups.delete(groupOf(kept));
+    this.#all.delete(kept.position);
+    group.bytes -= bytesOf(kept);
+    this.#bytes -= bytesOf(kept);
   }
 }

@@ -177,8 +177,17 @@ export class MemoryStore implements Store {
     this.#gateways.hold('all', gateway, this.#leaseMs);
     const { notices, position } = this.#notices.after(cursor?.position ?? 0);
     const gateways = this.#gateways.live('all').size;
-    return { cursor: { generation: 'memory', connection: 0, position }, notices, gateways };
+    return {
+      cursor: { generation: 'memory', connection: 0, position },
+      notices,
+      gateways,
+      whole: true,
+      ageMs: Infinity,
+    };
   }
+
+  /** Memory loses no part of itself. */
+  async markWhole(): Promise<void> {}
 
   async leave(gateway: string): Promise<void> {
     this.#gateways.drop('all', gateway);

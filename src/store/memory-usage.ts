@@ -1,10 +1,10 @@
-import { USAGE_RETENTION_MS } from './store.js';
 import {
   decodeLabel,
   encodeLabel,
   isEmpty,
   type LabelledUsage,
   labelChoices,
+  USAGE_RETENTION_MS,
   type UsageLabel,
   type UsageRow,
 } from './usage.js';

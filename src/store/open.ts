@@ -12,22 +12,26 @@ export async function openStore({ url, keyPrefix }: RedisConfig): Promise<Store>
   return new RedisStore(redis, keyPrefix);
 }
 
-/** Runs a script that changes nothing, and describes the server. Rejects with the cause if it cannot. */
-export async function checkRedis({ url, keyPrefix }: RedisConfig): Promise<string> {
-  if (url === undefined) return 'none: limits and usage are kept in memory, for one gateway';
+/** Runs a script that changes nothing, and describes the server. Rejects with the cause if it is not fit for use. */
+export async function checkRedis({ url, keyPrefix }: Pick<RedisConfig, 'url' | 'keyPrefix'>): Promise<string> {
+  if (url === undefined) return 'none: usage is counted in memory, for one gateway and until it stops';
   const redis = new RedisConnection(url);
   try {
     await redis.open();
-    await new RedisStore(redis, keyPrefix).sessions(null);
-    const info = await redis.client.info();
+    // An ACL without @dangerous forbids INFO, which gateways do not need.
+    const info = await redis.client.info().catch(() => '');
     const field = (name: string): string | undefined => new RegExp(`^${name}:(\\S+)`, 'm').exec(info)?.[1];
     if (!redis.clustered && field('role') === 'slave')
       throw new Error('this server is a replica: name the master, or its Sentinels');
+    await new RedisStore(redis, keyPrefix).sessions(null);
+    const policy = field('maxmemory_policy');
+    if (policy === undefined) return 'it does not answer INFO, so check that its maxmemory-policy is not allkeys-*';
+    if (policy.startsWith('allkeys')) {
+      throw new Error(`its maxmemory-policy, ${policy}, can evict keys, revocations and usage: set it to noeviction`);
+    }
     const valkey = field('valkey_version');
     const version = valkey ? `Valkey ${valkey}` : `Redis ${field('redis_version')}`;
-    const server = redis.clustered ? `${version}, as a cluster` : version;
-    const evicts = field('maxmemory_policy') !== 'noeviction';
-    return evicts ? `${server}, which may evict usage: set maxmemory-policy to noeviction` : server;
+    return redis.clustered ? `${version}, as a cluster` : version;
   } finally {
     redis.close();
   }

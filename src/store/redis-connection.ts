@@ -4,7 +4,7 @@ import { within } from './deadline.js';
 import { type Address, type Endpoint, parseRedisUrl } from './redis-url.js';
 
 const SCRIPTS = new URL('./lua/', import.meta.url);
-const PRELUDES = ['prelude.lua', 'usage-prelude.lua'];
+const PRELUDES = ['prelude.lua', 'usage-prelude.lua', 'records-prelude.lua'];
 const GIVE_UP_MS = 3000;
 const RETRY_MS = 250;
 
@@ -22,6 +22,8 @@ function loadScripts(): Record<string, { lua: string; numberOfKeys: number }> {
 const NODE_OPTIONS = {
   connectionName: 'belay',
   protocol: 2,
+  // The check needs INFO, which an ACL may forbid. A server that is still loading fails the first poll instead.
+  enableReadyCheck: false,
   // By default a command waits for Redis to come back and is then sent again, long after its caller has gone on.
   autoResendUnfulfilledCommands: false,
   maxRetriesPerRequest: 0,

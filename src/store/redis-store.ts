@@ -30,19 +30,34 @@ import {
   type SessionReport,
   type SlotRequest,
   type Store,
-  USAGE_RETENTION_MS,
   type Verdict,
 } from './store.js';
-import { encodeLabel, type LabelledUsage, labelChoices, type UsageRow } from './usage.js';
+import {
+  ALL_TIME,
+  encodeLabel,
+  type LabelledUsage,
+  labelChoices,
+  monthsOf,
+  USAGE_RETENTION_MS,
+  type UsageRow,
+} from './usage.js';
 
 /** Part of every key. Raise it when a gateway of the last release could not share the data. */
 const FORMAT = 'v1';
 /** A session's marks have to outlast an outage, during which a gateway holds that session's usage. */
 const RECORD_RETENTION_MS = 86_400_000;
 const TENANTS_PER_READ = 100;
+const KEEP_USAGE_EVERY_MS = 60_000;
 
 type AdmitReply = ['admitted', string, number] | ['rate', number] | ['quota' | 'streams' | 'share' | 'capacity'];
-type PollReply = [generation: string, position: number, gateways: number, notices: [string, string][], nowMs: number];
+type PollReply = [
+  generation: string,
+  position: number,
+  gateways: number,
+  notices: [string, string][],
+  nowMs: number,
+  lost: number,
+];
 type SessionReply = [identity: string, epoch: string, audioMs: string | null, slots: string];
 
 /** The store that gateways share. Each change is one script, in lua/. */
@@ -53,6 +68,7 @@ export class RedisStore implements Store {
   readonly #settings: string;
   /** Redis's clock less this process's, as of the last poll. If it errs, it puts Redis ahead. */
   #clockOffsetMs: number | null = null;
+  #keepUsageAtMs = 0;
 
   constructor(redis: RedisConnection, keyPrefix: string, leaseMs: number = LEASE_MS) {
     this.#redis = redis;
@@ -200,9 +216,21 @@ export class RedisStore implements Store {
     // A new connection may lead to a promoted replica, whose positions can lie behind the cursor.
     const input = { gateway, ...(cursor?.connection === connection && cursor) };
     const sentAtMs = performance.now();
-    const [generation, position, gateways, notices, nowMs] = await this.#run<PollReply>('poll', input);
+    const [generation, position, gateways, notices, nowMs, lost] = await this.#run<PollReply>('poll', input);
     this.#clockOffsetMs = nowMs - sentAtMs;
-    return { cursor: { generation, connection, position }, gateways, notices: notices.map(decodeNotice) };
+    if (sentAtMs >= this.#keepUsageAtMs) void this.#keepUsage();
+    return {
+      cursor: { generation, connection, position },
+      gateways,
+      notices: notices.map(decodeNotice),
+      whole: lost === 0,
+      // A generation is the time at which it began, in seconds.
+      ageMs: Math.max(0, nowMs - 1000 * Number(generation)),
+    };
+  }
+
+  async markWhole(generation: string, whole: boolean): Promise<void> {
+    await this.#run('mark-whole', { generation, whole });
   }
 
   async leave(gateway: string): Promise<void> {
@@ -211,6 +239,12 @@ export class RedisStore implements Store {
 
   close(): void {
     this.#redis.close();
+  }
+
+  /** Saves from eviction the usage that earlier versions wrote. A call that fails is made again in the next round. */
+  async #keepUsage(): Promise<void> {
+    this.#keepUsageAtMs = performance.now() + KEEP_USAGE_EVERY_MS;
+    for (const month of monthsOf(ALL_TIME)) await this.#run('keep-usage', { month }).catch(() => {});
   }
 
   /** An admission changes the keys of a tenant and of its backends as one, so in a cluster all keys share a slot. */

@@ -16,6 +16,8 @@ export interface Retention {
   /** For each tenant. The oldest go first. */
   readonly served: number;
   readonly refused: number;
+  /** For all tenants together. The oldest of the tenant with most go first. */
+  readonly maxBytes: number;
 }
 
 export interface RequestSearch {
@@ -38,3 +40,6 @@ export interface FoundRequests {
 
 /** Text that sorts by time. With no id, it comes before every request of that millisecond. */
 export const positionOf = (atMs: number, id = ''): string => `${String(Math.max(0, atMs)).padStart(15, '0')}_${id}`;
+
+/** About what a record takes of a gateway's memory. Its terms repeat part of its text. */
+export const bytesOf = ({ record }: StoredRequest): number => 2 * Buffer.byteLength(record) + 512;

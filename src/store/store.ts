@@ -12,7 +12,6 @@ export const HANDOVER_MS = 1000;
 /** A gateway waits this long for an answer, and then takes the store to be down. */
 export const ANSWER_WITHIN_MS = 1400;
 export const NOTICES_PER_PAGE = 1000;
-export const USAGE_RETENTION_MS = 400 * 86_400_000;
 
 export interface Candidate {
   /** The same on every gateway: the backend's address. */
@@ -136,6 +135,10 @@ export interface News {
   /** Those published after the cursor, or from the start if it no longer applies. A full page means there are more. */
   readonly notices: readonly Notice[];
   readonly gateways: number;
+  /** False while the store is known to have lost notices that nobody has put back. */
+  readonly whole: boolean;
+  /** The age of its generation. */
+  readonly ageMs: number;
 }
 
 export interface Store {
@@ -168,6 +171,8 @@ export interface Store {
   publish(notices: readonly Publication[]): Promise<boolean>;
   /** Counts this gateway as alive, and reads what has been published. */
   poll(gateway: string, cursor: Cursor | null): Promise<News>;
+  /** Sets what `poll` gives as `whole`, unless the generation has changed. */
+  markWhole(generation: string, whole: boolean): Promise<void>;
   /** Stops counting this gateway. */
   leave(gateway: string): Promise<void>;
   close(): void;

@@ -4,6 +4,32 @@
 export const OTHER = '(other)';
 /** Clients choose tags, and an outside issuer gives every token a new id, so a tenant's month has only so many. */
 export const MAX_LABELS = 2000;
+/** Long tags run out sooner: a month takes a new label only while so many of that size would fit in this. */
+const LABEL_BYTES = 1024 * 1024;
+export const DAY_MS = 86_400_000;
+export const USAGE_RETENTION_MS = 400 * DAY_MS;
+
+/** YYYY-MM-DD, in UTC. */
+export const dayOf = (timeMs: number): string => new Date(timeMs).toISOString().slice(0, 10);
+
+/** Both days are included. */
+export interface Period {
+  readonly from: string;
+  readonly to: string;
+}
+
+export const ALL_TIME: Period = { from: '1970-01-01', to: '9999-12-31' };
+
+/** The months of a period that can hold anything. Another gateway's clock may have reached tomorrow. */
+export function monthsOf({ from, to }: Period): string[] {
+  const firstMs = Math.max(Date.parse(from), Date.now() - USAGE_RETENTION_MS);
+  const lastMs = Math.min(Date.parse(to), Date.now() + DAY_MS);
+  const months = new Set<string>();
+  for (let timeMs = Date.parse(dayOf(firstMs)); timeMs <= lastMs; timeMs += DAY_MS) {
+    months.add(dayOf(timeMs).slice(0, 7));
+  }
+  return [...months];
+}
 
 export type SessionKind = 'live' | 'file';
 
@@ -26,7 +52,7 @@ export interface UsageRow {
 }
 
 export interface LabelledUsage extends UsageRow, UsageLabel {
-  /** The generation of the store that metered it. An import adds only what it lacks from each, so it can be repeated. */
+  /** The store that metered it. An import adds only what it lacks from each, so it can be repeated. */
   readonly origin: string;
 }
 
@@ -44,9 +70,13 @@ export function decodeLabel(text: string): UsageLabel {
 export function labelChoices(label: UsageLabel): { label: string; room?: number }[] {
   const untagged = { ...label, tags: label.tags.length > 0 ? [OTHER] : [] };
   const lasting = label.key === null || isApiKeyId(label.key);
+  const choice = (text: string, times: number): { label: string; room: number } => ({
+    label: text,
+    room: times * Math.min(MAX_LABELS, Math.ceil(LABEL_BYTES / Buffer.byteLength(text))),
+  });
   return [
-    { label: encodeLabel(label), room: MAX_LABELS },
-    { label: encodeLabel(untagged), room: 2 * MAX_LABELS },
+    choice(encodeLabel(label), 1),
+    choice(encodeLabel(untagged), 2),
     { label: encodeLabel(lasting ? untagged : { ...untagged, key: OTHER }) },
   ];
 }

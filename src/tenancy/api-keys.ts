@@ -5,7 +5,7 @@ import { inParts } from '../store/parts.js';
 import type { KeyUse, Notice, Publication } from '../store/store.js';
 import { faultOfKey } from './key-strength.js';
 import { publish, removalExpiry, seenAt } from './notices.js';
-import { answerOrRefuse, Denial, storeUnavailable } from './refusals.js';
+import { answerOrRefuse, Denial } from './refusals.js';
 import { revocationNotice } from './rules.js';
 import { DEFAULT_SCOPES, type Principal, type Scope } from './tokens.js';
 
@@ -62,8 +62,6 @@ export class ApiKeys {
   /** Revocation and suspension are not its concern. */
   verify(text: string): Principal {
     const key = this.find(text);
-    // It may be a good key, which this gateway has had no chance to learn.
-    if (!key && !this.#link.informed) throw storeUnavailable();
     if (!key) throw new BelayError('INVALID_AUTH', 'the token is not a valid JWT, nor a known API key');
     const { id, tenant, scopes } = key;
     const principal = { tenant, scopes, tokenIds: [id], expiresAtSeconds: (key.expiresAtMs ?? Infinity) / 1000 };

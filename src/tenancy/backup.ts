@@ -2,13 +2,13 @@ import type { BackupItem } from '../protocol/backup.js';
 import { BelayError } from '../protocol/errors.js';
 import type { StoreLink } from '../store/link.js';
 import type { Publication } from '../store/store.js';
-import type { LabelledUsage } from '../store/usage.js';
+import { ALL_TIME, type LabelledUsage, monthsOf } from '../store/usage.js';
 import { type ApiKeys, keyNotice } from './api-keys.js';
 import { publish } from './notices.js';
 import { type Page, pageOf } from './pages.js';
-import { answerOrRefuse } from './refusals.js';
-import { overrideNotices, type Rules, revocationNotice } from './rules.js';
-import { monthsOf, readLabelled, tenantsWithUsage } from './usage.js';
+import { answerOrRefuse, storeUnavailable } from './refusals.js';
+import { type Rules, revocationNotice } from './rules.js';
+import { readLabelled, tenantsWithUsage } from './usage.js';
 
 const ITEMS_PER_PAGE = 1000;
 const TENANTS_PER_PAGE = 100;
@@ -37,10 +37,7 @@ export class Backup {
       ['revocations', (within) => this.#revocations(within)],
       ['tenants', (within) => this.#tenants(within)],
       ['keys', (within) => this.#apiKeys(within)],
-      ...monthsOf({ from: '1970-01-01', to: '9999-12-31' }).map((month): [string, Part] => [
-        month,
-        (within) => this.#usage(month, within),
-      ]),
+      ...monthsOf(ALL_TIME).map((month): [string, Part] => [month, (within) => this.#usage(month, within)]),
     ];
     const [name, within = ''] = cursor.split('.');
     const index = parts.findIndex((part) => part[0] === name);
@@ -51,13 +48,15 @@ export class Backup {
     return next ? { items, next: `${name}.${next}` } : { items, ...(following && { next: `${following[0]}.` }) };
   }
 
-  async import(items: readonly BackupItem[]): Promise<void> {
+  /** The last part of an import ends the wait of gateways whose store has lost its rules. */
+  async import(items: readonly BackupItem[], last: boolean): Promise<void> {
     const usage = items.flatMap((item): LabelledUsage[] => (item.type === 'usage' ? [item] : []));
     const uses = items.flatMap((item) =>
       item.type === 'key' && item.lastUsedAtMs ? { tenant: item.tenant, id: item.id, atMs: item.lastUsedAtMs } : [],
     );
-    await publish(this.#link, () => items.flatMap(noticesOf));
+    await publish(this.#link, () => items.flatMap((item) => noticesOf(item, this.#rules)));
     answerOrRefuse(await this.#link.ask((store) => Promise.all([store.importUsage(usage), store.useKeys(uses)])));
+    if (last && !(await this.#link.markWhole())) throw storeUnavailable();
   }
 
   #revocations(cursor: string): Page<BackupItem> {
@@ -91,12 +90,12 @@ export class Backup {
   }
 }
 
-function noticesOf(item: BackupItem): Publication[] {
+function noticesOf(item: BackupItem, rules: Rules): Publication[] {
   switch (item.type) {
     case 'revocation':
       return [{ ...revocationNotice(item.id, item.ofKey), atMs: item.atMs }];
     case 'tenant':
-      return overrideNotices(item.tenant, item.overrides).map((notice) => ({ ...notice, atMs: item.atMs }));
+      return rules.overrideNotices(item.tenant, item.overrides).map((notice) => ({ ...notice, atMs: item.atMs }));
     case 'key': {
       const { type: _, lastUsedAtMs: __, ...key } = item;
       return [{ ...keyNotice(key), atMs: key.createdAtMs }];

@@ -3,13 +3,12 @@ import type { StoreLink } from '../store/link.js';
 import { inParts } from '../store/parts.js';
 import type { Slots } from '../store/slots.js';
 import type { Receipt, SessionReport } from '../store/store.js';
-import type { UsageLabel } from '../store/usage.js';
+import { dayOf, type UsageLabel } from '../store/usage.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Checkpoints } from './checkpoints.js';
 import { Lease, type LeaseTerms } from './lease.js';
 import { quotaSpent, superseded } from './refusals.js';
 import type { Rules } from './rules.js';
-import { dayOf } from './usage.js';
 
 /** Redis serves nobody else while a script runs, so a very large batch goes in parts. */
 const REPORTS_PER_CALL = 500;
@@ -113,7 +112,8 @@ export class LeaseKeeper {
   }
 
   #heed(lease: Lease, { stale, monthAudioMs }: Receipt): void {
-    const limits = this.#rules.limitsOf(lease.principal.tenant);
+    const { tenant } = lease.principal;
+    const limits = this.#rules.missingPlanOf(tenant) ? lease.limits : this.#rules.limitsOf(tenant);
     if (stale) lease.end(superseded());
     else if (monthAudioMs / 1000 >= (limits.audioSecondsPerMonth ?? Infinity)) lease.end(quotaSpent(limits));
   }

@@ -2,13 +2,14 @@ import type { LimitsConfig } from '../config/schema.js';
 import type { RequestRecord } from '../protocol/requests.js';
 import type { StoreLink } from '../store/link.js';
 import { inParts } from '../store/parts.js';
-import { positionOf, type RequestSearch, type Retention, type StoredRequest } from '../store/requests.js';
+import { bytesOf, positionOf, type RequestSearch, type Retention, type StoredRequest } from '../store/requests.js';
 import type { Logger } from '../telemetry/logger.js';
 import { answerOrRefuse } from './refusals.js';
 
 const RECORDS_PER_CALL = 100;
-/** Held during an outage, at about a kilobyte each (G9). */
-const MAX_UNSENT = 10_000;
+const MIB = 1024 * 1024;
+/** Held during an outage: some 10,000 ordinary records (G9). */
+const MAX_UNSENT_BYTES = 20 * MIB;
 /** A search that has looked through this many pages of the store answers with what it has, and a cursor. */
 const PAGES_PER_SEARCH = 200;
 
@@ -41,6 +42,7 @@ export class RequestRecords {
   readonly #logger: Logger;
   readonly #unsent = new Set<StoredRequest>();
   #config: LimitsConfig['records'];
+  #unsentBytes = 0;
   #dropped = 0;
 
   constructor(link: StoreLink, config: LimitsConfig['records'], logger: Logger) {
@@ -54,6 +56,7 @@ export class RequestRecords {
     this.#config = config;
   }
 
+  /** One with the same `id` and `started` as an earlier one replaces it. */
   add(record: RequestRecord): void {
     if (this.#config.perTenant === 0) return;
     const { id, session_id, tenant, tags, key_id, outcome } = record;
@@ -61,8 +64,12 @@ export class RequestRecords {
     const atMs = Date.parse(record.started);
     const request = { id, tenant, atMs, refused: record.refused, terms, record: JSON.stringify(record) };
     this.#unsent.add(request);
-    const [oldest] = this.#unsent;
-    if (oldest && this.#unsent.size > MAX_UNSENT && this.#unsent.delete(oldest)) this.#dropped++;
+    this.#unsentBytes += bytesOf(request);
+    for (const oldest of this.#unsent) {
+      if (this.#unsentBytes <= MAX_UNSENT_BYTES) break;
+      this.#forget(oldest);
+      this.#dropped++;
+    }
     void this.#send([request]);
   }
 
@@ -90,13 +97,22 @@ export class RequestRecords {
   }
 
   get #retention(): Retention {
-    const { days, perTenant } = this.#config;
-    return { keepMs: Math.ceil(days * 86_400_000), served: perTenant, refused: Math.ceil(perTenant / 10) };
+    const { days, perTenant, maxMiB } = this.#config;
+    return {
+      keepMs: Math.ceil(days * 86_400_000),
+      served: perTenant,
+      refused: Math.ceil(perTenant / 10),
+      maxBytes: maxMiB * MIB,
+    };
   }
 
   async #send(requests: StoredRequest[]): Promise<boolean> {
     const sent = await this.#link.ask((store) => store.addRequests(requests, this.#retention));
-    if (sent) for (const request of requests) this.#unsent.delete(request);
+    if (sent) for (const request of requests) this.#forget(request);
     return sent !== undefined;
+  }
+
+  #forget(request: StoredRequest): void {
+    if (this.#unsent.delete(request)) this.#unsentBytes -= bytesOf(request);
   }
 }

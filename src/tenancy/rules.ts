@@ -2,21 +2,18 @@ import type { LimitsConfig } from '../config/schema.js';
 import { BelayError } from '../protocol/errors.js';
 import type { TenantOverrides } from '../protocol/limits.js';
 import type { StoreLink } from '../store/link.js';
-import { type Publication, resumedKey } from '../store/store.js';
+import { type Notice, type Publication, resumedKey } from '../store/store.js';
 import { CHECKPOINT_LIFE_MS } from './checkpoints.js';
 import type { Limits } from './limits.js';
 import { publish, removalExpiry, seenAt } from './notices.js';
 import type { Principal } from './tokens.js';
 
-/**
- * A gateway of version 0.1 shows whatever a `tenant:` notice holds, refuses it when it is sent back, and replaces it
- * whole. So that notice has only the fields that it knows, and the rest go in a `terms:` notice, which it ignores.
- */
-const FIRST_FIELDS = new Set([
-  ...['streams', 'streamsPerMinute', 'maxSessionSeconds', 'maxBufferedMiB', 'audioSecondsPerMonth'],
-  ...['pools', 'suspended'],
-]);
-const overrideKeys = (tenant: string): [string, string] => [`tenant:${tenant}`, `terms:${tenant}`];
+const TENANTS_NAMED = 20;
+
+/** Version 0.2 kept some of a tenant's overrides in a second notice. It is read, and emptied at the next change. */
+const OVERRIDE_KINDS = ['tenant:', 'terms:'];
+const overrideKeys = (tenant: string): string[] => OVERRIDE_KINDS.map((kind) => kind + tenant);
+const tenantOf = ({ key }: Notice): string => key.slice(key.indexOf(':') + 1);
 
 const own = <T>(record: Readonly<Record<string, T>>, name: string | undefined): T | undefined =>
   name !== undefined && Object.hasOwn(record, name) ? record[name] : undefined;
@@ -35,15 +32,19 @@ export const revocationNotice = (id: string, ofKey: boolean): Publication => ({
   expiresAtMs: null,
 });
 
-export function overrideNotices(tenant: string, overrides: TenantOverrides): Publication[] {
-  return overrideKeys(tenant).map((key, index) => {
-    const fields = Object.entries(overrides).filter(([name]) => FIRST_FIELDS.has(name) === (index === 0));
-    return {
-      key,
-      value: JSON.stringify(Object.fromEntries(fields)),
-      expiresAtMs: fields.length > 0 ? null : removalExpiry(),
-    };
+export interface MissingPlan {
+  readonly tenant: string;
+  readonly plan: string;
+}
+
+/** Names the first few tenants of each plan. */
+export function describeMissingPlans(missing: readonly MissingPlan[]): string {
+  const plans = [...new Set(missing.map(({ plan }) => plan))].map((name) => {
+    const tenants = missing.filter(({ plan }) => plan === name).map(({ tenant }) => JSON.stringify(tenant));
+    const more = tenants.length > TENANTS_NAMED ? ` and ${tenants.length - TENANTS_NAMED} more` : '';
+    return `"${name}", the plan of ${tenants.slice(0, TENANTS_NAMED).join(', ')}${more}`;
   });
+  return `limits.plans lacks ${plans.join('; ')}: keep a plan until \`belay admin tenants set\` has moved its tenants`;
 }
 
 /**
@@ -52,11 +53,17 @@ export function overrideNotices(tenant: string, overrides: TenantOverrides): Pub
  */
 export class Rules {
   readonly #link: StoreLink;
+  /** The plans that admins have chosen, by tenant. */
+  readonly #chosenPlans = new Map<string, string>();
   #config: LimitsConfig;
 
   constructor(link: StoreLink, config: LimitsConfig) {
     this.#link = link;
     this.#config = config;
+    this.#notePlans(this.#storedOverrides());
+    link.on('notices', (fresh) =>
+      this.#notePlans(fresh.filter(({ key }) => OVERRIDE_KINDS.some((kind) => key.startsWith(kind)))),
+    );
   }
 
   configure(config: LimitsConfig): void {
@@ -69,8 +76,9 @@ export class Rules {
 
   /** Those that the config file or an admin has set anything for. */
   tenants(): string[] {
-    const notices = overrideKeys('').flatMap((prefix) => this.#link.noticesUnder(prefix));
-    const overridden = notices.filter(({ value }) => value !== '{}').map(({ key }) => key.slice(key.indexOf(':') + 1));
+    const overridden = this.#storedOverrides()
+      .filter(({ value }) => value !== '{}')
+      .map(tenantOf);
     return [...new Set([...Object.keys(this.#config.tenants), ...overridden])];
   }
 
@@ -84,18 +92,41 @@ export class Rules {
     return Math.max(...overrideKeys(tenant).map((key) => seenAt(this.#link, key)));
   }
 
-  /** A plan that an admin chose, and that has since left the config file, counts as none. */
+  /** A tenant whose plan is missing may have no streams. */
   limitsOf(tenant: string): Limits {
     const { plan: chosen, suspended: _, ...overrides } = this.overridesOf(tenant);
     const { plan: configured, ...fromFile } = own(this.#config.tenants, tenant) ?? {};
-    const plan = own(this.plans, chosen) ? chosen : configured;
-    return { ...this.#config.default, ...own(this.plans, plan), ...fromFile, ...overrides, ...(plan && { plan }) };
+    const plan = chosen ?? configured;
+    const limits = {
+      ...this.#config.default,
+      ...own(this.plans, plan),
+      ...fromFile,
+      ...overrides,
+      ...(plan && { plan }),
+    };
+    return this.missingPlanOf(tenant) ? { ...limits, streams: 0 } : limits;
   }
 
-  /** Plans that admins have chosen, and that the config file lacks. */
-  missingPlans(): string[] {
-    const chosen = new Set(this.tenants().flatMap((tenant) => this.overridesOf(tenant).plan ?? []));
-    return [...chosen].filter((plan) => !own(this.plans, plan));
+  /** The tenants that an admin has put on a plan which is not among `plans`. */
+  missingPlans(plans: LimitsConfig['plans'] = this.plans): MissingPlan[] {
+    return [...this.#chosenPlans].flatMap(([tenant, plan]) => (own(plans, plan) ? [] : { tenant, plan }));
+  }
+
+  /** Throws if these limits would take a plan away from tenants that hold it. */
+  checkKeepsPlans({ plans }: LimitsConfig): void {
+    const removed = this.missingPlans(plans).filter(({ plan }) => own(this.plans, plan));
+    if (removed.length > 0) throw new Error(describeMissingPlans(removed));
+  }
+
+  missingPlanOf(tenant: string): BelayError | undefined {
+    const plan = this.#chosenPlans.get(tenant);
+    if (plan === undefined || own(this.plans, plan)) return undefined;
+    return new BelayError('PLAN_MISSING', `the tenant's plan "${plan}" is not in this gateway's limits.plans`, 30);
+  }
+
+  /** Why this token may start nothing, if it may not. */
+  refusalOf(principal: Principal): BelayError | undefined {
+    return this.revocationOf(principal) ?? this.suspensionOf(principal) ?? this.missingPlanOf(principal.tenant);
   }
 
   mayUse(tenant: string, pool: string): boolean {
@@ -130,16 +161,26 @@ export class Rules {
     return Number(this.#link.notice(resumedKey(sessionId))?.value ?? 0);
   }
 
+  overrideNotices(tenant: string, overrides: TenantOverrides): Publication[] {
+    const notice = (key: string, fields: object): Publication => ({
+      key,
+      value: JSON.stringify(fields),
+      expiresAtMs: Object.keys(fields).length > 0 ? null : removalExpiry(),
+    });
+    const second = this.#link.notice(`terms:${tenant}`);
+    return [notice(`tenant:${tenant}`, overrides), ...(second ? [notice(second.key, {})] : [])];
+  }
+
   /** Replaces all of the tenant's overrides. */
   override(tenant: string, overrides: TenantOverrides): Promise<void> {
-    return publish(this.#link, () => overrideNotices(tenant, overrides));
+    return publish(this.#link, () => this.overrideNotices(tenant, overrides));
   }
 
   /** Changes the overrides that are given, removes those given as null, and keeps the rest. */
   amend(tenant: string, changes: Readonly<Record<string, unknown>>): Promise<void> {
     return publish(this.#link, () => {
       const fields = Object.entries({ ...this.overridesOf(tenant), ...changes }).filter(([, value]) => value !== null);
-      const notices = overrideNotices(tenant, Object.fromEntries(fields));
+      const notices = this.overrideNotices(tenant, Object.fromEntries(fields));
       return notices.map((notice) => ({ ...notice, seenAtMs: seenAt(this.#link, notice.key) }));
     });
   }
@@ -152,5 +193,17 @@ export class Rules {
   endSession(sessionId: string): Promise<void> {
     const expiresAtMs = Date.now() + 2 * CHECKPOINT_LIFE_MS;
     return publish(this.#link, () => [{ key: `ended:${sessionId}`, value: '', expiresAtMs }]);
+  }
+
+  #storedOverrides(): Notice[] {
+    return OVERRIDE_KINDS.flatMap((kind) => this.#link.noticesUnder(kind));
+  }
+
+  #notePlans(notices: readonly Notice[]): void {
+    for (const tenant of notices.map(tenantOf)) {
+      const { plan } = this.overridesOf(tenant);
+      if (plan === undefined) this.#chosenPlans.delete(tenant);
+      else this.#chosenPlans.set(tenant, plan);
+    }
   }
 }

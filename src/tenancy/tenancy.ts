@@ -1,10 +1,10 @@
 import type { Config } from '../config/schema.js';
 import { BelayError } from '../protocol/errors.js';
-import { StoreLink } from '../store/link.js';
+import { RULES_LOST, StoreLink } from '../store/link.js';
 import { openStore } from '../store/open.js';
 import { Slots } from '../store/slots.js';
 import type { Admission, LiveSession, SlotRequest, Verdict } from '../store/store.js';
-import type { SessionKind } from '../store/usage.js';
+import { dayOf, type Period, type SessionKind } from '../store/usage.js';
 import type { Logger } from '../telemetry/logger.js';
 import { ApiKeys } from './api-keys.js';
 import { Backup } from './backup.js';
@@ -16,10 +16,10 @@ import { type Limits, slotsOfShare } from './limits.js';
 import { LoneAdmission } from './lone-admission.js';
 import { answerOrRefuse, Denial, errorFor, storeUnavailable } from './refusals.js';
 import { RequestRecords } from './request-records.js';
-import { Rules } from './rules.js';
+import { describeMissingPlans, Rules } from './rules.js';
 import type { Secrets } from './secrets.js';
 import { isJwt, keyIdOf, mintGrant, type Principal, type Scope } from './tokens.js';
-import { dayOf, type GroupedUsage, type Grouping, type Period, readUsage, recentTenants } from './usage.js';
+import { type GroupedUsage, type Grouping, readUsage, recentTenants } from './usage.js';
 import { Verifier } from './verifier.js';
 
 const RESUMES_PER_STREAM_MINUTE = 10;
@@ -61,7 +61,10 @@ export class Tenancy {
   static async start(config: TenancyConfig, secrets: Secrets, logger: Logger): Promise<Tenancy> {
     const link = new StoreLink(await openStore(config.redis), logger);
     await link.start();
-    return new Tenancy(link, config, secrets, logger);
+    const tenancy = new Tenancy(link, config, secrets, logger);
+    const missing = tenancy.rules.missingPlans();
+    if (missing.length > 0) logger.error({ reason: describeMissingPlans(missing) }, 'some tenants are refused');
+    return tenancy;
   }
 
   constructor(link: StoreLink, config: TenancyConfig, secrets: Secrets, logger: Logger) {
@@ -87,6 +90,12 @@ export class Tenancy {
     await this.#link.close();
   }
 
+  /** Rejects a config that would leave tenants without their plan. */
+  async checkConfig({ limits }: Pick<TenancyConfig, 'limits'>): Promise<void> {
+    await this.#link.catchUp();
+    this.rules.checkKeepsPlans(limits);
+  }
+
   /** Replaces the limits, the plans and the outside issuers. Running sessions keep the limits that they were given. */
   reconfigure({ auth, limits }: Pick<TenancyConfig, 'auth' | 'limits'>): void {
     this.rules.configure(limits);
@@ -102,13 +111,20 @@ export class Tenancy {
     return this.#link.reachable;
   }
 
+  /** Until it is true, this gateway serves no tenant, whatever `whenDown` says. It then stays true. */
+  get rulesKnown(): boolean {
+    return this.#link.informed;
+  }
+
   async authenticate(token: string, scope: Scope): Promise<Principal> {
     const signed = isJwt(token) ? await this.#verifier.verify(token) : undefined;
     await this.#link.catchUp();
+    const admin = scope === 'stt:admin';
+    // Only an admin can put back rules that are lost.
+    if (!(admin && signed && this.#link.reachable && !this.#link.whole)) this.#checkRulesKnown();
     const principal = signed ?? this.keys.verify(token);
     // An admin who suspends their own tenant must be able to undo it.
-    const suspension = scope === 'stt:admin' ? undefined : this.rules.suspensionOf(principal);
-    const bar = this.rules.revocationOf(principal) ?? suspension;
+    const bar = admin ? this.rules.revocationOf(principal) : this.rules.refusalOf(principal);
     if (bar) throw new Denial(principal, bar.code, bar.message);
     if (!principal.scopes.includes(scope))
       throw new Denial(principal, 'MISSING_SCOPE', `the token lacks the scope ${scope}`);
@@ -128,6 +144,9 @@ export class Tenancy {
   /** Gives a lease or throws the refusal, within 2 s whatever Redis does. */
   async admit(request: AdmissionRequest): Promise<Lease> {
     const { principal, pool } = request;
+    this.#checkRulesKnown();
+    const missingPlan = this.rules.missingPlanOf(principal.tenant);
+    if (missingPlan) throw missingPlan;
     this.rules.checkMayUse(principal.tenant, pool);
     const limits = this.rules.limitsOf(principal.tenant);
     const admission = this.#admissionFor(request, limits);
@@ -173,6 +192,14 @@ export class Tenancy {
   /** Those with settings, an API key, or usage this month or last. A tenant needs no registration, so there may be more. */
   async knownTenants(): Promise<string[]> {
     return [...new Set([...this.rules.tenants(), ...this.keys.tenants(), ...(await recentTenants(this.#link))])];
+  }
+
+  #checkRulesKnown(): void {
+    if (this.rulesKnown) return;
+    const cause = this.#link.whole
+      ? 'this gateway has not yet read the rules from Redis: try again shortly'
+      : RULES_LOST;
+    throw new BelayError('STORE_UNAVAILABLE', cause, 3);
   }
 
   /** An admission that gets no answer may still have been made, and would hold a place for nobody. */

@@ -1,21 +1,10 @@
 import type { StoreLink } from '../store/link.js';
 import { inParts } from '../store/parts.js';
-import { USAGE_RETENTION_MS } from '../store/store.js';
-import type { LabelledUsage, UsageRow } from '../store/usage.js';
+import { DAY_MS, dayOf, type LabelledUsage, monthsOf, type Period, type UsageRow } from '../store/usage.js';
 import { compare } from './pages.js';
 import { answerOrRefuse } from './refusals.js';
 
-const DAY_MS = 86_400_000;
 const TENANTS_PER_READ = 20;
-
-/** YYYY-MM-DD, in UTC. */
-export const dayOf = (timeMs: number): string => new Date(timeMs).toISOString().slice(0, 10);
-
-/** Both days are included. */
-export interface Period {
-  readonly from: string;
-  readonly to: string;
-}
 
 export type Grouping = 'kind' | 'key' | 'tag';
 
@@ -34,17 +23,6 @@ export interface GroupedUsage {
 /** A period ends today, and starts on the first day of its last month, unless it says otherwise. */
 export function completePeriod({ from, to = dayOf(Date.now()) }: Partial<Period>): Period {
   return { from: from ?? `${to.slice(0, 7)}-01`, to };
-}
-
-/** Those that can hold anything. Another gateway's clock may have reached tomorrow. */
-export function monthsOf({ from, to }: Period): string[] {
-  const firstMs = Math.max(Date.parse(from), Date.now() - USAGE_RETENTION_MS);
-  const lastMs = Math.min(Date.parse(to), Date.now() + DAY_MS);
-  const months = new Set<string>();
-  for (let timeMs = Date.parse(dayOf(firstMs)); timeMs <= lastMs; timeMs += DAY_MS) {
-    months.add(dayOf(timeMs).slice(0, 7));
-  }
-  return [...months];
 }
 
 export async function tenantsWithUsage(link: StoreLink, months: readonly string[]): Promise<string[]> {

@@ -41,7 +41,7 @@ class Reloadable extends Gateway {
   write(config: ConfigInput | string) {
     const whole = (given: ConfigInput) => {
       const session = { stallMs: 30_000, finalizeTimeoutMs: 30_000, idleTimeoutMs: 60_000, ...given.session };
-      return JSON.stringify({ listen: address, admin: address, ...given, session });
+      return JSON.stringify({ listen: address, admin: address, redis: { forgetful: true }, ...given, session });
     };
     writeFileSync(this.file, typeof config === 'string' ? config : whole(config));
   }
@@ -246,11 +246,13 @@ test('settings that need a restart are named, and the rest apply', async () => {
   expect(await call()).toMatchObject({ pool: 'renamed' });
 });
 
-test('a plan that leaves the file while a tenant is on it is named', async () => {
-  await gateway.reload({ ...base(), limits: { plans: { gold: {}, unused: {} } } });
+test('a reload that takes a plan from a tenant is refused, until the tenant has been moved', async () => {
+  await gateway.reload({ ...base(), limits: { plans: { gold: { streams: 7 }, unused: {} } } });
   await admin(gateway, 'PATCH tenants/loyal', { plan: 'gold' });
+  expect((await gateway.hangUp(base())).reason).toMatch(/lacks "gold", the plan of "loyal":/);
+  expect((await admin(gateway, 'GET tenants/loyal')).body.effective.streams).toBe(7);
+  await admin(gateway, 'DELETE tenants/loyal');
   await gateway.reload(base());
-  expect(await gateway.logged('some tenants')).toMatchObject({ plans: ['gold'] });
 });
 
 test('a SIGHUP during a reload waits its turn', async () => {

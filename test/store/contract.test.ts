@@ -257,11 +257,41 @@ for (const program of ['redis-server', 'valkey-server'] as const) {
 
     contract((leaseMs) => new RedisStore(connection, `test-${randomUUID()}`, leaseMs));
 
-    test('every key has the prefix, the format version and an expiry', async () => {
+    test('every key has the prefix and the format version, none can be evicted, and only rules last for ever', async () => {
       const entries = await server.dump();
       expect(entries.length).toBeGreaterThan(50);
-      expect(entries.filter(({ ttlMs }) => ttlMs === -1)).toEqual([]);
-      for (const { key } of entries) expect(key).toMatch(/^test-[\w-]+:v1:[\w:%/.@-]+$/);
+      expect(entries.filter(({ ttlMs }) => ttlMs !== -1)).toEqual([]);
+      const due = entries.flatMap(({ key, value }) =>
+        key.endsWith(':v1:expiry') ? (value as string[]).map((name) => key.replace(/expiry$/, name)) : [],
+      );
+      for (const { key } of entries) {
+        expect(key).toMatch(/^test-[\w-]+:v1:[\w:%/.@-]+$/);
+        if (!due.includes(key)) expect(key).toMatch(/:v1:(meta|expiry|notices.*)$/);
+      }
+    });
+
+    test('a key is deleted when its time is up, unless a gateway of version 0.2 has written to it since', async () => {
+      const store = new RedisStore(connection, 'test-sweep', 100);
+      await store.renewSlots(['ours', 'theirs'].map((backend) => ({ id: 'x', backend })));
+      await connection.client.pexpire('test-sweep:v1:slots:theirs', LONG_MS);
+      const left = async () => (await store.poll('one', null)) && connection.client.keys('test-sweep:v1:slots:*');
+      await expect.poll(left).toEqual(['test-sweep:v1:slots:theirs']);
+    });
+
+    test('the rules and usage of version 0.2 open whole, and lose their time to live', async () => {
+      const { client } = connection;
+      await client.hset('old:v1:meta', { generation: '1700000000.5', position: 1 });
+      await client.hset('old:v1:notices', 'revoked%3Ax', '1700000000000 0 ');
+      await client.zadd('old:v1:notices:order', 1, 'revoked%3Ax');
+      await client.hset(`old:v1:usage:${MONTH}:acme`, { [`${DAY}:english:ms`]: 5, [`${DAY}:english:sessions`]: 1 });
+      await client.sadd(`old:v1:tenants:${MONTH}`, 'acme');
+      const keys = await client.keys('old:*');
+      for (const key of keys) await client.pexpire(key, LONG_MS);
+      const store = new RedisStore(connection, 'old');
+      const news = { cursor: { generation: '1700000000.5' }, whole: true, notices: [{ key: 'revoked:x' }] };
+      expect(await store.poll('one', null)).toMatchObject(news);
+      await expect.poll(() => Promise.all(keys.map((key) => client.pttl(key)))).toEqual(keys.map(() => -1));
+      expect(await store.labelledUsage(MONTH, 'acme')).toMatchObject([{ audioMs: 5, origin: '1700000000.5' }]);
     });
 
     test('a withdrawn admission gives back its place, its slot and its turn in the rate', async () => {
@@ -288,7 +318,7 @@ for (const program of ['redis-server', 'valkey-server'] as const) {
       const store = new RedisStore(connection, 'test-expiry');
       await store.publish([{ key: 'k', value: '', expiresAtMs: Date.now() - 1000 }]);
       expect((await store.poll('one', null)).notices).toEqual([]);
-      expect(await connection.client.keys('test-expiry:v1:notices*')).toEqual([]);
+      expect(await connection.client.hget('test-expiry:v1:notices', 'k')).toBeNull();
     });
   });
 }

@@ -12,7 +12,7 @@ import { type RedisServer, startRedis } from '../support/redis.js';
 
 const MONTH = new Date().toISOString().slice(0, 7);
 const KEY = `key_${'0'.repeat(20)}`;
-const RETENTION = { keepMs: 3_600_000, served: 5000, refused: 2 };
+const RETENTION = { keepMs: 3_600_000, served: 5000, refused: 2, maxBytes: 1e9 };
 
 const report = (label: Partial<UsageLabel>, changes: Partial<SessionReport> = {}): SessionReport => ({
   ...{ id: randomUUID(), tenant: 'acme', pool: 'english', gateway: 'one', startedAtMs: 1, epoch: 0, fromMs: 0 },
@@ -58,6 +58,13 @@ function contract(open: () => Promise<Store>) {
     const of = (key: string) => rows.filter((row) => row.key === key).map(({ tags, sessions }) => [tags, sessions]);
     expect([of('jti0'), of(KEY), of(OTHER)]).toEqual([[[['t'], 2]], [[[OTHER], 1]], [[[OTHER], 1]]]);
     expect(await store.usage(MONTH, 'acme')).toMatchObject([{ sessions: 2 * MAX_LABELS + 3 }]);
+  });
+
+  test('G9: long tags run out of labels sooner', async () => {
+    const store = await open();
+    await store.report(Array.from({ length: 200 }, (_, n) => report({ tags: [`${n}`.padEnd(15_000)] })));
+    expect(JSON.stringify(await store.labelledUsage(MONTH, 'acme')).length).toBeLessThan(1_200_000);
+    expect(await store.usage(MONTH, 'acme')).toMatchObject([{ sessions: 200 }]);
   });
 
   test('G10: a tag may be any text', async () => {
@@ -135,6 +142,21 @@ function contract(open: () => Promise<Store>) {
     expect(await find(store, { tenant: null })).toEqual([7, 6, 3, 2, 0]);
   });
 
+  test("G10: past the bound in bytes, a tenant with long records loses its own oldest, and no other's", async () => {
+    const store = await open();
+    const retention = { ...RETENTION, maxBytes: 100_000 };
+    await store.addRequests([request(0, { tenant: 'other' })], retention);
+    for (let n = 1; n <= 20; n++) await store.addRequests([request(n, { record: `${n}`.padEnd(30_000) })], retention);
+    const kept = await find(store, { tenant: null });
+    expect([kept[0], kept.at(-1), kept.length <= 4]).toEqual([20, 0, true]);
+  });
+
+  test('a record that is sent again replaces the first', async () => {
+    const store = await open();
+    for (const record of ['1', '22']) await store.addRequests([request(1, { record, terms: [record] })], RETENTION);
+    expect(await find(store, { tenant: null })).toEqual([22]);
+  });
+
   test('a record is gone when its time is up', async () => {
     const store = await open();
     await store.addRequests([request(1, { atMs: Date.now() })], { ...RETENTION, keepMs: 300 });
@@ -178,8 +200,18 @@ describe.skipIf(!installed('redis-server'))('on Redis', () => {
 
   contract(open);
 
-  test('every key expires', async () => {
-    expect((await server.dump()).filter(({ ttlMs }) => ttlMs === -1)).toEqual([]);
+  test('G9: records take no more of Redis than their bound, and only they can be evicted', async () => {
+    const store = new RedisStore(connection, 'bounded');
+    const terms = Array.from({ length: 20 }, (_, n) => `tag:${n}`);
+    const maxBytes = 1_000_000;
+    for (let n = 0; n < 1200; n++) {
+      const record = 'x'.repeat(n % 50 === 0 ? 36_000 : 700);
+      await store.addRequests([request(n, { terms, record, tenant: `t${n % 7}` })], { ...RETENTION, maxBytes });
+    }
+    const keys = await connection.client.keys('bounded:*');
+    const sizes = await Promise.all(keys.map((key) => connection.client.memory('USAGE', key, 'SAMPLES', 0)));
+    expect(sizes.reduce((sum, size) => sum + size)).toSatisfy((bytes) => bytes > maxBytes / 2 && bytes <= maxBytes);
+    for (const { key, ttlMs } of await server.dump()) expect(ttlMs !== -1, key).toBe(key.includes(':request:'));
   });
 
   test('a script declares a key, as some hosted services insist', async () => {
@@ -188,6 +220,6 @@ describe.skipIf(!installed('redis-server'))('on Redis', () => {
     const declared: string[] = [];
     monitor.on('monitor', (_time, [command, , count]) => /^eval/i.test(command) && declared.push(count));
     await (await open()).occupancy([]);
-    await expect.poll(() => declared).toEqual(['1', '1']);
+    await expect.poll(() => new Set(declared)).toEqual(new Set(['1']));
   });
 });

@@ -50,6 +50,8 @@ export class Gateway {
   async restart() {
     await this.process?.kill();
     const config = {
+      // An earlier release does not know the key.
+      ...(!this.env.BELAY_TEST_MAIN && { redis: { forgetful: true } }),
       ...this.config,
       listen: { ...this.config.listen, host: '127.0.0.1', port: this.port },
       admin: { host: '127.0.0.1', port: this.adminPort },

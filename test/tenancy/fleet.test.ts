@@ -92,7 +92,8 @@ test('limits and plans can be replaced while sessions run, which keep those that
   await one.rules.amend('acme', { plan: 'platinum' });
   expect(await outcome(one)).toBe('admitted');
   reload({ plans: { gold: { streams: 2 } }, tenants: { acme: { plan: 'gold' } } });
-  expect(one.rules.limitsOf('acme')).toMatchObject({ plan: 'gold', streams: 2 });
+  await pass(6000);
+  expect(await outcome(one)).toBe('PLAN_MISSING');
   expect(running).toMatchObject({ ended: '', lease: { limits: { streams: 1 } } });
 });
 
@@ -202,11 +203,7 @@ test('an empty store counts as down for a round, while leases and rules are rest
   expect(await outcome(two)).toBe('STORE_UNAVAILABLE');
   await pass(3000);
   expect([await outcome(two), session.ended]).toEqual(['STREAM_LIMIT', '']);
-  expect((await redis.data.poll('new', null)).notices.map(({ key }) => key)).toEqual([
-    'revoked:leaked',
-    'tenant:acme',
-    'terms:acme',
-  ]);
+  expect((await redis.data.poll('new', null)).notices.map(({ key }) => key)).toEqual(['revoked:leaked', 'tenant:acme']);
 });
 
 test('G7: shutdown writes the last usage, or logs it if the store is down', async () => {

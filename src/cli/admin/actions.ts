@@ -21,7 +21,7 @@ import type { AdminApi, AdminFlags } from './api.js';
 import { REQUEST_COLUMNS } from './request-columns.js';
 import { type Columns, printable, table } from './table.js';
 
-export { exportAll, importAll } from './backup-file.js';
+export { acceptLoss, exportAll, importAll } from './backup-file.js';
 
 /** A revoked token's streams end within 2 s, and only then leave their records. */
 const STREAMS_END_MS = 2500;

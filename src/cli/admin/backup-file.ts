@@ -52,9 +52,17 @@ export async function importAll(api: AdminApi, { json }: { json?: boolean }, fil
     file === '-' ? await buffer(process.stdin) : await readFile(file),
     file === '-' ? 'the input' : file,
   );
-  for (const batch of inBatches(items)) await api.call('POST', ['import'], { body: { items: batch } });
+  const batches = [...inBatches(items)];
+  for (const batch of batches) {
+    await api.call('POST', ['import'], { query: { more: String(batch !== batches.at(-1)) }, body: { items: batch } });
+  }
   for (const { type } of items) counts[type]++;
   console.log(json ? JSON.stringify(counts) : `Imported ${describe(counts)}.`);
+}
+
+export async function acceptLoss(api: AdminApi): Promise<void> {
+  await api.call('POST', ['import'], { body: { items: [] } });
+  console.error('Gateways now go by the keys, revocations and tenant settings that Redis has left.');
 }
 
 function parse(bytes: Uint8Array, name: string): BackupItem[] {

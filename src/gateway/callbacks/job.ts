@@ -26,6 +26,7 @@ const TRIES: Partial<Record<ErrorCode, number>> = {
   RATE_LIMIT: Infinity,
   NO_CAPACITY: Infinity,
   STORE_UNAVAILABLE: Infinity,
+  PLAN_MISSING: Infinity,
   NO_BACKEND: 8,
   SUPERSEDED: 3,
   INCOMPLETE: 2,
@@ -158,7 +159,7 @@ export class CallbackJob {
       await this.#pause(tries);
       this.#stopped.signal.throwIfAborted();
     }
-    const bar = tenancy.rules.revocationOf(principal) ?? tenancy.rules.suspensionOf(principal);
+    const bar = tenancy.rules.refusalOf(principal);
     if (bar) throw bar;
   }
 

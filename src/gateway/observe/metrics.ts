@@ -17,6 +17,7 @@ interface Measured {
   readonly draining: boolean;
 }
 
+const TENANTS_NAMED = 200;
 const HEALTH_STATES = ['starting', 'healthy', 'full', 'draining', 'ejected'] as const;
 
 /** Labels take their values from the config or from a bounded list, so no client can add series without end. */
@@ -79,6 +80,10 @@ export class GatewayMetrics {
       });
     if (services.voiceModel) this.#watchVoiceModel(services.voiceModel);
     this.#gauge('belay_store_up', '1 while the store answers', (observe) => observe(Number(tenancy.storeReachable)));
+    this.#gauge('belay_rules_known', '1 once the rules are read', (observe) => observe(Number(tenancy.rulesKnown)));
+    this.#gauge('belay_missing_plan', '1 for a tenant that is refused because the config lacks its plan', (observe) => {
+      for (const { tenant, plan } of tenancy.rules.missingPlans().slice(0, TENANTS_NAMED)) observe(1, { tenant, plan });
+    });
     this.#gauge('belay_draining', '1 after SIGTERM', (observe) => observe(Number(services.draining)));
     this.#gauge('belay_last_reload_ok', '0 after a reload that was refused', (observe) =>
       observe(Number(this.lastReloadOk)),

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { allSessionsReply, allUsageQuery, allUsageReply, backendsReply, sessionParams } from '../../protocol/admin.js';
-import { exportQuery, exportReply, importRequest } from '../../protocol/backup.js';
+import { exportQuery, exportReply, importQuery, importRequest } from '../../protocol/backup.js';
 import { BelayError } from '../../protocol/errors.js';
 import { allRequestsQuery, requestsReply } from '../../protocol/requests.js';
 import { statementsOf, usageCsv } from '../../tenancy/statements.js';
@@ -13,7 +13,23 @@ import { tenantRoutes } from './admin-tenants.js';
 import { ADMIN, audit, NO_CONTENT } from './audit.js';
 
 export function adminRoutes(services: Services): Route[] {
-  return [reportRoutes, controlRoutes, tenantRoutes, keyRoutes, revocationRoutes].flatMap((routes) => routes(services));
+  const stored = [backupRoutes, tenantRoutes, keyRoutes, revocationRoutes].flatMap((routes) => routes(services));
+  return [
+    ...reportRoutes(services),
+    ...sessionRoutes(services),
+    ...stored.map((each) => keptOrRefused(each, services)),
+  ];
+}
+
+/** A gateway confirms no change that it would forget at its next start. */
+function keptOrRefused(spec: Route, { config: { redis } }: Services): Route {
+  if (spec.method === 'GET' || redis.url !== undefined || redis.forgetful) return spec;
+  return {
+    ...spec,
+    handle(): never {
+      throw new BelayError('NEEDS_REDIS', 'this gateway has no Redis, so a restart would undo that: set redis.url');
+    },
+  };
 }
 
 function reportRoutes({ tenancy, pools }: Services): Route[] {
@@ -78,20 +94,10 @@ function reportRoutes({ tenancy, pools }: Services): Route[] {
       replies: okJson('Newest first', requestsReply),
       handle: async ({ query }) => json(await tenancy.requests.find(query.tenant ?? null, query)),
     }),
-    route({
-      ...ADMIN,
-      method: 'GET',
-      path: '/admin/export',
-      summary: 'Revocations, overrides, the hashes of API keys, and usage',
-      query: exportQuery,
-      replies: okJson('One page, which may be empty without being the last', exportReply),
-      handle: async ({ query }) =>
-        json(await tenancy.backup.export(query.cursor), 200, { 'cache-control': 'no-store' }),
-    }),
   ];
 }
 
-function controlRoutes({ tenancy, log }: Services): Route[] {
+function sessionRoutes({ tenancy, log }: Services): Route[] {
   return [
     route({
       ...ADMIN,
@@ -108,15 +114,31 @@ function controlRoutes({ tenancy, log }: Services): Route[] {
         return NO_CONTENT;
       },
     }),
+  ];
+}
+
+function backupRoutes({ tenancy, log }: Services): Route[] {
+  return [
+    route({
+      ...ADMIN,
+      method: 'GET',
+      path: '/admin/export',
+      summary: 'Revocations, overrides, the hashes of API keys, and usage',
+      query: exportQuery,
+      replies: okJson('One page, which may be empty without being the last', exportReply),
+      handle: async ({ query }) =>
+        json(await tenancy.backup.export(query.cursor), 200, { 'cache-control': 'no-store' }),
+    }),
     route({
       ...ADMIN,
       method: 'POST',
       path: '/admin/import',
       summary: 'Put back items from an export',
+      query: importQuery,
       body: importRequest,
       replies: { 204: { description: 'Later changes stand, and no usage is counted twice' } },
-      async handle({ principal, body: { items } }) {
-        await tenancy.backup.import(items);
+      async handle({ principal, query, body: { items } }) {
+        await tenancy.backup.import(items, query.more !== 'true');
         audit(log, principal, 'an admin imported part of an export', { items: items.length });
         return NO_CONTENT;
       },

@@ -5,7 +5,10 @@ import type { Services } from '../services.js';
 
 const content = { 'text/plain': z.string() };
 
-/** Neither Redis nor the backends count here: their outage would take every gateway out of service at once. */
+/**
+ * An outage of Redis or of the backends does not count here, since it would take every gateway out of service at once.
+ * Only a gateway that has never read the rules waits for Redis.
+ */
 export function probeRoutes(services: Services): Route[] {
   return [
     route({
@@ -23,8 +26,14 @@ export function probeRoutes(services: Services): Route[] {
       port: 'both',
       scope: null,
       summary: 'Whether this gateway takes new sessions',
-      replies: { 200: { description: 'It does', content }, 503: { description: 'It is draining', content } },
-      handle: () => (services.draining ? text('draining\n', 'text/plain', 503) : text('ok\n')),
+      replies: {
+        200: { description: 'It does', content },
+        503: { description: 'It is draining, or has not yet read the rules from Redis', content },
+      },
+      handle() {
+        if (services.draining) return text('draining\n', 'text/plain', 503);
+        return services.tenancy.rulesKnown ? text('ok\n') : text('waiting for the rules in Redis\n', 'text/plain', 503);
+      },
     }),
     route({
       method: 'GET',

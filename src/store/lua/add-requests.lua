@@ -1,26 +1,41 @@
--- An index entry is "POSITION TERM... ", and sorts by time as text. Each record is a key of its own, so that
--- it expires on time whether or not its tenant comes back.
-local all = key('requests')
+-- What Redis spends on a key or on a member of a sorted set, beyond its text, and how far it rounds a size up.
+local OVERHEAD_BYTES, ROUNDING = 128, 1.25
 
-local function remove_oldest(group, count, tenant)
-  for _, entry in ipairs(redis.call('ZRANGE', group, 0, math.min(count, settings.page) - 1)) do
-    redis.call('DEL', key('request', string.match(entry, '^%S+')))
-    for _, index in ipairs({ group, key('requests', tenant), all }) do redis.call('ZREM', index, entry) end
+local function total_bytes()
+  return tonumber(redis.call('ZSCORE', record_bytes, ALL_TENANTS) or 0)
+end
+
+local function remove_between(index, min, max, limit, tenant)
+  for _, entry in ipairs(redis.call('ZRANGE', index, min, max, 'BYLEX', 'LIMIT', 0, limit)) do
+    remove_record(entry, tenant)
   end
 end
 
+local function add(request, life_ms)
+  local fate = request.refused and 'refused' or 'served'
+  local own, group = key('requests', request.tenant), key('requests', request.tenant, fate)
+  -- A record that is sent again replaces the one at its position. "!" is the character after the space.
+  remove_between(own, '[' .. request.position .. ' ', '(' .. request.position .. '!', 1, request.tenant)
+  remove_between(own, '-', '(' .. input.oldest, settings.page, request.tenant)
+
+  local bytes = math.ceil((#request.record + 3 * (#request.entry + #request.tenant)) * ROUNDING) + 4 * OVERHEAD_BYTES
+  local entry = request.entry .. bytes .. ':' .. request.tenant .. ' '
+  redis.call('SET', key('request', request.position), request.record, 'PX', life_ms)
+  for _, index in ipairs({ group, own, all_records }) do redis.call('ZADD', index, 0, entry) end
+  count_bytes(request.tenant, bytes)
+  for _, name in ipairs({ group, own, all_records, record_bytes }) do keep(name, input.keepMs) end
+
+  local excess = redis.call('ZCARD', group) - input[fate]
+  if excess > 0 then remove_between(group, '-', '+', math.min(excess, settings.page), request.tenant) end
+end
+
+remove_between(all_records, '-', '(' .. input.oldest, settings.page)
+local max_bytes = redis_is_full and math.min(input.maxBytes, total_bytes()) or input.maxBytes
 for _, request in ipairs(input.requests) do
   local life_ms = request.atMs + input.keepMs - now
-  if life_ms > 0 then
-    local fate = request.refused and 'refused' or 'served'
-    local group = key('requests', request.tenant, fate)
-    redis.call('SET', key('request', request.position), request.record, 'PX', life_ms)
-    for _, index in ipairs({ group, key('requests', request.tenant), all }) do
-      redis.call('ZREMRANGEBYLEX', index, '-', '(' .. input.oldest)
-      redis.call('ZADD', index, 0, request.entry)
-      redis.call('PEXPIRE', index, input.keepMs)
-    end
-    local excess = redis.call('ZCARD', group) - input[fate]
-    if excess > 0 then remove_oldest(group, excess, request.tenant) end
-  end
+  if life_ms > 0 then add(request, life_ms) end
+end
+for _ = 1, settings.page + #input.requests do
+  if total_bytes() <= max_bytes then break end
+  remove_from_largest()
 end

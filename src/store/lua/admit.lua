@@ -45,16 +45,15 @@ if has_place then
   end
   redis.call('HSET', record, 'epoch', epoch, 'slots', '[]')
   publish({ key = input.resumedKey, value = epoch, expiresAtMs = now + settings.leaseMs })
-  keep_notices()
 end
 
 local backend = take_slot(input.slotId, input)
 if not backend then return { 'capacity' } end
 
 redis.call('ZADD', window, now, input.slotId)
-redis.call('PEXPIRE', window, settings.rateWindowMs)
+keep(window, settings.rateWindowMs)
 local slots = cjson.encode({ { id = input.slotId, backend = backend } })
 redis.call('HSET', record, 'identity', input.identity, 'epoch', epoch, 'slots', slots, 'admission', input.slotId)
-redis.call('PEXPIRE', record, settings.recordMs)
+keep(record, settings.recordMs)
 hold_session(input)
 return { 'admitted', backend, epoch }

@@ -8,7 +8,7 @@ local function schedule(job, at)
   local queue = key('callbacks', job.tenant)
   redis.call('ZADD', queue, at, job.id)
   redis.call('ZADD', turns, 'LT', at, job.tenant)
-  for _, name in ipairs({ turns, queue, key('callback', job.id) }) do redis.call('PEXPIRE', name, input.keepMs) end
+  for _, name in ipairs({ turns, queue, key('callback', job.id) }) do keep(name, input.keepMs) end
 end
 
 local function hold_job(job)
@@ -86,7 +86,7 @@ function actions.remove()
   local record = key('callback', input.job.id)
   redis.call('DEL', record)
   redis.call('HSET', record, 'holder', 'finished')
-  redis.call('PEXPIRE', record, FINISHED_MS)
+  keep(record, FINISHED_MS)
   redis.call('ZREM', key('callbacks', input.job.tenant), input.job.id)
 end
 

@@ -1,7 +1,7 @@
 -- Adds what each row holds beyond the same row here.
-local generation = redis.call('HGET', key('meta'), 'generation')
+local origin = own_origin()
 for _, usage in ipairs(input) do
-  local own = usage.origin == generation
+  local own = usage.origin == origin
   -- This Redis's own unlabelled usage is in its totals alone, where there is no row to compare it with.
   if usage.kind or not own then
     if own then usage.origin = nil end

@@ -1,5 +1,5 @@
--- Gives the generation, and a tenant's three hashes for a month as JSON, all from one moment.
-local reply = { redis.call('HGET', key('meta'), 'generation') or 'unknown' }
+-- Gives this Redis's origin, and a tenant's three hashes for a month as JSON, all from one moment.
+local reply = { own_origin() or 'unknown' }
 for _, name in ipairs({ 'usage', 'usage-rows', 'usage-labels' }) do
   local flat, fields = redis.call('HGETALL', key(name, input.month, input.tenant)), {}
   for index = 1, #flat, 2 do fields[flat[index]] = flat[index + 1] end

@@ -17,6 +17,19 @@ local function key(...)
   return prefix .. table.concat({ ... }, ':')
 end
 
+-- A full Redis refuses a script's first write if it needs memory, and lets the script go on after one that does not.
+-- So the first of these changes nothing and only asks, and the second lets rules and usage be written regardless.
+local probe = redis.pcall('SET', key('probe'), '', 'XX')
+local redis_is_full = type(probe) == 'table' and string.find(probe.err or '', 'OOM', 1, true) ~= nil
+redis.call('PERSIST', key('meta'))
+
+-- Stands in for PEXPIRE, since the default policy of hosted services evicts any key with a time to live.
+-- poll.lua deletes the keys that are due.
+local function keep(name, for_ms)
+  redis.call('PERSIST', name)
+  redis.call('ZADD', key('expiry'), now + for_ms, string.sub(name, #prefix + 1))
+end
+
 -- Leases are the members of a sorted set, each scored with the time at which it lapses.
 local function count_live(leases)
   return redis.call('ZCOUNT', leases, now + 1, '+inf')
@@ -29,7 +42,7 @@ end
 local function hold(leases, member)
   redis.call('ZREMRANGEBYSCORE', leases, '-inf', now)
   redis.call('ZADD', leases, now + settings.leaseMs, member)
-  redis.call('PEXPIRE', leases, settings.leaseMs)
+  keep(leases, settings.leaseMs)
 end
 
 local function hold_session(session)
@@ -59,18 +72,11 @@ local function take_slot(id, request)
   return best
 end
 
-local function keep_notices()
-  for _, name in ipairs({ 'meta', 'notices', 'notices:order', 'notices:expiry' }) do
-    redis.call('PEXPIRE', key(name), settings.retentionMs)
-  end
-end
-
 -- A notice is stored as "atMs expiresAtMs value", where 0 means no expiry.
 local function standing_since(name)
   return tonumber(string.match(redis.call('HGET', key('notices'), name) or '0', '^%d+'))
 end
 
--- The caller then calls `keep_notices`.
 local function publish(notice)
   local standing = standing_since(notice.key)
   local at = notice.atMs or math.max(now, standing + 1)

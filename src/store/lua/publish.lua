@@ -5,5 +5,4 @@ end
 for _, notice in ipairs(input) do
   publish(notice)
 end
-keep_notices()
 return 1

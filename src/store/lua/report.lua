@@ -69,7 +69,7 @@ for index, report in ipairs(input) do
       hold_session(report)
     end
   end
-  redis.call('PEXPIRE', record, settings.recordMs)
+  keep(record, settings.recordMs)
   receipts[index] = { stale and 1 or 0 }
 end
 

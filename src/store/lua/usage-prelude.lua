@@ -1,5 +1,11 @@
 -- Runs before the scripts that write usage.
 
+-- Names this Redis in a backup. It outlives a change of generation, as long as any part of the store does.
+local function own_origin()
+  local origin, generation = unpack(redis.call('HMGET', key('meta'), 'origin', 'generation'))
+  return origin or generation
+end
+
 -- Gives the number of the first of `choices` that the tenant's month has, or has room for.
 local function label_number(month, tenant, choices)
   local labels = key('usage-labels', month, tenant)
@@ -29,7 +35,9 @@ local function add_usage(day, usage, audio_ms, sessions)
   end
   redis.call('HINCRBY', totals, 'ms', audio_ms)
   redis.call('SADD', key('tenants', month), usage.tenant)
-  for _, name in ipairs({ totals, rows, key('usage-labels', month, usage.tenant), key('tenants', month) }) do
-    redis.call('PEXPIRE', name, settings.retentionMs)
+  for _, name in ipairs({ totals, rows, key('usage-labels', month, usage.tenant) }) do
+    keep(name, settings.retentionMs)
   end
+  -- A time to live on this key shows keep-usage.lua that the month still has keys with one.
+  if redis.call('PTTL', key('tenants', month)) < 0 then keep(key('tenants', month), settings.retentionMs) end
 end

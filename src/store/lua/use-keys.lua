@@ -1,4 +1,4 @@
 for _, use in ipairs(input) do
   redis.call('ZADD', key('key-use', use.tenant), 'GT', use.atMs, use.id)
-  redis.call('PEXPIRE', key('key-use', use.tenant), settings.retentionMs)
+  keep(key('key-use', use.tenant), settings.retentionMs)
 end
