@@ -1,13 +1,8 @@
 import { type Command, Option } from 'commander';
 import type { EngineOptions } from '../engine/run.js';
-import { streamLimitOf } from '../models/catalogue.js';
-import { wholeNumber } from './flags.js';
+import { coresOption, wholeNumber } from './flags.js';
 
-type EngineFlags = Omit<EngineOptions, 'maxActiveConnections'> & {
-  model: string;
-  encoder?: string;
-  maxActiveConnections?: number;
-};
+type EngineFlags = EngineOptions & { model: string; encoder?: string };
 
 export function registerEngine(program: Command): void {
   const silenceMs = wholeNumber(0, 10_000);
@@ -26,12 +21,13 @@ export function registerEngine(program: Command): void {
     .option('--port <port>', 'for streams, /healthz, /readyz and /metrics', wholeNumber(0, 65_535), 6006)
     .option(
       '--max-active-connections <count>',
-      'streams at once; one more gets 503 (default: to suit the model)',
+      'streams at once; one more gets 503 (default: to suit the model and the cores)',
       wholeNumber(1, 100_000),
     )
     .option('--tail-ms <ms>', "silence needed to write the last word (default: the model's, or 400)", silenceMs)
     .option('--lead-in-ms <ms>', "silence needed before the first word (default: the model's, or 320)", silenceMs)
-    .option('--threads <count>', 'threads that share each decode', wholeNumber(1, 256), 1)
+    .addOption(coresOption())
+    .option('--threads <count>', 'the most threads for one decode (default: its cores, up to 4)', wholeNumber(1, 256))
     .option('--provider <name>', 'the ONNX Runtime provider, such as cpu, cuda or coreml', 'cpu')
     .option(
       '--max-decode-ms <ms>',
@@ -45,11 +41,7 @@ export function registerEngine(program: Command): void {
       const { readModelFolder } = await import('../models/folder.js');
       const model = readModelFolder(await locateModel(options.model), options.encoder);
       const { runEngine } = await import('../engine/run.js');
-      const maxActiveConnections =
-        options.maxActiveConnections ??
-        model.maxActiveConnections ??
-        streamLimitOf(model.name) ??
-        (model.family === 'streaming-transducer' ? 32 : 8);
+      const { maxActiveConnections = model.maxActiveConnections } = options;
       await runEngine(model, { ...options, maxActiveConnections });
       process.exit(0);
     });

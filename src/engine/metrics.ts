@@ -7,6 +7,9 @@ export interface ServerState {
   readonly streams: number;
   readonly maxStreams: number;
   readonly draining: boolean;
+  readonly cores: number;
+  readonly load: number;
+  readonly residentBytes: number;
 }
 
 /** A counter that starts at 0 for each of a label's values. One that appears with its first event hides it from rate(). */
@@ -28,7 +31,9 @@ export function observeServer(state: () => ServerState): void {
   gauge('belay_engine_streams', 'Streams that hold a place', () => state().streams);
   gauge('belay_engine_max_streams', 'Places for streams', () => state().maxStreams);
   gauge('belay_engine_draining', '1 after SIGTERM', () => Number(state().draining));
-  gauge('belay_engine_resident_memory_bytes', 'Resident memory, native included', process.memoryUsage.rss);
+  gauge('belay_engine_resident_memory_bytes', 'Resident memory of its two processes', () => state().residentBytes);
+  gauge('belay_engine_cores', 'Cores that it may keep busy', () => state().cores);
+  gauge('belay_engine_load', 'Share of the last 10 s that went to work which calls need', () => state().load);
 }
 
 export class DecodeMetrics {
@@ -36,8 +41,11 @@ export class DecodeMetrics {
   readonly #decode: Histogram;
   readonly #queue: Histogram;
   readonly #batchSize: Histogram;
+  readonly #busy: Counter;
+  readonly #jobsAtOnce: number;
 
-  constructor() {
+  constructor(jobsAtOnce: number, ranks: readonly string[]) {
+    this.#jobsAtOnce = jobsAtOnce;
     const meter = metrics.getMeter('belay-engine');
     this.#audio = meter.createCounter('belay_engine_audio_seconds', { description: 'Audio decoded, with padding' });
     this.#decode = meter.createHistogram('belay_engine_decode_seconds', {
@@ -52,13 +60,20 @@ export class DecodeMetrics {
       description: 'Chunks in one batch',
       advice: { explicitBucketBoundaries: [1, 2, 3, 4, 6, 8] },
     });
+    this.#busy = meter.createCounter('belay_engine_busy_seconds', {
+      description: 'Time spent decoding, divided by how many decodes can run at once',
+    });
     this.#audio.add(0);
+    for (const rank of ranks) this.#busy.add(0, { rank });
   }
 
   decoded(batch: readonly { rank: string; waitedMs: number }[], audioMs: number, tookMs: number): void {
     this.#audio.add(audioMs / 1000);
     this.#decode.record(tookMs / 1000);
     this.#batchSize.record(batch.length);
-    for (const { rank, waitedMs } of batch) this.#queue.record(waitedMs / 1000, { rank });
+    for (const { rank, waitedMs } of batch) {
+      this.#queue.record(waitedMs / 1000, { rank });
+      this.#busy.add(tookMs / 1000 / batch.length / this.#jobsAtOnce, { rank });
+    }
   }
 }

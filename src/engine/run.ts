@@ -19,22 +19,26 @@ export interface EngineOptions extends RuntimeOptions {
 /** What an engine sends to a parent with an IPC channel, once it serves. */
 export type EngineReady = Announcement & { readonly port: number };
 
-/** Serves until SIGTERM or SIGINT, and resolves after the last connection. */
+/** Serves until SIGTERM or SIGINT, and resolves after the last connection. Rejects if the model's process ends. */
 export async function runEngine(model: Model, options: EngineOptions): Promise<void> {
   const log = createLogger('engine');
   const telemetry = await startTelemetry('belay-engine', log);
   const runtime = await startRuntime(model, options);
   const server = new EngineServer(runtime, telemetry);
-  const ready: EngineReady = { ...runtime.announcement, port: await server.listen(options.host, options.port) };
-  log.info({ ...ready, host: options.host, family: model.family, ...model.files }, 'engine is ready');
-  process.send?.(ready);
+  const serving = async (): Promise<void> => {
+    const ready: EngineReady = { ...runtime.announcement, port: await server.listen(options.host, options.port) };
+    const { family, files } = model;
+    log.info({ ...ready, host: options.host, cores: runtime.cores, family, ...files }, 'engine is ready');
+    process.send?.(ready);
 
-  const signal = await new Promise<NodeJS.Signals>((resolve) => {
-    // A repeated SIGTERM must not cut the drain short. A second Ctrl-C does, as the default handler is back by then.
-    process.on('SIGTERM', resolve).once('SIGINT', resolve);
-  });
-  log.info({ signal }, 'engine is draining');
-  await server.drain();
+    const signal = await new Promise<NodeJS.Signals>((resolve) => {
+      // A repeated SIGTERM must not cut the drain short. A second Ctrl-C does, as the default handler is back by then.
+      process.on('SIGTERM', resolve).once('SIGINT', resolve);
+    });
+    log.info({ signal }, 'engine is draining');
+    await server.drain();
+  };
+  await Promise.race([serving(), runtime.decoder.failure]);
   await telemetry.shutdown();
   log.info('engine has drained');
 }

@@ -4,25 +4,27 @@ import type { WebSocket } from 'ws';
 import type { Model } from '../models/model.js';
 import type { EngineAnnouncement } from '../protocol/sherpa.js';
 import type { OfflineAnnouncement } from '../protocol/sherpa-offline.js';
+import type { CoreFlags } from './cores.js';
 
 export type Announcement = EngineAnnouncement | OfflineAnnouncement;
 
 export interface EngineRuntime {
   readonly announcement: Announcement;
-  /** A decode has run far longer than any should. */
-  readonly hung: boolean;
+  readonly cores: number;
+  readonly decoder: { readonly hung: boolean; readonly failure: Promise<never>; readonly residentBytes: number };
+  readonly scheduler: { readonly load: number };
   /** Serves an accepted socket until it ends, and then releases its slot. */
   serve(socket: WebSocket, upgrade: UpgradeOptions, slot: ConnectionSlot): void;
 }
 
-export interface RuntimeOptions {
-  readonly maxActiveConnections: number;
-  readonly threads: number;
+export interface RuntimeOptions extends CoreFlags {
+  /** By default, what suits the model and the machine. */
+  readonly maxActiveConnections?: number | undefined;
   readonly provider: string;
   readonly maxDecodeMs?: number;
 }
 
-/** What a thread or a process needs to load a model. */
+/** What the decoding process needs to load a model. */
 export interface RecognizerOptions<M extends Model = Model> {
   readonly model: M;
   readonly threads: number;

@@ -29,6 +29,9 @@ export class EngineServer {
     this.#telemetry = telemetry;
     const { announcement } = runtime;
     observeServer(() => ({
+      cores: runtime.cores,
+      load: runtime.scheduler.load,
+      residentBytes: process.memoryUsage.rss() + runtime.decoder.residentBytes,
       streams: this.#slots.size,
       maxStreams: announcement.maxActiveConnections,
       draining: this.#draining,
@@ -102,7 +105,7 @@ export class EngineServer {
       response.writeHead(status, { 'content-type': type }).end(body);
     };
     const path = request.url?.split('?')[0];
-    if ((path === '/healthz' || path === '/readyz') && this.#runtime.hung) reply(503, 'a decode has hung\n');
+    if ((path === '/healthz' || path === '/readyz') && this.#runtime.decoder.hung) reply(503, 'a decode has hung\n');
     else if (path === '/healthz') reply(200, 'ok\n');
     else if (path === '/readyz') reply(this.#draining ? 503 : 200, this.#draining ? 'draining\n' : 'ready\n');
     else if (path === '/metrics') reply(200, await this.#telemetry.prometheusText(), PROMETHEUS_CONTENT_TYPE);

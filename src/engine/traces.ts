@@ -2,7 +2,7 @@ import { type Attributes, type Context, INVALID_SPAN_CONTEXT, type Span, SpanKin
 
 const tracer = trace.getTracer('belay-engine');
 
-/** One call of the decoding thread. Times are from `performance.now()`. */
+/** One call of the decoding process. Times are from `performance.now()`. */
 export interface BatchRun {
   readonly startedAt: number;
   readonly endedAt: number;

@@ -39,6 +39,8 @@ export const offlineResult = z.object({
   decode_ms: z.number().optional(),
   /** Engine only: it is shutting down, and exits after its last connection. */
   draining: z.boolean().optional(),
+  /** Engine only: it is overloaded, and no new call should take it past this many connections. */
+  full_at: z.int().nonnegative().optional(),
 });
 export type OfflineResult = z.infer<typeof offlineResult>;
 
@@ -46,8 +48,14 @@ export type OfflineResult = z.infer<typeof offlineResult>;
 export const offlineAnnouncement = z.object({
   runtime: z.literal('offline'),
   model: z.string(),
+  /** The same for every copy of a model's files. */
+  fingerprint: z.string().optional(),
   sampleRate: z.int().positive(),
   maxActiveConnections: z.int().positive(),
+  /** How many jobs it decodes side by side. One if it does not say. */
+  jobsAtOnce: z.int().positive().optional(),
+  /** How long it took over a clip of speech as it started. */
+  timed: z.object({ audioMs: z.number().positive(), decodeMs: z.number().nonnegative() }).optional(),
   /** The longest audio that the model hears in one decode. */
   maxJobMs: z.number().positive(),
   /** The codes that the model takes or detects. Null when it does not say. */

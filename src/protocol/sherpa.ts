@@ -30,6 +30,8 @@ export const ANNOUNCEMENT_HEADER = 'belay-engine';
 
 export const engineAnnouncement = z.object({
   model: z.string(),
+  /** The same for every copy of a model's files. */
+  fingerprint: z.string().optional(),
   sampleRate: z.int().positive(),
   chunkMs: z.number().positive(),
   windowMs: z.number().positive(),

@@ -69,7 +69,7 @@ test('a hung decode fails the probes, and then ends the engine', async () => {
   const { client, engine } = await serve(parakeet({ hangs: true }), ['--max-decode-ms=1500']);
   const status = async (path: string) => (await fetch(engine.httpUrl + path)).status;
   expect(await status('/healthz')).toBe(200);
-  void client.decode(tone);
+  void client.decode(clip('three-turns').samples);
   await until('the probe to fail', async () => (await status('/healthz')) === 503, 20_000);
   await engine.process.exited;
   expect(engine.process.stderr).toMatch(/a decode ran for twice --max-decode-ms/);

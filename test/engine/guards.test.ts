@@ -3,7 +3,6 @@ import { languageMatcher } from '../../src/engine/language.js';
 import { spokenOnly } from '../../src/engine/offline/annotations.js';
 import type { Decode } from '../../src/engine/offline/load-model.js';
 import { joinTokens, modelTokensOf } from '../../src/engine/offline/model-tokens.js';
-import { choose, FILE_STARVED_MS, type Priority, STALE_INTERIM_MS } from '../../src/engine/offline/policy.js';
 import { SpeechMap } from '../../src/engine/offline/speech-check.js';
 import { tidyTimes } from '../../src/engine/offline/token-times.js';
 import { Whisper } from '../../src/engine/offline/whisper.js';
@@ -149,27 +148,4 @@ test('a language tag finds the nearest that a model knows', () => {
   const found = { 'en-AU': 'en', jv: 'jw', fil: 'tl', 'nb-NO': 'no', iw: 'he', 'zh-HK': 'zh-TW', pt_br: 'pt-BR' };
   expect(Object.keys(found).map(nearest)).toEqual(Object.values(found));
   expect(['xx', 'fr', '<|en|>', 'constructor'].map(nearest)).toEqual(Array(4).fill(undefined));
-});
-
-describe('the next job', () => {
-  const idle = { liveShare: 0, sinceFileMs: 0 };
-  const job = (rank: Priority, waitedMs = 0) => ({ rank, waitedMs });
-
-  test('goes by priority, and then by age', () => {
-    expect(choose([job('ahead', 90), job('answer', 1), job('answer', 2)], idle).next).toEqual(job('answer', 2));
-    expect(choose([job('file', 90), job('ahead')], idle).next).toEqual(job('ahead'));
-    expect(choose([job('file', 90), job('interim')], idle)).toEqual({ next: job('interim'), skipped: [] });
-  });
-
-  test('is an interim only when there is time to spare', () => {
-    expect(choose([job('interim'), job('ahead')], idle).skipped).toEqual([job('interim')]);
-    expect(choose([job('interim')], { ...idle, liveShare: 0.8 })).toEqual({ skipped: [job('interim')] });
-    expect(choose([job('interim', STALE_INTERIM_MS + 1)], idle).next).toBeUndefined();
-  });
-
-  test('is a file once in a while, however many answers wait', () => {
-    const waiting = [job('answer'), job('file', FILE_STARVED_MS)];
-    expect(choose(waiting, { liveShare: 1, sinceFileMs: FILE_STARVED_MS }).next?.rank).toBe('file');
-    expect(choose(waiting, { liveShare: 1, sinceFileMs: 10 }).next?.rank).toBe('answer');
-  });
 });

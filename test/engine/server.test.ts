@@ -19,6 +19,7 @@ describe.concurrent('the engine', () => {
     const client = await connect(engine.url);
     expect(client.announcement).toEqual({
       model: 'callsign',
+      fingerprint: expect.any(String),
       sampleRate: 16_000,
       chunkMs: 320,
       windowMs: 467.5,

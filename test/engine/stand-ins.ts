@@ -64,7 +64,7 @@ function joiner(logits: number[][][]) {
 
 const NEMO = { pred_rnn_layers: 1, pred_hidden: 1, normalize_type: '', feat_dim: 128 };
 
-/** Writes "Hello." for each sound, and is nearly as ready to write "Yellow.". With `hangs`, a sound never ends. */
+/** Writes "Hello." for each sound, and is nearly as ready to write "Yellow.". With `hangs`, over 5 s never end. */
 export function parakeet({ hangs = false } = {}): Files {
   const [HELLO, YELLOW, STOP, BLANK] = [0, 1, 2, 3];
   // A TDT joiner's last logits choose how many frames to move on.
@@ -98,13 +98,14 @@ export function parakeet({ hangs = false } = {}): Files {
       ['peak', 'ReduceMax', ['audio_signal'], { axes: [1] }],
       ['above', 'Greater', ['peak', 'threshold']],
       ['loud', 'Cast', ['above'], { to: FLOAT }],
-      ['any', 'ReduceMax', ['loud'], { keepdims: 0 }],
-      ['count', 'Cast', ['any'], { to: INT64 }],
+      ['frames', 'ReduceMax', ['length'], { keepdims: 0 }],
+      ['long', 'Greater', ['frames', 'most']],
+      ['count', 'Cast', ['long'], { to: INT64 }],
       ['turns', 'Mul', ['count', 'many']],
       ['outputs', 'Loop', ['turns', '', 'loud'], { body: spin }],
       ['encoded_lengths', 'Identity', ['length']],
     ],
-    constants: { threshold: [FLOAT, [], [-8]], many: [INT64, [], [hangs ? 1e15 : 0]] },
+    constants: { threshold: [FLOAT, [], [-8]], most: [INT64, [], [500]], many: [INT64, [], [hangs ? 1e15 : 0]] },
   };
   const metadata = { ...NEMO, model_type: 'EncDecRNNTBPEModel', vocab_size: 3, subsampling_factor: 1, url: 'tdt' };
   return {

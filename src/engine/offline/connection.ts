@@ -11,6 +11,8 @@ import { BadRequest, RequestReader } from './request-reader.js';
 const MAX_UNSENT_BYTES = 1024 * 1024;
 
 export interface OfflineHost {
+  /** Set while the engine is overloaded: how many connections it has. */
+  readonly fullAt: number | undefined;
   /** A connection has a job to decode. */
   wake(): void;
   answered(result: OfflineResult): void;
@@ -70,7 +72,8 @@ export class OfflineConnection {
       const { result } = this.#jobs[0];
       this.#jobs.shift();
       this.#host.answered(result);
-      this.#socket.send(JSON.stringify({ ...result, draining: this.#slot.draining || undefined }), () => this.flush());
+      const state = { draining: this.#slot.draining || undefined, full_at: this.#host.fullAt };
+      this.#socket.send(JSON.stringify({ ...result, ...state }), () => this.flush());
     }
     // The socket is read while one job is open, since a `Hurry` or a `Cancel` may follow it.
     if (this.#jobs.length > 1) this.#socket.pause();

@@ -1,7 +1,6 @@
-import type { ChunkGrid } from '../../contract/chunk-grid.js';
 import type { MoonshineModel, SenseVoiceModel, StreamingModel, TransducerModel } from '../../models/model.js';
 import type { RecognizerOptions } from '../runtime.js';
-import { loadStreamingRecognizer } from '../streaming/recognizer.js';
+import { loadStreamingRecognizer, measureGrid } from '../streaming/recognizer.js';
 import { exactPadding, SAMPLE_RATE, toMs, toSamples } from '../timing.js';
 import { graphFailed, loadOffline } from './load-model.js';
 import { withoutLoops } from './loops.js';
@@ -18,10 +17,7 @@ const SURELY_SPEECH_SECONDS = 1;
 const MOONSHINE_TOKENS_PER_SECOND = 6;
 const HOTWORDS_SCORE = 1.5;
 
-/** `timing` is a streaming model's. */
-export type OfflineOptions = RecognizerOptions & { readonly timing?: ChunkGrid };
-
-export function loadUtteranceRecognizer({ model, timing, ...options }: OfflineOptions): UtteranceRecognizer {
+export function loadUtteranceRecognizer({ model, ...options }: RecognizerOptions): UtteranceRecognizer {
   switch (model.family) {
     case 'whisper':
       return loadWhisper({ ...options, model });
@@ -32,7 +28,7 @@ export function loadUtteranceRecognizer({ model, timing, ...options }: OfflineOp
     case 'sense-voice':
       return loadSenseVoice({ ...options, model });
     case 'streaming-transducer':
-      return loadStreaming({ ...options, model }, timing as ChunkGrid);
+      return loadStreaming({ ...options, model });
   }
 }
 
@@ -82,9 +78,10 @@ function loadSenseVoice(options: RecognizerOptions<SenseVoiceModel>): UtteranceR
 }
 
 /** Runs a streaming model over a whole utterance, with the silence that it needs on both sides. */
-function loadStreaming(options: RecognizerOptions<StreamingModel>, timing: ChunkGrid): UtteranceRecognizer {
+function loadStreaming(options: RecognizerOptions<StreamingModel>): UtteranceRecognizer {
   const { leadInMs, tailMs } = options.model;
   const recognizer = loadStreamingRecognizer(options);
+  const timing = measureGrid(recognizer);
   return {
     async transcribe(audio, { language }): Promise<ModelOutput> {
       const { sampleRate } = audio;

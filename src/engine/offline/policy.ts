@@ -1,4 +1,4 @@
-// Which job to decode next. A decode cannot be interrupted, so whatever starts now is what the next answer waits for.
+// Which job an offline engine decodes next. Answers come first. All else runs only on time that no answer is likely to need.
 import type { JobOptions } from '../../protocol/sherpa-offline.js';
 
 export type Priority = NonNullable<JobOptions['priority']>;
@@ -6,29 +6,53 @@ export type Priority = NonNullable<JobOptions['priority']>;
 export interface Waiting {
   readonly rank: Priority;
   readonly waitedMs: number;
+  /** The share of the engine's recent time, from 0 to 1, that went to other calls than this job's. */
+  readonly othersShare: number;
 }
 
-export interface Load {
-  /** The share of the last few seconds that went to calls, from 0 to 1. */
-  readonly liveShare: number;
+export interface FileState {
+  /** Since a file's decode was last in progress. */
   readonly sinceFileMs: number;
+  /** Zero if a file may start now. Otherwise, when to ask again. */
+  readonly filesRestMs: number;
 }
 
-const ORDER: readonly Priority[] = ['answer', 'ahead', 'interim', 'file'];
-/** Above this, an answer would more often than not find an interim in its way. */
-const MAX_LIVE_SHARE = 0.5;
+export interface Verdict<T> {
+  readonly next: T | undefined;
+  /** The interims that there is no time for. */
+  readonly skipped: T[];
+  /** When the first job that was held back may start. */
+  readonly restMs: number;
+}
+
+export const PRIORITIES: readonly Priority[] = ['answer', 'ahead', 'interim', 'file'];
+/** Above this, another caller's answer would often find an interim in its way. */
+const INTERIMS_UP_TO_SHARE = 0.4;
+/** Above this, a guess is held back until most wrong ones have been cancelled, and the right ones hurried. */
+const GUESSES_UP_TO_SHARE = 0.7;
+export const GUESS_HELD_MS = 300;
 /** By then the caller has said more, and a newer interim is due. */
 export const STALE_INTERIM_MS = 1500;
 /** However busy calls keep the engine, files get one decode this often. */
 export const FILE_STARVED_MS = 5000;
 
-/** The job to decode now, and the interims that there is no time for. */
-export function choose<T extends Waiting>(waiting: readonly T[], load: Load): { next: T | undefined; skipped: T[] } {
-  const ordered = waiting.toSorted((a, b) => ORDER.indexOf(a.rank) - ORDER.indexOf(b.rank) || b.waitedMs - a.waitedMs);
-  const busy = load.liveShare > MAX_LIVE_SHARE || ordered.some(({ rank }) => rank === 'answer' || rank === 'ahead');
-  const skipped = ordered.filter(({ rank, waitedMs }) => rank === 'interim' && (busy || waitedMs > STALE_INTERIM_MS));
-  const starved = ordered.find(
-    ({ rank, waitedMs }) => rank === 'file' && Math.min(waitedMs, load.sinceFileMs) >= FILE_STARVED_MS,
+export function choose<T extends Waiting>(waiting: readonly T[], { sinceFileMs, filesRestMs }: FileState): Verdict<T> {
+  const ordered = waiting.toSorted(
+    (a, b) => PRIORITIES.indexOf(a.rank) - PRIORITIES.indexOf(b.rank) || b.waitedMs - a.waitedMs,
   );
-  return { next: starved ?? ordered.find((job) => !skipped.includes(job)), skipped };
+  const callsWait = ordered.some(({ rank }) => rank === 'answer' || rank === 'ahead');
+  const skipped = ordered.filter(
+    ({ rank, waitedMs, othersShare }) =>
+      rank === 'interim' && (callsWait || othersShare > INTERIMS_UP_TO_SHARE || waitedMs > STALE_INTERIM_MS),
+  );
+  const starved = ordered.find(
+    ({ rank, waitedMs }) => rank === 'file' && Math.min(waitedMs, sinceFileMs) >= FILE_STARVED_MS,
+  );
+  const heldMs = ({ rank, waitedMs, othersShare }: T): number => {
+    if (rank === 'ahead') return othersShare > GUESSES_UP_TO_SHARE ? GUESS_HELD_MS - waitedMs : 0;
+    // A file must not take the place that a guess was kept out of.
+    return rank === 'file' ? Math.max(filesRestMs, callsWait ? GUESS_HELD_MS : 0) : 0;
+  };
+  const left = ordered.filter((job) => !skipped.includes(job));
+  return { next: starved ?? left.find((job) => heldMs(job) <= 0), skipped, restMs: Math.min(...left.map(heldMs)) };
 }

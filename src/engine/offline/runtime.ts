@@ -1,51 +1,83 @@
+import { readFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { CANARY_CLIP, fingerprintOf } from '../../models/identity.js';
 import type { Model } from '../../models/model.js';
-import { DecodingThread } from '../decoding-thread.js';
+import { type CorePlan, planCores } from '../cores.js';
+import { DecodingProcess } from '../decoding-process.js';
 import type { EngineRuntime, RuntimeOptions } from '../runtime.js';
-import { measureTiming } from '../streaming/measure-timing.js';
-import { SAMPLE_RATE } from '../timing.js';
-import { tryModel } from '../trial.js';
+import { SAMPLE_RATE, toMs } from '../timing.js';
 import { Abilities } from './abilities.js';
 import { OfflineConnection } from './connection.js';
-import type { OfflineOptions } from './families.js';
 import { JobScheduler } from './scheduler.js';
-import type { UtteranceReply, UtteranceRequest } from './worker.js';
+import type { UtteranceReply, UtteranceRequest, WorkerOptions } from './worker.js';
 
 /** A large Whisper on one core needs a minute for a full window. */
 const MAX_DECODE_MS = 180_000;
+const CPU_PROVIDER = `cpu:${fileURLToPath(new URL('onnxruntime.conf', import.meta.url))}`;
+/** Whisper keeps each decode's settings in the recognizer, and a streaming model decodes on the main thread. */
+const CONCURRENT: readonly Model['family'][] = ['transducer', 'moonshine', 'sense-voice'];
+/** Seconds of audio decoded for each second of a call: a caller talks for a third of it, and some is heard twice. */
+const DECODED_PER_CALL = 0.45;
+/** The load that the limit aims at. The scheduler has callers refused sooner if they cost more than is assumed here. */
+const FULL_LOAD = 0.8;
+const MOST_CALLS_PER_CORE = 64;
+const WAV_HEADER_BYTES = 44;
 
 /** Serves any model in the format of sherpa-onnx's offline server. */
 export async function startOfflineRuntime(model: Model, options: RuntimeOptions): Promise<EngineRuntime> {
-  const { threads, provider, maxActiveConnections, maxDecodeMs = MAX_DECODE_MS } = options;
-  const recognizer = await tried({ model, threads, provider });
-  const script = new URL('./worker.js', import.meta.url);
-  const thread = await DecodingThread.start<UtteranceRequest, UtteranceReply>(script, recognizer, maxDecodeMs);
-  const scheduler = new JobScheduler(thread);
+  const { provider, maxDecodeMs = MAX_DECODE_MS } = options;
+  const onCpu = provider === 'cpu';
+  const takesAll = onCpu && model.family !== 'streaming-transducer';
+  const plan = planCores(options, { concurrent: CONCURRENT.includes(model.family), takesAll });
+  const { threads, jobsAtOnce } = plan;
+  const recognizer: WorkerOptions = { model, threads, jobsAtOnce, provider: onCpu ? CPU_PROVIDER : provider };
+  const decoder = new DecodingProcess<UtteranceRequest, UtteranceReply>(new URL('./worker.js', import.meta.url), {
+    recognizer,
+    maxDecodeMs,
+    // A fixed threshold makes glibc give back the copies of the weights that loading has finished with.
+    env: { UV_THREADPOOL_SIZE: `${jobsAtOnce + 1}`, MALLOC_MMAP_THRESHOLD_: '131072' },
+  });
+  const { audioMs, decodeMs, cpuMs } = await decoder.start(() => timeOnSpeech(decoder));
+  // CPU time does not depend on what else is starting on the machine, but says nothing of another provider's device.
+  const coresPerSpeaker = (onCpu ? cpuMs : decodeMs * plan.cores) / audioMs;
+  const scheduler = new JobScheduler(decoder, plan);
   const abilities = new Abilities(model);
 
   return {
     announcement: {
       runtime: 'offline',
       model: model.name,
+      fingerprint: fingerprintOf(model),
       sampleRate: SAMPLE_RATE,
-      maxActiveConnections,
+      maxActiveConnections: options.maxActiveConnections ?? callLimit(plan, coresPerSpeaker),
+      jobsAtOnce,
+      timed: { audioMs: Math.round(audioMs), decodeMs: Math.ceil(Math.min(decodeMs, coresPerSpeaker * audioMs)) },
       maxJobMs: abilities.maxJobMs,
       languages: abilities.languages,
       translates: abilities.translates,
       capitalsOnly: model.capitalsOnly,
     },
-    get hung(): boolean {
-      return thread.hung;
-    },
+    cores: plan.cores,
+    decoder,
+    scheduler,
     serve(socket, upgrade, slot): void {
       scheduler.add(new OfflineConnection(socket, upgrade, slot, abilities, scheduler));
     },
   };
 }
 
-async function tried(options: OfflineOptions): Promise<OfflineOptions> {
-  const { model } = options;
-  if (model.family === 'streaming-transducer')
-    return { ...options, timing: await measureTiming({ ...options, model }) };
-  await tryModel(new URL('./trial-process.js', import.meta.url), options);
-  return options;
+async function timeOnSpeech(
+  decoder: DecodingProcess<UtteranceRequest, UtteranceReply>,
+): Promise<{ audioMs: number; decodeMs: number; cpuMs: number }> {
+  const samples = new Int16Array(Uint8Array.from(readFileSync(CANARY_CLIP.path)).buffer, WAV_HEADER_BYTES);
+  const [startedAt, cpuBefore] = [performance.now(), decoder.cpuMs];
+  const reply = await decoder.ask({ samples, sampleRate: SAMPLE_RATE, options: {} });
+  if ('error' in reply) throw new Error(reply.error);
+  return { audioMs: toMs(samples.length), decodeMs: performance.now() - startedAt, cpuMs: decoder.cpuMs - cpuBefore };
+}
+
+/** `coresPerSpeaker`: what one caller who never stopped talking would use. A file can always fill every core. */
+function callLimit({ cores, jobsAtOnce }: CorePlan, coresPerSpeaker: number): number {
+  const perCore = Math.min(MOST_CALLS_PER_CORE, FULL_LOAD / (DECODED_PER_CALL * coresPerSpeaker));
+  return Math.max(jobsAtOnce + 1, Math.floor(cores * perCore));
 }

@@ -1,90 +1,125 @@
 import type { OfflineResult } from '../../protocol/sherpa-offline.js';
-import type { DecodingThread } from '../decoding-thread.js';
-import { DecodeMetrics, labelledCounter } from '../metrics.js';
+import type { CorePlan } from '../cores.js';
+import { labelledCounter } from '../metrics.js';
+import { type Choice, LOAD_WINDOW_MS, RecentWork, Scheduler, totalShare } from '../scheduler.js';
 import type { OfflineConnection, OfflineHost } from './connection.js';
 import { type OfflineJob, OUTCOMES, outcomeOf } from './job.js';
-import { choose, type Waiting } from './policy.js';
+import { choose, FILE_STARVED_MS, PRIORITIES, type Priority, type Waiting } from './policy.js';
 import type { UtteranceReply, UtteranceRequest } from './worker.js';
 
-type Thread = DecodingThread<UtteranceRequest, UtteranceReply>;
+/** From this load on, answers queue for longer than they decode. */
+const OVERLOAD = 0.8;
+/** With its guesses and overlaps, a call at the pace of speech has at most this much audio decoded for each second. */
+const MOST_REHEARING = 2;
+/** How often files ask whether the calls, for which they leave a core free, have ended. */
+const CALLS_ENDED_EVERY_MS = 500;
 
-/** How far back the share of time that went to calls is taken. */
-const LOAD_WINDOW_MS = 4000;
+interface Decoder {
+  ask(request: UtteranceRequest): Promise<UtteranceReply>;
+  /** The total that it has used. */
+  readonly cpuMs: number;
+}
 
 interface WaitingJob extends Waiting {
   readonly job: OfflineJob;
   readonly connection: OfflineConnection;
 }
 
-/** Keeps the decoding thread busy, one part of one job at a time, choosing each as late as it can. */
-export class JobScheduler implements OfflineHost {
-  readonly #connections = new Set<OfflineConnection>();
-  readonly #metrics = new DecodeMetrics();
+interface CallWork {
+  readonly connection: OfflineConnection;
+  readonly rank: Priority;
+  readonly audioMs: number;
+}
+
+/** Runs one part of a job on each core, and keeps the accounts that its policy goes by. */
+export class JobScheduler extends Scheduler<OfflineConnection> implements OfflineHost {
   readonly #countJob = labelledCounter('belay_engine_jobs', 'Offline requests answered', 'outcome', OUTCOMES);
-  readonly #thread: Thread;
-  #busy = false;
-  #liveDecodes: { startedAt: number; endedAt: number }[] = [];
+  readonly #calls = new RecentWork<CallWork>();
+  readonly #decoder: Decoder;
+  readonly #plan: CorePlan;
+  #filesRunning = 0;
   #fileEndedAt = 0;
+  /** The CPU time that is accounted for, and when the engine's cores will have earned all of it. */
+  #spent: { cpuMs: number; earnedAt: number };
 
-  constructor(thread: Thread) {
-    this.#thread = thread;
+  constructor(decoder: Decoder, plan: CorePlan) {
+    super(plan.jobsAtOnce, PRIORITIES);
+    this.#decoder = decoder;
+    this.#plan = plan;
+    this.#spent = { cpuMs: decoder.cpuMs, earnedAt: 0 };
   }
 
-  add(connection: OfflineConnection): void {
-    this.#connections.add(connection);
+  /** A client that streams faster than speech counts as one call, or it could have every new caller refused. */
+  get load(): number {
+    const needed = this.#calls.shares(performance.now()).filter(({ rank }) => rank !== 'interim');
+    const heardMs = new Map<OfflineConnection, number>();
+    for (const { connection, audioMs } of needed) heardMs.set(connection, (heardMs.get(connection) ?? 0) + audioMs);
+    const counted = needed.map(({ connection, share }) => ({
+      share: share * Math.min(1, (MOST_REHEARING * LOAD_WINDOW_MS) / (heardMs.get(connection) ?? 0)),
+    }));
+    return totalShare(counted) / this.#plan.jobsAtOnce;
   }
 
-  remove(connection: OfflineConnection): void {
-    this.#connections.delete(connection);
+  get fullAt(): number | undefined {
+    return this.load >= OVERLOAD ? this.connections.size : undefined;
   }
 
   answered(result: OfflineResult): void {
     this.#countJob(outcomeOf(result));
   }
 
-  /** The choice waits for the sockets to be read, since a `Hurry` may follow its audio closely. */
-  wake(): void {
-    if (this.#busy) return;
-    this.#busy = true;
-    setImmediate(() => this.#run());
-  }
-
-  async #run(): Promise<void> {
-    const now = performance.now();
-    const waiting = [...this.#connections].flatMap((connection): WaitingJob[] => {
+  protected startNext(now: number): Choice {
+    const calls = this.#calls.shares(now);
+    const waiting = [...this.connections].flatMap((connection): WaitingJob[] => {
       const job = connection.waiting;
-      return job ? [{ job, connection, rank: job.priority, waitedMs: now - job.readySince }] : [];
+      if (!job) return [];
+      const othersShare = totalShare(calls.filter((work) => work.connection !== connection)) / this.#plan.jobsAtOnce;
+      return [{ job, connection, rank: job.priority, waitedMs: now - job.readySince, othersShare }];
     });
-    const load = { liveShare: this.#liveShare(now), sinceFileMs: now - this.#fileEndedAt };
-    const { next, skipped } = choose(waiting, load);
+    const { next, skipped, restMs } = choose(waiting, {
+      sinceFileMs: this.#filesRunning > 0 ? 0 : now - this.#fileEndedAt,
+      filesRestMs: this.#filesRestMs(now, calls.length > 0),
+    });
     for (const { job, connection } of skipped) {
       job.skip();
       connection.flush();
     }
-    if (next) await this.#decode(next, now);
-    this.#busy = false;
-    if (waiting.length > 0) this.wake();
+    if (!next) return Number.isFinite(restMs) ? { restMs } : undefined;
+    const part = next.job.takePart();
+    const audioMs = (1000 * part.samples.length) / part.sampleRate;
+    return { batch: [next], audioMs, done: this.#decode(next, part, audioMs, now) };
   }
 
-  async #decode(candidate: WaitingJob, startedAt: number): Promise<void> {
-    const { job, connection, rank } = candidate;
-    const part = job.takePart();
-    const audioMs = (1000 * part.samples.length) / part.sampleRate;
-    const reply = await this.#thread.ask(part, [part.samples.buffer]);
+  /**
+   * Beside calls, files leave one core free if there are several. They also wait while the engine is over its share of
+   * a larger machine, as it can be when every decode has a core and the helper threads find more.
+   */
+  #filesRestMs(now: number, besideCalls: boolean): number {
+    if (besideCalls && this.#filesRunning >= Math.max(1, this.#plan.jobsAtOnce - 1)) return CALLS_ENDED_EVERY_MS;
+    return Math.max(0, this.#spent.earnedAt - now);
+  }
+
+  async #decode(waiting: WaitingJob, part: UtteranceRequest, audioMs: number, startedAt: number): Promise<void> {
+    const { job, connection, rank } = waiting;
+    if (rank === 'file') this.#filesRunning++;
+    const reply = await this.#decoder.ask(part);
     const endedAt = performance.now();
+    if (rank === 'file') {
+      this.#filesRunning--;
+      this.#fileEndedAt = endedAt;
+    } else this.#calls.add({ connection, rank, audioMs }, startedAt, endedAt);
+    this.#account(endedAt);
+
     job.deliver(reply, { startedAt, endedAt, size: 1 });
     connection.flush();
-
-    for (const each of this.#connections) each.keepAliveIfPaused();
-    if (rank === 'file') this.#fileEndedAt = endedAt;
-    else this.#liveDecodes.push({ startedAt, endedAt });
-    this.#metrics.decoded([candidate], audioMs, endedAt - startedAt);
+    for (const each of this.connections) each.keepAliveIfPaused();
   }
 
-  #liveShare(now: number): number {
-    const from = now - LOAD_WINDOW_MS;
-    this.#liveDecodes = this.#liveDecodes.filter(({ endedAt }) => endedAt > from);
-    const busyMs = this.#liveDecodes.reduce((sum, run) => sum + run.endedAt - Math.max(run.startedAt, from), 0);
-    return busyMs / LOAD_WINDOW_MS;
+  /** Idle time earns credit for no more than one window. */
+  #account(now: number): void {
+    const { cpuMs } = this.#decoder;
+    const cores = Math.max(this.#plan.jobsAtOnce, this.#plan.threads);
+    const from = Math.max(this.#spent.earnedAt, now - LOAD_WINDOW_MS);
+    this.#spent = { cpuMs, earnedAt: Math.min(from + (cpuMs - this.#spent.cpuMs) / cores, now + FILE_STARVED_MS) };
   }
 }

@@ -1,10 +1,15 @@
-// The decoding thread of an offline engine.
-import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
+// The decoding process of an offline engine. Each decode runs on one of libuv's threads, and all share the weights.
+import { readdir } from 'node:fs/promises';
+import { getPriority, setPriority } from 'node:os';
+import { serveDecodes } from '../decoding-process.js';
 import { noteStreamReleased } from '../native-memory.js';
 import { type Samples, safeFloats } from '../received-samples.js';
+import type { RecognizerOptions } from '../runtime.js';
 import { loadUtteranceRecognizer } from './families.js';
 import { hear } from './guards.js';
 import type { DecodeOptions, ModelOutput } from './recognizer.js';
+
+export type WorkerOptions = RecognizerOptions & { readonly jobsAtOnce: number };
 
 /** No more audio than the model hears at once. */
 export interface UtteranceRequest {
@@ -15,20 +20,32 @@ export interface UtteranceRequest {
 
 export type UtteranceReply = ModelOutput | { readonly error: string };
 
-const port = parentPort as MessagePort;
-const recognizer = loadUtteranceRecognizer(workerData);
-
-async function answer({ samples, sampleRate, options }: UtteranceRequest): Promise<UtteranceReply> {
-  try {
-    return await hear(recognizer, { samples: safeFloats(samples), sampleRate }, options);
-  } catch (error) {
-    // sherpa-onnx does not escape control characters in its JSON, and the parser's message would quote the words.
-    return { error: error instanceof SyntaxError ? "the model's result cannot be read" : (error as Error).message };
-  }
+/**
+ * A decode's thread spins while it waits for the part that a helper took. When every core has a decode, a helper that
+ * lost its core halfway would waste a sixth of the engine, so the threads that exist before the helpers yield to them.
+ */
+async function yieldToHelpers(): Promise<void> {
+  const niceness = Math.min(19, getPriority() + 5);
+  // This read also starts libuv's threads, if nothing has yet.
+  const threads = (await readdir('/proc/self/task')).map(Number);
+  // The helpers inherit from the main thread, whose id is the process's.
+  for (const thread of threads) if (thread !== process.pid) setPriority(thread, niceness);
 }
 
-port.on('message', async (request: UtteranceRequest) => {
-  port.postMessage(await answer(request));
-  noteStreamReleased();
+await serveDecodes(async ({ jobsAtOnce, ...loading }: WorkerOptions) => {
+  // Only Linux gives each thread a priority of its own.
+  if (jobsAtOnce > 1 && loading.threads > 1) await yieldToHelpers().catch(() => {});
+  const recognizer = loadUtteranceRecognizer(loading);
+  return {
+    async decode({ samples, sampleRate, options }: UtteranceRequest): Promise<UtteranceReply> {
+      try {
+        return await hear(recognizer, { samples: safeFloats(samples), sampleRate }, options);
+      } catch (error) {
+        // sherpa-onnx does not escape control characters in its JSON, and the parser's message would quote the words.
+        return { error: error instanceof SyntaxError ? "the model's result cannot be read" : (error as Error).message };
+      } finally {
+        setImmediate(noteStreamReleased);
+      }
+    },
+  };
 });
-port.postMessage('loaded');

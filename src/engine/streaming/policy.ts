@@ -1,7 +1,8 @@
 // Which chunks to decode next. A batch cannot be interrupted, so its length is what the next Finalize may have to wait.
 
 /** `urgent`: someone waits for it. `live`: a call's next interim. `bulk`: a file, or a backlog. */
-export type Rank = 'urgent' | 'live' | 'bulk';
+export const RANKS = ['urgent', 'live', 'bulk'] as const;
+export type Rank = (typeof RANKS)[number];
 
 export interface ReadyChunk {
   readonly rank: Rank;

@@ -1,41 +1,49 @@
+import type { ChunkGrid } from '../../contract/chunk-grid.js';
+import { streamLimitOf } from '../../models/catalogue.js';
+import { fingerprintOf } from '../../models/identity.js';
 import type { StreamingModel } from '../../models/model.js';
-import { DecodingThread } from '../decoding-thread.js';
+import { planCores } from '../cores.js';
+import { DecodingProcess } from '../decoding-process.js';
 import { languageMatcher } from '../language.js';
 import type { EngineRuntime, RuntimeOptions } from '../runtime.js';
 import { SAMPLE_RATE, toMs, toSamples } from '../timing.js';
 import { StreamingConnection } from './connection.js';
-import { measureTiming } from './measure-timing.js';
 import { ChunkScheduler } from './scheduler.js';
 import type { StreamingReply, StreamingRequest } from './worker.js';
 
 const MAX_DECODE_MS = 30_000;
+const STREAM_LIMIT = 32;
 
 /** Serves a model in the format of sherpa-onnx's streaming server. */
 export async function startStreamingRuntime(model: StreamingModel, options: RuntimeOptions): Promise<EngineRuntime> {
-  const { threads, provider, maxActiveConnections, maxDecodeMs = MAX_DECODE_MS } = options;
+  const { provider, maxDecodeMs = MAX_DECODE_MS } = options;
   const { name, tailMs, leadInMs, capitalsOnly } = model;
-  const recognizer = { model, threads, provider };
-  const timing = await measureTiming(recognizer);
-  const script = new URL('./worker.js', import.meta.url);
-  const thread = await DecodingThread.start<StreamingRequest, StreamingReply>(script, recognizer, maxDecodeMs);
-  const scheduler = new ChunkScheduler(thread, toMs(timing.chunk));
+  // A chunk is too little work to divide well, so a streaming model has more than one core only when it is given them.
+  const { cores, threads } = planCores(options, { concurrent: false, takesAll: false });
+  const decoder = new DecodingProcess<StreamingRequest, StreamingReply>(new URL('./worker.js', import.meta.url), {
+    recognizer: { model, threads, provider },
+    maxDecodeMs,
+  });
+  const timing = await decoder.start((measured: ChunkGrid) => measured);
+  const scheduler = new ChunkScheduler(decoder, toMs(timing.chunk));
   const nearestLanguage = languageMatcher(model.languages ?? []);
   let nextId = 0;
 
   return {
     announcement: {
       model: name,
+      fingerprint: fingerprintOf(model),
       sampleRate: SAMPLE_RATE,
       chunkMs: toMs(timing.chunk),
       windowMs: toMs(timing.window),
       tailMs,
       leadInMs,
-      maxActiveConnections,
+      maxActiveConnections: options.maxActiveConnections ?? streamLimitOf(name) ?? STREAM_LIMIT,
       capitalsOnly,
     },
-    get hung(): boolean {
-      return thread.hung;
-    },
+    cores,
+    decoder,
+    scheduler,
     serve(socket, { int16, padded, language, lowPriority, onlyNew, trace }, slot): void {
       const settings = {
         id: nextId++,

@@ -1,10 +1,10 @@
-import type { DecodingThread } from '../decoding-thread.js';
-import { DecodeMetrics } from '../metrics.js';
+import type { DecodingProcess } from '../decoding-process.js';
+import { type Choice, RecentWork, Scheduler, totalShare } from '../scheduler.js';
 import type { StreamingConnection, StreamingHost } from './connection.js';
-import { nextBatch, type ReadyChunk } from './policy.js';
+import { nextBatch, RANKS, type ReadyChunk } from './policy.js';
 import type { StreamingReply, StreamingRequest } from './worker.js';
 
-type Thread = DecodingThread<StreamingRequest, StreamingReply>;
+type Decoder = DecodingProcess<StreamingRequest, StreamingReply>;
 
 /** Calls count as being in progress for this long after one's last chunk. It spans the longest chunk, and a pause. */
 const CALLS_LINGER_MS = 3000;
@@ -15,51 +15,38 @@ interface ReadyStream extends ReadyChunk {
   readonly stream: StreamingConnection;
 }
 
-/** Keeps the decoding thread busy, one batch at a time, choosing each as late as it can. */
-export class ChunkScheduler implements StreamingHost {
-  readonly #streams = new Set<StreamingConnection>();
-  readonly #metrics = new DecodeMetrics();
-  readonly #thread: Thread;
+/** Runs one batch of chunks at a time, and keeps the accounts that its policy goes by. */
+export class ChunkScheduler extends Scheduler<StreamingConnection> implements StreamingHost {
+  readonly #calls = new RecentWork<object>();
+  readonly #decoder: Decoder;
   readonly #chunkMs: number;
-  #busy = false;
   #callsUntil = 0;
   #bulkRestsUntil = 0;
-  #restTimer: NodeJS.Timeout | undefined;
 
-  constructor(thread: Thread, chunkMs: number) {
-    this.#thread = thread;
+  constructor(decoder: Decoder, chunkMs: number) {
+    super(1, RANKS);
+    this.#decoder = decoder;
     this.#chunkMs = chunkMs;
   }
 
-  add(connection: StreamingConnection): void {
-    this.#streams.add(connection);
+  get load(): number {
+    return totalShare(this.#calls.shares(performance.now()));
   }
 
-  remove(connection: StreamingConnection): void {
-    this.#streams.delete(connection);
+  override remove(connection: StreamingConnection): void {
+    super.remove(connection);
     // Not at once: a release can start a collection, which on one core would hold up the stream's last result.
-    setImmediate(() => this.#thread.tell({ release: connection.id }));
+    setImmediate(() => this.#decoder.tell({ release: connection.id }));
   }
 
-  /** A stream has a chunk ready. The choice waits for the sockets to be read: a `Hurry` follows its audio closely. */
-  wake(): void {
-    if (this.#busy) return;
-    this.#busy = true;
-    clearTimeout(this.#restTimer);
-    setImmediate(() => this.#run());
-  }
-
-  async #run(): Promise<void> {
-    const now = performance.now();
+  protected startNext(now: number): Choice {
     const ready: ReadyStream[] = [];
-    for (const stream of this.#streams) {
+    for (const stream of this.connections) {
       if (stream.ready) ready.push({ stream, rank: stream.rank(now), waitedMs: now - stream.readySince });
     }
     const batch = nextBatch(ready, this.#bulkLimit(now));
-    if (batch.length > 0) await this.#decode(batch, now);
-    this.#busy = false;
-    if (batch.length > 0) this.wake();
-    else if (ready.length > 0) this.#restTimer = setTimeout(() => this.wake(), this.#bulkRestsUntil - now);
+    if (batch.length > 0) return { batch, audioMs: batch.length * this.#chunkMs, done: this.#decode(batch, now) };
+    return ready.length > 0 ? { restMs: this.#bulkRestsUntil - now } : undefined;
   }
 
   /** Beside calls, bulk work goes one chunk at a time and rests as long as it ran, so a Finalize seldom waits for it. */
@@ -70,16 +57,16 @@ export class ChunkScheduler implements StreamingHost {
 
   async #decode(batch: ReadyStream[], startedAt: number): Promise<void> {
     const chunks = batch.map(({ stream }) => stream.takeChunk());
-    const buffers = chunks.map(({ samples }) => samples.buffer);
-    const results = await this.#thread.ask({ decode: chunks }, buffers);
+    const results = await this.#decoder.ask({ decode: chunks });
     const endedAt = performance.now();
     for (const [i, { stream }] of batch.entries())
       stream.deliver(results[i], { startedAt, endedAt, size: batch.length });
 
-    const tookMs = endedAt - startedAt;
-
-    if (batch.every(({ rank }) => rank === 'bulk')) this.#bulkRestsUntil = endedAt + Math.min(tookMs, MAX_REST_MS);
-    else this.#callsUntil = endedAt + CALLS_LINGER_MS;
-    this.#metrics.decoded(batch, batch.length * this.#chunkMs, tookMs);
+    if (batch.every(({ rank }) => rank === 'bulk')) {
+      this.#bulkRestsUntil = endedAt + Math.min(endedAt - startedAt, MAX_REST_MS);
+    } else {
+      this.#callsUntil = endedAt + CALLS_LINGER_MS;
+      this.#calls.add({}, startedAt, endedAt);
+    }
   }
 }

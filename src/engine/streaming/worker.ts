@@ -1,10 +1,12 @@
-// The decoding thread of a streaming engine.
-import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
-import type { OnlineResult, OnlineStream } from 'sherpa-onnx-node';
+// The decoding process of a streaming engine.
+import type { OnlineRecognizer, OnlineResult, OnlineStream } from 'sherpa-onnx-node';
+import type { StreamingModel } from '../../models/model.js';
+import { serveDecodes } from '../decoding-process.js';
 import { noteStreamReleased } from '../native-memory.js';
 import { type Samples, safeFloats } from '../received-samples.js';
+import type { RecognizerOptions } from '../runtime.js';
 import { SAMPLE_RATE } from '../timing.js';
-import { loadStreamingRecognizer } from './recognizer.js';
+import { loadStreamingRecognizer, measureGrid } from './recognizer.js';
 
 /** Exactly the samples that complete a stream's next window. */
 export interface Chunk {
@@ -17,11 +19,9 @@ export type StreamingRequest = { decode: Chunk[] } | { release: number };
 /** One result for each chunk, or `undefined` where it could not be read. */
 export type StreamingReply = (OnlineResult | undefined)[];
 
-const port = parentPort as MessagePort;
-const recognizer = loadStreamingRecognizer(workerData);
 const streams = new Map<number, OnlineStream>();
 
-function feed({ streamId, language, samples }: Chunk): OnlineStream {
+function feed(recognizer: OnlineRecognizer, { streamId, language, samples }: Chunk): OnlineStream {
   let stream = streams.get(streamId);
   if (!stream) {
     stream = recognizer.createStream();
@@ -32,7 +32,7 @@ function feed({ streamId, language, samples }: Chunk): OnlineStream {
   return stream;
 }
 
-function resultOf(stream: OnlineStream): OnlineResult | undefined {
+function resultOf(recognizer: OnlineRecognizer, stream: OnlineStream): OnlineResult | undefined {
   try {
     return recognizer.getResult(stream);
   } catch {
@@ -41,13 +41,18 @@ function resultOf(stream: OnlineStream): OnlineResult | undefined {
   }
 }
 
-port.on('message', (request: StreamingRequest) => {
-  if ('release' in request) {
-    if (streams.delete(request.release)) noteStreamReleased();
-    return;
-  }
-  const batch = request.decode.map(feed);
-  recognizer.decodeStreams(batch);
-  port.postMessage(batch.map(resultOf));
+await serveDecodes((options: RecognizerOptions<StreamingModel>) => {
+  const recognizer = loadStreamingRecognizer(options);
+  return {
+    loaded: measureGrid(recognizer),
+    decode(request: StreamingRequest): StreamingReply {
+      if ('release' in request) {
+        if (streams.delete(request.release)) noteStreamReleased();
+        return [];
+      }
+      const batch = request.decode.map((chunk) => feed(recognizer, chunk));
+      recognizer.decodeStreams(batch);
+      return batch.map((stream) => resultOf(recognizer, stream));
+    },
+  };
 });
-port.postMessage('loaded');

@@ -1,0 +1,54 @@
+// How many cores an engine has, and how it divides them among decodes.
+import { existsSync, readFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { join } from 'node:path';
+
+/** Further threads shorten a decode very little, since much of it is small steps in sequence. */
+const MAX_THREADS = 4;
+
+export interface CoreFlags {
+  readonly cores?: number | undefined;
+  readonly threads?: number | undefined;
+}
+
+export interface CorePlan {
+  /** May be fractional, as a container's share is. */
+  readonly cores: number;
+  readonly jobsAtOnce: number;
+  /** The most threads that work on one decode. All but one are helpers, which the decodes in progress share. */
+  readonly threads: number;
+}
+
+export interface ModelTraits {
+  /** One copy of it can run several decodes at once. */
+  readonly concurrent: boolean;
+  /** It gains enough from more cores to take them unasked. */
+  readonly takesAll: boolean;
+}
+
+export function planCores(flags: CoreFlags, { concurrent, takesAll }: ModelTraits, usable = usableCores()): CorePlan {
+  const allowed = Math.min(flags.cores ?? flags.threads ?? (takesAll ? usable : 1), usable);
+  const whole = Math.max(1, Math.round(allowed));
+  const threads = flags.threads ?? Math.min(whole, MAX_THREADS);
+  const jobsAtOnce = concurrent ? whole : 1;
+  return { cores: Math.min(allowed, Math.max(jobsAtOnce, threads)), jobsAtOnce, threads };
+}
+
+/** Those of the process's affinity, or its control group's quota if that is less. Node 20 sees only the first. */
+export function usableCores(root = '/'): number {
+  const read = (...path: string[]): string =>
+    existsSync(join(root, ...path)) ? readFileSync(join(root, ...path), 'utf8') : '';
+  const quotas = [...read('proc/self/cgroup').matchAll(/^\d+:(|(?:\S+,)?cpu(?:,\S+)?):(.*)$/gm)].flatMap(
+    ([, controllers = '', group = '']) =>
+      // Any ancestor's quota binds it. In a container, the group itself may be mounted as the root.
+      group.split('/').map((_, depth, names) => {
+        const file = (name: string): string => read('sys/fs/cgroup', controllers, ...names.slice(0, depth + 1), name);
+        const [quota, period] = controllers
+          ? [file('cpu.cfs_quota_us'), file('cpu.cfs_period_us')]
+          : file('cpu.max').split(' ');
+        return Number(quota) / Number(period);
+      }),
+  );
+  // No quota is written as `max` or as -1.
+  return Math.min(availableParallelism(), ...quotas.filter((quota) => quota > 0));
+}

@@ -1,0 +1,119 @@
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { dirname } from 'node:path';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { planCores, usableCores } from '../../src/engine/cores.js';
+import { type Engine, startEngine } from '../support/engine.js';
+import { belay, Process, until } from '../support/processes.js';
+import { clip } from '../support/speech.js';
+import { connectOffline } from './offline-client.js';
+import { folderOf, parakeet } from './stand-ins.js';
+
+const PARAKEET = { concurrent: true, takesAll: true };
+const WHISPER = { concurrent: false, takesAll: true };
+const STREAMING = { concurrent: false, takesAll: false };
+
+test.for([
+  [{}, PARAKEET, { cores: 8, jobsAtOnce: 8, threads: 4 }],
+  [{ cores: 2 }, PARAKEET, { cores: 2, jobsAtOnce: 2, threads: 2 }],
+  [{ cores: 0.25 }, PARAKEET, { cores: 0.25, jobsAtOnce: 1, threads: 1 }],
+  [{ cores: 1.5 }, PARAKEET, { cores: 1.5, jobsAtOnce: 2, threads: 2 }],
+  [{ cores: 64 }, PARAKEET, { cores: 8, jobsAtOnce: 8, threads: 4 }],
+  [{ threads: 1 }, PARAKEET, { cores: 1, jobsAtOnce: 1, threads: 1 }],
+  [{ cores: 3, threads: 1 }, PARAKEET, { cores: 3, jobsAtOnce: 3, threads: 1 }],
+  [{}, WHISPER, { cores: 4, jobsAtOnce: 1, threads: 4 }],
+  [{ threads: 6 }, WHISPER, { cores: 6, jobsAtOnce: 1, threads: 6 }],
+  [{}, STREAMING, { cores: 1, jobsAtOnce: 1, threads: 1 }],
+  [{ cores: 2 }, STREAMING, { cores: 2, jobsAtOnce: 1, threads: 2 }],
+] as const)('of eight cores, %j gives a model that is %j the plan %j', ([flags, traits, plan]) => {
+  expect(planCores(flags, traits, 8)).toEqual(plan);
+});
+
+test.for([
+  ['a container', '0::/\n', { 'cpu.max': '50000 100000\n' }, 0.5],
+  ['a slice above its service', '0::/a/b\n', { 'a/cpu.max': '25000 100000\n', 'a/b/cpu.max': 'max 100000\n' }, 0.25],
+  [
+    'a container under cgroup v1',
+    '5:cpuset:/x\n4:cpu,cpuacct:/docker/1f\n',
+    { 'cpu,cpuacct/cpu.cfs_quota_us': '75000\n', 'cpu,cpuacct/cpu.cfs_period_us': '100000\n' },
+    0.75,
+  ],
+  ['nothing', '1:cpu:/\n', { 'cpu/cpu.cfs_quota_us': '-1\n', 'cpu/cpu.cfs_period_us': '100000\n' }, undefined],
+] as const)('the cores that it may use follow the quota of %s', ([, groups, files, cores]) => {
+  const root = folderOf({});
+  const paths = Object.entries(files).map(([name, text]) => [`sys/fs/cgroup/${name}`, text]);
+  for (const [path, text = ''] of [['proc/self/cgroup', groups], ...paths]) {
+    mkdirSync(dirname(`${root}/${path}`), { recursive: true });
+    writeFileSync(`${root}/${path}`, text);
+  }
+  expect(usableCores(root)).toBe(cores ?? availableParallelism());
+});
+
+test.for(['0', '-1', 'two', '1.5.2', '2Gi'])('--cores %s is refused', async (cores) => {
+  const run = belay(['engine', '--model=callsign', `--cores=${cores}`]);
+  expect(await run.exited).toBe(1);
+  expect(run.stderr).toMatch(/such as 2, 1.5 or 500m/);
+});
+
+async function serve(args: string[], files = parakeet()) {
+  const engine = await startEngine({ model: folderOf(files), args });
+  onTestFinished(() => engine.kill());
+  return engine;
+}
+
+test.runIf(usableCores() >= 2)('a job is answered on one core while another holds the other', async () => {
+  const engine = await serve(['--cores=2'], parakeet({ hangs: true }));
+  const [stuck, other] = [await connectOffline(engine.url), await connectOffline(engine.url)];
+  expect(other.announcement).toMatchObject({ jobsAtOnce: 2, timed: { audioMs: 3820 } });
+  void stuck.decode(clip('three-turns').samples);
+  for (let turn = 0; turn < 3; turn++) expect((await other.decode(clip('one-turn').samples)).text).toMatch(/^Hello/);
+});
+
+test("an offline engine's limit follows its share of the machine", async () => {
+  const limitOn = async (cores: string) => {
+    const run = belay(['engine', '--port=0', `--model=${folderOf(parakeet())}`, `--cores=${cores}`], {
+      BELAY_LOG_LEVEL: 'info',
+    });
+    onTestFinished(() => run.kill());
+    return JSON.parse((await until('it to start', () => run.stdout.match(/^.*is ready.*\n/m)?.[0])) as string)
+      .maxActiveConnections;
+  };
+  const [least, whole] = await Promise.all([limitOn('1m'), limitOn('1')]);
+  expect(least).toBe(2);
+  expect(whole).toBeGreaterThan(least);
+});
+
+describe.runIf(process.platform === 'linux')("the model's process", () => {
+  const childOf = ({ process: { child } }: Engine) =>
+    Number(readFileSync(`/proc/${child.pid}/task/${child.pid}/children`, 'utf8'));
+
+  test('takes the engine with it, so that gateways replay its work elsewhere', async () => {
+    const engine = await serve([]);
+    const client = await connectOffline(engine.url);
+    process.kill(childOf(engine), 'SIGKILL');
+    expect(await engine.process.exited).toBe(1);
+    expect(engine.process.stderr).toMatch(/^belay: .*give the engine more memory\n$/);
+    expect((await client.closed)[0]).toBe(1006);
+  });
+
+  test('ends with a killed engine, even in a hung decode', async () => {
+    const engine = await serve(['--cores=1', '--max-decode-ms=3000'], parakeet({ hangs: true }));
+    const child = childOf(engine);
+    void (await connectOffline(engine.url)).decode(clip('three-turns').samples);
+    await until('the decode to hang', async () => (await fetch(`${engine.httpUrl}/healthz`)).status === 503);
+    await engine.kill();
+    const running = () => new Process('grep', ['-q', 'State:.[^Z]', `/proc/${child}/status`]).exited;
+    await until('it to end', async () => (await running()) !== 0, 10_000);
+  });
+
+  test('serves the drain when a signal goes to both processes', async () => {
+    const engine = await serve([]);
+    const client = await connectOffline(engine.url);
+    process.kill(childOf(engine), 'SIGTERM');
+    const exited = engine.drain();
+    await until('the drain', () => client.pings.includes('draining'));
+    expect((await client.decode(clip('one-turn').samples)).text).toMatch(/^Hello/);
+    client.socket.close();
+    expect(await exited).toBe(0);
+  });
+});
