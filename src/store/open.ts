@@ -12,7 +12,7 @@ export async function openStore({ url, keyPrefix }: RedisConfig): Promise<Store>
   return new RedisStore(redis, keyPrefix);
 }
 
-/** Runs a script that changes nothing, and describes the server. Rejects with the cause if it is not fit for use. */
+/** Runs a script, and describes the server. Rejects with the cause if it is not fit for use. */
 export async function checkRedis({ url, keyPrefix }: Pick<RedisConfig, 'url' | 'keyPrefix'>): Promise<string> {
   if (url === undefined) return 'none: usage is counted in memory, for one gateway and until it stops';
   const redis = new RedisConnection(url);
@@ -23,7 +23,9 @@ export async function checkRedis({ url, keyPrefix }: Pick<RedisConfig, 'url' | '
     const field = (name: string): string | undefined => new RegExp(`^${name}:(\\S+)`, 'm').exec(info)?.[1];
     if (!redis.clustered && field('role') === 'slave')
       throw new Error('this server is a replica: name the master, or its Sentinels');
-    await new RedisStore(redis, keyPrefix).sessions(null);
+    const store = new RedisStore(redis, keyPrefix);
+    await store.keys.ready();
+    await store.sessions(null);
     const policy = field('maxmemory_policy');
     if (policy === undefined) return 'it does not answer INFO, so check that its maxmemory-policy is not allkeys-*';
     if (policy.startsWith('allkeys')) {

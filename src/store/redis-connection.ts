@@ -7,6 +7,8 @@ const SCRIPTS = new URL('./lua/', import.meta.url);
 const PRELUDES = ['prelude.lua', 'usage-prelude.lua', 'records-prelude.lua'];
 const GIVE_UP_MS = 3000;
 const RETRY_MS = 250;
+/** How often a cluster of one shard is asked whether it has gained another. */
+export const SHARDS_CHECK_MS = 500;
 
 /** A file in lua/, less its extension. */
 type Script = string;
@@ -62,6 +64,12 @@ const clusterClient = (nodes: readonly Endpoint[], { username, password, tls }: 
     dnsLookup: (name, found) => found(null, name),
   });
 
+/** 0 for a server that is in no cluster. */
+export async function shardsOf(redis: Redis | Cluster): Promise<number> {
+  const info = await redis.cluster('INFO').catch(() => '');
+  return Number(/^cluster_size:(\d+)/m.exec(info)?.[1] ?? 0);
+}
+
 /** A connection that keeps trying in the background, and meanwhile fails each call at once, with the cause. */
 export class RedisConnection {
   readonly #address: Address;
@@ -69,6 +77,8 @@ export class RedisConnection {
   #fault = new Error('not connected');
   #serial = 0;
   #closed = false;
+  #oneShard = false;
+  #nextCheck: NodeJS.Timeout | undefined;
   /** Pending until a plain URL's server has said whether it is a node of a cluster. */
   #identifying: Promise<unknown> | null = null;
 
@@ -135,11 +145,17 @@ export class RedisConnection {
     return redis;
   }
 
-  /** A cluster of one shard serves any key from one node, so it goes on as a plain server with its keys as they are. */
+  /** A cluster of one shard serves any key from one node, so it goes on as a plain server until it gains another. */
   async #identify(redis: Redis): Promise<void> {
-    const info = await redis.cluster('INFO').catch(() => '');
+    const shards = await shardsOf(redis);
     this.#identifying = null;
-    if (this.#closed || Number(/^cluster_size:(\d+)/m.exec(info)?.[1] ?? 0) <= 1) return;
+    clearTimeout(this.#nextCheck);
+    if (this.#closed || this.clustered) return;
+    this.#oneShard ||= shards === 1;
+    if (shards <= 1) {
+      if (this.#oneShard) this.#nextCheck = setTimeout(() => this.#identify(redis), SHARDS_CHECK_MS).unref();
+      return;
+    }
     redis.disconnect();
     const { host, port } = this.#address as Endpoint;
     this.#redis = this.#watch(clusterClient([{ host, port }], this.#address));

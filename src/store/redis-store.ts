@@ -11,6 +11,7 @@ import {
   encodeTerm,
   type LabelledReply,
 } from './redis-encoding.js';
+import { RedisKeys } from './redis-keys.js';
 import { type FoundRequests, positionOf, type RequestSearch, type Retention, type StoredRequest } from './requests.js';
 import {
   type Admission,
@@ -42,8 +43,6 @@ import {
   type UsageRow,
 } from './usage.js';
 
-/** Part of every key. Raise it when a gateway of the last release could not share the data. */
-const FORMAT = 'v1';
 /** A session's marks have to outlast an outage, during which a gateway holds that session's usage. */
 const RECORD_RETENTION_MS = 86_400_000;
 const TENANTS_PER_READ = 100;
@@ -63,8 +62,8 @@ type SessionReply = [identity: string, epoch: string, audioMs: string | null, sl
 /** The store that gateways share. Each change is one script, in lua/. */
 export class RedisStore implements Store {
   readonly callbacks = new RedisCallbacks((input) => this.#run('callbacks', input));
+  readonly keys: RedisKeys;
   readonly #redis: RedisConnection;
-  readonly #keyPrefix: string;
   readonly #settings: string;
   /** Redis's clock less this process's, as of the last poll. If it errs, it puts Redis ahead. */
   #clockOffsetMs: number | null = null;
@@ -72,7 +71,7 @@ export class RedisStore implements Store {
 
   constructor(redis: RedisConnection, keyPrefix: string, leaseMs: number = LEASE_MS) {
     this.#redis = redis;
-    this.#keyPrefix = keyPrefix;
+    this.keys = new RedisKeys(redis, keyPrefix);
     this.#settings = JSON.stringify({
       leaseMs,
       handoverMs: HANDOVER_MS,
@@ -146,7 +145,7 @@ export class RedisStore implements Store {
   async usage(month: string, tenant: string | null): Promise<UsageRow[]> {
     const names = tenant === null ? await this.tenantsWithUsage(month) : [tenant];
     const read = async (name: string): Promise<UsageRow[]> =>
-      decodeTotals(name, await this.#redis.client.hgetall(this.#key('usage', month, encode(name))));
+      decodeTotals(name, await this.#redis.client.hgetall(this.keys.name('usage', month, encode(name))));
     const byTenant: UsageRow[][] = [];
     for (const part of inParts(names, TENANTS_PER_READ)) byTenant.push(...(await Promise.all(part.map(read))));
     return byTenant.flat();
@@ -157,7 +156,7 @@ export class RedisStore implements Store {
   }
 
   async tenantsWithUsage(month: string): Promise<string[]> {
-    return (await this.#redis.client.smembers(this.#key('tenants', month))).map(decodeURIComponent);
+    return (await this.#redis.client.smembers(this.keys.name('tenants', month))).map(decodeURIComponent);
   }
 
   async importUsage(rows: readonly LabelledUsage[]): Promise<void> {
@@ -202,7 +201,7 @@ export class RedisStore implements Store {
 
   async lastKeyUse(tenant: string, ids: readonly string[]): Promise<(number | null)[]> {
     const times =
-      ids.length > 0 ? await this.#redis.client.zmscore(this.#key('key-use', encode(tenant)), [...ids]) : [];
+      ids.length > 0 ? await this.#redis.client.zmscore(this.keys.name('key-use', encode(tenant)), [...ids]) : [];
     return times.map((time) => (time === null ? null : Number(time)));
   }
 
@@ -212,6 +211,7 @@ export class RedisStore implements Store {
   }
 
   async poll(gateway: string, cursor: Cursor | null): Promise<News> {
+    await this.keys.ready();
     const connection = this.#redis.serial;
     // A new connection may lead to a promoted replica, whose positions can lie behind the cursor.
     const input = { gateway, ...(cursor?.connection === connection && cursor) };
@@ -234,7 +234,7 @@ export class RedisStore implements Store {
   }
 
   async leave(gateway: string): Promise<void> {
-    await this.#redis.client.zrem(this.#key('gateways'), gateway);
+    await this.#redis.client.zrem(this.keys.name('gateways'), gateway);
   }
 
   close(): void {
@@ -247,14 +247,8 @@ export class RedisStore implements Store {
     for (const month of monthsOf(ALL_TIME)) await this.#run('keep-usage', { month }).catch(() => {});
   }
 
-  /** An admission changes the keys of a tenant and of its backends as one, so in a cluster all keys share a slot. */
-  #key(...parts: string[]): string {
-    const tagged = this.#redis.clustered && !/\{.+\}/.test(this.#keyPrefix);
-    return [tagged ? `{${this.#keyPrefix}}` : this.#keyPrefix, FORMAT, ...parts].join(':');
-  }
-
-  #run<Reply>(script: string, input: object): Promise<Reply> {
-    return this.#redis.run(script, this.#key('meta'), this.#settings, input);
+  async #run<Reply>(script: string, input: object): Promise<Reply> {
+    return this.#redis.run(script, this.keys.name('meta'), this.#settings, input);
   }
 
   /** When, by Redis's clock, nobody will be waiting for a call that is sent now. */

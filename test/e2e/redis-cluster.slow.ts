@@ -4,7 +4,8 @@ import { type Engine, startEngine } from '../support/engine.js';
 import { admin, sessionId, sessionsOf, usageOf } from '../support/fleet.js';
 import { type Gateway, startGateway, token } from '../support/gateway.js';
 import { type Live, transcript } from '../support/live.js';
-import { installed, until } from '../support/processes.js';
+import { freePort, installed, until } from '../support/processes.js';
+import { type RedisServer, startRedis } from '../support/redis.js';
 import { startRedisCluster } from '../support/redis-cluster.js';
 import { clip } from '../support/speech.js';
 
@@ -60,4 +61,50 @@ describe.skipIf(!installed('redis-server'))('Redis Cluster', () => {
       expect(await (await two.connect({}, { token: await token('later') })).send(turn.pcm).finish()).toBe(turn.text);
     },
   );
+
+  test('a cluster of one shard that gains another keeps its rules and usage, under running and new gateways', async () => {
+    const buses = [await freePort(), await freePort()];
+    const nodes = await Promise.all(
+      buses.map((bus) => startRedis({ config: () => ['cluster-enabled yes', `cluster-port ${bus}`] })),
+    );
+    onTestFinished(async () => void (await Promise.all(nodes.map((node) => node.stop()))));
+    const [first, second] = nodes as [RedisServer, RedisServer];
+    const send = (node: RedisServer, ...args: (string | number)[]) =>
+      node.with((client) => client.call('CLUSTER', ...args));
+    await send(first, 'ADDSLOTSRANGE', 0, 16_383);
+    await until('the cluster to form', async () => /cluster_state:ok/.test(String(await send(first, 'INFO'))));
+    const config = { redis: { url: first.url }, pools: { english: { backends: [engine.url] } } };
+    const gateways = await Promise.all([startGateway(config), startGateway(config)]);
+    onTestFinished(async () => void (await Promise.all(gateways.map((gateway) => gateway.kill()))));
+    const [one, two] = gateways;
+    const { key } = (await admin(one, 'POST tenants/acme/keys', { name: 'app' })).body;
+    await (await one.connect()).send(turn.pcm).finish();
+    const running = await two.connect();
+    await say(running);
+
+    await send(first, 'MEET', '127.0.0.1', second.port, buses[1] as number);
+    await until('the nodes to meet', async () => /cluster_state:ok/.test(String(await send(second, 'INFO'))));
+    const [from, to] = [String(await send(first, 'MYID')), String(await send(second, 'MYID'))];
+    const month = new Date().toISOString().slice(0, 7);
+    for (const name of [`belay:v1:usage:${month}:acme`, 'belay:v1:notices', '{belay}']) {
+      const slot = Number(await send(first, 'KEYSLOT', name));
+      await send(second, 'SETSLOT', slot, 'IMPORTING', from);
+      await send(first, 'SETSLOT', slot, 'MIGRATING', to);
+      const keys = (await send(first, 'GETKEYSINSLOT', slot, 1000)) as string[];
+      if (keys.length > 0)
+        await first.with((client) => client.call('MIGRATE', '127.0.0.1', second.port, '', 0, 5000, 'KEYS', ...keys));
+      for (const node of [second, first]) await send(node, 'SETSLOT', slot, 'NODE', to);
+    }
+
+    expect(await say(running)).toBe(turn.text);
+    await running.finish();
+    const billed = { sessions: 2, audio_seconds: expect.closeTo(3 * turn.seconds, 1) };
+    await expect.poll(() => usageOf(two, 'acme'), WAIT).toMatchObject(billed);
+    await Promise.all(gateways.map((gateway) => gateway.kill()));
+    const later = await startGateway(config);
+    gateways.push(later);
+    await expect.poll(() => usageOf(later, 'acme'), WAIT).toMatchObject(billed);
+    expect((await admin(later, 'GET requests')).body.requests).toHaveLength(2);
+    expect(await (await later.connect({}, { token: key })).send(turn.pcm).finish()).toBe(turn.text);
+  });
 });
