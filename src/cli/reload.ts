@@ -1,7 +1,7 @@
 // Keeps a running gateway in step with its config file and its certificate.
 import { readFileSync } from 'node:fs';
 import { oneAtATime } from '../backend/pool-context.js';
-import { loadConfig } from '../config/load.js';
+import { loadConfig, loadConfigInThread } from '../config/load.js';
 import { withoutRestart } from '../config/restart-only.js';
 import type { Config } from '../config/schema.js';
 import { readCertificate } from '../edge/server.js';
@@ -27,9 +27,13 @@ export class ConfigFile {
   }
 
   load(): Config {
-    this.#loaded = this.#text();
-    this.#loadedAtMs = performance.now();
+    this.#noteLoad();
     return loadConfig(this.#path);
+  }
+
+  reload(): Promise<Config> {
+    this.#noteLoad();
+    return loadConfigInThread(this.#path);
   }
 
   /** Whether it differs from what was loaded, and is as it was at the last look: half a file can be valid. */
@@ -37,6 +41,11 @@ export class ConfigFile {
     const before = this.#seen;
     this.#seen = this.#text();
     return this.#seen === before && this.#seen !== this.#loaded;
+  }
+
+  #noteLoad(): void {
+    this.#loaded = this.#text();
+    this.#loadedAtMs = performance.now();
   }
 
   #text(): string | null {
@@ -72,7 +81,7 @@ async function reload(serving: Serving, file: ConfigFile): Promise<void> {
   const { log, metrics, draining } = serving.gateway;
   if (draining) return log.info('SIGHUP ignored: the gateway is draining');
   try {
-    const needRestart = await apply(serving, file.load());
+    const needRestart = await apply(serving, await file.reload());
     if (needRestart.length > 0) log.warn({ settings: needRestart }, 'some settings need a restart');
     metrics.lastReloadOk = true;
     log.info({ pools: Object.keys(serving.gateway.config.pools) }, 'config reloaded');

@@ -1,5 +1,7 @@
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
+import { parentPort, Worker, workerData } from 'node:worker_threads';
 import stripJsonComments from 'strip-json-comments';
 import { type Document, isNode, LineCounter, parseDocument } from 'yaml';
 import type { z } from 'zod';
@@ -36,6 +38,15 @@ export function loadConfig(file: string, env: NodeJS.ProcessEnv = process.env): 
   }
   return complete(parsed.data, dirname(file), env);
 }
+
+/** As `loadConfig`, for a gateway with calls to serve: a file with thousands of tenants takes a second to parse. */
+export async function loadConfigInThread(file: string): Promise<Config> {
+  const [json] = await once(new Worker(new URL(import.meta.url), { workerData: { configFile: file } }), 'message');
+  return JSON.parse(json);
+}
+
+// That thread runs this file. It sends JSON, which is quicker to take in than a cloned object.
+if (workerData?.configFile) parentPort?.postMessage(JSON.stringify(loadConfig(workerData.configFile)));
 
 /** What a copy from a web page brings along. The parser's own messages for these name other causes. */
 function pasteFault(file: string, source: string): Error | undefined {

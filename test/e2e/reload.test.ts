@@ -5,6 +5,7 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'node:tls';
 import { exportJWK, generateKeyPair, SignJWT } from 'jose';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
@@ -241,9 +242,38 @@ test('a bad file is logged and changes nothing', async () => {
 
 test('settings that need a restart are named, and the rest apply', async () => {
   const from = gateway.logs.length;
-  await gateway.reload({ pools: { renamed: on(one) }, listen: { ...address, port: 1 }, redis: { keyPrefix: 'other' } });
+  await gateway.reload({
+    pools: { renamed: on(one) },
+    listen: { ...address, port: 1 },
+    redis: { keyPrefix: 'other', forgetful: true },
+  });
   expect(await gateway.logged('some settings', from)).toMatchObject({ settings: ['listen.port', 'redis.keyPrefix'] });
   expect(await call()).toMatchObject({ pool: 'renamed' });
+});
+
+test('a file of 10,000 tenants is parsed while calls are served', async () => {
+  const tenants = Object.fromEntries(
+    Array.from({ length: 10_000 }, (_, n) => [`t${n}`, { streams: n, pools: ['first'] }]),
+  );
+  const { socket } = await gateway.connect();
+  let done = false;
+  const startedAtMs = performance.now();
+  const reloading = gateway.reload({ ...base(), limits: { tenants } }).finally(() => {
+    done = true;
+  });
+  let longestMs = 0;
+  while (!done) {
+    const sentAtMs = performance.now();
+    socket.ping();
+    await once(socket, 'pong');
+    longestMs = Math.max(longestMs, performance.now() - sentAtMs);
+    await sleep(5);
+  }
+  await reloading;
+  socket.close();
+  // As a part of the reload's own time, so that it holds on a slow machine.
+  expect(longestMs / (performance.now() - startedAtMs)).toBeLessThan(0.4);
+  expect((await admin(gateway, 'GET tenants/t9999')).body.effective.streams).toBe(9999);
 });
 
 test('a reload that takes a plan from a tenant is refused, until the tenant has been moved', async () => {
