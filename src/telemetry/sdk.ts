@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { getNumberFromEnv } from '@opentelemetry/core';
 import {
   ConsoleMetricExporter,
@@ -26,10 +27,11 @@ export async function startSdk(
   // The SDK reads this list itself, and knows only lower case.
   if (signals.traces.length > 0) process.env.OTEL_TRACES_EXPORTER = signals.traces.join(',');
   const sdk = new NodeSDK({
-    // Our name is only a default. The detector reads OTEL_RESOURCE_ATTRIBUTES, and then OTEL_SERVICE_NAME over it.
+    // Without an id, all replicas would write one series. Both are defaults.
+    // The detector reads OTEL_RESOURCE_ATTRIBUTES, and then OTEL_SERVICE_NAME over it.
     resource: resources
       .defaultResource()
-      .merge(resources.resourceFromAttributes({ 'service.name': service }))
+      .merge(resources.resourceFromAttributes({ 'service.name': service, 'service.instance.id': randomUUID() }))
       .merge(resources.detectResources({ detectors: [resources.envDetector] })),
     metricReaders,
     spanProcessors: signals.traces.length > 0 ? undefined : [],

@@ -11,12 +11,12 @@ afterEach(() => {
   for (const api of [context, metrics, propagation, trace]) api.disable();
 });
 
-/** The service name on each export of metrics that a collector gets. */
-async function exportedNames(env: Record<string, string>) {
+/** An attribute of the resource on each export of metrics that a collector gets. */
+async function exportedNames(env: Record<string, string>, attribute = 'service.name') {
   const names: string[] = [];
   const collector = createServer(async (request, response) => {
     const { resourceMetrics } = await json(request);
-    names.push(resourceMetrics[0].resource.attributes.find(({ key }) => key === 'service.name').value.stringValue);
+    names.push(resourceMetrics[0].resource.attributes.find(({ key }) => key === attribute).value.stringValue);
     response.end('{}');
   });
   await once(collector.listen(0, '127.0.0.1'), 'listening');
@@ -42,4 +42,14 @@ test.each([
   [{ OTEL_METRICS_EXPORTER: 'none' }, []],
 ])('with %o, metrics are scraped, and exported as %o', async (env, names) => {
   expect(await exportedNames(env)).toEqual(names);
+});
+
+test('each process exports under an id of its own, unless it is given one', async () => {
+  const idWith = async (env = {}) => {
+    const [id] = await exportedNames(env, 'service.instance.id');
+    metrics.disable();
+    return id;
+  };
+  expect(await idWith()).not.toBe(await idWith());
+  expect(await idWith({ OTEL_RESOURCE_ATTRIBUTES: 'service.instance.id=pod-1' })).toBe('pod-1');
 });
