@@ -1,5 +1,5 @@
 // Which addresses a tenant may make a gateway contact.
-import { BlockList, isIPv4 } from 'node:net';
+import ipaddr from 'ipaddr.js';
 
 /** How `outbound.allow` lists a URL's origin, if it does. */
 export function listing(allow: readonly string[], url: URL): 'exact' | 'wildcard' | undefined {
@@ -11,40 +11,17 @@ export function listing(allow: readonly string[], url: URL): 'exact' | 'wildcard
   return hosts.some((host) => host.startsWith('*') && url.hostname.endsWith(host.slice(1))) ? 'wildcard' : undefined;
 }
 
-/** Private, loopback, link-local, shared, multicast and otherwise reserved. */
-const RESERVED_V4: readonly (readonly [string, number])[] = [
-  ['0.0.0.0', 8],
-  ['10.0.0.0', 8],
-  ['100.64.0.0', 10],
-  ['127.0.0.0', 8],
-  ['169.254.0.0', 16],
-  ['172.16.0.0', 12],
-  ['192.0.0.0', 24],
-  ['192.0.2.0', 24],
-  ['192.168.0.0', 16],
-  ['198.18.0.0', 15],
-  ['198.51.100.0', 24],
-  ['203.0.113.0', 24],
-  ['224.0.0.0', 3],
-];
+const GLOBAL_V6 = ipaddr.parseCIDR('2000::/3');
 /** An IPv6-only network reaches each IPv4 address under this prefix. */
-const NAT64 = '64:ff9b::';
+const NAT64 = ipaddr.parseCIDR('64:ff9b::/96');
 
-const routedV6 = new BlockList();
-routedV6.addSubnet('2000::', 3, 'ipv6');
-routedV6.addSubnet(NAT64, 96, 'ipv6');
-
-const reserved = new BlockList();
-for (const [network, bits] of RESERVED_V4) {
-  reserved.addSubnet(network, bits, 'ipv4');
-  reserved.addSubnet(NAT64 + network, 96 + bits, 'ipv6');
-}
-// Teredo and 6to4 wrap an IPv4 address, which may be private.
-reserved.addSubnet('2001::', 23, 'ipv6');
-reserved.addSubnet('2002::', 16, 'ipv6');
-reserved.addSubnet('2001:db8::', 32, 'ipv6');
-
-export function isPublicAddress(address: string): boolean {
-  if (isIPv4(address)) return !reserved.check(address, 'ipv4');
-  return routedV6.check(address, 'ipv6') && !reserved.check(address, 'ipv6');
+/** False for private, loopback, link-local and all other reserved addresses, and for those that wrap one. */
+export function isPublicAddress(text: string): boolean {
+  if (!ipaddr.isValid(text)) return false;
+  const address = ipaddr.parse(text);
+  if (address.kind() === 'ipv6') {
+    if (address.match(NAT64)) return isPublicAddress(address.toByteArray().slice(-4).join('.'));
+    if (!address.match(GLOBAL_V6)) return false;
+  }
+  return address.range() === 'unicast';
 }
