@@ -7,8 +7,7 @@ import { join } from 'node:path';
 export interface RunningDev {
   /** Such as `http://127.0.0.1:8080`. */
   readonly url: string;
-  /** A `belay dev` of version 0.1 leaves none. */
-  readonly adminUrl?: string;
+  readonly adminUrl: string;
   readonly token: string;
 }
 

@@ -1,3 +1,4 @@
+import { serveAdmin } from '../edge/admin-server.js';
 import { type Listener, serveSite } from '../edge/server.js';
 import { Gateway, type GatewayOptions } from '../gateway/gateway.js';
 import { SileroProcess } from '../voice/silero-process.js';
@@ -19,7 +20,7 @@ export async function serve(options: ServeOptions): Promise<Serving> {
   const gateway = await Gateway.start({ ...options, voiceModel: await startVoiceModel(options) });
   const listener = serveSite(config.listen, gateway.sites.public);
   const { port } = listener;
-  const adminPort = serveSite(config.admin, gateway.sites.admin).port;
+  const adminPort = await serveAdmin(config.admin, gateway.sites.admin);
 
   const hurry = new AbortController();
   const stopped = new Promise((resolve) => {

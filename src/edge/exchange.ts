@@ -8,7 +8,7 @@ import { writeReply, writeUnended } from './reply.js';
 const BODY_BUFFER_BYTES = 16 * 1024;
 
 /** Clients join a base URL and a path with one slash too many as often as not. */
-const tidyPath = (path: string): string => `/${path.split('/').filter(Boolean).join('/')}`;
+export const tidyPath = (path: string): string => `/${path.split('/').filter(Boolean).join('/')}`;
 
 /** One HTTP request and its reply. The addon's request lasts only as long as the constructor, so all is copied. */
 export class Exchange {

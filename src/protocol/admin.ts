@@ -32,13 +32,19 @@ export const backendsReply = z.object({
   ),
 });
 
+const warning = z.string().describe('The name has never been seen, so it may be mistyped');
+
+export const unseenReply = z.object({ jti: z.string(), warning });
+
 export const tenantReply = tenantOverrides.extend({
   suspended: z.boolean(),
   effective: tenantSettings.describe("The overrides, laid over the config file's limits and the plan's"),
+  warning: warning.optional(),
 });
 
 export const tenantRequest = tenantOverrides.extend({
   effective: tenantSettings.optional().describe('Ignored, so that a reply can be edited and sent back'),
+  warning: z.string().optional().describe('Ignored too'),
 });
 
 type Removable<Shape extends z.ZodRawShape> = { [Name in keyof Shape]: z.ZodOptional<z.ZodNullable<Shape[Name]>> };

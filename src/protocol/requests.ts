@@ -32,11 +32,14 @@ const requestRecord = z.object({
   route: z.string(),
   kind: z.enum(['live', 'file']),
   pool: z.string().nullable(),
-  options: z.record(z.string(), z.string()).describe('Those acted on. A value that may be private is shown as "..."'),
+  options: z
+    .record(z.string(), z.string())
+    .describe('Those acted on, asked or forced. A value that may be private is shown as "..."'),
   ignored: z.array(z.string()).describe('The names of the other options'),
   refused: z.boolean().describe('It never became a session'),
   outcome: z.string().describe("`closed`, `disconnected` or an error's code"),
   error: z.string().nullable().describe('What the client was told'),
+  callback: z.literal('abandoned').optional().describe('Its reply was given up, since the receiver never took it'),
   trace_id: z.string().nullable(),
   ...measurements.partial().shape,
 });

@@ -82,6 +82,11 @@ export class Rules {
     return [...new Set([...Object.keys(this.#config.tenants), ...overridden])];
   }
 
+  /** Whether it is among `tenants`. */
+  names(tenant: string): boolean {
+    return Object.hasOwn(this.#config.tenants, tenant) || Object.keys(this.overridesOf(tenant)).length > 0;
+  }
+
   overridesOf(tenant: string): TenantOverrides {
     const [first, later] = overrideKeys(tenant).map((key) => JSON.parse(this.#link.notice(key)?.value ?? '{}'));
     return { ...first, ...later };

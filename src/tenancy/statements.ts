@@ -1,5 +1,7 @@
 // Usage as it is shown and billed. Sums are made in whole milliseconds, so that no rounding builds up.
+import { stringify } from 'csv-stringify/sync';
 import type { TenantUsage } from '../protocol/account.js';
+import { printableLines } from '../protocol/printable.js';
 import type { GroupedRow, GroupedUsage, Grouping } from './usage.js';
 
 export function statementOf(tenant: string, { totals, rows }: GroupedUsage): TenantUsage {
@@ -32,7 +34,7 @@ export function usageCsv(rows: readonly GroupedRow[], groupBy: readonly Grouping
     return [textCell(tenant), day, pool, ...labels, (audioMs / 1000).toFixed(3), sessions];
   });
   const heading = ['tenant', 'day', 'pool', ...groupBy, 'audio_seconds', 'sessions'];
-  return [heading, ...lines].map((cells) => `${cells.join(',')}\r\n`).join('');
+  return stringify([heading, ...lines], { record_delimiter: 'windows', quoted_match: /^\.|[^\w.-]/ });
 }
 
 /**
@@ -40,6 +42,5 @@ export function usageCsv(rows: readonly GroupedRow[], groupBy: readonly Grouping
  * another, so that dropping one leading apostrophe always gives the name back.
  */
 function textCell(text: string): string {
-  const inert = /^[\s'=+\-@＝＋－＠]/.test(text) ? `'${text}` : text;
-  return /^\w[\w.-]*$/.test(inert) ? inert : `"${inert.replaceAll('"', '""')}"`;
+  return printableLines(/^[\s'=+\-@＝＋－＠]/.test(text) ? `'${text}` : text);
 }

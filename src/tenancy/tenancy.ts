@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Config } from '../config/schema.js';
 import { BelayError } from '../protocol/errors.js';
 import { RULES_LOST, StoreLink } from '../store/link.js';
@@ -23,6 +24,7 @@ import { type GroupedUsage, type Grouping, readUsage, recentTenants } from './us
 import { Verifier } from './verifier.js';
 
 const RESUMES_PER_STREAM_MINUTE = 10;
+const STREAMS_END_MS = 2000;
 
 type TenancyConfig = Pick<Config, 'redis' | 'auth' | 'limits'>;
 
@@ -192,6 +194,23 @@ export class Tenancy {
   /** Those with settings, an API key, or usage this month or last. A tenant needs no registration, so there may be more. */
   async knownTenants(): Promise<string[]> {
     return [...new Set([...this.rules.tenants(), ...this.keys.tenants(), ...(await recentTenants(this.#link))])];
+  }
+
+  /** Whether it is among `knownTenants`, has a live session, or has lately sent this gateway a token. */
+  async hasSeenTenant(tenant: string): Promise<boolean> {
+    if (this.rules.names(tenant) || this.keys.of(tenant).length > 0 || this.#verifier.hasSeen('tenant', tenant))
+      return true;
+    return (await this.sessions(tenant)).length > 0 || (await recentTenants(this.#link)).includes(tenant);
+  }
+
+  /** For a token that has just been revoked: whether it has a record, or has lately been sent to this gateway. */
+  async hasSeenToken(id: string): Promise<boolean> {
+    const onRecord = async (): Promise<boolean> =>
+      (await this.requests.find(null, { key: id, limit: 1 })).requests.length > 0;
+    if (this.#verifier.hasSeen('token', id) || (await onRecord())) return true;
+    // Its first stream leaves a record only when the revocation ends it.
+    if ((await this.sessions(null)).length === 0) return false;
+    return sleep(STREAMS_END_MS).then(onRecord);
   }
 
   #checkRulesKnown(): void {

@@ -13,6 +13,7 @@ const CLOCK_SKEW_SECONDS = 5;
 
 /** Tenant names become labels of a metric, so only this many are told apart. */
 const MAX_LAGGING_TENANTS = 200;
+const MAX_SEEN = 10_000;
 
 /** Turns a JWT into a principal. Revocation and suspension are not its concern. */
 export class Verifier {
@@ -20,6 +21,8 @@ export class Verifier {
   readonly previousSecretUses = new Map<string, number>();
   readonly #secrets: Buffer[];
   readonly #logger: Logger;
+  /** The tenants and ids of the latest tokens, oldest first. */
+  readonly #seen = new Set<string>();
   #issuers: { config: IssuerConfig; keys: IssuerKeys }[] = [];
 
   constructor(secrets: Secrets, issuers: readonly IssuerConfig[], logger: Logger) {
@@ -48,10 +51,25 @@ export class Verifier {
     try {
       // Claims that are not yet verified only choose the keys, and each issuer has its own algorithms.
       const claimed = decodeJwt(token);
-      return await (claimed.iss === OWN_ISSUER ? this.#verifyOwn(token) : this.#verifyOutside(token, claimed));
+      const principal = await (claimed.iss === OWN_ISSUER
+        ? this.#verifyOwn(token)
+        : this.#verifyOutside(token, claimed));
+      this.#see(`tenant:${principal.tenant}`);
+      for (const id of principal.tokenIds) this.#see(`token:${id}`);
+      return principal;
     } catch (error) {
       throw error instanceof BelayError ? error : new BelayError('INVALID_AUTH', describe(error));
     }
+  }
+
+  hasSeen(kind: 'tenant' | 'token', name: string): boolean {
+    return this.#seen.has(`${kind}:${name}`);
+  }
+
+  #see(name: string): void {
+    this.#seen.delete(name);
+    const [oldest = ''] = this.#seen.add(name);
+    if (this.#seen.size > MAX_SEEN) this.#seen.delete(oldest);
   }
 
   async #verifyOwn(token: string): Promise<Principal> {

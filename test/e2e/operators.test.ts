@@ -1,8 +1,10 @@
 // What an operator does for customers: keys, plans, records, usage and backups, on two gateways and Redis.
 import { randomBytes } from 'node:crypto';
 import { mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { decodeJwt } from 'jose';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { revocationsReply, tenantsReply } from '../../src/protocol/admin.js';
@@ -127,6 +129,63 @@ describe.skipIf(!installed('redis-server'))('an operator', () => {
     await say(one, await token('speaker'));
     const names = async () => tenantsReply.parse((await admin(two, 'GET tenants')).body).tenants.map(({ id }) => id);
     await expect.poll(names).toEqual(expect.arrayContaining(['keyed', 'small', 'speaker']));
+  });
+
+  test('over HTTP too, a name or an id that has never been seen is pointed out, and still takes effect', async () => {
+    const [streaming, unused] = [await token('streaming'), await token('unused')];
+    const live = await two.connect({}, { token: streaming });
+    expect((await admin(one, 'PATCH tenants/streaming', { streams: 5 })).body.warning).toBeUndefined();
+    expect((await admin(one, `PUT revocations/${decodeJwt(streaming).jti}`)).status).toBe(204);
+    await live.closed;
+    const warning = expect.stringContaining('never been seen');
+    expect(await admin(one, `PUT revocations/${decodeJwt(unused).jti}`)).toMatchObject({
+      status: 200,
+      body: { warning },
+    });
+    expect((await two.refusal({}, { token: unused })).status).toBe(401);
+    const { body } = await admin(one, 'PUT tenants/streamign', { streams: 5 });
+    expect(body).toMatchObject({ streams: 5, warning });
+    expect((await admin(one, 'PUT tenants/streamign', body)).body.warning).toBeUndefined();
+  });
+
+  test("a forced redact is in the request's record, and a tag's terminal codes are never printed raw", async () => {
+    await admin(one, 'PUT tenants/forced', { options: { redact: 'pci', replace: 'secret:word' } });
+    await say(two, await token('forced'), { redact: 'ssn', tag: '\x1b[2J\r\x9b31m\u202e' });
+    const [record] = await until('its record', async () => {
+      const { requests } = await records('tenant=forced');
+      return requests.length > 0 && requests;
+    });
+    expect(record?.options).toMatchObject({ redact: 'ssn,pci', replace: '...' });
+    const commands = ['usage --csv --group-by tag', 'usage --json --group-by tag', 'requests --json', 'export'];
+    for (const printed of await Promise.all(commands.map((command) => belayAdmin(one, command.split(' '))))) {
+      expect(printed).toContain('\\u009b31m\\u202e');
+      expect(printed.replaceAll(/\r?\n/g, '')).not.toMatch(/\p{Cc}/u);
+    }
+  });
+
+  test('the admin port takes HTTP/1.0, and refuses a body that is too long by cause', async () => {
+    const socket = connect(one.adminPort, '127.0.0.1');
+    socket.write('GET /readyz HTTP/1.0\r\nx_probe: 1\r\n\r\n');
+    expect(await text(socket)).toMatch(/^HTTP\/1.1 200 .*\r\n\r\nok\n$/s);
+    expect((await admin(one, 'PUT tenants/long', { plan: 'x'.repeat(1_000_000) })).status).toBe(413);
+    expect((await admin(one, 'PUT tenants/odd', { '租户\n': 1 })).status).toBe(400);
+  });
+
+  test('G10: clients that send bad credentials without end are slowed, and good ones are not', async () => {
+    const url = `${two.url}/v1/models`;
+    const [good, forged] = [await token(), `${await token()}x`];
+    const stop = new AbortController();
+    let refused = 0;
+    const flood = Array.from({ length: 100 }, async (_, n) => {
+      for (; !stop.signal.aborted; refused++)
+        expect((await call(`GET ${url}`, n % 2 ? forged : `key${n}`)).status).toBe(401);
+    });
+    const startedAtMs = performance.now();
+    for (let n = 0; n < 100; n++) expect((await call(`GET ${url}`, good)).status).toBe(200);
+    const allowed = 150 * Math.ceil((performance.now() - startedAtMs) / 1000 + 1);
+    expect(refused).toBeLessThan(allowed);
+    stop.abort();
+    await Promise.all(flood);
   });
 
   test('a revocation by id says who used the token, and a slip in an id or a name is pointed out', async () => {

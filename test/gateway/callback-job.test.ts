@@ -25,7 +25,7 @@ function prepare(id: string, allow: string[], ageMs = 0) {
     log: { child: vi.fn(), info: vi.fn(), warn: vi.fn() },
     metrics: { callbacks: { add: vi.fn() }, refused: vi.fn() },
     tenancy: {
-      rules: { revocationOf: vi.fn(), suspensionOf: vi.fn() },
+      rules: { refusalOf: vi.fn() },
       requests: { add: vi.fn() },
       callbacks: { finish: vi.fn(), handBack: vi.fn() },
     },
@@ -45,7 +45,7 @@ function prepare(id: string, allow: string[], ageMs = 0) {
   return { ...services, files, run: () => job.run(() => {}) };
 }
 
-test('a reply is given up after 20 tries in about an hour, which is logged and counted', async () => {
+test('a reply is given up after 20 tries in about an hour, which is logged, counted and recorded', async () => {
   const { run, log, metrics, tenancy } = prepare('unheard', [site.origin]);
   site.answer = () => 500;
   await run();
@@ -60,6 +60,7 @@ test('a reply is given up after 20 tries in about an hour, which is logged and c
   expect(log.warn.mock.calls).toEqual([
     [{ request: 'unheard', tenant: 'acme', failures: 20 }, 'a callback was given up'],
   ]);
+  expect(tenancy.requests.add.mock.lastCall).toMatchObject([{ id: 'unheard', callback: 'abandoned' }]);
   expect(tenancy.callbacks.finish).toHaveBeenCalledOnce();
 });
 
@@ -79,7 +80,7 @@ test('an older job whose callback is no longer allowed is not transcribed, and i
   await run();
   expect(files.openAccepted).not.toHaveBeenCalled();
   expect(site.triesOf('late')).toEqual([]);
-  expect(tenancy.requests.add.mock.calls).toMatchObject([
-    [{ error: expect.stringMatching(/callback.*outbound\.allow/) }],
+  expect(tenancy.requests.add.mock.lastCall).toMatchObject([
+    { error: expect.stringMatching(/callback.*outbound\.allow/) },
   ]);
 });

@@ -1,6 +1,5 @@
 // The work of each `belay admin` command. Results go to standard output, and remarks to standard error.
 import { text } from 'node:stream/consumers';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { decodeJwt } from 'jose';
 import type { z } from 'zod';
 import type {
@@ -11,27 +10,26 @@ import type {
   revocationsReply,
   tenantReply,
   tenantsReply,
+  unseenReply,
 } from '../../protocol/admin.js';
 import type { apiKey, newKeyReply } from '../../protocol/keys.js';
+import { printable, printableLines } from '../../protocol/printable.js';
 import type { RequestRecord, requestsReply } from '../../protocol/requests.js';
 import { isApiKeyId } from '../../store/usage.js';
 import { isJwt } from '../../tenancy/tokens.js';
 import { parseTtl } from '../token.js';
 import type { AdminApi, AdminFlags } from './api.js';
 import { REQUEST_COLUMNS } from './request-columns.js';
-import { type Columns, printable, table } from './table.js';
+import { type Columns, table } from './table.js';
 
 export { acceptLoss, exportAll, importAll } from './backup-file.js';
-
-/** A revoked token's streams end within 2 s, and only then leave their records. */
-const STREAMS_END_MS = 2500;
 
 type Tenant = z.infer<typeof tenantReply>;
 type Flags<Names extends string, Lists extends string = never> = AdminFlags &
   Partial<Record<Names, string> & Record<Lists, string[]>>;
 
 function show<Row>({ json }: AdminFlags, reply: object, rows: readonly Row[], columns: Columns<Row>): void {
-  console.log(json ? JSON.stringify(reply, null, 2) : table(rows, columns));
+  console.log(json ? printableLines(JSON.stringify(reply, null, 2)) : table(rows, columns));
 }
 
 export async function listKeys(api: AdminApi, flags: AdminFlags, tenant: string): Promise<void> {
@@ -87,7 +85,8 @@ async function tenantCall(
   body?: object,
 ): Promise<void> {
   const tenant = await api.call<Tenant>(method, ['tenants', name], { body });
-  const { effective, suspended, ...overrides } = tenant;
+  const { effective, suspended, warning, ...overrides } = tenant;
+  if (warning) console.error(warning);
   show(flags, tenant, Object.entries({ suspended, ...effective }), {
     FIELD: ([field]) => field,
     'IN FORCE': ([, value]) => (typeof value === 'string' ? value : JSON.stringify(value)),
@@ -101,13 +100,8 @@ export const showTenant = (api: AdminApi, flags: AdminFlags, tenant: string): Pr
 export const setTenant = (api: AdminApi, flags: AdminFlags, tenant: string, ...pairs: string[]): Promise<void> =>
   tenantCall(api, flags, 'PATCH', tenant, Object.fromEntries(pairs.map(parsePair)));
 
-export async function suspend(api: AdminApi, flags: AdminFlags, tenant: string): Promise<void> {
-  // Asked first, since a suspension makes any name known.
-  const known = await api.list<{ id: string }>(['tenants'], 'tenants');
-  await tenantCall(api, flags, 'PATCH', tenant, { suspended: true });
-  if (known.some(({ id }) => id === tenant)) return;
-  console.error(`Suspended ${printable(tenant)}, which had no settings, keys or recent usage: check its name.`);
-}
+export const suspend = (api: AdminApi, flags: AdminFlags, tenant: string): Promise<void> =>
+  tenantCall(api, flags, 'PATCH', tenant, { suspended: true });
 
 export const unsuspend = (api: AdminApi, flags: AdminFlags, tenant: string): Promise<void> =>
   tenantCall(api, flags, 'PATCH', tenant, { suspended: null });
@@ -180,21 +174,14 @@ export async function listRevocations(api: AdminApi, flags: AdminFlags): Promise
 export async function revoke(api: AdminApi, _flags: AdminFlags, given: string): Promise<void> {
   const jti = isJwt(given.trim()) ? decodeJwt(given.trim()).jti : given.trim();
   if (!jti) throw new Error('that token has no jti, so it cannot be revoked: suspend its tenant');
-  await api.call('PUT', ['revocations', jti]);
+  const { warning } = await api.call<Partial<z.infer<typeof unseenReply>>>('PUT', ['revocations', jti]);
   console.error(`Revoked ${printable(jti)}.`);
   // A whole token cannot have a mistyped id, and the gateway knows those of API keys.
-  if (jti === given.trim() && !isApiKeyId(jti)) console.error(await lastUseOf(api, jti));
-}
-
-/** Belay keeps no list of tokens, so the records of requests are all that can show a slip in an id. */
-async function lastUseOf(api: AdminApi, jti: string): Promise<string> {
-  const search = (): Promise<z.infer<typeof requestsReply>> =>
-    api.call('GET', ['requests'], { query: { key: jti, limit: 1 } });
-  let found = await search();
-  if (found.requests.length === 0) found = await sleep(STREAMS_END_MS).then(search);
-  const [last] = found.requests;
-  if (last) return `The tenant ${printable(last.tenant)} last used it at ${last.started}.`;
-  return `No ${found.next ? 'recent ' : ''}request on record used that id: check it, or give the whole token.`;
+  if (jti !== given.trim() || isApiKeyId(jti)) return;
+  if (warning) return console.error(warning);
+  const query = { key: jti, limit: 1 };
+  const [last] = (await api.call<z.infer<typeof requestsReply>>('GET', ['requests'], { query })).requests;
+  if (last) console.error(`The tenant ${printable(last.tenant)} last used it at ${last.started}.`);
 }
 
 export async function listRequests(

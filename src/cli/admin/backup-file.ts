@@ -4,6 +4,7 @@ import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { z } from 'zod';
 import { type BackupItem, backupFile } from '../../protocol/backup.js';
+import { printable } from '../../protocol/printable.js';
 import type { AdminApi } from './api.js';
 
 /** A gateway takes 64 KiB of JSON at a time. */
@@ -25,7 +26,7 @@ export async function exportAll(api: AdminApi, { from }: { from?: string }, file
     yield '{"version":1,"items":[';
     for await (const items of api.pages<BackupItem>(['export'], 'items')) {
       for (const item of items.filter((each) => each.type !== 'usage' || each.day >= (from ?? ''))) {
-        yield `${separator}\n${JSON.stringify(item)}`;
+        yield `${separator}\n${printable(JSON.stringify(item))}`;
         separator = ',';
         counts[item.type]++;
       }

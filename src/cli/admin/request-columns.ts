@@ -13,6 +13,7 @@ function remarks(record: RequestRecord): string {
   const { slowest_answer_ms: slowestMs = 0, failovers, gap_seconds, stalls, peak_dbfs, clipped = 0 } = record;
   const found = [
     record.error,
+    record.callback === 'abandoned' && 'callback given up',
     record.kind === 'live' && slowestMs >= SLOW_MS && `slow answer (${seconds(slowestMs)})`,
     failovers && `engine failed (${failovers}x)`,
     gap_seconds && `audio lost (${seconds(gap_seconds * 1000)})`,

@@ -1,14 +1,8 @@
 import stringWidth from 'string-width';
+import { printable } from '../../protocol/printable.js';
 
 export type Cell = string | number | readonly string[] | null | undefined;
 export type Columns<Row> = Readonly<Record<string, (row: Row) => Cell>>;
-
-/** Tags and names come from clients, so whatever a terminal would obey is spelt out. */
-export const printable = (text: string): string =>
-  text.replace(
-    /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu,
-    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
 
 /** Columns of numbers are set to the right, and an empty cell is a dash. */
 export function table<Row>(rows: readonly Row[], columns: Columns<Row>): string {

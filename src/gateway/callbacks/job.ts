@@ -91,6 +91,8 @@ export class CallbackJob {
     try {
       over = await this.#serve(transcribed);
     } finally {
+      const { record } = this.#note;
+      if (record && this.#sender?.givenUp) this.#services.tenancy.requests.add({ ...record, callback: 'abandoned' });
       await (over ? queue.finish(this.#held) : queue.handBack(this.#held));
       await Promise.all([this.#upload?.spool.close(), this.#replySpool.close()]);
     }
@@ -198,7 +200,8 @@ export class CallbackJob {
     if (!this.#note.admitted) {
       const unknown = { session_id: null, pool: null, trace_id: null };
       const ending = { kind: 'file', refused: true, outcome, error: message } as const;
-      tenancy.requests.add({ ...this.#note.opening(principal), ...unknown, ...ending });
+      this.#note.record = { ...this.#note.opening(principal), ...unknown, ...ending };
+      tenancy.requests.add(this.#note.record);
       metrics.refused(outcome);
       log.info({ request: id, tenant: this.tenant, outcome, cause: message }, 'request refused');
     }

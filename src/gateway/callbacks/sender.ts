@@ -33,6 +33,7 @@ export async function backOff(tries: number, signal: AbortSignal, maxMs = MAX_PA
 export class CallbackSender {
   /** How many tries have failed. */
   failures = 0;
+  givenUp = false;
   readonly #services: Services;
   readonly #order: CallbackOrder;
   readonly #destination: Destination;
@@ -62,6 +63,7 @@ export class CallbackSender {
   }
 
   giveUp(): void {
+    this.givenUp = true;
     this.#services.metrics.callbacks.add(1, { outcome: 'abandoned' });
     this.#services.log.warn(this.#line(), 'a callback was given up');
   }

@@ -3,7 +3,7 @@ import { tagOption } from '../../dialects/labels.js';
 import type { Warning } from '../../protocol/common.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { RequestRecord } from '../../protocol/requests.js';
-import { redactNames } from '../../protocol/text-options.js';
+import { type ForcedOptions, redactNames } from '../../protocol/text-options.js';
 import { keyIdOf, type Principal } from '../../tenancy/tokens.js';
 import { withoutBrackets } from './query.js';
 
@@ -19,6 +19,8 @@ type Opening = Pick<RequestRecord, 'id' | 'tenant' | 'key_id' | 'tags' | 'starte
 export class RequestNote {
   /** Once it is a session, its ending writes the record, and an error on the way out is no refusal. */
   admitted = false;
+  /** As it was written, for a callback that has more to add to it. */
+  record: RequestRecord | undefined;
   readonly #id: string;
   readonly #route: string;
   readonly #startedAtMs = Date.now();
@@ -40,6 +42,11 @@ export class RequestNote {
       else if (known instanceof z.ZodObject && Object.hasOwn(known.shape, name)) this.#actOn(name, value);
       else if (name !== 'redact' || redactNames([value]).length > 0) this.ignore(name);
     }
+  }
+
+  /** Notes the options that the tenant's limits add to every request. */
+  force(options: ForcedOptions = {}): void {
+    for (const [name, value] of Object.entries(options)) this.#actOn(name, String(value));
   }
 
   /** Also for an option that the route knows, and that turns out not to apply. */

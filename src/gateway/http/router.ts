@@ -4,6 +4,7 @@ import { BelayError } from '../../protocol/errors.js';
 import type { Principal } from '../../tenancy/tokens.js';
 import { toClientError } from '../client-error.js';
 import type { Services } from '../services.js';
+import { AuthBrake } from './auth-brake.js';
 import { credentialOf } from './credentials.js';
 import { parsedOptions } from './query.js';
 import { RefusalLog } from './refusal-log.js';
@@ -21,6 +22,7 @@ export class Router implements Site {
   readonly #routes: readonly Route[];
   readonly #services: Services;
   readonly #refusals: RefusalLog;
+  readonly #brake = new AuthBrake();
 
   constructor(routes: readonly Route[], port: 'public' | 'admin', services: Services) {
     this.#routes = routes.filter((route) => route.port === port || route.port === 'both');
@@ -77,6 +79,8 @@ export class Router implements Site {
         this.#services.metrics.refused(error.code);
         this.#refusals.add({ requestId, route, note, principal, error });
       }
+      // The route needs a token, and this one did not pass.
+      if (route?.scope && !principal && error.status < 500) await this.#brake.wait();
       const body = ((route ?? onPath[0])?.errors ?? deepgramErrors).body(error, requestId);
       return json(body, error.status, refusalHeaders(error, requestId, onPath));
     }

@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import { revocationParams, revocationsReply, tenantParams } from '../../protocol/admin.js';
+import { revocationParams, revocationsReply, tenantParams, unseenReply } from '../../protocol/admin.js';
 import { BelayError } from '../../protocol/errors.js';
 import { type apiKey, keyParams, keyRequest, keysQuery, keysReply, newKeyReply } from '../../protocol/keys.js';
 import { pageQuery } from '../../protocol/pages.js';
@@ -72,7 +72,8 @@ export function keyRoutes({ tenancy: { keys }, log }: Services): Route[] {
   ];
 }
 
-export function revocationRoutes({ tenancy: { keys, rules }, log }: Services): Route[] {
+export function revocationRoutes({ tenancy, log }: Services): Route[] {
+  const { keys, rules } = tenancy;
   return [
     route({
       ...ADMIN,
@@ -97,10 +98,8 @@ export function revocationRoutes({ tenancy: { keys, rules }, log }: Services): R
       summary: 'Revoke a token and its grants, for good',
       params: revocationParams,
       replies: {
-        204: {
-          description:
-            'They are refused from now on, and their streams end within 2 s. Any `jti` is taken: `GET /admin/requests?key=JTI` shows whether it has been used',
-        },
+        204: { description: 'They are refused from now on, and their streams end within 2 s' },
+        ...okJson('The same, but the `jti` has never been seen, so it may be mistyped', unseenReply),
       },
       async handle({ principal, params: { jti } }) {
         // Either would revoke nothing, and put a secret in Redis and in the log (G11).
@@ -110,14 +109,16 @@ export function revocationRoutes({ tenancy: { keys, rules }, log }: Services): R
         const whole = keys.find(jti);
         if (whole) throw new BelayError('BAD_REQUEST', `that is a whole API key: give its id, ${whole.id}`);
 
-        // Belay keeps no list of JWTs, so a slip can be noticed only in the id of an API key.
+        // Belay keeps no list of JWTs, so only the id of an API key can be refused as unknown.
         if (isApiKeyId(jti)) {
           const key = keys.findById(jti);
           if (!key) throw new BelayError('NOT_FOUND', 'no API key has that id');
           await keys.delete(key);
         } else await rules.revoke(jti);
         audit(log, principal, 'an admin revoked a token', { jti });
-        return NO_CONTENT;
+        if (isApiKeyId(jti) || (await tenancy.hasSeenToken(jti))) return NO_CONTENT;
+        const warning = 'No request on record used that id. It is revoked, but it has never been seen: check it.';
+        return json({ jti, warning });
       },
     }),
   ];

@@ -22,6 +22,11 @@ export function tenantRoutes(services: Services): Route[] {
     ...rules.overridesOf(id),
     effective: rules.limitsOf(id),
   });
+  /** It is asked before a change, which makes any name known. */
+  const warningFor = async (id: string): Promise<{ warning?: string }> =>
+    (await tenancy.hasSeenTenant(id))
+      ? {}
+      : { warning: 'That tenant has never been seen: it had no settings, keys or recent usage, so check its name.' };
   const checkNames = ({ pools, plan }: { pools?: string[] | null; plan?: string | null }): void => {
     const [knownPools, knownPlans] = [Object.keys(services.config.pools), Object.keys(rules.plans)];
     if (pools?.some((pool) => !knownPools.includes(pool))) {
@@ -71,11 +76,12 @@ export function tenantRoutes(services: Services): Route[] {
       params: tenantParams,
       body: tenantRequest,
       replies: okJson('The tenant as it now stands', tenantReply),
-      async handle({ principal, params: { id }, body: { effective: _, ...overrides } }) {
+      async handle({ principal, params: { id }, body: { effective: _, warning: __, ...overrides } }) {
         checkNames(overrides);
+        const warning = await warningFor(id);
         await rules.override(id, overrides);
         audit(log, principal, "an admin set a tenant's overrides", { tenant: id, overrides });
-        return json(describe(id));
+        return json({ ...describe(id), ...warning });
       },
     }),
     route({
@@ -86,11 +92,12 @@ export function tenantRoutes(services: Services): Route[] {
       params: tenantParams,
       body: tenantChanges,
       replies: okJson('The tenant as it now stands', tenantReply),
-      async handle({ principal, params: { id }, body: { effective: _, ...changes } }) {
+      async handle({ principal, params: { id }, body: { effective: _, warning: __, ...changes } }) {
         checkNames(changes);
+        const warning = await warningFor(id);
         await rules.amend(id, changes);
         audit(log, principal, "an admin changed a tenant's overrides", { tenant: id, changes });
-        return json(describe(id));
+        return json({ ...describe(id), ...warning });
       },
     }),
     route({

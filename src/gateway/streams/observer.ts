@@ -61,7 +61,8 @@ export class Observer {
       ignored: note.ignored.length > 0 ? note.ignored : undefined,
     };
     this.log.info(summary, 'session ended');
-    this.#records.add({
+    note.force(lease.limits.options);
+    note.record = {
       ...note.opening(lease.principal),
       session_id: lease.sessionId,
       kind,
@@ -71,7 +72,8 @@ export class Observer {
       error: outcome === error?.code ? error.message : null,
       trace_id: traceId ?? null,
       ...measurements,
-    });
+    };
+    this.#records.add(note.record);
   }
 
   #measurements(): Measurements {
