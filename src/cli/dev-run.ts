@@ -14,6 +14,7 @@ import { serve } from './serve.js';
 export interface DevOptions {
   readonly port: number;
   readonly model?: string;
+  readonly cores?: number;
   readonly outboundAllow?: readonly string[];
 }
 
@@ -29,7 +30,10 @@ export async function runDev(options: DevOptions): Promise<void> {
   const secret = process.env.BELAY_SECRET || (savedDevSecret() ?? makeDevSecret());
   const secrets = readSecrets({ ...process.env, BELAY_SECRET: secret });
   const model = await chooseModel(options.model);
-  const [enginePort, voice] = await Promise.all([superviseEngine(model.folder), chooseVoiceModel(model)]);
+  const [enginePort, voice] = await Promise.all([
+    superviseEngine(model.folder, options.cores),
+    chooseVoiceModel(model),
+  ]);
   const config = configSchema.parse({
     listen: { host: HOST, port: options.port },
     admin: { host: HOST, port: 0 },

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { DevOptions } from './dev-run.js';
-import { wholeNumber } from './flags.js';
+import { coresOption, wholeNumber } from './flags.js';
 
 export function registerDev(program: Command): void {
   program
@@ -8,6 +8,7 @@ export function registerDev(program: Command): void {
     .description('run a gateway, an engine and the demo page on this machine')
     .option('--port <port>', 'for the API and the demo page', wholeNumber(0, 65_535), 8080)
     .option('--model <name|dir>', 'a name from "belay model list", hf:OWNER/REPO or a folder (default: parakeet)')
+    .addOption(coresOption())
     .option('--outbound-allow <origin...>', 'outbound.allow: where files may come from, and callbacks may go')
     .action(async (options: DevOptions) => {
       const { runDev } = await import('./dev-run.js');

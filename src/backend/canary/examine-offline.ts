@@ -46,6 +46,8 @@ export async function examineOffline(
     announcement: connection.announcement,
     capitalsOnly: announced?.capitalsOnly,
     maxJobMs: announced?.maxJobMs ?? STOCK_MAX_JOB_MS,
+    jobsAtOnce: announced?.jobsAtOnce ?? 1,
+    timed: announced?.timed,
     languages: announced?.languages ?? undefined,
     translates: announced?.translates ?? false,
   };

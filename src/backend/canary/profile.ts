@@ -1,4 +1,5 @@
 import type { LegTiming } from '../../contract/leg.js';
+import type { OfflineAnnouncement } from '../../protocol/sherpa-offline.js';
 import type { OfflineFlavour, StreamingFlavour } from '../wire/flavours.js';
 
 /** What a canary has learnt about a backend. */
@@ -24,6 +25,9 @@ export interface OfflineProfile extends CommonProfile {
   readonly runtime: 'offline';
   readonly flavour: OfflineFlavour;
   readonly maxJobMs: number;
+  readonly jobsAtOnce: number;
+  /** Undefined when the server does not say. */
+  readonly timed: OfflineAnnouncement['timed'];
   /** Undefined when the server does not say. */
   readonly languages: readonly string[] | undefined;
   readonly translates: boolean;

@@ -189,6 +189,7 @@ export class JobSlot implements SlotHolder {
       return this.#lose(fault);
     }
     if (result.draining) backend.draining();
+    backend.fullAt(result.full_at);
     if (result.skipped) return { kind: 'withdrawn' };
     if (result.error !== undefined) {
       // The audio may be at fault, or the backend. A canary tells which.

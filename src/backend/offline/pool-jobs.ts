@@ -3,7 +3,6 @@ import type { Slot } from '../../store/slots.js';
 import { STOCK_MAX_JOB_MS } from '../canary/examine-offline.js';
 import type { PoolContext } from '../pool-context.js';
 import type { Backend } from '../servers/backend.js';
-import { PIECES_PER_BACKEND } from '../sharing/file-slot-queue.js';
 import { JobRun, type JobSettings } from './job-run.js';
 import { type CallSession, KeptSlot } from './kept-slot.js';
 import { SlotPerJob } from './slot-per-job.js';
@@ -49,8 +48,7 @@ export class PoolJobs implements JobRunner {
   /** Files divide the pool between them, so that many of them read no further ahead than one would. */
   get width(): number {
     if (this.#options.use !== 'file') return 1;
-    const pieces = PIECES_PER_BACKEND * this.#pool.backends.candidates().length;
-    return Math.max(1, Math.ceil(pieces / Math.max(1, this.#pool.files.size)));
+    return Math.max(1, Math.ceil(this.#pool.backends.pieces() / Math.max(1, this.#pool.files.size)));
   }
 
   get available(): boolean {

@@ -104,7 +104,13 @@ export class BackendSet {
     const candidates = this.candidates();
     const largest = Math.max(0, ...candidates.map(({ capacity }) => capacity));
     const share = candidates.length > 1 ? Math.min(Math.floor(totalCapacity(candidates) * RESERVED_PART), largest) : 0;
-    return { candidates, reserve: this.#config.reserveSlots ?? share };
+    const admitting = candidates.map(({ id }) => ({ id, capacity: this.#backends.get(id)?.admits ?? 0 }));
+    return { candidates: admitting, reserve: this.#config.reserveSlots ?? share };
+  }
+
+  /** How many pieces keep these backends busy: by default, all that may be given work. */
+  pieces(candidates: readonly Pick<Candidate, 'id'>[] = this.candidates()): number {
+    return candidates.reduce((sum, { id }) => sum + (this.#backends.get(id)?.pieces ?? 0), 0);
   }
 
   /** The healthy backends or, when there are none, those that have not failed a canary. */

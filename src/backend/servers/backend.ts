@@ -17,6 +17,8 @@ const MAX_BACKOFF_MS = { died: 750, full: 750, stalled: 8000, broken: 8000 } as 
 const BACKOFF_RESETS_AFTER_MS = 30_000;
 /** Nothing else would notice that an unused backend has died or been replaced. */
 const RECHECK_UNUSED_AFTER_MS = 30_000;
+/** An overloaded engine says so in every result, and has many to give. */
+const OVERLOAD_LASTS_MS = 3000;
 /** Until an engine has announced its limit, its own 503 has to enforce it. */
 const UNKNOWN_CAPACITY = 1_000_000;
 
@@ -60,6 +62,7 @@ export class Backend {
   #onTrialAs: Runtime | undefined;
   #passedCanary = false;
   #listed = true;
+  #overload: { readonly fullAt: number; readonly untilMs: number } | undefined;
   #backoffSteps = 0;
   #timer: NodeJS.Timeout | undefined;
   #trial: Promise<void> | undefined;
@@ -95,6 +98,17 @@ export class Backend {
   /** Worth a try when no healthy backend has room: it has not failed its last canary, and is not shutting down. */
   get usable(): boolean {
     return this.#passedCanary && this.#health !== 'draining';
+  }
+
+  /** How many slots new sessions may fill. Those that have lost another backend may still fill the rest. */
+  get admits(): number {
+    const overload = this.#overload && performance.now() < this.#overload.untilMs ? this.#overload : undefined;
+    return Math.min(this.#profile?.capacity ?? 0, overload?.fullAt ?? Number.POSITIVE_INFINITY);
+  }
+
+  /** How many pieces keep it busy: one for each decode that it runs at once, and one ready behind them. */
+  get pieces(): number {
+    return (this.#profile?.runtime === 'offline' ? this.#profile.jobsAtOnce : 1) + 1;
   }
 
   /** How long a session waits for it before looking elsewhere. */
@@ -150,6 +164,11 @@ export class Backend {
   /** A session's leg serves as the trial of a backend that is too full for a canary. */
   decoded(legOpenedAtMs: number): void {
     if (this.#health !== 'healthy' && this.usable && legOpenedAtMs > this.#changedAtMs) this.#become('healthy');
+  }
+
+  /** What a result says: the number of connections at which it is overloaded, if it is. */
+  fullAt(fullAt: number | undefined): void {
+    this.#overload = fullAt === undefined ? undefined : { fullAt, untilMs: performance.now() + OVERLOAD_LASTS_MS };
   }
 
   draining(): void {
@@ -228,6 +247,8 @@ export class Backend {
       );
       // An engine lets a canary finish, like any other stream, after it has begun to shut down.
       if (this.#health === 'draining' && this.#changedAtMs > startedAtMs) return;
+      const timed = profile.runtime === 'offline' && profile.timed;
+      if (timed && profile.announcement !== this.#profile?.announcement) this.jobPace.reset(timed);
       this.#profile = profile;
       this.#passedCanary = true;
       this.pace.reset(lagMs);

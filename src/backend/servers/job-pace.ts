@@ -1,6 +1,6 @@
 /** A decode has a fixed cost, of about as much as this length of audio. */
 const OVERHEAD_SECONDS = 2;
-/** Assumed until a job has brought words. A canary's silence is too easy to go by. */
+/** Assumed until a job has brought words, for a server that has not timed itself. */
 const UNMEASURED_MS_PER_SECOND = 250;
 const RISE = 0.5;
 const FALL = 0.1;
@@ -23,6 +23,11 @@ export class JobPace {
   /** A decode cannot be interrupted, so the most urgent job may still wait this long. */
   get longestMs(): number {
     return Math.max(0, ...[...this.#sent].map(({ seconds }) => this.decodeMs(seconds)));
+  }
+
+  /** Starts afresh from what an engine says that it took over a clip. */
+  reset({ audioMs, decodeMs }: { audioMs: number; decodeMs: number }): void {
+    this.#msPerSecond = decodeMs / (audioMs / 1000 + OVERHEAD_SECONDS);
   }
 
   decodeMs(seconds: number): number {

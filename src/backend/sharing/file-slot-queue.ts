@@ -4,7 +4,6 @@ import { sleep } from '../sleep.js';
 import type { SlotWait } from './slot-wait.js';
 import type { Tallies } from './tallies.js';
 
-/** One piece to decode and one ready behind it keep a backend busy. */
 export const PIECES_PER_BACKEND = 2;
 /** A backend that batches, or has several threads, gains from more. */
 const FILES_PART = 0.25;
@@ -94,7 +93,7 @@ export class FileSlotQueue {
     const roomy = candidates.filter(({ id, capacity }) => preferred.has(id) && count(id) < capacity);
     const shares = roomy.map(({ id, capacity }) => ({
       id: filesOn(id),
-      capacity: Math.max(PIECES_PER_BACKEND, Math.ceil(capacity * FILES_PART)),
+      capacity: Math.max(this.#backends.pieces([{ id }]), Math.ceil(capacity * FILES_PART)),
     }));
     const share = shares.length > 0 && (await this.#slots.take({ candidates: shares, reserve: 0 }));
     if (!share) return null;
