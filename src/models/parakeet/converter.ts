@@ -64,8 +64,7 @@ function metadataOf(config: Architecture, languages: readonly string[]): Record<
     vocab_size: config.blank_token_id,
     subsampling_factor: config.encoder_config.subsampling_factor,
     feat_dim: config.encoder_config.num_mel_bins,
-    // The graph normalizes the features itself.
-    normalize_type: 'NA',
+    normalize_type: 'per_feature',
     pred_rnn_layers: config.num_decoder_layers,
     pred_hidden: config.decoder_hidden_size,
     languages,

@@ -1,9 +1,8 @@
 import { Layers } from '../convert/layers.js';
 import { ABSENT, ELEMENT_TYPE, OnnxGraph, type Value } from '../convert/onnx-graph.js';
 import { rowsOf, type Weights } from '../convert/safetensors.js';
-import type { Architecture } from './architecture.js';
+import type { Architecture, EncoderSizes } from './architecture.js';
 import { RelativeAttention } from './attention.js';
-import { normalizeFeatures, realFrames, subsample } from './front-end.js';
 
 const BATCH_NORM_EPSILON = 1e-5;
 /** Orders for `Transpose`, between [batch, 1, time, channel] and the [batch, channel, 1, time] of a convolution. */
@@ -11,7 +10,7 @@ const CHANNELS_FIRST = [0, 3, 1, 2];
 const CHANNELS_LAST = [0, 2, 3, 1];
 
 /**
- * From log-mel features of [batch, mel bins, frames] to what the joiner takes. Belay's engine sends one utterance, and
+ * From normalized log-mel features of [batch, mel bins, frames] to what the joiner takes. Belay's engine sends one utterance, and
  * sherpa-onnx's server pads several to one length.
  */
 export function buildEncoder(config: Architecture, weights: Weights): OnnxGraph {
@@ -22,7 +21,7 @@ export function buildEncoder(config: Architecture, weights: Weights): OnnxGraph 
   const features = graph.input('audio_signal', 'float32', 3);
   const featureLengths = graph.input('length', 'int64', 1);
 
-  let x = subsample(graph, weights, sizes, normalizeFeatures(graph, features, featureLengths));
+  let x = subsample(graph, weights, sizes, features);
   const frames = graph.op('Shape', [x], { start: 1, end: 2 });
   const lengths = graph.op('Div', [graph.op('Add', [featureLengths, graph.int(factor - 1)]), graph.int(factor)]);
   const real = realFrames(graph, frames, lengths);
@@ -35,6 +34,18 @@ export function buildEncoder(config: Architecture, weights: Weights): OnnxGraph 
   );
 
   const silu = (input: Value): Value => graph.fusedOp('QuickGelu', [input], { alpha: { float: 1 } });
+
+  const [ones, zeros] = [1, 0].map((value) => graph.op('Expand', [graph.float(value), frames])) as [Value, Value];
+
+  /**
+   * Layer normalization. ONNX Runtime's own operator for it is not vectorized, and took a tenth of a decode. Instance
+   * normalization is, and does the same when each frame is taken for a channel.
+   */
+  function norm(input: Value, name: string): Value {
+    const standard = graph.op('InstanceNormalization', [input, ones, zeros]);
+    const scaled = graph.op('Mul', [standard, layers.floats(`${name}.weight`, [width])]);
+    return graph.op('Add', [scaled, layers.floats(`${name}.bias`, [width])]);
+  }
 
   /** A Conformer adds half of each of its two feed-forward results. */
   function halfFeedForward(input: Value, name: string): Value {
@@ -91,7 +102,7 @@ export function buildEncoder(config: Architecture, weights: Weights): OnnxGraph 
 
   for (let index = 0; index < sizes.num_hidden_layers; index++) {
     const layer = `encoder.layers.${index}`;
-    const normed = (part: string): Value => layers.norm(x, `${layer}.norm_${part}`);
+    const normed = (part: string): Value => norm(x, `${layer}.norm_${part}`);
     x = graph.op('Add', [x, halfFeedForward(normed('feed_forward1'), `${layer}.feed_forward1`)]);
     x = graph.op('Add', [x, attention.attend(normed('self_att'), `${layer}.self_attn`)]);
     x = graph.op('Add', [x, convolution(normed('conv'), `${layer}.conv`)]);
@@ -102,4 +113,37 @@ export function buildEncoder(config: Architecture, weights: Weights): OnnxGraph 
   graph.output('outputs', graph.op('Transpose', [projected], { perm: [0, 2, 1] }));
   graph.output('lengths', lengths, 'int64');
   return graph;
+}
+
+/** From [batch, mel bins, frames] to [batch, fewer frames, width]. Each stage halves both the frames and the bins. */
+function subsample(graph: OnnxGraph, weights: Weights, sizes: EncoderSizes, features: Value): Value {
+  const { hidden_size: width, subsampling_conv_channels: channels, subsampling_factor: factor } = sizes;
+  const layers = new Layers(graph, weights, width);
+  const halving = { strides: [2, 2], pads: [1, 1, 1, 1] };
+  const convolve = (x: Value, index: number, kernel: readonly number[], attributes = {}): Value => {
+    const name = `encoder.subsampling.layers.${index}`;
+    const parameters = [
+      layers.floats(`${name}.weight`, [channels, ...kernel]),
+      layers.floats(`${name}.bias`, [channels]),
+    ];
+    return graph.op('Conv', [x, ...parameters], attributes);
+  };
+
+  const image = graph.op('Unsqueeze', [graph.op('Transpose', [features], { perm: [0, 2, 1] }), graph.ints(1)]);
+  let x = graph.op('Relu', [convolve(image, 0, [1, 3, 3], halving)]);
+  for (let stage = 1; stage < Math.log2(factor); stage++) {
+    const halved = convolve(x, 3 * stage - 1, [1, 3, 3], { ...halving, group: channels });
+    x = graph.op('Relu', [convolve(halved, 3 * stage, [channels, 1, 1])]);
+  }
+  const flat = graph.op('Reshape', [graph.op('Transpose', [x], { perm: [0, 2, 1, 3] }), graph.ints(0, 0, -1)]);
+  const inputs = channels * Math.ceil(sizes.num_mel_bins / factor);
+  const projected = layers.linear(flat, 'encoder.subsampling.linear', [width, inputs]);
+  return sizes.scale_input ? graph.op('Mul', [projected, graph.float(Math.sqrt(width))]) : projected;
+}
+
+/** [batch, frames, 1]: 1 for a frame of the utterance, and 0 for padding. `frames` is a tensor of one element. */
+function realFrames(graph: OnnxGraph, frames: Value, lengths: Value): Value {
+  const positions = graph.op('Range', [graph.int(0), graph.op('Squeeze', [frames]), graph.int(1)]);
+  const isReal = graph.op('Less', [positions, graph.op('Unsqueeze', [lengths, graph.ints(1)])]);
+  return graph.op('Unsqueeze', [graph.op('Cast', [isReal], { to: ELEMENT_TYPE.float32 }), graph.ints(2)]);
 }
