@@ -20,10 +20,13 @@ export class TextStage {
   #built: Writer | undefined;
   #waiting: Final[] = [];
 
-  constructor(settings: TextSettings, live: boolean, resume: Checkpoint | null) {
+  /** `channels` is how many the request has, each with a stage of its own. */
+  constructor(settings: TextSettings, live: boolean, resume: Checkpoint | null, channels = 1) {
     this.#settings = settings;
     this.#live = live;
-    if (settings.redact.size > 0) this.#redactor = new Redactor(settings.redact, resume && { memory: resume.text });
+    if (settings.redact.size > 0) {
+      this.#redactor = new Redactor(settings.redact, resume && { memory: resume.text }, channels > 1);
+    }
   }
 
   /** Redaction stays as the stream began. */
@@ -64,7 +67,7 @@ export class TextStage {
   /** Nobody waits for a file's finals, so a number in one can be judged whole instead of masked in doubt. */
   #awaitsMore({ cause }: Final): boolean {
     if (this.#live || !this.#redactor || cause === 'close' || this.#waiting.length >= MAX_WAITING_FINALS) return false;
-    return this.#redactor.endsOpen(tokensOf(this.#waiting.flatMap(({ words }) => words)));
+    return this.#redactor.isUndecided(tokensOf(this.#waiting.flatMap(({ words }) => words)));
   }
 
   #release(closedByClient: boolean): Final[] {

@@ -18,8 +18,12 @@ test.for([
     'use 4111 2222 3333 4445 or if that fails please just try 5500 0000 0000 0004',
     'use [CREDIT_CARD_1] or if that fails please just try [CREDIT_CARD_2]',
   ],
-  ['pci', 'forty one eleven uh double two double two thirty three oh three', '[CREDIT_CARD_1] uh [CREDIT_CARD_1]'],
-  ['pci', 'for won one one to two two too three tree three three', '[CREDIT_CARD_1]'],
+  [
+    'pci',
+    'forty one eleven uh double two double two thirty three oh three twelve',
+    '[CREDIT_CARD_1] uh [CREDIT_CARD_1]',
+  ],
+  ['pci', 'for won one one to two two too three tree three three nine five', '[CREDIT_CARD_1]'],
   ['pci', 'it expires december twenty twenty eight', 'it expires [CREDIT_CARD_EXPIRATION_1]'],
   ['pci', 'the security code is one two three', 'the security code is [CVV_1]'],
   ['pci', 'the card ending four four four five', 'the card ending [REDACTED]'],
@@ -34,6 +38,7 @@ test.for([
     'i paid twenty five dollars for order one two three four',
   ],
   ['pci', 'call 415-555-2671', 'call 415-555-2671'],
+  ['pci', '7198.', '[REDACTED].'],
   ['ssn', 'it is one two three four five six seven eight nine', 'it is [SSN_1]'],
   ['ssn', "It's 123-45-6789.", "It's [SSN_1]."],
   ['ssn', 'my social security number ends in six seven eight nine', 'my social security number ends in [SSN_1]'],
@@ -86,10 +91,119 @@ describe('at a Finalize', () => {
 
 test('a file is judged whole, so a short number at the end of a turn stays', () => {
   const stage = stageFor(pci, { live: false });
-  const turns = ['room one two three', 'thank you very much', 'four one one one two two', 'two two three three three'];
+  const turns = [
+    'room one two three',
+    'thank you very much',
+    'four one one one two two',
+    'two two three three three 12',
+  ];
   const finals = turns.map((turn, index) => finalOf(spoken(turn, 10 * index), index < 3 ? 'endpoint' : 'close'));
   const told = finals.flatMap((final) => stage.take(final, true)) as Final[];
   expect(told.map(({ words }) => transcriptOf(words))).toEqual([turns[0], turns[1], '[CREDIT_CARD_1]', '']);
+});
+
+/** What the client is told of these turns. Each is a final, and the stream is then closed. */
+function told(turns: string[], redact: string[], setting: Parameters<typeof stageFor>[1]) {
+  const stage = stageFor({ redact }, setting);
+  const finals = [...turns, ''].map((turn, index) => finalOf(spoken(turn, 100 * index), turn ? 'endpoint' : 'close'));
+  return transcriptOf(finals.flatMap((final) => wordsFrom(stage, final)));
+}
+
+describe.for([true, false])('G12: a card that is read in pieces, with talk between them (live: %s)', (live) => {
+  const TALK = [
+    'Okay, I have got that.',
+    'May I have the rest?',
+    'Am I right so far? Go on.',
+    'Right, I am typing that in now, and the screen is a little slow today, so carry on when you like.',
+  ];
+
+  test.for([
+    [['4532.', '7198.', '6024.', '9357.']],
+    [['four five three two', 'seven one nine eight', 'six oh two four', 'nine three five seven']],
+    [['3782', '822463', '10005']],
+    [['45.', '32.', '71.', '98.', '60.', '24.', '93.', '57.']],
+    [['4532', '$71.98', '6024', '9357']],
+    [['4532. No, the last digit was a three.', '7198.', '6024.', '9357.']],
+    [['for 532.', '7198.', '6024.', '9357.']],
+    [['So nine seven no that is wrong 4532', '7198', '6024', '9357']],
+    [['My account number is 4532', '7198', '6024', '9357']],
+  ])('shows no digit of %j, wherever the turns end', ([pieces = []]) => {
+    for (const talk of TALK) {
+      const together = pieces.map((piece) => `${piece} ${talk}`);
+      for (const turns of [together, [together.join(' ')], pieces.flatMap((piece) => [piece, talk])]) {
+        const text = told(turns, ['pci'], { live });
+        expect(text.replace(/\[\w+\]/g, ''), text).not.toMatch(
+          /\d|\b(oh|one|two|three|four|for|five|six|seven|nine)\b/,
+        );
+        expect(text).toContain(talk);
+      }
+    }
+  });
+
+  test('is masked when part of it is read back much later', () => {
+    const turns = ['4532 7198 6024 9357.', 'We talk of other things. '.repeat(20), 'So 9357 is what I have here.'];
+    expect(told(turns, ['pci'], { live })).toMatch(/So \[REDACTED\] is/);
+  });
+
+  test('is masked on a channel that hears only one group of it', () => {
+    expect(told(['So that ends in 9357.'], ['pci'], { live, channels: 2 })).toBe('So that ends in [REDACTED].');
+  });
+});
+
+test('G12: a chain of pieces outlives a resume', () => {
+  const [first] = stageFor(pci).take(finalOf(spoken('4532. Okay, I have got that.'), 'endpoint'), false) as Final[];
+  const resume = JSON.parse(JSON.stringify(first?.checkpoint));
+  expect(written('No, it ends with a five, I think.', pci, { resume })).toBe('No, it ends with a [REDACTED], I think.');
+});
+
+test('G12: a checkpoint of version 0.2 keeps its count of cards, and what follows it is masked', () => {
+  const run = { digits: 16, length: 16, consecutive: true, cues: [], entity: false, tag: '[CREDIT_CARD_1]' };
+  const text = { run, gap: { others: 9, fillers: 0 }, cues: {}, afterCardWords: 30, counts: { CREDIT_CARD: 1 } };
+  expect(written('737, or try 5500 0000 0000 0004', pci, { resume: { ...BEGINNING, text } })).toBe(
+    '[REDACTED], or try [CREDIT_CARD_2]',
+  );
+});
+
+test('a call leaves a number alone when the words beside it say what else it is', () => {
+  const said =
+    'It was $450 on March 3rd, 2024 for order number 88213, and I have banked here since 2015 or so, you know.';
+  expect(told([said], ['pci'], { live: true })).toBe(said);
+});
+
+test.for([
+  ['My phone number is 415-555-2671.', 'My phone number is [REDACTED].'],
+  ['Ring 07700 900123 or 555 2671 today.', 'Ring [REDACTED] or [REDACTED] today.'],
+  ['The routing number is 021000021.', 'The routing number is [REDACTED].'],
+  ['My social is 123-45-6789 and my phone is 415-555-2671.', 'My social is [SSN_1] and my phone is [REDACTED].'],
+  ['Call 415-555-2671 on March 3rd, 2024 about the $450.', 'Call [REDACTED] on [REDACTED] about the [REDACTED].'],
+  [
+    'The card is 4532 7198 6024 9357, expiring 12/28, security code 737, for $45.99 on June 5th.',
+    'The card is [CREDIT_CARD_1], expiring [CREDIT_CARD_EXPIRATION_1], security code [CVV_1], for [REDACTED] on [REDACTED].',
+  ],
+  ['4532 7198 6024 9357, 1228, 737.', '[CREDIT_CARD_1], [REDACTED].'],
+  ['The code on the back of the card is 737.', 'The code on the back of the card is [CVV_1].'],
+  ['The expiry and the security code? 1228.', 'The expiry and the security code? [REDACTED].'],
+])('with several classes, a label needs evidence: %s', ([said = '', right]) => {
+  expect(told([said], ['pci', 'ssn', 'numbers'], { live: false })).toBe(right);
+});
+
+describe('a count of digits, near a card', () => {
+  const between = (talk: string, live: boolean) => told(['4532 7198.', talk, '6024 9357.'], ['pci'], { live });
+
+  test.for([
+    'What about the next four?',
+    'And the last 4 digits, please.',
+    'Now the next four.',
+    'Thanks. One moment, please.',
+    'It is the sixteen digit number.',
+  ])('stays in a file: %s', (talk) =>
+    expect(between(talk, false)).toMatch(`[CREDIT_CARD_1]. ${talk} [CREDIT_CARD_1].`),
+  );
+
+  test('G12: is masked where it may be the first digit of a group', () => {
+    expect(between('and the next four', true)).not.toContain('four');
+    expect(between('and the next four five three two', false)).not.toContain('four');
+  });
 });
 
 test('G12: the last final of a stream that was cut short is no proof that its number is over', () => {

@@ -42,10 +42,13 @@ interface Setting {
   language?: string;
   live?: boolean;
   resume?: Checkpoint | null;
+  channels?: number;
 }
 
-export const stageFor = (options: TextOptions, { forced = {}, language, live = true, resume = null }: Setting = {}) =>
-  new TextStage(textSettings(options, forced, language), live, resume);
+export const stageFor = (
+  options: TextOptions,
+  { forced = {}, language, live = true, resume = null, channels }: Setting = {},
+) => new TextStage(textSettings(options, forced, language), live, resume, channels);
 
 export const wordsFrom = (stage: TextStage, event: Final | Interim) =>
   stage.take(event, true).flatMap((told) => ('words' in told ? told.words : []));

@@ -1,5 +1,5 @@
 // What each word may give away of a number.
-import { MONTHS, NUMBER_WORDS, REPEATS, ZEROS } from '../english/number-words.js';
+import { NUMBER_WORDS, REPEATS, ZEROS } from '../english/number-words.js';
 import { setOf, type Token } from '../tokens.js';
 
 /**
@@ -44,6 +44,8 @@ export interface WordDigits {
   readonly digits: number;
 }
 
+export const NO_NUMBER: WordDigits = { kind: 'other', digits: 0 };
+
 export function readWord(tokens: readonly Token[], at: number): WordDigits {
   const { key } = tokens[at] as Token;
   const digits = digitsOf(key);
@@ -51,6 +53,8 @@ export function readWord(tokens: readonly Token[], at: number): WordDigits {
   const unit = digits === 1 && TENS.test(tokens[at - 1]?.key ?? '') && !ZEROS.has(key);
   if (key === 'hundred' && tokens[at - 1]?.key === 'a') return { kind: 'number', digits: 3 };
   if (digits > 0) return { kind: 'number', digits: unit ? 0 : digits };
+  // In "737 for $45" the price is another number.
+  if (/^\p{Sc}/u.test(tokens[at + 1]?.key ?? '')) return NO_NUMBER;
   const repeats = REPEATS.get(key);
   if (repeats && at === tokens.length - 1) return { kind: 'number', digits: repeats - 1 };
   if (repeats) return { kind: 'alike', digits: repeats - 1 };
@@ -60,8 +64,3 @@ export function readWord(tokens: readonly Token[], at: number): WordDigits {
 
 /** The last word of an interim may be the first letters of a number. */
 export const mayBecomeNumber = ({ key }: Token): boolean => BEGINNINGS.has(key) && !NUMBER_WORDS.has(key);
-
-/** Beside these, a number is an amount or a time, and so it is complete. */
-export const UNITS = setOf(`dollar dollars euro euros pound pounds cent cents percent am pm a.m p.m o'clock`);
-export const DURATIONS = setOf('seconds minute minutes hour hours day days week weeks month months year years');
-export const isMonth = (key: string): boolean => MONTHS.includes(key);

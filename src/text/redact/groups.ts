@@ -1,50 +1,65 @@
 // Finds the groups of digits in one final: number words with only fillers and sound-alikes between them.
+import { z } from 'zod';
 import { setOf, type Token } from '../tokens.js';
 import { CUES, type Cue, cueOf } from './cues.js';
-import { readWord } from './digits.js';
+import { NO_NUMBER, readWord } from './digits.js';
 
-/** The words since the last digit. */
-export interface WordsSinceDigit {
-  readonly others: number;
-  readonly fillers: number;
-}
-
-/** For how many more words, not counting numbers, each cue holds. */
-export type Cues = Partial<Record<Cue, number>>;
+/** What the words so far mean for the next group. */
+export const leadIn = z.object({
+  /** The words since the last digit. */
+  gap: z.object({ others: z.number(), fillers: z.number() }),
+  /** For how many more words, not counting numbers, each cue holds. */
+  cues: z.partialRecord(z.enum(CUES), z.number()),
+  /** The cues that no number has answered yet. */
+  unanswered: z.array(z.enum(CUES)).default([]),
+});
+export type LeadIn = z.infer<typeof leadIn>;
+export type WordsSinceDigit = LeadIn['gap'];
+type Cues = LeadIn['cues'];
 
 export interface Group {
   readonly gapBefore: WordsSinceDigit;
+  /** Any cue near a number is reason to mask it. */
   readonly cues: Cue[];
+  /** Only the cues that it answers say what it is. */
+  readonly answers: Cue[];
   /** The tokens that give away a digit, or may. */
   readonly members: number[];
   digits: number;
 }
 
 export const MAX_FILLERS = 12;
+export const CARD_DIGITS = 16;
+/** No secret is shorter. */
+export const MIN_SECRET_DIGITS = 3;
 const CUE_REACH_WORDS = 12;
 /** Before a number these are mostly prepositions, and not a misheard 2 or 4, so they do not add to its length. */
-const PREPOSITIONS = setOf('to too for');
+export const PREPOSITIONS = setOf('to too for');
 /** A cue also holds for a number that one of these ties to it, a few words before: "737 is the security code". */
 const COPULAS = setOf("is was are that's");
 const MAX_WORDS_BEFORE_CUE = 4;
 
-/** `gap` and `cues` are as the last final left them, and are returned as this one does. */
+/** `before` is what the last final left, and `after` what this one does. `isHarmless` picks number words to pass over. */
 export function findGroups(
   tokens: readonly Token[],
-  gap: WordsSinceDigit,
-  given: Cues,
-): { groups: Group[]; gap: WordsSinceDigit; cues: Cues } {
+  before: LeadIn,
+  isHarmless: (at: number) => boolean = () => false,
+): { groups: Group[]; after: LeadIn } {
   const groups: Group[] = [];
-  let cues = given;
-  let { others, fillers } = gap;
+  let { cues, unanswered } = before;
+  let { others, fillers } = before.gap;
   /** The sound-alikes since the last digit or other word. */
   let alikes: number[] = [];
 
   const adjoins = (): boolean => others === 0 && fillers <= MAX_FILLERS;
+  const endsCard = ({ digits, members }: Group): boolean =>
+    digits >= CARD_DIGITS && (fillers > 0 || tokens[members.at(-1) ?? 0]?.trail !== '');
   const currentGroup = (): Group => {
     const last = groups.at(-1);
-    if (last && adjoins()) return last;
-    const group = { gapBefore: { others, fillers }, cues: CUES.filter((cue) => cues[cue]), members: [], digits: 0 };
+    if (last && adjoins() && !endsCard(last)) return last;
+    const near = CUES.filter((cue) => cues[cue]);
+    const answers = near.filter((cue) => unanswered.includes(cue));
+    const group = { gapBefore: { others, fillers }, cues: near, answers, members: [], digits: 0 };
     groups.push(group);
     return group;
   };
@@ -59,8 +74,10 @@ export function findGroups(
   };
 
   for (const at of tokens.keys()) {
-    const { kind, digits } = readWord(tokens, at);
+    const word = readWord(tokens, at);
+    const { kind, digits } = word.kind === 'number' && isHarmless(at) ? NO_NUMBER : word;
     const said = cueOf(tokens, at);
+    if (said && !unanswered.includes(said)) unanswered = [...unanswered, said];
     if (kind === 'number') {
       if (said) cues = afterWord(cues, said);
       const group = currentGroup();
@@ -71,6 +88,7 @@ export function findGroups(
       }
       group.members.push(at);
       group.digits += digits;
+      if (group.digits >= MIN_SECRET_DIGITS) unanswered = [];
       [others, fillers, alikes] = [0, 0, []];
       continue;
     }
@@ -82,10 +100,13 @@ export function findGroups(
     cues = afterWord(cues, said);
     const last = groups.at(-1);
     const tied = last && COPULAS.has(tokens[(last.members.at(-1) ?? at) + 1]?.key ?? '');
-    if (said && tied && others <= MAX_WORDS_BEFORE_CUE) last.cues.push(said);
+    if (said && tied && others <= MAX_WORDS_BEFORE_CUE) {
+      last.cues.push(said);
+      if (last.answers.length === 0) last.answers.push(said);
+    }
   }
   keepAlikesAfterDigit(true);
-  return { groups, gap: { others, fillers }, cues };
+  return { groups, after: { gap: { others, fillers }, cues, unanswered } };
 }
 
 function afterWord(cues: Cues, said: Cue | undefined): Cues {

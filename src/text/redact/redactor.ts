@@ -1,40 +1,53 @@
-// `redact`. It never asks whether a number is valid, and it masks whatever it cannot yet tell to be harmless.
+// `redact`. Digits that were said together make a group, groups with a misheard word or a cut between them make a run,
+// and runs with talk between them make a chain. Two questions are then asked of each run. Is it masked? Yes, unless it
+// is known to be harmless, and no checksum is consulted. What is it called? A class's label only with evidence of it.
 import { z } from 'zod';
 import type { RedactClass } from '../../protocol/text-options.js';
 import { ZEROS } from '../english/number-words.js';
 import { type Match, rewrite, type Token } from '../tokens.js';
-import { CUES } from './cues.js';
-import { isMonth, mayBecomeNumber } from './digits.js';
-import { findGroups } from './groups.js';
+import {
+  CARD_GROUP,
+  chainState,
+  EMPTY_CHAIN,
+  hasCardGroups,
+  isExplained,
+  isPiece,
+  type Link,
+  linkRuns,
+  mayGrow,
+} from './chains.js';
+import { mayBecomeNumber } from './digits.js';
+import { CARD_DIGITS, findGroups, type LeadIn, leadIn, MIN_SECRET_DIGITS, PREPOSITIONS } from './groups.js';
 import { EMPTY_RUN, isOpen, joinGroups, type Run, runState } from './runs.js';
+import { isCount, isMonth } from './senses.js';
 
-const UNDECIDED = '[REDACTED]';
-/** A card has 13 digits or more, and a social security number 9. The model may have dropped two. */
-const MIN_CARD_LENGTH = 11;
-const MIN_SSN_LENGTH = 7;
-/** For this many words after a card's number, a short number is taken for its expiry or its code. */
-const AFTER_CARD_WORDS = 40;
+const UNLABELLED = '[REDACTED]';
+const SHORTEST_CARD = 13;
+const SSN_DIGITS = 9;
+/** The model may have dropped this many digits of a number. */
+const DROPPED = 2;
+
+/** After words that were never seen, which may have been most of a number. */
+const UNKNOWN_PAST = {
+  run: { ...EMPTY_RUN, digits: MIN_SECRET_DIGITS, tag: UNLABELLED },
+  chain: { ...EMPTY_CHAIN, length: CARD_GROUP, masked: true },
+  gap: { others: 0, fillers: 0 },
+};
 
 /** What redaction carries from one final to the next, and in a checkpoint to another gateway. */
-const memory = z.object({
+const memory = leadIn.extend({
   run: runState.nullable(),
-  gap: z.object({ others: z.number(), fillers: z.number() }),
-  cues: z.partialRecord(z.enum(CUES), z.number()),
-  afterCardWords: z.number(),
+  /** As it stood before `run`, which may still grow. */
+  chain: chainState.default(UNKNOWN_PAST.chain),
+  /** A number as long as a secret has been said, so any piece from now on may be a read-back. */
+  secretSaid: z.boolean().default(false),
   /** How many tags of each kind have been given out. */
   counts: z.record(z.string(), z.number()),
 });
 export type RedactionState = z.infer<typeof memory>;
 
-const AT_START: RedactionState = {
-  run: null,
-  gap: { others: 99, fillers: 0 },
-  cues: {},
-  afterCardWords: 0,
-  counts: {},
-};
-/** After words that were never seen, which may have been most of a number. */
-const UNKNOWN_PAST = { run: { ...EMPTY_RUN, digits: 3, tag: UNDECIDED }, gap: { others: 0, fillers: 0 } };
+const START_GAP = { others: 99, fillers: 0 };
+const AT_START = memory.parse({ run: null, chain: EMPTY_CHAIN, gap: START_GAP, cues: {}, counts: {} });
 
 /** What is known about the words around those to redact. */
 export interface Surroundings {
@@ -45,12 +58,26 @@ export interface Surroundings {
 }
 
 export class Redactor {
-  readonly #classes: ReadonlySet<RedactClass>;
+  readonly #everyNumber: boolean;
+  readonly #numbers: boolean;
+  readonly #pci: boolean;
+  readonly #ssn: boolean;
+  /** From this length on, a number is masked whatever it is. */
+  readonly #secretLength: number;
+  readonly #otherChannels: boolean;
   #memory: RedactionState;
 
-  /** `resumed` holds what a checkpoint remembered, and is null for a new stream. */
-  constructor(classes: ReadonlySet<RedactClass>, resumed: { readonly memory: unknown } | null) {
-    this.#classes = classes;
+  /**
+   * `resumed` holds what a checkpoint remembered, and is null for a new stream. With `otherChannels`, the rest of a
+   * number may be said where this redactor does not hear it.
+   */
+  constructor(classes: ReadonlySet<RedactClass>, resumed: { readonly memory: unknown } | null, otherChannels: boolean) {
+    this.#everyNumber = classes.has('aggressive_numbers');
+    this.#numbers = this.#everyNumber || classes.has('numbers');
+    this.#pci = this.#numbers || classes.has('pci');
+    this.#ssn = this.#numbers || classes.has('ssn');
+    this.#secretLength = (classes.has('ssn') ? SSN_DIGITS : SHORTEST_CARD) - DROPPED;
+    this.#otherChannels = otherChannels;
     this.#memory = resumed ? (memory.safeParse(resumed.memory).data ?? { ...AT_START, ...UNKNOWN_PAST }) : AT_START;
   }
 
@@ -62,66 +89,119 @@ export class Redactor {
   interim(words: readonly Token[]): Token[] {
     const last = words.at(-1);
     const tokens = last && mayBecomeNumber(last) ? words.slice(0, -1) : words;
-    const { groups } = findGroups(tokens, this.#memory.gap, this.#memory.cues);
-    return mask(tokens, new Map(groups.flatMap(({ members }) => members.map((at) => [at, UNDECIDED]))));
+    const { groups } = findGroups(tokens, this.#memory);
+    return mask(tokens, new Map(groups.flatMap(({ members }) => members.map((at) => [at, UNLABELLED]))));
   }
 
-  /** Whether these words end in a number that more words may add to. */
+  /** Whether these words end in a number that the next words may add to. */
   endsOpen(tokens: readonly Token[]): boolean {
-    const { groups, gap } = findGroups(tokens, this.#memory.gap, this.#memory.cues);
-    const run = joinGroups(tokens, groups, this.#memory.run).at(-1);
-    return run !== undefined && isOpen(run, tokens, gap);
+    return this.#read(tokens, false).open !== undefined;
+  }
+
+  /** Whether later words may show a number in these to be harmless, which would now be masked in doubt. */
+  isUndecided(tokens: readonly Token[]): boolean {
+    const { links, open, growing } = this.#read(tokens, false);
+    return links.some((link) => link.run.members.length > 0 && (link === open || link.chain === growing?.chain));
   }
 
   final(tokens: readonly Token[], { last, lossy }: Surroundings): Token[] {
-    const { groups, gap, cues } = findGroups(tokens, this.#memory.gap, this.#memory.cues);
-    const runs = joinGroups(tokens, groups, this.#memory.run);
+    const { links, after, open, growing } = this.#read(tokens, last);
     const counts = { ...this.#memory.counts };
+    const newTag = (label: string): string => {
+      counts[label] = (counts[label] ?? 0) + 1;
+      return `[${label}_${counts[label]}]`;
+    };
     const tags = new Map<number, string>();
-    let afterCardUntil = this.#memory.afterCardWords;
-    for (const run of runs) {
-      const [first, end = 0] = [run.members[0], run.members.at(-1)];
-      if (first === undefined) continue;
-      const open = run === runs.at(-1) && !last && isOpen(run, tokens, gap);
-      if (isExclamation(run, tokens) && !(open && gap.others === 0)) continue;
-      const kind = this.#kindOf(run, first < afterCardUntil);
-      if (kind === 'CREDIT_CARD') afterCardUntil = end + AFTER_CARD_WORDS;
-      if (kind && kind !== 'REDACTED' && !run.tag?.startsWith(`[${kind}_`)) {
-        counts[kind] = (counts[kind] ?? 0) + 1;
-        run.tag = `[${kind}_${counts[kind]}]`;
+    let { secretSaid } = this.#memory;
+    for (const link of links) {
+      const { run, chain } = link;
+      const endsFinal = link === open && after.gap.others === 0;
+      if (run.members.length === 0 || (isExclamation(run, tokens) && !endsFinal)) continue;
+      // Some apps send each utterance as a request of its own, so a number that opens one may have begun earlier.
+      const opensRequest = run.wordsBefore === START_GAP.others;
+      const restUnheard = (this.#otherChannels || secretSaid || opensRequest) && chain.length >= MIN_SECRET_DIGITS;
+      const chainMasked = chain.length >= this.#secretLength || chain.masked || chain === growing?.chain || restUnheard;
+      const covered = this.#covers(run) || (chainMasked && this.#belongs(link));
+      if (!covered && link !== open && !lossy && run.tag === null) continue;
+      chain.masked ||= isPiece(run);
+      secretSaid ||= chain.length >= SHORTEST_CARD - DROPPED;
+      const label = covered ? this.#labelOf(link) : undefined;
+      if (label && !run.tag?.startsWith(`[${label}_`)) {
+        const isPartOfCard = label === 'CREDIT_CARD' && run.digits < SHORTEST_CARD;
+        run.tag = (isPartOfCard && chain.tag) || newTag(label);
+        if (label === 'CREDIT_CARD') chain.tag = run.tag;
       }
-      if (kind || open || lossy) run.tag ??= UNDECIDED;
-      if (run.tag === null) continue;
-      for (const at of run.members) tags.set(at, run.tag);
-      const month = first - (/^(of|the)$/.test(tokens[first - 1]?.key ?? '') ? 2 : 1);
-      if (kind && isMonth(tokens[month]?.key ?? '')) for (let at = month; at < first; at++) tags.set(at, run.tag);
+      run.tag ??= UNLABELLED;
+      for (const at of [...run.members, ...(covered ? tellingNeighbours(run, tokens) : [])]) tags.set(at, run.tag);
     }
-    const run = runs.length > 0 ? runState.parse(runs.at(-1)) : null;
-    const afterCardWords = Math.max(0, afterCardUntil - tokens.length);
-    this.#memory = { run, gap, cues, afterCardWords, counts, ...(lossy && UNKNOWN_PAST) };
+    const latest = links.at(-1);
+    const run = latest ? runState.parse(latest.run) : null;
+    const chain = latest ? { ...latest.before, masked: latest.chain.masked, tag: latest.chain.tag } : EMPTY_CHAIN;
+    this.#memory = { ...after, run, chain, secretSaid, counts, ...(lossy && UNKNOWN_PAST) };
     return mask(tokens, tags);
   }
 
-  /** What a run is, if that is something to mask. */
-  #kindOf({ digits, length, consecutive, cues, entity }: Run, afterCard: boolean): string | undefined {
-    const has = (name: RedactClass): boolean => this.#classes.has(name);
-    const numbers = has('numbers') || has('aggressive_numbers');
-    const ssn = has('ssn') || (numbers && cues.includes('ssn'));
-    if ((has('pci') || numbers) && length >= (has('pci') ? MIN_CARD_LENGTH : 13)) return 'CREDIT_CARD';
-    if (ssn && length < MIN_CARD_LENGTH && length >= (cues.includes('ssn') ? 3 : MIN_SSN_LENGTH)) return 'SSN';
-    if (has('ssn') && length >= MIN_CARD_LENGTH) return 'REDACTED';
-    if (has('pci') || numbers) {
-      if (cues.includes('cvv') && length >= 3 && length <= 4) return 'CVV';
-      if (cues.includes('expiry') && length <= 8) return 'CREDIT_CARD_EXPIRATION';
-      if ((afterCard && length >= 2) || (length >= 3 && cues.some((cue) => cue !== 'ssn'))) return 'REDACTED';
-    }
-    return has('aggressive_numbers') || (numbers && (entity || (digits >= 3 && consecutive))) ? 'REDACTED' : undefined;
+  /** `open` is the last link if its run may go on, and `growing` is that link if its chain may. */
+  #read(tokens: readonly Token[], last: boolean): { links: Link[]; after: LeadIn; open?: Link; growing?: Link } {
+    const { groups, after } = findGroups(tokens, this.#memory, (at) => !this.#everyNumber && isCount(tokens, at, last));
+    const links = linkRuns(joinGroups(tokens, groups, this.#memory.run), this.#memory.chain);
+    const latest = last ? undefined : links.at(-1);
+    const open = latest && isOpen(latest.run, tokens, after.gap) ? latest : undefined;
+    return { links, after, open, growing: latest && mayGrow(latest.chain, after.gap.others) ? latest : undefined };
+  }
+
+  /** Whether a run is masked for what it is by itself. */
+  #covers({ digits, length, consecutive, cues, entity }: Run): boolean {
+    if (this.#everyNumber || length >= this.#secretLength) return true;
+    if (this.#numbers && (entity || (digits >= MIN_SECRET_DIGITS && consecutive))) return true;
+    if (this.#pci && cues.includes('expiry')) return true;
+    return length >= MIN_SECRET_DIGITS && cues.some((cue) => (cue === 'ssn' ? this.#ssn : this.#pci));
+  }
+
+  /**
+   * Whether a run is masked with its chain. Once a group has been read, a lone digit may be a correction, and "$45.32"
+   * may be the next group as the model wrote it. After a whole card, a date may be its expiry.
+   */
+  #belongs({ run, before }: Link): boolean {
+    if (isPiece(run)) return true;
+    const least = !isExplained(run) ? 0 : before.length >= this.#secretLength ? 2 : CARD_GROUP;
+    return before.length >= CARD_GROUP && run.length >= least;
+  }
+
+  #labelOf({ run, chain, before }: Link): string | undefined {
+    const { digits, length, sense, answers, entity } = run;
+    if (sense !== null && sense !== 'date') return undefined;
+    const announcedCard = answers.includes('card') && length >= SHORTEST_CARD - 1;
+    if (announcedCard || (digits >= SHORTEST_CARD && !entity)) return this.#pci ? 'CREDIT_CARD' : undefined;
+    // "The code on the back of the card" asks for a code, and "the expiry and the code" for either.
+    const [cue, another] = answers.filter((answered) => answered !== 'card');
+    if (another) return undefined;
+    if (cue === 'expiry') return this.#pci && length <= 6 ? 'CREDIT_CARD_EXPIRATION' : undefined;
+    if (sense !== null) return undefined;
+    if (cue === 'cvv') return this.#pci && length <= 4 ? 'CVV' : undefined;
+    if (cue === 'ssn') return this.#ssn && digits <= SSN_DIGITS ? 'SSN' : undefined;
+    const fillsCard = chain.inCardGroups >= CARD_DIGITS && before.inCardGroups < CARD_DIGITS;
+    if (hasCardGroups(run) && fillsCard) return this.#pci ? 'CREDIT_CARD' : undefined;
+    const ssnShape = digits === SSN_DIGITS && answers.length === 0 && this.#secretLength < SSN_DIGITS;
+    return ssnShape ? 'SSN' : undefined;
   }
 }
 
 /** "Oh" with no digit near it. */
-const isExclamation = ({ members, length, tag }: Run, tokens: readonly Token[]): boolean =>
-  length === 1 && tag === null && members.some((at) => ZEROS.has(tokens[at]?.key ?? ''));
+const isExclamation = ({ members, length, tag, wordsBefore }: Run, tokens: readonly Token[]): boolean =>
+  length === 1 && tag === null && wordsBefore > 1 && members.some((at) => ZEROS.has(tokens[at]?.key ?? ''));
+
+/** The month of a date, and a "for" or a "to" beside a group that is one digit short: "for 960". */
+function tellingNeighbours({ members, digits, sense }: Run, tokens: readonly Token[]): number[] {
+  const [first = 0, last = 0] = [members[0], members.at(-1)];
+  const key = (at: number): string => tokens[at]?.key ?? '';
+  if (isMonth(key(first - 1))) return [first - 1];
+  if (/^(of|the)$/.test(key(first - 1)) && isMonth(key(first - 2))) return [first - 2, first - 1];
+  const short = sense === null && (digits + 1) % CARD_GROUP === 0;
+  return short
+    ? [first - 1, last + 1].filter((at) => PREPOSITIONS.has(key(at)) && !tokens[Math.min(at, last)]?.trail)
+    : [];
+}
 
 /** Neighbours with one tag become one word, whose times do not show how many digits it hides. */
 function mask(tokens: readonly Token[], tags: ReadonlyMap<number, string>): Token[] {

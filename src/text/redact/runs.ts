@@ -1,14 +1,13 @@
-// Joins groups of digits into runs: all that may be one number, however it was grouped, misheard or cut.
+// Joins groups of digits into runs: all that was said as one number, however it was misheard or cut.
 import { z } from 'zod';
 import type { Token } from '../tokens.js';
-import { CUES } from './cues.js';
-import { DURATIONS, isMonth, readWord, UNITS } from './digits.js';
-import { type Group, MAX_FILLERS, type WordsSinceDigit } from './groups.js';
+import { CUES, type Cue } from './cues.js';
+import { readWord } from './digits.js';
+import { CARD_DIGITS, type Group, MAX_FILLERS, MIN_SECRET_DIGITS, type WordsSinceDigit } from './groups.js';
+import { isEntity, isUnit, SENSES, type Sense, senseOf } from './senses.js';
 
-/** Between two groups of three digits or more there may be this many other words. */
-const MAX_ASIDE_WORDS = 6;
-/** "$5", "5%" or "5pm". */
-const WRITTEN_UNIT = /[\p{Sc}%]|\d[ap]\.?m$/u;
+/** So few words before a longer number, a short one may be a false start: "nine seven, no that is wrong, 9548". */
+const MAX_CORRECTION_WORDS = 4;
 
 /** A run so far. It goes into checkpoints, and holds counts but no digits. */
 export const runState = z.object({
@@ -18,8 +17,14 @@ export const runState = z.object({
   /** Two of its digits were said with no other word between them. */
   consecutive: z.boolean(),
   cues: z.array(z.enum(CUES)),
-  /** It is an amount, a date or a time. */
+  answers: z.array(z.enum(CUES)).default([]),
+  /** It may be an amount, a date or a time. */
   entity: z.boolean(),
+  sense: z.enum(SENSES).nullable().default(null),
+  /** It does not seem to count the noun after it: "Forty five. Okay." */
+  standsAlone: z.boolean().default(false),
+  /** The other words between the run before and this one. */
+  wordsBefore: z.number().default(0),
   /** What it was masked with before the last cut. */
   tag: z.string().nullable(),
 });
@@ -29,39 +34,57 @@ export interface Run extends RunState {
   readonly members: number[];
 }
 
-export const EMPTY_RUN: RunState = { digits: 0, length: 0, consecutive: false, cues: [], entity: false, tag: null };
+export const EMPTY_RUN = runState.parse({
+  digits: 0,
+  length: 0,
+  consecutive: false,
+  cues: [],
+  entity: false,
+  tag: null,
+});
 
 /** How many misheard words in a row a number of this many digits may have inside it. */
-const reach = (digits: number): number => (digits >= 3 ? 2 : 1);
+const reach = (digits: number): number => (digits >= MIN_SECRET_DIGITS ? 2 : 1);
 
-function continues(run: Run, { gapBefore: { others, fillers }, digits }: Group): boolean {
-  if (fillers > MAX_FILLERS) return false;
-  return others <= reach(Math.max(run.digits, digits)) || (others <= MAX_ASIDE_WORDS && run.digits >= 3 && digits >= 3);
+const union = (some: readonly Cue[], more: readonly Cue[]): Cue[] => [...new Set([...some, ...more])];
+
+function continues(run: Run, { gapBefore: { others, fillers }, digits, answers }: Group, sense: Sense | null): boolean {
+  // American Express has a digit fewer than the others.
+  const whole = run.digits >= CARD_DIGITS - Math.min(others, 1);
+  if (whole || fillers > MAX_FILLERS || others > reach(Math.max(run.digits, digits))) return false;
+  const announced = run.digits >= MIN_SECRET_DIGITS && answers.length > 0;
+  return others === 0 || (sense === run.sense && !announced && run.digits + digits <= CARD_DIGITS);
+}
+
+function standsAlone(tokens: readonly Token[], { members, digits }: Group): boolean {
+  const [first = 0, last = 0] = [members[0], members.at(-1)];
+  const endsClause =
+    last === tokens.length - 1 || tokens[last]?.trail !== '' || /^\p{Lu}/u.test(tokens[last + 1]?.text ?? '');
+  return endsClause && (digits > 1 || tokens[first - 1]?.trail !== '');
 }
 
 /** `carried` is the run that the last final ended with. It comes first, whether or not this final adds to it. */
 export function joinGroups(tokens: readonly Token[], groups: readonly Group[], carried: RunState | null): Run[] {
   const runs: Run[] = carried ? [{ ...carried, members: [] }] : [];
   for (const group of groups) {
-    const last = runs.at(-1);
-    const run = last && continues(last, group) ? last : { ...EMPTY_RUN, members: [] };
-    if (run === last) run.length += Math.min(group.gapBefore.others, 2);
+    const { others } = group.gapBefore;
+    const [last, sense] = [runs.at(-1), senseOf(tokens, group)];
+    const run =
+      last && continues(last, group, sense) ? last : { ...EMPTY_RUN, sense, wordsBefore: others, members: [] };
+    if (run === last) run.length += others;
     else runs.push(run);
-    run.consecutive ||= group.digits > 1 || (run === last && group.gapBefore.others === 0);
+    if (last && others <= MAX_CORRECTION_WORDS && group.digits >= MIN_SECRET_DIGITS) last.standsAlone = true;
+    if (run.sense !== sense) run.sense = null;
+    run.consecutive ||= group.digits > 1 || (run === last && others === 0);
     run.digits += group.digits;
     run.length += group.digits;
-    run.cues = CUES.filter((cue) => run.cues.includes(cue) || group.cues.includes(cue));
-    run.entity ||= isEntity(tokens, group.members);
+    run.cues = union(run.cues, group.cues);
+    run.answers = union(run.answers, group.answers);
+    run.entity ||= isEntity(tokens, group);
+    run.standsAlone ||= standsAlone(tokens, group);
     for (const member of group.members) run.members.push(member);
   }
   return runs;
-}
-
-function isEntity(tokens: readonly Token[], members: readonly number[]): boolean {
-  const [first = 0, last = 0] = [members[0], members.at(-1)];
-  const key = (at: number): string => tokens[at]?.key ?? '';
-  const dated = isMonth(key(first - 1)) || isMonth(key(last + (key(last + 1) === 'of' ? 2 : 1)));
-  return dated || UNITS.has(key(last + 1)) || members.some((at) => WRITTEN_UNIT.test(key(at)));
 }
 
 /** Whether the next final may go on with the run that this one ends with. `gap` is what follows its last digit. */
@@ -71,5 +94,5 @@ export function isOpen(run: Run, tokens: readonly Token[], { others, fillers }: 
   // "Five hundred dollars" and "two dogs" count as complete, or no turn could end with them.
   const next = tokens[(run.members.at(-1) ?? -1) + 1]?.key ?? '';
   const numbers = run.members.map((at) => readWord(tokens, at)).filter((word) => word.kind === 'number' && word.digits);
-  return !UNITS.has(next) && !DURATIONS.has(next) && (run.digits >= 3 || numbers.length > 1);
+  return !isUnit(next) && (run.digits >= MIN_SECRET_DIGITS || numbers.length > 1);
 }

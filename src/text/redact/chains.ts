@@ -1,0 +1,58 @@
+// Links runs into chains: all that may be one number that was dictated in pieces, with talk between them.
+import { z } from 'zod';
+import { CARD_DIGITS, MIN_SECRET_DIGITS } from './groups.js';
+import type { Run } from './runs.js';
+
+/** Between two pieces there may be this many other words, such as the other side's answer. */
+const MAX_WORDS_BETWEEN = 30;
+/** Cards are printed in groups of this many digits. */
+export const CARD_GROUP = 4;
+
+/** A chain so far. It goes into checkpoints. */
+export const chainState = z.object({
+  /** The length of all its pieces. */
+  length: z.number(),
+  /** The digits of those pieces that have the shape of a card's groups. */
+  inCardGroups: z.number(),
+  /** The other words from its last piece to its last run. */
+  idleWords: z.number(),
+  /** A piece was masked, so the rest must be. */
+  masked: z.boolean(),
+  /** What its card was masked with. */
+  tag: z.string().nullable(),
+});
+export type Chain = z.infer<typeof chainState>;
+
+export const EMPTY_CHAIN: Chain = { length: 0, inCardGroups: 0, idleWords: 0, masked: false, tag: null };
+
+/** A run in its chain. All links of a chain share `chain`, and `before` is how it stood without this run. */
+export interface Link {
+  readonly run: Run;
+  readonly chain: Chain;
+  readonly before: Readonly<Chain>;
+}
+
+export const isExplained = ({ sense }: Run): boolean => sense !== null && sense !== 'account';
+
+/** Nothing says what else it is, so it may be a piece of a secret. */
+export const isPiece = (run: Run): boolean => !isExplained(run) && (run.length >= MIN_SECRET_DIGITS || run.standsAlone);
+
+export const hasCardGroups = ({ digits, sense, answers }: Run): boolean =>
+  digits % CARD_GROUP === 0 && digits < CARD_DIGITS && sense === null && answers.every((cue) => cue === 'card');
+
+/** Whether another piece may yet come, when this many other words have followed the chain's last run. */
+export const mayGrow = ({ length, idleWords }: Chain, words: number): boolean =>
+  length > 0 && idleWords + words <= MAX_WORDS_BETWEEN;
+
+/** `carried` is the chain before the first of these runs. */
+export function linkRuns(runs: readonly Run[], carried: Chain): Link[] {
+  let chain = { ...carried };
+  return runs.map((run) => {
+    if (chain.length > 0 && !mayGrow(chain, run.wordsBefore)) chain = { ...EMPTY_CHAIN };
+    const before = { ...chain };
+    chain.idleWords = isPiece(run) || run.digits === CARD_GROUP ? 0 : chain.idleWords + run.wordsBefore;
+    if (isPiece(run)) chain.length += run.length;
+    if (hasCardGroups(run)) chain.inCardGroups += run.digits;
+    return { run, chain, before };
+  });
+}

@@ -1,0 +1,70 @@
+// What the words beside a number show it to be, when that is something other than a secret.
+import { MONTHS } from '../english/number-words.js';
+import { readYear } from '../english/read-number.js';
+import { endsWithStop, keyAfter, keyBefore, setOf, type Token } from '../tokens.js';
+import { readWord } from './digits.js';
+import type { Group } from './groups.js';
+
+/** An `account` is not known to be a card or a social security number, but people do call a card's number so. */
+export const SENSES = ['quantity', 'date', 'identifier', 'account'] as const;
+export type Sense = (typeof SENSES)[number];
+
+const UNITS = setOf(`dollar dollars euro euros pound pounds cent cents percent am pm a.m p.m o'clock`);
+const DURATIONS = setOf('seconds minute minutes hour hours day days week weeks month months year years');
+/** "$5", "5%" or "5pm". */
+const WRITTEN_UNIT = /[\p{Sc}%]|\d[ap]\.?m$/u;
+const IDENTIFIERS =
+  setOf(`phone telephone mobile cell fax zip postal order invoice reference confirmation tracking routing
+  room flight extension apartment suite ticket policy claim booking member press`);
+const NOUN_BEFORE = /(\S+?)(?: (?:number|code|id))?(?: is| was|'s)?$/;
+const RANKS = setOf('next first last final other remaining new same');
+const MOMENTS = setOf('moment second sec minute');
+
+export const isMonth = (key: string): boolean => MONTHS.includes(key);
+export const isUnit = (key: string): boolean => UNITS.has(key) || DURATIONS.has(key);
+
+/** Whether it may be an amount, a date or a time. This is a reason to mask, so it asks for less than `senseOf`. */
+export function isEntity(tokens: readonly Token[], { members }: Group): boolean {
+  const [first = 0, last = 0] = [members[0], members.at(-1)];
+  const key = (at: number): string => tokens[at]?.key ?? '';
+  const dated = isMonth(key(first - 1)) || isMonth(key(last + (key(last + 1) === 'of' ? 2 : 1)));
+  return dated || UNITS.has(key(last + 1)) || members.some((at) => WRITTEN_UNIT.test(key(at)));
+}
+
+/** The evidence has to be in the same sentence: "4532. May I have the rest?" is no date. */
+export function senseOf(tokens: readonly Token[], { members, digits }: Group): Sense | null {
+  const [first = 0, last = 0] = [members[0], members.at(-1)];
+  if (tokens.slice(first, last).some(endsWithStop)) return null;
+  const [before, after] = [keyBefore(tokens, first), keyAfter(tokens, last + 1)];
+  const written = members.length === 1 && WRITTEN_UNIT.test(tokens[first]?.key ?? '');
+  const unit = UNITS.has(after) && !(after === 'am' && keyAfter(tokens, last + 2) === 'i');
+  if (written || unit || (DURATIONS.has(after) && digits <= 3)) return 'quantity';
+  const day = digits <= 2 && isMonth(after === 'of' ? keyAfter(tokens, last + 2) : after);
+  const dating = /^(in|since)$/.test(before) && !keyBefore(tokens, first - 1).startsWith('end');
+  if (day || (isMonth(before) && digits <= 6) || (dating && readYear(tokens, first)?.end === last + 1)) return 'date';
+  const lead = [2, 1, 0].map((back) => keyBefore(tokens, first - back));
+  const noun = NOUN_BEFORE.exec(lead.slice(lead.lastIndexOf('') + 1).join(' '))?.[1] ?? '';
+  return IDENTIFIERS.has(noun) ? 'identifier' : noun === 'account' ? 'account' : null;
+}
+
+/**
+ * "The next four", "three digits" and "one moment" give no digit away. `ended` says that no word follows these, so
+ * that "the next four" cannot go on with "five three two".
+ */
+export function isCount(tokens: readonly Token[], at: number, ended: boolean): boolean {
+  const token = tokens[at] as Token;
+  const [before, after] = [keyBefore(tokens, at), keyAfter(tokens, at + 1)];
+  const isDigit = (index: number): boolean => readWord(tokens, index).digits > 0;
+  if (readWord(tokens, at).digits > 2) return false;
+  const counts = /^digits?$/.test(after) || (token.key === 'one' && MOMENTS.has(after));
+  if (!RANKS.has(before)) return counts && !(before && isDigit(at - 1));
+  if (
+    !/^(the|your|my|those|a)$/.test(keyBefore(tokens, at - 1)) ||
+    !/^(one|two|three|four|six|[2346])$/.test(token.key)
+  ) {
+    return counts;
+  }
+  if (token.trail.includes('?')) return true;
+  if (at === tokens.length - 1) return ended;
+  return endsWithStop(token) || !isDigit(at + 1);
+}
