@@ -1,10 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Runtime } from '../config/pool-links.js';
 import type { PoolConfig } from '../config/schema.js';
+import { isMulti } from '../protocol/languages.js';
 import type { Slot } from '../store/slots.js';
 import type { SlotRequest } from '../store/store.js';
 import type { OfflineProfile } from './canary/profile.js';
 import { canaryClip } from './canary/spec.js';
+import { serves } from './languages.js';
 import { type JobsOptions, PoolJobs } from './offline/pool-jobs.js';
 import { oneAtATime, type PoolContext } from './pool-context.js';
 import { backendId, type Health } from './servers/backend.js';
@@ -101,9 +103,10 @@ export class Pool {
     return this.#backends.announcedRuntime;
   }
 
-  /** Those that the config lists, or else those that its model knows. Undefined serves all. */
+  /** Those that its model knows, of any that the config lists. Undefined serves all. */
   get languages(): readonly string[] | undefined {
-    return this.config.languages ?? this.#offlineProfiles[0]?.languages;
+    const known = this.#offlineProfiles[0]?.languages;
+    return this.config.languages?.filter((tag) => isMulti(tag) || serves(known, tag)) ?? known;
   }
 
   /** Its model can translate into English. */

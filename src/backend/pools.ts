@@ -2,9 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { badPoolLinks, configuredRuntime } from '../config/pool-links.js';
 import type { Config, PoolConfig } from '../config/schema.js';
 import { BelayError } from '../protocol/errors.js';
+import { isMulti, sameLanguage } from '../protocol/languages.js';
 import type { Slots } from '../store/slots.js';
 import type { Logger } from '../telemetry/logger.js';
-import { covers, isMulti, sameLanguage } from './languages.js';
+import { covers } from './languages.js';
 import { type BackendStatus, Pool } from './pool.js';
 import { type PoolServices, RELOAD_CANARIES_WITHIN_MS } from './servers/backend-set.js';
 import type { Dial } from './wire/connection.js';
@@ -110,8 +111,7 @@ export class Pools {
    */
   choose(model?: string, language?: string, mayUse: (pool: string) => boolean = () => true): Pool {
     const named = this.#named(model);
-    const aliased = this.all.filter(({ config }) => model && config.aliases.some((alias) => matches(alias, model)));
-    const choices = named ? [named] : [...aliased, ...this.all];
+    const choices = named ? [named] : [...this.#aliased(model), ...this.all];
     const allowed = choices.filter(({ name }) => mayUse(name));
     const pool = firstServing(allowed, language) ?? firstServing(choices, language);
     if (pool) return pool;
@@ -121,6 +121,11 @@ export class Pools {
     throw new BelayError('UNSUPPORTED_LANGUAGE', `that language is not served${scope}: use one of ${served}`);
   }
 
+  /** Whether this is a pool's name or alias. */
+  knows(model: string): boolean {
+    return this.#named(model) !== undefined || this.#aliased(model).length > 0;
+  }
+
   /** Where a file that chose this pool is decoded: in its `files` pool, unless that lacks the language. */
   forFile(chosen: Pool, language?: string): Pool {
     return (chosen.files && firstServing([chosen.files], language)) ?? chosen;
@@ -128,6 +133,10 @@ export class Pools {
 
   #named(name: string | undefined): Pool | undefined {
     return this.all.find((pool) => pool.name === name);
+  }
+
+  #aliased(model: string | undefined): Pool[] {
+    return this.all.filter(({ config }) => model && config.aliases.some((alias) => matches(alias, model)));
   }
 
   #create(name: string, settings: PoolConfig, { pools, session }: PoolsConfig): Pool {

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { isLanguage, languageTag } from '../protocol/languages.js';
 import { planName, tenantId, tenantLimits, tenantSettings } from '../protocol/limits.js';
 import { badPoolLinks } from './pool-links.js';
 
@@ -50,7 +51,7 @@ const pool = z
     maxActiveConnections: count.optional().describe('Slots on each backend. Stock servers need it'),
     aliases: z.array(z.string().min(1)).default([]).describe('Other values of `model` that choose it. `*` is any text'),
     languages: z
-      .array(z.string().trim().min(1))
+      .array(languageTag.refine(isLanguage, 'is not the code of a language, such as en or en-US'))
       .min(1)
       .optional()
       .describe('The languages that it serves. Unset: all that its model knows'),

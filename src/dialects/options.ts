@@ -2,6 +2,7 @@
 
 import { z } from 'zod';
 import { BelayError } from '../protocol/errors.js';
+import { languageTag } from '../protocol/languages.js';
 import { MAX_PHRASE_CHARS, MAX_TERMS, type TextOptions, textQuery } from '../protocol/text-options.js';
 import type { StreamRequest } from './dialect.js';
 import { extraOption, tagOption } from './labels.js';
@@ -16,10 +17,7 @@ export const whole = (error: string): z.ZodType<number, string> =>
 /** The options that streams and files share. */
 export const commonOptions = z.object({
   model: z.string().max(128).optional().describe("A pool's name or alias. Any other goes to the default pool"),
-  language: z
-    .string()
-    .regex(/^[a-z]{2,8}([_-][a-z\d]{1,8}){0,4}$/i, 'must be a code such as en or en-US')
-    .optional(),
+  language: languageTag.optional(),
   encoding: z.string().optional().describe('linear16, linear32, mulaw or alaw. Without it, the bytes are a container'),
   sample_rate: whole('must be a whole number of hertz').optional(),
   channels: whole('must be a whole number').optional(),

@@ -1,17 +1,11 @@
-/** Whisper and Nemotron file Bokmål under Norwegian, which `Intl` keeps apart. */
-const SAME_LANGUAGE: Readonly<Record<string, string>> = { nb: 'no' };
+import { baseLanguage, isMulti, localeOf } from '../protocol/languages.js';
 
 /** Whether a tag leaves the language to the model. */
-export const asksForDetection = (tag: string): boolean => /^(|auto|multi|und)$/i.test(tag);
+export const asksForDetection = (tag: string): boolean => tag === '' || isMulti(tag);
 
 function parse(tag: string): { language: string; script?: string; region?: string } | undefined {
-  try {
-    // This also replaces old codes, such as Whisper's `jw` and `tl`.
-    const { language, script, region } = new Intl.Locale(tag.replaceAll('_', '-')).maximize();
-    return { language: SAME_LANGUAGE[language] ?? language, script, region };
-  } catch {
-    return undefined;
-  }
+  const locale = localeOf(tag)?.maximize();
+  return locale && { language: baseLanguage(tag), script: locale.script, region: locale.region };
 }
 
 /** Gives a function that finds the known tag nearest to any other: the same language, then script, then region. */

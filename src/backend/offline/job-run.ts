@@ -2,7 +2,7 @@ import type { CutRequest } from '../../contract/cut-request.js';
 import type { Job, JobListener, JobOutcome, JobPriority, RunningJob } from '../../contract/job.js';
 import type { LegFailure } from '../../contract/leg.js';
 import type { OfflineResult } from '../../protocol/sherpa-offline.js';
-import { languageFor, sameLanguage } from '../languages.js';
+import { languageFor, serves } from '../languages.js';
 import type { PoolContext } from '../pool-context.js';
 import type { Backend } from '../servers/backend.js';
 import { sleep } from '../sleep.js';
@@ -129,7 +129,7 @@ export class JobRun implements RunningJob, WaitingJob {
   /** A pool's helper may not know all of that pool's languages, and is then left to detect one. */
   #language({ profile: { languages } }: JobSlot): string | undefined {
     const language = languageFor(this.#job.language, this.#pool.languages);
-    return language && (languages?.some((known) => sameLanguage(known, language)) ?? true) ? language : undefined;
+    return language && serves(languages, language) ? language : undefined;
   }
 
   #decoded(result: OfflineResult, slot: JobSlot): JobOutcome {

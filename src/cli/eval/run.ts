@@ -3,7 +3,9 @@
 import { mkdtempSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { isMulti, localeOf } from '../../protocol/languages.js';
 import { transcriptOf } from '../../protocol/spacing.js';
+import { languageOfText } from '../../text/language.js';
 import { formatterFor, type Transcript } from '../transcribe/formats.js';
 import { type GatewayAccess, gatewayFor, throwIfFatal } from '../transcribe/gateway.js';
 import { type InputFile, planInputs } from '../transcribe/inputs.js';
@@ -139,7 +141,7 @@ class Evaluation {
     const { path: file, said, target } = recording;
     for (const [index, { words, end }] of channels.entries()) {
       const text = transcriptOf(words);
-      const scored = score(said[index] ?? '', text, this.#flags.language);
+      const scored = score(said[index] ?? '', text, languageOf(said.join(' '), this.#flags.language));
       const channel = this.#multichannel ? index : undefined;
       this.measured.results.push({ file, channel, audio_seconds: end, wer: errorRate(scored), ...scored, text });
     }
@@ -161,6 +163,11 @@ class Evaluation {
     if (!this.#warned.has(message)) this.screen.note(`warning: ${message}`);
     this.#warned.add(message);
   };
+}
+
+/** The language whose rules a reference is scored by. */
+function languageOf(said: string, asked: string | undefined): string {
+  return (asked && !isMulti(asked) && localeOf(asked)?.baseName) || languageOfText(said) || 'en';
 }
 
 function checkChannels({ reference, said }: Labelled, channels: number): void {

@@ -4,6 +4,7 @@ import { BelayError } from '../../protocol/errors.js';
 import { redactableLanguage } from '../../text/settings.js';
 import type { Services } from '../services.js';
 import type { Requester } from '../streams/admission.js';
+import { noteUnknownModel } from '../streams/placement.js';
 
 /** A request for the language to be detected. */
 export interface Detection {
@@ -29,6 +30,7 @@ export function choosePool(
   asked: StreamRequest,
   detection: Detection | undefined,
 ): PoolChoice {
+  noteUnknownModel({ pools }, note, asked.model);
   const limits = tenancy.rules.limitsOf(principal.tenant);
   const allowed = pools.all.filter(({ name }) => limits.pools?.includes(name) ?? true);
   const find = (language: string | undefined, able: (pool: Pool) => boolean): PoolChoice | undefined => {

@@ -1,7 +1,7 @@
 import { channelsDiffer, type FileOptions } from '../../audio/file.js';
-import { sameLanguage } from '../../backend/languages.js';
 import { detectedLanguage, type FileTranscript } from '../../dialects/file-transcript.js';
 import type { Warning } from '../../protocol/common.js';
+import { sameLanguage } from '../../protocol/languages.js';
 import type { Services } from '../services.js';
 import { type FeedOrder, FileFeeder, refusalOf } from './feeder.js';
 import type { FileJob } from './jobs.js';

@@ -13,7 +13,7 @@ import { spanAttributes, tracer } from '../observe/session-traces.js';
 import type { Services } from '../services.js';
 import type { Admitted } from './admitted.js';
 import { leaving } from './endings.js';
-import { poolRouteOf, takeLeaseAndSlots } from './placement.js';
+import { noteUnknownModel, poolRouteOf, takeLeaseAndSlots } from './placement.js';
 import { Transcription } from './transcription.js';
 
 /** Who asks. A route's `Call` is one. */
@@ -44,6 +44,7 @@ export async function admit(
     if (services.draining && kind === 'live') throw leaving();
     // A client that gave this attempt up has resumed elsewhere by now, and admission would supersede that connection.
     if (asked.resume !== undefined) call.request?.signal?.throwIfAborted();
+    noteUnknownModel(services, call.note, asked.model);
     const request = withRedactableLanguage(services, call, asked);
     const reserved = await reserve(services, call, request, kind, span);
     call.note.admitted = true;

@@ -4,6 +4,7 @@ import { BelayError } from '../../protocol/errors.js';
 import type { Slot } from '../../store/slots.js';
 import type { Lease } from '../../tenancy/lease.js';
 import type { AdmissionRequest } from '../../tenancy/tenancy.js';
+import type { RequestNote } from '../http/request-note.js';
 import type { Services } from '../services.js';
 
 type Kind = 'live' | 'file';
@@ -13,6 +14,25 @@ export interface PoolRoute {
   readonly chosen: Pool;
   /** The pool that decodes it, which for a file may be another. */
   readonly pool: Pool;
+}
+
+const DEEPGRAM_USES =
+  'general|meeting|phonecall|voicemail|finance|conversationalai|video|medical|drivethru|automotive|atc';
+/** Apps that were written for Deepgram or OpenAI send these, and mean any pool. */
+const VENDOR_MODELS = [
+  new RegExp(`^((nova(-[23])?|enhanced|base|2)(-(${DEEPGRAM_USES}))?|${DEEPGRAM_USES}|flux-general-(en|multi))$`),
+  /^whisper(-(1|tiny|base|small|medium|large))?$/,
+  /^gpt-((4o-(mini-)?|live-)?transcribe(-diarize)?|(4o-(mini-)?)?realtime(-(mini|preview|whisper|[\d.]+))?)(-latest|-\d{4}-\d\d-\d\d)?$/,
+];
+
+/** A mistyped `model` would otherwise go to another pool in silence. */
+export function noteUnknownModel(
+  { pools }: Pick<Services, 'pools'>,
+  note: RequestNote,
+  model: string | undefined,
+): void {
+  if (!model || pools.knows(model) || VENDOR_MODELS.some((names) => names.test(model))) return;
+  note.ignore('model', 'no pool has that name or alias, so another was used. GET /v1/models lists them');
 }
 
 /** Throws `UNSUPPORTED_LANGUAGE` when no pool serves the request. */
