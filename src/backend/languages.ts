@@ -1,5 +1,5 @@
 // Which languages a pool serves, and which of them a model is told.
-import { baseLanguage, isMulti, sameLanguage } from '../protocol/languages.js';
+import { baseLanguage, isLanguage, isMulti, sameLanguage } from '../protocol/languages.js';
 
 /** Undefined serves every language. */
 type Served = readonly string[] | undefined;
@@ -16,5 +16,5 @@ export const serves = (served: Served, language: string): boolean =>
 export function languageFor(asked: string | undefined, served: Served): string | undefined {
   const only = served?.every((tag) => sameLanguage(tag, served[0] ?? '')) ? served[0] : undefined;
   const language = asked && !isMulti(asked) ? asked : only;
-  return language && !isMulti(language) ? language : undefined;
+  return language && !isMulti(language) && isLanguage(language) ? language : undefined;
 }

@@ -11,6 +11,7 @@ const pools = poolsOf({
   medical: { backends, aliases: ['*-med*al', 'whisper-1'], languages: ['en'] },
   portuguese: { backends, languages: ['pt-PT'] },
   brazilian: { backends, languages: ['pt-BR'] },
+  others: { backends, languages: ['no', 'he', 'jw'] },
 });
 
 test.each([
@@ -23,12 +24,25 @@ test.each([
   ['nova-3-medical', undefined, 'english'],
   ['nova-3', 'pt-BR', 'brazilian'],
   [undefined, 'pt', 'portuguese'],
+  [undefined, 'por-BR', 'brazilian'],
+  [undefined, 'nb-NO', 'others'],
+  [undefined, 'iw', 'others'],
+  [undefined, 'jv', 'others'],
+  [undefined, 'auto', 'english'],
 ])('model %s and language %s go to %s', (model, language, name) => {
   expect(pools.choose(model, language).name).toBe(name);
 });
 
+test.each([
+  ['en, fr', 'give each one by itself'],
+  ['en fr', 'give each one by itself'],
+  ['English', 'is not the code of a language'],
+])('a config that lists the language %j is refused by cause', (language, cause) => {
+  expect(() => poolsOf({ a: { backends, languages: [language] } })).toThrow(cause);
+});
+
 test('a language that is not served is refused, with those that are', () => {
-  expect(() => pools.choose('nova-3', 'eng')).toThrow(/use one of en, pt-PT, pt-BR$/);
+  expect(() => pools.choose('nova-3', 'enm')).toThrow(/use one of en, pt-PT, pt-BR, no, he, jv$/);
   expect(() => pools.choose('medical', 'pt')).toThrow(expect.objectContaining({ code: 'UNSUPPORTED_LANGUAGE' }));
 });
 
