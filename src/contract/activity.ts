@@ -4,6 +4,9 @@
  */
 export type Activity = 'floor' | 'doubt' | 'speech';
 
+/** `voiced` is false for `speech` that has not yet shown itself to be a voice. It starts no turn for the client. */
+export type Verdict = (activity: Activity, voiced?: boolean) => void;
+
 /** Hears a session's audio once, in order, and judges it in frames of equal length. */
 export interface ActivityDetector {
   readonly frameSamples: number;
@@ -11,5 +14,5 @@ export interface ActivityDetector {
    * Calls `judged` for each frame that these samples complete, in order and with no hangover. A verdict may come after
    * the call has returned, within a bounded time, and the session's driver must then update the session.
    */
-  push(samples: Int16Array, judged: (activity: Activity) => void): void;
+  push(samples: Int16Array, judged: Verdict): void;
 }

@@ -1,10 +1,11 @@
-import type { Activity, ActivityDetector } from '../contract/activity.js';
+import type { Activity, ActivityDetector, Verdict } from '../contract/activity.js';
 import { CallerLevel } from './caller-level.js';
 import { EnergyDetector } from './energy-detector.js';
 import { ModelRelay, type RelayOptions } from './model-relay.js';
 import { type EnergyFrame, needsModel } from './model-verdicts.js';
 import { Steadiness } from './steadiness.js';
 import type { VoiceModel } from './voice-model.js';
+import { Voicing } from './voicing.js';
 
 export interface LineOptions extends Pick<RelayOptions, 'sampleRate' | 'live' | 'later'> {
   readonly model: VoiceModel | null;
@@ -18,7 +19,8 @@ export class LineDetector implements ActivityDetector {
   readonly #steadiness = new Steadiness();
   /** A file has no one caller, and no turn that anyone waits for. */
   readonly #level: CallerLevel | null;
-  #judged: (activity: Activity) => void = () => {};
+  readonly #voicing: Voicing | null;
+  #judged: Verdict = () => {};
   #relay: ModelRelay | null = null;
   #received = 0;
   #framesEnd = 0;
@@ -28,15 +30,17 @@ export class LineDetector implements ActivityDetector {
     this.#options = options;
     this.#energy = new EnergyDetector(options.sampleRate);
     this.#level = options.live ? new CallerLevel() : null;
+    this.#voicing = options.live ? new Voicing(options.sampleRate) : null;
     this.frameSamples = this.#energy.frameSamples;
   }
 
-  push(samples: Int16Array, judged: (activity: Activity) => void): void {
+  push(samples: Int16Array, judged: Verdict): void {
     const start = this.#received;
     this.#received += samples.length;
     this.#judged = judged;
     if (this.#relay?.over) this.#relay = null;
-    this.#energy.push(samples, this.#onEnergy);
+    this.#energy.push(samples, (activity) => this.#onEnergy(activity, samples, start));
+    this.#voicing?.keep(samples);
     this.#relay?.hear(samples.subarray(Math.max(0, this.#relayedFrom - start)));
   }
 
@@ -44,18 +48,19 @@ export class LineDetector implements ActivityDetector {
     this.#relay?.close();
   }
 
-  readonly #onEnergy = (activity: Activity): void => {
+  #onEnergy(activity: Activity, block: Int16Array, blockStart: number): void {
     const { voicePower, hissPower } = this.#energy;
     const power = voicePower + hissPower;
     const { model } = this.#options;
     this.#framesEnd += this.frameSamples;
     if (model) this.#steadiness.add(voicePower, hissPower);
     const { restless, settled } = this.#steadiness;
-    const frame = { activity, power, restless, settled };
+    const voiced = this.#voicing?.judge(activity === 'speech', voicePower, block, this.#framesEnd - blockStart) ?? true;
+    const frame = { activity, power, voiced, restless, settled };
     if (this.#relay) this.#relay.add(frame);
     else if (model && needsModel(frame)) this.#startRelay(model, frame);
-    else this.#give(activity, power);
-  };
+    else this.#give(activity, frame);
+  }
 
   /** The model starts at the next frame, since the start of this one may be gone. */
   #startRelay(model: VoiceModel, frame: EnergyFrame): void {
@@ -64,7 +69,7 @@ export class LineDetector implements ActivityDetector {
     this.#relay.begin(frame);
   }
 
-  readonly #give = (activity: Activity, power: number): void => {
-    this.#judged(this.#level?.judge(activity, power) ?? activity);
+  readonly #give = (activity: Activity, { power, voiced }: EnergyFrame): void => {
+    this.#judged(this.#level?.judge(activity, power) ?? activity, voiced);
   };
 }

@@ -18,7 +18,7 @@ export interface RelayOptions {
   readonly live: boolean;
   /** Runs a call that gives late verdicts, and then updates the session. */
   later(call: () => void): void;
-  give(activity: Activity, power: number): void;
+  give(activity: Activity, frame: EnergyFrame): void;
 }
 
 /**
@@ -44,13 +44,13 @@ export class ModelRelay {
   }
 
   /** Takes a frame that needs the model, and has the model listen to those after it. */
-  begin({ activity, power }: EnergyFrame): void {
-    const inSpeech = activity === 'speech';
+  begin(frame: EnergyFrame): void {
+    const inSpeech = frame.activity === 'speech';
     const { model, sampleRate, frameSamples, give } = this.#options;
     const listener = model.listen(sampleRate, frameSamples);
     this.#listening = listener && { listener, verdicts: new ModelVerdicts(inSpeech) };
-    if (listener) give(inSpeech ? 'doubt' : 'floor', power);
-    else this.#give(activity, power, 'busy');
+    if (listener) give(inSpeech ? 'doubt' : 'floor', frame);
+    else this.#give(frame.activity, frame, 'busy');
   }
 
   add(frame: EnergyFrame): void {
@@ -83,7 +83,7 @@ export class ModelRelay {
         // Otherwise a model that has fallen behind would keep every line, and never catch up.
         if (this.#listening && !this.#listening.verdicts.needed(frame)) this.close();
         if (!this.#listening && needsModel(frame)) this.begin(frame);
-        else this.#give(frame.activity, frame.power, this.#listening && 'late');
+        else this.#give(frame.activity, frame, this.#listening && 'late');
       }
     }
     if (this.#owed.length === 0) this.#burst = false;
@@ -126,13 +126,13 @@ export class ModelRelay {
         break;
       }
       this.#owed.removeFirst();
-      this.#give(this.#listening.verdicts.judge(frame, voice === 1), frame.power, 'judged');
+      this.#give(this.#listening.verdicts.judge(frame, voice === 1), frame, 'judged');
     }
     this.#advance();
   }
 
-  #give(activity: Activity, power: number, outcome: VoiceOutcome | null): void {
+  #give(activity: Activity, frame: EnergyFrame, outcome: VoiceOutcome | null): void {
     if (outcome) this.#options.model.count(outcome, FRAME_SECONDS);
-    this.#options.give(activity, power);
+    this.#options.give(activity, frame);
   }
 }

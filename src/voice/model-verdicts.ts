@@ -5,6 +5,7 @@ import { FAINT_POWER } from './steadiness.js';
 export interface EnergyFrame {
   readonly activity: Activity;
   readonly power: number;
+  readonly voiced: boolean;
   readonly restless: boolean;
   readonly settled: boolean;
 }

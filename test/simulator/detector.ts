@@ -16,10 +16,10 @@ export function scriptedDetector(scenario: Scenario, clock: Clock, update: () =>
         verdicts.push(frame.includes('speech') ? 'speech' : frame.includes('doubt') ? 'doubt' : 'floor');
         frame = [];
       }
-      if (verdictDelayMs === 0) verdicts.forEach(judged);
+      if (verdictDelayMs === 0) for (const verdict of verdicts) judged(verdict);
       else {
         late.send(() => {
-          verdicts.forEach(judged);
+          for (const verdict of verdicts) judged(verdict);
           update();
         });
       }

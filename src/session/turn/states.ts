@@ -5,13 +5,13 @@ export type TurnInput = 'speech' | 'quiet' | 'longPause' | 'close';
 
 export interface Transition {
   readonly to: TurnState;
-  readonly effect?: 'speechStarted' | 'endpoint';
+  readonly effect?: 'onset' | 'endpoint';
 }
 
 /** An input that a state does not list changes nothing. Any speech restarts the count, so pauses never add up. */
 export const TRANSITIONS: Readonly<Record<TurnState, Partial<Record<TurnInput, Transition>>>> = {
   idle: {
-    speech: { to: 'speaking', effect: 'speechStarted' },
+    speech: { to: 'speaking', effect: 'onset' },
     close: { to: 'ended' },
   },
   speaking: {

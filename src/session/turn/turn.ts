@@ -8,6 +8,10 @@ import { type Mark, Marks } from './marks.js';
 import { Sounds } from './sounds.js';
 import { TRANSITIONS, type TurnInput, type TurnState } from './states.js';
 
+/** How long before its vowel a word may begin, and how long it is taken to when another sound hides that. */
+const LONGEST_CONSONANT_MS = 300;
+const USUAL_CONSONANT_MS = 100;
+
 /** A mark whose audio has not all been judged yet. */
 type Request = Omit<Mark, 'soundEnd'>;
 
@@ -35,6 +39,7 @@ export class Turn {
   readonly marks = new Marks();
   /** Silence is withheld from the recognizer. */
   readonly gates: boolean;
+  readonly #voices: Sounds;
   readonly #detector: ActivityDetector;
   readonly #lengths: Lengths;
   readonly #utteranceEnd: number | null;
@@ -42,6 +47,8 @@ export class Turn {
   readonly #lag: FinalizeLag;
   readonly #requests: Request[] = [];
   readonly #onsets: ClientSample[] = [];
+  /** Where the sound that is going on began, until it has been found to be a voice. */
+  #soundStart: ClientSample | null = null;
   #endpointing: number | null = null;
   #state: TurnState = 'idle';
   #now: WallMs;
@@ -56,6 +63,7 @@ export class Turn {
 
   constructor(options: SessionOptions, lengths: Lengths, from: Checkpoint, now: WallMs) {
     this.sounds = new Sounds(from.cut);
+    this.#voices = new Sounds(from.cut);
     this.gates = options.gateSilence;
     this.#detector = options.detector;
     this.#lengths = lengths;
@@ -118,7 +126,7 @@ export class Turn {
 
   /** The earliest position at which more audio could change anything here. */
   get changesAt(): ClientSample {
-    if (this.#state === 'idle') return this.#received + this.#lengths.onsetDelay;
+    if (this.#state === 'idle' || this.#soundStart !== null) return this.#received + this.#lengths.onsetDelay;
     // Speech may start again, and the pause after it is then a new one.
     const fresh = this.#state === 'speaking' && this.#speechEnd > this.#lastMarkAt;
     return Math.min(this.#speechEnd + this.#longPause, fresh ? Infinity : this.#received + this.#lengths.shortPause);
@@ -161,11 +169,16 @@ export class Turn {
     return words.length > 0 && outlasts(this.#utteranceEnd) ? 'utterance' : null;
   }
 
-  cutAt(cut: ClientSample, words: readonly Word[], endsTurn: boolean): void {
+  /** Gives the start of a turn that only its words have shown, as for a whisper. It goes before them. */
+  cutAt(cut: ClientSample, words: readonly Word[], endsTurn: boolean): SpeechStarted | null {
+    const unannounced = !this.#open && this.#voices.first >= cut ? words[0] : undefined;
+    if (unannounced && (this.#soundStart ?? cut) < cut) this.#soundStart = null;
+    this.#voices.cutAt(cut);
     this.sounds.cutAt(cut);
     this.#lastWordEnd = words.at(-1)?.end ?? this.#lastWordEnd;
     this.#open = (this.#open || words.length > 0) && !endsTurn;
     this.#utteranceOpen ||= words.length > 0;
+    return unannounced ? { type: 'speechStarted', at: unannounced.start } : null;
   }
 
   /** Says once that no word followed the last for `utterance_end_ms`. There is none before `wordlessTo`. */
@@ -192,7 +205,7 @@ export class Turn {
     return this.#endpointing ?? this.#lengths.preRoll;
   }
 
-  readonly #onVerdict = (activity: Activity): void => {
+  readonly #onVerdict = (activity: Activity, voiced = true): void => {
     if (this.#state === 'ended') return;
     const start = this.#judged;
     this.#judged += this.#detector.frameSamples;
@@ -200,6 +213,7 @@ export class Turn {
     if (activity === 'speech') this.#speechEnd = this.#judged;
     const paused = this.#judged - this.#speechEnd >= this.#longPause;
     this.#step(activity === 'speech' ? 'speech' : paused ? 'longPause' : 'quiet', start);
+    if (activity === 'speech' && voiced) this.#hearVoice(start);
     if (this.#requests.length > 0) this.#placeRequests();
   };
 
@@ -207,12 +221,21 @@ export class Turn {
     const transition = TRANSITIONS[this.#state][input];
     if (!transition) return;
     this.#state = transition.to;
-    if (transition.effect === 'speechStarted' && at >= this.#resumedAt) this.#onsets.push(at);
+    if (transition.effect) this.#soundStart = transition.effect === 'onset' && at >= this.#resumedAt ? at : null;
     // The frame that straddles a Finalize is judged after it, and is not new speech.
     const unanswered = this.#speechEnd - this.#detector.frameSamples >= this.#lastMarkAt;
     if (transition.effect === 'endpoint' && unanswered && this.#endpointing !== null) {
       this.#mark({ cause: 'endpoint', at: this.#judged, requestedAt: this.#now });
     }
+  }
+
+  #hearVoice(at: ClientSample): void {
+    this.#voices.add(at, this.#judged, true);
+    if (this.#soundStart === null) return;
+    const { ofMs } = this.#lengths;
+    const beganWithWord = at - this.#soundStart <= ofMs(LONGEST_CONSONANT_MS);
+    this.#onsets.push(beganWithWord ? this.#soundStart : at - ofMs(USUAL_CONSONANT_MS));
+    this.#soundStart = null;
   }
 
   #placeRequests(): void {

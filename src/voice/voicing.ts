@@ -1,0 +1,95 @@
+// Energy finds any sound that stands out from the line: a breath, a knock, or hiss when a noise gate opens. An agent
+// stops talking when it is told that speech has started, so that needs more: a pitch, at a level that could be the
+// caller's. This decides nothing about what the model hears, and a voice that it misses is announced with its words.
+
+/** The pitch and its first harmonics lie below half of this rate. */
+const ANALYSIS_HZ = 4000;
+const WINDOW_SECONDS = 0.04;
+const LOWEST_PITCH_HZ = 65;
+const HIGHEST_PITCH_HZ = 400;
+/** How well a window must match itself one period later. Noise stays under about 0.5, and vowels reach 0.9. */
+const PERIODIC = 0.6;
+/** Noise passes in a frame now and then, and seldom in this many of one sound. */
+const VOICED_FRAMES = 3;
+/** This many frames without speech end a sound. */
+const GAP_FRAMES = 8;
+/** Power at -52 dBFS, which is 26 dB under the usual level of speech on a telephone line. */
+const FAINTEST_POWER = 6800;
+/** A voice 30 dB under the caller's is an echo, or across the room. */
+const CALLER_RANGE = 1e-3;
+/** The caller's level is a running mean over about a syllable, at its highest. It fades by 10 dB a minute. */
+const SYLLABLE_WEIGHT = 0.12;
+const FADE = 0.9996;
+
+/** Tells whether the sound that a line is making has shown itself to be a voice. Frames are 10 ms long. */
+export class Voicing {
+  readonly #step: number;
+  readonly #rate: number;
+  /** The audio before the block that is being judged. */
+  readonly #before: Int16Array;
+  readonly #window: Float32Array;
+  #voicedFrames = 0;
+  #gapFrames = 0;
+  #syllable = 0;
+  #level = 0;
+
+  constructor(sampleRate: number) {
+    this.#step = Math.max(1, Math.round(sampleRate / ANALYSIS_HZ));
+    this.#rate = sampleRate / this.#step;
+    this.#window = new Float32Array(Math.round(WINDOW_SECONDS * this.#rate));
+    this.#before = new Int16Array(this.#window.length * this.#step);
+  }
+
+  /** Takes the frame that ends at `end` in `block`, with its power in the band of vowels. */
+  judge(isSpeech: boolean, power: number, block: Int16Array, end: number): boolean {
+    this.#level *= FADE;
+    this.#syllable += SYLLABLE_WEIGHT * (power - this.#syllable);
+    this.#gapFrames = isSpeech ? 0 : this.#gapFrames + 1;
+    if (this.#gapFrames >= GAP_FRAMES) this.#voicedFrames = 0;
+    if (!isSpeech) return false;
+    // A sound is analysed only until it has passed, which keeps the cost to a few frames of each phrase.
+    if (this.#voicedFrames >= VOICED_FRAMES) this.#level = Math.max(this.#level, this.#syllable);
+    else if (power >= Math.max(FAINTEST_POWER, this.#level * CALLER_RANGE) && this.#hasPitch(block, end)) {
+      this.#voicedFrames++;
+    }
+    return this.#voicedFrames >= VOICED_FRAMES;
+  }
+
+  /** Takes each block once its frames have been judged. */
+  keep(block: Int16Array): void {
+    const kept = block.subarray(-this.#before.length);
+    this.#before.copyWithin(0, kept.length).set(kept, this.#before.length - kept.length);
+  }
+
+  #hasPitch(block: Int16Array, end: number): boolean {
+    const window = this.#fillWindow(block, end);
+    let unlike = false;
+    for (let lag = 1; lag <= this.#rate / LOWEST_PITCH_HZ; lag++) {
+      let [product, early, late] = [0, 1, 1];
+      for (let at = lag + 1; at < window.length; at++) {
+        const [one, other] = [window[at - lag] as number, window[at] as number];
+        product += one * other;
+        early += one * one;
+        late += other * other;
+      }
+      // Rumble matches itself at every short lag, but a period has a mismatch before it. A knock rings, and fails since
+      // it dies away: the match is measured against the mean of the two powers.
+      unlike ||= product < 0;
+      if (unlike && lag >= this.#rate / HIGHEST_PITCH_HZ && 2 * product > PERIODIC * (early + late)) return true;
+    }
+    return false;
+  }
+
+  /** Sums of `step` samples, each less the one before it, which takes out DC and weakens hum. The first is not usable. */
+  #fillWindow(block: Int16Array, end: number): Float32Array {
+    let previous = 0;
+    let at = end - this.#before.length;
+    for (let index = 0; index < this.#window.length; index++) {
+      let sum = 0;
+      for (const to = at + this.#step; at < to; at++) sum += (at < 0 ? this.#before.at(at) : block[at]) as number;
+      this.#window[index] = sum - previous;
+      previous = sum;
+    }
+    return this.#window;
+  }
+}
