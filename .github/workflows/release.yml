@@ -1,4 +1,4 @@
-# A tag such as v1.2.3 publishes both images and the chart to this repository's package registry.
+# A tag such as v1.2.3 publishes the images and the chart to this repository's package registry.
 name: release
 on:
   push:
@@ -42,6 +42,15 @@ jobs:
       - uses: docker/build-push-action@v6
         with:
           context: .
+          file: docker/parakeet.Dockerfile
+          build-args: BELAY_IMAGE=${{ env.REGISTRY }}/belay:${{ env.VERSION }}
+          platforms: linux/amd64,linux/arm64
+          tags: ${{ env.REGISTRY }}/belay-parakeet:${{ env.VERSION }}
+          labels: org.opencontainers.image.source=${{ github.server_url }}/${{ github.repository }}
+          push: true
+      - uses: docker/build-push-action@v6
+        with:
+          context: .
           file: docker/sherpa.Dockerfile
           tags: ${{ env.REGISTRY }}/belay-sherpa:${{ env.VERSION }}
           labels: org.opencontainers.image.source=${{ github.server_url }}/${{ github.repository }}
@@ -51,6 +60,7 @@ jobs:
           TOKEN: ${{ github.token }}
         run: |
           yq -i '.image.repository = env(REGISTRY) + "/belay" | .sherpaImage.repository = env(REGISTRY) + "/belay-sherpa"' helm/values.yaml
+          yq -i '.parakeetImage.repository = env(REGISTRY) + "/belay-parakeet"' helm/values.yaml
           helm package helm
           helm registry login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<< "$TOKEN"
           helm push "belay-$VERSION.tgz" "oci://$REGISTRY/charts"
