@@ -1,4 +1,4 @@
-# The PrometheusRule's alerts. The chart fills in GATEWAYS and FINALIZE_P95_SECONDS.
+# The PrometheusRule's alerts. The chart fills in the words in capitals.
 - alert: BelayNoGateway
   expr: absent(up{GATEWAYS} == 1)
   for: 2m
@@ -32,6 +32,20 @@
   annotations:
     summary: New calls get 503 for want of a slot.
     description: Add replicas to the pool that is full.
+- alert: BelayPlanMissing
+  expr: max by (namespace, tenant, plan) (belay_missing_plan{GATEWAYS}) > 0
+  for: 1m
+  labels: { severity: critical }
+  annotations:
+    summary: Tenant {{ $labels.tenant }} is refused, because its plan {{ $labels.plan }} is not in the config.
+    description: Put the plan back in config.limits.plans, or give the tenant another with belay admin tenants set.
+- alert: BelayRulesUnknown
+  expr: min by (namespace) (belay_rules_known{GATEWAYS}) == 0
+  for: 2m
+  labels: { severity: critical }
+  annotations:
+    summary: A gateway has not read the tenants' rules, and serves nobody.
+    description: It needs Redis once. Do not restart the other gateways, which serve from their copies.
 - alert: BelayPoolNearlyFull
   expr: >-
     sum by (namespace, pool) (belay_slots{GATEWAYS, state="used"})
@@ -42,12 +56,21 @@
     summary: Pool {{ $labels.pool }} has {{ $value | humanizePercentage }} of its admissible slots in use.
     description: Add replicas, or raise the autoscaler's maximum.
 - alert: BelayFinalizeSlow
-  expr: histogram_quantile(0.95, sum by (namespace, pool, le) (rate(belay_finalize_seconds_bucket{GATEWAYS}[5m]))) > FINALIZE_P95_SECONDS
+  expr: >-
+    histogram_quantile(0.95, sum by (namespace, pool, le) (rate(belay_finalize_seconds_bucket{GATEWAYS, pool!~"OFFLINE_POOLS"}[5m]))) > STREAMING_P95
+    or histogram_quantile(0.95, sum by (namespace, pool, le) (rate(belay_finalize_seconds_bucket{GATEWAYS}[5m]))) > OFFLINE_P95
   for: 10m
   labels: { severity: warning }
   annotations:
     summary: Finalize p95 on pool {{ $labels.pool }} is {{ $value | humanizeDuration }}.
     description: Give its pods more CPU, or fewer streams each.
+- alert: BelayAnswersQueueing
+  expr: histogram_quantile(0.95, sum by (namespace, job, le) (rate(belay_engine_queue_seconds_bucket{ENGINES, rank="answer"}[5m]))) > 0.5
+  for: 10m
+  labels: { severity: warning }
+  annotations:
+    summary: One final in twenty waits {{ $value | humanizeDuration }} for an engine of {{ $labels.job }}.
+    description: Its callers talk more than it can decode. Add replicas, or raise its CPU request.
 - alert: BelayBackendEjected
   expr: max by (namespace, pool) (belay_backends{GATEWAYS, state="ejected"}) > 0
   for: 10m

@@ -4,6 +4,9 @@ image:
   repository: belay # where you pushed the image
   tag: "" # default: the chart's appVersion
   pullPolicy: IfNotPresent
+# The same with Parakeet in it, from docker/parakeet.Dockerfile. Without it, each engine downloads and converts the model.
+parakeetImage:
+  repository: "" # `tag` and `pullPolicy` default to those of `image`
 # Only pools of `type: sherpa` use this one.
 sherpaImage:
   repository: belay-sherpa
@@ -12,7 +15,7 @@ sherpaImage:
 imagePullSecrets: []
 
 # A Secret with BELAY_SECRET, and REDIS_PASSWORD or (for your own Redis) BELAY_REDIS_URL. Without it the chart makes
-# one at install and keeps it. Argo CD, and anything else that runs `helm template`, must set it.
+# one, which outlives the release. Argo CD, and anything else that runs `helm template`, must set it.
 existingSecret: ""
 
 clusterDomain: cluster.local
@@ -36,9 +39,9 @@ config: {}
 gateway:
   replicas: 2
   preStopSeconds: 5 # keeps accepting while load balancers forget the pod
-  drainSeconds: 600 # then lets calls finish for this long
+  # drainSeconds: caps how long it then serves its calls. The default is as long as a call may last
   resources:
-    requests: { cpu: 250m, memory: 256Mi }
+    requests: { cpu: 250m, memory: 256Mi } # and ephemeral-storage for config.files.maxSpoolMiB
     limits: { memory: 1Gi }
   service:
     type: ClusterIP
@@ -51,7 +54,7 @@ gateway:
     cpuPercent: 70
   tlsSecret: "" # a kubernetes.io/tls Secret: the API port then speaks only TLS
   watchConfig: false # running pods reload a changed config, pools included. Otherwise they are drained and replaced
-  voiceModel: silero-vad # each pod uses it if it can download it, and logs that it could not. "": never
+  voiceModel: silero-vad # it is in the image. "": tell speech from noise by energy alone
   env: [] # OTEL_EXPORTER_OTLP_ENDPOINT, for one
   envFrom: []
   volumes: []
@@ -61,7 +64,7 @@ gateway:
 # One pool for each model. A pool takes any key of poolDefaults. Set a pool to null to remove it.
 pools:
   default:
-    model: kroko-en
+    model: "" # parakeet at install. An upgrade keeps the model that is installed
 defaultPool: default # serves a `model` that no pool claims
 
 poolDefaults:
@@ -70,9 +73,9 @@ poolDefaults:
   modelVolume: {} # any volume source. Without one, each pod downloads its model as it starts
   backends: [] # for `type: external`: ws://host:port
   replicas: 2
-  # maxActiveConnections: streams on each pod. The default is the model's own
+  # maxActiveConnections: calls on each pod. The default is what the engine announces
   image: {} # any keys of `image`, for this pool's recognizer
-  threads: 1
+  # threads: for each decode. The default follows from the CPU request
   args: []
   env: [] # HF_ENDPOINT, for a mirror of the model hub
   envFrom: []
@@ -81,7 +84,7 @@ poolDefaults:
   startupSeconds: 600 # to load the model. Downloading and converting come first, and have no deadline
   config: {} # the pool's block in the gateway's configuration: aliases, languages, secondPass, ...
   resources:
-    requests: { cpu: "1" } # and memory to suit the model, unless you set it
+    requests: {} # cpu, memory and ephemeral-storage default to suit the model. An engine keeps to its CPU request
     limits: { memory: 2Gi }
   pullResources: {} # for downloading and converting the model. Default: `resources`
   autoscaling: # a KEDA ScaledObject
@@ -90,6 +93,7 @@ poolDefaults:
     minReplicas: 2
     maxReplicas: 10
     occupancyPercent: 70 # of the slots that new sessions may take
+    loadPercent: 50 # of the time of offline engines that finals may take
 
 redis:
   enabled: true # false: your own, from BELAY_REDIS_URL in existingSecret
@@ -103,7 +107,7 @@ redis:
     storageClass: "" # default: the cluster's
   resources:
     requests: { cpu: 50m, memory: 64Mi }
-    limits: { memory: 512Mi }
+    limits: { memory: 512Mi } # three quarters of it are its maxmemory
 
 networkPolicy:
   enabled: true
@@ -133,6 +137,7 @@ prometheusRule:
   enabled: false
   labels: {}
   finalizeP95Seconds: 0.15
+  offlineFinalizeP95Seconds: 1 # where an offline model writes the finals
 dashboard: # a ConfigMap for Grafana's sidecar
   enabled: false
   labels: { grafana_dashboard: "1" }

@@ -20,6 +20,13 @@ spec:
   policyTypes: [Ingress]
   ingress:
     - ports: [{ port: 8080 }]
+    - ports: [{ port: 9090 }]
+      from:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: belay
+              app.kubernetes.io/instance: "belay"
+              app.kubernetes.io/component: gateway
 ---
 # Source: belay/templates/pools/network-policy.yaml
 apiVersion: networking.k8s.io/v1
@@ -125,17 +132,13 @@ metadata:
     app.kubernetes.io/name: belay
     app.kubernetes.io/instance: "belay"
     app.kubernetes.io/component: gateway
-    app.kubernetes.io/version: "0.3.0"
+  annotations: { argocd.argoproj.io/sync-options: PruneLast=true }
 data:
   belay.yaml: |
+    admin:
+      host: 0.0.0.0
     session:
-      drainTimeoutMs: 600000
-    pools:
-      "default":
-        dns: belay-pool-default.belay.svc.cluster.local:6006
-  with-voice-model.yaml: |
-    session:
-      drainTimeoutMs: 600000
+      drainTimeoutMs: 14400000
       voiceModel: silero-vad
     pools:
       "default":
@@ -249,7 +252,7 @@ spec:
         app.kubernetes.io/instance: belay
         app.kubernetes.io/name: belay
       annotations:
-        checksum/config: fcc8c97f38f46d8385e6f1c75a838b6525d4e73b2df16b84c6b6b1bcdac876c3
+        checksum/config: 441025dc9b44236359219c429ddc70a467becac756bedf4746ff5c390af1a4fc
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
@@ -290,37 +293,7 @@ spec:
                     app.kubernetes.io/name: belay
                     app.kubernetes.io/instance: "belay"
                     app.kubernetes.io/component: gateway
-      terminationGracePeriodSeconds: 620
-      initContainers:
-        - name: pull-voice-model
-          image: "belay:0.3.0"
-          imagePullPolicy: IfNotPresent
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
-          command:
-            - sh
-            - -ec
-            - |
-              file=with-voice-model.yaml
-              if ! timeout 30 belay model pull "$MODEL"; then
-                file=belay.yaml
-                echo "$MODEL could not be downloaded, so this gateway tells speech from noise by energy alone" | tee /dev/termination-log || true
-              fi
-              ln -sfn "/etc/belay/$file" /tmp/belay.yaml
-          env:
-            - { name: MODEL, value: "silero-vad" }
-            - { name: XDG_CACHE_HOME, value: /tmp/cache }
-          resources:
-            limits:
-              memory: 1Gi
-            requests:
-              cpu: 250m
-              memory: 256Mi
-          volumeMounts:
-            - { name: tmp, mountPath: /tmp }
+      terminationGracePeriodSeconds: 14420
       containers:
         - name: gateway
           image: "belay:0.3.0"
@@ -330,7 +303,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-          args: [gateway, --config, /tmp/belay.yaml]
+          args: [gateway, --config, /etc/belay/belay.yaml]
           env:
             - name: BELAY_SECRET
               valueFrom:
@@ -350,14 +323,19 @@ spec:
                   key: REDIS_PASSWORD
             - name: BELAY_REDIS_URL
               value: redis://:$(REDIS_PASSWORD)@belay-redis:6379
-            - { name: XDG_CACHE_HOME, value: /tmp/cache }
           ports:
             - { name: api, containerPort: 8080 }
             - { name: admin, containerPort: 9090 }
           startupProbe:
-            httpGet: { path: /healthz, port: admin }
-            periodSeconds: 2
-            failureThreshold: 60
+            exec:
+              command:
+                - node
+                - /app/startup-probe.mjs
+                - http://127.0.0.1:9090
+                - http://belay-admin.belay.svc:9090
+            periodSeconds: 3
+            timeoutSeconds: 15
+            failureThreshold: 600
           readinessProbe:
             httpGet: { path: /readyz, port: admin }
             periodSeconds: 5
@@ -374,7 +352,9 @@ spec:
               memory: 1Gi
             requests:
               cpu: 250m
+              ephemeral-storage: 8448Mi
               memory: 256Mi
+          terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - { name: config, mountPath: /etc/belay, readOnly: true }
             - { name: tmp, mountPath: /tmp }
@@ -465,14 +445,15 @@ spec:
               drop: [ALL]
           args: [model, pull, $(MODEL)]
           env:
-            - { name: MODEL, value: "kroko-en" }
+            - { name: MODEL, value: "parakeet" }
             - { name: XDG_CACHE_HOME, value: /models }
           resources:
             limits:
               memory: 2Gi
             requests:
-              cpu: "1"
-              memory: 512Mi
+              cpu: "2"
+              ephemeral-storage: 3328Mi
+              memory: 1536Mi
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - { name: models, mountPath: /models, readOnly: false }
@@ -490,14 +471,14 @@ spec:
             - engine
             - --model=$(MODEL)
             - --host=0.0.0.0
-            - --threads=1
+            - --cores=2
           env:
-            - { name: MODEL, value: "kroko-en" }
+            - { name: MODEL, value: "parakeet" }
             - { name: XDG_CACHE_HOME, value: /models }
           startupProbe:
             httpGet: { path: /readyz, port: stream }
-            periodSeconds: 2
-            failureThreshold: 300
+            periodSeconds: 1
+            failureThreshold: 600
           readinessProbe:
             httpGet: { path: /readyz, port: stream }
             periodSeconds: 5
@@ -515,8 +496,9 @@ spec:
             limits:
               memory: 2Gi
             requests:
-              cpu: "1"
-              memory: 512Mi
+              cpu: "2"
+              ephemeral-storage: 3328Mi
+              memory: 1536Mi
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - { name: models, mountPath: /models, readOnly: true }
@@ -579,7 +561,8 @@ spec:
                 echo "REDIS_PASSWORD goes into a URL: use only letters, digits and . _ ~ -" >&2
                 exit 1
               esac
-              exec redis-server --dir /data --appendonly yes --save "" --requirepass "$REDIS_PASSWORD"
+              exec redis-server --dir /data --appendonly yes --save "" --requirepass "$REDIS_PASSWORD" \
+                --maxmemory 402653184 --maxmemory-policy noeviction
           env:
             - name: REDIS_PASSWORD
               valueFrom:

@@ -4,4 +4,4 @@ kind: Kustomization
 resources: [namespace.yaml, belay.yaml]
 images:
   - name: belay
-    newName: belay # where you pushed the image
+    newName: belay # where you pushed the image. With belay-parakeet, engines need no download

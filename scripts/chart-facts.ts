@@ -1,4 +1,4 @@
-// What the chart has to know of the source: the keys of the gateway's configuration, and the model catalogue.
+// What the chart has to know of the source: the keys and defaults of the gateway's configuration, and the model catalogue.
 import { readFileSync } from 'node:fs';
 import { z } from 'zod';
 import { configSchema } from '../src/config/schema.js';
@@ -7,12 +7,13 @@ import { bytesOf, CATALOGUE } from '../src/models/catalogue.js';
 type Schema = z.core.JSONSchema.JSONSchema;
 type Keys = true | { additionalProperties?: Keys | false; properties?: Record<string, Keys>; items?: Keys };
 
-/** The chart sets these itself. */
+/** The chart decides these itself. */
 const SET_BY_CHART = [
   'listen',
   'admin',
   'pools',
   'redis.url',
+  'redis.forgetful',
   'pool.backends',
   'pool.dns',
   'pool.maxActiveConnections',
@@ -49,19 +50,38 @@ function valuesSchema(): object {
   return values;
 }
 
+/** Parakeet gets two cores, which share one copy of its weights and nearly halve the wait for a final. */
+const MEASURED: Record<string, object> = { parakeet: { cpu: '2', memory: '1536Mi' } };
+
+const roundedUp = (mib: number): string => `${Math.ceil(mib / 256) * 256}Mi`;
+
 function models(): object {
   const entries = CATALOGUE.filter(({ kind }) => kind !== 'voice').map(
-    ({ name, kind, streamLimit, files, checkpoint }) => {
+    ({ name, kind, streamLimit, files, convertedBytes = 0 }) => {
+      const mib = bytesOf(files) / MIB;
       // An estimate. A checkpoint shrinks to a quarter, and Whisper needs much of the rest while it decodes.
-      const neededMiB = (bytesOf(files) / MIB) * (checkpoint ? 1 : 1.5) + 200;
-      return [name, { runtime: kind, streamLimit, memory: `${Math.max(512, Math.ceil(neededMiB / 256) * 256)}Mi` }];
+      const memory = roundedUp(Math.max(512, mib * (convertedBytes ? 1 : 1.5) + 200));
+      // A checkpoint lies beside the model that is made from it, until that is whole. The rest is for logs.
+      const disk = roundedUp(mib + convertedBytes / MIB + 100);
+      return [name, { runtime: kind, streamLimit, memory, disk, ...MEASURED[name] }];
     },
   );
   return Object.fromEntries(entries);
+}
+
+/** The gateway's defaults that a pod's disk and grace period follow from. */
+function defaults(): object {
+  const { session, limits, files } = configSchema.parse({ pools: { any: { dns: 'any:1' } } });
+  return {
+    finalizeTimeoutMs: session.finalizeTimeoutMs,
+    maxSessionSeconds: limits.default.maxSessionSeconds,
+    maxSpoolMiB: files.maxSpoolMiB,
+  };
 }
 
 /** The content that each generated file should have, by its path. */
 export const chartFacts = (): Record<string, object> => ({
   'helm/values.schema.json': valuesSchema(),
   'helm/models.json': models(),
+  'helm/defaults.json': defaults(),
 });

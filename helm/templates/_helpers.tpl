@@ -61,8 +61,11 @@ imagePullSecrets: {{- toYaml . | nindent 2 }}
 {{/* The start of a Deployment's spec. Takes (list $ component settings). */}}
 {{- define "belay.rollout" -}}
 {{- $settings := last . -}}
-{{- if not $settings.autoscaling.enabled -}}
-replicas: {{ $settings.replicas }}
+{{- $replicas := $settings.replicas -}}
+{{- /* Kubernetes takes a count that is removed for 1, so an upgrade repeats the one that the autoscaler has set. */ -}}
+{{- if $settings.autoscaling.enabled }}{{ $replicas = (include "belay.installed" (initial .) | fromJson).replicas }}{{ end -}}
+{{- with $replicas -}}
+replicas: {{ . }}
 {{ end -}}
 minReadySeconds: 5
 strategy:
@@ -143,9 +146,44 @@ spec:
 {{- if .Values.gateway.tlsSecret }}https{{ else }}http{{ end -}}
 {{- end }}
 
-{{/* The voice model that gateways try to download. One that `config` names is required instead, so this is empty. */}}
-{{- define "belay.voiceModel" -}}
-{{- if not (get (.Values.config.session | default dict) "voiceModel") }}{{ .Values.gateway.voiceModel }}{{ end -}}
+{{/* A Kubernetes quantity, such as 1.5Gi or 500m, as a plain number. */}}
+{{- define "belay.quantity" -}}
+{{- $units := dict "m" 1e-3 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 -}}
+{{- $unit := regexFind "[A-Za-z]*$" (toString .) -}}
+{{- mulf (trimSuffix $unit (toString .)) (get $units $unit | default 1) -}}
+{{- end }}
+
+{{/* Takes (list resources needs). Requests each need that has no request yet, as far as its limit allows. */}}
+{{- define "belay.resources" -}}
+{{- $resources := first . | default dict | deepCopy -}}
+{{- $requests := $resources.requests | default dict -}}
+{{- range $name, $need := last . -}}
+{{- $limit := get ($resources.limits | default dict) $name | default $need -}}
+{{- $fits := le (include "belay.quantity" $need | float64) (include "belay.quantity" $limit | float64) -}}
+{{- if not (hasKey $requests $name) }}{{ $_ := set $requests $name (ternary $need $limit $fits) }}{{ end -}}
+{{- end -}}
+{{- set $resources "requests" $requests | toYaml -}}
+{{- end }}
+
+{{/* A number in `config`, or the gateway's default for it. Takes (list $ section key). */}}
+{{- define "belay.setting" -}}
+{{- $ := first . -}}
+{{- $default := get ($.Files.Get "defaults.json" | fromJson) (last .) -}}
+{{- get (get $.Values.config (index . 1) | default dict) (last .) | default $default | float64 | ceil | int64 -}}
+{{- end }}
+
+{{/* Kubernetes needs a deadline, so a drain with no cap lasts as long as any call may. */}}
+{{- define "belay.drainSeconds" -}}
+{{- $seconds := .Values.gateway.drainSeconds -}}
+{{- if kindIs "invalid" $seconds -}}
+{{- $seconds = (.Files.Get "defaults.json" | fromJson).maxSessionSeconds -}}
+{{- with .Values.config.limits -}}
+{{- range concat (list .default) (values (.plans | default dict)) (values (.tenants | default dict)) | compact -}}
+{{- $seconds = maxf $seconds (.maxSessionSeconds | default 0) -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+{{- ceil $seconds | int64 -}}
 {{- end }}
 
 {{/* A pod that goes moves its sessions, and a new one gets only new sessions: so shrink late and one at a time. */}}
@@ -165,24 +203,41 @@ scaleDown:
 {{- $filled := mergeOverwrite (deepCopy $.Values.poolDefaults) (deepCopy $pool) -}}
 {{- /* A volume has one source, so a pool's own replaces the default. */ -}}
 {{- if hasKey $pool "modelVolume" }}{{ $_ := set $filled "modelVolume" $pool.modelVolume }}{{ end -}}
+{{- /* Parakeet is the default only for Belay's own engines, since other servers need settings for an offline model. */ -}}
+{{- if and (eq $name "default") (not $pool.model) -}}
+{{- $_ := set $filled "model" (include "belay.installedModel" $ | default (ternary "parakeet" "kroko-en" (eq $filled.type "engine"))) -}}
+{{- end -}}
 {{- $known := get $catalogue $filled.model | default dict -}}
 {{- /* Empty where only the recognizer can tell, as for a folder. */ -}}
 {{- $runtime := $filled.config.runtime | default $known.runtime | default (ternary "offline" "" (hasPrefix "hf:" $filled.model)) -}}
 {{- $_ := merge $filled (dict "runtime" $runtime "streamLimit" ($known.streamLimit | default (ternary 2 16 (eq $runtime "offline")))) -}}
-{{- with ($filled.resources).requests -}}
-{{- /* A limit of the user's own might be below what the model would ask for. */ -}}
-{{- $_ := merge . (dict "memory" (ternary $known.memory "" (eq (toString (($filled.resources).limits).memory) "2Gi") | default "512Mi")) -}}
+{{- $ordinary := and (eq $filled.type "engine") (not $filled.modelVolume) (not ($filled.image).repository) -}}
+{{- $_ := set $filled "inImage" (and $ordinary (eq $filled.model "parakeet") (not (empty ($.Values.parakeetImage).repository))) -}}
+{{- $needs := dict "cpu" ($known.cpu | default "1") "memory" ($known.memory | default "512Mi") -}}
+{{- if and $known.disk (not $filled.inImage) (or (not $filled.modelVolume) (hasKey $filled.modelVolume "emptyDir")) -}}
+{{- $_ := set $needs "ephemeral-storage" $known.disk -}}
 {{- end -}}
+{{- $_ := set $filled "resources" (include "belay.resources" (list $filled.resources $needs) | fromYaml) -}}
 {{- $_ := set $pools $name $filled -}}
 {{- end -}}
 {{- end -}}
 {{- toYaml $pools -}}
 {{- end }}
 
-{{/* The gateway's configuration file. Takes (list $ session), with any settings to add to that section. */}}
+{{/*
+The gateway's ConfigMap is named for its content, so pods of an earlier rollout never start from a later, bad file.
+Pods that reload need one name.
+*/}}
+{{- define "belay.configName" -}}
+{{- include "belay.name" . }}-gateway{{ if not .Values.gateway.watchConfig }}-{{ include "belay.config" . | sha256sum | trunc 8 }}{{ end -}}
+{{- end }}
+
+{{/* The gateway's configuration file. */}}
 {{- define "belay.config" -}}
-{{- $ := first . -}}
-{{- $own := dict "session" (merge (dict "drainTimeoutMs" (mul $.Values.gateway.drainSeconds 1000)) (last .)) -}}
+{{- $session := dict "drainTimeoutMs" (mul (include "belay.drainSeconds" .) 1000) -}}
+{{- with (.Values.config.session).voiceModel | default .Values.gateway.voiceModel }}{{ $_ := set $session "voiceModel" . }}{{ end -}}
+{{- /* The kubelet and Prometheus come from outside the pod. The NetworkPolicy keeps others from this port. */ -}}
+{{- $own := dict "session" $session "admin" (dict "host" "0.0.0.0") -}}
 {{- if $.Values.gateway.tlsSecret -}}
 {{- $_ := set $own "listen" (dict "tls" (dict "certFile" "/etc/belay-tls/tls.crt" "keyFile" "/etc/belay-tls/tls.key")) -}}
 {{- end -}}

@@ -87,4 +87,21 @@
 {{- if and .Values.serviceMonitor.enabled .Values.networkPolicy.enabled (not .Values.networkPolicy.scrapers) -}}
 {{- fail "the NetworkPolicies would block the ServiceMonitor's scrapes: name Prometheus in networkPolicy.scrapers" -}}
 {{- end -}}
+
+{{- /* What an upgrade must not lose. */ -}}
+{{- $blind := not (include "belay.seesCluster" .) -}}
+{{- if and $blind (not .Values.existingSecret) -}}
+{{- fail "this render cannot see the cluster, as under `helm template` or Argo CD, so it would make a new Secret and void every token: set existingSecret to a Secret of your own (docs/deploying.md), or use --dry-run=server" -}}
+{{- end -}}
+{{- with and (eq .Values.existingSecret (include "belay.name" .)) (lookup "v1" "Secret" .Release.Namespace .Values.existingSecret) -}}
+{{- $annotations := .metadata.annotations | default dict -}}
+{{- if and (eq (get $annotations "meta.helm.sh/release-name") $.Release.Name) (ne (get $annotations "helm.sh/resource-policy") "keep") -}}
+{{- fail (printf "this upgrade would delete the Secret that existingSecret names: first run kubectl -n %s annotate secret %s helm.sh/resource-policy=keep" $.Release.Namespace .metadata.name) -}}
+{{- end -}}
+{{- end -}}
+{{- /* Argo CD calls every render an install, but passes a real cluster's kinds, which plain `helm template` lacks. */ -}}
+{{- $mayUpgrade := or .Release.IsUpgrade (.Capabilities.APIVersions.Has "apps/v1/Deployment") -}}
+{{- if and $blind $mayUpgrade (eq (toString ($pools.default).type) "engine") (not .Values.pools.default.model) -}}
+{{- fail "this render cannot see which model is installed, so it might swap it: set pools.default.model to kroko-en, which was the default until 0.3, or to parakeet" -}}
+{{- end -}}
 {{- end }}

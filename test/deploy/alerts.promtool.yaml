@@ -117,6 +117,76 @@ tests:
         eval_time: 32m
         exp_samples: [{ labels: '{pool="en"}', value: 1 }]
 
+  - name: an offline pool may take half a second, but not two
+    interval: 1m
+    input_series:
+      - series: 'belay_finalize_seconds_bucket{namespace="stt", job="belay-admin", pod="a", pool="parakeet", le="0.5"}'
+        values: 0+99x15 1565+80x20
+      - series: 'belay_finalize_seconds_bucket{namespace="stt", job="belay-admin", pod="a", pool="parakeet", le="2.5"}'
+        values: 0+100x36
+      - series: 'belay_finalize_seconds_bucket{namespace="stt", job="belay-admin", pod="a", pool="parakeet", le="+Inf"}'
+        values: 0+100x36
+    promql_expr_test:
+      - expr: *BelayFinalizeSlow
+        eval_time: 15m
+        exp_samples: []
+      - expr: *BelayFinalizeSlow
+        eval_time: 32m
+        exp_samples: [{ labels: '{pool="parakeet"}', value: 1 }]
+
+  - name: files may wait for an engine, and finals may not
+    interval: 1m
+    input_series:
+      - series: 'belay_engine_queue_seconds_bucket{namespace="stt", job="belay-pool-en", rank="file", le="0.25"}'
+        values: 0x36
+      - series: 'belay_engine_queue_seconds_bucket{namespace="stt", job="belay-pool-en", rank="file", le="2.5"}'
+        values: 0+100x36
+      - series: 'belay_engine_queue_seconds_bucket{namespace="stt", job="belay-pool-en", rank="file", le="+Inf"}'
+        values: 0+100x36
+      - series: 'belay_engine_queue_seconds_bucket{namespace="stt", job="belay-pool-en", rank="answer", le="0.25"}'
+        values: 0+99x15 1565+80x20
+      - series: 'belay_engine_queue_seconds_bucket{namespace="stt", job="belay-pool-en", rank="answer", le="2.5"}'
+        values: 0+100x36
+      - series: 'belay_engine_queue_seconds_bucket{namespace="stt", job="belay-pool-en", rank="answer", le="+Inf"}'
+        values: 0+100x36
+    promql_expr_test:
+      - expr: &BelayAnswersQueueing 'count by (job) (ALERTS{alertname="BelayAnswersQueueing", alertstate="firing"})'
+        eval_time: 15m
+        exp_samples: []
+      - expr: *BelayAnswersQueueing
+        eval_time: 32m
+        exp_samples: [{ labels: '{job="belay-pool-en"}', value: 1 }]
+
+  - name: a tenant without its plan is named once, however many gateways refuse it
+    interval: 1m
+    input_series:
+      - series: 'belay_missing_plan{namespace="stt", job="belay-admin", pod="a", tenant="acme", plan="gold"}'
+        values: _x5 1x10
+      - series: 'belay_missing_plan{namespace="stt", job="belay-admin", pod="b", tenant="acme", plan="gold"}'
+        values: _x5 1x10
+    promql_expr_test:
+      - expr: &BelayPlanMissing 'count by (tenant, plan) (ALERTS{alertname="BelayPlanMissing", alertstate="firing"})'
+        eval_time: 4m
+        exp_samples: []
+      - expr: *BelayPlanMissing
+        eval_time: 7m
+        exp_samples: [{ labels: '{tenant="acme", plan="gold"}', value: 1 }]
+
+  - name: a gateway may take a moment to read the rules
+    interval: 1m
+    input_series:
+      - series: 'belay_rules_known{namespace="stt", job="belay-admin", pod="a"}'
+        values: 0 1x20
+      - series: 'belay_rules_known{namespace="stt", job="belay-admin", pod="b"}'
+        values: _x9 0x10
+    promql_expr_test:
+      - expr: &BelayRulesUnknown 'count by (pool) (ALERTS{alertname="BelayRulesUnknown", alertstate="firing"})'
+        eval_time: 2m
+        exp_samples: []
+      - expr: *BelayRulesUnknown
+        eval_time: 13m
+        exp_samples: [{ labels: "{}", value: 1 }]
+
   - name: a short ejection is routine
     interval: 1m
     input_series:

@@ -1,34 +1,109 @@
-import { execFileSync } from 'node:child_process';
-import { mkdtempSync, readFileSync, readlinkSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { afterAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { installed } from '../support/processes.js';
-import { configOf, find, type Objects, render } from './chart.js';
-import { unpackRelease } from './released-chart.js';
-
-const folder = mkdtempSync(join(tmpdir(), 'belay-chart-'));
-afterAll(() => rmSync(folder, { recursive: true }));
-
-const podOf = (objects: Objects, name: string) => find(objects, 'Deployment', `belay-${name}`).spec.template.spec;
-const envOf = ({ env }) => Object.fromEntries(env.map(({ name, value }) => [name, value]));
+import { configMapOf, configOf, envOf, find, metricsIn, podOf, render } from './chart.js';
 
 describe.skipIf(!installed('helm'))('the chart', () => {
-  test("takes the release's values, and gives the same objects, selectors and configuration", () => {
-    const { chart, everyPart } = unpackRelease(folder);
-    const values = parse(readFileSync(everyPart, 'utf8'));
-    const [before, after] = [render(values, { chart }), render(values)];
-    const identities = (objects: Objects) =>
-      objects.map(({ kind, metadata, spec }) => [kind, metadata.name, spec?.selector, spec?.volumeClaimTemplates]);
-    expect(identities(after)).toEqual(identities(before));
-    expect(configOf(after)).toEqual(configOf(before));
+  test('runs Parakeet by default, on the cores that each pod requests', () => {
+    const { initContainers, containers } = podOf(render(), 'pool-default');
+    expect([...initContainers, ...containers].map((container) => envOf(container).MODEL)).toEqual([
+      'parakeet',
+      'parakeet',
+    ]);
+    expect(containers[0].args).toEqual(['engine', '--model=$(MODEL)', '--host=0.0.0.0', '--cores=2']);
+    expect(containers[0].resources.requests).toMatchObject({ cpu: '2', memory: '1536Mi' });
+  });
+
+  test.each([
+    [{ resources: { requests: { cpu: '3500m' } } }, ['--cores=3500m']],
+    [{ resources: { limits: { cpu: 1.5 } } }, ['--cores=1.5']],
+    [{ resources: { limits: { cpu: 8 } } }, ['--cores=2']],
+    [{ model: 'kroko-en' }, ['--cores=1']],
+    [{ threads: 1 }, ['--cores=2', '--threads=1']],
+  ])('gives an engine with %j the flags %j', (pool, flags) => {
+    expect(podOf(render({ pools: { default: pool } }), 'pool-default').containers[0].args.slice(3)).toEqual(flags);
+  });
+
+  test('takes Parakeet from its image, with no download and no disk, and other models from the hub', () => {
+    const objects = render({
+      image: { tag: 'next', pullPolicy: 'Always' },
+      parakeetImage: { repository: 'belay-parakeet' },
+      pools: { other: { model: 'whisper-base' }, gpu: { model: 'parakeet', image: { repository: 'belay-cuda' } } },
+    });
+    const { initContainers, containers } = podOf(objects, 'pool-default');
+    expect(initContainers).toBeUndefined();
+    expect(containers[0]).toMatchObject({ image: 'belay-parakeet:next', imagePullPolicy: 'Always' });
+    expect(containers[0].resources.requests).toEqual({ cpu: '2', memory: '1536Mi' });
+    const pullers = ['pool-other', 'pool-gpu'].map((name) => podOf(objects, name).initContainers[0].image);
+    expect(pullers).toEqual(['belay:next', 'belay-cuda:next']);
+  });
+
+  test.each([
+    ['gateway', {}, '8448Mi'],
+    ['gateway', { config: { files: { maxSpoolMiB: '1000' } } }, '1256Mi'],
+    ['gateway', { gateway: { resources: { requests: { 'ephemeral-storage': '1Gi' } } } }, '1Gi'],
+    ['gateway', { gateway: { resources: { limits: { 'ephemeral-storage': '4G' } } } }, '4G'],
+    ['pool-default', {}, '3328Mi'],
+    ['pool-default', { pools: { default: { modelVolume: { nfs: { server: 'files', path: '/' } } } } }, undefined],
+  ])('requests disk for a %s with %j', (name, values, disk) => {
+    expect(podOf(render(values), name).containers[0].resources.requests['ephemeral-storage']).toBe(disk);
+  });
+
+  test.each([
+    ['512Mi', 384 * 2 ** 20],
+    ['1.5Gi', 1152 * 2 ** 20],
+    ['2G', 1.5e9],
+    [4e9, 3e9],
+    [null, 0],
+  ])('keeps Redis within a limit of %s, and lets it evict nothing', (memory, bytes) => {
+    const { spec } = find(render({ redis: { resources: { limits: { memory } } } }), 'StatefulSet', 'belay-redis');
+    expect(spec.template.spec.containers[0].command[2]).toContain(`--maxmemory ${bytes} --maxmemory-policy noeviction`);
+  });
+
+  test.each([
+    [{}, 14_400],
+    [
+      { config: { limits: { plans: { radio: { maxSessionSeconds: 86_400 } }, tenants: { acme: { streams: 1 } } } } },
+      86_400,
+    ],
+    [
+      {
+        config: { limits: { default: { maxSessionSeconds: 60 }, tenants: { acme: { maxSessionSeconds: '20000.5' } } } },
+      },
+      20_001,
+    ],
+    [{ gateway: { drainSeconds: 90 } }, 90],
+    [{ gateway: { drainSeconds: 0 } }, 0],
+  ])('with %j, drains for %i s, within the grace period', (values, seconds) => {
+    const objects = render(values);
+    const { session } = parse(configMapOf(objects).data['belay.yaml']);
+    expect(session.drainTimeoutMs).toBe(seconds * 1000);
+    expect(podOf(objects, 'gateway').terminationGracePeriodSeconds).toBe(seconds + 20);
+  });
+
+  test('opens the admin port to the kubelet, which the gateway alone would not', () => {
+    expect(parse(configMapOf(render()).data['belay.yaml']).admin).toEqual({ host: '0.0.0.0' });
+  });
+
+  test('scales an offline pool on its load as well as its slots', () => {
+    const autoscaling = { enabled: true, prometheusUrl: 'http://prometheus' };
+    const objects = render({ poolDefaults: { autoscaling }, pools: { live: { model: 'kroko-en' } } });
+    const triggersOf = (name: string) =>
+      find(objects, 'ScaledObject', `belay-pool-${name}`).spec.triggers.map(({ metadata }) => [
+        metricsIn(metadata.query)[0],
+        metadata.threshold,
+      ]);
+    expect(triggersOf('live')).toEqual([['belay_slots', '70']]);
+    expect(triggersOf('default')).toEqual([
+      ['belay_slots', '70'],
+      ['belay_engine_load', '50'],
+    ]);
   });
 
   test('runs offline pools from a name, the hub or a folder, on engines and stock servers', () => {
     const objects = render({
       pools: {
-        default: { config: { secondPass: 'named', fallback: 'stock', files: 'hub' } },
+        default: { model: 'kroko-en', config: { secondPass: 'named', fallback: 'stock', files: 'hub' } },
         named: { model: 'parakeet' },
         hub: {
           model: 'hf:Acme/whisper_tuned@v2',
@@ -49,7 +124,7 @@ describe.skipIf(!installed('helm'))('the chart', () => {
     const limits = ({ containers }) => containers[0].args.filter((flag) => flag.includes('max-active'));
     expect([named, hub].map(limits)).toEqual([[], ['--max-active-connections=3']]);
     const memory = ({ containers }) => containers[0].resources.requests.memory;
-    expect([named, hub, mounted].map(memory)).toEqual(['1280Mi', '512Mi', '1Gi']);
+    expect([named, hub, mounted].map(memory)).toEqual(['1536Mi', '512Mi', '1Gi']);
     expect(hub.initContainers[0].resources).toEqual({ limits: { memory: '8Gi' } });
     for (const container of [...mounted.initContainers, ...mounted.containers]) {
       expect(envOf(container).XDG_CACHE_HOME).toBe('/tmp/cache');
@@ -82,7 +157,7 @@ describe.skipIf(!installed('helm'))('the chart', () => {
       });
     }
     expect(podOf(objects, 'pool-default').containers[0].image).toBe('belay:next');
-    for (const container of [...gpu.initContainers, ...gateway.initContainers, ...gateway.containers]) {
+    for (const container of [...gpu.initContainers, ...gateway.containers]) {
       expect(container.envFrom).toEqual(envFrom);
       expect(envOf(container)).toMatchObject({
         HTTPS_PROXY: 'http://proxy:3128',
@@ -117,33 +192,23 @@ describe.skipIf(!installed('helm'))('the chart', () => {
     const rule = { to: [{ ipBlock: { cidr: '203.0.113.0/24' } }], ports: [{ port: 443 }] };
     const { policyTypes, egress } = policyOf({ networkPolicy: { restrictOutbound: true, outbound: [rule] } });
     expect(policyTypes).toEqual(['Ingress', 'Egress']);
-    expect(egress.map(({ ports }) => ports.map(({ port }) => port))).toEqual([[53, 53], [6006, 6379], [443]]);
+    expect(egress.map(({ ports }) => ports.map(({ port }) => port))).toEqual([[53, 53], [6006, 6379, 9090], [443]]);
     expect(egress.at(-1)).toEqual(rule);
   });
 
   test('lets through values that the gateway takes, such as a number in quotes', () => {
     const objects = render({ config: { session: { stallMs: '900' } } });
-    expect(find(objects, 'ConfigMap', 'belay-gateway').data['belay.yaml']).toContain('stallMs: "900"');
+    expect(configMapOf(objects).data['belay.yaml']).toContain('stallMs: "900"');
   });
 
   test.each([
-    [0, 'silero-vad', /^$/],
-    [1, undefined, /silero-vad could not be downloaded.*energy alone/],
-  ])('when the download of Silero exits with %i, gives a gateway the voice model %s', (status, voiceModel, said) => {
-    const objects = render();
-    const [init] = podOf(objects, 'gateway').initContainers;
-    writeFileSync(join(folder, 'belay'), `#!/bin/sh\nexit ${status}\n`, { mode: 0o755 });
-    const script = init.command[2].replace(/\/(tmp|dev)\//g, `${folder}/`);
-    const env = { ...envOf(init), PATH: `${folder}:${process.env.PATH}` };
-    expect(execFileSync('sh', ['-ec', script], { env, encoding: 'utf8' })).toMatch(said);
-    const file = readlinkSync(join(folder, 'belay.yaml')).replace('/etc/belay/', '');
-    expect(configOf(objects, file).session.voiceModel).toBe(voiceModel);
-  });
-
-  test('tries no download when the voice model is turned off, or named in the configuration', () => {
-    for (const values of [{ gateway: { voiceModel: '' } }, { config: { session: { voiceModel: '/vad/own.onnx' } } }]) {
-      const { initContainers, containers } = podOf(render(values), 'gateway');
-      expect([initContainers, containers[0].args.at(-1)]).toEqual([undefined, '/etc/belay/belay.yaml']);
-    }
+    [{}, 'silero-vad'],
+    [{ gateway: { voiceModel: '' } }, undefined],
+    [{ config: { session: { voiceModel: '/vad/own.onnx' } } }, '/vad/own.onnx'],
+  ])("with %j, gives every gateway the voice model %s, and keeps the image's cache", (values, voiceModel) => {
+    const objects = render(values);
+    const { initContainers, containers } = podOf(objects, 'gateway');
+    expect(configOf(objects).session.voiceModel).toBe(voiceModel);
+    expect([initContainers, envOf(containers[0]).XDG_CACHE_HOME]).toEqual([undefined, undefined]);
   });
 });

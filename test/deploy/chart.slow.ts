@@ -169,7 +169,7 @@ describe.skipIf(!installed('helm'))('the chart', () => {
 
   test("lengthens a gateway's grace period with its finalize timeout", () => {
     const objects = render({ config: { session: { finalizeTimeoutMs: 5100 } } });
-    expect(find(objects, 'Deployment', 'belay-gateway').spec.template.spec.terminationGracePeriodSeconds).toBe(635);
+    expect(find(objects, 'Deployment', 'belay-gateway').spec.template.spec.terminationGracePeriodSeconds).toBe(14_435);
   });
 
   test('keeps pods apart on nodes with no zone, unless given an affinity', () => {
@@ -198,7 +198,10 @@ describe.skipIf(!installed('helm'))('the chart', () => {
       join(chart, 'Chart.yaml'),
       JSON.stringify({ apiVersion: 'v2', name: 'app', version: '1.0.0', dependencies }),
     );
-    const objects = render({ global: { team: 'voice' }, belay: { enabled: true } }, { chart, release: 'app' });
+    const objects = render(
+      { global: { team: 'voice' }, belay: { enabled: true, existingSecret: 'a' } },
+      { chart, release: 'app' },
+    );
     expect(find(objects, 'Service', 'app-belay')).toBeDefined();
   });
 
@@ -233,7 +236,8 @@ describe.skipIf(!installed('helm'))('the chart', () => {
     [pool({ autoscaling: { ...scaled, minReplicas: 11 } }), 'above maxReplicas'],
     [{ gateway: { autoscaling: { enabled: true, minReplicas: 11 } } }, 'above maxReplicas'],
     [{ gateway: { autoscaling: { enabled: true }, resources: { requests: null } } }, 'requests.cpu'],
-    [{ redis: { enabled: false } }, 'BELAY_REDIS_URL'],
+    [{ redis: { enabled: false }, existingSecret: '' }, 'BELAY_REDIS_URL'],
+    [{ existingSecret: '' }, 'void every token: set existingSecret'],
     [{ httpRoute: { enabled: true } }, 'needs parentRefs'],
     [{ ingress: { enabled: true } }, 'needs a host'],
     [{ serviceMonitor: { enabled: true } }, 'networkPolicy.scrapers'],
@@ -245,7 +249,8 @@ describe.skipIf(!installed('helm'))('the chart', () => {
     const rulesOf = (objects: Objects) => find(objects, 'PrometheusRule', 'belay-monitoring').spec;
 
     test('has alerts that fire when they should, and only then', () => {
-      const rules = rulesOf(render(EVERY_PART));
+      const pools = { ...EVERY_PART.pools, parakeet: { model: 'parakeet' } };
+      const rules = rulesOf(render({ ...EVERY_PART, pools }));
       const tests = read('test/deploy/alerts.promtool.yaml');
       for (const { alert } of rules.groups[0].rules) expect(tests).toContain(`alertname="${alert}"`);
       writeFileSync(join(folder, 'rules.json'), JSON.stringify(rules));
@@ -254,8 +259,11 @@ describe.skipIf(!installed('helm'))('the chart', () => {
     });
 
     test("has a dashboard's and an autoscaler's queries that parse", () => {
-      const scaler = find(render(EVERY_PART), 'ScaledObject', 'belay-pool-turkish').spec.triggers[0].metadata.query;
-      const queries = [scaler, ...dashboardQueries({ namespace: 'stt', pool: '.*', __rate_interval: '1m' })];
+      const { triggers } = find(render(pool({ autoscaling: scaled })), 'ScaledObject', 'belay-pool-default').spec;
+      const queries = [
+        ...triggers.map(({ metadata }) => metadata.query),
+        ...dashboardQueries({ namespace: 'stt', pool: '.*', __rate_interval: '1m' }),
+      ];
       const rules = queries.map((expr, n) => ({ record: `query_${n}`, expr }));
       writeFileSync(join(folder, 'queries.json'), JSON.stringify({ groups: [{ name: 'queries', rules }] }));
       succeeds('promtool', 'check', 'rules', join(folder, 'queries.json'));

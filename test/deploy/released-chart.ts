@@ -1,7 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { ROOT } from '../support/processes.js';
-
-const RELEASE = 'af7ae78';
+import { RELEASE } from '../support/release.js';
 
 /** Unpacks the released chart from the repository's history, with the values that it was tested on. */
 export function unpackRelease(folder: string): { chart: string; everyPart: string } {

@@ -4,7 +4,9 @@ import { join } from 'node:path';
 import { ROOT } from './processes.js';
 
 /** The last release, which this one must be able to run beside. */
-export const RELEASE = 'af7ae78';
+export const RELEASE = 'aa450ab';
+/** Every release, since what any of them stored must still open. */
+export const RELEASES = { '0.1.0': 'af7ae78', '0.2.0': RELEASE };
 
 const lockedIn = (folder: string): Record<string, { version: string; optional?: boolean }> =>
   JSON.parse(readFileSync(join(folder, 'package-lock.json'), 'utf8')).packages;
@@ -17,17 +19,17 @@ function canShareModules(folder: string) {
   return paths.every((path) => theirs[path]?.version === ours[path]?.version);
 }
 
-/** Builds the release from the repository's history, once, and gives its folder. */
-export function buildRelease() {
-  const folder = join(ROOT, '.cache', `release-${RELEASE}`);
+/** Builds a release from the repository's history, once, and gives its folder. */
+export function buildRelease(commit = RELEASE) {
+  const folder = join(ROOT, '.cache', `release-${commit}`);
   const stamp = join(folder, 'built');
   if (existsSync(stamp)) return folder;
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder, { recursive: true });
   try {
-    execFileSync('git', ['archive', '--output', join(folder, 'source.tar'), RELEASE], { cwd: ROOT, stdio: 'pipe' });
+    execFileSync('git', ['archive', '--output', join(folder, 'source.tar'), commit], { cwd: ROOT, stdio: 'pipe' });
   } catch (cause) {
-    throw new Error(`the repository has no commit ${RELEASE}: run "git fetch --unshallow"`, { cause });
+    throw new Error(`the repository has no commit ${commit}: run "git fetch --unshallow"`, { cause });
   }
   const inFolder = (command: string, ...args: string[]) => execFileSync(command, args, { cwd: folder, stdio: 'pipe' });
   inFolder('tar', '-xf', 'source.tar');

@@ -1,8 +1,7 @@
 {{- include "belay.validate" . -}}
 {{- $gateway := .Values.gateway -}}
-{{- $voiceModel := include "belay.voiceModel" . -}}
 {{- /* A change to this text replaces the pods. Those that reload need that only for the settings that they cannot. */ -}}
-{{- $fixed := include "belay.config" (list . dict) -}}
+{{- $fixed := include "belay.config" . -}}
 {{- if $gateway.watchConfig -}}
 {{- $config := fromYaml $fixed -}}
 {{- $fixed = list (pick $config "listen" "admin" "redis" "demo") $config.session.voiceModel | toJson -}}
@@ -22,40 +21,12 @@ spec:
       {{- include "belay.pod" (list . $gateway) | nindent 6 }}
       {{- include "belay.spread" (list . "gateway" $gateway) | nindent 6 }}
       {{- /* The sleep, the drain, four finalize timeouts for the last words, and 9 s for usage and spans. */}}
-      {{- $lastWords := dig "session" "finalizeTimeoutMs" 0 .Values.config | default 1500 | mulf 0.004 | ceil }}
-      terminationGracePeriodSeconds: {{ add $gateway.preStopSeconds $gateway.drainSeconds $lastWords 9 }}
-      {{- if $voiceModel }}
-      {{- /* A voice model that is named and missing stops a gateway, so this chooses between two configurations. */}}
-      initContainers:
-        - name: pull-voice-model
-          {{- include "belay.container" (list . .Values.image) | nindent 10 }}
-          command:
-            - sh
-            - -ec
-            - |
-              file=with-voice-model.yaml
-              if ! timeout 30 belay model pull "$MODEL"; then
-                file=belay.yaml
-                echo "$MODEL could not be downloaded, so this gateway tells speech from noise by energy alone" | tee /dev/termination-log || true
-              fi
-              ln -sfn "/etc/belay/$file" /tmp/belay.yaml
-          env:
-            - { name: MODEL, value: {{ quote $voiceModel }} }
-            - { name: XDG_CACHE_HOME, value: /tmp/cache }
-            {{- include "belay.proxyEnv" . | nindent 12 }}
-            {{- with $gateway.env }}{{ toYaml . | nindent 12 }}{{ end }}
-          {{- with $gateway.envFrom }}
-          envFrom: {{- toYaml . | nindent 12 }}
-          {{- end }}
-          resources: {{- toYaml $gateway.resources | nindent 12 }}
-          volumeMounts:
-            - { name: tmp, mountPath: /tmp }
-            {{- with $gateway.volumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
-      {{- end }}
+      {{- $lastWords := include "belay.setting" (list . "session" "finalizeTimeoutMs") | mulf 0.004 | ceil }}
+      terminationGracePeriodSeconds: {{ add $gateway.preStopSeconds (include "belay.drainSeconds" .) $lastWords 9 }}
       containers:
         - name: gateway
           {{- include "belay.container" (list . .Values.image) | nindent 10 }}
-          args: [gateway, --config, {{ ternary "/etc/belay" "/tmp" (empty $voiceModel) }}/belay.yaml{{ if $gateway.watchConfig }}, --watch{{ end }}]
+          args: [gateway, --config, /etc/belay/belay.yaml{{ if $gateway.watchConfig }}, --watch{{ end }}]
           env:
             {{- include "belay.secretEnv" (list . "BELAY_SECRET") | nindent 12 }}
             {{- include "belay.secretEnv" (list . "BELAY_SECRET_PREVIOUS") | nindent 12 }}
@@ -67,7 +38,6 @@ spec:
             {{- else }}
             {{- include "belay.secretEnv" (list . "BELAY_REDIS_URL") | nindent 12 }}
             {{- end }}
-            - { name: XDG_CACHE_HOME, value: /tmp/cache }
             {{- include "belay.proxyEnv" . | nindent 12 }}
             {{- with $gateway.env }}{{ toYaml . | nindent 12 }}{{ end }}
           {{- with $gateway.envFrom }}
@@ -76,10 +46,17 @@ spec:
           ports:
             - { name: api, containerPort: 8080 }
             - { name: admin, containerPort: 9090 }
+          {{- /* Holds back a pod that cannot serve what the others can. It may be waiting for a new pool's model. */}}
           startupProbe:
-            httpGet: { path: /healthz, port: admin }
-            periodSeconds: 2
-            failureThreshold: 60
+            exec:
+              command:
+                - node
+                - /app/startup-probe.mjs
+                - http://127.0.0.1:9090
+                - http://{{ include "belay.name" . }}-admin.{{ .Release.Namespace }}.svc:9090
+            periodSeconds: 3
+            timeoutSeconds: 15
+            failureThreshold: 600
           readinessProbe:
             httpGet: { path: /readyz, port: admin }
             periodSeconds: 5
@@ -92,7 +69,10 @@ spec:
           lifecycle:
             preStop:
               sleep: { seconds: {{ $gateway.preStopSeconds }} }
-          resources: {{- toYaml $gateway.resources | nindent 12 }}
+          {{- /* The spool of uploads, and room for logs. */}}
+          {{- $disk := printf "%dMi" (add (include "belay.setting" (list . "files" "maxSpoolMiB")) 256) }}
+          resources: {{- include "belay.resources" (list $gateway.resources (dict "ephemeral-storage" $disk)) | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - { name: config, mountPath: /etc/belay, readOnly: true }
             {{- if $gateway.tlsSecret }}
@@ -103,7 +83,7 @@ spec:
       volumes:
         - name: config
           configMap:
-            name: {{ include "belay.name" . }}-gateway
+            name: {{ include "belay.configName" . }}
         - name: tmp
           emptyDir: {}
         {{- with $gateway.tlsSecret }}

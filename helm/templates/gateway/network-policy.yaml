@@ -15,15 +15,17 @@ spec:
         - podSelector:
             matchLabels: {{- include "belay.selector" (list $ "test") | nindent 14 }}
       {{- end }}
-    {{- with .scrapers }}
+    {{- /* A new gateway's startup probe asks the others. */}}
     - ports: [{ port: 9090 }]
-      from: {{- toYaml . | nindent 8 }}
-    {{- end }}
+      from:
+        - podSelector:
+            matchLabels: {{- include "belay.selector" (list $ "gateway") | nindent 14 }}
+        {{- with .scrapers }}{{ toYaml . | nindent 8 }}{{ end }}
   {{- if .restrictOutbound }}
   egress:
     {{- /* To any address, since a node's own DNS cache is no pod. */}}
     - ports: [{ port: 53, protocol: UDP }, { port: 53, protocol: TCP }]
-    - ports: [{ port: 6006 }, { port: 6379 }]
+    - ports: [{ port: 6006 }, { port: 6379 }, { port: 9090 }]
       to:
         - podSelector:
             matchLabels:

@@ -3,10 +3,12 @@
 {{- $component := printf "pool-%s" $name }}
 {{- $stock := eq $pool.type "sherpa" }}
 {{- $pulled := not (hasPrefix "/" $pool.model) }}
-{{- $image := merge (deepCopy ($pool.image | default dict)) (ternary $.Values.sherpaImage $.Values.image $stock) }}
+{{- $image := deepCopy ($pool.image | default dict) }}
+{{- if $pool.inImage }}{{ $image = merge $image $.Values.parakeetImage }}{{ end }}
+{{- $image = merge $image (ternary $.Values.sherpaImage $.Values.image $stock) }}
 {{- /* A folder may hold a checkpoint, which is converted beside it in the pod, since its volume may be read-only. */}}
 {{- $cache := ternary "/models" "/tmp/cache" $pulled }}
-{{- $startupTries := div (add1 ($pool.startupSeconds | default 600)) 2 }}
+{{- $startupTries := $pool.startupSeconds | default 600 }}
 {{- /*
   Gateways find pods by DNS, so one that is told to stop serves on until every gateway has seen it go and its
   successor come. An engine then drains by itself. A stock server dies at SIGTERM, so its sleep covers the move too.
@@ -28,6 +30,7 @@ spec:
       {{- include "belay.pod" (list $ $pool) | nindent 6 }}
       {{- include "belay.spread" (list $ $component $pool) | nindent 6 }}
       terminationGracePeriodSeconds: {{ add $sleep (ternary 5 30 $stock) }}
+      {{- if not $pool.inImage }}
       initContainers:
         - name: pull-model
           {{- include "belay.container" (list $ (ternary $.Values.image $image $stock)) | nindent 10 }}
@@ -59,6 +62,7 @@ spec:
             - { name: models, mountPath: /models, readOnly: {{ not $pulled }} }
             - { name: tmp, mountPath: /tmp }
             {{- with $pool.volumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
+      {{- end }}
       containers:
         {{- if $stock }}
         - name: sherpa
@@ -68,7 +72,7 @@ spec:
             - --offline
             {{- end }}
             - /tmp/model
-            - --num-threads={{ $pool.threads }}
+            - --num-threads={{ $pool.threads | default 1 }}
             {{- with $pool.args }}{{ toYaml . | nindent 12 }}{{ end }}
           {{- with $pool.env }}
           env: {{- toYaml . | nindent 12 }}
@@ -76,7 +80,7 @@ spec:
           {{- /* It listens once the model is loaded, and has no HTTP route. The gateways' canary judges the rest. */}}
           startupProbe:
             tcpSocket: { port: stream }
-            periodSeconds: 2
+            periodSeconds: 1
             failureThreshold: {{ $startupTries }}
           readinessProbe:
             tcpSocket: { port: stream }
@@ -98,7 +102,11 @@ spec:
             {{- if eq (toString $pool.config.runtime) "offline" }}
             - --runtime=offline
             {{- end }}
-            - --threads={{ $pool.threads }}
+            {{- /* Its share of the node, which it would otherwise take all of. */}}
+            - --cores={{ $pool.resources.requests.cpu }}
+            {{- with $pool.threads }}
+            - --threads={{ . }}
+            {{- end }}
             {{- with $pool.args }}{{ toYaml . | nindent 12 }}{{ end }}
           env:
             - { name: MODEL, value: {{ quote $pool.model }} }
@@ -106,7 +114,7 @@ spec:
             {{- with $pool.env }}{{ toYaml . | nindent 12 }}{{ end }}
           startupProbe:
             httpGet: { path: /readyz, port: stream }
-            periodSeconds: 2
+            periodSeconds: 1
             failureThreshold: {{ $startupTries }}
           readinessProbe:
             httpGet: { path: /readyz, port: stream }

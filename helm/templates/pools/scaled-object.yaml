@@ -28,6 +28,17 @@ spec:
         threshold: {{ quote .occupancyPercent }}
         {{- /* No data must not read as an empty pool. */}}
         ignoreNullValues: "false"
+    {{- /* A call on an offline model costs only while its caller talks, so talkative callers fill it before its slots. */}}
+    {{- if and (eq $pool.type "engine") (eq $pool.runtime "offline") }}
+    - type: prometheus
+      metricType: Value
+      metadata:
+        serverAddress: {{ quote .prometheusUrl }}
+        query: >-
+          100 * avg(avg_over_time(belay_engine_load{namespace={{ quote $.Release.Namespace }}, job="{{ include "belay.name" $ }}-pool-{{ $name }}"}[1m]))
+        threshold: {{ .loadPercent | default 50 | quote }}
+        ignoreNullValues: "false"
+    {{- end }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -1,6 +1,8 @@
 {{- with .Values.redis }}
 {{- if .enabled }}
 {{- /* One pod, and no disruption budget: streams go on without it, so it should never hold up a node's drain. */}}
+{{- /* The last quarter of its limit is for buffers, and for the copy that rewrites its log. 0 is no bound. */}}
+{{- $maxmemory := include "belay.quantity" (((.resources).limits).memory | default 0) | mulf 0.75 | int64 }}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata: {{- include "belay.metadata" (list $ "redis") | nindent 2 }}
@@ -28,7 +30,8 @@ spec:
                 echo "REDIS_PASSWORD goes into a URL: use only letters, digits and . _ ~ -" >&2
                 exit 1
               esac
-              exec redis-server --dir /data --appendonly yes --save "" --requirepass "$REDIS_PASSWORD"
+              exec redis-server --dir /data --appendonly yes --save "" --requirepass "$REDIS_PASSWORD" \
+                --maxmemory {{ $maxmemory }} --maxmemory-policy noeviction
           env:
             {{- include "belay.secretEnv" (list $ "REDIS_PASSWORD") | nindent 12 }}
           ports:
@@ -42,7 +45,7 @@ spec:
             tcpSocket: { port: redis }
             timeoutSeconds: 5
             failureThreshold: 6
-          resources: {{- toYaml .resources | nindent 12 }}
+          resources: {{- include "belay.resources" (list .resources (ternary dict (dict "ephemeral-storage" .persistence.size) .persistence.enabled)) | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - { name: data, mountPath: /data }
