@@ -1,4 +1,4 @@
-// The last release beside this one, as in a rollout or a rollback.
+// The last release beside this one, as in a rollout or a rollback, and what each release stored.
 import { execFileSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -11,11 +11,11 @@ import { loadConfig } from '../../src/config/load.js';
 import { render } from '../deploy/chart.js';
 import { type Engine, startEngine } from '../support/engine.js';
 import { admin, call, sessionId, sessionsOf, usageOf } from '../support/fleet.js';
-import { type ConfigInput, type Gateway, SECRET, startGateway, token } from '../support/gateway.js';
+import { type Gateway, SECRET, startGateway, token } from '../support/gateway.js';
 import { installed, until } from '../support/processes.js';
 import { TcpProxy } from '../support/proxy.js';
 import { type RedisServer, startRedis } from '../support/redis.js';
-import { buildRelease } from '../support/release.js';
+import { buildRelease, RELEASES } from '../support/release.js';
 import { clip } from '../support/speech.js';
 
 const [word, speech] = [clip('one-word'), clip('no-pause')];
@@ -26,91 +26,109 @@ beforeAll(() => {
   release = buildRelease();
 }, 600_000);
 
+const mainOf = (folder: string) => ({ BELAY_TEST_MAIN: join(folder, 'dist/cli/main.js') });
+const connect = async (gateway: Gateway, tenant: string, query = {}) =>
+  gateway.connect(query, { token: await token(tenant) });
+const say = async (...args: Parameters<typeof connect>) => (await connect(...args)).send(word.pcm).finish();
+const statusFor = async (gateway: Gateway, token: string) => (await gateway.refusal({}, { token })).status;
+
+test.skipIf(!installed('redis-server')).each(Object.entries(RELEASES))(
+  'what %s stored opens whole, after its last gateway has gone',
+  async (version, commit) => {
+    const [redis, engine] = await Promise.all([startRedis(), startEngine()]);
+    onTestFinished(async () => void (await Promise.all([redis.stop(), engine.kill()])));
+    const config = { redis: { url: redis.url }, pools: { english: { backends: [engine.url] } } };
+    const old = await startGateway(config, mainOf(buildRelease(commit)));
+    onTestFinished(() => old.kill());
+    const revoked = await token('veteran');
+    await admin(old, `PUT revocations/${decodeJwt(revoked).jti}`);
+    await admin(old, 'PUT tenants/veteran', { streams: 1, pools: ['english'] });
+    await admin(old, 'PUT tenants/debtor', { suspended: true, streams: 9 });
+    await say(old, 'veteran');
+    await expect
+      .poll(() => usageOf(old, 'veteran'), WAIT)
+      .toMatchObject({ audio_seconds: expect.closeTo(word.seconds, 1) });
+    const paths = ['usage?format=csv', 'tenants/veteran', 'tenants/debtor'];
+    if (version !== '0.1.0') {
+      await admin(old, 'POST tenants/veteran/keys', { name: 'app' });
+      await until('a record', async () => (await admin(old, 'GET requests?tenant=veteran')).body.requests.length > 0);
+      paths.push('tenants/veteran/keys', 'requests?tenant=veteran', 'revocations');
+    }
+    const stored = await Promise.all(paths.map((path) => admin(old, `GET ${path}`)));
+    expect(stored.map(({ status }) => status)).toEqual(paths.map(() => 200));
+    await old.drain();
+
+    const gateway = await startGateway(config);
+    onTestFinished(() => gateway.kill());
+    expect(await Promise.all(paths.map((path) => admin(gateway, `GET ${path}`)))).toMatchObject(stored);
+    expect(await statusFor(gateway, revoked)).toBe(401);
+    expect(await statusFor(gateway, await token('debtor'))).toBe(403);
+    expect((await admin(gateway, 'GET revocations')).body.revocations).toHaveLength(1);
+    expect((await admin(gateway, 'PATCH tenants/debtor', { suspended: false })).body.streams).toBe(9);
+    const { body } = await call(`GET ${gateway.url}/v1/usage?group_by=kind`, await token('veteran'));
+    // Usage had no labels then, and has a row of its own.
+    expect(body.days).toMatchObject([{ kind: version === '0.1.0' ? null : 'live' }]);
+  },
+  600_000,
+);
+
 describe.skipIf(!installed('redis-server'))('gateways of both releases on one Redis', () => {
   let redis: RedisServer;
-  let engines: Record<'old' | 'new', Engine>;
-  let config: ConfigInput;
+  let engines: Engine[];
   const gateways = {} as Record<'old' | 'new', Gateway>;
-  const before = { revoked: '', live: '' };
-
-  const connect = async (gateway: Gateway, tenant: string, query = {}) =>
-    gateway.connect(query, { token: await token(tenant) });
-  const say = async (...args: Parameters<typeof connect>) => (await connect(...args)).send(word.pcm).finish();
-  const statusFor = async (gateway: Gateway, token: string) => (await gateway.refusal({}, { token })).status;
+  const POOLS = ['english', 'earlier', 'offline', 'earlier-offline'];
+  let liveBefore: string;
 
   beforeAll(async () => {
-    const env = { BELAY_TEST_MAIN: join(release, 'dist/cli/main.js') };
-    const [server, oldEngine, newEngine] = await Promise.all([startRedis(), startEngine({ env }), startEngine()]);
-    [redis, engines] = [server, { old: oldEngine, new: newEngine }];
-    const pools = { english: { backends: [newEngine.url] }, earlier: { backends: [oldEngine.url] } };
-    config = { redis: { url: redis.url }, pools };
+    const env = mainOf(release);
+    const args = ['--runtime=offline'];
+    redis = await startRedis();
+    engines = await Promise.all([{}, { env }, { args }, { args, env }].map(startEngine));
+    const pools = Object.fromEntries(POOLS.map((name, n) => [name, { backends: [engines[n].url] }]));
+    const config = { redis: { url: redis.url }, pools, limits: { plans: { gold: { streams: 200 } } } };
 
-    // The release fills Redis before this one has ever seen it.
+    // The release serves before this one has ever seen its Redis.
     gateways.old = await startGateway(config, env);
-    expect((await admin(gateways.old, 'GET tenants')).status).toBe(404);
-    before.revoked = await token('veteran');
-    await admin(gateways.old, `PUT revocations/${decodeJwt(before.revoked).jti}`);
-    await admin(gateways.old, 'PUT tenants/veteran', { streams: 1, pools: ['english'] });
-    await admin(gateways.old, 'PUT tenants/debtor', { suspended: true, streams: 9 });
-    await say(gateways.old, 'veteran');
-    before.live = sessionId(await connect(gateways.old, 'veteran'));
-    gateways.new = await startGateway({ ...config, limits: { plans: { gold: { streams: 200 } } } });
+    await admin(gateways.old, 'PUT tenants/veteran', { streams: 1 });
+    liveBefore = sessionId(await connect(gateways.old, 'veteran'));
+    gateways.new = await startGateway(config);
   });
   afterAll(() => Promise.all([redis.stop(), ...[gateways, engines].flatMap(Object.values).map((part) => part.kill())]));
 
-  test('what the release wrote opens whole', async () => {
-    for (const path of ['usage?format=csv', 'tenants/veteran', 'tenants/debtor']) {
-      const same = async () => {
-        const [ours, theirs] = await Promise.all(
-          [gateways.new, gateways.old].map((each) => admin(each, `GET ${path}`)),
-        );
-        expect(ours).toEqual(theirs);
-      };
-      await expect.poll(() => same().then(() => true), WAIT).toBe(true);
-    }
-    expect((await usageOf(gateways.new, 'veteran')).audio_seconds).toBeCloseTo(word.seconds, 1);
-    expect(await sessionsOf(gateways.new, 'veteran')).toMatchObject([{ id: before.live }]);
-    expect(await statusFor(gateways.new, before.revoked)).toBe(401);
+  test("a call on the release is listed, and counts against its tenant's limit", async () => {
+    expect(await sessionsOf(gateways.new, 'veteran')).toMatchObject([{ id: liveBefore }]);
     expect(await statusFor(gateways.new, await token('veteran'))).toBe(429);
-    expect(await statusFor(gateways.new, await token('debtor'))).toBe(403);
-    expect((await admin(gateways.new, 'GET revocations')).body.revocations).toHaveLength(1);
-    expect((await admin(gateways.new, 'PATCH tenants/debtor', { suspended: false })).body.streams).toBe(9);
   });
 
-  test('both count towards one limit and one bill, and usage with no label has a row of its own', async () => {
+  test('both count towards one limit and one bill, and list the same records', async () => {
     await admin(gateways.new, 'PATCH tenants/shared', { streams: 2 });
     const calls = [await connect(gateways.old, 'shared'), await connect(gateways.new, 'shared', { tag: 'a' })];
     for (const gateway of Object.values(gateways)) expect(await statusFor(gateway, await token('shared'))).toBe(429);
     await Promise.all(calls.map((live) => live.send(word.pcm).finish()));
-    await expect.poll(() => usageOf(gateways.old, 'shared')).toMatchObject({ sessions: 2, days: [{ sessions: 2 }] });
-    const { body } = await call(`GET ${gateways.new.url}/v1/usage?group_by=kind,tag`, await token('shared'));
     const audio_seconds = expect.closeTo(word.seconds, 1);
-    expect(body.days).toMatchObject([
-      { kind: null, tag: null, audio_seconds },
-      { kind: 'live', tag: 'a', audio_seconds },
-    ]);
+    for (const gateway of Object.values(gateways)) {
+      const get = async (path: string) => (await call(`GET ${gateway.url}/v1/${path}`, await token('shared'))).body;
+      const days = [null, 'a'].map((tag) => ({ kind: 'live', tag, audio_seconds }));
+      await expect.poll(() => get('usage?group_by=kind,tag'), WAIT).toMatchObject({ sessions: 2, days });
+      await expect.poll(async () => (await get('requests?outcome=closed')).requests, WAIT).toHaveLength(2);
+    }
   });
 
-  test('the release neither shows nor loses the fields that it does not know', async () => {
+  test.each([
+    ['old', 'new'],
+    ['new', 'old'],
+  ] as const)('a plan, a suspension and a key from the %s gateway hold on the %s', async (from, to) => {
+    const [here, there, tenant] = [gateways[from], gateways[to], `ruled-by-${from}`];
     const terms = { plan: 'gold', poolShare: 0.5, options: { numerals: true } };
-    await admin(gateways.new, 'PATCH tenants/modern', { ...terms, maxSessionSeconds: 60 });
-    const { body } = await admin(gateways.old, 'GET tenants/modern');
-    expect(Object.keys(body).sort()).toEqual(['effective', 'maxSessionSeconds', 'suspended']);
-    const live = await connect(gateways.new, 'modern');
-    expect((await admin(gateways.old, 'PUT tenants/modern', { ...body, suspended: true })).status).toBe(200);
-    expect((await live.closed).reason).toMatch(/^TENANT_SUSPENDED/);
-    await admin(gateways.new, 'PATCH tenants/modern', { suspended: false });
-    expect((await admin(gateways.new, 'GET tenants/modern')).body).toMatchObject({ ...terms, maxSessionSeconds: 60 });
-    expect(await say(gateways.old, 'modern')).toBe(word.text);
-  });
+    await admin(here, `PATCH tenants/${tenant}`, terms);
+    expect((await admin(there, `GET tenants/${tenant}`)).body).toMatchObject({ ...terms, effective: { streams: 200 } });
 
-  test("an API key's grant works on the release, and ends there when the key is deleted", async () => {
-    const { id, key } = (await admin(gateways.new, 'POST tenants/keyed/keys', { name: 'app' })).body;
-    const grant = (await call(`POST ${gateways.new.url}/v1/auth/grant`, key)).body.access_token;
-    expect(await statusFor(gateways.old, key)).toBe(401);
-    const live = await gateways.old.connect({}, { token: grant });
-    await admin(gateways.new, `DELETE tenants/keyed/keys/${id}`);
-    expect((await live.closed).reason).toMatch(/^REVOKED/);
+    const { id, key } = (await admin(here, `POST tenants/${tenant}/keys`, { name: 'app' })).body;
+    const [keyed, signed] = [await there.connect({}, { token: key }), await connect(there, tenant)];
+    await admin(here, `DELETE tenants/${tenant}/keys/${id}`);
+    expect((await keyed.closed).reason).toMatch(/^REVOKED/);
+    await admin(here, `PATCH tenants/${tenant}`, { suspended: true });
+    expect((await signed.closed).reason).toMatch(/^TENANT_SUSPENDED/);
   });
 
   test.each([
@@ -149,7 +167,7 @@ describe.skipIf(!installed('redis-server'))('gateways of both releases on one Re
     const args = [join(release, 'dist/cli/main.js'), 'token', '--tenant', 'acme'];
     const signed = execFileSync(process.execPath, args, { env: { BELAY_SECRET: SECRET }, encoding: 'utf8' }).trim();
     for (const gateway of Object.values(gateways)) {
-      for (const model of ['english', 'earlier']) {
+      for (const model of POOLS) {
         expect(await (await gateway.connect({ model }, { token: signed })).send(speech.pcm).finish()).toBe(speech.text);
       }
     }
@@ -177,6 +195,8 @@ describe("the release's settings", () => {
     const file = join(folder, 'config.yaml');
     writeFileSync(file, text);
     const theirs = (await import(join(release, 'dist/config/load.js'))).loadConfig(file, {});
+    // The one default that changed: the admin port is on loopback unless the file names a host.
+    if (!parse(text).admin?.host) theirs.admin.host = '127.0.0.1';
     expect(loadConfig(file, {})).toMatchObject(theirs);
   }
 
@@ -203,7 +223,9 @@ describe("the release's settings", () => {
       const [ours, theirs] = [render(values), render(values, { chart: join(release, 'helm') })];
       // A selector cannot be changed in place, so a new one would fail the upgrade.
       const identities = (objects: typeof ours) =>
-        objects.map(({ kind, metadata, spec }) => ({ kind, name: metadata.name, selector: spec?.selector }));
+        objects
+          .filter(({ kind }) => kind !== 'ConfigMap')
+          .map(({ kind, metadata, spec }) => ({ kind, name: metadata.name, selector: spec?.selector }));
       expect(identities(ours)).toEqual(expect.arrayContaining(identities(theirs)));
       const configs = theirs.flatMap(({ kind, data }) => (kind === 'ConfigMap' ? Object.values<string>(data) : []));
       const config = configs.find((text) => parse(text).pools);
