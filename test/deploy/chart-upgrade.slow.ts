@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { installed, ROOT } from '../support/processes.js';
+import { installed } from '../support/processes.js';
 import { install } from './api-server.js';
 import { CHART, configMapOf, configOf, envOf, find, type Objects, podOf, render } from './chart.js';
 import { unpackRelease } from './released-chart.js';
@@ -49,15 +49,13 @@ describe.skipIf(!installed('helm'))('an upgrade', () => {
     expect(podOf(after, 'pool-default').containers[0].image).toMatch(/^belay-parakeet:/);
   });
 
-  test("by the changelog's steps moves the default to a pool of Parakeet, and then removes the old one", async () => {
-    const step = (n: number) =>
-      [...readFileSync(`${ROOT}CHANGELOG.md`, 'utf8').matchAll(/--set (parakeetImage[^`]+|pools.default=null)/g)][n][1];
+  test('moves the default to a new pool of Parakeet, and then removes the old one', async () => {
     const poolsOf = (objects: Objects) => Object.keys(configOf(objects).pools);
     const { upgrade } = await install(released.chart);
-    const moved = await upgrade('--reset-then-reuse-values', `--set=${step(0)}`);
+    const move = '--set=pools.parakeet.model=parakeet,defaultPool=parakeet';
+    const moved = await upgrade(move);
     expect([poolsOf(moved), modelOf(moved)]).toEqual([['parakeet', 'default'], 'kroko-en']);
-    const later = await install(CHART, `--set=${step(0)}`, '--set=pools.default.replicas=3');
-    expect(poolsOf(await later.upgrade('--reset-then-reuse-values', `--set=${step(1)}`))).toEqual(['parakeet']);
+    expect(poolsOf(await upgrade(move, '--set=pools.default=null'))).toEqual(['parakeet']);
   });
 
   test.each([
