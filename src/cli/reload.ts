@@ -2,7 +2,6 @@
 import { readFileSync } from 'node:fs';
 import { oneAtATime } from '../backend/pool-context.js';
 import { loadConfig, loadConfigInThread } from '../config/load.js';
-import { withoutRestart } from '../config/restart-only.js';
 import type { Config } from '../config/schema.js';
 import { readCertificate } from '../edge/server.js';
 import type { Serving } from './serve.js';
@@ -123,5 +122,39 @@ function certificateRenewer({ gateway, listener }: Serving): () => Promise<void>
       if (reason !== lastReason) gateway.log.warn({ reason }, 'certificate not renewed');
       lastReason = reason;
     }
+  };
+}
+
+/** The settings that a running gateway cannot change, by their names in the file. */
+function restartOnly({ listen, admin, redis, demo, session }: Config): Record<string, unknown> {
+  return {
+    'listen.host': listen.host,
+    'listen.port': listen.port,
+    'listen.tls': listen.tls !== undefined,
+    'admin.host': admin.host,
+    'admin.port': admin.port,
+    'redis.url': redis.url,
+    'redis.whenDown': redis.whenDown,
+    'redis.keyPrefix': redis.keyPrefix,
+    'redis.forgetful': redis.forgetful,
+    'session.voiceModel': session.voiceModel,
+    demo,
+  };
+}
+
+/** Gives what can be taken from `wanted` without a restart, and names the settings that differ and cannot. */
+function withoutRestart(running: Config, wanted: Config): { config: Config; needRestart: string[] } {
+  const [now, asked] = [restartOnly(running), restartOnly(wanted)];
+  const { listen, admin, redis, demo, session } = running;
+  return {
+    config: {
+      ...wanted,
+      listen: { ...listen, tls: listen.tls && (wanted.listen.tls ?? listen.tls) },
+      admin,
+      redis,
+      demo,
+      session: { ...wanted.session, voiceModel: session.voiceModel },
+    },
+    needRestart: Object.keys(now).filter((name) => now[name] !== asked[name]),
   };
 }

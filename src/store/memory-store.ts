@@ -1,12 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { chooseBackend } from './choose-backend.js';
+import { chooseBackend, limitReached, RateWindows, type TenantLoad } from './admission.js';
 import { MemoryCallbacks } from './memory-callbacks.js';
-import { MemoryLeases } from './memory-leases.js';
-import { MemoryNotices } from './memory-notices.js';
 import { MemoryRequests } from './memory-requests.js';
 import { MemoryUsage } from './memory-usage.js';
 import { advance } from './metering.js';
-import { RateWindows } from './rate-windows.js';
 import type { FoundRequests, RequestSearch, Retention, StoredRequest } from './requests.js';
 import {
   type Admission,
@@ -17,9 +14,10 @@ import {
   LEASE_MS,
   type LiveSession,
   type News,
+  NOTICES_PER_PAGE,
+  type Notice,
   type Publication,
   type Receipt,
-  rateKeyOf,
   resumedKey,
   type SessionReport,
   type SlotRequest,
@@ -40,6 +38,64 @@ interface SessionRecord {
   /** What it has been billed, by day, in case that is waived. */
   billed: Map<string, UsageRow>;
   writtenAtMs: number;
+}
+
+/** Groups of members, each with the time at which it lapses. */
+class MemoryLeases {
+  readonly #groups = new Map<string, Map<string, number>>();
+
+  live(group: string): ReadonlyMap<string, number> {
+    const members = this.#groups.get(group) ?? new Map<string, number>();
+    const nowMs = Date.now();
+    for (const [member, untilMs] of members) if (untilMs <= nowMs) members.delete(member);
+    if (members.size === 0) this.#groups.delete(group);
+    return members;
+  }
+
+  hold(group: string, member: string, forMs: number): void {
+    this.#groups.set(group, (this.#groups.get(group) ?? new Map()).set(member, Date.now() + forMs));
+  }
+
+  drop(group: string, member: string): void {
+    const members = this.#groups.get(group);
+    if (members?.delete(member) && members.size === 0) this.#groups.delete(group);
+  }
+}
+
+/** The notices of a gateway that runs alone, in the order in which they were published. */
+class MemoryNotices {
+  readonly #notices = new Map<string, { notice: Notice; position: number }>();
+  #position = 0;
+
+  publish(notices: readonly Publication[]): boolean {
+    if (notices.some(({ key, seenAtMs = Infinity }) => this.#standingSince(key) > seenAtMs)) return false;
+    for (const { seenAtMs: _, ...notice } of notices) {
+      const standingMs = this.#standingSince(notice.key);
+      const atMs = notice.atMs ?? Math.max(Date.now(), standingMs + 1);
+      if (atMs <= standingMs) continue;
+      // Setting it anew keeps the map in order of position.
+      this.#notices.delete(notice.key);
+      this.#notices.set(notice.key, { notice: { ...notice, atMs }, position: ++this.#position });
+    }
+    return true;
+  }
+
+  /** One page, and the position at its end. */
+  after(start: number): { notices: Notice[]; position: number } {
+    const unread = start < this.#position ? [...this.#notices.values()].filter(({ position }) => position > start) : [];
+    const page = unread.slice(0, NOTICES_PER_PAGE);
+    return { notices: page.map(({ notice }) => notice), position: page.at(-1)?.position ?? this.#position };
+  }
+
+  sweep(nowMs: number): void {
+    for (const [key, { notice }] of this.#notices) {
+      if (notice.expiresAtMs !== null && notice.expiresAtMs <= nowMs) this.#notices.delete(key);
+    }
+  }
+
+  #standingSince(key: string): number {
+    return this.#notices.get(key)?.notice.atMs ?? 0;
+  }
 }
 
 /** The store of a gateway that runs alone. It forgets everything, usage and revocations too, when the process ends. */
@@ -63,31 +119,22 @@ export class MemoryStore implements Store {
   }
 
   async admit(admission: Admission): Promise<Verdict> {
-    const { id, tenant, pool, gateway, startedAtMs, slotId, monthlyAudioMs } = admission;
+    const { id, tenant, pool, gateway, startedAtMs, slotId } = admission;
     const nowMs = Date.now();
     const record = this.#records.get(id);
-    const streams = this.#streams.live(tenant);
-    const earlier = streams.has(id) ? record?.session : undefined;
+    const earlier = this.#streams.live(tenant).has(id) ? record?.session : undefined;
     const repeated = earlier?.slots.find((slot) => slot.id === slotId);
     if (earlier && repeated) return { backend: repeated.backend, epoch: earlier.epoch };
 
-    if (monthlyAudioMs !== null && this.#usage.audioMs(admission.month, tenant) >= monthlyAudioMs) {
-      return { refused: 'quota' };
-    }
-    if (!earlier && streams.size >= admission.streams) return { refused: 'streams' };
-    if (!earlier && admission.poolSlots !== null && this.#slotsInPool(tenant, pool) >= admission.poolSlots) {
-      return { refused: 'share' };
-    }
-    const rateKey = rateKeyOf(admission);
-    const retryAfterMs = this.#rates.waitMs(rateKey, admission.perMinute, nowMs);
-    if (retryAfterMs > 0) return { refused: 'rate', retryAfterMs };
+    const refusal = limitReached(admission, this.#loadOf(admission), nowMs);
+    if (refusal) return refusal;
 
     const epoch = Math.max(admission.epoch, record ? record.session.epoch + 1 : 0);
     if (record && earlier) this.#supersede(record, epoch);
     const backend = this.#takeSlot(slotId, admission);
     if (backend === null) return { refused: 'capacity' };
 
-    this.#rates.record(rateKey, nowMs);
+    this.#rates.record(admission, nowMs);
     this.#streams.hold(tenant, id, this.#leaseMs);
     const audioMs = record?.session.audioMs ?? 0;
     const session = { id, tenant, pool, gateway, startedAtMs, epoch, audioMs, slots: [{ id: slotId, backend }] };
@@ -203,10 +250,14 @@ export class MemoryStore implements Store {
     return backend;
   }
 
-  /** A session that has no slot just now may take one at any time, so it counts as one. */
-  #slotsInPool(tenant: string, pool: string): number {
-    const sessions = [...this.#streams.live(tenant).keys()].flatMap((id) => this.#records.get(id)?.session ?? []);
-    return sessions.reduce((sum, session) => sum + (session.pool === pool ? Math.max(1, session.slots.length) : 0), 0);
+  #loadOf(admission: Admission): TenantLoad {
+    const { tenant, month } = admission;
+    const live = [...this.#streams.live(tenant).keys()].flatMap((id) => this.#records.get(id)?.session ?? []);
+    return {
+      monthAudioMs: this.#usage.audioMs(month, tenant),
+      sessions: new Map(live.map(({ id, pool, slots }) => [id, { pool, slots: slots.length }])),
+      admittedAtMs: this.#rates.timesOf(admission),
+    };
   }
 
   #supersede(record: SessionRecord, epoch: number): void {

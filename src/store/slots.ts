@@ -1,4 +1,4 @@
-import { chooseBackend } from './choose-backend.js';
+import { chooseBackend } from './admission.js';
 import { within } from './deadline.js';
 import type { StoreLink } from './link.js';
 import type { Candidate, HeldSlot, SlotRequest } from './store.js';

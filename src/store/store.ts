@@ -1,4 +1,8 @@
-// What gateways share. Any call may reject when the store is out of reach, and any call is safe to repeat.
+// What gateways share: leases on sessions and slots, usage, records, callback jobs, and notices, which are the facts
+// that every gateway keeps a copy of. redis-store.ts makes each change as one Lua script, and memory-store.ts does the
+// same for a gateway that runs alone. Gateways reach either through link.ts, which deals with outages.
+//
+// Any call may reject when the store is out of reach, and any call is safe to repeat.
 import type { CallbackStore } from './callbacks.js';
 import type { FoundRequests, RequestSearch, Retention, StoredRequest } from './requests.js';
 import type { LabelledUsage, UsageLabel, UsageRow } from './usage.js';
@@ -58,8 +62,6 @@ export interface Admission extends SessionIdentity, SlotRequest {
   /** YYYY-MM, in UTC. */
   readonly month: string;
 }
-
-export const rateKeyOf = ({ epoch, tenant }: Admission): string => `${epoch === 0 ? 'starts' : 'resumes'}:${tenant}`;
 
 export type Refusal =
   | { readonly refused: 'quota' | 'streams' | 'share' | 'capacity' }

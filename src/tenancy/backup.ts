@@ -6,7 +6,7 @@ import { ALL_TIME, type LabelledUsage, monthsOf } from '../store/usage.js';
 import { type ApiKeys, keyNotice } from './api-keys.js';
 import { publish } from './notices.js';
 import { type Page, pageOf } from './pages.js';
-import { answerOrRefuse, storeUnavailable } from './refusals.js';
+import { answerOrRefuse, rulesUnknown, storeUnavailable } from './refusals.js';
 import { type Rules, revocationNotice } from './rules.js';
 import { readLabelled, tenantsWithUsage } from './usage.js';
 
@@ -32,6 +32,8 @@ export class Backup {
 
   /** A cursor is the name of a part, a dot, and a cursor within that part. */
   async export(cursor = 'revocations.'): Promise<Page<BackupItem>> {
+    // An export of rules that are lost would replace the backup that can bring them back.
+    if (!this.#link.informed) throw rulesUnknown(this.#link);
     // Revocations come first, so that an import which is cut short has revived no key.
     const parts: [string, Part][] = [
       ['revocations', (within) => this.#revocations(within)],

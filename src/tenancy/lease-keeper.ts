@@ -1,4 +1,5 @@
 import { BelayError } from '../protocol/errors.js';
+import type { TenantLoad } from '../store/admission.js';
 import type { StoreLink } from '../store/link.js';
 import { inParts } from '../store/parts.js';
 import type { Slots } from '../store/slots.js';
@@ -52,14 +53,12 @@ export class LeaseKeeper {
     return lease;
   }
 
-  /** The ids of the tenant's sessions on this gateway. */
-  sessionsOf(tenant: string): Set<string> {
+  /** The tenant's sessions on this gateway. */
+  sessionsOf(tenant: string): TenantLoad['sessions'] {
     const own = [...this.#leases].filter(({ principal }) => principal.tenant === tenant);
-    return new Set(own.map(({ sessionId }) => sessionId));
-  }
-
-  sessionsInPool(tenant: string, pool: string): number {
-    return [...this.#leases].filter((lease) => lease.principal.tenant === tenant && lease.pool === pool).length;
+    return new Map(
+      own.map(({ sessionId, pool, slot }) => [sessionId, { pool, slots: this.#slots.ownedBy(slot.owner).length }]),
+    );
   }
 
   lastKnownAudioMs(tenant: string, month: string): number {

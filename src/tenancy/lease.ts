@@ -2,7 +2,7 @@ import type { BelayError } from '../protocol/errors.js';
 import type { Slot } from '../store/slots.js';
 import type { UsageLabel } from '../store/usage.js';
 import type { Checkpoints } from './checkpoints.js';
-import type { Limits } from './limits.js';
+import type { Limits } from './rules.js';
 import type { Principal } from './tokens.js';
 
 /** The running session, as its lease sees it. */

@@ -1,7 +1,7 @@
 import { BelayError } from '../protocol/errors.js';
 import type { StoreLink } from '../store/link.js';
 import type { Publication } from '../store/store.js';
-import { answerOrRefuse } from './refusals.js';
+import { answerOrRefuse, storeUnavailable } from './refusals.js';
 
 const ATTEMPTS = 20;
 
@@ -19,6 +19,8 @@ export async function publish(link: StoreLink, compose: () => Publication[]): Pr
     const notices = compose();
     const published = answerOrRefuse(await link.ask((store) => store.publish(notices)));
     await link.refresh();
+    // Until it is read back, this gateway does not enforce it, and could not restore it.
+    if (!link.reachable) throw storeUnavailable();
     if (published) return;
   }
   throw new BelayError('CONFLICT', 'others are changing the same thing: try again');

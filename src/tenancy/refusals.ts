@@ -1,6 +1,7 @@
+import type { LimitsConfig } from '../config/schema.js';
 import { BelayError, type ErrorCode } from '../protocol/errors.js';
+import { RULES_LOST, type StoreLink } from '../store/link.js';
 import type { Refusal } from '../store/store.js';
-import type { Limits } from './limits.js';
 import type { Principal } from './tokens.js';
 
 /** A refusal of a token that is genuine, and so can be recorded for its tenant. */
@@ -16,13 +17,18 @@ export class Denial extends BelayError {
 export const storeUnavailable = (): BelayError =>
   new BelayError('STORE_UNAVAILABLE', 'Redis is out of reach: try again shortly', 3);
 
-export const quotaSpent = ({ audioSecondsPerMonth }: Limits): BelayError =>
+export function rulesUnknown({ whole }: StoreLink): BelayError {
+  const cause = whole ? 'this gateway has not yet read the rules from Redis: try again shortly' : RULES_LOST;
+  return new BelayError('STORE_UNAVAILABLE', cause, 3);
+}
+
+export const quotaSpent = ({ audioSecondsPerMonth }: LimitsConfig['default']): BelayError =>
   new BelayError('QUOTA_SPENT', `this month's ${audioSecondsPerMonth} s of audio are spent`);
 
 export const superseded = (): BelayError =>
   new BelayError('SUPERSEDED', 'the session was resumed on another connection');
 
-export function errorFor(refusal: Refusal, limits: Limits, pool: string): BelayError {
+export function errorFor(refusal: Refusal, limits: LimitsConfig['default'], pool: string): BelayError {
   switch (refusal.refused) {
     case 'quota':
       return quotaSpent(limits);

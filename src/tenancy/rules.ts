@@ -4,7 +4,6 @@ import type { TenantOverrides } from '../protocol/limits.js';
 import type { StoreLink } from '../store/link.js';
 import { type Notice, type Publication, resumedKey } from '../store/store.js';
 import { CHECKPOINT_LIFE_MS } from './checkpoints.js';
-import type { Limits } from './limits.js';
 import { publish, removalExpiry, seenAt } from './notices.js';
 import type { Principal } from './tokens.js';
 
@@ -17,6 +16,9 @@ const tenantOf = ({ key }: Notice): string => key.slice(key.indexOf(':') + 1);
 
 const own = <T>(record: Readonly<Record<string, T>>, name: string | undefined): T | undefined =>
   name !== undefined && Object.hasOwn(record, name) ? record[name] : undefined;
+
+/** The limits in force for one tenant. */
+export type Limits = LimitsConfig['default'] & { readonly plan?: string | undefined };
 
 export interface Revocation {
   readonly id: string;

@@ -1,7 +1,12 @@
+// A request is authenticated, admitted under a lease, metered while it runs, and recorded when it ends.
+//
+// Keys, revocations and tenant settings are rules: every gateway keeps a copy of them (rules.ts, api-keys.ts), so
+// checking one needs no answer from Redis. Counts of streams and usage are shared, and live in the store. While the store
+// is down, a gateway keeps to its share of each count. One that has never read the rules serves nobody.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Config } from '../config/schema.js';
 import { BelayError } from '../protocol/errors.js';
-import { RULES_LOST, StoreLink } from '../store/link.js';
+import { StoreLink } from '../store/link.js';
 import { openStore } from '../store/open.js';
 import { Slots } from '../store/slots.js';
 import type { Admission, LiveSession, SlotRequest, Verdict } from '../store/store.js';
@@ -13,11 +18,10 @@ import { CallbackQueue } from './callback-queue.js';
 import { type CheckpointBinding, Checkpoints, type Resume } from './checkpoints.js';
 import type { Lease } from './lease.js';
 import { LeaseKeeper } from './lease-keeper.js';
-import { type Limits, slotsOfShare } from './limits.js';
 import { LoneAdmission } from './lone-admission.js';
-import { answerOrRefuse, Denial, errorFor, storeUnavailable } from './refusals.js';
+import { answerOrRefuse, Denial, errorFor, rulesUnknown, storeUnavailable } from './refusals.js';
 import { RequestRecords } from './request-records.js';
-import { describeMissingPlans, Rules } from './rules.js';
+import { describeMissingPlans, type Limits, Rules } from './rules.js';
 import type { Secrets } from './secrets.js';
 import { isJwt, keyIdOf, mintGrant, type Principal, type Scope } from './tokens.js';
 import { type GroupedUsage, type Grouping, readUsage, recentTenants } from './usage.js';
@@ -25,6 +29,12 @@ import { Verifier } from './verifier.js';
 
 const RESUMES_PER_STREAM_MINUTE = 10;
 const STREAMS_END_MS = 2000;
+const NO_REDIS =
+  'there is no redis.url: keys, revocations and tenant settings are refused, ' +
+  'and a restart forgets usage, monthly limits, records and waiting callbacks';
+
+/** Rounded down, but never to nothing. The small term keeps 0.29 of 100 from coming to 28. */
+const slotsOfShare = (share: number, capacity: number): number => Math.max(1, Math.floor(share * capacity + 1e-9));
 
 type TenancyConfig = Pick<Config, 'redis' | 'auth' | 'limits'>;
 
@@ -61,6 +71,7 @@ export class Tenancy {
 
   /** Succeeds whether or not Redis and the outside issuers can be reached. */
   static async start(config: TenancyConfig, secrets: Secrets, logger: Logger): Promise<Tenancy> {
+    if (config.redis.url === undefined && !config.redis.forgetful) logger.warn(NO_REDIS);
     const link = new StoreLink(await openStore(config.redis), logger);
     await link.start();
     const tenancy = new Tenancy(link, config, secrets, logger);
@@ -123,7 +134,8 @@ export class Tenancy {
     await this.#link.catchUp();
     const admin = scope === 'stt:admin';
     // Only an admin can put back rules that are lost.
-    if (!(admin && signed && this.#link.reachable && !this.#link.whole)) this.#checkRulesKnown();
+    const mayRestore = admin && signed && this.#link.reachable && !this.#link.whole;
+    if (!this.rulesKnown && !mayRestore) throw rulesUnknown(this.#link);
     const principal = signed ?? this.keys.verify(token);
     // An admin who suspends their own tenant must be able to undo it.
     const bar = admin ? this.rules.revocationOf(principal) : this.rules.refusalOf(principal);
@@ -146,7 +158,7 @@ export class Tenancy {
   /** Gives a lease or throws the refusal, within 2 s whatever Redis does. */
   async admit(request: AdmissionRequest): Promise<Lease> {
     const { principal, pool } = request;
-    this.#checkRulesKnown();
+    if (!this.rulesKnown) throw rulesUnknown(this.#link);
     const missingPlan = this.rules.missingPlanOf(principal.tenant);
     if (missingPlan) throw missingPlan;
     this.rules.checkMayUse(principal.tenant, pool);
@@ -211,14 +223,6 @@ export class Tenancy {
     // Its first stream leaves a record only when the revocation ends it.
     if ((await this.sessions(null)).length === 0) return false;
     return sleep(STREAMS_END_MS).then(onRecord);
-  }
-
-  #checkRulesKnown(): void {
-    if (this.rulesKnown) return;
-    const cause = this.#link.whole
-      ? 'this gateway has not yet read the rules from Redis: try again shortly'
-      : RULES_LOST;
-    throw new BelayError('STORE_UNAVAILABLE', cause, 3);
   }
 
   /** An admission that gets no answer may still have been made, and would hold a place for nobody. */

@@ -1,5 +1,5 @@
 // A gateway that does not know a tenant's rules does not serve that tenant.
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { decodeJwt } from 'jose';
@@ -8,7 +8,7 @@ import { belayAdmin } from '../support/admin-command.js';
 import { type Engine, startEngine } from '../support/engine.js';
 import { admin, call, usageOf } from '../support/fleet.js';
 import { type ConfigInput, type Gateway, SECRET, startGateway, token } from '../support/gateway.js';
-import { belay, installed, until } from '../support/processes.js';
+import { belay, installed, ROOT, until } from '../support/processes.js';
 import { type RedisServer, startRedis } from '../support/redis.js';
 import { clip } from '../support/speech.js';
 
@@ -33,7 +33,7 @@ const fill = (redis: RedisServer) =>
     await client.config('SET', 'maxmemory', used - 500_000);
   });
 
-describe.skipIf(!installed('redis-server')).concurrent('failing closed', () => {
+describe.skipIf(!installed('redis-server')).concurrent('G13: failing closed', () => {
   const folder = mkdtempSync(join(tmpdir(), 'belay-rules-'));
   const cleanUps: (() => Promise<unknown>)[] = [];
   let engine: Engine;
@@ -134,6 +134,7 @@ describe.skipIf(!installed('redis-server')).concurrent('failing closed', () => {
       code: 1,
       said: expect.stringMatching(/FAIL +rules: .*import/),
     });
+    expect((await admin(gateway, 'GET export')).status).toBe(503);
     await belayAdmin(gateway, ['import', '-'], backup);
     await expect.poll(() => statusOf(gateway, revoked), WAIT).toBe(401);
     await lose();
@@ -200,7 +201,9 @@ describe.skipIf(!installed('redis-server')).concurrent('failing closed', () => {
     expect,
   }) => {
     const acl = 'user belay on >pw ~* &* +@all -@dangerous';
-    const redis = await startRedis({ config: () => ['maxmemory-policy allkeys-lru', acl] });
+    const manual = readFileSync(`${ROOT}docs/security.md`, 'utf8');
+    const least = /^user belay[^`]+/m.exec(manual)?.[0].replace('belay', 'least').replace(/\s+/g, ' ') ?? '';
+    const redis = await startRedis({ config: () => ['maxmemory-policy allkeys-lru', acl, least] });
     cleanUps.push(() => redis.stop());
     expect(await doctor(configOf(redis.url))).toMatchObject({
       code: 1,
@@ -208,7 +211,13 @@ describe.skipIf(!installed('redis-server')).concurrent('failing closed', () => {
     });
     const url = redis.url.replace('//', '//belay:pw@');
     expect(await doctor(configOf(url))).toMatchObject({ code: 0 });
-    const gateway = await gatewayOn({ url });
+
+    // The manual's own list has every command in the scripts, and serves a call.
+    const scripts = readdirSync(`${ROOT}src/store/lua`).map((file) => readFileSync(`${ROOT}src/store/lua/${file}`));
+    for (const command of scripts.join().match(/(?<=redis\.p?call\(\s*')\w+/g) ?? []) {
+      expect(least).toContain(`+${command.toLowerCase()} `);
+    }
+    const gateway = await gatewayOn({ url: redis.url.replace('//', '//least:PASSWORD@') });
     expect(await (await gateway.connect()).send(turn.pcm).finish()).toBe(turn.text);
     await expect.poll(() => usageOf(gateway, 'acme'), WAIT).toMatchObject({ sessions: 1 });
     expect(gateway.process.stderr).toBe('');

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { expect, test } from 'vitest';
-import { faultOfKey } from '../../src/tenancy/key-strength.js';
+import { faultOfKey } from '../../src/tenancy/api-keys.js';
 
 test('random keys pass, in the forms that other services issue', () => {
   const faults = Array.from({ length: 5000 }, (_, seed) => {

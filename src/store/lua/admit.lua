@@ -1,3 +1,4 @@
+-- Applies the rules of admission.ts.
 -- Gives { 'admitted', backend, epoch }, { 'rate', retry after ms }, or the name of another limit alone.
 local record = key('session', input.id)
 local streams = key('streams', input.tenant)

@@ -1,0 +1,70 @@
+// The rules of admission (G5), for the store in memory and for a gateway that is cut off from Redis. lua/admit.lua applies
+// the same in Redis, and test/store/same-answers.test.ts holds the two equal.
+import { type Admission, RATE_WINDOW_MS, type Refusal, type SlotRequest } from './store.js';
+
+/** What a tenant has already, when it asks for a session. */
+export interface TenantLoad {
+  readonly monthAudioMs: number;
+  /** Its live sessions, by id, with the slots that each holds. */
+  readonly sessions: ReadonlyMap<string, { readonly pool: string; readonly slots: number }>;
+  /** When its latest admissions of this kind were made, oldest first. */
+  readonly admittedAtMs: readonly number[];
+}
+
+/** The first of the tenant's limits that refuses the admission. A resume of a live session keeps that one's place. */
+export function limitReached(admission: Admission, load: TenantLoad, nowMs: number): Refusal | undefined {
+  const { id, pool, streams, poolSlots, perMinute, monthlyAudioMs } = admission;
+  if (monthlyAudioMs !== null && load.monthAudioMs >= monthlyAudioMs) return { refused: 'quota' };
+  if (!load.sessions.has(id)) {
+    if (load.sessions.size >= streams) return { refused: 'streams' };
+    // A session that has no slot just now may take one at any time, so it counts as one.
+    const inPool = [...load.sessions.values()].filter((session) => session.pool === pool);
+    const held = inPool.reduce((sum, { slots }) => sum + Math.max(1, slots), 0);
+    if (poolSlots !== null && held >= poolSlots) return { refused: 'share' };
+  }
+  const recent = load.admittedAtMs.filter((atMs) => atMs > nowMs - RATE_WINDOW_MS);
+  if (recent.length < perMinute) return undefined;
+  return { refused: 'rate', retryAfterMs: (recent[recent.length - perMinute] ?? nowMs) + RATE_WINDOW_MS - nowMs };
+}
+
+/** The candidate with the lowest occupied fraction, or null if taking a slot would eat into the reserve. */
+export function chooseBackend(request: SlotRequest, occupied: (backend: string) => number): string | null {
+  let best: string | null = null;
+  let lowestFraction = 1;
+  let free = 0;
+  for (const { id, capacity } of request.candidates) {
+    const used = occupied(id);
+    free += Math.max(0, capacity - used);
+    if (used / capacity < lowestFraction) {
+      best = id;
+      lowestFraction = used / capacity;
+    }
+  }
+  const promised = request.behind === undefined ? 0 : occupied(request.behind);
+  return free > request.reserve + promised ? best : null;
+}
+
+const rateKeyOf = ({ epoch, tenant }: Admission): string => `${epoch === 0 ? 'starts' : 'resumes'}:${tenant}`;
+
+/** The times of the last minute's admissions, for each tenant's new sessions and for its resumes. */
+export class RateWindows {
+  readonly #times = new Map<string, number[]>();
+
+  timesOf(admission: Admission): readonly number[] {
+    return this.#times.get(rateKeyOf(admission)) ?? [];
+  }
+
+  record(admission: Admission, nowMs: number): void {
+    const key = rateKeyOf(admission);
+    const times = this.#times.get(key) ?? [];
+    while ((times[0] ?? nowMs) <= nowMs - RATE_WINDOW_MS) times.shift();
+    times.push(nowMs);
+    // Setting it anew keeps the map in order of last use, so that idle keys are found at its front.
+    this.#times.delete(key);
+    this.#times.set(key, times);
+    for (const [idleKey, idle] of this.#times) {
+      if ((idle.at(-1) ?? 0) > nowMs - RATE_WINDOW_MS) break;
+      this.#times.delete(idleKey);
+    }
+  }
+}
