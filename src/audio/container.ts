@@ -18,6 +18,8 @@ export interface Track {
   openOpus(head: Buffer): Parse;
   /** `end` is the stream's length in 48 kHz samples, where the container tells it. */
   opus(packet: Uint8Array, end?: number): Parse;
+  /** The container's clock is now at this time. The first call after `openOpus` is where a player would begin. */
+  reach(seconds: number): Parse;
   /** The audio is in a codec that is not decoded here. If this returns, the parser skips it and follows the container. */
   foreign(codec: string): void;
   /** Some bytes made no sense. The parser goes on from the next place that does. */

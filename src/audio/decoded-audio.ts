@@ -42,7 +42,7 @@ export class DecodedAudio {
       declared,
       sampleRate,
       (samples, channel) => this.#add(samples, channel, decoder.channels ?? 1, declared),
-      { skipDamage: true },
+      { isFile: true },
     );
     try {
       for await (const bytes of source) {
@@ -53,7 +53,9 @@ export class DecodedAudio {
         }
       }
       // After a pause at its last byte, a parser still has that element to finish.
-      decoder.push(new Uint8Array(0));
+      do {
+        decoder.push(new Uint8Array(0));
+      } while (yield* this.#drain());
       decoder.end();
       yield* this.#drain();
       return decoder.flaws;
@@ -78,7 +80,10 @@ export class DecodedAudio {
     this.#pending[channel]?.push(samples.slice());
   }
 
-  *#drain(): Generator<Int16Array[]> {
-    if (this.#pending[0]?.length) yield this.#pending.map((pieces) => joined(pieces.splice(0)));
+  /** Returns whether there was anything. */
+  *#drain(): Generator<Int16Array[], boolean> {
+    if (!this.#pending[0]?.length) return false;
+    yield this.#pending.map((pieces) => joined(pieces.splice(0)));
+    return true;
   }
 }

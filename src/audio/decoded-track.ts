@@ -1,6 +1,7 @@
 import type { ParseState, Track } from './container.js';
 import { AudioError } from './errors.js';
 import { checkChannels, type DeclaredFormat } from './format.js';
+import { HoleFinder } from './holes.js';
 import type { Parse } from './input.js';
 import { OpusReader, readOpusHead } from './opus.js';
 import { type PcmLayout, PcmReader } from './pcm.js';
@@ -33,10 +34,22 @@ export class DecodedTrack implements Track {
   readonly #resamplers: Resampler[] = [];
   #pcm: PcmReader | undefined;
   #opus: OpusReader | undefined;
+  readonly #fillsHoles: boolean;
+  #holes = new HoleFinder();
+  /** The silence that was put into the current Opus stream. */
+  #filledSamples = 0;
   #sliceSamples = 0;
   #closed = false;
 
-  constructor(declared: DeclaredFormat, outputRate: number, sink: ChannelSink, damaged: Track['damaged']) {
+  /** Only a file `fillsHoles`. A live stream's times count the audio that was sent. */
+  constructor(
+    declared: DeclaredFormat,
+    outputRate: number,
+    sink: ChannelSink,
+    damaged: Track['damaged'],
+    fillsHoles: boolean,
+  ) {
+    this.#fillsHoles = fillsHoles;
     this.damaged = damaged;
     this.#declared = declared;
     this.#outputRate = outputRate;
@@ -65,6 +78,8 @@ export class DecodedTrack implements Track {
     this.#opus?.close();
     if (this.#closed) return;
     this.#opus = new OpusReader(head, this.#outputRate);
+    this.#holes = new HoleFinder();
+    this.#filledSamples = 0;
     this.#open({ type: SAMPLE_TYPES.int16, sampleRate: this.#opus.sampleRate, channels: this.#opus.channels });
     yield* this.#opus.open();
   }
@@ -77,6 +92,22 @@ export class DecodedTrack implements Track {
     else this.damaged(new AudioError('undecodable', 'the audio is damaged: an Opus packet cannot be decoded'));
     this.#sliceSamples += this.#opus.decodedSamples - before;
     if (this.#sliceSamples >= OPUS_SLICE_SECONDS * this.#opus.sampleRate) yield;
+  }
+
+  *reach(seconds: number): Parse {
+    if (!this.#fillsHoles || !this.#opus) return;
+    const { sampleRate, channels, decodedSamples } = this.#opus;
+    const hole = Math.round(
+      sampleRate * this.#holes.before(seconds, (decodedSamples + this.#filledSamples) / sampleRate),
+    );
+    this.#filledSamples += hole;
+    const slice = OPUS_SLICE_SECONDS * sampleRate;
+    for (let left = hole; left > 0; left -= slice) {
+      const samples = Math.min(left, slice);
+      this.pcm(new Uint8Array(samples * channels * Int16Array.BYTES_PER_ELEMENT));
+      this.#sliceSamples += samples;
+      if (this.#sliceSamples >= slice) yield;
+    }
   }
 
   foreign(codec: string): never {

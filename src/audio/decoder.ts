@@ -19,19 +19,19 @@ export class LiveDecoder {
   readonly #raw: PcmLayout | undefined;
   readonly #track: DecodedTrack;
   readonly #outputRate: number;
-  readonly #skipDamage: boolean;
+  readonly #isFile: boolean;
   #state: 'sniffing' | 'raw' | 'container' | 'headless' | 'closed' = 'sniffing';
   /** The first bytes, held for as long as they may be the start of a container. */
   #head = '';
   #watch: FormatWatch | undefined;
   #container: ContainerReader | undefined;
 
-  /** `skipDamage` is for files, whose replies can carry a warning. */
-  constructor(declared: DeclaredFormat, outputRate: number, sink: ChannelSink, { skipDamage = false } = {}) {
+  /** A file's damage is stepped over, since its reply can carry a warning, and its holes are filled. */
+  constructor(declared: DeclaredFormat, outputRate: number, sink: ChannelSink, { isFile = false } = {}) {
     this.#raw = rawLayout(declared);
     this.#outputRate = outputRate;
-    this.#skipDamage = skipDamage;
-    this.#track = new DecodedTrack(declared, outputRate, sink, (error) => this.#container?.noteDamage(error));
+    this.#isFile = isFile;
+    this.#track = new DecodedTrack(declared, outputRate, sink, (error) => this.#container?.noteDamage(error), isFile);
   }
 
   /** Unknown until a container's header has come, and known before the first samples. */
@@ -83,7 +83,7 @@ export class LiveDecoder {
     if (this.#state === 'headless') throw noHeader();
     if (this.#state !== 'container') return;
     const { damage } = this.flaws;
-    if (damage && !this.#skipDamage) throw damage;
+    if (damage && !this.#isFile) throw damage;
     if (this.#track.state === 'header' && this.#container?.restarts === 0) {
       throw new AudioError('undecodable', `the audio breaks off inside its ${this.#container.name} header`);
     }
@@ -116,7 +116,7 @@ export class LiveDecoder {
   #parse(container: ContainerReader, bytes: Uint8Array): number {
     this.#track.startSlice();
     const taken = container.push(bytes);
-    if (container.certainDamage && !this.#skipDamage) throw container.certainDamage;
+    if (container.certainDamage && !this.#isFile) throw container.certainDamage;
     return taken;
   }
 

@@ -1,7 +1,8 @@
 import { spawn } from 'node:child_process';
-import type { FileHandle } from 'node:fs/promises';
 import { addAbortSignal, type Readable, type Writable } from 'node:stream';
 import { AudioError } from './errors.js';
+import { holeFilters } from './holes.js';
+import type { Recording } from './recordings.js';
 import { DEMUXERS, type FileFormat } from './sniff.js';
 
 const MAX_CPU_SECONDS = 1800;
@@ -22,9 +23,11 @@ export interface AudioTrack {
   readonly codec: string;
   /** Its stated length, or zero. */
   readonly seconds: number;
+  /** How long after the file's first track it starts. */
+  readonly lateSeconds: number;
 }
 
-type Source = FileHandle | AsyncIterable<Uint8Array>;
+export type Source = Recording | AsyncIterable<Uint8Array>;
 
 /** How a process ended. It is filled in as the process runs. */
 export interface Outcome {
@@ -44,12 +47,17 @@ interface Run {
 
 /** The process is given the file's bytes on its standard input, and no demuxer that could open anything else. */
 function inputFlags(source: Source, format: FileFormat | undefined): string[] {
-  const seekable = 'fd' in source;
+  const seekable = 'file' in source;
   return [
     ['-loglevel', 'level+repeat+warning', '-max_alloc', `${MAX_ALLOCATION_BYTES}`, '-threads', '1'],
-    ['-protocol_whitelist', seekable ? 'file' : 'pipe', '-format_whitelist', format?.demuxer ?? DEMUXERS.join(',')],
+    [
+      '-protocol_whitelist',
+      seekable ? 'subfile,file' : 'pipe',
+      '-format_whitelist',
+      format?.demuxer ?? DEMUXERS.join(','),
+    ],
     format ? ['-f', format.demuxer] : [],
-    ['-i', seekable ? 'file:/dev/stdin' : 'pipe:0'],
+    ['-i', seekable ? `subfile,,start,${source.start},end,${source.end},,:/dev/stdin` : 'pipe:0'],
   ].flat();
 }
 
@@ -65,9 +73,9 @@ async function feed(source: AsyncIterable<Uint8Array>, stdin: Writable, progress
 
 async function* run(program: string, flags: string[], job: Run): AsyncGenerator<Buffer> {
   const { source, name, signal, outcome, complaint = COMPLAINT } = job;
-  const seekable = 'fd' in source;
+  const seekable = 'file' in source;
   const child = spawn(program, flags, {
-    stdio: [seekable ? source.fd : 'pipe', 'pipe', 'pipe'],
+    stdio: [seekable ? source.file.fd : 'pipe', 'pipe', 'pipe'],
     env: { PATH: process.env.PATH },
   });
   const ended = (event: string): Promise<number | Error | null> =>
@@ -117,8 +125,10 @@ export function transcode(
 ): AsyncGenerator<Buffer> {
   const { source, format, track } = job;
   const isAmr = track?.codec.startsWith('amr');
-  // AMR's silence is put back by its timestamps. Others get fresh ones, since those of an edited file may step back.
-  const filter = isAmr ? 'aresample=async=1:min_hard_comp=0.01:first_pts=0' : 'asetpts=N/SR/TB';
+  // Of the formats that are piped, and so not probed, only these have other tracks for the audio to start after.
+  const lateSeconds = track?.lateSeconds ?? (['matroska', 'ogg'].includes(format.demuxer) ? undefined : 0);
+  // AMR leaves out single frames of silence.
+  const filter = holeFilters(job.sampleRate, lateSeconds, isAmr ? 0.01 : undefined);
   const flags = [
     ['-nostdin', '-timelimit', `${MAX_CPU_SECONDS}`, '-max_error_rate', '1'],
     format.bigEndian && track?.codec.endsWith('le') ? ['-c:a', track.codec.replace(/le$/, 'be')] : [],
@@ -131,12 +141,19 @@ export function transcode(
 }
 
 interface Probed {
-  format?: { format_name: string; probe_score: number; duration?: string };
-  streams?: { index: number; codec_name?: string; duration?: string; disposition?: { default: number } }[];
+  format?: { format_name: string; probe_score: number; duration?: string; start_time?: string };
+  streams?: {
+    index: number;
+    codec_name?: string;
+    duration?: string;
+    start_time?: string;
+    disposition?: { default: number };
+  }[];
 }
 
 async function probe(source: Source, format: FileFormat | undefined, signal: AbortSignal | undefined): Promise<Probed> {
-  const entries = 'format=format_name,probe_score,duration:stream=index,codec_name,duration:stream_disposition=default';
+  const entries =
+    'format=format_name,probe_score,duration,start_time:stream=index,codec_name,duration,start_time:stream_disposition=default';
   const flags = [...inputFlags(source, format), '-select_streams', 'a', '-show_entries', entries, '-of', 'json'];
   const outcome = { failed: false, complaints: 0 };
   let json = '';
@@ -159,14 +176,16 @@ export async function probeFormat(head: Buffer, signal: AbortSignal | undefined)
 
 /** The audio track that a player would choose, and how many there are. */
 export async function probeAudio(
-  file: FileHandle,
+  recording: Recording,
   format: FileFormat,
   signal: AbortSignal | undefined,
 ): Promise<{ track: AudioTrack; tracks: number }> {
-  const probed = await probe(file, format, signal);
+  const probed = await probe(recording, format, signal);
   if (!probed.streams) throw new AudioError('undecodable', `the ${format.name} file is damaged or breaks off`);
   const chosen = probed.streams.find(({ disposition }) => disposition?.default) ?? probed.streams[0];
   if (!chosen) throw new AudioError('undecodable', `the ${format.name} file has no audio track`);
   const seconds = Number(chosen.duration ?? probed.format?.duration ?? 0);
-  return { track: { index: chosen.index, codec: chosen.codec_name ?? '', seconds }, tracks: probed.streams.length };
+  const lateSeconds = Math.max(0, Number(chosen.start_time) - Number(probed.format?.start_time) || 0);
+  const track = { index: chosen.index, codec: chosen.codec_name ?? '', seconds, lateSeconds };
+  return { track, tracks: probed.streams.length };
 }

@@ -3,12 +3,13 @@ import type { Track } from './container.js';
 import { type ContainerName, ContainerReader, type Flaws, isContainerName, NO_FLAWS } from './container-reader.js';
 import type { DecodedAudio } from './decoded-audio.js';
 import { AudioError } from './errors.js';
-import { type AudioTrack, probeAudio, transcode } from './ffmpeg.js';
+import { type AudioTrack, probeAudio, type Source, transcode } from './ffmpeg.js';
 import { takeTurn } from './ffmpeg-turns.js';
 import type { FileOptions } from './file-options.js';
 import type { Parse } from './input.js';
+import { type Recording, recordingsIn } from './recordings.js';
 import type { FileFormat } from './sniff.js';
-import { STATED_LENGTH_BYTES, statedBytes, statedSeconds } from './stated-length.js';
+import { statedSeconds } from './stated-length.js';
 import { openTempFile } from './temp-file.js';
 import type { Upload } from './upload.js';
 
@@ -53,6 +54,7 @@ class Follower implements Track {
   foreign(): void {}
   *openOpus(): Parse {}
   *opus(): Parse {}
+  *reach(): Parse {}
 }
 
 export interface FfmpegJob {
@@ -63,7 +65,7 @@ export interface FfmpegJob {
 
 /** Returns the number of ffmpeg's complaints. */
 async function* convert(
-  source: FileHandle | AsyncIterable<Uint8Array>,
+  source: Source,
   { format, options, output }: FfmpegJob,
   track?: AudioTrack,
 ): AsyncGenerator<Int16Array[], number> {
@@ -78,6 +80,9 @@ async function* convert(
 
 const unreadable = ({ name }: FileFormat): AudioError => new AudioError('undecodable', `the ${name} file is damaged`);
 
+const tooManyRecordings = (): AudioError =>
+  new AudioError('too-large', `the file joins more than ${MAX_RECORDINGS} recordings`);
+
 const shortfall = (stated: number, decoded: number): number =>
   stated - decoded > PADDING_SECONDS ? 1 - decoded / stated : 0;
 
@@ -91,7 +96,7 @@ async function* decodeChain(upload: Upload, name: ContainerName, job: FfmpegJob)
     if (complaints > (name === 'WAV' ? WAV_PADDING_COMPLAINTS : 0)) damage ??= unreadable(job.format);
     if (restarts === 0) return { ...flaws, damage };
   }
-  throw new AudioError('too-large', `the file joins more than ${MAX_RECORDINGS} recordings`);
+  throw tooManyRecordings();
 }
 
 async function* decodePiped(upload: Upload, head: Buffer, job: FfmpegJob): AsyncGenerator<Int16Array[], Flaws> {
@@ -105,22 +110,32 @@ async function* decodePiped(upload: Upload, head: Buffer, job: FfmpegJob): Async
   return { ...NO_FLAWS, missingShare: shortfall(stated, output.seconds), damage };
 }
 
-async function* decodeStored(file: FileHandle, head: Buffer, job: FfmpegJob): AsyncGenerator<Int16Array[], Flaws> {
+async function* decodeStored(file: FileHandle, job: FfmpegJob): AsyncGenerator<Int16Array[], Flaws> {
+  let all = NO_FLAWS;
+  let recordings = 0;
+  for await (const recording of recordingsIn(file, job.format)) {
+    if (++recordings > MAX_RECORDINGS) throw tooManyRecordings();
+    const flaws = yield* decodeRecording(recording, job);
+    const audioTracks = Math.max(all.audioTracks, flaws.audioTracks);
+    all = { ...flaws, damage: all.damage ?? flaws.damage, audioTracks };
+  }
+  return all;
+}
+
+async function* decodeRecording(recording: Recording, job: FfmpegJob): AsyncGenerator<Int16Array[], Flaws> {
   const { format, options, output } = job;
-  const { track, tracks } = await probeAudio(file, format, options.signal);
-  const complaints = yield* convert(file, job, track);
-  const bytes = statedBytes(head, format);
+  const { track, tracks } = await probeAudio(recording, format, options.signal);
+  const startSeconds = output.seconds + track.lateSeconds;
+  const complaints = yield* convert(recording, job, track);
+  const seconds = output.seconds - startSeconds;
+  const { statedBytes, start, end } = recording;
   let missingShare = 0;
-  if (bytes) missingShare = Math.max(0, 1 - (await file.stat()).size / bytes);
-  // ffprobe's length may be an estimate, or span pauses in the track, so it counts only beside a complaint.
-  else if (bytes === undefined && complaints > 0) missingShare = shortfall(track.seconds, output.seconds);
-  const complete = Math.abs(track.seconds - output.seconds) <= PADDING_SECONDS;
-  return {
-    ...NO_FLAWS,
-    missingShare,
-    damage: complaints > 0 && !complete ? unreadable(format) : undefined,
-    audioTracks: tracks,
-  };
+  if (statedBytes) missingShare = Math.max(0, 1 - (end - start) / statedBytes);
+  // ffprobe's length may be an estimate, so it counts only beside a complaint.
+  else if (statedBytes === undefined && complaints > 0) missingShare = shortfall(track.seconds, seconds);
+  const complete = Math.abs(track.seconds - seconds) <= PADDING_SECONDS;
+  const damage = complaints > 0 && !complete ? unreadable(format) : undefined;
+  return { ...NO_FLAWS, missingShare, damage, audioTracks: tracks };
 }
 
 /** Decodes the rest of an upload with ffmpeg, and returns what it lacked. */
@@ -131,7 +146,7 @@ export async function* decodeWithFfmpeg(
 ): AsyncGenerator<Int16Array[], Flaws> {
   const { format, options } = job;
   const { host, signal } = options;
-  const head = await upload.peek(format.piped ? PIPED_HEAD_BYTES : STATED_LENGTH_BYTES);
+  const head = await upload.peek(PIPED_HEAD_BYTES);
   const ownFile = format.piped || host ? undefined : await openTempFile();
   let endTurn: (() => void) | undefined;
   try {
@@ -139,7 +154,7 @@ export async function* decodeWithFfmpeg(
     const file = format.piped ? undefined : (ownFile ?? (await host?.store(upload, asSent)));
     await host?.admit();
     endTurn = await takeTurn(host?.owner, signal);
-    return yield* file ? decodeStored(file, head, job) : decodePiped(upload, head, job);
+    return yield* file ? decodeStored(file, job) : decodePiped(upload, head, job);
   } finally {
     endTurn?.();
     await ownFile?.close();

@@ -1,6 +1,7 @@
 import { type Container, isTrailer, MAX_OPUS_PACKET_BYTES, type Track } from './container.js';
 import { AudioError } from './errors.js';
 import type { Input, Parse } from './input.js';
+import { CLOCK_RATE } from './opus.js';
 
 const CAPTURE_PATTERN = Buffer.from('OggS');
 const HEADER_BYTES = 27;
@@ -9,6 +10,7 @@ const FIRST_PAGE = 2;
 const LAST_PAGE = 4;
 /** A segment of this length means that its packet goes on. */
 const FULL_SEGMENT = 255;
+const VIDEO_HEADER = /^(.theora|OVP80)/s;
 
 // Ogg's CRC-32 is the unreflected one, so zlib's will not do.
 const CRC_TABLE = Int32Array.from({ length: 256 }, (_, byte) => {
@@ -80,7 +82,9 @@ function* parse(input: Input, track: Track): Parse {
     const header = Buffer.concat([CAPTURE_PATTERN, yield* input.read(HEADER_BYTES - CAPTURE_PATTERN.length)]);
     flags = header.readUInt8(5);
     const serial = header.readUInt32LE(14);
-    const end = flags & LAST_PAGE ? Number(header.readBigUInt64LE(6)) : undefined;
+    // Where the page's last whole packet ends, or -1 if it has none.
+    const granule = Number(header.readBigInt64LE(6));
+    const end = flags & LAST_PAGE && granule >= 0 ? granule : undefined;
     const checksum = header.readInt32LE(22);
     const lengths = yield* input.read(header.readUInt8(26));
     let crc = updateCrc(updateCrc(0, header.fill(0, 22, 26)), lengths);
@@ -101,9 +105,12 @@ function* parse(input: Input, track: Track): Parse {
       const segment = yield* input.read(length);
       crc = updateCrc(crc, segment);
       if (opening && !opus && segment.toString('latin1', 0, 8) === 'OpusHead') opus = new OpusStream(serial, track);
+      // Where the audio starts within a video depends on the video's own clock.
+      if (opening && VIDEO_HEADER.test(segment.toString('latin1', 0, 8))) track.foreign('Ogg with video');
       if (serial === opus?.serial) yield* opus.add(segment, end);
     }
     if (crc !== checksum) track.damaged(broken('is damaged: a page fails its checksum'));
+    else if (serial === opus?.serial && granule > 0) yield* track.reach(granule / CLOCK_RATE);
     // Many recorders never mark a last page, so any page may be the last.
     if (!opening) track.state = 'whole';
   }

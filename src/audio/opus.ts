@@ -3,7 +3,7 @@ import { AudioError } from './errors.js';
 import type { Parse } from './input.js';
 
 /** Opus counts time at this rate, whatever it is decoded to. */
-const CLOCK_RATE = 48_000;
+export const CLOCK_RATE = 48_000;
 const NATIVE_RATES: readonly SampleRate[] = [8000, 12_000, 16_000, 24_000, CLOCK_RATE];
 const HEAD_BYTES = 19;
 

@@ -4,6 +4,8 @@ import type { Input, Parse } from './input.js';
 
 const ID = {
   segment: 0x1853_8067,
+  info: 0x1549_a966,
+  timestampScale: 0x2a_d7b1,
   tracks: 0x1654_ae6b,
   trackEntry: 0xae,
   trackNumber: 0xd7,
@@ -12,12 +14,13 @@ const ID = {
   codecId: 0x86,
   codecPrivate: 0x63a2,
   cluster: 0x1f43_b675,
+  clusterTimestamp: 0xe7,
   blockGroup: 0xa0,
   block: 0xa1,
   simpleBlock: 0xa3,
 } as const;
 /** Their children are read as if they stood in line, so that a recorder's unknown sizes need no special care. */
-const PARENTS = new Set<number>([ID.segment, ID.tracks, ID.trackEntry, ID.cluster, ID.blockGroup]);
+const PARENTS = new Set<number>([ID.segment, ID.info, ID.tracks, ID.trackEntry, ID.cluster, ID.blockGroup]);
 const AUDIO_TRACK = 2;
 const MAX_FIELD_BYTES = 512;
 const MAX_TRACKS = 128;
@@ -27,8 +30,11 @@ const LACING = { none: 0, xiph: 1, fixed: 2 } as const;
 /** A track's fields, by their ids. */
 type Entry = Map<number, Buffer>;
 const FIELDS = new Set<number>([ID.trackNumber, ID.trackType, ID.flagDefault, ID.codecId, ID.codecPrivate]);
-const numberIn = (entry: Entry, id: number): number | undefined =>
-  entry.get(id)?.reduce((sum, byte) => sum * 256 + byte, 0);
+const numberOf = (field: Buffer): number => field.reduce((sum, byte) => sum * 256 + byte, 0);
+function numberIn(entry: Entry, id: number): number | undefined {
+  const field = entry.get(id);
+  return field && numberOf(field);
+}
 
 /** A fault in the container's structure, after which the next cluster can still be read. */
 class BrokenWebm extends AudioError {}
@@ -69,18 +75,6 @@ function* readLacing(input: Input, lacing: number, blockEnd: number): Parse<numb
   return [...lengths, lengths.reduce((left, length) => left - length, blockEnd - input.position)];
 }
 
-function* readBlock(input: Input, track: Track, size: number, opusTrack: number | undefined): Parse {
-  const end = input.position + size;
-  if ((yield* readVint(input, yield* input.byte())).value !== opusTrack) return yield* input.skip(end - input.position);
-  const flags = (yield* input.read(3)).readUInt8(2);
-  for (const length of yield* readLacing(input, (flags >> 1) & 3, end)) {
-    if (!Number.isInteger(length) || length < 0 || length > MAX_OPUS_PACKET_BYTES) {
-      throw broken('is damaged: a block has an impossible length');
-    }
-    yield* track.opus(yield* input.read(length));
-  }
-}
-
 const codecOf = (entry: Entry): string =>
   /^[\w/]{0,24}/.exec(entry.get(ID.codecId)?.toString('latin1') ?? '')?.[0] ?? '';
 
@@ -95,6 +89,9 @@ class Recording {
   #opened = false;
   #segmentEnd = Number.POSITIVE_INFINITY;
   #clusterEnd = 0;
+  #tickSeconds = 0.001;
+  #clusterTicks = 0;
+  #hasBlock = false;
 
   constructor(input: Input, track: Track) {
     this.#input = input;
@@ -145,7 +142,11 @@ class Recording {
       throw broken('is damaged: an element is longer than its cluster');
     } else if (id === ID.simpleBlock || id === ID.block) {
       if (!this.#opened) throw broken('is damaged: a block comes before any cluster');
-      yield* readBlock(input, this.#track, size, this.#opusTrack);
+      yield* this.#block(input.position + size);
+    } else if (id === ID.timestampScale && size <= MAX_FIELD_BYTES) {
+      this.#tickSeconds = numberOf(yield* input.read(size)) / 1e9;
+    } else if (id === ID.clusterTimestamp && size <= MAX_FIELD_BYTES) {
+      this.#clusterTicks = numberOf(yield* input.read(size));
     } else if (FIELDS.has(id) && size <= MAX_FIELD_BYTES) {
       const field = yield* input.read(size);
       this.#entries.at(-1)?.set(id, field);
@@ -154,6 +155,23 @@ class Recording {
     }
     // As early as can be, since megabytes of cover art may stand between the tracks and the first cluster.
     if (input.position >= this.#tracksEnd) this.#audio ??= this.#chooseAudio();
+  }
+
+  *#block(end: number): Parse {
+    const input = this.#input;
+    const isOpus = (yield* readVint(input, yield* input.byte())).value === this.#opusTrack;
+    const header = yield* input.read(3);
+    // A player begins at the first block of any track.
+    if (isOpus || !this.#hasBlock)
+      yield* this.#track.reach((this.#clusterTicks + header.readInt16BE()) * this.#tickSeconds);
+    this.#hasBlock = true;
+    if (!isOpus) return yield* input.skip(end - input.position);
+    for (const length of yield* readLacing(input, (header.readUInt8(2) >> 1) & 3, end)) {
+      if (!Number.isInteger(length) || length < 0 || length > MAX_OPUS_PACKET_BYTES) {
+        throw broken('is damaged: a block has an impossible length');
+      }
+      yield* this.#track.opus(yield* input.read(length));
+    }
   }
 
   *#enter(id: number, end: number | undefined): Parse {

@@ -1,0 +1,63 @@
+// Files that were joined end to end. ffmpeg reads only the first recording of most formats, and says nothing of the rest.
+import type { FileHandle } from 'node:fs/promises';
+import { type FileFormat, formatBySignature } from './sniff.js';
+import { STATED_LENGTH_BYTES, statedBytes } from './stated-length.js';
+
+/** Two for each second of the longest fragmented file, with room to spare. */
+const MAX_BOXES = 500_000;
+const BOX_HEADER_BYTES = 16;
+const SIGNATURE_BYTES = 4;
+
+/** One recording in a stored file. */
+export interface Recording {
+  readonly file: FileHandle;
+  readonly start: number;
+  readonly end: number;
+  /** The length that its header gives it, as `statedBytes` does. */
+  readonly statedBytes: number | undefined;
+}
+
+export async function* recordingsIn(file: FileHandle, format: FileFormat): AsyncGenerator<Recording> {
+  const { size } = await file.stat();
+  for (let start = 0; start < size; ) {
+    const head = await read(file, start, STATED_LENGTH_BYTES);
+    const stated = statedBytes(head, format);
+    let next: number | undefined;
+    if (format.demuxer === 'mov') next = await nextMovie(file, start, size);
+    else if (stated) next = await nextHeader(file, start + stated, head, format);
+    const end = next ?? size;
+    yield { file, start, end, statedBytes: stated };
+    start = end;
+  }
+}
+
+/** An MP4 is a row of boxes, each with its length and type first. A second `ftyp` opens another movie. */
+async function nextMovie(file: FileHandle, start: number, size: number): Promise<number | undefined> {
+  let at = start;
+  for (let boxes = 0; boxes < MAX_BOXES && at + BOX_HEADER_BYTES <= size; boxes++) {
+    const header = await read(file, at, BOX_HEADER_BYTES);
+    if (boxes > 1 && header.toString('latin1', 4, 8) === 'ftyp') return at;
+    // A length of 1 stands for a longer one after the type, and 0 for the rest of the file.
+    const length = header.readUInt32BE() === 1 ? Number(header.readBigUInt64BE(8)) : header.readUInt32BE();
+    if (length < 8) break;
+    at += length;
+  }
+  return undefined;
+}
+
+/** A stated length may leave out the header, so the next recording starts at it or a little after. */
+async function nextHeader(
+  file: FileHandle,
+  from: number,
+  head: Buffer,
+  format: FileFormat,
+): Promise<number | undefined> {
+  const after = await read(file, from, STATED_LENGTH_BYTES);
+  const at = after.indexOf(head.subarray(0, SIGNATURE_BYTES));
+  return at >= 0 && formatBySignature(after.subarray(at))?.demuxer === format.demuxer ? from + at : undefined;
+}
+
+async function read(file: FileHandle, position: number, length: number): Promise<Buffer> {
+  const { buffer, bytesRead } = await file.read(Buffer.alloc(length), 0, length, position);
+  return buffer.subarray(0, bytesRead);
+}
