@@ -1,10 +1,13 @@
-// What a client format and the gateway say to each other.
+// What a client format and the gateway say to each other. A live format is one `LiveProtocol` in the route table. It
+// turns a handshake into a `StreamRequest`, and once that is admitted its `LiveDialect` translates in both directions:
+// frames into commands, and a session's events into messages. The gateway does all the rest.
 
 import type { Hash } from 'node:crypto';
+import type { z } from 'zod';
 import type { DeclaredFormat } from '../audio/format.js';
 import type { Warning } from '../protocol/common.js';
 import type { BelayError } from '../protocol/errors.js';
-import type { TextOptions } from '../protocol/text-options.js';
+import type { ForcedOptions, TextOptions } from '../protocol/text-options.js';
 import type { Checkpoint, SessionEvent } from '../session/events.js';
 
 /** What a client asks for, whatever its dialect. */
@@ -19,10 +22,14 @@ export interface StreamRequest {
   readonly utteranceEndMs?: number | undefined;
   /** The dialect times its own turns, by `clock` events. */
   readonly clock?: boolean | undefined;
+  /** The dialect tells of a turn's end before its text, by `turnEnded` events. */
+  readonly turnEnds?: boolean;
   /** In place of the configured one. */
   readonly idleTimeoutMs?: number;
   /** A sealed checkpoint to go on from. */
   readonly resume?: string | undefined;
+  /** The last checkpoint of the stream that this one follows on its socket. Redaction goes on from what that had heard. */
+  readonly after?: Checkpoint | undefined;
   /** A draining gateway may close the stream at any final. */
   readonly resumable?: boolean;
   /** The client shows interims. */
@@ -58,6 +65,8 @@ export type Command =
   /** Without a channel, it is for all of them. */
   | { readonly type: 'finalize'; readonly channel?: number | undefined }
   | { readonly type: 'keepAlive' | 'close' }
+  /** Ends this stream and goes on, on the same socket, with one that is admitted for `request`. */
+  | { readonly type: 'move'; readonly request: StreamRequest }
   | { readonly type: 'format'; readonly format: DeclaredFormat }
   | { readonly type: 'configure'; readonly settings: StreamSettings }
   /** `compose` runs at the command's turn, so it sees the stream as the earlier commands left it. */
@@ -68,10 +77,12 @@ export interface LiveDialect {
   /** Is given every byte of audio. */
   readonly audioHash?: Hash;
   readonly maxFrameBytes?: number;
-  /** A WebSocket ping from the client counts as a `keepAlive`. */
-  readonly pingsKeepAlive?: boolean;
+  /** For a protocol with no message for it: what counts as a `keepAlive`. For `pong`, the gateway pings the client. */
+  readonly keptAliveBy?: 'ping' | 'pong';
   /** The messages that the server opens with. */
   opening?(): readonly string[];
+  /** After a `move`: the stream that goes on. It gives the messages that tell the client so. */
+  moved?(stream: StreamFacts): readonly string[];
   /** The frame is valid only during the call. A `BelayError` thrown here ends the stream. */
   read(frame: Uint8Array, binary: boolean): readonly Command[];
   /** A client that reads slowly is not given an interim that a later event has replaced. */
@@ -80,4 +91,46 @@ export interface LiveDialect {
   closing?(audioChannels: number): readonly string[];
   /** The last messages of a stream that ends with an error. */
   failing?(error: BelayError): readonly string[];
+}
+
+/** What a tenant may ask for. */
+export interface Offer {
+  readonly pools: {
+    /** Prefers the pools that pass `mayUse`. It throws if none serves the language. */
+    choose(model?: string, language?: string, mayUse?: (pool: string) => boolean): { readonly name: string };
+  };
+  mayUse(pool: string): boolean;
+  /** What the tenant always gets, whatever it asks for. */
+  readonly forced: ForcedOptions;
+}
+
+export interface Handshake<Query> extends Offer {
+  readonly query: Query;
+  /** Those of the client's token, which has been verified. An API key has none. */
+  readonly claims: Readonly<Record<string, unknown>>;
+  readonly idleTimeoutMs: number;
+}
+
+/** How one API spells its errors. */
+export interface ErrorShape {
+  readonly schema: z.ZodType;
+  body(error: BelayError, requestId: string): unknown;
+}
+
+export interface Negotiated {
+  readonly request: StreamRequest;
+  /** Is called once `request` has been admitted. */
+  open(stream: StreamFacts): LiveDialect;
+}
+
+export interface LiveProtocol<Query = unknown> {
+  readonly path: string;
+  readonly summary: string;
+  readonly query: z.ZodType<Query>;
+  /** What the server sends. */
+  readonly messages: z.ZodType;
+  /** For a refused handshake. Deepgram's, unless given. */
+  readonly errors?: ErrorShape;
+  /** Refuses by throwing a `BelayError`. */
+  negotiate(handshake: Handshake<Query>): Negotiated;
 }

@@ -1,11 +1,10 @@
 import { setImmediate } from 'node:timers/promises';
-import type { ClientSocket, Site, SocketListener } from '../gateway/http/transport.js';
+import { type ClientSocket, MAX_MESSAGE_BYTES, type Site, type SocketListener } from '../gateway/http/transport.js';
 import type { WebSocket, WebSocketBehavior } from './addon.js';
 import { Exchange } from './exchange.js';
 import { uncorkedRunner } from './upgrade-uncorked.js';
 
-/** Past either of these the addon drops the connection or the message without a word, so the gateway's are lower. */
-const MAX_PAYLOAD_BYTES = 16 * 1024 * 1024;
+/** Past this the addon drops a message without a word, so the gateway's limit is lower. */
 const MAX_BUFFERED_BYTES = 1024 * 1024;
 const MAX_REASON_BYTES = 123;
 const DROPPED = 2;
@@ -43,11 +42,15 @@ class EdgeSocket implements ClientSocket {
     const bytes = new Uint8Array(MAX_REASON_BYTES);
     this.raw?.end(code, bytes.subarray(0, new TextEncoder().encodeInto(reason, bytes).written));
   }
+
+  terminate(): void {
+    this.raw?.close();
+  }
 }
 
 export function socketBehavior(site: Site): WebSocketBehavior<Attached> {
   return {
-    maxPayloadLength: MAX_PAYLOAD_BYTES,
+    maxPayloadLength: MAX_MESSAGE_BYTES,
     maxBackpressure: MAX_BUFFERED_BYTES,
     // Pongs reset the addon's idle timeout, so the session keeps its own. But this one also sets how long a closed
     // socket lingers: 12 s or more, where 0 could reset a client at once, before it had read its last finals.

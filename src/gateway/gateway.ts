@@ -16,6 +16,7 @@ import type { Site } from './http/transport.js';
 import { GatewayMetrics } from './observe/metrics.js';
 import { routeTable } from './routes/route-table.js';
 import type { OpenStream, Services } from './services.js';
+import { MessageBuffers } from './socket/message-buffers.js';
 import { Budget } from './streams/budget.js';
 import { leaving } from './streams/endings.js';
 
@@ -35,6 +36,7 @@ export class Gateway implements Services {
   readonly tenancy: Tenancy;
   readonly pools: Pools;
   readonly budget: Budget;
+  readonly messageBuffers = new MessageBuffers(() => this.config.limits.maxBufferedMiB);
   readonly outbound = new Outbound(() => this.config.outbound.allow);
   readonly voiceModel: SileroProcess | null;
   readonly streams = new Set<OpenStream>();

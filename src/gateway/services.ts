@@ -7,6 +7,7 @@ import type { Secrets } from '../tenancy/secrets.js';
 import type { Tenancy } from '../tenancy/tenancy.js';
 import type { SileroProcess } from '../voice/silero-process.js';
 import type { GatewayMetrics } from './observe/metrics.js';
+import type { MessageBuffers } from './socket/message-buffers.js';
 import type { Budget } from './streams/budget.js';
 
 /** A request that is being transcribed, live or from a file. */
@@ -29,6 +30,7 @@ export interface Services {
   readonly tenancy: Tenancy;
   readonly pools: Pools;
   readonly budget: Budget;
+  readonly messageBuffers: MessageBuffers;
   readonly outbound: Outbound;
   /** Null without `session.voiceModel`. */
   readonly voiceModel: SileroProcess | null;

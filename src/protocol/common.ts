@@ -11,6 +11,9 @@ export type Warning = z.infer<typeof warning>;
 /** Audio that was not transcribed, in seconds. */
 export const gap = z.object({ start: z.number(), end: z.number() });
 
+/** Deepgram's SDKs allow one string in place of a list of them. */
+export const oneOrMore = z.preprocess((given) => (typeof given === 'string' ? [given] : given), z.array(z.string()));
+
 /** The first fault that a schema found, as `path: message`. */
 export function firstIssue({ issues: [issue] }: z.ZodError): string {
   return [issue?.path.join('.'), issue?.message].filter(Boolean).join(': ');

@@ -1,7 +1,7 @@
 // Deepgram's live protocol, and the `belay` field that every final adds to it. Times are seconds of the client's audio.
 
 import { z } from 'zod';
-import { gap, warning } from './common.js';
+import { gap, oneOrMore, warning } from './common.js';
 import { keyterms } from './text-options.js';
 
 export const clientMessage = z.discriminatedUnion('type', [
@@ -18,7 +18,7 @@ const feature = z.boolean().optional();
 
 /** The rest of a `Configure` message. A fault in it does not end the stream. */
 export const configuration = z.object({
-  keyterms: keyterms.nullish(),
+  keyterms: oneOrMore.pipe(keyterms).nullish(),
   features: z
     .strictObject({ numerals: feature, smart_format: feature, dictation: feature, profanity_filter: feature })
     .nullish(),

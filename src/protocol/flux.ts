@@ -1,5 +1,6 @@
 // Deepgram's Flux protocol. Times are seconds of the client's audio.
 import { z } from 'zod';
+import { oneOrMore } from './common.js';
 
 const between = (least: number, most: number): z.ZodNumber => {
   const error = `must be a number from ${least} to ${most}`;
@@ -22,7 +23,7 @@ export const thresholds = z
   });
 export type Thresholds = z.infer<typeof thresholds>;
 
-const [number, flag, list] = [z.number().nullish(), z.boolean().nullish(), z.array(z.string()).nullish()];
+const [number, flag, list] = [z.number().nullish(), z.boolean().nullish(), oneOrMore.nullish()];
 
 /** Only the types, since a wrong type ends the stream and a wrong value does not. */
 const configure = z.object({

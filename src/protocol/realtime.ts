@@ -31,14 +31,17 @@ const transcription = z.object({
   delay: z.enum(['minimal', 'low', 'medium', 'high', 'xhigh']).optional().describe('Has no effect'),
 });
 
-const turnDetection = z.discriminatedUnion('type', [
+const threshold = z.number().min(0).max(1).describe('Has no effect');
+const eagerness = z.enum(['low', 'medium', 'high', 'auto']);
+
+export const turnDetection = z.discriminatedUnion('type', [
   z.object({
     type: z.literal('server_vad'),
-    threshold: z.number().min(0).max(1).default(0.5).describe('Has no effect'),
+    threshold: threshold.default(0.5),
     prefix_padding_ms: milliseconds.default(300),
     silence_duration_ms: milliseconds.default(500),
   }),
-  z.object({ type: z.literal('semantic_vad'), eagerness: z.enum(['low', 'medium', 'high', 'auto']).default('auto') }),
+  z.object({ type: z.literal('semantic_vad'), eagerness: eagerness.default('auto') }),
 ]);
 export type TurnDetection = z.output<typeof turnDetection>;
 
@@ -53,6 +56,20 @@ const audioInput = z.object({
 });
 /** A session's settings. */
 export type AudioInput = z.output<typeof audioInput>;
+
+/** It has no defaults, since a field that is left out stays as it is. */
+const turnDetectionChange = z
+  .object({
+    type: z.enum(['server_vad', 'semantic_vad']),
+    threshold,
+    prefix_padding_ms: milliseconds,
+    silence_duration_ms: milliseconds,
+    eagerness,
+  })
+  .partial();
+
+const audioInputChange = audioInput.extend({ turn_detection: turnDetectionChange.nullable() }).partial();
+export type AudioInputChange = z.output<typeof audioInputChange>;
 
 /** SDKs write null for a field that is not set. Only `turn_detection` gives null a meaning. */
 function withoutNulls(value: unknown, depth = 5): unknown {
@@ -70,9 +87,7 @@ export const sessionChange = z.preprocess(
   z.object({
     type: z.literal('transcription', TRANSCRIPTION_ONLY).optional(),
     output_modalities: z.never(TRANSCRIPTION_ONLY).optional(),
-    audio: z
-      .object({ input: audioInput.partial().optional(), output: z.never(TRANSCRIPTION_ONLY).optional() })
-      .optional(),
+    audio: z.object({ input: audioInputChange.optional(), output: z.never(TRANSCRIPTION_ONLY).optional() }).optional(),
     input_audio_format: moved('format'),
     input_audio_transcription: moved('transcription'),
     turn_detection: moved('turn_detection'),

@@ -86,6 +86,13 @@ export interface SpeechStarted {
   readonly at: ClientSample;
 }
 
+/** For a session that asks: the audio is cut at `at`, and the final that ends there is still to come. */
+export interface TurnEnded {
+  readonly type: 'turnEnded';
+  readonly cause: 'finalize' | 'endpoint';
+  readonly at: ClientSample;
+}
+
 export interface UtteranceEnd {
   readonly type: 'utteranceEnd';
   readonly lastWordEnd: ClientSample;
@@ -123,4 +130,5 @@ export interface Ended {
   readonly cause: EndCause;
 }
 
-export type SessionEvent = Interim | Final | SpeechStarted | UtteranceEnd | Clock | Failover | Guess | Ended;
+export type SessionEvent =
+  Interim | Final | SpeechStarted | TurnEnded | UtteranceEnd | Clock | Failover | Guess | Ended;

@@ -30,6 +30,8 @@ export interface SessionOptions
   /** False for a file: nobody is pinged, nothing idles, and only an outage cuts the wait for an answer short. */
   readonly live: boolean;
   readonly utteranceEndMs: number | null;
+  /** True adds `turnEnded` events. */
+  readonly turnEnds?: boolean | undefined;
   readonly finalize: 'rotate' | 'flush';
   readonly gateSilence: boolean;
   /** The first audio is then that at its `replayFrom`. */

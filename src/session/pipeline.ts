@@ -21,6 +21,7 @@ export class Pipeline {
   #cut: ClientSample;
   #answeredAt: WallMs = Number.NEGATIVE_INFINITY;
   #shown: readonly Word[] | null = null;
+  #announcedMark: Mark | undefined;
   #closed = false;
 
   constructor(
@@ -149,6 +150,15 @@ export class Pipeline {
     const at = this.#turn.announcedTo(reached);
     const clock = this.#clock.take(at, at === this.#turn.horizon && !this.#turn.asked, now);
     if (clock) this.#delivery.announce(clock, now);
+    if (this.#context.options.turnEnds) this.#announceTurnEnd(at, now);
+  }
+
+  /** Tells of the next cut once, when all the speech before it has been announced. */
+  #announceTurnEnd(announcedTo: ClientSample, now: WallMs): void {
+    const { head } = this.#turn.marks;
+    if (!head || head === this.#announcedMark || head.cause === 'close' || head.at > announcedTo) return;
+    this.#announcedMark = head;
+    this.#delivery.announce({ type: 'turnEnded', cause: head.cause, at: head.at }, now);
   }
 
   #endUtterance(wordlessTo: ClientSample, now: WallMs): void {

@@ -5,7 +5,7 @@ import { expect, expectTypeOf, test } from 'vitest';
 import type { z } from 'zod';
 import type { StreamFacts } from '../../src/dialects/dialect.js';
 import { RealtimeLive } from '../../src/dialects/realtime/live.js';
-import { DEFAULT_SETTINGS, formatOf } from '../../src/dialects/realtime/settings.js';
+import { DEFAULT_SETTINGS } from '../../src/dialects/realtime/settings.js';
 import { OPENING_FINAL } from '../../src/gateway/streams/unheard-audio.js';
 import { type clientSecretReply, type ServerEvent, serverEvent } from '../../src/protocol/realtime.js';
 import type { Final, SessionEvent } from '../../src/session/events.js';
@@ -24,9 +24,9 @@ test("every message has the type that OpenAI's SDK expects", () => {
 
 /** The dialect, with the test in the place of both its client and its session. */
 function open() {
-  const dialect = new RealtimeLive(stream, DEFAULT_SETTINGS, (settings) => ({
+  const dialect = new RealtimeLive(stream, DEFAULT_SETTINGS, () => ({
     pool: 'p',
-    request: { format: formatOf(settings) },
+    request: { format: {} },
   }));
   const events: ServerEvent[] = [];
   const keep = (messages: readonly string[]) =>
@@ -106,19 +106,21 @@ test('a frame of any kind is acted on, or answered with one error that changes n
   expect([...seen].sort()).toEqual([
     'audio -> ',
     'configure,reply -> session.updated',
-    'finalize -> ',
     'format,configure,reply -> session.updated',
     'reply -> error',
+    'reply,finalize -> ',
+    'reply,finalize -> input_audio_buffer.committed,conversation.item.added',
   ]);
 });
 
-test('G1: in any order of commits, clears, updates and results, items come whole, in order and one at a time', () => {
+test('G1: in any order of commits, clears, updates and results, transcripts come whole, in order and one at a time', () => {
   const step = fc.constantFrom(
     'word',
     'word',
     'interim',
     'onset',
     'cut',
+    'pause',
     'endpoint',
     'commit',
     'clear',
@@ -133,18 +135,26 @@ test('G1: in any order of commits, clears, updates and results, items come whole
       const asked: string[] = [];
       const expected: string[] = [];
       let [pending, turn, at, serial] = [[] as string[], [] as string[], 0, 0];
+      let [paused, committedAhead] = [false, false];
       const cut = (cause: Final['cause'], kept = true) => {
         client.render(final(pending, at, { cause }));
         turn.push(...pending.splice(0));
         at += 100;
-        if (cause !== 'length') expected.push(...turn.splice(0).filter(() => kept));
+        if (cause !== 'length') expected.push(...turn.splice(0).filter(() => kept || committedAhead));
+        paused = committedAhead = false;
       };
       const answer = () => asked.length > 0 && cut('finalize', asked.shift() === 'commit');
       const detect = (turn_detection: unknown) =>
         client.send(JSON.stringify({ type: 'session.update', session: { audio: { input: { turn_detection } } } }));
 
       for (const name of steps) {
-        if (name === 'word') pending.push(`w${serial++}`);
+        if (name === 'pause' && !paused) {
+          // The session tells of its next cut, and then hears nothing beyond it until it has given that final.
+          const count = client.events.length;
+          client.render({ type: 'turnEnded', cause: asked.length > 0 ? 'finalize' : 'endpoint', at: at + 100 });
+          [paused, committedAhead] = [true, client.events.length > count];
+        } else if (name === 'pause' || (paused && (name === 'onset' || name === 'cut'))) continue;
+        else if (name === 'word') pending.push(`w${serial++}`);
         else if (name === 'interim') {
           client.render({
             type: 'interim',
@@ -168,21 +178,25 @@ test('G1: in any order of commits, clears, updates and results, items come whole
       cut('close');
 
       const transcripts: string[] = [];
+      const committed: string[] = [];
       let item: { id?: string; deltas: string } = { deltas: '' };
-      let previous: string | null = null;
       for (const event of client.events) {
-        if ('item_id' in event) item.id ??= event.item_id;
-        if ('item_id' in event) expect(event.item_id).toBe(item.id);
+        if (event.type === 'input_audio_buffer.committed') {
+          expect(event.previous_item_id).toBe(committed.at(-1) ?? null);
+          committed.push(event.item_id);
+        }
+        if (event.type === DELTA || event.type === COMPLETED) {
+          item.id ??= event.item_id;
+          expect(event.item_id).toBe(item.id);
+        }
         if (event.type === DELTA) item.deltas += event.delta;
-        if (event.type === 'input_audio_buffer.committed') expect(event.previous_item_id).toBe(previous);
         if (event.type === COMPLETED) {
-          expect(item.deltas).toBe(event.transcript);
+          expect([event.item_id, item.deltas]).toEqual([committed[transcripts.length], event.transcript]);
           transcripts.push(event.transcript);
-          previous = event.item_id;
         }
         if (event.type === COMPLETED || event.type === 'input_audio_buffer.cleared') item = { deltas: '' };
       }
-      expect(item.id).toBeUndefined();
+      expect([item.id, committed.length]).toEqual([undefined, transcripts.length]);
       expect(transcripts.filter(Boolean).join(' ')).toBe(expected.join(' '));
       const count = (name: string) => steps.filter((each) => each === name).length;
       expect(transcripts.length).toBeGreaterThanOrEqual(count('commit'));
@@ -190,6 +204,53 @@ test('G1: in any order of commits, clears, updates and results, items come whole
     }),
     RUNS,
   );
+});
+
+const update = (input: object) => JSON.stringify({ type: 'session.update', session: { audio: { input } } });
+const namesOf = (events: ServerEvent[]) =>
+  events
+    .splice(0)
+    .map(({ type }) => type.split('.').at(-1))
+    .join(' ');
+
+test.for([{ type: 'server_vad', threshold: 0.7 }, { threshold: 0.7 }])(
+  'an update of %j changes nothing else',
+  (change) => {
+    const client = open();
+    const before = { type: 'server_vad', silence_duration_ms: 900, prefix_padding_ms: 100 };
+    for (const turn_detection of [before, change]) client.send(update({ turn_detection }));
+    expect(client.events.at(-1)).toMatchObject({
+      session: { audio: { input: { turn_detection: { ...before, ...change } } } },
+    });
+  },
+);
+
+test('without turn detection, each commit is acknowledged at once, however late the text is', () => {
+  const client = open();
+  for (const frame of [update({ turn_detection: null }), COMMIT, COMMIT]) client.send(frame);
+  expect(namesOf(client.events)).toBe('created updated committed added committed added');
+  client.render(final(['one'], 0, { cause: 'finalize' }));
+  client.render(final(['two'], 100, { cause: 'finalize' }));
+  expect(client.events.filter(({ type }) => type === COMPLETED)).toMatchObject([
+    { transcript: 'one', usage: { seconds: 0.1 } },
+    { transcript: 'two', usage: { seconds: 0.1 } },
+  ]);
+});
+
+test('a final that spans two committed turns gives each its own words', () => {
+  const client = open();
+  for (const at of [0, 100]) {
+    client.render({ type: 'speechStarted', at });
+    client.render({ type: 'turnEnded', cause: 'endpoint', at: at + 100 });
+  }
+  expect(namesOf(client.events)).toMatch(/^created( speech_started speech_stopped committed added){2}$/);
+  client.render(
+    final([], 0, { cause: 'endpoint', end: 200, words: [...wordsAt(['one'], 10), ...wordsAt(['two'], 110)] }),
+  );
+  expect(client.events.filter(({ type }) => type === COMPLETED)).toMatchObject([
+    { transcript: 'one' },
+    { transcript: 'two' },
+  ]);
 });
 
 test('a delta that proves wrong is not built on, and the transcript corrects it', () => {
@@ -218,8 +279,15 @@ test('lost audio is named on its item, which fails if it has no words', () => {
 
 test.for([
   ['in lines', 'AAEC\r\n//79'],
+  ['with a space after each character', 'A A E C / / 7 9 '],
   ['for URLs', 'AAEC__79'],
 ])('base64 %s is read like any other', ([, audio]) => {
   const commands = open().send(JSON.stringify({ type: 'input_audio_buffer.append', audio }));
   expect(commands).toEqual([{ type: 'audio', bytes: Uint8Array.of(0, 1, 2, 255, 254, 253) }]);
+});
+
+test.for(['AAE=AAE=', 'AA\u202fC', 'AA.C'])('the audio %j is refused, since part of it would be lost', (audio) => {
+  const client = open();
+  client.send(JSON.stringify({ type: 'input_audio_buffer.append', audio }));
+  expect(client.events.at(-1)).toMatchObject({ error: { param: 'audio' } });
 });

@@ -132,6 +132,12 @@ describe('Configure', () => {
     ]);
   });
 
+  test('takes one key term as a string', async () => {
+    const flux = (await connect()).send({ type: 'Configure', keyterms: 'Delta Force' });
+    await flux.finish();
+    expect(flux.all('ConfigureSuccess')).toMatchObject([{ keyterms: ['Delta Force'] }]);
+  });
+
   test.for([
     [{ thresholds: { eager_eot_threshold: 0.8 } }, 'may not be above eot_threshold'],
     [{ thresholds: { eot_timeout_ms: 1 } }, 'eot_timeout_ms: must be a number from 500'],
@@ -161,7 +167,7 @@ describe('errors', () => {
     });
   });
 
-  test.for(['{', '{"type":"KeepAlive"}', '{"type":"Configure","keyterms":"one"}'])(
+  test.for(['{', '{"type":"KeepAlive"}', '{"type":"Configure","keyterms":1}'])(
     'the message %s ends the stream, after its open turn',
     async (text) => {
       const flux = (await connect()).send(oneTurn.pcm);

@@ -56,7 +56,7 @@ describe.skipIf(!installed('ffmpeg'))('/v1/realtime', () => {
 
     const names = client.events.map(({ type }) => type.split('.').at(-1)).join(' ');
     expect(names).toMatch(
-      /^created updated( speech_started( delta)* speech_stopped committed added( delta)? completed){3}$/,
+      /^created updated( speech_started( delta)* speech_stopped committed added( delta)* completed){3}$/,
     );
     const ids = client.all(COMPLETED).map(({ item_id }) => item_id);
     expect(client.all('input_audio_buffer.committed').map((event) => event.previous_item_id)).toEqual([
@@ -127,6 +127,55 @@ describe.skipIf(!installed('ffmpeg'))('/v1/realtime', () => {
   test('keywords mend the words that sound like them', async () => {
     const client = (await connect()).update({ ...MANUAL, transcription: { keywords: [oneTurn.text.toUpperCase()] } });
     expect(await client.append(pcm(oneTurn.pcm)).commit().transcripts(1)).toEqual([oneTurn.text.toUpperCase()]);
+  });
+
+  test.for([{ language: 'fr' }, { model: 'french' }])(
+    'with redaction, an update to %j gets an error, and the session goes on',
+    async (transcription) => {
+      const client = (await connect('redact=pci')).update({ transcription }).append(pcm(oneWord.pcm, silence(1)));
+      expect(await client.transcripts(1)).toEqual([oneWord.text]);
+      expect(client.all('error')).toMatchObject([{ error: { message: expect.stringMatching(/language/) } }]);
+      expect(client.all('session.updated')).toEqual([]);
+    },
+  );
+
+  test.for([
+    ['with a commit between', true],
+    ['in one turn', false],
+  ] as const)('G12: a card that is split over two pools is masked, %s', async ([, commits], { onTestFinished }) => {
+    const backends = await Promise.all([startScriptedBackend(), startScriptedBackend()]);
+    const [first, second] = backends.map(({ url }) => ({ backends: [url] }));
+    const own = await startGateway({ pools: { first, second } });
+    onTestFinished(() => own.kill().then(() => backends.forEach((backend) => void backend.close())));
+    for (const backend of backends)
+      backend.tokens = 'four five three two seven one nine eight thank you very much'.split(/(?= )/);
+    backends[0].tokens = backends[0].tokens.slice(0, 8);
+    const client = (await Realtime.connect(own.url, await token(), { query: 'redact=pci' })).update(MANUAL);
+    client.append(pcm(oneTurn.pcm));
+    if (commits) client.commit();
+    client
+      .update({ transcription: { model: 'second' } })
+      .append(pcm(oneTurn.pcm))
+      .commit();
+
+    expect((await client.transcripts(commits ? 2 : 1)).at(-1)).toMatch(/\] thank you very much$/);
+    const texts = [
+      ...client.all(DELTA).map(({ delta }) => delta),
+      ...client.all(COMPLETED).map((each) => each.transcript),
+    ];
+    expect(texts.join(' ')).not.toMatch(/four|five|three|two|seven|one|nine|eight/);
+  });
+
+  test.for(['a commit', 'a pause'])('%s is acknowledged while the engine has yet to answer', async (cause, context) => {
+    const client = await connect();
+    engine.process.signal('SIGSTOP');
+    context.onTestFinished(() => engine.process.signal('SIGCONT'));
+    if (cause === 'a commit') client.append(pcm(oneWord.pcm)).commit();
+    else client.append(pcm(oneWord.pcm, silence(1)));
+    await expect.poll(() => client.all('input_audio_buffer.committed'), { timeout: 15_000 }).toHaveLength(1);
+    expect([client.all('input_audio_buffer.speech_stopped').length, client.all(COMPLETED).length]).toEqual([1, 0]);
+    engine.process.signal('SIGCONT');
+    expect(await client.transcripts(1)).toEqual([oneWord.text]);
   });
 
   test("the URL's model stands against one of OpenAI's in the settings", async () => {

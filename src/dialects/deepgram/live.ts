@@ -1,25 +1,70 @@
+// Deepgram's live protocol.
 import { createHash } from 'node:crypto';
-import type { z } from 'zod';
-import { type BelayField, clientMessage, type Results, type ServerMessage } from '../../protocol/deepgram.js';
+import { z } from 'zod';
+import { firstIssue } from '../../protocol/common.js';
+import {
+  type BelayField,
+  clientMessage,
+  configuration,
+  type Results,
+  type ServerMessage,
+  serverMessage,
+} from '../../protocol/deepgram.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { Final, Interim, SessionEvent } from '../../session/events.js';
 import { controlText } from '../control-text.js';
-import type { Command, LiveDialect, StreamFacts } from '../dialect.js';
+import type { Command, LiveDialect, LiveProtocol, StreamFacts, StreamRequest } from '../dialect.js';
 import { echoOf } from '../labels.js';
-import { configure } from './configure.js';
-import type { LiveOptions } from './options.js';
+import { commonOptions, commonRequest, endpointingMsOf, endpointingOption, flag, whole } from '../options.js';
 import { alternativeOf, modelOf } from './words.js';
 
-const encode = (message: ServerMessage): string[] => [JSON.stringify(message)];
+const liveOptions = commonOptions.extend({
+  interim_results: flag,
+  vad_events: flag,
+  endpointing: endpointingOption,
+  utterance_end_ms: whole('must be a whole number of milliseconds').optional(),
+  second_pass: flag.default(true).describe("False turns the pool's second pass off"),
+  resume: z.string().optional().describe("A final's `belay.checkpoint`"),
+  resumable: flag.describe('A draining gateway may close with 1012 at any final'),
+});
+type LiveOptions = z.output<typeof liveOptions>;
 
-/** Deepgram's live protocol. Stock clients drop a message that lacks a field, so even an empty one has them all. */
-export class DeepgramLive implements LiveDialect {
+export const deepgramProtocol: LiveProtocol<LiveOptions> = {
+  path: '/v1/listen',
+  summary: "Transcribe live audio over a WebSocket, in Deepgram's protocol",
+  query: liveOptions,
+  messages: serverMessage,
+  negotiate: ({ query }) => ({ request: requestOf(query), open: (stream) => new DeepgramLive(stream, query) }),
+};
+
+function requestOf(options: LiveOptions): StreamRequest {
+  const channelCount = options.multichannel ? (options.channels ?? 1) : 1;
+  if (channelCount > 1 && (options.resumable || options.resume !== undefined)) {
+    throw new BelayError('BAD_OPTION', 'a multichannel stream cannot be resumed: open a stream for each channel');
+  }
+  return {
+    ...commonRequest(options),
+    channelCount,
+    endpointingMs: endpointingMsOf(options.endpointing),
+    utteranceEndMs: options.utterance_end_ms,
+    interims: options.interim_results,
+    secondPass: options.second_pass,
+    resume: options.resume,
+    resumable: options.resumable,
+  };
+}
+
+const encode = (message: ServerMessage): string[] => [JSON.stringify(message)];
+const reply = (message: ServerMessage): Command => ({ type: 'reply', compose: () => encode(message) });
+
+/** Stock clients drop a message that lacks a field, so even an empty one has them all. */
+class DeepgramLive implements LiveDialect {
   readonly audioHash = createHash('sha256');
   readonly #stream: StreamFacts;
-  readonly #options: Pick<LiveOptions, 'interim_results' | 'vad_events' | 'tag' | 'extra'>;
+  readonly #options: LiveOptions;
   readonly #metadata: Results['metadata'];
 
-  constructor(stream: StreamFacts, options: Pick<LiveOptions, 'interim_results' | 'vad_events' | 'tag' | 'extra'>) {
+  constructor(stream: StreamFacts, options: LiveOptions) {
     const { uuid, info } = modelOf(stream.pool);
     this.#stream = stream;
     this.#options = options;
@@ -32,7 +77,7 @@ export class DeepgramLive implements LiveDialect {
     if (message.type === 'KeepAlive') return [{ type: 'keepAlive' }];
     if (message.type === 'CloseStream') return [{ type: 'close' }];
     if (message.type === 'Finalize') return [{ type: 'finalize', channel: this.#channelOf(message.channel) }];
-    return configure(JSON.parse(controlText(frame)), this.#stream.id);
+    return this.#configure(JSON.parse(controlText(frame)));
   }
 
   render(event: SessionEvent, index: number): string[] {
@@ -69,6 +114,18 @@ export class DeepgramLive implements LiveDialect {
       warnings: warnings.length > 0 ? [...warnings] : undefined,
       ...echoOf(this.#options),
     });
+  }
+
+  /** All of it is applied, or none. A list of key terms takes the place of those before it. */
+  #configure(message: unknown): Command[] {
+    const { id: request_id } = this.#stream;
+    const { data, error } = configuration.safeParse(message);
+    if (error) {
+      const description = `${firstIssue(error)}. The stream goes on unchanged.`;
+      return [reply({ type: 'ConfigureFailure', request_id, code: 'BAD_OPTION', description })];
+    }
+    const text = { ...data.features, ...(data.keyterms && { keyterm: data.keyterms, keywords: [] }) };
+    return [{ type: 'configure', settings: { text } }, reply({ type: 'ConfigureSuccess', request_id })];
   }
 
   /** A stream of one channel has never read this field, so it refuses no value. */

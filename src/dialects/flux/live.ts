@@ -1,11 +1,28 @@
 import { firstIssue } from '../../protocol/common.js';
 import { BelayError, type ErrorCode } from '../../protocol/errors.js';
-import { type ClientMessage, type Configure, clientMessage, type ServerMessageBody } from '../../protocol/flux.js';
+import {
+  type ClientMessage,
+  type Configure,
+  clientMessage,
+  type ServerMessageBody,
+  serverMessage,
+} from '../../protocol/flux.js';
 import type { ForcedOptions } from '../../protocol/text-options.js';
 import type { SessionEvent } from '../../session/events.js';
+import { redactableLanguage } from '../../text/settings.js';
 import { controlText } from '../control-text.js';
-import type { Command, LiveDialect, StreamFacts } from '../dialect.js';
-import { changedSettings, type FluxSettings, fluxTextOptions, languageOf, MULTILINGUAL_MODEL } from './settings.js';
+import type { Command, LiveDialect, LiveProtocol, Negotiated, StreamFacts } from '../dialect.js';
+import {
+  changedSettings,
+  type FluxOptions,
+  type FluxSettings,
+  fluxOptions,
+  fluxRequest,
+  fluxTextOptions,
+  languageOf,
+  MULTILINGUAL_MODEL,
+  settingsFromQuery,
+} from './settings.js';
 import { FluxTurns } from './turns.js';
 
 /** Flux's names for the errors that it has too. */
@@ -14,7 +31,33 @@ const FLUX_CODES: Partial<Record<ErrorCode, string>> = {
   INTERNAL: 'INTERNAL_SERVER_ERROR',
 };
 
-export interface FluxCall {
+/** Flux's clients have no KeepAlive, and ping twice a minute. This makes the default idle timeout Flux's 60 s. */
+const IDLE_TIMEOUTS = 6;
+
+export const fluxProtocol: LiveProtocol<FluxOptions> = {
+  path: '/v2/listen',
+  summary: "Transcribe live audio turn by turn over a WebSocket, in Deepgram's Flux protocol",
+  query: fluxOptions,
+  messages: serverMessage,
+  negotiate({ query, pools, mayUse, forced, idleTimeoutMs }): Negotiated {
+    const { model } = query;
+    const settings = settingsFromQuery(query);
+    const request = fluxRequest(query, settings);
+    const [firstHint] = settings.language_hints;
+    const pool = pools.choose(model, request.language ?? firstHint, mayUse).name;
+    const checkLanguage = (language: string): void => {
+      pools.choose(pool, language);
+      redactableLanguage(language, request.text ?? {}, forced);
+    };
+    for (const hint of settings.language_hints) checkLanguage(hint);
+    return {
+      request: { ...request, model: firstHint ? pool : model, idleTimeoutMs: IDLE_TIMEOUTS * idleTimeoutMs },
+      open: (stream) => new FluxLive(stream, { model, settings, forced, checkLanguage }),
+    };
+  },
+};
+
+interface FluxCall {
   readonly model: string | undefined;
   readonly settings: FluxSettings;
   /** What its tenant always gets, whatever the settings say. */
@@ -25,7 +68,7 @@ export interface FluxCall {
 
 /** Deepgram's Flux protocol, in which the server says when a turn starts and ends. */
 export class FluxLive implements LiveDialect {
-  readonly pingsKeepAlive = true;
+  readonly keptAliveBy = 'ping';
   readonly #stream: Pick<StreamFacts, 'id' | 'sampleRate'>;
   readonly #call: FluxCall;
   readonly #turns: FluxTurns;

@@ -4,6 +4,8 @@ import { type ClientEvent, clientEvent, TRANSCRIPTION_ONLY } from '../../protoco
 const MAX_ENVELOPE_CHARACTERS = 64 * 1024;
 const MAX_EVENT_ID_CHARACTERS = 512;
 const AUDIO_FIELD = /"audio"\s*:\s*"/;
+/** A character of neither alphabet, or more after the padding. Node would pass over the one, and stop at the other. */
+const NOT_BASE64 = /[^\w+/=\t\n\r -]|=[\t\n\r ]*[\w+/-]/;
 const CONVERSATION_EVENT = /^(response|conversation|output_audio_buffer)\./;
 
 const utf8 = new TextDecoder();
@@ -52,12 +54,11 @@ export function eventOf(json: unknown): ClientEvent {
   throw new BadEvent('invalid_value', `${param}: ${issue?.message}`, param);
 }
 
-/** Some encoders break base64 into lines. Node passes over any other stray character, so the length must add up. */
+/** Some encoders break base64 into lines, which Node reads as it is. */
 export function audioOf(base64: string): Uint8Array {
-  const packed = base64.replace(/\s/g, '');
-  const bytes = Buffer.from(packed, 'base64');
-  if (bytes.length === Buffer.byteLength(packed, 'base64')) return new Uint8Array(bytes);
-  throw new BadEvent('invalid_value', 'audio: must be base64', 'audio');
+  if (NOT_BASE64.test(base64)) throw new BadEvent('invalid_value', 'audio: must be base64', 'audio');
+  const { buffer, byteOffset, length } = Buffer.from(base64, 'base64');
+  return new Uint8Array(buffer, byteOffset, length);
 }
 
 function audioLength(text: string): number {

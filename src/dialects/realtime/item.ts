@@ -39,7 +39,7 @@ export class Item {
   startSpeech(at: number): ServerEventBody[] {
     if (this.#speechStarted) return [];
     this.#speechStarted = true;
-    this.#start = Math.max(this.#start, at);
+    this.startNoSoonerThan(at);
     return [{ type: 'input_audio_buffer.speech_started', item_id: this.id, audio_start_ms: toMs(this.#start) }];
   }
 
@@ -63,7 +63,8 @@ export class Item {
     return [{ type: 'input_audio_buffer.speech_stopped', item_id: this.id, audio_end_ms: toMs(at) }];
   }
 
-  complete(end: number, previousId: string | null): ServerEventBody[] {
+  /** It takes no more audio. Its text may be yet to come. */
+  commit(previousId: string | null): ServerEventBody[] {
     const { id } = this;
     return [
       { type: 'input_audio_buffer.committed', item_id: id, previous_item_id: previousId },
@@ -72,9 +73,16 @@ export class Item {
         previous_item_id: previousId,
         item: { id, type: 'message', status: 'completed', role: 'user', content: [{ type: 'input_audio' }] },
       },
-      ...this.delta(),
-      this.#outcome(end),
     ];
+  }
+
+  /** For an item that was opened before it was known where the last one ended. */
+  startNoSoonerThan(at: number): void {
+    this.#start = Math.max(this.#start, at);
+  }
+
+  complete(end: number): ServerEventBody[] {
+    return [...this.delta(), this.#outcome(end)];
   }
 
   #outcome(end: number): ServerEventBody {

@@ -1,28 +1,52 @@
 import { randomUUID } from 'node:crypto';
 import { BelayError } from '../../protocol/errors.js';
 import type { AudioInput, ClientEvent, ServerEventBody, SessionChange } from '../../protocol/realtime.js';
-import { MAX_APPEND_BYTES } from '../../protocol/realtime.js';
+import { MAX_APPEND_BYTES, serverEvent, sessionChange } from '../../protocol/realtime.js';
 import type { SessionEvent } from '../../session/events.js';
-import type { Command, LiveDialect, StreamFacts, StreamRequest } from '../dialect.js';
+import type { Command, LiveDialect, LiveProtocol, Negotiated, StreamFacts } from '../dialect.js';
+import { openAiErrors } from '../openai/errors.js';
 import { audioOf, BadEvent, eventIdOf, eventOf, jsonOf } from './client-events.js';
-import { changedSession, sessionOf, turnSettingsOf } from './settings.js';
+import {
+  changedSession,
+  DEFAULT_SETTINGS,
+  type RealtimeOptions,
+  realtimeOptions,
+  resolve,
+  sessionOf,
+  turnSettingsOf,
+} from './settings.js';
 import { Turns } from './turns.js';
 
-/** Finds the request that settings amount to, and its pool. It throws a `BelayError` if they cannot be served. */
-export type Resolver = (settings: AudioInput) => { readonly pool: string; readonly request: StreamRequest };
+type Resolver = (settings: AudioInput) => ReturnType<typeof resolve>;
+
+export const realtimeProtocol: LiveProtocol<RealtimeOptions> = {
+  path: '/v1/realtime',
+  summary: "Transcribe live audio over a WebSocket, in OpenAI's Realtime protocol",
+  query: realtimeOptions,
+  messages: serverEvent,
+  errors: openAiErrors,
+  negotiate({ query, claims, ...offer }): Negotiated {
+    const { model } = query;
+    const fromUrl = changedSession(DEFAULT_SETTINGS, { audio: { input: { transcription: model ? { model } : {} } } });
+    // A client secret carries settings.
+    const settings = changedSession(fromUrl, sessionChange.safeParse({ audio: { input: claims.realtime } }).data);
+    const resolver: Resolver = (asked) => resolve(asked, offer, query);
+    return { request: resolver(settings).request, open: (stream) => new RealtimeLive(stream, settings, resolver) };
+  },
+};
 
 const encode = (body: ServerEventBody): string => JSON.stringify({ ...body, event_id: `event_${randomUUID()}` });
 
 /** OpenAI's Realtime transcription. A bad event is answered with an `error`, and the session goes on. */
 export class RealtimeLive implements LiveDialect {
   readonly maxFrameBytes = MAX_APPEND_BYTES;
-  /** Set when new settings need another pool. The session then closes, and `continueWith` is given the next. */
-  successor: StreamRequest | null = null;
+  readonly keptAliveBy = 'pong';
   readonly #resolve: Resolver;
   readonly #turns: Turns;
   #stream: StreamFacts;
   #settings: AudioInput;
-  #greeting: 'session.created' | 'session.updated' = 'session.created';
+  /** New settings need another pool, and the stream is closing only so that the next can take over. */
+  #moving = false;
 
   constructor(stream: StreamFacts, settings: AudioInput, resolve: Resolver) {
     this.#stream = stream;
@@ -31,15 +55,15 @@ export class RealtimeLive implements LiveDialect {
     this.#turns = new Turns(stream.sampleRate);
   }
 
-  continueWith(stream: StreamFacts): void {
-    this.successor = null;
-    this.#stream = stream;
-    this.#greeting = 'session.updated';
-    this.#turns.restart(stream.sampleRate);
+  opening(): string[] {
+    return this.#announce('session.created', this.#settings);
   }
 
-  opening(): string[] {
-    return this.#announce(this.#greeting, this.#settings);
+  moved(stream: StreamFacts): string[] {
+    this.#moving = false;
+    this.#stream = stream;
+    this.#turns.restart(stream.sampleRate);
+    return this.#announce('session.updated', this.#settings);
   }
 
   read(frame: Uint8Array, binary: boolean): Command[] {
@@ -57,7 +81,7 @@ export class RealtimeLive implements LiveDialect {
   }
 
   render(event: SessionEvent): string[] {
-    return this.#turns.follow(event, this.successor !== null).map(encode);
+    return this.#turns.follow(event, this.#moving).map(encode);
   }
 
   #commandsFor(event: ClientEvent): Command[] {
@@ -65,14 +89,16 @@ export class RealtimeLive implements LiveDialect {
       case 'input_audio_buffer.append':
         return [{ type: 'audio', bytes: audioOf(event.audio) }];
       case 'input_audio_buffer.commit':
-        this.#turns.ask('commit');
-        return [{ type: 'finalize' }];
+        return this.#ask('commit');
       case 'input_audio_buffer.clear':
-        this.#turns.ask('clear');
-        return [{ type: 'finalize' }];
+        return this.#ask('clear');
       case 'session.update':
         return this.#update(event.session);
     }
+  }
+
+  #ask(what: 'commit' | 'clear'): Command[] {
+    return [{ type: 'reply', compose: () => this.#turns.ask(what).map(encode) }, { type: 'finalize' }];
   }
 
   #update(change: SessionChange): Command[] {
@@ -81,8 +107,8 @@ export class RealtimeLive implements LiveDialect {
     const { pool, request } = this.#resolve(settings);
     this.#settings = settings;
     if (pool !== this.#stream.pool) {
-      this.successor = request;
-      return [{ type: 'close' }];
+      this.#moving = true;
+      return [{ type: 'move', request }];
     }
     const { language, text } = request;
     const commands: Command[] = [

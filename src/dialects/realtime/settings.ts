@@ -1,10 +1,24 @@
 // A Realtime session's settings, and what they ask of Belay.
-import type { DeclaredFormat } from '../../audio/format.js';
-import type { AudioInput, RealtimeSession, SessionChange, TurnDetection } from '../../protocol/realtime.js';
-import { PCM_RATE } from '../../protocol/realtime.js';
-import type { TextOptions } from '../../protocol/text-options.js';
-import type { StreamSettings } from '../dialect.js';
-import { termsOfPrompt } from '../options.js';
+import { z } from 'zod';
+import { BelayError } from '../../protocol/errors.js';
+import type {
+  AudioInput,
+  AudioInputChange,
+  RealtimeSession,
+  SessionChange,
+  TurnDetection,
+} from '../../protocol/realtime.js';
+import { PCM_RATE, turnDetection } from '../../protocol/realtime.js';
+import { textQuery } from '../../protocol/text-options.js';
+import { redactableLanguage } from '../../text/settings.js';
+import type { Offer, StreamRequest, StreamSettings } from '../dialect.js';
+import { commonOptions, termsOfPrompt, textOptionsOf } from '../options.js';
+
+export const realtimeOptions = commonOptions.pick({ model: true, traceparent: true, tag: true }).extend({
+  ...textQuery.shape,
+  intent: z.literal('transcription', 'must be transcription, since Belay has no spoken replies').optional(),
+});
+export type RealtimeOptions = z.output<typeof realtimeOptions>;
 
 /** OpenAI's models that have no turn detection. Their clients commit, and may not think to turn it off. */
 const MANUAL_MODEL = /^gpt-(realtime-whisper|live-transcribe)/;
@@ -24,33 +38,57 @@ export const SEMANTIC_PATIENCE_MS = { high: 900, medium: 1500, auto: 1500, low: 
 export const DEFAULT_SETTINGS: AudioInput = {
   format: { type: 'audio/pcm', rate: PCM_RATE },
   transcription: {},
-  turn_detection: { type: 'server_vad', threshold: 0.5, prefix_padding_ms: 300, silence_duration_ms: 500 },
+  turn_detection: turnDetection.parse({ type: 'server_vad' }),
 };
 
 /** What a change leaves out stays as it is. */
 export function changedSession(settings: AudioInput, change: SessionChange | undefined): AudioInput {
-  const { transcription = {}, ...others } = change?.audio?.input ?? {};
+  const { transcription = {}, turn_detection: asked, ...others } = change?.audio?.input ?? {};
   const { language, languages, ...kept } = settings.transcription;
   const namesLanguage = transcription.language !== undefined || transcription.languages !== undefined;
+  const implied = MANUAL_MODEL.test(transcription.model ?? '') ? null : settings.turn_detection;
   return {
     ...settings,
-    ...(MANUAL_MODEL.test(transcription.model ?? '') && { turn_detection: null }),
     ...others,
+    turn_detection: asked === undefined ? implied : changedDetection(settings.turn_detection, asked),
     transcription: { ...(namesLanguage ? kept : settings.transcription), ...transcription },
   };
 }
 
-export const formatOf = ({ format }: AudioInput): DeclaredFormat => FORMATS[format.type];
-
-export function languagesOf({ transcription: { language, languages = [] } }: AudioInput): string[] {
-  return [...new Set([language ?? '', ...languages])].filter(Boolean);
+function changedDetection(
+  current: TurnDetection | null,
+  change: AudioInputChange['turn_detection'],
+): TurnDetection | null {
+  return change ? turnDetection.parse({ type: 'server_vad', ...current, ...change }) : null;
 }
 
-export function realtimeTextOptions(
-  { transcription: { keywords = [], prompt } }: AudioInput,
-  inUrl: TextOptions,
-): TextOptions {
-  return { ...inUrl, keyterm: [...(inUrl.keyterm ?? []), ...keywords, ...termsOfPrompt(prompt)] };
+/** The request that settings amount to, and its pool. It throws if the tenant cannot be served so. */
+export function resolve(
+  { format, transcription, turn_detection }: AudioInput,
+  { pools, mayUse, forced }: Offer,
+  url: Partial<RealtimeOptions> = {},
+): { readonly pool: string; readonly request: StreamRequest } {
+  const { model: named, language = '', languages = [], keywords = [], prompt } = transcription;
+  // Clients always name one of OpenAI's models in their settings, so the URL's counts unless theirs chooses a pool.
+  const chosen = pools.choose(named);
+  const model = chosen.name === named || chosen !== pools.choose() ? named : (url.model ?? named);
+  const inUrl = textOptionsOf(url);
+  const text = { ...inUrl, keyterm: [...(inUrl.keyterm ?? []), ...keywords, ...termsOfPrompt(prompt)] };
+  const [first, second] = [...new Set([language, ...languages])].filter(Boolean);
+  // Given several languages, the model is left to detect one.
+  const spoken = redactableLanguage(second ? undefined : first, text, forced);
+  const pool = pools.choose(model, spoken ?? first, mayUse).name;
+  if (!mayUse(pool)) throw new BelayError('POOL_NOT_ALLOWED', `the tenant may not use the pool "${pool}"`);
+  const request = {
+    model: second ? pool : model,
+    language: spoken,
+    format: FORMATS[format.type],
+    text,
+    interims: true,
+    turnEnds: true,
+    ...turnSettingsOf(turn_detection),
+  };
+  return { pool, request };
 }
 
 /** How the session core is to find the ends of turns. */

@@ -1,19 +1,34 @@
 import type { ClientSample } from '../../contract/clocks.js';
 import type { ServerEventBody, TurnDetection } from '../../protocol/realtime.js';
-import type { Final, Interim, SessionEvent, Word } from '../../session/events.js';
+import type { Final, Interim, Range, SessionEvent, TurnEnded, Word } from '../../session/events.js';
 import { ENDING_WORDS, endingOf } from '../../text/ending.js';
 import { PauseTimer } from '../pause-timer.js';
 import { Item } from './item.js';
 import { SEMANTIC_PATIENCE_MS } from './settings.js';
 
+/** A commit or a clear, whose `finalize` has had no answer. */
+interface Ask {
+  readonly what: 'commit' | 'clear';
+  acknowledged: boolean;
+}
+
+/** An item that takes no more audio, and waits for its text. It ends at the answer to `ask`, or else at `end`. */
+interface Committed {
+  readonly item: Item;
+  readonly end: ClientSample;
+  readonly ask: Ask | undefined;
+}
+
 /**
- * Turns a session's events into items, one at a time. A commit or a clear is acknowledged when its final comes, so
- * that items stay in the order of their audio however far the client has sent ahead.
+ * Turns a session's events into items. One item is open, and takes the audio. It is committed where the audio is cut,
+ * and completed when the finals have reached that cut. Only the oldest item gets deltas, since clients join them
+ * whatever their item, so items stay in the order of their audio however far the client has sent ahead.
  */
 export class Turns {
   detection: TurnDetection | null = null;
-  /** What each `finalize` that has had no answer stands for, oldest first. */
-  readonly #asked: ('commit' | 'clear')[] = [];
+  /** Both are oldest first. */
+  readonly #asks: Ask[] = [];
+  readonly #committed: Committed[] = [];
   #item = new Item(0);
   #previousId: string | null = null;
   #sampleRate: number;
@@ -33,8 +48,12 @@ export class Turns {
     this.#sampleRate = sampleRate;
   }
 
-  ask(what: 'commit' | 'clear'): void {
-    this.#asked.push(what);
+  /** Call it just before the `finalize`. Without turn detection no event can come between, so a commit goes at once. */
+  ask(what: Ask['what']): ServerEventBody[] {
+    const ask = { what, acknowledged: false };
+    const next = this.#asks.every(({ acknowledged }) => acknowledged) && !this.#item.speechStarted;
+    this.#asks.push(ask);
+    return what === 'commit' && next && !this.detection ? this.#commit(this.#cut, ask) : [];
   }
 
   /** Goes on with another session, whose positions start again from zero. */
@@ -65,26 +84,55 @@ export class Turns {
   #tell(event: SessionEvent, moving: boolean): ServerEventBody[] {
     if (event.type === 'final') return this.#final(event, moving);
     if (event.type === 'interim') return this.#interim(event);
+    // Until a commit is answered, the session tells only of the audio before it.
+    if (this.#asks[0]?.acknowledged) return [];
+    if (event.type === 'turnEnded') return this.#turnEnded(event);
     if (event.type !== 'speechStarted') return [];
     if (this.#item.speechStarted) this.#laterOnset = event.at;
     return this.#startSpeech(event.at);
   }
 
+  /** With `semantic_vad`, only the words can tell whether a pause ends the turn. */
+  #turnEnded({ cause, at }: TurnEnded): ServerEventBody[] {
+    const [ask] = this.#asks;
+    if (cause === 'finalize') return ask?.what === 'commit' ? this.#commit(at, ask) : [];
+    return this.detection?.type === 'server_vad' && this.#item.speechStarted ? this.#commit(at) : [];
+  }
+
   #interim({ start, words, settled }: Interim): ServerEventBody[] {
     // Words that are ahead of a final which is still on its way may be the next item's.
-    return start > this.#cut ? [] : this.#delta(words.slice(0, settled));
+    if (start > this.#cut) return [];
+    const [oldest] = this.#committed;
+    const sure = words.slice(0, settled);
+    return oldest ? oldest.item.delta(sure.filter((word) => word.start < oldest.end)) : this.#delta(sure);
   }
 
   #final(final: Final, moving: boolean): ServerEventBody[] {
-    const { cause, words, end } = final;
-    const asked = cause === 'finalize' ? this.#asked.shift() : undefined;
-    this.#cut = end;
-    if (asked === 'clear') return [{ type: 'input_audio_buffer.cleared' }, ...this.#nextItem()];
+    const ask = final.cause === 'finalize' ? this.#asks.shift() : undefined;
+    const events: ServerEventBody[] = [];
+    let rest = final;
+    this.#cut = final.end;
+    // A final that was held back for the end of a number may span several items.
+    for (let oldest = this.#committed[0]; oldest; oldest = this.#committed[0]) {
+      const { item, end } = oldest;
+      const owns = ({ start }: Range): boolean => start < end || end >= final.end;
+      this.#addFinal(item, { ...rest, words: rest.words.filter(owns), gaps: rest.gaps.filter(owns) });
+      rest = { ...rest, words: rest.words.filter((word) => !owns(word)), gaps: rest.gaps.filter((gap) => !owns(gap)) };
+      const whole = final.cause === 'close' || (oldest.ask ? oldest.ask === ask : end <= final.end);
+      if (!whole) return [...events, ...item.delta()];
+      events.push(...this.#completeOldest(Math.min(end, final.end)));
+      if (ask ? oldest.ask === ask : end >= final.end && final.cause !== 'close') return events;
+    }
+    return [...events, ...this.#finalOfOpenItem(rest, ask, moving)];
+  }
 
-    const gaps = final.gaps.map((gap) => ({ start: this.#seconds(gap.start), end: this.#seconds(gap.end) }));
+  #finalOfOpenItem(final: Final, ask: Ask | undefined, moving: boolean): ServerEventBody[] {
+    const { cause, words, end } = final;
+    if (ask?.what === 'clear') return [{ type: 'input_audio_buffer.cleared' }, ...this.#nextItem(end)];
+
     const item = this.#item;
     const started = words[0] ? this.#startSpeech(words[0].start) : [];
-    item.addFinal(words, gaps, final.truncated);
+    this.#addFinal(item, final);
     const closes = cause === 'close' && (!moving || item.speechStarted);
     const turnEnded = cause === 'endpoint' || closes || (final.speechFinal && this.detection !== null);
     if (words.length > 0) {
@@ -93,29 +141,52 @@ export class Turns {
       this.#waiting = this.#patienceMs > 0 && unfinished;
     }
     const waits = this.#waiting && !closes;
-    if (!asked && (!turnEnded || waits || item.empty)) return [...started, ...this.#delta([])];
+    if (!ask && (!turnEnded || waits || item.empty)) return [...started, ...this.#delta([])];
     return [...started, ...this.#complete(end)];
   }
 
+  #addFinal(item: Item, { words, gaps, truncated }: Final): void {
+    const inSeconds = gaps.map((gap) => ({ start: this.#seconds(gap.start), end: this.#seconds(gap.end) }));
+    item.addFinal(words, inSeconds, truncated);
+  }
+
+  /** Ends the open item, whose text is all at hand. */
   #complete(end: ClientSample): ServerEventBody[] {
+    return [...this.#close(end), ...this.#completeOldest(end), ...this.#nextItem(this.#cut)];
+  }
+
+  /** Ends the open item ahead of its text. */
+  #commit(at: ClientSample, ask?: Ask): ServerEventBody[] {
+    if (ask) ask.acknowledged = true;
+    return [...this.#close(at, ask), ...this.#nextItem(at)];
+  }
+
+  #close(at: ClientSample, ask?: Ask): ServerEventBody[] {
     const item = this.#item;
-    const ended = [...item.stopSpeech(this.#seconds(end)), ...item.complete(this.#seconds(end), this.#previousId)];
+    const events = [...item.stopSpeech(this.#seconds(at)), ...item.commit(this.#previousId)];
+    this.#committed.push({ item, end: ask ? Infinity : at, ask });
     this.#previousId = item.id;
-    return [...ended, ...this.#nextItem()];
+    return events;
+  }
+
+  #completeOldest(end: ClientSample): ServerEventBody[] {
+    const events = this.#committed.shift()?.item.complete(this.#seconds(end)) ?? [];
+    (this.#committed[0]?.item ?? this.#item).startNoSoonerThan(this.#seconds(end));
+    return events;
   }
 
   #delta(settled: readonly Word[]): ServerEventBody[] {
-    if (this.#asked[0] === 'clear') return [];
+    if (this.#asks[0]?.what === 'clear') return [];
     return [...(settled[0] ? this.#startSpeech(settled[0].start) : []), ...this.#item.delta(settled)];
   }
 
-  #nextItem(): ServerEventBody[] {
+  #nextItem(start: ClientSample): ServerEventBody[] {
     const onset = this.#laterOnset;
-    this.#item = new Item(this.#seconds(this.#cut));
+    this.#item = new Item(this.#seconds(start));
     this.#laterOnset = null;
     this.#lastWords = [];
     this.#waiting = false;
-    return onset !== null && onset >= this.#cut ? this.#startSpeech(onset) : [];
+    return onset !== null && onset >= start ? this.#startSpeech(onset) : [];
   }
 
   #startSpeech(at: ClientSample): ServerEventBody[] {

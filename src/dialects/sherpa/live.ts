@@ -5,7 +5,7 @@ import { spaceBefore, transcriptOf } from '../../protocol/spacing.js';
 import { textQuery } from '../../protocol/text-options.js';
 import type { Final, Range, SessionEvent, Word } from '../../session/events.js';
 import { controlText } from '../control-text.js';
-import type { Command, LiveDialect, StreamFacts, StreamRequest } from '../dialect.js';
+import type { Command, LiveDialect, LiveProtocol, Negotiated, StreamFacts, StreamRequest } from '../dialect.js';
 import { commonOptions, endpointingMsOf, endpointingOption, textOptionsOf } from '../options.js';
 
 // The stock servers' defaults, which their clients were written against.
@@ -15,16 +15,27 @@ const SEGMENT_SECONDS = 20;
 /** Every message repeats its whole segment, so one has to end even with endpoints off. */
 const SEGMENT_SECONDS_WITHOUT_ENDPOINTS = 180;
 
-export const sherpaOptions = commonOptions
+const sherpaOptions = commonOptions
   .pick({ model: true, language: true, sample_rate: true, traceparent: true })
   .extend({ endpointing: endpointingOption, ...textQuery.shape });
 
-export const sherpaMessage = sherpaResult
+const sherpaMessage = sherpaResult
   .omit({ ys_probs: true, draining: true })
   .required()
   .extend({ gaps: z.array(gap).optional().describe("Belay's own: audio in this segment that was not transcribed") });
 
-export function sherpaRequest(options: z.output<typeof sherpaOptions>): StreamRequest {
+export const sherpaProtocol: LiveProtocol<z.output<typeof sherpaOptions>> = {
+  path: '/v1/sherpa',
+  summary: "Transcribe live audio over a WebSocket, in the protocol of sherpa-onnx's servers, which ends with `Done!`",
+  query: sherpaOptions,
+  messages: sherpaMessage,
+  negotiate({ query }): Negotiated {
+    const request = requestOf(query);
+    return { request, open: (stream) => new SherpaLive(stream, request) };
+  },
+};
+
+function requestOf(options: z.output<typeof sherpaOptions>): StreamRequest {
   const { model, language, sample_rate: sampleRate = SAMPLE_RATE } = options;
   const endpointingMs = endpointingMsOf(options.endpointing);
   const format = { encoding: 'linear32', sampleRate };
@@ -38,7 +49,7 @@ export function sherpaRequest(options: z.output<typeof sherpaOptions>): StreamRe
 }
 
 /** The protocol of sherpa-onnx's C++ server. A segment is a turn, so it may hold several of the session's finals. */
-export class SherpaLive implements LiveDialect {
+class SherpaLive implements LiveDialect {
   readonly #sampleRate: number;
   readonly #maxSegmentSamples: number;
   #segment = 0;

@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import type { BelayError } from '../../protocol/errors.js';
+import type { ErrorShape } from '../../dialects/dialect.js';
 import type { Principal, Scope } from '../../tenancy/tokens.js';
 import type { RequestNote } from './request-note.js';
 import type { IncomingRequest, Reply, Upgrade } from './transport.js';
@@ -22,12 +22,6 @@ export interface ReplyDescription {
   readonly content?: Readonly<Record<string, z.ZodType>>;
 }
 
-/** How one API spells its errors. */
-export interface ErrorShape {
-  readonly schema: z.ZodType;
-  body(error: BelayError, requestId: string): unknown;
-}
-
 interface Description<S, Params, Query, Body> {
   readonly method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   /** As OpenAPI writes it: `/admin/sessions/{id}`. */
@@ -47,7 +41,7 @@ interface Description<S, Params, Query, Body> {
   /** By status. Errors need not be listed. */
   readonly replies: Readonly<Record<number, ReplyDescription>>;
   /** Deepgram's, unless given. */
-  readonly errors?: ErrorShape;
+  readonly errors?: ErrorShape | undefined;
 }
 
 export interface HttpRoute<S extends Scope | null, Params, Query, Body> extends Description<S, Params, Query, Body> {

@@ -1,6 +1,11 @@
 // What the gateway asks of an HTTP and WebSocket server. `edge/` provides it.
 import type { Readable } from 'node:stream';
 
+/** A larger WebSocket message drops the connection without a word, so the dialects' own limits are lower. */
+export const MAX_MESSAGE_BYTES = 16 * 1024 * 1024;
+/** How long a connection outlives `close` if its client does not hang up. */
+export const CLOSE_LINGER_MS = 20_000;
+
 export type Headers = Readonly<Record<string, string | undefined>>;
 
 export interface IncomingRequest {
@@ -44,6 +49,8 @@ export interface ClientSocket {
   ping(): void;
   /** Sends a close frame after all that is buffered. */
   close(code: number, reason: string): void;
+  /** Drops the connection at once, with no close frame, and frees its buffers. */
+  terminate(): void;
 }
 
 export interface SocketListener {
@@ -61,7 +68,7 @@ export interface SocketListener {
 
 /** An accepted WebSocket handshake, which is either opened or abandoned. */
 export interface Upgrade {
-  readonly protocol?: string;
+  readonly protocol?: string | undefined;
   readonly headers: Readonly<Record<string, string>>;
   open(socket: ClientSocket): SocketListener;
   /** The client left before the handshake was answered, or `open` threw `fault`. */

@@ -12,6 +12,7 @@ interface Measured {
   readonly pools: Pools;
   readonly tenancy: Tenancy;
   readonly budget: { readonly bytes: number };
+  readonly messageBuffers: { readonly unfinishedBytes: number };
   readonly voiceModel: SileroProcess | null;
   readonly streams: ReadonlySet<{ readonly pool: string }>;
   readonly draining: boolean;
@@ -38,7 +39,7 @@ export class GatewayMetrics {
   lastReloadOk = true;
 
   constructor(services: Measured) {
-    const { pools, tenancy, streams, budget } = services;
+    const { pools, tenancy, streams, budget, messageBuffers } = services;
     this.addPools(pools.all.map(({ name }) => name));
     for (const reason of ['NO_CAPACITY', 'NO_BACKEND', 'INTERNAL']) this.#refusals.add(0, { reason });
     for (const outcome of ['delivered', 'failed', 'abandoned']) this.callbacks.add(0, { outcome });
@@ -88,7 +89,9 @@ export class GatewayMetrics {
     this.#gauge('belay_last_reload_ok', '0 after a reload that was refused', (observe) =>
       observe(Number(this.lastReloadOk)),
     );
-    this.#gauge('belay_buffered_bytes', 'Bytes that count against the budgets', (observe) => observe(budget.bytes));
+    this.#gauge('belay_buffered_bytes', 'Bytes that count against the budgets, and unfinished messages', (observe) =>
+      observe(budget.bytes + messageBuffers.unfinishedBytes),
+    );
     this.#gauge('belay_resident_memory_bytes', 'Resident memory', (observe) => observe(process.memoryUsage.rss()));
   }
 

@@ -1,31 +1,64 @@
-import { DeepgramLive } from '../../dialects/deepgram/live.js';
-import { liveOptions, liveRequest } from '../../dialects/deepgram/options.js';
+import { randomUUID } from 'node:crypto';
+import { decodeJwt } from 'jose';
+import type { LiveProtocol, Offer, StreamRequest } from '../../dialects/dialect.js';
 import { refuseMisleading } from '../../dialects/options.js';
 import { warningHeaders } from '../../dialects/warning-headers.js';
-import { serverMessage } from '../../protocol/deepgram.js';
+import { isJwt } from '../../tenancy/tokens.js';
+import { credentialOf, subprotocolOf } from '../http/credentials.js';
+import { RequestNote } from '../http/request-note.js';
 import { type Route, socketRoute } from '../http/route.js';
 import type { Services } from '../services.js';
-import { acceptSocket } from '../socket/live-socket.js';
+import { LiveSocket } from '../socket/live-socket.js';
 import { admit } from '../streams/admission.js';
+import type { Transcription } from '../streams/transcription.js';
 
-export function liveRoute(services: Services): Route {
+/** Serves one live protocol: it admits what the handshake asks for, and gives the socket to the protocol's dialect. */
+export function liveRoute(services: Services, protocol: LiveProtocol): Route {
+  const { path, summary, query, messages, errors } = protocol;
   return socketRoute({
     method: 'GET',
-    path: '/v1/listen',
+    path,
     port: 'public',
     scope: 'stt:listen',
-    summary: "Transcribe live audio over a WebSocket, in Deepgram's protocol",
-    query: liveOptions,
-    replies: { 101: { description: 'A WebSocket of these messages', content: { 'application/json': serverMessage } } },
+    summary,
+    query,
+    errors,
+    replies: { 101: { description: 'A WebSocket of these messages', content: { 'application/json': messages } } },
     async upgrade(call) {
-      refuseMisleading(call.request.search);
-      const transcription = await admit(services, call, liveRequest(call.query), 'live');
-      return acceptSocket(
-        call,
-        transcription,
-        new DeepgramLive(transcription, call.query),
-        warningHeaders(transcription.warnings),
-      );
+      const { headers, search } = call.request;
+      const { tenant } = call.principal;
+      refuseMisleading(search);
+      services.messageBuffers.refuseIfBlamed(tenant);
+      const token = credentialOf(headers);
+      const { request, open } = protocol.negotiate({
+        ...offerTo(services, tenant),
+        query: call.query,
+        claims: isJwt(token) ? decodeJwt(token) : {},
+        idleTimeoutMs: services.config.session.idleTimeoutMs,
+      });
+      const transcription = await admit(services, call, request, 'live');
+
+      // Each stream on a socket is a request of its own, with its own record.
+      const readmit = (next: StreamRequest): Promise<Transcription> => {
+        const requestId = randomUUID();
+        const note = new RequestNote(requestId, `GET ${path}`);
+        note.read(search, query);
+        return admit(services, { ...call, requestId, note }, next, 'live');
+      };
+      return {
+        protocol: subprotocolOf(headers),
+        headers: { 'dg-request-id': transcription.id, ...warningHeaders(transcription.warnings) },
+        open: (socket) => new LiveSocket(socket, transcription, open(transcription), { services, tenant, readmit }),
+        abandon(fault): void {
+          if (fault) transcription.fail(fault);
+          transcription.drop();
+        },
+      };
     },
   });
+}
+
+export function offerTo({ pools, tenancy }: Services, tenant: string): Offer {
+  const forced = tenancy.rules.limitsOf(tenant).options ?? {};
+  return { pools, forced, mayUse: (pool) => tenancy.rules.mayUse(tenant, pool) };
 }

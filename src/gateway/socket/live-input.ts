@@ -1,64 +1,99 @@
 import type { Hash } from 'node:crypto';
 import { LiveDecoder } from '../../audio/decoder.js';
 import { AudioError } from '../../audio/errors.js';
-import type { DeclaredFormat } from '../../audio/format.js';
+import { type DeclaredFormat, rawLayout } from '../../audio/format.js';
 import type { WallMs } from '../../contract/clocks.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { AudioQueue } from '../streams/client.js';
 import type { Transcription } from '../streams/transcription.js';
-import { AudioLength } from './audio-length.js';
-import { FrameBatch } from './frame-batch.js';
-import { Intake } from './intake.js';
 
+/** A chunk of 320 ms at 16 kHz, with room to spare. */
+const BATCH_BYTES = 12 * 1024;
+/** How long one client may hold the event loop before the others are served. */
+const TIME_SLICE_MS = 4;
+/** What a queued item costs beyond its bytes, so that a flood of tiny frames counts too. */
+export const ITEM_BYTES = 128;
 const NO_SAMPLES = new Int16Array(0);
 
-/** Takes a live client's audio and commands to its transcription, in the order that they came. */
+type Item = Uint8Array | (() => void);
+
+const costOf = (item: Item): number => ITEM_BYTES + (typeof item === 'function' ? 0 : item.length);
+
+/**
+ * Decodes a live client's audio for its transcription, and keeps each command in its place among the frames.
+ *
+ * Small frames are batched until there is enough audio for the session to act on. Most of a frame's cost is in bringing
+ * a cold session into the processor's cache, and this does that about once a chunk, at the frame that matters. Audio
+ * that comes at the pace of speech is then decoded where it lies. A burst, or a frame that expands, is queued and
+ * decoded a time slice at a time.
+ */
 export class LiveInput implements AudioQueue {
   decoder: LiveDecoder;
+  queuedBytes = 0;
   readonly #transcription: Transcription;
   readonly #hash: Hash | undefined;
-  readonly #intake: Intake;
-  readonly #length: AudioLength;
-  readonly #batch = new FrameBatch(
-    () => (this.queuedBytes > 0 ? 0 : this.decoder.bytesFor(this.#transcription.slackSamples)),
-    (bytes, arrivedAt) => this.#enqueue(bytes, arrivedAt),
-  );
+
+  readonly #batch = new Uint8Array(BATCH_BYTES);
+  #batchLength = 0;
+  #batchLimit = 0;
+  #batchedAt: WallMs = 0;
+
+  /** Newest last. They move to `#next`, reversed, so that neither end costs a shift. */
+  #queue: Item[] = [];
+  #next: Item[] = [];
+  /** When the item in hand came, or left the queue. */
+  #now: WallMs = 0;
+  #spentMs = 0;
+  #yielding = false;
+  #closed = false;
+
+  #samplesPerRawByte: number;
+  #rawSamples = 0;
+  #arrivedBytes = 0;
+  #decodedBytes = 0;
+  #decodedSamples = 0;
 
   constructor(transcription: Transcription, hash: Hash | undefined) {
+    const { format } = transcription.request;
     this.#transcription = transcription;
     this.#hash = hash;
-    this.decoder = this.#decoderFor(transcription.request.format);
-    this.#length = new AudioLength(transcription.request.format, transcription.sampleRate);
-    this.#intake = new Intake(
-      { push: (bytes) => this.#decodeSlice(bytes), close: () => this.decoder.close() },
-      (error) => transcription.fail(error instanceof AudioError ? new BelayError('DATA-0000', error.message) : error),
-      () => transcription.account(),
-    );
+    this.decoder = this.#decoderFor(format);
+    this.#samplesPerRawByte = this.#densityOf(format);
   }
 
-  get queuedBytes(): number {
-    return this.#intake.queuedBytes;
-  }
-
+  /** Raw audio is counted exactly. The rest of a container is taken to be as dense as the part that was decoded. */
   get arrivedSamples(): number {
-    return this.#length.samples(this.decoder.isContainer);
+    if (!this.decoder.isContainer) return Math.round(this.#rawSamples);
+    return this.#decodedBytes && Math.round((this.#arrivedBytes * this.#decodedSamples) / this.#decodedBytes);
   }
 
   /** The bytes are valid only during the call. */
-  audio(bytes: Uint8Array): void {
-    this.#length.arrived(bytes.length);
-    this.#batch.push(bytes);
+  audio(frame: Uint8Array): void {
+    this.#arrivedBytes += frame.length;
+    this.#rawSamples += frame.length * this.#samplesPerRawByte;
+    if (this.#batchLength === 0) {
+      const slackBytes = this.queuedBytes > 0 ? 0 : this.decoder.bytesFor(this.#transcription.slackSamples);
+      this.#batchLimit = Math.min(slackBytes, BATCH_BYTES);
+    }
+    if (frame.length === 0 || this.#batchLength + frame.length >= this.#batchLimit) {
+      this.flushBatch();
+      this.#pushAudio(frame);
+      return;
+    }
+    this.#batch.set(frame, this.#batchLength);
+    this.#batchLength += frame.length;
+    this.#batchedAt = performance.now();
   }
 
   /** Runs `action` once all the audio so far has been decoded. */
   afterAudio(action: () => void): void {
     this.flushBatch();
-    this.#intake.push(action);
+    this.#push(action);
   }
 
   /** For the audio that comes from now on. */
   changeFormat(format: DeclaredFormat): void {
-    this.#length.setFormat(format);
+    this.#samplesPerRawByte = this.#densityOf(format);
     this.afterAudio(() => {
       this.decoder.flush();
       this.decoder.close();
@@ -67,38 +102,98 @@ export class LiveInput implements AudioQueue {
   }
 
   flushBatch(): void {
-    this.#batch.flush();
+    const length = this.#batchLength;
+    this.#batchLength = 0;
+    if (length > 0) this.#pushAudio(this.#batch.subarray(0, length), this.#batchedAt);
   }
 
   close(): void {
-    this.#intake.close();
+    this.#closed = true;
+    this.#queue = [];
+    this.#next = [];
+    this.queuedBytes = 0;
+    this.decoder.close();
+  }
+
+  #densityOf(format: DeclaredFormat): number {
+    const raw = rawLayout(format);
+    return raw ? this.#transcription.sampleRate / raw.sampleRate / raw.type.bytes / raw.channels : 0;
   }
 
   #decoderFor(format: DeclaredFormat): LiveDecoder {
     const transcription = this.#transcription;
     return new LiveDecoder(format, transcription.sampleRate, (samples, channel) => {
-      if (channel === 0) this.#length.decoded(samples.length);
+      if (channel === 0) this.#decodedSamples += samples.length;
       const { channels } = this.decoder;
       if (format.multichannel && channels !== transcription.channelCount) {
         throw new AudioError('undecodable', `the audio's header calls for channels=${channels}: connect with that`);
       }
-      transcription.audio(samples, channel, this.#intake.now);
+      transcription.audio(samples, channel, this.#now);
     });
   }
 
-  #decodeSlice(bytes: Uint8Array): number {
-    const taken = this.decoder.push(bytes);
-    this.#length.taken(taken);
-    return taken;
-  }
-
-  #enqueue(bytes: Uint8Array, arrivedAt: WallMs | undefined): void {
+  #pushAudio(bytes: Uint8Array, arrivedAt?: WallMs): void {
     const transcription = this.#transcription;
     const { audioSeconds } = transcription;
     this.#hash?.update(bytes);
-    this.#intake.push(bytes, arrivedAt);
+    this.#push(bytes, arrivedAt);
     if (transcription.audioSeconds !== audioSeconds) return;
     // A frame that is empty, or holds part of a header, still shows that the client is there.
     for (let channel = 0; channel < transcription.channelCount; channel++) transcription.audio(NO_SAMPLES, channel);
+  }
+
+  #push(item: Item, arrivedAt?: WallMs): void {
+    if (this.#closed) return;
+    const rest = this.#yielding ? item : this.#work(item, arrivedAt);
+    if (rest && !this.#closed) {
+      this.#queue.push(typeof rest === 'function' ? rest : rest.slice());
+      this.queuedBytes += costOf(rest);
+      this.#transcription.account();
+    }
+    if (!this.#yielding && (rest || this.#spentMs >= TIME_SLICE_MS)) this.#yield();
+  }
+
+  #yield(): void {
+    this.#yielding = true;
+    setImmediate(() => this.#workOnQueue());
+  }
+
+  #workOnQueue(): void {
+    this.#spentMs = 0;
+    while (this.#spentMs < TIME_SLICE_MS) {
+      if (this.#next.length === 0) this.#next = this.#queue.splice(0).reverse();
+      const item = this.#next.pop();
+      if (!item) break;
+      this.queuedBytes -= costOf(item);
+      const rest = this.#work(item);
+      if (rest && !this.#closed) {
+        this.#next.push(rest);
+        this.queuedBytes += costOf(rest);
+      }
+    }
+    this.#yielding = false;
+    if (this.queuedBytes > 0) this.#yield();
+    this.#transcription.account();
+  }
+
+  /** Gives the bytes that the decoder left. */
+  #work(item: Item, arrivedAt?: WallMs): Uint8Array | null {
+    const startedAt = performance.now();
+    this.#now = arrivedAt ?? startedAt;
+    try {
+      if (typeof item === 'function') {
+        item();
+        return null;
+      }
+      const taken = this.decoder.push(item);
+      this.#decodedBytes += taken;
+      return taken < item.length ? item.subarray(taken) : null;
+    } catch (error) {
+      this.close();
+      this.#transcription.fail(error instanceof AudioError ? new BelayError('DATA-0000', error.message) : error);
+      return null;
+    } finally {
+      this.#spentMs += performance.now() - startedAt;
+    }
   }
 }

@@ -1,81 +1,156 @@
-import type { Command, LiveDialect } from '../../dialects/dialect.js';
+import type { Command, LiveDialect, StreamRequest } from '../../dialects/dialect.js';
 import { MAX_FRAME_BYTES } from '../../protocol/common.js';
 import { BelayError } from '../../protocol/errors.js';
-import type { SessionEvent } from '../../session/events.js';
-import { subprotocolOf } from '../http/credentials.js';
-import type { Call } from '../http/route.js';
-import type { ClientSocket, SocketListener, Upgrade } from '../http/transport.js';
+import type { Checkpoint, SessionEvent } from '../../session/events.js';
+import { toClientError } from '../client-error.js';
+import type { ClientSocket, SocketListener } from '../http/transport.js';
+import type { Services } from '../services.js';
+import type { Account } from '../streams/budget.js';
 import type { TranscriptionClient } from '../streams/client.js';
 import type { Transcription } from '../streams/transcription.js';
-import { LiveInput } from './live-input.js';
+import { ITEM_BYTES, LiveInput } from './live-input.js';
 import { LiveOutput } from './live-output.js';
+import type { MessageBuffer } from './message-buffers.js';
 
 /** An answer costs far more than the message that asks for it, even with no recognizer involved. */
 const MAX_CONTROLS_PER_SECOND = 256;
+const PINGS_PER_IDLE_TIMEOUT = 3;
 
-/** Accepts the handshake of an admitted request, which then speaks `dialect`. */
-export function acceptSocket(
-  call: Call,
-  transcription: Transcription,
-  dialect: LiveDialect,
-  headers: Record<string, string> = {},
-): Upgrade {
-  return {
-    protocol: subprotocolOf(call.request.headers),
-    headers: { 'dg-request-id': transcription.id, ...headers },
-    open: (socket) => new LiveSocket(socket, transcription, dialect),
-    abandon(fault): void {
-      if (fault) transcription.fail(fault);
-      transcription.drop();
-    },
-  };
+export interface Caller {
+  readonly services: Services;
+  readonly tenant: string;
+  /** Admits the same client again. */
+  readmit(request: StreamRequest): Promise<Transcription>;
 }
 
-export function closeWith(socket: ClientSocket, error: BelayError | null): void {
-  socket.close(error?.closeCode ?? 1000, error ? `${error.code}: ${error.message}` : '');
+/** The change from one transcription to the next, and the frames that have come meanwhile. */
+interface Move {
+  readonly request: StreamRequest;
+  readonly frames: { readonly frame: Uint8Array; readonly binary: boolean }[];
+  readonly account: Account;
+  bytes: number;
 }
 
-/** Carries one transcription over a WebSocket. */
+/**
+ * One client's WebSocket. Its dialect turns frames into commands, which reach the transcription through `LiveInput`,
+ * and turns the transcription's events into messages, which leave through `LiveOutput`.
+ *
+ * Some clients name their model and language only once they are connected. So a socket may carry several
+ * transcriptions in turn, and its frames wait here while one closes and the next is admitted.
+ */
 export class LiveSocket implements SocketListener, TranscriptionClient {
   readonly #socket: ClientSocket;
-  readonly #transcription: Transcription;
   readonly #dialect: LiveDialect;
-  readonly #input: LiveInput;
+  readonly #caller: Caller;
   readonly #output: LiveOutput;
-  readonly #onEnd: (error: BelayError | null) => void;
+  readonly #buffer: MessageBuffer;
+  readonly #pinger: NodeJS.Timeout | undefined;
+  #transcription: Transcription;
+  #input: LiveInput;
+  #move: Move | undefined;
+  #checkpoint: Checkpoint | undefined;
   #controls = 0;
   #controlsSince = -Infinity;
   /** Nothing is read after the client has closed the stream, or after a fault. */
   #inputEnded = false;
 
-  constructor(
-    socket: ClientSocket,
-    transcription: Transcription,
-    dialect: LiveDialect,
-    onEnd = (error: BelayError | null): void => closeWith(socket, error),
-  ) {
+  constructor(socket: ClientSocket, transcription: Transcription, dialect: LiveDialect, caller: Caller) {
+    const { services, tenant } = caller;
     this.#socket = socket;
-    this.#onEnd = onEnd;
-    this.#transcription = transcription;
     this.#dialect = dialect;
+    this.#caller = caller;
+    this.#transcription = transcription;
     this.#input = new LiveInput(transcription, dialect.audioHash);
     this.#output = new LiveOutput(socket, dialect, () =>
-      transcription.drop(new BelayError('SLOW_READER', 'results went unread: read the socket while sending to it')),
+      this.#transcription.drop(
+        new BelayError('SLOW_READER', 'results went unread: read the socket while sending to it'),
+      ),
     );
+    this.#buffer = services.messageBuffers.open(tenant, { ping: () => socket.ping(), shed: (why) => this.#shed(why) });
     this.#output.send(dialect.opening?.() ?? []);
     transcription.start(this, this.#input);
+    if (dialect.keptAliveBy === 'pong') {
+      this.#pinger = setInterval(() => socket.ping(), services.config.session.idleTimeoutMs / PINGS_PER_IDLE_TIMEOUT);
+    }
   }
 
-  get unreadBytes(): number {
-    return this.#output.unreadBytes;
+  get heldBytes(): number {
+    return this.#output.unreadBytes + this.#buffer.keptBytes;
   }
 
   get resumable(): boolean {
     return this.#transcription.request.resumable === true && !this.#input.decoder.isContainer;
   }
 
+  get moving(): boolean {
+    return this.#move !== undefined;
+  }
+
   message(frame: Uint8Array, binary: boolean): void {
+    if (this.#buffer.received(frame.length)) this.#transcription.account();
+    this.#read(frame, binary);
+  }
+
+  pinged(): void {
+    if (this.#dialect.keptAliveBy === 'ping' && !this.#inputEnded) this.#accept({ type: 'keepAlive' });
+  }
+
+  pong(): void {
+    this.#buffer.ponged();
+    this.#input.afterAudio(() => this.#transcription.pong());
+    if (this.#dialect.keptAliveBy === 'pong') this.#accept({ type: 'keepAlive' });
+  }
+
+  drained(): void {
+    this.#output.drained();
+  }
+
+  closed(): void {
+    this.#inputEnded = true;
+    clearInterval(this.#pinger);
+    this.#buffer.close();
+    this.#endMove();
+    this.#transcription.drop();
+  }
+
+  event(event: SessionEvent, channel: number): void {
+    if (event.type === 'final') this.#checkpoint = event.checkpoint;
+    this.#output.event(event, channel);
+  }
+
+  ping(): void {
+    this.#socket.ping();
+  }
+
+  ended(error: BelayError | null): void {
+    const { services } = this.#caller;
+    this.#input.close();
+    if (error || !this.#move) this.#close(error);
+    else this.#goOn(this.#move).catch((thrown) => this.#close(toClientError(thrown, services.log)));
+  }
+
+  #close(error: BelayError | null): void {
+    this.#inputEnded = true;
+    if (error) this.#output.send(this.#dialect.failing?.(error) ?? []);
+    else this.#output.send(this.#dialect.closing?.(this.#input.decoder.channels ?? 0) ?? []);
+    this.#socket.close(error?.closeCode ?? 1000, error ? `${error.code}: ${error.message}` : '');
+  }
+
+  #shed(error: BelayError): void {
+    this.#transcription.drop(error);
+    this.#output.send(this.#dialect.failing?.(error) ?? []);
+    this.#socket.terminate();
+  }
+
+  #read(frame: Uint8Array, binary: boolean): void {
     if (this.#inputEnded) return;
+    const move = this.#move;
+    if (move) {
+      move.frames.push({ frame: frame.slice(), binary });
+      move.bytes += frame.length + ITEM_BYTES;
+      move.account.update(move.bytes);
+      return;
+    }
     try {
       const { maxFrameBytes = MAX_FRAME_BYTES } = this.#dialect;
       if (frame.length > maxFrameBytes)
@@ -92,40 +167,9 @@ export class LiveSocket implements SocketListener, TranscriptionClient {
     }
   }
 
-  pinged(): void {
-    if (this.#dialect.pingsKeepAlive && !this.#inputEnded) this.#accept({ type: 'keepAlive' });
-  }
-
-  pong(): void {
-    this.#input.afterAudio(() => this.#transcription.pong());
-  }
-
-  drained(): void {
-    this.#output.drained();
-  }
-
-  closed(): void {
-    this.#transcription.drop();
-  }
-
-  event(event: SessionEvent, channel: number): void {
-    this.#output.event(event, channel);
-  }
-
-  ping(): void {
-    this.#socket.ping();
-  }
-
-  ended(error: BelayError | null): void {
-    this.#inputEnded = true;
-    this.#input.close();
-    if (error) this.#output.send(this.#dialect.failing?.(error) ?? []);
-    else this.#output.send(this.#dialect.closing?.(this.#input.decoder.channels ?? 0) ?? []);
-    this.#onEnd(error);
-  }
-
   #accept(command: Command): void {
     if (command.type === 'close') this.#inputEnded = true;
+    if (command.type === 'move') this.#beginMove(command.request);
     if (command.type === 'audio') this.#input.audio(command.bytes);
     else if (command.type === 'format') this.#input.changeFormat(command.format);
     else this.#input.afterAudio(() => this.#run(command));
@@ -139,6 +183,7 @@ export class LiveSocket implements SocketListener, TranscriptionClient {
         transcription.finalize(command.channel);
         break;
       case 'close':
+      case 'move':
         this.#input.decoder.end();
         transcription.close();
         break;
@@ -152,6 +197,35 @@ export class LiveSocket implements SocketListener, TranscriptionClient {
         this.#output.send(command.compose());
         break;
     }
+  }
+
+  #beginMove(request: StreamRequest): void {
+    const { services, tenant } = this.#caller;
+    const bytes = (): number => this.#move?.bytes ?? 0;
+    const holder = {
+      get backlogBytes(): number {
+        return bytes();
+      },
+      fail: (error: BelayError) => this.#close(error),
+    };
+    const account = services.budget.open(holder, tenant, services.tenancy.rules.limitsOf(tenant).maxBufferedMiB);
+    this.#move = { request, frames: [], account, bytes: 0 };
+  }
+
+  async #goOn({ request, frames }: Move): Promise<void> {
+    const transcription = await this.#caller.readmit({ ...request, after: this.#checkpoint });
+    if (this.#inputEnded) return transcription.drop();
+    this.#endMove();
+    this.#transcription = transcription;
+    this.#input = new LiveInput(transcription, this.#dialect.audioHash);
+    this.#output.send(this.#dialect.moved?.(transcription) ?? []);
+    transcription.start(this, this.#input);
+    for (const { frame, binary } of frames) this.#read(frame, binary);
+  }
+
+  #endMove(): void {
+    this.#move?.account.close();
+    this.#move = undefined;
   }
 
   #countControl(commands: readonly Command[]): void {

@@ -29,7 +29,7 @@ export class ChannelText {
     this.#asked = request.text ?? {};
     this.#language = request.language ?? this.#poolLanguage;
     const settings = this.#settings();
-    this.stage = new TextStage(settings, live, checkpoint);
+    this.stage = new TextStage(settings, live, checkpoint ?? request.after ?? null);
     this.terms = settings.terms;
   }
 

@@ -67,6 +67,7 @@ export class Channel {
         endpointingMs: this.#allowed(endpointingMs),
         utteranceEndMs,
         clock: request.clock,
+        turnEnds: request.turnEnds,
         idleTimeoutMs: request.idleTimeoutMs ?? settings.idleTimeoutMs,
         finalize,
         gateSilence,

@@ -9,8 +9,10 @@ export interface TranscriptionClient {
   ping?(): void;
   /** Whether ending with this error leaves it no text, so that its usage is taken back. */
   refunds?(error: BelayError): boolean;
-  /** Results that it has not yet taken. They count against the budgets. */
-  readonly unreadBytes?: number;
+  /** Results that it has not yet taken, and its socket's buffer. They count against the budgets. */
+  readonly heldBytes?: number;
+  /** It closes this transcription only to go on with another, so more words may follow the last. */
+  readonly moving?: boolean;
   /** It can go on at another gateway from any final. */
   readonly resumable?: boolean;
 }

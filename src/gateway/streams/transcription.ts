@@ -195,7 +195,7 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
   }
 
   get #outsideBytes(): number {
-    return (this.#queue?.queuedBytes ?? 0) + (this.#client?.unreadBytes ?? 0);
+    return (this.#queue?.queuedBytes ?? 0) + (this.#client?.heldBytes ?? 0);
   }
 
   #sum(amount: (session: Session) => number): number {
@@ -230,7 +230,8 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
 
   #write(event: SessionEvent, channel: number): void {
     const spoken = event.type === 'final' && event.cause === 'close' ? this.#withUnheardAudio(event) : event;
-    const written = this.#channels[channel]?.text.take(spoken, this.#lifecycle.closedByClient) ?? [];
+    const finished = this.#lifecycle.closedByClient && !this.#client?.moving;
+    const written = this.#channels[channel]?.text.take(spoken, finished) ?? [];
     for (const each of written) this.#emit(each, channel);
   }
 

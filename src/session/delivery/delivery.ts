@@ -1,5 +1,14 @@
 import type { ClientSample, WallMs } from '../../contract/clocks.js';
-import type { Checkpoint, Clock, Interim, SessionEvent, SpeechStarted, UtteranceEnd, Word } from '../events.js';
+import type {
+  Checkpoint,
+  Clock,
+  Interim,
+  SessionEvent,
+  SpeechStarted,
+  TurnEnded,
+  UtteranceEnd,
+  Word,
+} from '../events.js';
 import { totalLength } from '../ranges.js';
 import type { RecognitionContext } from '../recognition/recognition.js';
 import type { Revision, SecondPass } from './second-pass.js';
@@ -22,7 +31,7 @@ export class Delivery {
   readonly #context: RecognitionContext;
   readonly #secondPass: SecondPass | null;
   readonly #emit: (event: SessionEvent) => void;
-  readonly #queue: (Waiting | SpeechStarted | UtteranceEnd | Clock)[] = [];
+  readonly #queue: (Waiting | SpeechStarted | TurnEnded | UtteranceEnd | Clock)[] = [];
   /** The start of a turn whose second pass waits for the rest. */
   #gathered: Segment | null = null;
   #held: { readonly segment: Segment; readonly since: WallMs } | null = null;
@@ -71,7 +80,7 @@ export class Delivery {
     this.send(now);
   }
 
-  announce(event: SpeechStarted | UtteranceEnd | Clock, now: WallMs): void {
+  announce(event: SpeechStarted | TurnEnded | UtteranceEnd | Clock, now: WallMs): void {
     // An utterance's words go before its end.
     if (event.type === 'utteranceEnd') this.#queueGathered(now);
     this.#queue.push(event);
