@@ -203,6 +203,9 @@ class Call {
     counters.words_wrong.add(wrong);
     counters.audio_seconds.add(CALL_MS / 1000);
     counters.calls_completed.add(1);
-    if (errors > 0) console.warn(JSON.stringify({ outcome: 'word_errors', errors, heard: this.#heard.join(' ') }));
+    if (errors === 0) return;
+    console.warn(
+      JSON.stringify({ outcome: 'word_errors', words: { lost, extra, wrong }, heard: this.#heard.join(' ') }),
+    );
   }
 }

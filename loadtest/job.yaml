@@ -22,7 +22,10 @@ spec:
             - -ec
             - |
               belay token --tenant loadtest --scope stt:listen --ttl 1d > /inputs/token
-              cp samples/three-turns.wav /inputs
+              audio=samples/three-turns.wav turns=/script/three-turns.json
+              if [ -e /speech/audio ]; then audio=/speech/audio turns=/speech/turns; fi
+              ffmpeg -loglevel error -i $audio -ac 1 -ar 16000 /inputs/audio.wav
+              cp $turns /inputs/turns.json
           env:
             - name: BELAY_SECRET
               valueFrom:
@@ -36,6 +39,8 @@ spec:
             capabilities: { drop: [ALL] }
           volumeMounts:
             - { name: inputs, mountPath: /inputs }
+            - { name: script, mountPath: /script, readOnly: true }
+            - { name: speech, mountPath: /speech, readOnly: true }
       containers:
         - name: k6
           image: grafana/k6:1.2.3
@@ -46,7 +51,8 @@ spec:
               export BELAY_TOKEN=`cat /inputs/token`
               exec k6 run --quiet --no-usage-report /script/finalize.js
           env:
-            - { name: AUDIO, value: /inputs/three-turns.wav }
+            - { name: AUDIO, value: /inputs/audio.wav }
+            - { name: TURNS, value: /inputs/turns.json }
           envFrom:
             - configMapRef: { name: loadtest-settings }
           resources:
@@ -61,3 +67,5 @@ spec:
           emptyDir: {}
         - name: script
           configMap: { name: loadtest-script }
+        - name: speech
+          configMap: { name: loadtest-speech, optional: true }

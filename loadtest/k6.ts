@@ -19,6 +19,8 @@ export interface Incident {
   readonly url: string;
   readonly atMs: number;
   readonly sentSeconds: number;
+  /** Only for `word_errors`. */
+  readonly words?: Omit<LoadReport['words'], 'said'>;
 }
 
 export interface LoadReport {

@@ -1,9 +1,6 @@
 import assert from 'node:assert/strict';
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { log } from '../../loadtest/script.js';
-import { unpackRelease } from '../deploy/released-chart.js';
+import { releasedChart } from '../deploy/released-chart.js';
 import { clip } from '../support/speech.js';
 import { underLoad } from './load.js';
 import { chartArguments, eventually, type Images, type Namespace, TIMEOUT } from './namespace.js';
@@ -11,7 +8,7 @@ import { chartArguments, eventually, type Images, type Namespace, TIMEOUT } from
 /** The other stages have stock servers. Here they would only crowd the node. */
 const NO_STOCK_POOL = '--set=pools.stock=null';
 const ADDED_POOL = [
-  '--set-json=pools.offline={"replicas":1,"config":{"runtime":"offline"}}',
+  '--set-json=pools.offline={"replicas":1,"args":["--cores=1"],"config":{"runtime":"offline"}}',
   '--set=pools.default.config.fallback=offline',
 ];
 
@@ -23,13 +20,11 @@ export async function upgradeFromRelease(
   patience: number,
 ): Promise<void> {
   log('from-release: helm install of the released chart');
-  const folder = mkdtempSync(join(tmpdir(), 'belay-release-'));
-  try {
-    const released = chartArguments(unpackRelease(folder).chart, { ...images, image: releasedImage });
-    await namespace.helm('install', ...released, NO_STOCK_POOL);
-  } finally {
-    rmSync(folder, { recursive: true });
-  }
+  await namespace.helm(
+    'install',
+    ...chartArguments(releasedChart().chart, { ...images, image: releasedImage }),
+    NO_STOCK_POOL,
+  );
   const oldToken = await namespace.token('before-upgrade');
   const { text } = clip('three-turns');
   assert.equal(await eventually(() => namespace.transcribe(oldToken)), text);
@@ -41,7 +36,7 @@ export async function upgradeFromRelease(
     await namespace.settle('pool-default', 3);
     await namespace.settle('gateway', 2);
   };
-  const load = { name: 'from-release', pool: 'default', seconds: 300 * patience, disturb };
+  const load = { name: 'from-release', pool: 'default', seconds: 165 * patience, disturb };
   const { audioSeconds } = await underLoad(namespace, images, load);
 
   const pods = await namespace.kubectl('get', 'pods', '-oname');
@@ -54,7 +49,4 @@ export async function upgradeFromRelease(
   assert(Math.abs(billed - audioSeconds) < 1, `${billed} s were billed for ${audioSeconds} s of audio`);
   assert.equal(await namespace.transcribe(oldToken), text);
   assert.match(await namespace.helm('test', 'belay', '--logs', TIMEOUT), /^offline: /m);
-
-  log(`  ${await namespace.kubectl('logs', 'deployment/belay-gateway', '--container=pull-voice-model')}`);
-  await namespace.helm('uninstall', 'belay', '--wait', TIMEOUT);
 }

@@ -13,13 +13,22 @@ export interface Load {
   readonly pool: string;
   /** How long new calls keep starting. */
   readonly seconds: number;
+  /** In place of the defaults, by the names in loadtest/README.md. */
+  readonly settings?: Record<string, number>;
   readonly disturb?: () => Promise<void>;
 }
 
-/** Runs loadtest/job.yaml with 20 calls of a minute each, and demands every call and every word. */
+/** Runs loadtest/job.yaml and demands every call. By default those are 20 of a minute each, with every word right. */
 export async function underLoad(namespace: Namespace, images: Images, load: Load): Promise<LoadReport> {
   const job = `job/loadtest-${load.name}`;
-  const settings = { ...REPORT_SETTINGS, ...PATIENT, CALLS, RUN_SECONDS: load.seconds, QUERY: `model=${load.pool}` };
+  const settings = {
+    ...REPORT_SETTINGS,
+    ...PATIENT,
+    CALLS,
+    RUN_SECONDS: load.seconds,
+    QUERY: `model=${load.pool}`,
+    ...load.settings,
+  };
   const literals = Object.entries(settings).map(([name, value]) => `${name}=${value}`);
   await namespace.applyOverlay('loadtest', {
     nameSuffix: `-${load.name}`,

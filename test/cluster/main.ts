@@ -8,10 +8,14 @@ import { clip } from '../support/speech.js';
 import { upgradeFromRelease } from './from-release.js';
 import { underLoad } from './load.js';
 import { chartArguments, eventually, type Images, Namespace, replaceImage, TIMEOUT } from './namespace.js';
+import { testParakeet } from './parakeet.js';
 import { checkMonitoring, startPrometheus } from './prometheus.js';
+import { testSafeguards } from './safeguards.js';
 
 const SAMPLE = clip('three-turns');
-const STAGES = ['from-release', 'upgrade', 'calm', 'disturbed', 'stock', 'monitoring', 'kustomize'] as const;
+/** These share one install, with callsign. */
+const SHARED_STAGES = ['safeguards', 'upgrade', 'calm', 'disturbed', 'stock', 'monitoring'] as const;
+const STAGES = ['from-release', 'parakeet', ...SHARED_STAGES, 'kustomize'] as const;
 type Stage = (typeof STAGES)[number];
 
 const command = new Command('test:cluster')
@@ -19,7 +23,12 @@ const command = new Command('test:cluster')
   .addArgument(new Argument('[stages...]', 'default: all').choices(STAGES))
   .requiredOption('--image <ref>', 'built from Dockerfile')
   .requiredOption('--sherpa-image <ref>', 'built from docker/sherpa.Dockerfile')
-  .option('--released-image <ref>', 'built from the last release, for the stage from-release')
+  .option('--released-image <ref>', 'built from the last release, for the stages from-release and parakeet')
+  .option('--parakeet-image <ref>', 'built from docker/parakeet.Dockerfile, for the stage parakeet')
+  .option(
+    '--speech <folder>',
+    "English recordings with a .txt beside each, for that stage (default: Asterisk's prompts)",
+  )
   .option('--redis-image <ref>', 'has redis-server and redis-cli', 'redis:7.2-alpine')
   .option('--k6-image <ref>', 'has k6 and sh', 'grafana/k6:1.2.3')
   .option('--prometheus-image <ref>', 'starts Prometheus', 'prom/prometheus:v3.5.0')
@@ -27,15 +36,24 @@ const command = new Command('test:cluster')
 
 await runScript(command, async () => {
   requirePrograms('kubectl', 'helm');
-  const options = command.opts<Images & { patience: number; releasedImage?: string }>();
+  const options = command.opts<
+    Images & { patience: number; releasedImage?: string; parakeetImage?: string; speech?: string }
+  >();
   const wanted = (stage: Stage): boolean => command.args.length === 0 || command.args.includes(stage);
+  const { patience, speech } = options;
+  const needed = (image: string | undefined, flag: string): string =>
+    image ?? assert.fail(`give ${flag}, or name the stages that do not need it`);
   if (wanted('from-release')) {
-    const { releasedImage, patience } = options;
-    assert(releasedImage, 'the stage from-release needs --released-image: give it, or name the other stages');
+    const releasedImage = needed(options.releasedImage, '--released-image');
     await inNamespace('belay-test', (namespace) => upgradeFromRelease(namespace, options, releasedImage, patience));
   }
-  if (STAGES.some((stage) => stage !== 'kustomize' && stage !== 'from-release' && wanted(stage))) {
-    await inNamespace('belay-test', (namespace) => testChart(namespace, options, options.patience, wanted));
+  if (wanted('parakeet')) {
+    const releasedImage = needed(options.releasedImage, '--released-image');
+    const images = { ...options, releasedImage, parakeetImage: needed(options.parakeetImage, '--parakeet-image') };
+    await inNamespace('belay-test', (namespace) => testParakeet(namespace, images, patience, speech));
+  }
+  if (SHARED_STAGES.some(wanted)) {
+    await inNamespace('belay-test', (namespace) => testChart(namespace, options, patience, wanted));
   }
   if (wanted('kustomize')) await inNamespace('belay', (namespace) => testManifests(namespace, options));
   log('passed');
@@ -72,6 +90,7 @@ async function testChart(
   await namespace.helm('test', 'belay', '--logs', TIMEOUT);
   if (wanted('monitoring')) await startPrometheus(namespace, images.prometheusImage);
 
+  await stage('safeguards', () => testSafeguards(namespace, chart));
   await stage('upgrade', () => upgrade(namespace, chart));
   await stage('calm', () => underLoad(namespace, images, { name: 'calm', pool: 'default', seconds: 110 }));
   await stage('disturbed', async () => {
@@ -96,7 +115,7 @@ async function testChart(
   await namespace.helm('uninstall', 'belay', '--wait', TIMEOUT);
   const ours = '--selector=app.kubernetes.io/instance=belay,app.kubernetes.io/component!=test';
   await eventually(async () =>
-    assert.equal(await namespace.kubectl('get', 'all,secret,netpol,pdb', ours, '-oname'), ''),
+    assert.equal(await namespace.kubectl('get', 'all,secret,netpol,pdb', ours, '-oname'), 'secret/belay'),
   );
 }
 

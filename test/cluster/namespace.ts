@@ -16,16 +16,19 @@ export interface Images {
   readonly prometheusImage: string;
 }
 
-export function splitImage(image: string): { repository: string; tag: string } {
+function splitImage(image: string): { repository: string; tag: string } {
   const [, repository, tag] = /^(.+):([\w.-]+)$/.exec(image) ?? [];
   if (!repository || !tag) throw new Error(`give ${image} as REPOSITORY:TAG`);
   return { repository, tag };
 }
 
+/** Sets each image in the chart's values, by its key there. */
+export const imageFlags = (images: Record<string, string>): string[] =>
+  Object.entries(images).map(([key, ref]) => `--set-json=${key}=${JSON.stringify(splitImage(ref))}`);
+
 /** What `helm install` and `helm upgrade` take, for the chart in this folder with the test's values. */
 export function chartArguments(folder: string, { image, sherpaImage, redisImage }: Images): string[] {
-  const images = Object.entries({ image, sherpaImage, 'redis.image': redisImage });
-  const flags = images.map(([key, ref]) => `--set-json=${key}=${JSON.stringify(splitImage(ref))}`);
+  const flags = imageFlags({ image, sherpaImage, 'redis.image': redisImage });
   return ['belay', folder, '--wait', TIMEOUT, '--values=test/cluster/values.yaml', ...flags];
 }
 
@@ -112,8 +115,8 @@ export class Namespace {
     return this.kubectl('exec', 'deployment/belay-gateway', '--', ...command);
   }
 
-  token(tenant: string): Promise<string> {
-    return this.inGateway('belay', 'token', '--tenant', tenant);
+  token(tenant: string, ...flags: string[]): Promise<string> {
+    return this.inGateway('belay', 'token', '--tenant', tenant, ...flags);
   }
 
   transcribe(token: string): Promise<string> {
@@ -127,10 +130,15 @@ export class Namespace {
     );
   }
 
-  async usageSeconds(token: string): Promise<number> {
-    const script = `fetch('http://belay:8080/v1/usage', { headers: { authorization: 'Bearer ' + process.argv[1] } })
+  /** A reply's text, fetched from inside a gateway's pod. */
+  get(url: string, token = ''): Promise<string> {
+    const script = `fetch(process.argv[1], { headers: { authorization: 'Bearer ' + process.argv[2] } })
       .then((response) => response.text()).then(console.log)`;
-    const reply = await this.inGateway('node', '-e', script, token);
+    return this.inGateway('node', '-e', script, url, token);
+  }
+
+  async usageSeconds(token: string): Promise<number> {
+    const reply = await this.get('http://belay:8080/v1/usage', token);
     const { audio_seconds: seconds } = JSON.parse(reply);
     if (seconds === undefined) throw new Error(`/v1/usage answered ${reply}`);
     return seconds;

@@ -75,15 +75,17 @@ export async function checkMonitoring(namespace: Namespace): Promise<void> {
   for (const { name, health } of alerts) assert.equal(health, 'ok', `${name} does not evaluate`);
 
   const panels = dashboardQueries({ namespace: namespace.name, pool: '.*', __rate_interval: '30m' });
-  const scaler: string = monitoringOf(namespace).scaler.triggers[0].metadata.query;
-  const known = new Set(await get('label/__name__/values'));
-  const named = new Set([...panels, scaler, ...alerts.map(({ query }) => query)].flatMap(metricsIn));
+  const triggers: { metadata: { query: string } }[] = monitoringOf(namespace).scaler.triggers;
+  const scaler = triggers.map(({ metadata }) => metadata.query);
+  // That one has series only while a plan is missing. startup-probe.test.ts reads it from a real gateway.
+  const known = new Set([...(await get('label/__name__/values')), 'belay_missing_plan']);
+  const named = new Set([...panels, ...scaler, ...alerts.map(({ query }) => query)].flatMap(metricsIn));
   assert.deepEqual(
     [...named].filter((name) => !known.has(name)),
     [],
     'queries name metrics that do not exist',
   );
-  for (const query of [...panels, scaler]) {
+  for (const query of [...panels, ...scaler]) {
     await eventually(async () => assert((await numbers(query)).length > 0, `no data for ${query}`), 30);
   }
   log(`  ${pods.length} pods scraped, ${alerts.length} alerts evaluate, ${panels.length} panel queries give data`);

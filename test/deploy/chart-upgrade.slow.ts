@@ -1,18 +1,13 @@
 // What an upgrade of an installed chart keeps.
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { afterAll, describe, expect, test } from 'vitest';
+import { readFileSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { installed } from '../support/processes.js';
 import { install } from './api-server.js';
 import { CHART, configMapOf, configOf, envOf, find, type Objects, podOf, render } from './chart.js';
-import { unpackRelease } from './released-chart.js';
+import { releasedChart } from './released-chart.js';
 
-const folder = mkdtempSync(join(tmpdir(), 'belay-chart-'));
-afterAll(() => rmSync(folder, { recursive: true }));
-const released = unpackRelease(folder);
-
+const released = releasedChart();
 const modelOf = (objects: Objects) => envOf(podOf(objects, 'pool-default').containers[0]).MODEL;
 const PARAKEET_IMAGE = '--set=parakeetImage.repository=belay-parakeet';
 

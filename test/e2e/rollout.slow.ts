@@ -219,7 +219,7 @@ describe("the release's settings", () => {
   test.skipIf(!installed('helm')).each(['helm/values.yaml', 'test/deploy/every-part.yaml', 'test/cluster/values.yaml'])(
     'its %s renders the same objects with this chart, and its rendered config loads',
     async (path) => {
-      const values = parse(readFileSync(join(release, path), 'utf8'));
+      const values = { ...parse(readFileSync(join(release, path), 'utf8')), existingSecret: 'belay' };
       const [ours, theirs] = [render(values), render(values, { chart: join(release, 'helm') })];
       // A selector cannot be changed in place, so a new one would fail the upgrade.
       const identities = (objects: typeof ours) =>
