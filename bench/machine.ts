@@ -50,3 +50,7 @@ export function cpuMs({ child: { pid } }: Process): number {
 export const residentKiB = ({ child }: Process): number => Number(statusOf(child.pid, 'VmRSS'));
 
 export const peakResidentKiB = ({ child }: Process): number => Number(statusOf(child.pid, 'VmHWM'));
+
+/** Of a process and its children. Files that are mapped into memory do not count, since the system can drop them. */
+export const anonymousKiB = ({ child }: Process): number =>
+  withChildren(child.pid).reduce((sum, pid) => sum + Number(statusOf(Number(pid), 'RssAnon')), 0);

@@ -14,6 +14,7 @@ import { curve, finalize } from './measures/finalize.js';
 import { flux } from './measures/flux.js';
 import { keys } from './measures/keys.js';
 import { type Measure, Trial } from './measures/measure.js';
+import { parakeet, parakeetError } from './measures/parakeet.js';
 import { text } from './measures/text.js';
 import { endpoint, idle } from './measures/turns.js';
 import { uploads } from './measures/uploads.js';
@@ -21,6 +22,8 @@ import { faint, hold, noisy } from './measures/voice.js';
 import { whisperCall, whisperFile } from './measures/whisper.js';
 
 const MEASURES: Record<string, Measure> = {
+  parakeet,
+  'parakeet-error': parakeetError,
   finalize,
   ahead,
   hesitations,
@@ -50,17 +53,21 @@ const command = new Command('npm run bench --')
   .addArgument(new Argument('[measures...]', 'which to run; all by default').choices(Object.keys(MEASURES)))
   .option('--short', 'brief runs, to see that all works; the figures mean little')
   .option('--rounds <count>', 'runs behind each median (default: 3, or 1 with --short)')
+  .option('--recordings <folder>', 'English sentences of under 30 s, each with its words in a .txt')
   .option('--out <folder>', 'for results.json and latency.svg', '.cache/bench')
   .addHelpText(
     'after',
-    ['', ...Object.entries(MEASURES).map(([name, { about }]) => `  ${name.padEnd(13)} ${about}`)].join('\n'),
+    ['', ...Object.entries(MEASURES).map(([name, { about }]) => `  ${name.padEnd(15)} ${about}`)].join('\n'),
   )
   .parse();
-const options = command.opts<{ short?: boolean; rounds?: string; out: string }>();
-const chosen = Object.entries(MEASURES).filter(([name]) => command.args.length === 0 || command.args.includes(name));
+const options = command.opts<{ short?: boolean; rounds?: string; out: string; recordings?: string }>();
+const chosen = Object.entries(MEASURES).filter(([name, { needsRecordings }]) =>
+  command.args.length === 0 ? options.recordings || !needsRecordings : command.args.includes(name),
+);
 const rounds = Number(options.rounds ?? (options.short ? 1 : 3));
 
 if (!Number.isInteger(rounds) || rounds < 1) command.error('--rounds takes a whole number from 1');
+if (!options.recordings && chosen.some(([, measure]) => measure.needsRecordings)) command.error('give --recordings');
 if (CORES.subject === CORES.load) command.error('the benchmarks need two cores');
 for (const program of ['taskset', 'chrt', ...chosen.flatMap(([, { needs }]) => needs)]) {
   const found = spawnSync('sh', ['-c', 'command -v "$0"', program]).status === 0;
@@ -86,7 +93,7 @@ mkdirSync(options.out, { recursive: true });
 const results: Record<string, unknown> = {};
 for (const [name, { about, run }] of chosen) {
   console.log(`\n## ${name}: ${about}\n`);
-  const trial = new Trial(options.short ?? false, rounds);
+  const trial = new Trial(options.short ?? false, rounds, options.recordings);
   const startedAt = performance.now();
   const findings = await run(trial);
   const seconds = Math.round((performance.now() - startedAt) / 1000);

@@ -12,6 +12,8 @@ export class Trial {
   constructor(
     readonly short: boolean,
     readonly rounds: number,
+    /** The folder of `--recordings`. */
+    readonly recordings?: string,
   ) {}
 
   /** Every run ends here. One that checked no text has measured nothing. */
@@ -49,6 +51,8 @@ export interface Measure {
   readonly about: string;
   /** Programs that must be on PATH. */
   readonly needs: readonly string[];
+  /** It is left out of a whole run that has no `--recordings`. */
+  readonly needsRecordings?: true;
   run(trial: Trial): Promise<Findings>;
 }
 

@@ -9,7 +9,7 @@ import { silence } from '../../test/support/speech.js';
 import { type Figure, median, ratios } from '../figures.js';
 import { AGENT_LAG_MS } from '../load/scripts.js';
 import { CORES, pin } from '../machine.js';
-import { FasterWhisper, type Timed } from '../peers/faster-whisper.js';
+import { PythonPeer, type Timed } from '../peers/python-peer.js';
 import type { Measure, Trial } from './measure.js';
 
 /** A run whose word error is above this has timed something other than a transcription. */
@@ -52,12 +52,8 @@ export async function withWhisper<T>(
   return use(gateway, engines).finally(() => Promise.all([gateway, ...engines].map((each) => each.kill())));
 }
 
-async function withPeer<T>(use: (peer: FasterWhisper) => Promise<T>): Promise<T> {
-  const peer = new FasterWhisper();
-  await peer.transcribe(silence(1), false);
-  pin(peer.process.child.pid, CORES.subject);
-  return use(peer).finally(() => peer.process.kill());
-}
+const withPeer = <T>(use: (peer: PythonPeer) => Promise<T>): Promise<T> =>
+  PythonPeer.with('faster_whisper_peer.py', ['.cache/faster-whisper-base'], use);
 
 const timedFile = (engines: number, pcm: Buffer): Promise<Timed> =>
   withWhisper(engines, {}, async (gateway) => {
@@ -123,7 +119,7 @@ export const whisperCall: Measure = {
       const timed = await withWhisper(1, { answerAhead }, (gateway) => timedCall(gateway, speech, lagMs));
       return checked(trial, run, speech, timed).ms;
     };
-    const clipByClip = async (peer: FasterWhisper): Promise<number> => {
+    const clipByClip = async (peer: PythonPeer): Promise<number> => {
       const each: Timed[] = [];
       for (const { buffer } of speech.clips) each.push(await peer.transcribe(Buffer.from(buffer), false));
       const timed = { text: each.map(({ text }) => text).join(' '), ms: median(each.slice(1).map(({ ms }) => ms)) };

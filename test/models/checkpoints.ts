@@ -1,10 +1,26 @@
-import { closeSync, mkdirSync, openSync, readFileSync, writeFileSync, writeSync } from 'node:fs';
+import { closeSync, existsSync, mkdirSync, openSync, readFileSync, writeFileSync, writeSync } from 'node:fs';
 import { createRequire } from 'node:module';
 
 export type Dtype = 'F32' | 'F16' | 'BF16';
 export type Tensors = Record<string, { shape: number[]; values: Float32Array }>;
 
 const END = 300;
+
+function randomTensors(prefix: string, seed: number) {
+  const tensors: Tensors = {};
+  let state = seed;
+  // Multiples of 1/64 are exact in every format, so that all formats must give the same model.
+  const random = () => {
+    state = (state * 48_271) % 2_147_483_647;
+    return ((state % 127) - 63) / 64 || 0;
+  };
+  const add = (name: string, ...shape: number[]) => {
+    const values = Float32Array.from({ length: shape.reduce((a, b) => a * b) }, random);
+    tensors[`${prefix}${name}`] = { shape, values };
+    return values;
+  };
+  return { tensors, add };
+}
 
 /** A Whisper of a few thousand random weights, with the order of special tokens that real ones have. */
 export function randomWhisper(overrides: Record<string, unknown> = {}, seed = 1) {
@@ -18,16 +34,7 @@ export function randomWhisper(overrides: Record<string, unknown> = {}, seed = 1)
     ...overrides,
   };
   const width = config.d_model;
-  const tensors: Tensors = {};
-  let state = seed;
-  // Multiples of 1/64 are exact in every format, so that all formats must give the same model.
-  const random = () => {
-    state = (state * 48_271) % 2_147_483_647;
-    return ((state % 127) - 63) / 64 || 0;
-  };
-  const add = (name: string, ...shape: number[]) => {
-    tensors[`model.${name}`] = { shape, values: Float32Array.from({ length: shape.reduce((a, b) => a * b) }, random) };
-  };
+  const { tensors, add } = randomTensors('model.', seed);
   const layer = (name: string, outputs: number, ...inputs: number[]) => {
     add(`${name}.weight`, outputs, ...inputs);
     if (!name.endsWith('k_proj')) add(`${name}.bias`, outputs);
@@ -119,15 +126,62 @@ export function readTensors(path: string): Tensors {
 /** What sherpa-onnx itself makes of 16 kHz audio with a converted folder. */
 export function transcribe(folder: string, samples: Float32Array, language = '') {
   const { OfflineRecognizer } = createRequire(import.meta.url)('sherpa-onnx-node');
-  const whisper = {
-    encoder: `${folder}/encoder.onnx`,
-    decoder: `${folder}/decoder.onnx`,
-    language,
-    enableTokenTimestamps: 1,
-  };
-  const recognizer = new OfflineRecognizer({ modelConfig: { whisper, tokens: `${folder}/tokens.txt`, numThreads: 1 } });
+  const [encoder, decoder, joiner] = ['encoder', 'decoder', 'joiner'].map((part) => `${folder}/${part}.onnx`);
+  const family = existsSync(joiner)
+    ? { transducer: { encoder, decoder, joiner }, modelType: 'nemo_transducer' }
+    : { whisper: { encoder, decoder, language, enableTokenTimestamps: 1 } };
+  const recognizer = new OfflineRecognizer({
+    modelConfig: { ...family, tokens: `${folder}/tokens.txt`, numThreads: 1 },
+  });
   const stream = recognizer.createStream();
   stream.acceptWaveform({ samples, sampleRate: 16_000 });
   recognizer.decode(stream);
   return recognizer.getResult(stream) as { text: string; lang: string; tokens: string[]; timestamps: number[] };
+}
+
+/** A Parakeet of random weights. Unlike NVIDIA's own, it has every optional bias, 80 mel bins and one LSTM layer. */
+export function randomParakeet(encoderOverrides: Record<string, unknown> = {}) {
+  const encoder = {
+    ...{ hidden_size: 16, intermediate_size: 24, num_hidden_layers: 2, num_attention_heads: 2, num_mel_bins: 80 },
+    ...{ conv_kernel_size: 5, subsampling_conv_channels: 8, subsampling_factor: 8 },
+    ...encoderOverrides,
+  };
+  const config = {
+    ...{ model_type: 'parakeet_tdt', vocab_size: 21, blank_token_id: 20, durations: [0, 1, 2] },
+    ...{ decoder_hidden_size: 12, num_decoder_layers: 1, encoder_config: encoder },
+  };
+  const { tensors, add } = randomTensors('', 1);
+  const layer = (name: string, outputs: number, ...inputs: number[]) => {
+    add(`${name}.weight`, outputs, ...inputs);
+    add(`${name}.bias`, outputs);
+  };
+
+  for (const index of [0, 2, 5]) layer(`encoder.subsampling.layers.${index}`, 8, 1, 3, 3);
+  for (const index of [3, 6]) layer(`encoder.subsampling.layers.${index}`, 8, 8, 1, 1);
+  layer('encoder.subsampling.linear', 16, 80);
+  for (const name of ['encoder.layers.0', 'encoder.layers.1']) {
+    for (const part of ['feed_forward1', 'self_att', 'conv', 'feed_forward2', 'out']) layer(`${name}.norm_${part}`, 16);
+    for (const n of [1, 2]) {
+      layer(`${name}.feed_forward${n}.linear1`, 24, 16);
+      layer(`${name}.feed_forward${n}.linear2`, 16, 24);
+    }
+    for (const part of ['q', 'k', 'v', 'o', 'relative_k']) layer(`${name}.self_attn.${part}_proj`, 16, 16);
+    for (const part of ['u', 'v']) add(`${name}.self_attn.bias_${part}`, 2, 8);
+    layer(`${name}.conv.pointwise_conv1`, 32, 16, 1);
+    layer(`${name}.conv.depthwise_conv`, 16, 1, 5);
+    layer(`${name}.conv.pointwise_conv2`, 16, 16, 1);
+    layer(`${name}.conv.norm`, 16);
+    add(`${name}.conv.norm.running_mean`, 16);
+    add(`${name}.conv.norm.running_var`, 16).fill(1);
+  }
+  layer('encoder_projector', 12, 16);
+  add('decoder.embedding.weight', 21, 12);
+  for (const part of ['ih', 'hh']) {
+    add(`decoder.lstm.weight_${part}_l0`, 48, 12);
+    add(`decoder.lstm.bias_${part}_l0`, 48);
+  }
+  layer('decoder.decoder_projector', 12, 12);
+  layer('joint.head', 24, 12);
+  const vocab = Object.fromEntries(Array.from({ length: 20 }, (_, id) => [`▁é${id}`, id]));
+  return { config, tensors, tokenizer: { model: { vocab } } };
 }

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
@@ -69,17 +69,19 @@ export class StockServer {
     return server;
   }
 
-  /** The offline C++ server, with the Whisper model in this folder. */
-  static async startOffline(whisper: string) {
+  /** The offline C++ server, with the converted model in this folder. */
+  static async startOffline(model: string, maxBatchSize = 1) {
+    const graphs = existsSync(`${model}/joiner.onnx`)
+      ? ['encoder', 'decoder', 'joiner'].map((part) => `--${part}=${model}/${part}.onnx`)
+      : ['encoder', 'decoder'].map((part) => `--whisper-${part}=${model}/${part}.onnx`);
     const port = await freePort();
     const server = new StockServer(port, mkdtempSync(join(tmpdir(), 'belay-stock-')), [
       OFFLINE_SERVER,
       `--port=${port}`,
-      `--whisper-encoder=${whisper}/encoder.onnx`,
-      `--whisper-decoder=${whisper}/decoder.onnx`,
-      `--tokens=${whisper}/tokens.txt`,
+      ...graphs,
+      `--tokens=${model}/tokens.txt`,
       '--num-work-threads=1',
-      '--max-batch-size=1',
+      `--max-batch-size=${maxBatchSize}`,
     ]);
     await server.restart().catch(async (error) => {
       await server.stop();
