@@ -3,7 +3,7 @@
 import { z } from 'zod';
 import { BelayError } from '../protocol/errors.js';
 import { languageTag } from '../protocol/languages.js';
-import { MAX_PHRASE_CHARS, MAX_TERMS, type TextOptions, textQuery } from '../protocol/text-options.js';
+import { type TextOptions, textQuery } from '../protocol/text-options.js';
 import type { StreamRequest } from './dialect.js';
 import { extraOption, tagOption } from './labels.js';
 
@@ -62,18 +62,4 @@ export function textOptionsOf(options: TextOptions): TextOptions {
   return Object.fromEntries(Object.entries(options).filter(([name]) => Object.hasOwn(textQuery.shape, name)));
 }
 
-/**
- * OpenAI's `prompt` is often a glossary, such as "Names: Zyntri, Quirk Labs". Its short items are key terms. A prompt
- * in sentences has none.
- */
-export function termsOfPrompt(prompt = ''): string[] {
-  const items = prompt.split(/[,;\n]/).map((item) =>
-    item
-      .slice(item.lastIndexOf(':') + 1)
-      .trim()
-      .replace(/\.$/, ''),
-  );
-  const isTerm = (item: string): boolean => item.length <= MAX_PHRASE_CHARS && item.split(/\s+/).length <= 3;
-  const terms = items.filter((item) => item !== '' && isTerm(item));
-  return items.every(isTerm) ? terms.slice(0, MAX_TERMS) : [];
-}
+export { termsOfPrompt } from '../text/terms/prompt.js';

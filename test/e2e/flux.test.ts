@@ -124,11 +124,11 @@ describe('turns', () => {
 
 describe('Configure', () => {
   test('changes what it names, and leaves the rest', async () => {
-    const change = { type: 'Configure', thresholds: { eot_threshold: 1 }, keyterms: ['Dellta'], numerals: true };
+    const change = { type: 'Configure', thresholds: { eot_threshold: 1 }, keyterms: ['DELTA'], numerals: true };
     const flux = (await connect({ eot_timeout_ms: 4000 })).send(change, hesitant);
-    expect(await flux.finish()).toEqual(['hello 3 9 Dellta 5 5 5 1 thanks goodbye']);
+    expect(await flux.finish()).toEqual(['hello 3 9 DELTA 5 5 5 1 thanks goodbye']);
     expect(flux.all('ConfigureSuccess')).toMatchObject([
-      { thresholds: { eot_threshold: 1, eot_timeout_ms: 4000 }, keyterms: ['Dellta'], numerals: true },
+      { thresholds: { eot_threshold: 1, eot_timeout_ms: 4000 }, keyterms: ['DELTA'], numerals: true },
     ]);
   });
 

@@ -37,26 +37,26 @@ describe.concurrent('text options', () => {
   test.for(DOORS)('$path takes every repeated option', async (door, { expect }) => {
     const options: [string, string][] = [
       ['smart_format', 'true'],
-      ['keyterm', 'Dellta'],
+      ['keyterm', 'DELTA'],
       ['keyterm', 'Good-Bye'],
       ['replace', 'hello:hi'],
       ['replace', 'thanks'],
     ];
     const reply = await door.post(gateway, readFileSync(threeTurns.path), options);
-    expect(door.textOf(await reply.json())).toBe('hi 39 Dellta 5551 Good-Bye');
+    expect(door.textOf(await reply.json())).toBe('hi 39 DELTA 5551 Good-Bye');
   });
 
   test('Configure changes key terms and numerals from the next final on', async ({ expect }) => {
-    const live = await gateway.connect({ keyterm: 'Tanggo', endpointing: false });
+    const live = await gateway.connect({ keyterm: 'TANGO', endpointing: false });
     await live.send(oneTurn.pcm).finalize();
     live.socket.send(
       JSON.stringify({ type: 'Configure', keyterms: Array(201).fill('x'), features: { numerals: true } }),
     );
     await live.send(oneTurn.pcm).finalize();
-    live.socket.send(JSON.stringify({ type: 'Configure', keyterms: ['Helo'], features: { numerals: true } }));
+    live.socket.send(JSON.stringify({ type: 'Configure', keyterms: ['HELLO'], features: { numerals: true } }));
     await live.send(oneTurn.pcm).finish();
-    const before = 'hello four seven Tanggo november';
-    expect(live.text).toBe(`${before} ${before} Helo 4 7 tango november`);
+    const before = 'hello four seven TANGO november';
+    expect(live.text).toBe(`${before} ${before} HELLO 4 7 tango november`);
     expect(live.messages.filter(({ type }) => type.startsWith('Configure'))).toMatchObject([
       { type: 'ConfigureFailure', description: expect.stringContaining('200') },
       { type: 'ConfigureSuccess' },

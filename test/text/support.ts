@@ -7,13 +7,15 @@ import { TextStage } from '../../src/text/stage.js';
 
 export const WORD_SAMPLES = 100;
 
+/** The model is sure of each word, unless it is given as "lift~40", with its confidence in percent. */
 export const spoken = (text: string, from = 0) =>
   text
     .split(' ')
     .filter(Boolean)
     .map((word, index) => {
       const start = (from + index) * WORD_SAMPLES;
-      return { text: word, start, end: start + 80, confidence: 0.9, joined: false } as Word;
+      const [spelt, percent = 95] = word.split('~');
+      return { text: spelt, start, end: start + 80, confidence: Number(percent) / 100, joined: false } as Word;
     });
 
 const rangeOf = (words: readonly Word[]) => ({ start: words[0]?.start ?? 0, end: words.at(-1)?.end ?? 0 });

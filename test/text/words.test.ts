@@ -1,17 +1,22 @@
 import { describe, expect, test } from 'vitest';
 import { transcriptOf } from '../../src/protocol/spacing.js';
 import { textSettings } from '../../src/text/settings.js';
+import { termsOfPrompt } from '../../src/text/terms/prompt.js';
 import { finalOf, spoken, stageFor, wordsFrom, written } from './support.js';
 
 describe('key terms', () => {
   test.for([
     ['Xarelto', 'switched me to Zarelto.', 'switched me to Xarelto.'],
-    ['Kubernetes', 'it runs on Cooper Netties, I think', 'it runs on Kubernetes, I think'],
+    ['Kubernetes', 'it runs on Cooper~70 Netties,~50 I think', 'it runs on Kubernetes, I think'],
     ['ClickHouse', 'kept in click house for now', 'kept in ClickHouse for now'],
     ['Grafana', "open Graphana's page", "open Grafana's page"],
-    ['Alfa', 'alpha bravo', 'Alfa bravo'],
-    ['Lyft', 'i took a lift home', 'i took a Lyft home'],
+    ['Alfa', 'alpha~50 bravo', 'Alfa bravo'],
+    ['Lyft', 'i took a lift~50 home', 'i took a Lyft home'],
     ['José Núñez', 'ask jose nunez', 'ask José Núñez'],
+    ['C++', 'written in C plus plus', 'written in C++'],
+    ['AT&T', 'with A T and T now', 'with AT&T now'],
+    ['Jon', 'ask John~70', 'ask Jon'],
+    ['metformin', 'Metformin helps', 'Metformin helps'],
     ['AWS', 'on a w s today', 'on AWS today'],
     ['C++ (.*)', 'nothing here is a pattern', 'nothing here is a pattern'],
     ['Entera', 'enter a number', 'enter a number'],
@@ -26,6 +31,57 @@ describe('key terms', () => {
     ['Redpanda', 'It was red. Panda bears are not.', 'It was red. Panda bears are not.'],
   ] as const)('%s: %s', ([term, said, right]) => expect(written(said, { keyterm: [term] })).toBe(right));
 
+  describe.for([
+    ['was sure of it', ''],
+    ['gives no confidence', '~100'],
+  ])('a word stands if the model %s', ([, confidence]) => {
+    test.for([
+      ['insured', 'uninsured'],
+      ['hypertension', 'hypotension'],
+      ['hyperkalemia', 'hypokalemia'],
+      ['encrypted', 'unencrypted'],
+      ['acute hypertension', 'acute hypotension'],
+      ['hydralazine', 'hydroxyzine'],
+      ['prednisolone', 'prednisone'],
+      ['hypertension', 'prednisone'],
+      ['C++', 'vitamin C'],
+      ['.NET', 'the net'],
+      ['Lyft', 'a lift'],
+      ['Danielle', 'Daniel'],
+      ['Dr. Patterson', 'Dr. Peterson'],
+      ['notable', 'not able'],
+      ['Shell', "she'll"],
+    ])('%s: %s', ([term = '', said = '']) => {
+      expect(written(said.replace(/ |$/g, `${confidence}$&`), { keyterm: [term] })).toBe(said);
+    });
+  });
+
+  test('however unsure the model was, a word does not become its opposite', () => {
+    const keyterm = ['insured', 'hypertension', 'hyperkalemia', 'symptomatic'];
+    expect(written('uninsured~30 hypotension~30 hypokalemia~30 asymptomatic~30', { keyterm })).toBe(
+      'uninsured hypotension hypokalemia asymptomatic',
+    );
+  });
+
+  test('with no confidence, what is no word is still mended', () => {
+    expect(written('Zarelto~100 and Ozampic~100', { keyterm: ['Xarelto', 'Ozempic'] })).toBe('Xarelto and Ozempic');
+  });
+
+  test.for([
+    ['Hello, how are you?', []],
+    ['Yes, Okay, Thanks.', []],
+    ["Umm, let me think like, hmm... Okay, here's what I'm, like, thinking.", []],
+    ['Bonjour, je voudrais parler avec Okonkwo demain.', ['Okonkwo']],
+    ['Names: Zyntri, Quirk Labs; AWS\nC++, Node.js.', ['Zyntri', 'Quirk Labs', 'AWS', 'C++', 'Node.js']],
+    [
+      "The caller asks about Xarelto, and about Okonkwo's lisinopril. Is it covered?",
+      ['Xarelto', 'Okonkwo', 'lisinopril'],
+    ],
+    ['Hello, is Okonkwo there?', ['Okonkwo']],
+  ] as const)('a prompt gives its glossary or its rare names, and no punctuation: %s', ([prompt, terms]) => {
+    expect(termsOfPrompt(prompt)).toEqual(terms);
+  });
+
   test('the closer of two terms wins, and a number in a term stays as the term has it', () => {
     const options = { keyterm: ['Celexa', 'Celebrex', 'Formula One'], smart_format: true };
     expect(written('selebrex and selexa at formula one', options)).toBe('Celebrex and Celexa at Formula One');
@@ -38,7 +94,7 @@ describe('key terms', () => {
   });
 
   test('another script goes by its spelling', () => {
-    expect(written('это екатеринбурк', { keyterm: ['Екатеринбург'] }, { language: 'ru' })).toBe('это Екатеринбург');
+    expect(written('это екатеринбурк~60', { keyterm: ['Екатеринбург'] }, { language: 'ru' })).toBe('это Екатеринбург');
   });
 });
 

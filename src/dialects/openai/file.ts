@@ -8,7 +8,7 @@ const FORMATS = ['json', 'text', 'verbose_json', 'diarized_json', 'srt', 'vtt'] 
 
 export const transcriptionOptions = commonOptions.pick({ model: true, language: true, tag: true }).extend({
   ...textQuery.shape,
-  prompt: z.string().optional().describe('A list of short terms counts as key terms. Any other prompt is ignored'),
+  prompt: z.string().optional().describe('Its rare names, or the items of a glossary, count as key terms'),
   languages: z.array(commonOptions.shape.language.unwrap()).default([]).describe('Each language that it may be'),
   response_format: z.enum(FORMATS, `must be one of ${FORMATS.join(', ')}`).default('json'),
   timestamp_granularities: z.array(z.enum(['word', 'segment'], 'must be word or segment')).default(['segment']),
@@ -48,7 +48,7 @@ export function unappliedOptions(options: TranscriptionOptions, given: URLSearch
     diarize: diarize && !showsSpeakers(options) && notForFormat,
     timestamp_granularities: format !== 'verbose_json' && notForFormat,
     languages: language !== undefined && 'language is set too',
-    prompt: termsOfPrompt(prompt).length === 0 && 'only a list of short terms is acted on',
+    prompt: termsOfPrompt(prompt).length === 0 && 'only rare names and glossaries are acted on',
   };
   return Object.entries(reasons).flatMap(([name, why]): [string, string][] =>
     why && given.has(name) ? [[name, why]] : [],

@@ -2,11 +2,11 @@
 import { type Rule, rewrite, setOf, type Token } from '../tokens.js';
 import { email, SYMBOLS, TOP_LEVEL, website } from './addresses.js';
 import { BEFORE_DATE, BEFORE_RANGE, BEFORE_TIME, dayFirst, monthFirst, timeOfDay } from './calendar.js';
+import { isOrdinary } from './dictionary.js';
 import { DETERMINERS, GOVERNS_NUMBER } from './idioms.js';
 import { MONTHS, NUMBER_WORDS, REPEATS, ZEROS } from './number-words.js';
 import { hyphenatedDigits, plainNumber, readGroups, smartNumber } from './numbers.js';
 import { CURRENCIES, money, negative, percentage } from './quantities.js';
-import { isOrdinary } from './word-frequency.js';
 
 /** The first that fits wins, so the longer readings come first. */
 const NUMBER_RULES: readonly Rule[] = [monthFirst, dayFirst, negative, money, percentage, timeOfDay, smartNumber];

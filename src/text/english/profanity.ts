@@ -1,6 +1,6 @@
 import { DataSet, englishDataset, englishRecommendedTransformers, RegExpMatcher } from 'obscenity';
 import { setOf, type Token, withText } from '../tokens.js';
-import { isCommon } from './word-frequency.js';
+import { isCommon } from './dictionary.js';
 
 /** The list is made for chat rooms. A doctor or a court needs these. */
 const PLAIN_SPEECH = setOf(`anal anus bestiality ejaculate fellatio incest masturbate orgasm penis porn rape semen sex

@@ -27,9 +27,13 @@ const RESPELLINGS: readonly (readonly [RegExp, string])[] = [
 ];
 const UNVOICED: Readonly<Record<string, string>> = { B: 'P', J: 'X', 0: 'T' };
 
+/** These are spoken, so "C" is not "C++", nor "net" ".NET". */
+const SIGNS: Readonly<Record<string, string>> = { '+': 'plus', '#': 'sharp', '&': 'and', '.': 'dot' };
+
 const lettersOf = (text: string): string =>
   text
     .toLowerCase()
+    .replace(/(?<=.)[+#]|&|^\./g, (sign) => SIGNS[sign] as string)
     .normalize('NFD')
     .replace(/(?<=[a-z])\p{M}+|[^\p{L}\p{M}\p{N}]/gu, '');
 

@@ -1,0 +1,125 @@
+// Whether words that sound like a term are that term misheard, or something else that was really said. A word that
+// the model was sure of stands, if it is a word. The less sure the model was, the further from the term it may be.
+import { isCommon, isName, isWord } from '../english/dictionary.js';
+import { setOf, type Token } from '../tokens.js';
+import { likeness, type Pronunciation, pronunciationOf, saidTogether } from './pronunciation.js';
+
+/** One word of a term, or of the model's text. */
+export interface Spelling {
+  readonly key: string;
+  readonly sound: Pronunciation;
+  /** The dictionary has it. */
+  readonly known: boolean;
+}
+
+export interface Heard extends Spelling {
+  readonly token: Token;
+}
+
+export const SMALL_WORDS = setOf('a an the to of in on at is it as or and for i we he me my you');
+/** Prefixes that turn a word into another, often its opposite. The dictionary lacks many words that have one. */
+const PREFIX = /^(hyper|hypo|inter|intra|extra|micro|macro|anti|non|pre|post|dis|mis|un|in|ex|de|re)(?=.{6})/;
+
+/** The confidence from which the model counts as sure. A name has several spellings, so it takes more to be sure of one. */
+const SURE = { word: 0.6, phrase: 0.8, name: 0.9 };
+/** The likeness that unsure words of the dictionary need to become a term, where 1 is the same sound. */
+const NEEDED = { phrase: 0.84, word: 0.9 };
+/**
+ * The likeness that other words need, by their confidence. Models mistake the vowels of a word that they do not know,
+ * whereas words that are really different, such as "clonidine" and "Klonopin", mostly differ in a consonant or a syllable.
+ */
+const UNKNOWN = {
+  doubted: { under: 0.7, needed: 0.66 },
+  unsure: { under: 0.85, sameConsonants: 0.7, others: 0.8 },
+  sure: { sameConsonants: 0.78, others: 0.9 },
+};
+export const LEAST_LIKENESS = UNKNOWN.doubted.needed;
+/** A short term has many neighbours, so it needs more. */
+const SHORT_TERM_LETTERS = 6;
+const NEEDED_PER_MISSING_LETTER = 0.06;
+
+export function spellingOf(key: string, english: boolean): Spelling {
+  return { key, sound: pronunciationOf(key), known: english && isWord(key) };
+}
+
+export const soundOf = (words: readonly Spelling[]): Pronunciation =>
+  words.map(({ sound }) => sound).reduce(saidTogether);
+
+/** The term as it is spelt, but for capitals, accents and spaces. */
+export function isSpeltAs(heard: readonly Heard[], term: readonly Spelling[]): boolean {
+  if (heard.map(({ key }) => key).join(' ') === term.map(({ key }) => key).join(' ')) return true;
+  // "Not able" is not "notable", nor "she'll" "Shell".
+  const bothAreWords = [...heard, ...term].every(({ known }) => known) && heard.every(({ key }) => isCommon(key));
+  const contracted = heard.some(({ key, known }) => known && /'(?!s$)/.test(key));
+  return !(bothAreWords && heard.length > term.length) && !contracted && !isEverydayPhrase(heard, term);
+}
+
+/** `score` is their likeness. */
+export function isMishearing(
+  heard: readonly Heard[],
+  term: readonly Spelling[],
+  score: number,
+  english: boolean,
+): boolean {
+  // Words that both have are no evidence about the rest: "acute hypotension" is not "acute hypertension".
+  const odd = heard.filter(({ key }) => !term.some((word) => word.key === key));
+  const missing = term.filter(({ key }) => !heard.some((word) => word.key === key));
+  if (odd.length === 0 || missing.length === 0 || isEverydayPhrase(heard, term)) return false;
+  const [said, meant] = [soundOf(odd), soundOf(missing)];
+  if (differsInMeaning(said.letters, meant.letters)) return false;
+  const base = english ? neededInEnglish(odd, missing) : neededElsewhere(odd);
+  if (base === undefined) return false;
+  const missingLetters = Math.max(0, SHORT_TERM_LETTERS - soundOf(term).spelling.length);
+  const needed = Math.min(1, base + missingLetters * NEEDED_PER_MISSING_LETTER);
+  return (
+    (odd.length === heard.length && missing.length === term.length ? score : likeness(said, meant, needed)) >= needed
+  );
+}
+
+const leastConfidence = (words: readonly Heard[]): number => Math.min(...words.map(({ token }) => token.confidence));
+
+function neededInEnglish(odd: readonly Heard[], missing: readonly Spelling[]): number | undefined {
+  const unknown = odd.filter(({ known }) => !known);
+  if (unknown.length > 0) {
+    // "The Linux" is an article and a name more often than it is "Telnyx".
+    if (odd[0]?.key === 'the') return NEEDED.word;
+    return neededOfUnknown(leastConfidence(unknown), soundOf(odd), soundOf(missing));
+  }
+  const sure =
+    odd.length > missing.length ? SURE.phrase : odd.every(({ key }) => isOnlyName(key)) ? SURE.name : SURE.word;
+  const confidence = leastConfidence(odd);
+  if (confidence >= sure) return undefined;
+  // The model knows a term that is a word, and chose another. Only the spelling of one sound is then in doubt.
+  if (missing.every(({ known }) => known)) return 1;
+  return odd.length > missing.length ? NEEDED.phrase : confidence < SURE.word ? NEEDED.word : 1;
+}
+
+function neededOfUnknown(confidence: number, said: Pronunciation, meant: Pronunciation): number {
+  const { doubted, unsure, sure } = UNKNOWN;
+  if (confidence < doubted.under) return doubted.needed;
+  // A model that gives no confidence reports exactly 1, which says nothing of a word that it may have made up.
+  const isSure = confidence >= unsure.under && confidence < 1;
+  const needed = isSure || syllablesOf(said) !== syllablesOf(meant) ? sure : unsure;
+  return said.consonants === meant.consonants ? needed.sameConsonants : needed.others;
+}
+
+const syllablesOf = ({ spelling }: Pronunciation): number => spelling.match(/[aeiou]+/g)?.length ?? 0;
+
+/** With no dictionary, anything may be a word. */
+const neededElsewhere = (odd: readonly Heard[]): number => (leastConfidence(odd) < SURE.phrase ? NEEDED.phrase : 1);
+
+const isOnlyName = (key: string): boolean => isName(key) && !isCommon(key);
+
+/** "Enter a" stays as it is, though it spells "Entera". */
+const isEverydayPhrase = (heard: readonly Heard[], term: readonly Spelling[]): boolean =>
+  heard.length > term.length &&
+  heard.every(({ key }) => isCommon(key)) &&
+  heard.some(({ key }) => SMALL_WORDS.has(key));
+
+/** "Widgets" is no mishearing of "Widget", nor "B12" of "B6", nor "hypokalemia" of "hyperkalemia". */
+function differsInMeaning(heard: string, term: string): boolean {
+  const inflected = heard.startsWith(term) && /^(e?s|e?d|ing)$/.test(heard.slice(term.length));
+  const prefixed =
+    heard.replace(PREFIX, '') === term.replace(PREFIX, '') || heard === `a${term}` || term === `a${heard}`;
+  return inflected || (prefixed && heard !== term) || heard.replace(/\D/g, '') !== term.replace(/\D/g, '');
+}
