@@ -90,7 +90,7 @@ function outcomeOf(scenario: Scenario, { start, end, priority }: JobRecord): Job
 }
 
 /** A word that the job holds only part of is garbled. */
-function wordsIn({ speech, model, random, offline }: Scenario, from: number, to: number): JobWord[] {
+export function wordsIn({ speech, model, random, offline }: Scenario, from: number, to: number): JobWord[] {
   let earliest = 0;
   const blurred = (position: number) =>
     Math.min(Math.max(position - from + random.int(-offline.jitter, offline.jitter), earliest), to - from);

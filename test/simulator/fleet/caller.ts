@@ -2,17 +2,20 @@ import type { SessionEvent } from '../../../src/session/events.js';
 import { MS_PER_SAMPLE } from '../scenario.js';
 import type { Fleet } from './fleet.js';
 import { Link } from './link.js';
-import type { Part } from './plan.js';
+import { channelsOf, type Part } from './plan.js';
 
 const RETRY_MS = 700;
 const KEEP_ALIVE_MS = 3000;
+const RUSH_SPEED = 15;
 /** After these a client can go on at another gateway, if it resumes. */
 const GATEWAY_LEFT = ['reset', 'DRAINING'];
 
-/** Plays one part. A resuming client sends again what its last checkpoint asks for, and an upload starts again. */
+/** Plays one client. A resuming client sends again what its last checkpoint asks for, and an upload starts again. */
 export class Caller {
+  /** Its first channel. */
   readonly part: Part;
-  events: SessionEvent[] = [];
+  /** What it has been sent, for each channel. */
+  channels: SessionEvent[][] = [];
   /** `cutOff`: its gateway left, and it cannot resume. */
   outcome: 'running' | 'ended' | 'cutOff' = 'running';
   sealed: string | undefined;
@@ -36,6 +39,10 @@ export class Caller {
     this.#after(part.atMs, () => this.#keepAlive());
   }
 
+  get events() {
+    return this.channels.flat();
+  }
+
   hangUp() {
     if (this.#closing) return;
     this.#closing = true;
@@ -43,14 +50,17 @@ export class Caller {
   }
 
   #connect() {
-    const { world, gateways } = this.#fleet;
-    if (!this.sealed) [this.events, this.tag] = [[], `${this.part.name}-${Math.floor(world.clock.now)}`];
+    const { world, gateways, plan } = this.#fleet;
+    if (!this.sealed) {
+      this.channels = channelsOf(plan, this.part).map(() => []);
+      this.tag = `${this.part.name}-${Math.floor(world.clock.now)}`;
+    }
     const asked = { tag: this.tag, resume: this.sealed };
     this.#link = new Link(this.#fleet, world.random.pick(gateways), this.part, asked, {
       opened: () => this.#opened(),
       closed: (why) => this.#closed(why),
-      event: (event, sealed) => {
-        this.events.push(event);
+      event: (event, channel, sealed) => {
+        this.channels[channel].push(event);
         this.sealed = sealed ?? this.sealed;
       },
     });
@@ -62,7 +72,7 @@ export class Caller {
     this.#sent = { samples: finals.at(-1)?.checkpoint.replayFrom ?? 0, finalizes };
     if (this.sealed) this.resumes++;
     if (this.part.kind === 'upload') return this.#link.upload();
-    if (!this.#began && this.part.kind === 'call') this.#after(this.part.silentMs, () => this.#speak());
+    if (!this.#began && this.part.kind !== 'mute') this.#after(this.part.silentMs, () => this.#speak());
     this.#began = true;
     this.#transmit();
   }
@@ -80,7 +90,7 @@ export class Caller {
     } else if (left && (kind === 'upload' || (resumable && !whole))) this.#connect();
     else if (left && !resumable) this.outcome = 'cutOff';
     else {
-      this.events.push({ type: 'ended', cause: left ? 'closed' : why } as SessionEvent);
+      for (const events of this.channels) events.push({ type: 'ended', cause: left ? 'closed' : why } as SessionEvent);
       this.outcome = 'ended';
     }
   }
@@ -101,7 +111,8 @@ export class Caller {
     if (this.#spoken === speech.length) return this.hangUp();
     this.#transmit();
     const restMs = this.#spoken === restAt ? random.int(500, random.pick([4000, 4000, 40_000])) : 0;
-    this.#after(restMs + client.frameSamples * MS_PER_SAMPLE, () => this.#speak());
+    const speed = this.part.kind === 'rush' ? RUSH_SPEED : 1;
+    this.#after(restMs + (client.frameSamples * MS_PER_SAMPLE) / speed, () => this.#speak());
   }
 
   #transmit() {

@@ -1,9 +1,11 @@
 import { CHECKERS } from '../checkers.js';
 import type { Trace } from '../trace.js';
+import { channelsOf } from './plan.js';
 import type { Run } from './simulate.js';
 
 /** A call's bound allows for finding that an engine has frozen. An upload's allows for the calls, which come first. */
 const LONGEST_WAIT_MS = { call: 4000, upload: 200_000 };
+const SECOND_PASS_TIMEOUT_MS = 1500;
 
 type Checker = (run: Run) => string | undefined;
 
@@ -12,59 +14,100 @@ export const FLEET_CHECKERS: Record<string, Checker> = {
   ...Object.fromEntries(['G1', 'G2', 'G3', 'G4'].map((name) => [name, forEachClient(CHECKERS[name])])),
   G5: withinLimits,
   G6: ({ leftovers }) => (leftovers.length > 0 ? `15 s after the last client: ${leftovers.join(', ')}` : undefined),
-  G7: forEachClient(billedOnce),
-  G10: (run) => nobodyKeptOut(run) ?? nobodyKeptWaiting(run) ?? nothingOverheard(run),
+  G7: billedOnce,
+  ends: everyRequestEnds,
+  rules: ({ fleet }) => fleet.unruly[0],
+  G10: (run) => nobodyKeptOut(run) ?? nobodyKeptWaiting(run) ?? secondPassesKept(run) ?? nothingOverheard(run),
   log: noErrorLogged,
 };
 
 function forEachClient(check: (trace: Trace, run: Run) => string | undefined): Checker {
   return (run) => {
-    for (const [{ part }, trace] of run.traces) {
+    for (const [part, trace] of run.traces) {
       const violation = check(trace, run);
-      if (violation) return `${part.name}: ${violation}`;
+      if (violation) return `${part.name}, channel ${part.channel}: ${violation}`;
     }
   };
 }
 
-/**
- * A bill never shrinks, so audio that was decoded and written, and only later given up, stays on it. A gateway that
- * dies while the store is paused takes what it had not written with it.
- */
-function billedOnce(trace: Trace, { plan, fleet }: Run) {
-  const gaps = trace.events.flatMap((event) => (event.type === 'final' ? event.gaps : []));
-  const { length } = trace.scenario.speech;
-  const owed = gaps.reduce((left, { start, end }) => left - (end - start), length);
-  const { host } = fleet.stays.findLast(({ part }) => part.scenario === trace.scenario) ?? {};
-  const unwritten = host?.state === 'dead' && plan.faults.some(({ kind }) => kind === 'pauseStore');
-  return trace.metered <= length && (trace.metered > owed || unwritten) ? undefined : CHECKERS.G7(trace);
+function everyRequestEnds({ fleet, callers }: Run) {
+  const stuck = fleet.stays.find(({ host, untilMs }) => host.state !== 'dead' && untilMs === Infinity);
+  if (stuck) return `${stuck.part.name} was admitted at ${Math.round(stuck.fromMs)} ms, and never ended`;
+  const waiting = callers.find(({ outcome }) => outcome === 'running');
+  return waiting && `${waiting.part.name} was never served`;
+}
+
+/** A client owes for each channel's audio, less the gaps that it was told of. */
+function billedOnce({ fleet, billedSamples }: Run) {
+  for (const [{ part, events, channels }, billed] of billedSamples) {
+    const gaps = events.flatMap((event) => (event.type === 'final' ? event.gaps : []));
+    const owed = gaps.reduce(
+      (left, { start, end }) => left - (end - start),
+      channels.length * part.scenario.speech.length,
+    );
+    // What a gateway could not write dies with it.
+    const unwritten = billed < owed && fleet.diedInOutage.has(fleet.stays.findLast((stay) => stay.part === part)?.host);
+    if (billed !== owed && !unwritten) return `${part.name} was billed for ${billed} samples, not ${owed}`;
+  }
 }
 
 /** A gateway that leaves while the store is paused logs the usage that it holds. */
 function noErrorLogged({ plan, fleet }: Run) {
-  const paused = plan.faults.some(({ kind }) => kind === 'pauseStore');
+  const paused = plan.faults.some(({ kind }) => kind === 'pauseStore' || kind === 'startInOutage');
   return fleet.loggedErrors.find((line) => !(paused && line.startsWith('usage was not written')));
 }
 
 function withinLimits({ plan, fleet: { most } }: Run) {
-  if (most.connections > plan.slotsEach)
-    return `an engine of ${plan.slotsEach} slots had ${most.connections} connections`;
+  if (most.connectionsOverLimit > 0) return `an engine had ${most.connectionsOverLimit} connections too many`;
   if (most.greedyStreams > plan.greedyStreams)
     return `a tenant had ${most.greedyStreams} of ${plan.greedyStreams} streams`;
 }
 
-function nobodyKeptOut({ plan: { engines, slotsEach }, refusals }: Run) {
+function nobodyKeptOut({ plan, refusals }: Run) {
+  const { engines, slotsEach, reserve } = plan;
   const slots = engines * slotsEach;
-  const reserve = engines > 1 ? Math.min(Math.floor(slots / 4), slotsEach) : 0;
   const unfair = refusals.find(
-    ({ part, rightfullyHeld }) => part.kind === 'upload' || rightfullyHeld < slots - reserve,
+    ({ part, rightfullyHeld }) =>
+      part.kind === 'upload' || rightfullyHeld + channelsOf(plan, part).length <= slots - reserve,
   );
   if (!unfair) return;
   const { part, atMs, rightfullyHeld } = unfair;
   return `${part.name} was refused at ${Math.round(atMs)} ms, with calls in ${rightfullyHeld} of ${slots - reserve} slots`;
 }
 
-function nobodyKeptWaiting({ plan, fleet }: Run) {
-  if (plan.weather === 'harsh') return;
+function nobodyKeptWaiting(run: Run) {
+  if (run.plan.weather === 'harsh') return;
+  return run.plan.setup === 'offline' || run.plan.setup === 'fallback' ? answersPrompt(run) : streamsHeardPromptly(run);
+}
+
+/** The finals of the modest tenant's calls that answer a mark, with how long each took. */
+function modestAnswers({ callers }: Run) {
+  return callers
+    .filter(({ part }) => part.tenant === 'modest' && part.kind === 'call')
+    .flatMap(({ part, events }) =>
+      events.flatMap((event) => {
+        if (event.type !== 'final' || !event.timing) return [];
+        const { activeAt, answeredAt } = event.timing;
+        const what = `${part.name} waited ${Math.round(answeredAt - activeAt)} ms, from ${Math.round(activeAt)} ms,`;
+        return { ...event, tookMs: answeredAt - activeAt, what };
+      }),
+    );
+}
+
+function answersPrompt(run: Run) {
+  const late = modestAnswers(run).find(({ tookMs }) => tookMs > LONGEST_WAIT_MS.call);
+  return late && `${late.what} for an answer`;
+}
+
+function secondPassesKept(run: Run) {
+  if (run.plan.setup !== 'secondPass' || run.plan.weather !== 'calm') return;
+  const timedOut = ({ source, words, tookMs }) =>
+    source === 'stream' && words.length > 0 && tookMs >= SECOND_PASS_TIMEOUT_MS;
+  const unrevised = modestAnswers(run).find(timedOut);
+  return unrevised && `${unrevised.what} and got no second pass`;
+}
+
+function streamsHeardPromptly({ plan, fleet }: Run) {
   for (const { name, kind, base, scenario } of plan.parts.filter(({ tenant }) => tenant === 'modest')) {
     const { words, length } = scenario.speech;
     for (const { start } of words) {

@@ -17,8 +17,8 @@ const violations = (run: Run) =>
 for (const { about, wishes, occurs } of SITUATIONS) {
   test(`the guarantees hold when ${about}`, async () => {
     let occurred = 0;
-    for (const seed of [1, 2, 3]) {
-      const run = await simulateFleet(planOf(seed, wishes));
+    for (const [seed, setup] of (['offline', 'streaming', 'streaming'] as const).entries()) {
+      const run = await simulateFleet(planOf(seed + 1, { setup, ...wishes }));
       expect(violations(run)).toEqual([]);
       occurred += Number(occurs(run));
     }
@@ -26,13 +26,15 @@ for (const { about, wishes, occurs } of SITUATIONS) {
   });
 }
 
-test(`G1 to G7 and G10 hold in ${count} fleets`, { timeout: 0 }, async () => {
+test(`G1 to G7 and G10 hold, requests end and rules apply, in ${count} fleets`, { timeout: 0 }, async () => {
   const failures: string[] = [];
   const seen = { resumes: 0, failovers: 0, borrowedCheckpoints: 0 };
   for (let seed = first; seed < first + count && failures.length < 20; seed++) {
     const run = await simulateFleet(planOf(seed));
     const replay = `SEED=${seed} npm run simulate`;
-    failures.push(...violations(run).map((violation) => `${replay}  # ${run.plan.weather}, ${violation}`));
+    failures.push(
+      ...violations(run).map((violation) => `${replay}  # ${run.plan.weather} ${run.plan.setup}, ${violation}`),
+    );
     for (const { resumes, events } of run.callers) {
       seen.resumes += resumes;
       seen.failovers += events.filter(({ type }) => type === 'failover').length;

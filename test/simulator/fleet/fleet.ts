@@ -11,6 +11,9 @@ import { running } from './seams.js';
 import { Host, type World } from './world.js';
 
 export const POOL = 'fake';
+export const HELPER_POOL = 'helper';
+/** What only the store says of the tenants, so that a gateway which has not read it would serve them wrongly. */
+export const RULES = { revokedId: 'revoked', suspendedTenant: 'suspended', modest: { maxSessionSeconds: 7777 } };
 const GATEWAYS = 2;
 const secrets = readSecrets({ BELAY_SECRET: '3f9c1e7a5b2d48f6a0c7e19b4d6f8a2c5e7b9d1f3a6c8e0b2d4f7a9c1e3b5d70' });
 
@@ -19,6 +22,7 @@ export interface GatewayLife {
   readonly host: Host;
   /** Undefined until it has started. */
   gateway?: Gateway;
+  startedInOutage?: boolean;
 }
 
 /** A request, from its admission until its gateway has let go of it. */
@@ -37,15 +41,24 @@ export class Fleet {
   readonly plan: Plan;
   readonly store = new MemoryStore();
   readonly engines: FakeEngine[];
+  /** The engines of the clients' own pool, and those of the one that helps it. */
+  readonly own: FakeEngine[];
+  readonly helpers: FakeEngine[];
   readonly gateways: GatewayLife[] = [];
   readonly stays: Stay[] = [];
   /** When each sample last reached a gateway, by value. */
   readonly arrivedAtMs: number[] = [];
   readonly loggedErrors: string[] = [];
   /** The most that the gateways had at once, while the store's counts could be believed. */
-  readonly most = { connections: 0, greedyStreams: 0 };
+  readonly most = { connectionsOverLimit: 0, greedyStreams: 0 };
   /** Resumes that a gateway read only after their client had gone on at the other. */
   resumesGivenUp = 0;
+  /** Each client that a gateway served against the rules, or without them. */
+  readonly unruly: string[] = [];
+  /** Clients that came to a gateway which had started while the store was down, and had not yet reached it. */
+  cameBeforeRules = 0;
+  /** The gateways that were killed, or left, while the store was down. */
+  readonly diedInOutage = new Set<Host>();
   /** When the last fault, and all that follows from it, is over. */
   troubledUntilMs = 0;
   #storeBelieved = true;
@@ -56,7 +69,13 @@ export class Fleet {
     this.world = world;
     this.plan = plan;
     this.#storeHost = new Host(world);
-    this.engines = Array.from({ length: plan.engines }, (_, n) => new FakeEngine(world, plan, `ws://engine-${n}`));
+    const enginesOf = (pool: string, length: number, offline: boolean, slots: number) =>
+      Array.from({ length }, (_, n) => new FakeEngine(world, plan, `ws://${pool}-${n}`, { offline, slots }));
+    const { setup, offline } = plan;
+    this.own = enginesOf(POOL, plan.engines, setup === 'offline', plan.slotsEach);
+    const helped = setup === 'secondPass' || setup === 'fallback';
+    this.helpers = enginesOf(HELPER_POOL, helped ? offline.helpers : 0, true, offline.slotsEach);
+    this.engines = [...this.own, ...this.helpers];
     // Gateways that start together would take each other's canary slots.
     for (let index = 0; index < GATEWAYS; index++) this.#start(index, index * 100);
   }
@@ -65,13 +84,22 @@ export class Fleet {
     return this.#storeHost.state === 'frozen';
   }
 
-  dial(url: string, headers?: object) {
+  async publishRules() {
+    const { rules } = this.gateways[0].gateway.tenancy;
+    await rules.revoke(RULES.revokedId);
+    await rules.override(RULES.suspendedTenant, { suspended: true });
+    await rules.override('modest', RULES.modest);
+  }
+
+  dial(url: string) {
     const engine = this.engines.find((each) => each.url === url);
-    const opening = engine.dial(headers);
+    // Nothing on the wire tells a canary's connection from a job's.
+    const opening = engine.dial(new Error().stack.includes('runTrial'));
     // The canary of an ejected engine borrows the slot of a session that waits for it, and takes none of its own.
     const troubled = this.world.clock.now < this.troubledUntilMs;
     const counted = [...engine.dialled].filter(({ canary }) => !(canary && troubled));
-    if (this.#storeBelieved) this.most.connections = Math.max(this.most.connections, counted.length);
+    const over = this.#storeBelieved ? counted.length - engine.slots : 0;
+    this.most.connectionsOverLimit = Math.max(this.most.connectionsOverLimit, over);
     return opening;
   }
 
@@ -106,6 +134,7 @@ export class Fleet {
     const { host, gateway } = this.gateways[index];
     const restart = (downMs: number) => {
       if (host.state === 'dead') return;
+      if (this.storePaused) this.diedInOutage.add(host);
       host.kill();
       this.#start(index, downMs);
     };
@@ -121,11 +150,18 @@ export class Fleet {
         host.run(() => void gateway.drain(new AbortController().signal).then(() => restart(500)));
       },
       pauseStore: () => this.#storeHost.freeze(lengthMs),
+      startInOutage: () => {
+        this.#storeHost.freeze(lengthMs + 4000);
+        restart(200);
+      },
     };
     // A frozen gateway keeps its connections after its leases have lapsed or its sessions have resumed elsewhere.
-    if (kind === 'pauseStore' || kind === 'freezeGateway') this.#storeBelieved = false;
+    if (kind === 'pauseStore' || kind === 'startInOutage' || kind === 'freezeGateway') this.#storeBelieved = false;
     if (kind !== 'drainGateway')
-      this.troubledUntilMs = Math.max(this.troubledUntilMs, this.world.clock.now + lengthMs + LEASE_MS + 5000);
+      this.troubledUntilMs = Math.max(
+        this.troubledUntilMs,
+        this.world.clock.now + lengthMs + LEASE_MS + (kind === 'startInOutage' ? 9000 : 5000),
+      );
     faults[kind]();
   }
 
@@ -137,20 +173,27 @@ export class Fleet {
       this.loggedErrors.push(`${message}: ${fields.err?.stack ?? JSON.stringify(fields)}`);
     const log = { child: () => log, debug: ignore, info: ignore, warn: ignore, error } as unknown as Logger;
     life.host.after(delayMs, async () => {
+      life.startedInOutage = this.storePaused;
       life.gateway = await Gateway.start({ config: this.#config(), secrets, log, dev: false });
     });
   }
 
   #config() {
     const { plan } = this;
-    const backends = this.engines.map(({ url }) => url);
+    const urlsOf = (engines: FakeEngine[]) => engines.map(({ url }) => url);
+    const helped = this.helpers.length > 0;
+    const own = {
+      ...{ backends: urlsOf(this.own), maxActiveConnections: plan.slotsEach, reserveSlots: plan.reserve },
+      ...(plan.setup !== 'offline' && { ...timingOf(plan), ...plan.pool }),
+      ...(helped && { [plan.setup]: HELPER_POOL }),
+    };
     const config = configSchema.parse({
-      pools: { [POOL]: { backends, maxActiveConnections: plan.slotsEach, ...timingOf(plan), ...plan.pool } },
+      pools: { [POOL]: own, ...(helped && { [HELPER_POOL]: { backends: urlsOf(this.helpers) } }) },
       session: { drainTimeoutMs: plan.drainTimeoutMs },
       limits: { tenants: { greedy: { streams: plan.greedyStreams } } },
     });
     // No config file may ask for so low a rate.
-    config.pools[POOL].sampleRate = RATE;
+    for (const pool of Object.values(config.pools)) pool.sampleRate = RATE;
     return config;
   }
 }

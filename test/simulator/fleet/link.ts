@@ -3,17 +3,24 @@ import { admit } from '../../../src/gateway/streams/admission.js';
 import type { Transcription } from '../../../src/gateway/streams/transcription.js';
 import type { SessionEvent } from '../../../src/session/events.js';
 import { RATE } from '../scenario.js';
-import type { Fleet, GatewayLife, Stay } from './fleet.js';
-import type { Part } from './plan.js';
+import { type Fleet, type GatewayLife, RULES, type Stay } from './fleet.js';
+import { channelsOf, type Part } from './plan.js';
 import { Host } from './world.js';
 
 /** Time enough to read the end of a connection that has already been closed. */
 const AUTHENTICATION_MS = 1;
 
+export interface Asked {
+  readonly tag: string;
+  readonly resume?: string;
+  /** In place of its tenant's usual one. */
+  readonly token?: string;
+}
+
 export interface LinkListener {
   opened(): void;
   /** A final comes with its sealed checkpoint. */
-  event(event: SessionEvent, sealed: string | undefined): void;
+  event(event: SessionEvent, channel: number, sealed: string | undefined): void;
   /** `why` is `closed`, `reset` or an error's code. */
   closed(why: string): void;
 }
@@ -32,13 +39,7 @@ export class Link {
   #stay: Stay | undefined;
   readonly #left = new AbortController();
 
-  constructor(
-    fleet: Fleet,
-    life: GatewayLife,
-    part: Part,
-    asked: { tag: string; resume?: string },
-    listener: LinkListener,
-  ) {
+  constructor(fleet: Fleet, life: GatewayLife, part: Part, asked: Asked, listener: LinkListener) {
     this.host = life.host;
     this.#fleet = fleet;
     this.#part = part;
@@ -78,19 +79,21 @@ export class Link {
     });
   }
 
-  async #admit({ gateway }: GatewayLife, { tag, resume }: { tag: string; resume?: string }) {
+  async #admit({ gateway, startedInOutage }: GatewayLife, { tag, resume, token }: Asked) {
     const { tenant, kind, resumable, scenario } = this.#part;
     const requestId = `${this.#part.name}@${performance.now()}`;
     const note = new RequestNote(requestId, 'GET /v1/listen');
     note.read([['tag', tag]], undefined);
-    const principal = { tenant, scopes: [], tokenIds: [], expiresAtSeconds: Infinity };
     const format = { encoding: 'linear16', sampleRate: 16_000 };
-    const request = { format, resume, resumable, endpointingMs: scenario.options.endpointingMs };
+    const channelCount = channelsOf(this.#fleet.plan, this.#part).length;
+    const request = { format, resume, resumable, channelCount, endpointingMs: scenario.options.endpointingMs };
     const { signal } = this.#left;
     if (resume && signal.aborted && this.#wentOnElsewhere) this.#fleet.resumesGivenUp++;
     // A file's route checks for a drain as it arrives.
     if (gateway.draining && kind === 'upload') return this.#close('DRAINING');
+    if (startedInOutage && this.#fleet.storePaused) this.#fleet.cameBeforeRules++;
     try {
+      const principal = await gateway.tenancy.authenticate(token ?? `eyJ.${tenant}.usual`, 'stt:listen');
       this.#transcription = await admit(
         gateway,
         { principal, requestId, note, request: { headers: {}, search: new URLSearchParams(), signal } },
@@ -100,6 +103,8 @@ export class Link {
     } catch (error) {
       return this.#close(error.code ?? error.stack);
     }
+    const ruled = gateway.tenancy.rules.limitsOf('modest').maxSessionSeconds === RULES.modest.maxSessionSeconds;
+    if (!ruled) this.#fleet.unruly.push(`${this.#part.name} was served by a gateway that lacked the rules`);
     this.#start(this.#transcription);
   }
 
@@ -114,9 +119,9 @@ export class Link {
     this.#down.send(() => this.#listener.opened());
     const client = {
       resumable,
-      event: (event: SessionEvent) => {
+      event: (event: SessionEvent, channel: number) => {
         const sealed = resumable && event.type === 'final' ? transcription.seal(event.checkpoint) : undefined;
-        this.#down.send(() => this.#listener.event(event, sealed));
+        this.#down.send(() => this.#listener.event(event, channel, sealed));
       },
       ping: () => this.#down.send(() => this.send(() => transcription.pong())),
       ended: (error) => {
@@ -130,9 +135,14 @@ export class Link {
 
   #hear(from: number, to: number) {
     this.#stay.audioAtMs = performance.now();
-    for (let at = from; at < to; at++) this.#fleet.arrivedAtMs[this.#part.base + at + 1] = performance.now();
     this.#queue.arrivedSamples += to - from;
-    this.#transcription.audio(Int16Array.from({ length: to - from }, (_, n) => this.#part.base + from + n + 1));
+    for (const { base, channel } of channelsOf(this.#fleet.plan, this.#part)) {
+      for (let at = from; at < to; at++) this.#fleet.arrivedAtMs[base + at + 1] = performance.now();
+      this.#transcription.audio(
+        Int16Array.from({ length: to - from }, (_, n) => base + from + n + 1),
+        channel,
+      );
+    }
   }
 
   #close(why: string) {

@@ -25,9 +25,20 @@ class ScriptedDetector {
   }
 }
 
+/** Takes a token of the form `eyJ.TENANT.ID` at its word, since a signature is checked outside the world's time. */
+class TrustingVerifier {
+  close() {}
+
+  async verify(token: string) {
+    const [, tenant, id] = token.split('.');
+    return { tenant, scopes: ['stt:listen'], tokenIds: [id], expiresAtSeconds: Infinity };
+  }
+}
+
+vi.doMock('../../../src/tenancy/verifier.js', () => ({ Verifier: TrustingVerifier }));
 vi.doMock('../../../src/voice/line-detector.js', () => ({ LineDetector: ScriptedDetector }));
 vi.doMock('../../../src/backend/wire/dial.js', () => ({
-  dialSocket: (url, headers) => running.fleet.dial(url, headers),
+  dialSocket: (url) => running.fleet.dial(url),
 }));
 vi.doMock('../../../src/store/open.js', () => ({ openStore: async () => running.fleet.connectStore() }));
 vi.doMock('../../../src/telemetry/telemetry.js', async (original) => ({

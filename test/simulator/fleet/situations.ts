@@ -1,3 +1,4 @@
+import { RATE } from '../scenario.js';
 import type { Part, Wishes } from './plan.js';
 import type { Run } from './simulate.js';
 
@@ -52,15 +53,41 @@ export const SITUATIONS: Situation[] = [
       faults: lasting('pauseStore', 30_000, 500),
     },
     // A call that closes its leg leaves its place at the engine open for a moment.
-    occurs: ({ traces }) => [...traces].some(([{ part }, { legs }]) => part.kind === 'call' && legs[0].length > 1),
+    occurs: ({ traces }) => [...traces].some(([part, { legs }]) => part.kind === 'call' && legs[0].length > 1),
   },
   {
     about: 'a gateway thaws, and reads resumes that their clients have given up',
     wishes: {
       ...{ weather: 'harsh', engines: 2, slotsEach: 8 },
-      clients: { 'modest call': 12 },
+      clients: { 'modest call': 14 },
       faults: lasting('freezeGateway', 7000),
     },
     occurs: ({ fleet }) => fleet.resumesGivenUp > 0,
+  },
+  {
+    about: 'files have more channels than the pool has slots for files',
+    wishes: {
+      weather: 'calm',
+      engines: 1,
+      slotsEach: 4,
+      channels: 3,
+      longFiles: true,
+      clients: { 'greedy upload': 3, 'modest call': 1 },
+    },
+    occurs: ({ plan }) => plan.parts.some(({ scenario }) => scenario.speech.length > 40 * RATE),
+  },
+  {
+    about: "another tenant's streams race through a pool with a second pass",
+    wishes: {
+      ...{ weather: 'calm', setup: 'secondPass', engines: 1, slotsEach: 20 },
+      offline: { helpers: 1, slotsEach: 8, jobsAtOnce: 1, costMs: 40 },
+      clients: { 'greedy rush': 16, 'modest call': 2 },
+    },
+    occurs: ({ fleet }) => fleet.helpers[0].jobs.some(({ priority }) => priority === 'file'),
+  },
+  {
+    about: 'a gateway starts while the store is down',
+    wishes: { weather: 'harsh', clients: { 'modest call': 3 }, faults: lasting('startInOutage', 6000, 2000) },
+    occurs: ({ fleet }) => fleet.cameBeforeRules > 0,
   },
 ];
