@@ -201,6 +201,23 @@ describe.for(['call', 'file'] as const)("G4: a %s's job", (use) => {
     expect(backends.map(({ url }) => status(url)?.health)).toEqual(['healthy', 'healthy', 'healthy']);
   });
 
+  test('goes back to the engine that it lost, when a call fills the other', async () => {
+    const own = await ownEngine();
+    const { jobs, becomes } = await startPool({
+      backends: [own.url, engine.url],
+      maxActiveConnections: 1,
+      reserveSlots: 0,
+    });
+    await Promise.all([becomes(own.url, 'healthy'), becomes(engine.url, 'healthy')]);
+    await until('a call on the other engine', () => jobs('call', engine.url));
+    const runner = await until('its admission', () => jobs(use));
+    own.freeze();
+    const job = runJob(runner, word.samples, use === 'call' ? 'answer' : 'file');
+    await until('its slot', () => runner.backend === own.url);
+    await own.restart();
+    expect(await job.text()).toBe('yes');
+  });
+
   test('waits for a lone engine that is killed and comes back', async () => {
     const only = await ownEngine();
     const { jobs, becomes } = await startPool({ backends: [only.url], maxActiveConnections: 1 });

@@ -89,6 +89,7 @@ export class FairShares {
     let place: BackendSlot | null = null;
     while (wanted()) {
       place = await this.#backends.take(this.#backends.preferred(avoid), owner);
+      if (!place && avoid) place = await this.#backends.take(this.#backends.candidates(), owner);
       if (place) break;
       claim ??= this.claim();
       void this.#check();

@@ -89,8 +89,8 @@ export class FileSlotQueue {
     if (free <= reserve + count(claims)) return null;
     if (count(fileQueues) > (this.#mark ? 1 : 0)) await sleep(Math.random() * 2 * LET_OTHERS_ASK_MS);
 
-    const preferred = new Set(this.#backends.preferred(avoid).map(({ id }) => id));
-    const roomy = candidates.filter(({ id, capacity }) => preferred.has(id) && count(id) < capacity);
+    const withRoom = candidates.filter(({ id, capacity }) => count(id) < capacity);
+    const roomy = withRoom.length > 1 ? withRoom.filter(({ id }) => id !== avoid?.id) : withRoom;
     const shares = roomy.map(({ id, capacity }) => ({
       id: filesOn(id),
       capacity: Math.max(this.#backends.pieces([{ id }]), Math.ceil(capacity * FILES_PART)),

@@ -4,7 +4,7 @@ import type { Backend } from '../servers/backend.js';
 export interface SlotWait {
   readonly owner: string | null;
   readonly tenant: string;
-  /** Another backend is better, if there is one. */
+  /** Another backend is better, if one has room. */
   readonly avoid?: Backend | undefined;
   /** False once it no longer waits. */
   wanted(): boolean;

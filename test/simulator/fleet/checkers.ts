@@ -1,6 +1,6 @@
 import { CHECKERS } from '../checkers.js';
 import type { Trace } from '../trace.js';
-import { channelsOf } from './plan.js';
+import { channelsOf, type Plan } from './plan.js';
 import type { Run } from './simulate.js';
 
 /** A call's bound allows for finding that an engine has frozen. An upload's allows for the calls, which come first. */
@@ -30,6 +30,8 @@ function forEachClient(check: (trace: Trace, run: Run) => string | undefined): C
   };
 }
 
+const hadOutage = ({ faults }: Plan) => faults.some(({ kind }) => kind === 'pauseStore' || kind === 'startInOutage');
+
 function everyRequestEnds({ fleet, callers }: Run) {
   const stuck = fleet.stays.find(({ host, untilMs }) => host.state !== 'dead' && untilMs === Infinity);
   if (stuck) return `${stuck.part.name} was admitted at ${Math.round(stuck.fromMs)} ms, and never ended`;
@@ -38,23 +40,23 @@ function everyRequestEnds({ fleet, callers }: Run) {
 }
 
 /** A client owes for each channel's audio, less the gaps that it was told of. */
-function billedOnce({ fleet, billedSamples }: Run) {
+function billedOnce({ plan, fleet, billedSamples }: Run) {
   for (const [{ part, events, channels }, billed] of billedSamples) {
     const gaps = events.flatMap((event) => (event.type === 'final' ? event.gaps : []));
     const owed = gaps.reduce(
       (left, { start, end }) => left - (end - start),
       channels.length * part.scenario.speech.length,
     );
-    // What a gateway could not write dies with it.
-    const unwritten = billed < owed && fleet.diedInOutage.has(fleet.stays.findLast((stay) => stay.part === part)?.host);
+    // What a gateway had to hold through an outage of the store dies with it.
+    const { host, reported } = fleet.stays.findLast((stay) => stay.part === part) ?? {};
+    const unwritten = billed < owed && hadOutage(plan) && host?.state === 'dead' && !reported;
     if (billed !== owed && !unwritten) return `${part.name} was billed for ${billed} samples, not ${owed}`;
   }
 }
 
 /** A gateway that leaves while the store is paused logs the usage that it holds. */
 function noErrorLogged({ plan, fleet }: Run) {
-  const paused = plan.faults.some(({ kind }) => kind === 'pauseStore' || kind === 'startInOutage');
-  return fleet.loggedErrors.find((line) => !(paused && line.startsWith('usage was not written')));
+  return fleet.loggedErrors.find((line) => !(hadOutage(plan) && line.startsWith('usage was not written')));
 }
 
 function withinLimits({ plan, fleet: { most } }: Run) {

@@ -1,7 +1,7 @@
 import { configSchema } from '../../../src/config/schema.js';
 import { Gateway } from '../../../src/gateway/gateway.js';
 import { MemoryStore } from '../../../src/store/memory-store.js';
-import { LEASE_MS, type Store } from '../../../src/store/store.js';
+import { LEASE_MS, type SessionReport, type Store } from '../../../src/store/store.js';
 import type { Logger } from '../../../src/telemetry/logger.js';
 import { readSecrets } from '../../../src/tenancy/secrets.js';
 import { RATE } from '../scenario.js';
@@ -33,6 +33,8 @@ export interface Stay {
   readonly fromMs: number;
   untilMs: number;
   audioAtMs: number;
+  /** Its last usage has reached the store. */
+  reported?: boolean;
 }
 
 /** Real gateways, which share a memory store and fake engines across a fake network. */
@@ -57,8 +59,7 @@ export class Fleet {
   readonly unruly: string[] = [];
   /** Clients that came to a gateway which had started while the store was down, and had not yet reached it. */
   cameBeforeRules = 0;
-  /** The gateways that were killed, or left, while the store was down. */
-  readonly diedInOutage = new Set<Host>();
+  requestsMade = 0;
   /** When the last fault, and all that follows from it, is over. */
   troubledUntilMs = 0;
   #storeBelieved = true;
@@ -105,10 +106,12 @@ export class Fleet {
 
   /** The store, as the running gateway reaches it. */
   connectStore(): Store {
-    const [up, down] = [this.world.wire(this.#storeHost, 2), this.world.wire(this.world.host, 2)];
+    const { host } = this.world;
+    const [up, down] = [this.world.wire(this.#storeHost, 2), this.world.wire(host, 2)];
     const call = (method: string, args: unknown[]) =>
       new Promise((resolve) =>
         up.send(() => {
+          if (method === 'report') this.#reported(host, args[0] as SessionReport[]);
           const answer = this.store[method](...args);
           down.send(() => resolve(answer));
         }),
@@ -134,7 +137,6 @@ export class Fleet {
     const { host, gateway } = this.gateways[index];
     const restart = (downMs: number) => {
       if (host.state === 'dead') return;
-      if (this.storePaused) this.diedInOutage.add(host);
       host.kill();
       this.#start(index, downMs);
     };
@@ -163,6 +165,11 @@ export class Fleet {
         this.world.clock.now + lengthMs + LEASE_MS + (kind === 'startInOutage' ? 9000 : 5000),
       );
     faults[kind]();
+  }
+
+  #reported(host: Host, reports: SessionReport[]) {
+    const last = new Set(reports.filter(({ ended }) => ended).map(({ id }) => id));
+    for (const stay of this.stays) if (stay.host === host && last.has(stay.sessionId)) stay.reported = true;
   }
 
   #start(index: number, delayMs: number) {

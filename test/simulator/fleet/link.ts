@@ -81,7 +81,7 @@ export class Link {
 
   async #admit({ gateway, startedInOutage }: GatewayLife, { tag, resume, token }: Asked) {
     const { tenant, kind, resumable, scenario } = this.#part;
-    const requestId = `${this.#part.name}@${performance.now()}`;
+    const requestId = `${this.#part.name}@${++this.#fleet.requestsMade}`;
     const note = new RequestNote(requestId, 'GET /v1/listen');
     note.read([['tag', tag]], undefined);
     const format = { encoding: 'linear16', sampleRate: 16_000 };
