@@ -3,7 +3,7 @@ import { chooseBackend, limitReached, RateWindows, type TenantLoad } from './adm
 import { MemoryCallbacks } from './memory-callbacks.js';
 import { MemoryRequests } from './memory-requests.js';
 import { MemoryUsage } from './memory-usage.js';
-import { advance } from './metering.js';
+import { advance, retreat } from './metering.js';
 import type { FoundRequests, RequestSearch, Retention, StoredRequest } from './requests.js';
 import {
   type Admission,
@@ -281,12 +281,13 @@ export class MemoryStore implements Store {
     const marks = record?.marks ?? new Map<number, number>();
     const markMs = marks.get(reported.epoch) ?? fromMs;
     const meter = { furthestMs: record?.session.audioMs ?? 0, forgivenMs: record?.forgivenMs ?? 0 };
-    const { furthestMs, forgivenMs, billedMs } = advance(meter, markMs, reported.audioMs);
+    const takenBack = ended ? retreat(meter, markMs, Math.max(reported.audioMs, fromMs)) : undefined;
+    const { furthestMs, forgivenMs, billedMs } = takenBack ?? advance(meter, markMs, reported.audioMs);
     const billed = record?.billed ?? new Map<string, UsageRow>();
     const added = { tenant, day, pool, audioMs: billedMs, sessions: marks.size === 0 ? 1 : 0 };
     if (waived) this.#waive(billed, label);
     else this.#bill(billed, added, label);
-    marks.set(reported.epoch, Math.max(markMs, reported.audioMs));
+    marks.set(reported.epoch, takenBack?.furthestMs ?? Math.max(markMs, reported.audioMs));
 
     const holder = record && record.session.epoch > reported.epoch ? record.session : reported;
     this.#records.set(id, {

@@ -15,6 +15,15 @@ export interface MeteredAudio {
   readonly forgivenMs: number;
 }
 
+/**
+ * Audio may be decoded and billed, and only later given up. While the session goes on, its next audio makes up for
+ * that. A connection's last report takes back what is left, from `markMs` to `toMs`, unless another has gone further.
+ */
+export function retreat(meter: MeteredAudio, markMs: number, toMs: number): ReturnType<typeof advance> | undefined {
+  if (toMs >= markMs || markMs !== meter.furthestMs) return undefined;
+  return { ...meter, furthestMs: toMs, billedMs: toMs - markMs };
+}
+
 /** Moves one connection on from `fromMs` to `toMs`, in the session's metered audio. */
 export function advance(
   meter: MeteredAudio,

@@ -169,6 +169,20 @@ function contract(open: (leaseMs: number) => Store) {
     }
   });
 
+  test('G7: audio that was billed, and then given up, is taken back once, and only by the connection that billed it', async () => {
+    const store = open(LONG_MS);
+    await store.report([report('s', { audioMs: 9000 })]);
+    for (const _ of ['sent', 'sent again']) await store.report([report('s', { audioMs: 4000, ended: true })]);
+    expect(await store.usage(MONTH, 'acme')).toMatchObject([{ audioMs: 4000, sessions: 1 }]);
+    for (const [audioMs, ended] of [
+      [2000, false],
+      [1000, true],
+    ] as const) {
+      await store.report([report('s', { epoch: 1, audioMs, ended })]);
+    }
+    expect(await store.usage(MONTH, 'acme')).toMatchObject([{ audioMs: 4000, sessions: 1 }]);
+  });
+
   test('G7: a short session cannot be replayed for free over and over', async () => {
     const store = open(LONG_MS);
     for (let epoch = 0; epoch < 10; epoch++) await store.report([report('s', { epoch, audioMs: 1000 })]);

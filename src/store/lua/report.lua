@@ -28,6 +28,11 @@ local function meter(record, report)
   local stored = redis.call('HMGET', record, 'audioMs', 'forgivenMs', mark)
   local before_ms, forgiven_ms = tonumber(stored[1] or 0), tonumber(stored[2] or 0)
   local from_ms = tonumber(stored[3] or report.fromMs)
+  local given_up_ms = from_ms - math.max(report.audioMs, report.fromMs)
+  if report.ended and given_up_ms > 0 and from_ms == before_ms then
+    bill(record, report, -given_up_ms, 0)
+    return redis.call('HSET', record, 'audioMs', from_ms - given_up_ms, mark, from_ms - given_up_ms)
+  end
   if stored[3] and report.audioMs <= from_ms then return end
 
   local furthest_ms = math.max(before_ms, report.audioMs)

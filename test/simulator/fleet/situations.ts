@@ -86,6 +86,16 @@ export const SITUATIONS: Situation[] = [
     occurs: ({ fleet }) => fleet.helpers[0].jobs.some(({ priority }) => priority === 'file'),
   },
   {
+    about: 'the only engine dies, and calls end with audio given up that was decoded before',
+    wishes: {
+      ...{ weather: 'harsh', engines: 1, slotsEach: 8 },
+      clients: { 'modest call': 8 },
+      faults: lasting('killEngine', 40_000, 12_000),
+    },
+    occurs: ({ callers }) =>
+      callers.some(({ events }) => events.some((event) => 'gaps' in event && event.gaps.length > 0)),
+  },
+  {
     about: 'a gateway starts while the store is down',
     wishes: { weather: 'harsh', clients: { 'modest call': 3 }, faults: lasting('startInOutage', 6000, 2000) },
     occurs: ({ fleet }) => fleet.cameBeforeRules > 0,
