@@ -48,13 +48,10 @@ declare module 'sherpa-onnx-node' {
     featConfig: { sampleRate: number; featureDim: number };
     /** Beside these, one key that names the family and holds its files. */
     modelConfig: { tokens: string; numThreads: number; provider: string; [family: string]: unknown };
-    decodingMethod?: 'greedy_search' | 'modified_beam_search';
-    hotwordsScore?: number;
   }
 
   export interface OfflineRecognizer {
-    /** `hotwords` ends the process unless the model is a transducer. */
-    createStream(hotwords?: string): OfflineStream;
+    createStream(): OfflineStream;
     setConfig(config: OfflineRecognizerConfig): void;
     /** Runs on one of libuv's threads. Several may run at once, unless `setConfig` is called between them. */
     decodeAsync(stream: OfflineStream): Promise<OfflineResult>;
@@ -83,6 +80,8 @@ declare module 'sherpa-onnx-node' {
   }
 
   const sherpa: {
+    readWave(path: string): { samples: Float32Array; sampleRate: number };
+    LinearResampler: new (fromRate: number, toRate: number) => { flush(samples: Float32Array): Float32Array };
     Vad: new (config: VadConfig, bufferSeconds: number) => Vad;
     OnlineRecognizer: new (config: OnlineRecognizerConfig) => OnlineRecognizer;
     OfflineRecognizer: new (config: OfflineRecognizerConfig) => OfflineRecognizer;

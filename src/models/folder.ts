@@ -56,9 +56,8 @@ export function readModelFolder(path: string, encoderName?: string): Model {
     capitalsOnly: capitalsOnly(tokens),
   };
   if (type && !STREAMING_KEYS.some((key) => metadata.has(key))) {
-    const bpeVocab = folder.find(/^bpe\.vocab$/);
     const languages = metadata.get('languages')?.match(/[^,]+/g) ?? null;
-    return { ...transducer, languages, family: 'transducer', nemo: type.startsWith('EncDec'), bpeVocab };
+    return { ...transducer, languages, family: 'transducer', nemo: type.startsWith('EncDec') };
   }
   return { ...transducer, ...silences, family: 'streaming-transducer', languages: promptLanguages(metadata) };
 }
@@ -98,6 +97,6 @@ function readSettings(folder: string): z.output<typeof settingsSchema> {
 }
 
 function capitalsOnly(tokensPath: string): boolean {
-  const letters = readFileSync(tokensPath, 'utf8').replace(/^<\S+>/gm, '');
+  const letters = new TextDecoder().decode(readFileSync(tokensPath)).replace(/^<\S+>/gm, '');
   return /\p{Lu}/u.test(letters) && !/\p{Ll}/u.test(letters);
 }

@@ -21,8 +21,6 @@ export interface TransducerModel extends Described {
   readonly family: 'transducer';
   readonly files: Files<'encoder' | 'decoder' | 'joiner'>;
   readonly nemo: boolean;
-  /** The file by which hotwords are spelled in tokens. Without it the model takes none. */
-  readonly bpeVocab: string | undefined;
 }
 
 export interface WhisperModel extends Described {

@@ -16,8 +16,6 @@ export const jobOptions = z.object({
   /** A tag such as `en-AU`. Without one, the model detects the language. */
   language: z.string().max(35).optional(),
   task: z.enum(['transcribe', 'translate']).optional(),
-  /** Phrases to favour, for models that can. */
-  hotwords: z.array(z.string()).optional(),
   traceparent: z.string().optional(),
 });
 export type JobOptions = z.infer<typeof jobOptions>;

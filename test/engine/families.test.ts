@@ -4,13 +4,11 @@ import { belay, until } from '../support/processes.js';
 import { clip } from '../support/speech.js';
 import { connect, zeros } from './client.js';
 import { connectOffline } from './offline-client.js';
+import { joined, noise, voice } from './sounds.js';
 import { folderOf, moonshine, nemotron, parakeet, senseVoice, whisper } from './stand-ins.js';
 
 const turn = clip('one-turn').samples;
-/** A second with one swelling tone in it. */
-const tone = Int16Array.from({ length: 16_000 }, (_, i) =>
-  i > 4800 && i < 9600 ? 2 * (i - 4700) * Math.sin(i / 4) : 0,
-);
+const syllable = joined(noise(0.3, 10), voice(0.25), noise(0.45, 10));
 
 async function serve(files: Parameters<typeof folderOf>[0], args: string[] = []) {
   const engine = await startEngine({ model: folderOf(files), args });
@@ -22,16 +20,14 @@ describe('a folder as sherpa-onnx publishes it', () => {
   test('Parakeet is told from a streaming transducer, and its full stop is timed at its word', async () => {
     const { client } = await serve(parakeet());
     expect(client.announcement).toMatchObject({ runtime: 'offline', languages: null, translates: false });
-    const result = await client.decode(tone, { language: 'fr', hotwords: ['Yellow'] });
+    const result = await client.decode(syllable, { language: 'fr' });
     expect(result).toMatchObject({ text: 'Hello.', tokens: ['Hello', '.'], durations: [0.01, 0] });
     expect(result.timestamps).toEqual([expect.closeTo(0.3, 1), expect.closeTo(0.3, 1)]);
   });
 
-  test('a transducer with a bpe.vocab favours the hotwords of one job, whatever else they hold', async () => {
+  test('a transducer is not biased by the hotwords that an older gateway sends', async () => {
     const { client } = await serve({ ...parakeet(), 'bpe.vocab': '<unk>\t0\n▁Hello\t-1\n▁Yellow\t-1\n.\t-1\n' });
-    const hotwords = [':x', '#', 'a/b :1e99 c', '', '@ 你好', '\n', '\0', 'Yellow'];
-    expect((await client.decode(tone, { hotwords })).text).toBe('Yellow.');
-    expect((await client.decode(tone)).text).toBe('Hello.');
+    expect((await client.decode(syllable, { hotwords: ['Yellow'] })).text).toBe('Hello.');
   });
 
   test('Moonshine', async () => {
@@ -57,11 +53,11 @@ describe('a folder as sherpa-onnx publishes it', () => {
 
 test('an exception in the graph is an error, not silence, and the engine goes on', async () => {
   const { client, engine } = await serve(whisper([' Yes', '.'], 1700));
-  expect(await client.decode(clip('three-turns').samples)).toEqual({
+  expect(await client.decode(clip('no-pause').samples)).toEqual({
     text: '',
     error: expect.stringMatching(/failed/),
   });
-  expect((await client.decode(tone)).text.trim()).toBe('Yes.');
+  expect((await client.decode(syllable)).text.trim()).toBe('Yes.');
   expect(await engine.metric('belay_engine_jobs_total')).toBe(2);
 });
 

@@ -1,20 +1,27 @@
 import { describe, expect, test } from 'vitest';
 import { languageMatcher } from '../../src/engine/language.js';
 import { spokenOnly } from '../../src/engine/offline/annotations.js';
+import { hear } from '../../src/engine/offline/guards.js';
 import type { Decode } from '../../src/engine/offline/load-model.js';
 import { joinTokens, modelTokensOf } from '../../src/engine/offline/model-tokens.js';
-import { SpeechMap } from '../../src/engine/offline/speech-check.js';
-import { tidyTimes } from '../../src/engine/offline/token-times.js';
+import type { DecodeOptions, ModelToken } from '../../src/engine/offline/recognizer.js';
+import { VoiceMap } from '../../src/engine/offline/voice-map.js';
 import { Whisper } from '../../src/engine/offline/whisper.js';
 import { toFloat32 } from '../../src/protocol/float32.js';
 import { clip } from '../support/speech.js';
-import { hum, joined, mixed, noise, quiet } from './sounds.js';
+import { faded, hum, joined, mixed, noise, quiet, tone, voice } from './sounds.js';
 
 const split = (text: string) => text.match(/ ?[\p{L}]+| ?./gu) ?? [];
 
-describe('audio is kept from the model', () => {
-  const holdsSpeech = (samples: Int16Array) =>
-    new SpeechMap({ samples: toFloat32(samples), sampleRate: 16_000 }).seconds > 0;
+const audioOf = (samples: Int16Array) => ({ samples: toFloat32(samples), sampleRate: 16_000 });
+const room = (seconds: number) => noise(seconds, 10);
+const breath = faded(noise(0.6, 3000, 0.8));
+const music = joined(
+  ...[262, 330, 392, 294, 349, 440, 262, 392].map((hz) => faded(tone(0.5, hz, hz * 1.26, hz * 1.5))),
+);
+
+describe('no voice is found', () => {
+  const holdsSpeech = (samples: Int16Array) => new VoiceMap(audioOf(samples)).stretches.some(({ voiced }) => voiced);
   const word = clip('one-word').samples;
 
   test.for([
@@ -29,15 +36,159 @@ describe('audio is kept from the model', () => {
     ['hum that stops', joined(hum(3, 4000), noise(1, 10))],
     ['a burst of static', joined(quiet(0.3), noise(0.3, 5000), quiet(0.3))],
     ['clicks', joined(quiet(1), noise(0.005, 20_000), quiet(1), noise(0.005, 20_000), quiet(1))],
-  ] as const)('when it is %s', ([, samples]) => expect(holdsSpeech(samples)).toBe(false));
+    ['a breath', joined(room(0.3), breath, room(0.3))],
+    ['a beep', joined(room(0.3), faded(tone(0.4, 1000)), room(0.3))],
+    ['a busy signal', joined(room(0.3), tone(0.5, 480, 620), room(0.5), tone(0.5, 480, 620))],
+    ['music', music],
+  ] as const)('in %s', ([, samples]) => expect(holdsSpeech(samples)).toBe(false));
 
   test.for([
     ['one word', word],
     ['one word at 1% of its level', word.map((sample) => sample / 100)],
     ['one word in 20 s of hiss', mixed(noise(20, 1500), word)],
     ['one word under loud hum', mixed(word, hum(3, 6000))],
+    [
+      'one word over music',
+      mixed(
+        music.map((sample) => sample / 10),
+        word,
+      ),
+    ],
+    ['a vowel with no room around it', voice(0.25).subarray(1000, 3400)],
     ['speech with no pause', clip('no-pause').samples.subarray(16_000, 48_000)],
-  ] as const)('but not when it is %s', ([, samples]) => expect(holdsSpeech(samples)).toBe(true));
+  ] as const)('but is in %s', ([, samples]) => expect(holdsSpeech(samples)).toBe(true));
+});
+
+/** Words of 0.25 s each, one after another. `probability` is left out for a model that gives none. */
+const spoken = (text: string, from: number, probability?: number): ModelToken[] =>
+  text.split(' ').map((word, i) => ({
+    text: ` ${word}`,
+    start: from + i / 4,
+    end: from + (i + 1) / 4,
+    logProb: probability && Math.log(probability),
+  }));
+
+/** A model that gives these answers in turn. `lengths` has the seconds that it was given for each. */
+async function heardBy(answers: ModelToken[][], parts: Int16Array[], options: DecodeOptions = {}) {
+  const lengths: number[] = [];
+  const transcribe = async ({ samples }: { samples: Float32Array }) => ({
+    tokens: answers[lengths.push(samples.length / 16_000) - 1] ?? [],
+    language: options.language ? undefined : 'nn',
+  });
+  const { tokens, language } = await hear({ guessesLanguage: true, transcribe }, audioOf(joined(...parts)), options);
+  return { text: joinTokens(tokens).trim(), tokens, language, lengths };
+}
+
+describe('silence', () => {
+  test('is left out where it is long, and words keep their own times', async () => {
+    const answer = [...spoken('yes', 0.35, 0.9), ...spoken('please', 1.6, 0.9)];
+    const { tokens, lengths } = await heardBy([answer], [room(4), voice(0.5), room(5), voice(0.5), room(3)]);
+    expect(lengths).toEqual([expect.closeTo(2.4, 0)]);
+    expect(tokens.map(({ start }) => start)).toEqual([expect.closeTo(4, 0.7), expect.closeTo(9.5, 0.7)]);
+  });
+
+  test('is heard as it came around ordinary speech, in one decode', async () => {
+    const answer = [...spoken('I would like', 0.3, 0.9), ...spoken('to pay it', 1.55, 0.9)];
+    const parts = [room(0.3), voice(0.75), room(0.5), voice(0.75), room(0.3)];
+    expect((await heardBy([answer], parts, { language: 'en' })).lengths).toEqual([2.6]);
+  });
+
+  test('is not heard at all around a word, if it is digital', async () => {
+    const { lengths } = await heardBy([spoken('yes', 0, 0.9)], [quiet(0.4), voice(0.5), quiet(0.4)]);
+    expect(lengths).toEqual([expect.closeTo(0.5, 0.7)]);
+  });
+
+  test('holds no word and no punctuation', async () => {
+    const yes = [...spoken('Yes', 0.3), { text: '.', start: 0.55, end: 0.7 }];
+    const parts = [room(0.3), voice(0.25), room(0.9), voice(0.5), room(0.3)];
+    const { tokens } = await heardBy([[...yes, { text: ' No', start: 0.5, end: 9 }]], parts);
+    expect(tokens.slice(1)).toEqual([
+      { text: '.', start: 0.55, end: 0.55 },
+      { text: ' No', start: expect.closeTo(1.4, 1), end: expect.closeTo(2, 0.7) },
+    ]);
+  });
+});
+
+describe('words with no voice under them', () => {
+  const sighed = [room(0.3), breath, room(0.3)];
+  const untimely = spoken('Je vous invite', 0.6).map((token) => ({ ...token, start: 0.6, end: 0.6 }));
+
+  test.for([
+    ['the model was unsure of them', spoken('Yeah', 0.4, 0.5), sighed],
+    ['they are too few to judge by their times', spoken('Thank you', 0.3), sighed],
+    ['they took no time', untimely, sighed],
+    ['they took no time, in music', untimely, [music]],
+    ['they have no times', [{ text: ' You' }], sighed],
+  ] as const)('are dropped if %s, and name no language', async ([, answer, parts]) => {
+    expect(await heardBy([[...answer]], [...parts])).toMatchObject({
+      text: '',
+      language: undefined,
+      lengths: [expect.any(Number)],
+    });
+  });
+
+  test.for([0.9, undefined])('stand if the model was sure, as of a whisper (probability: %s)', async (probability) => {
+    expect((await heardBy([spoken('I am here', 0.3, probability)], sighed)).text).toBe('I am here');
+  });
+
+  test('a digit that is added after a string goes, and an unsure one in it stays', async () => {
+    const digits = [...spoken('four one', 0.3, 0.99), ...spoken('nine', 0.8, 0.2), ...spoken('two', 1.2, 0.3)];
+    expect((await heardBy([digits], [room(0.3), voice(0.75), room(0.5)])).text).toBe('four one nine');
+  });
+});
+
+describe('talk with no words', () => {
+  const parts = [room(0.3), voice(1), room(0.4), voice(2), room(0.3)];
+  const first = spoken('press one for sales', 0.3, 0.9);
+  const rest = 'or two for help with all your bills';
+
+  test.for([
+    ['after the last word', first],
+    ['in the whole piece', []],
+  ] as const)('is heard again when it lies %s, in two parts that share no audio', async ([, answer]) => {
+    const { text, lengths } = await heardBy([[...answer], first, spoken(rest, 0.2, 0.9)], parts);
+    expect(text).toBe(`press one for sales ${rest}`);
+    expect(lengths).toEqual([4, expect.closeTo(1.5, 0.5), expect.closeTo(2.5, 0.5)]);
+  });
+
+  test('stays so if the model only guesses at it', async () => {
+    expect((await heardBy([first, first, spoken(rest, 0.2, 0.3)], parts)).text).toBe('press one for sales');
+  });
+
+  test('is not found in a number, whose few tokens stand for many words', async () => {
+    const answer = [...spoken('the number is', 0.3), ...spoken('577', 1.05)];
+    const { text, lengths } = await heardBy([answer, spoken('1777', 0)], [room(0.3), voice(2.5), room(0.3)]);
+    expect([text, lengths.length]).toEqual(['the number is 577', 1]);
+  });
+
+  test('is given up after a few tries', async () => {
+    expect((await heardBy([], [voice(14)])).lengths).toHaveLength(7);
+  });
+});
+
+describe('a short answer', () => {
+  const answer = [room(0.3), voice(0.5), room(0.3)];
+  const led = (text: string) => [...spoken('My answer is.', 0, 0.9), ...spoken(text, 1.35, 0.8)];
+
+  test.for([spoken('Nein.', 0.3, 0.7), []].map((first) => ({ first })))(
+    "that is unsure or lost is heard again after a phrase in the job's language",
+    async ({ first }) => {
+      const { text, tokens } = await heardBy([first, led('nine.')], answer, { language: 'en' });
+      expect([text, tokens[0]?.start]).toEqual(['Nine.', expect.closeTo(0.3, 0.7)]);
+    },
+  );
+
+  test('stands if the model did not write the phrase', async () => {
+    const astray = spoken('By and survey nine', 0.6, 0.9);
+    expect((await heardBy([spoken('No.', 0.3, 0.7), astray, astray], answer, { language: 'en' })).text).toBe('No.');
+  });
+
+  test.for([
+    ['the model is sure', 0.95, 'en'],
+    ['the job has no language', 0.5, undefined],
+  ] as const)('costs one decode if %s', async ([, probability, language]) => {
+    expect((await heardBy([spoken('Yes.', 0.3, probability)], answer, { language })).lengths).toHaveLength(1);
+  });
 });
 
 describe("Whisper's result", () => {
@@ -52,11 +203,7 @@ describe("Whisper's result", () => {
       const timestamps = durations.map((_, i) => durations.slice(0, i).reduce((a, b) => a + b, 0));
       return { text: tokens.join(''), tokens, timestamps, durations, lang: 'en' };
     };
-    const syllables = Float32Array.from(
-      { length: seconds * 16_000 },
-      (_, i) => Math.sin(i / 4) * Math.sin(i / 1500) ** 2,
-    );
-    const audio = { samples: syllables, sampleRate: 16_000 };
+    const audio = audioOf(voice(seconds));
     return joinTokens((await new Whisper(decode).transcribe(audio, {})).tokens);
   }
   const said = (text: string, took?: number) => split(text).map((token): [string, number?] => [token, took]);
@@ -78,11 +225,6 @@ describe("Whisper's result", () => {
     expect(await transcribe(2.2, () => endless)).toBe(' I said no, no, no,');
   });
 
-  test('has the speech that follows when it stops early', async () => {
-    const write = (_: boolean, length: number) => said(length > 3 ? ' Press one for sales' : ' or two for help', 0.5);
-    expect(await transcribe(4, write)).toBe(' Press one for sales or two for help');
-  });
-
   test('has the words that follow a run in which it loses count', async () => {
     const parts = [' 1 1', ' 1 1', ' expiring', ' in May'];
     const write = (_: boolean, length: number) => said(length > 5 ? ' 1'.repeat(300) : (parts.shift() ?? ' .'), 0.3);
@@ -101,7 +243,7 @@ describe("Whisper's result", () => {
     [' [Music]', ''],
     [' [BLANK_AUDIO', ''],
     [' ♪♪ (upbeat music)', ''],
-    [' You', ''],
+    [' I', ' I'],
     [' ...', ''],
     [' *sighs* Yes. [laughs] Go on.', ' Yes. Go on.'],
     [' You.', ' You.'],
@@ -128,19 +270,6 @@ test('tokens are whole characters that spell the text, wherever its bytes were c
     const price = whole.find((token) => token.text.includes('5'));
     expect(Math.abs((price?.start ?? 0) - bytes.indexOf('5') / size)).toBeLessThanOrEqual(2);
   }
-});
-
-test('a pause is neither in the punctuation before it nor in the word after it', () => {
-  const tokens = [
-    { text: ' Yes', start: 0, end: 0.4 },
-    { text: '.', start: 0.4, end: 1.5 },
-    { text: ' No', start: 1.5, end: 9 },
-  ];
-  expect(tidyTimes(tokens, 3, { nextSound: (from) => (from < 0.4 ? from : 2.58) })).toEqual([
-    tokens[0],
-    { text: '.', start: 0.4, end: 0.4 },
-    { text: ' No', start: 2.5, end: 3 },
-  ]);
 });
 
 test('a language tag finds the nearest that a model knows', () => {

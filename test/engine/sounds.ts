@@ -1,4 +1,4 @@
-// Audio in which nobody speaks, at 16 kHz.
+// Audio in which nobody speaks, and a stand-in for a voice, at 16 kHz.
 
 const samples = (seconds: number, at: (t: number) => number) =>
   Int16Array.from({ length: Math.round(seconds * 16_000) }, (_, i) => at(i / 16_000));
@@ -18,6 +18,20 @@ export const hum = (seconds: number, level: number, hertz = 60) =>
     seconds,
     (t) => level * [1, 2, 3, 5, 7].reduce((sum, n) => sum + Math.sin(2 * Math.PI * n * hertz * t) / n, 0),
   );
+
+export const tone = (seconds: number, ...hertz: number[]) =>
+  samples(seconds, (t) => hertz.reduce((sum, each) => sum + 3000 * Math.sin(2 * Math.PI * each * t), 0));
+
+/** Swelling and fading, as a breath or a syllable does. */
+export const faded = (sound: Int16Array) => sound.map((sample, i) => sample * Math.sin((Math.PI * i) / sound.length));
+
+/** Syllables of a quarter second, each with a falling pitch. */
+export const voice = (seconds: number) =>
+  samples(seconds, (time) => {
+    const t = time % 0.25;
+    const phase = 2 * Math.PI * (170 * t - 100 * t * t);
+    return 4000 * Math.sin(4 * Math.PI * t) * [1, 2, 3, 4, 5].reduce((sum, n) => sum + Math.sin(n * phase) / n, 0);
+  });
 
 export const joined = (...parts: Int16Array[]) => Int16Array.from(parts.flatMap((part) => [...part]));
 export const mixed = (a: Int16Array, b: Int16Array) => a.map((sample, i) => sample + (b[i] ?? 0));

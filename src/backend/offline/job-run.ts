@@ -29,8 +29,6 @@ const RESEND_AFTER_MS = 20;
 export interface JobSettings {
   readonly sampleRate: number;
   readonly task?: 'transcribe' | 'translate' | undefined;
-  /** Phrases to favour, for models that can. */
-  readonly hotwords?: readonly string[] | undefined;
   /** The trace context for an engine: of the session, or of the answer that is awaited. */
   traceparent(request?: CutRequest): string | undefined;
 }
@@ -111,7 +109,7 @@ export class JobRun implements RunningJob, WaitingJob {
   }
 
   #send(slot: JobSlot): Promise<Attempt> {
-    const { sampleRate, task, hotwords } = this.#settings;
+    const { sampleRate, task } = this.#settings;
     return slot.run({
       samples: this.#job.samples,
       sampleRate,
@@ -120,7 +118,6 @@ export class JobRun implements RunningJob, WaitingJob {
         priority: this.priority,
         language: this.#language(slot),
         task,
-        hotwords: hotwords && [...hotwords],
         traceparent: this.#settings.traceparent(this.#request),
       },
     });

@@ -1,12 +1,10 @@
-// Whisper learned from subtitles, so it describes sounds, and has stock words for audio in which it hears none.
+// Whisper learned from subtitles, so it describes sounds.
 
 import { hasWord, joinTokens } from './model-tokens.js';
 import type { ModelToken } from './recognizer.js';
 
 /** `[BLANK_AUDIO]`, `(upbeat music)`, `*sighs*` and notes. With a digit, brackets are an area code or a key. */
 const ANNOTATION = /\s*(?:\[[^\]\d]*(?:\]|$)|\([\p{L}\s'-]{2,30}\)|\*[\p{L}][\p{L}\s'-]{1,30}\*|[♪♫🎵🎶]+)/gu;
-/** It punctuates a word that was really said. */
-const STOCK_WORDS = /^\s*(?:(?:you|i|the|so|music)\s*)+$|^\s*thank(?:s| you) for watching\W*$/i;
 
 /** The tokens that stand for spoken words. */
 export function spokenOnly(tokens: readonly ModelToken[]): ModelToken[] {
@@ -17,6 +15,5 @@ export function spokenOnly(tokens: readonly ModelToken[]): ModelToken[] {
     offset += token.text.length;
     return rest ? [{ ...token, text: rest }] : [];
   });
-  const spoken = joinTokens(kept);
-  return hasWord(spoken) && !STOCK_WORDS.test(spoken) ? kept : [];
+  return hasWord(joinTokens(kept)) ? kept : [];
 }

@@ -6,21 +6,18 @@ import { graphFailed, loadOffline } from './load-model.js';
 import { withoutLoops } from './loops.js';
 import { modelTokensOf } from './model-tokens.js';
 import { type FloatAudio, type ModelOutput, secondsOf, type UtteranceRecognizer } from './recognizer.js';
-import { SpeechMap } from './speech-check.js';
-import { loadWhisper } from './whisper.js';
+import { VoiceMap } from './voice-map.js';
+import { Whisper, whisperDecode } from './whisper.js';
 
 /** A graph's convolutions fail on less audio than they span, and a transducer's failure ends the process. */
 const MIN_SECONDS = 0.5;
-/** Moonshine may write nothing for a cough, but not for this much. */
-const SURELY_SPEECH_SECONDS = 1;
-/** sherpa-onnx stops Moonshine here. A loop always gets that far. */
-const MOONSHINE_TOKENS_PER_SECOND = 6;
-const HOTWORDS_SCORE = 1.5;
+/** sherpa-onnx stops Moonshine here, by its version. A loop always gets that far. */
+const MOONSHINE_TOKENS_PER_SECOND = { fourFiles: 6, twoFiles: 15 };
 
 export function loadUtteranceRecognizer({ model, ...options }: RecognizerOptions): UtteranceRecognizer {
   switch (model.family) {
     case 'whisper':
-      return loadWhisper({ ...options, model });
+      return new Whisper(whisperDecode({ ...options, model }));
     case 'transducer':
       return loadTransducer({ ...options, model });
     case 'moonshine':
@@ -33,31 +30,28 @@ export function loadUtteranceRecognizer({ model, ...options }: RecognizerOptions
 }
 
 function loadTransducer(options: RecognizerOptions<TransducerModel>): UtteranceRecognizer {
-  const { files, nemo, bpeVocab, capitalsOnly } = options.model;
-  const config = { transducer: files, modelType: nemo ? 'nemo_transducer' : 'transducer' };
-  const decode = bpeVocab
-    ? loadOffline(options, () => ({ ...config, modelingUnit: 'bpe', bpeVocab }), {
-        decodingMethod: 'modified_beam_search',
-        hotwordsScore: HOTWORDS_SCORE,
-      })
-    : loadOffline(options, () => config);
+  const { files, nemo, languages } = options.model;
+  const decode = loadOffline(options, () => ({
+    transducer: files,
+    modelType: nemo ? 'nemo_transducer' : 'transducer',
+  }));
   return {
-    async transcribe(audio, { hotwords = [] }): Promise<ModelOutput> {
-      const phrases = hotwords.join('/');
-      const call = { hotwords: (capitalsOnly ? phrases.toUpperCase() : phrases) || undefined };
-      return { tokens: modelTokensOf(await decode(longEnough(audio), call)) };
-    },
+    guessesLanguage: (languages?.length ?? 0) > 1,
+    transcribe: async (audio) => ({ tokens: modelTokensOf(await decode(longEnough(audio))) }),
   };
 }
 
 function loadMoonshine(options: RecognizerOptions<MoonshineModel>): UtteranceRecognizer {
-  const decode = loadOffline(options, () => ({ moonshine: options.model.files }));
+  const { files } = options.model;
+  const decode = loadOffline(options, () => ({ moonshine: files }));
+  const limit = MOONSHINE_TOKENS_PER_SECOND['mergedDecoder' in files ? 'twoFiles' : 'fourFiles'];
   return {
     async transcribe(audio): Promise<ModelOutput> {
       const result = await decode(longEnough(audio));
-      if (result.tokens.length === 0 && new SpeechMap(audio).seconds >= SURELY_SPEECH_SECONDS) throw graphFailed();
       const [tokens, seconds] = [modelTokensOf(result), secondsOf(audio)];
-      const cutOff = result.tokens.length >= Math.floor(seconds * MOONSHINE_TOKENS_PER_SECOND) - 1;
+      // It may write nothing for a cough, but not for talk.
+      if (result.tokens.length === 0 && new VoiceMap(audio).holdsTalk({ start: 0, end: seconds })) throw graphFailed();
+      const cutOff = result.tokens.length >= Math.floor(seconds * limit) - 1;
       return { tokens: cutOff ? withoutLoops(tokens, seconds) : tokens };
     },
   };

@@ -1,4 +1,16 @@
-// What stands between any model and its callers.
+// What stands between any model and its callers. Sound and words must agree, and each guard acts only on evidence
+// that they do not: the audio's own map of sound and voice, and how sure the model was.
+//
+// - silences: long stretches with no sound are not decoded. Models write words for them, and lose words beside them.
+// - voiceless: unsure words with no voice under them are dropped.
+// - skipped: when talk has no words, the audio is heard again in two parts.
+// - language: an unsure short answer is heard again after a phrase in the job's language.
+//
+// `npm run accuracy:guards` counts the words that each mends and spoils.
+import { Excerpt } from './excerpt.js';
+import { isScored, isTimed, lettersOf, spanOf, surenessOf, timedBySound, type Word, wordsOf } from './heard-words.js';
+import { hasLeadIn, hearAfterLeadIn, MANNERS } from './lead-in.js';
+import { continued, hasWord } from './model-tokens.js';
 import {
   type DecodeOptions,
   type FloatAudio,
@@ -6,17 +18,190 @@ import {
   secondsOf,
   type UtteranceRecognizer,
 } from './recognizer.js';
-import { SpeechMap } from './speech-check.js';
-import { tidyTimes } from './token-times.js';
+import { overlapOf, type Span, type Stretch, VoiceMap, widened } from './voice-map.js';
+
+export const GUARDS = ['silences', 'voiceless', 'skipped', 'language'] as const;
+export type Guard = (typeof GUARDS)[number];
+
+/** What a model hears on each side of a sound, since a word begins and fades below the floor. */
+const MARGIN_SECONDS = 0.35;
+/** A longer pause is shortened to those margins. */
+const LONGEST_PAUSE_SECONDS = 1;
+/** Words that a model invents fall short of this, and a whispered sentence does not. */
+const SURE = 0.7;
+/** Where times must stand in for probabilities, fewer words than this prove nothing. */
+const WORDS_TO_GO_BY_TIMES = 3;
+/** How far from its own times a word's sound may lie. */
+const WORD_REACH_SECONDS = 0.3;
+/** A transducer hears what is coming, and may write the first word after a pause this early. */
+const EARLY_SECONDS = 0.4;
+/** No token has more sound than this, except that each digit in it may be a word or two. */
+const TOKEN_SECONDS = 0.6;
+/** More voice than a cough or an "um". */
+const SKIPPED_SECONDS = 0.5;
+/** How far from the edge of what was skipped to look for a pause. */
+const CUT_REACH_SECONDS = 0.7;
+/** It bounds the work on audio in which the model finds nothing however it is cut. */
+const MAX_SPLITS = 2;
+/** A second hearing that is less sure than this of what it found is guessing. */
+const LIKELY = 0.5;
+/** A model that has this much sound can tell its language. */
+const SHORT_ANSWER_SECONDS = 1.2;
+/** A word of the wrong language falls short of this. */
+const SURE_OF_LANGUAGE = 0.85;
 
 /** The words in one piece of audio. It runs one decode at a time, since the scheduler gives it one core's place. */
-export async function hear(
+export function hear(
   recognizer: UtteranceRecognizer,
   audio: FloatAudio,
   options: DecodeOptions,
+  guards: readonly Guard[] = GUARDS,
 ): Promise<ModelOutput> {
-  const speech = new SpeechMap(audio);
-  if (speech.seconds === 0) return { tokens: [] };
-  const { tokens, language } = await recognizer.transcribe(audio, options);
-  return { tokens: tidyTimes(tokens, secondsOf(audio), speech), language };
+  return new Hearing(recognizer, audio, options, guards).result();
+}
+
+class Hearing {
+  readonly #recognizer: UtteranceRecognizer;
+  readonly #audio: FloatAudio;
+  readonly #options: DecodeOptions;
+  readonly #guards: readonly Guard[];
+  readonly #voice: VoiceMap;
+  /** As the model named it, when it first had words. */
+  #language: string | undefined;
+
+  constructor(recognizer: UtteranceRecognizer, audio: FloatAudio, options: DecodeOptions, guards: readonly Guard[]) {
+    this.#recognizer = recognizer;
+    this.#audio = audio;
+    this.#options = options;
+    this.#guards = guards;
+    this.#voice = new VoiceMap(audio);
+  }
+
+  async result(): Promise<ModelOutput> {
+    const whole = { start: 0, end: secondsOf(this.#audio) };
+    const words = await this.#inLanguage(await this.#withoutSkips(whole, MAX_SPLITS), whole);
+    return { tokens: timedBySound(words, this.#voice.stretches, whole.end), language: this.#language };
+  }
+
+  async #decode(part: Span, transcribe = this.#recognizer.transcribe.bind(this.#recognizer)): Promise<Word[]> {
+    const stretches = this.#voice.stretches.filter((stretch) => overlapOf(stretch, part) > 0);
+    const spans = this.#guards.includes('silences') ? this.#aroundSounds(stretches, part) : [part];
+    if (spans.length === 0) return [];
+    const excerpt = new Excerpt(this.#audio, spans);
+    const options = { ...this.#options, language: this.#options.language ?? this.#language };
+    const { tokens, language } = await transcribe(excerpt.audio, options);
+    const all = wordsOf(tokens.map((token) => excerpt.restore(token)));
+    const words = this.#guards.includes('voiceless') ? withoutVoiceless(all, stretches, this.#hasTimes(all)) : all;
+    if (words.length > 0) this.#language ??= language;
+    return words;
+  }
+
+  /** The spans of a part that are worth decoding. Ordinary speech is one span, and is heard just as it came. */
+  #aroundSounds(stretches: readonly Span[], part: Span): Span[] {
+    const spans: { start: number; end: number }[] = [];
+    for (const [index, stretch] of stretches.entries()) {
+      const before = stretch.start - (stretches[index - 1]?.end ?? part.start);
+      const after = (stretches[index + 1]?.start ?? part.end) - stretch.end;
+      const margin = (pause: number): number => (pause < LONGEST_PAUSE_SECONDS ? pause : MARGIN_SECONDS);
+      const { start, end } = this.#voice.withoutDeadAir(stretch, {
+        start: Math.max(part.start, stretch.start - margin(before)),
+        end: Math.min(part.end, stretch.end + margin(after)),
+      });
+      const last = spans.at(-1);
+      if (last && before < LONGEST_PAUSE_SECONDS) last.end = end;
+      // A pause stays long enough for the model to hear that it was one.
+      else spans.push({ start: last ? stretch.start - MARGIN_SECONDS : start, end });
+    }
+    return spans;
+  }
+
+  /** The two parts share no audio, so no word can come twice. */
+  async #withoutSkips(part: Span, splits: number): Promise<Word[]> {
+    const words = await this.#decode(part);
+    if (!this.#guards.includes('skipped') || splits === 0 || !this.#hasTimes(words)) return words;
+    const skipped = betweenWords(words, part).find(
+      (gap) => this.#voice.pitchedSeconds(gap) >= SKIPPED_SECONDS && this.#voice.holdsTalk(gap),
+    );
+    const at = skipped && this.#cutFor(skipped, part);
+    if (!skipped || !at) return words;
+
+    const before = await this.#withoutSkips({ start: part.start, end: at }, splits - 1);
+    const after = await this.#withoutSkips({ start: at, end: part.end }, splits - 1);
+    const again = wordsOf(continued(before.flat(), after.flat(), 0));
+    const found = again.filter((word) => overlapOf(spanOf(word), skipped) >= 0);
+    return again.length > words.length && surenessOf(found) >= LIKELY ? again : words;
+  }
+
+  /** In a pause at an edge of what was skipped, so that it has a part to itself. If that is all, near its middle. */
+  #cutFor(skipped: Span, part: Span): number | undefined {
+    const voiced = this.#voice.stretches.filter((stretch) => stretch.voiced && overlapOf(stretch, part) > 0);
+    const start = Math.max(part.start, voiced[0]?.start ?? 0) + WORD_REACH_SECONDS;
+    const end = Math.min(part.end, voiced.at(-1)?.end ?? part.end) - WORD_REACH_SECONDS;
+    // One word is not to be cut in two.
+    if (end - start < WORD_REACH_SECONDS) return undefined;
+    const near = [skipped.start, skipped.end].find((edge) => edge > start && edge < end) ?? (start + end) / 2;
+    return this.#voice.quietestIn({
+      start: Math.max(start, near - CUT_REACH_SECONDS),
+      end: Math.min(end, near + CUT_REACH_SECONDS),
+    });
+  }
+
+  async #inLanguage(words: Word[], whole: Span): Promise<Word[]> {
+    const { language = '' } = this.#options;
+    if (!this.#guards.includes('language') || !this.#recognizer.guessesLanguage || !hasLeadIn(language)) return words;
+    const voiced = this.#voice.stretches.filter((stretch) => stretch.voiced);
+    const seconds = voiced.reduce((sum, { start, end }) => sum + end - start, 0);
+    if (seconds === 0 || seconds > SHORT_ANSWER_SECONDS || surenessOf(words) >= SURE_OF_LANGUAGE) return words;
+
+    let best: Word[] = [];
+    for (const manner of MANNERS) {
+      const led = await this.#decode(whole, (audio) => hearAfterLeadIn(this.#recognizer, audio, language, manner));
+      // The first hearing has the answer's own capitals and punctuation.
+      if (words.length > 0 && lettersOf(led) === lettersOf(words)) return words;
+      if (surenessOf(led) > surenessOf(best)) best = led;
+      if (surenessOf(best) >= SURE) break;
+    }
+    if (words.length === 0) return surenessOf(best) >= LIKELY ? best : [];
+    return best.length === words.length || surenessOf(best) > surenessOf(words) ? best : words;
+  }
+
+  /** A translation's words do not follow the sound. */
+  #hasTimes(words: readonly Word[]): boolean {
+    return !this.#options.translate && words.every(isTimed);
+  }
+}
+
+/** Words with no voice under them are judged in runs, so that one weak word of a whispered sentence stays in it. */
+function withoutVoiceless(words: readonly Word[], stretches: readonly Stretch[], timed: boolean): Word[] {
+  const nearVoice = (word: Word, afterSeconds: number): boolean => {
+    const { start, end } = spanOf(word);
+    const reach = { start: start - afterSeconds, end: end + EARLY_SECONDS };
+    return stretches.some((stretch) => stretch.voiced && (!timed || overlapOf(stretch, reach) >= 0));
+  };
+  const runs: { voiced: boolean; words: Word[] }[] = [];
+  for (const word of words) {
+    const [voiced, run] = [nearVoice(word, 0), runs.at(-1)];
+    if (run?.voiced === voiced) run.words.push(word);
+    else runs.push({ voiced, words: [word] });
+  }
+  const stands = (run: readonly Word[]): boolean => {
+    // A last word may be written just after its sound, and there a model also adds a digit to a string of them.
+    const needed = run.some((word) => nearVoice(word, WORD_REACH_SECONDS)) ? LIKELY : SURE;
+    return (run.every(isScored) || run.length >= WORDS_TO_GO_BY_TIMES) && surenessOf(run) >= needed;
+  };
+  return runs.flatMap((run) => (run.voiced || stands(run.words) ? run.words : []));
+}
+
+/** The spans of a part that no token accounts for. One that is far too long has its own sound at its end. */
+function betweenWords(words: readonly Word[], part: Span): Span[] {
+  const gaps: Span[] = [];
+  let covered = part.start;
+  for (const { text, start = 0, end = start } of words.flat()) {
+    if (!hasWord(text)) continue;
+    const digits = (text.match(/\p{N}/gu)?.length ?? 0) * TOKEN_SECONDS;
+    const own = widened({ start: Math.max(start, end - TOKEN_SECONDS), end }, WORD_REACH_SECONDS + digits);
+    gaps.push({ start: covered, end: own.start });
+    covered = Math.max(covered, own.end);
+  }
+  return [...gaps, { start: covered, end: part.end }].filter(({ start, end }) => end - start >= SKIPPED_SECONDS);
 }

@@ -2,7 +2,7 @@ import type { Context } from '@opentelemetry/api';
 import type { OfflineResult } from '../../protocol/sherpa-offline.js';
 import type { Samples } from '../received-samples.js';
 import { type BatchRun, DecodeSpan } from '../traces.js';
-import { continued, joinTokens } from './model-tokens.js';
+import { continued, resultOf } from './model-tokens.js';
 import { endOfPart } from './part-end.js';
 import type { Priority } from './policy.js';
 import type { DecodeOptions, ModelToken } from './recognizer.js';
@@ -87,20 +87,7 @@ export class OfflineJob {
   }
 
   #words(): OfflineResult {
-    const tokens = this.#tokens;
-    const column = (read: (token: ModelToken) => number | undefined): number[] => {
-      const values = tokens.map(read);
-      return values.every((value) => value !== undefined) ? values.map((value) => Math.round(value * 1000) / 1000) : [];
-    };
-    return {
-      text: joinTokens(tokens),
-      tokens: tokens.map(({ text }) => text),
-      timestamps: column(({ start }) => start),
-      durations: column(({ start = 0, end }) => (end === undefined ? undefined : end - start)),
-      ys_log_probs: column(({ logProb }) => logProb),
-      lang: this.#language ?? '',
-      decode_ms: Math.round(this.#decodeMs),
-    };
+    return { ...resultOf({ tokens: this.#tokens, language: this.#language }), decode_ms: Math.round(this.#decodeMs) };
   }
 
   #finish(result: OfflineResult): void {

@@ -8,7 +8,6 @@ export interface DecodeCall {
   /** The family's own part of the model's config. Whisper and SenseVoice read it anew for each decode. */
   readonly settings?: object;
   readonly streamOptions?: Readonly<Record<string, string>>;
-  readonly hotwords?: string;
 }
 
 export type Decode = (audio: FloatAudio, call?: DecodeCall) => Promise<OfflineResult>;
@@ -17,19 +16,17 @@ export type Decode = (audio: FloatAudio, call?: DecodeCall) => Promise<OfflineRe
 export function loadOffline(
   { model, threads, provider }: RecognizerOptions<OfflineModel>,
   familyConfig: (settings?: object) => object,
-  search: Pick<OfflineRecognizerConfig, 'decodingMethod' | 'hotwordsScore'> = {},
 ): Decode {
   const config = (settings?: object): OfflineRecognizerConfig => ({
     featConfig: { sampleRate: SAMPLE_RATE, featureDim: 80 },
     modelConfig: { ...familyConfig(settings), tokens: model.files.tokens, numThreads: threads, provider },
-    ...search,
   });
   const recognizer = new sherpa.OfflineRecognizer(config());
   // The binding keeps a bare pointer to a stream that it is decoding, so the collector must not take it meanwhile.
   const decoding = new Set<unknown>();
-  return async (audio, { settings, streamOptions = {}, hotwords } = {}) => {
+  return async (audio, { settings, streamOptions = {} } = {}) => {
     if (settings) recognizer.setConfig(config(settings));
-    const stream = recognizer.createStream(hotwords);
+    const stream = recognizer.createStream();
     for (const [key, value] of Object.entries(streamOptions)) stream.setOption(key, value);
     stream.acceptWaveform(audio);
     decoding.add(stream);

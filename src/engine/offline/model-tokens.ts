@@ -1,10 +1,14 @@
 import type { OfflineResult } from 'sherpa-onnx-node';
-import type { ModelToken } from './recognizer.js';
+import type { OfflineResult as WireResult } from '../../protocol/sherpa-offline.js';
+import type { ModelOutput, ModelToken } from './recognizer.js';
 
 /** How sherpa-onnx shows bytes that are not a whole character. */
 const LOOSE_BYTES = /(?:\uFFFD|<0x[0-9A-F]{1,2}>)+/;
 
 export const hasWord = (text: string): boolean => /[\p{L}\p{N}]/u.test(text);
+/** In scripts that have no spaces, each token is a word. */
+export const startsWord = (text: string): boolean =>
+  /^[\s\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/u.test(text);
 export const joinTokens = (tokens: readonly ModelToken[]): string => tokens.map(({ text }) => text).join('');
 
 /**
@@ -53,7 +57,7 @@ function startsIn(text: string, tokens: readonly string[]): { index: number; off
 /** The tokens of audio that follows other audio, `seconds` into it. */
 export function continued(before: readonly ModelToken[], tokens: readonly ModelToken[], seconds: number): ModelToken[] {
   const later = (time: number | undefined): number | undefined => (time === undefined ? undefined : time + seconds);
-  const needsSpace = before.length > 0 && !/^[\s\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]/u.test(tokens[0]?.text ?? '');
+  const needsSpace = before.length > 0 && !startsWord(tokens[0]?.text ?? '');
   const moved = tokens.map((token, i) => ({
     ...token,
     text: i === 0 && needsSpace ? ` ${token.text}` : token.text,
@@ -61,4 +65,20 @@ export function continued(before: readonly ModelToken[], tokens: readonly ModelT
     end: later(token.end),
   }));
   return [...before, ...moved];
+}
+
+/** As the wire has it: a list for each property that every token has. */
+export function resultOf({ tokens, language = '' }: ModelOutput): WireResult {
+  const column = (read: (token: ModelToken) => number | undefined): number[] => {
+    const values = tokens.map(read);
+    return values.every((value) => value !== undefined) ? values.map((value) => Math.round(value * 1000) / 1000) : [];
+  };
+  return {
+    text: joinTokens(tokens),
+    tokens: tokens.map(({ text }) => text),
+    timestamps: column(({ start }) => start),
+    durations: column(({ start = 0, end }) => (end === undefined ? undefined : end - start)),
+    ys_log_probs: column(({ logProb }) => logProb),
+    lang: language,
+  };
 }

@@ -10,7 +10,6 @@ export interface DecodeOptions {
   /** One of the model's own codes. */
   readonly language?: string;
   readonly translate?: boolean;
-  readonly hotwords?: readonly string[];
 }
 
 /** Whole characters. One that begins a word begins with a space. */
@@ -28,6 +27,8 @@ export interface ModelOutput {
 }
 
 export interface UtteranceRecognizer {
+  /** It knows several languages, and cannot be told which to expect. */
+  readonly guessesLanguage?: boolean;
   /** Rejects when the audio could not be decoded, so that no tokens always means no words. */
   transcribe(audio: FloatAudio, options: DecodeOptions): Promise<ModelOutput>;
 }

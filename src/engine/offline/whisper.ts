@@ -9,12 +9,10 @@ import {
   type DecodeOptions,
   type FloatAudio,
   type ModelOutput,
-  type ModelToken,
   secondsOf,
   type UtteranceRecognizer,
 } from './recognizer.js';
-import { findSkip } from './skipped.js';
-import { SpeechMap } from './speech-check.js';
+import { VoiceMap } from './voice-map.js';
 
 const FRAMES_PER_SECOND = 100;
 /** The 30 s window that Whisper was trained on. */
@@ -37,12 +35,11 @@ interface Attempt extends ModelOutput {
   readonly cutOff: boolean;
 }
 
-export function loadWhisper(options: RecognizerOptions<WhisperModel>): UtteranceRecognizer {
+export function whisperDecode(options: RecognizerOptions<WhisperModel>): Decode {
   const { files, timed } = options.model;
-  const decode = loadOffline(options, (settings) => ({
+  return loadOffline(options, (settings) => ({
     whisper: { ...files, enableTokenTimestamps: Number(timed), ...settings },
   }));
-  return new Whisper(decode);
 }
 
 /** Decodes quickly, and again with the whole window when the result is in doubt. */
@@ -54,21 +51,8 @@ export class Whisper implements UtteranceRecognizer {
   }
 
   async transcribe(audio: FloatAudio, options: DecodeOptions): Promise<ModelOutput> {
-    const settled = await this.#settle(audio, options);
-    const tokens = spokenOnly(settled.tokens);
-    // A translation's times are too loose to go by, and sound that Whisper named as music was not skipped.
-    const timely = !options.translate && tokens.length === settled.tokens.length;
-    const skip = timely ? findSkip(tokens, secondsOf(audio), new SpeechMap(audio)) : null;
-    if (!skip) return { tokens, language: settled.language };
-
-    const { samples, sampleRate } = audio;
-    const { language } = settled;
-    const hear = async (from: number, to?: number): Promise<readonly ModelToken[]> => {
-      const part = { samples: samples.slice(from, to), sampleRate };
-      return new SpeechMap(part).seconds > 0 ? (await this.transcribe(part, { ...options, language })).tokens : [];
-    };
-    const at = Math.round(skip.at * sampleRate);
-    return { tokens: continued(skip.kept ?? (await hear(0, at)), await hear(at), skip.at), language };
+    const { tokens, language } = await this.#settle(audio, options);
+    return { tokens: spokenOnly(tokens), language };
   }
 
   async #settle(audio: FloatAudio, options: DecodeOptions): Promise<ModelOutput> {
@@ -95,7 +79,7 @@ export class Whisper implements UtteranceRecognizer {
     for (let from = 0; from < samples.length; ) {
       const to = endOfPart(samples, sampleRate, from, PART_SECONDS);
       const part = { samples: samples.slice(from, to), sampleRate };
-      if (new SpeechMap(part).seconds > 0) {
+      if (new VoiceMap(part).stretches.length > 0) {
         const { tokens, language } = await this.transcribe(part, options);
         whole = { tokens: continued(whole.tokens, tokens, from / sampleRate), language: whole.language ?? language };
       }

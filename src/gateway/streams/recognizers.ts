@@ -117,8 +117,8 @@ function jobsOn(
   pool: Pool,
   { request, lease, slot, pool: own }: AdmittedChannel,
   use: Pick<JobsOptions, 'use' | 'slot'>,
-  { hotwords, idle, input, traceparent }: RecognizerPorts,
+  { idle, input, traceparent }: RecognizerPorts,
 ): OfflinePool & { readonly runner: PoolJobs } {
   const session = { owner: slot.owner, tenant: lease.principal.tenant, sampleRate: own.config.sampleRate };
-  return { runner: pool.jobs({ ...use, ...session, task: request.task, hotwords, idle, traceparent }), input };
+  return { runner: pool.jobs({ ...use, ...session, task: request.task, idle, traceparent }), input };
 }

@@ -2,10 +2,11 @@ import type { WallMs } from '../../contract/clocks.js';
 import type { CutRequest } from '../../contract/cut-request.js';
 import type { JobOutcome, JobPriority, JobRunner, RunningJob } from '../../contract/job.js';
 import type { Failover, Range, Word } from '../events.js';
+import { totalLength } from '../ranges.js';
 import type { RecognitionContext } from '../recognition/recognition.js';
 
-/** With less audio than this, a model often takes one language for another. */
-const ENOUGH_FOR_LANGUAGE_MS = 2000;
+/** With less speech than this, a model often takes one language for another. */
+const ENOUGH_FOR_LANGUAGE_MS = 1500;
 
 /** An offline pool, as the core uses it. */
 export interface OfflinePool {
@@ -76,7 +77,8 @@ export class RangeJob {
     this.#changedAt = now;
     if (outcome.kind !== 'decoded') return;
     this.#words = outcome.words.map((word) => ({ ...word, start: start + word.start, end: start + word.end }));
-    if (this.#words.length > 0) language.heard(outcome.language, end - start >= lengths.ofMs(ENOUGH_FOR_LANGUAGE_MS));
+    const sure = totalLength(this.#words) >= lengths.ofMs(ENOUGH_FOR_LANGUAGE_MS);
+    if (this.#words.length > 0) language.heard(outcome.language, sure);
     if (this.#loss) {
       this.#context.report({ type: 'failover', ...this.#loss, recoveredAt: now, replaySamples: end - start });
     }

@@ -25,6 +25,11 @@ export class SpokenLanguage {
     return this.#latest ?? this.#found;
   }
 
+  /** The client expects several, so each phrase is to be heard in its own. */
+  get mixed(): boolean {
+    return this.#asked?.toLowerCase() === 'multi';
+  }
+
   /** The next result may still decide it. */
   get detecting(): boolean {
     return this.#asked === undefined && this.#detecting;

@@ -6,6 +6,8 @@ import { wordSounds } from '../../offline/speech.js';
 import type { OwnCut, RecognitionContext } from '../recognition.js';
 
 const QUIET_WINDOW_MS = 100;
+/** The pause after which another language may begin, and the speech that a model needs to tell one. */
+const PHRASE = { pauseMs: 500, speechMs: 1500 };
 
 export interface PieceEnd {
   readonly at: ClientSample;
@@ -20,6 +22,7 @@ export function findPieceEnd(context: RecognitionContext, open: Range, longest: 
   const sounds = wordSounds(context, { start: open.start, end: Math.min(open.end, open.start + longest) });
   return (
     afterSilence(context, open, sounds) ??
+    afterPhrase(context, open, sounds, longest) ??
     afterLongPause(context, open, sounds, longest) ??
     (open.end - open.start >= longest + context.lengths.overlap ? atLength(context, open.start, sounds, longest) : null)
   );
@@ -32,12 +35,30 @@ function afterSilence({ turn, lengths }: RecognitionContext, open: Range, sounds
   return { at, inSpeech: false, cut: { cause: 'silence', endsTurn: turn.endedBy([], at) === 'turn' } };
 }
 
+/** A model hears a piece in one language, and would translate the rest of it. */
+function afterPhrase(context: RecognitionContext, open: Range, sounds: Range[], longest: number): PieceEnd | null {
+  const { turn, lengths, language } = context;
+  if (!language.mixed || !turn.gates) return null;
+  const pause = lengths.ofMs(PHRASE.pauseMs);
+  const earliest = Math.max(open.start, sounds[0]?.start ?? 0) + lengths.ofMs(PHRASE.speechMs);
+  const last = beforePauses(open, sounds, longest, pause).find(({ end }) => end >= earliest);
+  if (!last) return null;
+  const mark = turn.marks.lastEndpointIn({ start: last.end, end: last.end + pause });
+  if (mark) return { at: mark.at, inSpeech: false, cut: null };
+  return { at: last.end + Math.floor(pause / 2), inSpeech: false, cut: { cause: 'length', endsTurn: false } };
+}
+
+/** The sounds of the open piece that a pause of this length is known to follow. */
+function beforePauses(open: Range, sounds: Range[], longest: number, pause: number): Range[] {
+  const known = Math.min(open.end, open.start + longest);
+  return sounds.filter(({ end }, index) => (sounds[index + 1]?.start ?? known) - end >= pause);
+}
+
 /** A model gains nothing from the far side of a long pause, and the words before it should not wait for that. */
 function afterLongPause(context: RecognitionContext, open: Range, sounds: Range[], longest: number): PieceEnd | null {
   const { turn, lengths } = context;
   const long = lengths.wordSettles + (turn.endpointing ?? 0);
-  const known = Math.min(open.end, open.start + longest);
-  const last = sounds.find(({ end }, index) => (sounds[index + 1]?.start ?? known) - end >= long);
+  const [last] = beforePauses(open, sounds, longest, long);
   if (!last) return null;
   const mark = turn.marks.lastEndpointIn({ start: last.end, end: last.end + long });
   if (mark) return { at: mark.at, inSpeech: false, cut: null };

@@ -1,0 +1,74 @@
+// Speech rises and falls with its syllables, while silence, noise and hum are level. This finds what rises.
+import type { FloatAudio } from './recognizer.js';
+
+export const FRAME_SECONDS = 0.04;
+/** The centres of three bands, in Hz. Speech that a loud hum or hiss covers in one still shows in another. */
+const BANDS = [500, 1200, 2800];
+/** Below the quietest sound that 16 bits can hold. */
+export const SILENT_DB = -96;
+/** Steady noise stays within this of its floor. */
+export const RISE_DB = 6;
+
+export interface SoundFrame {
+  /** In dB below full scale, in the loudest band. */
+  readonly level: number;
+  /** It stands clear of the audio's own floor. */
+  readonly raised: boolean;
+}
+
+export function soundFrames(audio: FloatAudio): SoundFrame[] {
+  const bands = BANDS.map((hertz) => levelsIn(audio, hertz));
+  const raised = bands.map(raisedFrames);
+  return (bands[0] ?? []).map((_, i) => ({
+    level: Math.max(...bands.map((levels) => levels[i] as number)),
+    raised: raised.some((band) => band[i]),
+  }));
+}
+
+function raisedFrames(levels: readonly number[]): boolean[] {
+  const threshold = percentile(levels, 0.1) + RISE_DB;
+  return levels.map((level) => level > threshold);
+}
+
+export function percentile(values: readonly number[], share: number): number {
+  return values.toSorted((a, b) => a - b)[Math.floor(share * values.length)] ?? SILENT_DB;
+}
+
+/** Each frame's level in dB, in the band around a frequency. */
+function levelsIn(audio: FloatAudio, hertz: number): number[] {
+  const { samples, sampleRate } = filtered(audio, 'band', hertz);
+  const frame = Math.round(FRAME_SECONDS * sampleRate);
+  const levels: number[] = [];
+  for (let start = 0; start + frame <= samples.length; start += frame) {
+    let energy = 0;
+    for (let i = start; i < start + frame; i++) energy += (samples[i] as number) ** 2;
+    levels.push(Math.max(SILENT_DB, 10 * Math.log10(energy / frame)));
+  }
+  return levels;
+}
+
+/** Through a two-pole filter with a Q of 1. */
+export function filtered(
+  { samples, sampleRate }: FloatAudio,
+  pass: 'low' | 'band' | 'high',
+  hertz: number,
+): FloatAudio {
+  const angle = (2 * Math.PI * hertz) / sampleRate;
+  const [alpha, cos] = [Math.sin(angle) / 2, Math.cos(angle)];
+  const gain = { low: (1 - cos) / 2, band: alpha, high: (1 + cos) / 2 }[pass] / (1 + alpha);
+  const [b1, b2] = [{ low: 2, band: 0, high: -2 }[pass], pass === 'band' ? -1 : 1];
+  const [a1, a2] = [(-2 * cos) / (1 + alpha), (1 - alpha) / (1 + alpha)];
+  const output = new Float32Array(samples.length);
+  let [x1, x2, y1, y2] = [samples[0] ?? 0, samples[0] ?? 0, 0, 0];
+  for (let i = 0; i < samples.length; i++) {
+    const x = samples[i] as number;
+    // The tiny term keeps digital silence from decaying into denormal numbers, which are many times slower.
+    const y = gain * (x + b1 * x1 + b2 * x2) - a1 * y1 - a2 * y2 + 1e-15;
+    x2 = x1;
+    x1 = x;
+    y2 = y1;
+    y1 = y;
+    output[i] = y;
+  }
+  return { samples: output, sampleRate };
+}

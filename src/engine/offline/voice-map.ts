@@ -1,0 +1,150 @@
+// What the audio itself says about where words can be: its stretches of sound, and which of them hold a voice.
+import { Pitch, STEP_SECONDS } from './pitch.js';
+import type { FloatAudio } from './recognizer.js';
+import { FRAME_SECONDS, percentile, RISE_DB, SILENT_DB, type SoundFrame, soundFrames } from './sound-levels.js';
+
+const STEPS_PER_FRAME = Math.round(FRAME_SECONDS / STEP_SECONDS);
+/** Sound with no pitch counts if it is within this of the loudest voice, as consonants are, and above a line's hiss. */
+const CONSONANT_RANGE_DB = 30;
+const HISS_DB = -70;
+/** A shorter lull may lie inside a word. */
+const PAUSE_FRAMES = 7;
+/** Less audio than this may be all word, with no floor to rise from. */
+const FLOOR_FRAMES = 15;
+/** A click or a knock is over sooner. */
+const SHORTEST_WORD_FRAMES = 3;
+/** Music keeps near its peak level for most of the time, over a stretch and the audio around it. A word does not. */
+const MUSIC = { aroundSeconds: 1, seconds: 2, rangeDb: 20 };
+/** Talk glides for more of some second than this. */
+const TALK_GLIDE_SECONDS = 0.14;
+/** A single word may glide for less, and then shows by standing this far above the music. */
+const FOREGROUND_DB = 12;
+const WORD_GLIDE_SECONDS = 0.03;
+
+/** In seconds from the start of the audio. */
+export interface Span {
+  readonly start: number;
+  readonly end: number;
+}
+
+/** Sound between two pauses. */
+export interface Stretch extends Span {
+  readonly voiced: boolean;
+}
+
+/** Negative for spans that lie apart, by the time between them. */
+export const overlapOf = (a: Span, b: Span): number => Math.min(a.end, b.end) - Math.max(a.start, b.start);
+
+export const widened = ({ start, end }: Span, seconds: number): Span => ({
+  start: start - seconds,
+  end: end + seconds,
+});
+
+export class VoiceMap {
+  /** Empty when the audio cannot be speech. */
+  readonly stretches: readonly Stretch[];
+  readonly #frames: readonly SoundFrame[];
+  readonly #pitch: Pitch;
+
+  constructor(audio: FloatAudio) {
+    this.#frames = soundFrames(audio);
+    this.#pitch = new Pitch(audio);
+    this.stretches = this.#sounds().flatMap((frames) => {
+      if (frames.length < SHORTEST_WORD_FRAMES || this.#isTone(frames)) return [];
+      const span = {
+        start: (frames[0] as number) * FRAME_SECONDS,
+        end: ((frames.at(-1) as number) + 1) * FRAME_SECONDS,
+      };
+      const pitched = frames.some(this.#isPitched);
+      return { ...span, voiced: pitched && !this.#isMusic(span) };
+    });
+  }
+
+  pitchedSeconds(span: Span): number {
+    return this.#indexes(span).filter(this.#isPitched).length * FRAME_SECONDS;
+  }
+
+  /** Whether someone talks in a span, by a test that hardly any other sound passes. Many single words fail it too. */
+  holdsTalk(span: Span): boolean {
+    return this.#glides(this.#indexes(span), TALK_GLIDE_SECONDS);
+  }
+
+  /** A span around a sound, less its digital silence, which skews the mean and spread that a model scales by. */
+  withoutDeadAir(sound: Span, { start, end }: Span): Span {
+    const isDead = (i: number): boolean => this.#level(i) <= SILENT_DB;
+    const before = this.#indexes({ start, end: sound.start }).findLast(isDead);
+    const after = this.#indexes({ start: sound.end, end }).find(isDead);
+    return {
+      start: before === undefined ? start : (before + 1) * FRAME_SECONDS,
+      end: after === undefined ? end : after * FRAME_SECONDS,
+    };
+  }
+
+  /** The best place in a span to cut the audio. */
+  quietestIn(span: Span): number {
+    const around = (i: number): number => Math.max(this.#level(i - 1), this.#level(i), this.#level(i + 1));
+    const [quietest] = this.#indexes(span).sort((a, b) => around(a) - around(b));
+    return quietest === undefined ? span.start : (quietest + 0.5) * FRAME_SECONDS;
+  }
+
+  readonly #level = (i: number): number => this.#frames[i]?.level ?? Number.NEGATIVE_INFINITY;
+
+  readonly #isPitched = (i: number): boolean =>
+    (this.#frames[i]?.raised || this.#frames.length < FLOOR_FRAMES) &&
+    stepsOf(i).some((step) => this.#pitch.isPitched(step));
+
+  /** The frames of each sound. */
+  #sounds(): number[][] {
+    const loudestFirst = [...this.#frames.keys()].sort((a, b) => this.#level(b) - this.#level(a));
+    const voiceLevel = this.#level(loudestFirst.find(this.#isPitched) ?? -1);
+    const faintest = Math.max(HISS_DB, voiceLevel - CONSONANT_RANGE_DB);
+    const runs: number[][] = [];
+    for (const [i, { raised, level }] of this.#frames.entries()) {
+      // A word that is trimmed closely has no floor but its own vowel.
+      const sounds = raised
+        ? level >= faintest || this.#isPitched(i)
+        : level >= voiceLevel - RISE_DB && voiceLevel > HISS_DB;
+      if (!sounds) continue;
+      const run = runs.at(-1);
+      if (run && i - (run.at(-1) as number) <= PAUSE_FRAMES) run.push(i);
+      else runs.push([i]);
+    }
+    return runs;
+  }
+
+  /** A tone's edges are not steady, so most of it is enough. */
+  #isTone(sounding: readonly number[]): boolean {
+    const sample = [1, 2, 3, 4, 5].map((sixth) => sounding[Math.floor((sixth * sounding.length) / 6)] as number);
+    return sample.filter((i) => this.#pitch.isHeld(i * STEPS_PER_FRAME)).length >= 4;
+  }
+
+  #isMusic(span: Span): boolean {
+    const around = this.#indexes(widened(span, MUSIC.aroundSeconds));
+    const levels = around.map(this.#level);
+    const usual = percentile(levels, 0.5);
+    if (around.length * FRAME_SECONDS < MUSIC.seconds || percentile(levels, 0.98) - usual > MUSIC.rangeDb) return false;
+    const foreground = this.#indexes(span).filter((i) => this.#level(i) >= usual + FOREGROUND_DB);
+    return !this.#glides(foreground, WORD_GLIDE_SECONDS) && !this.#glides(around, TALK_GLIDE_SECONDS);
+  }
+
+  /** Whether the pitch glides for this long within one second. It stops at the first, so talk costs little. */
+  #glides(indexes: readonly number[], seconds: number): boolean {
+    const needed = Math.round(seconds / STEP_SECONDS);
+    const gliding: number[] = [];
+    for (const step of indexes.filter((i) => this.#frames[i]?.raised).flatMap(stepsOf)) {
+      if (!this.#pitch.isGliding(step)) continue;
+      gliding.push(step);
+      if (step - (gliding.at(-needed) ?? Number.NEGATIVE_INFINITY) < 1 / STEP_SECONDS) return true;
+    }
+    return false;
+  }
+
+  #indexes({ start, end }: Span): number[] {
+    const first = Math.max(0, Math.round(start / FRAME_SECONDS));
+    const last = Math.min(this.#frames.length, Math.round(end / FRAME_SECONDS));
+    return Array.from({ length: Math.max(0, last - first) }, (_, i) => first + i);
+  }
+}
+
+const stepsOf = (frame: number): number[] =>
+  Array.from({ length: STEPS_PER_FRAME }, (_, i) => frame * STEPS_PER_FRAME + i);
