@@ -6,7 +6,7 @@ const SETTINGS = ['config/schema', 'config/pool-links', 'telemetry'];
 
 const MAY_IMPORT: Readonly<Record<string, readonly string[]>> = {
   audio: ['contract'],
-  backend: ['contract', 'protocol', 'store', 'audio', ...SETTINGS],
+  backend: ['contract', 'protocol', 'store', 'audio', 'models/identity', ...SETTINGS],
   cli: [''],
   client: ['protocol'],
   config: ['protocol'],

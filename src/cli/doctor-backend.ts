@@ -103,7 +103,7 @@ async function offlineFindings(url: string, options: Options, announced?: Offlin
     throw new BackendFault('broken', 'it hears no words in the clip: use clear speech in its language');
   return {
     profile,
-    speed: `${Math.ceil(lagMs)} ms for ${clip ? 'the clip' : 'a second of silence'}`,
+    speed: `${Math.ceil(lagMs)} ms for ${clip ? 'the clip' : 'its canary'}`,
     notes: profile.languages ? [`Languages: ${profile.languages.join(' ')}`] : [],
     settings: [
       'runtime: offline',

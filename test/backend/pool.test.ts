@@ -32,7 +32,7 @@ describe('slots', () => {
     const { backends, sit, slots } = await healthyPool(2, { maxActiveConnections: 4 });
     const sitters = [];
     for (let sitter = await sit(); sitter; sitter = await sit()) sitters.push(sitter);
-    expect(backends.map(({ url }) => slots.heldHere(url))).toEqual([3, 3]);
+    expect(backends.map(({ url }) => slots.heldHere(url))).toEqual([2, 2]);
 
     await Promise.all(
       sitters.map(async (sitter) => {
@@ -43,11 +43,11 @@ describe('slots', () => {
         await sitter.seat.release();
       }),
     );
-    expect(backends.map(({ peak }) => peak)).toEqual([3, 3]);
+    expect(backends.map(({ peak }) => peak)).toEqual([2, 2]);
     expect(backends.map(({ url }) => slots.heldHere(url))).toEqual([0, 0]);
   });
 
-  test("a lone backend has no reserve, and many keep at most one backend's", async () => {
+  test("a lone backend has no reserve, and several keep one backend's", async () => {
     expect((await healthyPool(1, { maxActiveConnections: 8 })).pool.slotRequest().reserve).toBe(0);
     expect((await healthyPool(6, { maxActiveConnections: 8 })).pool.slotRequest().reserve).toBe(8);
   });

@@ -1,7 +1,10 @@
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { usableCores } from '../../src/engine/cores.js';
-import { folderOf, parakeet } from '../engine/stand-ins.js';
-import { type EngineOptions, startEngine } from '../support/engine.js';
+import { sameModel } from '../../src/models/identity.js';
+import { folderOf, nemotron, parakeet } from '../engine/stand-ins.js';
+import { CALLSIGN, type EngineOptions, startEngine } from '../support/engine.js';
+import { FaultyBackend, rewrite } from '../support/faulty-backend.js';
 import { FaultyOfflineBackend } from '../support/faulty-offline-backend.js';
 import { until } from '../support/processes.js';
 import { clip } from '../support/speech.js';
@@ -47,4 +50,113 @@ describe('what an offline engine says of its work', () => {
     expect(await runJob(call, turn.samples).text()).toBe(turn.text);
     expect(await jobs('call')).not.toBeNull();
   });
+});
+
+/** A copy of callsign in a folder of this name. */
+function copyOfCallsign(name: string, tokens: (text: string) => string = (text) => text) {
+  const folder = `${folderOf({})}/${name}`;
+  cpSync(CALLSIGN, folder, { recursive: true });
+  writeFileSync(`${folder}/tokens.txt`, tokens(readFileSync(`${folder}/tokens.txt`, 'utf8')));
+  return folder;
+}
+
+/** Gives a function that makes another backend out of one engine. */
+async function backendsOf(options: EngineOptions = {}) {
+  const engine = await engineOf(options);
+  return async () => {
+    const backend = await FaultyBackend.start(engine.url);
+    onTestFinished(() => backend.stop());
+    return backend;
+  };
+}
+
+test('G5: a full pool has room for every call of whichever engine fails', async () => {
+  const engines = await Promise.all([4, 3].map((limit) => engineOf({ limit })));
+  const { sit, becomes, slots } = await startPool({ backends: engines.map(({ url }) => url) });
+  for (const { url } of engines) await becomes(url, 'healthy');
+  await until('the canaries to end', () => engines.every(({ url }) => slots.heldHere(url) === 0));
+  const calls = [];
+  for (let call = await sit(); call; call = await sit()) calls.push(call);
+  expect(calls).toHaveLength(3);
+
+  await engines[0]?.kill();
+  for (const call of calls) await call.open('failover');
+  for (const call of calls) expect(await call.transcribe(turn.samples)).toBe(turn.text);
+});
+
+describe('with no canary in the config, a known model', () => {
+  test.for(['streaming', 'offline'])('that writes nonsense is refused (%s)', async (runtime) => {
+    const model = copyOfCallsign('callsign', (tokens) => tokens.replace(/[AEIOU]/g, (vowel) => `${vowel}X`));
+    const { url } = await engineOf({ model, args: [`--runtime=${runtime}`] });
+    const { status, becomes, pool } = await startPool({ backends: [url] });
+    await until('its canary', () => status(url)?.health !== 'starting');
+    expect(status(url)?.reason).toMatch(/does not hear the canary's text/);
+    await becomes(url, 'ejected');
+    expect(pool.slotRequest().candidates).toEqual([]);
+  });
+
+  test.for([
+    ['writes nothing is refused', /.*/, 'ejected'],
+    ['misses a word is used', /PLEASE/, 'healthy'],
+  ] as const)('that %s', async ([, lost, health]) => {
+    const backend = await (await backendsOf())();
+    backend.spoil = rewrite(({ text }) => ({ text: text.replace(lost, '') }));
+    const { status } = await startPool({ backends: [backend.url] });
+    await until('its canary', () => status(backend.url)?.health !== 'starting');
+    expect(status(backend.url)?.health).toBe(health);
+  });
+});
+
+describe('a pool has one model', () => {
+  const serving = ({ pool }: Awaited<ReturnType<typeof startPool>>) =>
+    pool.slotRequest().candidates.map(({ id }) => id);
+
+  test('a backend with another is refused by cause, and a copy under another name is not', async () => {
+    const models = [folderOf(nemotron()), CALLSIGN, copyOfCallsign('renamed')];
+    const [stray = '', ...urls] = await Promise.all(models.map(async (model) => (await engineOf({ model })).url));
+    const started = await startPool({ backends: [stray, ...urls] });
+    await until('the canaries', () => started.pools.status().every(({ health }) => health !== 'starting'));
+    expect(serving(started)).toEqual(urls);
+    expect(started.status(stray)).toMatchObject({
+      health: 'ejected',
+      reason: expect.stringMatching(/its model is belay-stand-in.*its pool's is (callsign|renamed)/),
+    });
+  });
+
+  test('a rollout of a new one takes over halfway, and never leaves the pool without a backend', async () => {
+    const [old, fresh] = await Promise.all([backendsOf(), backendsOf({ model: folderOf(nemotron()) })]);
+    const [a = '', b = '', c = '', d = ''] = (await Promise.all([old(), old(), fresh(), fresh()])).map(
+      ({ url }) => url,
+    );
+    const started = await startPool({ backends: [a, b] });
+    const list = async (...backends: string[]) => {
+      await started.pool.adjust({ ...started.pool.config, backends }, undefined);
+      return serving(started);
+    };
+    expect(await list(a, b, c)).toEqual([a, b]);
+    expect(await list(c, b)).toEqual([b]);
+    expect(await list(b, c, d)).toEqual([c, d]);
+    expect(await list(a)).toEqual([a]);
+  });
+
+  test('a crash does not hand the pool to a stray backend', async () => {
+    const [own, stray] = await Promise.all([engineOf(), engineOf({ model: folderOf(nemotron()) })]);
+    const started = await startPool({ backends: [own.url] });
+    await started.becomes(own.url, 'healthy');
+    await started.pool.adjust({ ...started.pool.config, backends: [own.url, stray.url] }, undefined);
+    const call = await started.sit();
+    await own.kill();
+    call.ask('failover');
+    await until('its next canary to fail', () => serving(started).length === 0);
+    await own.restart();
+    await until('the call to go on', () => call.leg);
+    expect(await call.transcribe(turn.samples)).toBe(turn.text);
+  });
+
+  test.for([
+    ['an engine of 0.2 and a new one', { model: 'mine' }, { model: 'mine', fingerprint: 'a' }, true],
+    ['two conversions', { model: 'parakeet', fingerprint: 'a' }, { model: 'parakeet', fingerprint: 'b' }, true],
+    ['two folders of one name', { model: 'model', fingerprint: 'a' }, { model: 'model', fingerprint: 'b' }, false],
+    ['two names', { model: 'kroko-en' }, { model: 'seda-tr', fingerprint: 'b' }, false],
+  ] as const)('%s', ([, a, b, same]) => expect(sameModel(a, b)).toBe(same));
 });

@@ -7,7 +7,7 @@ import { streamingFlavour } from '../wire/flavours.js';
 import { LegText } from '../words/leg-text.js';
 import { Probe } from './probe.js';
 import type { StreamingProfile } from './profile.js';
-import { type CanaryReport, type CanarySpec, capacityOf, checkHeard } from './spec.js';
+import { type CanaryReport, type CanarySpec, capacityOf, checkHeard, clipFor } from './spec.js';
 
 const DEFAULT_TIMING = { chunkMs: 320, windowMs: 470, tailMs: 400, leadInMs: 320 } as const;
 /** Enough for a chunk of another length to change the count. */
@@ -22,11 +22,12 @@ export async function examineStreaming(
   spec: CanarySpec,
   announced: EngineAnnouncement | undefined,
 ): Promise<CanaryReport<StreamingProfile>> {
-  const { pool, clip } = spec;
+  const { pool } = spec;
   if (announced && announced.sampleRate !== pool.sampleRate) {
     throw new BackendFault('broken', `its model takes ${announced.sampleRate} Hz: give its pool that sampleRate`);
   }
   const capacity = capacityOf(spec, announced);
+  const clip = await clipFor(spec, announced?.model);
   const probe = new Probe(connection);
 
   const toSamples = (ms: number): number => Math.round((ms * pool.sampleRate) / 1000);
@@ -55,7 +56,7 @@ export async function examineStreaming(
   }
 
   const { closes } = await probe.finish(PATIENCE_MS, 100 + 2 * lagMs);
-  checkHeard(spec, streamText(probe.results));
+  checkHeard(clip, streamText(probe.results));
 
   const flavour = streamingFlavour(announced !== undefined, closes);
   const padding =
@@ -74,6 +75,7 @@ export async function examineStreaming(
     countedPadding: padding.counted,
     capacity,
     announcement: connection.announcement,
+    model: announced,
     capitalsOnly: announced?.capitalsOnly,
   };
   return { profile, lagMs };

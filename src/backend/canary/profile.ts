@@ -1,4 +1,5 @@
 import type { LegTiming } from '../../contract/leg.js';
+import type { ModelIdentity } from '../../models/identity.js';
 import type { OfflineAnnouncement } from '../../protocol/sherpa-offline.js';
 import type { OfflineFlavour, StreamingFlavour } from '../wire/flavours.js';
 
@@ -9,7 +10,8 @@ interface CommonProfile {
   readonly capacity: number;
   /** An engine's announcement, as sent. A different one means that another server has taken its address. */
   readonly announcement: string | undefined;
-  /** Undefined for a stock server, which does not say. */
+  /** These two are undefined for a stock server, which does not say. */
+  readonly model: ModelIdentity | undefined;
   readonly capitalsOnly: boolean | undefined;
 }
 

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Runtime } from '../../config/pool-links.js';
 import type { PoolConfig } from '../../config/schema.js';
+import { type ModelIdentity, sameModel } from '../../models/identity.js';
 import { within } from '../../store/deadline.js';
 import type { Slot, Slots } from '../../store/slots.js';
 import type { Candidate, SlotRequest } from '../../store/store.js';
@@ -15,9 +16,9 @@ const SWEEP_EVERY_MS = 2500;
 const ASK_AGAIN_MS = 100;
 /** One frozen backend must not keep a gateway from starting. */
 const FIRST_CANARIES_WITHIN_MS = 3000;
+const SLOW_CANARY_WITHIN_MS = 12_000;
 /** A reload can afford to wait, since the old backends serve meanwhile. */
 export const RELOAD_CANARIES_WITHIN_MS = 30_000;
-const RESERVED_PART = 0.25;
 
 export interface PoolServices {
   readonly slots: Slots;
@@ -32,7 +33,7 @@ export interface BackendSlot {
   readonly backend: Backend;
 }
 
-/** A pool's backends: which there are, which runtime they share, and which of them may be given work. */
+/** A pool's backends: which there are, which runtime and model they share, and which of them may be given work. */
 export class BackendSet {
   /** Sessions that depend on the runtime staying as it is. */
   readonly sessions = new Set<object>();
@@ -43,6 +44,9 @@ export class BackendSet {
   #configuredRuntime: Runtime | undefined;
   #discovery: Discovery | undefined;
   #announced: Runtime | undefined;
+  /** Undefined until every backend has had its first chance to answer. */
+  #model: ModelIdentity | undefined;
+  #started = false;
   #clip: CanarySpec['clip'];
   #sweeper: NodeJS.Timeout | undefined;
   #change: Promise<void> | undefined;
@@ -55,7 +59,7 @@ export class BackendSet {
     this.#context = {
       ...services,
       canary: () => ({ pool: config, clip: this.#clip, runtime: (announced) => this.#heardRuntime(announced) }),
-      changed: () => this.wake(),
+      changed: () => this.#chooseModel(),
     };
   }
 
@@ -78,6 +82,12 @@ export class BackendSet {
     this.#clip = await canaryClip(this.#config);
     this.#sweeper = setInterval(() => this.#sweep(), SWEEP_EVERY_MS).unref();
     await this.#followAddresses(FIRST_CANARIES_WITHIN_MS);
+    // A large model needs longer for the clip. One that has answered the handshake is not frozen.
+    const decoding = this.candidates().length > 0 ? [] : this.all.filter(({ onTrialAs }) => onTrialAs);
+    if (decoding.length > 0)
+      await within(SLOW_CANARY_WITHIN_MS, Promise.any(decoding.map((backend) => backend.check())));
+    this.#started = true;
+    this.#chooseModel();
   }
 
   /** Whether the canaries that its backends have passed still count under this runtime and clip. */
@@ -102,10 +112,10 @@ export class BackendSet {
   /** Where a new call may go. With no candidates, there is no backend to serve it. */
   slotRequest(): SlotRequest {
     const candidates = this.candidates();
-    const largest = Math.max(0, ...candidates.map(({ capacity }) => capacity));
-    const share = candidates.length > 1 ? Math.min(Math.floor(totalCapacity(candidates) * RESERVED_PART), largest) : 0;
+    // Whichever backend fails, the rest have room for its calls.
+    const largest = candidates.length > 1 ? Math.max(...candidates.map(({ capacity }) => capacity)) : 0;
     const admitting = candidates.map(({ id }) => ({ id, capacity: this.#backends.get(id)?.admits ?? 0 }));
-    return { candidates: admitting, reserve: this.#config.reserveSlots ?? share };
+    return { candidates: admitting, reserve: this.#config.reserveSlots ?? largest };
   }
 
   /** How many pieces keep these backends busy: by default, all that may be given work. */
@@ -166,6 +176,19 @@ export class BackendSet {
     return this.#configuredRuntime ?? this.#announced;
   }
 
+  /**
+   * The pool serves the model that most of its backends run, so a stray one is refused, and a rollout of a new model
+   * takes over halfway. A tie changes nothing. At the start it goes to the first in the list, on every gateway alike.
+   */
+  #chooseModel(): void {
+    const votes = this.all.flatMap(({ vote }) => vote ?? []);
+    const support = (model: ModelIdentity): number => votes.filter((vote) => sameModel(vote, model)).length;
+    const [chosen] = [this.#model ?? [], votes].flat().toSorted((a, b) => support(b) - support(a));
+    if (this.#started) this.#model = chosen;
+    for (const backend of this.all) backend.requireModel(chosen);
+    this.wake();
+  }
+
   /** Backends that are no longer named stay listed until the new ones have been tried, so that no call is refused. */
   async #followAddresses(triedWithinMs: number): Promise<void> {
     const { dns, backends = [] } = this.#config;
@@ -202,9 +225,11 @@ export class BackendSet {
   #listOnly(urls: readonly string[]): void {
     const listed = new Set(urls.map(backendId));
     for (const backend of this.all) backend.setListed(listed.has(backend.id));
+    this.#chooseModel();
   }
 
   #sweep(): void {
+    this.#chooseModel();
     for (const backend of this.all) {
       if (backend.listed || this.#slots.heldHere(backend.id) > 0) backend.sweep();
       else {

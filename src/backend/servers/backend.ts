@@ -1,4 +1,5 @@
 import type { Runtime } from '../../config/pool-links.js';
+import { type ModelIdentity, sameModel } from '../../models/identity.js';
 import type { Slot, Slots } from '../../store/slots.js';
 import type { Logger } from '../../telemetry/logger.js';
 import { runCanary } from '../canary/canary.js';
@@ -17,6 +18,10 @@ const MAX_BACKOFF_MS = { died: 750, full: 750, stalled: 8000, broken: 8000 } as 
 const BACKOFF_RESETS_AFTER_MS = 30_000;
 /** Nothing else would notice that an unused backend has died or been replaced. */
 const RECHECK_UNUSED_AFTER_MS = 30_000;
+/** A slow model is checked less often, so that a gateway's canaries take a hundredth of its time at most. */
+const RECHECK_AFTER_LAGS = 100;
+/** A backend that has crashed counts for its model until it has had time to start again. */
+const RESTARTS_WITHIN_MS = 15_000;
 /** An overloaded engine says so in every result, and has many to give. */
 const OVERLOAD_LASTS_MS = 3000;
 /** Until an engine has announced its limit, its own 503 has to enforce it. */
@@ -62,6 +67,8 @@ export class Backend {
   #onTrialAs: Runtime | undefined;
   #passedCanary = false;
   #listed = true;
+  /** Why its model is not the pool's. */
+  #mismatch: string | undefined;
   #overload: { readonly fullAt: number; readonly untilMs: number } | undefined;
   #backoffSteps = 0;
   #timer: NodeJS.Timeout | undefined;
@@ -74,12 +81,13 @@ export class Backend {
   }
 
   get health(): Health {
-    return this.#listed ? this.#health : 'draining';
+    if (!this.#listed) return 'draining';
+    return this.#mismatch && this.#health !== 'draining' ? 'ejected' : this.#health;
   }
 
   /** Why it is not healthy. */
   get reason(): string | undefined {
-    return this.#listed ? this.#fault?.message : 'its address has left DNS or the config';
+    return this.#listed ? (this.#fault?.message ?? this.#mismatch) : 'its address has left DNS or the config';
   }
 
   get profile(): Profile | undefined {
@@ -97,7 +105,13 @@ export class Backend {
 
   /** Worth a try when no healthy backend has room: it has not failed its last canary, and is not shutting down. */
   get usable(): boolean {
-    return this.#passedCanary && this.#health !== 'draining';
+    return this.#passedCanary && this.#health !== 'draining' && !this.#mismatch;
+  }
+
+  /** The model that it would have the pool serve. One that is leaving, or has long been down, has no say. */
+  get vote(): ModelIdentity | undefined {
+    const present = this.#passedCanary || performance.now() - this.#changedAtMs < RESTARTS_WITHIN_MS;
+    return present && this.health !== 'draining' ? this.#profile?.model : undefined;
   }
 
   /** How many slots new sessions may fill. Those that have lost another backend may still fill the rest. */
@@ -150,10 +164,28 @@ export class Backend {
     if (!listed) this.#evacuate();
   }
 
+  /** Takes it out of use while its model is not this one, and back in when it is. */
+  requireModel(required: ModelIdentity | undefined): void {
+    const own = this.#profile?.model;
+    const named = ({ model, fingerprint }: ModelIdentity): string =>
+      fingerprint ? `${model} (${fingerprint})` : model;
+    const mismatch =
+      own && required && !sameModel(own, required)
+        ? `its model is ${named(own)}, and its pool's is ${named(required)}: give each model a pool of its own`
+        : undefined;
+    if (mismatch === this.#mismatch) return;
+    this.#mismatch = mismatch;
+    this.#logHealth();
+    if (mismatch) this.#evacuate();
+  }
+
   sweep(): void {
     for (const holder of this.holders) holder.sweep();
-    const unused = this.holders.size === 0 && this.pace.silentForMs > RECHECK_UNUSED_AFTER_MS;
-    if (unused && this.health === 'healthy') void this.check();
+    const usualMs = Math.max(RECHECK_UNUSED_AFTER_MS, RECHECK_AFTER_LAGS * this.pace.lagMs);
+    // One with the wrong model is likely to be restarted with the right one.
+    const recheckMs = this.#mismatch ? MAX_BACKOFF_MS.broken : usualMs;
+    const unused = this.holders.size === 0 && this.pace.silentForMs > recheckMs;
+    if (unused && this.#listed && this.#health === 'healthy') void this.check();
   }
 
   stop(): void {
@@ -215,11 +247,15 @@ export class Backend {
     this.#fault = fault;
     if (!fault) clearTimeout(this.#timer);
     else if (!this.#trial) this.#scheduleTrial();
-    if (!changed) return;
+    if (changed) this.#logHealth();
+    // Even one that stays healthy may have come back with another model.
+    if (changed || !fault) this.#context.changed();
+  }
 
-    const fields = { backend: this.id, flavour: this.#profile?.flavour.id, reason: fault?.message };
+  #logHealth(): void {
+    const { id, health, reason } = this;
+    const fields = { backend: id, flavour: this.#profile?.flavour.id, reason };
     this.#context.logger[health === 'ejected' ? 'warn' : 'info'](fields, `backend is ${health}`);
-    this.#context.changed();
   }
 
   #scheduleTrial(): void {
