@@ -81,7 +81,7 @@ const pool = z
       .nonnegative()
       .nullable()
       .default(null)
-      .describe("Slots kept for failover. Unset: a quarter, and at most one backend's"),
+      .describe("Slots kept for failover. Unset: the largest backend's, if there are several"),
     runtime: z
       .enum(['streaming', 'offline'])
       .optional()

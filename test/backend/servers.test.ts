@@ -1,5 +1,6 @@
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { JobPace } from '../../src/backend/servers/job-pace.js';
 import { usableCores } from '../../src/engine/cores.js';
 import { sameModel } from '../../src/models/identity.js';
 import { folderOf, nemotron, parakeet } from '../engine/stand-ins.js';
@@ -37,6 +38,17 @@ describe('what an offline engine says of its work', () => {
     letGo();
     await Promise.all(pieces.map(({ ended }) => ended()));
     expect([file.width, backend.peak]).toEqual([3, 3]);
+  });
+
+  test('its own timing gives the pace from the first job, and a slow decode is not taken for a queue', () => {
+    const pace = new JobPace();
+    pace.reset({ audioMs: 3000, decodeMs: 300 });
+    expect(pace.decodeMs(3)).toBe(300);
+    const job = { seconds: 3, sentAtMs: performance.now() - 60_000 };
+    pace.decoded(job, true, 3_600_000);
+    expect(pace.queueMs).toBe(0);
+    pace.decoded(job, true, 300);
+    expect(pace.queueMs).toBeGreaterThan(0);
   });
 
   test('while it is overloaded new calls are refused, and the present ones go on', async () => {

@@ -57,9 +57,7 @@ export class PoolJobs implements JobRunner {
 
   paceMs(samples: number): number {
     const seconds = samples / this.#options.sampleRate;
-    // Recent results show how long the queue is, with other gateways' jobs in it.
-    const takes = ({ jobPace, pace }: Backend): number =>
-      Math.max(jobPace.longestMs, pace.allowanceMs) + jobPace.decodeMs(seconds);
+    const takes = ({ jobPace }: Backend): number => jobPace.queueMs + jobPace.decodeMs(seconds);
     const usable = this.#pool.backends.all.filter(({ usable }) => usable);
     return Math.max(0, ...usable.map(takes));
   }

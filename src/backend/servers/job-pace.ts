@@ -1,3 +1,5 @@
+import { Pace } from './pace.js';
+
 /** A decode has a fixed cost, of about as much as this length of audio. */
 const OVERHEAD_SECONDS = 2;
 /** Assumed until a job has brought words, for a server that has not timed itself. */
@@ -13,6 +15,8 @@ export interface SentJob {
 /** How long an offline backend takes over a job, and which jobs this gateway has there. It leans to the slow jobs. */
 export class JobPace {
   readonly #sent = new Set<SentJob>();
+  /** How long jobs have waited before their decode, behind other gateways' too. */
+  readonly #queue = new Pace();
   #msPerSecond: number | undefined;
   #answeredAtMs = Number.NEGATIVE_INFINITY;
 
@@ -23,6 +27,11 @@ export class JobPace {
   /** A decode cannot be interrupted, so the most urgent job may still wait this long. */
   get longestMs(): number {
     return Math.max(0, ...[...this.#sent].map(({ seconds }) => this.decodeMs(seconds)));
+  }
+
+  /** How long a job that is sent now may wait for its decode to begin. */
+  get queueMs(): number {
+    return Math.max(this.longestMs, this.#queue.allowanceMs);
   }
 
   /** Starts afresh from what an engine says that it took over a clip. */
@@ -48,6 +57,7 @@ export class JobPace {
   /** `spoken`: it brought words. One that brought none may not have been through the model. */
   decoded(job: SentJob, spoken: boolean, decodeMs: number = this.waitedMs(job)): void {
     this.#answeredAtMs = performance.now();
+    this.#queue.heard(Math.max(0, this.#answeredAtMs - job.sentAtMs - decodeMs), false, this.#answeredAtMs);
     const measured = decodeMs / (job.seconds + OVERHEAD_SECONDS);
     const known = this.#msPerSecond ?? measured;
     if (spoken) this.#msPerSecond = known + (measured - known) * (measured > known ? RISE : FALL);
