@@ -292,6 +292,17 @@ for (const program of ['redis-server', 'valkey-server'] as const) {
       await expect.poll(left).toEqual(['test-sweep:v1:slots:theirs']);
     });
 
+    test('a full Redis gives up the marks of sessions that ended hours ago, and keeps their usage', async () => {
+      const store = new RedisStore(connection, 'test-full');
+      await store.poll('one', null);
+      await store.report(['old', 'recent'].map((id) => report(id, { audioMs: 5, ended: true })));
+      await connection.client.zincrby('test-full:v1:expiry', -2 * 3_600_000, 'session:old');
+      await connection.client.config('SET', 'maxmemory', 1);
+      await store.poll('one', null).finally(() => connection.client.config('SET', 'maxmemory', 0));
+      expect(await connection.client.keys('test-full:v1:session:*')).toEqual(['test-full:v1:session:recent']);
+      expect(await store.usage(MONTH, 'acme')).toMatchObject([{ audioMs: 10 }]);
+    });
+
     test('the rules and usage of version 0.2 open whole, and lose their time to live', async () => {
       const { client } = connection;
       await client.hset('old:v1:meta', { generation: '1700000000.5', position: 1 });

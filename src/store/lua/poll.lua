@@ -5,6 +5,8 @@
 local meta, notices, order, expiry = key('meta'), key('notices'), key('notices:order'), key('notices:expiry')
 local MARK = ':'
 local RECORDS_TO_SHED = 100
+-- Longer than a checkpoint lives, so that no resume is billed twice.
+local ENDED_SESSION_MS = 3600000
 
 local function rebuild_indexes()
   local position = tonumber(redis.call('HGET', meta, 'position') or 0)
@@ -44,6 +46,15 @@ local function due_in(index)
   return due
 end
 
+-- A session's marks are kept for a day in case of a long outage, and are the next to give way after the records.
+local function shed_sessions()
+  local latest = now + settings.recordMs - ENDED_SESSION_MS
+  local names = redis.call('ZRANGE', key('expiry'), now + settings.rateWindowMs, latest, 'BYSCORE', 'LIMIT', 0, settings.page)
+  for _, name in ipairs(names) do
+    if string.find(name, '^session:') then redis.call('ZADD', key('expiry'), now, name) end
+  end
+end
+
 local in_hash, in_meta = redis.call('HGET', notices, MARK), redis.call('HGET', meta, 'origin')
 local in_order, in_expiry = redis.call('ZSCORE', order, MARK), redis.call('ZSCORE', expiry, MARK)
 if not (in_hash and in_meta and in_order and in_expiry) then
@@ -53,6 +64,9 @@ end
 for _, name in ipairs({ notices, order, expiry }) do redis.call('PERSIST', name) end
 hold(key('gateways'), input.gateway)
 
+if redis_is_full then
+  if oldest_in(all_records) then shed_records(RECORDS_TO_SHED) else shed_sessions() end
+end
 for _, name in ipairs(due_in(expiry)) do
   redis.call('HDEL', notices, name)
   redis.call('ZREM', order, name)
@@ -61,7 +75,6 @@ for _, name in ipairs(due_in(key('expiry'))) do
   -- One with a time to live has been written since, by a gateway of version 0.2.
   if redis.call('PTTL', key(name)) == -1 then redis.call('UNLINK', key(name)) end
 end
-if redis_is_full then shed_records(RECORDS_TO_SHED) end
 
 local generation, lost = unpack(redis.call('HMGET', meta, 'generation', 'lost'))
 local position = generation == input.generation and input.position or 0
