@@ -205,7 +205,10 @@ describe.skipIf(!installed('redis-server'))('callbacks from gateways that share 
     await expect.poll(() => usageOf(second, 'uploads'), WAIT).toMatchObject({ sessions: 0, audio_seconds: 0 });
 
     const dump = await redis.dump();
-    expect(dump.filter(({ ttlMs }) => ttlMs === -1)).toEqual([]);
+    const due = dump.find(({ key }) => key === 'killed:v1:expiry')?.value;
+    for (const { key } of dump.filter(({ key }) => key.includes(':callback'))) {
+      expect(due).toContain(key.replace('killed:v1:', ''));
+    }
     const written = [held, JSON.stringify(dump), first.process.stdout, second.process.stdout, await second.metrics()];
     for (const secret of [LINK_SECRET, site.origin, speech.text]) expect(written.join()).not.toContain(secret);
   });

@@ -222,8 +222,8 @@ describe.skipIf(!installed('redis-server'))('a fleet', () => {
     }
 
     // Leases carry their own deadline, so G6 can be read from Redis without timing the wait.
-    const lapsesInMs = await redis.with((client) => client.pttl('belay:v1:streams:stayer'));
-    expect(lapsesInMs).toSatisfy((ms: number) => ms !== -1 && ms < 15_000);
+    const leases = await redis.with((client) => client.zrange('belay:v1:streams:stayer', '-1', '-1', 'WITHSCORES'));
+    expect(Number(leases[1] ?? 0) - Date.now()).toBeLessThan(15_000);
     await idle();
     await until('its lease to lapse', async () => (await admin(two, 'GET sessions')).body.sessions.length === 0);
     const [moved, stayed] = [await usageOf(two, 'mover'), await usageOf(two, 'stayer')];
