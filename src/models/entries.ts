@@ -42,7 +42,7 @@ export function hubEntry(hub: Hub, source: Repository, commit?: string): CacheEn
 /** A checkpoint on disk, which is never written to. It is converted again when its files change. */
 export function folderEntry(folder: string): CacheEntry {
   const stamps = readdirSync(folder)
-    .filter((name) => /\.(json|safetensors)$/.test(name))
+    .filter((name) => /\.(json|md|safetensors)$/.test(name))
     .sort()
     .map((name) => {
       const stats = statSync(join(folder, name), { throwIfNoEntry: false });

@@ -18,7 +18,7 @@ import { transcribe } from './checkpoints.js';
 const SENTENCES = {
   'en_US_f_Allison/conf-onlyperson': 'you are currently the only person in this conference',
   'en_US_f_Allison/vm-intro': 'please leave your message after the tone when done hang up or press the pound key',
-  'es_MX_f_Allison/conf-onlyperson': 'usted es la única persona en esta conferencia',
+  'es_MX_f_Allison/conf-onlyperson': 'por el momento usted es la única persona en la conferencia',
 };
 const speechOf = (prompt: string) => samplesOf(`/usr/share/asterisk/sounds/${prompt}.g722`);
 const plain = (text: string) => text.toLowerCase().replace(/[.,]/g, '').trim();

@@ -56,7 +56,7 @@ test("a copy is made again when its own converter's version is newer", async () 
 
 test.for([
   ['durations: must count up from 0', { config: { ...config, durations: [0, 2, 4] } }],
-  ['blank_token_id is not the last token', { config: { ...config, blank_token_id: 0 } }],
+  ['blank_token_id is not the last token', { config: { ...config, blank_token_id: 1 } }],
   ['calls for [16,128]', { config: randomParakeet({ num_mel_bins: 128 }).config }],
   ['does not have the 20 tokens', { tokenizer: { model: { vocab: { a: 0 } } } }],
   ['model_type "parakeet_ctc"', { config: { ...config, model_type: 'parakeet_ctc' } }],

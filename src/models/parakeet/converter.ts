@@ -75,7 +75,7 @@ function metadataOf(config: Architecture, languages: readonly string[]): Record<
 function languagesOf(checkpoint: string): string[] {
   const path = join(checkpoint, MODEL_CARD);
   const card = existsSync(path) ? new TextDecoder().decode(readFileSync(path)) : '';
-  const [, frontMatter = ''] = /^\s*---\r?\n(.*?)\n---/s.exec(card) ?? [];
+  const [, frontMatter = ''] = /^\s*---\r?\n(.*?)\r?\n---/s.exec(card) ?? [];
   const tags = cardSchema.safeParse(parseDocument(frontMatter).toJS()).data?.language ?? [];
   // Cards also list words such as "multilingual".
   return tags.filter((tag) => /^[a-z]{2,3}(-[A-Za-z\d]+)*$/.test(tag));
