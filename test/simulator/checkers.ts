@@ -35,8 +35,8 @@ function everySoundDecoded(trace: Trace) {
   // An offline model is spared sounds that are too faint and short to be words.
   if (trace.scenario.kind !== 'streaming') {
     const runs = activity.map((kind) => kind[0]).join('');
-    // A cut may part such a sound from the rest of a longer one.
-    for (const at of finalsOf(trace).map((final) => final.end)) {
+    // The client's own Finalize may part such a sound from the rest of a longer one.
+    for (const at of trace.scenario.client.finalizes) {
       for (let near = at - 16; near < at + 16; near++) if (activity[near] === 'doubt') accounted[near] = 1;
     }
     for (const run of runs.matchAll(/(?<![sd])d{1,14}(?![sd])/g))
@@ -64,12 +64,6 @@ function lineUp(trace: Trace, fits: Fits) {
     ({ start, end }) =>
       gaps.some((gap) => gap.start < end && start < gap.end) || client.finalizes.some((at) => start < at && at < end),
   );
-  // Two models date words differently, so nothing tells which of two like words lies before a seam between them.
-  const uncounted = speech.words.map(
-    ({ text, start, end }, index) =>
-      text === speech.words[index - 1]?.text &&
-      trace.mixedSeams?.some((at) => at > start - 2 * RATE && at < end + RATE),
-  );
   const seen = new Set<number>();
   let furthest = [0, 0];
   for (const stack = [[0, 0]]; stack.length > 0; ) {
@@ -80,8 +74,7 @@ function lineUp(trace: Trace, fits: Fits) {
     const spoken = speech.words[said];
     const next = delivered[got];
     const text = next && plain(next.word.text);
-    if (excused[said] || uncounted[said]) stack.push([said + 1, got]);
-    if (uncounted[said] && spoken.text === text) stack.push([said, got + 1]);
+    if (excused[said]) stack.push([said + 1, got]);
     if (next && excused[said] && !LATIN.includes(text) && !CHINESE.includes(text)) stack.push([said, got + 1]);
     if (next && spoken?.text === text && fits(spoken, next.final, next.word)) stack.push([said + 1, got + 1]);
   }

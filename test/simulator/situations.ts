@@ -104,6 +104,17 @@ export const SITUATIONS: Record<string, { about: string; occurs(run: Watched): b
           alike(anchor.at(-2), words[count - 1]),
       ),
   },
+  'second-pass-among-repeats': {
+    about: 'a second pass is late for the first part of a turn, which ends among like words',
+    occurs: ({ trace: { events, jobs } }) =>
+      jobs.some(({ outcome }) => outcome === 'decoded') &&
+      events.some(
+        (event) =>
+          event.type === 'final' &&
+          event.source === 'stream' &&
+          alike(event.checkpoint.anchor?.at(-1), event.checkpoint.anchor?.at(-2)),
+      ),
+  },
   'doubted-at-cut': {
     about: 'a word with no time of its own is still in doubt at a cut',
     // The model ends a word that it doubts with a q.

@@ -1,4 +1,5 @@
 import type { ClientSample, WallMs } from '../../contract/clocks.js';
+import { letters } from '../alignment.js';
 import type { Origin } from '../events.js';
 import { type OfflinePool, RangeJob } from '../offline/range-job.js';
 import { anchorOf, countDelivered } from '../offline/seams.js';
@@ -109,11 +110,22 @@ export class SecondPass {
     const to = origin.anchor ? countDelivered(job.words, end, lengths) : job.words.length;
     const words = job.words.slice(countDelivered(job.words, this.#finishedTo, lengths), to);
     // A model that hears nothing where the stream heard words is the likelier of the two to be wrong.
-    if (words.length === 0) return { ...segment, timing };
+    if (words.length === 0 || this.#startsAmongRepeats(segment)) return { ...segment, timing };
     // Audio that a stopping session never sent anywhere stays a gap.
     const gaps = segment.gaps.filter((gap) => gap.end > this.#context.turn.horizon);
     const truncated = segment.truncated && gaps.length > 0;
     const bounds = { start, end: origin.cut };
     return { ...segment, words: fitted(words, bounds), gaps, truncated, timing, source: 'second-pass' };
+  }
+
+  /**
+   * Streamed words went out up to the middle of a run such as "five five five". Two models date words differently, so
+   * only the stream knows how many of the run are left.
+   */
+  #startsAmongRepeats({ words, gaps }: Segment): boolean {
+    const { anchor, phase } = this.#finishedTo;
+    if (!anchor?.length || phase === null || gaps.length > 0) return false;
+    const [before, last, next] = [anchor.at(-2), anchor.at(-1), words[0]].map((word) => word && letters(word.text));
+    return last === before || last === next;
   }
 }
