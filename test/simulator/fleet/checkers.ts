@@ -16,7 +16,7 @@ export const FLEET_CHECKERS: Record<string, Checker> = {
   G6: ({ leftovers }) => (leftovers.length > 0 ? `15 s after the last client: ${leftovers.join(', ')}` : undefined),
   G7: billedOnce,
   ends: everyRequestEnds,
-  rules: ({ fleet }) => fleet.unruly[0],
+  G13: ({ fleet }) => fleet.unruly[0],
   G10: (run) => nobodyKeptOut(run) ?? nobodyKeptWaiting(run) ?? secondPassesKept(run) ?? nothingOverheard(run),
   log: noErrorLogged,
 };

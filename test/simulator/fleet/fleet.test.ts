@@ -26,7 +26,7 @@ for (const { about, wishes, occurs } of SITUATIONS) {
   });
 }
 
-test(`G1 to G7 and G10 hold, requests end and rules apply, in ${count} fleets`, { timeout: 0 }, async () => {
+test(`G1 to G7, G10 and G13 hold, and every request ends, in ${count} fleets`, { timeout: 0 }, async () => {
   const failures: string[] = [];
   const seen = { resumes: 0, failovers: 0, borrowedCheckpoints: 0 };
   for (let seed = first; seed < first + count && failures.length < 20; seed++) {
