@@ -1,15 +1,20 @@
-// Two gateways, Redis and three engines on loopback, as processes that can be killed, frozen and started again.
-import { execFile, execFileSync } from 'node:child_process';
+// Two gateways, Redis, and a streaming and an offline pool on loopback, as processes that can be killed, frozen and started again.
+import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
+import { Redis } from 'ioredis';
+import { decodeJwt } from 'jose';
 import { BELAY, belay, freePort, Process, until } from '../../test/support/processes.js';
 
-const SLOTS_PER_ENGINE = 16;
-const ENGINES = ['engine-1', 'engine-2', 'engine-3'];
-export const SLOTS = ENGINES.length * SLOTS_PER_ENGINE;
+/** Each is named for its runtime. The first is the default. */
+const POOLS = { streaming: { engines: 3, slotsEach: 16 }, offline: { engines: 2, slotsEach: 8 } };
+export type PoolName = keyof typeof POOLS;
+export const SLOTS = POOLS.streaming.engines * POOLS.streaming.slotsEach;
+/** Redis has the eviction policy that hosted ones come with. */
+const REDIS_MIB = 16;
+const FILLER = 'x'.repeat(64 * 1024);
 
 export class Member {
   readonly name: string;
@@ -31,8 +36,16 @@ export class Member {
   }
 
   async start(): Promise<void> {
-    const started = this.#spawn();
-    this.lives.push(started);
+    this.spawn();
+    await this.ready();
+  }
+
+  spawn(): void {
+    this.lives.push(this.#spawn());
+  }
+
+  async ready(): Promise<void> {
+    const started = this.process;
     await until(this.name, () => !started.alive || this.#isReady(started));
     if (!started.alive) throw new Error(`${this.name} did not start: ${started.stderr || started.stdout}`);
   }
@@ -53,7 +66,12 @@ export interface Fleet {
   readonly redis: Member;
   /** Redis keeps its connections, and runs what it was sent only afterwards. */
   pauseRedis(lengthMs: number): Promise<unknown>;
+  /** Another user of Redis writes twice what it can hold. Gives the number of keys that were evicted. */
+  overfillRedis(): Promise<number>;
   token(tenant: string): string;
+  revoke(token: string): Promise<void>;
+  /** This and the next two reject while Redis or the first gateway is out of reach. */
+  hasSession(tenant: string): Promise<boolean>;
   usageSeconds(tenant: string): Promise<number>;
   leases(): Promise<{ sessions: number; slots: number }>;
 }
@@ -68,21 +86,27 @@ export async function startFleet(): Promise<Fleet> {
   const answers = (url: string) => async () => (await fetch(url)).ok;
 
   const redisFlags = ['--bind', '127.0.0.1', '--port', new URL(env.BELAY_REDIS_URL).port, '--dir', folder];
+  const memoryFlags = ['--maxmemory', `${REDIS_MIB}mb`, '--maxmemory-policy', 'volatile-lru'];
   const redis = new Member(
     'redis',
     env.BELAY_REDIS_URL,
-    () => new Process('redis-server', [...redisFlags, '--appendonly', 'yes', '--save', '']),
+    () => new Process('redis-server', [...redisFlags, '--appendonly', 'yes', '--save', '', ...memoryFlags]),
     ({ stdout }) => stdout.includes('Ready to accept'),
   );
   await redis.start();
 
   const engines: Member[] = [];
-  for (const name of ENGINES) {
-    const port = await freePort();
-    const args = ['engine', '--model=callsign', `--port=${port}`, `--max-active-connections=${SLOTS_PER_ENGINE}`];
-    const ready = answers(`http://127.0.0.1:${port}/readyz`);
-    engines.push(new Member(name, `ws://127.0.0.1:${port}`, () => belay(args), ready));
-    await engines.at(-1)?.start();
+  const pools: Record<string, { backends: string[] }> = {};
+  for (const [pool, { engines: count, slotsEach }] of Object.entries(POOLS)) {
+    for (let n = 1; n <= count; n++) {
+      const port = await freePort();
+      const flags = { model: 'callsign', runtime: pool, host: '127.0.0.1', port, 'max-active-connections': slotsEach };
+      const args = ['engine', ...Object.entries(flags).map(([name, value]) => `--${name}=${value}`)];
+      const ready = answers(`http://127.0.0.1:${port}/readyz`);
+      engines.push(new Member(`${pool}-${n}`, `ws://127.0.0.1:${port}`, () => belay(args), ready));
+      await engines.at(-1)?.start();
+    }
+    pools[pool] = { backends: engines.slice(-count).map(({ url }) => url) };
   }
 
   const gateways: Member[] = [];
@@ -93,7 +117,7 @@ export async function startFleet(): Promise<Fleet> {
     const config = {
       listen: { host: '127.0.0.1', port },
       admin: { host: '127.0.0.1', port: adminPort },
-      pools: { callsign: { backends: engines.map(({ url }) => url) } },
+      pools,
       // Out of the way, so that a refusal can only mean that the pool is full.
       limits: { default: { streams: 1000, streamsPerMinute: 100_000 } },
     };
@@ -111,28 +135,49 @@ export async function startFleet(): Promise<Fleet> {
       stdio: 'pipe',
     }).trim();
   const authorization = `Bearer ${token('operator', '--scope', 'stt:admin')}`;
-  const get = async <T>(path: string): Promise<T> => {
-    const response = await fetch(`${admin}/admin/${path}`, { headers: { authorization } });
-    if (!response.ok) throw new Error(`GET /admin/${path} gave ${response.status}`);
-    return (await response.json()) as T;
+  const call = async (method: string, path: string): Promise<Response> => {
+    const response = await fetch(`${admin}/admin/${path}`, { method, headers: { authorization } });
+    if (!response.ok) throw new Error(`${method} /admin/${path} gave ${response.status}`);
+    return response;
   };
+  const get = async <T>(path: string): Promise<T> => (await call('GET', path)).json() as T;
+  const sessions = async (): Promise<{ tenant: string }[]> => (await get<{ sessions: [] }>('sessions')).sessions;
   const since = new Date().toISOString().slice(0, 10);
 
   return {
     members: [...gateways, redis, ...engines],
     gateways,
     redis,
-    pauseRedis: (lengthMs) =>
-      promisify(execFile)('redis-cli', ['-e', '-u', redis.url, 'CLIENT', 'PAUSE', `${lengthMs}`]),
+    pauseRedis: (lengthMs) => withRedis(redis, (client) => client.call('CLIENT', 'PAUSE', lengthMs)),
+    overfillRedis: () => withRedis(redis, overfill),
     token,
+    revoke: async (revoked) => void (await call('PUT', `revocations/${decodeJwt(revoked).jti}`)),
+    hasSession: async (tenant) => (await sessions()).some((session) => session.tenant === tenant),
     async usageSeconds(tenant) {
       const { tenants } = await get<{ tenants: { tenant: string; audio_seconds: number }[] }>(`usage?from=${since}`);
       return tenants.find((row) => row.tenant === tenant)?.audio_seconds ?? 0;
     },
     async leases() {
-      const { sessions } = await get<{ sessions: unknown[] }>('sessions');
       const { backends } = await get<{ backends: { slots: { used: number } }[] }>('backends');
-      return { sessions: sessions.length, slots: backends.reduce((sum, { slots }) => sum + slots.used, 0) };
+      return { sessions: (await sessions()).length, slots: backends.reduce((sum, { slots }) => sum + slots.used, 0) };
     },
   };
+}
+
+async function withRedis<T>({ url }: Member, use: (client: Redis) => Promise<T>): Promise<T> {
+  const client = new Redis(url);
+  try {
+    return await use(client);
+  } finally {
+    client.disconnect();
+  }
+}
+
+async function overfill(client: Redis): Promise<number> {
+  const evicted = async (): Promise<number> => Number(/evicted_keys:(\d+)/.exec(await client.info('stats'))?.[1]);
+  const before = await evicted();
+  const keys = Array.from({ length: (2 * REDIS_MIB * 2 ** 20) / FILLER.length }, (_, n) => `filler:${n}`);
+  // They stay for a few seconds, so that the gateways have to work with a Redis that is full.
+  for (const key of keys) await client.set(key, FILLER, 'EX', 8);
+  return (await evicted()) - before;
 }

@@ -1,3 +1,4 @@
+import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import WebSocket from 'ws';
 import { until } from '../../test/support/processes.js';
@@ -7,8 +8,9 @@ import type { Fleet } from './fleet.js';
 /** Each caller makes one call, and all of them are up from about the 5th second to the 29th. */
 const ONE_CALL_EACH = { SCENARIO: 'steady', RUN_SECONDS: 10, CALL_SECONDS: 30 };
 const KNOCK_SECONDS = 20;
+const LAG_RESOLUTION_MS = 10;
 
-interface Knock {
+export interface Knock {
   /** 101 if it was admitted. */
   readonly status: number;
   readonly tookMs: number;
@@ -20,9 +22,11 @@ export interface OverloadReport {
   readonly full: LoadReport;
   readonly overloaded: LoadReport;
   readonly knocks: readonly Knock[];
+  /** How late this process's own timers were meanwhile. That much of any delay is the machine's. */
+  readonly machineLagMs: { readonly p95: number; readonly most: number };
 }
 
-function knock(url: string, token: string): Promise<Knock> {
+export function knock(url: string, token: string): Promise<Knock> {
   const startedMs = performance.now();
   const socket = new WebSocket(`${url}/v1/listen?encoding=linear16&sample_rate=16000`, ['bearer', token]);
   return new Promise((resolve, reject) => {
@@ -53,6 +57,8 @@ export async function overload(fleet: Fleet): Promise<OverloadReport> {
   await sessionsAre(0);
   const overloaded = runLoad(settings);
   await sessionsAre(capacity);
+  const lag = monitorEventLoopDelay({ resolution: LAG_RESOLUTION_MS });
+  lag.enable();
   const knocks = await Promise.all(
     Array.from({ length: capacity * KNOCK_SECONDS }, async (_, n) => {
       await sleep((n / capacity) * 1000);
@@ -61,5 +67,7 @@ export async function overload(fleet: Fleet): Promise<OverloadReport> {
       return answer;
     }),
   );
-  return { capacity, full, overloaded: await overloaded, knocks };
+  lag.disable();
+  const [p95 = 0, most = 0] = [lag.percentile(95), lag.max].map((ns) => Math.max(0, ns / 1e6 - LAG_RESOLUTION_MS));
+  return { capacity, full, overloaded: await overloaded, knocks, machineLagMs: { p95, most } };
 }

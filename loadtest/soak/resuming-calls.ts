@@ -3,10 +3,12 @@ import { type AddressInfo, connect, createServer } from 'node:net';
 import { pipeline } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ListenStream, listen } from 'belay-stt/client';
-import { advance, type MeteredAudio } from '../../src/store/metering.js';
+import { within } from '../../src/store/deadline.js';
 import { clip, SAMPLE_RATE, silence } from '../../test/support/speech.js';
 import { log } from '../script.js';
 import { compareWords, wordsOf } from '../words.js';
+import type { PoolName } from './fleet.js';
+import { HANG_MS } from './uploads.js';
 
 const FRAME_MS = 20;
 const FRAME_BYTES = (2 * SAMPLE_RATE * FRAME_MS) / 1000;
@@ -18,7 +20,7 @@ const SCRIPT = [clip('no-pause'), clip('three-turns'), clip('no-pause')].map(({ 
 const CALL_MS = SCRIPT.reduce((bytes, { pcm }) => bytes + pcm.length, 0) * (FRAME_MS / FRAME_BYTES);
 
 export interface ResumingReport {
-  calls: { completed: number; dropped: number };
+  calls: { completed: number; dropped: number; hung: number };
   words: { said: number; lost: number; extra: number; wrong: number };
   reconnects: number;
   audioSeconds: number;
@@ -30,14 +32,15 @@ export interface ResumingReport {
 interface Load {
   readonly gatewayUrls: readonly string[];
   readonly token: string;
-  readonly callers: number;
+  /** The pool of each caller. */
+  readonly callers: readonly PoolName[];
   /** No call starts after this. */
   readonly untilMs: number;
 }
 
 export async function makeResumingCalls({ gatewayUrls, token, callers, untilMs }: Load): Promise<ResumingReport> {
   const report: ResumingReport = {
-    calls: { completed: 0, dropped: 0 },
+    calls: { completed: 0, dropped: 0, hung: 0 },
     words: { said: 0, lost: 0, extra: 0, wrong: 0 },
     reconnects: 0,
     audioSeconds: 0,
@@ -46,9 +49,12 @@ export async function makeResumingCalls({ gatewayUrls, token, callers, untilMs }
   };
   const url = await startBalancer(gatewayUrls);
   await Promise.all(
-    Array.from({ length: callers }, async (_, caller) => {
-      await sleep((caller / callers) * 10_000);
-      while (Date.now() < untilMs) await call(listen({ url, token }), report);
+    callers.map(async (model, caller) => {
+      await sleep((caller / callers.length) * 10_000);
+      while (Date.now() < untilMs) {
+        const ended = call(listen({ url, token, query: { model } }), report).then(() => true);
+        if (!(await within(CALL_MS + HANG_MS, ended))) report.calls.hung++;
+      }
     }),
   );
   return report;
@@ -66,24 +72,27 @@ async function startBalancer(urls: readonly string[]): Promise<string> {
   return `ws://127.0.0.1:${(server.address() as AddressInfo).port}`;
 }
 
-/** The bill of one call, if each of its connections decoded all that it was sent. */
+/**
+ * What one call may be billed beyond its length, if each of its connections decoded all that it was sent. The manual
+ * says that repeats are free up to 15 s, or the session's length if less, plus a tenth of the session.
+ */
 class HighestBill {
   spokenMs = 0;
   confirmedMs = 0;
-  billedMs = 0;
-  #meter: MeteredAudio = { furthestMs: 0, forgivenMs: 0 };
-  #resumedFromMs: number | undefined;
+  extraMs = 0;
+  #repeatedMs = 0;
+  #connected = false;
 
   connected(): void {
-    this.#resumedFromMs = this.confirmedMs;
+    this.#connected = true;
   }
 
   disconnected(): void {
-    if (this.#resumedFromMs === undefined) return;
-    const { billedMs, ...meter } = advance(this.#meter, this.#resumedFromMs, this.spokenMs);
-    this.billedMs += billedMs;
-    this.#meter = meter;
-    this.#resumedFromMs = undefined;
+    if (!this.#connected) return;
+    this.#connected = false;
+    this.#repeatedMs += this.spokenMs - this.confirmedMs;
+    const freeMs = Math.min(15_000, this.spokenMs) + this.confirmedMs / 10;
+    this.extraMs = Math.max(this.extraMs, this.#repeatedMs - freeMs);
   }
 }
 
@@ -122,8 +131,7 @@ async function call(stream: ListenStream, report: ResumingReport): Promise<void>
     }
     if (answers !== SCRIPT.length) throw new Error(`${answers} answers to ${SCRIPT.length} Finalizes`);
     score(heard, report);
-    bill.disconnected();
-    report.billableRepeatSeconds += Math.max(0, bill.billedMs - CALL_MS) / 1000;
+    report.billableRepeatSeconds += bill.extraMs / 1000;
   } catch (error) {
     report.calls.dropped++;
     log(`a resuming call was dropped: ${error}`);

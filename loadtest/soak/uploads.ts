@@ -2,24 +2,55 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { clip, SAMPLE_RATE, silence } from '../../test/support/speech.js';
 import { log } from '../script.js';
 import { compareWords, wordsOf } from '../words.js';
+import type { PoolName } from './fleet.js';
 
+/** A request that has no answer after this long has hung. */
+export const HANG_MS = 280_000;
 const RETRY_MS = 1000;
 /** Long enough that a file must give up its slot part way. */
 const PARTS = Array.from({ length: 3 }, () => [clip('three-turns'), clip('no-pause')]).flat();
-const RECORDING = Buffer.concat(PARTS.flatMap(({ pcm }) => [silence(0.7), pcm]));
-const SAID = PARTS.flatMap(({ text }) => wordsOf(text));
 
-export interface FailedUpload {
-  readonly url: string;
-  readonly atMs: number;
-  readonly cause: string;
+export interface Recording {
+  readonly channels: number;
+  readonly pcm: Buffer;
+  /** Of all its channels together. */
+  readonly seconds: number;
+  /** The words of each channel. */
+  readonly said: readonly string[][];
 }
+
+/** The channels say the same in opposite orders, so that words which cross between them show. */
+function recordingOf(channels: 1 | 2): Recording {
+  const scripts = [PARTS, PARTS.toReversed()].slice(0, channels);
+  const tracks = scripts.map((parts) => Buffer.concat(parts.flatMap(({ pcm }) => [silence(0.7), pcm])));
+  const pcm = Buffer.concat(tracks);
+  for (const [channel, track] of tracks.entries()) {
+    for (let at = 0; at < track.length; at += 2) pcm.writeInt16LE(track.readInt16LE(at), at * channels + 2 * channel);
+  }
+  const said = scripts.map((parts) => parts.flatMap(({ text }) => wordsOf(text)));
+  return { channels, pcm, seconds: pcm.length / 2 / SAMPLE_RATE, said };
+}
+
+export const MONO = recordingOf(1);
+const STEREO = recordingOf(2);
+/** Each uploader goes round these. Their number is odd, so that each meets every gateway. */
+const ROUND: readonly (readonly [PoolName, Recording])[] = [
+  ['streaming', STEREO],
+  ['offline', STEREO],
+  ['streaming', MONO],
+  ['offline', MONO],
+  ['streaming', MONO],
+];
 
 export interface UploadReport {
   completed: number;
+  hung: number;
   slowestMs: number;
+  /** Of the completed ones, and of those whose connection broke, which may be billed in part. */
+  audioSeconds: number;
+  cutShortSeconds: number;
   words: { said: number; lost: number; extra: number; wrong: number };
-  failures: FailedUpload[];
+  failures: { readonly url: string; readonly atMs: number; readonly cause: string }[];
 }
 
 interface Load {
@@ -30,20 +61,28 @@ interface Load {
   readonly untilMs: number;
 }
 
-/** Each uploader sends the same recording again as soon as it has its text. */
+class Refusal extends Error {}
+
+/** Each uploader sends its next recording as soon as it has the text of the last. */
 export async function makeUploads({ gatewayUrls, token, uploaders, untilMs }: Load): Promise<UploadReport> {
   const words = { said: 0, lost: 0, extra: 0, wrong: 0 };
-  const report: UploadReport = { completed: 0, slowestMs: 0, words, failures: [] };
+  const counts = { completed: 0, hung: 0, slowestMs: 0, audioSeconds: 0, cutShortSeconds: 0 };
+  const report: UploadReport = { ...counts, words, failures: [] };
   await Promise.all(
     Array.from({ length: uploaders }, async (_, uploader) => {
       for (let turn = uploader; Date.now() < untilMs; turn++) {
         const url = gatewayUrls[turn % gatewayUrls.length] as string;
-        const startedMs = Date.now();
+        const [pool, recording] = ROUND[turn % ROUND.length] as (typeof ROUND)[number];
+        const [startedMs, signal] = [Date.now(), AbortSignal.timeout(HANG_MS)];
         try {
-          score(await upload(url, token), report);
+          score(await transcriptsOf(await upload(url, token, pool, recording, signal)), recording, report);
           report.slowestMs = Math.max(report.slowestMs, Date.now() - startedMs);
         } catch (error) {
-          report.failures.push({ url, atMs: Date.now(), cause: String((error as Error).cause ?? error) });
+          const cause = String((error as Error).cause ?? error);
+          if (signal.aborted) report.hung++;
+          if (!(error instanceof Refusal || cause.includes('ECONNREFUSED')))
+            report.cutShortSeconds += recording.seconds;
+          report.failures.push({ url, atMs: Date.now(), cause });
           await sleep(RETRY_MS);
         }
       }
@@ -52,22 +91,40 @@ export async function makeUploads({ gatewayUrls, token, uploaders, untilMs }: Lo
   return report;
 }
 
-async function upload(gatewayUrl: string, token: string): Promise<string> {
-  const url = `${gatewayUrl.replace('ws', 'http')}/v1/listen?encoding=linear16&sample_rate=${SAMPLE_RATE}`;
+export function upload(
+  gatewayUrl: string,
+  token: string,
+  model: PoolName,
+  { channels, pcm }: Pick<Recording, 'channels' | 'pcm'>,
+  signal: AbortSignal,
+): Promise<Response> {
+  const query = `model=${model}&encoding=linear16&sample_rate=${SAMPLE_RATE}&channels=${channels}&multichannel=true`;
   // A frozen gateway's idle connections time out as it thaws, just when one might be used again.
   const headers = { authorization: `Bearer ${token}`, connection: 'close' };
-  const response = await fetch(url, { method: 'POST', headers, body: RECORDING });
-  const body = await response.text();
-  if (!response.ok) throw new Error(`${response.status} ${body}`);
-  return JSON.parse(body).results.channels[0].alternatives[0].transcript;
+  return fetch(`${gatewayUrl.replace('ws', 'http')}/v1/listen?${query}`, {
+    method: 'POST',
+    headers,
+    body: pcm,
+    signal,
+  });
 }
 
-function score(transcript: string, report: UploadReport): void {
-  const { lost, extra, wrong } = compareWords(SAID, wordsOf(transcript));
-  if (lost + extra + wrong > 0) log(`an upload gave: ${transcript}`);
+async function transcriptsOf(response: Response): Promise<string[]> {
+  const body = await response.text();
+  if (!response.ok) throw new Refusal(`${response.status} ${body}`);
+  const channels: { alternatives: [{ transcript: string }] }[] = JSON.parse(body).results.channels;
+  return channels.map(({ alternatives }) => alternatives[0].transcript);
+}
+
+function score(transcripts: readonly string[], recording: Recording, report: UploadReport): void {
   report.completed++;
-  report.words.said += SAID.length;
-  report.words.lost += lost;
-  report.words.extra += extra;
-  report.words.wrong += wrong;
+  report.audioSeconds += recording.seconds;
+  for (const [channel, said] of recording.said.entries()) {
+    const { lost, extra, wrong } = compareWords(said, wordsOf(transcripts[channel] ?? ''));
+    if (lost + extra + wrong > 0) log(`an upload gave, for channel ${channel}: ${transcripts[channel]}`);
+    report.words.said += said.length;
+    report.words.lost += lost;
+    report.words.extra += extra;
+    report.words.wrong += wrong;
+  }
 }
