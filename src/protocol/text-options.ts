@@ -49,6 +49,7 @@ const flag = z.stringbool({ error: 'must be true or false' }).optional();
 
 /** As a query gives them. */
 export const textQuery = z.object({
+  punctuate: flag.describe("False takes away the model's punctuation and capitals, unless smart_format is set"),
   smart_format: flag.describe('English: numbers, money, dates, times, phone numbers and addresses as they are written'),
   numerals: flag.describe('English: numbers as digits'),
   no_delay: flag.describe('With smart_format, never let an unfinished number delay the end of a turn'),

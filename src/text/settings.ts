@@ -10,6 +10,9 @@ import {
 
 export interface TextSettings {
   readonly english: boolean;
+  /** The country that the language's tag names, and otherwise `US`. */
+  readonly region: string;
+  readonly punctuate: boolean;
   readonly format: 'smart' | 'numerals' | null;
   readonly noDelay: boolean;
   readonly dictation: boolean;
@@ -83,8 +86,17 @@ export function textSettings(asked: TextOptions, forced: ForcedOptions, language
   ];
 
   const format = wanted('smart_format') ? 'smart' : wanted('numerals') ? 'numerals' : null;
+  const plain = asked.punctuate === false;
+  const punctuate = !plain || wanted('smart_format');
+  if (plain && punctuate) unapplied.push({ option: 'punctuate', reason: 'smart_format includes punctuation' });
   return {
     english,
+    region:
+      /[_-]([a-z]{2})\b/i
+        .exec(language ?? '')?.[1]
+        ?.toUpperCase()
+        .replace('UK', 'GB') ?? 'US',
+    punctuate,
     format: english ? format : null,
     noDelay: wanted('no_delay'),
     dictation: english && wanted('dictation'),

@@ -85,7 +85,14 @@ export class TextStage {
       const words = this.#writer.write(tokens.slice(from, to)).map(wordOf);
       from = to;
       const midNumber = this.#settings.english && isUnfinished(tokensOf(final.words.slice(-TAIL_WORDS)));
-      return { ...final, words, midNumber, checkpoint: text ? { ...final.checkpoint, text } : final.checkpoint };
+      const lateStop = this.#settings.punctuate ? final.lateStop : undefined;
+      return {
+        ...final,
+        words,
+        midNumber,
+        lateStop,
+        checkpoint: text ? { ...final.checkpoint, text } : final.checkpoint,
+      };
     });
   }
 

@@ -101,9 +101,15 @@ describe.concurrent('refusals', () => {
   });
 
   test('ignored options are listed, and cannot write a header', async ({ expect }) => {
-    const live = await connect({ punctuate: true, redact: false, 'a\r\nset-cookie: b': 1, interim_results: true });
+    const live = await connect({
+      punctuate: true,
+      sentiment: true,
+      redact: false,
+      'a\r\nset-cookie: b': 1,
+      interim_results: true,
+    });
     await live.finish();
-    expect(live.headers['belay-ignored']).toBe('punctuate, a__set-cookie__b');
+    expect(live.headers['belay-ignored']).toBe('sentiment, a__set-cookie__b');
     expect(live.headers['set-cookie']).toBeUndefined();
   });
 

@@ -3,7 +3,8 @@ import { describe, expect, test } from 'vitest';
 import { transcriptOf } from '../../src/protocol/spacing.js';
 import type { TextOptions } from '../../src/protocol/text-options.js';
 import type { Word } from '../../src/session/events.js';
-import { NUMERALS, SMART, UNCHANGED } from './phrases.js';
+import { textSettings } from '../../src/text/settings.js';
+import { BRITISH, NUMERALS, SMART, UNCHANGED } from './phrases.js';
 import { finalOf, interimOf, spoken, stageFor, wordsFrom, written } from './support.js';
 
 const smart = { smart_format: true };
@@ -14,6 +15,9 @@ describe('the table of phrases', () => {
   const same = UNCHANGED.map((phrase): [string, string] => [phrase, phrase]);
   test('smart_format writes each as expected', () => expect(wrong(SMART, smart)).toEqual([]));
   test('numerals writes each as expected', () => expect(wrong(NUMERALS, { numerals: true })).toEqual([]));
+  test('smart_format writes each as they do in Britain, for en-GB', () => {
+    expect(BRITISH.map(([said]) => [said, written(said, smart, { language: 'en-GB' })])).toEqual(BRITISH);
+  });
   test('smart_format leaves plain speech alone', () => expect(wrong(same, smart)).toEqual([]));
   test('numerals leaves plain speech alone', () => expect(wrong(same, { numerals: true })).toEqual([]));
 });
@@ -30,6 +34,32 @@ test('a written word spans the spoken ones, and its neighbours keep their times'
     ['$25', 100, 380],
     ['now', 400, 480],
   ]);
+});
+
+describe('punctuate', () => {
+  const said = 'Well, "Ann" isn’t at example.com… Is Zarelto $3.50? Card 4532 7198 6024 9357.';
+
+  test('true is what the model writes, and brings no warning', () => {
+    expect(written(said, { punctuate: true })).toBe(said);
+    expect(textSettings({ punctuate: true }, {}, 'de').unapplied).toEqual([]);
+  });
+
+  test('false takes away marks and capitals, but not those inside a word, a key term or a mask', () => {
+    expect(written(said, { punctuate: false, keyterm: ['Xarelto'], redact: ['pci'] })).toBe(
+      'well ann isn’t at example.com is Xarelto $3.50 card [CREDIT_CARD_1]',
+    );
+  });
+
+  test('false also holds for a stop that comes late', () => {
+    const final = finalOf(spoken('Yes'), 'endpoint', { lateStop: '.' });
+    expect(stageFor({ punctuate: false }).take(final, false)).toMatchObject([{ lateStop: undefined }]);
+  });
+
+  test('smart_format overrules false, and the client is told', () => {
+    const options = { ...smart, punctuate: false };
+    expect(written('Yes, Ann.', options)).toBe('Yes, Ann.');
+    expect(textSettings(options, {}, 'en').unapplied).toMatchObject([{ option: 'punctuate' }]);
+  });
 });
 
 test('in another language the text stays as it was spoken', () => {
@@ -84,7 +114,7 @@ describe('cuts', () => {
     const speech = fc.array(fc.constantFrom(...phrases, ...extras), { minLength: 1, maxLength: 4 });
     fc.assert(
       fc.property(speech, fc.array(fc.boolean(), { minLength: 1 }), (said, cuts) => {
-        const text = said.join(' okay ');
+        const text = `${said.join(' okay ')} okay`;
         expect(cutUp(spoken(text), cuts, options)).toBe(written(text, options));
       }),
       { seed: 2, numRuns: 600 },

@@ -56,7 +56,6 @@ export const SMART = pairs(`
   the first floor => the 1st floor
   second avenue => 2nd avenue
   third grade => 3rd grade
-  a thirty second delay => a 30 second delay
   thirty seconds => 30 seconds
   three point one four => 3.14
   zero point five => 0.5
@@ -87,7 +86,7 @@ export const SMART = pairs(`
   flight fourteen ninety two => flight 1492
   extension oh five => extension 05
   twelve thirty four fifty six => 123456
-  four one one one one one one one one one one one one one one one => 4111111111111111
+  four one one one one one one one one one one one one one one one => 4111 1111 1111 1111
   nine one one => 911
   oh no five is too many => oh no 5 is too many
   oh five people => oh 5 people
@@ -212,6 +211,42 @@ export const SMART = pairs(`
   One thousand, two hundred dollars. => $1,200.
   One thousand, two thousand. => 1000, 2000.
   In two thousand, five people left. => In 2000, 5 people left.
+  one or two days => 1 or 2 days
+  tango one => tango 1
+  it takes two three days => it takes 2 3 days
+  one point five eight thousand => 1.58 thousand
+  two point five hundred dollars => $2.5 hundred
+  We met at Amazon dot com. => We met at Amazon.com.
+  I shop at Target dot com => I shop at Target.com
+  I met John at Amazon dot com => I met John at Amazon.com
+  I sent the bill at Verizon dot com => I sent the bill at Verizon.com
+  I got help at example dot com => I got help at example.com
+  j dot k l at g mail dot com => j.kl@gmail.com
+  it is j o e seven at hot mail dot com => it is joe7@hotmail.com
+  My email is J-O-H-N at gmail.com. => My email is john@gmail.com.
+  It's 4155552671. => It's 415-555-2671.
+  Call 41-555-52671 today. => Call 415-555-2671 today.
+  My number is 4155 552 671. => My number is 415-555-2671.
+  It's 453-271986-024-9357. => It's 4532 7198 6024 9357.
+  It's 4532719860249357. => It's 4532 7198 6024 9357.
+  Use 3782 8224 6310 005. => Use 3782 822463 10005.
+  order four one five five five five two six seven one => order 4155552671
+`);
+
+export const BRITISH = pairs(`
+  It's CB2-1-TQ. => It's CB2 1TQ.
+  c b two one t q => CB2 1TQ
+  s w one a two a a please => SW1A 2AA please
+  it leaves at nineteen forty five => it leaves at 19:45
+  the nineteen forty five train => the nineteen forty five train
+  in nineteen forty five => in 1945
+  that is twenty five pounds => that is £25
+  three pounds fifty => £3.50
+  it weighs ten pounds => it weighs 10 pounds
+  two pounds of apples => 2 pounds of apples
+  Ring 07700900123. => Ring 07700 900123.
+  oh two oh seven nine four six oh nine five eight => 020 7946 0958
+  It's 4155552671. => It's 4155552671.
 `);
 
 export const NUMERALS = pairs(`
@@ -377,4 +412,23 @@ export const UNCHANGED = lines(`
   which one am i
   Sizes 6, 7, 8, 9 are sold out.
   They cost 250, 500, 1000.
+  I have picked one up
+  in the first place
+  Fourth, she left.
+  It is a Big Five orchestra.
+  We met at 08:02 PM there.
+  she handed one over
+  a thirty second commercial
+  two to three hundred
+  between five and six thousand
+  a couple hundred and fifty
+  one hundredth of a second
+  version one point two point three
+  john smith at gmail dot com
+  the bank of america dot com site
+  Order number 4155552671 is late.
+  It's 4111-2222-3333-4445.
+  From 25000-30000 people.
+  It was 2024-03-15 10 times.
+  There are 2000000000 of them.
 `);

@@ -137,6 +137,16 @@ describe('profanity_filter', () => {
     expect(written('Oh shit, this Fucking asshole.', options)).toBe('Oh ****, this ******* *******.');
   });
 
+  test('a rude word is masked inside a compound, and with a capital', () => {
+    const said = 'Bullshit motherfucker Asshole half-assed Shitty Bitches Dickhead dick Fuckers Wanker';
+    expect(written(said, options)).toBe(said.replace(/[a-z]/gi, '*'));
+  });
+
+  test('names stay', () => {
+    const said = "Dick Clarke's Haedicke Cockburn Fukuoka Cummings anti-Shiite, summa cum laude";
+    expect(written(said, options)).toBe(said);
+  });
+
   test('clinical words, and those that only contain a rude one, stay', () => {
     const said = 'Scunthorpe assess cocktail Dickens shiitake cumin analysis sex rape penis cockpit retardant Hancock';
     expect(written(said, options)).toBe(said);

@@ -1,6 +1,7 @@
 // Dates and times of day.
-import { keyAfter, keyBefore, type Rule, setOf, type Token } from '../tokens.js';
-import { isStreet } from './idioms.js';
+import { keyAfter, keyBefore, type Match, type Rule, setOf, type Token } from '../tokens.js';
+import type { Region } from './digit-strings.js';
+import { isStreet, LABELS } from './idioms.js';
 import { MONTHS, NUMBER_WORDS, withOrdinalSuffix, ZEROS } from './number-words.js';
 import { type Digits, readGroup, readTwoDigits, readWhole, readYear, type Whole } from './read-number.js';
 
@@ -13,7 +14,9 @@ export const BEFORE_TIME = setOf('at until till by around before after');
 /** These also begin a range of amounts, so they make a time only of a quarter hour. */
 export const BEFORE_RANGE = setOf('from between');
 const DAYS = setOf('today tomorrow tonight yesterday monday tuesday wednesday thursday friday saturday sunday');
-const COUNTED = setOf('dollar dollars euro euros percent point seconds minutes hours days weeks months years people');
+const COUNTED = setOf(
+  'dollar dollars euro euros pounds percent point seconds minutes hours days weeks months years people',
+);
 /** These have a capital without beginning a sentence. */
 const AFTER_TIME = setOf(`monday tuesday wednesday thursday friday saturday sunday eastern central mountain pacific
   est cst pst gmt utc`);
@@ -82,7 +85,8 @@ export const timeOfDay: Rule = (tokens, at) => {
   const clock = readClock(tokens, at);
   if (!clock || clock.hour < 1 || clock.hour > 12) return undefined;
   const { hour, minutes, end } = clock;
-  const time = minutes ? `${hour}:${minutes}` : `${hour}`;
+  const hours = /^0\d/.test(tokens[at]?.key ?? '') ? `0${hour}` : `${hour}`;
+  const time = minutes ? `${hours}:${minutes}` : hours;
   const meridiem = readMeridiem(tokens, end);
   // "Which one am I?"
   const verb = !minutes && tokens[end]?.core === 'am' && keyAfter(tokens, end + 1) === 'i';
@@ -99,6 +103,17 @@ export const timeOfDay: Rule = (tokens, at) => {
   return spelt && timed ? { end, text: time } : undefined;
 };
 
+/** In Britain "nineteen forty five" is a time after "at" and a year after "in". After other words it is left alone. */
+export function timeOrYear(tokens: readonly Token[], at: number, region: Region): Match | number | undefined {
+  const clock = region === 'GB' ? readClock(tokens, at) : undefined;
+  if (!clock?.minutes || clock.end === at + 1 || clock.hour <= 12 || clock.hour > 23) return undefined;
+  const before = keyBefore(tokens, at);
+  const inString = keyAfter(tokens, clock.end) && readGroup(tokens, clock.end);
+  if (inString || LABELS.has(before) || /^(in|since|of|year|born)$/.test(before)) return undefined;
+  const timed = before === 'at' && !COUNTED.has(keyAfter(tokens, clock.end)) && !isStreet(tokens, clock.end);
+  return timed ? { end: clock.end, text: `${clock.hour}:${clock.minutes}` } : clock.end;
+}
+
 /** Either end of "from nine thirty to ten thirty". */
 function isInRange(tokens: readonly Token[], at: number): boolean {
   let first = /^(to|and)$/.test(keyBefore(tokens, at)) ? at - 1 : at;
@@ -111,6 +126,6 @@ function trailOf(tokens: readonly Token[], end: number): string {
   const { key, trail } = tokens[end - 1] as Token;
   if (!key.includes('.') || !trail.startsWith('.')) return trail;
   const next = tokens[end];
-  const goesOn = next && (/^\p{Ll}/u.test(next.text) || AFTER_TIME.has(next.key) || MONTHS.includes(next.key));
+  const goesOn = next && (/^[\p{Ll}(]/u.test(next.text) || AFTER_TIME.has(next.key) || MONTHS.includes(next.key));
   return trail === '.' && !goesOn ? trail : trail.slice(1);
 }

@@ -1,15 +1,29 @@
-// `numerals` and `smart_format`.
+// `numerals` and `smart_format`. Each rule reads the words from one place, and writes them only if their neighbours show
+// what they mean. No rule changes a value, and in doubt the words stay as they are.
 import { type Rule, rewrite, setOf, type Token } from '../tokens.js';
-import { email, SYMBOLS, TOP_LEVEL, website } from './addresses.js';
-import { BEFORE_DATE, BEFORE_RANGE, BEFORE_TIME, dayFirst, monthFirst, timeOfDay } from './calendar.js';
+import { BEFORE_ADDRESS, email, expectsMail, MAILBOXES, SYMBOLS, TOP_LEVEL, website } from './addresses.js';
+import { BEFORE_DATE, BEFORE_RANGE, BEFORE_TIME, dayFirst, monthFirst, timeOfDay, timeOrYear } from './calendar.js';
 import { isOrdinary } from './dictionary.js';
-import { DETERMINERS, GOVERNS_NUMBER } from './idioms.js';
+import { expectsPhone, IDENTIFIERS, postcode, type Region } from './digit-strings.js';
+import { GOVERNS_NUMBER } from './idioms.js';
 import { MONTHS, NUMBER_WORDS, REPEATS, ZEROS } from './number-words.js';
-import { hyphenatedDigits, plainNumber, readGroups, smartNumber } from './numbers.js';
+import { doubtfulUntil, hyphenatedDigits, plainNumber, readGroups, smartNumber } from './numbers.js';
 import { CURRENCIES, money, negative, percentage } from './quantities.js';
 
+type RegionalRule = (tokens: readonly Token[], at: number, region: Region) => ReturnType<Rule>;
+
 /** The first that fits wins, so the longer readings come first. */
-const NUMBER_RULES: readonly Rule[] = [monthFirst, dayFirst, negative, money, percentage, timeOfDay, smartNumber];
+const NUMBER_RULES: readonly RegionalRule[] = [
+  monthFirst,
+  dayFirst,
+  doubtfulUntil,
+  negative,
+  money,
+  percentage,
+  timeOfDay,
+  timeOrYear,
+  smartNumber,
+];
 const OPENERS = new Set([...NUMBER_WORDS.keys(), ...ZEROS, ...REPEATS.keys(), 'a', 'point']);
 const SMART_OPENERS = new Set([...OPENERS, ...MONTHS, 'minus', 'negative']);
 
@@ -17,16 +31,19 @@ const opens = ({ key, fixed }: Token, openers: ReadonlySet<string>): boolean =>
   !fixed && (openers.has(key) || /^\d/.test(key) || hyphenatedDigits(key) !== undefined);
 
 export function numerals(tokens: readonly Token[]): Token[] {
-  return rewrite(tokens, (_, at) => (opens(tokens[at] as Token, OPENERS) ? plainNumber(tokens, at) : undefined));
+  return rewrite(tokens, (_, at) =>
+    opens(tokens[at] as Token, OPENERS) ? (doubtfulUntil(tokens, at) ?? plainNumber(tokens, at)) : undefined,
+  );
 }
 
-export function smartFormat(spoken: readonly Token[]): Token[] {
+export function smartFormat(spoken: readonly Token[], region: Region): Token[] {
   const hasDomain = spoken.some(({ key }) => TOP_LEVEL.has(key.slice(key.lastIndexOf('.') + 1)));
-  const tokens = hasDomain ? rewrite(spoken, (_, at) => email(spoken, at) ?? website(spoken, at)) : spoken;
+  const addressed = hasDomain ? rewrite(spoken, (_, at) => email(spoken, at) ?? website(spoken, at)) : spoken;
+  const tokens = region === 'GB' ? rewrite(addressed, postcode) : addressed;
   return rewrite(tokens, (_, at) => {
     if (!opens(tokens[at] as Token, SMART_OPENERS)) return undefined;
     for (const rule of NUMBER_RULES) {
-      const match = rule(tokens, at);
+      const match = rule(tokens, at, region);
       if (match !== undefined) return match;
     }
     return undefined;
@@ -40,19 +57,34 @@ const LINKS = new Set([
   ...CURRENCIES.keys(),
   ...setOf('and per slash half quarter quarters'),
 ]);
-/** This soon after "email", any word may be the name in an address. */
-const ADDRESS_CUE_WORDS = 5;
-const MAILBOXES = setOf('support info sales help contact hello billing team office service jobs');
+
+/** "The Big" may go on with "Five". */
+const isNamePart = (tokens: readonly Token[]): boolean => /^\p{Lu}\p{Ll}+$/u.test(tokens.at(-1)?.text ?? '');
 
 /** Whether more words could change how these end, or be written differently for coming after them. */
 export function mayGoOn(tokens: readonly Token[]): boolean {
   const key = tokens.at(-1)?.key ?? '';
   const before = tokens.at(-2)?.key ?? '';
-  const sets = [SMART_OPENERS, GOVERNS_NUMBER, BEFORE_DATE, BEFORE_RANGE, BEFORE_TIME, LINKS, MAILBOXES];
-  const expectsAddress = tokens.slice(-ADDRESS_CUE_WORDS).some((token) => /^(e-?)?mail$/.test(token.key));
-  if (expectsAddress || key.length === 1) return true;
-  // "The large" may go on with "one", and "four twenty main" with "street".
-  if (DETERMINERS.has(before) || NUMBER_WORDS.has(before)) return true;
+  const sets = [
+    SMART_OPENERS,
+    GOVERNS_NUMBER,
+    IDENTIFIERS,
+    BEFORE_ADDRESS,
+    BEFORE_DATE,
+    BEFORE_RANGE,
+    BEFORE_TIME,
+    LINKS,
+    MAILBOXES,
+  ];
+  // "Four twenty main" may go on with "street".
+  if (
+    expectsMail(tokens, tokens.length) ||
+    expectsPhone(tokens.slice(-2), 2) ||
+    key.length === 1 ||
+    isNamePart(tokens) ||
+    NUMBER_WORDS.has(before)
+  )
+    return true;
   // A word that no dictionary has may be a written number, or the name in an address.
   return sets.some((set) => set.has(key)) || !isOrdinary(key) || before === 'at' || SYMBOLS.has(before);
 }

@@ -1,6 +1,6 @@
 // Where a number word is not meant as a number, by the words on either side of it.
-import { keyAfter, keyBefore, setOf, type Token } from '../tokens.js';
-import { MONTHS } from './number-words.js';
+import { endsWithStop, keyAfter, keyBefore, setOf, type Token } from '../tokens.js';
+import { MONTHS, NUMBER_WORDS } from './number-words.js';
 
 /** After these, a number names something: "press one", "room three twelve". */
 export const LABELS = setOf(`press dial enter number option extension room gate flight route chapter page step line
@@ -8,22 +8,21 @@ export const LABELS = setOf(`press dial enter number option extension room gate 
 
 /** After these, digits with commas between them are a list. */
 export const LISTED = setOf('sizes chapters pages options steps rooms lines items grades ages questions sections');
-/** A word between these and "one" describes a thing: "the cheaper one". */
-export const DETERMINERS = setOf('the a an');
 const STREETS = setOf('street avenue road lane boulevard');
 
-const BEFORE_PRONOUN = setOf(`the this that no any every some which each another only last next first second other
-  a an right wrong good bad new old big little small best same different red blue green black white loved at as
-  want wants need needs have has had get got buy bought pick choose take find found make like see try for not on`);
-const AFTER_PRONOUN = setOf(`of other another who that which day should must can could would might may never cannot
-  more thing way moment second sec time by on at in near with is was has does i you we they he she else's hand side`);
+/** After these, "one" is no count even before a measure: "no one year", "the one minute I was away". */
+const BEFORE_ADJECTIVE = setOf('no any the that this every');
+/** Beside one of these, a number is part of a code. */
+const SPELLING_ALPHABET =
+  setOf(`alpha alfa bravo charlie delta echo foxtrot golf hotel india juliet juliett kilo lima mike
+  november oscar papa quebec romeo sierra tango uniform victor whiskey x-ray xray yankee zulu`);
 const MEASURES = setOf(`minute hour week month year mile kilometer meter inch foot pound kilo gram milligram liter
   degree gigabyte megabyte`);
 
 /** After these, "fifth" is a fraction. */
 const BEFORE_FRACTION = setOf('a an one');
 /** "First", "second" and "third" are places in an order only before these. */
-const RANKED = setOf(`floor street avenue grade place century quarter edition anniversary birthday amendment
+const RANKED = setOf(`floor street avenue grade century quarter edition anniversary birthday amendment
   inning district`);
 
 /** After these, any ordinal is a day. "You may first" is no date. */
@@ -36,18 +35,42 @@ const SAYINGS = new Set(['fifty fifty', 'twenty four seven', 'cloud nine', 'high
 export const GOVERNS_NUMBER: ReadonlySet<string> = new Set([
   ...LABELS,
   ...LISTED,
-  ...BEFORE_PRONOUN,
+  ...BEFORE_ADJECTIVE,
+  ...SPELLING_ALPHABET,
+  ...setOf('couple few several'),
   ...[...SAYINGS].map((saying) => saying.split(' ')[0] as string),
 ]);
 
-/** "One of them", "no one", "the blue one". */
+const beginsSentence = (tokens: readonly Token[], at: number): boolean => at === 0 || endsWithStop(tokens[at - 1]);
+
+/** "The Big Five" and "Three Rivers" are names, as their capitals show. */
+export function isInName(tokens: readonly Token[], at: number, end: number): boolean {
+  const hasCapital = (index: number): boolean => /^\p{Lu}\p{Ll}/u.test(tokens[index]?.core ?? '');
+  const goesOn = hasCapital(end) && keyAfter(tokens, end) !== '';
+  return hasCapital(at) && (goesOn || (keyBefore(tokens, at) !== '' && !LABELS.has(keyBefore(tokens, at))));
+}
+
+const isNumeral = (key: string): boolean =>
+  key !== 'one' && (NUMBER_WORDS.get(key)?.ordinal === false || /^\d/.test(key));
+
+/** "One" is mostly a pronoun. It is a number after a label, before a measure, in a code or a range, and as a whole answer. */
 export function isPronoun(tokens: readonly Token[], at: number): boolean {
   if (tokens[at]?.key !== 'one') return false;
   const [before, after] = [keyBefore(tokens, at), keyAfter(tokens, at + 1)];
-  if (LABELS.has(before) || (MEASURES.has(after) && before !== 'no')) return false;
-  const described = before !== '' && DETERMINERS.has(keyBefore(tokens, at - 1)) && !/^(is|was)$/.test(before);
-  return described || BEFORE_PRONOUN.has(before) || AFTER_PRONOUN.has(after) || before === 'by';
+  const labelled = LABELS.has(before) && after !== 'of' && !BEFORE_ADJECTIVE.has(keyBefore(tokens, at - 1));
+  const measured = (MEASURES.has(after) || SPELLING_ALPHABET.has(after)) && !BEFORE_ADJECTIVE.has(before);
+  const coded = SPELLING_ALPHABET.has(before) || /^[b-hj-z]$/.test(before);
+  const inRange = (link: string, other: string): boolean => /^(or|to|through)$/.test(link) && isNumeral(other);
+  const ranged = inRange(after, keyAfter(tokens, at + 2)) || inRange(before, keyBefore(tokens, at - 1));
+  const alone = beginsSentence(tokens, at) && (at === tokens.length - 1 || endsWithStop(tokens[at]));
+  return !(labelled || measured || coded || ranged || alone);
 }
+
+/** Before such a word, "two three" is a guess at a count, and not 23. */
+export const isCounted = (key: string): boolean =>
+  key === 'people' ||
+  MEASURES.has(key) ||
+  (/[^su]s$/.test(key) && !/^(is|was|has|as|his|this|yes|does|thanks|its|.*'s)$/.test(key));
 
 /** Whether a name such as "Main Street" begins at `at`, so that the number before it is a house's. */
 export const isStreet = (tokens: readonly Token[], at: number): boolean =>
@@ -58,7 +81,14 @@ export function isPlainOrdinal(tokens: readonly Token[], at: number, value: numb
   const [before, after] = [keyBefore(tokens, at), keyAfter(tokens, at + 1)];
   const dated = DATING.has(before) || (after === 'of' && MONTHS.includes(keyAfter(tokens, at + 2)));
   if (RANKED.has(after) || dated) return false;
-  return value <= 3 || BEFORE_FRACTION.has(before);
+  const enumerates = beginsSentence(tokens, at) && tokens[at]?.trail === ',';
+  return value <= 3 || enumerates || BEFORE_FRACTION.has(before);
+}
+
+/** Whether "thirty second" is a day or a place in an order, and not a length of time. */
+export function isRank(tokens: readonly Token[], at: number, end: number): boolean {
+  const after = keyAfter(tokens, end);
+  return /^(|of|at|and|or|to|in|on)$/.test(after) || RANKED.has(after) || DATING.has(keyBefore(tokens, at));
 }
 
 /** Whether the number words from `at` to `end` are a saying, alone or with the word before them. */

@@ -1,12 +1,22 @@
 // Numbers that stand by themselves: cardinals, ordinals, decimals and strings of digits.
 import { keyAfter, keyBefore, type Match, type Rule, setOf, type Token } from '../tokens.js';
-import { isPlainOrdinal, isPronoun, isSaying, isStreet, LABELS, LISTED } from './idioms.js';
+import { grouped, type Region, regrouped } from './digit-strings.js';
+import {
+  isCounted,
+  isInName,
+  isPlainOrdinal,
+  isPronoun,
+  isRank,
+  isSaying,
+  isStreet,
+  LABELS,
+  LISTED,
+} from './idioms.js';
 import { NUMBER_WORDS, REPEATS, withOrdinalSuffix, ZEROS } from './number-words.js';
 import { type Amount, type Digits, readAmount, readGroup, readWhole, readYear } from './read-number.js';
 
 /** Before these, "point" is a noun: "at this point five people left". */
 const BEFORE_NOUN = setOf('the this that a one some any what which no my your his her our their good main');
-const NORTH_AMERICAN_PHONE = /^(1?)([2-9]\d\d)(\d{3})(\d{4})$/;
 const PLURAL = /^(hundred|(?:twen|thir|for|fif|six|seven|eigh|nine)t)(?:ie)?s$/;
 
 /** The digits of one word such as "4-1-1" or "four-one-one". */
@@ -53,12 +63,39 @@ function decimal(tokens: readonly Token[], at: number): Amount | undefined {
   return amount?.fraction && amount.end > at + 1 && !noun ? amount : undefined;
 }
 
+const isScale = (key: string): boolean => (NUMBER_WORDS.get(key)?.value ?? 0) >= 100;
+
+/**
+ * Where a number ends that could not be written in digits without a guess at its value, if one begins here: "two to
+ * three hundred", "a couple hundred and fifty", "a thirty second ad", "one point two point three".
+ */
+export function doubtfulUntil(tokens: readonly Token[], at: number): number | undefined {
+  const whole = readWhole(tokens, at);
+  if (!whole) return undefined;
+  const [{ value, ordinal, end }, before] = [whole, keyBefore(tokens, at)];
+  const [last, next] = [tokens[end - 1]?.key ?? '', keyAfter(tokens, end)];
+  if (isScale(tokens[at]?.key ?? '') && before !== '' && before !== 'the') return end;
+  if (ordinal && isScale(last) && next === 'of' && value % 100 === 0) return end;
+  if (ordinal && last === 'second' && value > 2 && !isRank(tokens, at, end)) return end;
+  const linked = /^(to|or)$/.test(next) || (next === 'and' && before === 'between');
+  const upper = linked && keyAfter(tokens, end + 1) ? readWhole(tokens, end + 1) : undefined;
+  const scale = upper && tokens.slice(end + 2, upper.end).find(({ key }) => isScale(key));
+  const kept = upper && upper.value % 1e6 === 0;
+  if (upper && scale && !kept && value > 0 && value * (NUMBER_WORDS.get(scale.key)?.value ?? 1) < upper.value)
+    return upper.end;
+  let dotted = readAmount(tokens, at)?.end ?? end;
+  if (dotted === end || keyAfter(tokens, dotted) !== 'point' || !readGroup(tokens, dotted + 1)) return undefined;
+  while (keyAfter(tokens, dotted) === 'point' || NUMBER_WORDS.has(keyAfter(tokens, dotted))) dotted++;
+  return dotted;
+}
+
 /** A cardinal or an ordinal with no other number beside it. */
 function single(tokens: readonly Token[], at: number, commasFrom: number): Match | number | undefined {
   const whole = readWhole(tokens, at);
   if (!whole) return undefined;
   const { value, ordinal, end } = whole;
   const oneWord = end === at + 1;
+  if (isInName(tokens, at, end)) return end;
   if (ordinal) return oneWord && isPlainOrdinal(tokens, at, value) ? end : { end, text: withOrdinalSuffix(value) };
   // "The nineteen nineties" and "the eighteen hundreds".
   const span = value >= 11 && value <= 20 ? PLURAL.exec(keyAfter(tokens, end))?.[1] : undefined;
@@ -90,10 +127,10 @@ export const plainNumber: Rule = (tokens, at) => {
 };
 
 /** `smart_format`: a string of digits is one word, and a large number has commas or keeps its "million". */
-export const smartNumber: Rule = (tokens, at) => {
+export function smartNumber(tokens: readonly Token[], at: number, region: Region): ReturnType<Rule> {
   const { key, fixed } = tokens[at] as Token;
   const hyphenated = !fixed && hyphenatedDigits(key);
-  if (hyphenated) return { end: at + 1, text: asPhone(hyphenated) };
+  if (hyphenated) return { end: at + 1, text: grouped(hyphenated, tokens, at, region) };
   const amount = decimal(tokens, at) ?? readAmount(tokens, at);
   const spelt = NUMBER_WORDS.has(key);
   if (amount && ((amount.scale && spelt) || decimal(tokens, at)))
@@ -102,12 +139,12 @@ export const smartNumber: Rule = (tokens, at) => {
   const end = groups.at(-1)?.end ?? at;
   if (isExclamation(tokens, at, groups)) return skipOhs(tokens, at, groups);
   if (groups.length < 2 && !(groups[0] && REPEATS.has(key)))
-    return writtenPhone(tokens, at) ?? single(tokens, at, 10_000);
+    return regrouped(tokens, at, region) ?? single(tokens, at, 10_000);
   if (isSaying(tokens, at, end)) return end;
   const digits = groups.map((group) => group.digits).join('');
-  if (isOneString(tokens, at, groups)) return { end, text: asPhone(digits) };
+  if (isOneString(tokens, at, groups)) return { end, text: grouped(digits, tokens, at, region) };
   return { end, text: apart(tokens, at, groups) };
-};
+}
 
 /** Leaves out a last group that begins a decimal, as in "two two point five liter bottles". */
 function withoutDecimal(tokens: readonly Token[], groups: Digits[]): Digits[] {
@@ -129,8 +166,9 @@ function isOneString(tokens: readonly Token[], at: number, groups: readonly Digi
   const listed = /^(and|or)$/.test(tokens[end]?.key ?? '');
   if (commas && LISTED.has(keyBefore(tokens, at))) return false;
   if (commas) return groups.length > 3 || (groups.length === 3 && !listed);
-  if (groups.length !== 2 || LABELS.has(keyBefore(tokens, at)) || wholeYear(tokens, at, end)) return true;
-  if (isStreet(tokens, end)) return true;
+  if (groups.length !== 2 || LABELS.has(keyBefore(tokens, at)) || isStreet(tokens, end)) return true;
+  if (wholeYear(tokens, at, end)) return true;
+  if (isCounted(keyAfter(tokens, end))) return false;
   return groups.every(({ digits }) => /^(\d)\1*$/.test(digits) && digits !== '11');
 }
 
@@ -142,20 +180,4 @@ function apart(tokens: readonly Token[], at: number, groups: readonly Digits[]):
     return (repeated ? [...digits].join(' ') : digits) + (index < groups.length - 1 ? tokens[end - 1]?.trail : '');
   });
   return written.join(' ');
-}
-
-function asPhone(digits: string): string {
-  return NORTH_AMERICAN_PHONE.exec(digits)?.slice(1).filter(Boolean).join('-') ?? digits;
-}
-
-/** "555 123 4567" or "555, 123, 4567", as a model wrote it. */
-function writtenPhone(tokens: readonly Token[], at: number): Match | undefined {
-  if (!/^[2-9]\d\d$/.test(tokens[at]?.core ?? '') || tokens[at]?.lead) return undefined;
-  const parts = tokens.slice(at, at + 3);
-  const text = parts.map(({ key }) => key).join('-');
-  const trails = parts.slice(0, 2).map(({ trail }) => trail);
-  // With commas it may be a list of amounts, which are mostly round.
-  const together = trails.every((trail) => trail === '' || (trail === ',' && !/0-\d+0-\d+0$/.test(text)));
-  const more = /^\d/.test(keyAfter(tokens, at + 3)) || /\d$/.test(keyBefore(tokens, at));
-  return /^\d{3}-\d{3}-\d{4}$/.test(text) && together && !more ? { end: at + 3, text } : undefined;
 }

@@ -1,6 +1,6 @@
 import { DataSet, englishDataset, englishRecommendedTransformers, RegExpMatcher } from 'obscenity';
 import { setOf, type Token, withText } from '../tokens.js';
-import { isCommon } from './dictionary.js';
+import { isCommon, isName, isOrdinary } from './dictionary.js';
 
 /** The list is made for chat rooms. A doctor or a court needs these. */
 const PLAIN_SPEECH = setOf(`anal anus bestiality ejaculate fellatio incest masturbate orgasm penis porn rape semen sex
@@ -17,10 +17,31 @@ const matcher = new RegExpMatcher({
   ...englishRecommendedTransformers,
 });
 
-const isProfane = ({ key, fixed }: Token): boolean =>
-  !fixed && !isCommon(key) && !/\d/.test(key) && !INNOCENT.test(key) && matcher.hasMatch(key);
+const ENDING = /^.?(e?s|e?d|in[g']?|[ei]+rs?|i?est|y|ies)?$/;
+
+/** Whether a rude word is a part of this one, as in "bullshit", and not just some of its letters, as in "Haedicke". */
+function hasRudePart(word: string): boolean {
+  const key = word.toLowerCase();
+  const capital = /^\p{Lu}\p{Ll}/u.test(word);
+  if (isCommon(key) || INNOCENT.test(key) || (capital && isName(key))) return false;
+  return matcher.getAllMatches(key).some(({ startIndex, endIndex }) => {
+    const [before, after] = [key.slice(0, startIndex), key.slice(endIndex + 1)];
+    return (before.length < 2 || isOrdinary(before)) && (!capital || ENDING.test(after) || isCommon(after));
+  });
+}
+
+const isProfane = ({ core, key, fixed }: Token, next: Token | undefined): boolean =>
+  !fixed &&
+  !/\d/.test(key) &&
+  next?.key !== 'laude' &&
+  core
+    .replace(/['’]s$/, '')
+    .split('-')
+    .some(hasRudePart);
 
 /** One asterisk for each letter. */
 export function maskProfanity(tokens: readonly Token[]): Token[] {
-  return tokens.map((token) => (isProfane(token) ? withText(token, token.text.replace(/\p{L}/gu, '*')) : token));
+  return tokens.map((token, at) =>
+    isProfane(token, tokens[at + 1]) ? withText(token, token.text.replace(/\p{L}/gu, '*')) : token,
+  );
 }

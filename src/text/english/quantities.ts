@@ -1,9 +1,9 @@
 // Money and percentages.
-import { keyAfter, keyBefore, type Rule, setOf, type Token } from '../tokens.js';
+import { keyAfter, keyBefore, type Match, type Rule, setOf, type Token } from '../tokens.js';
+import type { Region } from './digit-strings.js';
 import { writeAmount } from './numbers.js';
 import { type Amount, type Digits, readAmount, readTwoDigits } from './read-number.js';
 
-/** Pounds may be a weight, so they are money only with pence. */
 export const CURRENCIES: ReadonlyMap<string, string> = new Map([
   ['dollar', '$'],
   ['dollars', '$'],
@@ -12,6 +12,8 @@ export const CURRENCIES: ReadonlyMap<string, string> = new Map([
   ['pound', '£'],
   ['pounds', '£'],
 ]);
+const WEIGHT = /^(.*weigh.*|heav(y|ier)|lighter|stone|ounces?|baby|lose|lost|gain(ed)?)$/;
+const WEIGHT_CUE_WORDS = 4;
 const CENTS = setOf('cent cents pence');
 const MINUS = setOf('minus negative');
 /** What may follow "five dollars fifty". Any other word may be what there are fifty of. */
@@ -34,7 +36,13 @@ function readArticle(tokens: readonly Token[], at: number): Amount | undefined {
   return one ? { whole: 1, fraction: '', scale: '', end: at + 1 } : undefined;
 }
 
-export const money: Rule = (tokens, at) => {
+/** Pounds are money in Britain unless a word nearby shows a weight, and elsewhere only with pence. */
+function isSterling(tokens: readonly Token[], at: number, end: number, region: Region): boolean {
+  const near = tokens.slice(Math.max(0, at - WEIGHT_CUE_WORDS), end + WEIGHT_CUE_WORDS);
+  return region === 'GB' && keyAfter(tokens, end) !== 'of' && !near.some(({ key }) => WEIGHT.test(key));
+}
+
+export function money(tokens: readonly Token[], at: number, region: Region): Match | number | undefined {
   const amount = readAmount(tokens, at) ?? readArticle(tokens, at);
   if (!amount) return undefined;
   const unit = keyAfter(tokens, amount.end);
@@ -46,11 +54,11 @@ export const money: Rule = (tokens, at) => {
     return CENTS.has(unit) ? { end: amount.end, text: writeAmount(amount, 1000) } : undefined;
   }
   const cents = amount.fraction || amount.scale ? undefined : readCents(tokens, amount.end + 1);
-  if (sign === '£' && !cents?.named) return undefined;
+  if (sign === '£' && !cents?.named && !isSterling(tokens, at, amount.end + 1, region)) return undefined;
   const fraction =
     cents?.digits ?? (amount.fraction && !amount.scale ? amount.fraction.padEnd(2, '0') : amount.fraction);
   return { end: cents?.end ?? amount.end + 1, text: sign + writeAmount({ ...amount, fraction }, 1000) };
-};
+}
 
 export const percentage: Rule = (tokens, at) => {
   const amount = readAmount(tokens, at);

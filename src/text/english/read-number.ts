@@ -23,8 +23,7 @@ export interface Amount {
 
 const WRITTEN_AMOUNT = /^(\d{1,3}(?:,\d{3}){1,4}|0|[1-9]\d{0,14})(?:\.(\d+))?$/;
 const LARGE_SCALES = setOf('million billion trillion');
-/** After these, "thirty second" is a length of time. */
-const TIMED = setOf('delay timeout timer pause wait break clip video ad spot interval window rule mark lead');
+const SCALES = new Set(['hundred', 'thousand', ...LARGE_SCALES]);
 
 type Keys = (at: number) => string;
 
@@ -54,8 +53,7 @@ function belowHundred(key: Keys, at: number): Whole | undefined {
   if (!word || word.value >= 100) return undefined;
   const unit = NUMBER_WORDS.get(key(at + 1));
   const takesUnit = !word.ordinal && word.value >= 20 && word.value % 10 === 0;
-  const seconds = key(at + 1) === 'second' && TIMED.has(key(at + 2));
-  if (!takesUnit || !unit || unit.value < 1 || unit.value > 9 || seconds) return { ...word, end: at + 1 };
+  if (!takesUnit || !unit || unit.value < 1 || unit.value > 9) return { ...word, end: at + 1 };
   return { value: word.value + unit.value, ordinal: unit.ordinal, end: at + 2 };
 }
 
@@ -153,7 +151,7 @@ export function readAmount(tokens: readonly Token[], at: number): Amount | undef
     [fraction, end] = ['5', end + 3];
   }
   if (written && fraction === '' && key(end) === 'thousand') [whole, end] = [whole * 1000, end + 1];
-  if (LARGE_SCALES.has(key(end))) return { whole, fraction, scale: key(end), end: end + 1 };
+  if ((fraction ? SCALES : LARGE_SCALES).has(key(end))) return { whole, fraction, scale: key(end), end: end + 1 };
   const scale = LARGE_SCALES.has(key(end - 1)) ? key(end - 1) : '';
   const size = NUMBER_WORDS.get(scale)?.value ?? 1;
   if (scale === '' || whole >= 1000 * size) return { whole, fraction, scale: '', end };
@@ -161,9 +159,9 @@ export function readAmount(tokens: readonly Token[], at: number): Amount | undef
   return { whole, fraction, scale, end };
 }
 
-/** As `readGroup`, but the "five" of "two point five million" is read alone. */
+/** As `readGroup`, but the "five" of "two point five thousand" is read alone. */
 function readFractionGroup(tokens: readonly Token[], at: number): Digits | undefined {
-  const scaleAt = [1, 2].find((offset) => LARGE_SCALES.has(keyAfter(tokens, at + offset)));
+  const scaleAt = [1, 2].find((offset) => SCALES.has(keyAfter(tokens, at + offset)));
   if (scaleAt === undefined) return readGroup(tokens, at);
   const group = readGroup(tokens.slice(at, at + scaleAt), 0);
   return group && { digits: group.digits, end: at + group.end };

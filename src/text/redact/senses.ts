@@ -1,4 +1,5 @@
 // What the words beside a number show it to be, when that is something other than a secret.
+import { IDENTIFIERS, nounBefore } from '../english/digit-strings.js';
 import { MONTHS } from '../english/number-words.js';
 import { readYear } from '../english/read-number.js';
 import { endsWithStop, keyAfter, keyBefore, setOf, type Token } from '../tokens.js';
@@ -13,10 +14,7 @@ const UNITS = setOf(`dollar dollars euro euros pound pounds cent cents percent a
 const DURATIONS = setOf('seconds minute minutes hour hours day days week weeks month months year years');
 /** "$5", "5%" or "5pm". */
 const WRITTEN_UNIT = /[\p{Sc}%]|\d[ap]\.?m$/u;
-const IDENTIFIERS =
-  setOf(`phone telephone mobile cell fax zip postal order invoice reference confirmation tracking routing
-  room flight extension apartment suite ticket policy claim booking member press`);
-const NOUN_BEFORE = /(\S+?)(?: (?:number|code|id))?(?: is| was|'s)?$/;
+const PHONES = setOf('phone telephone mobile cell fax press');
 const RANKS = setOf('next first last final other remaining new same');
 const MOMENTS = setOf('moment second sec minute');
 
@@ -42,9 +40,8 @@ export function senseOf(tokens: readonly Token[], { members, digits }: Group): S
   const day = digits <= 2 && isMonth(after === 'of' ? keyAfter(tokens, last + 2) : after);
   const dating = /^(in|since)$/.test(before) && !keyBefore(tokens, first - 1).startsWith('end');
   if (day || (isMonth(before) && digits <= 6) || (dating && readYear(tokens, first)?.end === last + 1)) return 'date';
-  const lead = [2, 1, 0].map((back) => keyBefore(tokens, first - back));
-  const noun = NOUN_BEFORE.exec(lead.slice(lead.lastIndexOf('') + 1).join(' '))?.[1] ?? '';
-  return IDENTIFIERS.has(noun) ? 'identifier' : noun === 'account' ? 'account' : null;
+  const noun = nounBefore(tokens, first);
+  return IDENTIFIERS.has(noun) || PHONES.has(noun) ? 'identifier' : noun === 'account' ? 'account' : null;
 }
 
 /**
