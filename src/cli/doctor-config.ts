@@ -8,6 +8,7 @@ import { dialSocket } from '../backend/wire/dial.js';
 import { loadConfig } from '../config/load.js';
 import { badPoolLinks, configuredRuntime, type Runtime } from '../config/pool-links.js';
 import type { Config } from '../config/schema.js';
+import { describeModel, type ModelIdentity, sameModel } from '../models/identity.js';
 import { RULES_LOST, StoreLink } from '../store/link.js';
 import { checkRedis, openStore } from '../store/open.js';
 import { createLogger } from '../telemetry/logger.js';
@@ -92,9 +93,13 @@ async function checkPools(pools: Config['pools']): Promise<Finding[]> {
     try {
       const spec = { pool, clip: await canaryClip(pool), runtime };
       const urls = pool.dns ? await new Discovery(pool.dns, logger).resolve() : (pool.backends ?? []);
-      return await Promise.all(
-        urls.map((url) => check(`${subject}, ${backendId(url)}`, () => checkBackend(url, spec))),
+      const models: ModelIdentity[] = [];
+      const found = await Promise.all(
+        urls.map((url) => check(`${subject}, ${backendId(url)}`, () => checkBackend(url, spec, models))),
       );
+      const distinct = models.filter((model, index) => models.findIndex((each) => sameModel(each, model)) === index);
+      const detail = `its backends run ${distinct.map(describeModel).join(' and ')}: give each model a pool of its own`;
+      return distinct.length > 1 ? [...found, { subject, passed: false, detail }] : found;
     } catch (error) {
       return failure(subject, error as Error);
     }
@@ -107,8 +112,10 @@ async function checkPools(pools: Config['pools']): Promise<Finding[]> {
   ];
 }
 
-async function checkBackend(url: string, spec: CanarySpec): Promise<string> {
+/** Adds the backend's model to `models`. */
+async function checkBackend(url: string, spec: CanarySpec, models: ModelIdentity[]): Promise<string> {
   const { profile, lagMs } = await runCanary(dialSocket(url), spec);
+  if (profile.model) models.push(profile.model);
   const speed = `${Math.ceil(lagMs)} ms for ${profile.runtime === 'offline' ? 'an offline job' : 'a chunk'}`;
   return `${profile.flavour.name}, ${profile.capacity} slots, ${speed}${spec.clip ? ', and it hears the canary' : ''}`;
 }

@@ -41,6 +41,9 @@ export interface ModelIdentity {
   readonly fingerprint?: string | undefined;
 }
 
+export const describeModel = ({ model, fingerprint }: ModelIdentity): string =>
+  fingerprint ? `${model} (${fingerprint})` : model;
+
 export function sameModel(a: ModelIdentity, b: ModelIdentity): boolean {
   if (!a.fingerprint || !b.fingerprint) return a.model === b.model;
   return a.fingerprint === b.fingerprint || (a.model === b.model && isKnown(a.model));

@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, test } from 'vitest';
 import { parse } from 'yaml';
+import { folderOf, nemotron } from '../engine/stand-ins.js';
 import { type Engine, startEngine, startOfflineEngine } from '../support/engine.js';
 import { SECRET } from '../support/gateway.js';
 import { belay, freePort } from '../support/processes.js';
@@ -65,6 +66,17 @@ describe.concurrent('belay doctor', () => {
     expect(check.code).toBe(1);
     expect(check.stdout).toMatch(/ok +pool whole.*3 slots.*offline job, and it hears the canary/);
     expect(check.stdout).toMatch(/FAIL +pools.live.secondPass: "other" is a streaming pool/);
+  });
+
+  test('fails a pool whose backends run two models', async ({ expect, onTestFinished }) => {
+    const other = await startEngine({ model: folderOf(nemotron(), onTestFinished) });
+    onTestFinished(() => other.kill());
+    const pools = { mixed: { backends: [engine.url, other.url] } };
+    const check = await doctor(['--config', saved('mixed.json', JSON.stringify({ pools }))]);
+    expect(check).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/FAIL +pool mixed: its backends run .*callsign/),
+    });
   });
 
   test('names everything that is wrong with a config, and fails', async ({ expect }) => {

@@ -7,9 +7,9 @@ import { BOOL, FLOAT, type Graph, INT32, INT64, onnx } from './tiny-onnx.js';
 
 type Files = Record<string, string | Uint8Array>;
 
-export function folderOf(files: Files) {
+export function folderOf(files: Files, finished = onTestFinished) {
   const folder = mkdtempSync(`${tmpdir()}/belay-stand-in-`);
-  onTestFinished(() => rmSync(folder, { recursive: true }));
+  finished(() => rmSync(folder, { recursive: true }));
   for (const [name, content] of Object.entries(files)) writeFileSync(`${folder}/${name}`, content);
   return folder;
 }

@@ -1,5 +1,5 @@
 import type { Runtime } from '../../config/pool-links.js';
-import { type ModelIdentity, sameModel } from '../../models/identity.js';
+import { describeModel, type ModelIdentity, sameModel } from '../../models/identity.js';
 import type { Slot, Slots } from '../../store/slots.js';
 import type { Logger } from '../../telemetry/logger.js';
 import { runCanary } from '../canary/canary.js';
@@ -167,11 +167,9 @@ export class Backend {
   /** Takes it out of use while its model is not this one, and back in when it is. */
   requireModel(required: ModelIdentity | undefined): void {
     const own = this.#profile?.model;
-    const named = ({ model, fingerprint }: ModelIdentity): string =>
-      fingerprint ? `${model} (${fingerprint})` : model;
     const mismatch =
       own && required && !sameModel(own, required)
-        ? `its model is ${named(own)}, and its pool's is ${named(required)}: give each model a pool of its own`
+        ? `its model is ${describeModel(own)}, and its pool's is ${describeModel(required)}: give each model a pool of its own`
         : undefined;
     if (mismatch === this.#mismatch) return;
     this.#mismatch = mismatch;
