@@ -8,7 +8,10 @@ const SYLLABLE_WEIGHT = 0.12;
 const FADE = 0.9977;
 /** A caller's own words end faintly, for up to this many frames. */
 const ENDING_FRAMES = 40;
-/** They begin faintly too, for this many frames after a pause. */
+/** Sound 25 dB down is a word's last consonant for only this many. After that it is a breath, hiss or distant music. */
+const VERY_FAINT = 0.003;
+const FADING_FRAMES = 15;
+/** Words begin faintly too, for this many frames after a pause. */
 const BEGINNING_FRAMES = 15;
 const PAUSE_FRAMES = 30;
 /** After so long with no voice at all, whoever speaks next is the caller. */
@@ -40,8 +43,11 @@ export class CallerLevel {
       this.#callerSpokeLast = false;
     }
     this.#framesSinceSpeech = 0;
-    if (this.#graceFrames > 0) return 'speech';
-    this.#callerSpokeLast = false;
-    return 'doubt';
+    if (this.#graceFrames <= 0) {
+      this.#callerSpokeLast = false;
+      return 'doubt';
+    }
+    const faded = this.#callerSpokeLast && ENDING_FRAMES - this.#graceFrames >= FADING_FRAMES;
+    return faded && power < this.#level * VERY_FAINT ? 'doubt' : 'speech';
   }
 }

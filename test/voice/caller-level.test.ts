@@ -21,6 +21,12 @@ test("a voice 20 dB under the caller's holds no turn open", () => {
   for (const [index, { end }] of call.turns.entries()) expect(Math.abs(found[index].end - end)).toBeLessThan(0.45);
 });
 
+test('hiss that outlasts a word, far under it, hardly delays the endpoint', () => {
+  const { samples, phrases } = clip('one-turn');
+  const audio = [new Int16Array(SAMPLE_RATE), samples, Int16Array.from(noise('pink', -52, SAMPLE_RATE))];
+  expect(turnsIn(verdictsOn(audio).letters, 300)[0].end - 1 - phrases[0].end).toBeLessThan(0.16);
+});
+
 test('the fainter voice is still forwarded', () => {
   const forwarded = (live: boolean) => verdictsOn(crowded, { live }).letters.replaceAll('S', '?');
   expect(forwarded(true)).toBe(forwarded(false));
@@ -31,8 +37,9 @@ test('in a file, both voices are speech', () => {
 });
 
 test('a caller alone is judged as by energy', () => {
+  const byEnergy = turnsIn(verdictsOn(three.samples, { live: false }).letters, 300);
   expect(turnsIn(verdictsOn(three.samples).letters, 300)).toEqual(
-    turnsIn(verdictsOn(three.samples, { live: false }).letters, 300),
+    byEnergy.map(({ start, end }) => ({ start, end: expect.closeTo(end, 1) })),
   );
 });
 
