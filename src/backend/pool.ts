@@ -6,7 +6,7 @@ import type { Slot } from '../store/slots.js';
 import type { SlotRequest } from '../store/store.js';
 import type { OfflineProfile } from './canary/profile.js';
 import { canaryClip } from './canary/spec.js';
-import { serves } from './languages.js';
+import { languageFor, serves } from './languages.js';
 import { type JobsOptions, PoolJobs } from './offline/pool-jobs.js';
 import { oneAtATime, type PoolContext } from './pool-context.js';
 import { backendId, type Health } from './servers/backend.js';
@@ -107,6 +107,13 @@ export class Pool {
   get languages(): readonly string[] | undefined {
     const known = this.#offlineProfiles[0]?.languages;
     return this.config.languages?.filter((tag) => isMulti(tag) || serves(known, tag)) ?? known;
+  }
+
+  /** For a request that names no language, and does not ask for it to be detected. */
+  get defaultLanguage(): string | undefined {
+    const { languages } = this;
+    if (this.config.languages) return languages?.[0];
+    return languageFor(undefined, languages) ?? (serves(languages, 'en') ? 'en' : undefined);
   }
 
   /** Its model can translate into English. */

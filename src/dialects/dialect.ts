@@ -14,6 +14,8 @@ import type { Checkpoint, SessionEvent } from '../session/events.js';
 export interface StreamRequest {
   readonly model?: string | undefined;
   readonly language?: string | undefined;
+  /** With no `language`, it is detected. Otherwise it would be the pool's default. */
+  readonly detectLanguage?: boolean;
   readonly format: DeclaredFormat;
   /** How many channels to transcribe, each by itself. Without it, the audio is mixed into one. */
   readonly channelCount?: number | undefined;

@@ -35,14 +35,13 @@ export function timesOf(words: readonly Word[], sampleRate: number): { start: nu
   return { start: (words[0]?.start ?? 0) / sampleRate, end: (words.at(-1)?.end ?? 0) / sampleRate };
 }
 
-/** The language that most words were heard in, and their share of all. */
-export function detectedLanguage(channels: FileTranscript['channels']): { code: string; share: number } | undefined {
+/** The languages that were heard, the commonest first, each with its share of the words. */
+export function detectedLanguages(channels: FileTranscript['channels']): { code: string; share: number }[] {
   const counts = new Map<string, number>();
   let total = 0;
   for (const { language, words } of channels.flat()) {
     if (language) counts.set(language, (counts.get(language) ?? 0) + words.length);
     total += words.length;
   }
-  const [most] = [...counts].sort((a, b) => b[1] - a[1]);
-  return most && { code: most[0], share: most[1] / total };
+  return [...counts].sort((a, b) => b[1] - a[1]).map(([code, count]) => ({ code, share: count / total }));
 }

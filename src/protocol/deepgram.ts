@@ -35,7 +35,12 @@ export const word = z.object({
 });
 export type DeepgramWord = z.infer<typeof word>;
 
-export const alternative = z.object({ transcript: z.string(), confidence: z.number(), words: z.array(word) });
+export const alternative = z.object({
+  transcript: z.string(),
+  confidence: z.number(),
+  words: z.array(word),
+  languages: z.array(z.string()).optional().describe('When the language is detected: those heard, the commonest first'),
+});
 export type Alternative = z.infer<typeof alternative>;
 
 const modelInfo = z.object({ name: z.string(), version: z.string(), arch: z.string() });

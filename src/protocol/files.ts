@@ -43,6 +43,10 @@ export type PrerecordedReply = z.infer<typeof prerecordedReply>;
 export const transcription = z.object({
   text: z.string(),
   usage: z.object({ type: z.literal('duration'), seconds: z.int() }),
+  languages: z
+    .array(z.object({ code: z.string() }))
+    .optional()
+    .describe('Those detected, the commonest first'),
 });
 export type PlainTranscription = z.infer<typeof transcription>;
 

@@ -144,6 +144,7 @@ const serverEventBody = z.discriminatedUnion('type', [
     ...content,
     transcript: z.string(),
     usage: z.object({ type: z.literal('duration'), seconds: z.number() }),
+    languages: z.array(z.object({ code: z.string() })).optional(),
     belay: z
       .object({ truncated: z.boolean(), gaps: z.array(gap) })
       .optional()

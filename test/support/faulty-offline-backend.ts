@@ -13,6 +13,8 @@ export interface SeenJob {
 export class FaultyOfflineBackend {
   /** What becomes of each reply. Null withholds it. Pings are answered whatever this does. */
   spoil: (reply: string, job: SeenJob) => string | null | Promise<string | null> = (reply) => reply;
+  /** Laid over the engine's announcement. */
+  announces: object = {};
   readonly jobs: SeenJob[] = [];
   readonly texts: string[] = [];
   connections = 0;
@@ -29,7 +31,10 @@ export class FaultyOfflineBackend {
         upstreams.set(req, upstream);
         req.socket.once('close', () => upstream.socket.terminate());
         upstream.socket.on('upgrade', ({ headers }) => {
-          upstream.announcement = headers['belay-engine'] as string;
+          upstream.announcement = JSON.stringify({
+            ...JSON.parse(headers['belay-engine'] as string),
+            ...this.announces,
+          });
         });
         upstream.socket.on('open', () => answer(true)).on('error', () => req.socket.destroy());
       },

@@ -3,7 +3,8 @@ import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { webUrl } from '../../protocol/callbacks.js';
 import type { FileAlternative, FileChannel, Paragraphs, PrerecordedReply, Utterance } from '../../protocol/files.js';
-import { detectedLanguage, type FileTranscript, type Passage, timesOf } from '../file-transcript.js';
+import { MULTI } from '../../protocol/languages.js';
+import { detectedLanguages, type FileTranscript, type Passage, timesOf } from '../file-transcript.js';
 import { echoOf } from '../labels.js';
 import { type Lazy, LazyText, mapped } from '../lazy-json.js';
 import { commonOptions, flag } from '../options.js';
@@ -82,10 +83,13 @@ function channelOf(transcript: FileTranscript, options: PrerecordedOptions): Laz
   const [only, second] = transcript.channels;
   const passages = only && !second ? (): Iterable<Passage> => only : sentences;
   const paragraphs = options.paragraphs || options.smart_format ? paragraphsIn(transcript, sentences) : undefined;
-  const detected = options.detect_language.length > 0 ? detectedLanguage(transcript.channels) : undefined;
+  const detecting = options.detect_language.length > 0 || options.language === MULTI;
+  const heard = detecting ? detectedLanguages(transcript.channels) : [];
+  const [detected] = heard;
+  const languages = detected && heard.map(({ code }) => code);
   return {
-    alternatives: [{ ...alternativeOf(transcript, passages), paragraphs }],
-    detected_language: options.detect_language.length > 0 ? (detected?.code ?? transcript.language) : undefined,
+    alternatives: [{ ...alternativeOf(transcript, passages), languages, paragraphs }],
+    detected_language: detected?.code ?? (options.detect_language.length > 0 ? transcript.language : undefined),
     language_confidence: detected?.share,
   };
 }

@@ -11,16 +11,21 @@ import {
   serverMessage,
 } from '../../protocol/deepgram.js';
 import { BelayError } from '../../protocol/errors.js';
+import { MULTI } from '../../protocol/languages.js';
 import type { Final, Interim, SessionEvent } from '../../session/events.js';
 import { controlText } from '../control-text.js';
 import type { Command, LiveDialect, LiveProtocol, StreamFacts, StreamRequest } from '../dialect.js';
 import { echoOf } from '../labels.js';
 import { commonOptions, commonRequest, endpointingMsOf, endpointingOption, flag, whole } from '../options.js';
-import { alternativeOf, modelOf } from './words.js';
+import { alternativeOf, meanConfidence, modelOf } from './words.js';
+
+/** The words that a model makes of a breath or a knock have less confidence than this. */
+const SURE = 0.9;
 
 const liveOptions = commonOptions.extend({
   interim_results: flag,
   vad_events: flag,
+  detect_language: flag.describe('With no language: it is detected, and finals name it'),
   endpointing: endpointingOption,
   utterance_end_ms: whole('must be a whole number of milliseconds').optional(),
   second_pass: flag.default(true).describe("False turns the pool's second pass off"),
@@ -44,6 +49,7 @@ function requestOf(options: LiveOptions): StreamRequest {
   }
   return {
     ...commonRequest(options),
+    detectLanguage: options.detect_language,
     channelCount,
     endpointingMs: endpointingMsOf(options.endpointing),
     utteranceEndMs: options.utterance_end_ms,
@@ -63,6 +69,9 @@ class DeepgramLive implements LiveDialect {
   readonly #stream: StreamFacts;
   readonly #options: LiveOptions;
   readonly #metadata: Results['metadata'];
+  /** For each channel, in samples. */
+  readonly #lastStarts: number[] = [];
+  readonly #lastEndpoints: number[] = [];
 
   constructor(stream: StreamFacts, options: LiveOptions) {
     const { uuid, info } = modelOf(stream.pool);
@@ -85,12 +94,13 @@ class DeepgramLive implements LiveDialect {
     const channel = [index, channelCount];
     switch (event.type) {
       case 'interim':
-        return this.#options.interim_results ? this.#results(event, channel) : [];
+        return this.#options.interim_results
+          ? [...this.#startByWords(event, index), ...this.#results(event, channel)]
+          : [];
       case 'final':
-        return this.#results(event, channel);
+        return [...this.#startByWords(event, index), ...this.#results(event, channel)];
       case 'speechStarted':
-        if (!this.#options.vad_events) return [];
-        return encode({ type: 'SpeechStarted', channel, timestamp: event.at / sampleRate });
+        return this.#speechStarted(event.at, index);
       case 'utteranceEnd':
         return encode({ type: 'UtteranceEnd', channel, last_word_end: event.lastWordEnd / sampleRate });
       default:
@@ -136,9 +146,27 @@ class DeepgramLive implements LiveDialect {
     throw new BelayError('DATA-0000', `a Finalize's channel must be from 0 to ${channelCount - 1}`);
   }
 
+  #speechStarted(at: number, index: number): string[] {
+    const { sampleRate, channelCount } = this.#stream;
+    if (!this.#options.vad_events) return [];
+    this.#lastStarts[index] = at;
+    return encode({ type: 'SpeechStarted', channel: [index, channelCount], timestamp: at / sampleRate });
+  }
+
+  /** A whisper, or a very faint voice, is not told from noise by its sound. Words that the model is sure of show it. */
+  #startByWords(event: Interim | Final, index: number): string[] {
+    const [first] = event.words;
+    const announced = (this.#lastStarts[index] ?? -1) >= (this.#lastEndpoints[index] ?? 0);
+    if (event.type === 'final' && event.cause === 'endpoint') this.#lastEndpoints[index] = event.end;
+    return first && !announced && meanConfidence(event.words) >= SURE ? this.#speechStarted(first.start, index) : [];
+  }
+
   #results(event: Interim | Final, channel: number[]): string[] {
     const { sampleRate } = this.#stream;
     const final = event.type === 'final';
+    const { language, detect_language: detect } = this.#options;
+    const detecting = language === undefined ? detect : language === MULTI;
+    const languages = final && detecting && event.language && event.words.length > 0 ? [event.language] : undefined;
     return encode({
       type: 'Results',
       channel_index: channel,
@@ -147,7 +175,7 @@ class DeepgramLive implements LiveDialect {
       is_final: final,
       speech_final: final && event.speechFinal,
       from_finalize: final && event.cause === 'finalize',
-      channel: { alternatives: [alternativeOf(event.words, sampleRate)] },
+      channel: { alternatives: [{ ...alternativeOf(event.words, sampleRate), languages }] },
       metadata: this.#metadata,
       belay: final ? this.#belay(event) : undefined,
     });

@@ -87,6 +87,7 @@ export function fluxRequest(options: FluxOptions, settings: FluxSettings): Strea
   return {
     model,
     language: languageOf(model, settings),
+    detectLanguage: model === MULTILINGUAL_MODEL || settings.language_hints.length > 1,
     format: { encoding, sampleRate },
     text: { ...fluxTextOptions(settings), redact },
     endpointingMs: ENDPOINT_MS,

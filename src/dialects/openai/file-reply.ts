@@ -5,10 +5,11 @@ import type {
   PlainTranscription,
   VerboseTranscription,
 } from '../../protocol/files.js';
+import { MULTI } from '../../protocol/languages.js';
 import { spaceBefore } from '../../protocol/spacing.js';
 import type { Word } from '../../session/events.js';
 import type { StreamFacts } from '../dialect.js';
-import { detectedLanguage, type FileTranscript, type Passage, timesOf } from '../file-transcript.js';
+import { detectedLanguages, type FileTranscript, type Passage, timesOf } from '../file-transcript.js';
 import { jsonParts, type Lazy, LazyText, mapped } from '../lazy-json.js';
 import { conversation, sentencesOf, textIn, wordsIn } from '../passages.js';
 import { subtitles, type Voice } from '../subtitles.js';
@@ -29,6 +30,11 @@ const usageOf = ({ audioSeconds, channelCount }: StreamFacts): PlainTranscriptio
   seconds: Math.ceil(audioSeconds * channelCount),
 });
 
+export function languagesOf({ channels, language }: FileTranscript): PlainTranscription['languages'] {
+  const detected = language === undefined || language === MULTI ? detectedLanguages(channels) : [];
+  return detected.length > 0 ? detected.map(({ code }) => ({ code })) : undefined;
+}
+
 export const sentencesIn = ({ channels, stream }: FileTranscript): Iterable<Passage> =>
   conversation(channels.map((segments) => sentencesOf(segments, stream.sampleRate)));
 
@@ -37,7 +43,11 @@ const speakerOf = (channel: number): string => String.fromCodePoint('A'.charCode
 export function* transcriptionParts(transcript: FileTranscript, options: Options): Generator<string> {
   const { response_format: format } = options;
   const text = textIn(sentencesIn(transcript));
-  const plain: Lazy<PlainTranscription> = { text: new LazyText(text), usage: usageOf(transcript.stream) };
+  const plain: Lazy<PlainTranscription> = {
+    text: new LazyText(text),
+    usage: usageOf(transcript.stream),
+    languages: languagesOf(transcript),
+  };
   if (format === 'srt' || format === 'vtt') yield* subtitles(format, voicesIn(transcript));
   else if (format === 'verbose_json') yield* jsonParts(verbose(plain, transcript, options));
   else if (format === 'diarized_json') yield* jsonParts(diarized(plain, transcript));
@@ -95,7 +105,7 @@ function verbose(
   }));
   return {
     task: options.task,
-    language: options.language ?? detectedLanguage(transcript.channels)?.code ?? transcript.language ?? 'und',
+    language: options.language ?? detectedLanguages(transcript.channels)[0]?.code ?? transcript.language ?? 'und',
     duration: audioSeconds,
     ...plain,
     words: options.timestamp_granularities.includes('word') ? words : undefined,

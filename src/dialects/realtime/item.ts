@@ -21,6 +21,7 @@ export class Item {
   /** Its deltas, joined. */
   #sent = '';
   #truncated = false;
+  readonly #languages = new Set<string>();
   readonly #gaps: GapSeconds[] = [];
 
   constructor(start: number) {
@@ -43,7 +44,8 @@ export class Item {
     return [{ type: 'input_audio_buffer.speech_started', item_id: this.id, audio_start_ms: toMs(this.#start) }];
   }
 
-  addFinal(words: readonly Word[], gaps: readonly GapSeconds[], truncated: boolean): void {
+  addFinal(words: readonly Word[], gaps: readonly GapSeconds[], truncated: boolean, language?: string): void {
+    if (language && words.length > 0) this.#languages.add(language);
     this.#text = this.#textWith(words);
     this.#gaps.push(...gaps);
     this.#truncated ||= truncated;
@@ -97,6 +99,7 @@ export class Item {
       ...content,
       transcript: this.#text,
       usage: { type: 'duration', seconds: toMs(Math.max(0, end - this.#start)) / 1000 },
+      ...(this.#languages.size > 0 && { languages: [...this.#languages].map((code) => ({ code })) }),
       ...(partial && { belay: { truncated: this.#truncated, gaps: this.#gaps } }),
     };
   }

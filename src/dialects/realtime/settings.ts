@@ -1,6 +1,7 @@
 // A Realtime session's settings, and what they ask of Belay.
 import { z } from 'zod';
 import { BelayError } from '../../protocol/errors.js';
+import { canonicalTag, isMulti } from '../../protocol/languages.js';
 import type {
   AudioInput,
   AudioInputChange,
@@ -74,7 +75,7 @@ export function resolve(
   const model = chosen.name === named || chosen !== pools.choose() ? named : (url.model ?? named);
   const inUrl = textOptionsOf(url);
   const text = { ...inUrl, keyterm: [...(inUrl.keyterm ?? []), ...keywords, ...termsOfPrompt(prompt)] };
-  const [first, second] = [...new Set([language, ...languages])].filter(Boolean);
+  const [first, second] = new Set([language, ...languages].filter((tag) => tag && !isMulti(tag)).map(canonicalTag));
   // Given several languages, the model is left to detect one.
   const spoken = redactableLanguage(second ? undefined : first, text, forced);
   const pool = pools.choose(model, spoken ?? first, mayUse).name;
@@ -82,6 +83,7 @@ export function resolve(
   const request = {
     model: second ? pool : model,
     language: spoken,
+    detectLanguage: true,
     format: FORMATS[format.type],
     text,
     interims: true,

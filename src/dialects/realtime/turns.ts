@@ -145,9 +145,9 @@ export class Turns {
     return [...started, ...this.#complete(end)];
   }
 
-  #addFinal(item: Item, { words, gaps, truncated }: Final): void {
+  #addFinal(item: Item, { words, gaps, truncated, language }: Final): void {
     const inSeconds = gaps.map((gap) => ({ start: this.#seconds(gap.start), end: this.#seconds(gap.end) }));
-    item.addFinal(words, inSeconds, truncated);
+    item.addFinal(words, inSeconds, truncated, language);
   }
 
   /** Ends the open item, whose text is all at hand. */

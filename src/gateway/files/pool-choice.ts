@@ -33,12 +33,18 @@ export function choosePool(
   noteUnknownModel({ pools }, note, asked.model);
   const limits = tenancy.rules.limitsOf(principal.tenant);
   const allowed = pools.all.filter(({ name }) => limits.pools?.includes(name) ?? true);
-  const find = (language: string | undefined, able: (pool: Pool) => boolean): PoolChoice | undefined => {
-    const fitting = allowed.filter((each) => able(pools.forFile(each, language)));
+  const find = (
+    named: string | undefined,
+    able: (pool: Pool) => boolean,
+    detectLanguage = asked.detectLanguage,
+  ): PoolChoice | undefined => {
+    const languageIn = (pool: Pool): string | undefined => named ?? (detectLanguage ? undefined : pool.defaultLanguage);
+    const fitting = allowed.filter((each) => able(pools.forFile(each, languageIn(each))));
     const preferred = fitting.length > 0 ? fitting : allowed;
-    const chosen = pools.choose(asked.model, language, (name) => preferred.some((each) => each.name === name));
+    const chosen = pools.choose(asked.model, named, (name) => preferred.some((each) => each.name === name));
+    const language = languageIn(chosen);
     const pool = pools.forFile(chosen, language);
-    return able(pool) ? { request: { ...asked, model: chosen.name, language }, pool } : undefined;
+    return able(pool) ? { request: { ...asked, model: chosen.name, language, detectLanguage }, pool } : undefined;
   };
   const doesTask = (pool: Pool): boolean => asked.task !== 'translate' || pool.translates;
   // Redaction refuses most languages, and leaves none to be detected.
@@ -48,7 +54,7 @@ export function choosePool(
 
   if (detection && detection.among.length !== 1) {
     const redacted = permitted() !== undefined;
-    const choice = redacted ? undefined : find(undefined, (pool) => doesTask(pool) && detects(pool));
+    const choice = redacted ? undefined : find(undefined, (pool) => doesTask(pool) && detects(pool), true);
     if (choice) return choice;
     note.ignore(detection.option, redacted ? 'redact works only in English' : 'this model cannot detect a language');
   }

@@ -1,5 +1,5 @@
 import { channelsDiffer, type FileOptions } from '../../audio/file.js';
-import { detectedLanguage, type FileTranscript } from '../../dialects/file-transcript.js';
+import { detectedLanguages, type FileTranscript } from '../../dialects/file-transcript.js';
 import type { Warning } from '../../protocol/common.js';
 import { sameLanguage } from '../../protocol/languages.js';
 import type { Services } from '../services.js';
@@ -63,7 +63,7 @@ export async function transcribeFile(
 
 /** A model detects among all the languages that it knows. */
 function unexpectedLanguage(channels: FileTranscript['channels'], detection: Detection | undefined): Warning[] {
-  const heard = detectedLanguage(channels)?.code;
+  const heard = detectedLanguages(channels)[0]?.code;
   if (!heard || !detection?.among.length || detection.among.some((code) => sameLanguage(code, heard))) return [];
   const message = `the language was heard as ${heard}, which is none of those given`;
   return [{ parameter: detection.option, type: 'unsupported_language', message }];

@@ -85,7 +85,7 @@ export function openAiFileRoute(services: Services, jobs: FileJobs, task: keyof 
 function orderOf(options: TranscriptionOptions, task: keyof typeof TASKS): FileOrder {
   const { language, languages: among } = options;
   return {
-    request: { ...transcriptionRequest(options), task: task === 'translate' ? task : undefined },
+    request: { ...transcriptionRequest(options), detectLanguage: true, task: task === 'translate' ? task : undefined },
     diarize: showsSpeakers(options),
     detection: language === undefined && among.length > 0 ? { option: 'languages', among } : undefined,
   };

@@ -45,7 +45,7 @@ export async function admit(
     // A client that gave this attempt up has resumed elsewhere by now, and admission would supersede that connection.
     if (asked.resume !== undefined) call.request?.signal?.throwIfAborted();
     noteUnknownModel(services, call.note, asked.model);
-    const request = withRedactableLanguage(services, call, asked);
+    const request = withDefaultLanguage(services, call, withRedactableLanguage(services, call, asked));
     const reserved = await reserve(services, call, request, kind, span);
     call.note.admitted = true;
     span.setAttributes(spanAttributes(reserved.lease, reserved.lease.slot.backend));
@@ -106,6 +106,12 @@ function withRedactableLanguage({ tenancy }: Services, call: Requester, request:
   }
   const { options = {} } = tenancy.rules.limitsOf(call.principal.tenant);
   return { ...request, language: redactableLanguage(request.language, request.text ?? {}, options) };
+}
+
+function withDefaultLanguage(services: Services, { principal }: Requester, request: StreamRequest): StreamRequest {
+  if (request.language !== undefined || request.detectLanguage) return request;
+  const { chosen } = poolRouteOf(services, principal.tenant, request, 'live');
+  return { ...request, model: chosen.name, language: chosen.defaultLanguage };
 }
 
 function checkFormat({ format, resume }: StreamRequest, kind: 'live' | 'file'): void {

@@ -1,7 +1,10 @@
 import { languageFor } from '../../backend/languages.js';
 import type { StreamSettings } from '../../dialects/dialect.js';
+import { isMulti, MULTI } from '../../protocol/languages.js';
+import { transcriptOf } from '../../protocol/spacing.js';
 import type { ForcedOptions, TextOptions } from '../../protocol/text-options.js';
 import type { SessionEvent } from '../../session/events.js';
+import { TextLanguage } from '../../text/language.js';
 import { redactableLanguage, type TextSettings, textSettings } from '../../text/settings.js';
 import { TextStage } from '../../text/stage.js';
 import type { RequestNote } from '../http/request-note.js';
@@ -18,16 +21,21 @@ export class ChannelText {
   readonly #translated: boolean;
   /** The pool's, if it serves only one. It applies whenever the client names none. */
   readonly #poolLanguage: string | undefined;
+  /** For a model that knows several languages, and does not say which it heard. */
+  readonly #textLanguage: TextLanguage | undefined;
   #asked: TextOptions;
   #language: string | undefined;
+  #detecting: boolean;
 
   constructor({ request, pool, lease, note, live, checkpoint }: Admitted) {
     this.#poolLanguage = languageFor(undefined, pool.languages);
+    this.#textLanguage = pool.languages && !this.#poolLanguage ? new TextLanguage(pool.languages) : undefined;
     this.#forced = lease.limits.options ?? {};
     this.#note = note;
     this.#translated = request.task === 'translate';
     this.#asked = request.text ?? {};
     this.#language = request.language ?? this.#poolLanguage;
+    this.#detecting = isMulti(this.#language ?? MULTI);
     const settings = this.#settings();
     this.stage = new TextStage(settings, live, checkpoint ?? request.after ?? null);
     this.terms = settings.terms;
@@ -37,6 +45,7 @@ export class ChannelText {
   configure(settings: StreamSettings): string | undefined {
     if ('language' in settings) {
       this.#language = redactableLanguage(settings.language, this.#asked, this.#forced) ?? this.#poolLanguage;
+      this.#detecting = isMulti(this.#language ?? MULTI);
     }
     this.#asked = { ...this.#asked, ...settings.text, redact: this.#asked.redact };
     this.stage.configure(this.#settings());
@@ -44,12 +53,14 @@ export class ChannelText {
   }
 
   take(event: SessionEvent, closedByClient: boolean): readonly SessionEvent[] {
-    const detected = event.type === 'final' && event.words.length > 0 ? event.language : undefined;
-    if (detected && detected !== this.#language) {
-      this.#language = detected;
+    if (event.type !== 'final' || event.words.length === 0) return this.stage.take(event, closedByClient);
+    const language =
+      event.language ?? (this.#detecting ? this.#textLanguage?.after(transcriptOf(event.words)) : undefined);
+    if (language && language !== this.#language) {
+      this.#language = language;
       this.stage.configure(this.#settings());
     }
-    return this.stage.take(event, closedByClient);
+    return this.stage.take({ ...event, language }, closedByClient);
   }
 
   #settings(): TextSettings {

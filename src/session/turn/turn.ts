@@ -39,7 +39,6 @@ export class Turn {
   readonly marks = new Marks();
   /** Silence is withheld from the recognizer. */
   readonly gates: boolean;
-  readonly #voices: Sounds;
   readonly #detector: ActivityDetector;
   readonly #lengths: Lengths;
   readonly #utteranceEnd: number | null;
@@ -63,7 +62,6 @@ export class Turn {
 
   constructor(options: SessionOptions, lengths: Lengths, from: Checkpoint, now: WallMs) {
     this.sounds = new Sounds(from.cut);
-    this.#voices = new Sounds(from.cut);
     this.gates = options.gateSilence;
     this.#detector = options.detector;
     this.#lengths = lengths;
@@ -169,16 +167,11 @@ export class Turn {
     return words.length > 0 && outlasts(this.#utteranceEnd) ? 'utterance' : null;
   }
 
-  /** Gives the start of a turn that only its words have shown, as for a whisper. It goes before them. */
-  cutAt(cut: ClientSample, words: readonly Word[], endsTurn: boolean): SpeechStarted | null {
-    const unannounced = !this.#open && this.#voices.first >= cut ? words[0] : undefined;
-    if (unannounced && (this.#soundStart ?? cut) < cut) this.#soundStart = null;
-    this.#voices.cutAt(cut);
+  cutAt(cut: ClientSample, words: readonly Word[], endsTurn: boolean): void {
     this.sounds.cutAt(cut);
     this.#lastWordEnd = words.at(-1)?.end ?? this.#lastWordEnd;
     this.#open = (this.#open || words.length > 0) && !endsTurn;
     this.#utteranceOpen ||= words.length > 0;
-    return unannounced ? { type: 'speechStarted', at: unannounced.start } : null;
   }
 
   /** Says once that no word followed the last for `utterance_end_ms`. There is none before `wordlessTo`. */
@@ -230,7 +223,6 @@ export class Turn {
   }
 
   #hearVoice(at: ClientSample): void {
-    this.#voices.add(at, this.#judged, true);
     if (this.#soundStart === null) return;
     const { ofMs } = this.#lengths;
     const beganWithWord = at - this.#soundStart <= ofMs(LONGEST_CONSONANT_MS);
