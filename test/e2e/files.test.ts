@@ -84,7 +84,7 @@ describe.concurrent.for(DOORS)('$path', ({ path, post, textOf, errorOf }) => {
   });
 
   test('options that change nothing are listed', async ({ expect }) => {
-    const reply = await post(gateway, wav, { model: 'any', temperature: '0', diarize: 'true' });
+    const reply = await post(gateway, wav, { model: 'whisper-1', temperature: '0', diarize: 'true' });
     expect([reply.status, reply.headers.get('belay-ignored')]).toEqual([200, 'temperature, diarize']);
   });
 
