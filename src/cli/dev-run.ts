@@ -1,5 +1,6 @@
 import { existsSync, realpathSync } from 'node:fs';
-import { delimiter, join, relative } from 'node:path';
+import { createRequire } from 'node:module';
+import { delimiter, join, relative, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { configSchema, outboundOrigin, POOL_NAME } from '../config/schema.js';
 import { CALLSIGN } from '../models/callsign.js';
@@ -44,7 +45,8 @@ export async function runDev(options: DevOptions): Promise<void> {
     demo: true,
   });
   const log = createLogger('gateway', 'silent');
-  const { port, adminPort, stopped } = await serve({ config, secrets, log, dev: true });
+  const dev = { command: commandLine(), sample: shellPath(SAMPLE), client: clientSpecifier() };
+  const { port, adminPort, stopped } = await serve({ config, secrets, log, dev });
   const url = `http://${HOST}:${port}`;
   announceDev({
     url,
@@ -52,7 +54,6 @@ export async function runDev(options: DevOptions): Promise<void> {
     token: await mintToken(secrets, { tenant: 'dev', ttlSeconds: TOKEN_SECONDS }),
   });
 
-  const belay = commandLine();
   const notice = `\n${CALLSIGN.name} is a test model. It knows only these ${CALLSIGN.words.length} words:`;
   const lines = [
     'Belay is running. Ctrl-C stops it.\n',
@@ -64,9 +65,9 @@ export async function runDev(options: DevOptions): Promise<void> {
     '  State      in memory: keys, revocations and usage are forgotten when it stops',
     ...(model.folder === CALLSIGN.folder ? [notice, ...wrap(CALLSIGN.words.join(' '))] : []),
     '\nTranscribe a sample, in another terminal:',
-    `  ${belay} transcribe ${shellPath(SAMPLE)}${port === 8080 ? '' : ` --url ${url}`}`,
+    `  ${dev.command} transcribe ${dev.sample}${port === 8080 ? '' : ` --url ${url}`}`,
     '\nMake a token for your own client:',
-    `  ${belay} token --tenant dev\n`,
+    `  ${dev.command} token --tenant dev\n`,
   ];
   console.log(lines.join('\n'));
   // The log starts below the lines that a newcomer has to read.
@@ -80,6 +81,16 @@ function commandLine(): string {
   const folders = (process.env.PATH ?? '').split(delimiter).filter((folder) => !folder.includes('node_modules'));
   if (folders.some((folder) => isThis(join(folder, 'belay')))) return 'belay';
   return isThis('node_modules/.bin/belay') ? 'npx belay' : `node ${shellPath(MAIN)}`;
+}
+
+/** The package's name is found in a clone and where it is installed, but not after a global install. */
+function clientSpecifier(): string {
+  try {
+    createRequire(resolve('app.js')).resolve('belay-stt/client');
+    return 'belay-stt/client';
+  } catch {
+    return new URL('../client/node.js', import.meta.url).href.replaceAll("'", '%27');
+  }
 }
 
 function shellPath(path: string): string {

@@ -31,7 +31,7 @@ export type GatewayOptions = Pick<Services, 'config' | 'secrets' | 'log' | 'dev'
 export class Gateway implements Services {
   readonly secrets: Secrets;
   readonly log: Logger;
-  readonly dev: boolean;
+  readonly dev: Services['dev'];
   readonly telemetry: Telemetry;
   readonly tenancy: Tenancy;
   readonly pools: Pools;

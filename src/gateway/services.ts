@@ -17,14 +17,23 @@ export interface OpenStream {
   fail(cause: unknown): void;
 }
 
+/** How a terminal in the folder where `belay dev` runs names what the demo page's examples use. */
+export interface DevPaths {
+  readonly command: string;
+  /** A WAV file, quoted for a shell. */
+  readonly sample: string;
+  /** The client library's module specifier. */
+  readonly client: string;
+}
+
 /** The parts of a running gateway, which its routes share. */
 export interface Services {
   /** A reload replaces it, so read it anew for each request. */
   readonly config: Config;
   readonly secrets: Secrets;
   readonly log: Logger;
-  /** This is `belay dev`. No config file can say so. */
-  readonly dev: boolean;
+  /** False unless this is `belay dev`. No config file can say so. */
+  readonly dev: DevPaths | false;
   readonly telemetry: Telemetry;
   readonly metrics: GatewayMetrics;
   readonly tenancy: Tenancy;

@@ -15,6 +15,13 @@ export interface ListedModel {
   readonly available?: boolean;
 }
 
+/** How a terminal names the `belay` command, a WAV file and the client library. */
+export interface Paths {
+  readonly command: string;
+  readonly sample: string;
+  readonly client: string;
+}
+
 /** The visitor has to paste a token. The message says why, unless there has been none yet. */
 export class TokenNeeded extends Error {}
 
@@ -23,16 +30,16 @@ export class TokenNeeded extends Error {}
  * message is meant for the visitor.
  */
 export class Access {
-  /** The gateway is a `belay dev`. */
-  dev = false;
+  /** Known if the gateway is a `belay dev`. */
+  paths: Paths | undefined;
   #visitor: { token: string; expiresAt: number } | undefined;
 
   async token(): Promise<string> {
     if (this.#visitor && Date.now() < this.#visitor.expiresAt) return this.#visitor.token;
     if (this.#visitor) throw new TokenNeeded('Your token has expired: paste another.');
-    const { ok, body } = await request<{ access_token: string }>('demo/token', { method: 'POST' });
+    const { ok, body } = await request<{ access_token: string; paths: Paths }>('demo/token', { method: 'POST' });
     if (!ok) throw new TokenNeeded();
-    this.dev = true;
+    this.paths = body.paths;
     return body.access_token;
   }
 
@@ -84,13 +91,23 @@ function refusal({ err_code: code, err_msg: message = '' }: Refusal): TokenNeede
   return new TokenNeeded(`The gateway refused the token: ${message.replace(/\.$/, '')}. ${MAKE_ONE}`);
 }
 
-async function request<T>(path: string, init: RequestInit): Promise<{ ok: boolean; body: T & Refusal }> {
+async function request<T>(path: string, init: RequestInit, json = true): Promise<{ ok: boolean; body: T & Refusal }> {
   try {
     const response = await fetch(path, { ...init, signal: AbortSignal.timeout(ANSWER_TIMEOUT_MS) });
-    // A proxy answers so for a gateway that is away.
-    if (response.status < 500) return { ok: response.ok, body: await response.json() };
+    // A gateway that is stopping answers so, and so does a proxy for one that is away.
+    if (response.status < 500) return { ok: response.ok, body: json ? await response.json() : {} };
   } catch {}
   throw new Error(GATEWAY_AWAY);
+}
+
+/** Throws unless the gateway takes new streams. */
+export async function checkGateway(): Promise<void> {
+  await request('readyz', {}, false);
+}
+
+/** The names of languages by their codes, for those that the browser has none for. */
+export async function languageNames(): Promise<Record<string, string>> {
+  return (await request<Record<string, string>>('demo/web/languages.json', {})).body;
 }
 
 /** An API key does not show when it expires. */

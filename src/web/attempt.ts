@@ -1,7 +1,7 @@
 import { type Final, type Interim, type ListenOptions, type ListenStream, listen } from '../client/browser.js';
-import { type Access, RECOGNIZER_AWAY, TokenNeeded } from './access.js';
+import { type Access, checkGateway, RECOGNIZER_AWAY, TokenNeeded } from './access.js';
 import { GATEWAY_URL } from './connect-panel.js';
-import type { KeptAudio } from './kept-audio.js';
+import type { Recording } from './recording.js';
 
 const CHECK_EVERY_MS = 2000;
 /** Long enough for an offline model to decode a long phrase on a busy machine. */
@@ -23,13 +23,14 @@ export class StreamAttempt {
   /** Why no text can come at present. */
   trouble: Error | undefined;
   readonly #access: Access;
-  readonly #audio: KeptAudio;
+  readonly #audio: Recording;
   readonly #originSeconds: number;
-  #reconnectReason: string | undefined;
+  /** Why each try at connecting has failed, since the gateway was last connected or found to be away. */
+  #failures: string[] = [];
   #heardAt = 0;
   #checking = false;
 
-  constructor(access: Access, audio: KeptAudio, query: NonNullable<ListenOptions['query']>) {
+  constructor(access: Access, audio: Recording, query: NonNullable<ListenOptions['query']>) {
     this.#access = access;
     this.#audio = audio;
     this.#originSeconds = audio.startSeconds;
@@ -52,10 +53,11 @@ export class StreamAttempt {
       for await (const event of this.stream) {
         if (event.type === 'connected') {
           this.connected = true;
-          this.trouble = this.#reconnectReason = undefined;
+          this.trouble = undefined;
+          this.#failures = [];
         } else if (event.type === 'reconnecting') {
           this.connected = false;
-          this.#reconnectReason = event.reason;
+          this.#failures.push(event.reason);
           void check();
         } else if (event.type === 'interim' || event.type === 'final') {
           this.#take(event);
@@ -87,13 +89,19 @@ export class StreamAttempt {
     this.#checking = true;
     const found = await this.#diagnose(this.connected);
     this.#checking = false;
-    this.trouble = found ?? (this.#reconnectReason ? new Error(sentence(this.#reconnectReason)) : undefined);
+    if (found) this.#failures = [];
+    // One failure may be from before the gateway came back, or the first sign that it is going.
+    const repeated = this.#failures.slice(1).at(-1);
+    this.trouble = found ?? (repeated ? new Error(sentence(repeated)) : undefined);
   }
 
-  /** An open stream outlives its token, so for one that is open a token is no trouble. */
+  /** An open stream outlives its token, and is served by a gateway that is stopping. */
   async #diagnose(open = false): Promise<Error | undefined> {
     try {
-      return (await this.#access.model()).available === false ? new Error(RECOGNIZER_AWAY) : undefined;
+      const { available = true } = await this.#access.model();
+      // A gateway that is stopping lets go of its recognizers first.
+      if (!open || !available) await checkGateway();
+      return available ? undefined : new Error(RECOGNIZER_AWAY);
     } catch (error) {
       return open && error instanceof TokenNeeded ? undefined : (error as Error);
     }

@@ -24,9 +24,9 @@ export class FileHeading {
     this.#say(`Finished, ${clock(this.#bar.max)}${this.#heardWords ? '' : ', with no words heard'}`);
   }
 
-  stop(): void {
+  stop(outcome = `Stopped at ${this.#position}`): void {
     this.element.dataset.over = 'stopped';
-    this.#say(`Stopped at ${this.#position}`);
+    this.#say(outcome);
   }
 
   get #position(): string {

@@ -1,12 +1,13 @@
+// The demo page. `Recorder` takes the microphone or a file through a `StreamAttempt` to the `TranscriptView`, and this
+// file ties them to the page's controls.
 import { Access, type ListedModel } from './access.js';
-import { showHowToConnect } from './connect-panel.js';
-import { announce, find } from './dom.js';
+import { offerCopyButtons, showHowToConnect } from './connect-panel.js';
+import { announce, copyOnClick, find } from './dom.js';
 import { ModelPanel } from './model-panel.js';
 import { Options } from './options.js';
 import { Recorder } from './recorder.js';
 import { askForToken, READY, showStatus } from './status.js';
 import { TranscriptView } from './transcript.js';
-import { offerCopyAndSave } from './transcript-tools.js';
 
 const access = new Access();
 const transcript = new TranscriptView();
@@ -18,15 +19,10 @@ const fileInput = find<HTMLInputElement>('#file');
 async function refresh(): Promise<ListedModel> {
   const model = await access.model();
   askForToken(false);
+  await options.offer(model);
   modelPanel.show(model);
-  options.offer(model);
-  showHowToConnect(access.dev ? 'dev' : 'NAME');
+  showHowToConnect(access.paths);
   return model;
-}
-
-function openFile(file: File | undefined): void {
-  if (file && recorder.busy) announce('#notice', 'Finish or stop this transcription before you open a file.');
-  else if (file) void recorder.openFile(file);
 }
 
 async function signIn(): Promise<void> {
@@ -56,7 +52,7 @@ for (const action of ['retry', 'discard'] as const) {
 }
 find('#choose').addEventListener('click', () => fileInput.click());
 fileInput.addEventListener('change', () => {
-  openFile(fileInput.files?.[0]);
+  recorder.openFiles([...(fileInput.files ?? [])]);
   // So that choosing the same file again is a change.
   fileInput.value = '';
 });
@@ -66,7 +62,7 @@ for (const type of ['dragover', 'dragleave', 'drop'] as const) {
     if (!event.dataTransfer?.types.includes('Files')) return;
     event.preventDefault();
     find('#stage').classList.toggle('dropping', type === 'dragover');
-    if (type === 'drop') openFile(event.dataTransfer.files[0]);
+    if (type === 'drop') recorder.openFiles([...event.dataTransfer.files]);
   });
 }
 
@@ -75,12 +71,31 @@ find('#sign-in').addEventListener('submit', (event) => {
   void signIn();
 });
 
-offerCopyAndSave(transcript);
+copyOnClick(find('#copy'), () => transcript.text);
+find('#save').addEventListener('click', () => {
+  const href = `data:text/plain;charset=utf-8,${encodeURIComponent(transcript.text)}`;
+  Object.assign(document.createElement('a'), { href, download: 'transcript.txt' }).click();
+});
 find('#clear').addEventListener('click', () => {
   transcript.clear();
   modelPanel.clearMarks();
+  find('#undo').hidden = false;
+  find('#talk').focus();
+});
+find('#undo').addEventListener('click', ({ detail }) => {
+  if (detail > 1) return;
+  transcript.undoClear();
+  find('#undo').hidden = true;
   find('#talk').focus();
 });
 
-showHowToConnect('NAME');
+// Audio cannot be stored, so the browser asks before it leaves any that has no text yet.
+addEventListener('beforeunload', (event) => {
+  if (!transcript.store() || recorder.busy) event.preventDefault();
+});
+// A phone may discard a hidden tab with no other event.
+document.addEventListener('visibilitychange', () => transcript.store());
+
+offerCopyButtons();
+showHowToConnect();
 refresh().catch((error: Error) => recorder.busy || recorder.showError(error));

@@ -1,13 +1,12 @@
-import { type Access, type ListedModel, RECOGNIZER_AWAY, TokenNeeded } from './access.js';
+import { type Access, checkGateway, type ListedModel, RECOGNIZER_AWAY, TokenNeeded } from './access.js';
 import { StreamAttempt } from './attempt.js';
-import { clock, find } from './dom.js';
+import { announce, clock, find } from './dom.js';
 import { FileHeading } from './file-heading.js';
-import { KeptAudio } from './kept-audio.js';
 import { LevelMeter } from './meter.js';
 import { type Microphone, openMicrophone } from './microphone.js';
 import type { ModelPanel } from './model-panel.js';
 import type { Options } from './options.js';
-import { decodeRecording } from './recording.js';
+import { decodeRecording, Recording } from './recording.js';
 import { askForToken, READY, type Status, showStatus } from './status.js';
 import type { TranscriptView } from './transcript.js';
 
@@ -22,7 +21,7 @@ export interface PageParts {
 
 /** One use of the microphone, or one file. */
 interface Take {
-  readonly audio: KeptAudio;
+  readonly audio: Recording;
   readonly heading?: FileHeading;
   /** Only while it records. */
   microphone?: Microphone | undefined;
@@ -39,6 +38,7 @@ export class Recorder {
   /** Stands for the wait before a take, so that one which was cancelled can tell. */
   #preparing: object | undefined;
   #take: Take | undefined;
+  readonly #waiting: File[] = [];
 
   constructor(page: PageParts) {
     this.#page = page;
@@ -55,14 +55,10 @@ export class Recorder {
     else if (this.#preparing || (this.#take?.heading && this.#take.attempt)) this.discard();
   }
 
-  async openFile(file: File): Promise<void> {
-    const reading = this.#ready().then(() => decodeRecording(file));
-    const audio = await this.#prepare('Reading the file', reading);
-    if (!audio) return;
-    const heading = new FileHeading(file.name, audio.seconds);
-    this.#page.transcript.append(heading.element);
-    this.#take = { audio, heading };
-    this.retry();
+  /** They are transcribed in turn, after whatever is under way. */
+  openFiles(files: readonly File[]): void {
+    this.#waiting.push(...files);
+    this.#takeNextFile();
   }
 
   /** Sends the kept audio, unless a stream is already at it. */
@@ -87,12 +83,37 @@ export class Recorder {
     showStatus(error.message ? { ...READY, label: 'Stopped', tone: 'trouble', notice: error.message } : READY);
   }
 
-  async #ready(): Promise<void> {
-    if ((await this.#page.refresh()).available === false) throw new Error(RECOGNIZER_AWAY);
+  #takeNextFile(): void {
+    const file = this.busy ? undefined : this.#waiting.shift();
+    const names = this.#waiting.map(({ name }) => name);
+    announce('#waiting', names.length > 0 ? `Next: ${names.join(', ')}` : '');
+    if (file) void this.#transcribeFile(file);
   }
 
-  /** Undefined if the work failed or was cancelled. */
-  async #prepare<T>(label: string, work: Promise<T>): Promise<T | undefined> {
+  async #transcribeFile(file: File): Promise<void> {
+    const { transcript } = this.#page;
+    const reading = this.#ready().then(() => decodeRecording(file));
+    const audio = await this.#prepare('Reading the file', reading, (error) => {
+      // The next file's progress is about to take the notice's place.
+      const heading = new FileHeading(file.name, 1);
+      heading.stop(error.message || 'It needs a token.');
+      transcript.append(heading.element);
+    });
+    if (!audio) return;
+    const heading = new FileHeading(file.name, audio.seconds);
+    transcript.append(heading.element);
+    this.#take = { audio, heading };
+    this.retry();
+  }
+
+  async #ready(): Promise<void> {
+    const { available = true } = await this.#page.refresh();
+    await checkGateway();
+    if (!available) throw new Error(RECOGNIZER_AWAY);
+  }
+
+  /** Undefined if the work failed or was cancelled. `passedOver` is told of a failure if files are waiting. */
+  async #prepare<T>(label: string, work: Promise<T>, passedOver?: (error: Error) => void): Promise<T | undefined> {
     const mine = {};
     this.#preparing = mine;
     showStatus({ label, tone: 'idle', button: 'Cancel' });
@@ -102,6 +123,8 @@ export class Recorder {
     this.#preparing = undefined;
     if (!(result instanceof Error)) return result;
     this.showError(result);
+    if (this.#waiting.length > 0) passedOver?.(result);
+    this.#takeNextFile();
     return undefined;
   }
 
@@ -109,11 +132,11 @@ export class Recorder {
     const opening = openMicrophone(() => this.#ready());
     const microphone = await this.#prepare('Starting', opening);
     if (!microphone) return opening.then((late) => late.close()).catch(() => {});
-    const take: Take = { audio: new KeptAudio(microphone.sampleRate), microphone };
+    const take: Take = { audio: new Recording(microphone.sampleRate), microphone };
     this.#take = take;
     const { stream } = this.#begin(take, {});
     const onAudio = (samples: Float32Array): void => {
-      take.audio.add(samples);
+      take.audio.addSamples(samples);
       stream.send(samples);
       this.#meter.add(samples);
     };
@@ -195,6 +218,7 @@ export class Recorder {
     this.#take = this.#preparing = undefined;
     this.#page.transcript.breakTurn();
     showStatus({ ...READY, notice });
+    this.#takeNextFile();
   }
 }
 

@@ -21,7 +21,6 @@ export function showStatus({ label, tone, notice = '', button, kept }: Status): 
   find('#talk').classList.toggle('running', button !== 'Start talking');
   // Not `disabled`, which would take the keyboard's focus away.
   find('#talk').ariaDisabled = String(button === 'Finishing' || kept === 'failed');
-  find<HTMLButtonElement>('#choose').disabled = !idle;
   find<HTMLFieldSetElement>('#options').disabled = !idle;
   find('#kept').hidden = !kept;
   find('#retry').hidden = kept !== 'failed';

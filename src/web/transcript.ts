@@ -1,20 +1,25 @@
 import type { Final, Interim, Word } from '../client/types.js';
-import { clock, element, find } from './dom.js';
+import { clock, element, find, tabStorage } from './dom.js';
 
 /** A recording is sent without endpointing, so its turns are found from the words' times. */
 const TURN_GAP_SECONDS = 1;
 const FOLLOW_WITHIN_PX = 48;
+const UNFINISHED_FILE = '.file:not([data-over])';
 
 /** The turns on the page. Finals are appended, and each interim replaces the last. */
 export class TranscriptView {
   readonly #sheet = find('#sheet');
   readonly #turns = find('#turns');
   #open: HTMLElement | undefined;
+  #cleared: Element[] = [];
   #lastWordEnd = 0;
   /** Where the current stream's clock starts, in its recording. */
   #originSeconds = 0;
 
   constructor() {
+    // The page's own serialization of its nodes, in which the visitor's words and file names are escaped.
+    this.#turns.innerHTML = tabStorage.get('transcript');
+    this.#sheet.scrollTop = this.#sheet.scrollHeight;
     // A notice takes room from the sheet, which must not pass for the reader scrolling back.
     let lastHeight = 0;
     new ResizeObserver(() => {
@@ -51,8 +56,27 @@ export class TranscriptView {
 
   /** The heading of a file that is not over stays, since it shows the progress. */
   clear(): void {
-    this.#turns.replaceChildren(...this.#turns.querySelectorAll('.file:not([data-over])'));
-    this.#open = undefined;
+    this.breakTurn(this.#originSeconds);
+    const gone = [...this.#turns.children].filter((line) => !line.matches(UNFINISHED_FILE));
+    for (const line of gone) line.remove();
+    if (gone.length > 0) this.#cleared = gone;
+  }
+
+  /** Puts back what was last cleared, above all that has come since. */
+  undoClear(): void {
+    this.#turns.prepend(...this.#cleared.splice(0));
+  }
+
+  /** Keeps the settled text for the next load of the page, and tells whether it could. */
+  store(): boolean {
+    const copy = this.#turns.cloneNode(true) as HTMLElement;
+    for (const guess of copy.querySelectorAll('.interim')) guess.textContent = '';
+    for (const turn of copy.querySelectorAll<HTMLElement>('.turn')) if (!hasText(turn)) turn.remove();
+    for (const file of copy.querySelectorAll<HTMLElement>(UNFINISHED_FILE)) {
+      file.dataset.over = 'stopped';
+      find('.outcome', file).prepend('Stopped at ');
+    }
+    return tabStorage.set('transcript', copy.innerHTML) || !copy.hasChildNodes();
   }
 
   /** Keeps the newest words in view, unless the reader has scrolled back. */

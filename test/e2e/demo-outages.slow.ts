@@ -27,10 +27,15 @@ async function startOrdinaryGateway() {
 }
 
 describe.skipIf(!installed('chromium'))('the demo page, when things fail', () => {
-  test('G1: by keyboard alone, loses no word when belay dev gets SIGINT in mid-word and is restarted', async () => {
+  test('G1: by keyboard alone, loses no word when belay dev gets SIGINT in mid-word and is restarted, and names only that cause', async () => {
     const dev = await startDev();
     const page = await open(dev.url);
     const heard = await countAudio(page);
+    await page.evaluate(() => {
+      const notice = document.querySelector('#notice');
+      window.notices = [];
+      new MutationObserver(() => window.notices.push(notice.textContent)).observe(notice, { childList: true });
+    });
     await button(page, 'Start talking').press('Enter');
     // Inside "five five five one", which has no pause.
     await heard(threeTurns.phrases[1].start + 0.45);
@@ -45,6 +50,7 @@ describe.skipIf(!installed('chromium'))('the demo page, when things fail', () =>
     await sees(page, '#state').toEqual(['Ready']);
     expect(await page.locator('.settled').allTextContents()).toEqual(TURNS);
     await sees(page, '#notice').toEqual(['']);
+    expect((await page.evaluate('notices')).filter((notice) => notice && !KEPT.test(notice))).toEqual([]);
   });
 
   test('keeps the audio through a second Stop and an outage of over two minutes, and says so', async () => {

@@ -39,14 +39,18 @@ export const button = (page: Page, name: string) => page.getByRole('button', { n
 
 export const settledText = async (page: Page) => (await page.locator('.settled').allTextContents()).join(' ');
 
-export async function drop(page: Page, name: string, bytes: Buffer) {
+export const drop = (page: Page, name: string, bytes: Buffer) => dropAll(page, { [name]: bytes });
+
+export async function dropAll(page: Page, files: Record<string, Buffer>) {
   const dataTransfer = await page.evaluateHandle(
-    ([name, base64]) => {
+    (encoded) => {
       const transfer = new DataTransfer();
-      transfer.items.add(new File([Uint8Array.from(atob(base64), (char) => char.charCodeAt(0))], name));
+      for (const [name, base64] of encoded) {
+        transfer.items.add(new File([Uint8Array.from(atob(base64), (char) => char.charCodeAt(0))], name));
+      }
       return transfer;
     },
-    [name, bytes.toString('base64')],
+    Object.entries(files).map(([name, bytes]) => [name, bytes.toString('base64')]),
   );
   await page.dispatchEvent('#stage', 'drop', { dataTransfer });
 }

@@ -14,6 +14,7 @@ export class Dev {
   readonly env = { XDG_STATE_HOME: this.folder, BELAY_SECRET: undefined, BELAY_TOKEN: undefined, HF_ENDPOINT: NO_HUB };
   process!: Process;
   port = 0;
+  cwd: string | undefined;
 
   constructor(readonly model = 'callsign') {}
 
@@ -23,7 +24,7 @@ export class Dev {
 
   async start(...flags: string[]) {
     this.port ||= await freePort();
-    this.process = belay(['dev', '--model', this.model, '--port', String(this.port), ...flags], this.env);
+    this.process = belay(['dev', '--model', this.model, '--port', String(this.port), ...flags], this.env, this.cwd);
     await until('belay dev to start', () => this.process.stdout.includes(' transcribe ') || !this.process.alive);
     if (!this.process.alive) throw new Error(`belay dev did not start: ${this.process.stderr}`);
   }

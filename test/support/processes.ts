@@ -49,8 +49,8 @@ export class Process {
 }
 
 /** `env.BELAY_TEST_MAIN` runs another build in place of this one. */
-export const belay = (args: string[], env: NodeJS.ProcessEnv = {}) =>
-  new Process(process.execPath, [env.BELAY_TEST_MAIN ?? BELAY, ...args], { env });
+export const belay = (args: string[], env: NodeJS.ProcessEnv = {}, cwd?: string) =>
+  new Process(process.execPath, [env.BELAY_TEST_MAIN ?? BELAY, ...args], { env, cwd });
 
 export async function freePort() {
   const server = createServer().listen(0, '127.0.0.1');

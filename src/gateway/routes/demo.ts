@@ -31,6 +31,7 @@ const PAGE_HEADERS = {
 export function demoRoutes(services: Services): Route[] {
   if (!services.config.demo) return [];
   const files = new Map([...readFolder('web'), ...readFolder('client')]);
+  files.set('web/languages.json', json(languageNames(), 200, PAGE_HEADERS));
   const serve = (path: string): Reply => {
     const reply = files.get(path);
     if (!reply) throw new BelayError('NOT_FOUND', 'the demo page has no such file');
@@ -60,8 +61,9 @@ export function demoRoutes(services: Services): Route[] {
   return services.dev ? [...page, tokenRoute(services)] : page;
 }
 
-function tokenRoute({ secrets }: Services): Route {
-  const grant = z.object({ access_token: z.string(), expires_in: z.number() });
+function tokenRoute({ secrets, dev }: Services): Route {
+  const paths = z.object({ command: z.string(), sample: z.string(), client: z.string() });
+  const grant = z.object({ access_token: z.string(), expires_in: z.number(), paths });
   return route({
     method: 'POST',
     path: '/demo/token',
@@ -74,7 +76,7 @@ function tokenRoute({ secrets }: Services): Route {
         throw new BelayError('FOREIGN_ORIGIN', 'only the demo page, opened on localhost, is given a token');
       }
       const token = await mintToken(secrets, { tenant: 'dev', scopes: ['stt:listen'], ttlSeconds: TOKEN_SECONDS });
-      return json({ access_token: token, expires_in: TOKEN_SECONDS }, 200, { 'cache-control': 'no-store' });
+      return json({ access_token: token, expires_in: TOKEN_SECONDS, paths: dev }, 200, { 'cache-control': 'no-store' });
     },
   });
 }
@@ -82,6 +84,14 @@ function tokenRoute({ secrets }: Services): Route {
 /** A site that points its own name at 127.0.0.1 counts as the same origin, and only `Host` gives it away. */
 function fromOwnPage({ host = '', origin, 'sec-fetch-site': site = 'same-origin' }: Headers): boolean {
   return LOOPBACK_HOST.test(host) && origin === `http://${host}` && site === 'same-origin';
+}
+
+/** By two-letter code. Chromium has no name for some fifty of them, where Node has. */
+function languageNames(): Record<string, string | undefined> {
+  const letters = [...'abcdefghijklmnopqrstuvwxyz'];
+  const names = new Intl.DisplayNames('en', { type: 'language', fallback: 'none' });
+  const codes = letters.flatMap((first) => letters.map((second) => first + second));
+  return Object.fromEntries(codes.map((code) => [code, names.of(code)]));
 }
 
 /** Read once, so that no request ever names a path on disk. */
