@@ -108,7 +108,7 @@ export class MessageBuffers {
     return buffer;
   }
 
-  /** A connection that has been closed cannot be dropped any sooner, so its tenant is kept from opening more. */
+  /** Memory may not come back at once, as from a closed connection that lingers. Until it does, its holder opens no more. */
   refuseIfBlamed(tenant: string): void {
     const waitMs = (this.#blamedAt.get(tenant) ?? -Infinity) + CLOSE_LINGER_MS - performance.now();
     if (waitMs <= 0) this.#blamedAt.delete(tenant);
@@ -168,11 +168,10 @@ export class MessageBuffers {
       if (wanted <= 0) return;
       wanted -= buffers.length;
       for (const buffer of buffers) {
-        if (!buffer.owner) this.#blamedAt.set(buffer.tenant, performance.now());
-        else {
-          buffer.owner.shed(error);
-          this.#forget(buffer);
-        }
+        this.#blamedAt.set(buffer.tenant, performance.now());
+        if (!buffer.owner) continue;
+        buffer.owner.shed(error);
+        this.#forget(buffer);
       }
     }
   }
