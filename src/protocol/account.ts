@@ -69,10 +69,15 @@ const model = z.object({
   available: z.boolean().optional().describe('A backend is up, in the pool or in its fallback'),
 });
 
+export const openAiModel = z.object({
+  id: z.string(),
+  object: z.literal('model'),
+  created: z.int(),
+  owned_by: z.string(),
+});
+
 export const modelsReply = z.object({
   stt: z.array(model).describe("Where Deepgram's clients look"),
   object: z.literal('list'),
-  data: z
-    .array(z.object({ id: z.string(), object: z.literal('model'), created: z.int(), owned_by: z.string() }))
-    .describe("The same pools, where OpenAI's clients look"),
+  data: z.array(openAiModel).describe("The same pools, where OpenAI's clients look"),
 });

@@ -4,6 +4,7 @@ import { readFileSync } from 'node:fs';
 import { Validator } from '@seriousme/openapi-schema-validator';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import addFormats from 'ajv-formats';
+import OpenAI from 'openai';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { WebSocket } from 'ws';
 import { configSchema } from '../../src/config/schema.js';
@@ -110,6 +111,7 @@ describe('/openapi.json', () => {
         form({ stream: 'true' }),
       ],
       'get /demo/{folder}/{file}': [{ id: 'web/icon.svg' }],
+      'get /v1/models/{model}': [{ id: 'p' }],
       'get /admin/usage': [{}, { query: '?format=csv' }],
       'delete /admin/sessions/{id}': [{ id: doomed.headers['dg-request-id'] }],
       'post /admin/tenants/{id}/keys': [{ body: '{"name": "app"}' }],
@@ -162,6 +164,27 @@ describe('/openapi.json', () => {
     const messageSchema = (path: string) => paths[path].get.responses[101].content['application/json'].schema;
     for (const message of live.messages) check('/v1/listen', messageSchema('/v1/listen'), message);
     for (const message of await sherpa(speech.samples)) check('/v1/sherpa', messageSchema('/v1/sherpa'), message);
+  });
+});
+
+describe("OpenAI's SDK", () => {
+  const client = async () => new OpenAI({ baseURL: `${gateway.url}/v1`, apiKey: await token() });
+
+  test("gets a request's id, which is that of its record", async () => {
+    const file = new File([readFileSync(speech.path)], 'a.wav');
+    const { request_id, response } = await (await client()).audio.transcriptions
+      .create({ file, model: 'p' })
+      .withResponse();
+    expect([request_id, request_id?.length]).toEqual([response.headers.get('dg-request-id'), 36]);
+  });
+
+  test.for(['p', 'whisper-1'])('retrieves the model %s', async (id) => {
+    expect(await (await client()).models.retrieve(id)).toMatchObject({ id, object: 'model' });
+  });
+
+  test('is told of a model that there is not, with an id', async () => {
+    const refusal = { status: 404, code: 'NOT_FOUND', requestID: expect.any(String) };
+    await expect((await client()).models.retrieve('wisper')).rejects.toMatchObject(refusal);
   });
 });
 

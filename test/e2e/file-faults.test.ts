@@ -182,6 +182,32 @@ describe('forms', () => {
     expect([reply.status, (await reply.json()).error.message]).toEqual([400, expect.stringMatching(message)]);
   });
 
+  test.for([
+    ['an unquoted boundary that holds "="', '----=_Part_0/1+a==', ''],
+    ['a quoted boundary', '"a=b c"', ''],
+    ['a field typed as a file', BOUNDARY, '\r\nContent-Type: application/octet-stream'],
+    ['a field with a filename', BOUNDARY, '; filename="blob"'],
+  ])('%s is read', async ([, declared, afterName]) => {
+    const boundary = declared.replaceAll('"', '');
+    const part = (name: string, value: string) =>
+      `--${boundary}\r\nContent-Disposition: form-data; name="${name}"${afterName}\r\n\r\n${value}\r\n`;
+    const file = FORM_START.replace(BOUNDARY, boundary);
+    const body = new Blob([
+      part('model', 'x'),
+      file,
+      wav,
+      '\r\n',
+      part('response_format', 'vtt'),
+      `--${boundary}--\r\n`,
+    ]);
+    const headers = {
+      ...(await authorized()),
+      'content-type': `multipart/form-data; boundary=${declared}; charset=utf-8`,
+    };
+    const reply = await fetch(gateway.url + OPENAI_DOOR.path, { method: 'POST', headers, body });
+    expect([reply.status, await reply.text()]).toEqual([200, expect.stringMatching(/^WEBVTT.*hello/is)]);
+  });
+
   test("G9, G10: one tenant's uploads cannot take all the disk", async () => {
     const uploads = await Promise.all([openUpload(gateway, OPENAI_DOOR), openUpload(gateway, OPENAI_DOOR)]);
     for (const { body } of uploads) body.write(Buffer.alloc(5 * MIB));

@@ -43,6 +43,15 @@ describe.concurrent("Deepgram's API", () => {
     expect(results.utterances.map(({ channel, transcript }) => [channel, transcript])).toEqual(spoken);
   });
 
+  test.for(['diarize_model=latest', 'diarize=false&diarize_model=v2'])(
+    '%s is as diarize=true',
+    async (query, { expect }) => {
+      const [given, plain] = await Promise.all([deepgram(call, query), deepgram(call, 'diarize=true')]);
+      const speakers = ({ results }) => results.channels[0].alternatives[0].words.map(({ speaker }) => speaker);
+      expect([speakers(given), given.metadata.warnings]).toEqual([speakers(plain), undefined]);
+    },
+  );
+
   test('diarize gives one transcript, with a speaker for each channel', async ({ expect }) => {
     const { results } = await deepgram(call, 'diarize=true&utterances=true&paragraphs=true');
     const [

@@ -16,6 +16,7 @@ const MAX_CANDIDATES = 100;
 export const prerecordedOptions = commonOptions.extend({
   multichannel: flag.describe('A transcript for each channel, of up to 20'),
   diarize: flag.describe('A speaker for each channel, if the channels differ'),
+  diarize_model: z.string().max(128).optional().describe('Any counts as diarize=true'),
   utterances: flag,
   utt_split: z
     .string()

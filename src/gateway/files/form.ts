@@ -14,8 +14,10 @@ function parserFor({ headers }: IncomingRequest): Busboy {
   const notMultipart = 'the body must be multipart/form-data, with its boundary in the Content-Type';
   // busboy also takes a URL-encoded form, which holds no file and has no parts to limit (G9).
   if (!/^multipart\//i.test(headers['content-type'] ?? '')) throw badForm(notMultipart);
+  // Clients leave out the quotes that a boundary with `=` or `/` needs, and other servers let them.
+  const type = headers['content-type']?.replace(/(;\s*boundary=)([^";]*[^";\s])/i, '$1"$2"');
   try {
-    return busboy({ headers, limits: { fieldSize: MAX_FIELD_BYTES, files: 1, parts: MAX_PARTS } });
+    return busboy({ headers: { 'content-type': type }, limits: { fieldSize: MAX_FIELD_BYTES, parts: MAX_PARTS } });
   } catch {
     throw badForm(notMultipart);
   }
@@ -37,7 +39,8 @@ export function formReader(request: IncomingRequest): (body: AsyncIterable<Buffe
 }
 
 async function readForm(body: AsyncIterable<Buffer>, parser: Busboy, spool: Spool): Promise<Form> {
-  const fields = new URLSearchParams();
+  const fields: [string, string][] = [];
+  let files = 0;
   let stored: Promise<Form['file'] | undefined> | undefined;
   let failure: unknown;
   const fail = (error: unknown): undefined => {
@@ -47,16 +50,32 @@ async function readForm(body: AsyncIterable<Buffer>, parser: Busboy, spool: Spoo
   const broken = (error: unknown): undefined =>
     fail(error instanceof BelayError ? error : badForm('the form is malformed, or breaks off before its end'));
 
+  const countFile = (): void => {
+    if (++files > 1) fail(badForm('the form has more than one file: send each in a request of its own'));
+  };
+
   parser.on('error', broken);
-  parser.on('field', (name, value) => fields.append(name, value));
-  parser.on('filesLimit', () => fail(badForm('the form has more than one file: send each in a request of its own')));
+  parser.on('field', (name, value) => fields.push([name, value]));
   parser.on('partsLimit', () => fail(badForm(`the form must have fewer than ${MAX_PARTS} parts`)));
-  parser.on('file', (name, file) => {
+  parser.on('file', (name, part, { filename }) => {
     // It may fail before the spool has begun to read it.
-    file.on('error', () => {});
-    // A parser that has failed still goes through the rest of its chunk, but would never end this stream.
-    if (name === 'file' && !parser.destroyed) stored = spool.keep(file).catch(broken);
-    else file.resume();
+    part.on('error', () => {});
+    if (name === 'file') {
+      countFile();
+      // A parser that has failed still goes through the rest of its chunk, but would never end this stream.
+      if (!parser.destroyed) stored = spool.keep(part).catch(broken);
+      return;
+    }
+    // Clients may give a text field the type of a file, or a filename. Only a long part with a filename is a file.
+    const field: [string, string] = [name, ''];
+    let start = Buffer.alloc(0);
+    fields.push(field);
+    part.on('data', (bytes: Buffer) => {
+      if (start.length > MAX_FIELD_BYTES) return;
+      start = Buffer.concat([start, bytes.subarray(0, MAX_FIELD_BYTES + 1)]);
+      field[1] = start.toString('utf8', 0, MAX_FIELD_BYTES);
+      if (start.length > MAX_FIELD_BYTES && filename !== undefined) countFile();
+    });
   });
 
   // After a failure, the pipeline would go on waiting for a client that has paused.
@@ -65,5 +84,5 @@ async function readForm(body: AsyncIterable<Buffer>, parser: Busboy, spool: Spoo
   const file = await stored;
   if (failure) throw failure;
   if (!file) throw badForm('the form has no file: send the audio as a part named "file", with a filename');
-  return { fields, file };
+  return { fields: new URLSearchParams(fields), file };
 }

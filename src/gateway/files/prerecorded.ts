@@ -11,9 +11,10 @@ import type { FileSource } from './source.js';
 import { type FileOrder, transcribeFile } from './transcribe.js';
 
 export function fileOrderOf(options: PrerecordedOptions): FileOrder {
-  const { diarize, detect_language: detect } = options;
+  const { detect_language: detect } = options;
   const among = detect.filter((value) => !/^true$/i.test(value));
   const detection = detect.length > 0 ? { option: 'detect_language', among } : undefined;
+  const diarize = options.diarize || Boolean(options.diarize_model);
   return { request: commonRequest(options), diarize, detection };
 }
 

@@ -2,7 +2,7 @@ import type { IncomingRequest, Reply, Site } from './transport.js';
 
 /** The API alone. The demo page's routes hand out tokens, so no other site may read them. */
 const SHARED_PATHS = /^\/(v1\/|openapi\.json$)/;
-const EXPOSED_HEADERS = 'dg-error, dg-request-id, belay-ignored, belay-warnings, retry-after';
+const EXPOSED_HEADERS = 'dg-error, dg-request-id, x-request-id, belay-ignored, belay-warnings, retry-after';
 /** The longest that Chromium remembers a preflight. */
 const PREFLIGHT_SECONDS = 7200;
 

@@ -70,7 +70,7 @@ export class Router implements Site {
         principal,
         ...(await inputOf(route, request)),
       } as Call);
-      return { ...outcome, headers: { 'dg-request-id': requestId, ...outcome.headers } };
+      return { ...outcome, headers: { ...idHeaders(requestId), ...outcome.headers } };
     } catch (thrown) {
       // What a handler throws after its client has left is caused by that, and nobody reads the reply.
       if (request.signal.aborted) return { status: 400 };
@@ -98,6 +98,9 @@ async function inputOf(
   };
 }
 
+/** Deepgram's clients read the first, and OpenAI's the second. */
+export const idHeaders = (id: string): Record<string, string> => ({ 'dg-request-id': id, 'x-request-id': id });
+
 const methodsOf = (routes: readonly Route[]): string => routes.map(({ method }) => method).join(', ');
 
 function refusalHeaders(error: BelayError, requestId: string, onPath: readonly Route[]): Record<string, string> {
@@ -105,7 +108,7 @@ function refusalHeaders(error: BelayError, requestId: string, onPath: readonly R
   return {
     // A browser, and most SDKs, never see the body of a refused upgrade.
     'dg-error': message.slice(0, 512),
-    'dg-request-id': requestId,
+    ...idHeaders(requestId),
     ...(status === 401 && { 'www-authenticate': 'Bearer' }),
     ...(status === 405 && { allow: methodsOf(onPath) }),
     ...((status === 429 || status === 503) && { 'retry-after': String(Math.ceil(retryAfterSeconds)) }),

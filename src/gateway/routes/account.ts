@@ -1,19 +1,23 @@
-import type { z } from 'zod';
+import { z } from 'zod';
+import { openAiErrors } from '../../dialects/openai/errors.js';
 import {
   grantReply,
   grantRequest,
   type liveSession,
   modelsReply,
+  openAiModel,
   sessionsReply,
   usageQuery,
   usageReply,
 } from '../../protocol/account.js';
+import { BelayError } from '../../protocol/errors.js';
 import { requestsQuery, requestsReply } from '../../protocol/requests.js';
 import type { LiveSession } from '../../store/store.js';
 import { statementOf } from '../../tenancy/statements.js';
 import { completePeriod } from '../../tenancy/usage.js';
 import { json, type ReplyDescription, type Route, route } from '../http/route.js';
 import type { Services } from '../services.js';
+import { isKnownModel } from '../streams/placement.js';
 
 const GRANT_SECONDS = 30;
 
@@ -24,6 +28,13 @@ export const okJson = (description: string, schema: z.ZodType): Record<number, R
 export function describeSession({ id, pool, startedAtMs, audioMs }: LiveSession): z.infer<typeof liveSession> {
   return { id, pool, started: new Date(startedAtMs).toISOString(), audio_seconds: audioMs / 1000 };
 }
+
+const describeModel = (id: string): z.infer<typeof openAiModel> => ({
+  id,
+  object: 'model',
+  created: 0,
+  owned_by: 'belay',
+});
 
 /** Each of these reads the tenant from the token alone, so that none can be pointed at another (G10). */
 export function accountRoutes({ tenancy, pools }: Services): Route[] {
@@ -93,8 +104,23 @@ export function accountRoutes({ tenancy, pools }: Services): Route[] {
             available: pool.placement('live').candidates.length > 0,
           }))
           .filter(({ name }) => tenancy.rules.mayUse(principal.tenant, name));
-        const data = stt.map(({ name }) => ({ id: name, object: 'model', created: 0, owned_by: 'belay' }));
-        return json({ stt, object: 'list', data });
+        return json({ stt, object: 'list', data: stt.map(({ name }) => describeModel(name)) });
+      },
+    }),
+    route({
+      method: 'GET',
+      path: '/v1/models/{model}',
+      port: 'public',
+      scope: 'stt:listen',
+      summary: "A pool's name or alias, or a name of Deepgram's or OpenAI's, if the tenant may use it as `model`",
+      params: z.object({ model: z.string() }),
+      replies: okJson("In OpenAI's shape", openAiModel),
+      errors: openAiErrors,
+      handle({ principal, params: { model } }) {
+        const mayUse = (pool: string): boolean => tenancy.rules.mayUse(principal.tenant, pool);
+        const served = isKnownModel({ pools }, model) && mayUse(pools.choose(model, undefined, mayUse).name);
+        if (!served) throw new BelayError('NOT_FOUND', 'there is no such model: GET /v1/models lists them');
+        return json(describeModel(model));
       },
     }),
   ];

@@ -7,6 +7,7 @@ import { isJwt } from '../../tenancy/tokens.js';
 import { credentialOf, subprotocolOf } from '../http/credentials.js';
 import { RequestNote } from '../http/request-note.js';
 import { type Route, socketRoute } from '../http/route.js';
+import { idHeaders } from '../http/router.js';
 import type { Services } from '../services.js';
 import { LiveSocket } from '../socket/live-socket.js';
 import { admit } from '../streams/admission.js';
@@ -47,7 +48,7 @@ export function liveRoute(services: Services, protocol: LiveProtocol): Route {
       };
       return {
         protocol: subprotocolOf(headers),
-        headers: { 'dg-request-id': transcription.id, ...warningHeaders(transcription.warnings) },
+        headers: { ...idHeaders(transcription.id), ...warningHeaders(transcription.warnings) },
         open: (socket) => new LiveSocket(socket, transcription, open(transcription), { services, tenant, readmit }),
         abandon(fault): void {
           if (fault) transcription.fail(fault);

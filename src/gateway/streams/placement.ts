@@ -25,13 +25,16 @@ const VENDOR_MODELS = [
   /^gpt-((4o-(mini-)?|live-)?transcribe(-diarize)?|(4o-(mini-)?)?realtime(-(mini|preview|whisper|[\d.]+))?)(-latest|-\d{4}-\d\d-\d\d)?$/,
 ];
 
+export const isKnownModel = ({ pools }: Pick<Services, 'pools'>, model: string): boolean =>
+  pools.knows(model) || VENDOR_MODELS.some((names) => names.test(model));
+
 /** A mistyped `model` would otherwise go to another pool in silence. */
 export function noteUnknownModel(
-  { pools }: Pick<Services, 'pools'>,
+  services: Pick<Services, 'pools'>,
   note: RequestNote,
   model: string | undefined,
 ): void {
-  if (!model || pools.knows(model) || VENDOR_MODELS.some((names) => names.test(model))) return;
+  if (!model || isKnownModel(services, model)) return;
   note.ignore('model', 'no pool has that name or alias, so another was used. GET /v1/models lists them');
 }
 
