@@ -35,6 +35,8 @@ describe.skipIf(!installed('python3'))('stock clients', () => {
     test('pipecat gets each turn whole', async () => {
       const report = await transcribe('pipecat');
       expect(report.finals.map(({ text }) => text)).toEqual(turns);
+      // The driver reads them as docs/clients.md says to.
+      expect(report.latencies).toEqual(turns.map(() => expect.any(Number)));
       // Its turn model may judge a pause unfinished and join two turns, but every turn must end where one does.
       const spoken = report.turns?.map(({ text }) => text).join('|');
       expect(spoken).toMatch(new RegExp(`^${turns.join('[| ]')}$`));

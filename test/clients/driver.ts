@@ -12,6 +12,7 @@ export interface Report {
   request_id?: string;
   /** Pipecat's. */
   vad_stops?: number[];
+  latencies?: number[];
   turns?: { text: string; at: number }[];
   /** LiveKit's. */
   end_of_speech?: number[];

@@ -33,8 +33,7 @@ describe.skipIf(!installed('python3'))("stock clients of Deepgram's Flux protoco
     return report;
   }
 
-  // On a starved machine Pipecat finds its audio stalled, and sends silence in the middle of a turn.
-  test('pipecat takes its turns from the server, and changes key terms', { retry: 2 }, async () => {
+  test('pipecat takes its turns from the server, and changes key terms', async () => {
     const report = await converse('pipecat-flux', configured);
     expect(report.turns?.map(({ text }) => text)).toEqual(configured);
   });

@@ -28,8 +28,7 @@ describe.skipIf(!installed('python3'))('the Pipecat agent', () => {
     return { code: await agent.exited, stdout: agent.stdout, stderr: agent.stderr };
   }
 
-  // Pipecat's VAD falls behind the audio on a starved machine, and then sends Finalize in the wrong place.
-  test('reads back all that the caller says', { retry: 2 }, async () => {
+  test('reads back all that the caller says', async () => {
     const { code, stdout, stderr } = await converse(await token());
     expect(code, stderr).toBe(0);
     // Pipecat's turn model may join two turns.

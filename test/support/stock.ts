@@ -22,7 +22,7 @@ export const hasOfflineServer = () => installed(OFFLINE_SERVER);
 /** The Python server is an example script in sherpa-onnx's repository, so no package can install it. */
 export function hasPythonServer() {
   if (process.env.SHERPA_PYTHON_SERVER_DIR) return true;
-  console.warn('SHERPA_PYTHON_SERVER_DIR is not set: skipping the tests that need the Python server');
+  console.warn("NOT RUN: the tests on sherpa-onnx's Python server. docs/contributing.md says how to run them");
   return false;
 }
 
