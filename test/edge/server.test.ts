@@ -154,6 +154,20 @@ test('a repeated Content-Length can be refused, and the connection closes after 
   expect(await text(socket)).toMatch(/^HTTP\/1.1 400 (?!.*\nb: c)/s);
 });
 
+test('a head of the documented size is read, wherever its packets split', async () => {
+  const port = serve({ request: async ({ headers }) => ({ status: 200, body: `${headers.cookie?.length}` }) });
+  const [size, count] = Number.parseInt(process.versions.node, 10) < 22 ? [4096, 48] : [32_768, 98];
+  const start = `GET / HTTP/1.1\r\nhost: a\r\n${'a: b\r\n'.repeat(count - 2)}cookie: `;
+  const head = `${start.padEnd(size - 4, 'c')}\r\n\r\n`;
+  for (const at of [10, 1400, size - 1]) {
+    const socket = connect(port, host).setNoDelay();
+    socket.write(head.slice(0, at));
+    await sleep(50);
+    socket.write(head.slice(at));
+    expect(await text(socket)).toMatch(new RegExp(`^HTTP/1.1 200.*\\n${size - 4 - start.length}\\s*$`, 's'));
+  }
+});
+
 test('a port is not shared', () => {
   const port = serve({});
   expect(() => serveSite({ host, port }, {} as Site)).toThrow(`cannot listen on ${host}:${port}`);
