@@ -3,6 +3,7 @@ import { locateModel } from '../../src/models/locate.js';
 import { type Engine, startEngine, startOfflineEngine } from '../support/engine.js';
 import { converted, DEEPGRAM_DOOR, eventsOf, listen, repeatedWav, transcriptions } from '../support/files.js';
 import { type Gateway, startGateway } from '../support/gateway.js';
+import { joinedClips, samplesOf } from '../support/prompts.js';
 import { silence } from '../support/speech.js';
 
 const pcmOf = (prompt: string) => converted(`/usr/share/asterisk/sounds/${prompt}.g722`, 'raw', '-f', 's16le');
@@ -25,7 +26,14 @@ test('detect_language finds the pool that can, and names the language', async ()
   const reply = await (await listen(gateway, spanish, { detect_language: 'true' })).json();
   expect(reply.results.channels[0]).toMatchObject({ detected_language: 'es', language_confidence: 1 });
   expect(DEEPGRAM_DOOR.textOf(reply)).toMatch(/mensaje después del tono/);
-  expect(reply.metadata.warnings).toBeUndefined();
+  expect(reply.metadata.warnings).toEqual([expect.objectContaining({ parameter: 'confidence', type: 'unavailable' })]);
+});
+
+test('with language=multi, each phrase is written as it was spoken', async () => {
+  const prompts = ['en_US_f_Allison/ss-noservice', 'es_MX_f_Allison/conf-getpin'];
+  const pcm = joinedClips(prompts.map((name) => samplesOf(`/usr/share/asterisk/sounds/${name}.g722`)));
+  const reply = await (await listen(gateway, repeatedWav(pcm, 1), { model: 'whisper', language: 'multi' })).json();
+  expect(DEEPGRAM_DOOR.textOf(reply)).toMatch(/not in service.*conferencia/is);
 });
 
 test('verbose_json names the one of languages[] that was spoken', async () => {

@@ -178,9 +178,14 @@ describe('a short answer', () => {
     },
   );
 
+  test("goes if it was unsure, and in the job's language there is no word", async () => {
+    const phrase = spoken('My answer is.', 0, 0.9);
+    expect((await heardBy([spoken('Sí.', 0.3, 0.5), phrase, phrase], answer, { language: 'en' })).text).toBe('');
+  });
+
   test('stands if the model did not write the phrase', async () => {
     const astray = spoken('By and survey nine', 0.6, 0.9);
-    expect((await heardBy([spoken('No.', 0.3, 0.7), astray, astray], answer, { language: 'en' })).text).toBe('No.');
+    expect((await heardBy([spoken('No.', 0.3, 0.6), astray, astray], answer, { language: 'en' })).text).toBe('No.');
   });
 
   test.for([

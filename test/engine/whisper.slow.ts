@@ -5,7 +5,7 @@ import type { JobOptions } from '../../src/protocol/sherpa-offline.js';
 import { type Engine, startEngine } from '../support/engine.js';
 import { belay, installed } from '../support/processes.js';
 import { connectOffline } from './offline-client.js';
-import { hum, joined, mixed, noise, quiet } from './sounds.js';
+import { faded, hum, joined, mixed, noise, quiet } from './sounds.js';
 
 function read(path: string, ...options: string[]) {
   const args = ['-v', 'error', ...options, '-i', `/usr/share/asterisk/${path}`, '-ar', '16000', '-f', 's16le', '-'];
@@ -42,6 +42,20 @@ describe.skipIf(!installed('ffmpeg'))('Whisper', () => {
     expect((await decode(joined(sentence, sentence, sentence))).text.match(/leader arrives/gi)).toHaveLength(3);
   });
 
+  test('writes a phrase twelve times that is said twelve times', async () => {
+    const phrase = joined(english('please-try-again'), quiet(0.6));
+    expect((await decode(joined(...Array(12).fill(phrase)))).text.match(/try again/gi)).toHaveLength(12);
+  });
+
+  test.for([
+    [['digits/tomorrow'], /^\W*tomorrow\W*$/i],
+    [['letters/i'], /^\W*(i|eye)\W*$/i],
+    [['letters/u'], /^\W*(u|you)\W*$/i],
+    [['vm-youhave', 'digits/5', 'digits/hundred', 'digits/70', 'digits/7'], /^\W*you have 577\W*$/i],
+  ] as const)('writes each word of %s once', async ([names, words]) => {
+    expect((await decode(joined(quiet(0.3), ...names.map(english), quiet(0.3)))).text).toMatch(words);
+  });
+
   test("keeps count of a card's ones", async () => {
     const card = joined(english('digits/4'), ...Array(15).fill(english('digits/1')));
     // It may spell some of them out.
@@ -52,9 +66,12 @@ describe.skipIf(!installed('ffmpeg'))('Whisper', () => {
     ['silence', () => quiet(5)],
     ['noise and hum', () => mixed(noise(20, 800, 0.9), hum(20, 2000))],
     ['hold music', () => read('moh/macroform-the_simplicity.wav', '-ss', '20', '-t', '4')],
-  ] as const)('writes nothing for %s', async ([, samples]) => {
-    const { text, error } = await decode(samples());
-    expect([text, error]).toEqual(['', undefined]);
+    ['a breath', () => joined(quiet(0.3), faded(noise(0.6, 3000, 0.8)), quiet(0.3))],
+  ] as const)('writes nothing for %s, in any language', async ([, samples]) => {
+    for (const language of ['en', 'fr', undefined]) {
+      const { text, error } = await decode(samples(), { language });
+      expect([text, error]).toEqual(['', undefined]);
+    }
   });
 
   test.for([

@@ -39,6 +39,11 @@ describe('a model folder', () => {
     expect(readModelFolder(folder, encoder)).toMatchObject({ files: { encoder }, tailMs: 600, capitalsOnly: true });
   });
 
+  test('reads a tokens.txt that was saved with a BOM as it would without', () => {
+    const tokens = `\uFEFF${readFileSync(`${CALLSIGN.folder}/tokens.txt`, 'utf8')}`;
+    expect(readModelFolder(callsignWith({ 'tokens.txt': tokens })).capitalsOnly).toBe(true);
+  });
+
   test.for([
     [{ 'joiner.onnx': '' }, /joiner.onnx is empty/],
     [{ 'encoder.onnx': 'version https://git-lfs.github.com/spec/v1\n' }, /git lfs pull/],

@@ -28,6 +28,12 @@ const contentOf = (folder: string) =>
 const renamed = (rename: (name: string) => string) =>
   Object.fromEntries(Object.entries(tensors).map(([name, tensor]) => [rename(name), tensor]));
 
+test('every special token but the end is suppressed, though the checkpoint lists none', () => {
+  const unlisted = parseArchitecture(Buffer.from(JSON.stringify({ ...config, suppress_tokens: null })));
+  const { suppressed, end } = readGeneration(root, unlisted);
+  expect(suppressed).toEqual([...Array(config.vocab_size).keys()].filter((id) => id > end));
+});
+
 describe('a converted checkpoint', () => {
   test.for([80, 128])('with %i mel bins gives whole letters and a time for each token', async (bins) => {
     const model = randomWhisper({ num_mel_bins: bins });

@@ -1,23 +1,26 @@
 import { expect, test } from 'vitest';
-import type { Job } from '../../src/contract/job.js';
+import type { Job, JobListener } from '../../src/contract/job.js';
 import type { SessionOptions } from '../../src/session/options.js';
 import { Buffered } from '../../src/session/recognition/buffered/buffered.js';
 import { Harness, word } from './harness.js';
 
-/** A pool that takes jobs and never answers. */
+/** A pool that takes jobs and answers only through `listeners`. */
 function silentPool(width = 1) {
   const jobs: Job[] = [];
-  const run = (job: Job) => {
+  const listeners: JobListener[] = [];
+  const run = (job: Job, listener: JobListener) => {
     jobs.push(job);
+    listeners.push(listener);
     return { hurry() {}, cancel() {} };
   };
-  return { jobs, input() {}, runner: { maxSamples: 29_000, width, available: true, paceMs: () => 400, run } };
+  const input = (note: (now: number) => void) => note(0);
+  return { jobs, listeners, input, runner: { maxSamples: 29_000, width, available: true, paceMs: () => 400, run } };
 }
 
 function buffered(options: Partial<SessionOptions>, width?: number) {
   const pool = silentPool(width);
   const recognition = (context) => new Buffered(context, { pool, source: 'buffered', interims: false });
-  return Object.assign(new Harness(options, {}, { recognition }), { jobs: pool.jobs });
+  return Object.assign(new Harness(options, {}, { recognition }), { jobs: pool.jobs, listeners: pool.listeners });
 }
 
 test('a pause is guessed in once, when its sound has died away', () => {
@@ -43,6 +46,33 @@ test('a file on a wide pool is not read so far ahead that it is ended for its ba
   }
   expect(file.session.backlogSamples).toBeLessThan(600_000);
   expect(file.jobs.length).toBeGreaterThan(30);
+});
+
+test.for([
+  ['multi', 3],
+  ['en', 1],
+] as const)('three phrases of a file with language=%s are %i pieces', ([language, pieces]) => {
+  const file = buffered({ live: false, language }, 4);
+  for (let phrase = 0; phrase < 3; phrase++) {
+    file.speak(2000);
+    file.pause(700);
+  }
+  file.pause(3000);
+  expect(file.jobs).toHaveLength(pieces);
+});
+
+test.for([
+  [300, undefined],
+  [2000, 'nn'],
+] as const)('after %i ms of words in a long piece, the next job asks for the language %s', ([end, asked]) => {
+  const file = buffered({ live: false, language: undefined });
+  file.speak(5000);
+  file.pause(4000);
+  const words = [{ text: 'ja', start: 0, end, confidence: 1, joined: false }];
+  file.listeners[0]?.ended({ kind: 'decoded', words, language: 'nn' });
+  file.speak(1000);
+  file.pause(4000);
+  expect(file.jobs.map(({ language }) => language)).toEqual([undefined, asked]);
 });
 
 test('with a second pass, an UtteranceEnd comes after the words of its utterance', () => {

@@ -29,6 +29,8 @@ const RESEND_AFTER_MS = 20;
 export interface JobSettings {
   readonly sampleRate: number;
   readonly task?: 'transcribe' | 'translate' | undefined;
+  /** Words have come with no probabilities. */
+  unscored?(): void;
   /** The trace context for an engine: of the session, or of the answer that is awaited. */
   traceparent(request?: CutRequest): string | undefined;
 }
@@ -136,6 +138,7 @@ export class JobRun implements RunningJob, WaitingJob {
       language,
       capitalsOnly: (text) => slot.profile.capitalsOnly ?? this.#pool.casing.capitalsOnly(text),
     });
+    if (words.length > 0 && !result.ys_log_probs?.length) this.#settings.unscored?.();
     return { kind: 'decoded', words, language };
   }
 }

@@ -15,10 +15,11 @@ import {
   type DecodeOptions,
   type FloatAudio,
   type ModelOutput,
+  type ModelToken,
   secondsOf,
   type UtteranceRecognizer,
 } from './recognizer.js';
-import { overlapOf, type Span, type Stretch, VoiceMap, widened } from './voice-map.js';
+import { overlapOf, type Span, VoiceMap, widened } from './voice-map.js';
 
 export const GUARDS = ['silences', 'voiceless', 'skipped', 'language'] as const;
 export type Guard = (typeof GUARDS)[number];
@@ -45,10 +46,11 @@ const CUT_REACH_SECONDS = 0.7;
 const MAX_SPLITS = 2;
 /** A second hearing that is less sure than this of what it found is guessing. */
 const LIKELY = 0.5;
-/** A model that has this much sound can tell its language. */
-const SHORT_ANSWER_SECONDS = 1.2;
-/** A word of the wrong language falls short of this. */
-const SURE_OF_LANGUAGE = 0.85;
+/** With under `seconds` of voice a model may mistake the language, and its words then fall short of `sure`. */
+const SHORT_ANSWERS = [
+  { seconds: 1.2, sure: 0.85 },
+  { seconds: 3, sure: SURE },
+];
 
 /** The words in one piece of audio. It runs one decode at a time, since the scheduler gives it one core's place. */
 export function hear(
@@ -83,21 +85,29 @@ class Hearing {
     return { tokens: timedBySound(words, this.#voice.stretches, whole.end), language: this.#language };
   }
 
-  async #decode(part: Span, transcribe = this.#recognizer.transcribe.bind(this.#recognizer)): Promise<Word[]> {
-    const stretches = this.#voice.stretches.filter((stretch) => overlapOf(stretch, part) > 0);
-    const spans = this.#guards.includes('silences') ? this.#aroundSounds(stretches, part) : [part];
-    if (spans.length === 0) return [];
-    const excerpt = new Excerpt(this.#audio, spans);
+  async #decode(part: Span): Promise<Word[]> {
+    const excerpt = this.#excerpt(part);
+    if (excerpt.audio.samples.length === 0) return [];
     const options = { ...this.#options, language: this.#options.language ?? this.#language };
-    const { tokens, language } = await transcribe(excerpt.audio, options);
-    const all = wordsOf(tokens.map((token) => excerpt.restore(token)));
-    const words = this.#guards.includes('voiceless') ? withoutVoiceless(all, stretches, this.#hasTimes(all)) : all;
+    const { tokens, language } = await this.#recognizer.transcribe(excerpt.audio, options);
+    const words = this.#wordsIn(tokens, excerpt, part);
     if (words.length > 0) this.#language ??= language;
     return words;
   }
 
+  #excerpt(part: Span): Excerpt {
+    return new Excerpt(this.#audio, this.#guards.includes('silences') ? this.#aroundSounds(part) : [part]);
+  }
+
+  #wordsIn(tokens: readonly ModelToken[], excerpt: Excerpt, part: Span): Word[] {
+    const words = wordsOf(tokens.map((token) => excerpt.restore(token)));
+    if (!this.#guards.includes('voiceless')) return words;
+    return withoutVoiceless(words, this.#voice.voicedIn(part), this.#hasTimes(words));
+  }
+
   /** The spans of a part that are worth decoding. Ordinary speech is one span, and is heard just as it came. */
-  #aroundSounds(stretches: readonly Span[], part: Span): Span[] {
+  #aroundSounds(part: Span): Span[] {
+    const stretches = this.#voice.stretches.filter((stretch) => overlapOf(stretch, part) > 0);
     const spans: { start: number; end: number }[] = [];
     for (const [index, stretch] of stretches.entries()) {
       const before = stretch.start - (stretches[index - 1]?.end ?? part.start);
@@ -134,7 +144,7 @@ class Hearing {
 
   /** In a pause at an edge of what was skipped, so that it has a part to itself. If that is all, near its middle. */
   #cutFor(skipped: Span, part: Span): number | undefined {
-    const voiced = this.#voice.stretches.filter((stretch) => stretch.voiced && overlapOf(stretch, part) > 0);
+    const voiced = this.#voice.voicedIn(part);
     const start = Math.max(part.start, voiced[0]?.start ?? 0) + WORD_REACH_SECONDS;
     const end = Math.min(part.end, voiced.at(-1)?.end ?? part.end) - WORD_REACH_SECONDS;
     // One word is not to be cut in two.
@@ -149,20 +159,22 @@ class Hearing {
   async #inLanguage(words: Word[], whole: Span): Promise<Word[]> {
     const { language = '' } = this.#options;
     if (!this.#guards.includes('language') || !this.#recognizer.guessesLanguage || !hasLeadIn(language)) return words;
-    const voiced = this.#voice.stretches.filter((stretch) => stretch.voiced);
-    const seconds = voiced.reduce((sum, { start, end }) => sum + end - start, 0);
-    if (seconds === 0 || seconds > SHORT_ANSWER_SECONDS || surenessOf(words) >= SURE_OF_LANGUAGE) return words;
+    const seconds = this.#voice.voicedIn(whole).reduce((sum, { start, end }) => sum + end - start, 0);
+    const short = SHORT_ANSWERS.find((answer) => seconds <= answer.seconds);
+    if (seconds === 0 || !short || surenessOf(words) >= short.sure) return words;
 
-    let best: Word[] = [];
+    const excerpt = this.#excerpt(whole);
+    let best: Word[] | undefined;
     for (const manner of MANNERS) {
-      const led = await this.#decode(whole, (audio) => hearAfterLeadIn(this.#recognizer, audio, language, manner));
+      const output = await hearAfterLeadIn(this.#recognizer, excerpt.audio, language, manner);
+      if (!output) continue;
+      const led = this.#wordsIn(output.tokens, excerpt, whole);
       // The first hearing has the answer's own capitals and punctuation.
       if (words.length > 0 && lettersOf(led) === lettersOf(words)) return words;
-      if (surenessOf(led) > surenessOf(best)) best = led;
+      if (!best || surenessOf(led) > surenessOf(best)) best = led;
       if (surenessOf(best) >= SURE) break;
     }
-    if (words.length === 0) return surenessOf(best) >= LIKELY ? best : [];
-    return best.length === words.length || surenessOf(best) > surenessOf(words) ? best : words;
+    return best && replaces(best, words) ? best : words;
   }
 
   /** A translation's words do not follow the sound. */
@@ -171,12 +183,19 @@ class Hearing {
   }
 }
 
+/** Whether a hearing in the job's language is better. One word of another language can be the surer of the two. */
+function replaces(led: readonly Word[], first: readonly Word[]): boolean {
+  if (first.length === 0) return surenessOf(led) >= LIKELY;
+  if (first.length === 1 && led.length <= 1) return led.length === 1 || surenessOf(first) < SURE;
+  return surenessOf(led) > surenessOf(first);
+}
+
 /** Words with no voice under them are judged in runs, so that one weak word of a whispered sentence stays in it. */
-function withoutVoiceless(words: readonly Word[], stretches: readonly Stretch[], timed: boolean): Word[] {
+function withoutVoiceless(words: readonly Word[], voice: readonly Span[], timed: boolean): Word[] {
   const nearVoice = (word: Word, afterSeconds: number): boolean => {
     const { start, end } = spanOf(word);
     const reach = { start: start - afterSeconds, end: end + EARLY_SECONDS };
-    return stretches.some((stretch) => stretch.voiced && (!timed || overlapOf(stretch, reach) >= 0));
+    return voice.some((stretch) => !timed || overlapOf(stretch, reach) >= 0);
   };
   const runs: { voiced: boolean; words: Word[] }[] = [];
   for (const word of words) {
@@ -186,8 +205,8 @@ function withoutVoiceless(words: readonly Word[], stretches: readonly Stretch[],
   }
   const stands = (run: readonly Word[]): boolean => {
     // A last word may be written just after its sound, and there a model also adds a digit to a string of them.
-    const needed = run.some((word) => nearVoice(word, WORD_REACH_SECONDS)) ? LIKELY : SURE;
-    return (run.every(isScored) || run.length >= WORDS_TO_GO_BY_TIMES) && surenessOf(run) >= needed;
+    if (run.some((word) => nearVoice(word, WORD_REACH_SECONDS))) return surenessOf(run) >= LIKELY;
+    return (run.every(isScored) || run.length >= WORDS_TO_GO_BY_TIMES) && surenessOf(run) >= SURE;
   };
   return runs.flatMap((run) => (run.voiced || stands(run.words) ? run.words : []));
 }

@@ -30,17 +30,17 @@ export const MANNERS: readonly Manner[] = [
 
 export const hasLeadIn = (language: string): boolean => Object.hasOwn(PHRASES, language);
 
-/** The words of the audio alone. There are none unless the model first wrote the phrase, and so took its language. */
+/** The words of the audio alone. Undefined unless the model first wrote the phrase, and so took its language. */
 export async function hearAfterLeadIn(
   recognizer: UtteranceRecognizer,
   audio: FloatAudio,
   language: string,
   manner: Manner,
-): Promise<ModelOutput> {
+): Promise<ModelOutput | undefined> {
   const led = withLeadIn(audio, language, manner);
   const words = wordsOf((await recognizer.transcribe(led, { language })).tokens);
   const phrase = PHRASES[language]?.split(' ') ?? [];
-  if (!phrase.every((word, index) => word === lettersOf(words.slice(index, index + 1)))) return { tokens: [] };
+  if (!phrase.every((word, index) => word === lettersOf(words.slice(index, index + 1)))) return undefined;
 
   const earlier = (time = 0): number => Math.max(0, time - secondsOf(led) + secondsOf(audio));
   const tokens = words.slice(phrase.length).flat();

@@ -60,6 +60,10 @@ export class VoiceMap {
     });
   }
 
+  voicedIn(span: Span): Span[] {
+    return this.stretches.filter((stretch) => stretch.voiced && overlapOf(stretch, span) > 0);
+  }
+
   pitchedSeconds(span: Span): number {
     return this.#indexes(span).filter(this.#isPitched).length * FRAME_SECONDS;
   }

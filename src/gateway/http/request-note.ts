@@ -27,6 +27,7 @@ export class RequestNote {
   readonly #options = new Map<string, string>();
   /** Each with its reason. */
   readonly #ignored = new Map<string, string>();
+  readonly #lacking = new Map<string, Warning>();
   readonly #givenTags: string[] = [];
 
   constructor(id: string, route: string) {
@@ -56,16 +57,22 @@ export class RequestNote {
     if (this.#ignored.size < MAX_NAMES || name === 'redact') this.#ignored.set(name.slice(0, MAX_CHARS), reason);
   }
 
+  /** For a field of the reply that holds only a stand-in. */
+  lacks(field: string, reason: string): void {
+    this.#lacking.set(field, { parameter: field, type: 'unavailable', message: `${field} is not known: ${reason}` });
+  }
+
   get ignored(): string[] {
     return [...this.#ignored.keys()];
   }
 
   get warnings(): Warning[] {
-    return [...this.#ignored].map(([parameter, reason]) => ({
+    const ignored = [...this.#ignored].map(([parameter, reason]) => ({
       parameter,
       type: 'ignored',
       message: `${parameter} was not applied: ${reason}`,
     }));
+    return [...ignored, ...this.#lacking.values()];
   }
 
   /** Throws the refusal if they are not valid. */

@@ -13,8 +13,6 @@ import type { Admitted } from './admitted.js';
 /** One channel's text stage, kept in step with the client's options and the language that is spoken. */
 export class ChannelText {
   readonly stage: TextStage;
-  /** The key terms that it began with. */
-  readonly terms: readonly string[];
   readonly #forced: ForcedOptions;
   readonly #note: RequestNote;
   /** The text is English, whatever is spoken. */
@@ -38,7 +36,6 @@ export class ChannelText {
     this.#detecting = isMulti(this.#language ?? MULTI);
     const settings = this.#settings();
     this.stage = new TextStage(settings, live, checkpoint ?? request.after ?? null);
-    this.terms = settings.terms;
   }
 
   /** Returns the language for the session to take. It throws if redaction cannot go on in the one asked for. */

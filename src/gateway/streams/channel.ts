@@ -50,7 +50,6 @@ export class Channel {
     this.#detector = new LineDetector({ sampleRate, live, model: services.voiceModel, later: input });
     this.#wake = new Alarm(() => ports.input((now) => this.session.wake(now)));
     this.#recognizers = recognizersFor({ ...admitted, slot }, settings, {
-      hotwords: this.text.terms,
       input,
       idle: () => flow.idle,
       legOpened: () => this.observer.legOpened(),

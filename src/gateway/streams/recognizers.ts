@@ -16,8 +16,6 @@ import type { Admitted } from './admitted.js';
 
 /** What a channel's backends ask of it. */
 export interface RecognizerPorts {
-  /** Phrases for a model to favour. */
-  readonly hotwords: readonly string[];
   /** Runs a call into the recognition, and then updates the session. */
   input(call: (now: WallMs) => void): void;
   /** The client is sending no audio. */
@@ -115,10 +113,11 @@ function onStreamingPool(channel: AdmittedChannel, settings: SessionConfig, port
 
 function jobsOn(
   pool: Pool,
-  { request, lease, slot, pool: own }: AdmittedChannel,
+  { request, lease, slot, note, pool: own }: AdmittedChannel,
   use: Pick<JobsOptions, 'use' | 'slot'>,
   { idle, input, traceparent }: RecognizerPorts,
 ): OfflinePool & { readonly runner: PoolJobs } {
   const session = { owner: slot.owner, tenant: lease.principal.tenant, sampleRate: own.config.sampleRate };
-  return { runner: pool.jobs({ ...use, ...session, task: request.task, idle, traceparent }), input };
+  const unscored = (): void => note.lacks('confidence', 'this model gives no probabilities, so it is always 1');
+  return { runner: pool.jobs({ ...use, ...session, task: request.task, unscored, idle, traceparent }), input };
 }

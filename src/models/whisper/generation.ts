@@ -58,6 +58,8 @@ export function readGeneration(folder: string, config: Architecture): Generation
   if (Math.max(start, noTimestamps, ...languages.values()) >= config.vocab_size) {
     throw damaged('its configuration', `has special tokens beyond its vocabulary of ${config.vocab_size}`);
   }
+  // None is ever written, whatever the checkpoint lists. All languages fall alike, so the likeliest is still detected.
+  const special = Array.from({ length: config.vocab_size - start }, (_, index) => start + index);
   return {
     start,
     end: start - 1,
@@ -66,7 +68,10 @@ export function readGeneration(folder: string, config: Architecture): Generation
     noTimestamps,
     languages,
     // The list also holds brackets. Without them Whisper cannot write "[Music]", and invents a sentence in its place.
-    suppressed: (given.suppress_tokens ?? config.suppress_tokens ?? []).filter((id) => id >= start - 1),
+    suppressed: [
+      ...(given.suppress_tokens ?? config.suppress_tokens ?? []).filter((id) => id === start - 1),
+      ...special,
+    ],
     alignmentHeads: usableHeads(given.alignment_heads ?? [], config),
   };
 }
