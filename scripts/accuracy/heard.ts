@@ -1,62 +1,68 @@
-// What whisper-base hears in a clip. Each clip is decoded once, and its text is kept in a cache folder.
+// Speech for the text measures, and what a model hears in it through a real gateway.
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, join } from 'node:path';
-import { connectOffline } from '../../test/engine/offline-client.js';
-import { type Engine, startOfflineEngine } from '../../test/support/engine.js';
-import { asteriskPrompts, samplesOf } from '../../test/support/prompts.js';
+import type { PrerecordedReply } from '../../src/protocol/files.js';
+import type { Word } from '../../src/session/events.js';
+import { startEngine } from '../../test/support/engine.js';
+import { listen } from '../../test/support/files.js';
+import { type Gateway, startGateway } from '../../test/support/gateway.js';
+import { until } from '../../test/support/processes.js';
 
 const CACHE = join(homedir(), '.cache', 'belay-accuracy');
-const MIN_SENTENCE_WORDS = 8;
+export const PATIENCE_MS = 300_000;
+export const WAV_HEADER_BYTES = 44;
+export const VOICES = ['rms', 'slt', 'awb'];
 
-export interface Heard {
-  readonly said: string;
-  readonly heard: string;
+function cached(key: string | Buffer, extension: string): string {
+  mkdirSync(CACHE, { recursive: true });
+  return join(CACHE, createHash('sha256').update(key).digest('hex').slice(0, 24) + extension);
 }
 
-const cached = (name: string): string => join(CACHE, createHash('sha256').update(name).digest('hex').slice(0, 24));
+/** The path of a 16 kHz WAV file in which one of flite's voices says this. */
+export function synthesized(text: string, voice: string): string {
+  const path = cached(`${voice} ${text}`, '.wav');
+  if (!existsSync(path)) execFileSync('flite', ['-voice', voice, '-t', text, '-o', path]);
+  return path;
+}
 
+/** A gateway with one engine. Both end with this process. */
+export async function serve(model: string): Promise<Gateway> {
+  const engine = await startEngine({ model, args: ['--cores=1'] });
+  const gateway = await startGateway({
+    pools: { measured: { backends: [engine.url] } },
+    session: { stallMs: PATIENCE_MS, finalizeTimeoutMs: PATIENCE_MS, idleTimeoutMs: PATIENCE_MS },
+  });
+  await until('the pool to serve', async () => (await listen(gateway, readFileSync(synthesized('Hello.', 'rms')))).ok);
+  return gateway;
+}
+
+/** Decodes each recording once, and keeps its words, so that a change to a rule can be tried in seconds. */
 export class Listener {
   readonly #model: string;
-  #engine: Engine | undefined;
+  #gateway: Gateway | undefined;
 
   constructor(model: string) {
     this.#model = model;
-    mkdirSync(CACHE, { recursive: true });
   }
 
-  /** Those of Asterisk's prompts that are sentences. */
-  async prompts(): Promise<Heard[]> {
-    const prompts: Heard[] = [];
-    for (const { said, path } of asteriskPrompts()) {
-      if (said.split(/\s+/).length >= MIN_SENTENCE_WORDS) prompts.push({ said, heard: await this.#hear(path) });
+  /** The words of each channel, with no text option set. Their times are in milliseconds. */
+  async hear(audio: Buffer): Promise<Word[][]> {
+    const path = cached(audio, `.${basename(this.#model)}.json`);
+    if (!existsSync(path)) {
+      this.#gateway ??= await serve(this.#model);
+      const reply = await listen(this.#gateway, audio, { language: 'en', multichannel: 'true' });
+      if (!reply.ok) throw new Error(await reply.text());
+      writeFileSync(path, await reply.text());
     }
-    return prompts;
-  }
-
-  /** `python` has piper-tts installed, and `voice` is a Piper voice's .onnx file. */
-  async spoken(sentences: readonly string[], python: string, voice: string): Promise<Heard[]> {
-    const pathOf = (sentence: string): string => `${cached(`${basename(voice)} ${sentence}`)}.wav`;
-    const missing = sentences.filter((sentence) => !existsSync(pathOf(sentence)));
-    const input = JSON.stringify(missing.map((sentence) => [sentence, pathOf(sentence)]));
-    if (missing.length > 0) execFileSync(python, [join(import.meta.dirname, 'speak.py'), voice], { input });
-    const clips: Heard[] = [];
-    for (const said of sentences) clips.push({ said, heard: await this.#hear(pathOf(said)) });
-    return clips;
-  }
-
-  async #hear(path: string): Promise<string> {
-    const textPath = `${cached(`${basename(this.#model)} ${path}`)}.txt`;
-    if (existsSync(textPath)) return readFileSync(textPath, 'utf8');
-    this.#engine ??= await startOfflineEngine({ model: this.#model });
-    // The engine drops a connection that lies idle, as one would while Piper speaks.
-    const client = await connectOffline(this.#engine.url);
-    const { text, error } = await client.decode(samplesOf(path), { language: 'en' });
-    client.socket.close();
-    if (error) throw new Error(`${path}: ${error}`);
-    writeFileSync(textPath, text.trim());
-    return text.trim();
+    const { results }: PrerecordedReply = JSON.parse(readFileSync(path, 'utf8'));
+    return results.channels.map(({ alternatives: [{ words }] }) =>
+      words.map(
+        ({ punctuated_word: text, start, end, confidence }) =>
+          ({ text, start: 1000 * start, end: 1000 * end, confidence, joined: false }) as Word,
+      ),
+    );
   }
 }

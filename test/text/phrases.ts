@@ -213,6 +213,8 @@ export const SMART = pairs(`
   In two thousand, five people left. => In 2000, 5 people left.
   one or two days => 1 or 2 days
   tango one => tango 1
+  it costs nine ninety-nine => it costs nine ninety-nine
+  Count one, two, three, four. => Count 1, 2, 3, 4.
   it takes two three days => it takes 2 3 days
   one point five eight thousand => 1.58 thousand
   two point five hundred dollars => $2.5 hundred
@@ -225,7 +227,7 @@ export const SMART = pairs(`
   it is j o e seven at hot mail dot com => it is joe7@hotmail.com
   My email is J-O-H-N at gmail.com. => My email is john@gmail.com.
   It's 4155552671. => It's 415-555-2671.
-  Call 41-555-52671 today. => Call 415-555-2671 today.
+  It's 41-555-52671. => It's 415-555-2671.
   My number is 4155 552 671. => My number is 415-555-2671.
   It's 453-271986-024-9357. => It's 4532 7198 6024 9357.
   It's 4532719860249357. => It's 4532 7198 6024 9357.
@@ -239,6 +241,7 @@ export const BRITISH = pairs(`
   s w one a two a a please => SW1A 2AA please
   it leaves at nineteen forty five => it leaves at 19:45
   the nineteen forty five train => the nineteen forty five train
+  at twenty one oh five => at 21:05
   in nineteen forty five => in 1945
   that is twenty five pounds => that is £25
   three pounds fifty => £3.50
@@ -414,6 +417,11 @@ export const UNCHANGED = lines(`
   They cost 250, 500, 1000.
   I have picked one up
   in the first place
+  a million and a half
+  twenty thirty thousand
+  nineteen ninety nine a month
+  One year I stayed.
+  three-hundred and sixteen
   Fourth, she left.
   It is a Big Five orchestra.
   We met at 08:02 PM there.

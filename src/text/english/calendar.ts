@@ -105,13 +105,15 @@ export const timeOfDay: Rule = (tokens, at) => {
 
 /** In Britain "nineteen forty five" is a time after "at" and a year after "in". After other words it is left alone. */
 export function timeOrYear(tokens: readonly Token[], at: number, region: Region): Match | number | undefined {
-  const clock = region === 'GB' ? readClock(tokens, at) : undefined;
-  if (!clock?.minutes || clock.end === at + 1 || clock.hour <= 12 || clock.hour > 23) return undefined;
-  const before = keyBefore(tokens, at);
-  const inString = keyAfter(tokens, clock.end) && readGroup(tokens, clock.end);
+  const hour = region === 'GB' ? readWhole(tokens, at) : undefined;
+  const late = hour && !hour.ordinal && hour.value > 12 && hour.value <= 23;
+  const minutes = late && keyAfter(tokens, hour.end) ? readTwoDigits(tokens, hour.end) : undefined;
+  if (!hour || !minutes || minutes.digits > '59') return undefined;
+  const [{ end }, before] = [minutes, keyBefore(tokens, at)];
+  const inString = keyAfter(tokens, end) && readGroup(tokens, end);
   if (inString || LABELS.has(before) || /^(in|since|of|year|born)$/.test(before)) return undefined;
-  const timed = before === 'at' && !COUNTED.has(keyAfter(tokens, clock.end)) && !isStreet(tokens, clock.end);
-  return timed ? { end: clock.end, text: `${clock.hour}:${clock.minutes}` } : clock.end;
+  const timed = before === 'at' && !COUNTED.has(keyAfter(tokens, end)) && !isStreet(tokens, end);
+  return timed ? { end, text: `${hour.value}:${minutes.digits}` } : end;
 }
 
 /** Either end of "from nine thirty to ten thirty". */

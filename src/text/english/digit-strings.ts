@@ -63,7 +63,10 @@ export function regrouped(tokens: readonly Token[], at: number, region: Region):
   const round = groups.every((group) => group.endsWith(groups.length > 1 ? '0' : '00000'));
   if (text === digits || round) return undefined;
   if (CARD.test(digits)) return rightAlready || (commas && groups.length < 5) ? undefined : { end, text };
-  return rightAlready || groups.length === 1 || expectsPhone(tokens, at) ? { end, text } : undefined;
+  // Without a cue, two groups may be a range, and several words a row of numbers.
+  return rightAlready || (said.length === 1 && groups.length !== 2) || expectsPhone(tokens, at)
+    ? { end, text }
+    : undefined;
 }
 
 /** "c b two one t q" or "CB2-1-TQ". */

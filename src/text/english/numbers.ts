@@ -1,17 +1,7 @@
 // Numbers that stand by themselves: cardinals, ordinals, decimals and strings of digits.
 import { keyAfter, keyBefore, type Match, type Rule, setOf, type Token } from '../tokens.js';
 import { grouped, type Region, regrouped } from './digit-strings.js';
-import {
-  isCounted,
-  isInName,
-  isPlainOrdinal,
-  isPronoun,
-  isRank,
-  isSaying,
-  isStreet,
-  LABELS,
-  LISTED,
-} from './idioms.js';
+import { isCounted, isInName, isPlainOrdinal, isPronoun, isSaying, isStreet, LABELS, LISTED } from './idioms.js';
 import { NUMBER_WORDS, REPEATS, withOrdinalSuffix, ZEROS } from './number-words.js';
 import { type Amount, type Digits, readAmount, readGroup, readWhole, readYear } from './read-number.js';
 
@@ -63,32 +53,6 @@ function decimal(tokens: readonly Token[], at: number): Amount | undefined {
   return amount?.fraction && amount.end > at + 1 && !noun ? amount : undefined;
 }
 
-const isScale = (key: string): boolean => (NUMBER_WORDS.get(key)?.value ?? 0) >= 100;
-
-/**
- * Where a number ends that could not be written in digits without a guess at its value, if one begins here: "two to
- * three hundred", "a couple hundred and fifty", "a thirty second ad", "one point two point three".
- */
-export function doubtfulUntil(tokens: readonly Token[], at: number): number | undefined {
-  const whole = readWhole(tokens, at);
-  if (!whole) return undefined;
-  const [{ value, ordinal, end }, before] = [whole, keyBefore(tokens, at)];
-  const [last, next] = [tokens[end - 1]?.key ?? '', keyAfter(tokens, end)];
-  if (isScale(tokens[at]?.key ?? '') && before !== '' && before !== 'the') return end;
-  if (ordinal && isScale(last) && next === 'of' && value % 100 === 0) return end;
-  if (ordinal && last === 'second' && value > 2 && !isRank(tokens, at, end)) return end;
-  const linked = /^(to|or)$/.test(next) || (next === 'and' && before === 'between');
-  const upper = linked && keyAfter(tokens, end + 1) ? readWhole(tokens, end + 1) : undefined;
-  const scale = upper && tokens.slice(end + 2, upper.end).find(({ key }) => isScale(key));
-  const kept = upper && upper.value % 1e6 === 0;
-  if (upper && scale && !kept && value > 0 && value * (NUMBER_WORDS.get(scale.key)?.value ?? 1) < upper.value)
-    return upper.end;
-  let dotted = readAmount(tokens, at)?.end ?? end;
-  if (dotted === end || keyAfter(tokens, dotted) !== 'point' || !readGroup(tokens, dotted + 1)) return undefined;
-  while (keyAfter(tokens, dotted) === 'point' || NUMBER_WORDS.has(keyAfter(tokens, dotted))) dotted++;
-  return dotted;
-}
-
 /** A cardinal or an ordinal with no other number beside it. */
 function single(tokens: readonly Token[], at: number, commasFrom: number): Match | number | undefined {
   const whole = readWhole(tokens, at);
@@ -102,7 +66,9 @@ function single(tokens: readonly Token[], at: number, commasFrom: number): Match
   if (span) return { end: end + 1, text: `${value}${NUMBER_WORDS.get(`${span}y`)?.value ?? '00'}s` };
   // "A million reasons" is a manner of speaking, and "two thirds" is no count.
   const loose = tokens[at]?.key === 'a' && end === at + 2 && value >= 1e6;
-  const fraction = /^(half|halves|thirds?|quarters|(four|fif|six|seven|eigh|nin|ten)ths)$/.test(keyAfter(tokens, end));
+  const fraction = /^(half|halves|thirds?|quarters|(four|fif|six|seven|eigh|nin|ten|hundred|thousand)ths)$/.test(
+    keyAfter(tokens, end),
+  );
   if (loose || fraction || (oneWord && isPronoun(tokens, at)) || isSaying(tokens, at, end)) return end;
   return { end, text: writeAmount({ whole: value, fraction: '', scale: '', end }, commasFrom) };
 }
@@ -143,7 +109,9 @@ export function smartNumber(tokens: readonly Token[], at: number, region: Region
   if (isSaying(tokens, at, end)) return end;
   const digits = groups.map((group) => group.digits).join('');
   if (isOneString(tokens, at, groups)) return { end, text: grouped(digits, tokens, at, region) };
-  return { end, text: apart(tokens, at, groups) };
+  // "Twelve ninety nine" may be a price, a time or a number.
+  const twoOfUnknownKind = groups.length === 2 && groups[1]?.digits.length === 2 && !isCounted(keyAfter(tokens, end));
+  return twoOfUnknownKind ? end : { end, text: apart(tokens, at, groups) };
 }
 
 /** Leaves out a last group that begins a decimal, as in "two two point five liter bottles". */
@@ -164,12 +132,14 @@ function isOneString(tokens: readonly Token[], at: number, groups: readonly Digi
   const end = groups.at(-1)?.end ?? at;
   const commas = tokens.slice(at, end - 1).some(({ trail }) => trail !== '');
   const listed = /^(and|or)$/.test(tokens[end]?.key ?? '');
-  if (commas && LISTED.has(keyBefore(tokens, at))) return false;
+  const counting = groups.every(({ digits }, index) => Number(digits) === index + 1) && keyBefore(tokens, at) !== 'is';
+  if (commas && (counting || LISTED.has(keyBefore(tokens, at)))) return false;
   if (commas) return groups.length > 3 || (groups.length === 3 && !listed);
   if (groups.length !== 2 || LABELS.has(keyBefore(tokens, at)) || isStreet(tokens, end)) return true;
   if (wholeYear(tokens, at, end)) return true;
   if (isCounted(keyAfter(tokens, end))) return false;
-  return groups.every(({ digits }) => /^(\d)\1*$/.test(digits) && digits !== '11');
+  const isRepeat = (end: number): boolean => REPEATS.has(tokens[end - 2]?.key ?? '');
+  return groups.every(({ digits, end }) => digits.length === 1 || isRepeat(end));
 }
 
 function apart(tokens: readonly Token[], at: number, groups: readonly Digits[]): string {
