@@ -33,7 +33,8 @@ export function advance(
   const furthestMs = Math.max(meter.furthestMs, toMs);
   const againMs = Math.max(0, Math.min(toMs, meter.furthestMs) - fromMs);
   const allowanceMs = Math.min(furthestMs, FREE_REPLAY_MS) + Math.floor(furthestMs * FREE_REPLAY_SHARE);
-  const freeMs = Math.min(againMs, allowanceMs - meter.forgivenMs);
+  // After a retreat, more may have been forgiven than is now allowed.
+  const freeMs = Math.min(againMs, Math.max(0, allowanceMs - meter.forgivenMs));
   const billedMs = furthestMs - meter.furthestMs + againMs - freeMs;
   return { furthestMs, forgivenMs: meter.forgivenMs + freeMs, billedMs };
 }

@@ -38,7 +38,7 @@ local function meter(record, report)
   local furthest_ms = math.max(before_ms, report.audioMs)
   local again_ms = math.max(0, math.min(report.audioMs, before_ms) - from_ms)
   local allowance_ms = math.min(furthest_ms, settings.freeReplayMs) + math.floor(furthest_ms * settings.freeReplayShare)
-  local free_ms = math.min(again_ms, allowance_ms - forgiven_ms)
+  local free_ms = math.min(again_ms, math.max(0, allowance_ms - forgiven_ms))
   local billed_ms = furthest_ms - before_ms + again_ms - free_ms
   if billed_ms > 0 or not stored[1] then bill(record, report, billed_ms, stored[1] and 0 or 1) end
   redis.call(
