@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { loadConfig } from '../../src/config/load.js';
+import { configSchema } from '../../src/config/schema.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'belay-config-'));
 afterAll(() => rmSync(folder, { recursive: true }));
@@ -71,4 +72,8 @@ test('paths are relative to the file, and BELAY_REDIS_URL wins', () => {
 
 test('a tenant id that looks like a number stays as it was written', () => {
   expect(load(`${YAML}limits: { tenants: { 007: { streams: 1 } } }`).limits.tenants).toEqual({ '007': { streams: 1 } });
+});
+
+test('the admin port is on loopback unless the file says otherwise', () => {
+  expect(configSchema.parse({ pools: { english: { backends: ['ws://a'] } } }).admin.host).toBe('127.0.0.1');
 });
