@@ -28,7 +28,7 @@ export type Rule = (tokens: readonly Token[], at: number) => Match | number | un
 const LEAD = /^(?:[\s"'“‘„«‹([{¿¡…]|\.{2,})*/u;
 const TRAILING = /[\s\p{Term}\p{Pe}\p{Pf}"'…–—&-]/u;
 const ENDS_SENTENCE = /[.?!]/;
-const ABBREVIATION = /^(.{1,2}|mrs|prof)$|\./;
+const ABBREVIATION = /^(.|mrs?|ms|dr|st|mt|jr|sr|vs|prof)$|\./;
 
 export function tokenOf({ text, start, end, confidence, joined }: Word, fixed = false): Token {
   const from = LEAD.exec(text)?.[0].length ?? 0;

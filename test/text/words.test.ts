@@ -17,6 +17,8 @@ describe('key terms', () => {
     ['AT&T', 'with A T and T now', 'with AT&T now'],
     ['Jon', 'ask John~70', 'ask Jon'],
     ['metformin', 'Metformin helps', 'Metformin helps'],
+    ['Twilio', 'that is it Ay~50 Hello', 'that is it Ay Hello'],
+    ['Apoquel', 'she takes a pokeel~40', 'she takes Apoquel'],
     ['AWS', 'on a w s today', 'on AWS today'],
     ['C++ (.*)', 'nothing here is a pattern', 'nothing here is a pattern'],
     ['Entera', 'enter a number', 'enter a number'],

@@ -66,7 +66,7 @@ export function isMishearing(
   const missing = term.filter(({ key }) => !heard.some((word) => word.key === key));
   if (odd.length === 0 || missing.length === 0 || isEverydayPhrase(heard, term)) return false;
   const [said, meant] = [soundOf(odd), soundOf(missing)];
-  if (differsInMeaning(said.letters, meant.letters)) return false;
+  if (differsInMeaning(said.letters, meant.letters) || swallowsSureWord(odd, meant)) return false;
   const base = english ? neededInEnglish(odd, missing) : neededElsewhere(odd);
   if (base === undefined) return false;
   const missingLetters = Math.max(0, SHORT_TERM_LETTERS - soundOf(term).spelling.length);
@@ -77,6 +77,11 @@ export function isMishearing(
 }
 
 const leastConfidence = (words: readonly Heard[]): number => Math.min(...words.map(({ token }) => token.confidence));
+
+/** Doubt about one word is none about its neighbours, which join it only if the term has them as they are. */
+const swallowsSureWord = (odd: readonly Heard[], { spelling }: Pronunciation): boolean =>
+  leastConfidence(odd) < 1 &&
+  odd.some(({ known, token, sound }) => known && token.confidence >= SURE.name && !spelling.includes(sound.spelling));
 
 function neededInEnglish(odd: readonly Heard[], missing: readonly Spelling[]): number | undefined {
   const unknown = odd.filter(({ known }) => !known);
