@@ -1,88 +1,112 @@
-// When speech is said to start and turns to end, on recorded calls. It runs a session's own detector and `Turn` on the
-// audio's clock, so it needs no engine and its figures do not depend on load.
+// When speech is said to start, and turns to end, on one side of recorded calls. With no `--protocol` it runs a session's
+// own detector in this process, and needs no engine. Times are on the audio's clock, so load does not change them.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Command } from 'commander';
+import { Command, Option } from 'commander';
+import { toInt16 } from '../../src/audio/samples.js';
+import { gatewayFor } from '../../src/cli/transcribe/gateway.js';
 import { RECORDING_RATE, Recording } from '../../src/cli/transcribe/recording.js';
+import { trimmed } from './scenes.js';
+import { PROTOCOLS, type TurnTimes, turnTimesFrom } from './turn-protocols.js';
 import { type Span, turnEventsOn } from './verdicts.js';
 
 /** A phrase's times are good to a few tenths of a second. */
 const SLACK_SECONDS = 0.5;
-const TURN_PAUSE_SECONDS = 0.8;
+/** Speech after a pause of this length needs a start of its own. */
+const PAUSE_SECONDS = 0.8;
 const MOST_FALSE_PER_MINUTE = 1;
+
+interface Phrase extends Span {
+  readonly channel: number;
+}
 
 const command = new Command('npx tsx scripts/accuracy/turns.ts')
   .argument('<folder>', 'calls, each beside a .json of phrases with channel, start and end')
   .option('--channel <n>', "the caller's", Number, 0)
-  .option('--silero <file>', 'a voice model, as session.voiceModel takes it')
   .option('--gain <dB>', 'makes the calls louder or fainter', Number, 0)
-  .option('--endpointing <ms>', 'the pause that ends a turn', Number, 300)
-  .option('--verbose', 'lists each false start and missed turn')
+  .option('--silero <file>', 'with no protocol: the voice model')
+  .addOption(new Option('--protocol <name>', 'asks a gateway').choices(Object.keys(PROTOCOLS)))
+  .option('--url <url>', 'the gateway (default: a running `belay dev`)')
+  .addOption(new Option('--token <jwt>').env('BELAY_TOKEN'))
   .parse();
 const [folder = ''] = command.args;
-const { channel, silero, gain, endpointing, verbose } = command.opts();
+const { channel, gain, silero, protocol, url, token } = command.opts();
 
-async function sideOf(path: string): Promise<Int16Array[]> {
+async function sideOf(path: string): Promise<Int16Array> {
   const recording = new Recording(path, true);
   await recording.open();
-  const side: Int16Array[] = [];
-  for await (const blocks of recording.blocks()) {
-    const scaled = (sample: number): number => Math.max(-32_768, Math.min(32_767, sample * 10 ** (gain / 20)));
-    side.push((blocks[channel] as Int16Array).map((sample) => Math.round(scaled(sample))));
+  const blocks: Buffer[] = [];
+  for await (const channels of recording.blocks()) {
+    blocks.push(
+      Buffer.from((channels[channel] as Int16Array).map((sample) => toInt16(sample * 10 ** (gain / 20))).buffer),
+    );
   }
-  return side;
+  if (recording.failure) throw recording.failure;
+  // The last turn needs a pause after it too.
+  return new Int16Array(new Uint8Array(Buffer.concat([...blocks, Buffer.alloc(4 * RECORDING_RATE)])).buffer);
 }
 
-function turnsOf(phrases: readonly Span[]): Span[] {
-  const turns: { start: number; end: number }[] = [];
-  for (const { start, end } of phrases) {
-    const last = turns.at(-1);
-    if (last && start - last.end < TURN_PAUSE_SECONDS) last.end = end;
-    else turns.push({ start, end });
-  }
-  return turns;
+async function timesOn(side: Int16Array): Promise<TurnTimes> {
+  if (protocol) return turnTimesFrom(gatewayFor({ url, token }), protocol, Buffer.from(side.buffer));
+  const { starts, endpoints } = turnEventsOn(side, { model: silero });
+  return { starts: starts.map(({ at }) => at), ends: endpoints };
+}
+
+/** Where a phrase's sound ends, which is surer than its label. */
+function soundEnd(side: Int16Array, { start, end }: Span): number {
+  const sound = trimmed(side.subarray(Math.round(start * RECORDING_RATE), Math.round((end + 0.2) * RECORDING_RATE)));
+  return (sound.byteOffset / Int16Array.BYTES_PER_ELEMENT + sound.length) / RECORDING_RATE;
 }
 
 const near = (at: number, { start, end }: Span): boolean => at >= start - SLACK_SECONDS && at <= end + SLACK_SECONDS;
-const totals = { minutes: 0, starts: 0, falseStarts: 0, turns: 0, missed: 0 };
-const startDelays: number[] = [];
+const totals = { minutes: 0, starts: 0, falseStarts: 0, due: 0, missed: 0, pauses: 0, endedEarly: 0 };
 const endDelays: number[] = [];
 
-for (const name of readdirSync(folder).filter((each) => /\.(flac|wav|mp3|ogg|opus)$/.test(each))) {
-  const phrases: (Span & { channel: number })[] = JSON.parse(
-    readFileSync(join(folder, name.replace(/\w+$/, 'json')), 'utf8'),
-  );
-  const turns = turnsOf(phrases.filter((phrase) => phrase.channel === channel));
-  const side = await sideOf(join(folder, name));
-  const { starts, endpoints } = turnEventsOn(side, { model: silero, endpointingMs: endpointing });
-  const falseStarts = starts.filter(({ at }) => !turns.some((turn) => near(at, turn)));
-  const missed = turns.filter((turn) => !starts.some(({ at }) => near(at, turn)));
-
-  totals.minutes += side.reduce((sum, { length }) => sum + length, 0) / RECORDING_RATE / 60;
-  totals.starts += starts.length;
-  totals.falseStarts += falseStarts.length;
-  totals.turns += turns.length;
-  totals.missed += missed.length;
-  for (const { start, end } of turns) {
-    const first = starts.find(({ at }) => near(at, { start, end }));
-    const last = endpoints.find((at) => at > end - 0.1);
-    if (first) startDelays.push(first.toldAt - start);
-    if (last) endDelays.push(last - end);
+function countStarts(own: readonly Span[], starts: readonly number[]): void {
+  const due: { start: number; end: number }[] = [];
+  for (const { start, end } of own) {
+    const last = due.at(-1);
+    if (last && start - last.end < PAUSE_SECONDS) last.end = end;
+    else due.push({ start, end });
   }
-  if (!verbose) continue;
-  for (const { at } of falseStarts) console.log(`${name}: a false start at ${at.toFixed(2)} s`);
-  for (const { start } of missed) console.log(`${name}: no start for the turn at ${start.toFixed(2)} s`);
+  totals.starts += starts.length;
+  totals.falseStarts += starts.filter((at) => !due.some((speech) => near(at, speech))).length;
+  totals.due += due.length;
+  totals.missed += due.filter((speech) => !starts.some((at) => near(at, speech))).length;
 }
 
-function spread(seconds: readonly number[]): string {
-  const sorted = seconds.toSorted((one, other) => one - other);
-  const ms = (share: number): number => Math.round(1000 * (sorted[Math.ceil(share * sorted.length) - 1] ?? 0));
-  return `p50 ${ms(0.5)} ms, p95 ${ms(0.95)} ms`;
+/** Here a turn lasts until the other side speaks. */
+function countEnds(side: Int16Array, own: readonly Span[], others: readonly Span[], ends: readonly number[]): void {
+  for (const [index, phrase] of own.entries()) {
+    const [from, to] = [soundEnd(side, phrase), own[index + 1]?.start ?? Number.POSITIVE_INFINITY];
+    const end = ends.find((at) => at > from - SLACK_SECONDS / 2);
+    if (index === own.length - 1 || others.some(({ start }) => start > phrase.start && start < to)) {
+      endDelays.push((end ?? Number.POSITIVE_INFINITY) - from);
+    } else {
+      totals.pauses++;
+      if (end !== undefined && end < to + SLACK_SECONDS / 2) totals.endedEarly++;
+    }
+  }
 }
 
-const perMinute = totals.falseStarts / totals.minutes;
-console.log(`False starts  ${totals.falseStarts} of ${totals.starts}, ${perMinute.toFixed(2)} a minute`);
-console.log(`Turns missed  ${totals.missed} of ${totals.turns}`);
-console.log(`From a turn's start to SpeechStarted  ${spread(startDelays)}`);
-console.log(`From a turn's end to its endpoint     ${spread(endDelays)}`);
-process.exitCode = totals.turns > 0 && perMinute < MOST_FALSE_PER_MINUTE && totals.missed === 0 ? 0 : 1;
+for (const name of readdirSync(folder).filter((each) => /\.(flac|wav|mp3|ogg|opus)$/.test(each))) {
+  const phrases: Phrase[] = JSON.parse(readFileSync(join(folder, name.replace(/\w+$/, 'json')), 'utf8'));
+  const own = phrases.filter((phrase) => phrase.channel === channel);
+  const others = phrases.filter((phrase) => phrase.channel !== channel);
+  const side = await sideOf(join(folder, name));
+  const { starts, ends } = await timesOn(side);
+  totals.minutes += (side.length / RECORDING_RATE - 2) / 60;
+  countStarts(own, starts);
+  countEnds(side, own, others, ends);
+}
+
+const { minutes, starts, falseStarts, due, missed, pauses, endedEarly } = totals;
+const delays = Float64Array.from(endDelays).sort();
+const delayMs = (share: number): number => Math.round(1000 * (delays[Math.ceil(share * delays.length) - 1] ?? 0));
+console.log(`The ends of ${delays.length} turns came late by p50 ${delayMs(0.5)} ms, p95 ${delayMs(0.95)} ms`);
+console.log(`A turn was ended in ${endedEarly} of the ${pauses} pauses inside one`);
+if (!protocol || protocol === 'endpointing') {
+  console.log(`${falseStarts} of ${starts} SpeechStarted were false, ${(falseStarts / minutes).toFixed(2)} a minute`);
+  console.log(`${missed} of ${due} starts were missed`);
+  process.exitCode = due > 0 && falseStarts / minutes < MOST_FALSE_PER_MINUTE && missed === 0 ? 0 : 1;
+}
