@@ -1,6 +1,6 @@
 // The ways in which English writes the same speech, for the scorer. Texts and words are in lower case.
 import { createRequire } from 'node:module';
-import { NUMBER_WORDS, withOrdinalSuffix, ZEROS } from '../../text/english/number-words.js';
+import { MONTHS, NUMBER_WORDS, withOrdinalSuffix, ZEROS } from '../../text/english/number-words.js';
 import { readGroup, readWhole } from '../../text/english/read-number.js';
 import { type Token, tokenOf } from '../../text/tokens.js';
 
@@ -68,6 +68,7 @@ const SPELLINGS: readonly (readonly [string, string])[] = [
   ['mrs', 'missus'],
   ['dr', 'doctor'],
   [`(\\d+|${[...NUMBER_WORDS.keys()].join('|')}) ([ap]) m`, '$1 $2m'],
+  [`(${MONTHS.join('|')}) (\\d\\d?)(?:st|nd|rd|th)`, '$1 $2'],
   ['(dollars?|euros?|pounds?) and((?: \\S+){1,2} (?:cents?|penny|pence))', '$1$2'],
 ];
 const SPELLING_RULES = SPELLINGS.map(([from, to]) => [new RegExp(`(?<!\\S)(?:${from})(?!\\S)`, 'g'), to] as const);
@@ -119,21 +120,29 @@ export function usualEnglish(words: readonly string[]): string[] {
 }
 
 export function englishNumberAt(words: readonly string[], at: number): SpeltNumber | undefined {
-  const [word = '', next = ''] = words.slice(at, at + 2);
-  const isNumber = (other = ''): boolean => /^\d/.test(other) || NUMBER_WORDS.has(other);
-  if (ZEROS.has(word)) {
-    const amongDigits = [words[at - 1], next].some((other = '') => isNumber(other) || other === 'point');
-    return amongDigits ? { written: '0', end: at + 1 } : undefined;
+  const [before = '', word = '', next = ''] = [words[at - 1], words[at], words[at + 1]];
+  const isNumber = (other: string): boolean => /^\d/.test(other) || NUMBER_WORDS.has(other);
+  const alone = (written: string | number): SpeltNumber => ({ written: `${written}`, end: at + 1 });
+  if (ZEROS.has(word))
+    return [before, next].some((other) => isNumber(other) || other === 'point') ? alone(0) : undefined;
+  const decade = word.endsWith('ties') && NUMBER_WORDS.get(word.replace(/ies$/, 'y'));
+  if (decade) return alone(`${decade.value}s`);
+  if (/^\d/.test(word)) {
+    // A scale after digits, as in "2 million", stands for its zeros.
+    const scale = /^\d{1,3}$/.test(word) ? NUMBER_WORDS.get(next) : undefined;
+    return scale && scale.value >= 100 && !scale.ordinal
+      ? { written: `${+word * scale.value}`, end: at + 2 }
+      : undefined;
   }
   if (!isNumber(word) && !isNumber(next)) return undefined;
-  // A scale after digits, as in "2 million", stands for its zeros.
-  const scale = /^\d+$/.test(word) ? NUMBER_WORDS.get(next) : undefined;
-  if (scale && scale.value >= 100 && !scale.ordinal && word.length <= 3)
-    return { written: `${Number(word) * scale.value}`, end: at + 2 };
+
   const tokens = words.slice(at, at + NUMBER_SPAN).map((text) => tokenOf({ text } as Token));
-  const whole = readWhole(tokens, 0);
-  if (whole) return { written: whole.ordinal ? withOrdinalSuffix(whole.value) : `${whole.value}`, end: at + whole.end };
+  const bare = NUMBER_WORDS.get(word);
+  const whole = readWhole(tokens, 0) ?? (bare && { ...bare, end: 1 });
+  // "June 3" is read as "June third".
+  const ordinal = whole?.ordinal && !MONTHS.includes(before);
+  if (whole) return { written: ordinal ? withOrdinalSuffix(whole.value) : `${whole.value}`, end: at + whole.end };
   // What is left for this to read is "double two".
-  const group = /^\d/.test(word) ? undefined : readGroup(tokens, 0);
+  const group = readGroup(tokens, 0);
   return group && { written: group.digits, end: at + group.end };
 }

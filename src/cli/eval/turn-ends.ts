@@ -16,18 +16,22 @@ export class TurnEnds {
   readonly #detector = new EnergyDetector(RECORDING_RATE);
   /** Of each frame, and zero where it holds no speech. */
   readonly #powers: number[] = [];
+  #paused = false;
 
   push(samples: Int16Array): void {
     const detector = this.#detector;
     detector.push(samples, (activity) => {
-      this.#powers.push(activity === 'speech' ? detector.voicePower + detector.hissPower : 0);
+      // A recording that begins with its first word leaves the detector in doubt, until it has heard a pause.
+      this.#paused ||= activity === 'floor';
+      const speech = activity === 'speech' || !this.#paused;
+      this.#powers.push(speech ? detector.voicePower + detector.hissPower : 0);
     });
   }
 
   /** In samples. */
   find(): number[] {
-    const speech = Float64Array.from(this.#powers.filter(Boolean)).sort();
-    const level = speech[Math.floor(speech.length * LEVEL_QUANTILE)] ?? 0;
+    const sorted = Float64Array.from(this.#powers.filter(Boolean)).sort();
+    const level = sorted[Math.floor(sorted.length * LEVEL_QUANTILE)] ?? 0;
     const sounds: { end: number; loudFrames: number }[] = [];
     for (const [frame, power] of this.#powers.entries()) {
       if (power <= level * AUDIBLE) continue;
