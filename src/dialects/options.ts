@@ -61,5 +61,3 @@ export function commonRequest(options: z.output<typeof commonOptions>): StreamRe
 export function textOptionsOf(options: TextOptions): TextOptions {
   return Object.fromEntries(Object.entries(options).filter(([name]) => Object.hasOwn(textQuery.shape, name)));
 }
-
-export { termsOfPrompt } from '../text/terms/prompt.js';

@@ -27,7 +27,7 @@ const transcription = z.object({
   language: language.optional(),
   languages: z.array(language).max(100).optional(),
   keywords: keyterms.optional(),
-  prompt: z.string().optional().describe('A list of short phrases counts as keywords'),
+  prompt: z.string().optional().describe('Its rare names, or the items of a glossary, count as keywords'),
   delay: z.enum(['minimal', 'low', 'medium', 'high', 'xhigh']).optional().describe('Has no effect'),
 });
 

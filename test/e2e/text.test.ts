@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, test } from 'vitest';
 import { type Engine, startEngine } from '../support/engine.js';
-import { DOORS, listen } from '../support/files.js';
+import { DOORS, listen, stereoWav } from '../support/files.js';
 import { type Gateway, startGateway, token } from '../support/gateway.js';
 import { Live, type Query } from '../support/live.js';
 import { until } from '../support/processes.js';
@@ -77,6 +77,15 @@ describe.concurrent('text options', () => {
       expect.stringMatching(/oscar \[REDACTED\]/),
       expect.stringMatching(/^\[/),
     ]);
+  });
+
+  test('G12: a short number is masked when another channel may have the rest of it', async ({ expect }) => {
+    const textOf = async (audio: Buffer) => {
+      const reply = await listen(gateway, audio, { redact: 'pci', multichannel: 'true' });
+      return DOORS[0]?.textOf(await reply.json());
+    };
+    expect(await textOf(readFileSync(threeTurns.path))).toContain('five five five one');
+    expect(await textOf(stereoWav(threeTurns.pcm, oneTurn.pcm))).not.toMatch(DIGIT);
   });
 
   test("G12: a client cannot undo its tenant's redaction", async ({ expect }) => {

@@ -1,8 +1,9 @@
 // OpenAI's file API: its options.
 import { z } from 'zod';
 import { textQuery } from '../../protocol/text-options.js';
+import { termsOfPrompt } from '../../text/terms/prompt.js';
 import type { StreamRequest } from '../dialect.js';
-import { commonOptions, flag, termsOfPrompt, textOptionsOf } from '../options.js';
+import { commonOptions, flag, textOptionsOf } from '../options.js';
 
 const FORMATS = ['json', 'text', 'verbose_json', 'diarized_json', 'srt', 'vtt'] as const;
 

@@ -12,8 +12,9 @@ import type {
 import { PCM_RATE, turnDetection } from '../../protocol/realtime.js';
 import { textQuery } from '../../protocol/text-options.js';
 import { redactableLanguage } from '../../text/settings.js';
+import { termsOfPrompt } from '../../text/terms/prompt.js';
 import type { Offer, StreamRequest, StreamSettings } from '../dialect.js';
-import { commonOptions, termsOfPrompt, textOptionsOf } from '../options.js';
+import { commonOptions, textOptionsOf } from '../options.js';
 
 export const realtimeOptions = commonOptions.pick({ model: true, traceparent: true, tag: true }).extend({
   ...textQuery.shape,

@@ -1,9 +1,9 @@
 import { decodeJwt } from 'jose';
 import { openAiErrors } from '../../dialects/openai/errors.js';
-import { termsOfPrompt } from '../../dialects/options.js';
 import { changedSession, DEFAULT_SETTINGS, resolve, sessionOf } from '../../dialects/realtime/settings.js';
 import { BelayError } from '../../protocol/errors.js';
 import { type AudioInputChange, clientSecretReply, clientSecretRequest } from '../../protocol/realtime.js';
+import { termsOfPrompt } from '../../text/terms/prompt.js';
 import { CLIENT_SECRET_PREFIX } from '../http/credentials.js';
 import { json, type Route, route } from '../http/route.js';
 import type { Services } from '../services.js';
