@@ -10,6 +10,7 @@ import time
 
 from loguru import logger
 from pipecat.audio.vad.silero import SileroVADAnalyzer
+from pipecat.audio.vad.vad_analyzer import VADState
 from pipecat.frames.frames import (
     ErrorFrame,
     Frame,
@@ -41,11 +42,29 @@ CHUNK_BYTES = 2 * round(SAMPLE_RATE * CHUNK_SECONDS)
 LINGER_SECONDS = 5  # Pipecat waits up to 3 s on a turn that sounds unfinished
 
 
+class PacingVAD(SileroVADAnalyzer):
+    """Lets the input wait until each chunk has been judged.
+
+    Audio passes speech-to-text before it reaches the VAD. A recording could run ahead of the VAD on a busy machine,
+    and the Finalize for one turn would then land inside the next.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.judged = asyncio.Semaphore(0)
+
+    async def analyze_audio(self, buffer: bytes) -> VADState:
+        state = await super().analyze_audio(buffer)
+        self.judged.release()
+        return state
+
+
 class StandardInput(BaseInputTransport):
     """Where a phone line or WebRTC would be. A recording is played no faster than it was spoken."""
 
-    def __init__(self) -> None:
+    def __init__(self, vad: PacingVAD) -> None:
         super().__init__(TransportParams(audio_in_enabled=True))
+        self._pace = vad.judged
 
     async def start(self, frame: StartFrame) -> None:
         await super().start(frame)
@@ -65,6 +84,7 @@ class StandardInput(BaseInputTransport):
 
     async def _push(self, chunk: bytes) -> None:
         await self.push_audio_frame(InputAudioRawFrame(chunk.ljust(CHUNK_BYTES, b"\0"), SAMPLE_RATE, 1))
+        await self._pace.acquire()
 
 
 class ReadBack(FrameProcessor):
@@ -87,9 +107,12 @@ async def converse(url: str, token: str) -> bool:
     # The only line that knows of Belay. Pipecat sends Finalize when its VAD stops, and Belay's answer ends the turn.
     stt = DeepgramSTTService(api_key=token, base_url=url)
 
-    turns = LLMContextAggregatorPair(LLMContext(), user_params=LLMUserAggregatorParams(vad_analyzer=SileroVADAnalyzer()))
+    vad = PacingVAD()
+    # Input that waits for the VAD is not a muted microphone.
+    params = LLMUserAggregatorParams(vad_analyzer=vad, audio_idle_timeout=0)
+    turns = LLMContextAggregatorPair(LLMContext(), user_params=params)
     user, assistant = turns.user(), turns.assistant()
-    worker = PipelineWorker(Pipeline([StandardInput(), stt, user, ReadBack(), assistant]))
+    worker = PipelineWorker(Pipeline([StandardInput(vad), stt, user, ReadBack(), assistant]))
     errors: list[str] = []
 
     async def heard(_user: object, _strategy: object, message: UserTurnStoppedMessage) -> None:

@@ -16,13 +16,16 @@ from pipecat.processors.aggregators.llm_response_universal import LLMContextAggr
 from pipecat.services.deepgram.flux.stt import DeepgramFluxSTTService
 from pipecat.workers.runner import WorkerRunner
 
-from common import SAMPLE_RATE, Job, Report, microphone, parse_job, run
+from common import GRACE_SECONDS, SAMPLE_RATE, Job, Report, microphone, parse_job, run
 
 
 async def drive(job: Job, report: Report) -> None:
     turns = report.extra["turns"] = []
     caller = Caller()
-    stt = DeepgramFluxSTTService(api_key=job.token, url=f"ws{job.base_url[4:]}/v2/listen")
+    # A microphone goes on while its process waits for a core, and a file does not. Pipecat would fill that wait with
+    # silence, in the middle of a word.
+    url = f"ws{job.base_url[4:]}/v2/listen"
+    stt = DeepgramFluxSTTService(api_key=job.token, url=url, watchdog_min_timeout=GRACE_SECONDS)
     user = LLMContextAggregatorPair(LLMContext()).user()
     worker = PipelineWorker(Pipeline([caller, stt, user]), observers=[Listener(stt, report)])
     turn_open = False
