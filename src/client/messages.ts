@@ -35,8 +35,7 @@ export function finalOf(results: Results, belay: BelayField, originSeconds: numb
     latencyMs: belay.latency_ms,
     truncated: belay.truncated,
     gaps: belay.gaps.map((gap) => spanOf(gap, originSeconds)),
-    // A gateway that does not say has only streaming pools.
-    source: belay.source ?? 'stream',
+    source: belay.source,
     sessionId: results.metadata.request_id,
     model: results.metadata.model_info.name,
   };

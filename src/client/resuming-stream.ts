@@ -2,7 +2,6 @@ import type { Results, ServerMessage } from '../protocol/deepgram.js';
 import { Backoff } from './backoff.js';
 import { GatewayConnection } from './connection.js';
 import { ListenError } from './error.js';
-import { EventQueue } from './event-queue.js';
 import { finalOf, interimOf, onClock } from './messages.js';
 import { type Outgoing, ReplayBuffer } from './replay-buffer.js';
 import { type Settings, settingsOf } from './settings.js';
@@ -220,5 +219,32 @@ function* piecesOf(audio: Audio): Generator<Uint8Array<ArrayBuffer>> {
     : new Uint8Array(audio);
   for (let start = 0; start < bytes.length; start += MAX_MESSAGE_BYTES) {
     yield bytes.slice(start, start + MAX_MESSAGE_BYTES);
+  }
+}
+
+/** Holds events for a reader that is busy. An interim that is still unread gives way to the next. */
+class EventQueue {
+  readonly #events: ListenEvent[] = [];
+  #outcome: Error | 'done' | undefined;
+  #wake: (() => void) | undefined;
+
+  push(event: ListenEvent): void {
+    if (event.type === 'interim' && this.#events.at(-1)?.type === 'interim') this.#events.pop();
+    this.#events.push(event);
+    this.#wake?.();
+  }
+
+  /** The reader gets the events so far, and then the error. */
+  end(error?: Error): void {
+    this.#outcome = error ?? 'done';
+    this.#wake?.();
+  }
+
+  async *read(): AsyncGenerator<ListenEvent> {
+    while (this.#events.length > 0 || !this.#outcome) {
+      if (this.#events.length > 0) yield* this.#events.splice(0);
+      else await new Promise<void>((resolve) => (this.#wake = resolve));
+    }
+    if (this.#outcome !== 'done') throw this.#outcome;
   }
 }

@@ -66,7 +66,7 @@ const model = z.object({
   sample_rate: z.int(),
   default: z.boolean(),
   runtime: z.enum(['streaming', 'offline']).optional().describe('Absent until the config or a backend has said'),
-  available: z.boolean().optional().describe('A backend is up, in the pool or in its fallback'),
+  available: z.boolean().describe('A backend is up, in the pool or in its fallback'),
 });
 
 export const openAiModel = z.object({

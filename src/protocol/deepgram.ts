@@ -8,7 +8,7 @@ export const clientMessage = z.discriminatedUnion('type', [
   z.object({ type: z.literal('KeepAlive') }),
   z.object({
     type: z.literal('Finalize'),
-    channel: z.unknown().optional().describe('With multichannel: only this one'),
+    channel: z.int().nonnegative().nullish().describe('With multichannel: only this one'),
   }),
   z.object({ type: z.literal('CloseStream') }),
   z.object({ type: z.literal('Configure') }),
@@ -57,7 +57,7 @@ const belayField = z.object({
   checkpoint: z.string(),
   replay_from: z.number(),
   /** Which recognition gave the words. A gateway of the first release does not say. */
-  source: z.enum(['stream', 'buffered', 'second-pass', 'fallback']).optional(),
+  source: z.enum(['stream', 'buffered', 'second-pass', 'fallback']),
 });
 export type BelayField = z.infer<typeof belayField>;
 

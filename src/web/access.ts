@@ -12,7 +12,7 @@ export interface ListedModel {
   readonly name: string;
   readonly languages: readonly string[];
   readonly runtime?: 'streaming' | 'offline';
-  readonly available?: boolean;
+  readonly available: boolean;
 }
 
 /** How a terminal names the `belay` command, a WAV file and the client library. */

@@ -98,7 +98,7 @@ export class StreamAttempt {
   /** An open stream outlives its token, and is served by a gateway that is stopping. */
   async #diagnose(open = false): Promise<Error | undefined> {
     try {
-      const { available = true } = await this.#access.model();
+      const { available } = await this.#access.model();
       // A gateway that is stopping lets go of its recognizers first.
       if (!open || !available) await checkGateway();
       return available ? undefined : new Error(RECOGNIZER_AWAY);

@@ -37,8 +37,9 @@ const stream = listen({
   url: '${GATEWAY_URL}',
   token: process.env.BELAY_TOKEN,
 });
-// 16-bit samples at 16 kHz, after the file's header
-stream.send(readFileSync(process.argv[2]).subarray(44));
+const wav = readFileSync(process.argv[2]);
+// After the header: 16-bit samples, at 16 kHz
+stream.send(wav.subarray(44));
 stream.close();
 for await (const { type, text } of stream) {
   if (type === 'final' && text) console.log(text);

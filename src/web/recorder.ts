@@ -1,14 +1,12 @@
 import { type Access, checkGateway, type ListedModel, RECOGNIZER_AWAY, TokenNeeded } from './access.js';
 import { StreamAttempt } from './attempt.js';
 import { announce, clock, find } from './dom.js';
-import { FileHeading } from './file-heading.js';
-import { LevelMeter } from './meter.js';
-import { type Microphone, openMicrophone } from './microphone.js';
+import { LevelMeter, type Microphone, openMicrophone } from './microphone.js';
 import type { ModelPanel } from './model-panel.js';
 import type { Options } from './options.js';
 import { decodeRecording, Recording } from './recording.js';
 import { askForToken, READY, type Status, showStatus } from './status.js';
-import type { TranscriptView } from './transcript.js';
+import { FileHeading, type TranscriptView } from './transcript.js';
 
 export interface PageParts {
   readonly access: Access;
@@ -107,7 +105,7 @@ export class Recorder {
   }
 
   async #ready(): Promise<void> {
-    const { available = true } = await this.#page.refresh();
+    const { available } = await this.#page.refresh();
     await checkGateway();
     if (!available) throw new Error(RECOGNIZER_AWAY);
   }

@@ -59,7 +59,14 @@ const final = (start: number, end: number, { replayFrom = end, fromFinalize = fa
     from_finalize: fromFinalize,
     channel: { alternatives: [{ transcript: '', words: [] }] },
     metadata: { request_id: 'id', model_info: { name: 'model' } },
-    belay: { latency_ms: 0, truncated: false, gaps: [], checkpoint: `at-${end}`, replay_from: replayFrom },
+    belay: {
+      latency_ms: 0,
+      truncated: false,
+      gaps: [],
+      checkpoint: `at-${end}`,
+      replay_from: replayFrom,
+      source: 'stream',
+    },
   });
 
 test('G2: a replay starts at replay_from, with each unanswered Finalize in its place and the close last', async () => {
@@ -195,7 +202,7 @@ test('repeats an option for each value of a list, in place of any in the URL', (
   ]);
 });
 
-test("gives each final's source, which is the stream when an older gateway names none", async () => {
+test("gives each final's source", async () => {
   const { stream, sockets, finals } = await start({ token: 'an/imported+key==' });
   stream.send(seconds(2));
   sockets[0].message(final(0, 1));

@@ -47,6 +47,17 @@ test('a translation is in English, unless the model that is named cannot make on
   expect((await translate('english')).status).toBe(400);
 });
 
+test("a translation's language is that of its text", async () => {
+  const reply = await transcriptions(
+    gateway,
+    spanish,
+    { response_format: 'verbose_json' },
+    'acme',
+    '/v1/audio/translations',
+  );
+  expect(await reply.json()).toMatchObject({ task: 'translate', language: 'english' });
+});
+
 test('stream=true gives the pieces in order', async () => {
   const file = repeatedWav(Buffer.concat([pcmOf('en_US_f_Allison/conf-onlyperson'), silence(12)]), 3);
   const events = eventsOf(await (await transcriptions(gateway, file, { model: 'whisper', stream: 'true' })).text());

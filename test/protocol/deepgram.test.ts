@@ -8,7 +8,9 @@ type Schema = z.core.JSONSchema.JSONSchema;
 function fields(schema: Schema, path: string): string[] {
   const variants = (schema.oneOf ?? schema.anyOf) as Schema[] | undefined;
   if (variants)
-    return variants.flatMap((variant) => fields(variant, `${(variant.properties?.type as Schema | undefined)?.const}`));
+    return variants.flatMap((variant) =>
+      fields(variant, `${(variant.properties?.type as Schema | undefined)?.const ?? path}`),
+    );
   const element = schema.prefixItems?.[0] ?? schema.items ?? schema.additionalProperties;
   if (element) return fields(element as Schema, `${path}[]`);
   if (!schema.properties) return [`${path}: ${schema.type ?? 'any'}`];

@@ -138,11 +138,11 @@ class DeepgramLive implements LiveDialect {
     return [{ type: 'configure', settings: { text } }, reply({ type: 'ConfigureSuccess', request_id })];
   }
 
-  /** A stream of one channel has never read this field, so it refuses no value. */
-  #channelOf(given: unknown): number | undefined {
+  /** Channels that are mixed are finalized together, whichever is named. */
+  #channelOf(given: number | null = null): number | undefined {
     const { channelCount } = this.#stream;
-    if (channelCount === 1 || given === undefined || given === null) return undefined;
-    if (typeof given === 'number' && Number.isInteger(given) && given >= 0 && given < channelCount) return given;
+    if (channelCount === 1 || given === null) return undefined;
+    if (given < channelCount) return given;
     throw new BelayError('DATA-0000', `a Finalize's channel must be from 0 to ${channelCount - 1}`);
   }
 

@@ -1,10 +1,10 @@
 import type { ClientSample } from '../../contract/clocks.js';
 import type { ServerMessageBody, Thresholds, TurnInfo } from '../../protocol/flux.js';
+import { transcriptOf } from '../../protocol/spacing.js';
 import type { Final, SessionEvent, Word } from '../../session/events.js';
 import { type Ending, endingOf } from '../../text/ending.js';
 import { PauseTimer } from '../pause-timer.js';
 import { confidenceAfter, ENDPOINT_MS, silenceFor } from './confidence.js';
-import { rounded, wordsOf } from './words.js';
 
 const UPDATE_EVERY_SECONDS = 0.25;
 /** Every message repeats its whole turn, so a turn is ended at the first final past this. */
@@ -173,4 +173,34 @@ export class FluxTurns {
       trigger,
     });
   }
+}
+
+const MASK = /\[(?:REDACTED|[A-Z_]+_\d+)\]/;
+
+const rounded = (value: number): number => Math.round(value * 1e4) / 1e4;
+
+/** Flux writes one `*` for a redacted span, however many masks it took. */
+function starred(words: readonly Word[]): Word[] {
+  const shown: Word[] = [];
+  let inSpan = false;
+  for (const word of words) {
+    const masked = MASK.test(word.text);
+    const { start, joined } = (masked && inSpan && shown.pop()) || word;
+    shown.push(masked ? { ...word, text: word.text.replace(MASK, '*'), start, joined } : word);
+    inSpan = masked;
+  }
+  return shown;
+}
+
+function wordsOf(words: readonly Word[], sampleRate: number): Pick<TurnInfo, 'transcript' | 'words'> {
+  const shown = starred(words);
+  return {
+    transcript: transcriptOf(shown),
+    words: shown.map(({ text, confidence, start, end }) => ({
+      word: text,
+      confidence: rounded(confidence),
+      start: start / sampleRate,
+      end: end / sampleRate,
+    })),
+  };
 }

@@ -1,4 +1,6 @@
 // A whole transcript, in each of OpenAI's formats.
+
+import type { BelayError } from '../../protocol/errors.js';
 import type {
   DiarizedSegment,
   DiarizedTranscription,
@@ -13,6 +15,7 @@ import { detectedLanguages, type FileTranscript, type Passage, timesOf } from '.
 import { jsonParts, type Lazy, LazyText, mapped } from '../lazy-json.js';
 import { conversation, sentencesOf, textIn, wordsIn } from '../passages.js';
 import { subtitles, type Voice } from '../subtitles.js';
+import { openAiErrors } from './errors.js';
 import type { TranscriptionOptions } from './file.js';
 
 /** Keeps the logarithm finite, which JSON needs. */
@@ -65,7 +68,7 @@ function voicesIn({ channels, diarized, stream }: FileTranscript): Voice[] {
   }));
 }
 
-export function diarizedSegment(sentence: Passage, index: number, sampleRate: number): Lazy<DiarizedSegment> {
+function diarizedSegment(sentence: Passage, index: number, sampleRate: number): Lazy<DiarizedSegment> {
   return {
     type: 'transcript.text.segment',
     id: `seg_${index}`,
@@ -105,7 +108,11 @@ function verbose(
   }));
   return {
     task: options.task,
-    language: options.language ?? detectedLanguages(transcript.channels)[0]?.code ?? transcript.language ?? 'und',
+    // A translation names the language of its text, and in full.
+    language:
+      options.task === 'translate'
+        ? 'english'
+        : (options.language ?? detectedLanguages(transcript.channels)[0]?.code ?? transcript.language ?? 'und'),
     duration: audioSeconds,
     ...plain,
     words: options.timestamp_granularities.includes('word') ? words : undefined,
@@ -120,4 +127,36 @@ function* phrasesIn({ channels, stream }: FileTranscript): Generator<Passage> {
 
 function meanLogConfidence(words: readonly Word[]): number {
   return words.reduce((sum, { confidence }) => sum + Math.log(Math.max(confidence, MIN_CONFIDENCE)), 0) / words.length;
+}
+
+const event = (value: object): string => `data: ${[...jsonParts(value)].join('')}\n\n`;
+
+/** A transcript as server-sent events. The deltas, joined, are the text that ends them. */
+export class TranscriptEvents {
+  readonly #withSpeakers: boolean;
+  #text = '';
+  #count = 0;
+
+  constructor(withSpeakers: boolean) {
+    this.#withSpeakers = withSpeakers;
+  }
+
+  sentence(sentence: Passage, sampleRate: number): string {
+    const spaced = sentence.words.map((word) => spaceBefore(word) + word.text).join('');
+    const delta = this.#text === '' ? spaced.trimStart() : spaced;
+    this.#text += delta;
+    if (this.#withSpeakers) return event(diarizedSegment(sentence, this.#count++, sampleRate));
+    return event({ type: 'transcript.text.delta', delta });
+  }
+
+  /** The headers have long gone, so this carries the warnings. */
+  done({ warnings }: FileTranscript): string {
+    const done = { type: 'transcript.text.done', text: this.#text };
+    return `${event(warnings.length > 0 ? { ...done, warnings } : done)}data: [DONE]\n\n`;
+  }
+
+  /** OpenAI's clients throw at any event with an `error`. */
+  failed(error: BelayError): string {
+    return event({ type: 'error', ...openAiErrors.body(error) });
+  }
 }

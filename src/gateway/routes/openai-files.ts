@@ -11,8 +11,7 @@ import {
   transcriptionRequest,
   unappliedOptions,
 } from '../../dialects/openai/file.js';
-import { TranscriptEvents } from '../../dialects/openai/file-events.js';
-import { mediaTypeOf, sentencesIn, transcriptionParts } from '../../dialects/openai/file-reply.js';
+import { mediaTypeOf, sentencesIn, TranscriptEvents, transcriptionParts } from '../../dialects/openai/file-reply.js';
 import { refuseMisleading } from '../../dialects/options.js';
 import { sentencesOf } from '../../dialects/passages.js';
 import { warningHeaders } from '../../dialects/warning-headers.js';
