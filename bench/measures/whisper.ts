@@ -44,7 +44,7 @@ export async function withWhisper<T>(
 ): Promise<T> {
   const engines: Engine[] = [];
   for (const core of [CORES.subject, CORES.helper].slice(0, count)) {
-    engines.push(await startEngine({ model: 'whisper-base' }));
+    engines.push(await startEngine({ model: 'whisper-base', args: ['--cores=1'] }));
     pin(engines.at(-1)?.process.child.pid, core);
   }
   const gateway = await startGateway({ pools: { whisper: { backends: engines.map(({ url }) => url) } }, session });

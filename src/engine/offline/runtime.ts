@@ -38,7 +38,7 @@ export async function startOfflineRuntime(model: Model, options: RuntimeOptions)
     env: { UV_THREADPOOL_SIZE: `${jobsAtOnce + 1}`, MALLOC_MMAP_THRESHOLD_: '131072' },
   });
   const { audioMs, decodeMs, cpuMs } = await decoder.start(() => timeOnSpeech(decoder));
-  // CPU time does not depend on what else is starting on the machine, but says nothing of another provider's device.
+  // CPU time depends little on what else is starting on the machine, but says nothing of another provider's device.
   const coresPerSpeaker = (onCpu ? cpuMs : decodeMs * plan.cores) / audioMs;
   const scheduler = new JobScheduler(decoder, plan);
   const abilities = new Abilities(model);
