@@ -58,7 +58,7 @@ describe.skipIf(!installed('helm'))('an upgrade', () => {
     ['--set=pools.default.model=whisper-base', 'whisper-base'],
   ])('that forgets the %s of the install keeps %s', async (flag, model) => {
     const { objects, upgrade } = await install(CHART, flag);
-    expect([objects, await upgrade()].map(modelOf)).toEqual([model, model]);
+    expect([objects, await upgrade('--reset-values')].map(modelOf)).toEqual([model, model]);
   });
 
   test.each([
