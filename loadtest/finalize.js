@@ -50,6 +50,7 @@ const counters = Object.fromEntries(
     'calls_completed',
     'calls_dropped',
     'calls_refused',
+    'gaps',
     'words_said',
     'words_lost',
     'words_extra',
@@ -72,6 +73,8 @@ export const options = {
     calls_dropped: ['count==0'],
     // A ramp is meant to pass the pool's capacity, where refusing is right.
     calls_refused: [SCENARIO === 'ramp' ? 'count>=0' : 'count==0'],
+    // Whatever rate of errors is allowed for the model, Belay may give up no audio.
+    gaps: ['count==0'],
     word_errors: [`rate<=${number('MAX_WORD_ERROR_RATE', 0)}`],
     finalize_ms: [`p(95)<${number('MAX_FINALIZE_MS', preset.finalizeMs ?? 150)}`],
     first_interim_ms: [`p(95)<${number('MAX_FIRST_INTERIM_MS', preset.interimMs ?? 2500)}`],
@@ -163,6 +166,7 @@ class Call {
     if (message.type !== 'Results') return;
     const words = wordsOf(message.channel.alternatives[0].transcript);
     if (message.is_final) this.#heard.push(...words);
+    if (message.belay?.gaps?.length) counters.gaps.add(message.belay.gaps.length);
     const turnsAnswered = this.#turnsEnded - this.#finalizesSentAt.length;
     if (!message.is_final && words.length > 0 && this.#turnsHeard <= turnsAnswered) {
       firstInterimMs.add(Date.now() - this.#openedAt - this.#turn(turnsAnswered).startMs);

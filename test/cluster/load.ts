@@ -52,7 +52,10 @@ export async function underLoad(namespace: Namespace, images: Images, load: Load
   const report = readReport(output);
   log(`  calls ${JSON.stringify(report.calls)}, words ${JSON.stringify(report.words)}`);
   log(`  finalize ${describeMs(report.finalizeMs)}; k6's own lag ${describeMs(report.generatorLagMs)}`);
-  assert(status.succeeded, `k6 failed a threshold:\n${output.match(/(\{"outcome"|thresholds on).*$/gm)?.join('\n')}`);
+  assert(
+    status.succeeded,
+    `k6 failed a threshold:\n${[...new Set(output.match(/(\{"outcome"|thresholds on).*$/gm))].join('\n')}`,
+  );
   assert(outlasted, 'the load ended before the disturbances did: raise --patience');
   return report;
 }
