@@ -1,8 +1,8 @@
 // `belay eval`. It reads every reference first, so that a bad one costs no audio. Then it sends the recordings as files
 // (`upload.ts`) or plays them as calls (`callers.ts`), scores each transcript (`score.ts`), and reports (`report.ts`).
-import { mkdtempSync, rmSync, statSync } from 'node:fs';
+import { existsSync, mkdtempSync, realpathSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { dirname, join } from 'node:path';
 import { isMulti, localeOf } from '../../protocol/languages.js';
 import { transcriptOf } from '../../protocol/spacing.js';
 import { languageOfText } from '../../text/language.js';
@@ -42,6 +42,8 @@ export async function evaluate(paths: readonly string[], flags: EvalFlags): Prom
   await (flags.live ? evaluation.play(recordings, gateway) : evaluation.upload(recordings, gateway));
 
   const report = reportOf(evaluation.measured);
+  // A word error of zero must never stand for a run that heard nothing.
+  if (report.files === 0) throw new Error('no recording could be scored');
   const json = flags.json || (!flags.out && flags.format === 'json');
   await evaluation.screen.end(json ? `${JSON.stringify(report)}\n` : textOf(report));
   if (report.failed.length > 0) {
@@ -71,10 +73,11 @@ class Evaluation {
     });
     if (recordings.length === 0) throw new Error(`no recording has ${wanted} beside it, under the same name`);
     for (const path of skipped) this.#warn(`${path} is left out: it needs ${wanted} beside it`);
-    for (const { path, target, reference, said } of recordings) {
+    const folders = new Set(recordings.map(({ path }) => realpathSync(dirname(path))));
+    for (const { target, reference, said } of recordings) {
       if (said.join('').trim() === '') this.#warn(`${reference} is empty, so any word that is heard is an error`);
-      if (target && resolve(target, '..') === resolve(path, '..')) {
-        throw new Error(`--out would put transcripts among the references, such as ${reference}: name another folder`);
+      if (target && existsSync(dirname(target)) && folders.has(realpathSync(dirname(target)))) {
+        throw new Error(`--out would put transcripts among the references in ${dirname(target)}: name another folder`);
       }
     }
     return recordings;
