@@ -9,6 +9,7 @@ pools:
     replicas: 3
   stock:
     type: sherpa
+    maxActiveConnections: 24 # one server's are in reserve
     config: { chunkMs: 320, windowMs: 470, leadInMs: 0 }
 gateway:
   resources: *small
