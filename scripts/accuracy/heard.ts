@@ -35,7 +35,8 @@ export async function serve(model: string): Promise<Gateway> {
     pools: { measured: { backends: [engine.url] } },
     session: { stallMs: PATIENCE_MS, finalizeTimeoutMs: PATIENCE_MS, idleTimeoutMs: PATIENCE_MS },
   });
-  await until('the pool to serve', async () => (await listen(gateway, readFileSync(synthesized('Hello.', 'rms')))).ok);
+  const hello = readFileSync(synthesized('Hello.', 'rms'));
+  await until('the pool to serve', async () => (await listen(gateway, hello)).ok, PATIENCE_MS);
   return gateway;
 }
 

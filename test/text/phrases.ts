@@ -417,6 +417,8 @@ export const UNCHANGED = lines(`
   They cost 250, 500, 1000.
   I have picked one up
   in the first place
+  a flight one way
+  It was 7.2, 4, 8, 9, 10.
   a million and a half
   twenty thirty thousand
   nineteen ninety nine a month

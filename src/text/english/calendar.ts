@@ -19,7 +19,7 @@ const COUNTED = setOf(
 );
 /** These have a capital without beginning a sentence. */
 const AFTER_TIME = setOf(`monday tuesday wednesday thursday friday saturday sunday eastern central mountain pacific
-  est cst pst gmt utc`);
+  est edt cst cdt mst mdt pst pdt bst gmt utc`);
 
 const capitalized = (month: string): string => month.charAt(0).toUpperCase() + month.slice(1);
 

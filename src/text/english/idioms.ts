@@ -57,10 +57,16 @@ const isNumeral = (key: string): boolean =>
 export function isPronoun(tokens: readonly Token[], at: number): boolean {
   if (tokens[at]?.key !== 'one') return false;
   const [before, after] = [keyBefore(tokens, at), keyAfter(tokens, at + 1)];
-  const labelled = LABELS.has(before) && after !== 'of' && !BEFORE_ADJECTIVE.has(keyBefore(tokens, at - 1));
+  const labelled =
+    LABELS.has(before) && !/^(of|way|more)$/.test(after) && !BEFORE_ADJECTIVE.has(keyBefore(tokens, at - 1));
   const measured = (MEASURES.has(after) || SPELLING_ALPHABET.has(after)) && !BEFORE_ADJECTIVE.has(before);
   // "One year I stayed at home."
-  if (MEASURES.has(after) && /^(i|we|you|he|she|they)$/.test(keyAfter(tokens, at + 2)) && !before) return true;
+  if (
+    MEASURES.has(after) &&
+    /^(i|we|you|he|she|they)$/.test(keyAfter(tokens, at + 2)) &&
+    /^(|so|and|but|then)$/.test(before)
+  )
+    return true;
   const coded = SPELLING_ALPHABET.has(before) || /^[b-hj-z]$/.test(before);
   const inRange = (link: string, other: string): boolean => /^(or|to|through)$/.test(link) && isNumeral(other);
   const ranged = inRange(after, keyAfter(tokens, at + 2)) || inRange(before, keyBefore(tokens, at - 1));

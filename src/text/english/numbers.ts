@@ -133,7 +133,11 @@ function isOneString(tokens: readonly Token[], at: number, groups: readonly Digi
   const commas = tokens.slice(at, end - 1).some(({ trail }) => trail !== '');
   const listed = /^(and|or)$/.test(tokens[end]?.key ?? '');
   const counting = groups.every(({ digits }, index) => Number(digits) === index + 1) && keyBefore(tokens, at) !== 'is';
-  if (commas && (counting || LISTED.has(keyBefore(tokens, at)))) return false;
+  // "7.2, 4, 8, 9, 10" is a list, as the longer numbers on either side show.
+  const isItem = (index: number, comma: number): boolean =>
+    tokens[comma]?.trail === ',' && /^\d/.test(tokens[index]?.key ?? '');
+  if (commas && (counting || isItem(at - 1, at - 1) || isItem(end, end - 1) || LISTED.has(keyBefore(tokens, at))))
+    return false;
   if (commas) return groups.length > 3 || (groups.length === 3 && !listed);
   if (groups.length !== 2 || LABELS.has(keyBefore(tokens, at)) || isStreet(tokens, end)) return true;
   if (wholeYear(tokens, at, end)) return true;

@@ -54,6 +54,11 @@ export function isSpeltAs(heard: readonly Heard[], term: readonly Spelling[]): b
   return !(bothAreWords && heard.length > term.length) && !contracted && !isEverydayPhrase(heard, term);
 }
 
+/** Most words are real ones that the model was sure of, and need not be compared with any term. */
+export const stand = (heard: readonly Heard[]): boolean => heard.every(isSureWord);
+
+const isSureWord = ({ known, token }: Heard): boolean => known && token.confidence >= SURE.name;
+
 /** `score` is their likeness. */
 export function isMishearing(
   heard: readonly Heard[],
@@ -80,8 +85,7 @@ const leastConfidence = (words: readonly Heard[]): number => Math.min(...words.m
 
 /** Doubt about one word is none about its neighbours, which join it only if the term has them as they are. */
 const swallowsSureWord = (odd: readonly Heard[], { spelling }: Pronunciation): boolean =>
-  leastConfidence(odd) < 1 &&
-  odd.some(({ known, token, sound }) => known && token.confidence >= SURE.name && !spelling.includes(sound.spelling));
+  leastConfidence(odd) < 1 && odd.some((word) => isSureWord(word) && !spelling.includes(word.sound.spelling));
 
 function neededInEnglish(odd: readonly Heard[], missing: readonly Spelling[]): number | undefined {
   const unknown = odd.filter(({ known }) => !known);
