@@ -126,6 +126,7 @@ describe.for([true, false])('G12: a card that is read in pieces, with talk betwe
     [['4532. No, the last digit was a three.', '7198.', '6024.', '9357.']],
     [['for 532.', '7198.', '6024.', '9357.']],
     [['So nine seven no that is wrong 4532', '7198', '6024', '9357']],
+    [['Just for confirmation 4532', '7198', '6024', '9357']],
     [['My account number is 4532', '7198', '6024', '9357']],
   ])('shows no digit of %j, wherever the turns end', ([pieces = []]) => {
     for (const talk of TALK) {

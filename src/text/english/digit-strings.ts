@@ -7,7 +7,7 @@ export type Region = string;
 
 /** What a number is called when it is neither a phone's nor a card's. */
 export const IDENTIFIERS = setOf(`zip postal order invoice reference confirmation tracking routing room flight extension
-  apartment suite ticket policy claim booking member serial case isbn`);
+  apartment suite ticket policy claim booking member serial isbn`);
 const NOUN_BEFORE = /(\S+?)(?: (?:number|code|id))?(?: is| was|'s)?$/;
 const PHONE_CUE = /^(phone|telephone|mobile|cell|fax|call|ring|dial|text|reach|number)$/;
 export const PHONE_CUE_WORDS = 6;

@@ -15,6 +15,8 @@ const DURATIONS = setOf('seconds minute minutes hour hours day days week weeks m
 /** "$5", "5%" or "5pm". */
 const WRITTEN_UNIT = /[\p{Sc}%]|\d[ap]\.?m$/u;
 const PHONES = setOf('phone telephone mobile cell fax press');
+/** These name no number, and may lead into a read-back. */
+const ADVERBIALS = new Set(['in order', 'for confirmation', 'for reference']);
 const RANKS = setOf('next first last final other remaining new same');
 const MOMENTS = setOf('moment second sec minute');
 
@@ -40,6 +42,7 @@ export function senseOf(tokens: readonly Token[], { members, digits }: Group): S
   const day = digits <= 2 && isMonth(after === 'of' ? keyAfter(tokens, last + 2) : after);
   const dating = /^(in|since)$/.test(before) && !keyBefore(tokens, first - 1).startsWith('end');
   if (day || (isMonth(before) && digits <= 6) || (dating && readYear(tokens, first)?.end === last + 1)) return 'date';
+  if (ADVERBIALS.has(`${keyBefore(tokens, first - 1)} ${before}`)) return null;
   const noun = nounBefore(tokens, first);
   return IDENTIFIERS.has(noun) || PHONES.has(noun) ? 'identifier' : noun === 'account' ? 'account' : null;
 }
