@@ -7,7 +7,7 @@ import type { PoolContext } from '../pool-context.js';
 import type { Backend } from '../servers/backend.js';
 import { sleep } from '../sleep.js';
 import { foundLanguage, jobWords } from '../words/job-words.js';
-import type { Attempt, JobSlot, Loss } from './job-slot.js';
+import type { Attempt, JobSocket, Loss } from './job-socket.js';
 import type { SlotSource, WaitingJob } from './slot-source.js';
 
 /**
@@ -47,7 +47,7 @@ export class JobRun implements RunningJob, WaitingJob {
   readonly #settings: JobSettings;
   readonly #job: Job;
   readonly #listener: JobListener;
-  #slot: JobSlot | undefined;
+  #socket: JobSocket | undefined;
   #request: CutRequest | undefined;
   #blame = 0;
   #overdues = 0;
@@ -69,25 +69,25 @@ export class JobRun implements RunningJob, WaitingJob {
     if (this.priority === 'answer') return;
     this.priority = 'answer';
     // If it is still in the server's queue, it is sent again with its new priority.
-    this.#slot?.withdraw();
+    this.#socket?.withdraw();
   }
 
   cancel(): void {
     if (this.cancelled) return;
     this.cancelled = true;
-    if (this.#slot) this.#source.drop(this.#slot);
+    if (this.#socket) this.#source.drop(this.#socket);
   }
 
   async #run(): Promise<JobOutcome> {
     if (this.#job.samples.length === 0) return { kind: 'decoded', words: [], language: undefined };
     while (!this.cancelled) {
       const sentAs = this.priority;
-      const slot = await this.#source.borrow(this);
-      const attempt = slot && (await this.#attempt(slot));
+      const socket = await this.#source.borrow(this);
+      const attempt = socket && (await this.#attempt(socket));
       if (this.cancelled) break;
-      if (slot && attempt?.kind === 'decoded') return this.#decoded(attempt.result, slot);
+      if (socket && attempt?.kind === 'decoded') return this.#decoded(attempt.result, socket);
       if (attempt?.kind === 'lost') {
-        this.avoid = slot?.backend;
+        this.avoid = socket?.backend;
         this.#blame += BLAME[attempt.loss];
         if (attempt.loss === 'overdue') this.#overdues++;
         if (this.#blame >= BLAME_LIMIT) return { kind: 'failed' };
@@ -99,26 +99,26 @@ export class JobRun implements RunningJob, WaitingJob {
     return { kind: 'skipped' };
   }
 
-  async #attempt(slot: JobSlot): Promise<Attempt> {
-    const send = async (): Promise<Attempt> => (this.cancelled ? { kind: 'withdrawn' } : this.#send(slot));
-    this.#slot = slot;
+  async #attempt(socket: JobSocket): Promise<Attempt> {
+    const send = async (): Promise<Attempt> => (this.cancelled ? { kind: 'withdrawn' } : this.#send(socket));
+    this.#socket = socket;
     // Jobs that were lost together would go on together, and one that kills backends would make the rest fail too.
     const lastChance = this.#blame + BLAME.died >= BLAME_LIMIT;
     const attempt = await (lastChance ? this.#pool.lastAttempts(send) : send());
-    this.#slot = undefined;
-    this.#source.finished(slot);
+    this.#socket = undefined;
+    this.#source.finished(socket);
     return attempt;
   }
 
-  #send(slot: JobSlot): Promise<Attempt> {
+  #send(socket: JobSocket): Promise<Attempt> {
     const { sampleRate, task } = this.#settings;
-    return slot.run({
+    return socket.run({
       samples: this.#job.samples,
       sampleRate,
       patience: 2 ** this.#overdues,
       options: {
         priority: this.priority,
-        language: this.#language(slot),
+        language: this.#language(socket),
         task,
         traceparent: this.#settings.traceparent(this.#request),
       },
@@ -126,17 +126,17 @@ export class JobRun implements RunningJob, WaitingJob {
   }
 
   /** A pool's helper may not know all of that pool's languages, and is then left to detect one. */
-  #language({ profile: { languages } }: JobSlot): string | undefined {
+  #language({ profile: { languages } }: JobSocket): string | undefined {
     const language = languageFor(this.#job.language, this.#pool.languages);
     return language && serves(languages, language) ? language : undefined;
   }
 
-  #decoded(result: OfflineResult, slot: JobSlot): JobOutcome {
-    const language = foundLanguage(result) ?? this.#language(slot);
+  #decoded(result: OfflineResult, socket: JobSocket): JobOutcome {
+    const language = foundLanguage(result) ?? this.#language(socket);
     const words = jobWords(result, this.#job.samples.length, {
       sampleRate: this.#settings.sampleRate,
       language,
-      capitalsOnly: (text) => slot.profile.capitalsOnly ?? this.#pool.casing.capitalsOnly(text),
+      capitalsOnly: (text) => socket.profile.capitalsOnly ?? this.#pool.casing.capitalsOnly(text),
     });
     if (words.length > 0 && !result.ys_log_probs?.length) this.#settings.unscored?.();
     return { kind: 'decoded', words, language };

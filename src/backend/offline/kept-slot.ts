@@ -1,12 +1,10 @@
 import type { Slot } from '../../store/slots.js';
 import type { PoolContext } from '../pool-context.js';
 import type { Backend } from '../servers/backend.js';
-import type { BackendSlot } from '../servers/backend-set.js';
-import type { Lender } from '../sharing/fair-shares.js';
+import { SessionSlot } from '../sharing/session-slot.js';
 import type { SlotWait } from '../sharing/slot-wait.js';
-import { isTally } from '../sharing/tallies.js';
 import { sleep } from '../sleep.js';
-import { JobSlot } from './job-slot.js';
+import { JobSocket } from './job-socket.js';
 import type { SlotSource, WaitingJob } from './slot-source.js';
 
 const URGENCY = ['answer', 'ahead', 'file', 'interim'];
@@ -18,43 +16,48 @@ export interface CallSession extends Pick<SlotWait, 'owner' | 'tenant'> {
 
 interface Waiter {
   readonly job: WaitingJob;
-  resolve(slot: JobSlot | null): void;
+  resolve(socket: JobSocket | null): void;
 }
 
 /** A call's one slot, kept with its connection open, so that an answer waits for no store and no handshake. */
-export class KeptSlot implements SlotSource, Lender {
-  readonly file = false;
-  backend: Backend | undefined;
+export class KeptSlot implements SlotSource {
   readonly #pool: PoolContext;
-  readonly #session: CallSession;
-  #slot: JobSlot | undefined;
-  /** The job that has the slot. */
+  readonly #slot: SessionSlot;
+  #socket: JobSocket | undefined;
+  /** The job that has the socket. */
   #running: WaitingJob | undefined;
   #waiting: Waiter[] = [];
   /** It is taking a slot, or connecting in one. */
   #moving = false;
   #released = false;
 
-  constructor(pool: PoolContext, session: CallSession, admitted: Slot | undefined) {
+  constructor(pool: PoolContext, session: CallSession, admitted: Slot) {
     this.#pool = pool;
-    this.#session = session;
-    void this.#move(admitted);
+    this.#slot = new SessionSlot(pool, admitted, {
+      tenant: session.tenant,
+      file: false,
+      spare: () => !this.#moving && !this.#running && this.#waiting.length === 0 && session.idle?.() === true,
+      // Its next job takes a slot again.
+      giveBack: () => {
+        this.#vacate();
+        return true;
+      },
+      leave: () => this.#advance(),
+      sweep: () => this.#socket?.sweep(),
+    });
+    void this.#connect();
   }
 
-  get tenant(): string {
-    return this.#session.tenant;
+  get backend(): Backend | undefined {
+    return this.#slot.lastBackend;
   }
 
-  get spare(): boolean {
-    return !this.#moving && !this.#running && this.#waiting.length === 0 && this.#session.idle?.() === true;
-  }
-
-  borrow(job: WaitingJob): Promise<JobSlot | null> {
-    if (job.priority === 'interim' && (this.#running || !this.#slot?.ready)) {
+  borrow(job: WaitingJob): Promise<JobSocket | null> {
+    if (job.priority === 'interim' && (this.#running || !this.#socket?.ready)) {
       this.#advance();
       return Promise.resolve(null);
     }
-    if (this.#running?.priority === 'interim') this.#slot?.withdraw();
+    if (this.#running?.priority === 'interim') this.#socket?.withdraw();
     return new Promise((resolve) => {
       this.#waiting.push({ job, resolve });
       this.#advance();
@@ -66,20 +69,15 @@ export class KeptSlot implements SlotSource, Lender {
     this.#advance();
   }
 
-  drop(slot: JobSlot): void {
-    slot.withdraw();
-  }
-
-  /** The call has sent no audio for a while, and another needs the slot. Its next job takes one again. */
-  giveBack(): boolean {
-    void this.#vacate();
-    return true;
+  drop(socket: JobSocket): void {
+    socket.withdraw();
   }
 
   release(): Promise<void> {
     this.#released = true;
     this.#advance();
-    return this.#vacate();
+    this.#socket?.close();
+    return this.#slot.release();
   }
 
   #advance(): void {
@@ -88,69 +86,57 @@ export class KeptSlot implements SlotSource, Lender {
     if (this.#released || this.#running || this.#moving) return;
 
     this.#waiting.sort((a, b) => URGENCY.indexOf(a.job.priority) - URGENCY.indexOf(b.job.priority));
-    const slot = this.#slot;
-    const avoid = this.#waiting[0]?.job.avoid;
-    if (!slot?.ready) void this.#move(undefined, slot?.backend);
-    else if (this.#shouldLeave(slot.backend, avoid)) void this.#trade(slot);
-    else this.#start(slot);
+    const socket = this.#socket;
+    if (!socket?.ready) {
+      this.#vacate();
+      void this.#connect(socket?.backend);
+    } else if (this.#shouldLeave(socket.backend)) void this.#trade(socket);
+    else {
+      this.#slot.dropClaim();
+      this.#start(socket);
+    }
   }
 
-  #shouldLeave(backend: Backend, avoid: Backend | undefined): boolean {
-    const unwanted = backend === avoid || backend.health === 'draining' || backend.health === 'ejected';
+  #shouldLeave(backend: Backend): boolean {
+    const unwanted = backend === this.#waiting[0]?.job.avoid || ['draining', 'ejected'].includes(backend.health);
     return unwanted && this.#pool.backends.candidates(backend).length > 0;
   }
 
-  #start(slot: JobSlot): void {
+  #start(socket: JobSocket): void {
     const next = this.#waiting.shift();
     this.#running = next?.job;
-    next?.resolve(slot);
+    next?.resolve(socket);
   }
 
   /** The old connection still works, so it is given up only for a slot elsewhere. */
-  async #trade(old: JobSlot): Promise<void> {
-    const { backends } = this.#pool;
+  async #trade(old: JobSocket): Promise<void> {
     this.#moving = true;
-    const place = await backends.take(backends.candidates(old.backend), this.#session.owner);
-    if (place) await this.#enter(place);
+    if (await this.#slot.seek()) {
+      old.close();
+      return this.#connect();
+    }
     this.#moving = false;
-    if (place || !old.ready) this.#advance();
+    if (!old.ready) this.#advance();
     else if (this.#waiting.length > 0) this.#start(old);
-    else void backends.changed().then(() => this.#slot === old && this.#advance());
+    else void this.#pool.backends.changed().then(() => this.#socket === old && this.#advance());
   }
 
-  async #move(admitted: Slot | undefined, avoid?: Backend): Promise<void> {
-    const { backends, shares } = this.#pool;
-    const { owner, tenant } = this.#session;
+  /** Connects in the slot that it has or is moving to, and otherwise waits for one. */
+  async #connect(lost?: Backend): Promise<void> {
+    const slot = this.#slot;
     this.#moving = true;
-    void this.#vacate();
     // A lone backend that drops each connection must not be dialled at full speed.
-    if (avoid && backends.candidates(avoid).length === 0) await sleep(REDIAL_AFTER_MS);
-    const place =
-      admitted && !isTally(admitted.backend)
-        ? backends.withBackend(admitted)
-        : await shares.forCall({ owner, tenant, avoid, wanted: () => !this.#released }, admitted);
-    if (place) await this.#enter(place);
+    if (lost && this.#pool.backends.candidates(lost).length === 0) await sleep(REDIAL_AFTER_MS);
+    if (slot.moving || !slot.held) await slot.move(lost);
+    this.#socket = slot.held && new JobSocket(this.#pool, slot.held);
+    await this.#socket?.connect();
     this.#moving = false;
     this.#advance();
   }
 
-  async #enter(place: BackendSlot): Promise<void> {
-    void this.#vacate();
-    const slot = new JobSlot(this.#pool, place);
-    if (this.#released) return slot.release();
-    this.#slot = slot;
-    this.backend = place.backend;
-    slot.onLeave = () => this.#advance();
-    // It may still be counted as idle, or as asked, for the slot that it is leaving.
-    this.#pool.shares.remove(this);
-    this.#pool.shares.add(this);
-    await slot.connect();
-  }
-
-  async #vacate(): Promise<void> {
-    const slot = this.#slot;
-    this.#slot = undefined;
-    await slot?.release();
-    if (!this.#slot) this.#pool.shares.remove(this);
+  #vacate(): void {
+    this.#socket?.close();
+    this.#socket = undefined;
+    this.#slot.vacate();
   }
 }

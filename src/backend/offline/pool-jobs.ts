@@ -26,7 +26,7 @@ export class PoolJobs implements JobRunner {
     const { use, slot } = options;
     this.#pool = pool;
     this.#options = options;
-    this.#source = use === 'call' ? new KeptSlot(pool, options, slot) : new SlotPerJob(pool, options);
+    this.#source = use === 'call' && slot ? new KeptSlot(pool, options, slot) : new SlotPerJob(pool, options);
     if (use !== 'call') slot?.release();
     if (use === 'file') pool.files.add(this);
     pool.backends.sessions.add(this);

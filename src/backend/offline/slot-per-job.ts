@@ -1,9 +1,9 @@
 import type { PoolContext } from '../pool-context.js';
 import type { Backend } from '../servers/backend.js';
 import type { BackendSlot } from '../servers/backend-set.js';
-import type { Lender } from '../sharing/fair-shares.js';
+import { PoolSlot } from '../sharing/pool-slot.js';
 import type { SlotWait } from '../sharing/slot-wait.js';
-import { JobSlot } from './job-slot.js';
+import { JobSocket } from './job-socket.js';
 import type { JobUse, SlotSource, WaitingJob } from './slot-source.js';
 
 type Session = Pick<SlotWait, 'owner' | 'tenant'> & { readonly use: JobUse };
@@ -13,47 +13,47 @@ export class SlotPerJob implements SlotSource {
   backend: Backend | undefined;
   readonly #pool: PoolContext;
   readonly #session: Session;
-  readonly #held = new Map<JobSlot, Lender>();
+  readonly #held = new Set<JobSocket>();
   /** The slots of the jobs that count towards their tenant's limit on second passes. */
-  readonly #limited = new Set<JobSlot>();
+  readonly #limited = new Set<JobSocket>();
 
   constructor(pool: PoolContext, session: Session) {
     this.#pool = pool;
     this.#session = session;
   }
 
-  async borrow(job: WaitingJob): Promise<JobSlot | null> {
+  async borrow(job: WaitingJob): Promise<JobSocket | null> {
     const { secondPasses } = this.#pool;
     const { use, tenant } = this.#session;
     // The files' queue has its own limit and its own turns.
     if (use !== 'secondPass' || job.priority === 'file') return this.#connected(job);
     await secondPasses.enter(tenant);
-    const slot = await this.#connected(job);
-    if (slot) this.#limited.add(slot);
+    const socket = await this.#connected(job);
+    if (socket) this.#limited.add(socket);
     else secondPasses.leave(tenant);
-    return slot;
+    return socket;
   }
 
-  finished(slot: JobSlot): void {
-    if (this.#limited.delete(slot)) this.#pool.secondPasses.leave(this.#session.tenant);
-    void this.#release(slot);
+  finished(socket: JobSocket): void {
+    if (this.#limited.delete(socket)) this.#pool.secondPasses.leave(this.#session.tenant);
+    void this.#release(socket);
   }
 
-  drop(slot: JobSlot): void {
-    this.finished(slot);
+  drop(socket: JobSocket): void {
+    this.finished(socket);
   }
 
   async release(): Promise<void> {
-    await Promise.all([...this.#held.keys()].map((slot) => this.#release(slot)));
+    await Promise.all([...this.#held].map((socket) => this.#release(socket)));
   }
 
-  async #connected(job: WaitingJob): Promise<JobSlot | null> {
+  async #connected(job: WaitingJob): Promise<JobSocket | null> {
     for (let place = await this.#place(job); place; place = await this.#place(job)) {
-      const slot = this.#hold(place, job);
-      if (!job.cancelled && (await slot.connect())) return slot;
-      this.finished(slot);
+      const socket = this.#hold(place, job);
+      if (!job.cancelled && (await socket.connect())) return socket;
+      this.finished(socket);
       if (job.cancelled || job.priority === 'interim') break;
-      if (slot.backend.health === 'full') await this.#pool.backends.changed();
+      if (socket.backend.health === 'full') await this.#pool.backends.changed();
     }
     return null;
   }
@@ -70,28 +70,30 @@ export class SlotPerJob implements SlotSource {
     return shares.forCall(wait);
   }
 
-  #hold(place: BackendSlot, job: WaitingJob): JobSlot {
-    const slot = new JobSlot(this.#pool, place);
-    const lender: Lender = {
+  #hold(place: BackendSlot, job: WaitingJob): JobSocket {
+    const file = job.priority === 'file';
+    const slot = new PoolSlot(this.#pool, place, {
       tenant: this.#session.tenant,
-      file: true,
-      spare: true,
+      file,
+      spare: () => file,
       // A piece can take seconds, which a call cannot wait, so it is dropped and done again.
       giveBack: (callWaits) => {
-        if (callWaits) this.finished(slot);
+        if (callWaits) this.finished(socket);
         return callWaits;
       },
-    };
+      // It leaves when its job ends.
+      leave: () => {},
+      sweep: () => socket.sweep(),
+    });
+    const socket: JobSocket = new JobSocket(this.#pool, slot);
     this.backend = place.backend;
-    this.#held.set(slot, lender);
-    if (job.priority === 'file') this.#pool.shares.add(lender);
-    return slot;
+    this.#held.add(socket);
+    return socket;
   }
 
-  async #release(slot: JobSlot): Promise<void> {
-    const lender = this.#held.get(slot);
-    await slot.release();
-    this.#held.delete(slot);
-    if (lender) this.#pool.shares.remove(lender);
+  async #release(socket: JobSocket): Promise<void> {
+    socket.close();
+    await socket.slot.release();
+    this.#held.delete(socket);
   }
 }

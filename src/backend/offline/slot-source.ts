@@ -1,6 +1,6 @@
 import type { JobPriority } from '../../contract/job.js';
 import type { Backend } from '../servers/backend.js';
-import type { JobSlot } from './job-slot.js';
+import type { JobSocket } from './job-socket.js';
 
 /** `call`: a live session on this pool. A `secondPass` or a `fallback` serves a live session on another. */
 export type JobUse = 'call' | 'file' | 'secondPass' | 'fallback';
@@ -17,12 +17,12 @@ export interface WaitingJob {
 export interface SlotSource {
   /** The one that it is on, or was on last. */
   readonly backend: Backend | undefined;
-  /** Gives a slot that is ready. Null when the job is cancelled, or is an interim that would have to wait. */
-  borrow(job: WaitingJob): Promise<JobSlot | null>;
-  /** Follows every `borrow` that gave a slot. */
-  finished(slot: JobSlot): void;
-  /** The job in this slot is no longer wanted. */
-  drop(slot: JobSlot): void;
+  /** Gives a socket that is ready. Null when the job is cancelled, or is an interim that would have to wait. */
+  borrow(job: WaitingJob): Promise<JobSocket | null>;
+  /** Follows every `borrow` that gave a socket. */
+  finished(socket: JobSocket): void;
+  /** The job on this socket is no longer wanted. */
+  drop(socket: JobSocket): void;
   /** Resolves once the backends have let go of its connections. */
   release(): Promise<void>;
 }

@@ -6,11 +6,11 @@ import type { Slot } from '../../store/slots.js';
 import type { StreamingProfile } from '../canary/profile.js';
 import { languageFor } from '../languages.js';
 import type { PoolContext } from '../pool-context.js';
-import type { Backend } from '../servers/backend.js';
+import type { PoolSlot } from '../sharing/pool-slot.js';
+import { SessionSlot } from '../sharing/session-slot.js';
 import { sleep } from '../sleep.js';
 import type { Connection } from '../wire/connection.js';
 import { BackendFault } from '../wire/fault.js';
-import { SeatSlot } from './seat-slot.js';
 import { type LegListener, SocketLeg } from './socket-leg.js';
 
 /** A backend can pass every canary and still fail on one session's audio, which must not be replayed at full speed. */
@@ -46,7 +46,7 @@ export class Seat {
   readonly #pool: PoolContext;
   readonly #listener: SeatListener;
   readonly #options: SeatOptions;
-  readonly #slot: SeatSlot;
+  readonly #slot: SessionSlot;
   readonly #language: string | undefined;
   #leg: SocketLeg | undefined;
   #leaving: SocketLeg | undefined;
@@ -60,7 +60,7 @@ export class Seat {
     this.#listener = listener;
     this.#options = options;
     this.#language = languageFor(options.language, pool.languages);
-    this.#slot = new SeatSlot(pool, admitted, {
+    this.#slot = new SessionSlot(pool, admitted, {
       tenant: options.tenant,
       file: !options.live,
       spare: () => !this.#opening && (!options.live || options.idle?.() === true),
@@ -99,7 +99,7 @@ export class Seat {
   yieldIfIdle(): boolean {
     // If the session has asked for a leg again already, that is in this slot.
     if (this.#opening || !this.#slot.backend || !this.#listener.releaseLeg?.() || this.#opening) return false;
-    void this.#slot.vacate();
+    this.#slot.vacate();
     return true;
   }
 
@@ -115,7 +115,8 @@ export class Seat {
   async #sweep(): Promise<void> {
     const leg = this.#leg;
     leg?.sweep();
-    if (this.#options.live || this.#slot.heldForMs < FILE_TURN_MS) return;
+    const { held } = this.#slot;
+    if (this.#options.live || !held || performance.now() - held.takenAtMs < FILE_TURN_MS) return;
     if ((await this.#pool.shares.files.contested()) && leg && !leg.ended) this.#yieldSlot();
   }
 
@@ -147,13 +148,14 @@ export class Seat {
         refusals = 0;
         if (slot.backend?.health === 'draining' && (await slot.seek())) continue;
       }
-      const { backend } = slot;
-      if (this.#released || !backend) return;
+      const { held } = slot;
+      if (!held) return;
+      const { backend } = held;
       if (!backend.usable) {
         await this.#pool.backends.changed();
         continue;
       }
-      const fault = await this.#attempt(backend, request);
+      const fault = await this.#attempt(held, request);
       if (fault === 'opened') return;
       if (!fault) continue;
 
@@ -175,10 +177,11 @@ export class Seat {
   }
 
   /** Tries to open a leg in the present slot. Gives nothing when things have changed, and it should choose again. */
-  async #attempt(backend: Backend, request: LegRequest): Promise<'opened' | BackendFault | undefined> {
-    await this.#slot.vacated;
+  async #attempt(held: PoolSlot, request: LegRequest): Promise<'opened' | BackendFault | undefined> {
+    const { backend } = held;
+    await held.vacated;
     const endReplay = request.reason === 'failover' ? await backend.replays.turn(() => request.urgent()) : undefined;
-    const outcome = this.#released || !backend.usable ? undefined : await this.#connect(backend);
+    const outcome = this.#released || !backend.usable ? undefined : await this.#connect(held);
     if (!outcome || outcome instanceof BackendFault) {
       endReplay?.();
       return outcome;
@@ -205,10 +208,9 @@ export class Seat {
     return 'opened';
   }
 
-  async #connect(backend: Backend): Promise<Connection | BackendFault | undefined> {
-    const handshake = backend.connect(this.#headers());
-    this.#slot.occupy(handshake.then((outcome) => (outcome instanceof BackendFault ? undefined : outcome.closed)));
-
+  async #connect(held: PoolSlot): Promise<Connection | BackendFault | undefined> {
+    const { backend } = held;
+    const handshake = held.connect(this.#headers());
     let outcome = await within(backend.patienceMs, handshake);
     if (!outcome) backend.stalled();
     // A slow handshake is given up only for a slot elsewhere, and is finished and closed even then.

@@ -3,9 +3,9 @@ import type { JobOptions, OfflineResult } from '../../protocol/sherpa-offline.js
 import { within } from '../../store/deadline.js';
 import type { OfflineProfile } from '../canary/profile.js';
 import type { PoolContext } from '../pool-context.js';
-import type { Backend, SlotHolder } from '../servers/backend.js';
-import type { BackendSlot } from '../servers/backend-set.js';
+import type { Backend } from '../servers/backend.js';
 import type { SentJob } from '../servers/job-pace.js';
+import type { PoolSlot } from '../sharing/pool-slot.js';
 import { sleep } from '../sleep.js';
 import { BackendFault } from '../wire/fault.js';
 import { JobConnection } from '../wire/job-connection.js';
@@ -34,31 +34,22 @@ export type Attempt =
   | { readonly kind: 'withdrawn' }
   | { readonly kind: 'lost'; readonly loss: Loss };
 
-/** A slot on an offline backend, with the one connection in it (G5). It runs a job at a time, and watches over it. */
-export class JobSlot implements SlotHolder {
+/** The connection to an offline backend in one slot. It runs a job at a time, and watches over it. */
+export class JobSocket {
+  readonly slot: PoolSlot;
   readonly backend: Backend;
   readonly profile: OfflineProfile;
-  /** Called when it is lost with no job in it, or its backend drains. */
-  onLeave: (() => void) | undefined;
   readonly #pool: PoolContext;
-  readonly #place: BackendSlot;
   #connection: JobConnection | undefined;
-  /** Resolves when there is no connection and no handshake in the slot. */
-  #vacated: Promise<unknown> | undefined;
   #sent: SentJob | undefined;
   #overdue = false;
-  #released: Promise<void> | undefined;
+  #closed = false;
 
-  constructor(pool: PoolContext, place: BackendSlot) {
+  constructor(pool: PoolContext, slot: PoolSlot) {
     this.#pool = pool;
-    this.#place = place;
-    this.backend = place.backend;
-    this.profile = place.backend.profile as OfflineProfile;
-    this.backend.holders.add(this);
-  }
-
-  get disconnected(): boolean {
-    return this.#connection === undefined && this.#vacated === undefined;
+    this.slot = slot;
+    this.backend = slot.backend;
+    this.profile = slot.backend.profile as OfflineProfile;
   }
 
   /** It has a connection that can take a job. */
@@ -69,7 +60,7 @@ export class JobSlot implements SlotHolder {
   /** Tells whether it is ready. If not, its backend has been told why. */
   async connect(): Promise<boolean> {
     const { backend } = this;
-    for (let refusals = 0; backend.usable && !this.#released; refusals++) {
+    for (let refusals = 0; backend.usable && !this.#closed; refusals++) {
       const fault = await this.#handshake();
       if (!fault) return this.ready;
       const retryMs = fault.kind === 'full' && this.profile.flavour.retriesWhenFullMs[refusals];
@@ -102,7 +93,7 @@ export class JobSlot implements SlotHolder {
     }
     this.#sent = undefined;
     jobPace.forget(sent);
-    if (this.#released) return { kind: 'withdrawn' };
+    if (this.#closed) return { kind: 'withdrawn' };
     return typeof reply === 'string' ? this.#read(reply, sent) : this.#lose(reply);
   }
 
@@ -111,14 +102,10 @@ export class JobSlot implements SlotHolder {
     if (this.profile.flavour.takesOptions) this.#connection?.cancel();
   }
 
-  /** Drops any job. The slot goes back only when its connection has gone, or the backend could see one too many. */
-  release(): Promise<void> {
-    this.#released ??= this.#vacate();
-    return this.#released;
-  }
-
-  leave(): void {
-    if (!this.#released) this.onLeave?.();
+  /** Drops any job, and frees the slot for its owner to release. */
+  close(): void {
+    this.#closed = true;
+    this.#connection?.close();
   }
 
   sweep(): void {
@@ -126,33 +113,25 @@ export class JobSlot implements SlotHolder {
     this.#connection?.abandon(new BackendFault('died', 'it does not answer pings'));
   }
 
-  async #vacate(): Promise<void> {
-    this.backend.holders.delete(this);
-    this.#connection?.close();
-    await this.#vacated;
-    this.#place.slot.release();
-    this.#pool.backends.wake();
-  }
-
   async #handshake(): Promise<BackendFault | undefined> {
-    const handshake = this.backend.connect();
-    this.#vacated = handshake.then(async (outcome) => {
+    const handshake = this.slot.connect();
+    void handshake.then(async (outcome) => {
       if (outcome instanceof BackendFault) return;
       const connection = new JobConnection(outcome, () => this.backend.draining());
       this.#connection = connection;
-      if (this.#released) connection.close();
+      if (this.#closed) connection.close();
       await outcome.closed;
-      queueMicrotask(() => this.#closed(connection));
+      queueMicrotask(() => this.#lostWhileIdle(connection));
     });
     const outcome = await within(this.#pingPatienceMs, handshake);
     if (outcome === undefined) return new BackendFault('stalled', 'it does not answer a handshake');
     return outcome instanceof BackendFault ? outcome : undefined;
   }
 
-  #closed({ fault }: JobConnection): void {
-    if (this.#released || this.#sent) return;
+  #lostWhileIdle({ fault }: JobConnection): void {
+    if (this.#closed || this.#sent) return;
     if (fault) this.backend.failed(fault);
-    this.leave();
+    this.slot.leave();
   }
 
   /** With no other backend to go to, giving up early would only throw away the work that this one has done. */
