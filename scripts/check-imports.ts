@@ -5,8 +5,8 @@ import { dirname, join, relative, sep } from 'node:path';
 const SETTINGS = ['config/schema', 'config/pool-links', 'telemetry'];
 
 const MAY_IMPORT: Readonly<Record<string, readonly string[]>> = {
-  audio: ['contract'],
-  backend: ['contract', 'protocol', 'store', 'audio', 'models/identity', ...SETTINGS],
+  audio: ['queue', 'contract'],
+  backend: ['queue', 'contract', 'protocol', 'store', 'audio', 'models/identity', ...SETTINGS],
   cli: [''],
   client: ['protocol'],
   config: ['protocol'],
@@ -15,7 +15,7 @@ const MAY_IMPORT: Readonly<Record<string, readonly string[]>> = {
   engine: ['contract/chunk-grid', 'models', 'protocol', ...SETTINGS],
   gateway: [
     ...['contract', 'protocol', 'audio', 'voice', 'session', 'text', 'dialects', 'store', 'backend', 'tenancy'],
-    'outbound',
+    ...['outbound', 'queue'],
     ...SETTINGS,
   ],
   models: ['outbound'],

@@ -1,7 +1,7 @@
+import type { FairQueue } from '../queue/fair-queue.js';
 import type { Slots } from '../store/slots.js';
 import type { BackendSet } from './servers/backend-set.js';
 import type { FairShares } from './sharing/fair-shares.js';
-import type { TenantLimit } from './sharing/tenant-limit.js';
 import type { CaseEvidence } from './words/casing.js';
 
 /** The parts of a pool that its seats and job runners share. */
@@ -16,7 +16,11 @@ export interface PoolContext {
   readonly stallMs: number;
   /** The job runners of the files that are under way. */
   readonly files: Set<object>;
-  readonly secondPasses: TenantLimit;
+  /**
+   * An engine serves equal jobs in the order in which they came. So what a tenant has beyond enough to keep the pool busy
+   * waits here, or every other tenant's second pass would wait behind it there (G10).
+   */
+  readonly secondPasses: FairQueue;
   /** Runs the last attempts of jobs that may be killing backends. */
   readonly lastAttempts: OneAtATime;
 }

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Runtime } from '../config/pool-links.js';
 import type { PoolConfig } from '../config/schema.js';
 import { isMulti } from '../protocol/languages.js';
+import { FairQueue } from '../queue/fair-queue.js';
 import type { Slot } from '../store/slots.js';
 import type { SlotRequest } from '../store/store.js';
 import type { OfflineProfile } from './canary/profile.js';
@@ -12,9 +13,7 @@ import { oneAtATime, type PoolContext } from './pool-context.js';
 import { backendId, type Health } from './servers/backend.js';
 import { BackendSet, type PoolServices, totalCapacity } from './servers/backend-set.js';
 import { FairShares } from './sharing/fair-shares.js';
-import { PIECES_PER_BACKEND } from './sharing/file-slot-queue.js';
 import { talliesOf } from './sharing/tallies.js';
-import { TenantLimit } from './sharing/tenant-limit.js';
 import { Seat, type SeatListener, type SeatOptions } from './streaming/seat.js';
 import type { Flavour } from './wire/flavours.js';
 import { CaseEvidence } from './words/casing.js';
@@ -79,7 +78,9 @@ export class Pool {
       sampleRate: config.sampleRate,
       languages: config.languages,
       files: new Set(),
-      secondPasses: new TenantLimit(() => PIECES_PER_BACKEND * this.#backends.candidates().length),
+      secondPasses: new FairQueue(
+        (tenant) => this.#context.secondPasses.running(tenant) < Math.max(1, this.#backends.pieces()),
+      ),
       lastAttempts: oneAtATime(),
     };
   }

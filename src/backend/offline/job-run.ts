@@ -39,9 +39,10 @@ export interface JobSettings {
 export class JobRun implements RunningJob, WaitingJob {
   priority: JobPriority;
   avoid: Backend | undefined;
-  cancelled = false;
   /** Resolves when it has ended or, once cancelled, has let go of its slot. */
   readonly done: Promise<void>;
+  readonly #cancelling = new AbortController();
+  readonly signal = this.#cancelling.signal;
   readonly #pool: PoolContext;
   readonly #source: SlotSource;
   readonly #settings: JobSettings;
@@ -60,7 +61,7 @@ export class JobRun implements RunningJob, WaitingJob {
     this.#listener = listener;
     this.priority = job.priority;
     this.done = this.#run().then((outcome) => {
-      if (!this.cancelled) listener.ended(outcome);
+      if (!this.signal.aborted) listener.ended(outcome);
     });
   }
 
@@ -73,18 +74,18 @@ export class JobRun implements RunningJob, WaitingJob {
   }
 
   cancel(): void {
-    if (this.cancelled) return;
-    this.cancelled = true;
+    if (this.signal.aborted) return;
+    this.#cancelling.abort();
     if (this.#socket) this.#source.drop(this.#socket);
   }
 
   async #run(): Promise<JobOutcome> {
     if (this.#job.samples.length === 0) return { kind: 'decoded', words: [], language: undefined };
-    while (!this.cancelled) {
+    while (!this.signal.aborted) {
       const sentAs = this.priority;
       const socket = await this.#source.borrow(this);
       const attempt = socket && (await this.#attempt(socket));
-      if (this.cancelled) break;
+      if (this.signal.aborted) break;
       if (socket && attempt?.kind === 'decoded') return this.#decoded(attempt.result, socket);
       if (attempt?.kind === 'lost') {
         this.avoid = socket?.backend;
@@ -100,7 +101,7 @@ export class JobRun implements RunningJob, WaitingJob {
   }
 
   async #attempt(socket: JobSocket): Promise<Attempt> {
-    const send = async (): Promise<Attempt> => (this.cancelled ? { kind: 'withdrawn' } : this.#send(socket));
+    const send = async (): Promise<Attempt> => (this.signal.aborted ? { kind: 'withdrawn' } : this.#send(socket));
     this.#socket = socket;
     // Jobs that were lost together would go on together, and one that kills backends would make the rest fail too.
     const lastChance = this.#blame + BLAME.died >= BLAME_LIMIT;

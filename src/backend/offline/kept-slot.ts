@@ -81,8 +81,8 @@ export class KeptSlot implements SlotSource {
   }
 
   #advance(): void {
-    for (const { job, resolve } of this.#waiting) if (job.cancelled) resolve(null);
-    this.#waiting = this.#waiting.filter(({ job }) => !job.cancelled);
+    for (const { job, resolve } of this.#waiting) if (job.signal.aborted) resolve(null);
+    this.#waiting = this.#waiting.filter(({ job }) => !job.signal.aborted);
     if (this.#released || this.#running || this.#moving) return;
 
     this.#waiting.sort((a, b) => URGENCY.indexOf(a.job.priority) - URGENCY.indexOf(b.job.priority));

@@ -14,8 +14,8 @@ export class SlotPerJob implements SlotSource {
   readonly #pool: PoolContext;
   readonly #session: Session;
   readonly #held = new Set<JobSocket>();
-  /** The slots of the jobs that count towards their tenant's limit on second passes. */
-  readonly #limited = new Set<JobSocket>();
+  /** For each job that counts towards its tenant's second passes, how it stops counting. */
+  readonly #counted = new Map<JobSocket, () => void>();
 
   constructor(pool: PoolContext, session: Session) {
     this.#pool = pool;
@@ -27,15 +27,17 @@ export class SlotPerJob implements SlotSource {
     const { use, tenant } = this.#session;
     // The files' queue has its own limit and its own turns.
     if (use !== 'secondPass' || job.priority === 'file') return this.#connected(job);
-    await secondPasses.enter(tenant);
+    const leave = await secondPasses.enter(tenant, job.signal).catch(() => null);
+    if (!leave) return null;
     const socket = await this.#connected(job);
-    if (socket) this.#limited.add(socket);
-    else secondPasses.leave(tenant);
+    if (socket) this.#counted.set(socket, leave);
+    else leave();
     return socket;
   }
 
   finished(socket: JobSocket): void {
-    if (this.#limited.delete(socket)) this.#pool.secondPasses.leave(this.#session.tenant);
+    this.#counted.get(socket)?.();
+    this.#counted.delete(socket);
     void this.#release(socket);
   }
 
@@ -50,9 +52,9 @@ export class SlotPerJob implements SlotSource {
   async #connected(job: WaitingJob): Promise<JobSocket | null> {
     for (let place = await this.#place(job); place; place = await this.#place(job)) {
       const socket = this.#hold(place, job);
-      if (!job.cancelled && (await socket.connect())) return socket;
+      if (!job.signal.aborted && (await socket.connect())) return socket;
       this.finished(socket);
-      if (job.cancelled || job.priority === 'interim') break;
+      if (job.signal.aborted || job.priority === 'interim') break;
       if (socket.backend.health === 'full') await this.#pool.backends.changed();
     }
     return null;
@@ -61,7 +63,7 @@ export class SlotPerJob implements SlotSource {
   async #place(job: WaitingJob): Promise<BackendSlot | null> {
     const { backends, shares, slots } = this.#pool;
     const { owner, tenant } = this.#session;
-    const wait = { owner, tenant, avoid: job.avoid, wanted: () => !job.cancelled };
+    const wait = { owner, tenant, avoid: job.avoid, signal: job.signal };
     if (job.priority === 'file') return shares.files.take(wait);
     if (job.priority === 'interim') {
       const slot = await slots.take(backends.slotRequest(), wait.owner);

@@ -10,7 +10,8 @@ export interface WaitingJob {
   readonly priority: JobPriority;
   /** The backend that it last lost. */
   readonly avoid: Backend | undefined;
-  readonly cancelled: boolean;
+  /** Fires when it is cancelled. */
+  readonly signal: AbortSignal;
 }
 
 /** Where a session's jobs get a connection to run on. */

@@ -83,11 +83,11 @@ export class FairShares {
   }
 
   /** Waits for a call's slot, from the reserve if need be. `admitted` is what its admission gave in place of one. */
-  async forCall({ owner, avoid, wanted }: SlotWait, admitted?: Slot): Promise<BackendSlot | null> {
+  async forCall({ owner, avoid, signal }: SlotWait, admitted?: Slot): Promise<BackendSlot | null> {
     const { claims } = this.#tallies;
     let claim = admitted?.backend === claims ? admitted : undefined;
     let place: BackendSlot | null = null;
-    while (wanted()) {
+    while (!signal.aborted) {
       place = await this.#backends.take(this.#backends.preferred(avoid), owner);
       if (!place && avoid) place = await this.#backends.take(this.#backends.candidates(), owner);
       if (place) break;

@@ -26,6 +26,7 @@ export class SessionSlot {
   readonly #pool: PoolContext;
   readonly #user: SlotUser;
   readonly #owner: string | null;
+  readonly #releasing = new AbortController();
   #state: State;
   #lastBackend: Backend | undefined;
   /** Held while a call has to leave its backend, and the others are full. */
@@ -97,7 +98,7 @@ export class SessionSlot {
     const ticket = left.phase === 'none' ? left.ticket : undefined;
     void this.#leave({ phase: 'none' });
     const place = next?.place ?? (await this.#wait(ticket, next?.avoid ?? avoid));
-    if (this.#released) place?.slot.release();
+    if (this.#releasing.signal.aborted) place?.slot.release();
     else if (place) this.#state = this.#holding(place);
   }
 
@@ -108,15 +109,12 @@ export class SessionSlot {
 
   /** Resolves once the backend has let go of the connection. */
   release(): Promise<void> {
+    this.#releasing.abort();
     return this.#giveUp({ phase: 'released' });
   }
 
   get #next(): Next | undefined {
     return this.#state.phase === 'held' ? this.#state.next : undefined;
-  }
-
-  get #released(): boolean {
-    return this.#state.phase === 'released';
   }
 
   #holding(place: BackendSlot): State {
@@ -126,7 +124,7 @@ export class SessionSlot {
 
   #wait(ticket: Slot | undefined, avoid: Backend | undefined): Promise<BackendSlot | null> {
     const { shares } = this.#pool;
-    const wait = { owner: this.#owner, tenant: this.#user.tenant, avoid, wanted: () => !this.#released };
+    const wait = { owner: this.#owner, tenant: this.#user.tenant, avoid, signal: this.#releasing.signal };
     if (!this.#user.file) return shares.forCall(wait, ticket);
     ticket?.release();
     return shares.files.take(wait);

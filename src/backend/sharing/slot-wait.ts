@@ -6,6 +6,6 @@ export interface SlotWait {
   readonly tenant: string;
   /** Another backend is better, if one has room. */
   readonly avoid?: Backend | undefined;
-  /** False once it no longer waits. */
-  wanted(): boolean;
+  /** Fires when it no longer waits. */
+  readonly signal: AbortSignal;
 }

@@ -1,4 +1,5 @@
 import { BelayError } from '../../protocol/errors.js';
+import { FairQueue } from '../../queue/fair-queue.js';
 import type { Services } from '../services.js';
 import type { Account } from '../streams/budget.js';
 import { MIB } from './upload-body.js';
@@ -30,13 +31,12 @@ interface Running {
   wake?: (() => void) | undefined;
 }
 
+/** A tenant's running files. */
 interface TenantFiles {
   readonly name: string;
   readonly budgetMiB: number;
   bytes: number;
   readonly running: Set<Running>;
-  /** In the order of arrival. */
-  readonly waiting: Set<() => void>;
 }
 
 /**
@@ -47,8 +47,8 @@ interface TenantFiles {
 export class FileQueue {
   readonly #services: Pick<Services, 'config' | 'budget' | 'tenancy'>;
   readonly #tenants = new Map<string, TenantFiles>();
+  readonly #queue = new FairQueue((tenant) => this.#mayStart(tenant));
   #bytes = 0;
-  #waiting = 0;
 
   constructor(services: Pick<Services, 'config' | 'budget' | 'tenancy'>) {
     this.#services = services;
@@ -57,38 +57,24 @@ export class FileQueue {
   /** Waits for the file's turn. It throws a refusal at once, and the signal's reason when that fires. */
   async enter(name: string, signal: AbortSignal): Promise<Permit> {
     signal.throwIfAborted();
+    const queue = this.#queue;
     const { streams, maxBufferedMiB: budgetMiB } = this.#services.tenancy.rules.limitsOf(name);
-    const tenant = this.#tenants.get(name) ?? { name, budgetMiB, bytes: 0, running: new Set(), waiting: new Set() };
-    if (tenant.running.size + tenant.waiting.size >= streams) {
+    if (queue.running(name) + queue.waiting(name) >= streams) {
       throw new BelayError('STREAM_LIMIT', `this tenant may have ${streams} streams and uploads at once`);
     }
-    if (this.#waiting >= MAX_WAITING && !this.#mayStart(tenant)) {
+    if (queue.waiting() >= MAX_WAITING && !this.#mayStart(name)) {
       throw new BelayError('NO_CAPACITY', `${MAX_WAITING} uploads are already waiting here: try again`, 5);
     }
-    this.#tenants.set(name, tenant);
-    return new Promise((resolve, reject) => {
-      const stopWaiting = (): void => {
-        signal.removeEventListener('abort', leave);
-        tenant.waiting.delete(start);
-        this.#waiting--;
-      };
-      const start = (): void => {
-        stopWaiting();
-        resolve(this.#permit(tenant));
-      };
-      const leave = (): void => {
-        stopWaiting();
-        this.#forgetIfIdle(tenant);
-        reject(signal.reason);
-      };
-      signal.addEventListener('abort', leave);
-      tenant.waiting.add(start);
-      this.#waiting++;
-      this.#advance();
+    let permit!: Permit;
+    const leave = await queue.enter(name, signal, () => {
+      permit = this.#permit(this.#tenants.get(name) ?? { name, budgetMiB, bytes: 0, running: new Set() }, () =>
+        leave(),
+      );
     });
+    return permit;
   }
 
-  #permit(tenant: TenantFiles): Permit {
+  #permit(tenant: TenantFiles, leave: () => void): Permit {
     const file: Running = { bytes: 0 };
     const overBudget = new AbortController();
     // The audio is on its transcription's account. A budget too small for the overhead still has to take one file.
@@ -104,6 +90,7 @@ export class FileQueue {
       account.update(overhead + wordBytes);
       this.#resize(tenant, file, OVERHEAD_BYTES + Math.max(audioBytes, AUDIO_RESERVE_BYTES) + wordBytes);
     };
+    this.#tenants.set(tenant.name, tenant);
     tenant.running.add(file);
     hold(0, 0);
     return {
@@ -113,8 +100,9 @@ export class FileQueue {
       release: () => {
         if (!tenant.running.delete(file)) return;
         account.close();
+        if (tenant.running.size === 0) this.#tenants.delete(tenant.name);
+        leave();
         this.#resize(tenant, file, 0);
-        this.#forgetIfIdle(tenant);
       },
     };
   }
@@ -141,36 +129,27 @@ export class FileQueue {
     if (more < 0) this.#advance();
   }
 
-  /** Running files come first. Of those that wait, the tenant with the fewest running does. */
+  /** Running files come first. */
   #advance(): void {
-    const tenants = [...this.#tenants.values()];
-    for (const tenant of tenants) {
+    for (const tenant of this.#tenants.values()) {
       for (const file of tenant.running) if (file.wake && this.#mayRead(tenant, file)) file.wake();
     }
-    for (;;) {
-      const ready = tenants.filter((tenant) => tenant.waiting.size > 0 && this.#mayStart(tenant));
-      const [start] = ready.sort((a, b) => a.running.size - b.running.size)[0]?.waiting ?? [];
-      if (!start) return;
-      start();
-    }
+    this.#queue.advance();
   }
 
   #mayRead(tenant: TenantFiles, file: Running): boolean {
     return this.#fits(tenant, 0) || file === [...tenant.running].reduce((a, b) => (b.bytes > a.bytes ? b : a), file);
   }
 
-  #mayStart(tenant: TenantFiles): boolean {
+  #mayStart(name: string): boolean {
+    const tenant = this.#tenants.get(name);
     // With room to grow, so that the last one in does not stop all the others.
-    if (tenant.running.size > 0) return this.#fits(tenant, 2 * (OVERHEAD_BYTES + AUDIO_RESERVE_BYTES));
+    if (tenant) return this.#fits(tenant, 2 * (OVERHEAD_BYTES + AUDIO_RESERVE_BYTES));
     return this.#bytes < FIRST_FILE_SHARE * this.#services.config.limits.maxBufferedMiB * MIB;
   }
 
   #fits(tenant: TenantFiles, more: number): boolean {
     const { maxBufferedMiB } = this.#services.config.limits;
     return tenant.bytes + more <= SHARE * tenant.budgetMiB * MIB && this.#bytes + more <= SHARE * maxBufferedMiB * MIB;
-  }
-
-  #forgetIfIdle({ name, running, waiting }: TenantFiles): void {
-    if (running.size + waiting.size === 0) this.#tenants.delete(name);
   }
 }

@@ -79,11 +79,15 @@ export const SITUATIONS: Situation[] = [
   {
     about: "another tenant's streams race through a pool with a second pass",
     wishes: {
-      ...{ weather: 'calm', setup: 'secondPass', engines: 1, slotsEach: 20 },
+      ...{ weather: 'calm', setup: 'secondPass', engines: 1, slotsEach: 40 },
       offline: { helpers: 1, slotsEach: 8, jobsAtOnce: 1, costMs: 40 },
-      clients: { 'greedy rush': 16, 'modest call': 2 },
+      clients: { 'greedy rush': 34, 'modest call': 4 },
     },
-    occurs: ({ fleet }) => fleet.helpers[0].jobs.some(({ priority }) => priority === 'file'),
+    // There is more to hear again than the offline engine has time for.
+    occurs: ({ callers }) =>
+      callers.some(({ events }) =>
+        events.some((event) => event.type === 'final' && event.source === 'stream' && event.words.length > 0),
+      ),
   },
   {
     about: 'the only engine dies, and calls end with audio given up that was decoded before',

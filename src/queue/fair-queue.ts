@@ -1,0 +1,96 @@
+interface Tenant {
+  running: number;
+  /** In the order of arrival. Each starts its work. */
+  readonly waiting: Set<() => void>;
+}
+
+/**
+ * Shares something scarce among tenants (G10). Each tenant's work starts in the order in which it came. Of the tenants
+ * that may start more, the one with the least running goes first, and equals take turns.
+ */
+export class FairQueue {
+  readonly #mayStart: (tenant: string) => boolean;
+  /** Those with work that runs or waits. The one that started work last is last. */
+  readonly #tenants = new Map<string, Tenant>();
+  #running = 0;
+  #waiting = 0;
+
+  /** `mayStart` says whether there is room for more of a tenant's work. Call `advance` when that may have changed. */
+  constructor(mayStart: (tenant: string) => boolean) {
+    this.#mayStart = mayStart;
+  }
+
+  /** For one tenant, or for all. */
+  running(tenant?: string): number {
+    return tenant === undefined ? this.#running : (this.#tenants.get(tenant)?.running ?? 0);
+  }
+
+  waiting(tenant?: string): number {
+    return tenant === undefined ? this.#waiting : (this.#tenants.get(tenant)?.waiting.size ?? 0);
+  }
+
+  /**
+   * Waits for room, and gives the function that frees it again. Rejects with the signal's reason if that fires first.
+   * `starting` is called before any other work is let in, so that `mayStart` can count what this work takes.
+   */
+  enter(name: string, signal?: AbortSignal, starting?: () => void): Promise<() => void> {
+    return new Promise((resolve, reject) => {
+      signal?.throwIfAborted();
+      const tenant = this.#tenants.get(name) ?? { running: 0, waiting: new Set() };
+      const stopWaiting = (): void => {
+        signal?.removeEventListener('abort', giveUp);
+        tenant.waiting.delete(start);
+        this.#waiting--;
+      };
+      const giveUp = (): void => {
+        stopWaiting();
+        this.#forgetIfIdle(name, tenant);
+        reject(signal?.reason);
+      };
+      const start = (): void => {
+        stopWaiting();
+        resolve(this.#start(name, tenant));
+        starting?.();
+      };
+      signal?.addEventListener('abort', giveUp);
+      this.#tenants.set(name, tenant);
+      tenant.waiting.add(start);
+      this.#waiting++;
+      this.advance();
+    });
+  }
+
+  /** Starts all the work that there is room for. */
+  advance(): void {
+    while (this.#waiting > 0) {
+      let next: Tenant | undefined;
+      for (const [name, tenant] of this.#tenants) {
+        if (tenant.waiting.size > 0 && tenant.running < (next?.running ?? Infinity) && this.#mayStart(name))
+          next = tenant;
+      }
+      const [start] = next?.waiting ?? [];
+      if (!start) return;
+      start();
+    }
+  }
+
+  #start(name: string, tenant: Tenant): () => void {
+    let left = false;
+    tenant.running++;
+    this.#running++;
+    this.#tenants.delete(name);
+    this.#tenants.set(name, tenant);
+    return () => {
+      if (left) return;
+      left = true;
+      tenant.running--;
+      this.#running--;
+      this.#forgetIfIdle(name, tenant);
+      this.advance();
+    };
+  }
+
+  #forgetIfIdle(name: string, { running, waiting }: Tenant): void {
+    if (running + waiting.size === 0) this.#tenants.delete(name);
+  }
+}
