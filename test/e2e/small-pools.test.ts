@@ -50,6 +50,8 @@ afterAll(async () => {
 
 afterEach(async () => {
   backend.spoil = (reply) => reply;
+  streaming.thaw();
+  for (const pool of ['streaming', 'twice']) await allHealthy(gateway, pool, [streaming]);
   await until('every slot to be free', async () => (await slotsInUse(gateway)).every((used) => used === 0));
 });
 
@@ -82,13 +84,8 @@ describe('an upload whose client hangs up', () => {
     return body;
   }
 
-  function stallTheEngine() {
-    streaming.freeze();
-    onTestFinished(() => streaming.thaw());
-  }
-
   test("G7: ends before the rest of it is decoded, and frees its tenant's stream", async () => {
-    stallTheEngine();
+    streaming.freeze();
     const upload = await send(DEEPGRAM_DOOR, 'alone');
     await until('its session', async () => (await sessionsOf(gateway, 'alone')).length > 0);
     upload.destroy();
@@ -98,7 +95,7 @@ describe('an upload whose client hangs up', () => {
   });
 
   test.for(DOORS)('gives up its place in the queue for $path', async (door) => {
-    stallTheEngine();
+    streaming.freeze();
     const running = await send(DEEPGRAM_DOOR, 'cramped');
     await until('its session', async () => (await sessionsOf(gateway, 'cramped')).length > 0);
     const waiting = await send(door, 'cramped');
