@@ -70,6 +70,7 @@ async function soak(fleet: Fleet, lengthMs: number, seed: number): Promise<Findi
     makeUploads({ gatewayUrls, token: greedyToken, uploaders: GREEDY.uploaders, untilMs }),
   ]);
   await sleep(GREEDY.headStartMs);
+  const faulting = sleep(10_000).then(() => injectFaults(fleet, seed, untilMs + 10_000));
   const memoryAt = async (delayMs: number): Promise<number[]> => {
     await sleep(delayMs);
     return fleet.members.map((member) => (member.process.alive ? member.residentMiB : Number.NaN));
@@ -96,9 +97,9 @@ async function soak(fleet: Fleet, lengthMs: number, seed: number): Promise<Findi
     // No upload of these two is cut short by a kill, so their bills are known exactly.
     makeUploads({ gatewayUrls: [spared.url], token: uploadToken, uploaders: 2, untilMs }),
     abandonUploads(fleet, { gatewayUrl: spared.url, tenant: 'quitter', token: quitterToken, untilMs }),
-    tryRevokedToken({ gatewayUrls, token: revokedToken, untilMs: untilMs + 10_000 }),
+    tryRevokedToken({ gatewayUrls, token: revokedToken, until: faulting }),
     greed,
-    sleep(10_000).then(() => injectFaults(fleet, seed, untilMs + 10_000)),
+    faulting,
     memoryAt(Math.min(lengthMs / 2, 130_000) - 1000),
     memoryAt(lengthMs + 9000),
   ]);

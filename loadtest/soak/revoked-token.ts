@@ -16,12 +16,16 @@ export interface Attempt {
 interface Load {
   readonly gatewayUrls: readonly string[];
   readonly token: string;
-  readonly untilMs: number;
+  /** It goes on until this settles. */
+  readonly until: Promise<unknown>;
 }
 
 /** Keeps offering each gateway a token that has been revoked, for a call and for a file in turn. */
-export async function tryRevokedToken({ gatewayUrls, token, untilMs }: Load): Promise<Attempt[]> {
+export async function tryRevokedToken({ gatewayUrls, token, until }: Load): Promise<Attempt[]> {
   const attempts: Attempt[] = [];
+  const over = new AbortController();
+  const stop = (): void => over.abort();
+  void until.then(stop, stop);
   const call = async (url: string): Promise<boolean> => {
     const { status, socket } = await knock(url, token);
     socket.terminate();
@@ -34,7 +38,7 @@ export async function tryRevokedToken({ gatewayUrls, token, untilMs }: Load): Pr
   };
   await Promise.all(
     gatewayUrls.map(async (url) => {
-      for (let turn = 0; Date.now() < untilMs; turn++) {
+      for (let turn = 0; !over.signal.aborted; turn++) {
         // A gateway that is down gives no answer.
         const served = await (turn % 2 === 0 ? call : file)(url).catch(() => undefined);
         if (served !== undefined) attempts.push({ url, atMs: Date.now(), served });

@@ -10,6 +10,8 @@ import type { Mark } from './turn/marks.js';
 import type { Turn } from './turn/turn.js';
 
 const NEVER: WallMs = Number.POSITIVE_INFINITY;
+/** A stream that closes with more than this undecoded is a recording, whose sender can wait out an outage. */
+const LONG_BACKLOG_MS = 30_000;
 
 /** Moves the work down the line: Turn's marks to Recognition, and Recognition's cuts to Delivery. */
 export class Pipeline {
@@ -103,11 +105,14 @@ export class Pipeline {
     return this.#recognition.giveUp(mark, now) ?? this.#recognition.resolve(mark, now);
   }
 
-  /** An endpoint that no client waits behind is worth more late than truncated, and so is the end of a file. */
+  /** An endpoint that no client waits behind is worth more late than truncated, and so is the end of a recording. */
   #answerBy(activeAt: WallMs): WallMs {
-    const { live, finalizeTimeoutMs } = this.#context.options;
+    const { options, lengths } = this.#context;
+    const { live, finalizeTimeoutMs } = options;
     const asked = this.#turn.marks.firstAsked;
-    if (!asked || !(live || this.#turn.stopping)) return NEVER;
+    if (!asked) return NEVER;
+    const recording = !live || (asked.cause === 'close' && asked.at - this.position > lengths.ofMs(LONG_BACKLOG_MS));
+    if (recording && !this.#turn.stopping) return NEVER;
     const { at, paceMs } = this.#recognition.progress;
     return Math.max(activeAt, asked.requestedAt, this.#answeredAt, at) + paceMs + finalizeTimeoutMs;
   }

@@ -160,6 +160,17 @@ describe('timers', () => {
     expect(call.finals).toMatchObject([{ truncated: false, gaps: [], words: [{ text: 'yes' }] }]);
   });
 
+  test('G1: a recording that closes during an outage waits for a backend, for as long as a file would', () => {
+    const call = new Harness();
+    call.fail('died');
+    call.speak(40_000);
+    call.session.close(0);
+    call.wait(59_000);
+    expect(call.finals).toEqual([]);
+    call.wait(1000);
+    expect(call.finals).toMatchObject([{ truncated: true, gaps: [{ start: 0, end: 40_000 }] }]);
+  });
+
   test('G4: an outage that truncated an answer long ago is not held against a later move', () => {
     const call = new Harness();
     call.speak(1000);
