@@ -42,7 +42,7 @@ export class JobRun implements RunningJob, WaitingJob {
   /** Resolves when it has ended or, once cancelled, has let go of its slot. */
   readonly done: Promise<void>;
   readonly #cancelling = new AbortController();
-  readonly signal = this.#cancelling.signal;
+  readonly signal: AbortSignal = this.#cancelling.signal;
   readonly #pool: PoolContext;
   readonly #source: SlotSource;
   readonly #settings: JobSettings;

@@ -1,3 +1,4 @@
+import { FairQueue } from '../../queue/fair-queue.js';
 import type { IncomingRequest } from '../http/transport.js';
 import type { Services } from '../services.js';
 import type { Requester } from '../streams/admission.js';
@@ -8,6 +9,8 @@ import { Spool, SpoolSpace } from './spool.js';
 
 /** Reading ahead leaves the rest of the disk to uploads that have to be stored. */
 const READ_AHEAD_PART = 1 / 2;
+/** An upload takes more memory while it is received, so only this many of those that wait are at once (G9). */
+const RECEIVED_WHILE_WAITING = { all: 32, eachTenant: 16 };
 
 /** One file's place in a gateway, from before its first byte until its transcript has been sent. */
 export interface FileJob {
@@ -23,6 +26,11 @@ export class FileJobs {
   readonly #services: Services;
   readonly #queue: FileQueue;
   readonly #space = new SpoolSpace();
+  readonly #received: FairQueue = new FairQueue(
+    (tenant) =>
+      this.#received.running() < RECEIVED_WHILE_WAITING.all &&
+      this.#received.running(tenant) < RECEIVED_WHILE_WAITING.eachTenant,
+  );
 
   constructor(services: Services) {
     this.#services = services;
@@ -42,6 +50,7 @@ export class FileJobs {
     if (this.#services.draining) throw leaving();
     const { tenant } = requester.principal;
     const body = new ReadAhead(sent, {
+      enter: (left) => this.#received.enter(tenant, left),
       take: (bytes) => this.#space.take(tenant, bytes, this.#services.config.files, READ_AHEAD_PART),
       giveBack: (bytes) => this.#space.giveBack(tenant, bytes),
     });

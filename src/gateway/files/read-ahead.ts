@@ -7,9 +7,11 @@ import { within } from '../../store/deadline.js';
 const PATIENCE_MS = 500;
 const READ_BYTES = 64 * 1024;
 
-/** The disk that one upload may use. */
-export interface DiskRoom {
-  /** False if there is none to spare. */
+/** What one upload may use of a gateway's memory and disk. */
+export interface Room {
+  /** Waits until it may be received with no reader yet, and gives the function that makes way for another. */
+  enter(signal: AbortSignal): Promise<() => void>;
+  /** False if there is no disk to spare. */
   take(bytes: number): boolean;
   giveBack(bytes: number): void;
 }
@@ -28,7 +30,11 @@ interface Overflow {
  * pace, an abandoned upload would be decoded and billed for minutes more. With no disk to spare, the network does wait.
  */
 export class ReadAhead implements AsyncIterable<Buffer> {
-  readonly #room: DiskRoom;
+  readonly #source: AsyncIterable<Buffer>;
+  readonly #room: Room;
+  /** Fires when it gets its reader, or is closed. */
+  readonly #unattended = new AbortController();
+  #receiving: Promise<void> | undefined;
   readonly #events = new EventEmitter();
   #overflow: Overflow | undefined;
   /** It follows any overflow. */
@@ -36,12 +42,15 @@ export class ReadAhead implements AsyncIterable<Buffer> {
   #patienceMs = PATIENCE_MS;
   #end: 'whole' | { readonly error: unknown } | undefined;
 
-  constructor(source: AsyncIterable<Buffer>, room: DiskRoom) {
+  constructor(source: AsyncIterable<Buffer>, room: Room) {
+    this.#source = source;
     this.#room = room;
-    void this.#receive(source);
+    void this.#receiveUnattended();
   }
 
   async *[Symbol.asyncIterator](): AsyncGenerator<Buffer> {
+    this.#unattended.abort();
+    this.#receiving ??= this.#receive();
     try {
       for (;;) {
         const [overflow, offered] = [this.#overflow, this.#offered];
@@ -62,14 +71,25 @@ export class ReadAhead implements AsyncIterable<Buffer> {
   /** Stops receiving, and frees the disk. */
   close(error: unknown = new Error('the upload is no longer read')): void {
     if (typeof this.#end !== 'object') this.#end = { error };
+    this.#unattended.abort();
     this.#dropOverflow();
     this.#events.emit('more');
     this.#events.emit('taken');
   }
 
-  async #receive(source: AsyncIterable<Buffer>): Promise<void> {
+  async #receiveUnattended(): Promise<void> {
+    const { signal } = this.#unattended;
+    const leave = await this.#room.enter(signal).catch(() => undefined);
+    if (!signal.aborted) {
+      this.#receiving ??= this.#receive();
+      await Promise.race([this.#receiving, once(signal, 'abort')]);
+    }
+    leave?.();
+  }
+
+  async #receive(): Promise<void> {
     try {
-      for await (const bytes of source) {
+      for await (const bytes of this.#source) {
         if (this.#overflow?.readTo === this.#overflow?.size) this.#dropOverflow();
         const taken = !this.#overflow && (await this.#offerBriefly(bytes));
         if (!taken && !(await this.#spill(bytes))) await this.#offer(bytes);
