@@ -8,7 +8,7 @@ import { allHaveSizes, allIntact, digestOf, sizeOf } from './checksum.js';
 import { BadCheckpoint } from './convert/checkpoint.js';
 import { CONVERTERS, convertCheckpoint } from './convert/convert.js';
 import type { Converter } from './convert/converter.js';
-import { requireMemory } from './room.js';
+import { requireMemoryToConvert } from './room.js';
 
 /** Written beside a converted model, since its checksums are not known in advance. */
 const RECORD = 'source.json';
@@ -43,7 +43,7 @@ export function convertedEntry({ name, path, version, checkpoint }: Conversion):
 
   const fill: CacheEntry['fill'] = async (folder, reporter) => {
     const downloads = join(folder, 'checkpoint');
-    requireMemory(`converting ${name}`, 0);
+    requireMemoryToConvert(name);
     try {
       if (typeof checkpoint !== 'string') await checkpoint(downloads, reporter);
       const source = typeof checkpoint === 'string' ? checkpoint : downloads;

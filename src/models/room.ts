@@ -2,7 +2,7 @@
 import { statfsSync } from 'node:fs';
 import { totalmem } from 'node:os';
 
-/** Node and ONNX Runtime with a decode under way, beside the weights. Converting needs less than this. */
+/** Node and ONNX Runtime with a decode under way, beside a large model's weights. Converting needs less than this. */
 const WORKING_BYTES = 300e6;
 const SMALLER = 'or choose a smaller model, such as --model whisper-base';
 
@@ -16,10 +16,18 @@ export function requireDisk(folder: string, bytes: number): void {
   throw new Error(`${lack}: make room, set BELAY_MODEL_CACHE to a larger disk, ${SMALLER}`);
 }
 
-/** Throws unless this process may hold weights of that size. A container's limit counts. */
+/** Throws if this process cannot run weights of that size. A small model needs less beside them, and is not refused for it. */
 export function requireMemory(name: string, weightBytes: number): void {
+  requireBytes(name, weightBytes + Math.min(WORKING_BYTES, weightBytes));
+}
+
+export function requireMemoryToConvert(name: string): void {
+  requireBytes(`converting ${name}`, WORKING_BYTES);
+}
+
+/** A container's limit counts. */
+function requireBytes(name: string, needed: number): void {
   const limit = Math.min(process.constrainedMemory() || Number.POSITIVE_INFINITY, totalmem());
-  const needed = weightBytes + WORKING_BYTES;
   if (limit >= needed) return;
   throw new Error(
     `${name} needs ${gigabytes(needed)} of memory, and there is ${gigabytes(limit)}: allow more, ${SMALLER}`,

@@ -66,6 +66,11 @@ test('too little memory is refused before any download, with the name of a small
   expect(asked).toEqual([]);
 });
 
+test('the bundled model is not refused for the memory that a large one works in', async () => {
+  vi.spyOn(process, 'constrainedMemory').mockReturnValue(256 * 2 ** 20);
+  expect((await chooseModel('callsign')).name).toBe('callsign');
+});
+
 test('too little disk is refused before any download, with the name of a smaller model', async () => {
   const huge = { ...findModel('parakeet'), convertedBytes: 1e18 };
   const pull = new ModelCache().pull(catalogueEntry(new Hub(process.env, () => {}), huge), {});
