@@ -2,6 +2,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
+import { countEngines } from './neighbours.js';
 
 /** Further threads shorten a decode very little, since much of it is small steps in sequence. */
 const MAX_THREADS = 4;
@@ -34,10 +35,25 @@ export function planCores(flags: CoreFlags, { concurrent, takesAll }: ModelTrait
   return { cores: Math.min(allowed, Math.max(jobsAtOnce, threads)), jobsAtOnce, threads };
 }
 
+/** As `planCores`, but cores that are taken unasked are shared: the plan changes as other such engines come and go. */
+export function claimCores(flags: CoreFlags, traits: ModelTraits): CorePlan {
+  const usable = usableCores();
+  const plan = planCores(flags, traits, usable);
+  if (!traits.takesAll || flags.cores || flags.threads) return plan;
+  // An engine that is pinned to other cores, or has a quota of its own, takes nothing from this one.
+  const affinity = /^Cpus_allowed:.*/m.exec(textOf('/proc/self/status'))?.[0];
+  const quotaGroup = usable < availableParallelism() ? textOf('/proc/self/cgroup') : '';
+  countEngines(`${affinity} ${quotaGroup}`, (engines) => {
+    Object.assign(plan, planCores(flags, traits, usable / engines));
+  });
+  return plan;
+}
+
+const textOf = (path: string): string => (existsSync(path) ? readFileSync(path, 'utf8') : '');
+
 /** Those of the process's affinity, or its control group's quota if that is less. Node 20 sees only the first. */
 export function usableCores(root = '/'): number {
-  const read = (...path: string[]): string =>
-    existsSync(join(root, ...path)) ? readFileSync(join(root, ...path), 'utf8') : '';
+  const read = (...path: string[]): string => textOf(join(root, ...path));
   const quotas = [...read('proc/self/cgroup').matchAll(/^\d+:(|(?:\S+,)?cpu(?:,\S+)?):(.*)$/gm)].flatMap(
     ([, controllers = '', group = '']) =>
       // Any ancestor's quota binds it. In a container, the group itself may be mounted as the root.

@@ -42,10 +42,8 @@ export class DecodeMetrics {
   readonly #queue: Histogram;
   readonly #batchSize: Histogram;
   readonly #busy: Counter;
-  readonly #jobsAtOnce: number;
 
-  constructor(jobsAtOnce: number, ranks: readonly string[]) {
-    this.#jobsAtOnce = jobsAtOnce;
+  constructor(ranks: readonly string[]) {
     const meter = metrics.getMeter('belay-engine');
     this.#audio = meter.createCounter('belay_engine_audio_seconds', { description: 'Audio decoded, with padding' });
     this.#decode = meter.createHistogram('belay_engine_decode_seconds', {
@@ -67,13 +65,18 @@ export class DecodeMetrics {
     for (const rank of ranks) this.#busy.add(0, { rank });
   }
 
-  decoded(batch: readonly { rank: string; waitedMs: number }[], audioMs: number, tookMs: number): void {
+  decoded(
+    batch: readonly { rank: string; waitedMs: number }[],
+    audioMs: number,
+    tookMs: number,
+    jobsAtOnce: number,
+  ): void {
     this.#audio.add(audioMs / 1000);
     this.#decode.record(tookMs / 1000);
     this.#batchSize.record(batch.length);
     for (const { rank, waitedMs } of batch) {
       this.#queue.record(waitedMs / 1000, { rank });
-      this.#busy.add(tookMs / 1000 / batch.length / this.#jobsAtOnce, { rank });
+      this.#busy.add(tookMs / 1000 / batch.length / jobsAtOnce, { rank });
     }
   }
 }

@@ -1,5 +1,6 @@
 // A decode cannot be interrupted, so whatever starts now is what the next answer waits for. The scheduler therefore
 // keeps no queue. Whenever a decode could start, it asks its runtime's policy to choose among all the connections.
+import type { CorePlan } from './cores.js';
 import { DecodeMetrics } from './metrics.js';
 
 /** Long enough to even out the turns of a few callers. */
@@ -18,15 +19,15 @@ export type Choice = Decode | { readonly restMs: number } | undefined;
 
 export abstract class Scheduler<Connection> {
   protected readonly connections = new Set<Connection>();
-  readonly #jobsAtOnce: number;
+  readonly #plan: Pick<CorePlan, 'jobsAtOnce'>;
   readonly #metrics: DecodeMetrics;
   #running = 0;
   #woken = false;
   #restTimer: NodeJS.Timeout | undefined;
 
-  constructor(jobsAtOnce: number, ranks: readonly string[]) {
-    this.#jobsAtOnce = jobsAtOnce;
-    this.#metrics = new DecodeMetrics(jobsAtOnce, ranks);
+  constructor(plan: Pick<CorePlan, 'jobsAtOnce'>, ranks: readonly string[]) {
+    this.#plan = plan;
+    this.#metrics = new DecodeMetrics(ranks);
   }
 
   /** The share of the engine's recent time, from 0 to 1, that went to work which calls cannot do without. */
@@ -44,7 +45,7 @@ export abstract class Scheduler<Connection> {
 
   /** A connection has work. The choice waits for the sockets to be read, since a `Hurry` follows its audio closely. */
   wake(): void {
-    if (this.#woken || this.#running === this.#jobsAtOnce) return;
+    if (this.#woken || this.#running >= this.#plan.jobsAtOnce) return;
     this.#woken = true;
     clearTimeout(this.#restTimer);
     setImmediate(() => this.#fill());
@@ -52,7 +53,7 @@ export abstract class Scheduler<Connection> {
 
   #fill(): void {
     this.#woken = false;
-    while (this.#running < this.#jobsAtOnce) {
+    while (this.#running < this.#plan.jobsAtOnce) {
       const now = performance.now();
       const choice = this.startNext(now);
       if (!choice) return;
@@ -68,7 +69,7 @@ export abstract class Scheduler<Connection> {
     this.#running++;
     await done;
     this.#running--;
-    this.#metrics.decoded(batch, audioMs, performance.now() - startedAt);
+    this.#metrics.decoded(batch, audioMs, performance.now() - startedAt, this.#plan.jobsAtOnce);
     this.wake();
   }
 }

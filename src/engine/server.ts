@@ -27,13 +27,12 @@ export class EngineServer {
   constructor(runtime: EngineRuntime, telemetry: Telemetry) {
     this.#runtime = runtime;
     this.#telemetry = telemetry;
-    const { announcement } = runtime;
     observeServer(() => ({
       cores: runtime.cores,
       load: runtime.scheduler.load,
       residentBytes: process.memoryUsage.rss() + runtime.decoder.residentBytes,
       streams: this.#slots.size,
-      maxStreams: announcement.maxActiveConnections,
+      maxStreams: runtime.announcement.maxActiveConnections,
       draining: this.#draining,
     }));
     const refusals: UpgradeRefusal[] = ['full', 'draining'];
@@ -41,9 +40,10 @@ export class EngineServer {
 
     const options = { noServer: true, maxPayload: MAX_MESSAGE_BYTES, closeTimeout: CLOSE_TIMEOUT_MS };
     this.#sockets = new WebSocketServer(options);
-    // The model's name comes from a folder's, and a header holds ASCII alone.
-    const header = JSON.stringify({ ...announcement, model: announcement.model.replace(/[^ -~]/g, '_') });
     this.#sockets.on('headers', (headers, request) => {
+      const { announcement } = runtime;
+      // The model's name comes from a folder's, and a header holds ASCII alone.
+      const header = JSON.stringify({ ...announcement, model: announcement.model.replace(/[^ -~]/g, '_') });
       headers.push(`${ANNOUNCEMENT_HEADER}: ${header}`);
       if (sendsInt16(request)) headers.push(`${STREAM_HEADERS.samples}: int16`);
     });

@@ -10,8 +10,8 @@ export interface EngineOptions {
   /** A name or a folder, in place of callsign. */
   model?: string;
   encoder?: Encoder;
-  /** `--max-active-connections` */
-  limit?: number;
+  /** `--max-active-connections`. Null leaves it to the engine. */
+  limit?: number | null;
   /** A loopback address. */
   host?: string;
   port?: number;
@@ -50,7 +50,7 @@ export class Engine {
       ...(encoder && { encoder }),
       host: this.host,
       port: this.port,
-      'max-active-connections': limit,
+      ...(limit !== null && { 'max-active-connections': limit }),
     };
     const named = Object.entries(flags).map(([name, value]) => `--${name}=${value}`);
     const started = belay(['engine', ...named, ...args], { BELAY_LOG_LEVEL: 'info', ...env });

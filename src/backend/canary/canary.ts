@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { engineAnnouncement } from '../../protocol/sherpa.js';
 import { offlineAnnouncement } from '../../protocol/sherpa-offline.js';
@@ -6,7 +7,8 @@ import { BackendFault } from '../wire/fault.js';
 import { parseJson } from '../wire/json.js';
 import { examineOffline } from './examine-offline.js';
 import { examineStreaming } from './examine-streaming.js';
-import type { CanaryReport, CanarySpec } from './spec.js';
+import type { Profile } from './profile.js';
+import { type CanaryReport, type CanarySpec, capacityOf } from './spec.js';
 
 /** The first release's engines name no runtime. */
 const streamingAnnouncement = engineAnnouncement.extend({ runtime: z.literal('streaming').default('streaming') });
@@ -26,6 +28,15 @@ async function examine(connection: Connection, spec: CanarySpec): Promise<Canary
   if (announced?.runtime === 'streaming') return examineStreaming(connection, spec, announced);
   if (runtime === 'offline') return examineOffline(connection, spec, announced);
   return examineStreaming(connection, spec, undefined);
+}
+
+/** The profile of an engine whose new announcement differs only in its share of its machine. Otherwise undefined. */
+export function resized(profile: Profile | undefined, connection: Connection, spec: CanarySpec): Profile | undefined {
+  const [before, now] = [profile, connection].map((said) => parseJson(offlineAnnouncement, said?.announcement ?? ''));
+  if (profile?.runtime !== 'offline' || !now?.jobsAtOnce) return undefined;
+  const { maxActiveConnections, jobsAtOnce } = now;
+  if (!isDeepStrictEqual({ ...before, maxActiveConnections, jobsAtOnce }, now)) return undefined;
+  return { ...profile, announcement: connection.announcement, capacity: capacityOf(spec, now), jobsAtOnce };
 }
 
 /** Undefined for a stock server. */

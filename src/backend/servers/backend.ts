@@ -2,7 +2,7 @@ import type { Runtime } from '../../config/pool-links.js';
 import { describeModel, type ModelIdentity, sameModel } from '../../models/identity.js';
 import type { Slot, Slots } from '../../store/slots.js';
 import type { Logger } from '../../telemetry/logger.js';
-import { runCanary } from '../canary/canary.js';
+import { resized, runCanary } from '../canary/canary.js';
 import type { Profile } from '../canary/profile.js';
 import type { CanarySpec } from '../canary/spec.js';
 import type { Connection, Dial } from '../wire/connection.js';
@@ -140,6 +140,11 @@ export class Backend {
     try {
       const connection = await this.#context.dial(this.url, headers);
       if (connection.announcement === this.#profile?.announcement) return connection;
+      const profile = resized(this.#profile, connection, this.#context.canary());
+      if (profile) {
+        this.#profile = profile;
+        return connection;
+      }
       await connection.close();
       return new BackendFault('died', 'another server has taken its address');
     } catch (fault) {

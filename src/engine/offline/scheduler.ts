@@ -43,7 +43,7 @@ export class JobScheduler extends Scheduler<OfflineConnection> implements Offlin
   #spent: { cpuMs: number; earnedAt: number };
 
   constructor(decoder: Decoder, plan: CorePlan) {
-    super(plan.jobsAtOnce, PRIORITIES);
+    super(plan, PRIORITIES);
     this.#decoder = decoder;
     this.#plan = plan;
     this.#spent = { cpuMs: decoder.cpuMs, earnedAt: 0 };

@@ -24,7 +24,7 @@ export class ChunkScheduler extends Scheduler<StreamingConnection> implements St
   #bulkRestsUntil = 0;
 
   constructor(decoder: Decoder, chunkMs: number) {
-    super(1, RANKS);
+    super({ jobsAtOnce: 1 }, RANKS);
     this.#decoder = decoder;
     this.#chunkMs = chunkMs;
   }
