@@ -126,7 +126,8 @@ describe.for([true, false])('G12: a card that is read in pieces, with talk betwe
     [['4532. No, the last digit was a three.', '7198.', '6024.', '9357.']],
     [['for 532.', '7198.', '6024.', '9357.']],
     [['So nine seven no that is wrong 4532', '7198', '6024', '9357']],
-    [['Just for confirmation 4532', '7198', '6024', '9357']],
+    [['So in order 4532', '7198', '6024', '9357']],
+    [['november four five three two', '7198', '6024', '9357']],
     [['My account number is 4532', '7198', '6024', '9357']],
   ])('shows no digit of %j, wherever the turns end', ([pieces = []]) => {
     for (const talk of TALK) {
@@ -195,6 +196,7 @@ describe('a count of digits, near a card', () => {
     'What about the next four?',
     'And the last 4 digits, please.',
     'Now the next four.',
+    'Now the next four',
     'Thanks. One moment, please.',
     'It is the sixteen digit number.',
   ])('stays in a file: %s', (talk) =>

@@ -182,8 +182,8 @@ export class Redactor {
     if (cue === 'ssn') return this.#ssn && digits <= SSN_DIGITS ? 'SSN' : undefined;
     const fillsCard = chain.inCardGroups >= CARD_DIGITS && before.inCardGroups < CARD_DIGITS;
     if (hasCardGroups(run) && fillsCard) return this.#pci ? 'CREDIT_CARD' : undefined;
-    const ssnShape = digits === SSN_DIGITS && answers.length === 0 && this.#secretLength < SSN_DIGITS;
-    return ssnShape ? 'SSN' : undefined;
+    const ssnShape = digits === SSN_DIGITS && answers.length === 0 && chain.length === length;
+    return ssnShape && this.#secretLength < SSN_DIGITS ? 'SSN' : undefined;
   }
 }
 

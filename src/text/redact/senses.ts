@@ -18,6 +18,8 @@ const PHONES = setOf('phone telephone mobile cell fax press');
 /** These name no number, and may lead into a read-back. */
 const ADVERBIALS = new Set(['in order', 'for confirmation', 'for reference']);
 const RANKS = setOf('next first last final other remaining new same');
+const BEFORE_RANK = setOf('the your my those a');
+const GROUP_SIZES = setOf('one two three four six 2 3 4 6');
 const MOMENTS = setOf('moment second sec minute');
 
 export const isMonth = (key: string): boolean => MONTHS.includes(key);
@@ -41,7 +43,9 @@ export function senseOf(tokens: readonly Token[], { members, digits }: Group): S
   if (written || unit || (DURATIONS.has(after) && digits <= 3)) return 'quantity';
   const day = digits <= 2 && isMonth(after === 'of' ? keyAfter(tokens, last + 2) : after);
   const dating = /^(in|since)$/.test(before) && !keyBefore(tokens, first - 1).startsWith('end');
-  if (day || (isMonth(before) && digits <= 6) || (dating && readYear(tokens, first)?.end === last + 1)) return 'date';
+  const isYear = (at: number): boolean => readYear(tokens, at)?.end === last + 1;
+  const afterMonth = isMonth(before) && (digits <= 2 || (digits <= 6 && members.some(isYear)));
+  if (day || afterMonth || (dating && isYear(first))) return 'date';
   if (ADVERBIALS.has(`${keyBefore(tokens, first - 1)} ${before}`)) return null;
   const noun = nounBefore(tokens, first);
   return IDENTIFIERS.has(noun) || PHONES.has(noun) ? 'identifier' : noun === 'account' ? 'account' : null;
@@ -56,15 +60,12 @@ export function isCount(tokens: readonly Token[], at: number, ended: boolean): b
   const [before, after] = [keyBefore(tokens, at), keyAfter(tokens, at + 1)];
   const isDigit = (index: number): boolean => readWord(tokens, index).digits > 0;
   if (readWord(tokens, at).digits > 2) return false;
-  const counts = /^digits?$/.test(after) || (token.key === 'one' && MOMENTS.has(after));
-  if (!RANKS.has(before)) return counts && !(before && isDigit(at - 1));
-  if (
-    !/^(the|your|my|those|a)$/.test(keyBefore(tokens, at - 1)) ||
-    !/^(one|two|three|four|six|[2346])$/.test(token.key)
-  ) {
-    return counts;
+  if (!RANKS.has(before) || !BEFORE_RANK.has(keyBefore(tokens, at - 1)) || !GROUP_SIZES.has(token.key)) {
+    const counts = /^digits?$/.test(after) || (token.key === 'one' && MOMENTS.has(after));
+    return counts && !(before && isDigit(at - 1));
   }
   if (token.trail.includes('?')) return true;
   if (at === tokens.length - 1) return ended;
-  return endsWithStop(token) || !isDigit(at + 1);
+  // A group that the model wrote whole does not begin with the word before it.
+  return endsWithStop(token) || !isDigit(at + 1) || /^\d{4}/.test(tokens[at + 1]?.key ?? '');
 }
