@@ -137,6 +137,16 @@ describe('words with no voice under them', () => {
   });
 });
 
+test.for([
+  ['an unsure sentence goes', spoken('your paper today', 1.9, 0.5), ''],
+  ['a sure one stays', spoken('see you then', 1.9, 0.9), ' see you then'],
+  ['an unsure answer stays', spoken('no', 2.1, 0.5), ' no'],
+] as const)('of a voice 20 dB under the speaker, %s', async ([, faint, kept]) => {
+  const parts = [room(0.3), voice(1), room(0.6), voice(0.75).map((sample) => sample / 10), room(0.3)];
+  const { text } = await heardBy([[...spoken('is that all right', 0.3, 0.9), ...faint]], parts);
+  expect(text).toBe(`is that all right${kept}`);
+});
+
 describe('talk with no words', () => {
   const parts = [room(0.3), voice(1), room(0.4), voice(2), room(0.3)];
   const first = spoken('press one for sales', 0.3, 0.9);
@@ -149,6 +159,11 @@ describe('talk with no words', () => {
     const { text, lengths } = await heardBy([[...answer], first, spoken(rest, 0.2, 0.9)], parts);
     expect(text).toBe(`press one for sales ${rest}`);
     expect(lengths).toEqual([4, expect.closeTo(1.5, 0.5), expect.closeTo(2.5, 0.5)]);
+  });
+
+  test('is cut in its pause, however far that is from the middle', async () => {
+    const { lengths } = await heardBy([], [voice(1), room(0.4), voice(6)]);
+    expect(lengths[1]).toBeCloseTo(1.2, 0.4);
   });
 
   test('stays so if the model only guesses at it', async () => {

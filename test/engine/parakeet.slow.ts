@@ -22,8 +22,8 @@ const decode = async (samples: Int16Array, language = 'en') =>
   (await connectOffline(engine.url)).decode(samples, { language });
 
 /** In small letters, with each digit spelt out. */
-async function wordsIn(samples: Int16Array, language?: string) {
-  const { text } = await decode(samples, language);
+async function wordsIn(samples: Int16Array) {
+  const { text } = await decode(samples);
   return (
     text
       .replace(/\d/g, (digit) => ` ${DIGITS[Number(digit)]} `)
@@ -42,9 +42,9 @@ test.for([
 });
 
 test("a short answer is in the job's language", async () => {
-  const heard: string[] = [];
-  for (const digit of [3, 5, 8]) heard.push(...(await wordsIn(prompt(`digits/${digit}`, 'es_MX_f_Allison'), 'es')));
-  expect(heard).toEqual(['tres', 'cinco', 'ocho']);
+  // Alone, these are heard as "Bose" and "Says".
+  expect((await decode(prompt('digits/2', 'es_MX_f_Allison'), 'es')).text).toMatch(/^(dos|2)\.?$/i);
+  expect((await decode(prompt('digits/6', 'es_MX_f_Allison'), 'es')).text).toMatch(/^(seis|6)\.?$/i);
 });
 
 test.for(['4721', '905316', '88204'])('the digits %s gain none in the silence after them', async (digits) => {

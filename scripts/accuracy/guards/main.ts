@@ -41,6 +41,8 @@ const command = new Command('npm run accuracy:guards --')
 const flags = command.opts<{ model: string; sets?: string[]; show?: boolean; only?: string[] }>();
 const wanted = (part: string): boolean => flags.only?.includes(part) ?? true;
 
+// This holds up the process for longer than a gateway waits for a backend, so it is done before there is one.
+const nobody = wanted('nobody') && repeatedWav(nobodySpeaking(), 1);
 const model = readModelFolder(await locateModel(flags.model));
 const cached = new CachedModel(model, `.cache/accuracy/${fingerprintOf(model)}`);
 let guards: readonly Guard[] = GUARDS;
@@ -138,10 +140,9 @@ for (const [guard, { mended, spoilt }] of harm) {
   met &&= spoilt * MENDED_FOR_EACH_SPOILT <= mended;
 }
 
-if (wanted('nobody')) {
-  const file = repeatedWav(nobodySpeaking(), 1);
+if (nobody) {
   for (const language of LANGUAGES) {
-    const [text] = await throughBelay(file, language, 1, GUARDS);
+    const [text] = await throughBelay(nobody, language, 1, GUARDS);
     console.log(`Ten minutes of hiss, breaths, tones and music, as ${language}: ${text || 'no words'}`);
     met &&= text === '';
   }

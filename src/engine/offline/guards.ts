@@ -4,12 +4,23 @@
 // - silences: long stretches with no sound are not decoded. Models write words for them, and lose words beside them.
 // - voiceless: unsure words with no voice under them are dropped.
 // - skipped: when talk has no words, the audio is heard again in two parts.
+// - distant: an unsure sentence that is far fainter than the speaker is dropped.
 // - language: an unsure short answer is heard again after a phrase in the job's language.
 //
 // `npm run accuracy:guards` counts the words that each mends and spoils.
 import { Excerpt } from './excerpt.js';
-import { isScored, isTimed, lettersOf, spanOf, surenessOf, timedBySound, type Word, wordsOf } from './heard-words.js';
-import { hasLeadIn, hearAfterLeadIn, MANNERS } from './lead-in.js';
+import {
+  isScored,
+  isTimed,
+  lettersOf,
+  spanOf,
+  stretchOf,
+  surenessOf,
+  timedBySound,
+  type Word,
+  wordsOf,
+} from './heard-words.js';
+import { hearAfter, leadInsFor } from './lead-in.js';
 import { continued, hasWord } from './model-tokens.js';
 import {
   type DecodeOptions,
@@ -21,7 +32,7 @@ import {
 } from './recognizer.js';
 import { overlapOf, type Span, VoiceMap, widened } from './voice-map.js';
 
-export const GUARDS = ['silences', 'voiceless', 'skipped', 'language'] as const;
+export const GUARDS = ['silences', 'voiceless', 'skipped', 'distant', 'language'] as const;
 export type Guard = (typeof GUARDS)[number];
 
 /** What a model hears on each side of a sound, since a word begins and fades below the floor. */
@@ -30,8 +41,8 @@ const MARGIN_SECONDS = 0.35;
 const LONGEST_PAUSE_SECONDS = 1;
 /** Words that a model invents fall short of this, and a whispered sentence does not. */
 const SURE = 0.7;
-/** Where times must stand in for probabilities, fewer words than this prove nothing. */
-const WORDS_TO_GO_BY_TIMES = 3;
+/** Fewer words are too few to judge by their times, or by how sure the model was of them all. */
+const SENTENCE_WORDS = 3;
 /** How far from its own times a word's sound may lie. */
 const WORD_REACH_SECONDS = 0.3;
 /** A transducer hears what is coming, and may write the first word after a pause this early. */
@@ -48,7 +59,7 @@ const MAX_SPLITS = 2;
 const LIKELY = 0.5;
 /** With under `seconds` of voice a model may mistake the language, and its words then fall short of `sure`. */
 const SHORT_ANSWERS = [
-  { seconds: 1.2, sure: 0.85 },
+  { seconds: 1.2, sure: 0.9 },
   { seconds: 3, sure: SURE },
 ];
 
@@ -81,7 +92,7 @@ class Hearing {
 
   async result(): Promise<ModelOutput> {
     const whole = { start: 0, end: secondsOf(this.#audio) };
-    const words = await this.#inLanguage(await this.#withoutSkips(whole, MAX_SPLITS), whole);
+    const words = await this.#inLanguage(this.#withoutDistant(await this.#withoutSkips(whole, MAX_SPLITS)), whole);
     return { tokens: timedBySound(words, this.#voice.stretches, whole.end), language: this.#language };
   }
 
@@ -142,9 +153,16 @@ class Hearing {
     return again.length > words.length && surenessOf(found) >= LIKELY ? again : words;
   }
 
-  /** In a pause at an edge of what was skipped, so that it has a part to itself. If that is all, near its middle. */
+  /** In a pause at what was skipped, or else at the quietest point near its edge. If it is all, near its middle. */
   #cutFor(skipped: Span, part: Span): number | undefined {
     const voiced = this.#voice.voicedIn(part);
+    const [widest] = voiced
+      .slice(1)
+      .map(({ start }, index) => ({ start: (voiced[index] as Span).end, end: start }))
+      .filter((pause) => overlapOf(pause, skipped) > -CUT_REACH_SECONDS)
+      .sort((a, b) => b.end - b.start - (a.end - a.start));
+    if (widest) return this.#voice.quietestIn(widest);
+
     const start = Math.max(part.start, voiced[0]?.start ?? 0) + WORD_REACH_SECONDS;
     const end = Math.min(part.end, voiced.at(-1)?.end ?? part.end) - WORD_REACH_SECONDS;
     // One word is not to be cut in two.
@@ -156,21 +174,32 @@ class Hearing {
     });
   }
 
+  /** A model is unsure of most words that stand alone, so a quiet party's "no" proves nothing and stays. */
+  #withoutDistant(words: Word[]): Word[] {
+    const { stretches } = this.#voice;
+    if (!this.#guards.includes('distant') || !words.every(isScored) || !this.#hasTimes(words)) return words;
+    const overheard = stretches
+      .filter(({ distant }) => distant)
+      .map((stretch) => words.filter((word) => stretchOf(word, stretches) === stretch))
+      .filter((run) => run.length >= SENTENCE_WORDS && surenessOf(run) < SURE)
+      .flat();
+    return words.filter((word) => !overheard.includes(word));
+  }
+
   async #inLanguage(words: Word[], whole: Span): Promise<Word[]> {
-    const { language = '' } = this.#options;
-    if (!this.#guards.includes('language') || !this.#recognizer.guessesLanguage || !hasLeadIn(language)) return words;
+    if (!this.#guards.includes('language') || !this.#recognizer.guessesLanguage) return words;
     const seconds = this.#voice.voicedIn(whole).reduce((sum, { start, end }) => sum + end - start, 0);
     const short = SHORT_ANSWERS.find((answer) => seconds <= answer.seconds);
     if (seconds === 0 || !short || surenessOf(words) >= short.sure) return words;
 
     const excerpt = this.#excerpt(whole);
     let best: Word[] | undefined;
-    for (const manner of MANNERS) {
-      const output = await hearAfterLeadIn(this.#recognizer, excerpt.audio, language, manner);
-      if (!output) continue;
-      const led = this.#wordsIn(output.tokens, excerpt, whole);
-      // The first hearing has the answer's own capitals and punctuation.
-      if (words.length > 0 && lettersOf(led) === lettersOf(words)) return words;
+    for (const leadIn of leadInsFor(this.#options.language)) {
+      const tokens = await hearAfter(leadIn, this.#recognizer, excerpt.audio);
+      if (!tokens) continue;
+      const led = this.#wordsIn(tokens, excerpt, whole);
+      // Two hearings agree, and the first has the answer's own capitals and punctuation.
+      if (lettersOf(led) === lettersOf(words)) return words;
       if (!best || surenessOf(led) > surenessOf(best)) best = led;
       if (surenessOf(best) >= SURE) break;
     }
@@ -206,7 +235,7 @@ function withoutVoiceless(words: readonly Word[], voice: readonly Span[], timed:
   const stands = (run: readonly Word[]): boolean => {
     // A last word may be written just after its sound, and there a model also adds a digit to a string of them.
     if (run.some((word) => nearVoice(word, WORD_REACH_SECONDS))) return surenessOf(run) >= LIKELY;
-    return (run.every(isScored) || run.length >= WORDS_TO_GO_BY_TIMES) && surenessOf(run) >= SURE;
+    return (run.every(isScored) || run.length >= SENTENCE_WORDS) && surenessOf(run) >= SURE;
   };
   return runs.flatMap((run) => (run.voiced || stands(run.words) ? run.words : []));
 }

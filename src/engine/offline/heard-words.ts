@@ -57,7 +57,7 @@ const tookTime = ({ start, end }: Span): boolean =>
   end - start >= SPOKEN_SECONDS[0] && end - start <= SPOKEN_SECONDS[1];
 
 /** The one that a word lies in most, or else nearest to. */
-function stretchOf(word: Word, stretches: readonly Span[]): Span | undefined {
+export function stretchOf(word: Word, stretches: readonly Span[]): Span | undefined {
   const span = spanOf(word);
   return stretches.toSorted((a, b) => overlapOf(b, span) - overlapOf(a, span))[0];
 }

@@ -3,62 +3,62 @@
 import { fileURLToPath } from 'node:url';
 import sherpa from 'sherpa-onnx-node';
 import { lettersOf, wordsOf } from './heard-words.js';
-import { type FloatAudio, type ModelOutput, secondsOf, type UtteranceRecognizer } from './recognizer.js';
+import { type FloatAudio, type ModelToken, secondsOf, type UtteranceRecognizer } from './recognizer.js';
 
-/** Each is spoken with a falling voice, as if whole. A model goes on from an unfinished phrase with words of its own. */
-const PHRASES: Readonly<Record<string, string>> = {
-  en: 'my answer is',
-  es: 'mi respuesta es',
-  fr: 'ma réponse est',
-  it: 'la mia risposta è',
-  ru: 'мой ответ',
-  de: 'meine antwort ist',
-  pt: 'a minha resposta é',
-};
-
-/** How the phrase is spoken: its level against the answer's, and the pause after it. */
-export interface Manner {
-  readonly gain: number;
-  readonly pauseSeconds: number;
+export interface LeadIn {
+  readonly text: string;
+  readonly file: string;
 }
 
-/** A model that passes over a faint or clipped answer after the first often takes it up after the second. */
-export const MANNERS: readonly Manner[] = [
-  { gain: 1, pauseSeconds: 0.2 },
-  { gain: 0.4, pauseSeconds: 0.1 },
-];
+/**
+ * In the order to try them. Each is spoken with a falling voice, as if whole, since a model goes on from an unfinished
+ * phrase with words of its own. One that leans towards numbers comes after one that leans nowhere.
+ */
+const LEAD_INS: ReadonlyMap<string, readonly LeadIn[]> = new Map([
+  [
+    'en',
+    [
+      { text: 'my answer is', file: 'en' },
+      { text: 'the number is', file: 'en-number' },
+    ],
+  ],
+  ['de', [{ text: 'meine antwort ist', file: 'de' }]],
+  ['es', [{ text: 'mi respuesta es', file: 'es' }]],
+  ['fr', [{ text: 'alors je dis', file: 'fr' }]],
+  ['it', [{ text: 'la mia risposta è', file: 'it' }]],
+  ['pt', [{ text: 'a minha resposta é', file: 'pt' }]],
+]);
+const PAUSE_SECONDS = 0.2;
 
-export const hasLeadIn = (language: string): boolean => Object.hasOwn(PHRASES, language);
+export const leadInsFor = (language = ''): readonly LeadIn[] => LEAD_INS.get(language) ?? [];
 
 /** The words of the audio alone. Undefined unless the model first wrote the phrase, and so took its language. */
-export async function hearAfterLeadIn(
+export async function hearAfter(
+  { text, file }: LeadIn,
   recognizer: UtteranceRecognizer,
   audio: FloatAudio,
-  language: string,
-  manner: Manner,
-): Promise<ModelOutput | undefined> {
-  const led = withLeadIn(audio, language, manner);
-  const words = wordsOf((await recognizer.transcribe(led, { language })).tokens);
-  const phrase = PHRASES[language]?.split(' ') ?? [];
+): Promise<readonly ModelToken[] | undefined> {
+  const led = withLeadIn(audio, file);
+  const words = wordsOf((await recognizer.transcribe(led, {})).tokens);
+  const phrase = text.split(' ');
   if (!phrase.every((word, index) => word === lettersOf(words.slice(index, index + 1)))) return undefined;
 
   const earlier = (time = 0): number => Math.max(0, time - secondsOf(led) + secondsOf(audio));
   const tokens = words.slice(phrase.length).flat();
-  return {
-    tokens: tokens.map(({ text, start, end, logProb }, index) => ({
-      text: index === 0 ? text.trimStart().replace(/\p{L}/u, (letter) => letter.toUpperCase()) : text,
-      start: earlier(start),
-      end: earlier(end),
-      logProb,
-    })),
-  };
+  return tokens.map(({ text, start, end, logProb }, index) => ({
+    text: index === 0 ? text.trimStart().replace(/\p{L}/u, (letter) => letter.toUpperCase()) : text,
+    start: earlier(start),
+    end: earlier(end),
+    logProb,
+  }));
 }
 
-function withLeadIn({ samples, sampleRate }: FloatAudio, language: string, manner: Manner): FloatAudio {
-  const recorded = sherpa.readWave(fileURLToPath(new URL(`lead-ins/${language}.wav`, import.meta.url)));
+/** At the audio's own level, since a model scales its features over the whole. */
+function withLeadIn({ samples, sampleRate }: FloatAudio, file: string): FloatAudio {
+  const recorded = sherpa.readWave(fileURLToPath(new URL(`lead-ins/${file}.wav`, import.meta.url)));
   const phrase = new sherpa.LinearResampler(recorded.sampleRate, sampleRate).flush(recorded.samples);
-  const gain = (manner.gain * levelOf(samples)) / levelOf(phrase);
-  const led = new Float32Array(phrase.length + Math.round(manner.pauseSeconds * sampleRate) + samples.length);
+  const gain = levelOf(samples) / levelOf(phrase);
+  const led = new Float32Array(phrase.length + Math.round(PAUSE_SECONDS * sampleRate) + samples.length);
   led.set(phrase.map((sample) => sample * gain));
   led.set(samples, led.length - samples.length);
   return { samples: led, sampleRate };

@@ -7,14 +7,18 @@ const STEPS_PER_FRAME = Math.round(FRAME_SECONDS / STEP_SECONDS);
 /** Sound with no pitch counts if it is within this of the loudest voice, as consonants are, and above a line's hiss. */
 const CONSONANT_RANGE_DB = 30;
 const HISS_DB = -70;
+const DISTANT_DB = 15;
 /** A shorter lull may lie inside a word. */
 const PAUSE_FRAMES = 7;
 /** Less audio than this may be all word, with no floor to rise from. */
 const FLOOR_FRAMES = 15;
 /** A click or a knock is over sooner. */
 const SHORTEST_WORD_FRAMES = 3;
-/** Music keeps near its peak level for most of the time, over a stretch and the audio around it. A word does not. */
-const MUSIC = { aroundSeconds: 1, seconds: 2, rangeDb: 20 };
+/**
+ * Music keeps near its peak level for most of the time, over a stretch and the audio around it. A word does not. Talk
+ * may, and may be too breathy to show its pitch for a second or two, so nothing near talk is taken for music.
+ */
+const MUSIC = { aroundSeconds: 1, seconds: 2, rangeDb: 20, fromTalkSeconds: 3 };
 /** Talk glides for more of some second than this. */
 const TALK_GLIDE_SECONDS = 0.14;
 /** A single word may glide for less, and then shows by standing this far above the music. */
@@ -30,6 +34,8 @@ export interface Span {
 /** Sound between two pauses. */
 export interface Stretch extends Span {
   readonly voiced: boolean;
+  /** It is far fainter than the loudest voice, as someone across the room is. */
+  readonly distant: boolean;
 }
 
 /** Negative for spans that lie apart, by the time between them. */
@@ -49,14 +55,17 @@ export class VoiceMap {
   constructor(audio: FloatAudio) {
     this.#frames = soundFrames(audio);
     this.#pitch = new Pitch(audio);
-    this.stretches = this.#sounds().flatMap((frames) => {
+    const loudestFirst = [...this.#frames.keys()].sort((a, b) => this.#level(b) - this.#level(a));
+    const voiceLevel = this.#level(loudestFirst.find(this.#isPitched) ?? -1);
+    this.stretches = this.#sounds(voiceLevel).flatMap((frames) => {
       if (frames.length < SHORTEST_WORD_FRAMES || this.#isTone(frames)) return [];
       const span = {
         start: (frames[0] as number) * FRAME_SECONDS,
         end: ((frames.at(-1) as number) + 1) * FRAME_SECONDS,
       };
       const pitched = frames.some(this.#isPitched);
-      return { ...span, voiced: pitched && !this.#isMusic(span) };
+      const distant = frames.every((i) => this.#level(i) < voiceLevel - DISTANT_DB);
+      return { ...span, voiced: pitched && !this.#isMusic(span), distant };
     });
   }
 
@@ -98,9 +107,7 @@ export class VoiceMap {
     stepsOf(i).some((step) => this.#pitch.isPitched(step));
 
   /** The frames of each sound. */
-  #sounds(): number[][] {
-    const loudestFirst = [...this.#frames.keys()].sort((a, b) => this.#level(b) - this.#level(a));
-    const voiceLevel = this.#level(loudestFirst.find(this.#isPitched) ?? -1);
+  #sounds(voiceLevel: number): number[][] {
     const faintest = Math.max(HISS_DB, voiceLevel - CONSONANT_RANGE_DB);
     const runs: number[][] = [];
     for (const [i, { raised, level }] of this.#frames.entries()) {
@@ -128,7 +135,7 @@ export class VoiceMap {
     const usual = percentile(levels, 0.5);
     if (around.length * FRAME_SECONDS < MUSIC.seconds || percentile(levels, 0.98) - usual > MUSIC.rangeDb) return false;
     const foreground = this.#indexes(span).filter((i) => this.#level(i) >= usual + FOREGROUND_DB);
-    return !this.#glides(foreground, WORD_GLIDE_SECONDS) && !this.#glides(around, TALK_GLIDE_SECONDS);
+    return !this.#glides(foreground, WORD_GLIDE_SECONDS) && !this.holdsTalk(widened(span, MUSIC.fromTalkSeconds));
   }
 
   /** Whether the pitch glides for this long within one second. It stops at the first, so talk costs little. */

@@ -35,6 +35,8 @@ interface Attempt extends ModelOutput {
   readonly cutOff: boolean;
 }
 
+const hasVoice = (audio: FloatAudio): boolean => new VoiceMap(audio).stretches.some(({ voiced }) => voiced);
+
 export function whisperDecode(options: RecognizerOptions<WhisperModel>): Decode {
   const { files, timed } = options.model;
   return loadOffline(options, (settings) => ({
@@ -64,6 +66,8 @@ export class Whisper implements UtteranceRecognizer {
     if (!quick.cutOff && (hadWholeWindow || !mayHaveLooped(quick.tokens))) return quick;
 
     const stuck = quick.cutOff && endsInLoop(quick.tokens);
+    // It often loops on music and breath, where no other decode would find words.
+    if (stuck && !hasVoice(audio)) return { tokens: [] };
     const divisible = seconds > PART_SECONDS + 1;
     if (stuck && divisible) return this.#inParts(audio, options);
     const rate = quick.cutOff && !stuck ? TOKEN_RATE.unbounded : usualRate;
@@ -79,7 +83,7 @@ export class Whisper implements UtteranceRecognizer {
     for (let from = 0; from < samples.length; ) {
       const to = endOfPart(samples, sampleRate, from, PART_SECONDS);
       const part = { samples: samples.slice(from, to), sampleRate };
-      if (new VoiceMap(part).stretches.length > 0) {
+      if (hasVoice(part)) {
         const { tokens, language } = await this.transcribe(part, options);
         whole = { tokens: continued(whole.tokens, tokens, from / sampleRate), language: whole.language ?? language };
       }
