@@ -198,6 +198,11 @@ describe('a short answer', () => {
     expect((await heardBy([spoken('Sí.', 0.3, 0.5), phrase, phrase], answer, { language: 'en' })).text).toBe('');
   });
 
+  test('gains no digit from the phrase', async () => {
+    const more = led('two zero');
+    expect((await heardBy([spoken('Two.', 0.3, 0.4), more, more], answer, { language: 'en' })).text).toBe('Two.');
+  });
+
   test('stands if the model did not write the phrase', async () => {
     const astray = spoken('By and survey nine', 0.6, 0.9);
     expect((await heardBy([spoken('No.', 0.3, 0.6), astray, astray], answer, { language: 'en' })).text).toBe('No.');

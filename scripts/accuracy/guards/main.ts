@@ -2,9 +2,10 @@
 //
 // A real gateway cuts each recording, and a backend in this process hears the pieces with some guards on. A word is
 // mended if it is right only with the guard, and an added word if it is there only without it. Spoilt is the reverse.
-import { readFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { Command, Option } from 'commander';
 import { align } from '../../../src/cli/eval/score.js';
+import { upload } from '../../../src/cli/eval/upload.js';
 import { GUARDS, type Guard, hear } from '../../../src/engine/offline/guards.js';
 import { joinTokens } from '../../../src/engine/offline/model-tokens.js';
 import { endOfPart } from '../../../src/engine/offline/part-end.js';
@@ -12,17 +13,19 @@ import type { ModelOutput } from '../../../src/engine/offline/recognizer.js';
 import { readModelFolder } from '../../../src/models/folder.js';
 import { fingerprintOf } from '../../../src/models/identity.js';
 import { locateModel } from '../../../src/models/locate.js';
-import type { PrerecordedReply } from '../../../src/protocol/files.js';
 import { toFloat32 } from '../../../src/protocol/float32.js';
+import { transcriptOf } from '../../../src/protocol/spacing.js';
 import { allHealthy } from '../../../test/support/failover.js';
-import { listen, repeatedWav } from '../../../test/support/files.js';
-import { startGateway } from '../../../test/support/gateway.js';
+import { repeatedWav } from '../../../test/support/files.js';
+import { startGateway, token } from '../../../test/support/gateway.js';
 import { SAMPLE_RATE } from '../noise.js';
 import { startBackend } from './backend.js';
 import { CachedModel } from './cached-model.js';
 import { nobodySpeaking, type Recording, readSets } from './sets.js';
 
 const PARTS = ['belay', 'alone', ...GUARDS, 'nobody'] as const;
+const CACHE = '.cache/accuracy';
+const NOBODY = `${CACHE}/nobody.wav`;
 const LANGUAGES = ['en', 'fr', 'es', 'de', 'ru'];
 /** Belay may be this much worse than its model alone, whichever is more. */
 const ALLOWED = { share: 0.003, words: 2 };
@@ -41,10 +44,10 @@ const command = new Command('npm run accuracy:guards --')
 const flags = command.opts<{ model: string; sets?: string[]; show?: boolean; only?: string[] }>();
 const wanted = (part: string): boolean => flags.only?.includes(part) ?? true;
 
-// This holds up the process for longer than a gateway waits for a backend, so it is done before there is one.
-const nobody = wanted('nobody') && repeatedWav(nobodySpeaking(), 1);
 const model = readModelFolder(await locateModel(flags.model));
-const cached = new CachedModel(model, `.cache/accuracy/${fingerprintOf(model)}`);
+const cached = new CachedModel(model, `${CACHE}/${fingerprintOf(model)}`);
+// This holds up the process for longer than a gateway waits for a backend, so it is done before there is one.
+if (wanted('nobody')) writeFileSync(NOBODY, repeatedWav(nobodySpeaking(), 1));
 let guards: readonly Guard[] = GUARDS;
 /** The jobs of the last request. Each says whether other guards would have changed its answer. */
 let jobs: ((others: readonly Guard[]) => Promise<boolean>)[] = [];
@@ -57,12 +60,10 @@ const backend = await startBackend(model, async (audio, options) => {
 const gateway = await startGateway({ pools: { offline: { backends: [backend] } } });
 await allHealthy(gateway, 'offline', [{ url: backend }]);
 
-async function throughBelay(file: Buffer, language: string, channels: number, on: readonly Guard[]): Promise<string[]> {
+async function throughBelay(path: string, language: string, channels: number, on: readonly Guard[]): Promise<string[]> {
   [guards, jobs] = [on, []];
-  const reply = await listen(gateway, file, { language, multichannel: `${channels > 1}` });
-  if (!reply.ok) throw new Error(`the file was refused: ${await reply.text()}`);
-  const { results } = (await reply.json()) as PrerecordedReply;
-  return results.channels.map(({ alternatives }) => alternatives[0]?.transcript ?? '');
+  const heard = await upload(path, { url: gateway.url, token: await token(), query: { language } }, channels > 1);
+  return heard.channels.map(({ words }) => transcriptOf(words));
 }
 
 async function byModelAlone(clips: readonly Int16Array[], language: string): Promise<string> {
@@ -108,7 +109,7 @@ for (const [name, recordings] of readSets(command.args[0] as string)) {
   for (const recording of recordings) {
     const { path, language, said } = recording;
     const errorsWith = async (on: readonly Guard[]): Promise<Map<string, string>> =>
-      errorsIn(recording, await throughBelay(readFileSync(path), language, said.length, on));
+      errorsIn(recording, await throughBelay(path, language, said.length, on));
     cached.heardSeconds = 0;
     const errors = await errorsWith(GUARDS);
     const pieces = jobs;
@@ -140,9 +141,9 @@ for (const [guard, { mended, spoilt }] of harm) {
   met &&= spoilt * MENDED_FOR_EACH_SPOILT <= mended;
 }
 
-if (nobody) {
+if (wanted('nobody')) {
   for (const language of LANGUAGES) {
-    const [text] = await throughBelay(nobody, language, 1, GUARDS);
+    const [text] = await throughBelay(NOBODY, language, 1, GUARDS);
     console.log(`Ten minutes of hiss, breaths, tones and music, as ${language}: ${text || 'no words'}`);
     met &&= text === '';
   }

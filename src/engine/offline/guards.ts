@@ -216,6 +216,8 @@ class Hearing {
 function replaces(led: readonly Word[], first: readonly Word[]): boolean {
   if (first.length === 0) return surenessOf(led) >= LIKELY;
   if (first.length === 1 && led.length <= 1) return led.length === 1 || surenessOf(first) < SURE;
+  // A phrase in front can make a model add a digit, so only what was no better than a guess may grow.
+  if (led.length > first.length && (first.length === 1 || surenessOf(first) >= LIKELY)) return false;
   return surenessOf(led) > surenessOf(first);
 }
 
