@@ -20,8 +20,6 @@ const STEP_BYTES = 16 * MIB;
 const MIN_UNSEEN_BYTES = 96 * MIB;
 /** Stock clients send a frame at least every 100 ms. */
 const QUIET_MS = 150;
-/** How many sockets that answer pings are as suspect as one that does not. */
-const UNANSWERED_WEIGHT = 8;
 /** A smaller buffer is part of what any session costs. */
 const SMALL_BYTES = 64 * 1024;
 
@@ -38,7 +36,7 @@ export class MessageBuffer {
   keptBytes = 0;
   /** Null once the socket has closed. */
   owner: Owner | null;
-  unanswered = false;
+  #pingedAt: WallMs | undefined;
   #messageAt: WallMs = -Infinity;
   readonly #closed: () => void;
 
@@ -52,17 +50,33 @@ export class MessageBuffer {
     return performance.now() - this.#messageAt > QUIET_MS;
   }
 
+  /** How long a ping has waited with no sign that the socket is between frames. Zero if none waits. */
+  get unansweredMs(): number {
+    return this.#pingedAt === undefined ? 0 : performance.now() - this.#pingedAt;
+  }
+
+  /** The most that it can hold. Once its socket has closed, only what is known counts. */
+  get maxBytes(): number {
+    return this.owner || this.#pingedAt !== undefined ? MAX_MESSAGE_BYTES : this.keptBytes;
+  }
+
   /** Notes a whole message, and tells whether `keptBytes` has grown. */
   received(bytes: number): boolean {
     this.#messageAt = performance.now();
-    this.unanswered = false;
+    this.#pingedAt = undefined;
     if (bytes <= Math.max(this.keptBytes, SMALL_BYTES)) return false;
     this.keptBytes = bytes;
     return true;
   }
 
+  ping(): void {
+    if (this.#pingedAt !== undefined || !this.owner) return;
+    this.#pingedAt = performance.now();
+    this.owner.ping();
+  }
+
   ponged(): void {
-    this.unanswered = false;
+    this.#pingedAt = undefined;
   }
 
   close(): void {
@@ -91,13 +105,13 @@ export class MessageBuffers {
 
   /** An estimate of what unfinished messages hold, which is zero until that is enough to be told from noise. */
   get unfinishedBytes(): number {
-    const unanswered = [...this.#buffers].filter((buffer) => buffer.owner && buffer.unanswered);
+    const unanswered = [...this.#buffers].filter((buffer) => buffer.owner && buffer.unansweredMs > 0);
     return Math.min(this.#last.unseen, unanswered.length * MAX_MESSAGE_BYTES);
   }
 
   open(tenant: string, owner: Owner): MessageBuffer {
     const buffer = new MessageBuffer(tenant, owner, () => {
-      if (!buffer.quiet && buffer.keptBytes === 0) this.#forget(buffer);
+      if (buffer.maxBytes === 0) this.#forget(buffer);
       else setTimeout(() => this.#forget(buffer), CLOSE_LINGER_MS).unref();
     });
     this.#buffers.add(buffer);
@@ -140,39 +154,45 @@ export class MessageBuffers {
 
     const suspects = [...this.#buffers].filter(({ quiet, owner }) => quiet || !owner);
     if (rss > this.#limitBytes) this.#shed(suspects, unseen);
-    for (const buffer of suspects) {
-      if (buffer.unanswered || !buffer.owner) continue;
-      buffer.unanswered = true;
-      buffer.owner.ping();
-    }
+    for (const buffer of suspects) buffer.ping();
   }
 
   /** Drops the likeliest holders, tenant by tenant, until they could have held half of `unseen`. */
   #shed(suspects: readonly MessageBuffer[], unseen: number): void {
-    let wanted = unseen / 2 / MAX_MESSAGE_BYTES;
-    if (suspects.length < wanted) return;
-    const groups = new Map<string, { weight: number; readonly buffers: MessageBuffer[] }>();
-    for (const buffer of suspects) {
-      const likely = buffer.unanswered || (!buffer.owner && buffer.keptBytes > 0);
-      const key = `${likely} ${buffer.tenant}`;
-      const group = groups.get(key) ?? { weight: 0, buffers: [] };
-      group.weight += likely ? UNANSWERED_WEIGHT : 1;
-      group.buffers.push(buffer);
-      groups.set(key, group);
-    }
+    let wantedBytes = unseen / 2;
+    if (roomIn(suspects) < wantedBytes) return;
     const error = new BelayError(
       'BACKLOG_TOO_LONG',
       "unfinished messages filled the gateway's memory: send smaller ones",
     );
-    for (const { buffers } of [...groups.values()].sort((a, b) => b.weight - a.weight)) {
-      if (wanted <= 0) return;
-      wanted -= buffers.length;
-      for (const buffer of buffers) {
+    for (const group of likeliestFirst(suspects, Math.ceil(wantedBytes / MAX_MESSAGE_BYTES))) {
+      if (wantedBytes <= 0) return;
+      wantedBytes -= roomIn(group);
+      for (const buffer of group) {
         this.#blamedAt.set(buffer.tenant, performance.now());
-        if (!buffer.owner) continue;
-        buffer.owner.shed(error);
+        buffer.owner?.shed(error);
         this.#forget(buffer);
       }
     }
   }
+}
+
+const roomIn = (buffers: readonly MessageBuffer[]): number => buffers.reduce((sum, { maxBytes }) => sum + maxBytes, 0);
+
+/**
+ * Groups buffers by tenant, the largest group first, and those with evidence against them before the rest. Any ping waits for a
+ * round trip, so a wait is evidence only if it is about as long as those of the `count` sockets that have waited longest.
+ */
+function likeliestFirst(buffers: readonly MessageBuffer[], count: number): MessageBuffer[][] {
+  const waits = buffers.map(({ unansweredMs }) => unansweredMs).sort((a, b) => b - a);
+  const longMs = (waits[count - 1] ?? 0) / 2;
+  const likely = new Map<string, MessageBuffer[]>();
+  const others = new Map<string, MessageBuffer[]>();
+  for (const buffer of buffers) {
+    const groups = !buffer.owner || buffer.unansweredMs > longMs ? likely : others;
+    const group = groups.get(buffer.tenant) ?? [];
+    groups.set(buffer.tenant, group);
+    group.push(buffer);
+  }
+  return [likely, others].flatMap((groups) => [...groups.values()].sort((a, b) => roomIn(b) - roomIn(a)));
 }
