@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { z } from 'zod';
 import { configSchema } from '../src/config/schema.js';
-import { bytesOf, CATALOGUE } from '../src/models/catalogue.js';
+import { bytesOf, CATALOGUE, writesWords } from '../src/models/catalogue.js';
 
 type Schema = z.core.JSONSchema.JSONSchema;
 type Keys = true | { additionalProperties?: Keys | false; properties?: Record<string, Keys>; items?: Keys };
@@ -56,16 +56,14 @@ const MEASURED: Record<string, object> = { parakeet: { cpu: '2', memory: '1536Mi
 const roundedUp = (mib: number): string => `${Math.ceil(mib / 256) * 256}Mi`;
 
 function models(): object {
-  const entries = CATALOGUE.filter(({ kind }) => kind !== 'voice').map(
-    ({ name, kind, streamLimit, files, convertedBytes = 0 }) => {
-      const mib = bytesOf(files) / MIB;
-      // An estimate. A checkpoint shrinks to a quarter, and Whisper needs much of the rest while it decodes.
-      const memory = roundedUp(Math.max(512, mib * (convertedBytes ? 1 : 1.5) + 200));
-      // A checkpoint lies beside the model that is made from it, until that is whole. The rest is for logs.
-      const disk = roundedUp(mib + convertedBytes / MIB + 100);
-      return [name, { runtime: kind, streamLimit, memory, disk, ...MEASURED[name] }];
-    },
-  );
+  const entries = CATALOGUE.filter(writesWords).map(({ name, kind, streamLimit, files, convertedBytes = 0 }) => {
+    const mib = bytesOf(files) / MIB;
+    // An estimate. A checkpoint shrinks to a quarter, and Whisper needs much of the rest while it decodes.
+    const memory = roundedUp(Math.max(512, mib * (convertedBytes ? 1 : 1.5) + 200));
+    // A checkpoint lies beside the model that is made from it, until that is whole. The rest is for logs.
+    const disk = roundedUp(mib + convertedBytes / MIB + 100);
+    return [name, { runtime: kind, streamLimit, memory, disk, ...MEASURED[name] }];
+  });
   return Object.fromEntries(entries);
 }
 

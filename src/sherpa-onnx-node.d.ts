@@ -59,6 +59,11 @@ declare module 'sherpa-onnx-node' {
     getResult(stream: OfflineStream): OfflineResult;
   }
 
+  export interface SpeakerEmbeddingExtractor {
+    createStream(): OnlineStream & { inputFinished(): void };
+    compute(stream: OnlineStream, externalBuffer: boolean): Float32Array;
+  }
+
   export interface Vad {
     acceptWaveform(samples: Float32Array): void;
     isDetected(): boolean;
@@ -82,6 +87,11 @@ declare module 'sherpa-onnx-node' {
   const sherpa: {
     readWave(path: string): { samples: Float32Array; sampleRate: number };
     LinearResampler: new (fromRate: number, toRate: number) => { flush(samples: Float32Array): Float32Array };
+    SpeakerEmbeddingExtractor: new (config: {
+      model: string;
+      numThreads: number;
+      provider: string;
+    }) => SpeakerEmbeddingExtractor;
     Vad: new (config: VadConfig, bufferSeconds: number) => Vad;
     OnlineRecognizer: new (config: OnlineRecognizerConfig) => OnlineRecognizer;
     OfflineRecognizer: new (config: OfflineRecognizerConfig) => OfflineRecognizer;

@@ -6,7 +6,7 @@ const RESTART_DELAY_MS = 250;
 const MAX_RESTART_DELAY_MS = 10_000;
 
 /** Runs `belay engine` as a child, starts it again on the same port whenever it ends, and gives that port. */
-export async function superviseEngine(folder: string, cores?: number): Promise<number> {
+export async function superviseEngine(flags: readonly string[]): Promise<number> {
   let engine: ChildProcess | undefined;
   // If this process is killed outright, the engine sees its IPC channel close and exits by itself.
   process.once('exit', () => engine?.kill('SIGKILL'));
@@ -15,8 +15,7 @@ export async function superviseEngine(folder: string, cores?: number): Promise<n
     new Promise((resolve, reject) => {
       let ready = false;
       let complaint = '';
-      const flags = [`--model=${folder}`, `--port=${port}`, ...(cores ? [`--cores=${cores}`] : [])];
-      engine = fork(new URL('main.js', import.meta.url), ['engine', ...flags], {
+      engine = fork(new URL('main.js', import.meta.url), ['engine', ...flags, `--port=${port}`], {
         // Its own process group keeps Ctrl-C from it while the gateway still needs it.
         detached: true,
         stdio: ['ignore', 'inherit', 'pipe', 'ipc'],

@@ -1,13 +1,15 @@
 import { basename, resolve } from 'node:path';
 import { CALLSIGN } from '../models/callsign.js';
 import { DEFAULT_MODEL } from '../models/catalogue.js';
+import { readModelFolder } from '../models/folder.js';
 import { HubUnavailable, HubUnreachable } from '../models/hub.js';
-import { isPulled, locateModel, locateVoiceModel } from '../models/locate.js';
+import { isPulled, locateModel, locateSpeakerModel, locateVoiceModel } from '../models/locate.js';
 
 /** In order of preference. The bundled model comes after them. */
 const CANDIDATES = [DEFAULT_MODEL, 'whisper-base'];
 
 const VOICE_MODEL = 'silero-vad';
+const SPEAKER_MODEL = 'campplus';
 
 export interface DevModel {
   readonly name: string;
@@ -55,6 +57,23 @@ export async function chooseVoiceModel({ hubIsDown }: DevModel): Promise<{ file?
   } catch (error) {
     return { about: `${without.about}: ${error instanceof HubUnavailable ? error.reason : (error as Error).message}` };
   }
+}
+
+/** The speaker model's file if it can be had, and what to tell the user. A streaming model gets one only if asked. */
+export async function chooseSpeakerModel(
+  { folder, hubIsDown }: DevModel,
+  asked: string | undefined,
+): Promise<{ file?: string | undefined; streaming: boolean; about: string }> {
+  const streaming = readModelFolder(folder).family === 'streaming-transducer';
+  const without = (why: string): { streaming: boolean; about: string } => ({
+    streaming,
+    about: `channel alone, since ${why}`,
+  });
+  if (!asked && streaming) return without('a streaming model needs --speaker-model');
+  if (!asked && hubIsDown && !isPulled(SPEAKER_MODEL)) return without(`${SPEAKER_MODEL} could not be downloaded`);
+  const name = asked ?? SPEAKER_MODEL;
+  const { file, why } = await locateSpeakerModel(name);
+  return why ? without(why) : { file, streaming, about: `channel, or voice with ${basename(name)}` };
 }
 
 async function locate(name: string): Promise<DevModel> {

@@ -8,13 +8,14 @@ import { createLogger } from '../telemetry/logger.js';
 import { readSecrets } from '../tenancy/secrets.js';
 import { mintToken } from '../tenancy/tokens.js';
 import { superviseEngine } from './dev-engine.js';
-import { chooseModel, chooseVoiceModel } from './dev-model.js';
+import { chooseModel, chooseSpeakerModel, chooseVoiceModel, type DevModel } from './dev-model.js';
 import { announceDev, makeDevSecret, savedDevSecret } from './dev-state.js';
 import { serve } from './serve.js';
 
 export interface DevOptions {
   readonly port: number;
   readonly model?: string;
+  readonly speakerModel?: string;
   readonly cores?: number;
   readonly outboundAllow?: readonly string[];
 }
@@ -31,15 +32,13 @@ export async function runDev(options: DevOptions): Promise<void> {
   const secret = process.env.BELAY_SECRET || (savedDevSecret() ?? makeDevSecret());
   const secrets = readSecrets({ ...process.env, BELAY_SECRET: secret });
   const model = await chooseModel(options.model);
-  const [enginePort, voice] = await Promise.all([
-    superviseEngine(model.folder, options.cores),
-    chooseVoiceModel(model),
-  ]);
+  const speakers = await chooseSpeakerModel(model, options.speakerModel);
+  const [pools, voice] = await Promise.all([startPools(model, speakers, options.cores), chooseVoiceModel(model)]);
   const config = configSchema.parse({
     listen: { host: HOST, port: options.port },
     admin: { host: HOST, port: 0 },
     redis: { forgetful: true },
-    pools: { [POOL_NAME.test(model.name) ? model.name : 'default']: { backends: [`ws://${HOST}:${enginePort}`] } },
+    pools,
     session: { drainTimeoutMs: 0, voiceModel: voice.file },
     outbound: { allow: options.outboundAllow },
     demo: true,
@@ -59,6 +58,7 @@ export async function runDev(options: DevOptions): Promise<void> {
     'Belay is running. Ctrl-C stops it.\n',
     `  Model      ${model.name}${model.why ? `, since ${model.why}` : ''}`,
     `  Turns by   ${voice.about}`,
+    `  Speakers   by ${speakers.about}`,
     `  Demo page  ${url}/`,
     `  Live API   ws://${HOST}:${port}/v1/listen`,
     `  Metrics    http://${HOST}:${adminPort}/metrics`,
@@ -73,6 +73,23 @@ export async function runDev(options: DevOptions): Promise<void> {
   // The log starts below the lines that a newcomer has to read.
   log.level = process.env.BELAY_LOG_LEVEL ?? 'info';
   await stopped;
+}
+
+/** Only an offline engine runs a speaker model, so a streaming pool gets a second one, which also takes its files. */
+async function startPools(
+  { name, folder }: DevModel,
+  { file, streaming }: { file?: string | undefined; streaming: boolean },
+  cores: number | undefined,
+): Promise<object> {
+  const start = async (...flags: string[]): Promise<{ backends: string[] }> => {
+    const port = await superviseEngine([`--model=${folder}`, ...(cores ? [`--cores=${cores}`] : []), ...flags]);
+    return { backends: [`ws://${HOST}:${port}`] };
+  };
+  const pool = POOL_NAME.test(name) ? name : 'default';
+  const offline = file && start('--runtime=offline', `--speaker-model=${file}`);
+  if (!offline || !streaming) return { [pool]: await (offline || start()) };
+  const [own, helper] = await Promise.all([start(), offline]);
+  return { [pool]: { ...own, files: 'offline-helper' }, 'offline-helper': helper };
 }
 
 /** How to run this same `belay` from another terminal in this folder. npm's own additions to PATH are not there. */

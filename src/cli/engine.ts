@@ -11,6 +11,7 @@ export function registerEngine(program: Command): void {
     .description('run one recognizer server')
     .requiredOption('--model <name|dir>', 'a name from "belay model list", hf:OWNER/REPO, or a model\'s folder')
     .option('--encoder <file>', "another encoder: a file's name in the model's folder, or a path")
+    .option('--speaker-model <name|file>', 'for diarize, on an offline engine: campplus, or an .onnx file')
     .addOption(
       new Option('--runtime <kind>', 'offline makes a streaming model serve whole utterances').choices([
         'streaming',
@@ -37,12 +38,14 @@ export function registerEngine(program: Command): void {
     .action(async (options: EngineFlags) => {
       // A parent that was killed cannot stop its engine, but its IPC channel closes.
       if (process.send) process.once('disconnect', () => process.exit(0));
-      const { locateModel } = await import('../models/locate.js');
+      const { locateModel, locateSpeakerModel } = await import('../models/locate.js');
       const { readModelFolder } = await import('../models/folder.js');
       const model = readModelFolder(await locateModel(options.model), options.encoder);
+      const { file: speakerModel, why } = options.speakerModel ? await locateSpeakerModel(options.speakerModel) : {};
+      if (why) console.error(`belay: serving without a speaker model, since ${why}`);
       const { runEngine } = await import('../engine/run.js');
       const { maxActiveConnections = model.maxActiveConnections } = options;
-      await runEngine(model, { ...options, maxActiveConnections });
+      await runEngine(model, { ...options, maxActiveConnections, speakerModel });
       process.exit(0);
     });
 }

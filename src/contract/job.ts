@@ -15,6 +15,8 @@ export interface Job {
   readonly priority: JobPriority;
   /** Undefined asks the model to detect it. */
   readonly language: string | undefined;
+  /** The audio is a window of one voice, and its vector is wanted in place of words. */
+  readonly voice?: boolean;
 }
 
 export interface JobWord {
@@ -30,7 +32,12 @@ export interface JobWord {
 
 /** `skipped`: an interim found no spare time. `failed`: it lost too many backends, so no more will try. */
 export type JobOutcome =
-  | { readonly kind: 'decoded'; readonly words: readonly JobWord[]; readonly language: string | undefined }
+  | {
+      readonly kind: 'decoded';
+      readonly words: readonly JobWord[];
+      readonly language: string | undefined;
+      readonly vector?: readonly number[] | undefined;
+    }
   | { readonly kind: 'skipped' }
   | { readonly kind: 'failed' };
 

@@ -49,5 +49,8 @@ function startRuntime(model: Model, options: EngineOptions): Promise<EngineRunti
     return startOfflineRuntime(model, options);
   }
   const tuned = { ...model, tailMs: options.tailMs ?? model.tailMs, leadInMs: options.leadInMs ?? model.leadInMs };
-  return options.runtime === 'offline' ? startOfflineRuntime(tuned, options) : startStreamingRuntime(tuned, options);
+  if (options.runtime === 'offline') return startOfflineRuntime(tuned, options);
+  if (options.speakerModel)
+    throw new Error('--speaker-model needs an offline engine: give it to the one that helps this pool');
+  return startStreamingRuntime(tuned, options);
 }

@@ -22,6 +22,8 @@ export interface RuntimeOptions extends CoreFlags {
   readonly maxActiveConnections?: number | undefined;
   readonly provider: string;
   readonly maxDecodeMs?: number;
+  /** The file of the model that turns a voice into a vector. Only the offline runtime has one. */
+  readonly speakerModel?: string | undefined;
 }
 
 /** What the decoding process needs to load a model. */

@@ -5,8 +5,8 @@ export interface CatalogueModel extends Repository {
   readonly name: string;
   readonly about: string;
   readonly licence: string;
-  /** `voice` detects speech and writes no words. */
-  readonly kind: 'streaming' | 'offline' | 'voice';
+  /** Two kinds write no words: `voice` detects speech, and `speaker` turns a voice into a vector. */
+  readonly kind: 'streaming' | 'offline' | 'voice' | 'speaker';
   /** Only for a streaming model. */
   readonly chunkMs?: number;
   /** An engine's default limit on streams. A converted model has its own in its model.json. */
@@ -309,7 +309,24 @@ export const CATALOGUE: readonly CatalogueModel[] = [
       },
     ],
   },
+  {
+    name: 'campplus',
+    about: 'Telling speakers apart, as --speaker-model',
+    licence: 'Apache-2.0, by 3D-Speaker',
+    kind: 'speaker',
+    repository: 'csukuangfj/speaker-embedding-models',
+    revision: '0743f301363dec56491a490f6d6cbc9d67f9a3bf',
+    files: [
+      {
+        name: '3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx',
+        bytes: 28_281_164,
+        sha256: 'aa3cfc16963a10586a9393f5035d6d6b57e98d358b347f80c2a30bf4f00ceba2',
+      },
+    ],
+  },
 ];
+
+export const writesWords = ({ kind }: CatalogueModel): boolean => kind === 'streaming' || kind === 'offline';
 
 export const findModel = (name: string): CatalogueModel | undefined => CATALOGUE.find((model) => model.name === name);
 

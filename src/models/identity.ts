@@ -21,7 +21,11 @@ const isKnown = (name: string): boolean => name === CALLSIGN.name || findModel(n
 export const hearsCanaryClip = (name: string): boolean => isKnown(name) && !WITHOUT_ENGLISH.includes(name);
 
 /** Tells models apart by their files' sizes and a sample from the middle of each, which in a graph is weights. */
-export function fingerprintOf({ files }: Model): string {
+export function fingerprintOf({
+  files,
+}: {
+  readonly files: Model['files'] | { readonly speakerModel: string };
+}): string {
   const hash = createHash('sha256');
   for (const path of Object.values(files)) {
     const file = openSync(path, 'r');

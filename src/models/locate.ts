@@ -3,17 +3,17 @@ import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { type CacheEntry, ModelCache } from './cache.js';
 import { CALLSIGN } from './callsign.js';
-import { bytesOf, CATALOGUE, type CatalogueModel, findModel } from './catalogue.js';
+import { bytesOf, CATALOGUE, type CatalogueModel, findModel, writesWords } from './catalogue.js';
 import { convertedBytesIn, holdsModel } from './converted.js';
 import { catalogueEntry, folderEntry, hubEntry } from './entries.js';
-import { Hub, HubUnreachable } from './hub.js';
+import { Hub, HubUnavailable, HubUnreachable } from './hub.js';
 import { currentCommit, HUB_PREFIX, parseHubName } from './hub-checkpoint.js';
 import { withReporter } from './reporter.js';
 import { requireMemory } from './room.js';
 
 const namesOf = (models: readonly { name: string }[]): string => models.map(({ name }) => name).join(', ');
-const VOICE_MODELS = CATALOGUE.filter(({ kind }) => kind === 'voice');
-const RECOGNIZERS = [...CATALOGUE.filter(({ kind }) => kind !== 'voice'), CALLSIGN];
+const WORDLESS = CATALOGUE.filter((model) => !writesWords(model));
+const RECOGNIZERS = [...CATALOGUE.filter(writesWords), CALLSIGN];
 const CHOICES = `a folder, hf:OWNER/REPO, or one of ${namesOf(RECOGNIZERS)}`;
 
 /** How far a cached copy is believed: by its files' sizes, or only after their checksums and the hub's latest commit. */
@@ -22,7 +22,7 @@ type Check = 'quick' | 'full';
 /** The folder of a recognizer, which is downloaded and converted if need be. A name wins over a folder. */
 export async function locateModel(name: string): Promise<string> {
   const listed = findModel(name);
-  if (listed?.kind === 'voice') throw new Error(`${name} writes no words: give --model ${CHOICES}`);
+  if (listed && !writesWords(listed)) throw new Error(`${name} writes no words: give --model ${CHOICES}`);
   // A catalogue model's size is known before its download, and any other's only after it.
   if (listed) requireMemory(name, listed.convertedBytes ?? bytesOf(listed.files));
   const folder = await obtain(name, 'quick');
@@ -34,18 +34,32 @@ export async function locateModel(name: string): Promise<string> {
 /** Gives the model's folder, after checking every file and replacing those that fail. */
 export async function pullModel(name: string): Promise<string> {
   const folder = await obtain(name, 'full');
-  if (!folder) throw new Error(`there is no model "${name}": choose ${CHOICES}, ${namesOf(VOICE_MODELS)}`);
+  if (!folder) throw new Error(`there is no model "${name}": choose ${CHOICES}, ${namesOf(WORDLESS)}`);
   return folder;
 }
 
 /** The .onnx file of a voice detector, given as a catalogue name or as that file. It is downloaded if need be. */
-export async function locateVoiceModel(nameOrFile: string): Promise<string> {
-  const model = VOICE_MODELS.find(({ name }) => name === nameOrFile);
+export const locateVoiceModel = (nameOrFile: string): Promise<string> => locateFile('voice', nameOrFile);
+
+/** Likewise. A catalogue model that cannot be had gives the reason, since words are worth serving without speakers. */
+export function locateSpeakerModel(nameOrFile: string): Promise<{ file?: string; why?: string }> {
+  return locateFile('speaker', nameOrFile).then(
+    (file) => ({ file }),
+    (error: Error) => {
+      if (findModel(nameOrFile)?.kind !== 'speaker') throw error;
+      return {
+        why: `${nameOrFile} could not be downloaded: ${error instanceof HubUnavailable ? error.reason : error.message}`,
+      };
+    },
+  );
+}
+
+async function locateFile(kind: 'voice' | 'speaker', nameOrFile: string): Promise<string> {
+  const listed = CATALOGUE.filter((model) => model.kind === kind);
+  const model = listed.find(({ name }) => name === nameOrFile);
   if (model?.files[0]) return join(await fromCatalogue(model, 'quick'), model.files[0].name);
   if (statSync(nameOrFile, { throwIfNoEntry: false })?.isFile()) return nameOrFile;
-  throw new Error(
-    `"${nameOrFile}" is neither a file nor a voice model: give an .onnx file, or ${namesOf(VOICE_MODELS)}`,
-  );
+  throw new Error(`"${nameOrFile}" is neither a file nor a ${kind} model: give an .onnx file, or ${namesOf(listed)}`);
 }
 
 /** Whether a catalogue model can be had without the hub. */

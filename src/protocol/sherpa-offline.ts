@@ -16,6 +16,8 @@ export const jobOptions = z.object({
   /** A tag such as `en-AU`. Without one, the model detects the language. */
   language: z.string().max(35).optional(),
   task: z.enum(['transcribe', 'translate']).optional(),
+  /** The audio is a window of one voice, and the result is its `vector` in place of words. */
+  voice: z.boolean().optional(),
   traceparent: z.string().optional(),
 });
 export type JobOptions = z.infer<typeof jobOptions>;
@@ -29,6 +31,8 @@ export const offlineResult = z.object({
   durations: z.array(z.number()).optional(),
   ys_log_probs: z.array(z.number()).optional(),
   lang: z.string().optional(),
+  /** Engine only: the answer to `voice`. It identifies a person, so it is treated as audio is. */
+  vector: z.array(z.number()).optional(),
   /** Engine only: the audio was not decoded, and this is why. The empty text does not mean silence. */
   error: z.string().optional(),
   /** Engine only: it was cancelled, or was an interim that found the engine busy. */
@@ -60,6 +64,8 @@ export const offlineAnnouncement = z.object({
   languages: z.array(z.string()).nullable(),
   /** It can translate into English. */
   translates: z.boolean(),
+  /** Set if it takes `voice` requests. Vectors can be compared only between engines that say the same here. */
+  speakerModel: z.string().optional(),
   capitalsOnly: z.boolean(),
 });
 export type OfflineAnnouncement = z.infer<typeof offlineAnnouncement>;

@@ -53,6 +53,7 @@ export async function examineOffline(
     timed: announced?.timed,
     languages: announced?.languages ?? undefined,
     translates: announced?.translates ?? false,
+    speakerModel: announced?.speakerModel,
   };
   return { profile, lagMs: performance.now() - sentAtMs, text: result.text.trim() };
 }

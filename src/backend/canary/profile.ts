@@ -33,4 +33,5 @@ export interface OfflineProfile extends CommonProfile {
   /** Undefined when the server does not say. */
   readonly languages: readonly string[] | undefined;
   readonly translates: boolean;
+  readonly speakerModel?: string | undefined;
 }

@@ -1,7 +1,7 @@
 import type { Model } from '../../models/model.js';
 import type { JobOptions } from '../../protocol/sherpa-offline.js';
 import { asksForDetection, languageMatcher } from '../language.js';
-import type { DecodeOptions } from './recognizer.js';
+import type { UtteranceRequest } from './worker.js';
 
 const MAX_JOB_MS: Readonly<Record<Model['family'], number>> = {
   // sherpa-onnx drops what follows 29.5 s.
@@ -18,9 +18,11 @@ export class Abilities {
   readonly maxJobMs: number;
   readonly languages: string[] | null;
   readonly translates: boolean;
+  readonly #hasSpeakerModel: boolean;
   readonly #nearestLanguage: (tag: string) => string | undefined;
 
-  constructor(model: Model) {
+  constructor(model: Model, hasSpeakerModel = false) {
+    this.#hasSpeakerModel = hasSpeakerModel;
     this.maxJobMs = MAX_JOB_MS[model.family];
     this.languages = model.languages && [...model.languages];
     this.translates = model.family === 'whisper' && model.multilingual;
@@ -28,7 +30,8 @@ export class Abilities {
   }
 
   /** A job's options in the model's terms, or why it cannot be done. */
-  check({ language: tag = '', task }: JobOptions): DecodeOptions | { error: string } {
+  check({ language: tag = '', task, voice }: JobOptions): UtteranceRequest['options'] | { error: string } {
+    if (voice) return this.#hasSpeakerModel ? { voice } : { error: 'the engine has no --speaker-model' };
     const language = asksForDetection(tag) ? undefined : this.#nearestLanguage(tag);
     if (this.languages && !language && !asksForDetection(tag)) {
       return { error: `the model does not know the language ${JSON.stringify(tag.slice(0, 35))}` };

@@ -5,7 +5,7 @@ import { type BatchRun, DecodeSpan } from '../traces.js';
 import { continued, resultOf } from './model-tokens.js';
 import { endOfPart } from './part-end.js';
 import type { Priority } from './policy.js';
-import type { DecodeOptions, ModelToken } from './recognizer.js';
+import type { ModelToken } from './recognizer.js';
 import type { UtteranceReply, UtteranceRequest } from './worker.js';
 
 /** Audio that is too long for one decode is cut into parts of at most this. Every model hears as much. */
@@ -14,7 +14,7 @@ const PART_SECONDS = 15;
 export interface ReceivedJob {
   readonly samples: Samples;
   readonly sampleRate: number;
-  readonly options: DecodeOptions | { readonly error: string };
+  readonly options: UtteranceRequest['options'] | { readonly error: string };
   readonly priority: Priority | undefined;
   readonly trace: Context;
 }
@@ -55,7 +55,7 @@ export class OfflineJob {
 
   takePart(): UtteranceRequest {
     const { samples, sampleRate } = this.#request;
-    const options = this.#request.options as DecodeOptions;
+    const options = this.#request.options as UtteranceRequest['options'];
     const from = this.#decodedSamples;
     const fits = samples.length <= this.#maxSamples;
     this.#decodingTo = fits ? samples.length : endOfPart(samples, sampleRate, from, PART_SECONDS);
@@ -72,8 +72,8 @@ export class OfflineJob {
     this.readySince = run.endedAt;
     if (this.#result) return;
     this.#span.decoded(run, true);
-    if ('error' in reply) {
-      this.#finish({ text: '', error: reply.error });
+    if (!('tokens' in reply)) {
+      this.#finish({ text: '', ...reply, decode_ms: Math.round(this.#decodeMs) });
       return;
     }
     this.#tokens = continued(this.#tokens, reply.tokens, startSeconds);
@@ -97,10 +97,11 @@ export class OfflineJob {
   }
 }
 
-export const OUTCOMES = ['words', 'no-words', 'skipped', 'error'] as const;
+export const OUTCOMES = ['words', 'no-words', 'voice', 'skipped', 'error'] as const;
 
-export function outcomeOf({ text, skipped, error }: OfflineResult): (typeof OUTCOMES)[number] {
+export function outcomeOf({ text, skipped, error, vector }: OfflineResult): (typeof OUTCOMES)[number] {
   if (error) return 'error';
   if (skipped) return 'skipped';
+  if (vector) return 'voice';
   return text ? 'words' : 'no-words';
 }

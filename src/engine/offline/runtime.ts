@@ -25,12 +25,18 @@ const WAV_HEADER_BYTES = 44;
 
 /** Serves any model in the format of sherpa-onnx's offline server. */
 export async function startOfflineRuntime(model: Model, options: RuntimeOptions): Promise<EngineRuntime> {
-  const { provider, maxDecodeMs = MAX_DECODE_MS } = options;
+  const { provider, speakerModel, maxDecodeMs = MAX_DECODE_MS } = options;
   const onCpu = provider === 'cpu';
   const takesAll = onCpu && model.family !== 'streaming-transducer';
   const plan = planCores(options, { concurrent: CONCURRENT.includes(model.family), takesAll });
   const { threads, jobsAtOnce } = plan;
-  const recognizer: WorkerOptions = { model, threads, jobsAtOnce, provider: onCpu ? CPU_PROVIDER : provider };
+  const recognizer: WorkerOptions = {
+    model,
+    speakerModel,
+    threads,
+    jobsAtOnce,
+    provider: onCpu ? CPU_PROVIDER : provider,
+  };
   const decoder = new DecodingProcess<UtteranceRequest, UtteranceReply>(new URL('./worker.js', import.meta.url), {
     recognizer,
     maxDecodeMs,
@@ -41,7 +47,7 @@ export async function startOfflineRuntime(model: Model, options: RuntimeOptions)
   // CPU time depends little on what else is starting on the machine, but says nothing of another provider's device.
   const coresPerSpeaker = (onCpu ? cpuMs : decodeMs * plan.cores) / audioMs;
   const scheduler = new JobScheduler(decoder, plan);
-  const abilities = new Abilities(model);
+  const abilities = new Abilities(model, speakerModel !== undefined);
 
   return {
     announcement: {
@@ -55,6 +61,7 @@ export async function startOfflineRuntime(model: Model, options: RuntimeOptions)
       maxJobMs: abilities.maxJobMs,
       languages: abilities.languages,
       translates: abilities.translates,
+      speakerModel: speakerModel && fingerprintOf({ files: { speakerModel } }),
       capitalsOnly: model.capitalsOnly,
     },
     cores: plan.cores,

@@ -8,17 +8,21 @@ import type { RecognizerOptions } from '../runtime.js';
 import { loadUtteranceRecognizer } from './families.js';
 import { hear } from './guards.js';
 import type { DecodeOptions, ModelOutput } from './recognizer.js';
+import { loadSpeakerModel } from './voice-vectors.js';
 
-export type WorkerOptions = RecognizerOptions & { readonly jobsAtOnce: number };
+export type WorkerOptions = RecognizerOptions & {
+  readonly jobsAtOnce: number;
+  readonly speakerModel?: string | undefined;
+};
 
 /** No more audio than the model hears at once. */
 export interface UtteranceRequest {
   readonly samples: Samples;
   readonly sampleRate: number;
-  readonly options: DecodeOptions;
+  readonly options: DecodeOptions & { readonly voice?: boolean };
 }
 
-export type UtteranceReply = ModelOutput | { readonly error: string };
+export type UtteranceReply = ModelOutput | { readonly vector: number[] } | { readonly error: string };
 
 /**
  * A decode's thread spins while it waits for the part that a helper took. When every core has a decode, a helper that
@@ -32,14 +36,16 @@ async function yieldToHelpers(): Promise<void> {
   for (const thread of threads) if (thread !== process.pid) setPriority(thread, niceness);
 }
 
-await serveDecodes(async ({ jobsAtOnce, ...loading }: WorkerOptions) => {
+await serveDecodes(async ({ jobsAtOnce, speakerModel, ...loading }: WorkerOptions) => {
   // Only Linux gives each thread a priority of its own.
   if (jobsAtOnce > 1 && loading.threads > 1) await yieldToHelpers().catch(() => {});
   const recognizer = loadUtteranceRecognizer(loading);
+  const vectorOf = speakerModel ? loadSpeakerModel(speakerModel, loading.threads, loading.provider) : undefined;
   return {
     async decode({ samples, sampleRate, options }: UtteranceRequest): Promise<UtteranceReply> {
       try {
-        return await hear(recognizer, { samples: safeFloats(samples), sampleRate }, options);
+        const audio = { samples: safeFloats(samples), sampleRate };
+        return options.voice && vectorOf ? { vector: vectorOf(audio) } : await hear(recognizer, audio, options);
       } catch (error) {
         // sherpa-onnx does not escape control characters in its JSON, and the parser's message would quote the words.
         return { error: error instanceof SyntaxError ? "the model's result cannot be read" : (error as Error).message };
