@@ -15,11 +15,12 @@ const MAY_IMPORT: Readonly<Record<string, readonly string[]>> = {
   engine: ['contract/chunk-grid', 'models', 'protocol', ...SETTINGS],
   gateway: [
     ...['contract', 'protocol', 'audio', 'voice', 'session', 'text', 'dialects', 'store', 'backend', 'tenancy'],
-    ...['outbound', 'queue'],
+    ...['outbound', 'speakers', 'queue'],
     ...SETTINGS,
   ],
   models: ['outbound'],
   session: ['contract', 'config/schema'],
+  speakers: ['contract', 'session/events', 'voice/energy-detector'],
   store: SETTINGS,
   tenancy: ['protocol', 'outbound', 'store', ...SETTINGS],
   text: ['contract', 'protocol', 'session/events'],

@@ -123,6 +123,14 @@ export class Pool {
     return profiles.length > 0 && profiles.every(({ translates }) => translates);
   }
 
+  /** The pool whose engines give this one its voice vectors: itself, or else an offline pool that helps it. */
+  get speakerPool(): Pool | undefined {
+    return [this, this.secondPass, this.fallback, this.files].find((pool) => {
+      const models = new Set((pool ? pool.#offlineProfiles : []).map(({ speakerModel }) => speakerModel));
+      return models.size === 1 && !models.has(undefined);
+    });
+  }
+
   get secondPass(): Pool | undefined {
     return this.#links.named(this.config.secondPass);
   }

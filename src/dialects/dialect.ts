@@ -38,6 +38,10 @@ export interface StreamRequest {
   readonly interims?: boolean;
   /** False turns a pool's second pass off. */
   readonly secondPass?: boolean;
+  /** Gives each word a speaker: the channel that it is on, or the voice that a speaker model hears. */
+  readonly diarize?: 'channel' | 'voice' | undefined;
+  /** For each name that a speaker may have, windows of that voice. */
+  readonly knownSpeakers?: ReadonlyMap<string, readonly Int16Array[]> | undefined;
   readonly task?: 'translate' | undefined;
   readonly text?: TextOptions | undefined;
 }

@@ -23,12 +23,17 @@ export interface FileTranscript {
   readonly audioChannels: number;
   /** The segments of each channel that was transcribed by itself, or else of the mix. */
   readonly channels: readonly (readonly FileSegment[])[];
-  /** Each channel is a speaker. */
+  /** Its words have speakers, but for any that the warnings tell of. */
   readonly diarized: boolean;
+  /** For each name that the client gave, the speaker who sounds like its reference, if one does. */
+  readonly knownSpeakers?: ReadonlyMap<string, number | undefined> | undefined;
   /** The one that was asked for, or the only one that the model knows. */
   readonly language: string | undefined;
   readonly warnings: readonly Warning[];
 }
+
+/** Of an utterance or a sentence, which has only one. */
+export const speakerOf = (passage: Passage | undefined): number | undefined => passage?.words[0]?.speaker;
 
 /** From the first word's start to the last word's end, in seconds. */
 export function timesOf(words: readonly Word[], sampleRate: number): { start: number; end: number } {

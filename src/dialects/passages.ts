@@ -1,7 +1,7 @@
 // Groups a file's words into utterances, sentences and paragraphs, as they are asked for.
 import { spaceBefore } from '../protocol/spacing.js';
 import type { Word } from '../session/events.js';
-import type { FileSegment, Passage } from './file-transcript.js';
+import { type FileSegment, type Passage, speakerOf } from './file-transcript.js';
 
 /** Deepgram's default for `utt_split`. */
 const PAUSE_SECONDS = 0.8;
@@ -15,7 +15,7 @@ type Source = Passage & Partial<Pick<FileSegment, 'startsTurn'>>;
 
 export const endsSentence = (text: string): boolean => SENTENCE_END.test(text) && !TITLE.test(text);
 
-/** Cuts one channel's words wherever `breaks` says. */
+/** Cuts one channel's words where the speaker changes, and wherever `breaks` says. */
 function* split(
   segments: Iterable<Source>,
   breaks: (last: Word, word: Word, startsTurn: boolean) => boolean,
@@ -24,7 +24,12 @@ function* split(
   for (const segment of segments) {
     for (const word of segment.words) {
       const last = passage?.words.at(-1);
-      if (!passage || !last || breaks(last, word, word === segment.words[0] && segment.startsTurn === true)) {
+      if (
+        !passage ||
+        !last ||
+        last.speaker !== word.speaker ||
+        breaks(last, word, word === segment.words[0] && segment.startsTurn === true)
+      ) {
         if (passage) yield passage;
         passage = { channel: segment.channel, words: [] };
       }
@@ -58,7 +63,8 @@ export function* paragraphsOf(sentences: Iterable<Passage>, rate: number): Gener
     const last = paragraph.at(-1);
     const pause = startOf(sentence) - (last?.words.at(-1)?.end ?? 0);
     const full = paragraph.length === MAX_PARAGRAPH_SENTENCES;
-    if (last && (full || last.channel !== sentence.channel || pause >= PARAGRAPH_PAUSE_SECONDS * rate)) {
+    const another = last?.channel !== sentence.channel || speakerOf(last) !== speakerOf(sentence);
+    if (last && (full || another || pause >= PARAGRAPH_PAUSE_SECONDS * rate)) {
       yield paragraph;
       paragraph = [];
     }

@@ -13,6 +13,8 @@ export interface TimedWord {
   readonly end: number;
   /** No space goes before it. */
   readonly joined: boolean;
+  /** Who said it. A cue has one speaker, and shows this. */
+  readonly name?: string | undefined;
 }
 
 // Two lines of 42 columns, for at most 7 s, is the usual rule in broadcasting.
@@ -23,9 +25,9 @@ const MIN_CUE_SECONDS = 1;
 const PAUSE_SECONDS = 0.6;
 const WIDE = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\u3000-\u303f\uff01-\uff60]/gu;
 
-/** One person's words. */
+/** One channel's words. */
 export interface Voice {
-  /** Each of their cues shows it. */
+  /** For the words that have no name of their own. */
   readonly name?: string | undefined;
   readonly words: Iterable<TimedWord>;
 }
@@ -111,13 +113,14 @@ class CueMaker {
     this.#lastEndMs = Math.max(startMs + 1, Math.round(end * 1000));
     const text = linesOf(this.#words).join('\n');
     this.#words = [];
-    return [{ startMs, endMs: this.#lastEndMs, text, speaker: this.#speaker }];
+    return [{ startMs, endMs: this.#lastEndMs, text, speaker: first.name ?? this.#speaker }];
   }
 }
 
 function written({ startMs, endMs, text, speaker }: Cue, number: number, format: SubtitleFormat): string {
   const times = [startMs, endMs].map((ms) => timestamp(ms, format)).join(' --> ');
-  const label = speaker === undefined ? '' : format === 'vtt' ? `<v ${speaker}>` : `[${speaker}] `;
+  const label =
+    speaker === undefined ? '' : format === 'vtt' ? `<v ${ESCAPE.vtt(speaker)}>` : `[${ESCAPE.srt(speaker)}] `;
   return `${format === 'srt' ? `${number}\n` : ''}${times}\n${label}${ESCAPE[format](text)}\n\n`;
 }
 
@@ -131,6 +134,7 @@ function breaksBefore(word: TimedWord, cue: readonly TimedWord[]): boolean {
   const [first, last] = [cue[0], cue.at(-1)];
   if (!first || !last) return false;
   return (
+    word.name !== last.name ||
     word.start - last.end >= PAUSE_SECONDS ||
     word.end - first.start > MAX_CUE_SECONDS ||
     (endsSentence(last.text) && word.start - first.start >= MIN_CUE_SECONDS) ||

@@ -32,6 +32,8 @@ export const word = z.object({
   confidence: z.number(),
   /** Belay's own: no space goes before this word, as in Chinese. */
   joined: z.literal(true).optional(),
+  speaker: z.int().optional().describe('With `diarize=true`: from 0'),
+  speaker_confidence: z.number().optional().describe('Only for a file'),
 });
 export type DeepgramWord = z.infer<typeof word>;
 

@@ -6,10 +6,10 @@ export const audioFile = z.file().describe('Audio or video in any usual format, 
 
 const timed = { start: z.number(), end: z.number() };
 
-const speaker = z.int().optional().describe("With `diarize=true`, if the file's channels differ: the channel");
+const { speaker } = word.shape;
 
 const fileAlternative = alternative.extend({
-  words: z.array(word.extend({ speaker, speaker_confidence: z.number().optional() })),
+  words: z.array(word),
 });
 export type FileAlternative = z.infer<typeof fileAlternative>;
 
@@ -77,7 +77,7 @@ const diarizedSegment = z.object({
   type: z.literal('transcript.text.segment'),
   id: z.string(),
   text: z.string(),
-  speaker: z.string().describe('A letter for each channel'),
+  speaker: z.string().describe('A known name, or else a letter'),
 });
 export type DiarizedSegment = z.infer<typeof diarizedSegment>;
 

@@ -18,6 +18,7 @@ const stored = z.object({
   gapSamples: position,
   language: z.string().optional(),
   text: z.unknown().optional(),
+  speakers: z.int().nonnegative().optional(),
 });
 
 export const BEGINNING: Checkpoint = {

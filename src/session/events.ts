@@ -12,6 +12,9 @@ export interface Word extends Range {
   readonly confidence: number;
   /** No space goes before it. */
   readonly joined: boolean;
+  /** For a request that asks who spoke. Only a file's words have the confidence. */
+  readonly speaker?: number | undefined;
+  readonly speakerConfidence?: number | undefined;
 }
 
 /** A delivered word that a replay will hear again. `offset` places its first token against the seam's boundary. */
@@ -41,6 +44,8 @@ export interface Checkpoint extends Origin {
   readonly language?: string | undefined;
   /** The text stage's memory, as JSON. The core does not read it. */
   readonly text?: unknown;
+  /** How many speakers' labels have been used. Their voices are never kept, so a resumed call goes on with new ones. */
+  readonly speakers?: number | undefined;
 }
 
 /** Where the wait for an answer went: in the queue, then for a leg, then for the recognizer. */

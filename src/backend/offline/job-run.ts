@@ -121,6 +121,7 @@ export class JobRun implements RunningJob, WaitingJob {
         priority: this.priority,
         language: this.#language(socket),
         task,
+        voice: this.#job.voice,
         traceparent: this.#settings.traceparent(this.#request),
       },
     });
@@ -140,6 +141,6 @@ export class JobRun implements RunningJob, WaitingJob {
       capitalsOnly: (text) => socket.profile.capitalsOnly ?? this.#pool.casing.capitalsOnly(text),
     });
     if (words.length > 0 && !result.ys_log_probs?.length) this.#settings.unscored?.();
-    return { kind: 'decoded', words, language };
+    return { kind: 'decoded', words, language, vector: result.vector };
   }
 }

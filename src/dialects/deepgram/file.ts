@@ -4,19 +4,18 @@ import { z } from 'zod';
 import { webUrl } from '../../protocol/callbacks.js';
 import type { FileAlternative, FileChannel, Paragraphs, PrerecordedReply, Utterance } from '../../protocol/files.js';
 import { MULTI } from '../../protocol/languages.js';
-import { detectedLanguages, type FileTranscript, type Passage, timesOf } from '../file-transcript.js';
+import { detectedLanguages, type FileTranscript, type Passage, speakerOf, timesOf } from '../file-transcript.js';
 import { echoOf } from '../labels.js';
 import { type Lazy, LazyText, mapped } from '../lazy-json.js';
 import { commonOptions, flag } from '../options.js';
 import { conversation, paragraphsOf, sentencesOf, textIn, utterancesOf, wordsIn } from '../passages.js';
-import { deepgramWordOf, meanConfidence, modelOf } from './words.js';
+import { deepgramWordOf, diarizeOptions, meanConfidence, modelOf } from './words.js';
 
 const MAX_CANDIDATES = 100;
 
 export const prerecordedOptions = commonOptions.extend({
   multichannel: flag.describe('A transcript for each channel, of up to 20'),
-  diarize: flag.describe('A speaker for each channel, if the channels differ'),
-  diarize_model: z.string().max(128).optional().describe('Any counts as diarize=true'),
+  ...diarizeOptions,
   utterances: flag,
   utt_split: z
     .string()
@@ -95,17 +94,11 @@ function channelOf(transcript: FileTranscript, options: PrerecordedOptions): Laz
   };
 }
 
-function alternativeOf({ stream, diarized }: FileTranscript, passages: () => Iterable<Passage>): Lazy<FileAlternative> {
-  function* words(): Generator<FileAlternative['words'][number]> {
-    for (const { words, channel } of passages()) {
-      const speaker = diarized ? { speaker: channel, speaker_confidence: 1 } : undefined;
-      for (const word of words) yield Object.assign(deepgramWordOf(word, stream.sampleRate), speaker);
-    }
-  }
+function alternativeOf({ stream }: FileTranscript, passages: () => Iterable<Passage>): Lazy<FileAlternative> {
   return {
     transcript: new LazyText(textIn(passages())),
     confidence: meanConfidence(wordsIn(passages())),
-    words: words(),
+    words: mapped(wordsIn(passages()), (word) => deepgramWordOf(word, stream.sampleRate)),
   };
 }
 
@@ -115,18 +108,19 @@ function utterancesIn(transcript: FileTranscript, options: PrerecordedOptions): 
   return mapped(conversation(byChannel), (utterance) => ({
     id: randomUUID(),
     channel: options.multichannel ? utterance.channel : 0,
-    speaker: transcript.diarized ? utterance.channel : undefined,
+    speaker: speakerOf(utterance),
     ...timesOf(utterance.words, sampleRate),
     ...alternativeOf(transcript, () => [utterance]),
   }));
 }
 
-function paragraphsIn({ stream, diarized }: FileTranscript, sentences: () => Iterable<Passage>): Lazy<Paragraphs> {
+function paragraphsIn({ stream }: FileTranscript, sentences: () => Iterable<Passage>): Lazy<Paragraphs> {
   const { sampleRate } = stream;
   function* text(): Generator<string> {
     let before = '\n';
     for (const paragraph of paragraphsOf(sentences(), sampleRate)) {
-      yield diarized ? `${before}Speaker ${paragraph[0]?.channel}: ` : before;
+      const speaker = speakerOf(paragraph[0]);
+      yield speaker === undefined ? before : `${before}Speaker ${speaker}: `;
       yield* textIn(paragraph);
       before = '\n\n';
     }
@@ -135,7 +129,7 @@ function paragraphsIn({ stream, diarized }: FileTranscript, sentences: () => Ite
     const timed = paragraph.map((each) => ({ text: new LazyText(textIn([each])), ...timesOf(each.words, sampleRate) }));
     return {
       sentences: timed,
-      speaker: diarized ? paragraph[0]?.channel : undefined,
+      speaker: speakerOf(paragraph[0]),
       num_words: paragraph.reduce((count, { words }) => count + words.length, 0),
       start: timed[0]?.start ?? 0,
       end: timed.at(-1)?.end ?? 0,

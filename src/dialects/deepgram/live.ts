@@ -17,7 +17,7 @@ import { controlText } from '../control-text.js';
 import type { Command, LiveDialect, LiveProtocol, StreamFacts, StreamRequest } from '../dialect.js';
 import { echoOf } from '../labels.js';
 import { commonOptions, commonRequest, endpointingMsOf, endpointingOption, flag, whole } from '../options.js';
-import { alternativeOf, meanConfidence, modelOf } from './words.js';
+import { alternativeOf, diarizeOptions, diarizes, meanConfidence, modelOf } from './words.js';
 
 /** The words that a model makes of a breath or a knock have less confidence than this. */
 const SURE = 0.9;
@@ -26,6 +26,7 @@ const liveOptions = commonOptions.extend({
   interim_results: flag,
   vad_events: flag,
   detect_language: flag.describe('With no language: it is detected, and finals name it'),
+  ...diarizeOptions,
   endpointing: endpointingOption,
   utterance_end_ms: whole('must be a whole number of milliseconds').optional(),
   second_pass: flag.default(true).describe("False turns the pool's second pass off"),
@@ -55,6 +56,7 @@ function requestOf(options: LiveOptions): StreamRequest {
     utteranceEndMs: options.utterance_end_ms,
     interims: options.interim_results,
     secondPass: options.second_pass,
+    diarize: diarizes(options) ? (channelCount > 1 ? 'channel' : 'voice') : undefined,
     resume: options.resume,
     resumable: options.resumable,
   };

@@ -1,14 +1,25 @@
-// The parts of Deepgram's replies that a stream and a file share.
+// The parts of Deepgram's options and replies that a stream and a file share.
 import { createHash } from 'node:crypto';
+import { z } from 'zod';
 import type { Alternative, DeepgramWord, ModelInfo } from '../../protocol/deepgram.js';
 import { transcriptOf } from '../../protocol/spacing.js';
 import type { Word } from '../../session/events.js';
+import { flag } from '../options.js';
+
+export const diarizeOptions = {
+  diarize: flag.describe('Gives each word a speaker'),
+  diarize_model: z.string().max(128).optional().describe('Any counts as diarize=true'),
+};
+
+export const diarizes = (options: { diarize: boolean; diarize_model?: string | undefined }): boolean =>
+  options.diarize || Boolean(options.diarize_model);
 
 const OUTER_PUNCTUATION = /^\p{P}+|\p{P}+$/gu;
 
 const rounded = (confidence: number): number => Math.round(confidence * 1e4) / 1e4;
 
-export function deepgramWordOf({ text, start, end, confidence, joined }: Word, sampleRate: number): DeepgramWord {
+export function deepgramWordOf(word: Word, sampleRate: number): DeepgramWord {
+  const { text, start, end, confidence, joined, speaker, speakerConfidence } = word;
   return {
     word: text.replace(OUTER_PUNCTUATION, '').toLowerCase() || text,
     punctuated_word: text,
@@ -16,6 +27,8 @@ export function deepgramWordOf({ text, start, end, confidence, joined }: Word, s
     end: end / sampleRate,
     confidence: rounded(confidence),
     joined: joined || undefined,
+    speaker,
+    speaker_confidence: speakerConfidence && rounded(speakerConfidence),
   };
 }
 

@@ -11,7 +11,7 @@ import { MULTI } from '../../protocol/languages.js';
 import { spaceBefore } from '../../protocol/spacing.js';
 import type { Word } from '../../session/events.js';
 import type { StreamFacts } from '../dialect.js';
-import { detectedLanguages, type FileTranscript, type Passage, timesOf } from '../file-transcript.js';
+import { detectedLanguages, type FileTranscript, type Passage, speakerOf, timesOf } from '../file-transcript.js';
 import { jsonParts, type Lazy, LazyText, mapped } from '../lazy-json.js';
 import { conversation, sentencesOf, textIn, wordsIn } from '../passages.js';
 import { subtitles, type Voice } from '../subtitles.js';
@@ -22,6 +22,7 @@ import type { TranscriptionOptions } from './file.js';
 const MIN_CONFIDENCE = 1e-4;
 
 type Format = TranscriptionOptions['response_format'];
+type Naming = Pick<FileTranscript, 'diarized' | 'knownSpeakers'>;
 type Options = TranscriptionOptions & { readonly task: VerboseTranscription['task'] };
 
 const MEDIA_TYPES: Partial<Record<Format, string>> = { text: 'text/plain', srt: 'text/plain', vtt: 'text/vtt' };
@@ -41,7 +42,22 @@ export function languagesOf({ channels, language }: FileTranscript): PlainTransc
 export const sentencesIn = ({ channels, stream }: FileTranscript): Iterable<Passage> =>
   conversation(channels.map((segments) => sentencesOf(segments, stream.sampleRate)));
 
-const speakerOf = (channel: number): string => String.fromCodePoint('A'.charCodeAt(0) + channel);
+/** A to Z, then AA and on. */
+const letterOf = (index: number): string =>
+  (index < 26 ? '' : letterOf(Math.floor(index / 26) - 1)) + String.fromCodePoint('A'.charCodeAt(0) + (index % 26));
+
+/** A speaker's known name, or else the next letter that is nobody's name. The format needs one even where none was found. */
+function nameOf(speaker: number | undefined, { diarized, knownSpeakers = new Map() }: Naming, prefix = ''): string {
+  if (speaker === undefined) return diarized ? 'unknown' : letterOf(0);
+  const names = new Map([...knownSpeakers].map(([name, known]) => [known, name]));
+  let letter = -1;
+  for (let each = 0; each <= speaker; each++) {
+    if (!names.has(each))
+      do letter++;
+      while (knownSpeakers.has(letterOf(letter)));
+  }
+  return names.get(speaker) ?? prefix + letterOf(letter);
+}
 
 export function* transcriptionParts(transcript: FileTranscript, options: Options): Generator<string> {
   const { response_format: format } = options;
@@ -61,26 +77,31 @@ export function* transcriptionParts(transcript: FileTranscript, options: Options
   }
 }
 
-function voicesIn({ channels, diarized, stream }: FileTranscript): Voice[] {
-  return channels.map((segments, channel) => ({
-    name: diarized ? `Speaker ${speakerOf(channel)}` : undefined,
-    words: mapped(wordsIn(segments), (word) => ({ ...word, ...timesOf([word], stream.sampleRate) })),
+function voicesIn(transcript: FileTranscript): Voice[] {
+  return transcript.channels.map((segments) => ({
+    words: mapped(wordsIn(segments), (word) => ({
+      ...word,
+      ...timesOf([word], transcript.stream.sampleRate),
+      name: word.speaker === undefined ? undefined : nameOf(word.speaker, transcript, 'Speaker '),
+    })),
   }));
 }
 
-function diarizedSegment(sentence: Passage, index: number, sampleRate: number): Lazy<DiarizedSegment> {
+function diarizedSegment(sentence: Passage, index: number, sampleRate: number, naming: Naming): Lazy<DiarizedSegment> {
   return {
     type: 'transcript.text.segment',
     id: `seg_${index}`,
     ...timesOf(sentence.words, sampleRate),
     text: new LazyText(textIn([sentence])),
-    speaker: speakerOf(sentence.channel),
+    speaker: nameOf(speakerOf(sentence), naming),
   };
 }
 
 function diarized(plain: Lazy<PlainTranscription>, transcript: FileTranscript): Lazy<DiarizedTranscription> {
   const { audioSeconds, sampleRate } = transcript.stream;
-  const segments = mapped(sentencesIn(transcript), (sentence, index) => diarizedSegment(sentence, index, sampleRate));
+  const segments = mapped(sentencesIn(transcript), (sentence, index) =>
+    diarizedSegment(sentence, index, sampleRate, transcript),
+  );
   return { task: 'transcribe', duration: audioSeconds, ...plain, segments };
 }
 
@@ -141,11 +162,11 @@ export class TranscriptEvents {
     this.#withSpeakers = withSpeakers;
   }
 
-  sentence(sentence: Passage, sampleRate: number): string {
+  sentence(sentence: Passage, sampleRate: number, naming: Naming = { diarized: false }): string {
     const spaced = sentence.words.map((word) => spaceBefore(word) + word.text).join('');
     const delta = this.#text === '' ? spaced.trimStart() : spaced;
     this.#text += delta;
-    if (this.#withSpeakers) return event(diarizedSegment(sentence, this.#count++, sampleRate));
+    if (this.#withSpeakers) return event(diarizedSegment(sentence, this.#count++, sampleRate, naming));
     return event({ type: 'transcript.text.delta', delta });
   }
 

@@ -6,6 +6,10 @@ import type { StreamRequest } from '../dialect.js';
 import { commonOptions, flag, textOptionsOf } from '../options.js';
 
 const FORMATS = ['json', 'text', 'verbose_json', 'diarized_json', 'srt', 'vtt'] as const;
+export const MAX_KNOWN_SPEAKERS = 4;
+
+const knownSpeakers = (each: z.ZodString): z.ZodDefault<z.ZodArray<z.ZodString>> =>
+  z.array(each).max(MAX_KNOWN_SPEAKERS, `may be given ${MAX_KNOWN_SPEAKERS} times at most`).default([]);
 
 export const transcriptionOptions = commonOptions.pick({ model: true, language: true, tag: true }).extend({
   ...textQuery.shape,
@@ -14,7 +18,11 @@ export const transcriptionOptions = commonOptions.pick({ model: true, language: 
   response_format: z.enum(FORMATS, `must be one of ${FORMATS.join(', ')}`).default('json'),
   timestamp_granularities: z.array(z.enum(['word', 'segment'], 'must be word or segment')).default(['segment']),
   stream: flag.describe('With json, text or diarized_json: server-sent events, as the text is ready'),
-  diarize: flag.describe("With srt or vtt: a speaker for each channel, if the file's channels differ"),
+  diarize: flag.describe('With srt or vtt: each cue names its speaker'),
+  known_speaker_names: knownSpeakers(
+    z.string().regex(/^[^\p{Cc}]{1,64}$/u, 'must be one line of 1 to 64 characters'),
+  ).describe('A name for each of known_speaker_references'),
+  known_speaker_references: knownSpeakers(z.string()).describe("From 2 to 10 s of each one's voice, as a data URL"),
 });
 export type TranscriptionOptions = z.output<typeof transcriptionOptions>;
 
@@ -47,6 +55,8 @@ export function unappliedOptions(options: TranscriptionOptions, given: URLSearch
   const reasons = {
     stream: stream && !isStreamed(options) && notForFormat,
     diarize: diarize && !showsSpeakers(options) && notForFormat,
+    known_speaker_names: !showsSpeakers(options) && notForFormat,
+    known_speaker_references: !showsSpeakers(options) && notForFormat,
     timestamp_granularities: format !== 'verbose_json' && notForFormat,
     languages: language !== undefined && 'language is set too',
     prompt: termsOfPrompt(prompt).length === 0 && 'only rare names and glossaries are acted on',

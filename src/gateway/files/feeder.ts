@@ -73,7 +73,8 @@ export class FileFeeder {
     const transcription = await admit(this.#services, requester, { ...this.#order.request, channelCount }, 'file');
     this.#collector = new Collector(transcription, {
       permit,
-      segment: (segment) => this.#order.onSegment?.(segment, transcription) ?? false,
+      // Who spoke, and the order of channels that are decoded at their own paces, are known only at the end.
+      segment: (segment) => !transcription.diarized && (this.#order.onSegment?.(segment, transcription) ?? false),
       ended: () => this.#stopped.abort(),
     });
     if (signal.aborted) this.#stop(signal.reason);

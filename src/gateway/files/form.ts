@@ -1,12 +1,17 @@
 import { pipeline } from 'node:stream/promises';
 import busboy, { type Busboy } from 'busboy';
+import { MAX_KNOWN_SPEAKERS } from '../../dialects/openai/file.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { IncomingRequest } from '../http/transport.js';
+import { badReferences } from './speakers.js';
 import type { Spool } from './spool.js';
 
 /** No option may be this long, but for `prompt`, whose rest is not needed. */
 const MAX_FIELD_BYTES = 2048;
 const MAX_PARTS = 512;
+/** But for a known speaker's reference: this is 10 s of 24-bit stereo at 48 kHz, in base64. */
+const MAX_REFERENCE_BYTES = 4 * 1024 * 1024;
+const REFERENCE = /^known_speaker_references(\[\d*\])?$/;
 
 const badForm = (why: string): BelayError => new BelayError('BAD_REQUEST', why);
 
@@ -17,7 +22,7 @@ function parserFor({ headers }: IncomingRequest): Busboy {
   // Clients leave out the quotes that a boundary with `=` or `/` needs, and other servers let them.
   const type = headers['content-type']?.replace(/(;\s*boundary=)([^";]*[^";\s])/i, '$1"$2"');
   try {
-    return busboy({ headers: { 'content-type': type }, limits: { fieldSize: MAX_FIELD_BYTES, parts: MAX_PARTS } });
+    return busboy({ headers: { 'content-type': type }, limits: { fieldSize: MAX_REFERENCE_BYTES, parts: MAX_PARTS } });
   } catch {
     throw badForm(notMultipart);
   }
@@ -40,7 +45,7 @@ export function formReader(request: IncomingRequest): (body: AsyncIterable<Buffe
 
 async function readForm(body: AsyncIterable<Buffer>, parser: Busboy, spool: Spool): Promise<Form> {
   const fields: [string, string][] = [];
-  let files = 0;
+  let [files, references] = [0, 0];
   let stored: Promise<Form['file'] | undefined> | undefined;
   let failure: unknown;
   const fail = (error: unknown): undefined => {
@@ -55,7 +60,14 @@ async function readForm(body: AsyncIterable<Buffer>, parser: Busboy, spool: Spoo
   };
 
   parser.on('error', broken);
-  parser.on('field', (name, value) => fields.push([name, value]));
+  parser.on('field', (name, value, { valueTruncated }) => {
+    // The copy lets go of the long string, which a slice would keep alive.
+    if (!REFERENCE.test(name))
+      fields.push([name, Buffer.from(value.slice(0, MAX_FIELD_BYTES)).toString('utf8', 0, MAX_FIELD_BYTES)]);
+    else if (valueTruncated) fail(badReferences('each may be 10 s long and 4 MiB at most'));
+    else if (++references > MAX_KNOWN_SPEAKERS) fail(badReferences(`may be given ${MAX_KNOWN_SPEAKERS} times at most`));
+    else fields.push([name, value]);
+  });
   parser.on('partsLimit', () => fail(badForm(`the form must have fewer than ${MAX_PARTS} parts`)));
   parser.on('file', (name, part, { filename }) => {
     // It may fail before the spool has begun to read it.

@@ -1,5 +1,6 @@
 // A file's transcript in Deepgram's API, for a client that waits and for a callback alike.
 import { type PrerecordedOptions, prerecorded } from '../../dialects/deepgram/file.js';
+import { diarizes } from '../../dialects/deepgram/words.js';
 import { jsonParts } from '../../dialects/lazy-json.js';
 import { commonRequest } from '../../dialects/options.js';
 import { warningHeaders } from '../../dialects/warning-headers.js';
@@ -14,8 +15,7 @@ export function fileOrderOf(options: PrerecordedOptions): FileOrder {
   const { detect_language: detect } = options;
   const among = detect.filter((value) => !/^true$/i.test(value));
   const detection = detect.length > 0 ? { option: 'detect_language', among } : undefined;
-  const diarize = options.diarize || Boolean(options.diarize_model);
-  return { request: commonRequest(options), diarize, detection };
+  return { request: commonRequest(options), diarize: diarizes(options), detection };
 }
 
 export async function transcribePrerecorded(

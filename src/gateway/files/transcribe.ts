@@ -6,11 +6,13 @@ import type { Services } from '../services.js';
 import { type FeedOrder, FileFeeder, refusalOf } from './feeder.js';
 import type { FileJob } from './jobs.js';
 import { choosePool, type Detection } from './pool-choice.js';
+import { type KnownSpeakers, readReferences, withSpeakers } from './speakers.js';
 
 /** What is wanted of a file, whatever its dialect. */
 export interface FileOrder extends FeedOrder {
-  /** A speaker for each channel, if the channels differ. The file is then stored, and read twice. */
+  /** Speakers are the channels if those differ, and otherwise voices. The file is then stored, and read twice. */
   readonly diarize?: boolean;
+  readonly known?: KnownSpeakers | undefined;
   readonly detection?: Detection | undefined;
 }
 
@@ -40,20 +42,20 @@ export async function transcribeFile(
       },
     };
     const source = order.diarize ? await spool.keep(bytes) : bytes;
-    const diarized = order.diarize === true && (await channelsDiffer(source, options));
-    if (order.diarize && !diarized) {
-      requester.note.ignore('diarize', 'a speaker is a channel, and this file is mono or its channels are the same');
-    }
+    const knownSpeakers = order.known && (await readReferences(order.known, options));
+    const diarize = !order.diarize ? undefined : (await channelsDiffer(source, options)) ? 'channel' : 'voice';
 
     const unread: Warning[] = [];
     const onWarning = (message: string): number => unread.push({ parameter: 'file', type: 'unread', message });
-    const apart = diarized || request.format.multichannel === true;
-    const feeder = new FileFeeder(services, job, { ...order, request });
-    const { transcription: stream, channels } = await feeder.run(source, { ...options, onWarning }, apart);
+    const apart = diarize === 'channel' || request.format.multichannel === true;
+    const feeder = new FileFeeder(services, job, { ...order, request: { ...request, diarize, knownSpeakers } });
+    const collected = await feeder.run(source, { ...options, onWarning }, apart);
+    const { transcription: stream } = collected;
+    const { channels, ...speakers } = await withSpeakers(stream, collected.channels);
 
     const language = request.language ?? (pool.languages?.length === 1 ? pool.languages[0] : undefined);
     const warnings = [...unread, ...requester.note.warnings, ...unexpectedLanguage(channels, order.detection)];
-    return { stream, audioChannels, channels, diarized, language, warnings };
+    return { stream, audioChannels, channels, ...speakers, language, warnings };
   } catch (error) {
     throw refusalOf(error);
   } finally {

@@ -86,6 +86,9 @@ function orderOf(options: TranscriptionOptions, task: keyof typeof TASKS): FileO
   return {
     request: { ...transcriptionRequest(options), detectLanguage: true, task: task === 'translate' ? task : undefined },
     diarize: showsSpeakers(options),
+    known: showsSpeakers(options)
+      ? { names: options.known_speaker_names, references: options.known_speaker_references }
+      : undefined,
     detection: language === undefined && among.length > 0 ? { option: 'languages', among } : undefined,
   };
 }
@@ -107,17 +110,15 @@ function streamed(services: Services, job: FileJob, order: FileOrder, file: Asyn
         body: { events },
       });
     };
-    const onSegment: FileOrder['onSegment'] = (segment, { channelCount, sampleRate }) => {
-      // Channels are decoded at their own paces, so their order is known only at the end.
-      if (channelCount > 1) return false;
+    const onSegment: FileOrder['onSegment'] = (segment, { sampleRate }) => {
       for (const sentence of sentencesOf([segment], sampleRate)) send(writer.sentence(sentence, sampleRate));
       return true;
     };
     transcribeFile(services, job, { ...order, onSegment }, file)
       .then(async (transcript) => {
         const { stream, warnings } = transcript;
-        for (const sentence of stream.channelCount > 1 ? sentencesIn(transcript) : []) {
-          send(writer.sentence(sentence, stream.sampleRate), warnings);
+        for (const sentence of transcript.diarized ? sentencesIn(transcript) : []) {
+          send(writer.sentence(sentence, stream.sampleRate, transcript), warnings);
           await setImmediate();
         }
         send(writer.done(transcript), warnings);

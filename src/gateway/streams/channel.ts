@@ -11,6 +11,7 @@ import type { Admitted } from './admitted.js';
 import { Alarm } from './alarm.js';
 import { AudioFlow } from './audio-flow.js';
 import type { ChannelObserver } from './channel-observer.js';
+import { ChannelSpeakers } from './channel-speakers.js';
 import { ChannelText } from './channel-text.js';
 import type { Observer } from './observer.js';
 import { type HeldRecognizers, recognizersFor } from './recognizers.js';
@@ -20,6 +21,8 @@ export interface ChannelPorts {
   /** Runs a call into the core, in its place among the client's audio. It deals with anything thrown. */
   input(call: (now: WallMs) => void): void;
   emit(event: SessionEvent): void;
+  /** Takes what `speakers` passes on. */
+  emitLabelled(event: SessionEvent): void;
   pingClient(): void;
 }
 
@@ -28,6 +31,7 @@ export class Channel {
   readonly session: Session;
   readonly observer: ChannelObserver;
   readonly text: ChannelText;
+  readonly speakers: ChannelSpeakers;
   readonly #settings: SessionConfig;
   readonly #recognizers: HeldRecognizers;
   readonly #detector: LineDetector;
@@ -54,6 +58,10 @@ export class Channel {
       idle: () => flow.idle,
       legOpened: () => this.observer.legOpened(),
       traceparent: (cut) => this.observer.spans.traceparent(cut),
+    });
+    this.speakers = new ChannelSpeakers(admitted, settings, this.#recognizers.voices, {
+      input: ports.input,
+      emit: ports.emitLabelled,
     });
     this.session = new Session(
       {
@@ -82,7 +90,7 @@ export class Channel {
 
   /** It has all the audio that is worth reading ahead. */
   get full(): boolean {
-    return this.session.backlogSamples > this.session.readAheadSamples;
+    return this.session.backlogSamples > this.session.readAheadSamples || this.speakers.diarizer?.full === true;
   }
 
   /** It is a file's, and waits for a slot. */
@@ -113,6 +121,7 @@ export class Channel {
     this.#wake.cancel();
     this.#detector.close();
     this.session.dispose();
+    this.speakers.close();
     this.#released ??= this.#recognizers.release();
     return this.#released;
   }

@@ -27,6 +27,8 @@ export interface RecognizerPorts {
 /** A session's recognizers, with the backends that they hold. */
 export interface HeldRecognizers extends Recognizers {
   readonly backend: string;
+  /** Where voice vectors come from, if the request needs them and an engine has a speaker model. */
+  readonly voices?: PoolJobs | undefined;
   /** Gives back a slot that has nothing to decode. */
   yieldIfIdle?(): void;
   /** Resolves when the backends have let go of their slots. */
@@ -37,6 +39,9 @@ export interface HeldRecognizers extends Recognizers {
 interface AdmittedChannel extends Admitted {
   readonly slot: Slot;
 }
+
+const needsVoices = ({ diarize, knownSpeakers }: Admitted['request']): boolean =>
+  diarize === 'voice' || knownSpeakers !== undefined;
 
 export function recognizersFor(
   channel: AdmittedChannel,
@@ -51,6 +56,7 @@ function onOfflinePool(channel: AdmittedChannel, ports: RecognizerPorts): HeldRe
   const pool = jobsOn(channel.pool, channel, { use: live ? 'call' : 'file', slot }, ports);
   return {
     recognition: (context) => new Buffered(context, { pool, source: 'buffered', interims: request.interims !== false }),
+    voices: needsVoices(request) && channel.pool.speakerPool === channel.pool ? pool.runner : undefined,
     get backend(): string {
       return pool.runner.backend;
     },
@@ -64,6 +70,7 @@ function onStreamingPool(channel: AdmittedChannel, settings: SessionConfig, port
     other && jobsOn(other, channel, { use }, ports);
   const fallback = helperOn(pool.fallback, live ? 'fallback' : 'file');
   const secondPass = live && request.secondPass !== false ? helperOn(pool.secondPass, 'secondPass') : undefined;
+  const voices = needsVoices(request) ? helperOn(pool.speakerPool, live ? 'secondPass' : 'file')?.runner : undefined;
   let streaming: Streaming;
   const seat = pool.seat(
     slot,
@@ -100,13 +107,14 @@ function onStreamingPool(channel: AdmittedChannel, settings: SessionConfig, port
       return new WithFallback(context, streaming, { pool: fallback, interims: request.interims !== false, queued });
     },
     secondPass: secondPass && { pool: secondPass, timeoutMs: settings.secondPassTimeoutMs },
+    voices,
     queued,
     yieldIfIdle: () => seat.yieldIfIdle(),
     get backend(): string {
       return seat.backend;
     },
     async release(): Promise<void> {
-      await Promise.all([seat.release(), fallback?.runner.release(), secondPass?.runner.release()]);
+      await Promise.all([seat.release(), fallback?.runner.release(), secondPass?.runner.release(), voices?.release()]);
     },
   };
 }

@@ -5,6 +5,7 @@ import type { BelayError } from '../../protocol/errors.js';
 import { storeCheckpoint } from '../../session/checkpoint.js';
 import type { Checkpoint, Final, SessionEvent } from '../../session/events.js';
 import type { Session } from '../../session/session.js';
+import type { Diarizer } from '../../speakers/diarizer.js';
 import { within } from '../../store/deadline.js';
 import { toClientError } from '../client-error.js';
 import type { OpenStream, Services } from '../services.js';
@@ -67,6 +68,7 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
         new Channel(admitted, slot, services, this.#observer, {
           input: (call) => this.#input(call),
           emit: (event) => this.#write(event, index),
+          emitLabelled: (event) => this.#emit(event, index),
           pingClient: () => this.#client?.ping?.(),
         }),
     );
@@ -74,7 +76,10 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
       resumable: () => this.#client?.resumable === true,
       takeHeldAudio: () => this.#takeHeldAudio(),
       closeChannels: () => this.#endChannels((session, now) => session.close(now)),
-      abortChannels: () => this.#endChannels((session, now) => session.abort(now)),
+      abortChannels: () => {
+        this.#endChannels((session, now) => session.abort(now));
+        for (const diarizer of this.diarizers) this.#input((now) => diarizer?.abandon(now));
+      },
       giveCheckpoint: () => {
         if (!this.#hasCheckpoint) this.#client?.event(OPENING_FINAL, 0);
       },
@@ -96,9 +101,22 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     return this.#admitted.note.warnings;
   }
 
+  /** Its words get speakers. */
+  get diarized(): boolean {
+    return this.#channels.some(({ speakers }) => speakers.labels);
+  }
+
+  /** For each channel, if its voices are told apart. */
+  get diarizers(): (Diarizer | undefined)[] {
+    return this.#channels.map(({ speakers }) => speakers.diarizer);
+  }
+
   /** Until this much more audio has come, no channel can do anything with it. */
   get slackSamples(): number {
-    return this.#channels.reduce((least, { session }) => Math.min(least, session.slackSamples), Infinity);
+    return this.#channels.reduce(
+      (least, { session, speakers }) => Math.min(least, speakers.diarizer ? 0 : session.slackSamples),
+      Infinity,
+    );
   }
 
   get backlogBytes(): number {
@@ -132,7 +150,9 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     try {
       this.#observer.line.hear(samples, now);
       const room = this.#maxSamples - session.receivedSamples;
-      session.audio(samples.length > room ? samples.subarray(0, Math.max(room, 0)) : samples, now);
+      const heard = samples.length > room ? samples.subarray(0, Math.max(room, 0)) : samples;
+      this.#channels[channel]?.speakers.diarizer?.audio(heard, now);
+      session.audio(heard, now);
       if (samples.length > room && channel === this.channelCount - 1) throw tooLong(this.#admitted.lease);
       this.account();
     } catch (error) {
@@ -195,7 +215,8 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
   }
 
   get #outsideBytes(): number {
-    return (this.#queue?.queuedBytes ?? 0) + (this.#client?.heldBytes ?? 0);
+    const windows = this.#channels.reduce((bytes, { speakers }) => bytes + (speakers.diarizer?.bufferedBytes ?? 0), 0);
+    return windows + (this.#queue?.queuedBytes ?? 0) + (this.#client?.heldBytes ?? 0);
   }
 
   #sum(amount: (session: Session) => number): number {
@@ -232,7 +253,7 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     const spoken = event.type === 'final' && event.cause === 'close' ? this.#withUnheardAudio(event) : event;
     const finished = this.#lifecycle.closedByClient && !this.#client?.moving;
     const written = this.#channels[channel]?.text.take(spoken, finished) ?? [];
-    for (const each of written) this.#emit(each, channel);
+    for (const each of written) this.#channels[channel]?.speakers.take(each, channel);
   }
 
   #emit(event: SessionEvent, channel: number): void {

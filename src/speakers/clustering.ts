@@ -1,0 +1,204 @@
+// Finds the speakers among voice vectors, without being told how many there are.
+//
+// The two most alike groups of windows are joined, again and again, until no pair is alike enough. A group is kept as
+// one summed vector, so earlier audio is carried forward at a fixed cost however long it was.
+
+/** Groups that are this alike are one voice. Readers begin to split at 0.86, and callers to merge at 0.74. */
+const SAME_VOICE = 0.79;
+/** A group that is less like every speaker than this is a new one at once. */
+const STRANGER = 0.45;
+/** The usual cosine between two windows of one voice, and the weight that it has against a group's own pairs. */
+const [USUAL_COHESION, USUAL_WEIGHT] = [0.6, 4];
+/** The speech that makes a window steady enough to found a speaker, and that makes any group a speaker. */
+const [TRUSTED_SECONDS, SPEAKER_SECONDS] = [0.8, 2.5];
+/** A lead of this much in likeness makes one speaker e times as likely as another. */
+const CONFIDENCE_SCALE = 0.1;
+/** Windows that are clustered at a time, and groups that are carried from one such block to the next. */
+const [FILE_BLOCK, CALL_BLOCK, MAX_GROUPS] = [200, 30, 48];
+/** In a long file, a speaker also needs this share of the speech, or else this many seconds. */
+const [LEAST_SHARE, ENOUGH_SECONDS] = [0.01, 20];
+/** From this cosine on, a reference is taken for a speaker's own voice. */
+const KNOWN = 0.5;
+
+/** Some windows of speech, summed up. One window is a group too. */
+export interface Group {
+  /** Of their unit vectors, each weighted by its seconds. */
+  readonly sum: Float32Array;
+  readonly seconds: number;
+  /** The sum of the squares of their seconds. */
+  readonly squares: number;
+  /** In a call, how many of its seconds have gone out under each label. */
+  readonly labelled?: ReadonlyMap<number, number>;
+}
+
+export interface Label {
+  readonly speaker: number;
+  readonly speakerConfidence: number;
+}
+
+function dot(a: ArrayLike<number>, b: ArrayLike<number>): number {
+  let sum = 0;
+  for (let at = 0; at < a.length; at++) sum += (a[at] as number) * (b[at] as number);
+  return sum;
+}
+
+export function groupOf(vector: ArrayLike<number>, seconds: number): Group {
+  const scale = seconds / (Math.sqrt(dot(vector, vector)) || 1);
+  return { sum: Float32Array.from(vector, (value) => value * scale), seconds, squares: seconds ** 2 };
+}
+
+export function pooled(a: Group, b: Group): Group {
+  const labelled = new Map(a.labelled);
+  for (const [label, seconds] of b.labelled ?? []) labelled.set(label, seconds + (labelled.get(label) ?? 0));
+  const sum = a.sum.map((value, at) => value + (b.sum[at] as number));
+  return { sum, seconds: a.seconds + b.seconds, squares: a.squares + b.squares, labelled };
+}
+
+/** The mean cosine between a group's own windows. With few of them, it is near the usual one. */
+function cohesion({ sum, seconds, squares }: Group): number {
+  return Math.max(
+    0.1,
+    (dot(sum, sum) - squares + USUAL_COHESION * USUAL_WEIGHT) / (seconds ** 2 - squares + USUAL_WEIGHT),
+  );
+}
+
+/**
+ * The mean cosine across two groups, as a share of that within them: near 1 for one voice. A phone line makes all
+ * voices more alike and noise makes them less so, and this ratio moves far less with either than a cosine does.
+ */
+function likeness(a: Group, b: Group): number {
+  return dot(a.sum, b.sum) / (a.seconds * b.seconds * Math.sqrt(cohesion(a) * cohesion(b)));
+}
+
+const cosine = (a: Group, b: Group): number =>
+  dot(a.sum, b.sum) / Math.sqrt(dot(a.sum, a.sum) * dot(b.sum, b.sum) || 1);
+
+/** The groups that these make, largest first. */
+function clustered(groups: readonly Group[]): Group[] {
+  const left: (Group | undefined)[] = [...groups];
+  const table = groups.map((a, row) => groups.slice(0, row).map((b) => likeness(a, b)));
+  for (;;) {
+    let [best, keep, drop] = [SAME_VOICE, -1, -1];
+    for (const [row, scores] of table.entries()) {
+      for (let column = 0; left[row] && column < row; column++) {
+        if (left[column] && (scores[column] as number) > best)
+          [best, keep, drop] = [scores[column] as number, column, row];
+      }
+    }
+    if (keep < 0) break;
+    const joined = pooled(left[keep] as Group, left[drop] as Group);
+    [left[keep], left[drop]] = [joined, undefined];
+    for (const [at, other] of left.entries()) {
+      if (other && at !== keep) (table[Math.max(at, keep)] as number[])[Math.min(at, keep)] = likeness(other, joined);
+    }
+  }
+  return left
+    .filter((group) => group !== undefined)
+    .sort((a, b) => b.seconds - a.seconds)
+    .slice(0, MAX_GROUPS);
+}
+
+/** The long windows, which alone are steady enough to found a speaker. */
+const trusted = (windows: readonly Group[]): Group[] => windows.filter(({ seconds }) => seconds >= TRUSTED_SECONDS);
+
+/** The index of the speaker whom a window is most like, and how far they stand out from the rest. */
+function nearest(window: Group, speakers: readonly Group[]): { index: number; confidence: number } {
+  const scores = speakers.map((speaker) => likeness(window, speaker));
+  const best = Math.max(...scores);
+  const odds = scores.reduce((sum, score) => sum + Math.exp((score - best) / CONFIDENCE_SCALE), 0);
+  return { index: scores.indexOf(best), confidence: Math.max(0, Math.min(1, best)) / odds };
+}
+
+/** Labels a whole recording's windows. Speakers are numbered as they first speak. It yields between blocks of work. */
+export async function labelRecording(
+  windows: readonly Group[],
+  rest: () => Promise<unknown>,
+): Promise<{ labels: Label[]; voices: Map<number, Group> }> {
+  const long = trusted(windows);
+  const founders = long.length > 0 ? long : windows;
+  let groups: Group[] = [];
+  for (let at = 0; at < founders.length; at += FILE_BLOCK) {
+    groups = clustered([...groups, ...founders.slice(at, at + FILE_BLOCK)]);
+    await rest();
+  }
+  const total = founders.reduce((sum, { seconds }) => sum + seconds, 0);
+  const needed = Math.min(ENOUGH_SECONDS, LEAST_SHARE * total);
+  const speakers = speakersAmong(groups.filter(({ seconds }, at) => at === 0 || seconds >= needed));
+  const order: number[] = [];
+  const labels = windows.map((window) => {
+    const { index, confidence } = nearest(window, speakers);
+    if (!order.includes(index)) order.push(index);
+    return { speaker: order.indexOf(index), speakerConfidence: confidence };
+  });
+  return { labels, voices: new Map(order.map((index, speaker) => [speaker, speakers[index] as Group])) };
+}
+
+/** A group is a speaker once it has spoken for long enough, or sooner if it is plainly none of the others. */
+function speakersAmong(groups: readonly Group[], known?: (group: Group) => boolean): Group[] {
+  const speakers: Group[] = [];
+  for (const group of groups) {
+    const stranger = group.seconds >= TRUSTED_SECONDS && speakers.every((other) => likeness(group, other) < STRANGER);
+    if (speakers.length === 0 || group.seconds >= SPEAKER_SECONDS || stranger || known?.(group)) speakers.push(group);
+  }
+  return speakers;
+}
+
+/** Labels a call's windows as they come. The latest are clustered afresh each time, so an early mistake does not spread. */
+export class CallSpeakers {
+  /** How many labels have been given out. */
+  count: number;
+  #settled: Group[] = [];
+  readonly #recent: Group[] = [];
+  #labels = new Map<Group, number>();
+
+  constructor(firstLabel: number) {
+    this.count = firstLabel;
+  }
+
+  /** The likeliest of the labels in use. Nothing is learnt from the window. */
+  guess(window: Group): number | undefined {
+    return [...this.#labels.values()][nearest(window, [...this.#labels.keys()]).index];
+  }
+
+  label(windows: readonly Group[]): number[] {
+    if (windows.length === 0) return [];
+    if (this.#recent.length >= 2 * CALL_BLOCK)
+      this.#settled = clustered([...this.#settled, ...this.#recent.splice(0, CALL_BLOCK)]);
+    const groups = clustered([...this.#settled, ...this.#recent, ...trusted(windows)]);
+    const labels = heirs(groups);
+    this.#labels = labels;
+    const speakers = speakersAmong(groups, (group) => labels.has(group));
+    return windows.map((window) => {
+      const speaker = speakers[nearest(window, speakers).index];
+      const label = speaker ? (labels.get(speaker) ?? this.count++) : this.count;
+      if (speaker) labels.set(speaker, label);
+      if (window.seconds >= TRUSTED_SECONDS)
+        this.#recent.push({ ...window, labelled: new Map([[label, window.seconds]]) });
+      return label;
+    });
+  }
+}
+
+/** Pairs each label with the group that holds most of what went out under it. */
+function heirs(groups: readonly Group[]): Map<Group, number> {
+  return bestPairs(
+    groups.flatMap((group) => [...(group.labelled ?? [])].map(([label, seconds]) => [group, label, seconds] as const)),
+  );
+}
+
+/** Pairs each name with the speaker who sounds like its reference, if one does. */
+export function named(references: ReadonlyMap<string, Group>, voices: ReadonlyMap<number, Group>): Map<string, number> {
+  const pairs = [...references].flatMap(([name, reference]) =>
+    [...voices].map(([speaker, voice]) => [name, speaker, cosine(voice, reference)] as const),
+  );
+  return bestPairs(pairs.filter(([, , score]) => score >= KNOWN));
+}
+
+/** Takes the pairs with the highest scores first, and each side of a pair only once. */
+function bestPairs<A, B>(scored: (readonly [A, B, number])[]): Map<A, B> {
+  const pairs = new Map<A, B>();
+  for (const [a, b] of scored.sort((one, other) => other[2] - one[2])) {
+    if (!pairs.has(a) && ![...pairs.values()].includes(b)) pairs.set(a, b);
+  }
+  return pairs;
+}

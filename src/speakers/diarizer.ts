@@ -1,0 +1,253 @@
+// Tells the speakers of one channel apart.
+//
+// Audio is cut at its pauses into windows, and an engine turns each into a voice vector while the words are still being
+// recognized. The windows that turn out to hold words are clustered, and each word takes the label of the window under
+// it. A call's finals are labelled as they pass and never again. A file is labelled once, when all of it is known.
+//
+// The vectors identify people. They stay in this object, and end with the request.
+import type { ClientSample, WallMs } from '../contract/clocks.js';
+import type { JobRunner, RunningJob } from '../contract/job.js';
+import type { Final, Interim, Range, SessionEvent, Word } from '../session/events.js';
+import { CallSpeakers, type Group, groupOf, labelRecording, pooled } from './clustering.js';
+import { WindowCutter } from './windows.js';
+
+/** A file is read no further while this many windows wait for their vectors. */
+const READ_AHEAD_WINDOWS = 32;
+/** How often a wait is judged again, since its limit changes when engines come and go. */
+const CHECK_EVERY_MS = 500;
+/** What a word counts for when its times miss its window. */
+const LEAST_WORD_SECONDS = 0.05;
+
+export interface DiarizerOptions {
+  readonly sampleRate: number;
+  readonly live: boolean;
+  /** Where the audio begins, and how many labels the call had used by then. */
+  readonly origin: ClientSample;
+  readonly labelsUsed: number;
+  /** For each known speaker's name, windows of their voice. */
+  readonly known: ReadonlyMap<string, readonly Int16Array[]>;
+}
+
+export interface DiarizerPorts {
+  readonly runner: JobRunner;
+  /** Runs a call that no event or audio brought. */
+  input(call: (now: WallMs) => void): void;
+  emit(event: SessionEvent): void;
+  wakeAt(time: WallMs): void;
+  /** How long vectors are waited for when none comes. */
+  patienceMs(): number;
+  /** Some words have no speaker, since their window got no vector. */
+  missed(): void;
+}
+
+interface Window extends Range {
+  vector?: Float32Array | undefined;
+  speaker?: number | undefined;
+}
+
+export class Diarizer {
+  readonly #options: DiarizerOptions;
+  readonly #ports: DiarizerPorts;
+  readonly #cutter: WindowCutter;
+  readonly #call: CallSpeakers;
+  readonly #references: ReadonlyMap<string, Window[]>;
+  /** In order. A call keeps only those that a final has yet to pass. */
+  #windows: Window[] = [];
+  readonly #pending = new Map<Window, { readonly samples: Int16Array; job?: RunningJob }>();
+  readonly #held: SessionEvent[] = [];
+  #waitingSince: WallMs | undefined;
+  #lastSpeaker: number;
+
+  constructor(options: DiarizerOptions, ports: DiarizerPorts) {
+    this.#options = options;
+    this.#ports = ports;
+    this.#call = new CallSpeakers(options.labelsUsed);
+    this.#lastSpeaker = options.labelsUsed;
+    this.#cutter = new WindowCutter(options.sampleRate, options.origin, ({ start, samples }) => {
+      this.#windows.push(this.#window(start, samples));
+    });
+    this.#references = new Map(
+      [...options.known].map(([name, windows]) => [name, windows.map((each) => this.#window(0, each))]),
+    );
+  }
+
+  get full(): boolean {
+    return this.#pending.size > READ_AHEAD_WINDOWS;
+  }
+
+  get bufferedBytes(): number {
+    return [...this.#pending.values()].reduce((bytes, { samples }) => bytes + samples.byteLength, 0);
+  }
+
+  /** The voices of the known speakers. */
+  get references(): Map<string, Group> {
+    const voices = [...this.#references].map(([name, windows]) => {
+      const heard = windows.flatMap(({ vector, end }) =>
+        vector ? groupOf(vector, end / this.#options.sampleRate) : [],
+      );
+      return heard.length > 0 ? [[name, heard.reduce(pooled)] as const] : [];
+    });
+    return new Map(voices.flat());
+  }
+
+  audio(samples: Int16Array, now: WallMs): void {
+    this.#cutter.push(samples);
+    this.advance(now);
+  }
+
+  /** Events go on in order, each as soon as the vectors that it needs are here. */
+  take(event: SessionEvent, now: WallMs): void {
+    if (event.type === 'ended') this.#cutter.closeBefore(Number.POSITIVE_INFINITY);
+    else if (event.type === 'final' && this.#options.live) this.#cutter.closeBefore(event.words.at(-1)?.end ?? 0);
+    this.#held.push(event);
+    if (event.type === 'ended' && event.cause !== 'closed') this.abandon(now);
+    else this.advance(now);
+  }
+
+  advance(now: WallMs): void {
+    this.#startJobs();
+    const { live } = this.#options;
+    for (let event = this.#held[0]; event && !this.#waits(event); event = this.#held[0]) {
+      this.#held.shift();
+      this.#ports.emit(live ? this.#labelled(event) : event);
+    }
+    if (this.#held.length === 0 && (live || !this.full)) {
+      this.#waitingSince = undefined;
+      return;
+    }
+    this.#waitingSince ??= now;
+    const giveUpAt = this.#waitingSince + this.#ports.patienceMs();
+    if (now < giveUpAt) this.#ports.wakeAt(Math.min(giveUpAt, now + CHECK_EVERY_MS));
+    else this.abandon(now);
+  }
+
+  /** Stops waiting for the vectors that have yet to come. */
+  abandon(now: WallMs): void {
+    for (const window of this.#pending.keys()) this.#settle(window);
+    this.advance(now);
+  }
+
+  /** Ends at once, with no more events. */
+  close(): void {
+    this.#held.length = 0;
+    this.abandon(0);
+  }
+
+  /** A file's words with their speakers, and each speaker's voice. `rest` lets other work run meanwhile. */
+  async labelFile(
+    words: readonly Word[],
+    rest: () => Promise<unknown>,
+  ): Promise<{ words: Word[]; voices: Map<number, Group> }> {
+    const under = windowsUnder(words, this.#windows);
+    const groups = this.#groups(words, under);
+    const found = await labelRecording([...groups.values()], rest);
+    const labels = new Map([...groups.keys()].map((window, at) => [window, found.labels[at]]));
+    const labelled = words.map((word, at) => {
+      const window = under[at];
+      const label = window ? labels.get(window) : { speaker: 0, speakerConfidence: 0 };
+      if (!label) this.#ports.missed();
+      return { ...word, ...label };
+    });
+    return { words: labelled, voices: found.voices };
+  }
+
+  #window(start: ClientSample, samples: Int16Array): Window {
+    const window = { start, end: start + samples.length };
+    this.#pending.set(window, { samples });
+    return window;
+  }
+
+  #startJobs(): void {
+    const { runner, input } = this.#ports;
+    const priority = this.#options.live ? 'answer' : 'file';
+    let room = this.#pending.size > 0 ? runner.width : 0;
+    for (const [window, work] of this.#pending) {
+      if (room-- === 0) return;
+      work.job ??= runner.run(
+        { samples: work.samples, priority, language: undefined, voice: true },
+        {
+          lost: () => {},
+          ended: (outcome) =>
+            input((now) => {
+              if (outcome.kind === 'decoded' && outcome.vector) window.vector = Float32Array.from(outcome.vector);
+              this.#settle(window);
+              this.#waitingSince = undefined;
+              this.advance(now);
+            }),
+        },
+      );
+    }
+  }
+
+  #settle(window: Window): void {
+    this.#pending.get(window)?.job?.cancel();
+    this.#pending.delete(window);
+  }
+
+  #waits(event: SessionEvent): boolean {
+    if (!this.#options.live) return event.type === 'ended' && this.#pending.size > 0;
+    return (
+      event.type === 'final' && windowsUnder(event.words, this.#windows).some((each) => each && this.#pending.has(each))
+    );
+  }
+
+  #labelled(event: SessionEvent): SessionEvent {
+    if (event.type === 'interim') return this.#guessed(event);
+    return event.type === 'final' ? this.#final(event) : event;
+  }
+
+  /** An interim waits for nothing, so its newest words stay with whoever spoke before them. */
+  #guessed(interim: Interim): Interim {
+    const under = windowsUnder(interim.words, this.#windows);
+    const groups = this.#groups(interim.words, under);
+    const guesses = new Map([...groups].map(([window, group]) => [window, this.#call.guess(group)]));
+    let speaker = this.#lastSpeaker;
+    const words = interim.words.map((word, at) => {
+      const window = under[at];
+      speaker = (window && (window.speaker ?? guesses.get(window))) ?? speaker;
+      return { ...word, speaker };
+    });
+    return { ...interim, words };
+  }
+
+  #final(final: Final): Final {
+    const under = windowsUnder(final.words, this.#windows);
+    const groups = this.#groups(final.words, under);
+    const labels = this.#call.label([...groups.values()]);
+    for (const [at, window] of [...groups.keys()].entries()) window.speaker = labels[at];
+    const words = final.words.map((word, at) => {
+      const speaker = under[at] ? under[at].speaker : this.#lastSpeaker;
+      if (speaker === undefined) this.#ports.missed();
+      this.#lastSpeaker = speaker ?? this.#lastSpeaker;
+      return { ...word, speaker };
+    });
+    for (const window of this.#windows) if (window.end <= final.end) this.#settle(window);
+    this.#windows = this.#windows.filter(({ end }) => end > final.end);
+    const speakers = Math.max(this.#call.count, words.length > 0 ? this.#lastSpeaker + 1 : 0);
+    return { ...final, words, checkpoint: { ...final.checkpoint, speakers } };
+  }
+
+  /** The windows that hold words and need a label. Each weighs what its words last, so that noise founds no speaker. */
+  #groups(words: readonly Word[], under: readonly (Window | undefined)[]): Map<Window, Group> {
+    const spoken = new Map<Window, number>();
+    for (const [at, window] of under.entries()) {
+      if (!window?.vector || window.speaker !== undefined) continue;
+      const seconds = Math.max(LEAST_WORD_SECONDS, overlap(words[at] as Word, window) / this.#options.sampleRate);
+      spoken.set(window, seconds + (spoken.get(window) ?? 0));
+    }
+    return new Map([...spoken].map(([window, seconds]) => [window, groupOf(window.vector as Float32Array, seconds)]));
+  }
+}
+
+/** Negative for ranges that lie apart. */
+const overlap = (a: Range, b: Range): number => Math.min(a.end, b.end) - Math.max(a.start, b.start);
+
+/** For each word, the window that covers most of it, or else the nearest. */
+function windowsUnder(words: readonly Word[], windows: readonly Window[]): (Window | undefined)[] {
+  let at = 0;
+  return words.map((word) => {
+    while (at + 1 < windows.length && overlap(word, windows[at + 1] as Window) > overlap(word, windows[at] as Window))
+      at++;
+    return windows[at];
+  });
+}

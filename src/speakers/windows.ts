@@ -1,0 +1,92 @@
+import type { ClientSample } from '../contract/clocks.js';
+import type { Range } from '../session/events.js';
+import { EnergyDetector } from '../voice/energy-detector.js';
+
+// Lengths are in the detector's frames of 10 ms.
+/** People seldom take over from each other in less. */
+const PAUSE_FRAMES = 20;
+/** The detector needs this long to tell speech from a click. */
+const ONSET_FRAMES = 5;
+/** Speech that goes on without a pause is cut at its quietest point between these two lengths. */
+const [CUT_FROM_FRAMES, CUT_BY_FRAMES] = [150, 240];
+/** Less sound than this says nothing of whose voice it is. */
+const LEAST_FRAMES = 20;
+
+/** A stretch of sound that is taken to hold one voice. */
+export interface SpeechWindow extends Range {
+  readonly samples: Int16Array;
+}
+
+interface Frame {
+  readonly samples: Int16Array;
+  readonly power: number;
+}
+
+/** Cuts audio at its pauses into windows of about two seconds, as it arrives and before any word is known. */
+export class WindowCutter {
+  readonly #detector: EnergyDetector;
+  readonly #cut: (window: SpeechWindow) => void;
+  /** The open window, or in silence the frames that an onset would begin with. */
+  readonly #frames: Frame[] = [];
+  #start: ClientSample;
+  #next: Int16Array;
+  #filled = 0;
+  /** How many of the frames lead up to the last speech. Zero in silence. */
+  #spoken = 0;
+
+  constructor(sampleRate: number, origin: ClientSample, cut: (window: SpeechWindow) => void) {
+    this.#detector = new EnergyDetector(sampleRate);
+    this.#cut = cut;
+    this.#start = origin;
+    this.#next = new Int16Array(this.#detector.frameSamples);
+  }
+
+  push(samples: Int16Array): void {
+    for (let taken = 0; taken < samples.length; ) {
+      const part = samples.subarray(taken, taken + this.#next.length - this.#filled);
+      this.#next.set(part, this.#filled);
+      this.#filled += part.length;
+      taken += part.length;
+      if (this.#filled === this.#next.length) this.#detector.push(this.#next, (heard) => this.#add(heard === 'speech'));
+    }
+  }
+
+  /** Ends the open window now, if it began before `position`. */
+  closeBefore(position: ClientSample): void {
+    if (this.#start < position) this.#close(this.#spoken);
+  }
+
+  #add(speech: boolean): void {
+    const frames = this.#frames;
+    frames.push({ samples: this.#next.slice(), power: this.#detector.voicePower });
+    this.#filled = 0;
+    if (speech) this.#spoken = frames.length;
+    if (this.#spoken === 0) this.#take(frames.length - ONSET_FRAMES);
+    else if (frames.length - this.#spoken >= PAUSE_FRAMES) this.#close(this.#spoken);
+    else if (this.#spoken >= CUT_BY_FRAMES) this.#close(this.#quietest());
+  }
+
+  #quietest(): number {
+    const around = (at: number): number =>
+      this.#frames.slice(at - 3, at + 3).reduce((sum, { power }) => sum + power, 0);
+    let best = CUT_FROM_FRAMES;
+    for (let at = best; at < CUT_BY_FRAMES - 3; at++) if (around(at) < around(best)) best = at;
+    return best;
+  }
+
+  #close(count: number): void {
+    const start = this.#start;
+    const frames = this.#take(count);
+    this.#spoken -= count;
+    if (count < LEAST_FRAMES) return;
+    const samples = new Int16Array(this.#start - start);
+    for (const [index, frame] of frames.entries()) samples.set(frame.samples, index * frame.samples.length);
+    this.#cut({ start, end: this.#start, samples });
+  }
+
+  #take(count: number): Frame[] {
+    const frames = this.#frames.splice(0, count);
+    this.#start += frames.length * this.#next.length;
+    return frames;
+  }
+}
