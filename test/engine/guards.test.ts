@@ -297,6 +297,14 @@ test('tokens are whole characters that spell the text, wherever its bytes were c
   }
 });
 
+test.for([
+  ['was$250', [' was', ' ', '$', '2', '5', '0'], 'was $250'],
+  ['said"no"(twice)', [' said', ' "', 'no', '"', ' (', 'twice', ')'], 'said "no" (twice)'],
+  ['$5 well-known, quoi?', [' ', '$', '5', ' well', '-', 'known', ',', ' quoi', ' ', '?'], '$5 well-known, quoi?'],
+] as const)('a sign that opens a word keeps the space that the model wrote: %s', ([text, tokens, written]) => {
+  expect(joinTokens(modelTokensOf({ text, tokens: [...tokens], timestamps: [] }))).toBe(written);
+});
+
 test('a language tag finds the nearest that a model knows', () => {
   const nearest = languageMatcher(['en', 'jw', 'tl', 'no', 'he', 'zh-CN', 'zh-TW', 'pt-PT', 'pt-BR']);
   const found = { 'en-AU': 'en', jv: 'jw', fil: 'tl', 'nb-NO': 'no', iw: 'he', 'zh-HK': 'zh-TW', pt_br: 'pt-BR' };

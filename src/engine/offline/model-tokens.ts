@@ -4,6 +4,8 @@ import type { ModelOutput, ModelToken } from './recognizer.js';
 
 /** How sherpa-onnx shows bytes that are not a whole character. */
 const LOOSE_BYTES = /(?:\uFFFD|<0x[0-9A-F]{1,2}>)+/;
+/** sherpa-onnx drops the space before all punctuation, and so joins these to the word before them, as in "was$250". */
+const OPENING_SIGN = /^[\p{S}\p{Ps}\p{Pi}\p{Pd}"¿¡#&@]/u;
 
 export const hasWord = (text: string): boolean => /[\p{L}\p{N}]/u.test(text);
 /** In scripts that have no spaces, each token is a word. */
@@ -22,9 +24,10 @@ export function modelTokensOf({ text, tokens, timestamps, durations, ys_log_prob
   const whole = starts.map(({ index, offset }, i): ModelToken => {
     const last = (starts[i + 1]?.index ?? tokens.length) - 1;
     const [lastStart, lastLength] = [times[last], lengths[last]];
+    const lostSpace = offset > 0 && tokens[index]?.startsWith(' ') && OPENING_SIGN.test(text.slice(offset));
     return {
       // What is still broken here is a character that the model itself left unfinished.
-      text: text.slice(offset, starts[i + 1]?.offset).replaceAll('\uFFFD', ''),
+      text: (lostSpace ? ' ' : '') + text.slice(offset, starts[i + 1]?.offset).replaceAll('\uFFFD', ''),
       start: times[index],
       end: lastStart === undefined || lastLength === undefined ? undefined : lastStart + lastLength,
       logProb: logProbs[index],
