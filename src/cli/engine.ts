@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { EngineOptions } from '../engine/run.js';
+import { DEFAULT_MODEL } from '../models/catalogue.js';
 import { coresOption, wholeNumber } from './flags.js';
 
 type EngineFlags = EngineOptions & { model: string; encoder?: string };
@@ -9,7 +10,7 @@ export function registerEngine(program: Command): void {
   program
     .command('engine')
     .description('run one recognizer server')
-    .requiredOption('--model <name|dir>', 'a name from "belay model list", hf:OWNER/REPO, or a model\'s folder')
+    .option('--model <name|dir>', 'a name from "belay model list", hf:OWNER/REPO, or a model\'s folder', DEFAULT_MODEL)
     .option('--encoder <file>', "another encoder: a file's name in the model's folder, or a path")
     .option('--speaker-model <name|file>', 'for diarize, on an offline engine: campplus, or an .onnx file')
     .addOption(

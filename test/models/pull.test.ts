@@ -187,6 +187,12 @@ describe('a checkpoint in a folder', () => {
   });
 });
 
+test('an engine that is given no model asks for Parakeet', async () => {
+  const engine = belay(['engine']);
+  expect(await engine.exited).toBe(1);
+  expect(engine.stderr).toMatch(/^belay: .*nvidia\/parakeet-tdt/m);
+});
+
 test('a voice model is a catalogue name or a file, and is no recognizer', async () => {
   expect(await locateVoiceModel(`${checkpoint}/config.json`)).toBe(`${checkpoint}/config.json`);
   await expect(locateVoiceModel('silero-vad')).rejects.toThrow('silero_vad.onnx with status 404');
