@@ -9,7 +9,7 @@ export function wholeNumber(min: number, max: number): (text: string) => number 
 
 /** It takes a pod's CPU request as Kubernetes writes it. */
 export function coresOption(): Option {
-  const about = 'cores that the engine may keep busy, such as 2, 1.5 or 500m (default: all that it may use)';
+  const about = 'cores that the engine may keep busy, such as 2, 1.5 or 500m (default: its share of the machine)';
   return new Option('--cores <count>', about).argParser((text) => {
     const cores = Number.parseFloat(text) / (text.endsWith('m') ? 1000 : 1);
     if (/^\d*\.?\d+m?$/.test(text) && cores > 0) return cores;

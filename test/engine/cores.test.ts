@@ -1,8 +1,10 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { dirname } from 'node:path';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { Backend } from '../../src/backend/servers/backend.js';
 import { planCores, usableCores } from '../../src/engine/cores.js';
+import { runJob, startPool } from '../backend/harness.js';
 import { type Engine, startEngine } from '../support/engine.js';
 import { belay, Process, until } from '../support/processes.js';
 import { clip } from '../support/speech.js';
@@ -71,16 +73,65 @@ test.runIf(usableCores() >= 2)('a job is answered on one core while another hold
 
 test("an offline engine's limit follows its share of the machine", async () => {
   const limitOn = async (cores: string) => {
-    const run = belay(['engine', '--port=0', `--model=${folderOf(parakeet())}`, `--cores=${cores}`], {
-      BELAY_LOG_LEVEL: 'info',
-    });
-    onTestFinished(() => run.kill());
-    return JSON.parse((await until('it to start', () => run.stdout.match(/^.*is ready.*\n/m)?.[0])) as string)
-      .maxActiveConnections;
+    const engine = await startEngine({ model: folderOf(parakeet()), limit: null, args: [`--cores=${cores}`] });
+    onTestFinished(() => engine.kill());
+    return engine.metric('belay_engine_max_streams');
   };
   const [least, whole] = await Promise.all([limitOn('1m'), limitOn('1')]);
   expect(least).toBe(2);
   expect(whole).toBeGreaterThan(least);
+});
+
+describe('engines on one host', () => {
+  const all = usableCores();
+  /** Engines find each other in the temporary folder, so one of their own is a host of their own. */
+  function host() {
+    const env = { TMPDIR: folderOf({}) };
+    const model = folderOf(parakeet());
+    return async (args: string[] = [], more: NodeJS.ProcessEnv = {}) => {
+      const engine = await startEngine({ model, args, limit: null, env: { ...env, ...more } });
+      onTestFinished(() => engine.kill());
+      return engine;
+    };
+  }
+  const hasCores = (engine: Engine, cores: number) =>
+    until(`it to have ${cores} cores`, async () => (await engine.metric('belay_engine_cores')) === cores);
+
+  test('divide its cores as they come and go, and a gateway follows without ejecting any', async () => {
+    const start = host();
+    const first = await start();
+    const { pool, jobs, becomes } = await startPool({ backends: [first.url] });
+    await becomes(first.url, 'healthy');
+    const whole = pool.capacity;
+    const distrust = vi.spyOn(Backend.prototype, 'distrust');
+    onTestFinished(() => distrust.mockRestore());
+    const capacityAfterACall = async () => {
+      const call = await jobs('call');
+      expect(await runJob(call, clip('one-turn').samples).text()).toMatch(/^Hello/);
+      await call.release();
+      return pool.capacity;
+    };
+
+    const second = await start();
+    await Promise.all([hasCores(first, all / 2), hasCores(second, all / 2)]);
+    expect(await capacityAfterACall()).toBe(Math.floor(whole / 2));
+    expect(await first.metric('belay_engine_max_streams')).toBe(Math.floor(whole / 2));
+
+    await second.kill();
+    await hasCores(first, all);
+    expect(await capacityAfterACall()).toBe(whole);
+    expect(distrust).not.toHaveBeenCalled();
+  });
+
+  test('keep the cores that they were given, and one that cannot write its mark still serves', async () => {
+    const start = host();
+    const [given, unasked, unmarked] = await Promise.all([
+      start([`--cores=${all}`]),
+      start(),
+      start([], { TMPDIR: '/dev/null' }),
+    ]);
+    for (const engine of [given, unasked, unmarked]) expect(await engine.metric('belay_engine_cores')).toBe(all);
+  });
 });
 
 describe.runIf(process.platform === 'linux')("the model's process", () => {

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { CANARY_CLIP, fingerprintOf } from '../../models/identity.js';
 import type { Model } from '../../models/model.js';
-import { type CorePlan, planCores } from '../cores.js';
+import { type CorePlan, claimCores, planCores } from '../cores.js';
 import { DecodingProcess } from '../decoding-process.js';
 import type { EngineRuntime, RuntimeOptions } from '../runtime.js';
 import { SAMPLE_RATE, toMs } from '../timing.js';
@@ -28,8 +28,10 @@ export async function startOfflineRuntime(model: Model, options: RuntimeOptions)
   const { provider, speakerModel, maxDecodeMs = MAX_DECODE_MS } = options;
   const onCpu = provider === 'cpu';
   const takesAll = onCpu && model.family !== 'streaming-transducer';
-  const plan = planCores(options, { concurrent: CONCURRENT.includes(model.family), takesAll });
-  const { threads, jobsAtOnce } = plan;
+  const traits = { concurrent: CONCURRENT.includes(model.family), takesAll };
+  const plan = claimCores(options, traits);
+  // Threads cannot be added later, so the process gets enough for when the engine has the machine to itself.
+  const { threads, jobsAtOnce } = planCores(options, traits);
   const recognizer: WorkerOptions = {
     model,
     speakerModel,
@@ -55,8 +57,12 @@ export async function startOfflineRuntime(model: Model, options: RuntimeOptions)
       model: model.name,
       fingerprint: fingerprintOf(model),
       sampleRate: SAMPLE_RATE,
-      maxActiveConnections: options.maxActiveConnections ?? callLimit(plan, coresPerSpeaker),
-      jobsAtOnce,
+      get maxActiveConnections(): number {
+        return options.maxActiveConnections ?? callLimit(plan, coresPerSpeaker);
+      },
+      get jobsAtOnce(): number {
+        return plan.jobsAtOnce;
+      },
       timed: { audioMs: Math.round(audioMs), decodeMs: Math.ceil(Math.min(decodeMs, coresPerSpeaker * audioMs)) },
       maxJobMs: abilities.maxJobMs,
       languages: abilities.languages,
@@ -64,7 +70,9 @@ export async function startOfflineRuntime(model: Model, options: RuntimeOptions)
       speakerModel: speakerModel && fingerprintOf({ files: { speakerModel } }),
       capitalsOnly: model.capitalsOnly,
     },
-    cores: plan.cores,
+    get cores(): number {
+      return plan.cores;
+    },
     decoder,
     scheduler,
     serve(socket, upgrade, slot): void {
