@@ -55,6 +55,12 @@ export interface RunningJob {
   cancel(): void;
 }
 
+/**
+ * A job is overdue only when it has taken this many times its pace. An engine may hear doubtful audio several times
+ * over, and its machine may be slow for a moment.
+ */
+export const PACE_MARGIN = 4;
+
 /** One session's use of an offline pool. */
 export interface JobRunner {
   /** The longest job that the pool's model hears whole. */

@@ -95,3 +95,13 @@ test('a caller who keeps hesitating costs one wrong guess, and not one for each 
   }
   expect(guesses()).toBe(1);
 });
+
+test('G1: a Finalize waits for a decode that is slow but not overdue, and gives up only after that', () => {
+  const call = buffered({ language: 'en', endpointingMs: null });
+  call.speak(1000);
+  call.session.finalize(0);
+  call.wait(4 * 400 + 1400);
+  expect(call.finals).toEqual([]);
+  call.wait(200);
+  expect(call.finals).toMatchObject([{ truncated: true }]);
+});

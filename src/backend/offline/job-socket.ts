@@ -1,3 +1,4 @@
+import { PACE_MARGIN } from '../../contract/job.js';
 import type { LegFailure } from '../../contract/leg.js';
 import type { JobOptions, OfflineResult } from '../../protocol/sherpa-offline.js';
 import { within } from '../../store/deadline.js';
@@ -11,8 +12,6 @@ import { BackendFault } from '../wire/fault.js';
 import { JobConnection } from '../wire/job-connection.js';
 
 const WATCH_EVERY_MS = 200;
-/** A job is overdue when it has taken this many times what the backend's pace and queue predict. */
-const PACE_MARGIN = 4;
 /** Pings find a frozen backend, so a job's deadline can be generous. */
 const LEAST_DEADLINE_MS = 2000;
 const IDLE_PING_WITHIN_MS = 4000;

@@ -1,5 +1,6 @@
 import type { ClientSample, WallMs } from '../../../contract/clocks.js';
 import type { JobPriority } from '../../../contract/job.js';
+import { PACE_MARGIN } from '../../../contract/job.js';
 import type { Origin, Range, Source } from '../../events.js';
 import { type OfflinePool, RangeJob } from '../../offline/range-job.js';
 import { speechIn } from '../../offline/speech.js';
@@ -91,7 +92,8 @@ export class Buffered implements Recognition {
     const { turn, audio } = this.#context;
     const { runner } = this.#options.pool;
     const job = this.#pieces[0]?.job;
-    const paceMs = job ? runner.paceMs(job.heard.end - job.heard.start) : 0;
+    // Giving up loses the whole turn, so it waits for as long as a working backend could take.
+    const paceMs = job ? PACE_MARGIN * runner.paceMs(job.heard.end - job.heard.start) : 0;
     // No caller waits for a reply to a backlog or a close, so those wait for a busy pool as a file does.
     const unhurried = audio.end - this.text.settled > this.#longestPiece || turn.marks.firstAsked?.cause === 'close';
     const queued = job && unhurried && runner.available && !turn.stopping;
