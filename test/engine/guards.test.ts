@@ -111,6 +111,7 @@ describe('silence', () => {
 
 describe('words with no voice under them', () => {
   const sighed = [room(0.3), breath, room(0.3)];
+  const staccato = joined(faded(tone(0.25, 262, 330, 392)), room(0.4));
   const untimely = spoken('Je vous invite', 0.6).map((token) => ({ ...token, start: 0.6, end: 0.6 }));
 
   test.for([
@@ -118,6 +119,7 @@ describe('words with no voice under them', () => {
     ['they are too few to judge by their times', spoken('Thank you', 0.3), sighed],
     ['they took no time', untimely, sighed],
     ['they took no time, in music', untimely, [music]],
+    ['they took all the time, among notes', [{ text: ' le', start: 0, end: 3 }], Array(5).fill(staccato)],
     ['they have no times', [{ text: ' You' }], sighed],
   ] as const)('are dropped if %s, and name no language', async ([, answer, parts]) => {
     expect(await heardBy([[...answer]], [...parts])).toMatchObject({

@@ -41,6 +41,7 @@ const MARGIN_SECONDS = 0.35;
 const LONGEST_PAUSE_SECONDS = 1;
 /** Words that a model invents fall short of this, and a whispered sentence does not. */
 const SURE = 0.7;
+const GUESS = { seconds: 2.5, sureness: 0.35 };
 /** Fewer words are too few to judge by their times, or by how sure the model was of them all. */
 const SENTENCE_WORDS = 3;
 /** How far from its own times a word's sound may lie. */
@@ -113,7 +114,10 @@ class Hearing {
   #wordsIn(tokens: readonly ModelToken[], excerpt: Excerpt, part: Span): Word[] {
     const words = wordsOf(tokens.map((token) => excerpt.restore(token)));
     if (!this.#guards.includes('voiceless')) return words;
-    return withoutVoiceless(words, this.#voice.voicedIn(part), this.#hasTimes(words));
+    const timed = this.#hasTimes(words);
+    // Notes with rests between them pass for single words. A guess at seconds of sound needs talk to bear it out.
+    const guessed = timed && secondsOf(excerpt.audio) >= GUESS.seconds && surenessOf(words) < GUESS.sureness;
+    return guessed && !this.#voice.holdsTalk(part) ? [] : withoutVoiceless(words, this.#voice.voicedIn(part), timed);
   }
 
   /** The spans of a part that are worth decoding. Ordinary speech is one span, and is heard just as it came. */

@@ -130,10 +130,16 @@ export class VoiceMap {
   }
 
   #isMusic(span: Span): boolean {
-    const around = this.#indexes(widened(span, MUSIC.aroundSeconds));
+    // At an end of the audio, what one side lacks is taken from the other.
+    const { start, end } = widened(span, MUSIC.aroundSeconds);
+    const seconds = this.#frames.length * FRAME_SECONDS;
+    const around = this.#indexes({
+      start: Math.min(start, seconds - MUSIC.seconds),
+      end: Math.max(end, MUSIC.seconds),
+    });
     const levels = around.map(this.#level);
     const usual = percentile(levels, 0.5);
-    if (around.length * FRAME_SECONDS < MUSIC.seconds || percentile(levels, 0.98) - usual > MUSIC.rangeDb) return false;
+    if (seconds < MUSIC.seconds || percentile(levels, 0.98) - usual > MUSIC.rangeDb) return false;
     const foreground = this.#indexes(span).filter((i) => this.#level(i) >= usual + FOREGROUND_DB);
     return !this.#glides(foreground, WORD_GLIDE_SECONDS) && !this.holdsTalk(widened(span, MUSIC.fromTalkSeconds));
   }
