@@ -11,7 +11,7 @@ export const FREE_REPLAY_SHARE = 0.1;
 export interface MeteredAudio {
   /** The furthest point that any of the session's connections has reached. */
   readonly furthestMs: number;
-  /** Audio that was decoded again and not billed. */
+  /** Audio that was decoded again and not billed, less any that was billed before it was reported. */
   readonly forgivenMs: number;
 }
 
@@ -36,5 +36,7 @@ export function advance(
   // After a retreat, more may have been forgiven than is now allowed.
   const freeMs = Math.min(againMs, Math.max(0, allowanceMs - meter.forgivenMs));
   const billedMs = furthestMs - meter.furthestMs + againMs - freeMs;
-  return { furthestMs, forgivenMs: meter.forgivenMs + freeMs, billedMs };
+  // A resume also pays for what an earlier connection has yet to report, so that report must not pass for a repeat.
+  const prepaidMs = Math.max(0, fromMs - meter.furthestMs);
+  return { furthestMs, forgivenMs: meter.forgivenMs + freeMs - prepaidMs, billedMs };
 }

@@ -183,6 +183,13 @@ function contract(open: (leaseMs: number) => Store) {
     expect(await store.usage(MONTH, 'acme')).toMatchObject([{ audioMs: 4000, sessions: 1 }]);
   });
 
+  test("G7: a connection's usage that comes after its resume's is not taken for a repeat", async () => {
+    const store = open(LONG_MS);
+    await store.report([report('s', { epoch: 1, fromMs: 58_000, audioMs: 70_000 })]);
+    await store.report([report('s', { audioMs: 60_000, ended: true })]);
+    expect(await store.usage(MONTH, 'acme')).toMatchObject([{ audioMs: 70_000 }]);
+  });
+
   test('G7: a short session cannot be replayed for free over and over', async () => {
     const store = open(LONG_MS);
     for (let epoch = 0; epoch < 10; epoch++) await store.report([report('s', { epoch, audioMs: 1000 })]);

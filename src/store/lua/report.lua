@@ -41,6 +41,7 @@ local function meter(record, report)
   local free_ms = math.min(again_ms, math.max(0, allowance_ms - forgiven_ms))
   local billed_ms = furthest_ms - before_ms + again_ms - free_ms
   if billed_ms > 0 or not stored[1] then bill(record, report, billed_ms, stored[1] and 0 or 1) end
+  forgiven_ms = forgiven_ms - math.max(0, from_ms - before_ms)
   redis.call(
     'HSET', record, 'audioMs', furthest_ms, 'forgivenMs', forgiven_ms + free_ms, mark, math.max(from_ms, report.audioMs)
   )
