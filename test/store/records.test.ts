@@ -214,6 +214,18 @@ describe.skipIf(!installed('redis-server'))('on Redis', () => {
     for (const { key, ttlMs } of await server.dump()) expect(ttlMs !== -1, key).toBe(key.includes(':request:'));
   });
 
+  test("G9: the bound in bytes holds after a quiet tenant's records have expired", async () => {
+    const store = new RedisStore(connection, 'quiet');
+    const batch = (tenant: string, from: number) =>
+      Array.from({ length: 10 }, (_, n) => request(from + n, { tenant, record: 'x'.repeat(10_000) }));
+    await store.addRequests([...batch('quiet', 0), ...batch('busy', 50_000)], RETENTION);
+    // As poll.lua does when their time is up.
+    await connection.client.del('quiet:v1:requests:quiet', 'quiet:v1:requests:quiet:served');
+    const keepMs = Date.now() - START_MS - 1000;
+    await store.addRequests(batch('busy', 50_010), { ...RETENTION, keepMs, maxBytes: 150_000 });
+    expect(await connection.client.zcard('quiet:v1:requests')).toBe(11);
+  });
+
   test('a script declares a key, as some hosted services insist', async () => {
     const monitor = await server.with((client) => client.monitor());
     onTestFinished(() => monitor.disconnect());

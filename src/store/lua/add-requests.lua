@@ -1,10 +1,6 @@
 -- What Redis spends on a key or on a member of a sorted set, beyond its text, and how far it rounds a size up.
 local OVERHEAD_BYTES, ROUNDING = 128, 1.25
 
-local function total_bytes()
-  return tonumber(redis.call('ZSCORE', record_bytes, ALL_TENANTS) or 0)
-end
-
 local function remove_between(index, min, max, limit, tenant)
   for _, entry in ipairs(redis.call('ZRANGE', index, min, max, 'BYLEX', 'LIMIT', 0, limit)) do
     remove_record(entry, tenant)
@@ -30,12 +26,12 @@ local function add(request, life_ms)
 end
 
 remove_between(all_records, '-', '(' .. input.oldest, settings.page)
-local max_bytes = redis_is_full and math.min(input.maxBytes, total_bytes()) or input.maxBytes
+local max_bytes = redis_is_full and math.min(input.maxBytes, bytes_of(ALL_TENANTS)) or input.maxBytes
 for _, request in ipairs(input.requests) do
   local life_ms = request.atMs + input.keepMs - now
   if life_ms > 0 then add(request, life_ms) end
 end
 for _ = 1, settings.page + #input.requests do
-  if total_bytes() <= max_bytes then break end
+  if bytes_of(ALL_TENANTS) <= max_bytes then break end
   remove_from_largest()
 end

@@ -10,7 +10,13 @@ local function oldest_in(index)
   return redis.call('ZRANGE', index, 0, 0)[1]
 end
 
-local function count_bytes(tenant, bytes)
+local function bytes_of(member)
+  return tonumber(redis.call('ZSCORE', record_bytes, member) or 0)
+end
+
+-- It subtracts no more than the tenant has, since a count that has been cleared is out of the sum already.
+local function count_bytes(tenant, change)
+  local bytes = math.max(change, 0 - bytes_of(tenant))
   for _, member in ipairs({ tenant, ALL_TENANTS }) do
     if tonumber(redis.call('ZINCRBY', record_bytes, bytes, member)) <= 0 then redis.call('ZREM', record_bytes, member) end
   end
@@ -18,7 +24,7 @@ end
 
 -- Sets right the count of a tenant whose records have gone without being subtracted.
 local function clear_bytes(tenant)
-  count_bytes(tenant, 0 - (redis.call('ZSCORE', record_bytes, tenant) or 0))
+  count_bytes(tenant, 0 - bytes_of(tenant))
 end
 
 local function size_and_owner(entry)
