@@ -44,6 +44,10 @@ describe('the scorer', () => {
     ['twenty', '2', 1],
     ['1.5', '15', 1],
     ['-5', '5', 1],
+    ['-$5', '$5', 1],
+    ['1/2', '12', 1],
+    ['Uh-uh.', '', 1],
+    ['thirteen', 'thirty', 1],
     ['$5', '5', 1],
     ['$5', '£5', 1],
     ['5%', '5', 1],
@@ -74,6 +78,18 @@ describe('the scorer', () => {
     ['is', 'góðan dag', 'Góðan dag!', 0],
   ])('in %s, scores %j against %j', (language, said, heard, errors) => {
     expect(score(said, heard, language).errors).toBe(errors);
+  });
+
+  test.each([
+    ['two million', 2],
+    ['2,000,000', 3],
+    ['2000000', 2],
+    ['twenty', 1],
+    ['four zero zero', 3],
+    ['4053', 4],
+  ])('earns no right words for the unspoken digits of %j', (said, words) => {
+    expect(score(said, said)).toMatchObject({ words, errors: 0 });
+    expect(score(said, '')).toMatchObject({ words, errors: words });
   });
 
   test("leaves a transcriber's notes out, but not a mask that both texts have", () => {

@@ -28,7 +28,10 @@ const SIGNS: readonly (readonly [RegExp, string])[] = [
   // A number with several stops is a date or a phone number.
   [/(?<![\d.])(\d+)\.(?=\d+(?!\.?\d))/g, '$1 point '],
   [/(?<!\S)\.(?=\d)/g, 'point '],
-  [/(?<!\S)[-−](?=\d)/g, 'minus '],
+  // A fraction, so that "1/2" is not "12".
+  [/(?<![\d/])(\d)[/⁄](\d)(?![\d/])/g, '$1 over $2'],
+  // These mean no. Without the hyphen they are hesitations.
+  [/\b(?:uh-uh|mm-mm)\b/g, 'uhuh'],
   [/(?<=[\p{L}\d])\.(?=(?:com|org|net|edu|gov|io|co|uk)\b|[\p{L}\d.]{1,64}@)/gu, ' dot '],
   // Initials, as in "U.S.".
   [/(?<=(?<![\p{L}'])\p{L})\.(?=\p{L}(?!\p{L}))/gu, ''],
@@ -103,7 +106,8 @@ const rewritten = (text: string, rules: readonly (readonly [RegExp, string])[]):
 /** Writes signs as they are spoken: "$1.50" as "1 dollar 50 cents", and "9:00" as "9 o'clock". */
 export function spellEnglishSigns(text: string): string {
   const money = /([$€£]) ?(\d+(?:,\d{3})*)(?:\.(\d+))?( (?:thousand|[mb]illion|trillion)\b)?/g;
-  const spoken = text.replace(money, (_, sign: string, whole: string, fraction = '', scale = '') => {
+  const signed = text.replace(/(?<!\S)[-−](?=[$€£]?\d)/g, 'minus ');
+  const spoken = signed.replace(money, (_, sign: string, whole: string, fraction = '', scale = '') => {
     const [unit, hundredth, hundredths] = CURRENCIES[sign] ?? [];
     if (scale || (fraction && fraction.length !== 2)) return ` ${whole}${fraction && `.${fraction}`}${scale} ${unit}s `;
     const cents = Number(fraction);

@@ -37,15 +37,31 @@ const PLACE_MASK = (1 << PLACE_BITS) - 1;
 
 export function score(said: string, heard: string, language = 'en'): Score {
   const pairs = align(said, heard, language);
-  const errors = pairs.filter(({ right }) => !right);
+  const counted = oneForEachWord(pairs);
+  const errors = counted.filter(({ right }) => !right);
   return {
-    words: pairs.filter((pair) => pair.said).length,
+    words: counted.filter((pair) => pair.said).length,
     errors: errors.length,
     substitutions: errors.filter((pair) => pair.said && pair.heard).length,
     deletions: errors.filter((pair) => !pair.heard).length,
     insertions: errors.filter((pair) => !pair.said).length,
     differences: differencesIn(pairs),
   };
+}
+
+/** Of the digits that share a word of the reference, keeps the first that is wrong, or else the first. */
+function oneForEachWord(pairs: readonly Pair[]): Pair[] {
+  const kept: Pair[] = [];
+  let word = 0;
+  for (const pair of pairs) {
+    if (pair.said?.shared) {
+      if (kept[word]?.right) kept[word] = pair;
+      continue;
+    }
+    if (pair.said) word = kept.length;
+    kept.push(pair);
+  }
+  return kept;
 }
 
 /** With no words in the reference, each word that was heard counts as a whole error. */

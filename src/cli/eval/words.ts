@@ -3,6 +3,7 @@
 //
 // A number counts as a word for each digit, so that "453", "4 5 3" and "four five three" are equal, and one wrong digit
 // is one error. A digit that was spelt out keeps its place in its number, so "twenty three" is not "two three".
+// Digits that were not spoken one by one share a word, or "two million" would earn seven right words.
 
 import { readdirSync } from 'node:fs';
 import { createRequire } from 'node:module';
@@ -13,6 +14,8 @@ export interface ScoredWord {
   readonly key: string;
   /** For a digit of a number that was spelt out: 1 for units, 2 for tens, and so on. */
   readonly place?: number;
+  /** It is counted as one word with the digit before it. */
+  readonly shared: boolean;
   /** What to show for it. The digits of one number share theirs. */
   readonly source: { readonly text: string };
 }
@@ -53,7 +56,10 @@ export function scoredWords(text: string, language: string): ScoredWord[] {
     const source = { text: words.slice(at, end).join(' ') };
     // The ending of "21st" goes with the last digit.
     const keys = (spelt?.written ?? source.text).match(/\d\D*|\D+/g) ?? [];
-    for (const [index, key] of keys.entries()) scored.push({ key, place: spelt && keys.length - index, source });
+    const counted = spelt ? end - at : source.text.replace(/(?<!0)0+$/, '0').length;
+    for (const [index, key] of keys.entries()) {
+      scored.push({ key, place: spelt && keys.length - index, shared: index >= counted, source });
+    }
     at = end;
   }
   return scored;
