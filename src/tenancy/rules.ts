@@ -5,6 +5,7 @@ import type { StoreLink } from '../store/link.js';
 import { type Notice, type Publication, resumedKey } from '../store/store.js';
 import { CHECKPOINT_LIFE_MS } from './checkpoints.js';
 import { publish, removalExpiry, seenAt } from './notices.js';
+import { rulesUnknown } from './refusals.js';
 import type { Principal } from './tokens.js';
 
 const TENANTS_NAMED = 20;
@@ -186,6 +187,8 @@ export class Rules {
   /** Changes the overrides that are given, removes those given as null, and keeps the rest. */
   amend(tenant: string, changes: Readonly<Record<string, unknown>>): Promise<void> {
     return publish(this.#link, () => {
+      // The rest is not known here, and a later import would not undo this change to bring it back.
+      if (!this.#link.informed) throw rulesUnknown(this.#link);
       const fields = Object.entries({ ...this.overridesOf(tenant), ...changes }).filter(([, value]) => value !== null);
       const notices = this.overrideNotices(tenant, Object.fromEntries(fields));
       return notices.map((notice) => ({ ...notice, seenAtMs: seenAt(this.#link, notice.key) }));
