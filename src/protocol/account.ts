@@ -48,7 +48,14 @@ export const tenantUsage = z.object({
 });
 export type TenantUsage = z.infer<typeof tenantUsage>;
 
-export const usageReply = tenantUsage.extend({ from: day, to: day });
+export const usageReply = tenantUsage.extend({
+  from: day,
+  to: day,
+  counted_since: z.iso
+    .datetime()
+    .optional()
+    .describe('From a gateway with no Redis: usage before this time is missing'),
+});
 
 export const liveSession = z.object({
   id: z.string(),

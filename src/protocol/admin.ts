@@ -68,4 +68,6 @@ export const allUsageQuery = usageQuery.safeExtend({
   format: z.enum(['json', 'csv']).default('json'),
 });
 
-export const allUsageReply = usageReply.pick({ from: true, to: true }).extend({ tenants: z.array(tenantUsage) });
+export const allUsageReply = usageReply
+  .pick({ from: true, to: true, counted_since: true })
+  .extend({ tenants: z.array(tenantUsage) });

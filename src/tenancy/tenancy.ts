@@ -38,6 +38,9 @@ const slotsOfShare = (share: number, capacity: number): number => Math.max(1, Ma
 
 type TenancyConfig = Pick<Config, 'redis' | 'auth' | 'limits'>;
 
+/** It has no Redis, and its operator has not agreed that a restart may forget. */
+export const lacksRedis = ({ redis }: TenancyConfig): boolean => redis.url === undefined && !redis.forgetful;
+
 export interface AdmissionRequest {
   readonly principal: Principal;
   readonly pool: string;
@@ -62,6 +65,8 @@ export class Tenancy {
   readonly requests: RequestRecords;
   readonly backup: Backup;
   readonly callbacks: CallbackQueue;
+  /** When a gateway that lacks Redis began to count usage. */
+  readonly countedSince: string | undefined;
   readonly #link: StoreLink;
   readonly #secrets: Secrets;
   readonly #verifier: Verifier;
@@ -71,7 +76,7 @@ export class Tenancy {
 
   /** Succeeds whether or not Redis and the outside issuers can be reached. */
   static async start(config: TenancyConfig, secrets: Secrets, logger: Logger): Promise<Tenancy> {
-    if (config.redis.url === undefined && !config.redis.forgetful) logger.warn(NO_REDIS);
+    if (lacksRedis(config)) logger.warn(NO_REDIS);
     const link = new StoreLink(await openStore(config.redis), logger);
     await link.start();
     const tenancy = new Tenancy(link, config, secrets, logger);
@@ -81,6 +86,7 @@ export class Tenancy {
   }
 
   constructor(link: StoreLink, config: TenancyConfig, secrets: Secrets, logger: Logger) {
+    this.countedSince = lacksRedis(config) ? new Date().toISOString() : undefined;
     this.#link = link;
     this.#secrets = secrets;
     this.#verifier = new Verifier(secrets, config.auth.issuers, logger);

@@ -135,6 +135,8 @@ describe.skipIf(!installed('redis-server')).concurrent('G13: failing closed', ()
       said: expect.stringMatching(/FAIL +rules: .*import/),
     });
     expect((await admin(gateway, 'GET export')).status).toBe(503);
+    // It would be kept as the whole of the tenant's settings, in place of those in the backup.
+    expect((await admin(gateway, 'PATCH tenants/acme', { streams: 5 })).status).toBe(503);
     await belayAdmin(gateway, ['import', '-'], backup);
     await expect.poll(() => statusOf(gateway, revoked), WAIT).toBe(401);
     await lose();
@@ -195,6 +197,15 @@ describe.skipIf(!installed('redis-server')).concurrent('G13: failing closed', ()
       expect(await admin(gateway, request, body)).toMatchObject({ status: 409, body: { err_code: 'NEEDS_REDIS' } });
     }
     expect([(await admin(gateway, 'GET tenants')).status, await statusOf(gateway, await token())]).toEqual([200, 200]);
+  });
+
+  test('with no Redis, usage says since when it has been counted', async ({ expect }) => {
+    const gateway = await gatewayOn({ url: '' }, { redis: {} });
+    const restartedAtMs = Date.now();
+    await restart(gateway);
+    for (const usage of [await usageOf(gateway, 'acme'), (await admin(gateway, 'GET usage')).body]) {
+      expect(Date.parse(usage.counted_since)).toSatisfy((atMs) => atMs >= restartedAtMs && atMs <= Date.now());
+    }
   });
 
   test('doctor fails a policy that can evict rules, and passes a user that lacks dangerous commands', async ({

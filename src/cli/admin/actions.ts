@@ -211,6 +211,7 @@ export async function showUsage(
     return;
   }
   const usage = await api.call<z.infer<typeof allUsageReply>>('GET', ['usage'], { query });
+  if (usage.counted_since) console.error(`This gateway has no Redis: usage before ${usage.counted_since} is missing.`);
   const rows = usage.tenants.flatMap(({ tenant, days }) => days.map((day) => ({ tenant, ...day })));
   const groups = (['kind', 'key', 'tag'] as const).filter((name) => groupBy.includes(name));
   show(flags, usage, rows, {

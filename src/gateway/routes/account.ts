@@ -62,7 +62,8 @@ export function accountRoutes({ tenancy, pools }: Services): Route[] {
       replies: okJson('Totals, and a row for each day and pool with any usage', usageReply),
       async handle({ principal: { tenant }, query }) {
         const period = completePeriod(query);
-        return json({ ...period, ...statementOf(tenant, await tenancy.usage(tenant, period, query.group_by)) });
+        const usage = await tenancy.usage(tenant, period, query.group_by);
+        return json({ ...period, counted_since: tenancy.countedSince, ...statementOf(tenant, usage) });
       },
     }),
     route({

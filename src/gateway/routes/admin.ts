@@ -4,6 +4,7 @@ import { exportQuery, exportReply, importQuery, importRequest } from '../../prot
 import { BelayError } from '../../protocol/errors.js';
 import { allRequestsQuery, requestsReply } from '../../protocol/requests.js';
 import { statementsOf, usageCsv } from '../../tenancy/statements.js';
+import { lacksRedis } from '../../tenancy/tenancy.js';
 import { completePeriod } from '../../tenancy/usage.js';
 import { json, type Route, route, text } from '../http/route.js';
 import type { Services } from '../services.js';
@@ -22,8 +23,8 @@ export function adminRoutes(services: Services): Route[] {
 }
 
 /** A gateway confirms no change that it would forget at its next start. */
-function keptOrRefused(spec: Route, { config: { redis } }: Services): Route {
-  if (spec.method === 'GET' || redis.url !== undefined || redis.forgetful) return spec;
+function keptOrRefused(spec: Route, { config }: Services): Route {
+  if (spec.method === 'GET' || !lacksRedis(config)) return spec;
   return {
     ...spec,
     handle(): never {
@@ -82,7 +83,7 @@ function reportRoutes({ tenancy, pools }: Services): Route[] {
         const period = completePeriod(query);
         const usage = await tenancy.usage(query.tenant ?? null, period, query.group_by);
         if (query.format === 'csv') return text(usageCsv(usage.rows, query.group_by), 'text/csv');
-        return json({ ...period, tenants: statementsOf(usage) });
+        return json({ ...period, counted_since: tenancy.countedSince, tenants: statementsOf(usage) });
       },
     }),
     route({
