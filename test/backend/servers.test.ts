@@ -1,4 +1,5 @@
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { JobPace } from '../../src/backend/servers/job-pace.js';
 import { usableCores } from '../../src/engine/cores.js';
@@ -49,6 +50,16 @@ describe('what an offline engine says of its work', () => {
     expect(pace.queueMs).toBe(0);
     pace.decoded(job, true, 300);
     expect(pace.queueMs).toBeGreaterThan(0);
+  });
+
+  test('one whose canary is slower than it says, as on a busy machine, is given that much longer', async () => {
+    const backend = await FaultyOfflineBackend.start((await engineOf({ args: ['--runtime=offline'] })).url);
+    onTestFinished(() => backend.stop());
+    backend.announces = { timed: { audioMs: 3000, decodeMs: 1 } };
+    backend.spoil = (reply) => sleep(600, reply);
+    const { jobs, becomes } = await startPool({ backends: [backend.url] });
+    await becomes(backend.url, 'healthy');
+    expect((await jobs('call')).paceMs(3 * 16_000)).toBeGreaterThan(500);
   });
 
   test('while it is overloaded new calls are refused, and the present ones go on', async () => {

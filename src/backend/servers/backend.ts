@@ -287,7 +287,10 @@ export class Backend {
       // An engine lets a canary finish, like any other stream, after it has begun to shut down.
       if (this.#health === 'draining' && this.#changedAtMs > startedAtMs) return;
       const timed = profile.runtime === 'offline' && profile.timed;
-      if (timed && profile.announcement !== this.#profile?.announcement) this.jobPace.reset(timed);
+      if (timed && profile.announcement !== this.#profile?.announcement) {
+        // An engine's own timing assumes free cores. On a busy machine it would make every job look overdue.
+        this.jobPace.reset({ ...timed, decodeMs: Math.max(timed.decodeMs, lagMs) });
+      }
       this.#profile = profile;
       this.#passedCanary = true;
       this.pace.reset(lagMs);

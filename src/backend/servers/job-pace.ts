@@ -34,7 +34,7 @@ export class JobPace {
     return Math.max(this.longestMs, this.#queue.allowanceMs);
   }
 
-  /** Starts afresh from what an engine says that it took over a clip. */
+  /** Starts afresh from the time that a clip took. */
   reset({ audioMs, decodeMs }: { audioMs: number; decodeMs: number }): void {
     this.#msPerSecond = decodeMs / (audioMs / 1000 + OVERHEAD_SECONDS);
   }
