@@ -133,6 +133,19 @@ describe('words with no voice under them', () => {
     expect((await heardBy([spoken('I am here', 0.3, probability)], sighed)).text).toBe('I am here');
   });
 
+  test.for([
+    [0.25, 'four one nine.'],
+    [1, 'four one nine two.'],
+  ] as const)('with %s s of voice for a sure digit and a very unsure last one, it is "%s"', async ([seconds, text]) => {
+    const digits = [
+      ...spoken('four one', 0.3, 0.99),
+      ...spoken('nine', 1, 0.99),
+      ...spoken('two', 1.25, 0.2),
+      { text: '.', start: 1.5, end: 1.5, logProb: 0 },
+    ];
+    expect((await heardBy([digits], [room(0.3), voice(0.5), room(0.4), voice(seconds), room(0.3)])).text).toBe(text);
+  });
+
   test('a digit that is added after a string goes, and an unsure one in it stays', async () => {
     const digits = [...spoken('four one', 0.3, 0.99), ...spoken('nine', 0.8, 0.2), ...spoken('two', 1.2, 0.3)];
     expect((await heardBy([digits], [room(0.3), voice(0.75), room(0.5)])).text).toBe('four one nine');

@@ -18,6 +18,7 @@ import {
   surenessOf,
   timedBySound,
   type Word,
+  withoutLast,
   wordsOf,
 } from './heard-words.js';
 import { hearAfter, leadInsFor } from './lead-in.js';
@@ -41,6 +42,7 @@ const MARGIN_SECONDS = 0.35;
 const LONGEST_PAUSE_SECONDS = 1;
 /** Words that a model invents fall short of this, and a whispered sentence does not. */
 const SURE = 0.7;
+/** Words this unsure, for this much sound, are no more than a guess. */
 const GUESS = { seconds: 2.5, sureness: 0.35 };
 /** Fewer words are too few to judge by their times, or by how sure the model was of them all. */
 const SENTENCE_WORDS = 3;
@@ -50,6 +52,7 @@ const WORD_REACH_SECONDS = 0.3;
 const EARLY_SECONDS = 0.4;
 /** No token has more sound than this, except that each digit in it may be a word or two. */
 const TOKEN_SECONDS = 0.6;
+const ONE_WORD_SECONDS = 0.7;
 /** More voice than a cough or an "um". */
 const SKIPPED_SECONDS = 0.5;
 /** How far from the edge of what was skipped to look for a pause. */
@@ -117,7 +120,10 @@ class Hearing {
     const timed = this.#hasTimes(words);
     // Notes with rests between them pass for single words. A guess at seconds of sound needs talk to bear it out.
     const guessed = timed && secondsOf(excerpt.audio) >= GUESS.seconds && surenessOf(words) < GUESS.sureness;
-    return guessed && !this.#voice.holdsTalk(part) ? [] : withoutVoiceless(words, this.#voice.voicedIn(part), timed);
+    if (guessed && !this.#voice.holdsTalk(part)) return [];
+    const voice = this.#voice.voicedIn(part);
+    const voiced = withoutVoiceless(words, voice, timed);
+    return timed && endsInExtraWord(voiced, voice) ? withoutLast(voiced) : voiced;
   }
 
   /** The spans of a part that are worth decoding. Ordinary speech is one span, and is heard just as it came. */
@@ -153,7 +159,9 @@ class Hearing {
     const before = await this.#withoutSkips({ start: part.start, end: at }, splits - 1);
     const after = await this.#withoutSkips({ start: at, end: part.end }, splits - 1);
     const again = wordsOf(continued(before.flat(), after.flat(), 0));
-    const found = again.filter((word) => overlapOf(spanOf(word), skipped) >= 0);
+    // Without probabilities, nothing would tell what it made of a distant voice from a guess.
+    const judged = (word: Word): boolean => isScored(word) || !stretchOf(word, this.#voice.stretches)?.distant;
+    const found = again.filter((word) => overlapOf(spanOf(word), skipped) >= 0 && judged(word));
     return again.length > words.length && surenessOf(found) >= LIKELY ? again : words;
   }
 
@@ -239,11 +247,20 @@ function withoutVoiceless(words: readonly Word[], voice: readonly Span[], timed:
     else runs.push({ voiced, words: [word] });
   }
   const stands = (run: readonly Word[]): boolean => {
-    // A last word may be written just after its sound, and there a model also adds a digit to a string of them.
+    // A last word may be written just after its sound.
     if (run.some((word) => nearVoice(word, WORD_REACH_SECONDS))) return surenessOf(run) >= LIKELY;
     return (run.every(isScored) || run.length >= SENTENCE_WORDS) && surenessOf(run) >= SURE;
   };
   return runs.flatMap((run) => (run.voiced || stands(run.words) ? run.words : []));
+}
+
+/** A model that has written several digits adds one more, over the sound of the last: two words, and voice for one. */
+function endsInExtraWord(words: readonly Word[], voice: readonly Span[]): boolean {
+  const [before, last] = words.slice(-2);
+  if (!before || !last || !isScored(last) || words.length < SENTENCE_WORDS) return false;
+  const rest = { start: spanOf(before).start, end: Number.POSITIVE_INFINITY };
+  const seconds = voice.reduce((sum, stretch) => sum + Math.max(0, overlapOf(stretch, rest)), 0);
+  return surenessOf([last]) < GUESS.sureness && surenessOf([before]) >= SURE && seconds <= ONE_WORD_SECONDS;
 }
 
 /** The spans of a part that no token accounts for. One that is far too long has its own sound at its end. */

@@ -33,6 +33,13 @@ export const lettersOf = (words: readonly Word[]): string =>
     .toLowerCase()
     .replace(/[^\p{L}\p{N}]/gu, '');
 
+/** The punctuation that ended the last word ends the one before it instead. */
+export function withoutLast(words: readonly Word[]): Word[] {
+  const [before = [], last = []] = words.slice(-2);
+  const lettersEnd = (word: Word): number => word.findLastIndex(({ text }) => hasWord(text)) + 1;
+  return [...words.slice(0, -2), [...before.slice(0, lettersEnd(before)), ...last.slice(lettersEnd(last))]];
+}
+
 export const isTimed = (word: Word): boolean => word[0]?.start !== undefined;
 export const isScored = (word: Word): boolean => word[0]?.logProb !== undefined;
 
@@ -57,7 +64,7 @@ const tookTime = ({ start, end }: Span): boolean =>
   end - start >= SPOKEN_SECONDS[0] && end - start <= SPOKEN_SECONDS[1];
 
 /** The one that a word lies in most, or else nearest to. */
-export function stretchOf(word: Word, stretches: readonly Span[]): Span | undefined {
+export function stretchOf<T extends Span>(word: Word, stretches: readonly T[]): T | undefined {
   const span = spanOf(word);
   return stretches.toSorted((a, b) => overlapOf(b, span) - overlapOf(a, span))[0];
 }
@@ -77,7 +84,12 @@ export function timedBySound(words: readonly Word[], stretches: readonly Span[],
       if (token.start === undefined) tokens.push(token);
       else if (previous && /^\p{P}+$/u.test(token.text)) {
         tokens.push({ ...token, start: previous.end ?? previous.start, end: previous.end });
-      } else tokens.push({ ...token, start: inside(token.start), end: token.end && inside(token.end) });
+      } else
+        tokens.push({
+          ...token,
+          start: inside(token.start),
+          end: token.end === undefined ? undefined : inside(token.end),
+        });
     }
   }
   return tokens;
