@@ -122,8 +122,7 @@ class Hearing {
     const guessed = timed && secondsOf(excerpt.audio) >= GUESS.seconds && surenessOf(words) < GUESS.sureness;
     if (guessed && !this.#voice.holdsTalk(part)) return [];
     const voice = this.#voice.voicedIn(part);
-    const voiced = withoutVoiceless(words, voice, timed);
-    return timed && endsInExtraWord(voiced, voice) ? withoutLast(voiced) : voiced;
+    return withoutVoiceless(timed && endsInExtraWord(words, voice) ? withoutLast(words) : words, voice, timed);
   }
 
   /** The spans of a part that are worth decoding. Ordinary speech is one span, and is heard just as it came. */
