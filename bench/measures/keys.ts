@@ -2,7 +2,6 @@ import { createHash } from 'node:crypto';
 import { openStore } from '../../src/store/open.js';
 import { inParts } from '../../src/store/parts.js';
 import { keyNotice } from '../../src/tenancy/api-keys.js';
-import { overrideNotices } from '../../src/tenancy/rules.js';
 import { DEFAULT_SCOPES } from '../../src/tenancy/tokens.js';
 import { startEngine } from '../../test/support/engine.js';
 import { startGateway } from '../../test/support/gateway.js';
@@ -40,11 +39,13 @@ async function fill(url: string, { keys, tenants }: Size): Promise<void> {
       expiresAtMs: null,
     }),
   );
-  const plans = Array.from({ length: tenants }, (_, index) =>
-    overrideNotices(`customer-${index}`, { plan: 'gold', streams: 50 }),
-  );
-  const store = await openStore({ url, keyPrefix: 'belay', whenDown: 'admit' });
-  for (const notices of inParts([...apiKeys, ...plans.flat()], 1000)) await store.publish(notices);
+  const plans = Array.from({ length: tenants }, (_, index) => ({
+    key: `tenant:customer-${index}`,
+    value: JSON.stringify({ plan: 'gold', streams: 50 }),
+    expiresAtMs: null,
+  }));
+  const store = await openStore({ url, keyPrefix: 'belay', whenDown: 'admit', forgetful: false });
+  for (const notices of inParts([...apiKeys, ...plans], 1000)) await store.publish(notices);
   store.close();
 }
 
