@@ -87,8 +87,9 @@ export class LiveSocket implements SocketListener, TranscriptionClient {
   }
 
   message(frame: Uint8Array, binary: boolean): void {
-    if (this.#buffer.received(frame.length)) this.#transcription.account();
+    // Its audio comes first, so that a session which the frame takes over its budget names that audio as a gap.
     this.#read(frame, binary);
+    if (this.#buffer.received(frame.length)) this.#transcription.account();
   }
 
   pinged(): void {
