@@ -71,6 +71,7 @@ poolDefaults:
   type: engine # engine, sherpa (the stock C++ server) or external
   model: "" # a name from `belay model list`, hf:OWNER/REPO, or a folder under /models on `modelVolume`
   modelVolume: {} # any volume source. Without one, each pod downloads its model as it starts
+  speakerModel: campplus # for `diarize`, on offline engines: downloaded if it can be, or a file under /models. "": none
   backends: [] # for `type: external`: ws://host:port
   replicas: 2
   # maxActiveConnections: calls on each pod. The default is what the engine announces

@@ -20,6 +20,7 @@ export function registerTranscribe(program: Command): void {
     .description('stream recordings through a gateway and print their words')
     .argument('<file...>', 'audio files, or folders of them; - reads standard input')
     .option('--out <dir>', 'write a file for each recording there, and print nothing')
+    .option('--diarize', 'tell who spoke, by their voices; with --multichannel, the channels do')
     .option('--realtime', 'send at the pace of speech, and print each turn as it ends')
     .addOption(formatFlag('what to print'))
     .action(async (files, flags) => (await import('./transcribe/run.js')).transcribe(files, flags));

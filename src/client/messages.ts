@@ -22,6 +22,7 @@ export function interimOf(results: Results, originSeconds: number): Interim {
       ...spanOf(word, originSeconds),
       confidence: word.confidence,
       joined: word.joined ?? false,
+      ...(word.speaker !== undefined && { speaker: word.speaker }),
     })),
   };
 }

@@ -43,6 +43,8 @@ export interface Word extends Span {
   readonly confidence: number;
   /** No space goes before it, as in Chinese or Japanese. */
   readonly joined: boolean;
+  /** With `diarize=true`: who said it, from 0. */
+  readonly speaker?: number;
 }
 
 /** A guess at the speech since the last final. It replaces the interim before it. */

@@ -129,7 +129,8 @@ export class DecodingProcess<Request, Reply> {
   }
 
   #cannotRun(cause: string): string {
-    const folder = dirname(this.#settings.recognizer.model.files.tokens);
+    const { model, speakerModel } = this.#settings.recognizer;
+    const folder = dirname(model.files.tokens) + (speakerModel ? ` with the speaker model ${speakerModel}` : '');
     return `sherpa-onnx cannot run the model in ${folder} (${cause}): check that its files are whole and belong together`;
   }
 }

@@ -29,6 +29,7 @@ export interface RuntimeOptions extends CoreFlags {
 /** What the decoding process needs to load a model. */
 export interface RecognizerOptions<M extends Model = Model> {
   readonly model: M;
+  readonly speakerModel?: string | undefined;
   readonly threads: number;
   readonly provider: string;
 }

@@ -1,5 +1,6 @@
 // From the name that a user gives to a model on disk.
 import { readdirSync, statSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { type CacheEntry, ModelCache } from './cache.js';
 import { CALLSIGN } from './callsign.js';
@@ -57,7 +58,15 @@ export function locateSpeakerModel(nameOrFile: string): Promise<{ file?: string;
 async function locateFile(kind: 'voice' | 'speaker', nameOrFile: string): Promise<string> {
   const listed = CATALOGUE.filter((model) => model.kind === kind);
   const model = listed.find(({ name }) => name === nameOrFile);
-  if (model?.files[0]) return join(await fromCatalogue(model, 'quick'), model.files[0].name);
+  if (model?.files[0]) {
+    const folder = await fromCatalogue(model, 'quick').catch((error) => {
+      if (kind !== 'speaker' || error instanceof HubUnavailable) throw error;
+      // A pod's cache is read-only once its engine runs, and this model is small enough to fetch at each start.
+      const cache = new ModelCache({ BELAY_MODEL_CACHE: join(tmpdir(), 'belay-models') });
+      return cached(catalogueEntry(openHub(), model), model, 'full', cache);
+    });
+    return join(folder, model.files[0].name);
+  }
   if (statSync(nameOrFile, { throwIfNoEntry: false })?.isFile()) return nameOrFile;
   throw new Error(`"${nameOrFile}" is neither a file nor a ${kind} model: give an .onnx file, or ${namesOf(listed)}`);
 }
@@ -103,8 +112,12 @@ async function fromHub(name: string, check: Check): Promise<string> {
   return cached(hubEntry(hub, source, commit), { name }, check);
 }
 
-async function cached(entry: CacheEntry, label: { name: string; licence?: string }, check: Check): Promise<string> {
-  const cache = new ModelCache();
+async function cached(
+  entry: CacheEntry,
+  label: { name: string; licence?: string },
+  check: Check,
+  cache = new ModelCache(),
+): Promise<string> {
   const folder = cache.folderOf(entry);
   if (check === 'quick' && cache.has(entry)) return folder;
   await withReporter(label, (reporter) => cache.pull(entry, reporter)).catch((error) => {

@@ -14,7 +14,7 @@ const [TRUSTED_SECONDS, SPEAKER_SECONDS] = [0.8, 2.5];
 /** A lead of this much in likeness makes one speaker e times as likely as another. */
 const CONFIDENCE_SCALE = 0.1;
 /** Windows that are clustered at a time, and groups that are carried from one such block to the next. */
-const [FILE_BLOCK, CALL_BLOCK, MAX_GROUPS] = [200, 30, 48];
+const [FILE_BLOCK, CALL_BLOCK, MAX_GROUPS] = [100, 30, 48];
 /** In a long file, a speaker also needs this share of the speech, or else this many seconds. */
 const [LEAST_SHARE, ENOUGH_SECONDS] = [0.01, 20];
 /** From this cosine on, a reference is taken for a speaker's own voice. */
@@ -27,6 +27,8 @@ export interface Group {
   readonly seconds: number;
   /** The sum of the squares of their seconds. */
   readonly squares: number;
+  /** The mean cosine between its own windows. With few of them, it is near the usual one. */
+  readonly cohesion: number;
   /** In a call, how many of its seconds have gone out under each label. */
   readonly labelled?: ReadonlyMap<number, number>;
 }
@@ -44,22 +46,21 @@ function dot(a: ArrayLike<number>, b: ArrayLike<number>): number {
 
 export function groupOf(vector: ArrayLike<number>, seconds: number): Group {
   const scale = seconds / (Math.sqrt(dot(vector, vector)) || 1);
-  return { sum: Float32Array.from(vector, (value) => value * scale), seconds, squares: seconds ** 2 };
+  return {
+    sum: Float32Array.from(vector, (value) => value * scale),
+    seconds,
+    squares: seconds ** 2,
+    cohesion: USUAL_COHESION,
+  };
 }
 
 export function pooled(a: Group, b: Group): Group {
   const labelled = new Map(a.labelled);
   for (const [label, seconds] of b.labelled ?? []) labelled.set(label, seconds + (labelled.get(label) ?? 0));
   const sum = a.sum.map((value, at) => value + (b.sum[at] as number));
-  return { sum, seconds: a.seconds + b.seconds, squares: a.squares + b.squares, labelled };
-}
-
-/** The mean cosine between a group's own windows. With few of them, it is near the usual one. */
-function cohesion({ sum, seconds, squares }: Group): number {
-  return Math.max(
-    0.1,
-    (dot(sum, sum) - squares + USUAL_COHESION * USUAL_WEIGHT) / (seconds ** 2 - squares + USUAL_WEIGHT),
-  );
+  const [seconds, squares] = [a.seconds + b.seconds, a.squares + b.squares];
+  const cohesion = (dot(sum, sum) - squares + USUAL_COHESION * USUAL_WEIGHT) / (seconds ** 2 - squares + USUAL_WEIGHT);
+  return { sum, seconds, squares, cohesion, labelled };
 }
 
 /**
@@ -67,7 +68,7 @@ function cohesion({ sum, seconds, squares }: Group): number {
  * voices more alike and noise makes them less so, and this ratio moves far less with either than a cosine does.
  */
 function likeness(a: Group, b: Group): number {
-  return dot(a.sum, b.sum) / (a.seconds * b.seconds * Math.sqrt(cohesion(a) * cohesion(b)));
+  return dot(a.sum, b.sum) / (a.seconds * b.seconds * Math.sqrt(a.cohesion * b.cohesion));
 }
 
 const cosine = (a: Group, b: Group): number =>
@@ -145,14 +146,13 @@ function speakersAmong(groups: readonly Group[], known?: (group: Group) => boole
 
 /** Labels a call's windows as they come. The latest are clustered afresh each time, so an early mistake does not spread. */
 export class CallSpeakers {
-  /** How many labels have been given out. */
-  count: number;
+  #nextLabel: number;
   #settled: Group[] = [];
   readonly #recent: Group[] = [];
   #labels = new Map<Group, number>();
 
   constructor(firstLabel: number) {
-    this.count = firstLabel;
+    this.#nextLabel = firstLabel;
   }
 
   /** The likeliest of the labels in use. Nothing is learnt from the window. */
@@ -170,7 +170,7 @@ export class CallSpeakers {
     const speakers = speakersAmong(groups, (group) => labels.has(group));
     return windows.map((window) => {
       const speaker = speakers[nearest(window, speakers).index];
-      const label = speaker ? (labels.get(speaker) ?? this.count++) : this.count;
+      const label = speaker ? (labels.get(speaker) ?? this.#nextLabel++) : this.#nextLabel;
       if (speaker) labels.set(speaker, label);
       if (window.seconds >= TRUSTED_SECONDS)
         this.#recent.push({ ...window, labelled: new Map([[label, window.seconds]]) });

@@ -57,12 +57,14 @@ export class Diarizer {
   readonly #held: SessionEvent[] = [];
   #waitingSince: WallMs | undefined;
   #lastSpeaker: number;
+  #labelsUsed: number;
 
   constructor(options: DiarizerOptions, ports: DiarizerPorts) {
     this.#options = options;
     this.#ports = ports;
     this.#call = new CallSpeakers(options.labelsUsed);
     this.#lastSpeaker = options.labelsUsed;
+    this.#labelsUsed = options.labelsUsed;
     this.#cutter = new WindowCutter(options.sampleRate, options.origin, ({ start, samples }) => {
       this.#windows.push(this.#window(start, samples));
     });
@@ -109,7 +111,7 @@ export class Diarizer {
     const { live } = this.#options;
     for (let event = this.#held[0]; event && !this.#waits(event); event = this.#held[0]) {
       this.#held.shift();
-      this.#ports.emit(live ? this.#labelled(event) : event);
+      this.#ports.emit(live ? this.#labelled(event, now) : event);
     }
     if (this.#held.length === 0 && (live || !this.full)) {
       this.#waitingSince = undefined;
@@ -191,9 +193,11 @@ export class Diarizer {
     );
   }
 
-  #labelled(event: SessionEvent): SessionEvent {
+  #labelled(event: SessionEvent, now: WallMs): SessionEvent {
     if (event.type === 'interim') return this.#guessed(event);
-    return event.type === 'final' ? this.#final(event) : event;
+    return event.type === 'final'
+      ? { ...this.#final(event), timing: event.timing && { ...event.timing, answeredAt: now } }
+      : event;
   }
 
   /** An interim waits for nothing, so its newest words stay with whoever spoke before them. */
@@ -223,8 +227,8 @@ export class Diarizer {
     });
     for (const window of this.#windows) if (window.end <= final.end) this.#settle(window);
     this.#windows = this.#windows.filter(({ end }) => end > final.end);
-    const speakers = Math.max(this.#call.count, words.length > 0 ? this.#lastSpeaker + 1 : 0);
-    return { ...final, words, checkpoint: { ...final.checkpoint, speakers } };
+    this.#labelsUsed = Math.max(this.#labelsUsed, ...words.map(({ speaker = -1 }) => speaker + 1));
+    return { ...final, words, checkpoint: { ...final.checkpoint, speakers: this.#labelsUsed } };
   }
 
   /** The windows that hold words and need a label. Each weighs what its words last, so that noise founds no speaker. */

@@ -9,12 +9,17 @@ interface Choices {
   language?: string;
   format?: boolean;
   redact?: boolean;
+  speakers?: boolean;
 }
 
 /** The language and the switches. They apply to the next stream. */
 export class Options {
   readonly #language = find<HTMLSelectElement>('#language');
-  readonly #switches = { format: find<HTMLInputElement>('#format'), redact: find<HTMLInputElement>('#redact') };
+  readonly #switches = {
+    format: find<HTMLInputElement>('#format'),
+    redact: find<HTMLInputElement>('#redact'),
+    speakers: find<HTMLInputElement>('#speakers'),
+  };
   readonly #chosen: Choices = JSON.parse(tabStorage.get('options') || '{}');
   #offered = '';
 
@@ -29,6 +34,7 @@ export class Options {
   get query(): NonNullable<ListenOptions['query']> {
     return {
       language: this.#language.value || undefined,
+      diarize: this.#switches.speakers.checked || undefined,
       smart_format: this.#switches.format.checked || undefined,
       redact: this.#switches.redact.checked ? ['pci', 'ssn', 'numbers'] : undefined,
     };
@@ -63,6 +69,7 @@ export class Options {
       this.#switches[name].disabled = !english;
       this.#switches[name].checked = english && this.#chosen[name] === true;
     }
+    this.#switches.speakers.checked = this.#chosen.speakers === true;
     find('#english-only').hidden = english;
     find('#unredacted').hidden = english || !this.#chosen.redact;
   }

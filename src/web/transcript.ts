@@ -13,6 +13,7 @@ export class TranscriptView {
   #open: HTMLElement | undefined;
   #cleared: Element[] = [];
   #lastWordEnd = 0;
+  #lastSpeaker: number | undefined;
   /** Where the current stream's clock starts, in its recording. */
   #originSeconds = 0;
 
@@ -96,10 +97,15 @@ export class TranscriptView {
   #settle(final: Final): void {
     if (this.#open) find('.interim', this.#open).textContent = '';
     for (const word of final.words) {
-      if (this.#open && hasText(this.#open) && word.start - this.#lastWordEnd > TURN_GAP_SECONDS)
-        this.#open = undefined;
+      const another = word.speaker !== this.#lastSpeaker || word.start - this.#lastWordEnd > TURN_GAP_SECONDS;
+      if (this.#open && hasText(this.#open) && another) this.#open = undefined;
       this.#open ??= this.#newTurn(word.start);
-      find('.settled', this.#open).append(element('span', spaceBefore(word, this.#open) + word.text));
+      const settled = find('.settled', this.#open);
+      if (word.speaker !== undefined && !hasText(this.#open))
+        settled.append(element('span', `Speaker ${word.speaker}:`, 'speaker'));
+      settled.append(element('span', spaceBefore(word, this.#open) + word.text));
+      this.#lastSpeaker = word.speaker;
+      find('#no-speakers').hidden = word.speaker !== undefined || !find<HTMLInputElement>('#speakers').checked;
       this.#lastWordEnd = word.end;
     }
     if (final.truncated || final.gaps.length > 0) {

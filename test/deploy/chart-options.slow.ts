@@ -10,7 +10,13 @@ describe.skipIf(!installed('helm'))('the chart', () => {
       'parakeet',
       'parakeet',
     ]);
-    expect(containers[0].args).toEqual(['engine', '--model=$(MODEL)', '--host=0.0.0.0', '--cores=2']);
+    expect(containers[0].args).toEqual([
+      'engine',
+      '--model=$(MODEL)',
+      '--host=0.0.0.0',
+      '--speaker-model=campplus',
+      '--cores=2',
+    ]);
     expect(containers[0].resources.requests).toMatchObject({ cpu: '2', memory: '1536Mi' });
   });
 
@@ -21,7 +27,9 @@ describe.skipIf(!installed('helm'))('the chart', () => {
     [{ model: 'kroko-en' }, ['--cores=1']],
     [{ threads: 1 }, ['--cores=2', '--threads=1']],
   ])('gives an engine with %j the flags %j', (pool, flags) => {
-    expect(podOf(render({ pools: { default: pool } }), 'pool-default').containers[0].args.slice(3)).toEqual(flags);
+    expect(
+      podOf(render({ pools: { default: { ...pool, speakerModel: '' } } }), 'pool-default').containers[0].args.slice(3),
+    ).toEqual(flags);
   });
 
   test('takes Parakeet from its image, with no download and no disk, and other models from the hub', () => {

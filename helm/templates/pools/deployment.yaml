@@ -102,6 +102,9 @@ spec:
             {{- if eq (toString $pool.config.runtime) "offline" }}
             - --runtime=offline
             {{- end }}
+            {{- if and $pool.speakerModel (eq $pool.runtime "offline") }}
+            - {{ printf "--speaker-model=%s" $pool.speakerModel | quote }}
+            {{- end }}
             {{- /* Its share of the node, which it would otherwise take all of. */}}
             - --cores={{ $pool.resources.requests.cpu }}
             {{- with $pool.threads }}
@@ -111,6 +114,7 @@ spec:
           env:
             - { name: MODEL, value: {{ quote $pool.model }} }
             - { name: XDG_CACHE_HOME, value: {{ $cache }} }
+            {{- include "belay.proxyEnv" $ | nindent 12 }}
             {{- with $pool.env }}{{ toYaml . | nindent 12 }}{{ end }}
           startupProbe:
             httpGet: { path: /readyz, port: stream }

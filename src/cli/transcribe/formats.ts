@@ -32,6 +32,7 @@ const LINE_CHARS = 80;
 const PAUSE_SECONDS = 0.6;
 
 const nameOf = (channel: number): string => `Channel ${channel}`;
+const speakerOf = ({ speaker }: Word): string | undefined => (speaker === undefined ? undefined : `Speaker ${speaker}`);
 
 export function formatterFor(format: Format, layout: Layout): Formatter {
   const { channels = 1, file } = layout;
@@ -43,7 +44,10 @@ export function formatterFor(format: Format, layout: Layout): Formatter {
     return atTheEnd(channels, (all) => [...subtitles(format, voicesOf(all))].join(''));
   }
   const writer = new SubtitleWriter(format);
-  return { add: (final) => writer.add(final.words), end: () => writer.end() };
+  return {
+    add: (final) => writer.add(final.words.map((word) => ({ ...word, name: speakerOf(word) }))),
+    end: () => writer.end(),
+  };
 }
 
 /** Puts the file's name above its text, as `head` does. */
@@ -58,12 +62,16 @@ function headed(formatter: Formatter, file: string | undefined): Formatter {
 function textFormatter(): Formatter {
   let lineChars = 0;
   let lastEnd = 0;
+  let speaker: string | undefined;
   const append = (word: Word): string => {
-    const breaks = lineChars >= LINE_CHARS && word.start - lastEnd >= PAUSE_SECONDS;
+    const another = speakerOf(word) !== speaker;
+    const breaks = lineChars > 0 && (another || (lineChars >= LINE_CHARS && word.start - lastEnd >= PAUSE_SECONDS));
     const separator = breaks ? '\n' : lineChars === 0 ? '' : spaceBefore(word);
-    lineChars = breaks ? word.text.length : lineChars + separator.length + word.text.length;
+    speaker = speakerOf(word);
+    const text = another ? `${speaker ?? 'Unknown'}: ${word.text}` : word.text;
+    lineChars = breaks ? text.length : lineChars + separator.length + text.length;
     lastEnd = word.end;
-    return separator + word.text;
+    return separator + text;
   };
   return { add: (final) => final.words.map(append).join(''), end: () => (lineChars > 0 ? '\n' : '') };
 }
@@ -101,7 +109,7 @@ function json(channels: readonly Channel[], complete: boolean, layout: Layout): 
     text: transcriptOf(words),
     session: last?.sessionId,
     gaps,
-    words: words.map(({ text, start, end, confidence }) => ({ text, start, end, confidence })),
+    words: words.map(({ text, start, end, confidence, speaker }) => ({ text, start, end, confidence, speaker })),
   }));
   const { file } = layout;
   const whole = { file, complete, duration: channels[0]?.last?.end ?? 0, model: channels[0]?.last?.model };

@@ -10,6 +10,7 @@ const INTERRUPTED_EXIT_CODE = 130;
 
 export interface TranscribeFlags extends QueryFlags, GatewayFlags {
   readonly multichannel?: boolean;
+  readonly diarize?: boolean;
   readonly realtime?: boolean;
   readonly out?: string;
   readonly format: Format;
@@ -82,7 +83,8 @@ class Batch {
     this.#recording = recording;
     try {
       await recording.open();
-      const gateway = { ...gatewayFor(this.#flags), query: this.#query };
+      const byVoice = this.#flags.diarize && recording.channels === 1;
+      const gateway = { ...gatewayFor(this.#flags), query: { ...this.#query, ...(byVoice && { diarize: 'true' }) } };
       const label = this.#several ? `${index + 1}/${count} ` : '';
       const output: Output = target ? new OutputFile(target, label) : new ScreenOutput(label);
       const file = this.#several && !target ? path : undefined;

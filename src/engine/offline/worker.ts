@@ -10,10 +10,7 @@ import { hear } from './guards.js';
 import type { DecodeOptions, ModelOutput } from './recognizer.js';
 import { loadSpeakerModel } from './voice-vectors.js';
 
-export type WorkerOptions = RecognizerOptions & {
-  readonly jobsAtOnce: number;
-  readonly speakerModel?: string | undefined;
-};
+export type WorkerOptions = RecognizerOptions & { readonly jobsAtOnce: number };
 
 /** No more audio than the model hears at once. */
 export interface UtteranceRequest {
