@@ -15,8 +15,8 @@ import { WindowCutter } from './windows.js';
 const READ_AHEAD_WINDOWS = 32;
 /** How often a wait is judged again, since its limit changes when engines come and go. */
 const CHECK_EVERY_MS = 500;
-/** What a word counts for when its times miss its window. */
-const LEAST_WORD_SECONDS = 0.05;
+/** What a window weighs when its words' times miss it. */
+const LEAST_SECONDS = 0.05;
 
 export interface DiarizerOptions {
   readonly sampleRate: number;
@@ -231,15 +231,18 @@ export class Diarizer {
     return { ...final, words, checkpoint: { ...final.checkpoint, speakers: this.#labelsUsed } };
   }
 
-  /** The windows that hold words and need a label. Each weighs what its words last, so that noise founds no speaker. */
+  /** The windows that hold words and need a label. Each weighs what its words span, so that noise founds no speaker. */
   #groups(words: readonly Word[], under: readonly (Window | undefined)[]): Map<Window, Group> {
-    const spoken = new Map<Window, number>();
-    for (const [at, window] of under.entries()) {
-      if (!window?.vector || window.speaker !== undefined) continue;
-      const seconds = Math.max(LEAST_WORD_SECONDS, overlap(words[at] as Word, window) / this.#options.sampleRate);
-      spoken.set(window, seconds + (spoken.get(window) ?? 0));
+    const groups = new Map<Window, Group>();
+    let start = 0;
+    for (const [at, word] of words.entries()) {
+      const window = under[at];
+      if (window !== under[at - 1]) start = word.start;
+      if (!window?.vector || window.speaker !== undefined || window === under[at + 1]) continue;
+      const seconds = overlap({ start, end: word.end }, window) / this.#options.sampleRate;
+      groups.set(window, groupOf(window.vector, Math.max(LEAST_SECONDS, seconds)));
     }
-    return new Map([...spoken].map(([window, seconds]) => [window, groupOf(window.vector as Float32Array, seconds)]));
+    return groups;
   }
 }
 
