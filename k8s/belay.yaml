@@ -471,6 +471,7 @@ spec:
             - engine
             - --model=$(MODEL)
             - --host=0.0.0.0
+            - "--speaker-model=campplus"
             - --cores=2
           env:
             - { name: MODEL, value: "parakeet" }
