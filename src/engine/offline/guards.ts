@@ -42,8 +42,8 @@ const MARGIN_SECONDS = 0.35;
 const LONGEST_PAUSE_SECONDS = 1;
 /** Words that a model invents fall short of this, and a whispered sentence does not. */
 const SURE = 0.7;
-/** Words this unsure, for this much sound, are no more than a guess. */
-const GUESS = { seconds: 2.5, sureness: 0.35 };
+/** Words this unsure, for more pitched sound than one word has, are no more than a guess. */
+const GUESS = { seconds: 1, sureness: 0.35 };
 /** Fewer words are too few to judge by their times, or by how sure the model was of them all. */
 const SENTENCE_WORDS = 3;
 /** How far from its own times a word's sound may lie. */
@@ -119,7 +119,7 @@ class Hearing {
     if (!this.#guards.includes('voiceless')) return words;
     const timed = this.#hasTimes(words);
     // Notes with rests between them pass for single words. A guess at seconds of sound needs talk to bear it out.
-    const guessed = timed && secondsOf(excerpt.audio) >= GUESS.seconds && surenessOf(words) < GUESS.sureness;
+    const guessed = timed && surenessOf(words) < GUESS.sureness && this.#voice.pitchedSeconds(part) >= GUESS.seconds;
     if (guessed && !this.#voice.holdsTalk(part)) return [];
     const voice = this.#voice.voicedIn(part);
     return withoutVoiceless(timed && endsInExtraWord(words, voice) ? withoutLast(words) : words, voice, timed);
