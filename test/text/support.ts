@@ -14,7 +14,7 @@ export const spoken = (text: string, from = 0) =>
     .filter(Boolean)
     .map((word, index) => {
       const start = (from + index) * WORD_SAMPLES;
-      const [spelt, percent = 95] = word.split('~');
+      const [spelt, percent = 90] = word.split('~');
       return { text: spelt, start, end: start + 80, confidence: Number(percent) / 100, joined: false } as Word;
     });
 

@@ -46,6 +46,7 @@ describe('key terms', () => {
       ['hydralazine', 'hydroxyzine'],
       ['prednisolone', 'prednisone'],
       ['hypertension', 'prednisone'],
+      ['macroservice', 'a microservice'],
       ['C++', 'vitamin C'],
       ['.NET', 'the net'],
       ['Lyft', 'a lift'],

@@ -31,7 +31,7 @@ const NEEDED = { phrase: 0.84, word: 0.9 };
 const UNKNOWN = {
   doubted: { under: 0.7, needed: 0.66 },
   unsure: { under: 0.85, sameConsonants: 0.7, others: 0.8 },
-  sure: { sameConsonants: 0.78, others: 0.9 },
+  sure: { under: 0.95, sameConsonants: 0.78, others: 0.9 },
 };
 export const LEAST_LIKENESS = UNKNOWN.doubted.needed;
 /** A short term has many neighbours, so it needs more. */
@@ -71,7 +71,9 @@ export function isMishearing(
   const missing = term.filter(({ key }) => !heard.some((word) => word.key === key));
   if (odd.length === 0 || missing.length === 0 || isEverydayPhrase(heard, term)) return false;
   const [said, meant] = [soundOf(odd), soundOf(missing)];
-  if (differsInMeaning(said.letters, meant.letters) || swallowsSureWord(odd, meant)) return false;
+  const differs = [said, ...odd.map(({ sound }) => sound)].some(({ letters }) => isOtherForm(letters, meant.letters));
+  const otherNumber = said.letters.replace(/\D/g, '') !== meant.letters.replace(/\D/g, '');
+  if (differs || otherNumber || swallowsSureWord(odd, meant)) return false;
   const base = english ? neededInEnglish(odd, missing) : neededElsewhere(odd);
   if (base === undefined) return false;
   const missingLetters = Math.max(0, SHORT_TERM_LETTERS - soundOf(term).spelling.length);
@@ -108,6 +110,7 @@ function neededOfUnknown(confidence: number, said: Pronunciation, meant: Pronunc
   if (confidence < doubted.under) return doubted.needed;
   // A model that gives no confidence reports exactly 1, which says nothing of a word that it may have made up.
   const isSure = confidence >= unsure.under && confidence < 1;
+  if (isSure && confidence >= sure.under) return 1;
   const needed = isSure || syllablesOf(said) !== syllablesOf(meant) ? sure : unsure;
   return said.consonants === meant.consonants ? needed.sameConsonants : needed.others;
 }
@@ -125,10 +128,10 @@ const isEverydayPhrase = (heard: readonly Heard[], term: readonly Spelling[]): b
   heard.every(({ key }) => isCommon(key)) &&
   heard.some(({ key }) => SMALL_WORDS.has(key));
 
-/** "Widgets" is no mishearing of "Widget", nor "B12" of "B6", nor "hypokalemia" of "hyperkalemia". */
-function differsInMeaning(heard: string, term: string): boolean {
+/** "Widgets" is no mishearing of "Widget", nor "hypokalemia" of "hyperkalemia". */
+function isOtherForm(heard: string, term: string): boolean {
   const inflected = heard.startsWith(term) && /^(e?s|e?d|ing)$/.test(heard.slice(term.length));
   const prefixed =
     heard.replace(PREFIX, '') === term.replace(PREFIX, '') || heard === `a${term}` || term === `a${heard}`;
-  return inflected || (prefixed && heard !== term) || heard.replace(/\D/g, '') !== term.replace(/\D/g, '');
+  return inflected || (prefixed && heard !== term);
 }
