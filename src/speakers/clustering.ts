@@ -10,7 +10,7 @@ const STRANGER = 0.45;
 /** The usual cosine between two windows of one voice, and the weight that it has against a group's own pairs. */
 const [USUAL_COHESION, USUAL_WEIGHT] = [0.6, 4];
 /** The speech that makes a window steady enough to found a speaker, and that makes any group a speaker. */
-const [TRUSTED_SECONDS, SPEAKER_SECONDS] = [0.8, 2.5];
+const [TRUSTED_SECONDS, SPEAKER_SECONDS] = [0.8, 5];
 /** A lead of this much in likeness makes one speaker e times as likely as another. */
 const CONFIDENCE_SCALE = 0.1;
 /** Windows that are clustered at a time, and groups that are carried from one such block to the next. */
@@ -134,12 +134,14 @@ export async function labelRecording(
   return { labels, voices: new Map(order.map((index, speaker) => [speaker, speakers[index] as Group])) };
 }
 
-/** A group is a speaker once it has spoken for long enough, or sooner if it is plainly none of the others. */
+/** The less a group has said, the less like every larger speaker it must be to count as one more. */
 function speakersAmong(groups: readonly Group[], known?: (group: Group) => boolean): Group[] {
   const speakers: Group[] = [];
   for (const group of groups) {
-    const stranger = group.seconds >= TRUSTED_SECONDS && speakers.every((other) => likeness(group, other) < STRANGER);
-    if (speakers.length === 0 || group.seconds >= SPEAKER_SECONDS || stranger || known?.(group)) speakers.push(group);
+    const evidence = (group.seconds - TRUSTED_SECONDS) / (SPEAKER_SECONDS - TRUSTED_SECONDS);
+    const limit = STRANGER + evidence * (SAME_VOICE - STRANGER);
+    const distinct = evidence >= 0 && speakers.every((other) => likeness(group, other) < limit);
+    if (speakers.length === 0 || distinct || known?.(group)) speakers.push(group);
   }
   return speakers;
 }
