@@ -10,7 +10,7 @@ interface Tenant {
  */
 export class FairQueue {
   readonly #mayStart: (tenant: string) => boolean;
-  /** Those with work that runs or waits. The one that started work last is last. */
+  /** Those with work that runs or waits. The one whose work started or ended last is last. */
   readonly #tenants = new Map<string, Tenant>();
   #running = 0;
   #waiting = 0;
@@ -78,16 +78,22 @@ export class FairQueue {
     let left = false;
     tenant.running++;
     this.#running++;
-    this.#tenants.delete(name);
-    this.#tenants.set(name, tenant);
+    this.#sendToBack(name, tenant);
     return () => {
       if (left) return;
       left = true;
       tenant.running--;
       this.#running--;
+      // A tenant that came while this work ran has not had its turn yet.
+      this.#sendToBack(name, tenant);
       this.#forgetIfIdle(name, tenant);
       this.advance();
     };
+  }
+
+  #sendToBack(name: string, tenant: Tenant): void {
+    this.#tenants.delete(name);
+    this.#tenants.set(name, tenant);
   }
 
   #forgetIfIdle(name: string, { running, waiting }: Tenant): void {

@@ -23,6 +23,13 @@ test('G10: tenants take turns, and each keeps its own order', async () => {
   expect(started()).toBe('c1 a1 b1 a2 b2 a3');
 });
 
+test("G10: a tenant that comes while another's work runs goes next", async () => {
+  const { enter, finish, started } = start(1);
+  for (const work of ['a1', 'a2', 'b1']) void enter(work);
+  await finish('a1');
+  expect(started()).toBe('a1 b1');
+});
+
 test('G10: the tenant with the least running goes first, and leaving twice frees one place', async () => {
   const { enter, finish, started } = start(3);
   for (const work of ['a1', 'a2', 'b1', 'a3', 'b2']) void enter(work);
