@@ -56,6 +56,7 @@ test('an exception in the graph is an error, not silence, and the engine goes on
   expect(await client.decode(clip('no-pause').samples)).toEqual({
     text: '',
     error: expect.stringMatching(/failed/),
+    decode_ms: expect.any(Number),
   });
   expect((await client.decode(syllable)).text.trim()).toBe('Yes.');
   expect(await engine.metric('belay_engine_jobs_total')).toBe(2);
