@@ -79,7 +79,8 @@ describe.concurrent('G1, G4: no socket closes and no word changes', () => {
   });
 
   test('an engine gets SIGTERM, and speaking and silent sessions leave it', async ({ expect }) => {
-    const speaking = await gateway.connect({ model: 'draining', interim_results: true });
+    // It waits in mid-word below, where a pong would tell the gateway that its turn is over.
+    const speaking = await gateway.connect({ model: 'draining', interim_results: true }, { autoPong: false });
     const others = await Promise.all([1, 2, 3].map(() => gateway.connect({ model: 'draining' })));
     speaking.send(oneTurn.pcm.subarray(0, 48_000));
     await until('first words', () => speaking.results.some(transcript));

@@ -21,7 +21,17 @@ function interleave(...channels: Int16Array[]) {
 }
 
 const finalsOf = (live: Live, channel: number) => live.finals.filter((final) => final.channel_index[0] === channel);
-const turnsOf = (live: Live, channel: number) => finalsOf(live, channel).map(transcript).filter(Boolean);
+
+/** A long turn comes in several finals, and how many depends on how far decoding has come when the close arrives. */
+function turnsOf(live: Live, channel: number) {
+  const turns: string[][] = [[]];
+  for (const final of finalsOf(live, channel)) {
+    if (transcript(final)) turns.at(-1)?.push(transcript(final));
+    if (final.speech_final) turns.push([]);
+  }
+  return turns.map((texts) => texts.join(' ')).filter(Boolean);
+}
+
 const both = interleave(threeTurns.samples, noPause.samples);
 
 let engines: Engine[];
@@ -44,6 +54,7 @@ test('with two people talking at once, each channel has the turns that it has al
     const alone = await gateway.connect();
     expect(await alone.send(Buffer.concat([pcm], both.length / 2)).finish()).toBe(text);
     expect(turnsOf(live, channel)).toEqual(turnsOf(alone, 0));
+    expect(turnsOf(live, channel)).toHaveLength([3, 1][channel]);
     expect(live.messages).toContainEqual(expect.objectContaining({ type: 'SpeechStarted', channel: [channel, 2] }));
   }
 
