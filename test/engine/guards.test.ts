@@ -153,11 +153,11 @@ describe('words with no voice under them', () => {
 });
 
 test.for([
-  ['an unsure sentence goes', spoken('your paper today', 1.9, 0.5), ''],
-  ['a sure one stays', spoken('see you then', 1.9, 0.9), ' see you then'],
-  ['an unsure answer stays', spoken('no', 2.1, 0.5), ' no'],
+  ['an unsure sentence goes', spoken('I will come up your paper today', 1.9, 0.5), ''],
+  ['a sure one stays', spoken('I will see you at ten then', 1.9, 0.9), ' I will see you at ten then'],
+  ['an unsure answer stays', spoken('um eight fifteen a m', 2.1, 0.5), ' um eight fifteen a m'],
 ] as const)('of a voice 20 dB under the speaker, %s', async ([, faint, kept]) => {
-  const parts = [room(0.3), voice(1), room(0.6), voice(0.75).map((sample) => sample / 10), room(0.3)];
+  const parts = [room(0.3), voice(1), room(0.6), voice(1.75).map((sample) => sample / 10), room(0.3)];
   const { text } = await heardBy([[...spoken('is that all right', 0.3, 0.9), ...faint]], parts);
   expect(text).toBe(`is that all right${kept}`);
 });
@@ -216,6 +216,23 @@ describe('a short answer', () => {
   test('gains no digit from the phrase', async () => {
     const more = led('two zero');
     expect((await heardBy([spoken('Two.', 0.3, 0.4), more, more], answer, { language: 'en' })).text).toBe('Two.');
+  });
+
+  test.for([
+    ['my answer here', []],
+    ['is nine', spoken('Nein. Nein.', 0.3, 0.4)],
+    ['nine my answer', []],
+    ['answer', spoken('Sí.', 0.3, 0.4)],
+  ] as const)('gains no word of the phrase when the model echoes it: "%s"', async ([echo, first]) => {
+    const { text } = await heardBy([[...first], led(echo), []], answer, { language: 'en' });
+    expect(text).toBe(joinTokens(first).trim());
+  });
+
+  test.for([
+    ['My Konto', 'My account'],
+    ['Cuál es esto', 'What is this'],
+  ])('keeps a word of the phrase that the caller said too: "%s" becomes "%s"', async ([first = '', said = '']) => {
+    expect((await heardBy([spoken(first, 0.3, 0.4), led(said)], answer, { language: 'en' })).text).toBe(said);
   });
 
   test('stands if the model did not write the phrase', async () => {

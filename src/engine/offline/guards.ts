@@ -4,7 +4,7 @@
 // - silences: long stretches with no sound are not decoded. Models write words for them, and lose words beside them.
 // - voiceless: unsure words with no voice under them are dropped.
 // - skipped: when talk has no words, the audio is heard again in two parts.
-// - distant: an unsure sentence that is far fainter than the speaker is dropped.
+// - distant: a long, unsure sentence that is far fainter than the speaker is dropped.
 // - language: an unsure short answer is heard again after a phrase in the job's language.
 //
 // `npm run accuracy:guards` counts the words that each mends and spoils.
@@ -46,6 +46,8 @@ const SURE = 0.7;
 const GUESS = { seconds: 1, sureness: 0.35 };
 /** Fewer words are too few to judge by their times, or by how sure the model was of them all. */
 const SENTENCE_WORDS = 3;
+/** A model is often unsure of an answer with fewer words, such as "um, eight fifteen a m", though it has it right. */
+const OVERHEARD_WORDS = 7;
 /** How far from its own times a word's sound may lie. */
 const WORD_REACH_SECONDS = 0.3;
 /** A transducer hears what is coming, and may write the first word after a pause this early. */
@@ -185,14 +187,14 @@ class Hearing {
     });
   }
 
-  /** A model is unsure of most words that stand alone, so a quiet party's "no" proves nothing and stays. */
+  /** A quiet party to the call is as faint as someone across the room, but the model is sure of their sentences. */
   #withoutDistant(words: Word[]): Word[] {
     const { stretches } = this.#voice;
     if (!this.#guards.includes('distant') || !words.every(isScored) || !this.#hasTimes(words)) return words;
     const overheard = stretches
       .filter(({ distant }) => distant)
       .map((stretch) => words.filter((word) => stretchOf(word, stretches) === stretch))
-      .filter((run) => run.length >= SENTENCE_WORDS && surenessOf(run) < SURE)
+      .filter((run) => run.length >= OVERHEARD_WORDS && surenessOf(run) < SURE)
       .flat();
     return words.filter((word) => !overheard.includes(word));
   }
@@ -206,7 +208,7 @@ class Hearing {
     const excerpt = this.#excerpt(whole);
     let best: Word[] | undefined;
     for (const leadIn of leadInsFor(this.#options.language)) {
-      const tokens = await hearAfter(leadIn, this.#recognizer, excerpt.audio);
+      const tokens = await hearAfter(leadIn, this.#recognizer, excerpt.audio, words);
       if (!tokens) continue;
       const led = this.#wordsIn(tokens, excerpt, whole);
       // Two hearings agree, and the first has the answer's own capitals and punctuation.

@@ -2,7 +2,7 @@
 // A phrase spoken in front tells it. `lead-ins/README.md` says how the recordings were made.
 import { fileURLToPath } from 'node:url';
 import sherpa from 'sherpa-onnx-node';
-import { lettersOf, wordsOf } from './heard-words.js';
+import { lettersOf, type Word, wordsOf } from './heard-words.js';
 import { type FloatAudio, type ModelToken, secondsOf, type UtteranceRecognizer } from './recognizer.js';
 
 export interface LeadIn {
@@ -32,16 +32,24 @@ const PAUSE_SECONDS = 0.2;
 
 export const leadInsFor = (language = ''): readonly LeadIn[] => LEAD_INS.get(language) ?? [];
 
-/** The words of the audio alone. Undefined unless the model first wrote the phrase, and so took its language. */
+/**
+ * The words of the audio alone. Undefined unless the model first wrote the phrase, and so took its language. It may
+ * also echo the phrase, which shows as its words side by side again where `unled`, the first hearing, lacks them.
+ */
 export async function hearAfter(
   { text, file }: LeadIn,
   recognizer: UtteranceRecognizer,
   audio: FloatAudio,
+  unled: readonly Word[],
 ): Promise<readonly ModelToken[] | undefined> {
   const led = withLeadIn(audio, file);
   const words = wordsOf((await recognizer.transcribe(led, {})).tokens);
   const phrase = text.split(' ');
-  if (!phrase.every((word, index) => word === lettersOf(words.slice(index, index + 1)))) return undefined;
+  const [written, heard] = [keysOf(words), keysOf(unled)];
+  if (!phrase.every((key, index) => key === written[index])) return undefined;
+  const echoes = (key: string, index: number): boolean =>
+    index >= phrase.length && phrase.includes(key) && phrase.includes(written[index - 1] ?? '') && !heard.includes(key);
+  if (written.some(echoes)) return undefined;
 
   const earlier = (time = 0): number => Math.max(0, time - secondsOf(led) + secondsOf(audio));
   const tokens = words.slice(phrase.length).flat();
@@ -52,6 +60,8 @@ export async function hearAfter(
     logProb,
   }));
 }
+
+const keysOf = (words: readonly Word[]): string[] => words.map((word) => lettersOf([word]));
 
 /** At the audio's own level, since a model scales its features over the whole. */
 function withLeadIn({ samples, sampleRate }: FloatAudio, file: string): FloatAudio {
