@@ -422,6 +422,12 @@ export const UNCHANGED = lines(`
   a million and a half
   twenty thirty thousand
   nineteen ninety nine a month
+  nineteen ninety nine plus tax
+  It costs nineteen ninety nine.
+  Your total is twenty forty five.
+  That comes to eighteen seventy five.
+  They charged me nineteen ninety five.
+  The amount is 4155550134.
   One year I stayed.
   three-hundred and sixteen
   Fourth, she left.

@@ -66,6 +66,15 @@ describe('key terms', () => {
     );
   });
 
+  test.for([
+    ['hydralazine', 'hydroxyzine'],
+    ['prednisolone', 'prednisone'],
+    ['dobutamine', 'dopamine'],
+    ['glipizide', 'glyburide'],
+  ] as const)('a doubted %s does not become another drug, %s', ([said, term]) => {
+    expect(written(`takes ${said}~50 daily`, { keyterm: [term] })).toBe(`takes ${said} daily`);
+  });
+
   test('with no confidence, what is no word is still mended', () => {
     expect(written('Zarelto~100 and Ozampic~100', { keyterm: ['Xarelto', 'Ozempic'] })).toBe('Xarelto and Ozempic');
   });

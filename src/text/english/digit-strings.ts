@@ -9,6 +9,7 @@ export type Region = string;
 export const IDENTIFIERS = setOf(`zip postal order invoice reference confirmation tracking routing room flight extension
   apartment suite ticket policy claim booking member serial isbn`);
 const NOUN_BEFORE = /(\S+?)(?: (?:number|code|id))?(?: is| was|'s)?$/;
+const SUM_CUES = setOf('price total amount balance fee fare charge charged cost costs pay paid comes');
 const PHONE_CUE = /^(phone|telephone|mobile|cell|fax|call|ring|dial|text|reach|number)$/;
 export const PHONE_CUE_WORDS = 6;
 
@@ -27,6 +28,10 @@ export function nounBefore(tokens: readonly Token[], at: number): string {
   return NOUN_BEFORE.exec(lead.slice(lead.lastIndexOf('') + 1).join(' '))?.[1] ?? '';
 }
 
+/** After "it costs", "the total is" or "that comes to", a number is a sum of money. */
+export const expectsSum = (tokens: readonly Token[], at: number): boolean =>
+  keyBefore(tokens, at) !== '' && [at, at - 1].some((index) => SUM_CUES.has(keyBefore(tokens, index)));
+
 const partsOf = (pattern: RegExp, text: string, between: string): string | undefined =>
   pattern.exec(text)?.slice(1).filter(Boolean).join(between);
 
@@ -39,7 +44,8 @@ function asPhone(digits: string, region: Region): string | undefined {
 export function grouped(digits: string, tokens: readonly Token[], at: number, region: Region): string {
   const noun = nounBefore(tokens, at);
   if (IDENTIFIERS.has(noun) || noun === 'account') return digits;
-  return asPhone(digits, region) ?? partsOf(CARD, digits, ' ') ?? digits;
+  const phone = expectsSum(tokens, at) ? undefined : asPhone(digits, region);
+  return phone ?? partsOf(CARD, digits, ' ') ?? digits;
 }
 
 export const expectsPhone = (tokens: readonly Token[], at: number): boolean =>

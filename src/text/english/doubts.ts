@@ -1,5 +1,6 @@
 // Numbers that could not be written in digits without a guess at their value. They stay as they were spoken.
 import { keyAfter, keyBefore, type Token } from '../tokens.js';
+import { expectsSum } from './digit-strings.js';
 import { isRank } from './idioms.js';
 import { NUMBER_WORDS } from './number-words.js';
 import { readAmount, readGroup, readWhole, readYear, type Whole } from './read-number.js';
@@ -39,10 +40,11 @@ const sharedScale: Doubt = (tokens, at, { value, end }) => {
   return value * scale > 0 && value * scale < upper.value ? upper.end : undefined;
 };
 
-/** "Nineteen ninety nine a month". */
+/** "Nineteen ninety nine a month" and "the total is twenty forty five". */
 const priceOrYear: Doubt = (tokens, at, { end }) => {
   const year = readYear(tokens, at);
-  const priced = year && year.end > end && /^(a|per|each)$/.test(keyAfter(tokens, year.end));
+  if (!year || year.end <= end) return undefined;
+  const priced = expectsSum(tokens, at) || /^(a|per|each|plus)$/.test(keyAfter(tokens, year.end));
   return priced && !/^(in|since)$/.test(keyBefore(tokens, at)) ? year.end : undefined;
 };
 

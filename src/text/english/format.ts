@@ -4,7 +4,7 @@ import { type Rule, rewrite, setOf, type Token } from '../tokens.js';
 import { BEFORE_ADDRESS, email, expectsMail, MAILBOXES, SYMBOLS, TOP_LEVEL, website } from './addresses.js';
 import { BEFORE_DATE, BEFORE_RANGE, BEFORE_TIME, dayFirst, monthFirst, timeOfDay, timeOrYear } from './calendar.js';
 import { isOrdinary } from './dictionary.js';
-import { expectsPhone, IDENTIFIERS, postcode, type Region } from './digit-strings.js';
+import { expectsPhone, expectsSum, IDENTIFIERS, postcode, type Region } from './digit-strings.js';
 import { doubtfulUntil } from './doubts.js';
 import { GOVERNS_NUMBER } from './idioms.js';
 import { MONTHS, NUMBER_WORDS, REPEATS, ZEROS } from './number-words.js';
@@ -81,6 +81,7 @@ export function mayGoOn(tokens: readonly Token[]): boolean {
   if (
     expectsMail(tokens, tokens.length) ||
     expectsPhone(tokens.slice(-2), 2) ||
+    expectsSum(tokens, tokens.length) ||
     key.length === 1 ||
     isNamePart(tokens) ||
     NUMBER_WORDS.has(before)

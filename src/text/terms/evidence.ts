@@ -29,11 +29,11 @@ const NEEDED = { phrase: 0.84, word: 0.9 };
  * whereas words that are really different, such as "clonidine" and "Klonopin", mostly differ in a consonant or a syllable.
  */
 const UNKNOWN = {
-  doubted: { under: 0.7, needed: 0.66 },
+  doubted: { under: 0.7, sameConsonants: 0.66, others: 0.72 },
   unsure: { under: 0.85, sameConsonants: 0.7, others: 0.8 },
   sure: { under: 0.95, sameConsonants: 0.78, others: 0.9 },
 };
-export const LEAST_LIKENESS = UNKNOWN.doubted.needed;
+export const LEAST_LIKENESS = UNKNOWN.doubted.sameConsonants;
 /** A short term has many neighbours, so it needs more. */
 const SHORT_TERM_LETTERS = 6;
 const NEEDED_PER_MISSING_LETTER = 0.06;
@@ -107,12 +107,16 @@ function neededInEnglish(odd: readonly Heard[], missing: readonly Spelling[]): n
 
 function neededOfUnknown(confidence: number, said: Pronunciation, meant: Pronunciation): number {
   const { doubted, unsure, sure } = UNKNOWN;
-  if (confidence < doubted.under) return doubted.needed;
+  const sameConsonants = said.consonants === meant.consonants;
+  const sameSyllables = syllablesOf(said) === syllablesOf(meant);
+  if (confidence < doubted.under) {
+    return sameConsonants ? doubted.sameConsonants : sameSyllables ? doubted.others : sure.others;
+  }
   // A model that gives no confidence reports exactly 1, which says nothing of a word that it may have made up.
   const isSure = confidence >= unsure.under && confidence < 1;
   if (isSure && confidence >= sure.under) return 1;
-  const needed = isSure || syllablesOf(said) !== syllablesOf(meant) ? sure : unsure;
-  return said.consonants === meant.consonants ? needed.sameConsonants : needed.others;
+  const needed = isSure || !sameSyllables ? sure : unsure;
+  return sameConsonants ? needed.sameConsonants : needed.others;
 }
 
 const syllablesOf = ({ spelling }: Pronunciation): number => spelling.match(/[aeiou]+/g)?.length ?? 0;
