@@ -224,12 +224,12 @@ async function twiceCapacity(fleet: Fleet): Promise<Finding[]> {
       overloaded.calls.completed === capacity && lost + extra + wrong === 0,
     ],
     ['Extra calls given 503', `${refusedMs.length} of ${knocks.length}`, refusedMs.length === knocks.length],
-    ['Slowest 503', `${slowestMs.toFixed(0)} ms`, slowestMs <= PROMPT_MS + machineLagMs.most],
+    ['Slowest 503', `${slowestMs.toFixed(0)} ms`, slowestMs <= PROMPT_MS],
     ['Finalize at capacity', describeMs(full.finalizeMs)],
     [
       'Finalize at twice capacity',
       describeMs(overloaded.finalizeMs),
-      overloaded.finalizeMs.p95 <= full.finalizeMs.p95 * KEPT_LATENCY.factor + KEPT_LATENCY.extraMs + machineLagMs.p95,
+      overloaded.finalizeMs.p95 <= full.finalizeMs.p95 * KEPT_LATENCY.factor + KEPT_LATENCY.extraMs,
     ],
     ["The machine's own lag", `p95 ${machineLagMs.p95.toFixed(0)} ms, at most ${machineLagMs.most.toFixed(0)} ms`],
   ];
