@@ -89,6 +89,9 @@ describe('key terms', () => {
       "The caller asks about Xarelto, and about Okonkwo's lisinopril. Is it covered?",
       ['Xarelto', 'Okonkwo', 'lisinopril'],
     ],
+    ['["Zyntri", "Quirk Labs"]', ['Zyntri', 'Quirk Labs']],
+    ["Names: 'Zyntri', (O'Quirk)", ['Zyntri', "O'Quirk"]],
+    ['- Zyntri\n* Quirk Labs\n3. .NET', ['Zyntri', 'Quirk Labs', '.NET']],
     ['Hello, is Okonkwo there?', ['Okonkwo']],
   ] as const)('a prompt gives its glossary or its rare names, and no punctuation: %s', ([prompt, terms]) => {
     expect(termsOfPrompt(prompt)).toEqual(terms);

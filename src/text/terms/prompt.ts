@@ -5,6 +5,8 @@ import { isOrdinary } from '../english/dictionary.js';
 const MAX_ITEM_WORDS = 3;
 const WORD = /[\p{L}\p{N}]+(?:[-.·&'’][\p{L}\p{N}]+)*[+#]*/gu;
 const SENTENCE_END = /[.?!:]\s+|\n/;
+/** The quotes, brackets and bullets of a list, which are no part of its terms. */
+const LIST_MARKS = /["“”«»()[\]{}*•`]|^(-|\d+[.)]) |(?<![\p{L}\p{N}])['‘]|['’](?![\p{L}\p{N}])/gu;
 
 const wordsOf = (text: string): string[] => text.match(WORD) ?? [];
 const isEnglishWord = (word: string): boolean => word.toLowerCase().replaceAll('’', "'").split('-').every(isOrdinary);
@@ -30,7 +32,13 @@ export function termsOfPrompt(prompt = ''): string[] {
   const items = prompt
     .replace(/\.\s*$/, '')
     .split(/[,;\n]/)
-    .map((item) => item.slice(item.lastIndexOf(':') + 1).trim());
+    .map((item) =>
+      item
+        .slice(item.lastIndexOf(':') + 1)
+        .trim()
+        .replace(LIST_MARKS, '')
+        .trim(),
+    );
   const isList = items.every(
     (item) => item.split(/\s+/).length <= MAX_ITEM_WORDS && !/[?!…]|\p{L}{4}\.(\s|$)/u.test(item),
   );
