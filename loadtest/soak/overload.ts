@@ -22,7 +22,7 @@ export interface OverloadReport {
   readonly full: LoadReport;
   readonly overloaded: LoadReport;
   readonly knocks: readonly Knock[];
-  /** How late this process's own timers were meanwhile. That much of any delay is the machine's. */
+  /** How late this process's own timers were meanwhile. It tells a busy machine from a slow gateway. */
   readonly machineLagMs: { readonly p95: number; readonly most: number };
 }
 
