@@ -1,5 +1,6 @@
 // A line's verdicts on the audio clock: the model answers in this process, and is never late.
 import type { ActivityDetector, Verdict } from '../../src/contract/activity.js';
+import { BEGINNING } from '../../src/session/checkpoint.js';
 import { lengthsOf } from '../../src/session/lengths.js';
 import type { SessionOptions } from '../../src/session/options.js';
 import { Turn } from '../../src/session/turn/turn.js';
@@ -71,7 +72,7 @@ export function turnEventsOn(
   const { sampleRate = 16_000 } = line;
   const detector = promptDetector(line);
   const options = { detector, sampleRate, endpointingMs, utteranceEndMs: null } as unknown as SessionOptions;
-  const turn = new Turn(options, lengthsOf(options), { cut: 0, replayFrom: 0, turnOpen: false, gapSamples: 0 }, 0);
+  const turn = new Turn(options, lengthsOf(options), BEGINNING, 0);
   const events: ReturnType<typeof turnEventsOn> = { starts: [], endpoints: [] };
   for (const block of [audio].flat()) {
     for (let from = 0; from < block.length; from += detector.frameSamples) {
