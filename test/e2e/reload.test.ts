@@ -68,8 +68,11 @@ class Reloadable extends Gateway {
 const on = (engine: Engine, settings = {}) => ({ backends: [engine.url], ...settings });
 const base = () => ({ pools: { first: on(one) } });
 
+/** A pong in mid-sentence would tell the gateway that the turn is over, and split a word. */
+const STALLS = { autoPong: false };
+
 /** Says half a sentence. `end` says the rest, and checks that all of it was heard. */
-async function halfACall(opening = gateway.connect()) {
+async function halfACall(opening = gateway.connect({}, STALLS)) {
   const live = await opening;
   // The pong shows that the audio has arrived.
   await new Promise((resolve) => live.send(turn.pcm.subarray(0, MID_SENTENCE)).socket.once('pong', resolve).ping());
@@ -101,7 +104,7 @@ afterAll(async () => {
 test('an added pool serves at once, and a removed one finishes its calls and then stops', async () => {
   const before = await halfACall();
   await gateway.reload({ pools: { first: on(one), second: on(two) } });
-  const onSecond = await halfACall(gateway.connect({ model: 'second' }));
+  const onSecond = await halfACall(gateway.connect({ model: 'second' }, STALLS));
   expect(await models()).toEqual(['first', 'second']);
   expect(await gateway.metric('belay_backends', { pool: 'second', state: 'healthy' })).toBe(1);
   expect(await gateway.metrics()).toContain('belay_gap_seconds_total{pool="second"} 0');
@@ -168,7 +171,7 @@ test('limits, issuers, origins and upload sizes apply to new requests', async ()
     files: { maxUploadMiB: 0.001 },
   });
   expect(await gateway.refusal()).toMatchObject({ status: 429 });
-  calls.push(await halfACall(gateway.connect({}, { token: outside })));
+  calls.push(await halfACall(gateway.connect({}, { ...STALLS, token: outside })));
   const headers = { origin, authorization: `Token ${outside}` };
   const upload = await fetch(`${gateway.url}/v1/listen`, { method: 'POST', headers, body: Buffer.alloc(4096, 1) });
   expect([upload.status, upload.headers.get('access-control-allow-origin')]).toEqual([413, origin]);
@@ -309,7 +312,7 @@ test('a SIGHUP during a reload waits its turn', async () => {
 test('with --watch, a file whose link is swapped reloads with no signal', async () => {
   const watching = await new Reloadable(base(), {}).start('--watch');
   onTestFinished(() => watching.kill());
-  const { end } = await halfACall(watching.connect());
+  const { end } = await halfACall(watching.connect({}, STALLS));
   const next = new Reloadable({}, {});
   next.write({ pools: { first: on(one), second: on(two) } });
   symlinkSync(next.file, `${watching.file}.new`);
@@ -344,7 +347,7 @@ test.runIf(installed('openssl'))(
     onTestFinished(() => void vi.unstubAllEnvs());
 
     const open = async () =>
-      halfACall(Live.connect(`https://${address.host}:${secure.port}`, { token: await token() }));
+      halfACall(Live.connect(`https://${address.host}:${secure.port}`, { ...STALLS, token: await token() }));
     const served = async (servername?: string) => {
       const socket = connect({ host: address.host, port: secure.port, servername });
       await once(socket, 'secureConnect');
