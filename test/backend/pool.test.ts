@@ -52,6 +52,21 @@ describe('slots', () => {
     expect((await healthyPool(6, { maxActiveConnections: 8 })).pool.slotRequest().reserve).toBe(8);
   });
 
+  test.each([2, 3])('a pool of %i admits as many calls with one backend down as with none', async (count) => {
+    const { backends, becomes, sit } = await healthyPool(count, { maxActiveConnections: 2 });
+    const fill = async () => {
+      const sitters = [];
+      for (let sitter = await sit(); sitter; sitter = await sit()) sitters.push(sitter);
+      return sitters;
+    };
+    const before = await fill();
+    const { url } = backends[0];
+    await backends[0].stop();
+    await becomes(url, 'ejected');
+    await Promise.all(before.map(({ seat }) => seat.release()));
+    expect([before.length, (await fill()).length]).toEqual([2 * (count - 1), 2 * (count - 1)]);
+  });
+
   test("an engine is told a session's language, priority and trace", async () => {
     const { backends, sit } = await healthyPool(1);
     const traceparent = (awaited?: object) => (awaited ? 'of-the-answer' : 'of-the-session');

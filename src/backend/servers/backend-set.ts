@@ -112,10 +112,20 @@ export class BackendSet {
   /** Where a new call may go. With no candidates, there is no backend to serve it. */
   slotRequest(): SlotRequest {
     const candidates = this.candidates();
-    // Whichever backend fails, the rest have room for its calls.
-    const largest = candidates.length > 1 ? Math.max(...candidates.map(({ capacity }) => capacity)) : 0;
     const admitting = candidates.map(({ id }) => ({ id, capacity: this.#backends.get(id)?.admits ?? 0 }));
-    return { candidates: admitting, reserve: this.#config.reserveSlots ?? largest };
+    return { candidates: admitting, reserve: this.#reserve(candidates) };
+  }
+
+  /**
+   * Whichever backend fails, the rest have room for its calls. The reserve then stands in for that backend, so the
+   * pool admits as many calls as before. One that has never answered is taken to be as large as any.
+   */
+  #reserve(candidates: readonly Candidate[]): number {
+    const largest = Math.max(0, ...candidates.map(({ capacity }) => capacity));
+    const whole = this.#config.reserveSlots ?? (candidates.length > 1 ? largest : 0);
+    const out = this.all.filter(({ id, listed }) => listed && !candidates.some((candidate) => candidate.id === id));
+    const lost = out.reduce((sum, { profile }) => sum + (profile?.capacity ?? largest), 0);
+    return Math.max(0, whole - lost);
   }
 
   /** How many pieces keep these backends busy: by default, all that may be given work. */
