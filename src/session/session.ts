@@ -14,6 +14,8 @@ import { SpokenLanguage } from './recognition/spoken-language.js';
 import { Turn } from './turn/turn.js';
 
 const NEVER: WallMs = Number.POSITIVE_INFINITY;
+/** A wake that comes this late shows that the driver was not running, and so could neither read nor ping. */
+const HELD_UP_MS = 1000;
 
 /** What turns a session's audio into words. */
 export interface Recognizers {
@@ -171,13 +173,15 @@ export class Session {
 
   /** Only this blames anyone for being late, so a driver can first read what came while it was itself held up. */
   wake(now: WallMs): void {
+    const dueAt = this.#wakeAt;
     this.#wakeAt = NEVER;
     if (this.#life.phase === 'over') return;
-    if (this.#wasBehind) this.#watch.restart(now);
+    if (this.#wasBehind || now - dueAt >= HELD_UP_MS) this.#watch.restart(now);
     this.#recognition.wake(now);
     if (this.#recognizers.queued?.()) this.#queuedAt = now;
     if (now >= this.#outageAt) this.#stop('outage', now);
-    if (now >= this.#idleAt) this.#stop('idle', now);
+    // A wake that was set for something earlier may come ahead of audio that has waited. The next one judges.
+    if (Math.min(now, dueAt) >= this.#idleAt) this.#stop('idle', now);
     if (now >= this.#pingAt) {
       this.#watch.ping();
       this.#ports.pingClient();

@@ -207,6 +207,22 @@ describe('timers', () => {
     expect(call.events.at(-1)).toEqual({ type: 'ended', cause: 'idle' });
   });
 
+  test.each([
+    ['for longer than the idle timeout', 0, 13_400],
+    ['until just after the idle timeout', 90, 10_100],
+  ])('a driver that is held up %s does not blame the client', (_, keptAliveAt, wokenAt) => {
+    const call = new Harness();
+    call.wait(keptAliveAt);
+    call.session.keepAlive(call.now);
+    call.now = wokenAt;
+    call.session.wake(call.now);
+    call.pause(20);
+    call.wait(9000);
+    expect(call.events).toEqual([]);
+    call.wait(1000);
+    expect(call.events.at(-1)).toEqual({ type: 'ended', cause: 'idle' });
+  });
+
   test('a pong proves a pause only if no audio came ahead of it', () => {
     const call = new Harness();
     call.speak(100);
