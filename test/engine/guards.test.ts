@@ -273,8 +273,22 @@ describe("Whisper's result", () => {
   test.for([0.3, 0, undefined])('keeps a repeat that was spoken (time: %s)', async (took) => {
     for (const text of [' No, no, no.', ` 4${' 1'.repeat(15)}`]) {
       const seconds = took ? took * split(text).length : 6;
-      expect(await transcribe(seconds, () => said(text, took))).toBe(text);
+      const unheard = said(text, 0.3);
+      const inPart = (length: number) => unheard.splice(0, Math.ceil((split(text).length * length) / seconds));
+      const write = (_: boolean, length: number) => (length < seconds - 0.1 ? inPart(length) : said(text, took));
+      expect(await transcribe(seconds, write)).toBe(text);
     }
+  });
+
+  test.for([7, 22])('counts in parts a phrase that it writes too often in %s s, and then ends', async (seconds) => {
+    const phrase = ' Try again.';
+    let parts = 0;
+    const write = (_: boolean, length: number) => {
+      if (length > 5) return [...said(phrase.repeat(8), 0.2), ...said(phrase, 0)];
+      parts++;
+      return said(phrase, 0.3);
+    };
+    expect(await transcribe(seconds, write)).toBe(phrase.repeat(parts));
   });
 
   test('keeps, of a loop with no end, the copies that took time', async () => {

@@ -31,6 +31,15 @@ export function mayHaveLooped(tokens: readonly ModelToken[]): boolean {
   });
 }
 
+/** Whether something comes three times or more, and a whole copy's worth of its tokens took no time. */
+export function lostCount(tokens: readonly ModelToken[]): boolean {
+  const spoken = spokenIn(tokens);
+  return repeatsIn(spoken).some(({ start, end, period }) => {
+    const timeless = spoken.slice(start - period, end).filter((token) => token.end !== undefined && !tookTime(token));
+    return end - start >= 2 * period && timeless.length >= period;
+  });
+}
+
 /** Whether the last third or more of the tokens is one repeat. */
 export function endsInLoop(tokens: readonly ModelToken[]): boolean {
   const spoken = spokenIn(tokens);

@@ -2,7 +2,7 @@ import type { WhisperModel } from '../../models/model.js';
 import type { RecognizerOptions } from '../runtime.js';
 import { spokenOnly } from './annotations.js';
 import { type Decode, graphFailed, loadOffline } from './load-model.js';
-import { endsInLoop, mayHaveLooped, withoutLoops } from './loops.js';
+import { endsInLoop, lostCount, mayHaveLooped, withoutLoops } from './loops.js';
 import { continued, modelTokensOf } from './model-tokens.js';
 import { endOfPart } from './part-end.js';
 import {
@@ -27,7 +27,7 @@ const SHORT_PADDING = 1000;
  * speech needs. Scripts such as Devanagari take several tokens for a letter, and get the last on a second try.
  */
 const TOKEN_RATE = { english: 8, other: 14, unbounded: 60 };
-/** Whisper loses count in a long run of one word, such as a card's ones. It does not in this much audio. */
+/** Whisper loses count in a long run of one word or phrase, such as a card's ones. It does not in this much audio. */
 const PART_SECONDS = 4;
 
 interface Attempt extends ModelOutput {
@@ -61,18 +61,21 @@ export class Whisper implements UtteranceRecognizer {
     const seconds = secondsOf(audio);
     const usualRate = options.language === 'en' ? TOKEN_RATE.english : TOKEN_RATE.other;
     const quick = await this.#attempt(audio, options, SHORT_PADDING, usualRate);
+    const divisible = seconds > PART_SECONDS + 1;
+    // The whole window does not help it to count, and its times are too far off to tell how many copies to drop.
+    const miscounted = ({ tokens, cutOff }: Attempt): boolean => divisible && !cutOff && lostCount(tokens);
+    if (miscounted(quick)) return this.#inParts(audio, options);
     const hadWholeWindow = seconds * FRAMES_PER_SECOND + SHORT_PADDING >= WINDOW_FRAMES;
-    // With the whole window, a text that ends by itself is believed, repeats and all.
+    // With the whole window, any other text that ends by itself is believed.
     if (!quick.cutOff && (hadWholeWindow || !mayHaveLooped(quick.tokens))) return quick;
 
     const stuck = quick.cutOff && endsInLoop(quick.tokens);
     // It often loops on music and breath, where no other decode would find words.
     if (stuck && !hasVoice(audio)) return { tokens: [] };
-    const divisible = seconds > PART_SECONDS + 1;
     if (stuck && divisible) return this.#inParts(audio, options);
     const rate = quick.cutOff && !stuck ? TOKEN_RATE.unbounded : usualRate;
     const thorough = await this.#attempt(audio, options, WINDOW_FRAMES, rate);
-    if (!thorough.cutOff) return thorough;
+    if (!thorough.cutOff && !miscounted(thorough)) return thorough;
     if (divisible) return this.#inParts(audio, options);
     return { ...thorough, tokens: withoutLoops(thorough.tokens, seconds) };
   }
