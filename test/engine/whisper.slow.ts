@@ -47,6 +47,11 @@ describe.skipIf(!installed('ffmpeg'))('Whisper', () => {
     expect((await decode(joined(...Array(12).fill(phrase)))).text.match(/try again/gi)).toHaveLength(12);
   });
 
+  test('goes on after the first of eight phrases, where it ends by itself', async () => {
+    const phrase = joined(english('one-moment-please'), quiet(0.3));
+    expect((await decode(joined(...Array(8).fill(phrase)))).text.match(/moment/gi)).toHaveLength(8);
+  });
+
   test.for([
     [['digits/tomorrow'], /^\W*tomorrow\W*$/i],
     [['letters/i'], /^\W*(i|eye)\W*$/i],

@@ -3,16 +3,17 @@ import type { RecognizerOptions } from '../runtime.js';
 import { spokenOnly } from './annotations.js';
 import { type Decode, graphFailed, loadOffline } from './load-model.js';
 import { endsInLoop, lostCount, mayHaveLooped, withoutLoops } from './loops.js';
-import { continued, modelTokensOf } from './model-tokens.js';
+import { continued, hasWord, modelTokensOf } from './model-tokens.js';
 import { endOfPart } from './part-end.js';
 import {
   type DecodeOptions,
   type FloatAudio,
   type ModelOutput,
+  type ModelToken,
   secondsOf,
   type UtteranceRecognizer,
 } from './recognizer.js';
-import { VoiceMap } from './voice-map.js';
+import { overlapOf, VoiceMap } from './voice-map.js';
 
 const FRAMES_PER_SECOND = 100;
 /** The 30 s window that Whisper was trained on. */
@@ -29,6 +30,8 @@ const SHORT_PADDING = 1000;
 const TOKEN_RATE = { english: 8, other: 14, unbounded: 60 };
 /** Whisper loses count in a long run of one word or phrase, such as a card's ones. It does not in this much audio. */
 const PART_SECONDS = 4;
+/** With less voice than this after its last word, the guard for skipped talk finds the rest in a cut or two. */
+const UNWRITTEN_SECONDS = 3;
 
 interface Attempt extends ModelOutput {
   /** It met the token limit, and not the end of its text. */
@@ -36,6 +39,17 @@ interface Attempt extends ModelOutput {
 }
 
 const hasVoice = (audio: FloatAudio): boolean => new VoiceMap(audio).stretches.some(({ voiced }) => voiced);
+
+/** Whether the speaker talks on well past the last word, as when Whisper writes a repeated phrase once and ends. */
+function stoppedEarly(tokens: readonly ModelToken[], audio: FloatAudio): boolean {
+  const end = secondsOf(audio);
+  const rest = { start: tokens.findLast(({ text }) => hasWord(text))?.end ?? end, end };
+  if (rest.end - rest.start < UNWRITTEN_SECONDS) return false;
+  const voice = new VoiceMap(audio);
+  const near = voice.stretches.filter(({ voiced, distant }) => voiced && !distant);
+  const unwritten = near.reduce((sum, stretch) => sum + Math.max(0, overlapOf(stretch, rest)), 0);
+  return unwritten >= UNWRITTEN_SECONDS && voice.holdsTalk(rest);
+}
 
 export function whisperDecode(options: RecognizerOptions<WhisperModel>): Decode {
   const { files, timed } = options.model;
@@ -63,7 +77,8 @@ export class Whisper implements UtteranceRecognizer {
     const quick = await this.#attempt(audio, options, SHORT_PADDING, usualRate);
     const divisible = seconds > PART_SECONDS + 1;
     // The whole window does not help it to count, and its times are too far off to tell how many copies to drop.
-    const miscounted = ({ tokens, cutOff }: Attempt): boolean => divisible && !cutOff && lostCount(tokens);
+    const miscounted = ({ tokens, cutOff }: Attempt): boolean =>
+      divisible && !cutOff && (lostCount(tokens) || (!options.translate && stoppedEarly(tokens, audio)));
     if (miscounted(quick)) return this.#inParts(audio, options);
     const hadWholeWindow = seconds * FRAMES_PER_SECOND + SHORT_PADDING >= WINDOW_FRAMES;
     // With the whole window, any other text that ends by itself is believed.
