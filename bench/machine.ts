@@ -23,9 +23,9 @@ const withChildren = (pid: number | undefined): string[] => [
   ...(readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').match(/\d+/g) ?? []),
 ];
 
-export function pin(pid: number | undefined, core: number): void {
+export function pin(pid: number | undefined, ...cores: number[]): void {
   for (const each of pid === process.pid ? [`${pid}`] : withChildren(pid)) {
-    execFileSync('taskset', ['--all-tasks', '--cpu-list', '--pid', `${core}`, each]);
+    execFileSync('taskset', ['--all-tasks', '--cpu-list', '--pid', cores.join(), each]);
   }
 }
 

@@ -41,8 +41,10 @@ function speechOf({ recordings: folder = '', short }: Trial): Speech {
 }
 
 async function withEngine<T>(cores: number, use: (engine: Engine) => Promise<T>): Promise<T> {
+  // An engine counts its cores as it starts, and inherits them from this process.
+  pin(process.pid, ...[CORES.subject, CORES.helper].slice(0, cores));
   const engine = await startEngine({ model: 'parakeet', args: [`--cores=${cores}`] });
-  if (cores === 1) pin(engine.process.child.pid, CORES.subject);
+  pin(process.pid, CORES.load);
   return use(engine).finally(() => engine.kill());
 }
 
