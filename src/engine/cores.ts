@@ -30,7 +30,8 @@ export interface ModelTraits {
 export function planCores(flags: CoreFlags, { concurrent, takesAll }: ModelTraits, usable = usableCores()): CorePlan {
   const allowed = Math.min(flags.cores ?? flags.threads ?? (takesAll ? usable : 1), usable);
   const whole = Math.max(1, Math.round(allowed));
-  const threads = flags.threads ?? Math.min(whole, MAX_THREADS);
+  // Helpers that several decodes share cost a sixth of a busy engine's time, so those get none unasked.
+  const threads = flags.threads ?? (concurrent ? 1 : Math.min(whole, MAX_THREADS));
   const jobsAtOnce = concurrent ? whole : 1;
   return { cores: Math.min(allowed, Math.max(jobsAtOnce, threads)), jobsAtOnce, threads };
 }

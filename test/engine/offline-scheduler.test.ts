@@ -112,6 +112,17 @@ describe('files', () => {
     expect(new Set(answers.slice(1))).toEqual(new Set([200]));
   });
 
+  test('use every core again as soon as the last call has hung up', async () => {
+    const { decoder, scheduler, connect, keepSending } = engineOf(2);
+    const added = vi.spyOn(scheduler, 'add');
+    void connect()('answer', 2);
+    await pass(300);
+    scheduler.remove(added.mock.calls[0][0]);
+    for (let file = 0; file < 3; file++) keepSending('file', 15);
+    await pass(100);
+    expect(decoder.running).toBe(2);
+  });
+
   test('get a decode once in a while, however many answers wait', async () => {
     const { keepSending } = engineOf(1);
     for (let call = 0; call < 3; call++) keepSending('answer', 3);

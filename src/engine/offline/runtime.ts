@@ -16,8 +16,8 @@ const MAX_DECODE_MS = 180_000;
 const CPU_PROVIDER = `cpu:${fileURLToPath(new URL('onnxruntime.conf', import.meta.url))}`;
 /** Whisper keeps each decode's settings in the recognizer, and a streaming model decodes on the main thread. */
 const CONCURRENT: readonly Model['family'][] = ['transducer', 'moonshine', 'sense-voice'];
-/** Seconds of audio decoded for each second of a call: a caller talks for a third of it, and some is heard twice. */
-const DECODED_PER_CALL = 0.45;
+/** Seconds of audio decoded for each second of a call: the caller's speech, its margins, guesses and second hearings. */
+const DECODED_PER_CALL = 0.8;
 /** The load that the limit aims at. The scheduler has callers refused sooner if they cost more than is assumed here. */
 const FULL_LOAD = 0.8;
 const MOST_CALLS_PER_CORE = 64;

@@ -76,9 +76,11 @@ export class JobScheduler extends Scheduler<OfflineConnection> implements Offlin
       const othersShare = totalShare(calls.filter((work) => work.connection !== connection)) / this.#plan.jobsAtOnce;
       return [{ job, connection, rank: job.priority, waitedMs: now - job.readySince, othersShare }];
     });
+    // A call that has hung up needs no core, and nor does a canary that has been answered.
+    const besideCalls = calls.some(({ connection }) => this.connections.has(connection));
     const { next, skipped, restMs } = choose(waiting, {
       sinceFileMs: this.#filesRunning > 0 ? 0 : now - this.#fileEndedAt,
-      filesRestMs: this.#filesRestMs(now, calls.length > 0),
+      filesRestMs: this.#filesRestMs(now, besideCalls),
     });
     for (const { job, connection } of skipped) {
       job.skip();
