@@ -157,3 +157,21 @@ test('DNS adds and retires backends, and a failure changes nothing', async () =>
   expect(sitter.seat.backend).toBe(second.url);
   await advanceUntil(() => !status(first.url));
 });
+
+test('the reserve stands in for a backend that fails and leaves DNS, until an address replaces it', async () => {
+  const names = await nameServer(['127.0.0.1', '127.0.0.2']);
+  const { first, pool, status } = await fakePool({ backends: undefined, dns: 'engines.test:1', reserveSlots: 8 });
+  await advanceUntil(() => pool.slotRequest().candidates.length === 2);
+  first.stuck = true;
+  await vi.advanceTimersByTimeAsync(30_000);
+  await advanceUntil(() => status(first.url)?.health === 'ejected');
+
+  names.addresses = ['127.0.0.2'];
+  await advanceUntil(() => !status(first.url));
+  expect(pool.slotRequest().reserve).toBe(0);
+
+  first.stuck = false;
+  names.addresses = ['127.0.0.1', '127.0.0.2'];
+  await advanceUntil(() => status(first.url)?.health === 'healthy');
+  expect(pool.slotRequest().reserve).toBe(8);
+});

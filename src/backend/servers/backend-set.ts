@@ -17,6 +17,8 @@ const ASK_AGAIN_MS = 100;
 /** One frozen backend must not keep a gateway from starting. */
 const FIRST_CANARIES_WITHIN_MS = 3000;
 const SLOW_CANARY_WITHIN_MS = 12_000;
+/** Kubernetes takes a failed pod out of DNS. If no address has replaced it by then, the pool is simply smaller. */
+const REPLACED_WITHIN_MS = 300_000;
 /** A reload can afford to wait, since the old backends serve meanwhile. */
 export const RELOAD_CANARIES_WITHIN_MS = 30_000;
 
@@ -46,6 +48,8 @@ export class BackendSet {
   #announced: Runtime | undefined;
   /** Undefined until every backend has had its first chance to answer. */
   #model: ModelIdentity | undefined;
+  /** Backends that failed and then left DNS, oldest first. */
+  #missing: { readonly capacity: number; readonly untilMs: number }[] = [];
   #started = false;
   #clip: CanarySpec['clip'];
   #sweeper: NodeJS.Timeout | undefined;
@@ -124,8 +128,8 @@ export class BackendSet {
     const largest = Math.max(0, ...candidates.map(({ capacity }) => capacity));
     const whole = this.#config.reserveSlots ?? (candidates.length > 1 ? largest : 0);
     const out = this.all.filter(({ id, listed }) => listed && !candidates.some((candidate) => candidate.id === id));
-    const lost = out.reduce((sum, { profile }) => sum + (profile?.capacity ?? largest), 0);
-    return Math.max(0, whole - lost);
+    const lost = [...out.map(({ profile }) => profile), ...this.#missing];
+    return Math.max(0, whole - lost.reduce((sum, backend) => sum + (backend?.capacity ?? largest), 0));
   }
 
   /** How many pieces keep these backends busy: by default, all that may be given work. */
@@ -222,6 +226,7 @@ export class BackendSet {
 
   #add(url: string): void {
     const known = this.#backends.get(backendId(url));
+    if (!known?.listed) this.#missing.shift();
     if (known) {
       known.url = url;
       known.setListed(true);
@@ -234,11 +239,17 @@ export class BackendSet {
 
   #listOnly(urls: readonly string[]): void {
     const listed = new Set(urls.map(backendId));
-    for (const backend of this.all) backend.setListed(listed.has(backend.id));
+    for (const backend of this.all) {
+      const { id, health, profile } = backend;
+      if (this.#discovery && health === 'ejected' && profile && !listed.has(id))
+        this.#missing.push({ capacity: profile.capacity, untilMs: performance.now() + REPLACED_WITHIN_MS });
+      backend.setListed(listed.has(id));
+    }
     this.#chooseModel();
   }
 
   #sweep(): void {
+    this.#missing = this.#missing.filter(({ untilMs }) => performance.now() < untilMs);
     this.#chooseModel();
     for (const backend of this.all) {
       if (backend.listed || this.#slots.heldHere(backend.id) > 0) backend.sweep();
