@@ -4,6 +4,7 @@ import { transcriptOf } from '../../src/protocol/spacing.js';
 import type { TextOptions } from '../../src/protocol/text-options.js';
 import { BEGINNING } from '../../src/session/checkpoint.js';
 import type { Final, Word } from '../../src/session/events.js';
+import { IDENTIFIERS } from '../../src/text/english/digit-strings.js';
 import { redactableLanguage } from '../../src/text/settings.js';
 import { finalOf, interimOf, spoken, stageFor, wordsFrom, written } from './support.js';
 
@@ -58,6 +59,7 @@ test.for([
   ['numbers', 'about a hundred', 'about a [REDACTED]'],
   ['ssn', 'room one two three', 'room one two three'],
   ['numbers', 'room one two three', 'room [REDACTED]'],
+  ['numbers', 'room twenty zero', 'room [REDACTED]'],
   ['true', 'room 123', 'room [REDACTED]'],
   ['numbers', 'i have two dogs', 'i have two dogs'],
   ['numbers', 'wait for twenty one minutes', 'wait for twenty one minutes'],
@@ -142,6 +144,28 @@ describe.for([true, false])('G12: a card that is read in pieces, with talk betwe
     }
   });
 
+  test('shows no digit when the talk before a group ends, with no stop, in a name for another kind of number', () => {
+    const name = fc.constantFrom(...IDENTIFIERS, 'phone', 'phone number', 'zip code', 'press', 'account');
+    const talk = fc.oneof(
+      fc.constantFrom('Okay.', 'yes I have that thank you'),
+      name.map((noun) => `I have your ${noun}`),
+    );
+    const group = (length: number) => fc.array(fc.nat(9), { minLength: length, maxLength: length });
+    const card = fc.oneof(
+      ...[
+        [4, 4, 4, 4],
+        [4, 6, 5],
+        [8, 8],
+      ].map((sizes) => fc.tuple(...sizes.map((size) => fc.tuple(talk, group(size))))),
+    );
+    const property = fc.property(card, fc.constantFrom('', ' ', '-', ', '), fc.nat(2), (pieces, between, cuts) => {
+      const pairs = pieces.map(([words, digits]) => [words, digits.join(between)]);
+      const turns = [[pairs.flat().join(' ')], pairs.map((pair) => pair.join(' ')), pairs.flat()][cuts] ?? [];
+      expect(told(['I would like to pay.', ...turns], ['pci'], { live }).replace(/\[\w+\]/g, '')).not.toMatch(/\d/);
+    });
+    fc.assert(property, { seed: 22, numRuns: Number(process.env.BELAY_PROPERTY_RUNS ?? 300) });
+  });
+
   test('is masked when part of it is read back much later', () => {
     const turns = ['4532 7198 6024 9357.', 'We talk of other things. '.repeat(20), 'So 9357 is what I have here.'];
     expect(told(turns, ['pci'], { live })).toMatch(/So \[REDACTED\] is/);
@@ -166,9 +190,10 @@ test('G12: a checkpoint of version 0.2 keeps its count of cards, and what follow
   );
 });
 
-test('a call leaves a number alone when the words beside it say what else it is', () => {
-  const said =
-    'It was $450 on March 3rd, 2024 for order number 88213, and I have banked here since 2015 or so, you know.';
+test.for([
+  'It was $450 on March 3rd, 2024 for order number 88213, and I have banked here since 2015 or so, you know.',
+  'My order number is 4532 and my zip code is 90210, if that helps you at all.',
+])('a call leaves a number alone when the words beside it say what else it is: %s', (said) => {
   expect(told([said], ['pci'], { live: true })).toBe(said);
 });
 

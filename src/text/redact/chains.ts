@@ -1,12 +1,12 @@
 // Links runs into chains: all that may be one number that was dictated in pieces, with talk between them.
 import { z } from 'zod';
-import { CARD_DIGITS, MIN_SECRET_DIGITS } from './groups.js';
+import { CARD_DIGITS, CARD_GROUP, MIN_SECRET_DIGITS } from './groups.js';
 import type { Run } from './runs.js';
 
 /** Between two pieces there may be this many other words, such as the other side's answer. */
 const MAX_WORDS_BETWEEN = 30;
-/** Cards are printed in groups of this many digits. */
-export const CARD_GROUP = 4;
+/** American Express prints groups of 4, 6 and 5. */
+const LONGEST_GROUP = 6;
 
 /** A chain so far. It goes into checkpoints. */
 export const chainState = z.object({
@@ -32,10 +32,13 @@ export interface Link {
   readonly before: Readonly<Chain>;
 }
 
-export const isExplained = ({ sense }: Run): boolean => sense !== null && sense !== 'account';
+export const isExplained = ({ sense }: Run): boolean => sense !== null && sense !== 'doubtful';
 
-/** Nothing says what else it is, so it may be a piece of a secret. */
-export const isPiece = (run: Run): boolean => !isExplained(run) && (run.length >= MIN_SECRET_DIGITS || run.standsAlone);
+/** Whether a run may be a piece of a secret. Once a chain has begun, a name before a group no longer rules that out. */
+export function isPiece(run: Run, before: Chain): boolean {
+  const mayBeGroup = run.sense === 'identifier' && before.length > 0 && run.digits <= LONGEST_GROUP;
+  return (!isExplained(run) || mayBeGroup) && (run.length >= MIN_SECRET_DIGITS || run.standsAlone);
+}
 
 export const hasCardGroups = ({ digits, sense, answers }: Run): boolean =>
   digits % CARD_GROUP === 0 && digits < CARD_DIGITS && sense === null && answers.every((cue) => cue === 'card');
@@ -50,8 +53,8 @@ export function linkRuns(runs: readonly Run[], carried: Chain): Link[] {
   return runs.map((run) => {
     if (chain.length > 0 && !mayGrow(chain, run.wordsBefore)) chain = { ...EMPTY_CHAIN };
     const before = { ...chain };
-    chain.idleWords = isPiece(run) || run.digits === CARD_GROUP ? 0 : chain.idleWords + run.wordsBefore;
-    if (isPiece(run)) chain.length += run.length;
+    chain.idleWords = isPiece(run, before) || run.digits === CARD_GROUP ? 0 : chain.idleWords + run.wordsBefore;
+    if (isPiece(run, before)) chain.length += run.length;
     if (hasCardGroups(run)) chain.inCardGroups += run.digits;
     return { run, chain, before };
   });

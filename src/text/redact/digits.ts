@@ -49,8 +49,8 @@ export const NO_NUMBER: WordDigits = { kind: 'other', digits: 0 };
 export function readWord(tokens: readonly Token[], at: number): WordDigits {
   const { key } = tokens[at] as Token;
   const digits = digitsOf(key);
-  // The "one" of "twenty one" adds no digit.
-  const unit = digits === 1 && TENS.test(tokens[at - 1]?.key ?? '') && !ZEROS.has(key);
+  // The "one" of "twenty one" adds no digit, but the "zero" of "twenty zero" does.
+  const unit = digits === 1 && TENS.test(tokens[at - 1]?.key ?? '') && !ZEROS.has(key) && !/^(zero|0)$/.test(key);
   if (key === 'hundred' && tokens[at - 1]?.key === 'a') return { kind: 'number', digits: 3 };
   if (digits > 0) return { kind: 'number', digits: unit ? 0 : digits };
   // In "737 for $45" the price is another number.

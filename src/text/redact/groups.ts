@@ -30,6 +30,8 @@ export interface Group {
 
 export const MAX_FILLERS = 12;
 export const CARD_DIGITS = 16;
+/** Cards are printed in groups of this many digits. */
+export const CARD_GROUP = 4;
 /** No secret is shorter. */
 export const MIN_SECRET_DIGITS = 3;
 const CUE_REACH_WORDS = 12;

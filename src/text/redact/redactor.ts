@@ -6,7 +6,6 @@ import type { RedactClass } from '../../protocol/text-options.js';
 import { ZEROS } from '../english/number-words.js';
 import { type Match, rewrite, type Token } from '../tokens.js';
 import {
-  CARD_GROUP,
   chainState,
   EMPTY_CHAIN,
   hasCardGroups,
@@ -17,7 +16,7 @@ import {
   mayGrow,
 } from './chains.js';
 import { mayBecomeNumber } from './digits.js';
-import { CARD_DIGITS, findGroups, type LeadIn, leadIn, MIN_SECRET_DIGITS, PREPOSITIONS } from './groups.js';
+import { CARD_DIGITS, CARD_GROUP, findGroups, type LeadIn, leadIn, MIN_SECRET_DIGITS, PREPOSITIONS } from './groups.js';
 import { EMPTY_RUN, isOpen, joinGroups, type Run, runState } from './runs.js';
 import { isCount, isMonth } from './senses.js';
 
@@ -123,7 +122,7 @@ export class Redactor {
       const chainMasked = chain.length >= this.#secretLength || chain.masked || chain === growing?.chain || restUnheard;
       const covered = this.#covers(run) || (chainMasked && this.#belongs(link));
       if (!covered && link !== open && !lossy && run.tag === null) continue;
-      chain.masked ||= isPiece(run);
+      chain.masked ||= isPiece(run, link.before);
       secretSaid ||= chain.length >= SHORTEST_CARD - DROPPED;
       const label = covered ? this.#labelOf(link) : undefined;
       if (label && !run.tag?.startsWith(`[${label}_`)) {
@@ -163,7 +162,7 @@ export class Redactor {
    * may be the next group as the model wrote it. After a whole card, a date may be its expiry.
    */
   #belongs({ run, before }: Link): boolean {
-    if (isPiece(run)) return true;
+    if (isPiece(run, before)) return true;
     const least = !isExplained(run) ? 0 : before.length >= this.#secretLength ? 2 : CARD_GROUP;
     return before.length >= CARD_GROUP && run.length >= least;
   }

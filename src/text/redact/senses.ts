@@ -4,10 +4,10 @@ import { MONTHS } from '../english/number-words.js';
 import { readYear } from '../english/read-number.js';
 import { endsWithStop, keyAfter, keyBefore, setOf, type Token } from '../tokens.js';
 import { readWord } from './digits.js';
-import type { Group } from './groups.js';
+import { CARD_GROUP, type Group } from './groups.js';
 
-/** An `account` is not known to be a card or a social security number, but people do call a card's number so. */
-export const SENSES = ['quantity', 'date', 'identifier', 'account'] as const;
+/** A `doubtful` number has a name before it, such as "account", but may still be part of a card. It gets no label. */
+export const SENSES = ['quantity', 'date', 'identifier', 'doubtful'] as const;
 export type Sense = (typeof SENSES)[number];
 
 const UNITS = setOf(`dollar dollars euro euros pound pounds cent cents percent am pm a.m p.m o'clock`);
@@ -15,8 +15,6 @@ const DURATIONS = setOf('seconds minute minutes hour hours day days week weeks m
 /** "$5", "5%" or "5pm". */
 const WRITTEN_UNIT = /[\p{Sc}%]|\d[ap]\.?m$/u;
 const PHONES = setOf('phone telephone mobile cell fax press');
-/** These name no number, and may lead into a read-back. */
-const ADVERBIALS = new Set(['in order', 'for confirmation', 'for reference']);
 const RANKS = setOf('next first last final other remaining new same');
 const BEFORE_RANK = setOf('the your my those a');
 const GROUP_SIZES = setOf('one two three four six 2 3 4 6');
@@ -46,9 +44,10 @@ export function senseOf(tokens: readonly Token[], { members, digits }: Group): S
   const isYear = (at: number): boolean => readYear(tokens, at)?.end === last + 1;
   const afterMonth = isMonth(before) && (digits <= 2 || (digits <= 6 && members.some(isYear)));
   if (day || afterMonth || (dating && isYear(first))) return 'date';
-  if (ADVERBIALS.has(`${keyBefore(tokens, first - 1)} ${before}`)) return null;
   const noun = nounBefore(tokens, first);
-  return IDENTIFIERS.has(noun) || PHONES.has(noun) ? 'identifier' : noun === 'account' ? 'account' : null;
+  if (!IDENTIFIERS.has(noun) && !PHONES.has(noun)) return noun === 'account' ? 'doubtful' : null;
+  // In "thanks for the order 4532" the noun may end the other speaker's sentence. In "my order is 4532" it cannot.
+  return digits % CARD_GROUP === 0 && !/^(is|was|.+'s)$/.test(before) ? 'doubtful' : 'identifier';
 }
 
 /**
