@@ -79,9 +79,9 @@ export function turnEventsOn(
       turn.hear(block.subarray(from, from + detector.frameSamples), 0);
       const start = turn.takeSpeechStart(turn.horizon);
       if (start) events.starts.push({ at: start.at / sampleRate, toldAt: turn.horizon / sampleRate });
-      if (!turn.marks.head) continue;
-      events.endpoints.push(turn.marks.head.at / sampleRate);
-      turn.marks.removeHead();
+      if (!turn.requests.head) continue;
+      events.endpoints.push(turn.requests.head.at / sampleRate);
+      turn.requests.removeHead();
     }
   }
   return events;

@@ -1,6 +1,5 @@
 // What the session core and offline backends agree on: a range of audio goes in as a job, and its words come out.
-import type { CutRequest } from './cut-request.js';
-import type { LegFailure } from './leg.js';
+import type { CutRequest, LegFailure } from './leg.js';
 
 /**
  * From the most urgent down. `answer`: a live final waits for it. `ahead`: it will be the answer if the caller says no

@@ -1,7 +1,15 @@
 // What the session core and streaming backends agree on: audio goes in through a leg, and hypotheses come out.
 import type { ChunkGrid } from './chunk-grid.js';
-import type { LegSample } from './clocks.js';
-import type { CutRequest } from './cut-request.js';
+import type { ClientSample, LegSample, WallMs } from './clocks.js';
+
+/** A request for all the words up to a point in the client's audio. Its answer goes out as a final. */
+export interface CutRequest {
+  readonly cause: 'finalize' | 'endpoint' | 'close';
+  readonly requestedAt: WallMs;
+  readonly at: ClientSample;
+  /** Where the last sound before it ends. Silence after that counts towards the tail. */
+  readonly soundEnd: ClientSample;
+}
 
 /** A model's timing, in samples. */
 export interface LegTiming extends ChunkGrid {

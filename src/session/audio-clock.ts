@@ -39,7 +39,7 @@ export class AudioClock {
     if (this.wantsProof) this.#dueAt = now;
   }
 
-  /** `atEnd`: no audio or mark lies beyond `at`. */
+  /** `atEnd`: no audio or request lies beyond `at`. */
   take(at: ClientSample, atEnd: boolean, now: WallMs): Clock | null {
     const due = now >= this.dueAt;
     const stoppedMs = due && atEnd ? now - (this.#audioAt ?? now) : 0;

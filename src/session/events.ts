@@ -64,7 +64,7 @@ export interface Interim extends Range {
 }
 
 /** Where a final's words came from. */
-export type Source = 'stream' | 'buffered' | 'second-pass' | 'fallback';
+export type WordSource = 'stream' | 'buffered' | 'second-pass' | 'fallback';
 
 export interface Final extends Range {
   readonly type: 'final';
@@ -74,7 +74,7 @@ export interface Final extends Range {
   readonly speechFinal: boolean;
   readonly truncated: boolean;
   readonly gaps: readonly Range[];
-  readonly source: Source;
+  readonly source: WordSource;
   /** A stop for the last word of an earlier final. Only a client that has yet to send that word on can use it. */
   readonly lateStop?: string | undefined;
   /** As an offline model reports it. */
@@ -120,7 +120,7 @@ export interface Failover {
   readonly replaySamples: number;
 }
 
-/** For telemetry: decoding began in a pause, ahead of any mark. Each `made` is followed by `used` or `wasted`. */
+/** For telemetry: decoding began in a pause, ahead of any request. Each `made` is followed by `used` or `wasted`. */
 export interface Guess {
   readonly type: 'guess';
   readonly outcome: 'made' | 'used' | 'wasted';

@@ -1,6 +1,7 @@
 import type { SessionConfig } from '../config/schema.js';
 import type { ActivityDetector } from '../contract/activity.js';
 import type { WallMs } from '../contract/clocks.js';
+import type { Policy } from '../contract/policy.js';
 import type { Checkpoint, Final, SessionEvent, Word } from './events.js';
 
 /** What a client may change while its session runs. */
@@ -27,8 +28,7 @@ export interface SessionOptions
     > {
   readonly sampleRate: number;
   readonly detector: ActivityDetector;
-  /** False for a file: nobody is pinged, nothing idles, and only an outage cuts the wait for an answer short. */
-  readonly live: boolean;
+  readonly policy: Policy;
   readonly utteranceEndMs: number | null;
   /** True adds `turnEnded` events. */
   readonly turnEnds?: boolean | undefined;

@@ -1,4 +1,5 @@
 import type { ClientSample, WallMs } from '../contract/clocks.js';
+import type { CutRequest } from '../contract/leg.js';
 import type { AudioClock } from './audio-clock.js';
 import type { Delivery } from './delivery/delivery.js';
 import { fitted, type Segment } from './delivery/segment.js';
@@ -6,14 +7,13 @@ import type { Word } from './events.js';
 import { speechIn } from './offline/speech.js';
 import { clamp, clip, totalLength } from './ranges.js';
 import type { Answer, Cut, Recognition, RecognitionContext } from './recognition/recognition.js';
-import type { Mark } from './turn/marks.js';
 import type { Turn } from './turn/turn.js';
 
 const NEVER: WallMs = Number.POSITIVE_INFINITY;
 /** A stream that closes with more than this undecoded is a recording, whose sender can wait out an outage. */
 const LONG_BACKLOG_MS = 30_000;
 
-/** Moves the work down the line: Turn's marks to Recognition, and Recognition's cuts to Delivery. */
+/** Moves the work down the line: Turn's requests to Recognition, and Recognition's cuts to Delivery. */
 export class Pipeline {
   readonly #context: RecognitionContext;
   readonly #turn: Turn;
@@ -23,7 +23,7 @@ export class Pipeline {
   #cut: ClientSample;
   #answeredAt: WallMs = Number.NEGATIVE_INFINITY;
   #shown: readonly Word[] | null = null;
-  #announcedMark: Mark | undefined;
+  #announcedRequest: CutRequest | undefined;
   #closed = false;
 
   constructor(
@@ -41,7 +41,7 @@ export class Pipeline {
     this.#cut = context.origin.cut;
   }
 
-  /** The close mark's final has been sent. */
+  /** The close request's final has been sent. */
   get finished(): boolean {
     return this.#closed && this.#delivery.idle;
   }
@@ -69,12 +69,12 @@ export class Pipeline {
   /** When `advance` has work that no input will bring. */
   get dueAt(): WallMs {
     if (this.#closed) return this.#delivery.dueAt;
-    const { head, activeAt, throttledUntil } = this.#turn.marks;
-    const markAt = !head ? NEVER : activeAt === null ? throttledUntil : this.#answerBy(activeAt);
-    return Math.min(markAt, this.#recognition.dueAt, this.#delivery.dueAt, this.#clock.dueAt);
+    const { head, activeAt, throttledUntil } = this.#turn.requests;
+    const requestDueAt = !head ? NEVER : activeAt === null ? throttledUntil : this.#answerBy(activeAt);
+    return Math.min(requestDueAt, this.#recognition.dueAt, this.#delivery.dueAt, this.#clock.dueAt);
   }
 
-  /** Does all that can be done now. `outage`: no backend is coming, so no mark waits for one. */
+  /** Does all that can be done now. `outage`: no backend is coming, so no request waits for one. */
   advance(now: WallMs, outage: boolean): void {
     while (!this.#closed) {
       const cut = this.#recognition.hear(now);
@@ -83,7 +83,7 @@ export class Pipeline {
         continue;
       }
       this.#announce(now);
-      const { head } = this.#turn.marks;
+      const { head } = this.#turn.requests;
       const answer = head && this.#resolve(head, now, outage);
       if (!head || !answer) break;
       this.#answer(head, answer, now);
@@ -92,37 +92,38 @@ export class Pipeline {
     if (!this.#closed) this.#show();
   }
 
-  #resolve(mark: Mark, now: WallMs, outage: boolean): Answer | null {
-    const { marks, stopping } = this.#turn;
-    const atOnce = this.#recognition.answerAtOnce(mark);
-    if (atOnce || !marks.activate(mark, now, stopping)) return atOnce;
-    const answer = this.#recognition.resolve(mark, now);
+  #resolve(request: CutRequest, now: WallMs, outage: boolean): Answer | null {
+    const { requests, stopping } = this.#turn;
+    const atOnce = this.#recognition.answerAtOnce(request);
+    if (atOnce || !requests.activate(request, now, stopping)) return atOnce;
+    const answer = this.#recognition.resolve(request, now);
     if (answer) return answer;
 
-    const answerBy = this.#answerBy(marks.activeAt ?? now);
+    const answerBy = this.#answerBy(requests.activeAt ?? now);
     const overdue = now >= answerBy || (answerBy < NEVER && this.#recognition.progress.outOfRetries);
     if (!outage && !overdue) return null;
-    return this.#recognition.giveUp(mark, now) ?? this.#recognition.resolve(mark, now);
+    return this.#recognition.giveUp(request, now) ?? this.#recognition.resolve(request, now);
   }
 
   /** An endpoint that no client waits behind is worth more late than truncated, and so is the end of a recording. */
   #answerBy(activeAt: WallMs): WallMs {
     const { options, lengths } = this.#context;
-    const { live, finalizeTimeoutMs } = options;
-    const asked = this.#turn.marks.firstAsked;
+    const { policy, finalizeTimeoutMs } = options;
+    const asked = this.#turn.requests.firstAsked;
     if (!asked) return NEVER;
-    const recording = !live || (asked.cause === 'close' && asked.at - this.position > lengths.ofMs(LONG_BACKLOG_MS));
+    const recording =
+      !policy.urgent || (asked.cause === 'close' && asked.at - this.position > lengths.ofMs(LONG_BACKLOG_MS));
     if (recording && !this.#turn.stopping) return NEVER;
     const { at, paceMs } = this.#recognition.progress;
     return Math.max(activeAt, asked.requestedAt, this.#answeredAt, at) + paceMs + finalizeTimeoutMs;
   }
 
-  #answer({ cause, requestedAt, soundEnd, at }: Mark, answer: Answer, now: WallMs): void {
-    const { marks } = this.#turn;
-    const activeAt = marks.activeAt ?? now;
+  #answer({ cause, requestedAt, soundEnd, at }: CutRequest, answer: Answer, now: WallMs): void {
+    const { requests } = this.#turn;
+    const activeAt = requests.activeAt ?? now;
     const connectedAt = Math.max(activeAt, answer.connectedAt ?? activeAt);
     const timing = { requestedAt, activeAt, connectedAt, answeredAt: now };
-    marks.removeHead();
+    requests.removeHead();
     this.#hand(answer, { cause, endsTurn: true, truncated: answer.truncated, timing }, now, soundEnd);
     this.#answeredAt = now;
     if (cause !== 'close') return;
@@ -160,9 +161,9 @@ export class Pipeline {
 
   /** Tells of the next cut once, when all the speech before it has been announced. */
   #announceTurnEnd(announcedTo: ClientSample, now: WallMs): void {
-    const { head } = this.#turn.marks;
-    if (!head || head === this.#announcedMark || head.cause === 'close' || head.at > announcedTo) return;
-    this.#announcedMark = head;
+    const { head } = this.#turn.requests;
+    if (!head || head === this.#announcedRequest || head.cause === 'close' || head.at > announcedTo) return;
+    this.#announcedRequest = head;
     this.#delivery.announce({ type: 'turnEnded', cause: head.cause, at: head.at }, now);
   }
 

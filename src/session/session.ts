@@ -25,7 +25,7 @@ export interface Recognizers {
   queued?(): boolean;
 }
 
-/** `ending`: the close mark is placed. `over`: nothing more happens. */
+/** `ending`: the close request is placed. `over`: nothing more happens. */
 type Life = { readonly phase: 'open' | 'over' } | { readonly phase: 'ending'; readonly cause: EndCause };
 
 /**
@@ -195,7 +195,7 @@ export class Session {
   }
 
   get #watching(): boolean {
-    return this.#context.options.live && this.#life.phase === 'open' && !this.#wasBehind;
+    return this.#context.options.policy.clientPaced && this.#life.phase === 'open' && !this.#wasBehind;
   }
 
   get #idleAt(): WallMs {
@@ -238,7 +238,7 @@ export class Session {
 
   #settle(now: WallMs): void {
     if (this.#life.phase === 'over') return;
-    if (this.#turn.marks.flooded && !this.#turn.stopping) this.#stop('finalizeFlood', now);
+    if (this.#turn.requests.flooded && !this.#turn.stopping) this.#stop('finalizeFlood', now);
     this.#pipeline.advance(now, this.#turn.stopping && now >= this.#outageAt);
     if (this.#life.phase === 'ending' && this.#pipeline.finished) {
       this.#outbox.push({ type: 'ended', cause: this.#life.cause });

@@ -1,5 +1,6 @@
 import type { Activity } from '../../src/contract/activity.js';
 import type { Leg, LegFailure, LegTiming, LegWord } from '../../src/contract/leg.js';
+import { CALL_POLICY } from '../../src/contract/policy.js';
 import type { Final, SessionEvent } from '../../src/session/events.js';
 import type { SessionOptions } from '../../src/session/options.js';
 import { Streaming } from '../../src/session/recognition/streaming/streaming.js';
@@ -83,7 +84,7 @@ export class Harness {
     };
     const defaults = {
       sampleRate: 1000,
-      live: true,
+      policy: CALL_POLICY,
       endpointingMs: 500,
       utteranceEndMs: null,
       finalize: 'rotate',

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import type { Job, JobListener } from '../../src/contract/job.js';
+import { FILE_POLICY } from '../../src/contract/policy.js';
 import type { SessionOptions } from '../../src/session/options.js';
 import { Buffered } from '../../src/session/recognition/buffered/buffered.js';
 import { Harness, word } from './harness.js';
@@ -40,7 +41,7 @@ test('with the gate off, a turn costs one job', () => {
 });
 
 test('a file on a wide pool is not read so far ahead that it is ended for its backlog', () => {
-  const file = buffered({ live: false, language: 'en' }, 64);
+  const file = buffered({ policy: FILE_POLICY, language: 'en' }, 64);
   for (let second = 0; second < 700 && file.session.backlogSamples <= file.session.readAheadSamples; second++) {
     file.speak(1000);
   }
@@ -52,7 +53,7 @@ test.for([
   ['multi', 3],
   ['en', 1],
 ] as const)('three phrases of a file with language=%s are %i pieces', ([language, pieces]) => {
-  const file = buffered({ live: false, language }, 4);
+  const file = buffered({ policy: FILE_POLICY, language }, 4);
   for (let phrase = 0; phrase < 3; phrase++) {
     file.speak(2000);
     file.pause(700);
@@ -65,7 +66,7 @@ test.for([
   [300, undefined],
   [2000, 'nn'],
 ] as const)('after %i ms of words in a long piece, the next job asks for the language %s', ([end, asked]) => {
-  const file = buffered({ live: false, language: undefined });
+  const file = buffered({ policy: FILE_POLICY, language: undefined });
   file.speak(5000);
   file.pause(4000);
   const words = [{ text: 'ja', start: 0, end, confidence: 1, joined: false }];

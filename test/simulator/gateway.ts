@@ -1,3 +1,4 @@
+import { CALL_POLICY, FILE_POLICY } from '../../src/contract/policy.js';
 import type { Checkpoint, SessionEvent } from '../../src/session/events.js';
 import { Buffered } from '../../src/session/recognition/buffered/buffered.js';
 import { Streaming } from '../../src/session/recognition/streaming/streaming.js';
@@ -79,7 +80,8 @@ export class FakeGateway {
     };
     const recognizers = { recognition: watched, secondPass: secondPass ? { pool, timeoutMs: 1500 } : undefined };
     const detector = scriptedDetector(trace.scenario, clock, update);
-    this.session = new Session({ ...options, holdsBack, resume, detector }, ports, recognizers, clock.now);
+    const policy = options.live ? CALL_POLICY : FILE_POLICY;
+    this.session = new Session({ ...options, policy, holdsBack, resume, detector }, ports, recognizers, clock.now);
     this.session.start(clock.now);
   }
 

@@ -1,6 +1,5 @@
-import type { CutRequest } from '../../contract/cut-request.js';
 import type { Job, JobListener, JobOutcome, JobPriority, RunningJob } from '../../contract/job.js';
-import type { LegFailure } from '../../contract/leg.js';
+import type { CutRequest, LegFailure } from '../../contract/leg.js';
 import type { OfflineResult } from '../../protocol/sherpa-offline.js';
 import { languageFor, serves } from '../languages.js';
 import type { PoolContext } from '../pool-context.js';

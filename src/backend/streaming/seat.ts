@@ -1,5 +1,4 @@
-import type { CutRequest } from '../../contract/cut-request.js';
-import type { Leg, LegRequest } from '../../contract/leg.js';
+import type { CutRequest, Leg, LegRequest } from '../../contract/leg.js';
 import { STREAM_HEADERS } from '../../protocol/sherpa.js';
 import { within } from '../../store/deadline.js';
 import type { Slot } from '../../store/slots.js';

@@ -1,6 +1,5 @@
 import { resultsDue } from '../../contract/chunk-grid.js';
-import type { CutRequest } from '../../contract/cut-request.js';
-import type { Hypothesis, Leg, LegFailure, LegTiming } from '../../contract/leg.js';
+import type { CutRequest, Hypothesis, Leg, LegFailure, LegTiming } from '../../contract/leg.js';
 import { DONE, DONE_REPLY, DRAINING_PING, HURRY, sherpaResult } from '../../protocol/sherpa.js';
 import type { StreamingProfile } from '../canary/profile.js';
 import type { Pace } from '../servers/pace.js';

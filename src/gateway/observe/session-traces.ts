@@ -1,6 +1,6 @@
 import { type Attributes, type Context, type Span, SpanStatusCode, trace } from '@opentelemetry/api';
 import type { WallMs } from '../../contract/clocks.js';
-import type { CutRequest } from '../../contract/cut-request.js';
+import type { CutRequest } from '../../contract/leg.js';
 import type { Failover, Final } from '../../session/events.js';
 import { traceparentOf } from '../../telemetry/traceparent.js';
 import type { Lease } from '../../tenancy/lease.js';
@@ -63,7 +63,7 @@ export class SessionSpans {
     this.#openAnswer = null;
   }
 
-  #spanOf({ cause, requestedAt }: CutRequest): Span {
+  #spanOf({ cause, requestedAt }: Pick<CutRequest, 'cause' | 'requestedAt'>): Span {
     if (this.#openAnswer?.requestedAt === requestedAt) return this.#openAnswer.span;
     this.abandon();
     const name = cause === 'endpoint' ? 'belay.endpoint' : 'belay.finalize';

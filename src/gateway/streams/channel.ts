@@ -1,6 +1,7 @@
 import { languageFor } from '../../backend/languages.js';
 import type { SessionConfig } from '../../config/schema.js';
 import type { WallMs } from '../../contract/clocks.js';
+import { CALL_POLICY, FILE_POLICY } from '../../contract/policy.js';
 import type { StreamSettings } from '../../dialects/dialect.js';
 import type { SessionEvent } from '../../session/events.js';
 import { Session } from '../../session/session.js';
@@ -68,7 +69,7 @@ export class Channel {
         ...settings,
         sampleRate,
         detector: this.#detector,
-        live,
+        policy: live ? CALL_POLICY : FILE_POLICY,
         // A second pass or a fallback must not guess at a language that this pool has settled.
         language: request.language ?? languageFor(undefined, pool.config.languages),
         endpointingMs: this.#allowed(endpointingMs),

@@ -4,7 +4,7 @@ import type { JobsOptions, PoolJobs } from '../../backend/offline/pool-jobs.js';
 import type { Pool } from '../../backend/pool.js';
 import type { SessionConfig } from '../../config/schema.js';
 import type { WallMs } from '../../contract/clocks.js';
-import type { CutRequest } from '../../contract/cut-request.js';
+import type { CutRequest } from '../../contract/leg.js';
 import type { OfflinePool } from '../../session/offline/range-job.js';
 import { Buffered } from '../../session/recognition/buffered/buffered.js';
 import type { Recognition, RecognitionContext } from '../../session/recognition/recognition.js';

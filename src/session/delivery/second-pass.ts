@@ -71,7 +71,7 @@ export class SecondPass {
     // A recording ends turns many times as often as a call does, so it gets only the time that calls leave (G10).
     const job = new RangeJob(this.#context, pool, { start, end }, recording ? 'file' : 'answer', now);
     const awaited = !recording && timing && cause !== 'length' && cause !== 'silence';
-    if (awaited) job.hurry({ cause, requestedAt: timing.requestedAt });
+    if (awaited) job.hurry({ cause, requestedAt: timing.requestedAt, at: origin.cut, soundEnd: sound.end });
     this.#jobs += 1;
     return {
       job,

@@ -1,8 +1,8 @@
 import type { ClientSample } from '../../contract/clocks.js';
 import type { AnswerTiming, Final, Range, Word } from '../events.js';
-import { withStop } from '../late-stop.js';
 import { clamp, withRange } from '../ranges.js';
 import type { Cut } from '../recognition/recognition.js';
+import { withStop } from '../words.js';
 
 /** The audio between two cuts, on its way to becoming a final. */
 export interface Segment extends Cut {

@@ -1,6 +1,6 @@
 import type { WallMs } from '../../contract/clocks.js';
-import type { CutRequest } from '../../contract/cut-request.js';
 import type { JobOutcome, JobPriority, JobRunner, RunningJob } from '../../contract/job.js';
+import type { CutRequest } from '../../contract/leg.js';
 import type { Failover, Range, Word } from '../events.js';
 import { totalLength } from '../ranges.js';
 import type { RecognitionContext } from '../recognition/recognition.js';

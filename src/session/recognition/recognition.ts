@@ -1,9 +1,9 @@
 import type { ClientSample, WallMs } from '../../contract/clocks.js';
+import type { CutRequest } from '../../contract/leg.js';
 import type { ReadableAudio } from '../audio-log.js';
-import type { Failover, Guess, Origin, Range, Source, Word } from '../events.js';
+import type { Failover, Guess, Origin, Range, Word, WordSource } from '../events.js';
 import type { Lengths } from '../lengths.js';
 import type { SessionOptions } from '../options.js';
-import type { Mark } from '../turn/marks.js';
 import type { TurnView } from '../turn/turn.js';
 import type { SpokenLanguage } from './spoken-language.js';
 
@@ -24,19 +24,19 @@ export interface Cut {
   readonly origin: Origin;
   readonly words: readonly Word[];
   readonly gaps: readonly Range[];
-  readonly source: Source;
+  readonly source: WordSource;
   /** It belongs to the last word of an earlier cut. */
   readonly lateStop?: string | undefined;
 }
 
-/** A cut that no mark asked for. */
+/** A cut that no request asked for. */
 export interface OwnCut extends Cut {
   readonly cause: 'length' | 'silence' | 'endpoint';
   readonly endsTurn: boolean;
 }
 
 export interface Answer extends Cut {
-  /** Some of the audio before the mark was given up. */
+  /** Some of the audio before the request was given up. */
   readonly truncated: boolean;
   /** When the backend that gave it was reached, if that was a wait of its own. */
   readonly connectedAt?: WallMs | undefined;
@@ -79,13 +79,23 @@ export interface Recognition {
 
   /** Works on the audio up to the turn's limit. It is called again after each cut that it gives. */
   hear(now: WallMs): OwnCut | null;
-  /** The head mark's answer, if that takes no backend. */
-  answerAtOnce(mark: Mark): Answer | null;
-  /** Works towards the head mark's answer, and gives it when it is ready. */
-  resolve(mark: Mark, now: WallMs): Answer | null;
+  /** The head request's answer, if that takes no backend. */
+  answerAtOnce(request: CutRequest): Answer | null;
+  /** Works towards the head request's answer, and gives it when it is ready. */
+  resolve(request: CutRequest, now: WallMs): Answer | null;
   /** Answers with the words at hand, and names the rest as a gap. Null if it has found another way, to be waited for. */
-  giveUp(mark: Mark, now: WallMs): Answer | null;
+  giveUp(request: CutRequest, now: WallMs): Answer | null;
   /** Gives up on a backend that is late. */
   wake(now: WallMs): void;
   close(): void;
+}
+
+/**
+ * Where in the caller's present pause to begin on the answer, so that it is ready just when a cut is expected to be
+ * requested. A later start wastes less on callers who only hesitate. Infinity when there is nothing to be ready for.
+ */
+export function guessAt({ turn, lengths, options }: RecognitionContext, takesMs: number): ClientSample {
+  const pause = options.answerAhead ? turn.pause : null;
+  if (!pause || pause.requestAfter === null) return Number.POSITIVE_INFINITY;
+  return pause.start + Math.max(lengths.shortPause, pause.requestAfter - lengths.ofMs(takesMs));
 }

@@ -1,11 +1,9 @@
 import type { ClientSample, WallMs } from '../../contract/clocks.js';
-import type { Mark } from '../turn/marks.js';
+import type { CutRequest } from '../../contract/leg.js';
 import { Buffered, type BufferedOptions } from './buffered/buffered.js';
 import type { Answer, Cut, OpenText, OwnCut, Recognition, RecognitionContext } from './recognition.js';
 import type { Streaming } from './streaming/streaming.js';
 
-/** A failover to another streaming backend is over well within this. A file is in less of a hurry. */
-const PATIENCE_MS = { live: 300, file: 5000 };
 /** While neither pool can serve, this is how often they are looked at. */
 const POLL_MS = 250;
 
@@ -82,17 +80,17 @@ export class WithFallback implements Recognition {
     return this.#afterCut(this.#active.hear(now));
   }
 
-  answerAtOnce(mark: Mark): Answer | null {
-    return this.#afterCut(this.#active.answerAtOnce(mark));
+  answerAtOnce(request: CutRequest): Answer | null {
+    return this.#afterCut(this.#active.answerAtOnce(request));
   }
 
-  resolve(mark: Mark, now: WallMs): Answer | null {
-    return this.#afterCut(this.#active.resolve(mark, now));
+  resolve(request: CutRequest, now: WallMs): Answer | null {
+    return this.#afterCut(this.#active.resolve(request, now));
   }
 
-  giveUp(mark: Mark, now: WallMs): Answer | null {
+  giveUp(request: CutRequest, now: WallMs): Answer | null {
     if (!this.#fallback && !this.#context.turn.stopping && this.#fallBack()) return null;
-    return this.#afterCut(this.#active.giveUp(mark, now));
+    return this.#afterCut(this.#active.giveUp(request, now));
   }
 
   wake(now: WallMs): void {
@@ -110,7 +108,7 @@ export class WithFallback implements Recognition {
 
   get #fallBackAt(): WallMs {
     const since = this.unservedSince ?? Number.POSITIVE_INFINITY;
-    return since + PATIENCE_MS[this.#context.options.live ? 'live' : 'file'];
+    return since + this.#context.options.policy.fallBackAfterMs;
   }
 
   /** Says whether the offline pool could take over. */

@@ -1,10 +1,11 @@
 import type { Activity, ActivityDetector } from '../../contract/activity.js';
 import type { ClientSample, WallMs } from '../../contract/clocks.js';
+import type { CutRequest } from '../../contract/leg.js';
 import type { Checkpoint, SpeechStarted, UtteranceEnd, Word } from '../events.js';
 import type { Lengths } from '../lengths.js';
 import type { SessionOptions } from '../options.js';
+import { CutRequests } from './cut-requests.js';
 import { FinalizeLag } from './finalize-lag.js';
-import { type Mark, Marks } from './marks.js';
 import { Sounds } from './sounds.js';
 import { TRANSITIONS, type TurnInput, type TurnState } from './states.js';
 
@@ -12,13 +13,13 @@ import { TRANSITIONS, type TurnInput, type TurnState } from './states.js';
 const LONGEST_CONSONANT_MS = 300;
 const USUAL_CONSONANT_MS = 100;
 
-/** A mark whose audio has not all been judged yet. */
-type Request = Omit<Mark, 'soundEnd'>;
+/** A request whose audio has not all been judged yet. */
+type Unplaced = Omit<CutRequest, 'soundEnd'>;
 
 export interface Pause {
   readonly start: ClientSample;
-  /** How far into it a mark is expected, if one is. */
-  readonly markAfter: number | null;
+  /** How far into it a request is expected, if one is. */
+  readonly requestAfter: number | null;
 }
 
 /** The turn, for those who only read it. */
@@ -27,7 +28,7 @@ export type TurnView = Pick<
   'limit' | 'horizon' | 'silentTo' | 'quiet' | 'gates' | 'open' | 'endedBy' | 'stopping' | 'endpointing' | 'pause'
 > & {
   readonly sounds: Pick<Sounds, 'first' | 'lastEnd' | 'within'>;
-  readonly marks: Pick<Marks, 'head' | 'firstAsked' | 'lastEndpointIn'>;
+  readonly requests: Pick<CutRequests, 'head' | 'firstAsked' | 'lastEndpointIn'>;
 };
 
 /**
@@ -36,7 +37,7 @@ export type TurnView = Pick<
  */
 export class Turn {
   readonly sounds: Sounds;
-  readonly marks = new Marks();
+  readonly requests = new CutRequests();
   /** Silence is withheld from the recognizer. */
   readonly gates: boolean;
   readonly #detector: ActivityDetector;
@@ -44,7 +45,7 @@ export class Turn {
   readonly #utteranceEnd: number | null;
   readonly #resumedAt: ClientSample;
   readonly #lag: FinalizeLag;
-  readonly #requests: Request[] = [];
+  readonly #unplaced: Unplaced[] = [];
   readonly #onsets: ClientSample[] = [];
   /** Where the sound that is going on began, until it has been found to be a voice. */
   #soundStart: ClientSample | null = null;
@@ -54,7 +55,7 @@ export class Turn {
   #received: ClientSample;
   #judged: ClientSample;
   #speechEnd: ClientSample = 0;
-  #lastMarkAt: ClientSample;
+  #lastRequestAt: ClientSample;
   #stopAt: ClientSample = Number.POSITIVE_INFINITY;
   #lastWordEnd: ClientSample;
   #open: boolean;
@@ -69,7 +70,7 @@ export class Turn {
     this.#lag = new FinalizeLag(lengths);
     this.#now = now;
     this.#received = this.#judged = from.replayFrom;
-    this.#resumedAt = this.#lastMarkAt = this.#lastWordEnd = from.cut;
+    this.#resumedAt = this.#lastRequestAt = this.#lastWordEnd = from.cut;
     this.#open = this.#utteranceOpen = from.turnOpen;
     this.setEndpointing(options.endpointingMs);
   }
@@ -79,9 +80,9 @@ export class Turn {
     return Math.min(this.#received, this.#judged + this.#detector.frameSamples - 1, this.#stopAt);
   }
 
-  /** No audio passes the head mark. */
+  /** No audio passes the head request. */
   get limit(): ClientSample {
-    return Math.min(this.marks.head?.at ?? Number.POSITIVE_INFINITY, this.horizon);
+    return Math.min(this.requests.head?.at ?? Number.POSITIVE_INFINITY, this.horizon);
   }
 
   /** There is only silence from the last cut to here. */
@@ -103,9 +104,9 @@ export class Turn {
     return this.#stopAt < Number.POSITIVE_INFINITY;
   }
 
-  /** A mark has been asked for, and not answered. */
+  /** A request has been asked for, and not answered. */
   get asked(): boolean {
-    return this.#requests.length > 0 || this.marks.head !== undefined;
+    return this.#unplaced.length > 0 || this.requests.head !== undefined;
   }
 
   /** The pause that makes an endpoint. Null when there are none. */
@@ -116,17 +117,17 @@ export class Turn {
   /** The pause that the caller is in or may be starting, while nothing has asked for a cut after the speech. */
   get pause(): Pause | null {
     const inSpeech = this.#state === 'speaking' || this.#state === 'pausing';
-    if (!inSpeech || this.asked || this.#speechEnd <= this.#lastMarkAt) return null;
+    if (!inSpeech || this.asked || this.#speechEnd <= this.#lastRequestAt) return null;
     const start = this.#speechEnd;
     const lags = [this.#lag.expected(this.#judged - start), this.#endpointing].filter((lag) => lag !== null);
-    return { start, markAfter: lags.length > 0 ? Math.min(...lags) : null };
+    return { start, requestAfter: lags.length > 0 ? Math.min(...lags) : null };
   }
 
   /** The earliest position at which more audio could change anything here. */
   get changesAt(): ClientSample {
     if (this.#state === 'idle' || this.#soundStart !== null) return this.#received + this.#lengths.onsetDelay;
     // Speech may start again, and the pause after it is then a new one.
-    const fresh = this.#state === 'speaking' && this.#speechEnd > this.#lastMarkAt;
+    const fresh = this.#state === 'speaking' && this.#speechEnd > this.#lastRequestAt;
     return Math.min(this.#speechEnd + this.#longPause, fresh ? Infinity : this.#received + this.#lengths.shortPause);
   }
 
@@ -140,13 +141,13 @@ export class Turn {
     this.#detector.push(samples, this.#onVerdict);
   }
 
-  /** Asks for a cut. It joins the marks once the audio before it has been judged. */
-  request(cause: Mark['cause'], at: ClientSample, now: WallMs): void {
-    this.#requests.push({ cause, at, requestedAt: now });
+  /** Asks for a cut. It joins the requests once the audio before it has been judged. */
+  request(cause: CutRequest['cause'], at: ClientSample, now: WallMs): void {
+    this.#unplaced.push({ cause, at, requestedAt: now });
     this.#placeRequests();
   }
 
-  /** Lets no audio after `position` be worked on, nor any after the first mark that a client waits for. */
+  /** Lets no audio after `position` be worked on, nor any after the first request that a client waits for. */
   stop(position: ClientSample): void {
     // Verdicts that are still owed will come too late, so their audio counts as sound.
     if (this.#received - this.#judged >= this.#detector.frameSamples) {
@@ -154,8 +155,8 @@ export class Turn {
       this.#judged = this.#received;
       this.#placeRequests();
     }
-    this.#stopAt = Math.min(this.#stopAt, position, this.#received, this.marks.firstAsked?.at ?? position);
-    this.marks.dropEndpointsAfter(this.#stopAt);
+    this.#stopAt = Math.min(this.#stopAt, position, this.#received, this.requests.firstAsked?.at ?? position);
+    this.requests.dropEndpointsAfter(this.#stopAt);
   }
 
   /** Where noise hides a pause, a lack of words ends a turn or an utterance. `words` are those not cut yet. */
@@ -207,7 +208,7 @@ export class Turn {
     const paused = this.#judged - this.#speechEnd >= this.#longPause;
     this.#step(activity === 'speech' ? 'speech' : paused ? 'longPause' : 'quiet', start);
     if (activity === 'speech' && voiced) this.#hearVoice(start);
-    if (this.#requests.length > 0) this.#placeRequests();
+    if (this.#unplaced.length > 0) this.#placeRequests();
   };
 
   #step(input: TurnInput, at: ClientSample): void {
@@ -216,9 +217,9 @@ export class Turn {
     this.#state = transition.to;
     if (transition.effect) this.#soundStart = transition.effect === 'onset' && at >= this.#resumedAt ? at : null;
     // The frame that straddles a Finalize is judged after it, and is not new speech.
-    const unanswered = this.#speechEnd - this.#detector.frameSamples >= this.#lastMarkAt;
+    const unanswered = this.#speechEnd - this.#detector.frameSamples >= this.#lastRequestAt;
     if (transition.effect === 'endpoint' && unanswered && this.#endpointing !== null) {
-      this.#mark({ cause: 'endpoint', at: this.#judged, requestedAt: this.#now });
+      this.#place({ cause: 'endpoint', at: this.#judged, requestedAt: this.#now });
     }
   }
 
@@ -231,19 +232,19 @@ export class Turn {
   }
 
   #placeRequests(): void {
-    for (let request = this.#requests[0]; request; request = this.#requests[0]) {
+    for (let request = this.#unplaced[0]; request; request = this.#unplaced[0]) {
       if (Math.min(request.at, this.#received) - this.#judged >= this.#detector.frameSamples) return;
-      this.#requests.shift();
-      this.#mark(request);
+      this.#unplaced.shift();
+      this.#place(request);
       if (request.cause === 'close') this.#step('close', request.at);
     }
   }
 
-  #mark(request: Request): void {
+  #place(request: Unplaced): void {
     // A resumed client may not have sent all of the overlap yet.
-    const at = Math.max(request.at, this.#lastMarkAt);
-    if (request.cause === 'finalize' && this.#speechEnd > this.#lastMarkAt) this.#lag.learn(at - this.#speechEnd);
-    this.#lastMarkAt = at;
-    this.marks.add({ ...request, at, soundEnd: Math.min(this.sounds.lastEnd, at) });
+    const at = Math.max(request.at, this.#lastRequestAt);
+    if (request.cause === 'finalize' && this.#speechEnd > this.#lastRequestAt) this.#lag.learn(at - this.#speechEnd);
+    this.#lastRequestAt = at;
+    this.requests.add({ ...request, at, soundEnd: Math.min(this.sounds.lastEnd, at) });
   }
 }

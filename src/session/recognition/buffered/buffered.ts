@@ -1,10 +1,9 @@
 import type { ClientSample, WallMs } from '../../../contract/clocks.js';
-import type { JobPriority } from '../../../contract/job.js';
-import { PACE_MARGIN } from '../../../contract/job.js';
-import type { Origin, Range, Source } from '../../events.js';
+import { type JobPriority, PACE_MARGIN } from '../../../contract/job.js';
+import type { CutRequest } from '../../../contract/leg.js';
+import type { Origin, Range, WordSource } from '../../events.js';
 import { type OfflinePool, RangeJob } from '../../offline/range-job.js';
 import { speechIn } from '../../offline/speech.js';
-import type { Mark } from '../../turn/marks.js';
 import type { Answer, OpenText, OwnCut, Recognition, RecognitionContext } from '../recognition.js';
 import { DecodedText } from './decoded-text.js';
 import { Drafts } from './drafts.js';
@@ -17,7 +16,7 @@ const OUTAGE_POLL_MS = 500;
 
 export interface BufferedOptions {
   readonly pool: OfflinePool;
-  readonly source: Extract<Source, 'buffered' | 'fallback'>;
+  readonly source: Extract<WordSource, 'buffered' | 'fallback'>;
   /** The client shows interims, which cost a decode each. */
   readonly interims: boolean;
 }
@@ -29,7 +28,7 @@ interface Piece {
 }
 
 /**
- * Recognition by an offline model. The audio is split into pieces, at marks and in pauses, and each piece that holds
+ * Recognition by an offline model. The audio is split into pieces, at requests and in pauses, and each piece that holds
  * speech is a job. A file's jobs run several at once, and their words are taken in order.
  */
 export class Buffered implements Recognition {
@@ -95,7 +94,7 @@ export class Buffered implements Recognition {
     // Giving up loses the whole turn, so it waits for as long as a working backend could take.
     const paceMs = job ? PACE_MARGIN * runner.paceMs(job.heard.end - job.heard.start) : 0;
     // No caller waits for a reply to a backlog or a close, so those wait for a busy pool as a file does.
-    const unhurried = audio.end - this.text.settled > this.#longestPiece || turn.marks.firstAsked?.cause === 'close';
+    const unhurried = audio.end - this.text.settled > this.#longestPiece || turn.requests.firstAsked?.cause === 'close';
     const queued = job && unhurried && runner.available && !turn.stopping;
     return { at: queued ? this.#checkedAt : (job?.changedAt ?? Number.NEGATIVE_INFINITY), paceMs, outOfRetries: false };
   }
@@ -108,35 +107,35 @@ export class Buffered implements Recognition {
     this.#unservedSince = this.behind && !this.#options.pool.runner.available ? (this.#unservedSince ?? now) : null;
 
     const end = this.#uncut;
-    const { head } = turn.marks;
+    const { head } = turn.requests;
     if (end?.cut && (!head || head.at > end.at)) {
       this.#uncut = null;
       return { ...this.text.cut(end.at), ...end.cut, source: this.#options.source };
     }
-    if (options.live && !head && !this.behind) this.#draft(now);
+    if (options.policy.decodesAhead && !head && !this.behind) this.#draft(now);
     return null;
   }
 
-  answerAtOnce(mark: Mark): Answer | null {
+  answerAtOnce(request: CutRequest): Answer | null {
     const { limit } = this.#context.turn;
-    if (!this.behind && this.#open.cut < mark.at && !this.#heard(limit, false)) this.#closeAt(mark, 0);
-    return this.#answer(mark);
+    if (!this.behind && this.#open.cut < request.at && !this.#heard(limit, false)) this.#closeAt(request, 0);
+    return this.#answer(request);
   }
 
-  resolve(mark: Mark, now: WallMs): Answer | null {
-    const { live } = this.#context.options;
+  resolve(request: CutRequest, now: WallMs): Answer | null {
+    const { policy } = this.#context.options;
     // A file's piece runs on past its endpoints, and a long stretch is first split by `hear`.
-    const last = live ? mark : this.#context.turn.marks.firstAsked;
+    const last = policy.piecesEndAtEndpoints ? request : this.#context.turn.requests.firstAsked;
     if (last && this.#open.cut < last.at && this.#hasRoom && !this.#nextEnd()) this.#closeAt(last, now);
-    if (live && !this.#backlogged) for (const { job } of this.#pieces) job?.hurry(mark);
-    return this.#answer(mark);
+    if (policy.urgent && !this.#backlogged) for (const { job } of this.#pieces) job?.hurry(request);
+    return this.#answer(request);
   }
 
-  giveUp(mark: Mark): Answer {
+  giveUp(request: CutRequest): Answer {
     this.close();
     this.#uncut = null;
-    this.#open = { cut: mark.at, replayFrom: mark.at, inSpeech: false };
-    return { ...this.text.giveUp(mark.at), source: this.#options.source, truncated: true };
+    this.#open = { cut: request.at, replayFrom: request.at, inSpeech: false };
+    return { ...this.text.giveUp(request.at), source: this.#options.source, truncated: true };
   }
 
   /** A job's deadline is its runner's to keep, since that knows its backend. */
@@ -152,10 +151,12 @@ export class Buffered implements Recognition {
     return Math.min(lengths.ofMs(PIECE_MS), this.#options.pool.runner.maxSamples - 3 * lengths.overlap);
   }
 
-  /** A live caller waits at each mark. A file gains by pieces that run past its endpoints. */
+  /** A live caller waits at each request. A file gains by pieces that run past its endpoints. */
   get #planTo(): ClientSample {
     const { turn, options } = this.#context;
-    return options.live ? turn.limit : Math.min(turn.horizon, turn.marks.firstAsked?.at ?? turn.horizon);
+    return options.policy.piecesEndAtEndpoints
+      ? turn.limit
+      : Math.min(turn.horizon, turn.requests.firstAsked?.at ?? turn.horizon);
   }
 
   /** Until the language is known, pieces go one at a time, so that all are heard in the same one. */
@@ -176,7 +177,7 @@ export class Buffered implements Recognition {
     const { turn, lengths } = this.#context;
     const found = findPieceEnd(this.#context, { start: this.#open.cut, end: this.#planTo }, this.#longestPiece);
     const wordless = this.#drafts.wordless;
-    if (found || !wordless || turn.endpointing === null || turn.marks.head) return found;
+    if (found || !wordless || turn.endpointing === null || turn.requests.head) return found;
     if (wordless.end - wordless.start < Math.max(lengths.wordSettles, turn.endpointing)) return null;
     // Noise has hidden the pause, and the drafts show that no word lies here.
     const at = Math.floor((wordless.start + wordless.end) / 2);
@@ -189,15 +190,15 @@ export class Buffered implements Recognition {
     return end !== null;
   }
 
-  #closeAt(mark: Mark, now: WallMs): void {
-    const at = Math.max(Math.min(mark.at, this.#planTo), this.#open.cut);
+  #closeAt(request: CutRequest, now: WallMs): void {
+    const at = Math.max(Math.min(request.at, this.#planTo), this.#open.cut);
     if (at > this.#open.cut)
       this.#addPiece({ at, inSpeech: false, cut: null }, this.#backlogged ? 'ahead' : 'answer', now);
     // A session that is stopping decodes nothing after its limit.
-    if (at >= mark.at) return;
-    this.text.addGap({ start: at, end: mark.at });
-    this.#pieces.push({ end: { at: mark.at, inSpeech: false, cut: null }, job: null });
-    this.#open = { cut: mark.at, replayFrom: mark.at, inSpeech: false };
+    if (at >= request.at) return;
+    this.text.addGap({ start: at, end: request.at });
+    this.#pieces.push({ end: { at: request.at, inSpeech: false, cut: null }, job: null });
+    this.#open = { cut: request.at, replayFrom: request.at, inSpeech: false };
   }
 
   #addPiece(end: PieceEnd, priority: JobPriority, now: WallMs): void {
@@ -206,7 +207,8 @@ export class Buffered implements Recognition {
     const heard = this.#heard(at, inSpeech);
     const draft = this.#drafts.finish(inSpeech ? null : at, heard);
     const job =
-      draft ?? (heard && new RangeJob(this.#context, this.#options.pool, heard, options.live ? priority : 'file', now));
+      draft ??
+      (heard && new RangeJob(this.#context, this.#options.pool, heard, options.policy.urgent ? priority : 'file', now));
     this.#pieces.push({ end, job });
     this.#open = { cut: at, inSpeech, replayFrom: inSpeech ? Math.max(at - lengths.overlap, this.#open.cut) : at };
   }
@@ -231,12 +233,12 @@ export class Buffered implements Recognition {
     }
   }
 
-  #answer(mark: Mark): Answer | null {
+  #answer(request: CutRequest): Answer | null {
     this.#takeDone();
-    if (this.text.settled < mark.at) return null;
-    if (this.#uncut?.at === mark.at) this.#uncut = null;
-    const cut = this.text.cut(mark.at, Math.floor((mark.soundEnd + mark.at) / 2));
-    const truncated = mark.at > this.#context.turn.horizon && cut.gaps.length > 0;
+    if (this.text.settled < request.at) return null;
+    if (this.#uncut?.at === request.at) this.#uncut = null;
+    const cut = this.text.cut(request.at, Math.floor((request.soundEnd + request.at) / 2));
+    const truncated = request.at > this.#context.turn.horizon && cut.gaps.length > 0;
     return { ...cut, source: this.#options.source, truncated };
   }
 

@@ -3,8 +3,7 @@ import { letters } from '../../alignment.js';
 import type { Range } from '../../events.js';
 import { type OfflinePool, RangeJob } from '../../offline/range-job.js';
 import { wordSounds } from '../../offline/speech.js';
-import { guessAt } from '../guess.js';
-import type { RecognitionContext } from '../recognition.js';
+import { guessAt, type RecognitionContext } from '../recognition.js';
 
 const INTERIM_EVERY_MS = 1000;
 /** A decode cannot be interrupted, so interims leave the backend free for the answer most of the time. */

@@ -1,4 +1,4 @@
-// Where the audio that no client's mark divides is split into pieces.
+// Where the audio that no client's request divides is split into pieces.
 import type { ClientSample } from '../../../contract/clocks.js';
 import type { ReadableAudio } from '../../audio-log.js';
 import type { Range } from '../../events.js';
@@ -13,7 +13,7 @@ export interface PieceEnd {
   readonly at: ClientSample;
   /** No pause was found, so the pieces on both sides hear an overlap. */
   readonly inSpeech: boolean;
-  /** The cut to make there. Null where a mark makes it. */
+  /** The cut to make there. Null where a request makes it. */
   readonly cut: Pick<OwnCut, 'cause' | 'endsTurn'> | null;
 }
 
@@ -43,8 +43,8 @@ function afterPhrase(context: RecognitionContext, open: Range, sounds: Range[], 
   const earliest = Math.max(open.start, sounds[0]?.start ?? 0) + lengths.ofMs(PHRASE.speechMs);
   const last = beforePauses(open, sounds, longest, pause).find(({ end }) => end >= earliest);
   if (!last) return null;
-  const mark = turn.marks.lastEndpointIn({ start: last.end, end: last.end + pause });
-  if (mark) return { at: mark.at, inSpeech: false, cut: null };
+  const request = turn.requests.lastEndpointIn({ start: last.end, end: last.end + pause });
+  if (request) return { at: request.at, inSpeech: false, cut: null };
   return { at: last.end + Math.floor(pause / 2), inSpeech: false, cut: { cause: 'length', endsTurn: false } };
 }
 
@@ -60,8 +60,8 @@ function afterLongPause(context: RecognitionContext, open: Range, sounds: Range[
   const long = lengths.wordSettles + (turn.endpointing ?? 0);
   const [last] = beforePauses(open, sounds, longest, long);
   if (!last) return null;
-  const mark = turn.marks.lastEndpointIn({ start: last.end, end: last.end + long });
-  if (mark) return { at: mark.at, inSpeech: false, cut: null };
+  const request = turn.requests.lastEndpointIn({ start: last.end, end: last.end + long });
+  if (request) return { at: request.at, inSpeech: false, cut: null };
   const endsTurn = turn.endpointing !== null;
   return {
     at: last.end + lengths.preRoll,
@@ -74,8 +74,8 @@ function afterLongPause(context: RecognitionContext, open: Range, sounds: Range[
 function atLength(context: RecognitionContext, start: ClientSample, sounds: Range[], longest: number): PieceEnd {
   const { turn, lengths, audio } = context;
   const later = { start: start + Math.ceil(longest / 2), end: start + longest };
-  const mark = turn.marks.lastEndpointIn(later);
-  if (mark) return { at: mark.at, inSpeech: false, cut: null };
+  const request = turn.requests.lastEndpointIn(later);
+  if (request) return { at: request.at, inSpeech: false, cut: null };
 
   const cut = { cause: 'length', endsTurn: false } as const;
   const [widest] = [{ start, end: start }, ...sounds]

@@ -8,7 +8,7 @@ export interface PlaceToCut extends WordGap {
   readonly endsTurn: boolean;
 }
 
-/** Finds a cut that no mark asks for: when noise hides the end of a turn, and when the open segment grows long. */
+/** Finds a cut that no request asks for: when noise hides the end of a turn, and when the open segment grows long. */
 export function findCut({ turn, lengths }: RecognitionContext, segment: OpenSegment, leg: LegState): PlaceToCut | null {
   const { timeline } = leg.feed;
   const unbroken = timeline.latest;

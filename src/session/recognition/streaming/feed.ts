@@ -85,7 +85,7 @@ export class Feed {
     return sample > this.#cursor ? this.position + (sample - this.#cursor) : this.timeline.toLeg(sample);
   }
 
-  /** Audio beyond the head mark counts too, or a backlog of short turns would pass for a live call. */
+  /** Audio beyond the head request counts too, or a backlog of short turns would pass for a live call. */
   get #backlog(): boolean {
     return this.#audio.end - this.#cursor > this.windowEnd(CHUNKS_IN_FLIGHT);
   }

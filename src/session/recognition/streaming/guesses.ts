@@ -1,6 +1,5 @@
 import type { ClientSample, WallMs } from '../../../contract/clocks.js';
-import { guessAt } from '../guess.js';
-import type { RecognitionContext } from '../recognition.js';
+import { guessAt, type RecognitionContext } from '../recognition.js';
 import type { LegState } from './leg-state.js';
 import type { OpenSegment } from './open-segment.js';
 
@@ -13,7 +12,7 @@ const UNSURE_MS = 40;
 const WASTE_ALLOWED = 0.1;
 
 /**
- * Flushes a leg in a pause, so that the words are ready when the expected mark comes. If the caller goes on, the zeros
+ * Flushes a leg in a pause, so that the words are ready when the expected request comes. If the caller goes on, the zeros
  * have cost their decoding and stay in the leg as a longer pause, so guesses are made sparingly.
  */
 export class Guesses {
@@ -33,7 +32,7 @@ export class Guesses {
   dueAt(leg: LegState, segment: OpenSegment): ClientSample {
     const { turn, options, lengths, origin } = this.#context;
     const { pause } = turn;
-    if (!pause || pause.start === this.#pauseStart || !options.live || !turn.gates) return NEVER;
+    if (!pause || pause.start === this.#pauseStart || !options.policy.decodesAhead || !turn.gates) return NEVER;
     if (this.#wastedZeros > lengths.second + WASTE_ALLOWED * (pause.start - origin.cut)) return NEVER;
     // A long segment is cut only where the leg heard it unbroken, so more zeros would keep it open.
     if (this.#wastedAt > segment.origin.cut && pause.start - segment.origin.cut > lengths.longSegment) return NEVER;
@@ -71,7 +70,7 @@ export class Guesses {
     this.#context.report({ type: 'guess', outcome: used ? 'used' : 'wasted' });
   }
 
-  /** Whether the open guess covers all the sound before a mark. */
+  /** Whether the open guess covers all the sound before a request. */
   covers(soundEnd: ClientSample): boolean {
     return this.#open !== null && soundEnd <= this.#open.soundEnd;
   }

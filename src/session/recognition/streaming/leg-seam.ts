@@ -1,7 +1,7 @@
 import type { LegSample } from '../../../contract/clocks.js';
 import type { LegWord } from '../../../contract/leg.js';
 import { letters, likeliestSplit } from '../../alignment.js';
-import { isStop } from '../../late-stop.js';
+import { isStop } from '../../words.js';
 
 /** Where the delivered words end in a leg: a time, and the last few words before it. */
 export interface Seam {

@@ -1,11 +1,10 @@
 import type { ClientSample, LegSample, WallMs } from '../../../contract/clocks.js';
-import type { Hypothesis, Leg, LegTiming, LegWord } from '../../../contract/leg.js';
+import type { CutRequest, Hypothesis, Leg, LegTiming, LegWord } from '../../../contract/leg.js';
 import { ANCHOR_WORDS } from '../../alignment.js';
 import type { ReadableAudio } from '../../audio-log.js';
 import type { AnchorWord, Origin, Range, Word } from '../../events.js';
 import type { Lengths } from '../../lengths.js';
 import { boundaryOffset } from '../../offline/seams.js';
-import type { Mark } from '../../turn/marks.js';
 import { Feed } from './feed.js';
 import { type Seam, stopAfter, wordsAfter } from './leg-seam.js';
 
@@ -31,7 +30,7 @@ export class LegState {
   #seam: Seam;
   #hypothesis: Hypothesis = { words: [], results: 0, terminal: false };
   #open: readonly LegWord[] = [];
-  #padded: { readonly mark: Mark; readonly results: number } | null = null;
+  #padded: { readonly request: CutRequest; readonly results: number } | null = null;
   #finishing = false;
   #waitingSince: WallMs;
 
@@ -106,8 +105,8 @@ export class LegState {
   }
 
   /** Forgets a flush whose endpoint a Finalize has absorbed. */
-  follow(head: Mark | undefined): void {
-    if (this.#padded?.mark !== head) this.#padded = null;
+  follow(head: CutRequest | undefined): void {
+    if (this.#padded?.request !== head) this.#padded = null;
   }
 
   accept(hypothesis: Hypothesis, now: WallMs): void {
@@ -124,7 +123,7 @@ export class LegState {
     this.feed.forward(limit, this.#hypothesis.results);
   }
 
-  /** Pads as for a mark that is yet to come, and stays open to more audio. Gives the number of zeros that it took. */
+  /** Pads as for a request that is yet to come, and stays open to more audio. Gives the number of zeros that it took. */
   flushAhead(limit: ClientSample, soundEnd: ClientSample, now: WallMs): number {
     const { feed } = this;
     const added = (): number => feed.position - feed.cursor;
@@ -135,10 +134,10 @@ export class LegState {
   }
 
   /**
-   * Works towards the answer to `mark`, which needs the tail after its sound decoded. Returns true once the open words
+   * Works towards the answer to `request`, which needs the tail after its sound decoded. Returns true once the open words
    * are that answer.
    */
-  resolve(mark: Mark, need: Need, rotate: boolean, now: WallMs): boolean {
+  resolve(request: CutRequest, need: Need, rotate: boolean, now: WallMs): boolean {
     const { results, terminal } = this.#hypothesis;
     if (this.#finishing) return terminal;
     if (this.#padded) return results >= this.#padded.results;
@@ -147,12 +146,12 @@ export class LegState {
     if (rotate && !this.timing.wordTimes && this.#owesResult) return false;
 
     if (!this.#owesResult) this.#waitingSince = now;
-    const afterSound = this.feed.legPositionOf(Math.min(mark.soundEnd, need.limit)) + this.timing.tail;
+    const afterSound = this.feed.legPositionOf(Math.min(request.soundEnd, need.limit)) + this.timing.tail;
     const target = Math.max(afterSound, this.feed.legPositionOf(need.cover), this.#seam.boundary);
     const ready = this.decoded >= target && (!rotate || need.guessed);
     if (!ready) {
-      this.#padded = { mark, results: this.feed.pad(need.limit, target, rotate) };
-      this.connection.hurry(mark);
+      this.#padded = { request, results: this.feed.pad(need.limit, target, rotate) };
+      this.connection.hurry(request);
     }
     if (rotate) {
       this.#finishing = true;

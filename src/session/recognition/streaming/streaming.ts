@@ -1,8 +1,7 @@
 import type { ClientSample, WallMs } from '../../../contract/clocks.js';
-import type { Hypothesis, Leg, LegFailure, LegRequest } from '../../../contract/leg.js';
+import type { CutRequest, Hypothesis, Leg, LegFailure, LegRequest } from '../../../contract/leg.js';
 import type { Origin } from '../../events.js';
 import { clamp, clip } from '../../ranges.js';
-import type { Mark } from '../../turn/marks.js';
 import type { Answer, OwnCut, Recognition, RecognitionContext } from '../recognition.js';
 import { findCut, originBetweenWords } from './between-words.js';
 import { Guesses } from './guesses.js';
@@ -32,7 +31,7 @@ export class Streaming implements Recognition {
   /** `openLeg` asks for a leg, to be given to `opened` however long that takes. */
   constructor(context: RecognitionContext, openLeg: (request: LegRequest) => void) {
     const { options, turn, audio, origin, lengths } = context;
-    const urgent = (): boolean => options.live && turn.marks.firstAsked !== undefined;
+    const urgent = (): boolean => options.policy.urgent && turn.requests.firstAsked !== undefined;
     this.readAhead = READ_AHEAD_SECONDS * lengths.second;
     this.#context = context;
     this.#audio = new SilencedAudio(audio);
@@ -40,7 +39,7 @@ export class Streaming implements Recognition {
     this.#guesses = new Guesses(context);
     this.#segment = new OpenSegment(origin);
     // A file may wait long for its decoder, and must not hold a slot meanwhile.
-    if (!options.live) this.#restingAt = audio.end;
+    if (options.policy.pausable) this.#restingAt = audio.end;
   }
 
   get text(): OpenSegment {
@@ -125,7 +124,7 @@ export class Streaming implements Recognition {
   /** Closes the leg if it has nothing to do, and says whether it did. The next is asked for when there is work. */
   releaseLeg(): boolean {
     const leg = this.#legs.current;
-    if (!leg || leg.outstanding || this.behind || this.#context.turn.marks.head) return false;
+    if (!leg || leg.outstanding || this.behind || this.#context.turn.requests.head) return false;
     this.#legs.close();
     this.#restingAt = this.#audio.end;
     return true;
@@ -153,7 +152,7 @@ export class Streaming implements Recognition {
     if (cut) return cut;
 
     const leg = this.#legs.current;
-    leg?.follow(turn.marks.head);
+    leg?.follow(turn.requests.head);
     if (leg && !leg.flushing && this.#spent(leg, now)) this.#legs.close();
     else if (leg && !this.#gated(leg)) {
       leg.forward(this.#neededBy(leg), now);
@@ -164,42 +163,42 @@ export class Streaming implements Recognition {
       this.#restingAt = null;
     }
     // A close that finds only silence will need no leg.
-    if (this.#restingAt === null && turn.marks.head?.cause !== 'close') this.#legs.want(now);
+    if (this.#restingAt === null && turn.requests.head?.cause !== 'close') this.#legs.want(now);
     return null;
   }
 
-  answerAtOnce(mark: Mark): Answer | null {
+  answerAtOnce(request: CutRequest): Answer | null {
     const { turn } = this.#context;
     const { origin } = this.#segment;
     // With the gate off, nothing is left undecoded on the detector's word alone.
-    const unheard = !turn.gates && mark.cause === 'close' && turn.limit > origin.cut;
+    const unheard = !turn.gates && request.cause === 'close' && turn.limit > origin.cut;
     if (!this.#quiet || unheard || this.#legs.current?.flushing) return null;
-    return this.#answer(mark.at === origin.cut ? origin : this.#inSilence(mark.at), turn.limit);
+    return this.#answer(request.at === origin.cut ? origin : this.#inSilence(request.at), turn.limit);
   }
 
-  resolve(mark: Mark, now: WallMs): Answer | null {
+  resolve(request: CutRequest, now: WallMs): Answer | null {
     const { options, turn } = this.#context;
     this.#restingAt = null;
     this.#legs.want(now);
     const leg = this.#legs.current;
-    const rotate = mark.cause === 'close' || (mark.cause === 'finalize' && options.finalize === 'rotate');
-    const cover = turn.gates || mark.cause === 'endpoint' ? this.#segment.origin.cut : turn.limit;
-    const guessed = this.#guesses.covers(mark.soundEnd);
-    if (!leg?.resolve(mark, { limit: this.#neededBy(leg), cover, guessed }, rotate, now)) return null;
+    const rotate = request.cause === 'close' || (request.cause === 'finalize' && options.finalize === 'rotate');
+    const cover = turn.gates || request.cause === 'endpoint' ? this.#segment.origin.cut : turn.limit;
+    const guessed = this.#guesses.covers(request.soundEnd);
+    if (!leg?.resolve(request, { limit: this.#neededBy(leg), cover, guessed }, rotate, now)) return null;
 
     this.#guesses.settle(guessed);
     this.#segment.takeWords(leg);
     leg.commit(leg.open.length, leg.decoded);
     if (leg.finishing) this.#legs.close();
     this.#legs.forgetFailures();
-    return { ...this.#answer(this.#inSilence(mark.at), turn.limit), connectedAt: leg.openedAt };
+    return { ...this.#answer(this.#inSilence(request.at), turn.limit), connectedAt: leg.openedAt };
   }
 
-  giveUp(mark: Mark, now: WallMs): Answer {
+  giveUp(request: CutRequest, now: WallMs): Answer {
     const connectedAt = this.#legs.current?.openedAt ?? now;
     // The leg is in audio that is now closed for good.
     this.#legs.giveUp();
-    return { ...this.#answer(this.#inSilence(mark.at), this.#segment.settled), truncated: true, connectedAt };
+    return { ...this.#answer(this.#inSilence(request.at), this.#segment.settled), truncated: true, connectedAt };
   }
 
   wake(now: WallMs): void {
@@ -220,11 +219,11 @@ export class Streaming implements Recognition {
     return this.#context.turn.gates && this.#quiet && leg.feed.cursor >= leg.ungatedUntil;
   }
 
-  /** The head mark does not wait for silence that is longer than the tail to be decoded. */
+  /** The head request does not wait for silence that is longer than the tail to be decoded. */
   #neededBy({ timing, ungatedUntil }: LegState): ClientSample {
-    const { marks, gates, limit } = this.#context.turn;
-    if (!marks.head || !gates) return limit;
-    return Math.min(limit, Math.max(marks.head.soundEnd, ungatedUntil) + timing.tail + timing.window);
+    const { requests, gates, limit } = this.#context.turn;
+    if (!requests.head || !gates) return limit;
+    return Math.min(limit, Math.max(requests.head.soundEnd, ungatedUntil) + timing.tail + timing.window);
   }
 
   #spent(leg: LegState, now: WallMs): boolean {

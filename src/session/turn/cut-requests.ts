@@ -1,44 +1,37 @@
 import type { ClientSample, WallMs } from '../../contract/clocks.js';
-import type { CutRequest } from '../../contract/cut-request.js';
+import type { CutRequest } from '../../contract/leg.js';
 import type { Range } from '../events.js';
 import { TokenBucket } from './token-bucket.js';
 
 const MAX_WAITING_FINALIZES = 64;
 
-/** A request for a cut. */
-export interface Mark extends CutRequest {
-  readonly at: ClientSample;
-  /** Where the last sound before it ends. Silence after that counts towards the tail. */
-  readonly soundEnd: ClientSample;
-}
-
 /** The requests for a cut that are not answered yet, in the order of their samples. Only the head is worked on. */
-export class Marks {
-  #queue: Mark[] = [];
+export class CutRequests {
+  #queue: CutRequest[] = [];
   /** Those of the queue that a client waits for. */
-  readonly #asked: Mark[] = [];
+  readonly #asked: CutRequest[] = [];
   readonly #rotations = new TokenBucket(4, 8);
   /** Even a Finalize that needs no backend costs an answer. */
   readonly #answers = new TokenBucket(50, 256);
   #flooded = false;
-  #active: { readonly mark: Mark; readonly at: WallMs } | null = null;
+  #active: { readonly request: CutRequest; readonly at: WallMs } | null = null;
 
-  get head(): Mark | undefined {
+  get head(): CutRequest | undefined {
     return this.#queue[0];
   }
 
   /** When the head was let through to a backend, if it has been. */
   get activeAt(): WallMs | null {
-    return this.#active && this.#active.mark === this.head ? this.#active.at : null;
+    return this.#active && this.#active.request === this.head ? this.#active.at : null;
   }
 
   /** The first Finalize or close. */
-  get firstAsked(): Mark | undefined {
+  get firstAsked(): CutRequest | undefined {
     return this.#asked[0];
   }
 
   /** The last endpoint that lies in a range, or at its end. */
-  lastEndpointIn({ start, end }: Range): Mark | undefined {
+  lastEndpointIn({ start, end }: Range): CutRequest | undefined {
     return this.#queue.findLast(({ cause, at }) => cause === 'endpoint' && at > start && at <= end);
   }
 
@@ -51,23 +44,23 @@ export class Marks {
     return this.#rotations.nextTokenAt;
   }
 
-  add(mark: Mark): void {
-    const { cause, soundEnd, requestedAt } = mark;
+  add(request: CutRequest): void {
+    const { cause, soundEnd, requestedAt } = request;
     if (cause !== 'endpoint') {
       // The client's own request answers for the turn, so that the last words are in that answer.
       const last = this.#queue.at(-1);
       if (last?.cause === 'endpoint' && soundEnd <= last.at) this.#queue.pop();
-      this.#asked.push(mark);
+      this.#asked.push(request);
     }
-    this.#queue.push(mark);
+    this.#queue.push(request);
     if (cause === 'finalize')
       this.#flooded ||= !this.#answers.take(requestedAt) || this.#asked.length > MAX_WAITING_FINALIZES;
   }
 
   /** Whether the head, which needs a backend, may use one now. */
-  activate(head: Mark, now: WallMs, unthrottled: boolean): boolean {
+  activate(head: CutRequest, now: WallMs, unthrottled: boolean): boolean {
     if (this.activeAt === null && (head.cause !== 'finalize' || unthrottled || this.#rotations.take(now))) {
-      this.#active = { mark: head, at: now };
+      this.#active = { request: head, at: now };
     }
     return this.activeAt !== null;
   }
@@ -77,6 +70,6 @@ export class Marks {
   }
 
   dropEndpointsAfter(position: ClientSample): void {
-    this.#queue = this.#queue.filter((mark) => mark.cause !== 'endpoint' || mark.at <= position);
+    this.#queue = this.#queue.filter((request) => request.cause !== 'endpoint' || request.at <= position);
   }
 }
