@@ -1,5 +1,5 @@
 // A recognizer that costs nothing must still be checked, so its words are planted in the audio as single samples.
-import { CALLSIGN } from '../../src/models/callsign.js';
+import { CALLSIGN } from '../../src/models/catalogue.js';
 
 /** The sample `MARKER + n` stands for word n. */
 export const MARKER = 32_000;

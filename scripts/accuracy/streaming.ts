@@ -1,7 +1,7 @@
 // What Belay's endpoints and silence gate cost in words, against the model alone. See docs/performance.md.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { decodeFile } from '../../src/audio/file.js';
+import { decodeFile } from '../../src/audio/files/decode.js';
 import { modelAlone, startEngine } from '../../test/support/engine.js';
 import { type Gateway, startGateway } from '../../test/support/gateway.js';
 import type { Query } from '../../test/support/live.js';

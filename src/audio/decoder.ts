@@ -1,11 +1,9 @@
-import { ContainerReader, type Flaws, NO_FLAWS } from './container-reader.js';
-import { DecodedTrack } from './decoded-track.js';
-import { AudioError } from './errors.js';
-import { type DeclaredFormat, rawLayout } from './format.js';
-import { FormatWatch } from './format-watch.js';
+import { ContainerReader, type Flaws, MAGICS, NO_FLAWS } from './containers/reader.js';
+import { AudioError, type DeclaredFormat, rawLayout } from './format.js';
 import type { PcmLayout } from './pcm.js';
 import type { ChannelSink } from './samples.js';
-import { LIVE_MAGICS } from './sniff.js';
+import { FormatWatch } from './sniff.js';
+import { DecodedTrack } from './track.js';
 
 /** The most that one push takes: a few milliseconds of work. */
 const SLICE_BYTES = 64 * 1024;
@@ -123,12 +121,12 @@ export class LiveDecoder {
   #sniff(bytes: Uint8Array): number {
     for (const [index, byte] of bytes.entries()) {
       const head = this.#head + String.fromCharCode(byte);
-      const name = LIVE_MAGICS.get(head);
+      const name = MAGICS.get(head);
       if (name) {
         this.#container = new ContainerReader(name, this.#track);
         this.#state = 'container';
         this.#take(Buffer.from(this.#head, 'latin1'));
-      } else if ([...LIVE_MAGICS.keys()].some((magic) => magic.startsWith(head))) {
+      } else if ([...MAGICS.keys()].some((magic) => magic.startsWith(head))) {
         this.#head = head;
         continue;
       } else {

@@ -1,6 +1,6 @@
 import type { OpusDecoderHandle, SampleRate } from 'libopus-wasm';
-import { AudioError } from './errors.js';
-import type { Parse } from './input.js';
+import type { Parse } from './containers/parser.js';
+import { AudioError } from './format.js';
 
 /** Opus counts time at this rate, whatever it is decoded to. */
 export const CLOCK_RATE = 48_000;

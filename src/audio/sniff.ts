@@ -1,5 +1,6 @@
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: signatures are bytes.
-import type { ContainerName } from './container-reader.js';
+
+import { notLive } from './format.js';
 import { type FramedName, findFrames } from './frames.js';
 
 /** Enough of a stream to find a signature. */
@@ -17,15 +18,6 @@ export interface FileFormat {
   /** ffmpeg 5 reads this format's header, and then takes its samples for little-endian ones. */
   readonly bigEndian?: boolean;
 }
-
-/** The first four bytes of each container that can be decoded live. */
-export const LIVE_MAGICS: ReadonlyMap<string, ContainerName> = new Map([
-  ['RIFF', 'WAV'],
-  ['RF64', 'WAV'],
-  ['BW64', 'WAV'],
-  ['\x1aE\xdf\xa3', 'WebM'],
-  ['OggS', 'Ogg'],
-]);
 
 /** An ID3v2 tag's header. */
 export const ID3 = /^ID3[\x02-\x04]\0.[\0-\x7f]{4}/s;
@@ -122,3 +114,44 @@ export function sniff(head: Buffer): { format: FileFormat; start: number } | und
 
 /** What a file most likely is when it has an ID3 tag and shows nothing else. */
 export const TAGGED_FORMAT = FRAMED.MP3;
+
+/** The usual signatures are no longer. */
+const MIN_SIGNATURE_BYTES = 16;
+
+/**
+ * Watches the start of a stream for a format that cannot be decoded live. It works on a copy, so raw audio is never
+ * held back while there is doubt.
+ */
+export class FormatWatch {
+  #head: Buffer = Buffer.alloc(0);
+  #checkAt = 0;
+  #seen = 0;
+
+  /** Whether a format that has a signature would have been found by now. */
+  get hasSignatureBytes(): boolean {
+    return this.#seen >= MIN_SIGNATURE_BYTES;
+  }
+
+  /** Whether it has seen all that it needs. */
+  get done(): boolean {
+    return this.#head.length >= SNIFF_BYTES;
+  }
+
+  push(bytes: Uint8Array): void {
+    this.#seen += bytes.length;
+    this.#head = Buffer.concat([this.#head, bytes]);
+    // Padding in front does not count, however long it is. Four zeros may belong to the format.
+    const zeros = this.#head.findIndex((byte) => byte !== 0);
+    if (zeros < 0 || zeros > SIGNATURE_BYTES) this.#head = this.#head.subarray(zeros < 0 ? -4 : zeros - 4);
+    if (this.#head.length > SIGNATURE_BYTES && this.#head.length < this.#checkAt) return;
+    this.#checkAt = Math.min(2 * this.#head.length, SNIFF_BYTES);
+    this.check();
+  }
+
+  /** Throws if the bytes so far are in such a format. */
+  check(): void {
+    const tagged = ID3.test(this.#head.toString('latin1', 0, SIGNATURE_BYTES));
+    const format = tagged ? TAGGED_FORMAT : sniff(this.#head)?.format;
+    if (format) throw notLive(format.name);
+  }
+}

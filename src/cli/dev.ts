@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { DevOptions } from './dev-run.js';
+import type { DevOptions } from './dev/run.js';
 import { coresOption, wholeNumber } from './flags.js';
 
 export function registerDev(program: Command): void {
@@ -15,7 +15,7 @@ export function registerDev(program: Command): void {
     .addOption(coresOption())
     .option('--outbound-allow <origin...>', 'outbound.allow: where files may come from, and callbacks may go')
     .action(async (options: DevOptions) => {
-      const { runDev } = await import('./dev-run.js');
+      const { runDev } = await import('./dev/run.js');
       await runDev(options);
       process.exit(0);
     });

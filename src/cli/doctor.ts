@@ -21,10 +21,10 @@ export function registerDoctor(program: Command): void {
     .option('--sample-rate <hz>', 'the rate that a stock server takes', sampleRate, 16_000)
     .action(async (backend: string | undefined, flags: DoctorFlags) => {
       if (backend !== undefined && flags.config === undefined) {
-        const { describeBackend } = await import('./doctor-backend.js');
+        const { describeBackend } = await import('./doctor/backend.js');
         console.log(await describeBackend(backend, flags));
       } else if (backend === undefined && flags.config !== undefined && flags.clip === undefined) {
-        const { checkConfig } = await import('./doctor-config.js');
+        const { checkConfig } = await import('./doctor/config.js');
         await checkConfig(flags.config);
       } else {
         throw new Error('give either --config FILE, or a backend such as ws://127.0.0.1:6006 with an optional --clip');

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
-import { registerAdmin } from './admin.js';
+import { registerAdmin } from './admin/commands.js';
 import { registerDev } from './dev.js';
 import { registerDoctor } from './doctor.js';
 import { registerEngine } from './engine.js';

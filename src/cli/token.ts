@@ -36,7 +36,7 @@ export function registerToken(program: Command): void {
       const { tenantId } = await import('../protocol/limits.js');
       const { readSecrets } = await import('../tenancy/secrets.js');
       const { mintToken, SCOPES } = await import('../tenancy/tokens.js');
-      const { savedDevSecret } = await import('./dev-state.js');
+      const { savedDevSecret } = await import('./dev/state.js');
 
       if (!tenantId.safeParse(tenant).success) throw new Error('--tenant takes a name of 1 to 256 characters');
       const unknown = asked?.find((name) => !SCOPES.some((scope) => scope === name));

@@ -3,8 +3,8 @@ import { ResumingStream } from './resuming-stream.js';
 import { closed, type Failure, refused, type Socket, type SocketHandlers, unreachable } from './socket.js';
 import type { ListenOptions, ListenStream } from './types.js';
 
-export { ListenError } from './error.js';
 export type * from './types.js';
+export { ListenError } from './types.js';
 
 const DIAGNOSIS_TIMEOUT_MS = 2000;
 const SUBPROTOCOL = /^[\w!#$%&'*+.^`|~-]+$/;

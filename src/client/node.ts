@@ -4,8 +4,8 @@ import { ResumingStream } from './resuming-stream.js';
 import { closed, refused, type Socket, type SocketHandlers, unreachable } from './socket.js';
 import type { ListenOptions, ListenStream } from './types.js';
 
-export { ListenError } from './error.js';
 export type * from './types.js';
+export { ListenError } from './types.js';
 
 const MAX_REFUSAL_CHARS = 4096;
 

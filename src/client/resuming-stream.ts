@@ -1,12 +1,11 @@
 import type { Results, ServerMessage } from '../protocol/deepgram.js';
-import { Backoff } from './backoff.js';
-import { GatewayConnection } from './connection.js';
-import { ListenError } from './error.js';
+import { Backoff, GatewayConnection } from './connection.js';
 import { finalOf, interimOf, onClock } from './messages.js';
 import { type Outgoing, ReplayBuffer } from './replay-buffer.js';
 import { type Settings, settingsOf } from './settings.js';
 import type { Failure, OpenSocket } from './socket.js';
 import type { Audio, ListenEvent, ListenOptions, ListenStream } from './types.js';
+import { ListenError } from './types.js';
 
 const MAX_MESSAGE_BYTES = 32_768;
 const MAX_AHEAD_SECONDS = 60;

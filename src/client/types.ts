@@ -1,4 +1,4 @@
-// The client's public types. They name nothing from Node, the DOM or another package, so that any project can use them.
+// The client's public types, and its error. They name nothing from Node, the DOM or another package, so that any project can use them.
 
 export type Encoding = 'linear16' | 'linear32' | 'mulaw' | 'alaw';
 
@@ -97,4 +97,16 @@ export interface ListenStream extends AsyncIterable<ListenEvent> {
   close(): void;
   /** Stops now, without the remaining text. Leaving the loop early does the same. */
   abort(): void;
+}
+
+/** Why a stream ended early. Every final before it has been delivered. */
+export class ListenError extends Error {
+  override readonly name = 'ListenError';
+  /** The gateway's `err_code`, or one of the client's: `UNREACHABLE`, `CONNECTION_LOST`, `BUFFER_FULL`, `NO_TOKEN`. */
+  readonly code: string;
+
+  constructor(code: string, message: string) {
+    super(message);
+    this.code = code;
+  }
 }

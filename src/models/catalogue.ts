@@ -1,3 +1,4 @@
+import { fileURLToPath } from 'node:url';
 import type { HubFile, Repository } from './hub.js';
 
 /** Where a file has no published checksum, the pinned revision still fixes its content. */
@@ -334,3 +335,15 @@ export const findModel = (name: string): CatalogueModel | undefined => CATALOGUE
 export const streamLimitOf = (name: string): number | undefined => findModel(name)?.streamLimit;
 
 export const bytesOf = (files: readonly HubFile[]): number => files.reduce((sum, file) => sum + (file.bytes ?? 0), 0);
+
+/** The small model that ships in the package, for tests and for a first run with no network. */
+export const CALLSIGN = {
+  name: 'callsign',
+  folder: fileURLToPath(new URL('../../models/callsign', import.meta.url)),
+  words: [
+    'zero one two three four five six seven eight nine',
+    'alpha bravo charlie delta echo foxtrot golf hotel india juliet kilo lima mike',
+    'november oscar papa quebec romeo sierra tango uniform victor whiskey xray yankee zulu',
+    'hello yes stop please thanks goodbye',
+  ].flatMap((line) => line.split(' ')),
+} as const;

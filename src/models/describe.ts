@@ -1,6 +1,5 @@
 import { ModelCache } from './cache.js';
-import { CALLSIGN } from './callsign.js';
-import { bytesOf, CATALOGUE } from './catalogue.js';
+import { bytesOf, CALLSIGN, CATALOGUE } from './catalogue.js';
 import { isPulled } from './locate.js';
 import { megabytes } from './reporter.js';
 

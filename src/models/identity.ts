@@ -2,8 +2,7 @@
 import { createHash } from 'node:crypto';
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { CALLSIGN } from './callsign.js';
-import { findModel } from './catalogue.js';
+import { CALLSIGN, findModel } from './catalogue.js';
 import type { Model } from './model.js';
 
 /** Synthetic speech at 16 kHz. It has no numbers, which models write in different ways, and callsign knows each word. */

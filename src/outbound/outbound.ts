@@ -4,10 +4,9 @@ import { isIP, type LookupFunction } from 'node:net';
 import { unescape as percentDecoded } from 'node:querystring';
 import { pipeline, Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
+import ipaddr from 'ipaddr.js';
 import type { Dispatcher } from 'undici';
-import { isPublicAddress, listing } from './allow-list.js';
-import { OutboundError, outboundError } from './errors.js';
-import { type TimedExchange, type TimeLimits, timed } from './exchange.js';
+import { OutboundError, outboundError } from './client.js';
 import { proxyFor } from './proxy.js';
 
 const MAX_REDIRECTS = 5;
@@ -227,4 +226,65 @@ function redirected(from: URL, location: string): URL {
 function credentialsOf({ username, password }: URL): { authorization?: string } {
   if (!username && !password) return {};
   return { authorization: `Basic ${Buffer.from(percentDecoded(`${username}:${password}`)).toString('base64')}` };
+}
+
+// The time that one request may take, with its redirects.
+
+export interface TimeLimits {
+  /** How long the server may keep us waiting. */
+  readonly idleMs: number;
+  /** For the whole exchange, with its redirects. */
+  readonly totalMs: number;
+  readonly signal: AbortSignal;
+}
+
+export interface TimedExchange {
+  readonly signal: AbortSignal;
+  readonly idleMs: number;
+  errorFor(thrown: unknown): unknown;
+  /** Closes its connections. */
+  end(): void;
+}
+
+export function timed({ signal, idleMs, totalMs }: TimeLimits): TimedExchange {
+  signal.throwIfAborted();
+  const over = new AbortController();
+  const late = new OutboundError('stalled', `it took more than ${totalMs / 1000} s`);
+  const timer = setTimeout(() => over.abort(late), totalMs);
+  const end = (): void => {
+    clearTimeout(timer);
+    signal.removeEventListener('abort', end);
+    over.abort(signal.reason);
+  };
+  signal.addEventListener('abort', end);
+  const errorFor = (thrown: unknown): unknown =>
+    over.signal.aborted ? over.signal.reason : outboundError(thrown, idleMs);
+  return { signal: over.signal, idleMs, errorFor, end };
+}
+
+// Which addresses a tenant may make a gateway contact.
+
+/** How `outbound.allow` lists a URL's origin, if it does. */
+export function listing(allow: readonly string[], url: URL): 'exact' | 'wildcard' | undefined {
+  const hosts = allow
+    .map((origin) => new URL(origin))
+    .filter(({ protocol, port }) => protocol === url.protocol && port === url.port)
+    .map(({ hostname }) => hostname);
+  if (hosts.some((host) => !host.startsWith('*') && host === url.hostname)) return 'exact';
+  return hosts.some((host) => host.startsWith('*') && url.hostname.endsWith(host.slice(1))) ? 'wildcard' : undefined;
+}
+
+const GLOBAL_V6 = ipaddr.parseCIDR('2000::/3');
+/** An IPv6-only network reaches each IPv4 address under this prefix. */
+const NAT64 = ipaddr.parseCIDR('64:ff9b::/96');
+
+/** False for private, loopback, link-local and all other reserved addresses, and for those that wrap one. */
+export function isPublicAddress(text: string): boolean {
+  if (!ipaddr.isValid(text)) return false;
+  const address = ipaddr.parse(text);
+  if (address.kind() === 'ipv6') {
+    if (address.match(NAT64)) return isPublicAddress(address.toByteArray().slice(-4).join('.'));
+    if (!address.match(GLOBAL_V6)) return false;
+  }
+  return address.range() === 'unicast';
 }

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { LiveDecoder } from '../../src/audio/decoder.js';
-import { channelsDiffer, decodeChannels } from '../../src/audio/file.js';
+import { channelsDiffer, decodeChannels } from '../../src/audio/files/decode.js';
 import { clip } from '../support/speech.js';
 import { bytesOf, chunk, decodeLive, fixture, formatChunk, join, likeness, riff, same, split } from './support.js';
 

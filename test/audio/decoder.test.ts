@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { LiveDecoder } from '../../src/audio/decoder.js';
-import { AudioError } from '../../src/audio/errors.js';
+import { AudioError } from '../../src/audio/format.js';
 import { clip } from '../support/speech.js';
 import { bytesOf, chunk, decodeLive, fixture, formatChunk, likeness, resample, riff, same, split } from './support.js';
 

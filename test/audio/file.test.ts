@@ -4,7 +4,7 @@ import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:
 import { tmpdir } from 'node:os';
 import fc from 'fast-check';
 import { afterAll, afterEach, describe, expect, test, vi } from 'vitest';
-import { decodeFile, type FileOptions } from '../../src/audio/file.js';
+import { decodeFile, type FileOptions } from '../../src/audio/files/decode.js';
 import { installed } from '../support/processes.js';
 import { clip } from '../support/speech.js';
 import { chunk, fixture, formatChunk, join, likeness, riff, same, split } from './support.js';

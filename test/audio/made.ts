@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { promisify } from 'node:util';
-import { decodeFile, type FileOptions } from '../../src/audio/file.js';
+import { decodeFile, type FileOptions } from '../../src/audio/files/decode.js';
 import { clip } from '../support/speech.js';
 import { join, split } from './support.js';
 

@@ -1,7 +1,7 @@
 import { mkdirSync, mkdtempSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { chooseModel } from '../../src/cli/dev-model.js';
+import { chooseModel } from '../../src/cli/dev/models.js';
 import { ModelCache } from '../../src/models/cache.js';
 import { findModel } from '../../src/models/catalogue.js';
 import { catalogueEntry } from '../../src/models/entries.js';

@@ -4,7 +4,7 @@ import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:f
 import { tmpdir } from 'node:os';
 import { basename } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
-import { CALLSIGN } from '../../src/models/callsign.js';
+import { CALLSIGN } from '../../src/models/catalogue.js';
 import { readModelFolder } from '../../src/models/folder.js';
 import { BELAY, belay } from '../support/processes.js';
 

@@ -2,7 +2,7 @@ import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, sta
 import type { ServerResponse } from 'node:http';
 import { tmpdir } from 'node:os';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { CALLSIGN } from '../../src/models/callsign.js';
+import { CALLSIGN } from '../../src/models/catalogue.js';
 import { locateModel, locateVoiceModel, pullModel } from '../../src/models/locate.js';
 import { belay, until } from '../support/processes.js';
 import { randomWhisper, writeCheckpoint } from './checkpoints.js';

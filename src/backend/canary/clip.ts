@@ -1,4 +1,4 @@
-import { decodeFile } from '../../audio/file.js';
+import { decodeFile } from '../../audio/files/decode.js';
 
 const MAX_CLIP_SECONDS = 30;
 

@@ -1,6 +1,6 @@
 import { readSecrets, type Secrets } from '../../tenancy/secrets.js';
 import { mintToken } from '../../tenancy/tokens.js';
-import { findDev, savedDevSecret } from '../dev-state.js';
+import { findDev, savedDevSecret } from '../dev/state.js';
 
 const DEFAULT_URL = 'http://127.0.0.1:9090';
 const ANSWER_WITHIN_MS = 60_000;

@@ -2,7 +2,7 @@
 import { createReadStream, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { request } from 'undici';
-import { Backoff } from '../../client/backoff.js';
+import { Backoff } from '../../client/connection.js';
 import { ListenError } from '../../client/node.js';
 import { listenUrl } from '../../client/settings.js';
 import { type Failure, refused, unreachable } from '../../client/socket.js';

@@ -1,6 +1,6 @@
 import { createReadStream, type ReadStream, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { decodeChannels, decodeFile } from '../../audio/file.js';
+import { decodeChannels, decodeFile } from '../../audio/files/decode.js';
 
 export const RECORDING_RATE = 16_000;
 const REALTIME_BLOCK_SAMPLES = RECORDING_RATE / 50;

@@ -1,8 +1,14 @@
 import { type Format, formatterFor } from './formats.js';
-import { type GatewayAccess, type GatewayFlags, gatewayFor, throwIfFatal } from './gateway.js';
+import {
+  type GatewayAccess,
+  type GatewayFlags,
+  gatewayFor,
+  type QueryFlags,
+  queryOf,
+  throwIfFatal,
+} from './gateway.js';
 import { type InputFile, isFolder, planInputs } from './inputs.js';
 import { type Output, OutputFile, ScreenOutput } from './output.js';
-import { type QueryFlags, queryOf } from './query.js';
 import { Recording } from './recording.js';
 import { streamRecording } from './stream-recording.js';
 

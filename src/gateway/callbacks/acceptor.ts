@@ -1,6 +1,6 @@
 import { rawLayout } from '../../audio/format.js';
 import type { PrerecordedOptions } from '../../dialects/deepgram/file.js';
-import { OutboundError } from '../../outbound/errors.js';
+import { OutboundError } from '../../outbound/client.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { CallbackOrder } from '../../tenancy/callback-queue.js';
 import { refusalOf } from '../files/feeder.js';

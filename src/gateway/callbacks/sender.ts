@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { OutboundError } from '../../outbound/errors.js';
+import { OutboundError } from '../../outbound/client.js';
 import type { CallbackOrder } from '../../tenancy/callback-queue.js';
 import type { Services } from '../services.js';
 import { signatureHeaders } from './signature.js';

@@ -1,5 +1,5 @@
-import { AudioError, type AudioErrorKind } from '../../audio/errors.js';
-import { decodeChannels, decodeFile, type FileOptions } from '../../audio/file.js';
+import { decodeChannels, decodeFile, type FileOptions } from '../../audio/files/decode.js';
+import { AudioError, type AudioErrorKind } from '../../audio/format.js';
 import type { StreamFacts, StreamRequest } from '../../dialects/dialect.js';
 import type { FileSegment } from '../../dialects/file-transcript.js';
 import { BelayError, type ErrorCode } from '../../protocol/errors.js';

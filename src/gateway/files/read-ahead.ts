@@ -1,6 +1,6 @@
 import { EventEmitter, once } from 'node:events';
 import type { FileHandle } from 'node:fs/promises';
-import { openTempFile } from '../../audio/temp-file.js';
+import { openTempFile } from '../../audio/files/upload.js';
 import { within } from '../../store/deadline.js';
 
 /** A reader may keep the network waiting this long in all, so a file that is soon done never touches the disk. */

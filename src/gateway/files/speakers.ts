@@ -1,8 +1,8 @@
 // Who speaks in a file: the references that a client sends before it, and the labels and names that follow it.
 import { Readable } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
-import { AudioError } from '../../audio/errors.js';
-import { decodeFile, type FileOptions } from '../../audio/file.js';
+import { decodeFile, type FileOptions } from '../../audio/files/decode.js';
+import { AudioError } from '../../audio/format.js';
 import type { FileTranscript } from '../../dialects/file-transcript.js';
 import { BelayError } from '../../protocol/errors.js';
 import { type Group, named, pooled } from '../../speakers/clustering.js';

@@ -1,6 +1,6 @@
 import type { FileHandle } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { openTempFile } from '../../audio/temp-file.js';
+import { openTempFile } from '../../audio/files/upload.js';
 import type { Config } from '../../config/schema.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { Logger } from '../../telemetry/logger.js';

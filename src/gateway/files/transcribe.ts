@@ -1,4 +1,4 @@
-import { channelsDiffer, type FileOptions } from '../../audio/file.js';
+import { channelsDiffer, type FileOptions } from '../../audio/files/decode.js';
 import { detectedLanguages, type FileTranscript } from '../../dialects/file-transcript.js';
 import type { Warning } from '../../protocol/common.js';
 import { sameLanguage } from '../../protocol/languages.js';

@@ -1,7 +1,6 @@
 import type { Hash } from 'node:crypto';
 import { LiveDecoder } from '../../audio/decoder.js';
-import { AudioError } from '../../audio/errors.js';
-import { type DeclaredFormat, rawLayout } from '../../audio/format.js';
+import { AudioError, type DeclaredFormat, rawLayout } from '../../audio/format.js';
 import type { WallMs } from '../../contract/clocks.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { AudioQueue } from '../streams/client.js';

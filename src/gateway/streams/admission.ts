@@ -1,6 +1,5 @@
 import { type Span, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
-import { AudioError } from '../../audio/errors.js';
-import { rawLayout } from '../../audio/format.js';
+import { AudioError, rawLayout } from '../../audio/format.js';
 import type { StreamRequest } from '../../dialects/dialect.js';
 import { BelayError } from '../../protocol/errors.js';
 import { parseCheckpoint } from '../../session/checkpoint.js';

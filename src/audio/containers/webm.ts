@@ -1,6 +1,6 @@
-import { type Container, isTrailer, MAX_OPUS_PACKET_BYTES, type Track } from './container.js';
-import { AudioError } from './errors.js';
-import type { Input, Parse } from './input.js';
+import { AudioError } from '../format.js';
+import type { Input, Parse } from './parser.js';
+import { type Container, isTrailer, MAX_OPUS_PACKET_BYTES, type Track } from './parser.js';
 
 const ID = {
   segment: 0x1853_8067,
@@ -212,6 +212,7 @@ class Recording {
 
 /** WebM and Matroska (RFC 9559). A recording opens with the EBML element, its size, and a first child that is a version. */
 export const WEBM: Container = {
+  magics: ['\x1aE\xdf\xa3'],
   parse: (input, track) => new Recording(input, track).parse(),
   // biome-ignore lint/suspicious/noControlCharactersInRegex: a header is bytes.
   opening: /\x1aE\xdf\xa3.{1,8}?B[\x86\xf7]\x81\x01/s,

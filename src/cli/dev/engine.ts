@@ -1,6 +1,6 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { EngineReady } from '../engine/run.js';
+import type { EngineReady } from '../../engine/run.js';
 
 const RESTART_DELAY_MS = 250;
 const MAX_RESTART_DELAY_MS = 10_000;
@@ -15,7 +15,7 @@ export async function superviseEngine(flags: readonly string[]): Promise<number>
     new Promise((resolve, reject) => {
       let ready = false;
       let complaint = '';
-      engine = fork(new URL('main.js', import.meta.url), ['engine', ...flags, `--port=${port}`], {
+      engine = fork(new URL('../main.js', import.meta.url), ['engine', ...flags, `--port=${port}`], {
         // Its own process group keeps Ctrl-C from it while the gateway still needs it.
         detached: true,
         stdio: ['ignore', 'inherit', 'pipe', 'ipc'],

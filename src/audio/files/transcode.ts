@@ -1,17 +1,13 @@
 import { type FileHandle, writeFile } from 'node:fs/promises';
-import type { Track } from './container.js';
-import { type ContainerName, ContainerReader, type Flaws, isContainerName, NO_FLAWS } from './container-reader.js';
-import type { DecodedAudio } from './decoded-audio.js';
-import { AudioError } from './errors.js';
-import { type AudioTrack, probeAudio, type Source, transcode } from './ffmpeg.js';
-import { takeTurn } from './ffmpeg-turns.js';
-import type { FileOptions } from './file-options.js';
-import type { Parse } from './input.js';
-import { type Recording, recordingsIn } from './recordings.js';
-import type { FileFormat } from './sniff.js';
-import { statedSeconds } from './stated-length.js';
-import { openTempFile } from './temp-file.js';
+import type { Parse, Track } from '../containers/parser.js';
+import { type ContainerName, ContainerReader, type Flaws, isContainerName, NO_FLAWS } from '../containers/reader.js';
+import { AudioError } from '../format.js';
+import type { FileFormat } from '../sniff.js';
+import { type AudioTrack, probeAudio, type Source, takeTurn, transcode } from './ffmpeg.js';
+import type { DecodedAudio, FileOptions } from './output.js';
+import { type Recording, recordingsIn, statedSeconds } from './recordings.js';
 import type { Upload } from './upload.js';
+import { openTempFile } from './upload.js';
 
 /** An encoder's warm-up and padding count in a stated length, and are not decoded. */
 const PADDING_SECONDS = 0.3;

@@ -1,9 +1,8 @@
 import { basename, resolve } from 'node:path';
-import { CALLSIGN } from '../models/callsign.js';
-import { DEFAULT_MODEL } from '../models/catalogue.js';
-import { readModelFolder } from '../models/folder.js';
-import { HubUnavailable, HubUnreachable } from '../models/hub.js';
-import { isPulled, locateModel, locateSpeakerModel, locateVoiceModel } from '../models/locate.js';
+import { CALLSIGN, DEFAULT_MODEL } from '../../models/catalogue.js';
+import { readModelFolder } from '../../models/folder.js';
+import { HubUnavailable, HubUnreachable } from '../../models/hub.js';
+import { isPulled, locateModel, locateSpeakerModel, locateVoiceModel } from '../../models/locate.js';
 
 /** In order of preference. The bundled model comes after them. */
 const CANDIDATES = [DEFAULT_MODEL, 'whisper-base'];

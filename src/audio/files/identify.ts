@@ -1,8 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { AudioError } from './errors.js';
-import { probeFormat } from './ffmpeg.js';
-import { takeTurn } from './ffmpeg-turns.js';
-import { startsMp3Frame } from './frames.js';
+import { AudioError } from '../format.js';
+import { startsMp3Frame } from '../frames.js';
 import {
   type FileFormat,
   formatBySignature,
@@ -11,7 +9,8 @@ import {
   SNIFF_BYTES,
   sniff,
   TAGGED_FORMAT,
-} from './sniff.js';
+} from '../sniff.js';
+import { probeFormat, takeTurn } from './ffmpeg.js';
 import type { Upload } from './upload.js';
 
 const ID3_HEADER_BYTES = 10;

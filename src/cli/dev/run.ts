@@ -2,15 +2,15 @@ import { existsSync, realpathSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { delimiter, join, relative, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { configSchema, outboundOrigin, POOL_NAME } from '../config/schema.js';
-import { CALLSIGN } from '../models/callsign.js';
-import { createLogger } from '../telemetry/logger.js';
-import { readSecrets } from '../tenancy/secrets.js';
-import { mintToken } from '../tenancy/tokens.js';
-import { superviseEngine } from './dev-engine.js';
-import { chooseModel, chooseSpeakerModel, chooseVoiceModel, type DevModel } from './dev-model.js';
-import { announceDev, makeDevSecret, savedDevSecret } from './dev-state.js';
-import { serve } from './serve.js';
+import { configSchema, outboundOrigin, POOL_NAME } from '../../config/schema.js';
+import { CALLSIGN } from '../../models/catalogue.js';
+import { createLogger } from '../../telemetry/logger.js';
+import { readSecrets } from '../../tenancy/secrets.js';
+import { mintToken } from '../../tenancy/tokens.js';
+import { serve } from '../serve.js';
+import { superviseEngine } from './engine.js';
+import { chooseModel, chooseSpeakerModel, chooseVoiceModel, type DevModel } from './models.js';
+import { announceDev, makeDevSecret, savedDevSecret } from './state.js';
 
 export interface DevOptions {
   readonly port: number;
@@ -22,8 +22,8 @@ export interface DevOptions {
 
 const HOST = '127.0.0.1';
 const TOKEN_SECONDS = 365 * 86_400;
-const MAIN = fileURLToPath(new URL('main.js', import.meta.url));
-const SAMPLE = fileURLToPath(new URL('../../samples/three-turns.wav', import.meta.url));
+const MAIN = fileURLToPath(new URL('../main.js', import.meta.url));
+const SAMPLE = fileURLToPath(new URL('../../../samples/three-turns.wav', import.meta.url));
 
 /** Serves until a signal comes. */
 export async function runDev(options: DevOptions): Promise<void> {
@@ -106,7 +106,7 @@ function clientSpecifier(): string {
     createRequire(resolve('app.js')).resolve('belay-stt/client');
     return 'belay-stt/client';
   } catch {
-    return new URL('../client/node.js', import.meta.url).href.replaceAll("'", '%27');
+    return new URL('../../client/node.js', import.meta.url).href.replaceAll("'", '%27');
   }
 }
 

@@ -1,7 +1,8 @@
 // Files that were joined end to end. ffmpeg reads only the first recording of most formats, and says nothing of the rest.
 import type { FileHandle } from 'node:fs/promises';
-import { type FileFormat, formatBySignature } from './sniff.js';
-import { STATED_LENGTH_BYTES, statedBytes } from './stated-length.js';
+import { isPlaceholder } from '../containers/parser.js';
+import { mp3Seconds } from '../frames.js';
+import { type FileFormat, formatBySignature } from '../sniff.js';
 
 /** Two for each second of the longest fragmented file, with room to spare. */
 const MAX_BOXES = 500_000;
@@ -60,4 +61,47 @@ async function nextHeader(
 async function read(file: FileHandle, position: number, length: number): Promise<Buffer> {
   const { buffer, bytesRead } = await file.read(Buffer.alloc(length), 0, length, position);
   return buffer.subarray(0, bytesRead);
+}
+
+/** Enough of a file for the functions below. */
+export const STATED_LENGTH_BYTES = 8192;
+const ASF_FILE_PROPERTIES = Buffer.from('a1dcab8c47a9cf118ee400c00c205365', 'hex');
+
+function cafBytes(head: Buffer): number {
+  for (let at = 8; at + 12 <= head.length; ) {
+    const end = at + 12 + Number(head.readBigUInt64BE(at + 4));
+    if (head.toString('latin1', at, at + 4) === 'data') return end;
+    at = end;
+  }
+  return 0;
+}
+
+function asfBytes(head: Buffer): number {
+  const at = head.indexOf(ASF_FILE_PROPERTIES);
+  return at >= 0 && at + 48 <= head.length ? Number(head.readBigUInt64LE(at + 40)) : 0;
+}
+
+/** By demuxer, for the formats in which ffmpeg takes a file that is cut off for a shorter one. */
+const STATED_BYTES: Record<string, (head: Buffer) => number> = {
+  aiff: (head) => head.readUInt32BE(4),
+  asf: asfBytes,
+  au: (head) => head.readUInt32BE(8),
+  avi: (head) => head.readUInt32LE(4),
+  caf: cafBytes,
+  w64: (head) => Number(head.readBigUInt64LE(16)),
+  wav: (head) => head.readUInt32BE(4), // Only the big-endian kind is stored.
+};
+
+/** How long a stored file's header says that it is: zero for a placeholder, and nothing if its format does not say. */
+export function statedBytes(head: Buffer, { demuxer }: FileFormat): number | undefined {
+  const bytes = head.length < 24 ? undefined : STATED_BYTES[demuxer]?.(head);
+  return bytes && isPlaceholder(bytes) ? 0 : bytes;
+}
+
+/** How much audio a piped file's header says that it has, or zero. */
+export function statedSeconds(head: Buffer, { demuxer }: FileFormat): number {
+  if (demuxer === 'mp3') return mp3Seconds(head);
+  if (demuxer !== 'flac' || head.length < 26) return 0;
+  const samples = head.readUIntBE(21, 5) % 2 ** 36;
+  return isPlaceholder(samples) ? 0 : samples / (head.readUIntBE(18, 3) >> 4) || 0;
 }

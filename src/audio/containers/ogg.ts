@@ -1,7 +1,7 @@
-import { type Container, isTrailer, MAX_OPUS_PACKET_BYTES, type Track } from './container.js';
-import { AudioError } from './errors.js';
-import type { Input, Parse } from './input.js';
-import { CLOCK_RATE } from './opus.js';
+import { AudioError } from '../format.js';
+import { CLOCK_RATE } from '../opus.js';
+import type { Input, Parse } from './parser.js';
+import { type Container, isTrailer, MAX_OPUS_PACKET_BYTES, type Track } from './parser.js';
 
 const CAPTURE_PATTERN = Buffer.from('OggS');
 const HEADER_BYTES = 27;
@@ -118,6 +118,7 @@ function* parse(input: Input, track: Track): Parse {
 
 /** RFC 3533 and RFC 7845. A packet is decoded as soon as it is in, and does not wait for the rest of its page. */
 export const OGG: Container = {
+  magics: ['OggS'],
   parse,
   // biome-ignore lint/suspicious/noControlCharactersInRegex: a header is bytes.
   opening: /OggS\0\x02\0{8}/,

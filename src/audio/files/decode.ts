@@ -1,16 +1,15 @@
 import { createReadStream } from 'node:fs';
-import { ChannelComparison } from './channel-comparison.js';
-import { type Flaws, isContainerName } from './container-reader.js';
-import { DecodedAudio } from './decoded-audio.js';
-import { ForeignCodecError } from './decoded-track.js';
-import { AudioError } from './errors.js';
-import { decodeWithFfmpeg } from './file-ffmpeg.js';
-import type { FileOptions } from './file-options.js';
-import { type DeclaredFormat, rawLayout } from './format.js';
+import { type Flaws, isContainerName } from '../containers/reader.js';
+import { AudioError, type DeclaredFormat, rawLayout } from '../format.js';
+import { ChannelComparison } from '../mixer.js';
+import { ForeignCodecError } from '../track.js';
 import { identify } from './identify.js';
+import type { FileOptions } from './output.js';
+import { DecodedAudio } from './output.js';
+import { decodeWithFfmpeg } from './transcode.js';
 import { Upload } from './upload.js';
 
-export type { FileOptions } from './file-options.js';
+export type { FileOptions } from './output.js';
 
 const DEFAULT_MAX_FILE_BYTES = 2 * 1024 ** 3;
 /** How much is kept for ffmpeg to start again from, should the header name a codec that only it decodes. */

@@ -1,7 +1,7 @@
-import type { Container, Track } from './container.js';
-import type { AudioError } from './errors.js';
-import { Input, type Parse } from './input.js';
+import type { AudioError } from '../format.js';
 import { OGG } from './ogg.js';
+import type { Container, Track } from './parser.js';
+import { Input, type Parse } from './parser.js';
 import { WAV } from './wav.js';
 import { WEBM } from './webm.js';
 
@@ -28,6 +28,11 @@ export const NO_FLAWS: Flaws = { missingShare: 0, brokenOff: false, damage: unde
 export type ContainerName = keyof typeof CONTAINERS;
 
 export const isContainerName = (name: string): name is ContainerName => Object.hasOwn(CONTAINERS, name);
+
+/** Each of those, by its first four bytes. */
+export const MAGICS: ReadonlyMap<string, ContainerName> = new Map(
+  Object.entries(CONTAINERS).flatMap(([name, { magics }]) => magics.map((magic) => [magic, name as ContainerName])),
+);
 
 /**
  * Runs a container's parser. A recorder may stop at any byte and start again with a new header, which the parser would

@@ -1,20 +1,20 @@
 import { readFileSync } from 'node:fs';
 import { createSecureContext } from 'node:tls';
-import { runCanary } from '../backend/canary/canary.js';
-import { type CanarySpec, canaryClip } from '../backend/canary/spec.js';
-import { backendId } from '../backend/servers/backend.js';
-import { Discovery } from '../backend/servers/discovery.js';
-import { dialSocket } from '../backend/wire/dial.js';
-import { loadConfig } from '../config/load.js';
-import { badPoolLinks, configuredRuntime, type Runtime } from '../config/pool-links.js';
-import type { Config } from '../config/schema.js';
-import { describeModel, type ModelIdentity, sameModel } from '../models/identity.js';
-import { RULES_LOST, StoreLink } from '../store/link.js';
-import { checkRedis, openStore } from '../store/open.js';
-import { createLogger } from '../telemetry/logger.js';
-import { IssuerKeys } from '../tenancy/issuer-keys.js';
-import { describeMissingPlans, Rules } from '../tenancy/rules.js';
-import { readSecrets } from '../tenancy/secrets.js';
+import { runCanary } from '../../backend/canary/canary.js';
+import { type CanarySpec, canaryClip } from '../../backend/canary/spec.js';
+import { backendId } from '../../backend/servers/backend.js';
+import { Discovery } from '../../backend/servers/discovery.js';
+import { dialSocket } from '../../backend/wire/dial.js';
+import { loadConfig } from '../../config/load.js';
+import { badPoolLinks, configuredRuntime, type Runtime } from '../../config/pool-links.js';
+import type { Config } from '../../config/schema.js';
+import { describeModel, type ModelIdentity, sameModel } from '../../models/identity.js';
+import { RULES_LOST, StoreLink } from '../../store/link.js';
+import { checkRedis, openStore } from '../../store/open.js';
+import { createLogger } from '../../telemetry/logger.js';
+import { IssuerKeys } from '../../tenancy/issuer-keys.js';
+import { describeMissingPlans, Rules } from '../../tenancy/rules.js';
+import { readSecrets } from '../../tenancy/secrets.js';
 
 const logger = createLogger('doctor', 'silent');
 

@@ -1,10 +1,8 @@
-import type { Container, Track } from './container.js';
-import { AudioError, notLive } from './errors.js';
-import type { Input, Parse } from './input.js';
-import type { PcmLayout } from './pcm.js';
-import { SAMPLE_TYPES, type SampleType } from './samples.js';
-import { LIVE_MAGICS } from './sniff.js';
-import { isPlaceholder } from './stated-length.js';
+import { AudioError, notLive } from '../format.js';
+import type { PcmLayout } from '../pcm.js';
+import { SAMPLE_TYPES, type SampleType } from '../samples.js';
+import type { Container, Input, Parse, Track } from './parser.js';
+import { isPlaceholder } from './parser.js';
 
 const EXTENSIBLE = 0xfffe;
 const EXTENSIBLE_FORMAT_BYTES = 40;
@@ -86,7 +84,7 @@ function* readTrailer(input: Input, track: Track, dataSize: number, riffEnd: num
   for (let size = dataSize; ; ) {
     const bytes = yield* readId(input, size % 2 === 1);
     const id = bytes.toString('latin1');
-    if (LIVE_MAGICS.get(id) === 'WAV') return;
+    if (WAV.magics.includes(id)) return;
     if (/^(LIST|id3 |ID3 )$/.test(id) || (input.position < riffEnd && /^[\w ]{4}$/.test(id))) {
       size = (yield* input.read(4)).readUInt32LE();
       yield* input.skip(size);
@@ -115,4 +113,4 @@ function* parse(input: Input, track: Track): Parse {
 }
 
 /** RIFF and RF64. Files may follow one another, as from a recorder that wraps each piece in a header. */
-export const WAV: Container = { parse };
+export const WAV: Container = { magics: ['RIFF', 'RF64', 'BW64'], parse };

@@ -1,9 +1,10 @@
 import { spawn } from 'node:child_process';
 import { addAbortSignal, type Readable, type Writable } from 'node:stream';
-import { AudioError } from './errors.js';
-import { holeFilters } from './holes.js';
+import { FairQueue } from '../../queue/fair-queue.js';
+import { AudioError } from '../format.js';
+import { holeFilters } from '../holes.js';
+import { DEMUXERS, type FileFormat } from '../sniff.js';
 import type { Recording } from './recordings.js';
-import { DEMUXERS, type FileFormat } from './sniff.js';
 
 const MAX_CPU_SECONDS = 1800;
 const MAX_ALLOCATION_BYTES = 256 * 1024 * 1024;
@@ -189,3 +190,15 @@ export async function probeAudio(
   const track = { index: chosen.index, codec: chosen.codec_name ?? '', seconds, lateSeconds };
   return { track, tracks: probed.streams.length };
 }
+
+const MAX_RUNNING = 12;
+/** The rest are kept for owners that have none running. */
+const MAX_SHARED = 8;
+
+const processes: FairQueue = new FairQueue(
+  (owner) => processes.running() < (processes.running(owner) > 0 ? MAX_SHARED : MAX_RUNNING),
+);
+
+/** Waits for the right to run a process, and returns the function that gives it back. */
+export const takeTurn = (owner: string | undefined, signal: AbortSignal | undefined): Promise<() => void> =>
+  processes.enter(owner ?? '', signal);

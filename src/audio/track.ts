@@ -1,8 +1,6 @@
-import type { ParseState, Track } from './container.js';
-import { AudioError } from './errors.js';
-import { checkChannels, type DeclaredFormat } from './format.js';
+import type { Parse, ParseState, Track } from './containers/parser.js';
+import { AudioError, checkChannels, type DeclaredFormat } from './format.js';
 import { HoleFinder } from './holes.js';
-import type { Parse } from './input.js';
 import { OpusReader, readOpusHead } from './opus.js';
 import { type PcmLayout, PcmReader } from './pcm.js';
 import { Resampler } from './resampler.js';

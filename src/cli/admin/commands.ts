@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
-import { wholeNumber } from './flags.js';
+import { wholeNumber } from '../flags.js';
 
-type Actions = typeof import('./admin/actions.js');
+type Actions = typeof import('./actions.js');
 
 const list = (text: string, earlier: string[] = []): string[] => [...earlier, ...text.trim().split(/[\s,]+/)];
 const repeated = (text: string, earlier: string[] = []): string[] => [...earlier, text];
@@ -9,7 +9,7 @@ const repeated = (text: string, earlier: string[] = []): string[] => [...earlier
 /** An action is given the admin port, all the flags, and then its arguments. */
 function run(name: keyof Actions): (this: Command) => Promise<void> {
   return async function () {
-    const [actions, { AdminApi }] = await Promise.all([import('./admin/actions.js'), import('./admin/api.js')]);
+    const [actions, { AdminApi }] = await Promise.all([import('./actions.js'), import('./api.js')]);
     const flags = this.optsWithGlobals();
     await Reflect.apply(actions[name], undefined, [new AdminApi(flags), flags, ...this.args]);
   };
