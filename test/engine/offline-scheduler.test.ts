@@ -36,12 +36,9 @@ function engineOf(cores: number, cpuPerDecode = 1) {
       keepAliveIfPaused() {},
     };
     scheduler.add(connection as unknown as OfflineConnection);
-    return (priority: Priority, seconds: number) => {
+    return (priority: Priority, seconds: number, options = {}) => {
       const trace = contextFromTraceparent(undefined);
-      const sent = new OfflineJob(
-        { samples: new Int16Array(seconds), sampleRate: 1, options: {}, priority, trace },
-        3e4,
-      );
+      const sent = new OfflineJob({ samples: new Int16Array(seconds), sampleRate: 1, options, priority, trace }, 3e4);
       const sentAt = performance.now();
       job = sent;
       scheduler.wake();
@@ -139,6 +136,17 @@ describe('files', () => {
     await pass(300_000);
     expect((decoder.cpuMs - before) / 300_000).toBeCloseTo(2, 1);
   });
+});
+
+test("a call's voice vectors add to the load in full, and are counted apart for the limit on calls", async () => {
+  const { scheduler, connect } = engineOf(1);
+  const send = connect();
+  // A fifth of the time goes to words, which is the most that one call counts for, and a tenth to vectors.
+  for (let second = 0; second < 12; second++) {
+    void send('answer', 2).then(() => send('answer', 1, { voice: true }));
+    await pass(1000);
+  }
+  expect([scheduler.load, scheduler.voiceLoad]).toEqual([expect.closeTo(0.3), expect.closeTo(0.1)]);
 });
 
 describe('an engine says that it is full', () => {

@@ -58,7 +58,7 @@ export async function startOfflineRuntime(model: Model, options: RuntimeOptions)
       fingerprint: fingerprintOf(model),
       sampleRate: SAMPLE_RATE,
       get maxActiveConnections(): number {
-        return options.maxActiveConnections ?? callLimit(plan, coresPerSpeaker);
+        return options.maxActiveConnections ?? callLimit(plan, coresPerSpeaker, scheduler.voiceLoad);
       },
       get jobsAtOnce(): number {
         return plan.jobsAtOnce;
@@ -91,8 +91,11 @@ async function timeOnSpeech(
   return { audioMs: toMs(samples.length), decodeMs: performance.now() - startedAt, cpuMs: decoder.cpuMs - cpuBefore };
 }
 
-/** `coresPerSpeaker`: what one caller who never stopped talking would use. A file can always fill every core. */
-function callLimit({ cores, jobsAtOnce }: CorePlan, coresPerSpeaker: number): number {
-  const perCore = Math.min(MOST_CALLS_PER_CORE, FULL_LOAD / (DECODED_PER_CALL * coresPerSpeaker));
+/**
+ * `coresPerSpeaker`: what one caller who never stopped talking would use. Only some calls ask for voice vectors, so those
+ * count by the load that they now make. A file can always fill every core.
+ */
+function callLimit({ cores, jobsAtOnce }: CorePlan, coresPerSpeaker: number, voiceLoad: number): number {
+  const perCore = Math.min(MOST_CALLS_PER_CORE, (FULL_LOAD - voiceLoad) / (DECODED_PER_CALL * coresPerSpeaker));
   return Math.max(jobsAtOnce + 1, Math.floor(cores * perCore));
 }

@@ -29,6 +29,8 @@ interface CallWork {
   readonly connection: OfflineConnection;
   readonly rank: Priority;
   readonly audioMs: number;
+  /** It made a voice vector. */
+  readonly voice: boolean;
 }
 
 /** Runs one part of a job on each core, and keeps the accounts that its policy goes by. */
@@ -49,9 +51,20 @@ export class JobScheduler extends Scheduler<OfflineConnection> implements Offlin
     this.#spent = { cpuMs: decoder.cpuMs, earnedAt: 0 };
   }
 
-  /** A client that streams faster than speech counts as one call, or it could have every new caller refused. */
   get load(): number {
-    const needed = this.#calls.shares(performance.now()).filter(({ rank }) => rank !== 'interim');
+    return this.#loadOf('words') + this.voiceLoad;
+  }
+
+  /** The part of the load that is voice vectors. */
+  get voiceLoad(): number {
+    return this.#loadOf('voices');
+  }
+
+  /** A client that streams faster than speech counts as one call, or it could have every new caller refused. */
+  #loadOf(kind: 'words' | 'voices'): number {
+    const needed = this.#calls
+      .shares(performance.now())
+      .filter(({ rank, voice }) => rank !== 'interim' && voice === (kind === 'voices'));
     const heardMs = new Map<OfflineConnection, number>();
     for (const { connection, audioMs } of needed) heardMs.set(connection, (heardMs.get(connection) ?? 0) + audioMs);
     const counted = needed.map(({ connection, share }) => ({
@@ -109,7 +122,7 @@ export class JobScheduler extends Scheduler<OfflineConnection> implements Offlin
     if (rank === 'file') {
       this.#filesRunning--;
       this.#fileEndedAt = endedAt;
-    } else this.#calls.add({ connection, rank, audioMs }, startedAt, endedAt);
+    } else this.#calls.add({ connection, rank, audioMs, voice: part.options.voice === true }, startedAt, endedAt);
     this.#account(endedAt);
 
     job.deliver(reply, { startedAt, endedAt, size: 1 });

@@ -37,12 +37,14 @@ await serveDecodes(async ({ jobsAtOnce, speakerModel, ...loading }: WorkerOption
   // Only Linux gives each thread a priority of its own.
   if (jobsAtOnce > 1 && loading.threads > 1) await yieldToHelpers().catch(() => {});
   const recognizer = loadUtteranceRecognizer(loading);
-  const vectorOf = speakerModel ? loadSpeakerModel(speakerModel, loading.threads, loading.provider) : undefined;
+  const { threads: numThreads, provider } = loading;
+  const vectorOf = speakerModel && (await loadSpeakerModel({ model: speakerModel, numThreads, provider }));
   return {
     async decode({ samples, sampleRate, options }: UtteranceRequest): Promise<UtteranceReply> {
       try {
         const audio = { samples: safeFloats(samples), sampleRate };
-        return options.voice && vectorOf ? { vector: vectorOf(audio) } : await hear(recognizer, audio, options);
+        if (options.voice && vectorOf) return { vector: await vectorOf(audio) };
+        return await hear(recognizer, audio, options);
       } catch (error) {
         // sherpa-onnx does not escape control characters in its JSON, and the parser's message would quote the words.
         return { error: error instanceof SyntaxError ? "the model's result cannot be read" : (error as Error).message };
