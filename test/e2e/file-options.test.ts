@@ -121,10 +121,10 @@ describe.concurrent("OpenAI's API", () => {
     expect(events.slice(0, -1)).toEqual(segments);
   });
 
-  test('diarized_json on mono has one speaker, and a warning', async ({ expect }) => {
+  test('diarized_json on mono with no speaker model names nobody, and warns', async ({ expect }) => {
     const reply = await openAi(mono, 'response_format=diarized_json');
     expect(reply.headers.get('belay-warnings')).toMatch(/mono/);
-    expect((await reply.json()).segments.map(({ speaker }) => speaker)).toEqual(['A', 'A', 'A']);
+    expect((await reply.json()).segments.map(({ speaker }) => speaker)).toEqual(['unknown', 'unknown', 'unknown']);
   });
 
   test('text options reach a form, and a prompt that is not a glossary is warned of', async ({ expect }) => {

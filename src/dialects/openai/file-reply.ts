@@ -22,7 +22,7 @@ import type { TranscriptionOptions } from './file.js';
 const MIN_CONFIDENCE = 1e-4;
 
 type Format = TranscriptionOptions['response_format'];
-type Naming = Pick<FileTranscript, 'diarized' | 'knownSpeakers'>;
+type Naming = Pick<FileTranscript, 'knownSpeakers'>;
 type Options = TranscriptionOptions & { readonly task: VerboseTranscription['task'] };
 
 const MEDIA_TYPES: Partial<Record<Format, string>> = { text: 'text/plain', srt: 'text/plain', vtt: 'text/vtt' };
@@ -46,9 +46,9 @@ export const sentencesIn = ({ channels, stream }: FileTranscript): Iterable<Pass
 const letterOf = (index: number): string =>
   (index < 26 ? '' : letterOf(Math.floor(index / 26) - 1)) + String.fromCodePoint('A'.charCodeAt(0) + (index % 26));
 
-/** A speaker's known name, or else the next letter that is nobody's name. The format needs one even where none was found. */
-function nameOf(speaker: number | undefined, { diarized, knownSpeakers = new Map() }: Naming, prefix = ''): string {
-  if (speaker === undefined) return diarized ? 'unknown' : letterOf(0);
+/** A speaker's known name, or else the next letter that is nobody's name. `diarized_json` needs one for every word. */
+function nameOf(speaker: number | undefined, { knownSpeakers = new Map() }: Naming, prefix = ''): string {
+  if (speaker === undefined) return 'unknown';
   const names = new Map([...knownSpeakers].map(([name, known]) => [known, name]));
   let letter = -1;
   for (let each = 0; each <= speaker; each++) {
@@ -162,7 +162,7 @@ export class TranscriptEvents {
     this.#withSpeakers = withSpeakers;
   }
 
-  sentence(sentence: Passage, sampleRate: number, naming: Naming = { diarized: false }): string {
+  sentence(sentence: Passage, sampleRate: number, naming: Naming = {}): string {
     const spaced = sentence.words.map((word) => spaceBefore(word) + word.text).join('');
     const delta = this.#text === '' ? spaced.trimStart() : spaced;
     this.#text += delta;
