@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { DeepgramClient } from '@deepgram/sdk';
 import OpenAI from 'openai';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { type Engine, startEngine, startOfflineEngine } from '../support/engine.js';
@@ -9,6 +10,7 @@ import { type Gateway, startGateway, token } from '../support/gateway.js';
 import { belay, until } from '../support/processes.js';
 import { muffled, writeSpeakerModel } from '../support/speaker-model.js';
 import { clip, silence } from '../support/speech.js';
+import { TenantSite } from '../support/tenant-site.js';
 
 const turn = clip('one-turn');
 const [ann, bob] = [turn.pcm, muffled(turn)].map((pcm) => Buffer.concat([pcm, silence(0.4)]));
@@ -23,6 +25,7 @@ const known = (name: string, reference: string): [string, string][] => [
 ];
 
 const folder = mkdtempSync(join(tmpdir(), 'belay-speakers-'));
+const site = new TenantSite();
 let offline: Engine;
 let streaming: Engine;
 let gateway: Gateway;
@@ -32,6 +35,7 @@ beforeAll(async () => {
   await writeSpeakerModel(model);
   [offline, streaming] = await Promise.all([startOfflineEngine({ args: [`--speaker-model=${model}`] }), startEngine()]);
   gateway = await startGateway({
+    outbound: { allow: [(await site.start()).origin] },
     pools: {
       offline: { backends: [offline.url] },
       helped: { backends: [streaming.url], files: 'offline' },
@@ -41,12 +45,14 @@ beforeAll(async () => {
 });
 afterAll(async () => {
   await Promise.all([gateway?.kill(), offline?.kill(), streaming?.kill()]);
+  site.stop();
   rmSync(folder, { recursive: true });
 });
 
 const vectorsMade = () => offline.metric('belay_engine_jobs_total{outcome="voice"}').catch(() => 0);
 const deepgram = async (file: Buffer, options = {}) =>
   (await listen(gateway, file, { diarize: 'true', ...options })).json();
+const deepgramSdk = async () => new DeepgramClient({ apiKey: await token(), baseUrl: gateway.url }).listen.v1;
 const wordsOf = ({ results }) => results.channels[0].alternatives[0].words;
 
 describe('a file', () => {
@@ -57,6 +63,19 @@ describe('a file', () => {
     expect(speakersOf(reply.results.utterances)).toEqual([0, 1, 0]);
     expect(speakersOf(reply.results.channels[0].alternatives[0].paragraphs.paragraphs)).toEqual([0, 1, 0]);
     expect(reply.metadata.warnings).toBeUndefined();
+  });
+
+  test("has speakers for Deepgram's SDK", async () => {
+    const { results } = await (await deepgramSdk()).media.transcribeFile(wav, { diarize: true, utterances: true });
+    expect(speakersOf(wordsOf({ results }))).toEqual(labels(0, 1, 0));
+    expect(speakersOf(results.utterances)).toEqual([0, 1, 0]);
+  });
+
+  test('has speakers in its callback, whether it was uploaded or linked', async () => {
+    for (const file of [wav, site.link(wav)]) {
+      const { body } = await site.delivered(await site.submit(gateway, file, 'acme', { diarize: 'true' }));
+      expect(speakersOf(wordsOf(body))).toEqual(labels(0, 1, 0));
+    }
   });
 
   test('whose two channels are the same is taken as mono', async () => {
@@ -123,6 +142,23 @@ describe('a call', () => {
     await live.finish();
     expect(speakersOf(live.words)).toEqual(labels(0, 1, 0));
     expect(live.words[0]).not.toHaveProperty('speaker_confidence');
+  });
+
+  test("has speakers for Deepgram's SDK", async () => {
+    const socket = await (await deepgramSdk()).connect({
+      model: 'nova-3',
+      encoding: 'linear16',
+      sample_rate: 16_000,
+      diarize: 'true',
+    });
+    const words = [];
+    socket.on('message', (message) => message.is_final && words.push(...message.channel.alternatives[0].words));
+    const closed = new Promise((resolve) => socket.on('close', resolve));
+    await socket.connect().waitForOpen();
+    socket.sendMedia(talk);
+    socket.sendCloseStream({ type: 'CloseStream' });
+    await closed;
+    expect(speakersOf(words)).toEqual(labels(0, 1, 0));
   });
 
   test('on a pool with no speaker model gets no speakers, and a warning', async () => {
