@@ -21,6 +21,13 @@ const CALLER_RANGE = 1e-3;
 const SYLLABLE_WEIGHT = 0.12;
 const FADE = 0.9996;
 
+/** How well a window matches itself `lag` samples later, leaving out its first. */
+function correlation(window: Float32Array, lag: number): number {
+  let sum = 0;
+  for (let at = lag + 1; at < window.length; at++) sum += (window[at - lag] as number) * (window[at] as number);
+  return sum;
+}
+
 /** Tells whether the sound that a line is making has shown itself to be a voice. Frames are 10 ms long. */
 export class Voicing {
   readonly #step: number;
@@ -64,29 +71,28 @@ export class Voicing {
   #hasPitch(block: Int16Array, end: number): boolean {
     const window = this.#fillWindow(block, end);
     let unlike = false;
+    // The power of the early part and of the late part together. At each lag, each of them loses one sample.
+    let powers = 2 + 2 * correlation(window, 0);
     for (let lag = 1; lag <= this.#rate / LOWEST_PITCH_HZ; lag++) {
-      let [product, early, late] = [0, 1, 1];
-      for (let at = lag + 1; at < window.length; at++) {
-        const [one, other] = [window[at - lag] as number, window[at] as number];
-        product += one * other;
-        early += one * one;
-        late += other * other;
-      }
+      const product = correlation(window, lag);
+      powers -= (window[lag] as number) ** 2 + (window[window.length - lag] as number) ** 2;
       // Rumble matches itself at every short lag, but a period has a mismatch before it. A knock rings, and fails since
       // it dies away: the match is measured against the mean of the two powers.
       unlike ||= product < 0;
-      if (unlike && lag >= this.#rate / HIGHEST_PITCH_HZ && 2 * product > PERIODIC * (early + late)) return true;
+      if (unlike && lag >= this.#rate / HIGHEST_PITCH_HZ && 2 * product > PERIODIC * powers) return true;
     }
     return false;
   }
 
   /** Sums of `step` samples, each less the one before it, which takes out DC and weakens hum. The first is not usable. */
   #fillWindow(block: Int16Array, end: number): Float32Array {
+    const before = this.#before;
     let previous = 0;
-    let at = end - this.#before.length;
+    let at = end - before.length;
     for (let index = 0; index < this.#window.length; index++) {
       let sum = 0;
-      for (const to = at + this.#step; at < to; at++) sum += (at < 0 ? this.#before.at(at) : block[at]) as number;
+      for (const to = at + this.#step; at < to; at++)
+        sum += (at < 0 ? before[before.length + at] : block[at]) as number;
       this.#window[index] = sum - previous;
       previous = sum;
     }

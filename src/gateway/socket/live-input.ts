@@ -74,14 +74,17 @@ export class LiveInput implements AudioQueue {
       const slackBytes = this.queuedBytes > 0 ? 0 : this.decoder.bytesFor(this.#transcription.slackSamples);
       this.#batchLimit = Math.min(slackBytes, BATCH_BYTES);
     }
-    if (frame.length === 0 || this.#batchLength + frame.length >= this.#batchLimit) {
+    const length = this.#batchLength + frame.length;
+    const due = frame.length === 0 || length >= this.#batchLimit;
+    if (length > BATCH_BYTES || (due && this.#batchLength === 0)) {
       this.flushBatch();
-      this.#pushAudio(frame);
+      this.#pushAudio(frame, performance.now());
       return;
     }
     this.#batch.set(frame, this.#batchLength);
-    this.#batchLength += frame.length;
+    this.#batchLength = length;
     this.#batchedAt = performance.now();
+    if (due) this.flushBatch();
   }
 
   /** Runs `action` once all the audio so far has been decoded. */
@@ -131,12 +134,12 @@ export class LiveInput implements AudioQueue {
     });
   }
 
-  #pushAudio(bytes: Uint8Array, arrivedAt?: WallMs): void {
+  #pushAudio(bytes: Uint8Array, arrivedAt: WallMs): void {
     const transcription = this.#transcription;
-    const { audioSeconds } = transcription;
+    const decodedBefore = this.#decodedSamples;
     this.#hash?.update(bytes);
     this.#push(bytes, arrivedAt);
-    if (transcription.audioSeconds !== audioSeconds) return;
+    if (this.#decodedSamples !== decodedBefore) return;
     // A frame that is empty, or holds part of a header, still shows that the client is there.
     for (let channel = 0; channel < transcription.channelCount; channel++) transcription.audio(NO_SAMPLES, channel);
   }

@@ -8,6 +8,8 @@ const GIVE_UP_AFTER_MS = 150;
 export class FinalizeLag {
   readonly #lengths: Lengths;
   #recent: readonly number[] = [];
+  #shortest = Infinity;
+  #longest = -Infinity;
 
   constructor(lengths: Lengths) {
     this.#lengths = lengths;
@@ -15,13 +17,14 @@ export class FinalizeLag {
 
   learn(lag: number): void {
     this.#recent = [...this.#recent, lag].slice(-REMEMBERED);
+    this.#shortest = Math.min(...this.#recent);
+    this.#longest = Math.max(...this.#recent);
   }
 
   /** The lag to be ready for, in a pause that has lasted this long. Null if no Finalize is expected in it. */
   expected(pause: number): number | null {
-    const overdue = pause > Math.max(...this.#recent) + this.#lengths.ofMs(GIVE_UP_AFTER_MS);
-    const shortest = Math.min(...this.#recent);
+    const overdue = pause > this.#longest + this.#lengths.ofMs(GIVE_UP_AFTER_MS);
     // There is no getting ahead of a client that does not wait for a pause.
-    return overdue || shortest <= this.#lengths.shortPause ? null : shortest;
+    return overdue || this.#shortest <= this.#lengths.shortPause ? null : this.#shortest;
   }
 }
