@@ -71,8 +71,15 @@ describe('key terms', () => {
     ['prednisolone', 'prednisone'],
     ['dobutamine', 'dopamine'],
     ['glipizide', 'glyburide'],
-  ] as const)('a doubted %s does not become another drug, %s', ([said, term]) => {
-    expect(written(`takes ${said}~50 daily`, { keyterm: [term] })).toBe(`takes ${said} daily`);
+    ['clonidine', 'Klonopin'],
+    ['losartan', 'valsartan'],
+    ['cycloserine', 'cyclosporine'],
+    ['citalopram', 'escitalopram'],
+  ] as const)('%s and %s do not become each other, whatever the confidence', ([one, other]) => {
+    for (const percent of [30, 50, 80, 100]) {
+      expect(written(`takes ${one}~${percent} daily`, { keyterm: [other] })).toBe(`takes ${one} daily`);
+      expect(written(`takes ${other}~${percent} daily`, { keyterm: [one] })).toBe(`takes ${other} daily`);
+    }
   });
 
   test('with no confidence, what is no word is still mended', () => {

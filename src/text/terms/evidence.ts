@@ -18,22 +18,18 @@ export interface Heard extends Spelling {
 
 export const SMALL_WORDS = setOf('a an the to of in on at is it as or and for i we he me my you');
 /** Prefixes that turn a word into another, often its opposite. The dictionary lacks many words that have one. */
-const PREFIX = /^(hyper|hypo|inter|intra|extra|micro|macro|anti|non|pre|post|dis|mis|un|in|ex|de|re)(?=.{6})/;
+const PREFIX = /^(hyper|hypo|inter|intra|extra|micro|macro|anti|non|pre|post|dis|mis|un|in|es|ex|de|re)(?=.{6})/;
 
 /** The confidence from which the model counts as sure. A name has several spellings, so it takes more to be sure of one. */
-const SURE = { word: 0.6, phrase: 0.8, name: 0.9 };
+const SURE = { word: 0.6, phrase: 0.8, name: 0.9, unknown: 0.95 };
 /** The likeness that unsure words of the dictionary need to become a term, where 1 is the same sound. */
 const NEEDED = { phrase: 0.84, word: 0.9 };
 /**
- * The likeness that other words need, by their confidence. Models mistake the vowels of a word that they do not know,
- * whereas words that are really different, such as "clonidine" and "Klonopin", mostly differ in a consonant or a syllable.
+ * The likeness that other words need. Models mistake the vowels of a word that they do not know, whereas names that
+ * are really different, such as "clonidine" and "Klonopin", mostly differ in a consonant.
  */
-const UNKNOWN = {
-  doubted: { under: 0.7, sameConsonants: 0.66, others: 0.72 },
-  unsure: { under: 0.85, sameConsonants: 0.7, others: 0.8 },
-  sure: { under: 0.95, sameConsonants: 0.78, others: 0.9 },
-};
-export const LEAST_LIKENESS = UNKNOWN.doubted.sameConsonants;
+const NEEDED_OF_UNKNOWN = { sameConsonants: 0.75, otherConsonants: 0.88 };
+export const LEAST_LIKENESS = NEEDED_OF_UNKNOWN.sameConsonants;
 /** A short term has many neighbours, so it needs more. */
 const SHORT_TERM_LETTERS = 6;
 const NEEDED_PER_MISSING_LETTER = 0.06;
@@ -94,7 +90,11 @@ function neededInEnglish(odd: readonly Heard[], missing: readonly Spelling[]): n
   if (unknown.length > 0) {
     // "The Linux" is an article and a name more often than it is "Telnyx".
     if (odd[0]?.key === 'the') return NEEDED.word;
-    return neededOfUnknown(leastConfidence(unknown), soundOf(odd), soundOf(missing));
+    // A model that gives no confidence reports exactly 1, which says nothing of a word that it may have made up.
+    const confidence = leastConfidence(unknown);
+    if (confidence >= SURE.unknown && confidence < 1) return 1;
+    const { sameConsonants, otherConsonants } = NEEDED_OF_UNKNOWN;
+    return soundOf(odd).consonants === soundOf(missing).consonants ? sameConsonants : otherConsonants;
   }
   const sure =
     odd.length > missing.length ? SURE.phrase : odd.every(({ key }) => isOnlyName(key)) ? SURE.name : SURE.word;
@@ -104,22 +104,6 @@ function neededInEnglish(odd: readonly Heard[], missing: readonly Spelling[]): n
   if (missing.every(({ known }) => known)) return 1;
   return odd.length > missing.length ? NEEDED.phrase : confidence < SURE.word ? NEEDED.word : 1;
 }
-
-function neededOfUnknown(confidence: number, said: Pronunciation, meant: Pronunciation): number {
-  const { doubted, unsure, sure } = UNKNOWN;
-  const sameConsonants = said.consonants === meant.consonants;
-  const sameSyllables = syllablesOf(said) === syllablesOf(meant);
-  if (confidence < doubted.under) {
-    return sameConsonants ? doubted.sameConsonants : sameSyllables ? doubted.others : sure.others;
-  }
-  // A model that gives no confidence reports exactly 1, which says nothing of a word that it may have made up.
-  const isSure = confidence >= unsure.under && confidence < 1;
-  if (isSure && confidence >= sure.under) return 1;
-  const needed = isSure || !sameSyllables ? sure : unsure;
-  return sameConsonants ? needed.sameConsonants : needed.others;
-}
-
-const syllablesOf = ({ spelling }: Pronunciation): number => spelling.match(/[aeiou]+/g)?.length ?? 0;
 
 /** With no dictionary, anything may be a word. */
 const neededElsewhere = (odd: readonly Heard[]): number => (leastConfidence(odd) < SURE.phrase ? NEEDED.phrase : 1);
