@@ -140,6 +140,8 @@ export const SMART = pairs(`
   may two thousand => May 2000
   on may first => on May 1st
   may twentieth => May 20th
+  I march fifth => I march 5th
+  say March fifth => say March 5th
   the first of may => the 1st of May
   the twenty second of november nineteen sixty three => the 22nd of November 1963
   monday march second => monday March 2nd
@@ -429,6 +431,11 @@ export const UNCHANGED = lines(`
   They charged me nineteen ninety five.
   The amount is 4155550134.
   One year I stayed.
+  I have twenty twenty vision
+  a twenty eighty split
+  I had one two many
+  five six of them
+  maybe three four
   three-hundred and sixteen
   Fourth, she left.
   It is a Big Five orchestra.

@@ -5,9 +5,10 @@ import { isStreet, LABELS } from './idioms.js';
 import { MONTHS, NUMBER_WORDS, withOrdinalSuffix, ZEROS } from './number-words.js';
 import { type Digits, readGroup, readTwoDigits, readWhole, readYear, type Whole } from './read-number.js';
 
-/** These months are verbs too, so "may first" needs a year after it, or a word such as "on" before it. */
+/** These months are verbs too, so "march fifth" needs a year, a word such as "on", a capital or a clause to itself. */
 const VERBS = setOf('may march');
-export const BEFORE_DATE = setOf(`on of by until till from since before after is was for due to through in born
+export const BEFORE_DATE =
+  setOf(`on of by until till from since before after is it's was for about due to through in born
   monday tuesday wednesday thursday friday saturday sunday`);
 /** After these, "three thirty" is a time. */
 export const BEFORE_TIME = setOf('at until till by around before after');
@@ -47,8 +48,9 @@ export const monthFirst: Rule = (tokens, at) => {
   const onlyYear = keyAfter(tokens, at + 1) ? yearAfter(tokens, at + 1) : undefined;
   if (onlyYear) return { end: onlyYear.end, text: `${month} ${onlyYear.digits}` };
   if (!day || NUMBER_WORDS.has(keyAfter(tokens, day.end))) return undefined;
-  const doubtful = VERBS.has(key) && (!day.ordinal || day.value <= 2 || dayAt > at + 1);
-  if (doubtful && !BEFORE_DATE.has(keyBefore(tokens, at))) return undefined;
+  const before = keyBefore(tokens, at);
+  const dated = before ? BEFORE_DATE.has(before) || tokens[at]?.core === month : day.ordinal && day.value > 2;
+  if (VERBS.has(key) && !dated) return undefined;
   return { end: day.end, text: `${month} ${day.ordinal ? withOrdinalSuffix(day.value) : day.value}` };
 };
 

@@ -29,13 +29,18 @@ const RANKED = setOf(`floor street avenue grade century quarter edition annivers
 const DATING = new Set(MONTHS.filter((month) => month !== 'may'));
 
 /** Pairs that are no number, or no single one. */
-const SAYINGS = new Set(['fifty fifty', 'twenty four seven', 'cloud nine', 'high five', 'ground zero', 'square one']);
+const SAYINGS = new Set(['twenty four seven', 'cloud nine', 'high five', 'ground zero', 'square one']);
+
+/** Two round numbers, such as "fifty fifty" or "twenty twenty", are a ratio unless the word before makes them a year. */
+const RATIO = /^[a-z]+ty [a-z]+ty$/;
+const BEFORE_YEAR = setOf('in since of by from until till before after year');
 
 /** The words after which a number is written in another way than it would be alone. */
 export const GOVERNS_NUMBER: ReadonlySet<string> = new Set([
   ...LABELS,
   ...LISTED,
   ...BEFORE_ADJECTIVE,
+  ...BEFORE_YEAR,
   ...SPELLING_ALPHABET,
   ...setOf('couple few several'),
   ...[...SAYINGS].map((saying) => saying.split(' ')[0] as string),
@@ -102,6 +107,11 @@ export function isRank(tokens: readonly Token[], at: number, end: number): boole
 /** Whether the number words from `at` to `end` are a saying, alone or with the word before them. */
 export function isSaying(tokens: readonly Token[], at: number, end: number): boolean {
   if (end - at > 3) return false;
-  const said = tokens.slice(at, end).map(({ key }) => key);
-  return SAYINGS.has(said.join(' ')) || SAYINGS.has([keyBefore(tokens, at), ...said].join(' '));
+  const before = keyBefore(tokens, at);
+  const said = tokens
+    .slice(at, end)
+    .map(({ key }) => key)
+    .join(' ');
+  const ratio = RATIO.test(said) && !BEFORE_YEAR.has(before) && !LABELS.has(before);
+  return ratio || SAYINGS.has(said) || SAYINGS.has(`${before} ${said}`);
 }

@@ -109,8 +109,8 @@ export function smartNumber(tokens: readonly Token[], at: number, region: Region
   if (isSaying(tokens, at, end)) return end;
   const digits = groups.map((group) => group.digits).join('');
   if (isOneString(tokens, at, groups)) return { end, text: grouped(digits, tokens, at, region) };
-  // "Twelve ninety nine" may be a price, a time or a number.
-  const twoOfUnknownKind = groups.length === 2 && groups[1]?.digits.length === 2 && !isCounted(keyAfter(tokens, end));
+  // "Twelve ninety nine" may be a price, a time or a number, and "one two many" is none of them.
+  const twoOfUnknownKind = groups.length === 2 && keyAfter(tokens, end - 1) && !isCounted(keyAfter(tokens, end));
   return twoOfUnknownKind ? end : { end, text: apart(tokens, at, groups) };
 }
 
@@ -142,8 +142,10 @@ function isOneString(tokens: readonly Token[], at: number, groups: readonly Digi
   if (groups.length !== 2 || LABELS.has(keyBefore(tokens, at)) || isStreet(tokens, end)) return true;
   if (wholeYear(tokens, at, end)) return true;
   if (isCounted(keyAfter(tokens, end))) return false;
-  const isRepeat = (end: number): boolean => REPEATS.has(tokens[end - 2]?.key ?? '');
-  return groups.every(({ digits, end }) => digits.length === 1 || isRepeat(end));
+  const isRepeat = ({ end }: Digits): boolean => REPEATS.has(tokens[end - 2]?.key ?? '');
+  // Inside a sentence, as in "maybe three four", two digits may be a rough count.
+  const answer = /^(|is|was|it's|that's)$/.test(keyBefore(tokens, at)) && !keyAfter(tokens, end);
+  return groups.every((group) => group.digits.length === 1 || isRepeat(group)) && (answer || groups.some(isRepeat));
 }
 
 function apart(tokens: readonly Token[], at: number, groups: readonly Digits[]): string {
