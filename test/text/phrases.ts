@@ -141,6 +141,9 @@ export const SMART = pairs(`
   on may first => on May 1st
   may twentieth => May 20th
   I march fifth => I march 5th
+  I had one two many => I had one two many
+  five six of them => five six of them
+  maybe three four => maybe three four
   say March fifth => say March 5th
   the first of may => the 1st of May
   the twenty second of november nineteen sixty three => the 22nd of November 1963
@@ -433,9 +436,6 @@ export const UNCHANGED = lines(`
   One year I stayed.
   I have twenty twenty vision
   a twenty eighty split
-  I had one two many
-  five six of them
-  maybe three four
   three-hundred and sixteen
   Fourth, she left.
   It is a Big Five orchestra.
