@@ -6,6 +6,7 @@ import { ANNOUNCEMENT_HEADER, STREAM_HEADERS } from '../protocol/sherpa.js';
 import { PROMETHEUS_CONTENT_TYPE, type Telemetry } from '../telemetry/telemetry.js';
 import { contextFromTraceparent } from '../telemetry/traceparent.js';
 import { labelledCounter, observeServer, type UpgradeRefusal } from './metrics.js';
+import { noteAudioReceived } from './native-memory.js';
 import type { EngineRuntime, UpgradeOptions } from './runtime.js';
 import { continueTrace } from './traces.js';
 import { WatchedSlot } from './watched-slot.js';
@@ -97,6 +98,7 @@ export class EngineServer {
   #open(socket: WebSocket, request: IncomingMessage): void {
     const slot = new WatchedSlot(socket, () => this.#slots.delete(slot));
     this.#slots.add(slot);
+    socket.on('message', (data: Buffer) => noteAudioReceived(data.length));
     this.#runtime.serve(socket, upgradeOptions(request), slot);
   }
 

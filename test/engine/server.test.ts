@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { type Engine, modelAlone, startEngine } from '../support/engine.js';
 import { until } from '../support/processes.js';
@@ -161,3 +162,22 @@ test('SIGTERM refuses new streams, tells the open ones, and waits for them', asy
   expect(await exited).toBe(0);
   expect(engine.process.stdout).not.toMatch(/november/i);
 });
+
+test.runIf(process.platform === 'linux')(
+  'dead audio does not pile up in an engine that serves many streams',
+  async () => {
+    const engine = await startEngine();
+    onTestFinished(() => engine.kill());
+    const status = () => readFileSync(`/proc/${engine.process.child.pid}/status`, 'utf8');
+    const residentMiB = () => Number(/VmRSS:\s*(\d+)/.exec(status())?.[1]) / 1024;
+    const before = residentMiB();
+    for (let stream = 0; stream < 200; stream++) {
+      // It hangs up before much is decoded, which keeps this quick.
+      const { socket, closed } = await connect(engine.url);
+      for (let chunk = 0; chunk < 20; chunk++) socket.send(zeros(CHUNK));
+      socket.close();
+      await closed;
+    }
+    expect(residentMiB() - before).toBeLessThan(25);
+  },
+);
