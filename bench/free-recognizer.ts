@@ -2,8 +2,8 @@
 import type { AddressInfo } from 'node:net';
 import { WebSocketServer } from 'ws';
 import { resultsDue } from '../src/contract/chunk-grid.js';
-import { Segments } from '../src/engine/segments.js';
-import { SAMPLE_RATE, toMs } from '../src/engine/timing.js';
+import { SAMPLE_RATE, toMs } from '../src/engine/samples.js';
+import { Segments } from '../src/engine/streaming/connection.js';
 import {
   ANNOUNCEMENT_HEADER,
   DONE,

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { WebSocket } from 'ws';
 import { type ChunkGrid, resultsDue } from '../../src/contract/chunk-grid.js';
-import { exactPadding, SAMPLE_RATE, toSamples } from '../../src/engine/timing.js';
+import { exactPadding, SAMPLE_RATE, toSamples } from '../../src/engine/samples.js';
 import { DONE, DONE_REPLY, type SherpaResult } from '../../src/protocol/sherpa.js';
 import type { Dial } from './line.js';
 

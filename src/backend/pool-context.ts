@@ -2,9 +2,9 @@ import type { FairQueue } from '../queue/fair-queue.js';
 import type { Slots } from '../store/slots.js';
 import type { BackendSet } from './servers/backend-set.js';
 import type { FairShares } from './sharing/fair-shares.js';
-import type { CaseEvidence } from './words/casing.js';
+import type { CaseEvidence } from './words/spelling.js';
 
-/** The parts of a pool that its seats and job runners share. */
+/** The parts of a pool that its sessions' legs and jobs share. */
 export interface PoolContext {
   readonly backends: BackendSet;
   readonly shares: FairShares;

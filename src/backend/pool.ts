@@ -5,7 +5,7 @@ import { isMulti } from '../protocol/languages.js';
 import { FairQueue } from '../queue/fair-queue.js';
 import type { Slot } from '../store/slots.js';
 import type { SlotRequest } from '../store/store.js';
-import type { OfflineProfile } from './canary/profile.js';
+import type { OfflineProfile } from './canary/spec.js';
 import { canaryClip } from './canary/spec.js';
 import { languageFor, serves } from './languages.js';
 import { type JobsOptions, PoolJobs } from './offline/pool-jobs.js';
@@ -14,9 +14,9 @@ import { backendId, type Health } from './servers/backend.js';
 import { BackendSet, type PoolServices, totalCapacity } from './servers/backend-set.js';
 import { FairShares } from './sharing/fair-shares.js';
 import { talliesOf } from './sharing/tallies.js';
-import { Seat, type SeatListener, type SeatOptions } from './streaming/seat.js';
+import { PoolLegs, type PoolLegsListener, type PoolLegsOptions } from './streaming/pool-legs.js';
 import type { Flavour } from './wire/flavours.js';
-import { CaseEvidence } from './words/casing.js';
+import { CaseEvidence } from './words/spelling.js';
 
 /** Each tenant's own limits bound its uploads. */
 const ANY_NUMBER = 1_000_000;
@@ -89,7 +89,7 @@ export class Pool {
     return this.#config;
   }
 
-  /** A session has a seat or a job runner here. */
+  /** A session has legs or jobs here. */
   get inUse(): boolean {
     return this.#backends.sessions.size > 0;
   }
@@ -207,9 +207,9 @@ export class Pool {
     return this.#context.shares.honours(admitted, tenant);
   }
 
-  /** Seats a session on a streaming pool. The seat takes charge of what admission gave. */
-  seat(slot: Slot, listener: SeatListener, options: SeatOptions): Seat {
-    return new Seat(this.#context, slot, listener, options);
+  /** Gives a session its legs on a streaming pool. They take charge of the slot that admission gave. */
+  legs(slot: Slot, listener: PoolLegsListener, options: PoolLegsOptions): PoolLegs {
+    return new PoolLegs(this.#context, slot, listener, options);
   }
 
   /** Runs a session's jobs on an offline pool. */

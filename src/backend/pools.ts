@@ -13,7 +13,7 @@ import { dialSocket } from './wire/dial.js';
 
 type PoolsConfig = Pick<Config, 'pools' | 'session'>;
 
-/** Longer than an admission takes, so that one under way at a reload has its seat before the first look. */
+/** Longer than an admission takes, so that one under way at a reload has its slot before the first look. */
 const RETIRED_POLL_MS = 2500;
 const CANARY_POLL_MS = 50;
 

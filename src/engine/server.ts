@@ -2,14 +2,13 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { type WebSocket, WebSocketServer } from 'ws';
-import { ANNOUNCEMENT_HEADER, STREAM_HEADERS } from '../protocol/sherpa.js';
+import { ANNOUNCEMENT_HEADER, DRAINING_PING, STREAM_HEADERS } from '../protocol/sherpa.js';
 import { PROMETHEUS_CONTENT_TYPE, type Telemetry } from '../telemetry/telemetry.js';
 import { contextFromTraceparent } from '../telemetry/traceparent.js';
 import { labelledCounter, observeServer, type UpgradeRefusal } from './metrics.js';
 import { noteAudioReceived } from './native-memory.js';
-import type { EngineRuntime, UpgradeOptions } from './runtime.js';
+import type { ConnectionSlot, EngineRuntime, UpgradeOptions } from './runtime.js';
 import { continueTrace } from './traces.js';
-import { WatchedSlot } from './watched-slot.js';
 
 /** Over eight minutes of audio, for stock clients that send a whole file as one message. */
 const MAX_MESSAGE_BYTES = 32 * 1024 * 1024;
@@ -132,4 +131,38 @@ function sendsInt16(request: IncomingMessage): boolean {
 
 function headerOf(request: IncomingMessage, name: string): string | undefined {
   return request.headersDistinct[name]?.[0];
+}
+
+const MAX_SILENT_HEARTBEATS = 3;
+
+/** A slot that returns by itself when its peer has gone, frozen or stopped reading. */
+export class WatchedSlot implements ConnectionSlot {
+  readonly release: () => void;
+  readonly #socket: WebSocket;
+  #draining = false;
+  #silentHeartbeats = 0;
+
+  constructor(socket: WebSocket, release: () => void) {
+    this.#socket = socket;
+    this.release = release;
+    for (const sign of ['message', 'ping', 'pong']) socket.on(sign, () => this.keepAlive());
+  }
+
+  get draining(): boolean {
+    return this.#draining;
+  }
+
+  keepAlive(): void {
+    this.#silentHeartbeats = 0;
+  }
+
+  drain(): void {
+    this.#draining = true;
+    this.#socket.ping(DRAINING_PING);
+  }
+
+  heartbeat(): void {
+    if (this.#silentHeartbeats++ >= MAX_SILENT_HEARTBEATS) this.#socket.terminate();
+    else this.#socket.ping(this.#draining ? DRAINING_PING : undefined);
+  }
 }

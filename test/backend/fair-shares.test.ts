@@ -60,9 +60,9 @@ test('G10: calls can take every slot from files, which wait, and no more calls a
   const calls = [];
   for (let call = await there.sit(); call; call = await there.sit()) calls.push(call);
   expect([calls.length, backend.peak]).toEqual([4, 4]);
-  expect(files.every(({ seat }) => seat.waitingForSlot)).toBe(true);
+  expect(files.every(({ legs }) => legs.waitingForSlot)).toBe(true);
 
-  await calls[0].seat.release();
+  await calls[0].legs.release();
   await until('a file to go on', () => files.some(({ leg }) => leg));
 });
 

@@ -1,7 +1,7 @@
 import { onTestFinished } from 'vitest';
 import type { JobsOptions, PoolJobs } from '../../src/backend/offline/pool-jobs.js';
 import { Pools } from '../../src/backend/pools.js';
-import type { Seat, SeatOptions } from '../../src/backend/streaming/seat.js';
+import type { PoolLegs, PoolLegsOptions } from '../../src/backend/streaming/pool-legs.js';
 import type { Dial } from '../../src/backend/wire/connection.js';
 import { configSchema } from '../../src/config/schema.js';
 import { samplesFor } from '../../src/contract/chunk-grid.js';
@@ -16,9 +16,9 @@ import { until } from '../support/processes.js';
 
 export const logger = createLogger('test', 'silent');
 
-/** The session core's side of a seat, worked by hand. */
+/** The session core's side of `PoolLegs`, worked by hand. */
 export class Sitter {
-  seat!: Seat;
+  legs!: PoolLegs;
   leg: Leg | undefined;
   hypothesis: Hypothesis | undefined;
   /** It has audio that is not yet decoded. */
@@ -48,7 +48,7 @@ export class Sitter {
     this.leg?.close(close);
     this.leg = undefined;
     this.hypothesis = undefined;
-    this.seat.open({ reason, urgent: () => false });
+    this.legs.open({ reason, urgent: () => false });
   }
 
   /** As `ask`, and waits for it. */
@@ -121,14 +121,14 @@ export async function startPools(configs: object, stallMs = 30_000, store: Store
   }
 
   /** Admits a session and asks for its first leg. Null when there is no room. */
-  async function enter(url?: string, options: Partial<SeatOptions> = {}) {
+  async function enter(url?: string, options: Partial<PoolLegsOptions> = {}) {
     const all = { language: undefined, live: true, tenant: 'acme', traceparent: () => undefined, ...options };
     const slot = await admit(all.live ? 'live' : 'file', all.tenant, url);
     if (!slot) return null as never;
     const sitter = new Sitter();
     sitter.busy = !all.live;
-    sitter.seat = pool.seat(slot, sitter.listener, all);
-    users.push(sitter.seat);
+    sitter.legs = pool.legs(slot, sitter.listener, all);
+    users.push(sitter.legs);
     sitter.ask('start');
     return sitter;
   }
@@ -141,7 +141,7 @@ export async function startPools(configs: object, stallMs = 30_000, store: Store
     becomes: (url: string, health: string) => until(`a backend to be ${health}`, () => status(url)?.health === health),
     enter,
     /** As `enter`, and waits for the leg. */
-    async sit(url?: string, options: Partial<SeatOptions> = {}) {
+    async sit(url?: string, options: Partial<PoolLegsOptions> = {}) {
       const sitter = await enter(url, options);
       if (sitter) await until('a leg', () => sitter.leg);
       return sitter;

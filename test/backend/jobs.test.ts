@@ -324,7 +324,7 @@ describe("a pool's runtime", () => {
     });
     await becomes(engine.url, 'healthy');
     const calls = [await enter(), await enter(), await enter()];
-    expect(calls.map((call) => call?.seat.backend)).toEqual(['none', 'none', undefined]);
+    expect(calls.map((call) => call?.legs.backend)).toEqual(['none', 'none', undefined]);
 
     const back = await startEngine({ port });
     onTestFinished(() => back.kill());

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { CaseEvidence } from '../../src/backend/words/casing.js';
 import { LegText } from '../../src/backend/words/leg-text.js';
-import { Segments } from '../../src/engine/segments.js';
+import { CaseEvidence } from '../../src/backend/words/spelling.js';
+import { Segments } from '../../src/engine/streaming/connection.js';
 import type { SherpaResult } from '../../src/protocol/sherpa.js';
 
 const CHUNK = 320;

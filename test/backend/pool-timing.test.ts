@@ -3,7 +3,7 @@ import { createSocket } from 'node:dgram';
 import dns from 'node:dns/promises';
 import { once } from 'node:events';
 import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
-import type { SeatOptions } from '../../src/backend/streaming/seat.js';
+import type { PoolLegsOptions } from '../../src/backend/streaming/pool-legs.js';
 import { dialAmong, FakeBackend } from './fake-backends.js';
 import { startPools } from './harness.js';
 
@@ -32,7 +32,7 @@ async function fakePool(config: object = {}, prepare = (_first: FakeBackend) => 
   prepare(backends[0]);
   const pool = { backends: backends.map(({ url }) => url), ...config };
   const started = await advanceThrough(startPools({ pool }, STALL_MS, undefined, dialAmong(backends)));
-  const sit = async (url?: string, options?: Partial<SeatOptions>) => {
+  const sit = async (url?: string, options?: Partial<PoolLegsOptions>) => {
     const sitter = await started.enter(url, options);
     await advanceUntil(() => sitter.leg);
     return sitter;
@@ -49,7 +49,7 @@ test('a handshake that hangs does not hold the session, and is finished before i
   });
   sitter.ask();
   await advanceUntil(() => sitter.leg);
-  expect(sitter.seat.backend).toBe(second.url);
+  expect(sitter.legs.backend).toBe(second.url);
   expect(slots.heldHere(first.url)).toBeGreaterThan(0);
 
   const before = first.opened;
@@ -81,7 +81,7 @@ test('when one session finds a backend frozen, the others are moved without wait
   expect([status(first.url)?.health, neighbour.events]).toEqual(['ejected', ['stalled']]);
   neighbour.ask('failover');
   await advanceUntil(() => neighbour.leg);
-  expect(neighbour.seat.backend).toBe(second.url);
+  expect(neighbour.legs.backend).toBe(second.url);
 });
 
 test('a stall on a backend that still serves others makes them patient, and ejects nothing', async () => {
@@ -109,13 +109,13 @@ test('a file keeps its slot while no other waits, and then they take turns', asy
   const long = await sit(undefined, { live: false });
   await vi.advanceTimersByTimeAsync(10_000);
   const short = await enter(undefined, { live: false });
-  expect([long.events, short.seat.waitingForSlot]).toEqual([[], true]);
+  expect([long.events, short.legs.waitingForSlot]).toEqual([[], true]);
 
   await advanceUntil(() => long.events.includes('move'));
   long.ask();
   await advanceUntil(() => short.leg);
-  expect([long.seat.waitingForSlot, first.open]).toEqual([true, 1]);
-  await short.seat.release();
+  expect([long.legs.waitingForSlot, first.open]).toEqual([true, 1]);
+  await short.legs.release();
   await advanceUntil(() => long.leg);
 });
 
@@ -154,7 +154,7 @@ test('DNS adds and retires backends, and a failure changes nothing', async () =>
   expect(sitter.events).toEqual(['move']);
   sitter.ask();
   await advanceUntil(() => sitter.leg);
-  expect(sitter.seat.backend).toBe(second.url);
+  expect(sitter.legs.backend).toBe(second.url);
   await advanceUntil(() => !status(first.url));
 });
 

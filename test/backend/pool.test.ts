@@ -40,7 +40,7 @@ describe('slots', () => {
           expect(await sitter.transcribe(word.samples)).toBe('yes');
           await sitter.open();
         }
-        await sitter.seat.release();
+        await sitter.legs.release();
       }),
     );
     expect(backends.map(({ peak }) => peak)).toEqual([2, 2]);
@@ -63,7 +63,7 @@ describe('slots', () => {
     const { url } = backends[0];
     await backends[0].stop();
     await becomes(url, 'ejected');
-    await Promise.all(before.map(({ seat }) => seat.release()));
+    await Promise.all(before.map(({ legs }) => legs.release()));
     expect([before.length, (await fill()).length]).toEqual([2 * (count - 1), 2 * (count - 1)]);
   });
 
@@ -114,11 +114,11 @@ describe('slots', () => {
     const refusals = [503];
     first.gate = () => refusals.pop();
     await sitter.open();
-    expect([sitter.seat.backend, status(first.url)?.health]).toEqual([first.url, 'healthy']);
+    expect([sitter.legs.backend, status(first.url)?.health]).toEqual([first.url, 'healthy']);
 
     first.gate = () => 503;
     await sitter.open();
-    expect([sitter.seat.backend, status(first.url)?.health]).toEqual([second.url, 'full']);
+    expect([sitter.legs.backend, status(first.url)?.health]).toEqual([second.url, 'full']);
     first.gate = () => undefined;
     await becomes(first.url, 'healthy');
   });
@@ -136,7 +136,7 @@ describe('health', () => {
     expect(pool.slotRequest().candidates.map(({ id }) => id)).toEqual([second.url]);
 
     await sitter.open('failover');
-    expect(sitter.seat.backend).toBe(second.url);
+    expect(sitter.legs.backend).toBe(second.url);
     first.spoil = (message) => message;
     await becomes(first.url, 'healthy');
   });

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { readClip } from '../../src/backend/canary/clip.js';
+import { readClip } from '../../src/backend/canary/spec.js';
 import { locateModel } from '../../src/models/locate.js';
 import { runJob, startPool } from '../backend/harness.js';
 import { belay, until } from '../support/processes.js';

@@ -1,5 +1,4 @@
 import { describe, expect, test } from 'vitest';
-import { languageMatcher } from '../../src/engine/language.js';
 import { spokenOnly } from '../../src/engine/offline/annotations.js';
 import { hear } from '../../src/engine/offline/guards.js';
 import type { Decode } from '../../src/engine/offline/load-model.js';
@@ -8,6 +7,7 @@ import type { DecodeOptions, ModelToken } from '../../src/engine/offline/recogni
 import { VoiceMap } from '../../src/engine/offline/voice-map.js';
 import { Whisper } from '../../src/engine/offline/whisper.js';
 import { toFloat32 } from '../../src/protocol/float32.js';
+import { languageMatcher } from '../../src/protocol/languages.js';
 import { clip } from '../support/speech.js';
 import { faded, hum, joined, mixed, noise, quiet, tone, voice } from './sounds.js';
 

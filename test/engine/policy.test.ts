@@ -1,9 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { resultsDue } from '../../src/contract/chunk-grid.js';
-import { nextBatch, type Rank, type ReadyChunk, STARVED_MS } from '../../src/engine/streaming/policy.js';
-import { SampleQueue } from '../../src/engine/streaming/sample-queue.js';
-import { exactPadding } from '../../src/engine/timing.js';
+import { exactPadding, SampleQueue } from '../../src/engine/samples.js';
+import { nextBatch, type Rank, type ReadyChunk, STARVED_MS } from '../../src/engine/streaming/scheduler.js';
 
 const waiting = (rank: Rank, waitedMs = 0): ReadyChunk => ({ rank, waitedMs });
 const [urgent, live, bulk] = [waiting('urgent'), waiting('live', 50), waiting('bulk', 100)];

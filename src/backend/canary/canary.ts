@@ -2,12 +2,10 @@ import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { engineAnnouncement } from '../../protocol/sherpa.js';
 import { offlineAnnouncement } from '../../protocol/sherpa-offline.js';
-import { type Connection, withConnection } from '../wire/connection.js';
-import { BackendFault } from '../wire/fault.js';
-import { parseJson } from '../wire/json.js';
+import { BackendFault, type Connection, parseJson, withConnection } from '../wire/connection.js';
 import { examineOffline } from './examine-offline.js';
 import { examineStreaming } from './examine-streaming.js';
-import type { Profile } from './profile.js';
+import type { Profile } from './spec.js';
 import { type CanaryReport, type CanarySpec, capacityOf } from './spec.js';
 
 /** The first release's engines name no runtime. */

@@ -3,11 +3,10 @@ import type { OfflineAnnouncement } from '../../protocol/sherpa-offline.js';
 import { within } from '../../store/deadline.js';
 import { languageFor } from '../languages.js';
 import type { Connection } from '../wire/connection.js';
-import { BackendFault } from '../wire/fault.js';
+import { BackendFault, parseJson } from '../wire/connection.js';
 import { offlineFlavour } from '../wire/flavours.js';
 import { JobConnection } from '../wire/job-connection.js';
-import { parseJson } from '../wire/json.js';
-import type { OfflineProfile } from './profile.js';
+import type { OfflineProfile } from './spec.js';
 import { type CanaryReport, type CanarySpec, capacityOf, checkHeard, clipFor } from './spec.js';
 
 /** A stock server may be running Whisper, which drops audio past 29.5 s. */

@@ -2,11 +2,11 @@ import { resultsDue, samplesFor } from '../../contract/chunk-grid.js';
 import type { EngineAnnouncement, SherpaResult } from '../../protocol/sherpa.js';
 import { transcriptOf } from '../../protocol/spacing.js';
 import type { Connection } from '../wire/connection.js';
-import { BackendFault } from '../wire/fault.js';
+import { BackendFault } from '../wire/connection.js';
 import { streamingFlavour } from '../wire/flavours.js';
 import { LegText } from '../words/leg-text.js';
 import { Probe } from './probe.js';
-import type { StreamingProfile } from './profile.js';
+import type { StreamingProfile } from './spec.js';
 import { type CanaryReport, type CanarySpec, capacityOf, checkHeard, clipFor } from './spec.js';
 
 const DEFAULT_TIMING = { chunkMs: 320, windowMs: 470, tailMs: 400, leadInMs: 320 } as const;

@@ -1,10 +1,10 @@
 // Finds a model's timing from outside, by what its server does with audio of chosen lengths.
-
+import type { Runtime } from '../../config/pool-links.js';
 import { type ChunkGrid, resultsDue, samplesFor } from '../../contract/chunk-grid.js';
-import type { EngineAnnouncement } from '../../protocol/sherpa.js';
-import { withConnection } from '../wire/connection.js';
+import { DONE, type EngineAnnouncement } from '../../protocol/sherpa.js';
+import { within } from '../../store/deadline.js';
+import { BackendFault, type Connection, withConnection } from '../wire/connection.js';
 import { dialSocket } from '../wire/dial.js';
-import { BackendFault } from '../wire/fault.js';
 import { streamText } from './examine-streaming.js';
 import { Probe } from './probe.js';
 import { lettersAndDigits } from './spec.js';
@@ -109,4 +109,19 @@ export async function measureTail(
   }
   if (!text) throw new BackendFault('broken', 'it hears no words in the clip: use clear speech in its language');
   return { tail: tooShort + chunk / PHASES + TAIL_MARGIN_SECONDS * sampleRate, text };
+}
+
+const PATIENCE_MS = 2000;
+
+/**
+ * Tells the stock servers apart without sending audio, which an offline one would take for a request's header.
+ * A streaming server answers `Done`, and an offline one just closes.
+ */
+export async function stockRuntime(connection: Connection): Promise<Runtime> {
+  const verdict = new Promise<Runtime>((resolve) => {
+    connection.listen({ message: () => resolve('streaming') });
+    void connection.closed.then(() => resolve('offline'));
+  });
+  connection.sendText(DONE);
+  return (await within(PATIENCE_MS, verdict)) ?? 'streaming';
 }

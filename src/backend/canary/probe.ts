@@ -1,7 +1,6 @@
 import { DONE, DONE_REPLY, type SherpaResult, sherpaResult } from '../../protocol/sherpa.js';
 import type { Connection } from '../wire/connection.js';
-import { BackendFault } from '../wire/fault.js';
-import { parseJson } from '../wire/json.js';
+import { BackendFault, parseJson } from '../wire/connection.js';
 
 /** Far more than any probe's audio could bring. */
 const MAX_RESULTS = 10_000;

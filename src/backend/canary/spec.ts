@@ -1,9 +1,11 @@
+import { decodeFile } from '../../audio/files/decode.js';
 import type { Runtime } from '../../config/pool-links.js';
 import type { PoolConfig } from '../../config/schema.js';
-import { CANARY_CLIP, hearsCanaryClip } from '../../models/identity.js';
-import { BackendFault } from '../wire/fault.js';
-import { readClip } from './clip.js';
-import type { Profile } from './profile.js';
+import type { LegTiming } from '../../contract/leg.js';
+import { CANARY_CLIP, hearsCanaryClip, type ModelIdentity } from '../../models/identity.js';
+import type { OfflineAnnouncement } from '../../protocol/sherpa-offline.js';
+import { BackendFault } from '../wire/connection.js';
+import type { OfflineFlavour, StreamingFlavour } from '../wire/flavours.js';
 
 type Timing = 'chunkMs' | 'windowMs' | 'tailMs' | 'leadInMs' | 'serverPaddingMs';
 
@@ -63,4 +65,54 @@ export function lettersAndDigits(text: string): string {
     .toUpperCase()
     .normalize('NFKD')
     .replace(/[^\p{L}\p{N}]/gu, '');
+}
+
+/** What a canary has learnt about a backend. */
+export type Profile = StreamingProfile | OfflineProfile;
+
+interface CommonProfile {
+  readonly capacity: number;
+  /** An engine's announcement, as sent. A different one means that another server has taken its address. */
+  readonly announcement: string | undefined;
+  /** These two are undefined for a stock server, which does not say. */
+  readonly model: ModelIdentity | undefined;
+  readonly capitalsOnly: boolean | undefined;
+}
+
+export interface StreamingProfile extends CommonProfile {
+  readonly runtime: 'streaming';
+  readonly flavour: StreamingFlavour;
+  readonly timing: LegTiming;
+  /** Zeros after `Done` by the count of results. It can exceed `timing.serverPadding`, which has to be certain. */
+  readonly countedPadding: number;
+}
+
+export interface OfflineProfile extends CommonProfile {
+  readonly runtime: 'offline';
+  readonly flavour: OfflineFlavour;
+  readonly maxJobMs: number;
+  readonly jobsAtOnce: number;
+  /** Undefined when the server does not say. */
+  readonly timed: OfflineAnnouncement['timed'];
+  /** Undefined when the server does not say. */
+  readonly languages: readonly string[] | undefined;
+  readonly translates: boolean;
+  readonly speakerModel?: string | undefined;
+}
+
+const MAX_CLIP_SECONDS = 30;
+
+/** Reads a short recording, for a canary or the doctor. */
+export async function readClip(path: string, sampleRate: number): Promise<Int16Array> {
+  const blocks: Buffer[] = [];
+  try {
+    for await (const block of decodeFile(path, { sampleRate, maxSeconds: MAX_CLIP_SECONDS })) {
+      blocks.push(Buffer.from(block.buffer, block.byteOffset, block.byteLength));
+    }
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    const cause = code === 'ENOENT' ? 'there is no such file' : message;
+    throw new Error(`cannot use the clip ${path} (${cause}): name a recording of at most ${MAX_CLIP_SECONDS} s`);
+  }
+  return new Int16Array(Uint8Array.from(Buffer.concat(blocks)).buffer);
 }

@@ -2,13 +2,13 @@ import { PACE_MARGIN } from '../../contract/job.js';
 import type { LegFailure } from '../../contract/leg.js';
 import type { JobOptions, OfflineResult } from '../../protocol/sherpa-offline.js';
 import { within } from '../../store/deadline.js';
-import type { OfflineProfile } from '../canary/profile.js';
+import type { OfflineProfile } from '../canary/spec.js';
 import type { PoolContext } from '../pool-context.js';
 import type { Backend } from '../servers/backend.js';
 import type { SentJob } from '../servers/job-pace.js';
 import type { PoolSlot } from '../sharing/pool-slot.js';
 import { sleep } from '../sleep.js';
-import { BackendFault } from '../wire/fault.js';
+import { BackendFault } from '../wire/connection.js';
 import { JobConnection } from '../wire/job-connection.js';
 
 const WATCH_EVERY_MS = 200;

@@ -3,10 +3,9 @@ import { describeModel, type ModelIdentity, sameModel } from '../../models/ident
 import type { Slot, Slots } from '../../store/slots.js';
 import type { Logger } from '../../telemetry/logger.js';
 import { resized, runCanary } from '../canary/canary.js';
-import type { Profile } from '../canary/profile.js';
-import type { CanarySpec } from '../canary/spec.js';
+import type { CanarySpec, Profile } from '../canary/spec.js';
 import type { Connection, Dial } from '../wire/connection.js';
-import { BackendFault } from '../wire/fault.js';
+import { BackendFault } from '../wire/connection.js';
 import { JobPace } from './job-pace.js';
 import { Pace } from './pace.js';
 import { ReplayQueue } from './replay-queue.js';

@@ -4,7 +4,7 @@ import type { PoolContext } from '../pool-context.js';
 import type { Backend, SlotHolder } from '../servers/backend.js';
 import type { BackendSlot } from '../servers/backend-set.js';
 import type { Connection } from '../wire/connection.js';
-import { BackendFault } from '../wire/fault.js';
+import { BackendFault } from '../wire/connection.js';
 import type { Lender } from './fair-shares.js';
 
 /** Longer than a connection takes to close, and shorter than an ended session waits before it gives up its lease. */

@@ -1,11 +1,10 @@
 import { resultsDue } from '../../contract/chunk-grid.js';
 import type { CutRequest, Hypothesis, Leg, LegFailure, LegTiming } from '../../contract/leg.js';
 import { DONE, DONE_REPLY, DRAINING_PING, HURRY, sherpaResult } from '../../protocol/sherpa.js';
-import type { StreamingProfile } from '../canary/profile.js';
+import type { StreamingProfile } from '../canary/spec.js';
 import type { Pace } from '../servers/pace.js';
 import type { Connection } from '../wire/connection.js';
-import { BackendFault } from '../wire/fault.js';
-import { parseJson } from '../wire/json.js';
+import { BackendFault, parseJson } from '../wire/connection.js';
 import { LegText, type SpellingOptions } from '../words/leg-text.js';
 
 /** The one field that changes while the words stand still. */

@@ -1,3 +1,5 @@
+import type { z } from 'zod';
+
 export interface ConnectionListener {
   message(text: string): void;
   ping?(payload: string): void;
@@ -42,5 +44,28 @@ export async function withConnection<T>(
   } finally {
     signal?.removeEventListener('abort', close);
     await close();
+  }
+}
+
+/** `died`: no connection, or a lost one. `stalled`: no answer. `broken`: a wrong answer. `full`: no room just now. */
+export type FaultKind = 'died' | 'stalled' | 'broken' | 'full';
+
+/** What went wrong with a backend. The message goes to logs and operators, so it never quotes a result (G11). */
+export class BackendFault extends Error {
+  override readonly name = 'BackendFault';
+  readonly kind: FaultKind;
+
+  constructor(kind: FaultKind, message: string) {
+    super(message);
+    this.kind = kind;
+  }
+}
+
+/** Undefined when the text is not JSON of that shape. */
+export function parseJson<T>(schema: z.ZodType<T>, text: string): T | undefined {
+  try {
+    return schema.safeParse(JSON.parse(text)).data;
+  } catch {
+    return undefined;
   }
 }

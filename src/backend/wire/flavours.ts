@@ -1,6 +1,6 @@
 // All that differs between the kinds of server. The rest of the code asks a flavour what it does, never which it is.
 import { EMPTY_REPLY, type OfflineResult, offlineResult } from '../../protocol/sherpa-offline.js';
-import { parseJson } from './json.js';
+import { parseJson } from './connection.js';
 
 export interface Flavour {
   readonly id: 'engine' | 'cpp' | 'python';

@@ -1,7 +1,7 @@
 import { DRAINING_PING } from '../../protocol/sherpa.js';
 import { CANCEL, JOB, type JobOptions, REQUEST_HEADER_BYTES } from '../../protocol/sherpa-offline.js';
 import type { Connection } from './connection.js';
-import { BackendFault } from './fault.js';
+import { BackendFault } from './connection.js';
 
 /** A connection to an offline server. Replies carry no id, so it takes one request at a time. */
 export class JobConnection {

@@ -1,8 +1,7 @@
 import type { JobWord } from '../../contract/job.js';
 import type { OfflineResult } from '../../protocol/sherpa-offline.js';
-import { lowerCase } from './casing.js';
 import { decodedTokens, PARTIAL_CHARACTER, type SpellingOptions } from './leg-text.js';
-import { SPOKEN, type SpeltWord, spell, type TextUnit } from './spelling.js';
+import { lowerCase, SPOKEN, type SpeltWord, spell, type TextUnit } from './spelling.js';
 
 /** How long a token is taken to last, when the model gives only its start. */
 const TOKEN_SECONDS = 0.24;

@@ -1,16 +1,13 @@
 import { resolve } from 'node:path';
 import { announcementOf } from '../../backend/canary/canary.js';
-import { readClip } from '../../backend/canary/clip.js';
 import { examineOffline } from '../../backend/canary/examine-offline.js';
 import { examineStreaming } from '../../backend/canary/examine-streaming.js';
-import { measureGrid, measureTail } from '../../backend/canary/measure.js';
-import type { Profile } from '../../backend/canary/profile.js';
-import type { CanarySpec } from '../../backend/canary/spec.js';
-import { stockRuntime } from '../../backend/canary/stock-runtime.js';
+import { measureGrid, measureTail, stockRuntime } from '../../backend/canary/measure.js';
+import type { CanarySpec, Profile } from '../../backend/canary/spec.js';
+import { readClip } from '../../backend/canary/spec.js';
 import { backendId } from '../../backend/servers/backend.js';
-import { withConnection } from '../../backend/wire/connection.js';
+import { BackendFault, withConnection } from '../../backend/wire/connection.js';
 import { dialSocket } from '../../backend/wire/dial.js';
-import { BackendFault } from '../../backend/wire/fault.js';
 import type { EngineAnnouncement } from '../../protocol/sherpa.js';
 import type { OfflineAnnouncement } from '../../protocol/sherpa-offline.js';
 

@@ -1,6 +1,6 @@
 import type { Model } from '../../models/model.js';
+import { asksForDetection, languageMatcher } from '../../protocol/languages.js';
 import type { JobOptions } from '../../protocol/sherpa-offline.js';
-import { asksForDetection, languageMatcher } from '../language.js';
 import type { UtteranceRequest } from './worker.js';
 
 const MAX_JOB_MS: Readonly<Record<Model['family'], number>> = {

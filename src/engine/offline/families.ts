@@ -1,7 +1,7 @@
 import type { MoonshineModel, SenseVoiceModel, StreamingModel, TransducerModel } from '../../models/model.js';
 import type { RecognizerOptions } from '../runtime.js';
+import { exactPadding, SAMPLE_RATE, toMs, toSamples } from '../samples.js';
 import { loadStreamingRecognizer, measureGrid } from '../streaming/recognizer.js';
-import { exactPadding, SAMPLE_RATE, toMs, toSamples } from '../timing.js';
 import { graphFailed, loadOffline } from './load-model.js';
 import { withoutLoops } from './loops.js';
 import { modelTokensOf } from './model-tokens.js';

@@ -1,6 +1,6 @@
 import type { Context } from '@opentelemetry/api';
 import type { OfflineResult } from '../../protocol/sherpa-offline.js';
-import type { Samples } from '../received-samples.js';
+import type { Samples } from '../samples.js';
 import { type BatchRun, DecodeSpan } from '../traces.js';
 import { continued, resultOf } from './model-tokens.js';
 import { endOfPart } from './part-end.js';

@@ -1,7 +1,7 @@
 import sherpa, { type OfflineRecognizerConfig, type OfflineResult } from 'sherpa-onnx-node';
 import type { OfflineModel } from '../../models/model.js';
 import type { RecognizerOptions } from '../runtime.js';
-import { SAMPLE_RATE } from '../timing.js';
+import { SAMPLE_RATE } from '../samples.js';
 import type { FloatAudio } from './recognizer.js';
 
 export interface DecodeCall {

@@ -1,5 +1,5 @@
 import { REQUEST_HEADER_BYTES } from '../../protocol/sherpa-offline.js';
-import type { Samples, SamplesConstructor } from '../received-samples.js';
+import type { Samples, SamplesConstructor } from '../samples.js';
 
 /** Over eight minutes of float32 at 16 kHz. The stock server stops at five. */
 const MAX_REQUEST_BYTES = 32 * 1024 * 1024;

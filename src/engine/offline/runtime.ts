@@ -5,7 +5,7 @@ import type { Model } from '../../models/model.js';
 import { type CorePlan, claimCores, planCores } from '../cores.js';
 import { DecodingProcess } from '../decoding-process.js';
 import type { EngineRuntime, RuntimeOptions } from '../runtime.js';
-import { SAMPLE_RATE, toMs } from '../timing.js';
+import { SAMPLE_RATE, toMs } from '../samples.js';
 import { Abilities } from './abilities.js';
 import { OfflineConnection } from './connection.js';
 import { JobScheduler } from './scheduler.js';

@@ -4,13 +4,10 @@ import type { WebSocket } from 'ws';
 import { type ChunkGrid, resultsDue } from '../../contract/chunk-grid.js';
 import { DONE, DONE_REPLY, HURRY } from '../../protocol/sherpa.js';
 import { contextFromTraceparent } from '../../telemetry/traceparent.js';
-import type { SamplesConstructor } from '../received-samples.js';
 import type { ConnectionSlot } from '../runtime.js';
-import { Segments } from '../segments.js';
-import { exactPadding, SAMPLE_RATE, toMs } from '../timing.js';
+import { exactPadding, SAMPLE_RATE, SampleQueue, type SamplesConstructor, toMs } from '../samples.js';
 import { type BatchRun, DecodeSpan } from '../traces.js';
-import type { Rank } from './policy.js';
-import { SampleQueue } from './sample-queue.js';
+import type { Rank } from './scheduler.js';
 import type { Chunk } from './worker.js';
 
 /** With this much audio waiting, the socket is not read. */
@@ -195,5 +192,42 @@ export class StreamingConnection {
     this.#awaited?.span.end();
     this.#slot.release();
     this.#host.remove(this);
+  }
+}
+
+/**
+ * Makes each result a segment of its own, so that reading one costs the same however long the stream has run.
+ * Once tokens and text differ, as byte tokens make them, the open segment stays open.
+ * This is sound only because greedy search never revises a token.
+ */
+export class Segments {
+  #segment = 0;
+  /** How much of each list lies in earlier segments. A dropped `<unk>` makes them differ. */
+  #sent = { tokens: 0, timestamps: 0, probabilities: 0, text: 0 };
+
+  /** What `whole` adds to the segments before. */
+  next(whole: OnlineResult): OnlineResult {
+    const sent = this.#sent;
+    const tokens = whole.tokens.slice(sent.tokens);
+    const text = whole.text.slice(sent.text);
+    const result = {
+      ...whole,
+      text,
+      tokens,
+      timestamps: whole.timestamps.slice(sent.timestamps),
+      ys_probs: whole.ys_probs.slice(sent.probabilities),
+      segment: this.#segment,
+    };
+    // The bytes of one character must be read together, and sherpa-onnx takes back a space if Chinese follows it.
+    if (/\S$/.test(text) && tokens.join('').trim() === text.trim()) {
+      this.#segment++;
+      this.#sent = {
+        tokens: whole.tokens.length,
+        timestamps: whole.timestamps.length,
+        probabilities: whole.ys_probs.length,
+        text: whole.text.length,
+      };
+    }
+    return result;
   }
 }

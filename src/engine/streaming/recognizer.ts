@@ -2,7 +2,7 @@ import sherpa, { type OnlineRecognizer } from 'sherpa-onnx-node';
 import type { ChunkGrid } from '../../contract/chunk-grid.js';
 import type { StreamingModel } from '../../models/model.js';
 import type { RecognizerOptions } from '../runtime.js';
-import { SAMPLE_RATE } from '../timing.js';
+import { SAMPLE_RATE } from '../samples.js';
 
 const GIVE_UP_SAMPLES = 30 * SAMPLE_RATE;
 

@@ -3,9 +3,8 @@ import type { OnlineRecognizer, OnlineResult, OnlineStream } from 'sherpa-onnx-n
 import type { StreamingModel } from '../../models/model.js';
 import { serveDecodes } from '../decoding-process.js';
 import { noteStreamReleased } from '../native-memory.js';
-import { type Samples, safeFloats } from '../received-samples.js';
 import type { RecognizerOptions } from '../runtime.js';
-import { SAMPLE_RATE } from '../timing.js';
+import { SAMPLE_RATE, type Samples, safeFloats } from '../samples.js';
 import { loadStreamingRecognizer, measureGrid } from './recognizer.js';
 
 /** Exactly the samples that complete a stream's next window. */

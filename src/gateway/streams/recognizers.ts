@@ -72,7 +72,7 @@ function onStreamingPool(channel: AdmittedChannel, settings: SessionConfig, port
   const secondPass = live && request.secondPass !== false ? helperOn(pool.secondPass, 'secondPass') : undefined;
   const voices = needsVoices(request) ? helperOn(pool.speakerPool, live ? 'secondPass' : 'file')?.runner : undefined;
   let streaming: Streaming;
-  const seat = pool.seat(
+  const legs = pool.legs(
     slot,
     {
       opened: (leg) => {
@@ -99,22 +99,22 @@ function onStreamingPool(channel: AdmittedChannel, settings: SessionConfig, port
     },
   );
   // A call cannot wait for a slot as a file does, so to a call a full pool is one that is down.
-  const queued = (): boolean => !live && seat.waitingForSlot;
+  const queued = (): boolean => !live && legs.waitingForSlot;
   return {
     recognition(context: RecognitionContext): Recognition {
-      streaming = new Streaming(context, (leg) => seat.open(leg));
+      streaming = new Streaming(context, (leg) => legs.open(leg));
       if (!fallback) return streaming;
       return new WithFallback(context, streaming, { pool: fallback, interims: request.interims !== false, queued });
     },
     secondPass: secondPass && { pool: secondPass, timeoutMs: settings.secondPassTimeoutMs },
     voices,
     queued,
-    yieldIfIdle: () => seat.yieldIfIdle(),
+    yieldIfIdle: () => legs.yieldIfIdle(),
     get backend(): string {
-      return seat.backend;
+      return legs.backend;
     },
     async release(): Promise<void> {
-      await Promise.all([seat.release(), fallback?.runner.release(), secondPass?.runner.release(), voices?.release()]);
+      await Promise.all([legs.release(), fallback?.runner.release(), secondPass?.runner.release(), voices?.release()]);
     },
   };
 }

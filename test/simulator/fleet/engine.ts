@@ -1,5 +1,5 @@
 import type { Connection, ConnectionListener } from '../../../src/backend/wire/connection.js';
-import { BackendFault } from '../../../src/backend/wire/fault.js';
+import { BackendFault } from '../../../src/backend/wire/connection.js';
 import { DRAINING_PING } from '../../../src/protocol/sherpa.js';
 import { MS_PER_SAMPLE, RATE } from '../scenario.js';
 import { type EngineJob, JobQueue, OfflineDecoder } from './offline-decoder.js';

@@ -2,14 +2,14 @@ import type { CutRequest, Leg, LegRequest } from '../../contract/leg.js';
 import { STREAM_HEADERS } from '../../protocol/sherpa.js';
 import { within } from '../../store/deadline.js';
 import type { Slot } from '../../store/slots.js';
-import type { StreamingProfile } from '../canary/profile.js';
+import type { StreamingProfile } from '../canary/spec.js';
 import { languageFor } from '../languages.js';
 import type { PoolContext } from '../pool-context.js';
 import type { PoolSlot } from '../sharing/pool-slot.js';
 import { SessionSlot } from '../sharing/session-slot.js';
 import { sleep } from '../sleep.js';
 import type { Connection } from '../wire/connection.js';
-import { BackendFault } from '../wire/fault.js';
+import { BackendFault } from '../wire/connection.js';
 import { type LegListener, SocketLeg } from './socket-leg.js';
 
 /** A backend can pass every canary and still fail on one session's audio, which must not be replayed at full speed. */
@@ -20,8 +20,8 @@ const FILE_TURN_MS = 2000;
 /** How long a file may look for a pause, when a call waits for its slot. */
 const FILE_YIELDS_WITHIN_MS = 300;
 
-/** None of these is called from inside a call to the seat or its leg, or after `release`. */
-export interface SeatListener extends LegListener {
+/** None of these is called from inside a call to `PoolLegs` or a leg, or after `release`. */
+export interface PoolLegsListener extends LegListener {
   opened(leg: Leg): void;
   /** The session should replace its leg at its next pause, or by replay if none comes within this time. */
   move(withinMs?: number): void;
@@ -29,7 +29,7 @@ export interface SeatListener extends LegListener {
   releaseLeg?(): boolean;
 }
 
-export interface SeatOptions {
+export interface PoolLegsOptions {
   readonly language: string | undefined;
   /** False for a file, which yields to live streams. */
   readonly live: boolean;
@@ -41,10 +41,10 @@ export interface SeatOptions {
 }
 
 /** One session's place in a streaming pool. It opens the session's legs, one after another, in the slot that it has. */
-export class Seat {
+export class PoolLegs {
   readonly #pool: PoolContext;
-  readonly #listener: SeatListener;
-  readonly #options: SeatOptions;
+  readonly #listener: PoolLegsListener;
+  readonly #options: PoolLegsOptions;
   readonly #slot: SessionSlot;
   readonly #language: string | undefined;
   #leg: SocketLeg | undefined;
@@ -54,7 +54,7 @@ export class Seat {
   #failovers = 0;
   #failoverAtMs = Number.NEGATIVE_INFINITY;
 
-  constructor(pool: PoolContext, admitted: Slot, listener: SeatListener, options: SeatOptions) {
+  constructor(pool: PoolContext, admitted: Slot, listener: PoolLegsListener, options: PoolLegsOptions) {
     this.#pool = pool;
     this.#listener = listener;
     this.#options = options;

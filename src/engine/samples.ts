@@ -1,4 +1,32 @@
-import type { Samples, SamplesConstructor } from '../received-samples.js';
+import { type ChunkGrid, samplesFor } from '../contract/chunk-grid.js';
+import { toFloat32 } from '../protocol/float32.js';
+
+export const SAMPLE_RATE = 16_000;
+
+export const toSamples = (ms: number): number => Math.round((ms * SAMPLE_RATE) / 1000);
+export const toMs = (samples: number): number => (samples * 1000) / SAMPLE_RATE;
+
+/** The fewest zeros after `samples` of audio that get all of it decoded, and `tail` samples of silence too. */
+export function exactPadding(grid: ChunkGrid, samples: number, tail: number): number {
+  return samplesFor(grid, Math.ceil((samples + tail) / grid.chunk)) - samples;
+}
+
+export type Samples = Float32Array<ArrayBuffer> | Int16Array<ArrayBuffer>;
+
+export interface SamplesConstructor {
+  readonly BYTES_PER_ELEMENT: number;
+  new (buffer: ArrayBuffer): Samples;
+}
+
+/** Floats from −1 to 1. sherpa-onnx aborts on samples that are not finite, or so large that their energy is not. */
+export function safeFloats(samples: Samples): Float32Array {
+  if (samples instanceof Int16Array) return toFloat32(samples);
+  for (let i = 0; i < samples.length; i++) {
+    const sample = samples[i] as number;
+    if (!(Math.abs(sample) <= 1)) samples[i] = Number.isFinite(sample) ? Math.sign(sample) : 0;
+  }
+  return samples;
+}
 
 /** Samples that wait to be decoded. They arrive as bytes, and a frame may end in the middle of one. */
 export class SampleQueue {
