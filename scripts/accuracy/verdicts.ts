@@ -3,7 +3,7 @@ import type { ActivityDetector, Verdict } from '../../src/contract/activity.js';
 import { BEGINNING } from '../../src/session/checkpoint.js';
 import { lengthsOf } from '../../src/session/lengths.js';
 import type { SessionOptions } from '../../src/session/options.js';
-import { Turn } from '../../src/session/turn/turn.js';
+import { TurnDetector } from '../../src/session/turn/turn.js';
 import { LineDetector } from '../../src/voice/line-detector.js';
 import { Silero } from '../../src/voice/silero.js';
 import type { VoiceModel } from '../../src/voice/voice-model.js';
@@ -72,7 +72,7 @@ export function turnEventsOn(
   const { sampleRate = 16_000 } = line;
   const detector = promptDetector(line);
   const options = { detector, sampleRate, endpointingMs, utteranceEndMs: null } as unknown as SessionOptions;
-  const turn = new Turn(options, lengthsOf(options), BEGINNING, 0);
+  const turn = new TurnDetector(options, lengthsOf(options), BEGINNING, 0);
   const events: ReturnType<typeof turnEventsOn> = { starts: [], endpoints: [] };
   for (const block of [audio].flat()) {
     for (let from = 0; from < block.length; from += detector.frameSamples) {

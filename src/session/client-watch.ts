@@ -1,4 +1,4 @@
-import type { WallMs } from '../contract/clocks.js';
+import { NEVER, type WallMs } from '../contract/clocks.js';
 
 const PAUSE_MS = 1000;
 /** Allowed for a first long frame, before the client's cadence is known. */
@@ -9,13 +9,14 @@ const FIRST_CADENCE_MS = 250;
  * only an answer with no audio ahead of it proves a pause: a stall in mid-word would deliver its audio first.
  */
 export class ClientWatch {
+  /** It has been pinged, and no audio has come since. */
+  pinged = false;
   readonly #idleTimeoutMs: number;
   #aliveAt: WallMs;
   #quietSince: WallMs;
   #frameAt: WallMs | null = null;
   #frameMs = 0;
   #frameGapMs = FIRST_CADENCE_MS;
-  #pinged = false;
 
   constructor(idleTimeoutMs: number, now: WallMs) {
     this.#idleTimeoutMs = idleTimeoutMs;
@@ -30,7 +31,7 @@ export class ClientWatch {
   pingAt(endpointingMs: number): WallMs {
     // A recorder that sends one long frame a second is not pausing between them.
     const cadenceMs = this.#frameMs > PAUSE_MS / 2 ? Math.min(this.#frameMs, this.#frameGapMs) : 0;
-    return this.#pinged ? Number.POSITIVE_INFINITY : this.#quietSince + Math.max(PAUSE_MS, endpointingMs) + cadenceMs;
+    return this.pinged ? NEVER : this.#quietSince + Math.max(PAUSE_MS, endpointingMs) + cadenceMs;
   }
 
   audio(durationMs: number, now: WallMs): void {
@@ -47,21 +48,10 @@ export class ClientWatch {
   restart(now: WallMs): void {
     this.#aliveAt = now;
     this.#quietSince = now;
-    this.#pinged = false;
+    this.pinged = false;
   }
 
-  ping(): void {
-    this.#pinged = true;
-  }
-
-  /** Whether this proves a pause. */
-  pong(): boolean {
-    return this.#pinged;
-  }
-
-  /** Whether this proves a pause. */
-  message(now: WallMs): boolean {
+  message(now: WallMs): void {
     this.#aliveAt = now;
-    return this.#pinged;
   }
 }

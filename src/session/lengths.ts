@@ -22,11 +22,7 @@ export interface Lengths {
   /** Results repeat a leg's whole text, so an old leg is replaced at a pause, and an ancient one by replay. */
   readonly oldLeg: number;
   readonly ancientLeg: number;
-  /** How much more a session that is being ended may have decoded. */
-  readonly lastWords: number;
   readonly maxBacklog: number;
-  /** The longest that Delivery keeps words back for those that follow. */
-  readonly longestHold: number;
   /** Null leaves it to the model's chunk. */
   readonly replayWindow: number | null;
 }
@@ -46,8 +42,6 @@ export function lengthsOf(options: SessionOptions): Lengths {
     longWord: samples(750),
     oldLeg: samples(60_000),
     ancientLeg: samples(180_000),
-    lastWords: samples(5000),
-    longestHold: samples(15_000),
     maxBacklog: samples(options.maxBacklogMs),
     replayWindow: options.replayWindowMs === null ? null : samples(options.replayWindowMs),
   };

@@ -2,11 +2,11 @@ import type { SessionConfig } from '../config/schema.js';
 import type { ActivityDetector } from '../contract/activity.js';
 import type { WallMs } from '../contract/clocks.js';
 import type { Policy } from '../contract/policy.js';
-import type { Checkpoint, Final, SessionEvent, Word } from './events.js';
+import type { Checkpoint, SessionEvent } from './events.js';
 
 /** What a client may change while its session runs. */
 export interface SessionSettings {
-  /** Null turns off endpoints and their fallbacks. */
+  /** Null for no endpoints, whether by a pause or by a lack of words. */
   readonly endpointingMs: number | null;
   /** For offline models. Without it, they detect the language. */
   readonly language?: string | undefined;
@@ -36,11 +36,6 @@ export interface SessionOptions
   readonly gateSilence: boolean;
   /** The first audio is then that at its `replayFrom`. */
   readonly resume: Checkpoint | null;
-  /**
-   * Asked at a cut that no client asked for. True keeps these words back, to go out in one final with those that
-   * follow, as for a number that may not be finished.
-   */
-  readonly holdsBack?: ((words: readonly Word[], cause: Final['cause']) => boolean) | undefined;
 }
 
 /** The session's effects. Only `emit` may call back into the session. */

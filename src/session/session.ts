@@ -1,75 +1,81 @@
-import type { ClientSample, WallMs } from '../contract/clocks.js';
-import { AudioClock } from './audio-clock.js';
+// The session core turns one channel's audio into events. It has no socket, clock or promise, so the gateway and the
+// simulator can both drive it.
+//
+//     audio -> TurnDetector --cut requests--> Recognition --cuts--> Delivery -> events
+//
+// The turn detector finds where speech starts and pauses. A Finalize, an endpoint and the close each queue a request
+// there for a cut: all the words up to that point. The recognition answers the requests in order, and makes cuts of its
+// own in long speech. Delivery passes each cut through the revisers, and sends it as a final with a checkpoint. The
+// audio log keeps the audio until none of them could need it again.
+//
+// Each input brings the time with it, changes some state, and ends in `#settle`, which does all that has become
+// possible. Events go out only after that, so a listener may call straight back in.
+import { type ClientSample, NEVER, type WallMs } from '../contract/clocks.js';
+import type { CutRequest } from '../contract/leg.js';
+import { Announcer } from './announcer.js';
 import { AudioLog } from './audio-log.js';
 import { BEGINNING } from './checkpoint.js';
 import { ClientWatch } from './client-watch.js';
 import { Delivery } from './delivery/delivery.js';
-import { SecondPass, type SecondPassOptions } from './delivery/second-pass.js';
+import type { Reviser } from './delivery/reviser.js';
 import type { EndCause, SessionEvent } from './events.js';
 import { lengthsOf } from './lengths.js';
 import type { SessionOptions, SessionPorts, SessionSettings } from './options.js';
-import { Pipeline } from './pipeline.js';
-import type { Recognition, RecognitionContext } from './recognition/recognition.js';
+import type { Answer, Recognition, RecognitionContext } from './recognition/recognition.js';
 import { SpokenLanguage } from './recognition/spoken-language.js';
-import { Turn } from './turn/turn.js';
+import { TurnDetector } from './turn/turn.js';
 
-const NEVER: WallMs = Number.POSITIVE_INFINITY;
 /** A wake that comes this late shows that the driver was not running, and so could neither read nor ping. */
-const HELD_UP_MS = 1000;
+const DRIVER_STALL_MS = 1000;
+/** A stream that closes with more than this undecoded is a recording, whose sender can wait out an outage. */
+const LONG_BACKLOG_MS = 30_000;
+/** How much more audio a session that is being stopped may decode. */
+const LAST_WORDS_MS = 5000;
 
 /** What turns a session's audio into words. */
 export interface Recognizers {
   recognition(context: RecognitionContext): Recognition;
-  readonly secondPass?: SecondPassOptions | undefined;
-  /** Backends are up, and the session is only waiting for its turn at them. That is no outage. */
+  /** In the order in which a cut passes through them. */
+  revisers?(context: RecognitionContext): readonly Reviser[];
+  /** Backends are up, and the session is only waiting for a slot. That is no outage. */
   queued?(): boolean;
 }
 
-/** `ending`: the close request is placed. `over`: nothing more happens. */
-type Life = { readonly phase: 'open' | 'over' } | { readonly phase: 'ending'; readonly cause: EndCause };
-
-/**
- * One channel of a client's audio, from its first sample to its last final.
- *
- * It has no socket, clock or promise. Each input brings the time with it, changes some state, and ends in `#settle`,
- * which does all that has become possible. Events go out only after that, so a listener may call straight back in.
- */
 export class Session {
   readonly #context: RecognitionContext;
   readonly #ports: SessionPorts;
   readonly #recognizers: Recognizers;
   readonly #log: AudioLog;
-  readonly #turn: Turn;
+  readonly #turn: TurnDetector;
   readonly #recognition: Recognition;
   readonly #delivery: Delivery;
-  readonly #pipeline: Pipeline;
+  readonly #announcer: Announcer;
   readonly #watch: ClientWatch;
-  readonly #clock: AudioClock;
   readonly #outbox: SessionEvent[] = [];
-  #life: Life = { phase: 'open' };
-  #endpointingMs: number | null;
+  /** It is `closing` once the last cut has been requested, and `delivering` once that has been made. */
+  #phase: 'open' | 'closing' | 'delivering' | 'over' = 'open';
+  #endCause: EndCause = 'closed';
   #wakeAt: WallMs = NEVER;
   #queuedAt: WallMs = Number.NEGATIVE_INFINITY;
-  #wasBehind = false;
+  #answeredAt: WallMs = Number.NEGATIVE_INFINITY;
+  /** The client has sent something that is not dealt with yet, so its silence means nothing. */
+  #clientWaits = false;
   #emitting = false;
 
   constructor(options: SessionOptions, ports: SessionPorts, recognizers: Recognizers, now: WallMs) {
-    const from = options.resume ?? BEGINNING;
+    const origin = options.resume ?? BEGINNING;
     const lengths = lengthsOf(options);
     const emit = (event: SessionEvent): void => void this.#outbox.push(event);
-    const language = new SpokenLanguage(options.language, from.language);
+    const language = new SpokenLanguage(options.language, origin.language);
     this.#ports = ports;
     this.#recognizers = recognizers;
-    this.#endpointingMs = options.endpointingMs;
     this.#watch = new ClientWatch(options.idleTimeoutMs, now);
-    this.#clock = new AudioClock(options.clock ?? false, lengths, from.cut);
-    this.#log = new AudioLog(from.replayFrom);
-    this.#turn = new Turn(options, lengths, from, now);
-    this.#context = { options, lengths, language, audio: this.#log, turn: this.#turn, origin: from, report: emit };
+    this.#log = new AudioLog(origin.replayFrom);
+    this.#turn = new TurnDetector(options, lengths, origin, now);
+    this.#context = { options, lengths, language, audio: this.#log, turn: this.#turn, origin, report: emit };
     this.#recognition = recognizers.recognition(this.#context);
-    const secondPass = recognizers.secondPass ? new SecondPass(this.#context, recognizers.secondPass) : null;
-    this.#delivery = new Delivery(this.#context, from, secondPass, emit);
-    this.#pipeline = new Pipeline(this.#context, this.#turn, this.#recognition, this.#delivery, this.#clock);
+    this.#delivery = new Delivery(this.#context, origin, recognizers.revisers?.(this.#context) ?? [], emit);
+    this.#announcer = new Announcer(this.#context, this.#turn, this.#recognition, this.#delivery);
   }
 
   get receivedSamples(): ClientSample {
@@ -78,21 +84,22 @@ export class Session {
 
   /** The end of the audio that has been decoded or gated. */
   get decodedSamples(): ClientSample {
-    return this.#pipeline.position;
+    const { decoded } = this.#recognition.text;
+    return this.#turn.gates ? Math.max(decoded, this.#turn.silentTo) : decoded;
   }
 
   /** What there is to bill, since the session first began: the audio decoded or gated, less gaps. */
   get meteredSamples(): number {
-    return this.#pipeline.position - this.#pipeline.gapSamples;
+    return this.decodedSamples - this.#delivery.gapSamplesBefore(this.decodedSamples, this.#recognition.text.gaps);
   }
 
   get backlogSamples(): number {
     return Math.max(0, this.#log.end - this.decodedSamples);
   }
 
-  /** The backlog that keeps the backends busy. A file need be read no further ahead. */
-  get readAheadSamples(): number {
-    return this.#recognition.readAhead;
+  /** It has enough undecoded audio to keep its backends busy, so a file need be read no further ahead. */
+  get full(): boolean {
+    return this.backlogSamples > this.#recognition.readAhead;
   }
 
   /** A session that is being stopped counts as empty, so that a spent budget does not claim a second one for it. */
@@ -105,16 +112,12 @@ export class Session {
     return this.#turn.asked ? 0 : Math.min(this.#recognition.needsAudioAt, this.#turn.changesAt) - this.#log.end;
   }
 
-  start(now: WallMs): void {
-    this.#settle(now);
-  }
-
   /** Mono samples at the session's rate, which are copied. */
   audio(samples: Int16Array, now: WallMs): void {
-    if (this.#life.phase !== 'open') return;
+    if (this.#phase !== 'open') return;
     const { options, lengths } = this.#context;
     this.#watch.audio((samples.length * 1000) / options.sampleRate, now);
-    if (samples.length > 0) this.#clock.audio(now);
+    if (samples.length > 0) this.#announcer.audio(now);
     this.#log.append(samples);
     this.#turn.hear(samples, now);
     if (this.backlogSamples > lengths.maxBacklog) this.#stop('backlog', now);
@@ -122,7 +125,7 @@ export class Session {
   }
 
   finalize(now: WallMs): void {
-    if (this.#life.phase !== 'open') return;
+    if (this.#phase !== 'open') return;
     this.#watch.message(now);
     this.#turn.request('finalize', this.receivedSamples, now);
     this.#settle(now);
@@ -131,25 +134,28 @@ export class Session {
   /** Changes the settings that are given, for the audio that follows. */
   configure(settings: Partial<SessionSettings>, now: WallMs): void {
     if ('language' in settings) this.#context.language.ask(settings.language);
-    this.#clock.on = settings.clock ?? this.#clock.on;
-    if (settings.endpointingMs !== undefined) {
-      this.#endpointingMs = settings.endpointingMs;
-      this.#turn.setEndpointing(settings.endpointingMs);
-    }
+    if (settings.clock !== undefined) this.#announcer.clockOn = settings.clock;
+    if (settings.endpointingMs !== undefined) this.#turn.setEndpointing(settings.endpointingMs);
     this.#settle(now);
   }
 
+  /** After a ping, any message proves a pause just as the pong would. */
   keepAlive(now: WallMs): void {
-    if (this.#watch.message(now)) this.#clientPaused(now);
+    this.#watch.message(now);
+    this.pong(now);
   }
 
+  /** A pong with no audio ahead of it shows that the client has stopped sending, which ends its turn. */
   pong(now: WallMs): void {
-    if (this.#watch.pong()) this.#clientPaused(now);
+    if (!this.#watch.pinged || !this.#pauseMatters) return;
+    this.#announcer.clientStopped(now);
+    if (this.#inTurn) this.#turn.request('endpoint', this.receivedSamples, now);
+    this.#settle(now);
   }
 
   /** Decodes everything that has been received, and ends. */
   close(now: WallMs): void {
-    this.#end('closed', now);
+    this.#requestClose(now);
     this.#settle(now);
   }
 
@@ -165,25 +171,25 @@ export class Session {
     this.#release();
   }
 
-  /** Called after a backend has told the recognition something, or the detector has given a late verdict. */
+  /** Called once to start, and then whenever a backend has answered or the detector has given a late verdict. */
   update(now: WallMs): void {
-    if (this.#wasBehind) this.#watch.restart(now);
+    if (this.#clientWaits) this.#watch.restart(now);
     this.#settle(now);
   }
 
-  /** Only this blames anyone for being late, so a driver can first read what came while it was itself held up. */
+  /** Only this judges anyone to be late, so that a driver which has stalled can first read what came meanwhile. */
   wake(now: WallMs): void {
     const dueAt = this.#wakeAt;
     this.#wakeAt = NEVER;
-    if (this.#life.phase === 'over') return;
-    if (this.#wasBehind || now - dueAt >= HELD_UP_MS) this.#watch.restart(now);
+    if (this.#phase === 'over') return;
+    if (this.#clientWaits || now - dueAt >= DRIVER_STALL_MS) this.#watch.restart(now);
     this.#recognition.wake(now);
     if (this.#recognizers.queued?.()) this.#queuedAt = now;
     if (now >= this.#outageAt) this.#stop('outage', now);
     // A wake that was set for something earlier may come ahead of audio that has waited. The next one judges.
     if (Math.min(now, dueAt) >= this.#idleAt) this.#stop('idle', now);
     if (now >= this.#pingAt) {
-      this.#watch.ping();
+      this.#watch.pinged = true;
       this.#ports.pingClient();
     }
     this.#settle(now);
@@ -195,7 +201,7 @@ export class Session {
   }
 
   get #watching(): boolean {
-    return this.#context.options.policy.clientPaced && this.#life.phase === 'open' && !this.#wasBehind;
+    return this.#context.options.policy.clientPaced && this.#phase === 'open' && !this.#clientWaits;
   }
 
   get #idleAt(): WallMs {
@@ -203,52 +209,111 @@ export class Session {
   }
 
   get #pingAt(): WallMs {
-    const endpointingMs = this.#endpointingMs;
-    return endpointingMs !== null && this.#pauseMatters ? this.#watch.pingAt(endpointingMs) : NEVER;
+    const { endpointing } = this.#turn;
+    if (endpointing === null || !this.#pauseMatters) return NEVER;
+    return this.#watch.pingAt((1000 * endpointing) / this.#context.lengths.second);
   }
 
   get #pauseMatters(): boolean {
-    return this.#watching && (this.#inTurn || this.#clock.wantsProof);
+    return this.#watching && (this.#inTurn || this.#announcer.awaitsClientStop);
   }
 
   get #inTurn(): boolean {
     return !this.#turn.quiet || this.#turn.open || this.#recognition.text.words.length > 0;
   }
 
-  #clientPaused(now: WallMs): void {
-    if (!this.#pauseMatters) return;
-    this.#clock.clientStopped(now);
-    if (this.#inTurn) this.#turn.request('endpoint', this.receivedSamples, now);
-    this.#settle(now);
+  /** When `#advance` has work that no input will bring. */
+  get #dueAt(): WallMs {
+    if (this.#phase === 'delivering') return this.#delivery.dueAt;
+    const { head, activeAt, throttledUntil } = this.#turn.requests;
+    const headDueAt = !head ? NEVER : activeAt === null ? throttledUntil : this.#answerBy(activeAt);
+    return Math.min(headDueAt, this.#recognition.dueAt, this.#delivery.dueAt, this.#announcer.dueAt);
   }
 
-  /** The first cause stands, unless it was only a close. */
-  #end(cause: EndCause, now: WallMs): void {
-    const life = this.#life;
-    if (life.phase === 'open') this.#turn.request('close', this.receivedSamples, now);
-    else if (life.phase !== 'ending' || life.cause !== 'closed') return;
-    this.#life = { phase: 'ending', cause };
+  #requestClose(now: WallMs): void {
+    if (this.#phase !== 'open') return;
+    this.#phase = 'closing';
+    this.#turn.request('close', this.receivedSamples, now);
   }
 
+  /** The first cause stands, though it replaces the client's own close. */
   #stop(cause: EndCause, now: WallMs): void {
-    if (this.#life.phase === 'over') return;
-    this.#end(cause, now);
-    this.#turn.stop(Math.max(this.#recognition.sentTo, this.#pipeline.position) + this.#context.lengths.lastWords);
+    if (this.#phase === 'over') return;
+    if (this.#endCause === 'closed') this.#endCause = cause;
+    this.#requestClose(now);
+    const reached = Math.max(this.#recognition.sentTo, this.decodedSamples);
+    this.#turn.stop(reached + this.#context.lengths.ofMs(LAST_WORDS_MS));
   }
 
   #settle(now: WallMs): void {
-    if (this.#life.phase === 'over') return;
+    if (this.#phase === 'over') return;
     if (this.#turn.requests.flooded && !this.#turn.stopping) this.#stop('finalizeFlood', now);
-    this.#pipeline.advance(now, this.#turn.stopping && now >= this.#outageAt);
-    if (this.#life.phase === 'ending' && this.#pipeline.finished) {
-      this.#outbox.push({ type: 'ended', cause: this.#life.cause });
+    this.#advance(now);
+    if (this.#phase === 'delivering' && !this.#delivery.busy) {
+      this.#outbox.push({ type: 'ended', cause: this.#endCause });
       this.#release();
     } else {
-      this.#log.dropBefore(this.#pipeline.keepFrom);
-      this.#wasBehind = this.#pipeline.behind;
-      this.#setAlarm(Math.min(this.#pipeline.dueAt, this.#outageAt, this.#idleAt, this.#pingAt));
+      this.#log.dropBefore(Math.min(this.#recognition.keepFrom, this.#delivery.keepFrom));
+      this.#clientWaits = this.#turn.asked || this.#recognition.behind || this.#delivery.busy;
+      this.#setAlarm(Math.min(this.#dueAt, this.#outageAt, this.#idleAt, this.#pingAt));
     }
-    this.#deliver();
+    this.#emit();
+  }
+
+  /** Makes every cut that can be made now, and sends what is ready. */
+  #advance(now: WallMs): void {
+    const outage = this.#turn.stopping && now >= this.#outageAt;
+    while (this.#phase !== 'delivering') {
+      const cut = this.#recognition.hear(now);
+      if (cut) {
+        this.#turn.cutAt(this.#delivery.add({ ...cut, truncated: false, timing: null }, cut.origin.cut, now));
+        continue;
+      }
+      this.#announcer.advance(now);
+      const { head } = this.#turn.requests;
+      const answer = head && this.#resolve(head, now, outage);
+      if (!answer) break;
+      this.#answer(head, answer, now);
+    }
+    this.#delivery.send([], now, this.#turn.stopping);
+    if (this.#phase !== 'delivering') this.#delivery.show(this.#recognition.text);
+  }
+
+  /** `outage`: no backend is coming, so the request does not wait for one. */
+  #resolve(request: CutRequest, now: WallMs, outage: boolean): Answer | null {
+    const { requests, stopping } = this.#turn;
+    const atOnce = this.#recognition.answerAtOnce(request);
+    if (atOnce || !requests.activate(request, now, stopping)) return atOnce;
+    const answer = this.#recognition.resolve(request, now);
+    if (answer) return answer;
+
+    const answerBy = this.#answerBy(requests.activeAt ?? now);
+    const overdue = now >= answerBy || (answerBy < NEVER && this.#recognition.progress.outOfRetries);
+    if (!outage && !overdue) return null;
+    return this.#recognition.giveUp(request, now) ?? this.#recognition.resolve(request, now);
+  }
+
+  /** An endpoint that no client waits behind is worth more late than truncated, and so is the end of a recording. */
+  #answerBy(activeAt: WallMs): WallMs {
+    const { options, lengths } = this.#context;
+    const asked = this.#turn.requests.firstAsked;
+    if (!asked) return NEVER;
+    const backlogged = asked.cause === 'close' && asked.at - this.decodedSamples > lengths.ofMs(LONG_BACKLOG_MS);
+    if ((!options.policy.urgent || backlogged) && !this.#turn.stopping) return NEVER;
+    const { at, paceMs } = this.#recognition.progress;
+    return Math.max(activeAt, asked.requestedAt, this.#answeredAt, at) + paceMs + options.finalizeTimeoutMs;
+  }
+
+  #answer({ cause, requestedAt, soundEnd, at }: CutRequest, answer: Answer, now: WallMs): void {
+    const activeAt = this.#turn.requests.activeAt ?? now;
+    const connectedAt = Math.max(activeAt, answer.connectedAt ?? activeAt);
+    const timing = { requestedAt, activeAt, connectedAt, answeredAt: now };
+    this.#turn.requests.removeHead();
+    this.#turn.cutAt(this.#delivery.add({ ...answer, cause, endsTurn: true, timing }, soundEnd, now));
+    this.#answeredAt = now;
+    if (cause !== 'close') return;
+    this.#phase = 'delivering';
+    this.#announcer.endUtterance(at, now);
   }
 
   /** A deadline that moves later costs nothing: the wake that is set finds nothing due, and sets the next. */
@@ -259,13 +324,13 @@ export class Session {
   }
 
   #release(): void {
-    this.#life = { phase: 'over' };
+    this.#phase = 'over';
     this.#recognition.close();
     this.#delivery.close();
     this.#log.clear();
   }
 
-  #deliver(): void {
+  #emit(): void {
     if (this.#emitting) return;
     this.#emitting = true;
     try {

@@ -110,7 +110,7 @@ export class Harness {
       return this.streaming;
     };
     this.session = new Session({ ...defaults, detector, ...options }, ports, { recognition, ...others }, 0);
-    this.session.start(0);
+    this.session.update(0);
     if (!others.recognition) this.open(timing);
   }
 

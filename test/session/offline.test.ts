@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import type { Job, JobListener } from '../../src/contract/job.js';
 import { FILE_POLICY } from '../../src/contract/policy.js';
+import { SecondPass } from '../../src/session/delivery/second-pass.js';
 import type { SessionOptions } from '../../src/session/options.js';
 import { Buffered } from '../../src/session/recognition/buffered/buffered.js';
 import { Harness, word } from './harness.js';
@@ -42,7 +43,7 @@ test('with the gate off, a turn costs one job', () => {
 
 test('a file on a wide pool is not read so far ahead that it is ended for its backlog', () => {
   const file = buffered({ policy: FILE_POLICY, language: 'en' }, 64);
-  for (let second = 0; second < 700 && file.session.backlogSamples <= file.session.readAheadSamples; second++) {
+  for (let second = 0; second < 700 && !file.session.full; second++) {
     file.speak(1000);
   }
   expect(file.session.backlogSamples).toBeLessThan(600_000);
@@ -77,8 +78,9 @@ test.for([
 });
 
 test('with a second pass, an UtteranceEnd comes after the words of its utterance', () => {
-  const secondPass = { pool: silentPool(), timeoutMs: 1500 };
-  const call = new Harness({ endpointingMs: null, utteranceEndMs: 1000 }, {}, { secondPass });
+  const pool = silentPool();
+  const revisers = (context) => [new SecondPass(context, pool, 1500)];
+  const call = new Harness({ endpointingMs: null, utteranceEndMs: 1000 }, {}, { revisers });
   call.speak(600);
   call.murmur(3500);
   call.decode(word('one', 450));

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { HoldBack } from '../../src/session/delivery/hold-back.js';
 import { Harness, word } from './harness.js';
 
 describe('padding', () => {
@@ -240,7 +241,7 @@ describe('timers', () => {
 });
 
 test('a late stop joins a word that is held back', () => {
-  const call = new Harness({ holdsBack: (words) => words.length < 2 });
+  const call = new Harness({}, {}, { revisers: (context) => [new HoldBack(context, (words) => words.length < 2)] });
   call.speak(1000);
   call.pause(500);
   call.decode(word('yes', 500));

@@ -1,4 +1,6 @@
 import { CALL_POLICY, FILE_POLICY } from '../../src/contract/policy.js';
+import { HoldBack } from '../../src/session/delivery/hold-back.js';
+import { SecondPass } from '../../src/session/delivery/second-pass.js';
 import type { Checkpoint, SessionEvent } from '../../src/session/events.js';
 import { Buffered } from '../../src/session/recognition/buffered/buffered.js';
 import { Streaming } from '../../src/session/recognition/streaming/streaming.js';
@@ -78,11 +80,15 @@ export class FakeGateway {
       };
       return made;
     };
-    const recognizers = { recognition: watched, secondPass: secondPass ? { pool, timeoutMs: 1500 } : undefined };
+    const revisers = (context) => [
+      ...(secondPass ? [new SecondPass(context, pool, 1500)] : []),
+      ...(holdsBack ? [new HoldBack(context, holdsBack)] : []),
+    ];
+    const recognizers = { recognition: watched, revisers };
     const detector = scriptedDetector(trace.scenario, clock, update);
     const policy = options.live ? CALL_POLICY : FILE_POLICY;
-    this.session = new Session({ ...options, policy, holdsBack, resume, detector }, ports, recognizers, clock.now);
-    this.session.start(clock.now);
+    this.session = new Session({ ...options, policy, resume, detector }, ports, recognizers, clock.now);
+    this.session.update(clock.now);
   }
 
   /** The real gateway holds back audio that is within the slack, so that must ask nothing of a leg, except at an onset. */

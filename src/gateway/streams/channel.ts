@@ -3,6 +3,7 @@ import type { SessionConfig } from '../../config/schema.js';
 import type { WallMs } from '../../contract/clocks.js';
 import { CALL_POLICY, FILE_POLICY } from '../../contract/policy.js';
 import type { StreamSettings } from '../../dialects/dialect.js';
+import { HoldBack } from '../../session/delivery/hold-back.js';
 import type { SessionEvent } from '../../session/events.js';
 import { Session } from '../../session/session.js';
 import type { Slot } from '../../store/slots.js';
@@ -81,10 +82,15 @@ export class Channel {
         finalize,
         gateSilence,
         resume: admitted.checkpoint,
-        holdsBack: (words, cause) => this.text.stage.holdsBack(words, cause),
       },
       { emit: ports.emit, pingClient: ports.pingClient, wakeAt: (time) => this.#wake.set(time) },
-      this.#recognizers,
+      {
+        ...this.#recognizers,
+        revisers: (context) => [
+          ...(this.#recognizers.revisers?.(context) ?? []),
+          new HoldBack(context, (words, cause) => this.text.stage.holdsBack(words, cause)),
+        ],
+      },
       performance.now(),
     );
     this.observer = observer.channel(this.session, this.#recognizers);
@@ -92,7 +98,7 @@ export class Channel {
 
   /** It has all the audio that is worth reading ahead. */
   get full(): boolean {
-    return this.session.backlogSamples > this.session.readAheadSamples || this.speakers.diarizer?.full === true;
+    return this.session.full || this.speakers.diarizer?.full === true;
   }
 
   /** It is a file's, and waits for a slot. */

@@ -5,6 +5,7 @@ import type { Pool } from '../../backend/pool.js';
 import type { SessionConfig } from '../../config/schema.js';
 import type { WallMs } from '../../contract/clocks.js';
 import type { CutRequest } from '../../contract/leg.js';
+import { SecondPass } from '../../session/delivery/second-pass.js';
 import type { OfflinePool } from '../../session/offline/range-job.js';
 import { Buffered } from '../../session/recognition/buffered/buffered.js';
 import type { Recognition, RecognitionContext } from '../../session/recognition/recognition.js';
@@ -106,7 +107,7 @@ function onStreamingPool(channel: AdmittedChannel, settings: SessionConfig, port
       if (!fallback) return streaming;
       return new WithFallback(context, streaming, { pool: fallback, interims: request.interims !== false, queued });
     },
-    secondPass: secondPass && { pool: secondPass, timeoutMs: settings.secondPassTimeoutMs },
+    revisers: (context) => (secondPass ? [new SecondPass(context, secondPass, settings.secondPassTimeoutMs)] : []),
     voices,
     queued,
     yieldIfIdle: () => legs.yieldIfIdle(),

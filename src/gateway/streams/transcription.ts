@@ -139,7 +139,7 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     });
     const leftMs = lease.startedAtMs + lease.limits.maxSessionSeconds * 1000 - Date.now();
     if (live) this.#lifecycle.expireAt(performance.now() + leftMs, () => tooLong(lease));
-    this.#each((session, now) => session.start(now));
+    this.#each((session, now) => session.update(now));
     this.#lifecycle.started();
   }
 

@@ -1,151 +1,128 @@
+// Turns cuts into finals, and the open words into interims.
+//
+// Each cut becomes a segment, which passes through the session's revisers in order before it is sent. A reviser may
+// rewrite a segment, join it to the next, or keep it waiting. The events between finals pass through them too, and so
+// keep their place. Checkpoints follow what has been sent, so a client that resumes loses nothing that a reviser held.
 import type { ClientSample, WallMs } from '../../contract/clocks.js';
-import type {
-  Checkpoint,
-  Clock,
-  Interim,
-  SessionEvent,
-  SpeechStarted,
-  TurnEnded,
-  UtteranceEnd,
-  Word,
-} from '../events.js';
-import { totalLength } from '../ranges.js';
-import type { RecognitionContext } from '../recognition/recognition.js';
-import type { Revision, SecondPass } from './second-pass.js';
-import { isAsked, joined, type Segment } from './segment.js';
+import type { Checkpoint, Range, SessionEvent, Word } from '../events.js';
+import { speechIn } from '../offline/speech.js';
+import { clamp, clip, totalLength } from '../ranges.js';
+import type { OpenText, RecognitionContext } from '../recognition/recognition.js';
+import { fitted } from '../words.js';
+import type { Outgoing, Reviser, Segment } from './reviser.js';
 
-/** How long words that ended a turn are held back for more, if the caller stays silent. */
-const HOLD_AFTER_TURN_MS = 3000;
-
-interface Waiting {
-  readonly type: 'segment';
-  readonly segment: Segment;
-  readonly revision: Revision | null;
-}
-
-/**
- * The finals that are cut and not yet sent, in order with the events between them. A segment may be gathered into a
- * whole turn, wait for its second pass, and be held back for the words that follow. Checkpoints follow what is sent.
- */
 export class Delivery {
   readonly #context: RecognitionContext;
-  readonly #secondPass: SecondPass | null;
+  readonly #revisers: readonly Reviser[];
   readonly #emit: (event: SessionEvent) => void;
-  readonly #queue: (Waiting | SpeechStarted | TurnEnded | UtteranceEnd | Clock)[] = [];
-  /** The start of a turn whose second pass waits for the rest. */
-  #gathered: Segment | null = null;
-  #held: { readonly segment: Segment; readonly since: WallMs } | null = null;
+  /** Of the last cut that was made. */
+  #cut: ClientSample;
+  /** Of the last cut that was sent. */
   #checkpoint: Checkpoint;
   #lastWordEnd: ClientSample | null = null;
+  /** The open words that the last interim was made from, and all the words that it showed. */
+  #shownOpen: readonly Word[] | null = null;
   #shown: readonly Word[] = [];
 
   constructor(
     context: RecognitionContext,
     from: Checkpoint,
-    secondPass: SecondPass | null,
+    revisers: readonly Reviser[],
     emit: (event: SessionEvent) => void,
   ) {
     this.#context = context;
+    this.#cut = from.cut;
     this.#checkpoint = from;
-    this.#secondPass = secondPass;
+    this.#revisers = revisers;
     this.#emit = emit;
   }
 
-  /** Nothing waits for a second pass. */
-  get idle(): boolean {
-    return this.#queue.length === 0;
+  /** A final is waiting for a reviser's backend. */
+  get busy(): boolean {
+    return this.#revisers.some(({ busy }) => busy);
   }
 
   /** It needs no audio before this. */
   get keepFrom(): ClientSample {
-    return this.#secondPass?.keepFrom ?? Number.POSITIVE_INFINITY;
-  }
-
-  /** The gaps of all that has been cut, since the session first began. */
-  get gapSamples(): number {
-    const queued = this.#queue.map((item) => (item.type === 'segment' ? item.segment : null));
-    const unsent = [this.#held?.segment, ...queued, this.#gathered].flatMap((segment) => segment?.gaps ?? []);
-    return this.#checkpoint.gapSamples + totalLength(unsent);
+    return this.#revisers.reduce((least, { keepFrom = Infinity }) => Math.min(least, keepFrom), Infinity);
   }
 
   get dueAt(): WallMs {
-    const [head] = this.#queue;
-    return head?.type === 'segment' && head.revision ? head.revision.deadline : this.#releaseAt;
-  }
-
-  add(next: Segment, now: WallMs): void {
-    this.#gathered = joined(this.#gathered, next);
-    if (this.#secondPass?.waitsForMore(this.#gathered)) return;
-    this.#queueGathered(now);
-    this.send(now);
-  }
-
-  announce(event: SpeechStarted | TurnEnded | UtteranceEnd | Clock, now: WallMs): void {
-    // An utterance's words go before its end.
-    if (event.type === 'utteranceEnd') this.#queueGathered(now);
-    this.#queue.push(event);
-    this.send(now);
-  }
-
-  /** Sends all that is ready. `impatient`: no second pass is waited for. */
-  send(now: WallMs, impatient = false): void {
-    for (let head = this.#queue[0]; head; head = this.#queue[0]) {
-      if (head.type === 'segment') {
-        const { revision, segment } = head;
-        if (revision && !revision.ended && !impatient && now < revision.deadline) return;
-        this.#holdOrSend(this.#secondPass?.finish(segment, revision, now) ?? segment, now);
-      } else if (head.type === 'utteranceEnd') {
-        this.#release();
-        this.#emit({ ...head, lastWordEnd: this.#lastWordEnd ?? head.lastWordEnd });
-      } else this.#emit(head);
-      this.#queue.shift();
+    let dueAt = Infinity;
+    for (const reviser of this.#revisers) {
+      dueAt = Math.min(dueAt, reviser.dueAt);
+      if (reviser.busy) break;
     }
-    if (now >= this.#releaseAt) this.#release();
+    return dueAt;
+  }
+
+  /** The length of all gaps before a position, since the session first began. `uncut` are the recognition's own. */
+  gapSamplesBefore(position: ClientSample, uncut: readonly Range[]): number {
+    const unsent = this.#revisers.flatMap(({ held }) => held).flatMap(({ gaps }) => gaps);
+    return this.#checkpoint.gapSamples + totalLength(unsent) + totalLength(clip(uncut, this.#cut, position));
+  }
+
+  /** Takes the next cut, in which no word ends after `soundEnd`, and gives the segment that it made of it. */
+  add(cut: Omit<Segment, 'type' | 'start' | 'sound'>, soundEnd: ClientSample, now: WallMs): Segment {
+    const [start, end] = [this.#cut, cut.origin.cut];
+    const words = this.#fit(cut.words, clamp(soundEnd, start, end));
+    const segment: Segment = { ...cut, type: 'segment', start, words, sound: speechIn(this.#context, { start, end }) };
+    this.#cut = end;
+    this.#shownOpen = null;
+    this.send([segment], now);
+    return segment;
+  }
+
+  /** Takes these, and sends all that the revisers are done with. `impatient`: no backend is waited for. */
+  send(added: readonly Outgoing[], now: WallMs, impatient = false): void {
+    let items = added;
+    for (const reviser of this.#revisers) {
+      items = reviser.revise(items, now, impatient);
+      // The revisers after this one may be holding words for the very segment that it is working on.
+      if (reviser.busy && items.length === 0) return;
+    }
+    for (const item of items) {
+      if (item.type === 'segment') this.#sendFinal(item);
+      else if (item.type !== 'utteranceEnd') this.#emit(item);
+      else this.#emit({ ...item, lastWordEnd: this.#lastWordEnd ?? item.lastWordEnd });
+    }
   }
 
   /** Sends an interim, if the unsent words with the open ones after them are not what the client was last shown. */
-  show(open: Pick<Interim, 'words' | 'end' | 'settled'>): void {
-    const held = this.#held?.segment.words ?? [];
-    const words = [...held, ...(this.#gathered?.words ?? []), ...open.words];
+  show({ words: open, decoded, settled: settledTo }: OpenText): void {
+    if (open === this.#shownOpen || this.busy) return;
+    this.#shownOpen = open;
+    const words: Word[] = [];
+    let settled: number | undefined;
+    for (const { held, rewrites } of this.#revisers.toReversed()) {
+      if (rewrites) settled ??= words.length;
+      for (const segment of held) words.push(...segment.words);
+    }
+    // The newest word may still be growing.
+    settled ??= words.length + open.findLastIndex(({ end }, index) => end < settledTo && index < open.length - 1) + 1;
+    words.push(...this.#fit(open, decoded));
+
     const shown = this.#shown;
-    if (words.length === shown.length && words.every((word, index) => word.text === shown[index]?.text)) return;
+    if (words.length === shown.length && words.every(({ text }, index) => text === shown[index]?.text)) return;
     this.#shown = words;
-    // A second pass may rewrite any word.
-    const settled = held.length + (this.#secondPass ? 0 : open.settled);
-    this.#emit({ type: 'interim', start: this.#checkpoint.cut, end: open.end, words, settled });
+    this.#emit({ type: 'interim', start: this.#checkpoint.cut, end: decoded, words, settled });
   }
 
   close(): void {
-    for (const item of this.#queue.splice(0)) if (item.type === 'segment') item.revision?.cancel();
+    for (const reviser of this.#revisers) reviser.close?.();
   }
 
-  get #releaseAt(): WallMs {
-    const waits = this.#held?.segment.endsTurn && this.#context.turn.quiet;
-    return this.#held && waits ? this.#held.since + HOLD_AFTER_TURN_MS : Number.POSITIVE_INFINITY;
+  /** No word begins before the first sound. */
+  #fit(words: readonly Word[], end: ClientSample): Word[] {
+    const { first } = this.#context.turn.sounds;
+    return fitted(words, { start: first < end ? first : this.#cut, end });
   }
 
-  #queueGathered(now: WallMs): void {
-    const segment = this.#gathered;
-    this.#gathered = null;
-    if (segment)
-      this.#queue.push({ type: 'segment', segment, revision: this.#secondPass?.begin(segment, now) ?? null });
-  }
-
-  #holdOrSend(next: Segment, now: WallMs): void {
-    const { options, lengths } = this.#context;
-    const segment = joined(this.#held?.segment ?? null, next);
-    const mayHold = !isAsked(next) && next.words.length > 0 && segment.origin.cut - segment.start < lengths.longestHold;
-    this.#held = { segment, since: now };
-    if (!mayHold || !options.holdsBack?.(segment.words, segment.cause)) this.#release();
-  }
-
-  #release(): void {
-    if (!this.#held) return;
-    const { start, origin, words, gaps, cause, endsTurn, truncated, source, lateStop, timing } = this.#held.segment;
+  #sendFinal({ start, origin, words, gaps, cause, endsTurn, truncated, source, lateStop, timing }: Segment): void {
     const { language } = this.#context;
     const spoke = words.length > 0 || this.#checkpoint.turnOpen;
     const speechFinal = cause === 'finalize' || (endsTurn && spoke);
-    const checkpoint: Checkpoint = {
+    this.#checkpoint = {
       cut: origin.cut,
       replayFrom: origin.replayFrom,
       phase: origin.phase,
@@ -154,8 +131,6 @@ export class Delivery {
       gapSamples: this.#checkpoint.gapSamples + totalLength(gaps),
       ...(language.found && { language: language.found }),
     };
-    this.#held = null;
-    this.#checkpoint = checkpoint;
     this.#lastWordEnd = words.at(-1)?.end ?? this.#lastWordEnd;
     this.#shown = [];
     this.#emit({
@@ -171,7 +146,7 @@ export class Delivery {
       source,
       lateStop,
       language: language.likeliest,
-      checkpoint,
+      checkpoint: this.#checkpoint,
       timing,
     });
   }

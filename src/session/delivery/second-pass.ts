@@ -1,11 +1,12 @@
-import type { ClientSample, WallMs } from '../../contract/clocks.js';
+import { type ClientSample, NEVER, type WallMs } from '../../contract/clocks.js';
 import { letters } from '../alignment.js';
 import type { Origin } from '../events.js';
 import { type OfflinePool, RangeJob } from '../offline/range-job.js';
 import { anchorOf, countDelivered } from '../offline/seams.js';
 import { clamp } from '../ranges.js';
 import type { RecognitionContext } from '../recognition/recognition.js';
-import { fitted, type Segment } from './segment.js';
+import { fitted } from '../words.js';
+import { joined, type Outgoing, type Reviser, type Segment } from './reviser.js';
 
 /** A long turn is decoded in parts. With the segment that ends one, and its overlaps, a part fits Whisper's 30 s. */
 const PART_MS = 12_000;
@@ -14,78 +15,104 @@ const MAX_JOBS = 8;
 /** A stream that has gained this much on a caller who speaks at `speed` is a recording. A call that lagged catches up. */
 const RECORDING = { speed: 1.25, leadMs: 5000 };
 
-export interface SecondPassOptions {
-  readonly pool: OfflinePool;
-  readonly timeoutMs: number;
-}
-
-/** One segment's second pass. */
-export interface Revision {
-  readonly job: RangeJob;
+interface Queued {
+  readonly item: Outgoing;
+  /** Null for an item that goes on as it is. */
+  readonly job: RangeJob | null;
   readonly deadline: WallMs;
-  readonly ended: boolean;
-  cancel(): void;
 }
 
 /** Has an offline pool hear each turn again. Its words replace the streamed ones, unless it is late or fails. */
-export class SecondPass {
+export class SecondPass implements Reviser {
+  readonly rewrites = true;
   readonly #context: RecognitionContext;
-  readonly #options: SecondPassOptions;
-  /** The cut before the next segment to begin. */
-  #begunTo: Origin;
-  /** The cut before the next segment to finish, anchored on the words that went out. */
+  readonly #pool: OfflinePool;
+  readonly #timeoutMs: number;
+  readonly #queue: Queued[] = [];
+  /** The start of a turn, which waits for the rest. */
+  #gathered: Segment | undefined;
+  /** The cut before the next segment to be queued. */
+  #queuedTo: Origin;
+  /** The cut before the next segment to be passed on, anchored on the words that went out. */
   #finishedTo: Origin;
-  #jobs = 0;
   #lead = { ms: 0, at: Number.NEGATIVE_INFINITY };
 
-  constructor(context: RecognitionContext, options: SecondPassOptions) {
+  constructor(context: RecognitionContext, pool: OfflinePool, timeoutMs: number) {
     this.#context = context;
-    this.#options = options;
-    this.#begunTo = context.origin;
-    this.#finishedTo = context.origin;
+    this.#pool = pool;
+    this.#timeoutMs = timeoutMs;
+    this.#queuedTo = this.#finishedTo = context.origin;
   }
 
-  /** A job copies its audio, so only that of segments yet to begin is needed. */
+  get held(): Segment[] {
+    return [...this.#queue.map(({ item }) => item), this.#gathered].filter((item) => item?.type === 'segment');
+  }
+
+  get busy(): boolean {
+    return this.#queue.length > 0;
+  }
+
+  get dueAt(): WallMs {
+    return this.#queue[0]?.deadline ?? NEVER;
+  }
+
+  /** A job copies its audio, so only that of segments yet to be queued is needed. */
   get keepFrom(): ClientSample {
-    return this.#begunTo.replayFrom;
+    return this.#queuedTo.replayFrom;
+  }
+
+  revise(items: readonly Outgoing[], now: WallMs, impatient: boolean): Outgoing[] {
+    for (const item of items) {
+      if (item.type === 'segment') this.#gathered = joined(this.#gathered, item);
+      if (this.#gathered && (item.type === 'utteranceEnd' || !this.#waitsForMore(this.#gathered))) {
+        const job = this.#startJob(this.#gathered, now);
+        this.#queue.push({ item: this.#gathered, job, deadline: now + this.#timeoutMs });
+        this.#gathered = undefined;
+      }
+      if (item.type !== 'segment') this.#queue.push({ item, job: null, deadline: now });
+    }
+    const done: Outgoing[] = [];
+    for (let head = this.#queue[0]; head; head = this.#queue[0]) {
+      const { item, job, deadline } = head;
+      if (job?.outcome === null && !impatient && now < deadline) break;
+      this.#queue.shift();
+      done.push(item.type === 'segment' ? this.#finish(item, job, now) : item);
+    }
+    return done;
+  }
+
+  close(): void {
+    for (const { job } of this.#queue.splice(0)) job?.cancel();
   }
 
   /** The segment stops in mid-turn, and a model hears a whole turn best. */
-  waitsForMore({ start, origin, endsTurn, words, source }: Segment): boolean {
+  #waitsForMore({ start, origin, endsTurn, words, source }: Segment): boolean {
     const short = origin.cut - start < this.#context.lengths.ofMs(PART_MS);
     return !endsTurn && origin.anchor !== null && words.length > 0 && source === 'stream' && short;
   }
 
   /** Null when the segment goes out as it is. */
-  begin({ origin, sound, source, cause, timing }: Segment, now: WallMs): Revision | null {
+  #startJob({ origin, sound, source, cause, timing }: Segment, now: WallMs): RangeJob | null {
     const { audio, lengths } = this.#context;
-    const { pool, timeoutMs } = this.#options;
-    const before = this.#begunTo;
-    this.#begunTo = origin;
+    const { runner } = this.#pool;
+    const before = this.#queuedTo;
+    this.#queuedTo = origin;
     const recording = this.#outrunsTheClock(origin.cut - before.cut, now);
-    if (!sound || source !== 'stream' || !pool.runner.available || this.#jobs >= MAX_JOBS) return null;
+    const jobs = this.#queue.filter(({ job }) => job).length;
+    if (!sound || source !== 'stream' || !runner.available || jobs >= MAX_JOBS) return null;
 
     const start = before.anchor ? before.replayFrom : sound.start;
     const end = Math.min(origin.anchor ? origin.cut + lengths.overlap : sound.end, audio.end);
-    if (end <= start || end - start > pool.runner.maxSamples) return null;
+    if (end <= start || end - start > runner.maxSamples) return null;
     // A recording ends turns many times as often as a call does, so it gets only the time that calls leave (G10).
-    const job = new RangeJob(this.#context, pool, { start, end }, recording ? 'file' : 'answer', now);
+    const job = new RangeJob(this.#context, this.#pool, { start, end }, recording ? 'file' : 'answer', now);
     const awaited = !recording && timing && cause !== 'length' && cause !== 'silence';
     if (awaited) job.hurry({ cause, requestedAt: timing.requestedAt, at: origin.cut, soundEnd: sound.end });
-    this.#jobs += 1;
-    return {
-      job,
-      deadline: now + timeoutMs,
-      get ended(): boolean {
-        return job.outcome !== null;
-      },
-      cancel: () => job.cancel(),
-    };
+    return job;
   }
 
-  /** The segment as it goes out. Each is finished once, in order. */
-  finish(segment: Segment, revision: Revision | null, now: WallMs): Segment {
-    const revised = revision ? this.#revised(segment, revision.job, now) : segment;
+  #finish(segment: Segment, job: RangeJob | null, now: WallMs): Segment {
+    const revised = job ? this.#revised(segment, job, now) : segment;
     const { origin, words, source } = revised;
     const rewritten = origin.anchor && source === 'second-pass';
     this.#finishedTo = rewritten ? { ...origin, phase: null, anchor: anchorOf(words, origin.cut) } : origin;
@@ -103,7 +130,6 @@ export class SecondPass {
     const { lengths } = this.#context;
     const { start, origin } = segment;
     const timing = segment.timing && { ...segment.timing, answeredAt: now };
-    this.#jobs -= 1;
     job.cancel();
     // Beside a gap, the stream's last words may not be the last that were said.
     const end = segment.gaps.length > 0 ? { ...origin, anchor: [] } : origin;

@@ -8,7 +8,7 @@ import type { Streaming } from './streaming/streaming.js';
 const POLL_MS = 250;
 
 export interface FallbackOptions extends Omit<BufferedOptions, 'source'> {
-  /** The streaming pool is up, and the session is waiting for its turn there. */
+  /** The streaming pool is up, and the session is waiting for a slot there. */
   queued(): boolean;
 }
 

@@ -1,19 +1,42 @@
 import type { ClientSample, WallMs } from '../../contract/clocks.js';
 import type { CutRequest } from '../../contract/leg.js';
 import type { Range } from '../events.js';
-import { TokenBucket } from './token-bucket.js';
 
 const MAX_WAITING_FINALIZES = 64;
 
+/** Allows a steady rate, and a burst on top of it. */
+class TokenBucket {
+  readonly #intervalMs: number;
+  readonly #burstMs: number;
+  #fullAt: WallMs = Number.NEGATIVE_INFINITY;
+
+  constructor(perSecond: number, burst: number) {
+    this.#intervalMs = 1000 / perSecond;
+    this.#burstMs = (burst - 1) * this.#intervalMs;
+  }
+
+  get nextTokenAt(): WallMs {
+    return this.#fullAt - this.#burstMs;
+  }
+
+  take(now: WallMs): boolean {
+    if (now < this.nextTokenAt) return false;
+    this.#fullAt = Math.max(this.#fullAt, now) + this.#intervalMs;
+    return true;
+  }
+}
+
 /** The requests for a cut that are not answered yet, in the order of their samples. Only the head is worked on. */
 export class CutRequests {
+  /** The client has sent Finalizes faster than they can be answered. */
+  flooded = false;
   #queue: CutRequest[] = [];
   /** Those of the queue that a client waits for. */
   readonly #asked: CutRequest[] = [];
+  /** A Finalize that needs a backend may cost a new connection. */
   readonly #rotations = new TokenBucket(4, 8);
   /** Even a Finalize that needs no backend costs an answer. */
   readonly #answers = new TokenBucket(50, 256);
-  #flooded = false;
   #active: { readonly request: CutRequest; readonly at: WallMs } | null = null;
 
   get head(): CutRequest | undefined {
@@ -35,10 +58,6 @@ export class CutRequests {
     return this.#queue.findLast(({ cause, at }) => cause === 'endpoint' && at > start && at <= end);
   }
 
-  get flooded(): boolean {
-    return this.#flooded;
-  }
-
   /** When a head that `activate` held back may go. */
   get throttledUntil(): WallMs {
     return this.#rotations.nextTokenAt;
@@ -54,7 +73,7 @@ export class CutRequests {
     }
     this.#queue.push(request);
     if (cause === 'finalize')
-      this.#flooded ||= !this.#answers.take(requestedAt) || this.#asked.length > MAX_WAITING_FINALIZES;
+      this.flooded ||= !this.#answers.take(requestedAt) || this.#asked.length > MAX_WAITING_FINALIZES;
   }
 
   /** Whether the head, which needs a backend, may use one now. */

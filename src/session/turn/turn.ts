@@ -1,17 +1,19 @@
 import type { Activity, ActivityDetector } from '../../contract/activity.js';
 import type { ClientSample, WallMs } from '../../contract/clocks.js';
 import type { CutRequest } from '../../contract/leg.js';
-import type { Checkpoint, SpeechStarted, UtteranceEnd, Word } from '../events.js';
+import type { Checkpoint, Origin, SpeechStarted, UtteranceEnd, Word } from '../events.js';
 import type { Lengths } from '../lengths.js';
 import type { SessionOptions } from '../options.js';
 import { CutRequests } from './cut-requests.js';
-import { FinalizeLag } from './finalize-lag.js';
 import { Sounds } from './sounds.js';
-import { TRANSITIONS, type TurnInput, type TurnState } from './states.js';
 
 /** How long before its vowel a word may begin, and how long it is taken to when another sound hides that. */
 const LONGEST_CONSONANT_MS = 300;
 const USUAL_CONSONANT_MS = 100;
+/** A voice agent sends Finalize a fixed time after speech ends: Pipecat's is 200 ms. This many such lags are kept. */
+const LAGS_KEPT = 3;
+/** A pause that outlasts the longest of them by this much is not one that the client will end. */
+const LAG_MARGIN_MS = 150;
 
 /** A request whose audio has not all been judged yet. */
 type Unplaced = Omit<CutRequest, 'soundEnd'>;
@@ -22,9 +24,9 @@ export interface Pause {
   readonly requestAfter: number | null;
 }
 
-/** The turn, for those who only read it. */
+/** The turn detector, for those who only read it. */
 export type TurnView = Pick<
-  Turn,
+  TurnDetector,
   'limit' | 'horizon' | 'silentTo' | 'quiet' | 'gates' | 'open' | 'endedBy' | 'stopping' | 'endpointing' | 'pause'
 > & {
   readonly sounds: Pick<Sounds, 'first' | 'lastEnd' | 'within'>;
@@ -33,9 +35,9 @@ export type TurnView = Pick<
 
 /**
  * Follows the caller: where there is sound, where speech starts and pauses, and where cuts are asked for. It alone
- * decides speech starts, endpoints, utterance ends and how far the gate is shut.
+ * decides speech starts, endpoints, utterance ends and which silence is withheld from the recognizer.
  */
-export class Turn {
+export class TurnDetector {
   readonly sounds: Sounds;
   readonly requests = new CutRequests();
   /** Silence is withheld from the recognizer. */
@@ -44,15 +46,19 @@ export class Turn {
   readonly #lengths: Lengths;
   readonly #utteranceEnd: number | null;
   readonly #resumedAt: ClientSample;
-  readonly #lag: FinalizeLag;
   readonly #unplaced: Unplaced[] = [];
+  /** Speech starts that have not been announced. */
   readonly #onsets: ClientSample[] = [];
-  /** Where the sound that is going on began, until it has been found to be a voice. */
+  /** Where the sound that is going on began, until it is known to be a voice. */
   #soundStart: ClientSample | null = null;
   #endpointing: number | null = null;
-  #state: TurnState = 'idle';
+  /** A pause becomes `idle` when it is long enough for an endpoint. Any speech restarts it, so pauses never add up. */
+  #state: 'idle' | 'speaking' | 'pausing' | 'ended' = 'idle';
+  /** How long after the end of speech the client's last Finalizes came, in samples. */
+  #lags = { recent: [] as number[], shortest: Infinity, longest: -Infinity };
   #now: WallMs;
   #received: ClientSample;
+  /** The end of the audio that the voice activity detector has given its verdicts on. */
   #judged: ClientSample;
   #speechEnd: ClientSample = 0;
   #lastRequestAt: ClientSample;
@@ -67,7 +73,6 @@ export class Turn {
     this.#detector = options.detector;
     this.#lengths = lengths;
     this.#utteranceEnd = options.utteranceEndMs === null ? null : lengths.ofMs(options.utteranceEndMs);
-    this.#lag = new FinalizeLag(lengths);
     this.#now = now;
     this.#received = this.#judged = from.replayFrom;
     this.#resumedAt = this.#lastRequestAt = this.#lastWordEnd = from.cut;
@@ -119,7 +124,7 @@ export class Turn {
     const inSpeech = this.#state === 'speaking' || this.#state === 'pausing';
     if (!inSpeech || this.asked || this.#speechEnd <= this.#lastRequestAt) return null;
     const start = this.#speechEnd;
-    const lags = [this.#lag.expected(this.#judged - start), this.#endpointing].filter((lag) => lag !== null);
+    const lags = [this.#expectedLag, this.#endpointing].filter((lag) => lag !== null);
     return { start, requestAfter: lags.length > 0 ? Math.min(...lags) : null };
   }
 
@@ -168,8 +173,8 @@ export class Turn {
     return words.length > 0 && outlasts(this.#utteranceEnd) ? 'utterance' : null;
   }
 
-  cutAt(cut: ClientSample, words: readonly Word[], endsTurn: boolean): void {
-    this.sounds.cutAt(cut);
+  cutAt({ origin, words, endsTurn }: { origin: Origin; words: readonly Word[]; endsTurn: boolean }): void {
+    this.sounds.cutAt(origin.cut);
     this.#lastWordEnd = words.at(-1)?.end ?? this.#lastWordEnd;
     this.#open = (this.#open || words.length > 0) && !endsTurn;
     this.#utteranceOpen ||= words.length > 0;
@@ -183,16 +188,20 @@ export class Turn {
     return { type: 'utteranceEnd', lastWordEnd: this.#lastWordEnd };
   }
 
-  /** Audio is announced as recognition nears it, so that a burst of it gives the same order as a live call. */
-  announcedTo(reached: ClientSample): ClientSample {
-    return Math.min(this.limit, reached + this.#lengths.longSegment);
-  }
-
-  takeSpeechStart(reached: ClientSample): SpeechStarted | null {
+  takeSpeechStart(before: ClientSample): SpeechStarted | null {
     const [at] = this.#onsets;
-    if (at === undefined || at >= this.announcedTo(reached)) return null;
+    if (at === undefined || at >= before) return null;
     this.#onsets.shift();
     return { type: 'speechStarted', at };
+  }
+
+  /** How far into the present pause a Finalize is expected, if one is. */
+  get #expectedLag(): number | null {
+    const { ofMs, shortPause } = this.#lengths;
+    const { shortest, longest } = this.#lags;
+    const overdue = this.#judged - this.#speechEnd > longest + ofMs(LAG_MARGIN_MS);
+    // There is no getting ahead of a client that does not wait for a pause.
+    return overdue || shortest <= shortPause ? null : shortest;
   }
 
   get #longPause(): number {
@@ -204,31 +213,31 @@ export class Turn {
     const start = this.#judged;
     this.#judged += this.#detector.frameSamples;
     if (activity !== 'floor') this.sounds.add(start, this.#judged, activity === 'speech');
-    if (activity === 'speech') this.#speechEnd = this.#judged;
-    const paused = this.#judged - this.#speechEnd >= this.#longPause;
-    this.#step(activity === 'speech' ? 'speech' : paused ? 'longPause' : 'quiet', start);
-    if (activity === 'speech' && voiced) this.#hearVoice(start);
+    if (activity === 'speech') this.#hearSpeech(start, voiced);
+    else if (this.#state !== 'idle') this.#hearPause();
     if (this.#unplaced.length > 0) this.#placeRequests();
   };
 
-  #step(input: TurnInput, at: ClientSample): void {
-    const transition = TRANSITIONS[this.#state][input];
-    if (!transition) return;
-    this.#state = transition.to;
-    if (transition.effect) this.#soundStart = transition.effect === 'onset' && at >= this.#resumedAt ? at : null;
-    // The frame that straddles a Finalize is judged after it, and is not new speech.
-    const unanswered = this.#speechEnd - this.#detector.frameSamples >= this.#lastRequestAt;
-    if (transition.effect === 'endpoint' && unanswered && this.#endpointing !== null) {
-      this.#place({ cause: 'endpoint', at: this.#judged, requestedAt: this.#now });
-    }
-  }
-
-  #hearVoice(at: ClientSample): void {
-    if (this.#soundStart === null) return;
+  #hearSpeech(at: ClientSample, voiced: boolean): void {
+    if (this.#state === 'idle' && at >= this.#resumedAt) this.#soundStart = at;
+    this.#state = 'speaking';
+    this.#speechEnd = this.#judged;
+    if (!voiced || this.#soundStart === null) return;
     const { ofMs } = this.#lengths;
     const beganWithWord = at - this.#soundStart <= ofMs(LONGEST_CONSONANT_MS);
     this.#onsets.push(beganWithWord ? this.#soundStart : at - ofMs(USUAL_CONSONANT_MS));
     this.#soundStart = null;
+  }
+
+  #hearPause(): void {
+    this.#state = this.#judged - this.#speechEnd < this.#longPause ? 'pausing' : 'idle';
+    if (this.#state === 'pausing') return;
+    this.#soundStart = null;
+    // The frame that straddles a Finalize is judged after it, and is not new speech.
+    const unanswered = this.#speechEnd - this.#detector.frameSamples >= this.#lastRequestAt;
+    if (unanswered && this.#endpointing !== null) {
+      this.#place({ cause: 'endpoint', at: this.#judged, requestedAt: this.#now });
+    }
   }
 
   #placeRequests(): void {
@@ -236,14 +245,17 @@ export class Turn {
       if (Math.min(request.at, this.#received) - this.#judged >= this.#detector.frameSamples) return;
       this.#unplaced.shift();
       this.#place(request);
-      if (request.cause === 'close') this.#step('close', request.at);
+      if (request.cause === 'close') this.#state = 'ended';
     }
   }
 
   #place(request: Unplaced): void {
     // A resumed client may not have sent all of the overlap yet.
     const at = Math.max(request.at, this.#lastRequestAt);
-    if (request.cause === 'finalize' && this.#speechEnd > this.#lastRequestAt) this.#lag.learn(at - this.#speechEnd);
+    if (request.cause === 'finalize' && this.#speechEnd > this.#lastRequestAt) {
+      const recent = [...this.#lags.recent, at - this.#speechEnd].slice(-LAGS_KEPT);
+      this.#lags = { recent, shortest: Math.min(...recent), longest: Math.max(...recent) };
+    }
     this.#lastRequestAt = at;
     this.requests.add({ ...request, at, soundEnd: Math.min(this.sounds.lastEnd, at) });
   }
