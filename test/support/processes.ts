@@ -63,13 +63,16 @@ export async function freePort() {
 /** Polls until `probe` gives something truthy. A probe that throws is asked again. */
 export async function until<T>(what: string, probe: () => T | Promise<T>, timeoutMs = 60_000) {
   let cause: unknown;
-  for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await sleep(20)) {
+  for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; ) {
+    const askedAt = performance.now();
     try {
       const value = await probe();
       if (value) return value;
     } catch (error) {
       cause = error;
     }
+    // A costly probe, such as a scrape of metrics, must not keep a core busy.
+    await sleep(Math.min(100, Math.max(20, 5 * (performance.now() - askedAt))));
   }
   throw new Error(`gave up waiting for ${what}`, { cause });
 }
