@@ -1,5 +1,5 @@
 import { HELD_OUT, TUNING } from '../../scripts/accuracy/term-sentences.js';
-import { transcriptOf } from '../../src/protocol/spacing.js';
+import { transcriptOf } from '../../src/protocol/common.js';
 import { finalOf, spoken, stageFor } from '../../test/text/support.js';
 import { percentile } from '../figures.js';
 import type { Measure, Trial } from './measure.js';

@@ -4,7 +4,7 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { Command } from 'commander';
 import { distance } from 'fastest-levenshtein';
-import { transcriptOf } from '../../src/protocol/spacing.js';
+import { transcriptOf } from '../../src/protocol/common.js';
 import { MAX_TERMS } from '../../src/protocol/text-options.js';
 import type { Word } from '../../src/session/events.js';
 import { Random } from '../../test/simulator/random.js';

@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Command } from 'commander';
-import { transcriptOf } from '../../src/protocol/spacing.js';
+import { transcriptOf } from '../../src/protocol/common.js';
 import type { TextOptions } from '../../src/protocol/text-options.js';
 import type { Word } from '../../src/session/events.js';
 import { finalOf, spoken, stageFor, wordsFrom } from '../../test/text/support.js';

@@ -5,7 +5,7 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { Command, Option } from 'commander';
 import type { PrerecordedReply } from '../../src/protocol/files.js';
-import { toFloat32 } from '../../src/protocol/float32.js';
+import { toFloat32 } from '../../src/protocol/sherpa.js';
 import { startOfflineEngine } from '../../test/support/engine.js';
 import { listen, repeatedWav } from '../../test/support/files.js';
 import { startGateway } from '../../test/support/gateway.js';

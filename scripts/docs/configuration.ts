@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { configSchema } from '../../src/config/schema.js';
-import { tenantLimits } from '../../src/protocol/limits.js';
+import { tenantLimits } from '../../src/protocol/tenants.js';
 import { type Row, table } from './table.js';
 
 type Schema = z.core.JSONSchema.JSONSchema;

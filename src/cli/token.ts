@@ -33,7 +33,7 @@ export function registerToken(program: Command): void {
     .addOption(new Option('--ttl <duration>', 'how long it lasts').argParser(parseTtl).default(parseTtl('30d'), '30d'))
     .action(async ({ tenant, scope: asked, ttl }: { tenant: string; scope?: string[]; ttl: number }) => {
       const { decodeJwt } = await import('jose');
-      const { tenantId } = await import('../protocol/limits.js');
+      const { tenantId } = await import('../protocol/tenants.js');
       const { readSecrets } = await import('../tenancy/secrets.js');
       const { mintToken, SCOPES } = await import('../tenancy/tokens.js');
       const { savedDevSecret } = await import('./dev/state.js');

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { isLanguage, languageTag } from '../protocol/languages.js';
-import { planName, tenantId, tenantLimits, tenantSettings } from '../protocol/limits.js';
+import { planName, tenantId, tenantLimits, tenantSettings } from '../protocol/tenants.js';
 import { badPoolLinks } from './pool-links.js';
 
 const port = z.int().min(0).max(65_535);

@@ -6,9 +6,10 @@ import type { Hash } from 'node:crypto';
 import type { z } from 'zod';
 import type { DeclaredFormat } from '../audio/format.js';
 import type { Warning } from '../protocol/common.js';
-import type { BelayError } from '../protocol/errors.js';
+import { BelayError } from '../protocol/errors.js';
 import type { ForcedOptions, TextOptions } from '../protocol/text-options.js';
 import type { Checkpoint, SessionEvent } from '../session/events.js';
+import type { ErrorShape } from './errors.js';
 
 /** What a client asks for, whatever its dialect. */
 export interface StreamRequest {
@@ -117,12 +118,6 @@ export interface Handshake<Query> extends Offer {
   readonly idleTimeoutMs: number;
 }
 
-/** How one API spells its errors. */
-export interface ErrorShape {
-  readonly schema: z.ZodType;
-  body(error: BelayError, requestId: string): unknown;
-}
-
 export interface Negotiated {
   readonly request: StreamRequest;
   /** Is called once `request` has been admitted. */
@@ -139,4 +134,14 @@ export interface LiveProtocol<Query = unknown> {
   readonly errors?: ErrorShape;
   /** Refuses by throwing a `BelayError`. */
   negotiate(handshake: Handshake<Query>): Negotiated;
+}
+
+const MAX_BYTES = 64 * 1024;
+
+const utf8 = new TextDecoder();
+
+/** The text of a frame, in a dialect whose audio comes in binary frames. */
+export function controlText(frame: Uint8Array): string {
+  if (frame.length > MAX_BYTES) throw new BelayError('DATA-0000', 'a text message may be 64 KiB at most');
+  return utf8.decode(frame);
 }

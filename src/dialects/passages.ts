@@ -1,5 +1,5 @@
 // Groups a file's words into utterances, sentences and paragraphs, as they are asked for.
-import { spaceBefore } from '../protocol/spacing.js';
+import { spaceBefore } from '../protocol/common.js';
 import type { Word } from '../session/events.js';
 import { type FileSegment, type Passage, speakerOf } from './file-transcript.js';
 

@@ -1,6 +1,6 @@
 // SRT and WebVTT from timed words.
 
-import { transcriptOf } from '../protocol/spacing.js';
+import { transcriptOf } from '../protocol/common.js';
 import { mapped } from './lazy-json.js';
 import { endsSentence, inOrder } from './passages.js';
 

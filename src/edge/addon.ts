@@ -1,4 +1,5 @@
 import { createRequire } from 'node:module';
+import { connect } from 'node:net';
 import type * as Addon from '@trufflesuite/uws-js-unofficial';
 
 export type { HttpRequest, HttpResponse, WebSocket, WebSocketBehavior } from '@trufflesuite/uws-js-unofficial';
@@ -33,4 +34,36 @@ export function loadAddon(): typeof Addon {
     const fix = adviceFor((cause as NodeJS.ErrnoException).code === 'MODULE_NOT_FOUND');
     throw new Error(`uWebSockets.js does not load on Node ${versions.node} (${platform} ${arch}): ${fix}`, { cause });
   }
+}
+
+const LOOPBACK = '127.0.0.1';
+
+/** A request that this process makes to itself and never answers. Null if there is no loopback to make it on. */
+let standIn: Promise<Addon.HttpResponse | null> | undefined;
+
+function openStandIn(): Promise<Addon.HttpResponse | null> {
+  const addon = loadAddon();
+  return new Promise((resolve) => {
+    const app = addon.App();
+    app.listen(LOOPBACK, 0, (listener) => {
+      if (!listener) return resolve(null);
+      app.get('/', (response) => {
+        response.onAborted(() => {
+          standIn = undefined;
+        });
+        addon.us_listen_socket_close(listener);
+        resolve(response);
+      });
+      const client = connect(addon.us_socket_local_port(listener), LOOPBACK);
+      client.on('error', () => resolve(null)).write('GET / HTTP/1.1\r\nhost: self\r\n\r\n');
+    });
+  });
+}
+
+/** Gives the function to run an upgrade in. Only the first call has to wait. */
+export async function uncorkedRunner(): Promise<(upgrade: () => void) => void> {
+  standIn ??= openStandIn();
+  const asked = standIn;
+  const response = await asked;
+  return (upgrade) => (response && standIn === asked ? response.cork(upgrade) : upgrade());
 }

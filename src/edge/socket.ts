@@ -1,8 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { type ClientSocket, MAX_MESSAGE_BYTES, type Site, type SocketListener } from '../gateway/http/transport.js';
-import type { WebSocket, WebSocketBehavior } from './addon.js';
+import { uncorkedRunner, type WebSocket, type WebSocketBehavior } from './addon.js';
 import { Exchange } from './exchange.js';
-import { uncorkedRunner } from './upgrade-uncorked.js';
 
 /** Past this the addon drops a message without a word, so the gateway's limit is lower. */
 const MAX_BUFFERED_BYTES = 1024 * 1024;

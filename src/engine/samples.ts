@@ -1,5 +1,5 @@
 import { type ChunkGrid, samplesFor } from '../contract/chunk-grid.js';
-import { toFloat32 } from '../protocol/float32.js';
+import { toFloat32 } from '../protocol/sherpa.js';
 
 export const SAMPLE_RATE = 16_000;
 

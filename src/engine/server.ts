@@ -3,8 +3,7 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import type { AddressInfo } from 'node:net';
 import { type WebSocket, WebSocketServer } from 'ws';
 import { ANNOUNCEMENT_HEADER, DRAINING_PING, STREAM_HEADERS } from '../protocol/sherpa.js';
-import { PROMETHEUS_CONTENT_TYPE, type Telemetry } from '../telemetry/telemetry.js';
-import { contextFromTraceparent } from '../telemetry/traceparent.js';
+import { contextFromTraceparent, PROMETHEUS_CONTENT_TYPE, type Telemetry } from '../telemetry/telemetry.js';
 import { labelledCounter, observeServer, type UpgradeRefusal } from './metrics.js';
 import { noteAudioReceived } from './native-memory.js';
 import type { ConnectionSlot, EngineRuntime, UpgradeOptions } from './runtime.js';

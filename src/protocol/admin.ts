@@ -1,8 +1,8 @@
 // The admin port's API.
 import { z } from 'zod';
 import { liveSession, tenantUsage, usageQuery, usageReply } from './account.js';
-import { tenantId, tenantLimits, tenantOverrides, tenantSettings } from './limits.js';
-import { nextPage } from './pages.js';
+import { nextPage } from './common.js';
+import { tenantId, tenantLimits, tenantOverrides, tenantSettings } from './tenants.js';
 
 export const sessionParams = z.object({ id: z.string().min(1) });
 export const tenantParams = z.object({ id: tenantId });

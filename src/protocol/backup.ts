@@ -1,8 +1,7 @@
 // What `belay admin export` writes, and the routes behind it.
 import { z } from 'zod';
-import { keyName, scope } from './keys.js';
-import { tenantId, tenantOverrides } from './limits.js';
-import { nextPage } from './pages.js';
+import { nextPage } from './common.js';
+import { keyName, scope, tenantId, tenantOverrides } from './tenants.js';
 
 const timeMs = z
   .int()

@@ -18,3 +18,55 @@ export const oneOrMore = z.preprocess((given) => (typeof given === 'string' ? [g
 export function firstIssue({ issues: [issue] }: z.ZodError): string {
   return [issue?.path.join('.'), issue?.message].filter(Boolean).join(': ');
 }
+
+/** Words are parted by a space, unless `joined` says otherwise, as in Chinese. */
+interface Spaced {
+  readonly text: string;
+  readonly joined: boolean;
+}
+
+export const spaceBefore = ({ joined }: Pick<Spaced, 'joined'>): string => (joined ? '' : ' ');
+
+export function transcriptOf(words: readonly Spaced[]): string {
+  let text = '';
+  for (const word of words) text += (text === '' ? '' : spaceBefore(word)) + word.text;
+  return text;
+}
+
+export const printable = (text: string): string =>
+  text.replace(
+    /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu,
+    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+
+/** The same, but tabs and line feeds stay. */
+export const printableLines = (text: string): string => text.replace(/[^\t\n]+/g, printable);
+
+const LIMIT = 'expected a whole number from 1 to 1000';
+
+export const pageQuery = z.object({
+  limit: z.coerce.number(LIMIT).int(LIMIT).min(1, LIMIT).max(1000, LIMIT).default(100),
+  cursor: z
+    .string()
+    .regex(/^[\w-]*$/, 'expected the `next` of an earlier page')
+    .optional()
+    .describe('The `next` of the page before'),
+});
+
+export const nextPage = z.string().optional().describe('Give it as `cursor` for the next page. The last page has none');
+
+const EXPECTED = 'expected a day such as 2026-01-31, or a time with its zone such as 2026-01-31T14:02:00Z';
+const day = z.iso.date();
+const times = [-1, null].map((precision) => z.iso.datetime({ offset: true, precision }));
+
+/** Gives milliseconds. A day, in UTC, stands for its first or its last millisecond. */
+export function timeMs(edge: 'start' | 'end'): z.ZodType<number, string> {
+  return (
+    z
+      .string(EXPECTED)
+      // The plus sign of a zone reaches a query as a space, unless the caller encoded it.
+      .overwrite((text) => text.replace(/(T[\d:.]+) (\d\d:\d\d)$/, '$1+$2'))
+      .refine((text) => [day, ...times].some((schema) => schema.safeParse(text).success), EXPECTED)
+      .transform((text) => Date.parse(text) + (edge === 'end' && !text.includes('T') ? 86_400_000 - 1 : 0))
+  );
+}

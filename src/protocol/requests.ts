@@ -1,8 +1,7 @@
 // The record that each transcription request leaves. It holds no audio and no text (G11).
 import { z } from 'zod';
-import { tenantId } from './limits.js';
-import { nextPage, pageQuery } from './pages.js';
-import { timeMs } from './times.js';
+import { nextPage, pageQuery, timeMs } from './common.js';
+import { tenantId } from './tenants.js';
 
 /** A refused request has none of these. */
 export const measurements = z.object({

@@ -1,5 +1,5 @@
-import { metrics } from '@opentelemetry/api';
-import { getBooleanFromEnv, getStringListFromEnv } from '@opentelemetry/core';
+import { type Context, defaultTextMapGetter, defaultTextMapSetter, metrics, ROOT_CONTEXT } from '@opentelemetry/api';
+import { getBooleanFromEnv, getStringListFromEnv, W3CTraceContextPropagator } from '@opentelemetry/core';
 import { PrometheusExporter, PrometheusSerializer } from '@opentelemetry/exporter-prometheus';
 import { MeterProvider } from '@opentelemetry/sdk-metrics';
 import { withCurrentGauges } from './current-gauges.js';
@@ -59,4 +59,18 @@ export async function startTelemetry(service: string, log: Logger): Promise<Tele
     },
     shutdown: () => provider.shutdown().catch((error) => log.warn({ cause: `${error}` }, 'telemetry was not flushed')),
   };
+}
+
+const propagator = new W3CTraceContextPropagator();
+
+/** The context that continues a W3C `traceparent`. One that is missing or malformed gives `ROOT_CONTEXT`. */
+export function contextFromTraceparent(traceparent: string | undefined): Context {
+  return propagator.extract(ROOT_CONTEXT, { traceparent }, defaultTextMapGetter);
+}
+
+/** The `traceparent` of the context's span, if it has one. */
+export function traceparentOf(context: Context): string | undefined {
+  const carrier: { traceparent?: string } = {};
+  propagator.inject(context, carrier, defaultTextMapSetter);
+  return carrier.traceparent;
 }

@@ -1,6 +1,6 @@
 import type { LimitsConfig } from '../config/schema.js';
 import { BelayError } from '../protocol/errors.js';
-import type { TenantOverrides } from '../protocol/limits.js';
+import type { TenantOverrides } from '../protocol/tenants.js';
 import type { StoreLink } from '../store/link.js';
 import { type Notice, type Publication, resumedKey } from '../store/store.js';
 import { CHECKPOINT_LIFE_MS } from './checkpoints.js';

@@ -1,7 +1,7 @@
 // Usage as it is shown and billed. Sums are made in whole milliseconds, so that no rounding builds up.
 import { stringify } from 'csv-stringify/sync';
 import type { TenantUsage } from '../protocol/account.js';
-import { printableLines } from '../protocol/printable.js';
+import { printableLines } from '../protocol/common.js';
 import type { GroupedRow, GroupedUsage, Grouping } from './usage.js';
 
 export function statementOf(tenant: string, { totals, rows }: GroupedUsage): TenantUsage {

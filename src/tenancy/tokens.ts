@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { SignJWT } from 'jose';
 import { BelayError } from '../protocol/errors.js';
-import { SCOPES } from '../protocol/keys.js';
+import { SCOPES } from '../protocol/tenants.js';
 import type { Secrets } from './secrets.js';
 
 /** The issuer and the audience of Belay's own tokens. */

@@ -1,7 +1,7 @@
 import { decodeJwt, errors, type JWSHeaderParameters, type JWTPayload, jwtVerify } from 'jose';
 import type { IssuerConfig } from '../config/schema.js';
 import { BelayError } from '../protocol/errors.js';
-import { tenantId } from '../protocol/limits.js';
+import { tenantId } from '../protocol/tenants.js';
 import { OTHER } from '../store/usage.js';
 import type { Logger } from '../telemetry/logger.js';
 import { IssuerKeys } from './issuer-keys.js';

@@ -1,7 +1,7 @@
 // `replace`: whole words, compared as text and never as a pattern.
 
 import type { ClientSample } from '../contract/clocks.js';
-import { spaceBefore } from '../protocol/spacing.js';
+import { spaceBefore } from '../protocol/common.js';
 import { endsSentence, rewrite, type Token, tokenOf } from './tokens.js';
 
 interface Replacement {

@@ -4,7 +4,7 @@ import { prerecorded, prerecordedOptions } from '../../src/dialects/deepgram/fil
 import { jsonParts, LazyText } from '../../src/dialects/lazy-json.js';
 import { transcriptionOptions } from '../../src/dialects/openai/file.js';
 import { transcriptionParts } from '../../src/dialects/openai/file-reply.js';
-import { slicedBody } from '../../src/gateway/http/sliced-body.js';
+import { slicedBody } from '../../src/gateway/http/route.js';
 
 const RATE = 16_000;
 const WORDS = 20_000;

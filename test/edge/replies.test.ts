@@ -5,7 +5,7 @@ import { gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { WebSocket } from 'ws';
 import { serveSite } from '../../src/edge/server.js';
-import { readJson } from '../../src/gateway/http/request-input.js';
+import { readJson } from '../../src/gateway/http/body.js';
 import type { IncomingRequest, Reply } from '../../src/gateway/http/transport.js';
 import { startNginx } from '../support/nginx.js';
 import { installed, until } from '../support/processes.js';

@@ -10,7 +10,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { WebSocket } from 'ws';
 import { serveSite } from '../../src/edge/server.js';
-import { checkFraming } from '../../src/gateway/http/request-input.js';
+import { checkFraming } from '../../src/gateway/http/body.js';
 import type { ClientSocket, IncomingRequest, Site, Upgrade } from '../../src/gateway/http/transport.js';
 import { installed, until } from '../support/processes.js';
 

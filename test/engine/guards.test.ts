@@ -6,8 +6,8 @@ import { joinTokens, modelTokensOf } from '../../src/engine/offline/model-tokens
 import type { DecodeOptions, ModelToken } from '../../src/engine/offline/recognizer.js';
 import { VoiceMap } from '../../src/engine/offline/voice-map.js';
 import { Whisper } from '../../src/engine/offline/whisper.js';
-import { toFloat32 } from '../../src/protocol/float32.js';
 import { languageMatcher } from '../../src/protocol/languages.js';
+import { toFloat32 } from '../../src/protocol/sherpa.js';
 import { clip } from '../support/speech.js';
 import { faded, hum, joined, mixed, noise, quiet, tone, voice } from './sounds.js';
 

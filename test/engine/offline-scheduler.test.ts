@@ -3,7 +3,7 @@ import type { OfflineConnection } from '../../src/engine/offline/connection.js';
 import { OfflineJob } from '../../src/engine/offline/job.js';
 import { FILE_STARVED_MS, GUESS_HELD_MS, type Priority } from '../../src/engine/offline/policy.js';
 import { JobScheduler } from '../../src/engine/offline/scheduler.js';
-import { contextFromTraceparent } from '../../src/telemetry/traceparent.js';
+import { contextFromTraceparent } from '../../src/telemetry/telemetry.js';
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());

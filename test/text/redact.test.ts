@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { transcriptOf } from '../../src/protocol/spacing.js';
+import { transcriptOf } from '../../src/protocol/common.js';
 import type { TextOptions } from '../../src/protocol/text-options.js';
 import { BEGINNING } from '../../src/session/checkpoint.js';
 import type { Final, Word } from '../../src/session/events.js';

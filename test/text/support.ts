@@ -1,4 +1,4 @@
-import { transcriptOf } from '../../src/protocol/spacing.js';
+import { transcriptOf } from '../../src/protocol/common.js';
 import type { ForcedOptions, TextOptions } from '../../src/protocol/text-options.js';
 import { BEGINNING } from '../../src/session/checkpoint.js';
 import type { Checkpoint, Final, Interim, Word } from '../../src/session/events.js';

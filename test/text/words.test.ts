@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { transcriptOf } from '../../src/protocol/spacing.js';
+import { transcriptOf } from '../../src/protocol/common.js';
 import { textSettings } from '../../src/text/settings.js';
 import { termsOfPrompt } from '../../src/text/terms/prompt.js';
 import { finalOf, spoken, stageFor, wordsFrom, written } from './support.js';

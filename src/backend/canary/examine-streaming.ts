@@ -1,6 +1,6 @@
 import { resultsDue, samplesFor } from '../../contract/chunk-grid.js';
+import { transcriptOf } from '../../protocol/common.js';
 import type { EngineAnnouncement, SherpaResult } from '../../protocol/sherpa.js';
-import { transcriptOf } from '../../protocol/spacing.js';
 import type { Connection } from '../wire/connection.js';
 import { BackendFault } from '../wire/connection.js';
 import { streamingFlavour } from '../wire/flavours.js';

@@ -2,8 +2,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import type { Socket } from 'node:net';
 import * as ws from 'ws';
 import { type ClientOptions, WebSocket } from 'ws';
-import { toFloat32 } from '../../protocol/float32.js';
-import { ANNOUNCEMENT_HEADER, STREAM_HEADERS } from '../../protocol/sherpa.js';
+import { ANNOUNCEMENT_HEADER, STREAM_HEADERS, toFloat32 } from '../../protocol/sherpa.js';
 import { BackendFault, type Connection, type ConnectionListener, type Dial } from './connection.js';
 
 /** Long, because the Python server leaks a slot to a handshake that is given up. Sessions stop waiting much sooner. */

@@ -12,9 +12,9 @@ import type {
   tenantsReply,
   unseenReply,
 } from '../../protocol/admin.js';
-import type { apiKey, newKeyReply } from '../../protocol/keys.js';
-import { printable, printableLines } from '../../protocol/printable.js';
+import { printable, printableLines } from '../../protocol/common.js';
 import type { RequestRecord, requestsReply } from '../../protocol/requests.js';
+import type { apiKey, newKeyReply } from '../../protocol/tenants.js';
 import { isApiKeyId } from '../../store/usage.js';
 import { isJwt } from '../../tenancy/tokens.js';
 import { parseTtl } from '../token.js';

@@ -4,7 +4,7 @@ import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { z } from 'zod';
 import { type BackupItem, backupFile } from '../../protocol/backup.js';
-import { printable } from '../../protocol/printable.js';
+import { printable } from '../../protocol/common.js';
 import type { AdminApi } from './api.js';
 
 /** A gateway takes 64 KiB of JSON at a time. */

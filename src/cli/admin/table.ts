@@ -1,5 +1,5 @@
 import stringWidth from 'string-width';
-import { printable } from '../../protocol/printable.js';
+import { printable } from '../../protocol/common.js';
 
 export type Cell = string | number | readonly string[] | null | undefined;
 export type Columns<Row> = Readonly<Record<string, (row: Row) => Cell>>;

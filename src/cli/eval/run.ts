@@ -3,8 +3,8 @@
 import { existsSync, mkdtempSync, realpathSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { transcriptOf } from '../../protocol/common.js';
 import { isMulti, localeOf } from '../../protocol/languages.js';
-import { transcriptOf } from '../../protocol/spacing.js';
 import { languageOfText } from '../../text/language.js';
 import { formatterFor, type Transcript } from '../transcribe/formats.js';
 import { type GatewayAccess, gatewayFor, queryOf, throwIfFatal } from '../transcribe/gateway.js';

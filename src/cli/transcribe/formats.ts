@@ -1,6 +1,6 @@
 import type { Final, Span, Word } from '../../client/types.js';
 import { SubtitleWriter, subtitles } from '../../dialects/subtitles.js';
-import { spaceBefore, transcriptOf } from '../../protocol/spacing.js';
+import { spaceBefore, transcriptOf } from '../../protocol/common.js';
 
 export type Format = 'text' | 'json' | 'srt' | 'vtt';
 

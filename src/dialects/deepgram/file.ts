@@ -1,13 +1,18 @@
 // Deepgram's prerecorded API.
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
-import { webUrl } from '../../protocol/callbacks.js';
-import type { FileAlternative, FileChannel, Paragraphs, PrerecordedReply, Utterance } from '../../protocol/files.js';
+import {
+  type FileAlternative,
+  type FileChannel,
+  type Paragraphs,
+  type PrerecordedReply,
+  type Utterance,
+  webUrl,
+} from '../../protocol/files.js';
 import { MULTI } from '../../protocol/languages.js';
 import { detectedLanguages, type FileTranscript, type Passage, speakerOf, timesOf } from '../file-transcript.js';
-import { echoOf } from '../labels.js';
 import { type Lazy, LazyText, mapped } from '../lazy-json.js';
-import { commonOptions, flag } from '../options.js';
+import { commonOptions, echoOf, flag } from '../options.js';
 import { conversation, paragraphsOf, sentencesOf, textIn, utterancesOf, wordsIn } from '../passages.js';
 import { deepgramWordOf, diarizeOptions, meanConfidence, modelOf } from './words.js';
 

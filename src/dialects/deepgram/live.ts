@@ -13,10 +13,15 @@ import {
 import { BelayError } from '../../protocol/errors.js';
 import { MULTI } from '../../protocol/languages.js';
 import type { Final, Interim, SessionEvent } from '../../session/events.js';
-import { controlText } from '../control-text.js';
-import type { Command, LiveDialect, LiveProtocol, StreamFacts, StreamRequest } from '../dialect.js';
-import { echoOf } from '../labels.js';
-import { commonOptions, commonRequest, endpointingMsOf, endpointingOption, flag, whole } from '../options.js';
+import {
+  type Command,
+  controlText,
+  type LiveDialect,
+  type LiveProtocol,
+  type StreamFacts,
+  type StreamRequest,
+} from '../dialect.js';
+import { commonOptions, commonRequest, echoOf, endpointingMsOf, endpointingOption, flag, whole } from '../options.js';
 import { alternativeOf, diarizeOptions, diarizes, meanConfidence, modelOf } from './words.js';
 
 /** The words that a model makes of a breath or a knock have less confidence than this. */

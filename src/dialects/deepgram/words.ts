@@ -1,8 +1,8 @@
 // The parts of Deepgram's options and replies that a stream and a file share.
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
+import { transcriptOf } from '../../protocol/common.js';
 import type { Alternative, DeepgramWord, ModelInfo } from '../../protocol/deepgram.js';
-import { transcriptOf } from '../../protocol/spacing.js';
 import type { Word } from '../../session/events.js';
 import { flag } from '../options.js';
 

@@ -10,8 +10,14 @@ import {
 import type { ForcedOptions } from '../../protocol/text-options.js';
 import type { SessionEvent } from '../../session/events.js';
 import { redactableLanguage } from '../../text/settings.js';
-import { controlText } from '../control-text.js';
-import type { Command, LiveDialect, LiveProtocol, Negotiated, StreamFacts } from '../dialect.js';
+import {
+  type Command,
+  controlText,
+  type LiveDialect,
+  type LiveProtocol,
+  type Negotiated,
+  type StreamFacts,
+} from '../dialect.js';
 import {
   changedSettings,
   type FluxOptions,

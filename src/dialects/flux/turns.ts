@@ -1,6 +1,6 @@
 import type { ClientSample } from '../../contract/clocks.js';
+import { transcriptOf } from '../../protocol/common.js';
 import type { ServerMessageBody, Thresholds, TurnInfo } from '../../protocol/flux.js';
-import { transcriptOf } from '../../protocol/spacing.js';
 import type { Final, SessionEvent, Word } from '../../session/events.js';
 import { type Ending, endingOf } from '../../text/ending.js';
 import { PauseTimer } from '../pause-timer.js';

@@ -1,5 +1,6 @@
 // A whole transcript, in each of OpenAI's formats.
 
+import { spaceBefore } from '../../protocol/common.js';
 import type { BelayError } from '../../protocol/errors.js';
 import type {
   DiarizedSegment,
@@ -8,14 +9,13 @@ import type {
   VerboseTranscription,
 } from '../../protocol/files.js';
 import { MULTI } from '../../protocol/languages.js';
-import { spaceBefore } from '../../protocol/spacing.js';
 import type { Word } from '../../session/events.js';
 import type { StreamFacts } from '../dialect.js';
+import { openAiErrors } from '../errors.js';
 import { detectedLanguages, type FileTranscript, type Passage, speakerOf, timesOf } from '../file-transcript.js';
 import { jsonParts, type Lazy, LazyText, mapped } from '../lazy-json.js';
 import { conversation, sentencesOf, textIn, wordsIn } from '../passages.js';
 import { subtitles, type Voice } from '../subtitles.js';
-import { openAiErrors } from './errors.js';
 import type { TranscriptionOptions } from './file.js';
 
 /** Keeps the logarithm finite, which JSON needs. */

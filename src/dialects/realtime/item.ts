@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
+import { transcriptOf } from '../../protocol/common.js';
 import type { ServerEventBody } from '../../protocol/realtime.js';
-import { transcriptOf } from '../../protocol/spacing.js';
 import type { Word } from '../../session/events.js';
 
 /** In seconds of all the audio that the client has appended. */

@@ -1,10 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import { BelayError } from '../../protocol/errors.js';
-import type { AudioInput, ClientEvent, ServerEventBody, SessionChange } from '../../protocol/realtime.js';
-import { MAX_APPEND_BYTES, serverEvent, sessionChange } from '../../protocol/realtime.js';
+import {
+  type AudioInput,
+  type ClientEvent,
+  MAX_APPEND_BYTES,
+  type ServerEventBody,
+  type SessionChange,
+  serverEvent,
+  sessionChange,
+} from '../../protocol/realtime.js';
 import type { SessionEvent } from '../../session/events.js';
 import type { Command, LiveDialect, LiveProtocol, Negotiated, StreamFacts } from '../dialect.js';
-import { openAiErrors } from '../openai/errors.js';
+import { openAiErrors } from '../errors.js';
 import { audioOf, BadEvent, eventIdOf, eventOf, jsonOf } from './client-events.js';
 import {
   changedSession,

@@ -1,11 +1,17 @@
 import { z } from 'zod';
-import { gap } from '../../protocol/common.js';
+import { gap, spaceBefore, transcriptOf } from '../../protocol/common.js';
 import { DONE, DONE_REPLY, sherpaResult } from '../../protocol/sherpa.js';
-import { spaceBefore, transcriptOf } from '../../protocol/spacing.js';
 import { textQuery } from '../../protocol/text-options.js';
 import type { Final, Range, SessionEvent, Word } from '../../session/events.js';
-import { controlText } from '../control-text.js';
-import type { Command, LiveDialect, LiveProtocol, Negotiated, StreamFacts, StreamRequest } from '../dialect.js';
+import {
+  type Command,
+  controlText,
+  type LiveDialect,
+  type LiveProtocol,
+  type Negotiated,
+  type StreamFacts,
+  type StreamRequest,
+} from '../dialect.js';
 import { commonOptions, endpointingMsOf, endpointingOption, textOptionsOf } from '../options.js';
 
 // The stock servers' defaults, which their clients were written against.

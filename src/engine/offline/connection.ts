@@ -1,7 +1,7 @@
 import type { WebSocket } from 'ws';
 import { DONE, HURRY } from '../../protocol/sherpa.js';
 import { CANCEL, JOB, type JobOptions, jobOptions, type OfflineResult } from '../../protocol/sherpa-offline.js';
-import { contextFromTraceparent } from '../../telemetry/traceparent.js';
+import { contextFromTraceparent } from '../../telemetry/telemetry.js';
 import type { ConnectionSlot, UpgradeOptions } from '../runtime.js';
 import type { Abilities } from './abilities.js';
 import { OfflineJob } from './job.js';

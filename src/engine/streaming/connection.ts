@@ -3,7 +3,7 @@ import type { OnlineResult } from 'sherpa-onnx-node';
 import type { WebSocket } from 'ws';
 import { type ChunkGrid, resultsDue } from '../../contract/chunk-grid.js';
 import { DONE, DONE_REPLY, HURRY } from '../../protocol/sherpa.js';
-import { contextFromTraceparent } from '../../telemetry/traceparent.js';
+import { contextFromTraceparent } from '../../telemetry/telemetry.js';
 import type { ConnectionSlot } from '../runtime.js';
 import { exactPadding, SAMPLE_RATE, SampleQueue, type SamplesConstructor, toMs } from '../samples.js';
 import { type BatchRun, DecodeSpan } from '../traces.js';

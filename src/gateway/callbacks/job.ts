@@ -1,16 +1,15 @@
 import { Readable } from 'node:stream';
-import { deepgramErrors } from '../../dialects/deepgram/errors.js';
 import { type PrerecordedOptions, prerecordedOptions } from '../../dialects/deepgram/file.js';
+import { deepgramErrors } from '../../dialects/errors.js';
 import { BelayError, type ErrorCode } from '../../protocol/errors.js';
 import type { HeldCallback } from '../../tenancy/callback-queue.js';
-import { toClientError } from '../client-error.js';
 import type { FileJobs } from '../files/jobs.js';
 import { transcribePrerecorded } from '../files/prerecorded.js';
 import { downloadedBytes, type FileSource, hashed } from '../files/source.js';
 import type { Spool } from '../files/spool.js';
 import { parsedOptions } from '../http/query.js';
 import { RequestNote } from '../http/request-note.js';
-import type { Services } from '../services.js';
+import { type Services, toClientError } from '../services.js';
 import { backOff, type CallbackReply, CallbackSender } from './sender.js';
 
 /** A file that gateways keep dying on may be the cause. */

@@ -1,8 +1,9 @@
+import { createHmac, hkdfSync } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { OutboundError } from '../../outbound/client.js';
 import type { CallbackOrder } from '../../tenancy/callback-queue.js';
+import { acceptedSecrets, type Secrets } from '../../tenancy/secrets.js';
 import type { Services } from '../services.js';
-import { signatureHeaders } from './signature.js';
 
 const FIRST_PAUSE_MS = 1000;
 const MAX_PAUSE_MS = 300_000;
@@ -92,4 +93,28 @@ export class CallbackSender {
   #line(): object {
     return { request: this.#order.id, tenant: this.#order.principal.tenant, failures: this.failures };
   }
+}
+
+function keyOf(secret: string, tenant: string): Buffer {
+  const root = Buffer.from(hkdfSync('sha256', secret, '', 'belay callback signature', 32));
+  return createHmac('sha256', root).update(tenant).digest();
+}
+
+export const callbackSecret = ({ current }: Secrets, tenant: string): string =>
+  `whsec_${keyOf(current, tenant).toString('base64')}`;
+
+/** During a rotation there are two signatures, so that a receiver may hold either secret. */
+export async function signatureHeaders(
+  secrets: Secrets,
+  tenant: string,
+  id: string,
+  body: Iterable<Uint8Array> | AsyncIterable<Uint8Array>,
+): Promise<Record<string, string>> {
+  const timestamp = String(Math.floor(Date.now() / 1000));
+  const macs = acceptedSecrets(secrets).map((secret) =>
+    createHmac('sha256', keyOf(secret, tenant)).update(`${id}.${timestamp}.`),
+  );
+  for await (const bytes of body) for (const mac of macs) mac.update(bytes);
+  const signatures = macs.map((mac) => `v1,${mac.digest('base64')}`);
+  return { 'webhook-id': id, 'webhook-timestamp': timestamp, 'webhook-signature': signatures.join(' ') };
 }

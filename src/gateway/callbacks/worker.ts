@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { HeldCallback } from '../../tenancy/callback-queue.js';
-import { toClientError } from '../client-error.js';
 import type { FileJobs } from '../files/jobs.js';
-import type { Services } from '../services.js';
+import { type Services, toClientError } from '../services.js';
 import { CallbackJob, type StoredUpload } from './job.js';
 
 const LOOK_EVERY_MS = 500;

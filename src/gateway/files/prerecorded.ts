@@ -1,10 +1,10 @@
 // A file's transcript in Deepgram's API, for a client that waits and for a callback alike.
 import { type PrerecordedOptions, prerecorded } from '../../dialects/deepgram/file.js';
 import { diarizes } from '../../dialects/deepgram/words.js';
+import { warningHeaders } from '../../dialects/errors.js';
 import { jsonParts } from '../../dialects/lazy-json.js';
 import { commonRequest } from '../../dialects/options.js';
-import { warningHeaders } from '../../dialects/warning-headers.js';
-import { slicedBody } from '../http/sliced-body.js';
+import { slicedBody } from '../http/route.js';
 import type { SizedBody } from '../http/transport.js';
 import type { Services } from '../services.js';
 import type { FileJob } from './jobs.js';

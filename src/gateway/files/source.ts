@@ -1,9 +1,10 @@
 // Where the bytes of a file on `/v1/listen` come from: the request's body, or a link in it.
 import { createHash } from 'node:crypto';
 import { OutboundError } from '../../outbound/client.js';
-import { linkBody } from '../../protocol/callbacks.js';
 import { BelayError } from '../../protocol/errors.js';
-import { MAX_JSON_BYTES, parsed } from '../http/request-input.js';
+import { linkBody } from '../../protocol/files.js';
+import { MAX_JSON_BYTES } from '../http/body.js';
+import { parsed } from '../http/query.js';
 import type { Services } from '../services.js';
 import { MIB, tooLarge } from './upload-body.js';
 

@@ -68,3 +68,33 @@ async function* inflated(
     throw new BelayError('BAD_REQUEST', `the body is not whole ${coding}, as its Content-Encoding says`);
   }
 }
+
+export const MAX_JSON_BYTES = 64 * 1024;
+const JSON_WITHIN_MS = 10_000;
+
+/** A proxy in front could read an ambiguous length differently, and see another request in the body. */
+export function checkFraming({ headers }: IncomingRequest): void {
+  const { 'content-length': length, 'transfer-encoding': coding } = headers;
+  if (coding === undefined ? /^\d+$/.test(length ?? '0') : length === undefined && /^chunked$/i.test(coding)) return;
+  throw new BelayError('BAD_REQUEST', 'send either one Content-Length or "Transfer-Encoding: chunked"');
+}
+
+export async function readJson(request: IncomingRequest): Promise<unknown> {
+  const tooLarge = (): BelayError => new BelayError('TOO_LARGE', `a JSON body may be ${MAX_JSON_BYTES} bytes at most`);
+  const chunks: Buffer[] = [];
+  const late = setTimeout(() => {
+    request.body.destroy(new BelayError('NET-0001', `a JSON body must come within ${JSON_WITHIN_MS / 1000} s`));
+  }, JSON_WITHIN_MS);
+  try {
+    for await (const chunk of bodyBytes(request, { maxBytes: MAX_JSON_BYTES, idleMs: JSON_WITHIN_MS, tooLarge })) {
+      chunks.push(chunk);
+    }
+  } finally {
+    clearTimeout(late);
+  }
+  try {
+    return JSON.parse(new TextDecoder().decode(Buffer.concat(chunks)).trim() || '{}');
+  } catch {
+    throw new BelayError('BAD_REQUEST', 'the body is not JSON');
+  }
+}

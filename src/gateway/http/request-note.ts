@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { tagOption } from '../../dialects/labels.js';
+import { tagOption } from '../../dialects/options.js';
 import type { Warning } from '../../protocol/common.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { RequestRecord } from '../../protocol/requests.js';

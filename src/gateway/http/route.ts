@@ -1,8 +1,9 @@
+import { setImmediate } from 'node:timers/promises';
 import type { z } from 'zod';
-import type { ErrorShape } from '../../dialects/dialect.js';
+import type { ErrorShape } from '../../dialects/errors.js';
 import type { Principal, Scope } from '../../tenancy/tokens.js';
 import type { RequestNote } from './request-note.js';
-import type { IncomingRequest, Reply, Upgrade } from './transport.js';
+import type { IncomingRequest, Reply, SizedBody, Upgrade } from './transport.js';
 
 /** A request that has passed its route's scope and schemas. */
 export interface Call<S extends Scope | null = Scope, Params = unknown, Query = unknown, Body = unknown> {
@@ -72,4 +73,36 @@ export function json(value: unknown, status = 200, headers: Record<string, strin
 
 export function text(body: string, mediaType = 'text/plain', status = 200): Reply {
   return { status, headers: { 'content-type': `${mediaType}; charset=utf-8` }, body };
+}
+
+/** A slice ends at whichever comes first, and other work then has its turn. */
+const SLICE_CHARS = 64 * 1024;
+const SLICE_MS = 2;
+
+function* slices(parts: Iterable<string>): Generator<Buffer> {
+  let text = '';
+  let deadline = performance.now() + SLICE_MS;
+  for (const part of parts) {
+    text += part;
+    if (text.length < SLICE_CHARS && performance.now() < deadline) continue;
+    yield Buffer.from(text);
+    text = '';
+    deadline = performance.now() + SLICE_MS;
+  }
+  yield Buffer.from(text);
+}
+
+/**
+ * A body that is never whole in memory, and never holds the event loop for long. A long one is rendered twice, first to
+ * learn its length, so `render` must give as many bytes each time.
+ */
+export async function slicedBody(render: () => Iterable<string>): Promise<Uint8Array | SizedBody> {
+  const start: Buffer[] = [];
+  let length = 0;
+  for (const slice of slices(render())) {
+    length += slice.length;
+    if (length <= SLICE_CHARS) start.push(slice);
+    await setImmediate();
+  }
+  return length <= SLICE_CHARS ? Buffer.concat(start) : { length, parts: slices(render()) };
 }

@@ -1,14 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { deepgramErrors } from '../../dialects/deepgram/errors.js';
+import { deepgramErrors } from '../../dialects/errors.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { Principal } from '../../tenancy/tokens.js';
-import { toClientError } from '../client-error.js';
-import type { Services } from '../services.js';
-import { AuthBrake } from './auth-brake.js';
-import { credentialOf } from './credentials.js';
-import { parsedOptions } from './query.js';
+import { type Services, toClientError } from '../services.js';
+import { checkFraming, readJson } from './body.js';
+import { AuthBrake, credentialOf } from './credentials.js';
+import { parsed, parsedOptions } from './query.js';
 import { RefusalLog } from './refusal-log.js';
-import { checkFraming, decodeParams, matchPath, parsed, readJson } from './request-input.js';
 import { RequestNote } from './request-note.js';
 import { type Call, json, type Route } from './route.js';
 import type { IncomingRequest, Reply, Site, Upgrade } from './transport.js';
@@ -113,4 +111,26 @@ function refusalHeaders(error: BelayError, requestId: string, onPath: readonly R
     ...(status === 405 && { allow: methodsOf(onPath) }),
     ...((status === 429 || status === 503) && { 'retry-after': String(Math.ceil(retryAfterSeconds)) }),
   };
+}
+
+/** The parameters of `path`, still percent-encoded, if it fits a template such as `/admin/sessions/{id}`. */
+function matchPath(template: string, path: string): [string, string][] | null {
+  const wanted = template.split('/');
+  const given = path.split('/');
+  if (wanted.length !== given.length) return null;
+  const params: [string, string][] = [];
+  for (const [index, segment] of wanted.entries()) {
+    const value = given[index] ?? '';
+    if (segment.startsWith('{') && value !== '') params.push([segment.slice(1, -1), value]);
+    else if (segment !== value) return null;
+  }
+  return params;
+}
+
+function decodeParams(params: [string, string][]): Record<string, string> {
+  try {
+    return Object.fromEntries(params.map(([name, value]) => [name, decodeURIComponent(value)]));
+  } catch {
+    throw new BelayError('BAD_REQUEST', 'the path is not valid percent-encoded UTF-8');
+  }
 }

@@ -2,7 +2,7 @@ import { type Attributes, type Context, type Span, SpanStatusCode, trace } from 
 import type { WallMs } from '../../contract/clocks.js';
 import type { CutRequest } from '../../contract/leg.js';
 import type { Failover, Final } from '../../session/events.js';
-import { traceparentOf } from '../../telemetry/traceparent.js';
+import { traceparentOf } from '../../telemetry/telemetry.js';
 import type { Lease } from '../../tenancy/lease.js';
 
 export const tracer = trace.getTracer('belay-gateway');

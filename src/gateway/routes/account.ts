@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { openAiErrors } from '../../dialects/openai/errors.js';
+import { openAiErrors } from '../../dialects/errors.js';
 import {
   grantReply,
   grantRequest,

@@ -1,8 +1,8 @@
 import type { z } from 'zod';
 import { revocationParams, revocationsReply, tenantParams, unseenReply } from '../../protocol/admin.js';
+import { pageQuery } from '../../protocol/common.js';
 import { BelayError } from '../../protocol/errors.js';
-import { type apiKey, keyParams, keyRequest, keysQuery, keysReply, newKeyReply } from '../../protocol/keys.js';
-import { pageQuery } from '../../protocol/pages.js';
+import { type apiKey, keyParams, keyRequest, keysQuery, keysReply, newKeyReply } from '../../protocol/tenants.js';
 import { isApiKeyId } from '../../store/usage.js';
 import type { ApiKey } from '../../tenancy/api-keys.js';
 import { pageOf } from '../../tenancy/pages.js';

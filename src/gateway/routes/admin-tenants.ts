@@ -6,8 +6,8 @@ import {
   tenantRequest,
   tenantsReply,
 } from '../../protocol/admin.js';
+import { pageQuery } from '../../protocol/common.js';
 import { BelayError } from '../../protocol/errors.js';
-import { pageQuery } from '../../protocol/pages.js';
 import { pageOf } from '../../tenancy/pages.js';
 import { json, type Route, route } from '../http/route.js';
 import type { Services } from '../services.js';

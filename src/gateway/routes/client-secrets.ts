@@ -1,5 +1,5 @@
 import { decodeJwt } from 'jose';
-import { openAiErrors } from '../../dialects/openai/errors.js';
+import { openAiErrors } from '../../dialects/errors.js';
 import { changedSession, DEFAULT_SETTINGS, resolve, sessionOf } from '../../dialects/realtime/settings.js';
 import { BelayError } from '../../protocol/errors.js';
 import { type AudioInputChange, clientSecretReply, clientSecretRequest } from '../../protocol/realtime.js';

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { decodeJwt } from 'jose';
 import type { LiveProtocol, Offer, StreamRequest } from '../../dialects/dialect.js';
+import { warningHeaders } from '../../dialects/errors.js';
 import { refuseMisleading } from '../../dialects/options.js';
-import { warningHeaders } from '../../dialects/warning-headers.js';
 import { isJwt } from '../../tenancy/tokens.js';
 import { credentialOf, subprotocolOf } from '../http/credentials.js';
 import { RequestNote } from '../http/request-note.js';

@@ -1,7 +1,7 @@
 import { PassThrough } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
 import { z } from 'zod';
-import { openAiErrors } from '../../dialects/openai/errors.js';
+import { openAiErrors, warningHeaders } from '../../dialects/errors.js';
 import {
   isStreamed,
   settingsIn,
@@ -14,19 +14,16 @@ import {
 import { mediaTypeOf, sentencesIn, TranscriptEvents, transcriptionParts } from '../../dialects/openai/file-reply.js';
 import { refuseMisleading } from '../../dialects/options.js';
 import { sentencesOf } from '../../dialects/passages.js';
-import { warningHeaders } from '../../dialects/warning-headers.js';
 import type { Warning } from '../../protocol/common.js';
 import { audioFile, diarizedTranscription, transcription, verboseTranscription } from '../../protocol/files.js';
-import { toClientError } from '../client-error.js';
 import { formReader } from '../files/form.js';
 import type { FileJob, FileJobs } from '../files/jobs.js';
 import { type FileOrder, transcribeFile } from '../files/transcribe.js';
 import { MIB, uploadedBytes } from '../files/upload-body.js';
 import { parsedOptions, withoutBrackets } from '../http/query.js';
-import { type Route, route } from '../http/route.js';
-import { slicedBody } from '../http/sliced-body.js';
+import { type Route, route, slicedBody } from '../http/route.js';
 import type { Reply } from '../http/transport.js';
-import type { Services } from '../services.js';
+import { type Services, toClientError } from '../services.js';
 
 const TASKS = {
   transcribe: { path: '/v1/audio/transcriptions', summary: "Transcribe a file, in OpenAI's API" },

@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import { z } from 'zod';
-import { deepgramErrors } from '../../dialects/deepgram/errors.js';
+import { deepgramErrors } from '../../dialects/errors.js';
 import { json, type Route, route } from '../http/route.js';
 
 type JsonSchema = z.core.JSONSchema.JSONSchema;

@@ -1,9 +1,8 @@
 import { z } from 'zod';
 import { prerecordedOptions } from '../../dialects/deepgram/file.js';
-import { acceptedReply, callbackSecretReply, linkBody } from '../../protocol/callbacks.js';
-import { audioFile, prerecordedReply } from '../../protocol/files.js';
+import { acceptedReply, audioFile, callbackSecretReply, linkBody, prerecordedReply } from '../../protocol/files.js';
 import type { CallbackAcceptor } from '../callbacks/acceptor.js';
-import { callbackSecret } from '../callbacks/signature.js';
+import { callbackSecret } from '../callbacks/sender.js';
 import type { FileJobs } from '../files/jobs.js';
 import { transcribePrerecorded } from '../files/prerecorded.js';
 import { downloadedBytes, hashed, linkOrFile } from '../files/source.js';

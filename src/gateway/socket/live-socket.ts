@@ -2,9 +2,8 @@ import type { Command, LiveDialect, StreamRequest } from '../../dialects/dialect
 import { MAX_FRAME_BYTES } from '../../protocol/common.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { Checkpoint, SessionEvent } from '../../session/events.js';
-import { toClientError } from '../client-error.js';
 import type { ClientSocket, SocketListener } from '../http/transport.js';
-import type { Services } from '../services.js';
+import { type Services, toClientError } from '../services.js';
 import type { Account } from '../streams/budget.js';
 import type { TranscriptionClient } from '../streams/client.js';
 import type { Transcription } from '../streams/transcription.js';

@@ -3,7 +3,7 @@ import { AudioError, rawLayout } from '../../audio/format.js';
 import type { StreamRequest } from '../../dialects/dialect.js';
 import { BelayError } from '../../protocol/errors.js';
 import { parseCheckpoint } from '../../session/checkpoint.js';
-import { contextFromTraceparent } from '../../telemetry/traceparent.js';
+import { contextFromTraceparent } from '../../telemetry/telemetry.js';
 import type { Principal } from '../../tenancy/tokens.js';
 import { redactableLanguage } from '../../text/settings.js';
 import type { RequestNote } from '../http/request-note.js';

@@ -1,7 +1,7 @@
 import { languageFor } from '../../backend/languages.js';
 import type { StreamSettings } from '../../dialects/dialect.js';
+import { transcriptOf } from '../../protocol/common.js';
 import { isMulti, MULTI } from '../../protocol/languages.js';
-import { transcriptOf } from '../../protocol/spacing.js';
 import type { ForcedOptions, TextOptions } from '../../protocol/text-options.js';
 import type { SessionEvent } from '../../session/events.js';
 import { TextLanguage } from '../../text/language.js';

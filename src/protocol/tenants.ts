@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { nextPage, pageQuery, timeMs } from './common.js';
 import { forcedOptions } from './text-options.js';
 
 export const tenantId = z
@@ -28,3 +29,30 @@ export const tenantSettings = tenantLimits.extend({ plan: planName.optional() })
 /** What an admin may set for a tenant at run time. */
 export const tenantOverrides = tenantSettings.extend({ suspended: z.boolean().optional() });
 export type TenantOverrides = z.infer<typeof tenantOverrides>;
+
+export const SCOPES = ['stt:listen', 'stt:grant', 'stt:usage', 'stt:admin'] as const;
+export const scope = z.enum(SCOPES);
+export const keyName = z.string().min(1).max(128);
+
+export const keyParams = z.object({ id: tenantId, key: z.string().min(1) });
+
+export const keyRequest = z.strictObject({
+  name: keyName,
+  scopes: z.array(scope).min(1).optional().describe('By default, all but `stt:admin`'),
+  expires: timeMs('end').nullish().describe('A time, or the last day on which it works. By default, never'),
+  key: z.string().trim().optional().describe('An existing key to import: 32 random characters or more'),
+});
+
+export const apiKey = z.object({
+  id: z.string(),
+  name: z.string(),
+  scopes: z.array(scope).readonly(),
+  created: z.iso.datetime(),
+  expires: z.iso.datetime().nullable(),
+  last_used: z.iso.datetime().nullable().describe('As of a few seconds ago'),
+});
+
+export const newKeyReply = apiKey.extend({ key: z.string().describe('It is not stored, and is never shown again') });
+
+export const keysQuery = pageQuery.extend({ limit: pageQuery.shape.limit.unwrap().default(1000) });
+export const keysReply = z.object({ keys: z.array(apiKey), next: nextPage });
