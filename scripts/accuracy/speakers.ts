@@ -4,29 +4,31 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { Command, Option } from 'commander';
+import { TurnEnds } from '../../src/cli/eval/turn-ends.js';
 import type { PrerecordedReply } from '../../src/protocol/files.js';
 import { toFloat32 } from '../../src/protocol/sherpa.js';
 import { startOfflineEngine } from '../../test/support/engine.js';
-import { listen, repeatedWav } from '../../test/support/files.js';
+import { DEEPGRAM_DOOR, openUpload, repeatedWav } from '../../test/support/files.js';
 import { startGateway } from '../../test/support/gateway.js';
+import type { Process } from '../../test/support/processes.js';
 import { SAMPLE_RATE, silence } from '../../test/support/speech.js';
 
 const command = new Command('npx tsx scripts/accuracy/speakers.ts')
   .argument('<folder>', 'with calls/*.flac, each with a .json of its phrases, and read/READER-*.flac')
-  .addOption(new Option('--measure <name>').choices(['calls', 'readers', 'cost', 'finalize', 'long']).default('calls'))
+  .addOption(new Option('--measure <name>').choices(['files', 'live', 'readers', 'finalize', 'long']).default('files'))
   .option('--model <name>', 'a name or a folder', 'parakeet')
   .option('--speaker-model <name>', 'a name or a file', 'campplus')
-  .option('--segmentation <file>', "for cost: the pyannote model of sherpa-onnx's diarizer. Give both models as files")
+  .option('--segmentation <file>', "for files: compares with sherpa-onnx's diarizer. Give both its models as files")
   .option('--count <n>', 'how many of the calls', Number, Number.POSITIVE_INFINITY)
-  .option('--pause <seconds>', 'for long: the silence after each reading', Number, 1)
+  .option('--hours <hours...>', 'for long: the length of each file', ['0.5', '3'])
   .parse();
 const flags = command.opts<{
   measure: keyof typeof MEASURES;
   model: string;
   speakerModel: string;
-  segmentation: string;
+  segmentation?: string;
   count: number;
-  pause: number;
+  hours: string[];
 }>();
 
 /** Times are in seconds. */
@@ -43,6 +45,7 @@ interface Recording {
 const BYTES_PER_SECOND = 2 * SAMPLE_RATE;
 const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0);
 const countOf = (spoken: readonly Spoken[]): number => new Set(spoken.map(({ speaker }) => speaker)).size;
+const samplesOf = (pcm: Buffer): Int16Array => new Int16Array(Uint8Array.from(pcm).buffer);
 const monoOf = (path: string): Buffer =>
   execFileSync('ffmpeg', ['-v', 'error', '-i', path, '-ac', '1', '-ar', `${SAMPLE_RATE}`, '-f', 's16le', '-'], {
     maxBuffer: 2 ** 30,
@@ -106,9 +109,11 @@ async function score(
   hear: (recording: Recording) => Promise<Spoken[]>,
 ): Promise<void> {
   let [right, total, counted] = [0, 0, 0];
-  for (const recording of recordings) {
+  for (const [at, recording] of recordings.entries()) {
     const words = await hear(recording);
-    right += rightWords(words, recording.phrases);
+    const own = rightWords(words, recording.phrases);
+    console.log(`  ${at + 1}: ${own} of ${words.length} words, ${countOf(words)} speakers`);
+    right += own;
     total += words.length;
     if (countOf(words) === countOf(recording.phrases)) counted++;
   }
@@ -118,15 +123,22 @@ async function score(
   );
 }
 
-const engine = await startOfflineEngine({ model: flags.model, args: [`--speaker-model=${flags.speakerModel}`] });
+const args = [`--speaker-model=${flags.speakerModel}`, '--cores=1'];
+const engine = await startOfflineEngine({ model: flags.measure === 'long' ? 'callsign' : flags.model, args });
+/** What speakers cost is a difference of two runs, which a costly word model would drown in its own variation. */
+const cheapEngine = await startOfflineEngine({ args });
 const gateway = await startGateway({
-  pools: { default: { backends: [engine.url] } },
+  pools: { default: { backends: [engine.url] }, cheap: { backends: [cheapEngine.url] } },
 });
 
-async function asFile({ pcm }: Recording, diarize = true): Promise<Spoken[]> {
-  const reply = await listen(gateway, repeatedWav(pcm, 1), { diarize: `${diarize}` });
-  if (!reply.ok) throw new Error(await reply.text());
-  return ((await reply.json()) as PrerecordedReply).results.channels[0]?.alternatives[0]?.words ?? [];
+async function asFile({ pcm }: Recording, options: Record<string, string> = {}): Promise<Spoken[]> {
+  // Not with fetch, which waits only five minutes for a reply.
+  const path = `/v1/listen?${new URLSearchParams({ diarize: 'true', ...options })}`;
+  const upload = await openUpload(gateway, { ...DEEPGRAM_DOOR, path });
+  upload.body.end(repeatedWav(pcm, 1));
+  const { status, body } = await upload.reply;
+  if (status !== 200) throw new Error(JSON.stringify(body));
+  return (body as PrerecordedReply).results.channels[0]?.alternatives[0]?.words ?? [];
 }
 
 /** Labels do not depend on the pace, since each final sees only the windows up to its own. */
@@ -136,23 +148,58 @@ async function asCall({ pcm }: Recording): Promise<Spoken[]> {
   return live.words;
 }
 
-/** Of the gateway, the engine and their children, on Linux. */
-function cpuSeconds(pids = [gateway, engine].map(({ process }) => `${process.child.pid}`)): number {
-  return sum(
-    pids.map((pid) => {
-      const ticks = readFileSync(`/proc/${pid}/stat`, 'utf8').replace(/.*\) /, '').split(' ').slice(11, 13).map(Number);
-      return (
-        sum(ticks) / 100 + cpuSeconds(readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').match(/\d+/g) ?? [])
-      );
-    }),
-  );
+/** With their children's, on Linux. */
+const pidsUnder = (servers: readonly { process: Process }[]): string[] =>
+  servers.flatMap(({ process: { child } }) => [
+    `${child.pid}`,
+    ...(readFileSync(`/proc/${child.pid}/task/${child.pid}/children`, 'utf8').match(/\d+/g) ?? []),
+  ]);
+
+/** Of the gateway and the cheap engine. */
+function cpuSeconds(): number {
+  const ticksOf = (pid: string): string[] =>
+    readFileSync(`/proc/${pid}/stat`, 'utf8').replace(/.*\) /, '').split(' ').slice(11, 13);
+  return sum(pidsUnder([gateway, cheapEngine]).flatMap(ticksOf).map(Number)) / 100;
+}
+
+/** The rival labels the words that Belay heard. The two take each call in turn, so that the machine's drift cancels. */
+async function compare(heard: ReadonlyMap<Recording, Spoken[]>): Promise<void> {
+  const { OfflineSpeakerDiarization } = createRequire(import.meta.url)('sherpa-onnx-node');
+  const rival = new OfflineSpeakerDiarization({
+    segmentation: { pyannote: { model: flags.segmentation } },
+    embedding: { model: flags.speakerModel },
+    clustering: { numClusters: -1, threshold: 0.5 },
+  });
+  const cpuOf = async (recording: Recording, diarize: string): Promise<number> => {
+    const before = cpuSeconds();
+    await asFile(recording, { model: 'cheap', diarize });
+    return cpuSeconds() - before;
+  };
+  let [ownSeconds, rivalSeconds] = [0, 0];
+  await score("sherpa-onnx's diarizer", [...heard.keys()], async (recording) => {
+    const before = process.cpuUsage();
+    const turns: Spoken[] = rival.process(toFloat32(samplesOf(recording.pcm)));
+    rivalSeconds += sum(Object.values(process.cpuUsage(before))) / 1e6;
+    ownSeconds += (await cpuOf(recording, 'true')) - (await cpuOf(recording, 'false'));
+    return (heard.get(recording) ?? []).map((word) => ({ ...word, speaker: speakerAt(word, turns) }));
+  });
+  const audioSeconds = sum([...heard.keys()].map(({ pcm }) => pcm.length)) / BYTES_PER_SECOND;
+  const [own, other] = [ownSeconds, rivalSeconds].map((seconds) => ((1000 * seconds) / audioSeconds).toFixed(1));
+  console.log(`CPU for a second of audio: ${own} ms, against ${other} ms: ${(ownSeconds / rivalSeconds).toFixed(3)}`);
 }
 
 const MEASURES = {
-  async calls(): Promise<void> {
-    await score('Files', calls(), asFile);
-    await score('Live', calls(), asCall);
+  async files(): Promise<void> {
+    const heard = new Map<Recording, Spoken[]>();
+    await score('Files', calls(), async (recording) => {
+      const words = await asFile(recording);
+      heard.set(recording, words);
+      return words;
+    });
+    if (flags.segmentation) await compare(heard);
   },
+
+  live: (): Promise<void> => score('Live', calls(), asCall),
 
   async readers(): Promise<void> {
     const all = readers();
@@ -173,71 +220,66 @@ const MEASURES = {
     );
   },
 
-  async cost(): Promise<void> {
-    const { OfflineSpeakerDiarization } = createRequire(import.meta.url)('sherpa-onnx-node');
-    const peer = new OfflineSpeakerDiarization({
-      segmentation: { pyannote: { model: flags.segmentation } },
-      embedding: { model: flags.speakerModel },
-      clustering: { numClusters: -1, threshold: 0.5 },
-    });
-    const heard = new Map<Recording, Spoken[]>();
-    const recordings = calls();
-    let [ownSeconds, peerSeconds] = [0, 0];
-    await score('Belay', recordings, async (recording) => {
-      const before = cpuSeconds();
-      const words = await asFile(recording);
-      const between = cpuSeconds();
-      heard.set(recording, await asFile(recording, false));
-      ownSeconds += between - before - (cpuSeconds() - between);
-      return words;
-    });
-    await score("sherpa-onnx's diarizer", recordings, async (recording) => {
-      const before = process.cpuUsage();
-      const turns: Spoken[] = peer.process(toFloat32(new Int16Array(Uint8Array.from(recording.pcm).buffer)));
-      peerSeconds += sum(Object.values(process.cpuUsage(before))) / 1e6;
-      return (heard.get(recording) ?? []).map((word) => ({ ...word, speaker: speakerAt(word, turns) }));
-    });
-    const audioSeconds = sum(recordings.map(({ pcm }) => pcm.length)) / BYTES_PER_SECOND;
-    const [own, other] = [ownSeconds, peerSeconds].map((seconds) => ((1000 * seconds) / audioSeconds).toFixed(1));
-    console.log(`CPU for a second of audio: ${own} ms, against ${other} ms`);
-  },
-
-  /** At the pace of speech, with a Finalize 200 ms after each phrase. */
+  /**
+   * Each turn is played at the pace of speech to a call with speakers and to one without, with a Finalize 200 ms after
+   * its last sound. The silence before a turn is cut to a second.
+   */
   async finalize(): Promise<void> {
-    for (const diarize of [false, true]) {
-      const latencies: number[] = [];
-      for (const { pcm, phrases } of calls()) {
-        const live = await gateway.connect({ diarize, endpointing: false });
-        let sent = 0;
-        for (const { end } of phrases) {
-          const to = Math.max(sent, 2 * Math.round((end + 0.2) * SAMPLE_RATE));
-          await live.play(pcm.subarray(sent, to));
-          sent = to;
-          latencies.push((await live.finalize()).belay?.latency_ms ?? Number.NaN);
+    const waits: Record<'without' | 'with', number[]> = { without: [], with: [] };
+    for (const { pcm, phrases } of calls()) {
+      const lines = [
+        { live: await gateway.connect({ endpointing: false }), waitsMs: waits.without },
+        { live: await gateway.connect({ endpointing: false, diarize: true }), waitsMs: waits.with },
+      ];
+      const turnEnds = new TurnEnds();
+      turnEnds.push(samplesOf(pcm));
+      let sent = 0;
+      for (const end of turnEnds.find().map((samples) => samples / SAMPLE_RATE)) {
+        const from = Math.max(sent, (phrases.find((phrase) => phrase.start > sent - 0.5)?.start ?? end) - 1);
+        if (from >= end - 0.5) continue;
+        sent = end + 0.2;
+        const turn = pcm.subarray(2 * Math.round(from * SAMPLE_RATE), 2 * Math.round(sent * SAMPLE_RATE));
+        for (const { live, waitsMs } of lines.reverse()) {
+          await live.play(turn);
+          waitsMs.push((await live.finalize()).belay?.latency_ms ?? Number.NaN);
         }
-        await live.finish();
       }
+      for (const { live } of lines) await live.finish();
+    }
+    const added = waits.with.map((waitMs, turn) => waitMs - (waits.without[turn] as number));
+    for (const [name, values] of Object.entries({ ...waits, added })) {
       const [p50, p95] = [0.5, 0.95].map(
-        (share) => latencies.sort((a, b) => a - b)[Math.floor(share * latencies.length)],
+        (share) => values.toSorted((a, b) => a - b)[Math.floor(share * values.length)],
       );
-      console.log(`diarize=${diarize}: ${latencies.length} answers, p50 ${p50} ms, p95 ${p95} ms`);
+      console.log(`${name}: p50 ${p50?.toFixed(0)} ms, p95 ${p95?.toFixed(0)} ms, of ${values.length} turns`);
     }
   },
 
-  /** The first reader is away for all but the first and last minutes. */
+  /** Three readers take turns, and a fourth speaks only at the start and at the end. The words are the cheap model's. */
   async long(): Promise<void> {
     const [away, ...others] = readers()
       .slice(0, 4)
       .map((own, reader) => [reader, Buffer.concat(own)] as const);
-    const roundSeconds = sum(others.map(([, { length }]) => length / BYTES_PER_SECOND + flags.pause));
-    for (const hours of away ? [1, 3] : []) {
-      const middle = Array.from({ length: Math.ceil((3600 * hours) / roundSeconds) }, () => others).flat();
+    const roundSeconds = sum(others.map(([, { length }]) => length / BYTES_PER_SECOND + 1));
+    for (const hours of away ? flags.hours : []) {
+      const middle = Array.from({ length: Math.ceil((3600 * Number(hours)) / roundSeconds) }, () => others).flat();
+      const recording = spliced([away, ...middle, away] as typeof others, 1);
       const before = cpuSeconds();
-      await score(`${hours} h`, [spliced([away, ...middle, away] as typeof others, flags.pause)], asFile);
-      const peak = /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${gateway.process.child.pid}/status`, 'utf8'))?.[1];
-      console.log(`  ${(cpuSeconds() - before).toFixed(0)} s of CPU; the gateway's peak is ${Number(peak) >> 10} MiB`);
+      const words = await asFile(recording, { model: 'cheap' });
+      const seconds = (cpuSeconds() - before).toFixed(0);
+      await score(`${hours} h`, [recording], async () => words);
+      const labelsIn = ({ start, end }: Spoken): string => {
+        const own = words.filter((word) => word.start >= start && word.end <= end).map(({ speaker }) => speaker);
+        return [...new Set(own)].map((label) => `${label} for ${own.filter((each) => each === label).length}`).join();
+      };
+      const [first, last] = recording.phrases.filter(({ speaker }) => speaker === 0).map(labelsIn);
+      console.log(`  The reader who returns has the label ${first} words at the start, and ${last} at the end`);
+      const peaks = pidsUnder([gateway, cheapEngine]).map(
+        (pid) => Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) >> 10,
+      );
+      console.log(`  ${seconds} s of CPU. Peaks of the gateway, the engine and its model: ${peaks.join(', ')} MiB`);
     }
   },
 };
 
-await MEASURES[flags.measure]().finally(() => Promise.all([gateway.kill(), engine.kill()]));
+await MEASURES[flags.measure]().finally(() => Promise.all([gateway.kill(), engine.kill(), cheapEngine.kill()]));
