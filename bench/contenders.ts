@@ -100,17 +100,21 @@ export const cppServer = (manner: 'tuned' | 'defaults'): Contender => ({
   },
 });
 
-async function startFreeRecognizer(): Promise<{ recognizer: Process; address: string }> {
-  const script = fileURLToPath(new URL('./free-recognizer.ts', import.meta.url));
-  const recognizer = new Process(process.execPath, [...process.execArgv, script]);
-  const port = await until('the free recognizer', () => recognizer.stdout.match(/^(\d+)\n/)?.[1]);
+/** Runs a script of this folder that stands in for an engine, and prints its port. */
+export async function startRecognizer(
+  name: string,
+  ...args: string[]
+): Promise<{ recognizer: Process; address: string }> {
+  const script = fileURLToPath(new URL(name, import.meta.url));
+  const recognizer = new Process(process.execPath, [...process.execArgv, script, ...args]);
+  const port = await until(name, () => recognizer.stdout.match(/^(\d+)\n/)?.[1]);
   return { recognizer, address: `127.0.0.1:${port}` };
 }
 
 const gatewayWith = (name: string, session: SessionInput): Contender => ({
   name,
   async start() {
-    const { recognizer, address } = await startFreeRecognizer();
+    const { recognizer, address } = await startRecognizer('free-recognizer.ts');
     const gateway = await gatewayBefore(`ws://${address}`, session);
     return { dial: dialBelay(gateway), subject: gateway.process, others: [recognizer] };
   },
@@ -142,7 +146,7 @@ const nginxConfig = (port: number, upstream: string): string => `
 export const nginx: Contender = {
   name: 'nginx',
   async start() {
-    const { recognizer, address } = await startFreeRecognizer();
+    const { recognizer, address } = await startRecognizer('free-recognizer.ts');
     const port = await freePort();
     const folder = mkdtempSync(`${tmpdir()}/belay-bench-`);
     writeFileSync(`${folder}/nginx.conf`, nginxConfig(port, address));

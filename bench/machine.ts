@@ -38,18 +38,25 @@ export function pinHelper(pid: number | undefined): void {
 /** The unit of times in /proc, whatever the kernel's own tick. */
 const TICK_MS = 10;
 
-/** User and kernel time of a process and its children, with that of threads that have ended. */
-export function cpuMs({ child: { pid } }: Process): number {
-  const ticks = withChildren(pid).flatMap((each) => {
-    const afterName = readFileSync(`/proc/${each}/stat`, 'utf8').replace(/^.*\) /, '');
-    return afterName.split(' ').slice(11, 13).map(Number);
-  });
+/** User and kernel time of a process, with that of its threads and children that have ended. */
+function cpuMsOf(pid: string): number {
+  const afterName = readFileSync(`/proc/${pid}/stat`, 'utf8').replace(/^.*\) /, '');
+  const ticks = afterName.split(' ').slice(11, 15).map(Number);
   return TICK_MS * ticks.reduce((sum, each) => sum + each);
 }
 
+/** Of a process and its children. */
+export const cpuMs = ({ child: { pid } }: Process): number =>
+  withChildren(pid).reduce((sum, each) => sum + cpuMsOf(each), 0);
+
+/** Of this process and the commands that it has waited for. Servers that still run do not count. */
+export const ownCpuMs = (): number => cpuMsOf('self');
+
 export const residentKiB = ({ child }: Process): number => Number(statusOf(child.pid, 'VmRSS'));
 
-export const peakResidentKiB = ({ child }: Process): number => Number(statusOf(child.pid, 'VmHWM'));
+/** Of a process and its children, summed. */
+export const peakResidentKiB = ({ child }: Process): number =>
+  withChildren(child.pid).reduce((sum, pid) => sum + Number(statusOf(Number(pid), 'VmHWM')), 0);
 
 /** Of a process and its children. Files that are mapped into memory do not count, since the system can drop them. */
 export const anonymousKiB = ({ child }: Process): number =>

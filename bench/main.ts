@@ -12,6 +12,7 @@ import { length, proxy, quiet, streams } from './measures/cost.js';
 import { file } from './measures/file.js';
 import { curve, finalize } from './measures/finalize.js';
 import { flux } from './measures/flux.js';
+import { interfaces } from './measures/interfaces.js';
 import { keys } from './measures/keys.js';
 import { type Measure, Trial } from './measures/measure.js';
 import { parakeet, parakeetError } from './measures/parakeet.js';
@@ -46,6 +47,7 @@ const MEASURES: Record<string, Measure> = {
   'whisper-file': whisperFile,
   'whisper-call': whisperCall,
   text,
+  interfaces,
 };
 
 const command = new Command('npm run bench --')

@@ -29,7 +29,7 @@ interface Cost extends Timed {
   readonly turnMs: number;
 }
 
-function speechOf({ recordings: folder = '', short }: Trial): Speech {
+export function speechOf({ recordings: folder = '', short }: Trial): Speech {
   const paths = readdirSync(folder)
     .filter((name) => !name.endsWith('.txt'))
     .map((name) => join(folder, name))
@@ -40,7 +40,7 @@ function speechOf({ recordings: folder = '', short }: Trial): Speech {
   return { said, clips, turns: turns.slice(0, TURNS) };
 }
 
-async function withEngine<T>(cores: number, use: (engine: Engine) => Promise<T>): Promise<T> {
+export async function withEngine<T>(cores: number, use: (engine: Engine) => Promise<T>): Promise<T> {
   // An engine counts its cores as it starts, and inherits them from this process.
   pin(process.pid, ...[CORES.subject, CORES.helper].slice(0, cores));
   const engine = await startEngine({ model: 'parakeet', args: [`--cores=${cores}`] });

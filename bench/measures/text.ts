@@ -6,7 +6,7 @@ import type { Measure, Trial } from './measure.js';
 
 const TERMS = 100;
 const NAMES = [...TUNING, ...HELD_OUT].map(({ term }) => term);
-const OPTIONS = {
+export const TEXT_OPTIONS = {
   smart_format: true,
   numerals: true,
   dictation: true,
@@ -37,7 +37,7 @@ function timeTurns(trial: Trial, count: number): number[] {
   const turns: { expected: string; heard: string }[] = [];
   const times = Array.from({ length: count }, (_, index) => {
     const [said, expected] = TURNS[index % TURNS.length] as (typeof TURNS)[number];
-    const stage = stageFor(OPTIONS);
+    const stage = stageFor(TEXT_OPTIONS);
     stage.take(finalOf([], 'silence'), false);
     const final = finalOf(spoken(said), 'finalize');
     const startedAt = performance.now();

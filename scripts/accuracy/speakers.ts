@@ -4,13 +4,13 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { Command, Option } from 'commander';
+import { cpuMs, peakResidentKiB } from '../../bench/machine.js';
 import { TurnEnds } from '../../src/cli/eval/turn-ends.js';
 import type { PrerecordedReply } from '../../src/protocol/files.js';
 import { toFloat32 } from '../../src/protocol/sherpa.js';
 import { startOfflineEngine } from '../../test/support/engine.js';
 import { DEEPGRAM_DOOR, openUpload, repeatedWav } from '../../test/support/files.js';
 import { startGateway } from '../../test/support/gateway.js';
-import type { Process } from '../../test/support/processes.js';
 import { SAMPLE_RATE, silence } from '../../test/support/speech.js';
 
 const command = new Command('npx tsx scripts/accuracy/speakers.ts')
@@ -148,19 +148,7 @@ async function asCall({ pcm }: Recording): Promise<Spoken[]> {
   return live.words;
 }
 
-/** With their children's, on Linux. */
-const pidsUnder = (servers: readonly { process: Process }[]): string[] =>
-  servers.flatMap(({ process: { child } }) => [
-    `${child.pid}`,
-    ...(readFileSync(`/proc/${child.pid}/task/${child.pid}/children`, 'utf8').match(/\d+/g) ?? []),
-  ]);
-
-/** Of the gateway and the cheap engine. */
-function cpuSeconds(): number {
-  const ticksOf = (pid: string): string[] =>
-    readFileSync(`/proc/${pid}/stat`, 'utf8').replace(/.*\) /, '').split(' ').slice(11, 13);
-  return sum(pidsUnder([gateway, cheapEngine]).flatMap(ticksOf).map(Number)) / 100;
-}
+const cpuSeconds = (): number => (cpuMs(gateway.process) + cpuMs(cheapEngine.process)) / 1000;
 
 /** The rival labels the words that Belay heard. The two take each call in turn, so that the machine's drift cancels. */
 async function compare(heard: ReadonlyMap<Recording, Spoken[]>): Promise<void> {
@@ -274,10 +262,8 @@ const MEASURES = {
       };
       const [first, last] = recording.phrases.filter(({ speaker }) => speaker === 0).map(labelsIn);
       console.log(`  The reader who returns has the label ${first} words at the start, and ${last} at the end`);
-      const peaks = pidsUnder([gateway, cheapEngine]).map(
-        (pid) => Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) >> 10,
-      );
-      console.log(`  ${seconds} s of CPU. Peaks of the gateway, the engine and its model: ${peaks.join(', ')} MiB`);
+      const peaks = [gateway, cheapEngine].map(({ process }) => peakResidentKiB(process) >> 10);
+      console.log(`  ${seconds} s of CPU. The gateway and the engine peak at ${peaks.join(' and ')} MiB`);
     }
   },
 };
