@@ -38,9 +38,9 @@ async function startVoiceModel({ config, log }: ServeOptions): Promise<SileroPro
   const name = config.session.voiceModel;
   if (name === undefined) return null;
   try {
-    const { locateVoiceModel } = await import('../models/locate.js');
+    const { locateFile } = await import('../models/locate.js');
     const onLost = (): void => log.warn('the voice model stopped, so lines go by energy until it is back');
-    return await SileroProcess.start(await locateVoiceModel(name), onLost);
+    return await SileroProcess.start(await locateFile('voice', name), onLost);
   } catch (error) {
     throw new Error(`session.voiceModel: ${(error as Error).message}`, { cause: error });
   }

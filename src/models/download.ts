@@ -1,115 +1,108 @@
+// Downloads from the hub into a folder. Each goes on from what an earlier try left there, and ends with a checksum.
 import { createWriteStream } from 'node:fs';
-import { mkdir, rm } from 'node:fs/promises';
+import { mkdir, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import type { PullReporter } from './cache.js';
-import { bytesOf } from './catalogue.js';
-import { isIntact, sizeOf } from './checksum.js';
-import { type Hub, type HubFile, HubUnavailable, type Repository } from './hub.js';
+import { isIntact, type Progress, sizeOf } from './cache.js';
+import { bytesOf, type ModelFile } from './catalogue.js';
+import {
+  CONFIG,
+  noVocabulary,
+  noWeights,
+  parseJsonFile,
+  SHARD_INDEX,
+  shardIndexSchema,
+  WEIGHTS,
+} from './convert/checkpoint.js';
+import { converterFor } from './convert/convert.js';
+import { type Hub, HubUnavailable } from './hub.js';
 import { requireDisk } from './room.js';
 
-/** Tries in a row that may break without bringing a byte. */
-const MAX_EMPTY_TRIES = 3;
 /** Token lists and settings may come without a size. Weights from a mirror that gives none may be far larger. */
 const maxUnsizedBytes = (name: string): number => (name.endsWith('.safetensors') ? 16 * 2 ** 30 : 16 * 2 ** 20);
 
-interface Transfer {
-  readonly hub: Hub;
-  readonly source: Repository;
-  readonly file: HubFile;
-  readonly path: string;
-  /** Gets the file's size so far. */
-  progress(bytes: number): void;
-}
-
-/** Downloads a model's files with a report of progress, if the disk can hold them and `convertedBytes` more. */
-export async function downloadModel(
+/** Downloads the files, if the disk can hold them and `convertedBytes` more. */
+export async function downloadFiles(
   hub: Hub,
-  source: Repository,
-  files: readonly HubFile[],
+  files: readonly ModelFile[],
   folder: string,
-  reporter: PullReporter,
+  progress?: Progress,
   convertedBytes = 0,
 ): Promise<void> {
   await mkdir(folder, { recursive: true });
   const present = files.reduce((sum, { name }) => sum + sizeOf(join(folder, name)), 0);
   requireDisk(folder, bytesOf(files) - present + convertedBytes);
-  await downloadFiles(hub, source, files, folder, (bytes) => reporter.received(bytes, bytesOf(files)));
-}
-
-/** Completes `files` in `folder`, going on from what an earlier try left there. `progress` gets their size so far. */
-export async function downloadFiles(
-  hub: Hub,
-  source: Repository,
-  files: readonly HubFile[],
-  folder: string,
-  progress: (bytes: number) => void = () => {},
-): Promise<void> {
-  await mkdir(folder, { recursive: true });
-  let finished = 0;
-  for (const file of files) {
-    const path = join(folder, file.name);
-    await download({ hub, source, file, path, progress: (bytes) => progress(finished + bytes) });
-    finished += file.bytes ?? 0;
+  for (const [index, file] of files.entries()) {
+    const before = bytesOf(files.slice(0, index));
+    await download(hub, file, join(folder, file.name), (bytes) => progress?.received(before + bytes, bytesOf(files)));
   }
 }
 
-async function download(transfer: Transfer): Promise<void> {
-  const { hub, file, path } = transfer;
+/** `received` gets the file's size so far. */
+async function download(hub: Hub, file: ModelFile, path: string, received: (bytes: number) => void): Promise<void> {
   const hasChecksum = Boolean(file.sha256 ?? file.gitId);
   if (hasChecksum && (await isIntact(path, file))) return;
   // Without a checksum, nothing tells whether what is there belongs to this file.
   if (!hasChecksum || sizeOf(path) >= (file.bytes ?? 0)) await rm(path, { force: true });
-  const resumed = sizeOf(path) > 0;
-
-  let emptyTries = 0;
-  for (let had = sizeOf(path); !(await receiveRest(transfer)); had = sizeOf(path)) {
-    if (sizeOf(path) === file.bytes) break;
-    emptyTries = sizeOf(path) > had ? 0 : emptyTries + 1;
-    if (emptyTries === MAX_EMPTY_TRIES) throw new HubUnavailable(`${hub.origin} broke off while sending ${file.name}`);
+  const start = sizeOf(path);
+  async function* counted(): AsyncGenerator<Buffer> {
+    let size = start;
+    for await (const bytes of hub.read(file, start, file.bytes ?? maxUnsizedBytes(file.name))) {
+      size += bytes.length;
+      received(size);
+      yield bytes;
+    }
   }
-  if (await isIntact(path, file)) return;
+  const fault = await pipeline(counted, createWriteStream(path, { flags: 'a' })).then(
+    async () => ((await isIntact(path, file)) ? undefined : 'with the wrong checksum'),
+    (error) => {
+      if (error.kind === 'too-large') return 'that is too large';
+      if (/^Z_/.test(error.code)) return 'that is not whole gzip';
+      throw error;
+    },
+  );
+  if (!fault) return;
   await rm(path, { force: true });
   // The fault may lie in what was left over, so only a fresh copy is held against the hub.
-  if (resumed) return download(transfer);
-  throw new HubUnavailable(`${hub.origin} sent a copy of ${file.name} with the wrong checksum`);
+  if (start > 0) return download(hub, file, path, received);
+  throw new HubUnavailable(`${hub.origin} sent a copy of ${file.name} ${fault}`);
 }
 
-/** One request for the rest of the file. False when the connection broke partway. */
-async function receiveRest({ hub, source, file, path, progress }: Transfer): Promise<boolean> {
-  const offset = sizeOf(path);
-  const maxBytes = file.bytes ?? maxUnsizedBytes(file.name);
-  const request = new AbortController();
-  let stallTimer: NodeJS.Timeout | undefined;
-  try {
-    const { status, body } = await hub.open(source, file.name, offset, request.signal);
-    stallTimer = setTimeout(() => request.abort(), hub.timeoutMs);
+/**
+ * Downloads a checkpoint that is not in the catalogue, so that the hub has to give its files' sizes and checksums. It
+ * takes only the files that conversion reads, and the large ones only if the small ones are in order.
+ */
+export async function downloadCheckpoint(hub: Hub, folder: string, progress: Progress): Promise<void> {
+  const find = async (name: string): Promise<ModelFile | undefined> => {
+    const file = await hub.describe(name);
+    // An interrupted pull of an earlier commit may have left a file that this one does not have.
+    if (!file) await rm(join(folder, name), { force: true });
+    return file;
+  };
+  const findAll = async (names: readonly string[]): Promise<ModelFile[]> =>
+    (await Promise.all(names.map(find))).filter((file) => file !== undefined);
+  const demand = async (name: string): Promise<ModelFile> => {
+    const file = await find(name);
+    if (file) return file;
+    const { origin, repository, revision } = hub;
+    throw new Error(`${origin} has no ${name} in ${repository} at ${revision}: check the name and the revision`);
+  };
+  const read = async (file: ModelFile): Promise<Buffer> => {
+    await downloadFiles(hub, [file], folder);
+    return readFile(join(folder, file.name));
+  };
+  const findShards = async (): Promise<ModelFile[]> => {
+    const index = await find(SHARD_INDEX);
+    if (!index) throw noWeights();
+    return Promise.all(parseJsonFile(SHARD_INDEX, await read(index), shardIndexSchema).map(demand));
+  };
 
-    // A mirror may ignore the range and send it all.
-    let size = status === 206 ? offset : 0;
-    let whole = true;
-    const destination = createWriteStream(path, { flags: size > 0 ? 'a' : 'w' });
-    await pipeline(async function* () {
-      // Only the network's errors end here. The disk's reject the pipeline.
-      try {
-        for await (const bytes of body ?? []) {
-          stallTimer?.refresh();
-          size += bytes.length;
-          yield bytes;
-          if (size > maxBytes) return;
-          progress(size);
-        }
-      } catch {
-        whole = false;
-      }
-    }, destination);
-    if (size > maxBytes) {
-      await rm(path);
-      throw new HubUnavailable(`${hub.origin} sent a copy of ${file.name} that is too large`);
-    }
-    return whole;
-  } finally {
-    clearTimeout(stallTimer);
-    request.abort();
-  }
+  const configFile = await read(await demand(CONFIG));
+  const { converter } = await converterFor(configFile).load();
+  const plan = converter.plan(configFile);
+  const [vocabulary] = await findAll(converter.vocabularyFiles);
+  if (!vocabulary) throw noVocabulary(converter.vocabularyFiles);
+  const whole = await find(WEIGHTS);
+  const files = [vocabulary, ...(await findAll(converter.optionalFiles)), ...(whole ? [whole] : await findShards())];
+  await downloadFiles(hub, files, folder, progress, plan.bytes);
 }

@@ -3,8 +3,8 @@ import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Response } from 'undici';
-import { createProxyFetch, type Fetch } from '../outbound/proxy.js';
+import { bodyOf, isTimeout, type Message, OutboundError, type Response, request } from '../outbound/client.js';
+import type { ModelFile, Repository } from './catalogue.js';
 
 const DEFAULT_TIMEOUT_SECONDS = 10;
 const MAX_REDIRECTS = 10;
@@ -12,23 +12,11 @@ const MAX_RETRIES = 5;
 const MAX_BACKOFF_MS = 8000;
 /** The hub counts requests in windows of five minutes. */
 const MAX_RETRY_WAIT_MS = 301_000;
-const PASSING_STATUSES = [408, 429, 500, 502, 503, 504];
+/** Requests in a row that may break off without bringing a byte. */
+const MAX_EMPTY_TRIES = 3;
+const TRANSIENT_STATUSES = [408, 429, 500, 502, 503, 504];
 const BROKEN_CONNECTION = /^(ECONNRESET|EPIPE|other side closed|no answer)$/;
-
-export interface Repository {
-  /** `OWNER/NAME`. */
-  readonly repository: string;
-  readonly revision: string;
-}
-
-export interface HubFile {
-  readonly name: string;
-  /** These are absent where the hub or the catalogue does not give them. */
-  readonly bytes?: number;
-  readonly sha256?: string;
-  /** The id of a Git blob, which is the hub's checksum for a file outside LFS. */
-  readonly gitId?: string;
-}
+const COMMIT = /^[\da-f]{40}$/;
 
 /** The hub refused or could not be reached, or it sent something other than the model. */
 export class HubUnavailable extends Error {
@@ -46,35 +34,26 @@ export class HubUnavailable extends Error {
 export class HubUnreachable extends HubUnavailable {}
 
 /** A failure that another try may mend. */
-interface Setback {
+interface TransientFailure {
   readonly reason: string;
   readonly retries: number;
-  /** How long the hub asked to be left alone. */
+  /** How long the hub asked us to wait. */
   readonly waitMs?: number;
 }
 
-interface HubRequest {
-  readonly method: 'GET' | 'HEAD';
-  readonly headers?: Readonly<Record<string, string>>;
-  readonly signal?: AbortSignal;
-}
-
-/** Hugging Face, or the mirror that HF_ENDPOINT names. */
+/** One repository on Hugging Face, or on the mirror that HF_ENDPOINT names. */
 export class Hub {
-  /** How long the hub may be silent, before an answer or within one. */
-  readonly timeoutMs: number;
+  readonly repository: string;
+  revision: string;
   readonly #endpoint: string;
   readonly #env: NodeJS.ProcessEnv;
-  readonly #fetch: Fetch;
-  readonly #notify: (message: string) => void;
   #hasAnswered = false;
 
-  constructor(env: NodeJS.ProcessEnv, notify: (message: string) => void) {
+  constructor({ repository, revision }: Repository, env = process.env) {
+    this.repository = repository;
+    this.revision = revision;
     this.#endpoint = (env.HF_ENDPOINT || 'https://huggingface.co').replace(/\/+$/, '');
-    this.timeoutMs = 1000 * (Number(env.HF_HUB_DOWNLOAD_TIMEOUT) || DEFAULT_TIMEOUT_SECONDS);
     this.#env = env;
-    this.#fetch = createProxyFetch(env);
-    this.#notify = notify;
   }
 
   get origin(): string {
@@ -84,33 +63,62 @@ export class Hub {
     return new URL(this.#endpoint).origin;
   }
 
-  /** Asks for a file from `offset` on. The reply has the status 206 if the hub skipped that far. */
-  async open(source: Repository, name: string, offset: number, signal: AbortSignal): Promise<Response> {
-    const headers = offset > 0 ? { range: `bytes=${offset}-` } : undefined;
-    const response = await this.#request(source, name, { method: 'GET', headers, signal });
-    if (!response.ok) throw this.#refusal(source, name, response.status);
-    return response;
+  /** Asks which commit the revision names for this file, and takes all files from that commit from now on. */
+  async pin(name: string): Promise<string | undefined> {
+    const commit = COMMIT.test(this.revision) ? this.revision : String((await this.#head(name))?.['x-repo-commit']);
+    if (!COMMIT.test(commit)) return undefined;
+    this.revision = commit;
+    return commit;
   }
 
-  /** A file's size and checksum, and the commit that the revision now names. Undefined if there is no such file. */
-  async describe(source: Repository, name: string): Promise<{ file: HubFile; commit?: string } | undefined> {
-    const { status, headers } = await this.#request(source, name, { method: 'HEAD' });
-    if (status === 404) return undefined;
-    if (status >= 400) throw this.#refusal(source, name, status);
-    const tag = headers.get('x-linked-etag') ?? headers.get('etag') ?? '';
-    const file = {
+  /** A file's size and checksum. Undefined if there is no such file. */
+  async describe(name: string): Promise<ModelFile | undefined> {
+    const headers = await this.#head(name);
+    if (!headers) return undefined;
+    const tag = String(headers['x-linked-etag'] ?? headers.etag);
+    return {
       name,
-      bytes: Number(headers.get('x-linked-size') ?? headers.get('content-length')) || undefined,
+      bytes: Number(headers['x-linked-size'] ?? headers['content-length']) || undefined,
       sha256: tag.match(/\b[\da-f]{64}\b/)?.[0],
       gitId: tag.match(/\b[\da-f]{40}\b/)?.[0],
     };
-    return { file, commit: headers.get('x-repo-commit')?.match(/^[\da-f]{40}$/)?.[0] };
   }
 
-  async #request({ repository, revision }: Repository, name: string, request: HubRequest): Promise<Response> {
-    const url = new URL(`${this.#endpoint}/${repository}/resolve/${encodeURIComponent(revision)}/${name}`, this.origin);
+  /** A file's bytes from `start` on. The caller checks them against its checksum. */
+  async *read({ name, bytes }: ModelFile, start: number, maxBytes: number): AsyncGenerator<Buffer> {
+    let [reached, emptyTries] = [start, 0];
+    const resume = async (offset: number): Promise<Response | undefined> => {
+      if (offset === bytes) return undefined;
+      emptyTries = offset > reached ? 0 : emptyTries + 1;
+      reached = offset;
+      if (emptyTries === MAX_EMPTY_TRIES) throw new HubUnavailable(`${this.origin} broke off while sending ${name}`);
+      return this.#get(name, offset);
+    };
+    yield* bodyOf(await this.#get(name, start), { offset: start, maxBytes, resume });
+  }
+
+  async #get(name: string, offset: number): Promise<Response> {
+    const headers = { 'accept-encoding': 'identity', ...(offset > 0 && { range: `bytes=${offset}-` }) };
+    const response = await this.#request(name, { method: 'GET', headers });
+    if (response.statusCode < 300) return response;
+    response.body.destroy();
+    throw this.#refusal(name, response.statusCode);
+  }
+
+  async #head(name: string): Promise<Response['headers'] | undefined> {
+    const message = { method: 'HEAD', headers: { 'accept-encoding': 'identity' } } as const;
+    const { statusCode, headers, body } = await this.#request(name, message);
+    body.destroy();
+    if (statusCode === 404) return undefined;
+    if (statusCode >= 400) throw this.#refusal(name, statusCode);
+    return headers;
+  }
+
+  async #request(name: string, message: Message): Promise<Response> {
+    const path = `${this.repository}/resolve/${encodeURIComponent(this.revision)}/${name}`;
+    const url = new URL(`${this.#endpoint}/${path}`, this.origin);
     for (let retries = 0; ; retries++) {
-      const outcome = await this.#follow(url, request);
+      const outcome = await this.#try(url, message);
       if (!('retries' in outcome)) return outcome;
       const waitMs = outcome.waitMs ?? Math.min(MAX_BACKOFF_MS, 1000 * 2 ** retries);
       const seconds = Math.ceil(waitMs / 1000);
@@ -118,83 +126,67 @@ export class Hub {
         const advice = `try again in ${seconds} s, or set HF_TOKEN for a higher limit`;
         throw new HubUnreachable(outcome.reason, outcome.waitMs === undefined ? undefined : advice);
       }
-      this.#notify(`${outcome.reason}: trying again in ${seconds} s`);
+      console.error(`${outcome.reason}: trying again in ${seconds} s`);
       await sleep(waitMs);
     }
   }
 
-  async #follow(first: URL, request: HubRequest): Promise<Response | Setback> {
-    let url: URL | null = first;
-    for (let redirects = 0; url && redirects <= MAX_REDIRECTS; redirects++) {
-      const response = await this.#send(url, request);
-      if ('retries' in response) return response;
-      if (PASSING_STATUSES.includes(response.status)) {
-        await response.body?.cancel();
-        const trouble = response.status === 429 ? 'is limiting requests' : 'is failing';
-        const reason = `${url.origin} ${trouble} (status ${response.status})`;
-        return { reason, retries: MAX_RETRIES, waitMs: askedWaitMs(response) };
-      }
-      const location = response.status >= 300 && response.status < 400 ? response.headers.get('location') : null;
-      // A large file's size and checksum come with the redirect to its store, and the store has others.
-      if (!location || (request.method === 'HEAD' && response.headers.has('x-linked-size'))) return response;
-      await response.body?.cancel();
-      url = URL.parse(location, url.href);
-    }
-    throw new HubUnavailable(`${this.origin} gave redirects that lead nowhere`);
-  }
-
-  async #send(url: URL, { method, headers, signal }: HubRequest): Promise<Response | Setback> {
-    const authorization = this.#authorization(url);
-    const patience = new AbortController();
-    const timer = setTimeout(() => patience.abort(), this.timeoutMs);
-    signal?.addEventListener('abort', () => patience.abort(), { once: true });
+  async #try(url: URL, message: Message): Promise<Response | TransientFailure> {
+    const token = this.#token();
+    let { origin } = url;
     try {
-      const all = { 'accept-encoding': 'identity', ...headers, ...authorization };
-      const response = await this.#fetch(url, { method, headers: all, redirect: 'manual', signal: patience.signal });
+      const response = await request(url, message, {
+        env: this.#env,
+        idleMs: 1000 * (Number(this.#env.HF_HUB_DOWNLOAD_TIMEOUT) || DEFAULT_TIMEOUT_SECONDS),
+        maxRedirects: MAX_REDIRECTS,
+        route: async (next, isRedirect) => {
+          origin = next.origin;
+          this.#hasAnswered ||= isRedirect;
+          // Redirects lead to stores that are not the hub's, and those must not see the token.
+          return token && origin === url.origin ? { headers: { authorization: `Bearer ${token}` } } : {};
+        },
+        // A large file's size and checksum come with the redirect to its store, and the store has others.
+        follows: ({ statusCode, headers }) =>
+          statusCode >= 300 && statusCode < 400 && !(message.method === 'HEAD' && headers['x-linked-size']),
+      });
       this.#hasAnswered = true;
-      return response;
+      const { statusCode, body } = response;
+      if (!TRANSIENT_STATUSES.includes(statusCode)) return response;
+      body.destroy();
+      const reason = `${origin} ${statusCode === 429 ? 'is limiting requests' : 'is failing'} (status ${statusCode})`;
+      return { reason, retries: MAX_RETRIES, waitMs: askedWaitMs(response) };
     } catch (error) {
-      const cause = patience.signal.aborted ? 'no answer' : rootCause(error as Error);
+      if (error instanceof OutboundError) throw new HubUnavailable(`${url.origin} gave redirects that lead nowhere`);
+      const cause = isTimeout(error) ? 'no answer' : rootCause(error as Error);
       // A hub that was never reached gets few tries or none, so that `belay dev` with no way out falls back soon.
       const retries = this.#hasAnswered ? MAX_RETRIES : Number(BROKEN_CONNECTION.test(cause));
-      return { reason: `${url.origin} cannot be reached (${cause})`, retries };
-    } finally {
-      clearTimeout(timer);
+      return { reason: `${origin} cannot be reached (${cause})`, retries };
     }
   }
 
   /** From the environment, or else the file that `hf auth login` writes. */
-  get #token(): string {
+  #token(): string {
     const { HF_TOKEN, HF_TOKEN_PATH, HF_HOME, XDG_CACHE_HOME } = this.#env;
     const home = HF_HOME || join(XDG_CACHE_HOME || join(homedir(), '.cache'), 'huggingface');
     const path = HF_TOKEN_PATH || join(home, 'token');
-    return (HF_TOKEN || (existsSync(path) ? readFileSync(path, 'utf8') : '')).trim();
-  }
-
-  /** Redirects lead to stores that are not the hub's, and those must not see the token. */
-  #authorization(url: URL): Record<string, string> {
-    const token = this.#token;
-    if (!token || url.origin !== this.origin) return {};
-    // fetch would refuse the header with a message that repeats it.
+    const token = (HF_TOKEN || (existsSync(path) ? readFileSync(path, 'utf8') : '')).trim();
     if (/[^!-~]/.test(token)) throw new Error('HF_TOKEN is not a token: it has a space or an unusual character');
-    return { authorization: `Bearer ${token}` };
+    return token;
   }
 
-  #refusal({ repository }: Repository, name: string, status: number): HubUnavailable {
-    const reason = `${this.origin} refused ${repository}/${name} with status ${status}`;
+  #refusal(name: string, status: number): HubUnavailable {
+    const reason = `${this.origin} refused ${this.repository}/${name} with status ${status}`;
     if (status !== 401 && status !== 403) return new HubUnavailable(reason);
-    const access = this.#token
-      ? 'check the name and HF_TOKEN'
-      : 'check the name, set HF_TOKEN if it is private or gated';
-    return new HubUnavailable(reason, `${access}, set HF_ENDPOINT to a mirror, or give --model a folder`);
+    const access = this.#token() ? ' and HF_TOKEN' : ', set HF_TOKEN if it is private or gated';
+    return new HubUnavailable(reason, `check the name${access}, set HF_ENDPOINT to a mirror, or give --model a folder`);
   }
 }
 
 /** RateLimit gives the whole seconds until a spent quota is renewed. Retry-After is a number of seconds or a date. */
 function askedWaitMs({ headers }: Response): number | undefined {
-  const [, renewal] = /;\s*r\s*=\s*0\s*;\s*t\s*=\s*(\d+)/.exec(headers.get('ratelimit') ?? '') ?? [];
+  const [, renewal] = /;\s*r\s*=\s*0\s*;\s*t\s*=\s*(\d+)/.exec(String(headers.ratelimit)) ?? [];
   if (renewal) return 1000 * (Number(renewal) + 1);
-  const value = headers.get('retry-after') ?? '';
+  const value = String(headers['retry-after']);
   const waitMs = /^\d+$/.test(value) ? 1000 * Number(value) : Date.parse(value) - Date.now();
   return Number.isNaN(waitMs) ? undefined : Math.max(0, waitMs);
 }

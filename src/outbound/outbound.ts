@@ -1,13 +1,20 @@
+// Requests to addresses that a tenant chose: links to files, and callbacks. The first URL and each redirect must be
+// listed in `outbound.allow`. An origin that is listed exactly is trusted wherever it is. A name that only a wildcard
+// lists is resolved once, must be public, and is dialled at the addresses that were checked.
 import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
-import { isIP, type LookupFunction } from 'node:net';
-import { unescape as percentDecoded } from 'node:querystring';
-import { pipeline, Readable } from 'node:stream';
-import { createGunzip } from 'node:zlib';
+import { isIP } from 'node:net';
 import ipaddr from 'ipaddr.js';
-import type { Dispatcher } from 'undici';
-import { OutboundError, outboundError } from './client.js';
-import { proxyFor } from './proxy.js';
+import {
+  bodyOf,
+  isTimeout,
+  type Message,
+  OutboundError,
+  type Policy,
+  type Response,
+  type Route,
+  request,
+} from './client.js';
 
 const MAX_REDIRECTS = 5;
 const MAX_RESUMES = 20;
@@ -29,18 +36,23 @@ const REAL_NETWORK: Network = {
   env: process.env,
 };
 
-export interface Message {
-  readonly method: 'GET' | 'POST' | 'PUT';
-  readonly headers?: Readonly<Record<string, string>>;
-  /** It is read again after a redirect. */
-  readonly body?: Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
+export interface TimeLimits {
+  /** How long the server may keep us waiting. */
+  readonly idleMs: number;
+  /** For the whole exchange, with its redirects. */
+  readonly totalMs: number;
+  readonly signal: AbortSignal;
 }
 
-/**
- * Makes every request to an address that a tenant chose. Each hop must be listed in `outbound.allow`. A name that only
- * a wildcard lists is resolved once, must be public, and is dialled at the addresses that were checked. Methods throw an
- * `OutboundError`, or the reason of the caller's signal.
- */
+/** One download or send, with all of its requests. */
+interface Exchange extends Policy {
+  readonly signal: AbortSignal;
+  errorFor(thrown: unknown): unknown;
+  /** Closes its connections. */
+  end(): void;
+}
+
+/** Its methods throw an `OutboundError`, or the reason of the caller's signal. */
 export class Outbound {
   readonly #allow: () => readonly string[];
   readonly #network: Network;
@@ -56,21 +68,16 @@ export class Outbound {
 
   /** Throws if a request would be refused. It contacts nobody but the resolver. */
   async check(url: URL): Promise<void> {
-    await this.#checkedAddresses(url).catch((error) => Promise.reject(outboundError(error, 0)));
+    await this.#route(url, false).catch((error) => Promise.reject(outboundError(error, 0)));
   }
 
   /** Reads only as fast as it is taken. `maxBytes` holds for the body as it is sent, and as it is inflated. */
-  async *download(url: URL, maxBytes: number, bounds: TimeLimits): AsyncGenerator<Buffer> {
-    const exchange = timed(bounds);
+  async *download(url: URL, maxBytes: number, limits: TimeLimits): AsyncGenerator<Buffer> {
+    const exchange = this.#begin(limits, REDIRECTS_OF_GET);
     try {
-      const response = await this.#follow(url, { method: 'GET' }, exchange);
-      const { statusCode, headers } = response;
-      if (statusCode !== 200) throw new OutboundError('failed', `the server answered ${statusCode}`);
-      if (Number(headers['content-length']) > maxBytes) throw tooLarge(maxBytes);
-      const sent = bounded(this.#resuming(url, response, exchange), maxBytes);
-      // Object stores send a file as it was stored, whatever encodings were asked for.
-      const zipped = /^(x-)?gzip$/i.test(String(headers['content-encoding']));
-      yield* zipped ? bounded(pipeline(sent, createGunzip(), ignore), maxBytes) : sent;
+      const response = await request(url, { method: 'GET' }, exchange);
+      if (response.statusCode !== 200) throw answered(response);
+      yield* bodyOf(response, { offset: 0, maxBytes, resume: resumer(url, response, exchange) });
     } catch (error) {
       throw exchange.errorFor(error);
     } finally {
@@ -79,11 +86,11 @@ export class Outbound {
   }
 
   /** Resolves if the answer is 2xx, whose body is not read. */
-  async send(url: URL, message: Message, bounds: TimeLimits): Promise<void> {
-    const exchange = timed(bounds);
+  async send(url: URL, message: Message, limits: TimeLimits): Promise<void> {
+    const exchange = this.#begin(limits, message.method === 'GET' ? REDIRECTS_OF_GET : REDIRECTS_WITH_BODY);
     try {
-      const { statusCode } = await this.#follow(url, message, exchange);
-      if (statusCode >= 300) throw new OutboundError('failed', `the server answered ${statusCode}`);
+      const response = await request(url, message, exchange);
+      if (response.statusCode >= 300) throw answered(response);
     } catch (error) {
       throw exchange.errorFor(error);
     } finally {
@@ -91,53 +98,37 @@ export class Outbound {
     }
   }
 
-  /**
-   * A server may hang up on a reader that is waiting for the recognizers. If it can tell that the file is still the same,
-   * it is asked for the rest.
-   */
-  async *#resuming(url: URL, first: Dispatcher.ResponseData, exchange: TimedExchange): AsyncGenerator<Buffer> {
-    const { etag } = first.headers;
-    for (let response = first, received = 0, resumes = 0; ; resumes++) {
-      try {
-        for await (const bytes of response.body) {
-          received += bytes.length;
-          yield bytes;
-        }
-        return;
-      } catch (error) {
-        const brokeOff = !exchange.signal.aborted && outboundError(error, exchange.idleMs).kind === 'failed';
-        if (!brokeOff || resumes === MAX_RESUMES || typeof etag !== 'string' || etag.startsWith('W/')) throw error;
-        const headers = { range: `bytes=${received}-`, 'if-range': etag };
-        response = await this.#follow(url, { method: 'GET', headers }, exchange);
-        if (response.headers.etag !== etag || !isRestFrom(received, response)) throw error;
-      }
-    }
+  #begin({ signal, idleMs, totalMs }: TimeLimits, redirects: readonly number[]): Exchange {
+    signal.throwIfAborted();
+    const over = new AbortController();
+    const late = new OutboundError('stalled', `it took more than ${totalMs / 1000} s`);
+    const timer = setTimeout(() => over.abort(late), totalMs);
+    const end = (): void => {
+      clearTimeout(timer);
+      signal.removeEventListener('abort', end);
+      over.abort(signal.reason);
+    };
+    signal.addEventListener('abort', end);
+    return {
+      env: this.#network.env,
+      idleMs,
+      maxRedirects: MAX_REDIRECTS,
+      signal: over.signal,
+      route: (url, isRedirect) => this.#route(url, isRedirect),
+      follows: ({ statusCode }) => redirects.includes(statusCode),
+      errorFor: (thrown) => (over.signal.aborted ? over.signal.reason : outboundError(thrown, idleMs)),
+      end,
+    };
   }
 
-  async #follow(first: URL, message: Message, exchange: TimedExchange): Promise<Dispatcher.ResponseData> {
-    const redirects = message.method === 'GET' ? REDIRECTS_OF_GET : REDIRECTS_WITH_BODY;
-    for (let url = first, hop = 0; hop <= MAX_REDIRECTS; hop++) {
-      const addresses = await this.#checkedAddresses(url, hop === 0 ? 'its' : "a redirect's");
-      const response = await this.#request(url, addresses, message, exchange);
-      // A body that is left unread fails when its connection is closed.
-      response.body.on('error', ignore);
-      const { location } = response.headers;
-      if (!redirects.includes(response.statusCode) || typeof location !== 'string') return response;
-      response.body.destroy();
-      if (!URL.canParse(location, url.href)) throw new OutboundError('failed', 'a redirect leads to no valid URL');
-      url = redirected(url, location);
-    }
-    throw new OutboundError('failed', `the server redirected more than ${MAX_REDIRECTS} times`);
-  }
-
-  /** Gives undefined for an origin that is listed exactly: the operator trusts it wherever it is. */
-  async #checkedAddresses(url: URL, whose = 'its'): Promise<LookupAddress[] | undefined> {
+  async #route(url: URL, isRedirect: boolean): Promise<Route> {
+    const whose = isRedirect ? "a redirect's" : 'its';
     const listed = listing(this.#allow(), url);
     if (!listed) throw new OutboundError('refused', `${whose} origin is not in the gateway's outbound.allow`);
-    if (listed === 'exact') return undefined;
+    if (listed === 'exact') return { resolve: this.#network.resolve };
     const host = url.hostname.replace(/^\[|\]$/g, '');
     const addresses = isIP(host) ? [{ address: host, family: isIP(host) }] : await this.#resolve(host);
-    if (addresses.length > 0 && addresses.every(({ address }) => this.#network.isPublic(address))) return addresses;
+    if (addresses.length > 0 && addresses.every(({ address }) => this.#network.isPublic(address))) return { addresses };
     throw new OutboundError('refused', `${whose} address is not public, so outbound.allow must list the exact origin`);
   }
 
@@ -151,118 +142,47 @@ export class Outbound {
         .finally(() => clearTimeout(late));
     });
   }
-
-  async #request(
-    url: URL,
-    checked: LookupAddress[] | undefined,
-    { method, headers, body }: Message,
-    { signal, idleMs }: TimedExchange,
-  ): Promise<Dispatcher.ResponseData> {
-    // Loaded on first use, as most processes never call out.
-    const { Agent, ProxyAgent } = await import('undici');
-    signal.throwIfAborted();
-    const proxy = proxyFor(url, this.#network.env);
-    const resolve: Network['resolve'] = async (name) => checked ?? this.#network.resolve(name);
-    // No connection is shared, so none outlives the check that allowed it.
-    const dispatcher = proxy
-      ? new ProxyAgent({ uri: proxy, proxyTunnel: false })
-      : new Agent({ connect: { lookup: lookupBy(resolve), autoSelectFamily: true, timeout: idleMs } });
-    signal.addEventListener('abort', () => void dispatcher.destroy().catch(ignore));
-    return dispatcher.request({
-      // A proxy that was given the name would resolve it again.
-      origin: proxy && checked ? originAt(url, checked) : url.origin,
-      path: url.pathname + url.search,
-      method,
-      headers: { ...headers, ...credentialsOf(url), host: url.host, 'user-agent': 'belay' },
-      body: body && Readable.from(body, { objectMode: false }),
-      headersTimeout: idleMs,
-      bodyTimeout: idleMs,
-      signal,
-    });
-  }
 }
 
-const ignore = (): void => {};
-
-const tooLarge = (maxBytes: number): OutboundError => new OutboundError('too-large', `it is over ${maxBytes} bytes`);
-
-async function* bounded(source: AsyncIterable<Buffer>, maxBytes: number): AsyncGenerator<Buffer> {
-  let total = 0;
-  for await (const bytes of source) {
-    total += bytes.length;
-    if (total > maxBytes) throw tooLarge(maxBytes);
-    yield bytes;
-  }
+/**
+ * A server may hang up on a reader that is waiting for the recognizers. If it can tell that the file is still the same,
+ * it is asked for the rest.
+ */
+function resumer(url: URL, first: Response, exchange: Exchange): (offset: number, error: unknown) => Promise<Response> {
+  const { etag } = first.headers;
+  let resumes = 0;
+  return async (offset, error) => {
+    const brokeOff = !exchange.signal.aborted && !isTimeout(error);
+    if (!brokeOff || resumes++ === MAX_RESUMES || typeof etag !== 'string' || etag.startsWith('W/')) throw error;
+    const headers = { range: `bytes=${offset}-`, 'if-range': etag };
+    const response = await request(url, { method: 'GET', headers }, exchange);
+    if (response.headers.etag !== etag || !isRestFrom(offset, response)) throw error;
+    return response;
+  };
 }
 
-function isRestFrom(offset: number, { statusCode, headers }: Dispatcher.ResponseData): boolean {
+function isRestFrom(offset: number, { statusCode, headers }: Response): boolean {
   const [, first, last, size] = /^bytes (\d+)-(\d+)\/(\d+)$/.exec(String(headers['content-range'])) ?? [];
   return statusCode === 206 && Number(first) === offset && Number(last) === Number(size) - 1;
 }
 
-/** With `autoSelectFamily`, a socket asks for all of a name's addresses. */
-function lookupBy(resolve: Network['resolve']): LookupFunction {
-  return (name, _options, found) => {
-    resolve(name).then(
-      (addresses) => found(null, addresses),
-      (error) => found(error, []),
-    );
-  };
+const answered = ({ statusCode }: Response): Error => new OutboundError('failed', `the server answered ${statusCode}`);
+
+/** Keeps only the code of a network error, whose message may quote the address. */
+function outboundError(thrown: unknown, idleMs: number): OutboundError {
+  if (thrown instanceof OutboundError) return thrown;
+  if (isTimeout(thrown)) return new OutboundError('stalled', `nothing came for ${idleMs / 1000} s`);
+  const { code = (thrown as Error).name } = thrown as NodeJS.ErrnoException;
+  return new OutboundError('failed', `${causeOf(String(code))} (${code})`);
 }
 
-/** IPv4 comes first, since the proxy may have no route to IPv6. */
-function originAt({ protocol, port }: URL, addresses: readonly LookupAddress[]): string {
-  const host = addresses.find(({ family }) => family === 4)?.address ?? `[${addresses[0]?.address}]`;
-  return `${protocol}//${host}${port && `:${port}`}`;
+function causeOf(code: string): string {
+  if (/^(ENOTFOUND|EAI_)/.test(code)) return "the server's name does not resolve";
+  if (/CERT|TLS|SSL|SIGNATURE/.test(code)) return "the server's TLS or its certificate is not valid";
+  if (/^(UND_ERR_(SOCKET|RES_CONTENT_LENGTH_MISMATCH)|ECONNRESET|EPIPE)$/.test(code)) return 'the connection broke off';
+  if (code.startsWith('Z_')) return 'the body is not whole gzip, as its Content-Encoding says';
+  return 'the server could not be reached';
 }
-
-/** Credentials go on to the same origin, as with curl, and to no other. */
-function redirected(from: URL, location: string): URL {
-  const to = new URL(location, from);
-  if (to.origin !== from.origin || to.username || to.password) return to;
-  return Object.assign(to, { username: from.username, password: from.password });
-}
-
-function credentialsOf({ username, password }: URL): { authorization?: string } {
-  if (!username && !password) return {};
-  return { authorization: `Basic ${Buffer.from(percentDecoded(`${username}:${password}`)).toString('base64')}` };
-}
-
-// The time that one request may take, with its redirects.
-
-export interface TimeLimits {
-  /** How long the server may keep us waiting. */
-  readonly idleMs: number;
-  /** For the whole exchange, with its redirects. */
-  readonly totalMs: number;
-  readonly signal: AbortSignal;
-}
-
-export interface TimedExchange {
-  readonly signal: AbortSignal;
-  readonly idleMs: number;
-  errorFor(thrown: unknown): unknown;
-  /** Closes its connections. */
-  end(): void;
-}
-
-export function timed({ signal, idleMs, totalMs }: TimeLimits): TimedExchange {
-  signal.throwIfAborted();
-  const over = new AbortController();
-  const late = new OutboundError('stalled', `it took more than ${totalMs / 1000} s`);
-  const timer = setTimeout(() => over.abort(late), totalMs);
-  const end = (): void => {
-    clearTimeout(timer);
-    signal.removeEventListener('abort', end);
-    over.abort(signal.reason);
-  };
-  signal.addEventListener('abort', end);
-  const errorFor = (thrown: unknown): unknown =>
-    over.signal.aborted ? over.signal.reason : outboundError(thrown, idleMs);
-  return { signal: over.signal, idleMs, errorFor, end };
-}
-
-// Which addresses a tenant may make a gateway contact.
 
 /** How `outbound.allow` lists a URL's origin, if it does. */
 export function listing(allow: readonly string[], url: URL): 'exact' | 'wildcard' | undefined {

@@ -1,25 +1,11 @@
+// HTTPS_PROXY, HTTP_PROXY and NO_PROXY, which Node itself ignores. undici's EnvHttpProxyAgent has the same rules, but
+// cannot choose a proxy by a URL's name and then ask it for an address that was checked.
+import type { LookupFunction } from 'node:net';
 import type { Dispatcher, RequestInit, Response } from 'undici';
 
-export type Fetch = (url: string | URL, init?: RequestInit) => Promise<Response>;
+const FETCH_IDLE_MS = 10_000;
 
-/** A `fetch` that follows HTTPS_PROXY, HTTP_PROXY and NO_PROXY, which Node's own ignores. */
-export function createProxyFetch(env: NodeJS.ProcessEnv = process.env): Fetch {
-  let dispatcher: Dispatcher | undefined;
-  return async (url, init) => {
-    // Loaded on first use, as most processes never call out.
-    const { EnvHttpProxyAgent, fetch } = await import('undici');
-    dispatcher ??= new EnvHttpProxyAgent({
-      httpProxy: proxyAddress(env, 'HTTP_PROXY'),
-      httpsProxy: proxyAddress(env, 'HTTPS_PROXY'),
-      noProxy: setting(env, 'NO_PROXY'),
-      // Proxies such as Squid allow a tunnel only to port 443, so plain HTTP is forwarded instead.
-      proxyTunnel: false,
-    });
-    return fetch(url, { ...init, dispatcher });
-  };
-}
-
-/** The proxy for one URL, by the same rules, or '' if it has none. For a caller that dials an address in the name's place. */
+/** The proxy for one URL, or '' if it has none. */
 export function proxyFor({ protocol, hostname, port }: URL, env: NodeJS.ProcessEnv): string {
   const secure = protocol === 'https:';
   const names = [hostname, `${hostname}:${port || (secure ? 443 : 80)}`];
@@ -42,4 +28,25 @@ function proxyAddress(env: NodeJS.ProcessEnv, name: string): string {
   // The value may hold a password, so the message does not repeat it.
   if (!URL.canParse(address)) throw new Error(`${name} is not an address like http://proxy.example.com:3128`);
   return address;
+}
+
+/** Connects through `proxy` or, if that is '', directly. `lookup` must give all of a name's addresses. */
+export async function dispatcherFor(proxy: string, idleMs: number, lookup?: LookupFunction): Promise<Dispatcher> {
+  // Loaded on first use, as most processes never call out.
+  const { Agent, Pool, ProxyAgent } = await import('undici');
+  const timeouts = { connectTimeout: idleMs, headersTimeout: idleMs, bodyTimeout: idleMs };
+  if (!proxy) return new Agent({ ...timeouts, connect: { lookup, autoSelectFamily: true } });
+  const factory = (origin: string | URL, options: object): Dispatcher => new Pool(origin, { ...options, ...timeouts });
+  // Proxies such as Squid allow a tunnel only to port 443, so plain HTTP is forwarded instead.
+  return new ProxyAgent({ uri: proxy, proxyTunnel: false, factory, clientFactory: factory });
+}
+
+/** A `fetch` that uses the proxy, for a library that takes one. */
+export function createProxyFetch(env = process.env): (url: string, init?: RequestInit) => Promise<Response> {
+  return async (url, init) => {
+    const { fetch } = await import('undici');
+    const dispatcher = await dispatcherFor(proxyFor(new URL(url), env), FETCH_IDLE_MS);
+    // `close` waits for the body to end.
+    return fetch(url, { ...init, dispatcher }).finally(() => void dispatcher.close());
+  };
 }

@@ -39,14 +39,14 @@ async function startHub() {
     BELAY_MODEL_CACHE: root,
     HF_ENDPOINT: `http://127.0.0.1:${(server.address() as AddressInfo).port}/`,
   };
-  const entry = catalogueEntry(new Hub(env, () => {}), MODEL);
+  const entry = catalogueEntry(MODEL, new Hub(MODEL, env));
   const hub = {
     root,
     env,
     serve: honest,
     requests: [] as string[],
     has: () => new ModelCache(env).has(entry),
-    pull: () => new ModelCache(env).pull(entry, { waiting() {}, received() {} }),
+    pull: () => new ModelCache(env).pull(entry),
     expectWhole() {
       expect(readFileSync(`${root}/tiny/encoder.onnx`).equals(WEIGHTS)).toBe(true);
       expect(readFileSync(`${root}/tiny/tokens.txt`)).toEqual(CONTENT['tokens.txt']);

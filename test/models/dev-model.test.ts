@@ -1,11 +1,10 @@
 import { mkdirSync, mkdtempSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { chooseModel } from '../../src/cli/dev/models.js';
+import { chooseModel } from '../../src/cli/models.js';
 import { ModelCache } from '../../src/models/cache.js';
 import { findModel } from '../../src/models/catalogue.js';
 import { catalogueEntry } from '../../src/models/entries.js';
-import { Hub } from '../../src/models/hub.js';
 import { listen } from './fake-hub.js';
 
 let cache: string;
@@ -73,7 +72,7 @@ test('the bundled model is not refused for the memory that a large one works in'
 
 test('too little disk is refused before any download, with the name of a smaller model', async () => {
   const huge = { ...findModel('parakeet'), convertedBytes: 1e18 };
-  const pull = new ModelCache().pull(catalogueEntry(new Hub(process.env, () => {}), huge), {});
+  const pull = new ModelCache().pull(catalogueEntry(huge));
   await expect(pull).rejects.toThrow(/GB free, and the model needs .*BELAY_MODEL_CACHE.*whisper-base/);
   expect(asked).toEqual([]);
 });

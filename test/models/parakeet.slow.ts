@@ -32,7 +32,7 @@ let peakKiB: number;
 beforeAll(async () => {
   const model = findModel('parakeet');
   if (!model) throw new Error('parakeet has left the catalogue');
-  await downloadFiles(new Hub(process.env, console.error), model, model.files, checkpoint);
+  await downloadFiles(new Hub(model), model.files, checkpoint);
   const report = "process.on('exit',()=>console.error('peak',process.resourceUsage().maxRSS))";
   const env = { BELAY_MODEL_CACHE: root, NODE_OPTIONS: `--import=data:text/javascript,${report}` };
   const pull = belay(['model', 'pull', checkpoint], env);

@@ -3,7 +3,7 @@ import type { ServerResponse } from 'node:http';
 import { tmpdir } from 'node:os';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { CALLSIGN } from '../../src/models/catalogue.js';
-import { locateModel, locateVoiceModel, pullModel } from '../../src/models/locate.js';
+import { locateFile, locateModel, pullModel } from '../../src/models/locate.js';
 import { belay, until } from '../support/processes.js';
 import { randomWhisper, writeCheckpoint } from './checkpoints.js';
 import { listen, startFakeHub } from './fake-hub.js';
@@ -194,9 +194,9 @@ test('an engine that is given no model asks for Parakeet', async () => {
 });
 
 test('a voice model is a catalogue name or a file, and is no recognizer', async () => {
-  expect(await locateVoiceModel(`${checkpoint}/config.json`)).toBe(`${checkpoint}/config.json`);
-  await expect(locateVoiceModel('silero-vad')).rejects.toThrow('silero_vad.onnx with status 404');
-  await expect(locateVoiceModel('whisper-base')).rejects.toThrow('neither a file nor a voice model');
+  expect(await locateFile('voice', `${checkpoint}/config.json`)).toBe(`${checkpoint}/config.json`);
+  await expect(locateFile('voice', 'silero-vad')).rejects.toThrow('silero_vad.onnx with status 404');
+  await expect(locateFile('voice', 'whisper-base')).rejects.toThrow('neither a file nor a voice model');
   await expect(locateModel('silero-vad')).rejects.toThrow('writes no words');
 });
 

@@ -26,7 +26,7 @@ describe.skipIf(!installed('ffmpeg'))('whisper-tiny transcribes a person, with t
   beforeAll(async () => {
     const model = findModel('whisper-tiny');
     if (!model) throw new Error('whisper-tiny has left the catalogue');
-    await downloadFiles(new Hub(process.env, console.error), model, model.files, original);
+    await downloadFiles(new Hub(model), model.files, original);
     tensors = readTensors(`${original}/model.safetensors`);
     const raw = execFileSync('ffmpeg', ['-v', 'error', '-i', PROMPT, '-ar', '16000', '-f', 'f32le', '-']);
     speech = new Float32Array(Uint8Array.from(raw).buffer);

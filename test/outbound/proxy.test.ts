@@ -46,7 +46,7 @@ test.for(['example.com, 127.0.0.1', '*'])('NO_PROXY=%s goes around the proxy', a
 });
 
 test('a proxy that is no address is named, without its password', async () => {
-  const request = createProxyFetch({ HTTPS_PROXY: 'http://me:secret@' })(origin.url);
+  const request = createProxyFetch({ HTTPS_PROXY: 'http://me:secret@' })(origin.url.replace('http', 'https'));
   await expect(request).rejects.toThrow(/^HTTPS_PROXY is not an address(?!.*secret)/);
 });
 

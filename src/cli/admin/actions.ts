@@ -2,39 +2,35 @@
 import { text } from 'node:stream/consumers';
 import { decodeJwt } from 'jose';
 import type { z } from 'zod';
-import type {
-  allSessionsReply,
-  allUsageReply,
-  backendsReply,
-  plansReply,
-  revocationsReply,
-  tenantReply,
-  tenantsReply,
-  unseenReply,
-} from '../../protocol/admin.js';
+import type * as admin from '../../protocol/admin.js';
 import { printable, printableLines } from '../../protocol/common.js';
 import type { RequestRecord, requestsReply } from '../../protocol/requests.js';
 import type { apiKey, newKeyReply } from '../../protocol/tenants.js';
 import { isApiKeyId } from '../../store/usage.js';
 import { isJwt } from '../../tenancy/tokens.js';
-import { parseTtl } from '../token.js';
-import type { AdminApi, AdminFlags } from './api.js';
-import { REQUEST_COLUMNS } from './request-columns.js';
-import { type Columns, table } from './table.js';
+import { parseTtl } from '../flags.js';
+import { type Cell, table } from '../table.js';
+import type { AdminApi } from './api.js';
 
 export { acceptLoss, exportAll, importAll } from './backup-file.js';
 
-type Tenant = z.infer<typeof tenantReply>;
-type Flags<Names extends string, Lists extends string = never> = AdminFlags &
-  Partial<Record<Names, string> & Record<Lists, string[]>>;
+const SLOW_MS = 1000;
+/** Speech on a working line peaks some 30 dB above this. */
+const QUIET_PEAK_DBFS = -35;
+const CLIPPED_FRACTION = 0.005;
 
-function show<Row>({ json }: AdminFlags, reply: object, rows: readonly Row[], columns: Columns<Row>): void {
-  console.log(json ? printableLines(JSON.stringify(reply, null, 2)) : table(rows, columns));
+type Reply<Name extends keyof typeof admin> = z.infer<(typeof admin)[Name]>;
+/** Each column's cell, by its heading. */
+type Columns<Row> = Readonly<Record<string, (row: Row) => Cell>>;
+
+function show<Row>({ flags }: AdminApi, reply: object, rows: readonly Row[], columns: Columns<Row>): void {
+  const cells = rows.map((row) => Object.values(columns).map((read) => read(row)));
+  console.log(flags.json ? printableLines(JSON.stringify(reply, null, 2)) : table(Object.keys(columns), cells));
 }
 
-export async function listKeys(api: AdminApi, flags: AdminFlags, tenant: string): Promise<void> {
+export async function listKeys(api: AdminApi, tenant: string): Promise<void> {
   const keys = await api.list<z.infer<typeof apiKey>>(['tenants', tenant, 'keys'], 'keys');
-  show(flags, { keys }, keys, {
+  show(api, { keys }, keys, {
     ID: ({ id }) => id,
     NAME: ({ name }) => name,
     SCOPES: ({ scopes }) => scopes,
@@ -44,30 +40,26 @@ export async function listKeys(api: AdminApi, flags: AdminFlags, tenant: string)
   });
 }
 
-export async function createKey(
-  api: AdminApi,
-  flags: Flags<'name' | 'expires' | 'import', 'scope'>,
-  tenant: string,
-): Promise<void> {
-  const { name, scope: scopes, expires: when } = flags;
+export async function createKey(api: AdminApi, tenant: string): Promise<void> {
+  const { name, scope: scopes, expires: when } = api.flags;
   const expires = when && !when.includes('-') ? new Date(Date.now() + 1000 * parseTtl(when)).toISOString() : when;
-  const body = { name, scopes, expires, key: flags.import ? await text(process.stdin) : undefined };
+  const body = { name, scopes, expires, key: api.flags.import ? await text(process.stdin) : undefined };
   const created = await api.call<z.infer<typeof newKeyReply>>('POST', ['tenants', tenant, 'keys'], { body });
-  if (flags.json) return console.log(JSON.stringify(created, null, 2));
+  if (api.flags.json) return console.log(JSON.stringify(created, null, 2));
   console.error(
     `Its id is ${created.id}, and it ${created.expires ? `expires at ${created.expires}` : 'does not expire'}.`,
   );
-  if (!flags.import) console.log(created.key);
+  if (!api.flags.import) console.log(created.key);
 }
 
-export async function deleteKey(api: AdminApi, _flags: AdminFlags, tenant: string, id: string): Promise<void> {
+export async function deleteKey(api: AdminApi, tenant: string, id: string): Promise<void> {
   await api.call('DELETE', ['tenants', tenant, 'keys', id]);
   console.error(`Deleted ${id}.`);
 }
 
-export async function listTenants(api: AdminApi, flags: AdminFlags): Promise<void> {
-  const tenants = await api.list<z.infer<typeof tenantsReply>['tenants'][number]>(['tenants'], 'tenants');
-  show(flags, { tenants }, tenants, {
+export async function listTenants(api: AdminApi): Promise<void> {
+  const tenants = await api.list<Reply<'tenantsReply'>['tenants'][number]>(['tenants'], 'tenants');
+  show(api, { tenants }, tenants, {
     TENANT: ({ id }) => id,
     STATE: ({ suspended }) => (suspended ? 'suspended' : 'active'),
     PLAN: ({ effective }) => effective.plan,
@@ -77,37 +69,29 @@ export async function listTenants(api: AdminApi, flags: AdminFlags): Promise<voi
   });
 }
 
-async function tenantCall(
-  api: AdminApi,
-  flags: AdminFlags,
-  method: string,
-  name: string,
-  body?: object,
-): Promise<void> {
-  const tenant = await api.call<Tenant>(method, ['tenants', name], { body });
+async function tenantCall(api: AdminApi, method: string, name: string, body?: object): Promise<void> {
+  const tenant = await api.call<Reply<'tenantReply'>>(method, ['tenants', name], { body });
   const { effective, suspended, warning, ...overrides } = tenant;
   if (warning) console.error(warning);
-  show(flags, tenant, Object.entries({ suspended, ...effective }), {
+  show(api, tenant, Object.entries({ suspended, ...effective }), {
     FIELD: ([field]) => field,
     'IN FORCE': ([, value]) => (typeof value === 'string' ? value : JSON.stringify(value)),
     'SET BY': ([field, value]) => (field in overrides || (field === 'suspended' && value) ? 'an admin' : null),
   });
 }
 
-export const showTenant = (api: AdminApi, flags: AdminFlags, tenant: string): Promise<void> =>
-  tenantCall(api, flags, 'GET', tenant);
+export const showTenant = (api: AdminApi, tenant: string): Promise<void> => tenantCall(api, 'GET', tenant);
 
-export const setTenant = (api: AdminApi, flags: AdminFlags, tenant: string, ...pairs: string[]): Promise<void> =>
-  tenantCall(api, flags, 'PATCH', tenant, Object.fromEntries(pairs.map(parsePair)));
+export const setTenant = (api: AdminApi, tenant: string, ...pairs: string[]): Promise<void> =>
+  tenantCall(api, 'PATCH', tenant, Object.fromEntries(pairs.map(parsePair)));
 
-export const suspend = (api: AdminApi, flags: AdminFlags, tenant: string): Promise<void> =>
-  tenantCall(api, flags, 'PATCH', tenant, { suspended: true });
+export const suspend = (api: AdminApi, tenant: string): Promise<void> =>
+  tenantCall(api, 'PATCH', tenant, { suspended: true });
 
-export const unsuspend = (api: AdminApi, flags: AdminFlags, tenant: string): Promise<void> =>
-  tenantCall(api, flags, 'PATCH', tenant, { suspended: null });
+export const unsuspend = (api: AdminApi, tenant: string): Promise<void> =>
+  tenantCall(api, 'PATCH', tenant, { suspended: null });
 
-export const resetTenant = (api: AdminApi, flags: AdminFlags, tenant: string): Promise<void> =>
-  tenantCall(api, flags, 'PUT', tenant, {});
+export const resetTenant = (api: AdminApi, tenant: string): Promise<void> => tenantCall(api, 'PUT', tenant, {});
 
 /** A value is JSON, but a plan's name needs no quotes and pools may be a list with commas. */
 function parsePair(pair: string): [string, unknown] {
@@ -121,9 +105,9 @@ function parsePair(pair: string): [string, unknown] {
   }
 }
 
-export async function listPlans(api: AdminApi, flags: AdminFlags): Promise<void> {
-  const reply = await api.call<z.infer<typeof plansReply>>('GET', ['plans']);
-  show(flags, reply, Object.entries(reply.plans), {
+export async function listPlans(api: AdminApi): Promise<void> {
+  const reply = await api.call<Reply<'plansReply'>>('GET', ['plans']);
+  show(api, reply, Object.entries(reply.plans), {
     PLAN: ([name]) => name,
     LIMITS: ([, limits]) =>
       Object.entries(limits)
@@ -132,9 +116,9 @@ export async function listPlans(api: AdminApi, flags: AdminFlags): Promise<void>
   });
 }
 
-export async function listSessions(api: AdminApi, flags: AdminFlags): Promise<void> {
-  const reply = await api.call<z.infer<typeof allSessionsReply>>('GET', ['sessions']);
-  show(flags, reply, reply.sessions, {
+export async function listSessions(api: AdminApi): Promise<void> {
+  const reply = await api.call<Reply<'allSessionsReply'>>('GET', ['sessions']);
+  show(api, reply, reply.sessions, {
     STARTED: ({ started }) => started,
     ID: ({ id }) => id,
     TENANT: ({ tenant }) => tenant,
@@ -145,14 +129,14 @@ export async function listSessions(api: AdminApi, flags: AdminFlags): Promise<vo
   });
 }
 
-export async function endSession(api: AdminApi, _flags: AdminFlags, id: string): Promise<void> {
+export async function endSession(api: AdminApi, id: string): Promise<void> {
   await api.call('DELETE', ['sessions', id]);
   console.error(`Ended ${printable(id)}.`);
 }
 
-export async function listBackends(api: AdminApi, flags: AdminFlags): Promise<void> {
-  const reply = await api.call<z.infer<typeof backendsReply>>('GET', ['backends']);
-  show(flags, reply, reply.backends, {
+export async function listBackends(api: AdminApi): Promise<void> {
+  const reply = await api.call<Reply<'backendsReply'>>('GET', ['backends']);
+  show(api, reply, reply.backends, {
     POOL: ({ pool }) => pool,
     BACKEND: ({ backend }) => backend,
     HEALTH: ({ health }) => health,
@@ -163,18 +147,15 @@ export async function listBackends(api: AdminApi, flags: AdminFlags): Promise<vo
   });
 }
 
-export async function listRevocations(api: AdminApi, flags: AdminFlags): Promise<void> {
-  const revocations = await api.list<z.infer<typeof revocationsReply>['revocations'][number]>(
-    ['revocations'],
-    'revocations',
-  );
-  show(flags, { revocations }, revocations, { JTI: ({ jti }) => jti, REVOKED: ({ revoked }) => revoked });
+export async function listRevocations(api: AdminApi): Promise<void> {
+  const revocations = await api.list<Reply<'revocationsReply'>['revocations'][number]>(['revocations'], 'revocations');
+  show(api, { revocations }, revocations, { JTI: ({ jti }) => jti, REVOKED: ({ revoked }) => revoked });
 }
 
-export async function revoke(api: AdminApi, _flags: AdminFlags, given: string): Promise<void> {
+export async function revoke(api: AdminApi, given: string): Promise<void> {
   const jti = isJwt(given.trim()) ? decodeJwt(given.trim()).jti : given.trim();
   if (!jti) throw new Error('that token has no jti, so it cannot be revoked: suspend its tenant');
-  const { warning } = await api.call<Partial<z.infer<typeof unseenReply>>>('PUT', ['revocations', jti]);
+  const { warning } = await api.call<Partial<Reply<'unseenReply'>>>('PUT', ['revocations', jti]);
   console.error(`Revoked ${printable(jti)}.`);
   // A whole token cannot have a mistyped id, and the gateway knows those of API keys.
   if (jti !== given.trim() || isApiKeyId(jti)) return;
@@ -184,37 +165,57 @@ export async function revoke(api: AdminApi, _flags: AdminFlags, given: string): 
   if (last) console.error(`The tenant ${printable(last.tenant)} last used it at ${last.started}.`);
 }
 
-export async function listRequests(
-  api: AdminApi,
-  flags: Flags<'tenant' | 'id' | 'key' | 'outcome' | 'from' | 'to', 'tag'> & { limit: number },
-): Promise<void> {
-  const { tenant, tag, id, key, outcome, from, to, limit } = flags;
-  const found = await api.list<RequestRecord>(
-    ['requests'],
-    'requests',
-    { tenant, tag, id, key, outcome, from, to },
-    limit + 1,
-  );
+export async function listRequests(api: AdminApi): Promise<void> {
+  const { tenant, tag, id, key, outcome, from, to, limit = Infinity } = api.flags;
+  const query = { tenant, tag, id, key, outcome, from, to };
+  const found = await api.list<RequestRecord>(['requests'], 'requests', query, limit + 1);
   const requests = found.slice(0, limit);
-  show(flags, { requests }, requests, REQUEST_COLUMNS);
+  show(api, { requests }, requests, {
+    'STARTED (UTC)': ({ started }) => started.slice(0, 19).replace('T', ' '),
+    ID: ({ id }) => id,
+    TENANT: ({ tenant }) => tenant,
+    TAGS: ({ tags }) => tags,
+    KIND: ({ kind }) => kind,
+    OUTCOME: ({ outcome }) => outcome,
+    'AUDIO S': ({ audio_seconds }) => audio_seconds && Math.round(audio_seconds * 10) / 10,
+    WORDS: ({ words }) => words,
+    'SLOWEST MS': ({ slowest_answer_ms }) => slowest_answer_ms,
+    DBFS: ({ level_dbfs }) => level_dbfs && Math.round(level_dbfs),
+    REMARKS: remarks,
+  });
   if (found.length > limit) console.error(`These are the newest ${limit}: raise --limit for more.`);
 }
 
-export async function showUsage(
-  api: AdminApi,
-  flags: Flags<'tenant' | 'from' | 'to' | 'csv', 'groupBy'>,
-): Promise<void> {
-  const { tenant, from, to, groupBy = [] } = flags;
+const seconds = (ms: number): string => `${(ms / 1000).toFixed(1)} s`;
+
+/** What someone who is answering a complaint should look at first. */
+function remarks(record: RequestRecord): string {
+  const { slowest_answer_ms: slowestMs = 0, failovers, gap_seconds, stalls, peak_dbfs, clipped = 0 } = record;
+  const found = [
+    record.error,
+    record.callback === 'abandoned' && 'callback given up',
+    record.kind === 'live' && slowestMs >= SLOW_MS && `slow answer (${seconds(slowestMs)})`,
+    failovers && `engine failed (${failovers}x)`,
+    gap_seconds && `audio lost (${seconds(gap_seconds * 1000)})`,
+    stalls && `client stalled (${seconds(record.longest_stall_ms ?? 0)})`,
+    (peak_dbfs ?? 0) < QUIET_PEAK_DBFS && 'quiet line',
+    clipped >= CLIPPED_FRACTION && 'clipping',
+  ];
+  return found.filter(Boolean).join(', ');
+}
+
+export async function showUsage(api: AdminApi): Promise<void> {
+  const { tenant, from, to, groupBy = [] } = api.flags;
   const query = { tenant, from, to, group_by: groupBy };
-  if (flags.csv) {
+  if (api.flags.csv) {
     process.stdout.write(await api.call<string>('GET', ['usage'], { query: { ...query, format: 'csv' } }));
     return;
   }
-  const usage = await api.call<z.infer<typeof allUsageReply>>('GET', ['usage'], { query });
+  const usage = await api.call<Reply<'allUsageReply'>>('GET', ['usage'], { query });
   if (usage.counted_since) console.error(`This gateway has no Redis: usage before ${usage.counted_since} is missing.`);
   const rows = usage.tenants.flatMap(({ tenant, days }) => days.map((day) => ({ tenant, ...day })));
   const groups = (['kind', 'key', 'tag'] as const).filter((name) => groupBy.includes(name));
-  show(flags, usage, rows, {
+  show(api, usage, rows, {
     TENANT: ({ tenant }) => tenant,
     DAY: ({ day }) => day,
     POOL: ({ pool }) => pool,

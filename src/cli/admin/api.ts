@@ -8,18 +8,24 @@ const TOKEN_SECONDS = 300;
 
 export type Query = Readonly<Record<string, string | number | readonly string[] | undefined>>;
 
-export interface AdminFlags {
-  readonly url?: string;
-  readonly token?: string;
-  readonly json?: boolean;
-}
+type TextFlag = 'url' | 'token' | 'name' | 'expires' | 'tenant' | 'id' | 'key' | 'outcome' | 'from' | 'to';
+
+/** The flags of all the admin commands. */
+type AdminFlags = Partial<
+  Record<TextFlag, string> &
+    Record<'scope' | 'tag' | 'groupBy', string[]> &
+    Record<'json' | 'csv' | 'import', boolean> & { limit: number }
+>;
 
 /** A gateway's admin port. Every failure is an error of one line that names its cause. */
 export class AdminApi {
+  readonly flags: AdminFlags;
   readonly #origin: string;
   readonly #credential: string | Secrets;
 
-  constructor({ url, token }: AdminFlags) {
+  constructor(flags: AdminFlags) {
+    this.flags = flags;
+    const { url, token } = flags;
     const dev = url ? undefined : findDev();
     const address = url || dev?.adminUrl || DEFAULT_URL;
     this.#origin = (address.includes('://') ? address : `http://${address}`).replace(/\/(admin\/?)?$/, '');

@@ -17,7 +17,8 @@ const describe = ({ tenant, key, revocation, usage }: ItemCounts): string =>
   `tenants: ${tenant}, keys: ${key}, revocations: ${revocation}, rows of usage: ${usage}`;
 
 /** An earlier export in the same file is replaced only by a whole one. */
-export async function exportAll(api: AdminApi, { from }: { from?: string }, file = '-'): Promise<void> {
+export async function exportAll(api: AdminApi, file = '-'): Promise<void> {
+  const { from } = api.flags;
   if (from !== undefined && !z.iso.date().safeParse(from).success)
     throw new Error('--from takes a day such as 2026-01-31');
   const counts = noItems();
@@ -47,7 +48,7 @@ export async function exportAll(api: AdminApi, { from }: { from?: string }, file
 }
 
 /** The whole file is checked before any of it is sent. */
-export async function importAll(api: AdminApi, { json }: { json?: boolean }, file: string): Promise<void> {
+export async function importAll(api: AdminApi, file: string): Promise<void> {
   const counts = noItems();
   const items = parse(
     file === '-' ? await buffer(process.stdin) : await readFile(file),
@@ -58,7 +59,7 @@ export async function importAll(api: AdminApi, { json }: { json?: boolean }, fil
     await api.call('POST', ['import'], { query: { more: String(batch !== batches.at(-1)) }, body: { items: batch } });
   }
   for (const { type } of items) counts[type]++;
-  console.log(json ? JSON.stringify(counts) : `Imported ${describe(counts)}.`);
+  console.log(api.flags.json ? JSON.stringify(counts) : `Imported ${describe(counts)}.`);
 }
 
 export async function acceptLoss(api: AdminApi): Promise<void> {

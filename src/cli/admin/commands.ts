@@ -1,17 +1,13 @@
 import { type Command, Option } from 'commander';
-import { wholeNumber } from '../flags.js';
+import { list, repeated, wholeNumber } from '../flags.js';
 
 type Actions = typeof import('./actions.js');
 
-const list = (text: string, earlier: string[] = []): string[] => [...earlier, ...text.trim().split(/[\s,]+/)];
-const repeated = (text: string, earlier: string[] = []): string[] => [...earlier, text];
-
-/** An action is given the admin port, all the flags, and then its arguments. */
+/** An action is given the admin port, which holds the flags, and then its arguments. */
 function run(name: keyof Actions): (this: Command) => Promise<void> {
   return async function () {
     const [actions, { AdminApi }] = await Promise.all([import('./actions.js'), import('./api.js')]);
-    const flags = this.optsWithGlobals();
-    await Reflect.apply(actions[name], undefined, [new AdminApi(flags), flags, ...this.args]);
+    await Reflect.apply(actions[name], undefined, [new AdminApi(this.optsWithGlobals()), ...this.args]);
   };
 }
 

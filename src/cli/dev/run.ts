@@ -1,3 +1,4 @@
+// `belay dev`: a gateway in this process and its engine in a child, with no config file and no Redis.
 import { existsSync, realpathSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { delimiter, join, relative, resolve } from 'node:path';
@@ -7,9 +8,9 @@ import { CALLSIGN } from '../../models/catalogue.js';
 import { createLogger } from '../../telemetry/logger.js';
 import { readSecrets } from '../../tenancy/secrets.js';
 import { mintToken } from '../../tenancy/tokens.js';
+import { chooseModel, chooseSpeakerModel, chooseVoiceModel, type DevModel } from '../models.js';
 import { serve } from '../serve.js';
 import { superviseEngine } from './engine.js';
-import { chooseModel, chooseSpeakerModel, chooseVoiceModel, type DevModel } from './models.js';
 import { announceDev, makeDevSecret, savedDevSecret } from './state.js';
 
 export interface DevOptions {

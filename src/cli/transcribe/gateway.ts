@@ -1,4 +1,4 @@
-// How `transcribe` and `eval` find their gateway, and what they make of its refusals.
+// How `transcribe` and `eval` find their gateway, which options they send it, and what they make of its refusals.
 import { ListenError } from '../../client/node.js';
 import { findDev } from '../dev/state.js';
 
@@ -43,7 +43,6 @@ export function throwIfFatal(error: unknown): void {
   }
 }
 
-// The options that `belay transcribe` and `belay eval` send to the gateway.
 export interface QueryFlags {
   readonly model?: string;
   readonly language?: string;

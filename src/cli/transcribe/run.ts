@@ -1,14 +1,9 @@
+// `belay transcribe`. Each recording is decoded here, streamed through a gateway by the resuming client, and written
+// as its finals come, so a file of any length needs little memory and survives the loss of a gateway.
 import { type Format, formatterFor } from './formats.js';
-import {
-  type GatewayAccess,
-  type GatewayFlags,
-  gatewayFor,
-  type QueryFlags,
-  queryOf,
-  throwIfFatal,
-} from './gateway.js';
-import { type InputFile, isFolder, planInputs } from './inputs.js';
-import { type Output, OutputFile, ScreenOutput } from './output.js';
+import { type GatewayFlags, gatewayFor, type QueryFlags, queryOf, throwIfFatal } from './gateway.js';
+import { isFolder, planInputs } from './inputs.js';
+import { OutputFile, ScreenOutput } from './output.js';
 import { Recording } from './recording.js';
 import { streamRecording } from './stream-recording.js';
 
@@ -22,9 +17,15 @@ export interface TranscribeFlags extends QueryFlags, GatewayFlags {
   readonly format: Format;
 }
 
+/** Transcribes recordings one after another. One that fails does not stop the rest. */
 export async function transcribe(paths: readonly string[], flags: TranscribeFlags): Promise<void> {
-  const inputs = planInputs(paths, flags.format, flags.out);
-  const batch = new Batch(flags, paths.length > 1 || paths.some(isFolder));
+  const { format, multichannel = false, realtime = false } = flags;
+  const inputs = planInputs(paths, format, flags.out);
+  const several = paths.length > 1 || paths.some(isFolder);
+  // A recording goes in bursts, and the waits between them must not pass for the speaker's pauses.
+  const query = { ...(!realtime && { endpointing: 'false', interim_results: 'false' }), ...queryOf(flags) };
+  let recording: Recording | undefined;
+  let failures = 0;
 
   process.stdout.on('error', (error: NodeJS.ErrnoException) => {
     // The reader has seen enough, as `head` does.
@@ -35,75 +36,41 @@ export async function transcribe(paths: readonly string[], flags: TranscribeFlag
   // The first Ctrl-C ends the audio, and the words so far are still printed. A second one ends the process.
   process.once('SIGINT', () => {
     process.exitCode = INTERRUPTED_EXIT_CODE;
-    batch.stop();
+    recording?.stop();
   });
-  process.once('exit', () => batch.stop());
+  process.once('exit', () => recording?.stop());
 
-  await batch.run(inputs);
+  for (const [index, { path, target }] of inputs.entries()) {
+    if (process.exitCode === INTERRUPTED_EXIT_CODE) process.exit();
+    try {
+      recording = new Recording(path, multichannel);
+      await recording.open();
+      const byVoice = flags.diarize && recording.channels === 1;
+      const gateway = { ...gatewayFor(flags), query: { ...query, ...(byVoice && { diarize: 'true' }) } };
+      const label = several ? `${index + 1}/${inputs.length} ` : '';
+      const output = target ? new OutputFile(target, label) : new ScreenOutput(label);
+      const file = several && !target ? path : undefined;
+      const formatter = formatterFor(format, { channels: multichannel ? recording.channels : undefined, file });
+      await streamRecording(recording, gateway, { output, formatter, realtime, warn });
+    } catch (error) {
+      throwIfFatal(error);
+      if (!several) throw error;
+      const { message } = error as Error;
+      console.error(`belay: ${message.startsWith(path) ? '' : `${path}: `}${message}`);
+      failures++;
+    } finally {
+      recording?.stop();
+    }
+  }
+  if (failures > 0) throw new Error(`${failures} of ${inputs.length} recordings failed`);
   // Standard input may still be open.
   process.exit();
 }
 
-/** Transcribes recordings one after another. One that fails does not stop the rest. */
-class Batch {
-  readonly #flags: TranscribeFlags;
-  readonly #query: GatewayAccess['query'];
-  readonly #several: boolean;
-  readonly #warned = new Set<string>();
-  #recording: Recording | undefined;
-  #stopped = false;
+const warned = new Set<string>();
 
-  constructor(flags: TranscribeFlags, several: boolean) {
-    this.#flags = flags;
-    // A recording goes in bursts, and the waits between them must not pass for the speaker's pauses.
-    const pacing = flags.realtime ? undefined : { endpointing: 'false', interim_results: 'false' };
-    this.#query = { ...pacing, ...queryOf(flags) };
-    this.#several = several;
-  }
-
-  async run(inputs: readonly InputFile[]): Promise<void> {
-    let failures = 0;
-    for (const [index, input] of inputs.entries()) {
-      if (this.#stopped) return;
-      try {
-        await this.#transcribe(input, index, inputs.length);
-      } catch (error) {
-        throwIfFatal(error);
-        if (!this.#several) throw error;
-        const { message } = error as Error;
-        console.error(`belay: ${message.startsWith(input.path) ? '' : `${input.path}: `}${message}`);
-        failures++;
-      }
-    }
-    if (failures > 0) throw new Error(`${failures} of ${inputs.length} recordings failed`);
-  }
-
-  stop(): void {
-    this.#stopped = true;
-    this.#recording?.stop();
-  }
-
-  async #transcribe({ path, target }: InputFile, index: number, count: number): Promise<void> {
-    const { format, multichannel = false, realtime = false } = this.#flags;
-    const recording = new Recording(path, multichannel);
-    this.#recording = recording;
-    try {
-      await recording.open();
-      const byVoice = this.#flags.diarize && recording.channels === 1;
-      const gateway = { ...gatewayFor(this.#flags), query: { ...this.#query, ...(byVoice && { diarize: 'true' }) } };
-      const label = this.#several ? `${index + 1}/${count} ` : '';
-      const output: Output = target ? new OutputFile(target, label) : new ScreenOutput(label);
-      const file = this.#several && !target ? path : undefined;
-      const formatter = formatterFor(format, { channels: multichannel ? recording.channels : undefined, file });
-      await streamRecording(recording, gateway, { output, formatter, realtime, warn: (text) => this.#warn(text) });
-    } finally {
-      recording.stop();
-    }
-  }
-
-  /** An option that is not applied is so for every recording, and is told once. */
-  #warn(message: string): void {
-    if (!this.#warned.has(message)) console.error(`belay: warning: ${message}`);
-    this.#warned.add(message);
-  }
+/** An option that is not applied is so for every recording, and is told once. */
+function warn(message: string): void {
+  if (!warned.has(message)) console.error(`belay: warning: ${message}`);
+  warned.add(message);
 }

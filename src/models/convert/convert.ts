@@ -2,16 +2,26 @@ import { existsSync } from 'node:fs';
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { parakeet } from '../parakeet/converter.js';
 import { requireDisk } from '../room.js';
-import { whisper } from '../whisper/converter.js';
 import { BadCheckpoint, CONFIG, parseJsonFile } from './checkpoint.js';
 import type { Converter } from './converter.js';
-import { Weights } from './safetensors.js';
 
-export const CONVERTERS: readonly Converter[] = [parakeet, whisper];
+interface ListedConverter {
+  /** The `model_type` in config.json that chooses it. */
+  readonly modelType: string;
+  readonly name: string;
+  /** Raise it when models that were converted earlier should be made again. */
+  readonly version: number;
+  /** Every start compares versions, and only a conversion loads the code. */
+  load(): Promise<{ converter: Converter }>;
+}
 
-export function converterFor(configFile: Uint8Array): Converter {
+export const CONVERTERS: readonly ListedConverter[] = [
+  { modelType: 'parakeet_tdt', name: 'Parakeet TDT', version: 1, load: () => import('../parakeet/converter.js') },
+  { modelType: 'whisper', name: 'Whisper', version: 2, load: () => import('../whisper/converter.js') },
+];
+
+export function converterFor(configFile: Uint8Array): ListedConverter {
   const { model_type: type } = parseJsonFile(CONFIG, configFile, z.object({ model_type: z.string().optional() }));
   const converter = CONVERTERS.find(({ modelType }) => modelType === type);
   if (converter) return converter;
@@ -25,10 +35,11 @@ export async function convertCheckpoint(
   checkpoint: string,
   target: string,
   onProgress: (share: number) => void = () => {},
-): Promise<Converter> {
+): Promise<ListedConverter> {
   if (!existsSync(join(checkpoint, CONFIG))) throw new BadCheckpoint(`has no ${CONFIG}`);
   const configFile = await readFile(join(checkpoint, CONFIG));
-  const converter = converterFor(configFile);
+  const listed = converterFor(configFile);
+  const [{ converter }, { Weights }] = await Promise.all([listed.load(), import('./safetensors.js')]);
   const plan = converter.plan(configFile);
   const files = plan.build(checkpoint, await Weights.open(checkpoint));
   requireDisk(target, plan.bytes);
@@ -42,5 +53,5 @@ export async function convertCheckpoint(
     const path = join(target, name);
     await (typeof content === 'string' ? writeFile(path, content) : content.write(path, wrote));
   }
-  return converter;
+  return listed;
 }

@@ -1,6 +1,6 @@
 // Self-attention with relative positions, as in Transformer-XL. A pair of frames is scored by their content, and by a
 // learned key for the distance between them. Those keys do not depend on the audio, so they are worked out here once.
-import { Layers } from '../convert/layers.js';
+import { Layers } from '../convert/converter.js';
 import { ABSENT, type OnnxGraph, type Value } from '../convert/onnx-graph.js';
 import type { Weight, Weights } from '../convert/safetensors.js';
 import type { EncoderSizes } from './architecture.js';

@@ -23,10 +23,7 @@ import { buildDecoder, buildJoiner } from './transducer.js';
 const MODEL_CARD = 'README.md';
 const cardSchema = z.object({ language: z.union([z.array(z.string()), z.string().transform((tag) => [tag])]) });
 
-export const parakeet: Converter = {
-  name: 'Parakeet TDT',
-  modelType: 'parakeet_tdt',
-  version: 1,
+export const converter: Converter = {
   vocabularyFiles: [TOKENIZER],
   optionalFiles: [MODEL_CARD],
   plan(configFile): ConversionPlan {

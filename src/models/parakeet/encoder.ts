@@ -1,4 +1,4 @@
-import { Layers } from '../convert/layers.js';
+import { Layers } from '../convert/converter.js';
 import { ABSENT, ELEMENT_TYPE, OnnxGraph, type Value } from '../convert/onnx-graph.js';
 import { rowsOf, type Weights } from '../convert/safetensors.js';
 import type { Architecture, EncoderSizes } from './architecture.js';

@@ -1,5 +1,5 @@
 // The two small graphs, which sherpa-onnx runs once for each token. It passes inputs and outputs by their order.
-import { Layers } from '../convert/layers.js';
+import { Layers } from '../convert/converter.js';
 import { OnnxGraph, type Value } from '../convert/onnx-graph.js';
 import type { Weights } from '../convert/safetensors.js';
 import type { Architecture } from './architecture.js';

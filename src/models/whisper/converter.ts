@@ -12,10 +12,7 @@ const STREAM_BUDGET = 90e6;
 const MIN_STREAMS = 2;
 const MAX_STREAMS = 8;
 
-export const whisper: Converter = {
-  name: 'Whisper',
-  modelType: 'whisper',
-  version: 2,
+export const converter: Converter = {
   vocabularyFiles: VOCABULARY_FILES,
   optionalFiles: [GENERATION_CONFIG],
   plan(configFile): ConversionPlan {

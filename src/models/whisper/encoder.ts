@@ -1,7 +1,6 @@
 import { OnnxGraph, type Value } from '../convert/onnx-graph.js';
 import type { Weights } from '../convert/safetensors.js';
-import { type Architecture, AUDIO_POSITIONS } from './architecture.js';
-import { BY_HEAD, BY_HEAD_TIME_LAST, WhisperLayers } from './layers.js';
+import { type Architecture, AUDIO_POSITIONS, BY_HEAD, BY_HEAD_TIME_LAST, WhisperLayers } from './architecture.js';
 
 /**
  * From a spectrogram of [1, mel bins, frames] to the keys and values that the decoder attends to. It takes any number of

@@ -1,13 +1,12 @@
 import stringWidth from 'string-width';
-import { printable } from '../../protocol/common.js';
+import { printable } from '../protocol/common.js';
 
 export type Cell = string | number | readonly string[] | null | undefined;
-export type Columns<Row> = Readonly<Record<string, (row: Row) => Cell>>;
 
 /** Columns of numbers are set to the right, and an empty cell is a dash. */
-export function table<Row>(rows: readonly Row[], columns: Columns<Row>): string {
-  const laidOut = Object.entries(columns).map(([heading, read]) => {
-    const cells = rows.map(read);
+export function table(headings: readonly string[], rows: readonly (readonly Cell[])[]): string {
+  const laidOut = headings.map((heading, column) => {
+    const cells = rows.map((row) => row[column]);
     const texts = [heading, ...cells.map((cell) => printable([cell ?? []].flat().join(',')) || '-')];
     const width = texts.reduce((widest, text) => Math.max(widest, stringWidth(text)), 0);
     const numeric = cells.some((cell) => typeof cell === 'number');

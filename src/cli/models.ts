@@ -1,8 +1,12 @@
+// The list of models for `belay model list`, and the choice among them for `belay dev`.
+
 import { basename, resolve } from 'node:path';
-import { CALLSIGN, DEFAULT_MODEL } from '../../models/catalogue.js';
-import { readModelFolder } from '../../models/folder.js';
-import { HubUnavailable, HubUnreachable } from '../../models/hub.js';
-import { isPulled, locateModel, locateSpeakerModel, locateVoiceModel } from '../../models/locate.js';
+import { ModelCache } from '../models/cache.js';
+import { bytesOf, CALLSIGN, CATALOGUE, DEFAULT_MODEL, megabytes } from '../models/catalogue.js';
+import { readModelFolder } from '../models/folder.js';
+import { HubUnavailable, HubUnreachable } from '../models/hub.js';
+import { isPulled, locateModel, locateOptionalFile, type OptionalFile } from '../models/locate.js';
+import { table } from './table.js';
 
 /** In order of preference. The bundled model comes after them. */
 const CANDIDATES = [DEFAULT_MODEL, 'whisper-base'];
@@ -16,6 +20,21 @@ export interface DevModel {
   /** Why this is not the default model, when none was asked for. */
   readonly why?: string;
   readonly hubIsDown?: boolean;
+}
+
+export function describeModels(): string {
+  const listed = CATALOGUE.map((model) => [
+    model.name,
+    `${megabytes(bytesOf(model.files))} MB`,
+    model.chunkMs ? `${model.chunkMs} ms` : model.kind,
+    isPulled(model.name) ? 'pulled' : '-',
+    model.licence,
+    model.about,
+  ]);
+  const about = `Tests; it knows ${CALLSIGN.words.length} words`;
+  const bundled = [CALLSIGN.name, '1 MB', '320 ms', 'built in', 'Apache-2.0', about];
+  const headings = ['NAME', 'SIZE', 'CHUNK', 'STATE', 'LICENCE', 'FOR'];
+  return `${table(headings, [...listed, bundled])}\n\nCache: ${new ModelCache().root}`;
 }
 
 /** The model that was asked for, or else the best one that can be had. */
@@ -49,30 +68,24 @@ export async function chooseModel(asked: string | undefined): Promise<DevModel> 
 
 /** Silero's file if it can be had, and what to tell the user. */
 export async function chooseVoiceModel({ hubIsDown }: DevModel): Promise<{ file?: string; about: string }> {
-  const without = { about: `energy alone, since ${VOICE_MODEL} could not be downloaded` };
-  if (hubIsDown && !isPulled(VOICE_MODEL)) return without;
-  try {
-    return { file: await locateVoiceModel(VOICE_MODEL), about: `energy and ${VOICE_MODEL}` };
-  } catch (error) {
-    return { about: `${without.about}: ${error instanceof HubUnavailable ? error.reason : (error as Error).message}` };
-  }
+  const { file, why } = await optionalFile('voice', VOICE_MODEL, hubIsDown);
+  return { file, about: why ? `energy alone, since ${why}` : `energy and ${VOICE_MODEL}` };
 }
 
 /** The speaker model's file if it can be had, and what to tell the user. A streaming model gets one only if asked. */
 export async function chooseSpeakerModel(
   { folder, hubIsDown }: DevModel,
   asked: string | undefined,
-): Promise<{ file?: string | undefined; streaming: boolean; about: string }> {
+): Promise<{ file?: string; streaming: boolean; about: string }> {
   const streaming = readModelFolder(folder).family === 'streaming-transducer';
-  const without = (why: string): { streaming: boolean; about: string } => ({
-    streaming,
-    about: `channel alone, since ${why}`,
-  });
-  if (!asked && streaming) return without('a streaming model needs --speaker-model');
-  if (!asked && hubIsDown && !isPulled(SPEAKER_MODEL)) return without(`${SPEAKER_MODEL} could not be downloaded`);
+  if (!asked && streaming) return { streaming, about: 'channel alone, since a streaming model needs --speaker-model' };
   const name = asked ?? SPEAKER_MODEL;
-  const { file, why } = await locateSpeakerModel(name);
-  return why ? without(why) : { file, streaming, about: `channel, or voice with ${basename(name)}` };
+  const { file, why } = await optionalFile('speaker', name, hubIsDown && !asked);
+  return { file, streaming, about: why ? `channel alone, since ${why}` : `channel, or voice with ${basename(name)}` };
+}
+
+async function optionalFile(kind: 'voice' | 'speaker', name: string, hubIsDown = false): Promise<OptionalFile> {
+  return hubIsDown && !isPulled(name) ? { why: `${name} could not be downloaded` } : locateOptionalFile(kind, name);
 }
 
 async function locate(name: string): Promise<DevModel> {
