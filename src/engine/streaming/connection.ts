@@ -7,7 +7,6 @@ import { contextFromTraceparent } from '../../telemetry/telemetry.js';
 import type { ConnectionSlot } from '../runtime.js';
 import { exactPadding, SAMPLE_RATE, SampleQueue, type SamplesConstructor, toMs } from '../samples.js';
 import { type BatchRun, DecodeSpan } from '../traces.js';
-import type { Rank } from './scheduler.js';
 import type { Chunk } from './worker.js';
 
 /** With this much audio waiting, the socket is not read. */
@@ -18,6 +17,10 @@ const MAX_UNSENT_BYTES = 1024 * 1024;
 const MAX_URGENT_CHUNKS = 8;
 /** Audio this far ahead of the clock is no call. A replay after a failover is shorter. */
 const BULK_AHEAD_MS = 15_000;
+
+/** `urgent`: someone waits for it. `live`: a call's next interim. `bulk`: a file, or a backlog. */
+export const RANKS = ['urgent', 'live', 'bulk'] as const;
+export type Rank = (typeof RANKS)[number];
 
 const NO_WORDS: OnlineResult = { text: '', tokens: [], timestamps: [], ys_probs: [], segment: 0, start_time: 0 };
 

@@ -1,13 +1,9 @@
 import type { DecodingProcess } from '../decoding-process.js';
 import { type Choice, RecentWork, Scheduler, totalShare } from '../scheduler.js';
-import type { StreamingConnection, StreamingHost } from './connection.js';
+import { RANKS, type Rank, type StreamingConnection, type StreamingHost } from './connection.js';
 import type { StreamingReply, StreamingRequest } from './worker.js';
 
 // Which chunks to decode next. A batch cannot be interrupted, so its length is what the next Finalize may have to wait.
-
-/** `urgent`: someone waits for it. `live`: a call's next interim. `bulk`: a file, or a backlog. */
-export const RANKS = ['urgent', 'live', 'bulk'] as const;
-export type Rank = (typeof RANKS)[number];
 
 export interface ReadyChunk {
   readonly rank: Rank;
