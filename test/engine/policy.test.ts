@@ -2,7 +2,8 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { resultsDue } from '../../src/contract/chunk-grid.js';
 import { exactPadding, SampleQueue } from '../../src/engine/samples.js';
-import { nextBatch, type Rank, type ReadyChunk, STARVED_MS } from '../../src/engine/streaming/scheduler.js';
+import type { Rank } from '../../src/engine/streaming/connection.js';
+import { nextBatch, type ReadyChunk, STARVED_MS } from '../../src/engine/streaming/scheduler.js';
 
 const waiting = (rank: Rank, waitedMs = 0): ReadyChunk => ({ rank, waitedMs });
 const [urgent, live, bulk] = [waiting('urgent'), waiting('live', 50), waiting('bulk', 100)];
