@@ -24,8 +24,10 @@ export interface Policy {
   readonly piecesEndAtEndpoints: boolean;
   /** How long a stream may be without a backend before its pool's fallback takes over. */
   readonly fallBackAfterMs: number;
-  /** A streaming pool's second pass is used. A file goes to that offline pool in the first place. */
-  readonly secondPass: boolean;
+  /** It goes to the chosen pool's `files` pool if there is one, and never has a second pass. */
+  readonly usesFilesPool: boolean;
+  /** A drain turns it away at admission. A file is admitted only after it has been read, so its route checks first. */
+  readonly refusedInDrain: boolean;
   /** The tenant's `maxSessionSeconds` applies. */
   readonly timeLimited: boolean;
 }
@@ -39,7 +41,8 @@ export const CALL_POLICY: Policy = {
   piecesEndAtEndpoints: true,
   // A failover to another streaming backend is over well within this.
   fallBackAfterMs: 300,
-  secondPass: true,
+  usesFilesPool: false,
+  refusedInDrain: true,
   timeLimited: true,
 };
 
@@ -51,6 +54,7 @@ export const FILE_POLICY: Policy = {
   decodesAhead: false,
   piecesEndAtEndpoints: false,
   fallBackAfterMs: 5000,
-  secondPass: false,
+  usesFilesPool: true,
+  refusedInDrain: false,
   timeLimited: false,
 };

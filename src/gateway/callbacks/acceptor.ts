@@ -11,7 +11,7 @@ import { hashed, linkOrFile, linkRefusal } from '../files/source.js';
 import type { Call } from '../http/route.js';
 import type { Services } from '../services.js';
 import { leaving } from '../streams/endings.js';
-import { poolRouteOf } from '../streams/placement.js';
+import { poolFor } from '../streams/placement.js';
 import type { CallbackWorker } from './worker.js';
 
 type CallbackCall = Call<'stt:listen', unknown, PrerecordedOptions>;
@@ -40,7 +40,7 @@ export class CallbackAcceptor {
     });
     const { request: asked, detection } = fileOrderOf(call.query);
     const choice = choosePool(services, call, asked, detection);
-    const { chosen } = poolRouteOf(services, principal.tenant, choice.request, 'file');
+    const chosen = poolFor(services, principal.tenant, choice.request);
     services.tenancy.rules.checkMayUse(principal.tenant, chosen.name);
     try {
       rawLayout(asked.format, 'file');

@@ -2,8 +2,7 @@ import type { FileSegment } from '../../dialects/file-transcript.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { SessionEvent } from '../../session/events.js';
 import { withStop } from '../../session/words.js';
-import type { TranscriptionClient } from '../streams/client.js';
-import type { Transcription } from '../streams/transcription.js';
+import type { Transcription, TranscriptionClient } from '../streams/transcription.js';
 import type { Permit } from './queue.js';
 
 /** Roughly what V8 takes for the objects, apart from the text. */

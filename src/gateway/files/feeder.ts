@@ -4,7 +4,7 @@ import type { StreamFacts, StreamRequest } from '../../dialects/dialect.js';
 import type { FileSegment } from '../../dialects/file-transcript.js';
 import { BelayError, type ErrorCode } from '../../protocol/errors.js';
 import type { Services } from '../services.js';
-import { admit } from '../streams/admission.js';
+import { Transcription } from '../streams/transcription.js';
 import { Collector } from './collector.js';
 import type { FileJob } from './jobs.js';
 
@@ -70,7 +70,12 @@ export class FileFeeder {
     const { requester, permit } = this.#job;
     const { signal } = this.#stopped;
     signal.throwIfAborted();
-    const transcription = await admit(this.#services, requester, { ...this.#order.request, channelCount }, 'file');
+    const transcription = await Transcription.open(
+      this.#services,
+      requester,
+      { ...this.#order.request, channelCount },
+      'file',
+    );
     this.#collector = new Collector(transcription, {
       permit,
       // Who spoke, and the order of channels that are decoded at their own paces, are known only at the end.

@@ -83,7 +83,7 @@ export class FileQueue {
       overBudget.abort(
         new BelayError('TOO_LARGE', 'the transcript is too long for the memory allowed: split the file'),
       );
-    const holder = { backlogBytes: 0, live: false, fail };
+    const holder = { backlogBytes: 0, pausable: true, fail };
     const account: Account = this.#services.budget.open(holder, tenant.name, tenant.budgetMiB);
     const hold = (audioBytes: number, wordBytes: number): void => {
       if (!tenant.running.has(file)) return;

@@ -16,7 +16,7 @@ const dbfs = (amplitude: number): number =>
 /** How loud a request's audio was, over all of its channels, and how steadily it came. */
 export class LineQuality {
   readonly #samplesPerMs: number;
-  readonly #live: boolean;
+  readonly #clientPaced: boolean;
   #seen = 0;
   #energy = 0;
   #peak = 0;
@@ -26,9 +26,9 @@ export class LineQuality {
   #stalls = 0;
   #longestStallMs = 0;
 
-  constructor(sampleRate: number, live: boolean) {
+  constructor(sampleRate: number, clientPaced: boolean) {
     this.#samplesPerMs = sampleRate / 1000;
-    this.#live = live;
+    this.#clientPaced = clientPaced;
   }
 
   /** `now` is when the last of these samples came. */
@@ -37,7 +37,7 @@ export class LineQuality {
     this.#measure(samples);
     const lengthMs = samples.length / this.#samplesPerMs;
     const lateMs = now - (this.#heardAt ?? now) - Math.max(lengthMs, this.#lastLengthMs);
-    if (this.#live && lateMs >= STALL_MS) {
+    if (this.#clientPaced && lateMs >= STALL_MS) {
       this.#stalls++;
       this.#longestStallMs = Math.max(this.#longestStallMs, Math.round(lateMs));
     }

@@ -10,8 +10,7 @@ import { type Route, socketRoute } from '../http/route.js';
 import { idHeaders } from '../http/router.js';
 import type { Services } from '../services.js';
 import { LiveSocket } from '../socket/live-socket.js';
-import { admit } from '../streams/admission.js';
-import type { Transcription } from '../streams/transcription.js';
+import { Transcription } from '../streams/transcription.js';
 
 /** Serves one live protocol: it admits what the handshake asks for, and gives the socket to the protocol's dialect. */
 export function liveRoute(services: Services, protocol: LiveProtocol): Route {
@@ -37,14 +36,14 @@ export function liveRoute(services: Services, protocol: LiveProtocol): Route {
         claims: isJwt(token) ? decodeJwt(token) : {},
         idleTimeoutMs: services.config.session.idleTimeoutMs,
       });
-      const transcription = await admit(services, call, request, 'live');
+      const transcription = await Transcription.open(services, call, request, 'live');
 
       // Each stream on a socket is a request of its own, with its own record.
       const readmit = (next: StreamRequest): Promise<Transcription> => {
         const requestId = randomUUID();
         const note = new RequestNote(requestId, `GET ${path}`);
         note.read(search, query);
-        return admit(services, { ...call, requestId, note }, next, 'live');
+        return Transcription.open(services, { ...call, requestId, note }, next, 'live');
       };
       return {
         protocol: subprotocolOf(headers),

@@ -3,8 +3,7 @@ import { LiveDecoder } from '../../audio/decoder.js';
 import { AudioError, type DeclaredFormat, rawLayout } from '../../audio/format.js';
 import type { WallMs } from '../../contract/clocks.js';
 import { BelayError } from '../../protocol/errors.js';
-import type { AudioQueue } from '../streams/client.js';
-import type { Transcription } from '../streams/transcription.js';
+import type { AudioQueue, Transcription } from '../streams/transcription.js';
 
 /** A chunk of 320 ms at 16 kHz, with room to spare. */
 const BATCH_BYTES = 12 * 1024;

@@ -5,8 +5,8 @@ const MIB = 1024 * 1024;
 export interface Holder {
   /** What the holder has received and no recognizer has heard, in bytes. */
   readonly backlogBytes: number;
-  /** False for a file, which is made to wait for room, and so is ended only when no live holder is left. */
-  readonly live?: boolean;
+  /** It is made to wait for room, as a file is, and so is ended only when no other holder is left. */
+  readonly pausable?: boolean;
   fail(error: BelayError): void;
 }
 
@@ -78,7 +78,7 @@ export class Budget {
 
 /** A WebSocket cannot be paused, so the session with the largest backlog has to go. */
 function evict({ accounts }: Total, limit: string): void {
-  const live = [...accounts].filter(([holder]) => holder.live !== false);
+  const live = [...accounts].filter(([holder]) => !holder.pausable);
   const candidates = live.length > 0 ? live : [...accounts];
   const [holder, account] = candidates.reduce((a, b) => (b[0].backlogBytes > a[0].backlogBytes ? b : a));
   account.close();

@@ -2,7 +2,7 @@ import type { SessionConfig } from '../../config/schema.js';
 import type { JobRunner } from '../../contract/job.js';
 import type { SessionEvent } from '../../session/events.js';
 import { Diarizer, type DiarizerPorts } from '../../speakers/diarizer.js';
-import type { Admitted } from './admitted.js';
+import type { Admitted } from './admission.js';
 import { Alarm } from './alarm.js';
 
 const NO_MODEL = 'no engine of this pool has a speaker model';
@@ -15,7 +15,7 @@ export class ChannelSpeakers {
   readonly #alarm: Alarm;
 
   constructor(
-    { request, live, pool, note, checkpoint }: Admitted,
+    { request, policy: { urgent: live }, pool, note, checkpoint }: Admitted,
     settings: SessionConfig,
     runner: JobRunner | undefined,
     ports: Pick<DiarizerPorts, 'input' | 'emit'>,

@@ -8,7 +8,7 @@ import { TextLanguage } from '../../text/language.js';
 import { redactableLanguage, type TextSettings, textSettings } from '../../text/settings.js';
 import { TextStage } from '../../text/stage.js';
 import type { RequestNote } from '../http/request-note.js';
-import type { Admitted } from './admitted.js';
+import type { Admitted } from './admission.js';
 
 /** One channel's text stage, kept in step with the client's options and the language that is spoken. */
 export class ChannelText {
@@ -25,7 +25,7 @@ export class ChannelText {
   #language: string | undefined;
   #detecting: boolean;
 
-  constructor({ request, pool, lease, note, live, checkpoint, slots }: Admitted) {
+  constructor({ request, pool, lease, note, policy, checkpoint, slots }: Admitted) {
     this.#poolLanguage = languageFor(undefined, pool.languages);
     this.#textLanguage = pool.languages && !this.#poolLanguage ? new TextLanguage(pool.languages) : undefined;
     this.#forced = lease.limits.options ?? {};
@@ -35,7 +35,7 @@ export class ChannelText {
     this.#language = request.language ?? this.#poolLanguage;
     this.#detecting = isMulti(this.#language ?? MULTI);
     const settings = this.#settings();
-    this.stage = new TextStage(settings, live, checkpoint ?? request.after ?? null, slots.length);
+    this.stage = new TextStage(settings, policy.urgent, checkpoint ?? request.after ?? null, slots.length);
   }
 
   /** Returns the language for the session to take. It throws if redaction cannot go on in the one asked for. */

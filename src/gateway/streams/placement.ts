@@ -9,7 +9,7 @@ import type { Services } from '../services.js';
 
 type Kind = 'live' | 'file';
 
-export interface PoolRoute {
+interface PoolRoute {
   /** The pool that the request chose. The tenant's rights, share and usage go by it. */
   readonly chosen: Pool;
   /** The pool that decodes it, which for a file may be another. */
@@ -39,14 +39,12 @@ export function noteUnknownModel(
 }
 
 /** Throws `UNSUPPORTED_LANGUAGE` when no pool serves the request. */
-export function poolRouteOf(
+export function poolFor(
   { pools, tenancy }: Pick<Services, 'pools' | 'tenancy'>,
   tenant: string,
   { model, language }: Pick<StreamRequest, 'model' | 'language'>,
-  kind: Kind,
-): PoolRoute {
-  const chosen = pools.choose(model, language, (name) => tenancy.rules.mayUse(tenant, name));
-  return { chosen, pool: kind === 'file' ? pools.forFile(chosen, language) : chosen };
+): Pool {
+  return pools.choose(model, language, (name) => tenancy.rules.mayUse(tenant, name));
 }
 
 /** Takes a lease and a slot for each channel, the lease's own first, or throws the refusal and holds nothing. */

@@ -8,125 +8,122 @@ import type { CutRequest } from '../../contract/leg.js';
 import { SecondPass } from '../../session/delivery/second-pass.js';
 import type { OfflinePool } from '../../session/offline/range-job.js';
 import { Buffered } from '../../session/recognition/buffered/buffered.js';
-import type { Recognition, RecognitionContext } from '../../session/recognition/recognition.js';
+import type { Recognition } from '../../session/recognition/recognition.js';
 import { Streaming } from '../../session/recognition/streaming/streaming.js';
 import { WithFallback } from '../../session/recognition/with-fallback.js';
 import type { Recognizers } from '../../session/session.js';
 import type { Slot } from '../../store/slots.js';
-import type { Admitted } from './admitted.js';
+import type { Admitted } from './admission.js';
+
+/** A client that connects to speak begins at once. One that has spoken may be between frames. */
+const IDLE_AFTER_MS = { connecting: 500, speaking: 2000 };
+/** A trickle of less than this does not keep a slot. */
+const ENOUGH_SECONDS = 0.1;
 
 /** What a channel's backends ask of it. */
 export interface RecognizerPorts {
   /** Runs a call into the recognition, and then updates the session. */
   input(call: (now: WallMs) => void): void;
-  /** The client is sending no audio. */
-  idle(): boolean;
+  receivedSeconds(): number;
   legOpened(): void;
   traceparent(request?: CutRequest): string | undefined;
 }
 
 /** A session's recognizers, with the backends that they hold. */
 export interface HeldRecognizers extends Recognizers {
-  readonly backend: string;
+  /** Its place in the pool that it was admitted to. */
+  readonly own: { readonly backend: string; yieldIfIdle?(): void };
   /** Where voice vectors come from, if the request needs them and an engine has a speaker model. */
-  readonly voices?: PoolJobs | undefined;
-  /** Gives back a slot that has nothing to decode. */
-  yieldIfIdle?(): void;
+  readonly voices: PoolJobs | undefined;
   /** Resolves when the backends have let go of their slots. */
-  release(): Promise<void>;
+  release(): Promise<unknown>;
 }
-
-/** One channel's part of an admitted request. */
-interface AdmittedChannel extends Admitted {
-  readonly slot: Slot;
-}
-
-const needsVoices = ({ diarize, knownSpeakers }: Admitted['request']): boolean =>
-  diarize === 'voice' || knownSpeakers !== undefined;
 
 export function recognizersFor(
-  channel: AdmittedChannel,
+  { request, policy, pool, lease, note }: Admitted,
+  slot: Slot,
   settings: SessionConfig,
-  ports: RecognizerPorts,
+  { input, receivedSeconds, legOpened, traceparent }: RecognizerPorts,
 ): HeldRecognizers {
-  return channel.pool.runtime === 'offline' ? onOfflinePool(channel, ports) : onStreamingPool(channel, settings, ports);
-}
-
-function onOfflinePool(channel: AdmittedChannel, ports: RecognizerPorts): HeldRecognizers {
-  const { live, slot, request } = channel;
-  const pool = jobsOn(channel.pool, channel, { use: live ? 'call' : 'file', slot }, ports);
-  return {
-    recognition: (context) => new Buffered(context, { pool, source: 'buffered', interims: request.interims !== false }),
-    voices: needsVoices(request) && channel.pool.speakerPool === channel.pool ? pool.runner : undefined,
-    get backend(): string {
-      return pool.runner.backend;
-    },
-    release: () => pool.runner.release(),
+  const interims = request.interims !== false;
+  const needsVoices = request.diarize === 'voice' || request.knownSpeakers !== undefined;
+  const session = { tenant: lease.principal.tenant, idle: idleCheck(receivedSeconds), traceparent };
+  const held: { release(): Promise<void> }[] = [];
+  const release = (): Promise<unknown> => Promise.all(held.map((each) => each.release()));
+  const jobsOn = (other: Pool, use: JobsOptions['use'], admitted?: Slot): OfflinePool & { runner: PoolJobs } => {
+    const runner = other.jobs({
+      use: policy.pausable ? 'file' : use,
+      ...session,
+      slot: admitted,
+      owner: slot.owner,
+      sampleRate: pool.config.sampleRate,
+      task: request.task,
+      unscored: () => note.lacks('confidence', 'this model gives no probabilities, so it is always 1'),
+    });
+    held.push(runner);
+    return { runner, input };
   };
-}
 
-function onStreamingPool(channel: AdmittedChannel, settings: SessionConfig, ports: RecognizerPorts): HeldRecognizers {
-  const { request, live, pool, lease, slot } = channel;
-  const helperOn = (other: Pool | undefined, use: JobsOptions['use']): ReturnType<typeof jobsOn> | undefined =>
-    other && jobsOn(other, channel, { use }, ports);
-  const fallback = helperOn(pool.fallback, live ? 'fallback' : 'file');
-  const secondPass = live && request.secondPass !== false ? helperOn(pool.secondPass, 'secondPass') : undefined;
-  const voices = needsVoices(request) ? helperOn(pool.speakerPool, live ? 'secondPass' : 'file')?.runner : undefined;
+  if (pool.runtime === 'offline') {
+    const jobs = jobsOn(pool, 'call', slot);
+    return {
+      recognition: (context) => new Buffered(context, { pool: jobs, source: 'buffered', interims }),
+      own: jobs.runner,
+      voices: needsVoices && pool.speakerPool === pool ? jobs.runner : undefined,
+      release,
+    };
+  }
+
+  const fallback = pool.fallback && jobsOn(pool.fallback, 'fallback');
+  const wantsSecondPass = !policy.usesFilesPool && request.secondPass !== false;
+  const secondPass = wantsSecondPass && pool.secondPass && jobsOn(pool.secondPass, 'secondPass');
+  const voices = needsVoices && pool.speakerPool ? jobsOn(pool.speakerPool, 'secondPass').runner : undefined;
   let streaming: Streaming;
   const legs = pool.legs(
     slot,
     {
-      opened: (leg) => {
-        ports.legOpened();
-        ports.input((now) => streaming.opened(leg, now));
+      opened(leg): void {
+        legOpened();
+        input((now) => streaming.opened(leg, now));
       },
-      result: (hypothesis) => ports.input((now) => streaming.result(hypothesis, now)),
-      failed: (cause) => ports.input((now) => streaming.failed(cause, now)),
-      move: (withinMs) => ports.input((now) => streaming.move(now, withinMs)),
+      result: (hypothesis) => input((now) => streaming.result(hypothesis, now)),
+      failed: (cause) => input((now) => streaming.failed(cause, now)),
+      move: (withinMs) => input((now) => streaming.move(now, withinMs)),
       releaseLeg(): boolean {
         let released = false;
-        ports.input(() => {
+        input(() => {
           released = streaming.releaseLeg();
         });
         return released;
       },
     },
-    {
-      language: request.language,
-      live,
-      tenant: lease.principal.tenant,
-      idle: ports.idle,
-      traceparent: ports.traceparent,
-    },
+    { language: request.language, live: policy.urgent, ...session },
   );
+  held.unshift(legs);
   // A call cannot wait for a slot as a file does, so to a call a full pool is one that is down.
-  const queued = (): boolean => !live && legs.waitingForSlot;
+  const queued = (): boolean => policy.pausable && legs.waitingForSlot;
   return {
-    recognition(context: RecognitionContext): Recognition {
+    recognition(context): Recognition {
       streaming = new Streaming(context, (leg) => legs.open(leg));
-      if (!fallback) return streaming;
-      return new WithFallback(context, streaming, { pool: fallback, interims: request.interims !== false, queued });
+      return fallback ? new WithFallback(context, streaming, { pool: fallback, interims, queued }) : streaming;
     },
     revisers: (context) => (secondPass ? [new SecondPass(context, secondPass, settings.secondPassTimeoutMs)] : []),
-    voices,
     queued,
-    yieldIfIdle: () => legs.yieldIfIdle(),
-    get backend(): string {
-      return legs.backend;
-    },
-    async release(): Promise<void> {
-      await Promise.all([legs.release(), fallback?.runner.release(), secondPass?.runner.release(), voices?.release()]);
-    },
+    own: legs,
+    voices,
+    release,
   };
 }
 
-function jobsOn(
-  pool: Pool,
-  { request, lease, slot, note, pool: own }: AdmittedChannel,
-  use: Pick<JobsOptions, 'use' | 'slot'>,
-  { idle, input, traceparent }: RecognizerPorts,
-): OfflinePool & { readonly runner: PoolJobs } {
-  const session = { owner: slot.owner, tenant: lease.principal.tenant, sampleRate: own.config.sampleRate };
-  const unscored = (): void => note.lacks('confidence', 'this model gives no probabilities, so it is always 1');
-  return { runner: pool.jobs({ ...use, ...session, task: request.task, unscored, idle, traceparent }), input };
+/** Gives a check for a client that is sending no audio. Each call looks at how much has come since the last. */
+function idleCheck(receivedSeconds: () => number): () => boolean {
+  let counted = 0;
+  let idleAt: WallMs = performance.now() + IDLE_AFTER_MS.connecting;
+  return () => {
+    if (receivedSeconds() - counted >= ENOUGH_SECONDS) {
+      counted = receivedSeconds();
+      idleAt = performance.now() + IDLE_AFTER_MS.speaking;
+    }
+    return performance.now() >= idleAt;
+  };
 }

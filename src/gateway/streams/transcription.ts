@@ -1,4 +1,14 @@
+// One request for a transcript, live or a file, whatever its dialect.
+//
+//     client's audio -> Transcription -> each Channel: session core -> text -> speakers -> client's events
+//
+// Admission gives it a lease and a slot for each channel. It then runs every input to the channels, whether that comes
+// from the client, a backend or a timer, so that each follows the audio that came before it and is counted against the
+// memory budgets. No method throws: an exception ends this request alone, by its `Lifecycle`, and every ending gives
+// back all that it holds. It knows no socket.
+
 import type { WallMs } from '../../contract/clocks.js';
+import type { Policy } from '../../contract/policy.js';
 import type { StreamFacts, StreamRequest, StreamSettings } from '../../dialects/dialect.js';
 import type { Warning } from '../../protocol/common.js';
 import type { BelayError } from '../../protocol/errors.js';
@@ -7,38 +17,59 @@ import type { Checkpoint, Final, SessionEvent } from '../../session/events.js';
 import type { Session } from '../../session/session.js';
 import type { Diarizer } from '../../speakers/diarizer.js';
 import { within } from '../../store/deadline.js';
+import { RequestObserver } from '../observe/request-observer.js';
 import { type OpenStream, type Services, toClientError } from '../services.js';
-import type { Admitted } from './admitted.js';
+import { type Admitted, admit, type Requester } from './admission.js';
 import type { Account, Holder } from './budget.js';
 import { Channel } from './channel.js';
-import type { AudioQueue, TranscriptionClient } from './client.js';
-import { leaving, tooLong } from './endings.js';
+import { leaving, OPENING_FINAL, tooLong, withGapAtEnd } from './endings.js';
 import { Lifecycle } from './lifecycle.js';
-import { Observer } from './observer.js';
-import { OPENING_FINAL, withGapAtEnd } from './unheard-audio.js';
 
 /** A frozen backend may never let go of its connection. */
 const VACATE_WITHIN_MS = 500;
 /** A resampler holds back less than this, which is not worth a gap. */
 const MIN_GAP_SECONDS = 0.01;
 
-/**
- * One admitted request, live or a file, whatever its dialect. It holds the lease, the budget and the channels, and
- * knows no socket. No method throws: an exception ends this request alone, and every ending returns all that it holds.
- */
+/** Where the results go. */
+export interface TranscriptionClient {
+  event(event: SessionEvent, channel: number): void;
+  /** The last call. Null means that `close()` was honoured in full. */
+  ended(error: BelayError | null): void;
+  ping?(): void;
+  /** Whether ending with this error leaves it no text, so that its usage is taken back. */
+  refunds?(error: BelayError): boolean;
+  /** Results that it has not yet taken, and its socket's buffer. They count against the budgets. */
+  readonly heldBytes?: number;
+  /** It closes this transcription only to go on with another, so more words may follow the last. */
+  readonly moving?: boolean;
+  /** It can go on at another gateway from any final. */
+  readonly resumable?: boolean;
+}
+
+/** Live audio that has come and has not yet reached the channels. */
+export interface AudioQueue {
+  /** They count against the budgets. */
+  readonly queuedBytes: number;
+  /** The length of each channel of all the audio that has come, decoded or not. It is an estimate for a container. */
+  readonly arrivedSamples: number;
+  /** Hands over the audio that it holds back to save work. This is called before every other input. */
+  flushBatch(): void;
+}
+
 export class Transcription implements StreamFacts, OpenStream, Holder {
   readonly id: string;
   readonly pool: string;
   readonly sampleRate: number;
   readonly startedAtMs: number;
+  readonly channelCount: number;
   readonly request: StreamRequest;
-  readonly live: boolean;
+  readonly pausable: boolean;
   readonly #services: Services;
   readonly #admitted: Admitted;
   readonly #channels: readonly Channel[];
   readonly #lifecycle: Lifecycle;
   readonly #account: Account;
-  readonly #observer: Observer;
+  readonly #observer: RequestObserver;
   readonly #maxSamples: number;
   #client: TranscriptionClient | undefined;
   #queue: AudioQueue | undefined;
@@ -47,30 +78,42 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
   #arrivedAtEnd: number | undefined;
   #roomMade: (() => void) | undefined;
 
-  constructor(services: Services, admitted: Admitted) {
-    const { request, live, pool, lease, slots } = admitted;
+  /** Throws the refusal, or gives a transcription that the caller must `start` or `drop`. */
+  static async open(
+    services: Services,
+    call: Requester,
+    asked: StreamRequest,
+    kind: Policy['kind'],
+  ): Promise<Transcription> {
+    return new Transcription(services, await admit(services, call, asked, kind));
+  }
+
+  private constructor(services: Services, admitted: Admitted) {
+    const { request, policy, pool, lease, slots } = admitted;
     const { session } = services.config;
     const settings = { ...session, idleTimeoutMs: request.idleTimeoutMs ?? session.idleTimeoutMs };
     this.id = lease.sessionId;
     this.pool = pool.name;
     this.sampleRate = pool.config.sampleRate;
     this.startedAtMs = lease.startedAtMs;
+    this.channelCount = slots.length;
     this.request = request;
-    this.live = live;
+    this.pausable = policy.pausable;
     this.#services = services;
     this.#admitted = admitted;
-    this.#maxSamples = live ? Math.round(lease.limits.maxSessionSeconds * this.sampleRate) : Infinity;
+    this.#maxSamples = policy.timeLimited ? Math.round(lease.limits.maxSessionSeconds * this.sampleRate) : Infinity;
     this.#hasCheckpoint = admitted.checkpoint !== null;
-    this.#observer = new Observer(services, admitted);
-    this.#channels = slots.map(
-      (slot, index) =>
-        new Channel(admitted, slot, services, this.#observer, {
-          input: (call) => this.#input(call),
-          emit: (event) => this.#write(event, index),
-          emitLabelled: (event) => this.#emit(event, index),
-          pingClient: () => this.#client?.ping?.(),
-        }),
-    );
+    this.#channels = slots.map((slot, index) => {
+      const channel: Channel = new Channel(services, admitted, slot, settings, {
+        input: (call) => this.#input(call),
+        spoken: (event) => this.#write(event, channel, index),
+        written: (event) => this.#emit(event, channel, index),
+        pingClient: () => this.#client?.ping?.(),
+        legOpened: () => this.#observer.counts.legs++,
+      });
+      return channel;
+    });
+    this.#observer = new RequestObserver(services, admitted, this.#channels);
     this.#lifecycle = new Lifecycle(slots.length, settings, {
       resumable: () => this.#client?.resumable === true,
       takeHeldAudio: () => this.#takeHeldAudio(),
@@ -86,10 +129,6 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     });
     this.#account = services.budget.open(this, lease.principal.tenant, lease.limits.maxBufferedMiB);
     services.streams.add(this);
-  }
-
-  get channelCount(): number {
-    return this.#channels.length;
   }
 
   get audioSeconds(): number {
@@ -127,32 +166,29 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     return lease.seal(format, (checkpoint.cut - checkpoint.gapSamples) / this.sampleRate, storeCheckpoint(checkpoint));
   }
 
-  /** An admitted request must be given either this or `drop`. */
   start(client: TranscriptionClient, queue?: AudioQueue): void {
-    const { lease, live } = this.#admitted;
+    const { lease, policy } = this.#admitted;
     this.#client = client;
     this.#queue = queue;
-    lease.attach({
-      audioSeconds: () => this.#sum((session) => session.meteredSamples) / this.sampleRate,
-      end: (why) => this.fail(why),
-    });
+    lease.attach({ audioSeconds: () => this.#observer.meteredSeconds, end: (why) => this.fail(why) });
     const leftMs = lease.startedAtMs + lease.limits.maxSessionSeconds * 1000 - Date.now();
-    if (live) this.#lifecycle.expireAt(performance.now() + leftMs, () => tooLong(lease));
+    if (policy.timeLimited) this.#lifecycle.expireAt(performance.now() + leftMs, () => tooLong(lease));
     this.#each((session, now) => session.update(now));
     this.#lifecycle.started();
   }
 
   /** One channel's samples at `sampleRate`, valid only during the call. */
-  audio(samples: Int16Array, channel = 0, now: WallMs = performance.now()): void {
-    const session = this.#channels[channel]?.session;
-    if (!this.#lifecycle.open || !session) return;
+  audio(samples: Int16Array, index = 0, now: WallMs = performance.now()): void {
+    const channel = this.#channels[index];
+    if (!this.#lifecycle.open || !channel) return;
+    const { session, speakers } = channel;
     try {
       this.#observer.line.hear(samples, now);
       const room = this.#maxSamples - session.receivedSamples;
       const heard = samples.length > room ? samples.subarray(0, Math.max(room, 0)) : samples;
-      this.#channels[channel]?.speakers.diarizer?.audio(heard, now);
+      speakers.diarizer?.audio(heard, now);
       session.audio(heard, now);
-      if (samples.length > room && channel === this.channelCount - 1) throw tooLong(this.#admitted.lease);
+      if (samples.length > room && index === this.channelCount - 1) throw tooLong(this.#admitted.lease);
       this.account();
     } catch (error) {
       this.fail(error);
@@ -164,7 +200,9 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     const channels = this.#channels;
     while (this.#lifecycle.open && channels.some(({ full }) => full)) {
       // The channels are read in step, so the others get no more audio until the one that waits has had a slot.
-      if (channels.some(({ full, queued }) => full && queued)) for (const channel of channels) channel.yieldIfIdle();
+      if (channels.some(({ full, recognizers }) => full && recognizers.queued?.())) {
+        for (const { recognizers } of channels) recognizers.own.yieldIfIdle?.();
+      }
       await new Promise<void>((resolve) => {
         this.#roomMade = resolve;
       });
@@ -213,6 +251,7 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     this.#account.update(this.#sum((session) => session.bufferedBytes) + this.#outsideBytes);
   }
 
+  /** What it holds besides the sessions' audio. */
   get #outsideBytes(): number {
     const windows = this.#channels.reduce((bytes, { speakers }) => bytes + (speakers.diarizer?.bufferedBytes ?? 0), 0);
     return windows + (this.#queue?.queuedBytes ?? 0) + (this.#client?.heldBytes ?? 0);
@@ -248,22 +287,21 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     if (this.#lifecycle.open) this.#queue?.flushBatch();
   }
 
-  #write(event: SessionEvent, channel: number): void {
+  #write(event: SessionEvent, { text, speakers }: Channel, index: number): void {
     const spoken = event.type === 'final' && event.cause === 'close' ? this.#withUnheardAudio(event) : event;
     const finished = this.#lifecycle.closedByClient && !this.#client?.moving;
-    const written = this.#channels[channel]?.text.take(spoken, finished) ?? [];
-    for (const each of written) this.#channels[channel]?.speakers.take(each, channel);
+    for (const written of text.take(spoken, finished)) speakers.take(written, index);
   }
 
-  #emit(event: SessionEvent, channel: number): void {
+  #emit(event: SessionEvent, channel: Channel, index: number): void {
     if (event.type === 'ended') {
       // Another channel may be waiting for this one's slot.
-      void this.#channels[channel]?.release();
+      void channel.release();
       this.#lifecycle.channelEnded(event.cause);
       return;
     }
-    this.#client?.event(event, channel);
-    this.#channels[channel]?.observer.event(event);
+    this.#client?.event(event, index);
+    this.#observer.event(event, channel);
     if (event.type !== 'final') return;
     this.#hasCheckpoint = true;
     const movable = event.cause !== 'close' && this.#lifecycle.open && this.#client?.resumable;

@@ -1,6 +1,5 @@
 import { RequestNote } from '../../../src/gateway/http/request-note.js';
-import { admit } from '../../../src/gateway/streams/admission.js';
-import type { Transcription } from '../../../src/gateway/streams/transcription.js';
+import { Transcription } from '../../../src/gateway/streams/transcription.js';
 import type { SessionEvent } from '../../../src/session/events.js';
 import { RATE } from '../scenario.js';
 import { type Fleet, type GatewayLife, RULES, type Stay } from './fleet.js';
@@ -94,7 +93,7 @@ export class Link {
     if (startedInOutage && this.#fleet.storePaused) this.#fleet.cameBeforeRules++;
     try {
       const principal = await gateway.tenancy.authenticate(token ?? `eyJ.${tenant}.usual`, 'stt:listen');
-      this.#transcription = await admit(
+      this.#transcription = await Transcription.open(
         gateway,
         { principal, requestId, note, request: { headers: {}, search: new URLSearchParams(), signal } },
         request,
