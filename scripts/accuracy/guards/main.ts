@@ -21,7 +21,7 @@ import { startGateway, token } from '../../../test/support/gateway.js';
 import { SAMPLE_RATE } from '../noise.js';
 import { startBackend } from './backend.js';
 import { CachedModel } from './cached-model.js';
-import { nobodySpeaking, type Recording, readSets } from './sets.js';
+import { betweenSilences, nobodySpeaking, type Recording, readSets } from './sets.js';
 
 const PARTS = ['belay', 'alone', ...GUARDS, 'nobody'] as const;
 const CACHE = '.cache/accuracy';
@@ -37,7 +37,7 @@ const command = new Command('npm run accuracy:guards --')
   .description('Words that each guard mends and spoils, and word error through Belay against the model alone.')
   .argument('<folder>', 'a subfolder for each set, of recordings as `belay eval` takes them')
   .option('--model <name>', 'an offline model', 'parakeet')
-  .option('--sets <names...>', 'all by default')
+  .option('--sets <names...>', 'all by default, with `padded`: single words between silences')
   .option('--show', 'print each word that differs')
   .addOption(new Option('--only <parts...>', 'all by default').choices(PARTS))
   .parse();
@@ -46,7 +46,9 @@ const wanted = (part: string): boolean => flags.only?.includes(part) ?? true;
 
 const model = readModelFolder(await locateModel(flags.model));
 const cached = new CachedModel(model, `${CACHE}/${fingerprintOf(model)}`);
-// This holds up the process for longer than a gateway waits for a backend, so it is done before there is one.
+// Making audio holds up the process for longer than a gateway waits for a backend, so it is done before there is one.
+const sets = readSets(command.args[0] as string);
+if (flags.sets?.includes('padded') ?? true) sets.set('padded', betweenSilences([...sets.values()].flat(), CACHE));
 if (wanted('nobody')) writeFileSync(NOBODY, repeatedWav(nobodySpeaking(), 1));
 let guards: readonly Guard[] = GUARDS;
 /** The jobs of the last request. Each says whether other guards would have changed its answer. */
@@ -99,54 +101,63 @@ function onlyIn(errors: Map<string, string>, others: Map<string, string>, label:
   return own.length;
 }
 
-const harm = new Map(GUARDS.filter(wanted).map((guard) => [guard, { mended: 0, spoilt: 0 }]));
+const harm = new Map(GUARDS.filter(wanted).map((guard) => [guard, { mended: 0, invented: 0, spoilt: 0 }]));
 let met = true;
+let decodedSeconds = 0;
+
+/** Its errors with every guard on. What each guard mends counts as `invented` if nobody speaks in it. */
+async function measure(recording: Recording, mends: 'mended' | 'invented' | null): Promise<Map<string, string>> {
+  const { path, language, said } = recording;
+  const errorsWith = async (on: readonly Guard[]): Promise<Map<string, string>> =>
+    errorsIn(recording, await throughBelay(path, language, said.length, on));
+  cached.heardSeconds = 0;
+  const errors = await errorsWith(GUARDS);
+  const pieces = jobs;
+  decodedSeconds += cached.heardSeconds;
+  for (const [guard, counts] of harm) {
+    if (!mends) break;
+    const others = GUARDS.filter((other) => other !== guard);
+    let changed = false;
+    for (const changes of pieces) changed ||= await changes(others);
+    const without = changed ? await errorsWith(others) : errors;
+    counts[mends] += onlyIn(without, errors, `${guard} mended`);
+    counts.spoilt += onlyIn(errors, without, `${guard} spoilt`);
+  }
+  return errors;
+}
 
 console.log('| Set | Words | Errors through Belay | By the model alone | Audio decoded |\n|---|---|---|---|---|');
-for (const [name, recordings] of readSets(command.args[0] as string)) {
+for (const [name, recordings] of sets) {
   if (flags.sets?.includes(name) === false || flags.only?.join() === 'nobody') continue;
-  const total = { words: 0, belay: 0, alone: 0, seconds: 0 };
+  const total = { words: 0, belay: 0, alone: 0 };
+  decodedSeconds = 0;
   for (const recording of recordings) {
-    const { path, language, said } = recording;
-    const errorsWith = async (on: readonly Guard[]): Promise<Map<string, string>> =>
-      errorsIn(recording, await throughBelay(path, language, said.length, on));
-    cached.heardSeconds = 0;
-    const errors = await errorsWith(GUARDS);
-    const pieces = jobs;
-    total.seconds += cached.heardSeconds;
-    total.belay += onlyIn(errors, new Map(), 'wrong');
+    total.belay += onlyIn(await measure(recording, 'mended'), new Map(), 'wrong');
     total.words += errorsIn(recording, []).size;
-    for (const [guard, counts] of harm) {
-      const others = GUARDS.filter((other) => other !== guard);
-      let changed = false;
-      for (const changes of pieces) changed ||= await changes(others);
-      const without = changed ? await errorsWith(others) : errors;
-      counts.mended += onlyIn(without, errors, `${guard} mended`);
-      counts.spoilt += onlyIn(errors, without, `${guard} spoilt`);
-    }
     if (!wanted('alone')) continue;
     const alone: string[] = [];
-    for (const clips of recording.clips()) alone.push(await byModelAlone(clips, language));
-    total.alone += errorsIn(recording, alone).size;
+    for (const clips of recording.clips()) alone.push(await byModelAlone(clips, recording.language));
+    total.alone += onlyIn(errorsIn(recording, alone), new Map(), 'wrong alone');
   }
   const rate = (errors: number): string => `${errors} (${((100 * errors) / total.words).toFixed(1)}%)`;
   const alone = wanted('alone') ? rate(total.alone) : '';
-  console.log(`| ${name} | ${total.words} | ${rate(total.belay)} | ${alone} | ${total.seconds.toFixed(0)} s |`);
+  console.log(`| ${name} | ${total.words} | ${rate(total.belay)} | ${alone} | ${decodedSeconds.toFixed(0)} s |`);
   met &&= !wanted('alone') || total.belay - total.alone <= Math.max(ALLOWED.words, ALLOWED.share * total.words);
 }
 
-console.log('\n| Guard | Words mended | Spoilt |\n|---|---|---|');
-for (const [guard, { mended, spoilt }] of harm) {
-  console.log(`| ${guard} | ${mended} | ${spoilt} |`);
-  met &&= spoilt * MENDED_FOR_EACH_SPOILT <= mended;
+for (const [index, language] of wanted('nobody') ? LANGUAGES.entries() : []) {
+  // A model that cannot be told the language invents the same words in each, and they count once.
+  const counts = index === 0 || !cached.recognizer.guessesLanguage;
+  const errors = await measure({ path: NOBODY, language, said: [''], clips: () => [] }, counts ? 'invented' : null);
+  const words = [...errors.values()].join(' ') || 'no words';
+  console.log(`Ten minutes of hiss, breaths, tones and music, as ${language}: ${words}`);
+  met &&= errors.size === 0;
 }
 
-if (wanted('nobody')) {
-  for (const language of LANGUAGES) {
-    const [text] = await throughBelay(NOBODY, language, 1, GUARDS);
-    console.log(`Ten minutes of hiss, breaths, tones and music, as ${language}: ${text || 'no words'}`);
-    met &&= text === '';
-  }
+console.log('\n| Guard | Words mended in speech | In non-speech | Spoilt |\n|---|---|---|---|');
+for (const [guard, { mended, invented, spoilt }] of harm) {
+  console.log(`| ${guard} | ${mended} | ${invented} | ${spoilt} |`);
+  met &&= spoilt * MENDED_FOR_EACH_SPOILT <= mended + invented;
 }
 await gateway.kill();
 process.exit(met ? 0 : 1);

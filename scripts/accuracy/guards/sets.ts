@@ -1,14 +1,16 @@
 // The recordings that the guards are measured on, and sounds in which nobody speaks.
 import { execFileSync } from 'node:child_process';
-import { readdirSync, readFileSync } from 'node:fs';
-import { join, sep } from 'node:path';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { basename, join, sep } from 'node:path';
 import { readReference, referencePath } from '../../../src/cli/eval/references.js';
 import { planInputs } from '../../../src/cli/transcribe/inputs.js';
+import { repeatedWav } from '../../../test/support/files.js';
 import { samplesOf } from '../../../test/support/prompts.js';
 import { mix, noise, SAMPLE_RATE } from '../noise.js';
 
 const MUSIC = '/usr/share/asterisk/moh';
 const MUSIC_SECONDS = 84;
+const SILENCE_SECONDS = 1.5;
 /** The times of a call's phrases are good to this. */
 const PHRASE_MARGIN_SECONDS = 0.3;
 
@@ -54,6 +56,25 @@ function phrasesOf(path: string, reference: string, channel: number): Int16Array
     const after = Math.min(PHRASE_MARGIN_SECONDS, ((own[i + 1]?.start ?? Infinity) - end) / 2);
     return samples.slice(at(start - before), at(end + after));
   });
+}
+
+/**
+ * Every third recording of one word, as a quiet line sends it: between seconds of digital silence, or of faint hiss.
+ * They are written to `folder`.
+ */
+export function betweenSilences(recordings: readonly Recording[], folder: string): Recording[] {
+  const words = recordings.filter(({ said }) => /^\S+$/.test(said.join(' ').trim()));
+  return words
+    .filter((_, index) => index % 3 === 0)
+    .map((recording, index) => {
+      const word = samplesOf(recording.path);
+      const length = word.length + 2 * SILENCE_SECONDS * SAMPLE_RATE;
+      const line = index % 2 ? noise('pink', -70, length, index) : new Float32Array(length);
+      const samples = mix(word, 0, line, SILENCE_SECONDS * SAMPLE_RATE);
+      const path = join(folder, `${basename(recording.path)}.padded.wav`);
+      writeFileSync(path, repeatedWav(Buffer.from(samples.buffer), 1));
+      return { ...recording, path, clips: () => [[samples]] };
+    });
 }
 
 /** Ten minutes: one each of a line's hiss, of breaths and of telephone tones, and seven of Asterisk's hold music. */
