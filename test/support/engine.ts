@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import { belay, type Process, ROOT, until } from './processes.js';
+import { belay, freePort, type Process, ROOT, until } from './processes.js';
 import { SAMPLE_RATE } from './speech.js';
 
 export const CALLSIGN = `${ROOT}models/callsign`;
@@ -44,6 +44,7 @@ export class Engine {
   /** Kills it if it runs, starts it, and waits until it serves. */
   async restart() {
     await this.process?.kill();
+    this.port ||= await freePort();
     const { model = 'callsign', encoder, limit = 32, env, args = [] } = this.#options;
     const flags = {
       model,
@@ -55,10 +56,8 @@ export class Engine {
     const named = Object.entries(flags).map(([name, value]) => `--${name}=${value}`);
     const started = belay(['engine', ...named, ...args], { BELAY_LOG_LEVEL: 'info', ...env });
     this.process = started;
-    const readyLine = () => started.stdout.match(/^.*engine is ready.*\n/m)?.[0];
-    await until('the engine to start', () => readyLine() || !started.alive);
+    await until('the engine to start', () => /engine is ready.*\n/.test(started.stdout) || !started.alive);
     if (!started.alive) throw new Error(`the engine did not start: ${started.stderr}`);
-    this.port = JSON.parse(readyLine() as string).port;
   }
 
   kill() {

@@ -7,7 +7,7 @@ import { readSecrets } from '../../src/tenancy/secrets.js';
 import { mintToken } from '../../src/tenancy/tokens.js';
 import { type ConnectOptions, Live, type Query, Refusal } from './live.js';
 import { startNginx } from './nginx.js';
-import { belay, type Process, until } from './processes.js';
+import { belay, freePort, type Process, until } from './processes.js';
 
 export type ConfigInput = z.input<typeof configSchema>;
 
@@ -49,6 +49,8 @@ export class Gateway {
   /** Kills it if it runs, starts it, and waits until it listens. */
   async restart() {
     await this.process?.kill();
+    this.port ||= await freePort();
+    this.adminPort ||= await freePort();
     const config = {
       // An earlier release does not know the key.
       ...(!this.env.BELAY_TEST_MAIN && { redis: { forgetful: true } }),
@@ -66,8 +68,6 @@ export class Gateway {
       const listening = () => this.logs.find(({ msg }) => msg === 'listening');
       await until('the gateway to start', () => listening() || !this.process.alive);
       if (!this.process.alive) throw new Error(`the gateway did not start: ${this.process.stderr}`);
-      this.port = Number(listening()?.port);
-      this.adminPort = Number(listening()?.adminPort);
       if (process.env.BELAY_TEST_NGINX && !this.#nginx?.process.alive) {
         this.#nginx = await startNginx([this.port, this.adminPort]);
       }

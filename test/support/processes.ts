@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn, spawnSync } from 'node:child_process';
+import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
-import { type AddressInfo, createServer } from 'node:net';
+import { createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 
@@ -52,13 +53,37 @@ export class Process {
 export const belay = (args: string[], env: NodeJS.ProcessEnv = {}, cwd?: string) =>
   new Process(process.execPath, [env.BELAY_TEST_MAIN ?? BELAY, ...args], { env, cwd });
 
-export async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), 'close');
-  return port;
+/** Ports below those that the system gives out for port 0 and for outgoing connections. */
+const PORTS = { first: 20_000, blocks: 100, blockSize: 100 };
+
+/** A server on that loopback port, or nothing if the port is taken. */
+async function tryListening(port: number) {
+  const server = createServer().listen(port, '127.0.0.1');
+  try {
+    await once(server, 'listening');
+    return server;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'EADDRINUSE') throw error;
+  }
 }
+
+/** A process owns a block of ports for as long as it listens on the first of them. */
+async function* ownPorts(): AsyncGenerator<number, never> {
+  for (;;) {
+    const first = PORTS.first + PORTS.blockSize * randomInt(PORTS.blocks);
+    if (!(await tryListening(first))?.unref()) continue;
+    for (let port = first + 1; port < first + PORTS.blockSize; port++) {
+      const probe = await tryListening(port);
+      if (!probe) continue;
+      await once(probe.close(), 'close');
+      yield port;
+    }
+  }
+}
+const ports = ownPorts();
+
+/** A port that no other test file will take, not even while its server is starting or has been killed. */
+export const freePort = async () => (await ports.next()).value;
 
 /** Polls until `probe` gives something truthy. A probe that throws is asked again. */
 export async function until<T>(what: string, probe: () => T | Promise<T>, timeoutMs = 60_000) {
