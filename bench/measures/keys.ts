@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { openStore } from '../../src/store/open.js';
-import { inParts } from '../../src/store/parts.js';
+import { inParts } from '../../src/store/store.js';
 import { keyNotice } from '../../src/tenancy/api-keys.js';
 import { DEFAULT_SCOPES } from '../../src/tenancy/tokens.js';
 import { startEngine } from '../../test/support/engine.js';

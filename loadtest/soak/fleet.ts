@@ -44,6 +44,10 @@ export class Member {
     this.lives.push(this.#spawn());
   }
 
+  async isReady(): Promise<boolean> {
+    return Promise.resolve(this.#isReady(this.process)).catch(() => false);
+  }
+
   async ready(): Promise<void> {
     const started = this.process;
     await until(this.name, () => !started.alive || this.#isReady(started));

@@ -93,7 +93,7 @@ async function soak(fleet: Fleet, lengthMs: number, seed: number): Promise<Findi
       BELAY_URL: gatewayUrls.join(),
       BELAY_TOKEN: plainToken,
     }),
-    makeResumingCalls({ gatewayUrls, token: resumingToken, callers: RESUMING_CALLERS, untilMs }),
+    makeResumingCalls({ gateways: fleet.gateways, token: resumingToken, callers: RESUMING_CALLERS, untilMs }),
     // No upload of these two is cut short by a kill, so their bills are known exactly.
     makeUploads({ gatewayUrls: [spared.url], token: uploadToken, uploaders: 2, untilMs }),
     abandonUploads(fleet, { gatewayUrl: spared.url, tenant: 'quitter', token: quitterToken, untilMs }),
@@ -114,6 +114,8 @@ async function soak(fleet: Fleet, lengthMs: number, seed: number): Promise<Findi
   const [dropped, refused] = [of('calls_dropped'), of('calls_refused')].map(
     (incidents) => incidents.filter((incident) => unexcused.includes(incident)).length,
   ) as [number, number];
+
+  const beforeRules = of('calls_refused').filter((incident) => during(faults, 'startInOutage', incident)).length;
 
   const failedUploads = [...uploads.failures, ...greedyUploads.failures].filter((it) => !during(faults, 'kill', it));
   for (const failure of failedUploads) log(`an upload failed: ${JSON.stringify(failure)}`);
@@ -190,7 +192,9 @@ async function soak(fleet: Fleet, lengthMs: number, seed: number): Promise<Findi
     none('Words changed', words('wrong')),
     none('Sessions dropped', dropped + resuming.calls.dropped),
     ['Plain sessions on a killed gateway', String(plain.calls.dropped - dropped)],
-    none('Refused by a running gateway', refused),
+    ['Tries at a killed gateway', String(plain.calls.refused - refused - beforeRules)],
+    ['Refused before the rules were read', String(beforeRules)],
+    none('Refused by a ready gateway', refused),
     none('Processes that died by themselves', lives.filter(({ alive }) => !alive).length - kills),
     none('Leases left', leases.sessions + leases.slots),
     usage('resuming', resumingError, resuming.audioSeconds),

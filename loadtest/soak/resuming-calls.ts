@@ -7,9 +7,10 @@ import { within } from '../../src/store/deadline.js';
 import { clip, SAMPLE_RATE, silence } from '../../test/support/speech.js';
 import { log } from '../script.js';
 import { compareWords, wordsOf } from '../words.js';
-import type { PoolName } from './fleet.js';
+import type { Member, PoolName } from './fleet.js';
 import { HANG_MS } from './uploads.js';
 
+const PROBE = { everyMs: 250, withinMs: 3000 };
 const FRAME_MS = 20;
 const FRAME_BYTES = (2 * SAMPLE_RATE * FRAME_MS) / 1000;
 /** With unbroken speech, so that most faults land in mid-word. A Finalize follows each. */
@@ -30,7 +31,7 @@ export interface ResumingReport {
 }
 
 interface Load {
-  readonly gatewayUrls: readonly string[];
+  readonly gateways: readonly Member[];
   readonly token: string;
   /** The pool of each caller. */
   readonly callers: readonly PoolName[];
@@ -38,7 +39,7 @@ interface Load {
   readonly untilMs: number;
 }
 
-export async function makeResumingCalls({ gatewayUrls, token, callers, untilMs }: Load): Promise<ResumingReport> {
+export async function makeResumingCalls({ gateways, token, callers, untilMs }: Load): Promise<ResumingReport> {
   const report: ResumingReport = {
     calls: { completed: 0, dropped: 0, hung: 0 },
     words: { said: 0, lost: 0, extra: 0, wrong: 0 },
@@ -47,7 +48,7 @@ export async function makeResumingCalls({ gatewayUrls, token, callers, untilMs }
     gapSeconds: 0,
     billableRepeatSeconds: 0,
   };
-  const url = await startBalancer(gatewayUrls);
+  const url = await startBalancer(gateways);
   await Promise.all(
     callers.map(async (model, caller) => {
       await sleep((caller / callers.length) * 10_000);
@@ -60,11 +61,24 @@ export async function makeResumingCalls({ gatewayUrls, token, callers, untilMs }
   return report;
 }
 
-/** Round robin with no health checks, so a client also meets the gateway that is down. */
-async function startBalancer(urls: readonly string[]): Promise<string> {
-  let turn = 0;
+/**
+ * Round robin among the gateways that passed their last readiness probe, as a Kubernetes Service does. A client still
+ * meets one that has just died or frozen.
+ */
+async function startBalancer(gateways: readonly Member[]): Promise<string> {
+  const unready = new Set<Member>();
+  const probe = async (gateway: Member): Promise<void> => {
+    if (await within(PROBE.withinMs, gateway.isReady())) unready.delete(gateway);
+    else unready.add(gateway);
+    setTimeout(probe, PROBE.everyMs, gateway).unref();
+  };
+  for (const gateway of gateways) void probe(gateway);
+  let served = 0;
   const server = createServer({ noDelay: true }, (client) => {
-    const { hostname, port } = new URL(urls[turn++ % urls.length] as string);
+    const ready = gateways.filter((gateway) => !unready.has(gateway));
+    const chosen = ready[served++ % ready.length];
+    if (!chosen) return void client.destroy();
+    const { hostname, port } = new URL(chosen.url);
     const gateway = connect({ host: hostname, port: Number(port), noDelay: true });
     pipeline(client, gateway, client, () => {});
   });

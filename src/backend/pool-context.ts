@@ -21,8 +21,8 @@ export interface PoolContext {
    * waits here, or every other tenant's second pass would wait behind it there (G10).
    */
   readonly secondPasses: FairQueue;
-  /** Runs the last attempts of jobs that may be killing backends. */
-  readonly lastAttempts: OneAtATime;
+  /** The last attempts of jobs that may be killing backends, which run one at a time. */
+  readonly lastAttempts: FairQueue;
 }
 
 type OneAtATime = <T>(work: () => Promise<T>) => Promise<T>;

@@ -1,25 +1,26 @@
+// A pool is the backends of one model, as one gateway sees them.
+//
+// servers/ finds the backends and judges their health, with the test clips of canary/. sharing/ divides their slots among
+// sessions on all gateways. A session then uses its slot through streaming/, where it has one leg after another, or
+// through offline/, where it runs jobs. wire/ speaks to the servers, and words/ turns what they say into words.
 import { isDeepStrictEqual } from 'node:util';
 import type { Runtime } from '../config/pool-links.js';
 import type { PoolConfig } from '../config/schema.js';
 import { isMulti } from '../protocol/languages.js';
 import { FairQueue } from '../queue/fair-queue.js';
-import type { Slot } from '../store/slots.js';
-import type { SlotRequest } from '../store/store.js';
+import { type SlotOrTicket, totalCapacity } from '../store/slots.js';
+import type { Placement, SlotRequest } from '../store/store.js';
 import type { OfflineProfile } from './canary/spec.js';
 import { canaryClip } from './canary/spec.js';
 import { languageFor, serves } from './languages.js';
 import { type JobsOptions, PoolJobs } from './offline/pool-jobs.js';
-import { oneAtATime, type PoolContext } from './pool-context.js';
+import type { PoolContext } from './pool-context.js';
 import { backendId, type Health } from './servers/backend.js';
-import { BackendSet, type PoolServices, totalCapacity } from './servers/backend-set.js';
+import { BackendSet, type PoolServices } from './servers/backend-set.js';
 import { FairShares } from './sharing/fair-shares.js';
-import { talliesOf } from './sharing/tallies.js';
 import { PoolLegs, type PoolLegsListener, type PoolLegsOptions } from './streaming/pool-legs.js';
 import type { Flavour } from './wire/flavours.js';
 import { CaseEvidence } from './words/spelling.js';
-
-/** Each tenant's own limits bound its uploads. */
-const ANY_NUMBER = 1_000_000;
 
 /** What a running pool can take. Its calls and its backends' canaries depend on the other settings. */
 const ADJUSTABLE: ReadonlySet<string> = new Set<keyof PoolConfig>([
@@ -81,7 +82,7 @@ export class Pool {
       secondPasses: new FairQueue(
         (tenant) => this.#context.secondPasses.running(tenant) < Math.max(1, this.#backends.pieces()),
       ),
-      lastAttempts: oneAtATime(),
+      lastAttempts: new FairQueue(() => this.#context.lastAttempts.running() === 0),
     };
   }
 
@@ -183,32 +184,28 @@ export class Pool {
     return this.#backends.slotRequest();
   }
 
-  /**
-   * What a new session asks the store for. A file takes no backend's slot yet, and nor does a call that begins on the
-   * fallback. With no candidates, nothing can serve it.
-   */
-  placement(kind: 'live' | 'file'): SlotRequest {
-    const { uploads, onFallback, claims } = talliesOf(this.name);
+  /** Whether a backend or the fallback is up. */
+  get available(): boolean {
+    return this.#backends.candidates().length > 0 || (this.fallback?.capacity ?? 0) > 0;
+  }
+
+  get shares(): FairShares {
+    return this.#context.shares;
+  }
+
+  /** What a new session asks the store for. When the pool is not `available`, that is a slot which nothing can give. */
+  placement(kind: 'live' | 'file'): Placement {
+    const { uploads, onFallback, claims } = this.shares.counters;
     const request = this.slotRequest();
-    const up = request.candidates.length > 0;
-    const standIn = up ? 0 : (this.fallback?.capacity ?? 0);
-    if (!up && standIn === 0) return request;
-    if (kind === 'file') return { candidates: [{ id: uploads, capacity: ANY_NUMBER }], reserve: 0 };
-    return up ? { ...request, behind: claims } : { candidates: [{ id: onFallback, capacity: standIn }], reserve: 0 };
+    if (!this.available) return request;
+    // Each tenant's own limits bound its uploads.
+    if (kind === 'file') return { ticket: 'upload', counter: uploads, limit: null };
+    if (request.candidates.length > 0) return { ...request, behind: claims };
+    return { ticket: 'fallback', counter: onFallback, limit: this.fallback?.capacity ?? 0 };
   }
 
-  /** For a call that found the pool full. Null unless files or other tenants' idle streams can make room for it. */
-  claimPlacement(tenant: string): Promise<SlotRequest | null> {
-    return this.#context.shares.claimRequest(tenant);
-  }
-
-  /** Whether the pool still has room for what an admission gave. */
-  honours(admitted: readonly Slot[], tenant: string): Promise<boolean> {
-    return this.#context.shares.honours(admitted, tenant);
-  }
-
-  /** Gives a session its legs on a streaming pool. They take charge of the slot that admission gave. */
-  legs(slot: Slot, listener: PoolLegsListener, options: PoolLegsOptions): PoolLegs {
+  /** Gives a session its legs on a streaming pool. They take charge of what admission gave. */
+  legs(slot: SlotOrTicket, listener: PoolLegsListener, options: PoolLegsOptions): PoolLegs {
     return new PoolLegs(this.#context, slot, listener, options);
   }
 

@@ -1,6 +1,6 @@
-// The rules of admission (G5), for the store in memory and for a gateway that is cut off from Redis. lua/admit.lua applies
-// the same in Redis, and test/store/same-answers.test.ts holds the two equal.
-import { type Admission, RATE_WINDOW_MS, type Refusal, type SlotRequest } from './store.js';
+// The rules of admission (G5), for the store in memory and for a gateway that is cut off from Redis. Redis applies
+// the same in lua/sessions.lua and lua/slots.lua, and test/store/same-answers.test.ts holds the two equal.
+import { type Admission, type Placement, RATE_WINDOW_MS, type Refusal } from './store.js';
 
 /** What a tenant has already, when it asks for a session. */
 export interface TenantLoad {
@@ -27,8 +27,14 @@ export function limitReached(admission: Admission, load: TenantLoad, nowMs: numb
   return { refused: 'rate', retryAfterMs: (recent[recent.length - perMinute] ?? nowMs) + RATE_WINDOW_MS - nowMs };
 }
 
-/** The candidate with the lowest occupied fraction, or null if taking a slot would eat into the reserve. */
-export function chooseBackend(request: SlotRequest, occupied: (backend: string) => number): string | null {
+/**
+ * A ticket's counter, or the candidate with the lowest occupied fraction. Null when only the reserve is left.
+ *
+ * `orphans` are the slots of gateways that have stopped polling. They are not given out before they lapse, since a frozen
+ * gateway still has its connections. They do count towards the reserve, so a dead gateway's callers can come straight back.
+ */
+export function choosePlace(request: Placement, occupied: (name: string) => number, orphans = 0): string | null {
+  if ('ticket' in request) return occupied(request.counter) < (request.limit ?? Infinity) ? request.counter : null;
   let best: string | null = null;
   let lowestFraction = 1;
   let free = 0;
@@ -41,7 +47,7 @@ export function chooseBackend(request: SlotRequest, occupied: (backend: string) 
     }
   }
   const promised = request.behind === undefined ? 0 : occupied(request.behind);
-  return free > request.reserve + promised ? best : null;
+  return free - promised > Math.max(0, request.reserve - orphans) ? best : null;
 }
 
 const rateKeyOf = ({ epoch, tenant }: Admission): string => `${epoch === 0 ? 'starts' : 'resumes'}:${tenant}`;

@@ -26,9 +26,78 @@ export type CallbackHold = 'held' | 'taken' | 'missing';
 export interface CallbackStore {
   /** Gives false if the tenant has `max` jobs already. With no holder, the job waits for any gateway. */
   add(job: StoredCallback, holder: string | null, max: number | null): Promise<boolean>;
-  /** The job that has waited longest, of the tenant whose turn it is. */
+  /** The job that has waited longest, of the tenant that has waited longest. */
   take(holder: string, exceptTenants: readonly string[]): Promise<TakenCallback | null>;
   renew(holder: string, jobs: readonly CallbackRef[]): Promise<CallbackHold[]>;
   handBack(holder: string, job: CallbackRef): Promise<void>;
   remove(job: CallbackRef): Promise<void>;
+}
+
+interface Entry {
+  readonly job: StoredCallback;
+  holder: string | null;
+  /** When any gateway may take it. */
+  freeAtMs: number;
+  losses: number;
+  holders: number;
+}
+
+/** The jobs of a gateway that runs alone. lua/callbacks.lua does the same in Redis. */
+export class MemoryCallbacks implements CallbackStore {
+  /** The one that was served last is last. */
+  readonly #tenants = new Map<string, Map<string, Entry>>();
+  readonly #leaseMs: number;
+
+  constructor(leaseMs: number) {
+    this.#leaseMs = leaseMs;
+  }
+
+  async add(job: StoredCallback, holder: string | null, max: number | null): Promise<boolean> {
+    const entries = this.#tenants.get(job.tenant) ?? new Map<string, Entry>();
+    if (entries.has(job.id)) return true;
+    if (entries.size >= (max ?? Infinity)) return false;
+    const freeAtMs = holder ? Date.now() + this.#leaseMs : 0;
+    entries.set(job.id, { job, holder, freeAtMs, losses: 0, holders: holder ? 1 : 0 });
+    this.#tenants.set(job.tenant, entries);
+    return true;
+  }
+
+  async take(holder: string, exceptTenants: readonly string[]): Promise<TakenCallback | null> {
+    const nowMs = Date.now();
+    for (const [tenant, entries] of this.#tenants) {
+      const entry = !exceptTenants.includes(tenant) && [...entries.values()].find(({ freeAtMs }) => freeAtMs <= nowMs);
+      if (!entry) continue;
+      this.#tenants.delete(tenant);
+      this.#tenants.set(tenant, entries);
+      if (entry.holder) entry.losses++;
+      entry.holders++;
+      Object.assign(entry, { holder, freeAtMs: nowMs + this.#leaseMs });
+      return { ...entry.job, losses: entry.losses, begun: entry.holders > 1 };
+    }
+    return null;
+  }
+
+  async renew(holder: string, jobs: readonly CallbackRef[]): Promise<CallbackHold[]> {
+    return jobs.map((job) => {
+      const entry = this.#entryOf(job);
+      if (entry?.holder !== holder) return 'taken';
+      entry.freeAtMs = Date.now() + this.#leaseMs;
+      return 'held';
+    });
+  }
+
+  async handBack(holder: string, job: CallbackRef): Promise<void> {
+    const entry = this.#entryOf(job);
+    if (entry?.holder === holder) Object.assign(entry, { holder: null, freeAtMs: 0 });
+  }
+
+  async remove({ id, tenant }: CallbackRef): Promise<void> {
+    const entries = this.#tenants.get(tenant);
+    entries?.delete(id);
+    if (entries?.size === 0) this.#tenants.delete(tenant);
+  }
+
+  #entryOf({ id, tenant }: CallbackRef): Entry | undefined {
+    return this.#tenants.get(tenant)?.get(id);
+  }
 }

@@ -2,16 +2,17 @@ import { randomBytes } from 'node:crypto';
 import { EventEmitter } from 'node:events';
 import { hostname } from 'node:os';
 import type { Logger } from '../telemetry/logger.js';
-import { within } from './deadline.js';
-import { inParts } from './parts.js';
+import { sleep, within } from './deadline.js';
 import {
   ANSWER_WITHIN_MS,
   type Cursor,
+  inParts,
   LEASE_MS,
   type News,
   NOTICES_PER_PAGE,
   type Notice,
   RENEW_EVERY_MS,
+  SILENT_MS,
   type Store,
 } from './store.js';
 
@@ -35,6 +36,8 @@ interface LinkEvents {
   /** Time to renew whatever this gateway holds. */
   renew: [];
   notices: [fresh: readonly Notice[]];
+  /** The store has restarted or failed over, and may have lost the last writes that it confirmed. */
+  doubt: [];
 }
 
 /**
@@ -56,6 +59,8 @@ export class StoreLink extends EventEmitter<LinkEvents> {
   readonly #owed = new Map<StoreCall<unknown>, number>();
   #cursor: Cursor | null = null;
   #gateways = 1;
+  /** After a break, the others need until then to poll again, so a lower count of them is not believed. */
+  #recountAtMs = 0;
   #state: 'starting' | 'up' | 'down' | 'closed' = 'starting';
   #heardAtMs = 0;
   #settledAtMs = 0;
@@ -78,7 +83,7 @@ export class StoreLink extends EventEmitter<LinkEvents> {
   async start(): Promise<void> {
     await this.refresh();
     while (this.reachable && this.#whole && !this.#informed) {
-      await new Promise((resolve) => setTimeout(resolve, this.#believeAtMs - performance.now()));
+      await sleep(this.#believeAtMs - performance.now());
       await this.refresh();
     }
     this.#timers.push(
@@ -218,11 +223,15 @@ export class StoreLink extends EventEmitter<LinkEvents> {
       }
       const leasesMayHaveLapsed = nowMs - this.#heardAtMs > LEASE_MS - 2 * RENEW_EVERY_MS;
       if (newGeneration || leasesMayHaveLapsed) this.#settledAtMs = nowMs + RENEW_EVERY_MS;
-      if (newGeneration || cursor.connection !== this.#cursor.connection) this.#inDoubt = this.#notices.all();
+      if (newGeneration || nowMs - this.#heardAtMs > SILENT_MS / 2) this.#recountAtMs = nowMs + RENEW_EVERY_MS;
+      if (newGeneration || cursor.connection !== this.#cursor.connection) {
+        this.#inDoubt = this.#notices.all();
+        this.emit('doubt');
+      }
     }
     this.#cursor = cursor;
     this.#heardAtMs = nowMs;
-    this.#gateways = nowMs < this.#settledAtMs ? Math.max(this.#gateways, gateways) : gateways;
+    this.#gateways = nowMs < this.#recountAtMs ? Math.max(this.#gateways, gateways) : gateways;
 
     for (const { key, atMs } of notices) if (atMs >= (this.#inDoubt?.get(key)?.atMs ?? 0)) this.#inDoubt?.delete(key);
     const fresh = notices.filter((notice) => this.#notices.take(notice));

@@ -1,10 +1,15 @@
 import { randomUUID } from 'node:crypto';
-import { chooseBackend, limitReached, RateWindows, type TenantLoad } from './admission.js';
-import { MemoryCallbacks } from './memory-callbacks.js';
-import { MemoryRequests } from './memory-requests.js';
+import { choosePlace, limitReached, RateWindows, type TenantLoad } from './admission.js';
+import { MemoryCallbacks } from './callbacks.js';
 import { MemoryUsage } from './memory-usage.js';
-import { advance, retreat } from './metering.js';
-import type { FoundRequests, RequestSearch, Retention, StoredRequest } from './requests.js';
+import { Meter } from './metering.js';
+import {
+  type FoundRequests,
+  MemoryRequests,
+  type RequestSearch,
+  type Retention,
+  type StoredRequest,
+} from './requests.js';
 import {
   type Admission,
   type Cursor,
@@ -16,27 +21,26 @@ import {
   type News,
   NOTICES_PER_PAGE,
   type Notice,
+  type Placement,
   type Publication,
   type Receipt,
   resumedKey,
   type SessionReport,
-  type SlotRequest,
+  SILENT_MS,
   type Store,
   type Verdict,
 } from './store.js';
-import type { LabelledUsage, UsageLabel, UsageRow } from './usage.js';
+import { type LabelledUsage, plus, type UsageLabel, type UsageRow } from './usage.js';
 
 /** Longer than a checkpoint lives, so that a resume always finds how far its session was billed. */
 const RECORD_RETENTION_MS = 15 * 60_000;
 const SWEEP_EVERY_MS = 60_000;
 
 interface SessionRecord {
-  session: LiveSession;
-  /** Where each connection has got to, by epoch. Empty until the first report. */
-  marks: Map<number, number>;
-  forgivenMs: number;
+  session: Omit<LiveSession, 'audioMs'>;
+  meter: Meter;
   /** What it has been billed, by day, in case that is waived. */
-  billed: Map<string, UsageRow>;
+  readonly billed: Map<string, UsageRow>;
   writtenAtMs: number;
 }
 
@@ -131,28 +135,20 @@ export class MemoryStore implements Store {
 
     const epoch = Math.max(admission.epoch, record ? record.session.epoch + 1 : 0);
     if (record && earlier) this.#supersede(record, epoch);
-    const backend = this.#takeSlot(slotId, admission);
+    const backend = this.#takeSlot(slotId, admission.placement);
     if (backend === null) return { refused: 'capacity' };
 
     this.#rates.record(admission, nowMs);
     this.#streams.hold(tenant, id, this.#leaseMs);
-    const audioMs = record?.session.audioMs ?? 0;
-    const session = { id, tenant, pool, gateway, startedAtMs, epoch, audioMs, slots: [{ id: slotId, backend }] };
-    this.#records.set(id, {
-      marks: new Map(),
-      forgivenMs: 0,
-      billed: new Map(),
-      ...record,
-      session,
-      writtenAtMs: nowMs,
-    });
+    const session = { id, tenant, pool, gateway, startedAtMs, epoch, slots: [{ id: slotId, backend }] };
+    this.#touch(session).session = session;
     return { backend, epoch };
   }
 
   /** An answer from memory is never lost, so there is nothing to take back. */
   async withdraw(): Promise<void> {}
 
-  async takeSlot(id: string, request: SlotRequest): Promise<string | null> {
+  async takeSlot(id: string, request: Placement): Promise<string | null> {
     return this.#takeSlot(id, request);
   }
 
@@ -177,7 +173,7 @@ export class MemoryStore implements Store {
   }
 
   async sessions(tenant: string | null): Promise<LiveSession[]> {
-    const all = [...this.#records.values()].map(({ session }) => session);
+    const all = [...this.#records.values()].map(({ session, meter }) => ({ ...session, audioMs: meter.furthestMs }));
     const tenants = tenant === null ? new Set(all.map((session) => session.tenant)) : [tenant];
     const live = new Set([...tenants].flatMap((each) => [...this.#streams.live(each).keys()]));
     return all.filter(({ id }) => live.has(id));
@@ -223,14 +219,9 @@ export class MemoryStore implements Store {
     this.#sweep();
     this.#gateways.hold('all', gateway, this.#leaseMs);
     const { notices, position } = this.#notices.after(cursor?.position ?? 0);
-    const gateways = this.#gateways.live('all').size;
-    return {
-      cursor: { generation: 'memory', connection: 0, position },
-      notices,
-      gateways,
-      whole: true,
-      ageMs: Infinity,
-    };
+    const gateways = this.#gateways.live('all').size - this.#silentGateways().length;
+    const next = { generation: 'memory', connection: 0, position };
+    return { cursor: next, notices, gateways, whole: true, ageMs: Infinity };
   }
 
   /** Memory loses no part of itself. */
@@ -242,12 +233,29 @@ export class MemoryStore implements Store {
 
   close(): void {}
 
-  #takeSlot(id: string, request: SlotRequest): string | null {
-    const backend =
-      request.candidates.find((candidate) => this.#slots.live(candidate.id).has(id))?.id ??
-      chooseBackend(request, (candidate) => this.#slots.live(candidate).size);
-    if (backend !== null) this.#slots.hold(backend, id, this.#leaseMs);
-    return backend;
+  #takeSlot(id: string, request: Placement): string | null {
+    const names = 'ticket' in request ? [request.counter] : request.candidates.map((candidate) => candidate.id);
+    const silent = this.#silentGateways();
+    const held = silent.length > 0 ? names.flatMap((name) => [...this.#slots.live(name).keys()]) : [];
+    const orphans = held.filter((slot) => silent.some((gateway) => slot.startsWith(`${gateway}/`)));
+    const place =
+      names.find((name) => this.#slots.live(name).has(id)) ??
+      choosePlace(request, (name) => this.#slots.live(name).size, orphans.length);
+    if (place !== null) this.#slots.hold(place, id, this.#leaseMs);
+    return place;
+  }
+
+  #silentGateways(): string[] {
+    const latestMs = Date.now() + this.#leaseMs - SILENT_MS;
+    return [...this.#gateways.live('all')].flatMap(([gateway, untilMs]) => (untilMs <= latestMs ? gateway : []));
+  }
+
+  /** The session's record, made if it has none, and kept for longer. */
+  #touch(session: SessionRecord['session']): SessionRecord {
+    const record = this.#records.get(session.id) ?? { session, meter: new Meter(), billed: new Map(), writtenAtMs: 0 };
+    record.writtenAtMs = Date.now();
+    this.#records.set(session.id, record);
+    return record;
   }
 
   #loadOf(admission: Admission): TenantLoad {
@@ -270,55 +278,38 @@ export class MemoryStore implements Store {
   }
 
   /** Tells whether the report's holder is stale. */
-  #report({ day, ended, fromMs, label, waived, ...reported }: SessionReport): boolean {
-    const { id, tenant, pool } = reported;
-    const record = this.#records.get(id);
-    if (record && label.kind === 'file') {
-      const billedEpoch = Math.max(...record.marks.keys());
-      if (reported.epoch < billedEpoch) return true;
-      if (reported.epoch > billedEpoch) this.#startAfresh(record, label);
+  #report(report: SessionReport): boolean {
+    const { id, tenant, pool, gateway, startedAtMs, epoch, slots, label } = report;
+    const session = { id, tenant, pool, gateway, startedAtMs, epoch, slots };
+    const record = this.#touch(session);
+    // Only the latest try at a file is billed.
+    const billedEpoch = label.kind === 'file' ? Math.max(...record.meter.reachedMs.keys()) : epoch;
+    if (epoch < billedEpoch) return true;
+    if (epoch > billedEpoch) {
+      this.#waive(record, label);
+      record.meter = new Meter();
     }
-    const marks = record?.marks ?? new Map<number, number>();
-    const markMs = marks.get(reported.epoch) ?? fromMs;
-    const meter = { furthestMs: record?.session.audioMs ?? 0, forgivenMs: record?.forgivenMs ?? 0 };
-    const takenBack = ended ? retreat(meter, markMs, Math.max(reported.audioMs, fromMs)) : undefined;
-    const { furthestMs, forgivenMs, billedMs } = takenBack ?? advance(meter, markMs, reported.audioMs);
-    const billed = record?.billed ?? new Map<string, UsageRow>();
-    const added = { tenant, day, pool, audioMs: billedMs, sessions: marks.size === 0 ? 1 : 0 };
-    if (waived) this.#waive(billed, label);
-    else this.#bill(billed, added, label);
-    marks.set(reported.epoch, takenBack?.furthestMs ?? Math.max(markMs, reported.audioMs));
+    this.#bill(record, report);
+    if (report.waived) this.#waive(record, label);
 
-    const holder = record && record.session.epoch > reported.epoch ? record.session : reported;
-    this.#records.set(id, {
-      session: { ...holder, audioMs: furthestMs },
-      marks,
-      forgivenMs,
-      billed,
-      writtenAtMs: Date.now(),
-    });
-    if (holder !== reported) return true;
-    if (ended) this.#streams.drop(tenant, id);
+    if (record.session.epoch > epoch) return true;
+    record.session = session;
+    if (report.ended) this.#streams.drop(tenant, id);
     else this.#streams.hold(tenant, id, this.#leaseMs);
     return false;
   }
 
-  #bill(billed: Map<string, UsageRow>, added: UsageRow, label: UsageLabel): void {
-    const { audioMs = 0, sessions = 0 } = billed.get(added.day) ?? {};
-    billed.set(added.day, { ...added, audioMs: audioMs + added.audioMs, sessions: sessions + added.sessions });
+  #bill({ meter, billed }: SessionRecord, report: SessionReport): void {
+    const { tenant, day, pool, label } = report;
+    const added = { tenant, day, pool, sessions: meter.reachedMs.size === 0 ? 1 : 0, audioMs: meter.add(report) };
+    billed.set(day, plus(added, billed.get(day)));
     this.#usage.add(added, label);
   }
 
-  #waive(billed: Map<string, UsageRow>, label: UsageLabel): void {
+  #waive({ billed }: SessionRecord, label: UsageLabel): void {
     for (const row of billed.values())
       this.#usage.add({ ...row, audioMs: -row.audioMs, sessions: -row.sessions }, label);
     billed.clear();
-  }
-
-  #startAfresh(record: SessionRecord, label: UsageLabel): void {
-    this.#waive(record.billed, label);
-    record.marks.clear();
-    record.session = { ...record.session, audioMs: 0 };
   }
 
   #sweep(): void {

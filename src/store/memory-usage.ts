@@ -4,6 +4,7 @@ import {
   isEmpty,
   type LabelledUsage,
   labelChoices,
+  plus,
   USAGE_RETENTION_MS,
   type UsageLabel,
   type UsageRow,
@@ -53,10 +54,8 @@ export class MemoryUsage {
 
   totals(month: string, tenant: string): UsageRow[] {
     const totals = new Map<string, UsageRow>();
-    for (const row of this.labelled(month, tenant)) {
-      const { day, pool } = row;
-      const { audioMs = 0, sessions = 0 } = totals.get(day + pool) ?? {};
-      totals.set(day + pool, { tenant, day, pool, audioMs: audioMs + row.audioMs, sessions: sessions + row.sessions });
+    for (const { day, pool, audioMs, sessions } of this.labelled(month, tenant)) {
+      totals.set(day + pool, plus({ tenant, day, pool, audioMs, sessions }, totals.get(day + pool)));
     }
     return [...totals.values()];
   }
@@ -69,8 +68,7 @@ export class MemoryUsage {
 
   #add(row: LabelledUsage): void {
     const month = this.#open(row);
-    const { audioMs = 0, sessions = 0 } = month.rows.get(rowKey(row)) ?? {};
-    month.rows.set(rowKey(row), { ...row, audioMs: audioMs + row.audioMs, sessions: sessions + row.sessions });
+    month.rows.set(rowKey(row), plus(row, month.rows.get(rowKey(row))));
     month.labels.add(encodeLabel(row));
     month.audioMs += row.audioMs;
   }

@@ -1,4 +1,5 @@
 // What a report adds to a session's bill (G7). lua/report.lua does the same sum in Redis.
+import type { SessionReport } from './store.js';
 
 /**
  * A resume decodes some audio again, and nothing shows that it is the same audio. So only this much of it is free:
@@ -8,35 +9,37 @@ export const FREE_REPLAY_MS = 15_000;
 /** A long call may drop more often, so this part of its length is free as well. */
 export const FREE_REPLAY_SHARE = 0.1;
 
-export interface MeteredAudio {
-  /** The furthest point that any of the session's connections has reached. */
-  readonly furthestMs: number;
+/** One session's metered audio, over all its connections. */
+export class Meter {
+  /** The furthest point that any connection has reached. */
+  furthestMs = 0;
+  /** Where each connection has got to, by epoch, so that a repeated or late report adds nothing twice. */
+  readonly reachedMs = new Map<number, number>();
   /** Audio that was decoded again and not billed, less any that was billed before it was reported. */
-  readonly forgivenMs: number;
-}
+  #forgivenMs = 0;
 
-/**
- * Audio may be decoded and billed, and only later given up. While the session goes on, its next audio makes up for
- * that. A connection's last report takes back what is left, from `markMs` to `toMs`, unless another has gone further.
- */
-export function retreat(meter: MeteredAudio, markMs: number, toMs: number): ReturnType<typeof advance> | undefined {
-  if (toMs >= markMs || markMs !== meter.furthestMs) return undefined;
-  return { ...meter, furthestMs: toMs, billedMs: toMs - markMs };
-}
+  /** Gives the audio to bill for the report, which is negative when some is taken back. */
+  add({ epoch, fromMs: startMs, audioMs, ended }: SessionReport): number {
+    const beforeMs = this.furthestMs;
+    const fromMs = this.reachedMs.get(epoch) ?? startMs;
+    // Audio may be billed, and only later given up. While the session goes on, its next audio makes up for that.
+    // A connection's last report takes back what is left, unless another connection has gone further.
+    const givenUpMs = fromMs - Math.max(audioMs, startMs);
+    if (ended && givenUpMs > 0 && fromMs === beforeMs) {
+      this.furthestMs -= givenUpMs;
+      this.reachedMs.set(epoch, this.furthestMs);
+      return -givenUpMs;
+    }
+    if (this.reachedMs.has(epoch) && audioMs <= fromMs) return 0;
 
-/** Moves one connection on from `fromMs` to `toMs`, in the session's metered audio. */
-export function advance(
-  meter: MeteredAudio,
-  fromMs: number,
-  toMs: number,
-): MeteredAudio & { readonly billedMs: number } {
-  const furthestMs = Math.max(meter.furthestMs, toMs);
-  const againMs = Math.max(0, Math.min(toMs, meter.furthestMs) - fromMs);
-  const allowanceMs = Math.min(furthestMs, FREE_REPLAY_MS) + Math.floor(furthestMs * FREE_REPLAY_SHARE);
-  // After a retreat, more may have been forgiven than is now allowed.
-  const freeMs = Math.min(againMs, Math.max(0, allowanceMs - meter.forgivenMs));
-  const billedMs = furthestMs - meter.furthestMs + againMs - freeMs;
-  // A resume also pays for what an earlier connection has yet to report, so that report must not pass for a repeat.
-  const prepaidMs = Math.max(0, fromMs - meter.furthestMs);
-  return { furthestMs, forgivenMs: meter.forgivenMs + freeMs - prepaidMs, billedMs };
+    this.furthestMs = Math.max(beforeMs, audioMs);
+    this.reachedMs.set(epoch, Math.max(fromMs, audioMs));
+    const againMs = Math.max(0, Math.min(audioMs, beforeMs) - fromMs);
+    const allowanceMs = Math.min(this.furthestMs, FREE_REPLAY_MS) + Math.floor(this.furthestMs * FREE_REPLAY_SHARE);
+    const freeMs = Math.min(againMs, Math.max(0, allowanceMs - this.#forgivenMs));
+    // A resume also pays for what an earlier connection has yet to report, so that report must not pass for a repeat.
+    const prepaidMs = Math.max(0, fromMs - beforeMs);
+    this.#forgivenMs += freeMs - prepaidMs;
+    return this.furthestMs - beforeMs + againMs - freeMs;
+  }
 }

@@ -1,24 +1,22 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { Cluster, Redis } from 'ioredis';
 import { within } from './deadline.js';
 import { type Address, type Endpoint, parseRedisUrl } from './redis-url.js';
 
-const SCRIPTS = new URL('./lua/', import.meta.url);
-const PRELUDES = ['prelude.lua', 'usage-prelude.lua', 'records-prelude.lua'];
+/** The files of lua/. Each may use what the earlier ones define. */
+const LUA_FILES = ['prelude', 'slots', 'usage', 'records', 'notices', 'sessions', 'report', 'callbacks'];
 const GIVE_UP_MS = 3000;
 const RETRY_MS = 250;
 /** How often a cluster of one shard is asked whether it has gained another. */
 export const SHARDS_CHECK_MS = 500;
 
-/** A file in lua/, less its extension. */
-type Script = string;
-type ScriptCommands = Record<Script, (key: string, settings: string, input: string) => Promise<unknown>>;
+interface Scripted {
+  belay(key: string, settings: string, input: string, call: string): Promise<unknown>;
+}
 
-function loadScripts(): Record<string, { lua: string; numberOfKeys: number }> {
-  const read = (file: string): string => readFileSync(new URL(file, SCRIPTS), 'utf8');
-  const prelude = PRELUDES.map(read).join('');
-  const files = readdirSync(SCRIPTS).filter((file) => !PRELUDES.includes(file));
-  return Object.fromEntries(files.map((file) => [file, { lua: prelude + read(file), numberOfKeys: 1 }]));
+function loadScripts(): Record<keyof Scripted, { lua: string; numberOfKeys: number }> {
+  const files = LUA_FILES.map((name) => readFileSync(new URL(`./lua/${name}.lua`, import.meta.url), 'utf8'));
+  return { belay: { lua: [...files, 'return calls[ARGV[3]]()'].join('\n'), numberOfKeys: 1 } };
 }
 
 const NODE_OPTIONS = {
@@ -114,11 +112,11 @@ export class RedisConnection {
   }
 
   /** `key` is the one key that the script declares. Nulls are left out, since Lua's JSON decoder makes them true. */
-  async run<Reply>(script: Script, key: string, settings: string, input: object): Promise<Reply> {
+  async run<Reply>(call: string, key: string, settings: string, input: object): Promise<Reply> {
     const { client } = this;
     const json = JSON.stringify(input, (_, value) => value ?? undefined);
     try {
-      return (await (client as unknown as ScriptCommands)[`${script}.lua`]?.(key, settings, json)) as Reply;
+      return (await (client as unknown as Scripted).belay(key, settings, json, call)) as Reply;
     } catch (error) {
       if (client instanceof Cluster) {
         // Its master may have died, and a replica that lacks the last writes may be about to take over.

@@ -3,8 +3,8 @@
 // its keys scatter, and are gathered under the tag before any call goes on.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from 'ioredis';
-import { inParts } from './parts.js';
 import { type RedisConnection, SHARDS_CHECK_MS, shardsOf } from './redis-connection.js';
+import { inParts } from './store.js';
 
 /** Part of every key. Raise it when a gateway of the last release could not share the data. */
 const FORMAT = 'v1';
@@ -79,7 +79,7 @@ export class RedisKeys {
   async #move(cluster: Cluster, key: string): Promise<void> {
     const [lifeMs, contents] = await Promise.all([cluster.pttl(key), contentsOf(cluster, key)]);
     const input = { name: key.slice(this.#plain.length), lifeMs, ...contents };
-    if (contents && (await this.#redis.run('create-key', `${this.#tagged}meta`, '{}', input))) await cluster.del(key);
+    if (contents && (await this.#redis.run('createKey', `${this.#tagged}meta`, '{}', input))) await cluster.del(key);
   }
 }
 

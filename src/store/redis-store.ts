@@ -1,6 +1,5 @@
+import { CALLBACK_RETENTION_MS, type CallbackRef, type CallbackStore } from './callbacks.js';
 import { FREE_REPLAY_MS, FREE_REPLAY_SHARE } from './metering.js';
-import { inParts } from './parts.js';
-import { RedisCallbacks } from './redis-callbacks.js';
 import type { RedisConnection } from './redis-connection.js';
 import {
   decodeLabelled,
@@ -19,17 +18,19 @@ import {
   type Cursor,
   HANDOVER_MS,
   type HeldSlot,
+  inParts,
   type KeyUse,
   LEASE_MS,
   type LiveSession,
   type News,
   NOTICES_PER_PAGE,
+  type Placement,
   type Publication,
   RATE_WINDOW_MS,
   type Receipt,
   resumedKey,
   type SessionReport,
-  type SlotRequest,
+  SILENT_MS,
   type Store,
   type Verdict,
 } from './store.js';
@@ -58,10 +59,25 @@ type PollReply = [
   lost: number,
 ];
 type SessionReply = [identity: string, epoch: string, audioMs: string | null, slots: string];
+type TakeReply = [id: string, tenant: string, sealed: string, losses: number, holders: number] | null;
 
-/** The store that gateways share. Each change is one script, in lua/. */
+const encodeRef = ({ id, tenant }: CallbackRef): CallbackRef => ({ id, tenant: encode(tenant) });
+
+/** The store that gateways share. Each change is one function of the script in lua/, and so is atomic. */
 export class RedisStore implements Store {
-  readonly callbacks = new RedisCallbacks((input) => this.#run('callbacks', input));
+  readonly callbacks: CallbackStore = {
+    add: async (job, holder, max) =>
+      (await this.#run('addCallback', { job: encodeRef(job), sealed: job.sealed, holder, max })) === 1,
+    take: async (holder, exceptTenants) => {
+      const reply = await this.#run<TakeReply>('takeCallback', { holder, except: exceptTenants.map(encode) });
+      if (!reply) return null;
+      const [id, tenant, sealed, losses, holders] = reply;
+      return { id, tenant: decodeURIComponent(tenant), sealed, losses, begun: holders > 1 };
+    },
+    renew: (holder, jobs) => this.#run('renewCallbacks', { holder, jobs: jobs.map(encodeRef) }),
+    handBack: (holder, job) => this.#run('handBackCallback', { holder, job: encodeRef(job) }),
+    remove: (job) => this.#run('removeCallback', { job: encodeRef(job) }),
+  };
   readonly keys: RedisKeys;
   readonly #redis: RedisConnection;
   readonly #settings: string;
@@ -74,6 +90,8 @@ export class RedisStore implements Store {
     this.keys = new RedisKeys(redis, keyPrefix);
     this.#settings = JSON.stringify({
       leaseMs,
+      silentMs: SILENT_MS,
+      callbackMs: CALLBACK_RETENTION_MS,
       handoverMs: HANDOVER_MS,
       rateWindowMs: RATE_WINDOW_MS,
       freeReplayMs: FREE_REPLAY_MS,
@@ -100,16 +118,16 @@ export class RedisStore implements Store {
     await this.#run('withdraw', { id, tenant: encode(tenant), epoch, slotId });
   }
 
-  async takeSlot(id: string, { candidates, reserve, behind }: SlotRequest): Promise<string | null> {
-    return this.#run('take-slot', { id, candidates, reserve, behind, notAfterMs: this.#deadline() });
+  async takeSlot(id: string, request: Placement): Promise<string | null> {
+    return this.#run('takeSlot', { id, request, notAfterMs: this.#deadline() });
   }
 
   async renewSlots(slots: readonly HeldSlot[]): Promise<void> {
-    await this.#run('renew-slots', slots);
+    await this.#run('renewSlots', slots);
   }
 
   async freeSlot(slot: HeldSlot): Promise<void> {
-    await this.#run('free-slot', slot);
+    await this.#run('freeSlot', slot);
   }
 
   async occupancy(backends: readonly string[]): Promise<number[]> {
@@ -130,9 +148,7 @@ export class RedisStore implements Store {
   }
 
   async sessions(tenant: string | null): Promise<LiveSession[]> {
-    const rows = await this.#run<SessionReply[]>('sessions', {
-      tenant: tenant && encode(tenant),
-    });
+    const rows = await this.#run<SessionReply[]>('sessions', { tenant: tenant && encode(tenant) });
     return rows.map(([identity, epoch, audioMs, slots]) => ({
       ...JSON.parse(identity),
       epoch: Number(epoch),
@@ -152,7 +168,7 @@ export class RedisStore implements Store {
   }
 
   async labelledUsage(month: string, tenant: string): Promise<LabelledUsage[]> {
-    return decodeLabelled(tenant, await this.#run<LabelledReply>('labelled-usage', { month, tenant: encode(tenant) }));
+    return decodeLabelled(tenant, await this.#run<LabelledReply>('labelledUsage', { month, tenant: encode(tenant) }));
   }
 
   async tenantsWithUsage(month: string): Promise<string[]> {
@@ -166,7 +182,7 @@ export class RedisStore implements Store {
       tenant: encode(row.tenant),
       labels: [{ label: encodeLabel(row) }],
     }));
-    await this.#run('import-usage', input);
+    await this.#run('importUsage', input);
   }
 
   async addRequests(requests: readonly StoredRequest[], retention: Retention): Promise<void> {
@@ -179,7 +195,7 @@ export class RedisStore implements Store {
         entry: [position, ...terms.map(encodeTerm), ''].join(' '),
       };
     });
-    await this.#run('add-requests', {
+    await this.#run('addRequests', {
       ...retention,
       oldest: positionOf(Date.now() - retention.keepMs),
       requests: entries,
@@ -188,13 +204,13 @@ export class RedisStore implements Store {
 
   async findRequests({ tenant, terms, ...search }: RequestSearch): Promise<FoundRequests> {
     const input = { ...search, tenant: tenant && encode(tenant), terms: terms.map(encodeTerm) };
-    const [records, next] = await this.#run<[string[], string]>('find-requests', input);
+    const [records, next] = await this.#run<[string[], string]>('findRequests', input);
     return { records, next: next || null };
   }
 
   async useKeys(uses: readonly KeyUse[]): Promise<void> {
     await this.#run(
-      'use-keys',
+      'useKeys',
       uses.map((use) => ({ ...use, tenant: encode(use.tenant) })),
     );
   }
@@ -230,7 +246,7 @@ export class RedisStore implements Store {
   }
 
   async markWhole(generation: string, whole: boolean): Promise<void> {
-    await this.#run('mark-whole', { generation, whole });
+    await this.#run('markWhole', { generation, whole });
   }
 
   async leave(gateway: string): Promise<void> {
@@ -244,11 +260,11 @@ export class RedisStore implements Store {
   /** Saves from eviction the usage that earlier versions wrote. A call that fails is made again in the next round. */
   async #keepUsage(): Promise<void> {
     this.#keepUsageAtMs = performance.now() + KEEP_USAGE_EVERY_MS;
-    for (const month of monthsOf(ALL_TIME)) await this.#run('keep-usage', { month }).catch(() => {});
+    for (const month of monthsOf(ALL_TIME)) await this.#run('keepUsage', { month }).catch(() => {});
   }
 
-  async #run<Reply>(script: string, input: object): Promise<Reply> {
-    return this.#redis.run(script, this.keys.name('meta'), this.#settings, input);
+  async #run<Reply>(call: string, input: object): Promise<Reply> {
+    return this.#redis.run(call, this.keys.name('meta'), this.#settings, input);
   }
 
   /** When, by Redis's clock, nobody will be waiting for a call that is sent now. */

@@ -43,3 +43,70 @@ export const positionOf = (atMs: number, id = ''): string => `${String(Math.max(
 
 /** About what a record takes of a gateway's memory. Its terms repeat part of its text. */
 export const bytesOf = ({ record }: StoredRequest): number => 2 * Buffer.byteLength(record) + 512;
+
+interface Kept extends StoredRequest {
+  readonly position: string;
+  readonly untilMs: number;
+}
+
+/** A tenant's refused records, or its others, in order of arrival. */
+interface Group {
+  readonly records: Set<Kept>;
+  bytes: number;
+}
+
+const groupOf = ({ refused, tenant }: StoredRequest): string => `${refused}:${tenant}`;
+
+/** The request records of a gateway that runs alone. */
+export class MemoryRequests {
+  /** By position. */
+  readonly #all = new Map<string, Kept>();
+  readonly #groups = new Map<string, Group>();
+  #bytes = 0;
+
+  add(request: StoredRequest, retention: Retention): void {
+    const { id, atMs, refused } = request;
+    const kept = { ...request, position: positionOf(atMs, id), untilMs: atMs + retention.keepMs };
+    const earlier = this.#all.get(kept.position);
+    if (earlier) this.#remove(earlier);
+    const group = this.#groups.get(groupOf(kept)) ?? { records: new Set(), bytes: 0 };
+    this.#groups.set(groupOf(kept), group);
+    this.#all.set(kept.position, kept);
+    group.records.add(kept);
+    group.bytes += bytesOf(kept);
+    this.#bytes += bytesOf(kept);
+    while (group.records.size > (refused ? retention.refused : retention.served)) this.#removeOldest(group);
+    while (this.#bytes > retention.maxBytes) {
+      this.#removeOldest([...this.#groups.values()].reduce((a, b) => (b.bytes > a.bytes ? b : a)));
+    }
+  }
+
+  find({ tenant, terms, from, before, limit }: RequestSearch): FoundRequests {
+    const nowMs = Date.now();
+    const found = [...this.#all.values()]
+      .filter((kept) => (tenant === null || kept.tenant === tenant) && kept.untilMs > nowMs)
+      .filter(
+        (kept) => kept.position >= from && kept.position < before && terms.every((term) => kept.terms.includes(term)),
+      )
+      .sort((a, b) => (a.position < b.position ? 1 : -1));
+    const page = found.slice(0, limit);
+    return { records: page.map(({ record }) => record), next: (found.length > limit && page.at(-1)?.position) || null };
+  }
+
+  sweep(nowMs: number): void {
+    for (const kept of this.#all.values()) if (kept.untilMs <= nowMs) this.#remove(kept);
+  }
+
+  #removeOldest({ records: [oldest] }: Group): void {
+    if (oldest) this.#remove(oldest);
+  }
+
+  #remove(kept: Kept): void {
+    const group = this.#groups.get(groupOf(kept));
+    if (!group?.records.delete(kept)) return;
+    if (group.records.size === 0) this.#groups.delete(groupOf(kept));
+    this.#all.delete(kept.position);
+    group.bytes -= bytesOf(kept);
+    this.#bytes -= bytesOf(kept);
+  }
+}

@@ -1,62 +1,83 @@
-import { chooseBackend } from './admission.js';
+import { choosePlace } from './admission.js';
 import { within } from './deadline.js';
 import type { StoreLink } from './link.js';
-import type { Candidate, HeldSlot, SlotRequest } from './store.js';
+import type { Candidate, HeldSlot, Placement, SlotRequest, TicketKind } from './store.js';
 
 /** A failover waits this long for the store, then chooses by itself. */
 const TAKE_WITHIN_MS = 400;
 
-/** The right to hold a leg on one backend. It is renewed until it is released. */
-export interface Slot extends HeldSlot {
-  /** The lease that it serves, or null for a canary's. Pass it on when taking another slot for the same session. */
+/** A slot or a ticket. It is renewed until it is released. */
+export interface Held {
+  /** The lease that it serves, if any. Pass it on when taking another slot for the same session. */
   readonly owner: string | null;
   /** Returns at once, and does nothing the second time. */
   release(): void;
 }
 
+/** The right to one connection to a backend. */
+export interface Slot extends Held {
+  readonly backend: string;
+  readonly ticket?: undefined;
+}
+
+export interface Ticket extends Held {
+  readonly backend?: undefined;
+  readonly ticket: TicketKind;
+}
+
+export type SlotOrTicket = Slot | Ticket;
+
 /** How full some backends are. */
 export interface Room {
   readonly candidates: readonly Candidate[];
   readonly reserve: number;
+  /** The part of the reserve that a new call must leave. */
+  readonly callReserve: number;
   /** The reserve included. */
   readonly free: number;
-  /** The slots that are held on a backend, or under a tally's name. */
+  /** The slots that are held on a backend, or the tickets of a counter. */
   count(name: string): number;
 }
 
-/** The slots that this gateway holds. No method rejects, and none needs the store to be up (G8). */
+export function totalCapacity(candidates: readonly Candidate[]): number {
+  return candidates.reduce((sum, { capacity }) => sum + capacity, 0);
+}
+
+/** The slots and tickets that this gateway holds. No method rejects, and none needs the store to be up (G8). */
 export class Slots {
   readonly #link: StoreLink;
-  readonly #byOwner = new Map<string | null, Set<Slot>>();
+  readonly #byOwner = new Map<string | null, Map<Held, HeldSlot>>();
   readonly #countByBackend = new Map<string, number>();
   #serial = 0;
 
   constructor(link: StoreLink) {
     this.#link = link;
     link.on('renew', () => {
-      const held = [...this.#byOwner.values()].flatMap((slots) => [...slots]);
+      const held = [...this.#byOwner.values()].flatMap((slots) => [...slots.values()]);
       if (held.length > 0) void link.ask((store) => store.renewSlots(held));
     });
   }
 
-  /** A slot for a failover, a move or a canary. Null when there is no room. */
-  async take(request: SlotRequest, owner: string | null = null): Promise<Slot | null> {
+  /** For a failover, a move, a canary or a further channel. Null when there is no room. */
+  take(request: SlotRequest, owner?: string | null): Promise<Slot | null>;
+  take(request: Placement, owner?: string | null): Promise<SlotOrTicket | null>;
+  async take(request: Placement, owner: string | null = null): Promise<SlotOrTicket | null> {
     const id = this.nextId();
     const asked = this.#link.intact ? this.#link.ask((store) => store.takeSlot(id, request)) : undefined;
     const timely = asked && (await within(TAKE_WITHIN_MS, asked));
-    if (timely) return timely.answer === null ? null : this.adopt({ id, backend: timely.answer }, owner);
+    if (timely) return timely.answer === null ? null : this.adopt(request, { id, backend: timely.answer }, owner);
 
     void asked?.then((late) => late?.answer && this.#free({ id, backend: late.answer }));
     // A live session matters more than this gateway's share, so it may use a backend's whole capacity.
-    const backend = chooseBackend(request, (candidate) => this.heldHere(candidate));
-    return backend === null ? null : this.adopt({ id: this.nextId(), backend }, owner);
+    const backend = choosePlace(request, (name) => this.heldHere(name));
+    return backend === null ? null : this.adopt(request, { id: this.nextId(), backend }, owner);
   }
 
-  /** Counts one more under a name, whatever its count is now. `occupancy` reads it, and it lapses as a slot does. */
-  mark(name: string): Slot {
-    const slot = this.adopt({ id: this.nextId(), backend: name }, null);
-    void this.#link.ask((store) => store.renewSlots([slot]));
-    return slot;
+  /** Adds one to a counter or a backend, whatever its count is now. `occupancy` reads it, and it lapses as a slot does. */
+  count(name: string): Held {
+    const stored = { id: this.nextId(), backend: name };
+    void this.#link.ask((store) => store.renewSlots([stored]));
+    return this.#hold(stored, null);
   }
 
   /** Slots held by all gateways, by backend. While the store is down, this gateway's alone. */
@@ -69,54 +90,69 @@ export class Slots {
    * While the store is not intact, this is the room in this gateway's part of the backends. Its own counts against
    * their whole capacity would let it take the places of other gateways' calls, which reconnect at each Finalize.
    */
-  async room(request: SlotRequest, tallies: readonly string[]): Promise<Room> {
-    const names = [...request.candidates.map(({ id }) => id), ...tallies];
+  async room(request: SlotRequest, counters: readonly string[]): Promise<Room> {
+    const names = [...request.candidates.map(({ id }) => id), ...counters];
     const shared = this.#link.intact ? (await this.#link.ask((store) => store.occupancy(names)))?.answer : undefined;
     const counts = new Map(names.map((name, index) => [name, shared?.[index] ?? this.heldHere(name)]));
     const count = (name: string): number => counts.get(name) ?? 0;
-    const { candidates, reserve } = shared ? request : this.ownPart(request);
+    const { candidates, reserve: callReserve } = shared ? request : this.ownPart(request);
+    const reserve = shared ? request.reserve : this.#link.share(request.reserve);
     const free = candidates.reduce((sum, { id, capacity }) => sum + Math.max(0, capacity - count(id)), 0);
-    return { candidates, reserve, free, count };
+    return { candidates, reserve, callReserve, free, count };
   }
 
+  /**
+   * Where this gateway may put new calls while the store is not intact. Another gateway may have gone down with the
+   * store and sent its callers here, so they may use this one's part of the reserve too, up to all that the pool admits.
+   */
   ownPart({ candidates, reserve, behind }: SlotRequest): SlotRequest {
     const parts = candidates.map(({ id, capacity }) => ({ id, capacity: this.#link.share(capacity) }));
-    return { candidates: parts, reserve: this.#link.share(reserve), behind };
+    const othersPart = totalCapacity(candidates) - totalCapacity(parts);
+    return { candidates: parts, reserve: Math.max(0, reserve - othersPart), behind };
   }
 
   heldHere(backend: string): number {
     return this.#countByBackend.get(backend) ?? 0;
   }
 
-  /** Oldest first. */
-  ownedBy(owner: string | null): Slot[] {
-    return [...(this.#byOwner.get(owner) ?? [])];
+  /** As the store keeps them, oldest first. */
+  ownedBy(owner: string | null): HeldSlot[] {
+    return [...(this.#byOwner.get(owner)?.values() ?? [])];
+  }
+
+  releaseAll(owner: string | null): void {
+    for (const held of this.#byOwner.get(owner)?.keys() ?? []) held.release();
   }
 
   nextId(): string {
     return `${this.#link.gateway}/${++this.#serial}`;
   }
 
-  /** Takes charge of a slot that an admission gave. */
-  adopt({ id, backend }: HeldSlot, owner: string | null): Slot {
-    const owned = this.#byOwner.get(owner) ?? new Set();
-    const slot: Slot = {
-      id,
-      backend,
-      owner,
-      release: () => {
-        if (!owned.delete(slot)) return;
-        if (owned.size === 0) this.#byOwner.delete(owner);
-        this.#count(backend, -1);
-        this.#free(slot);
-      },
+  /** Takes charge of what the store gave for a request. */
+  adopt(request: Placement, stored: HeldSlot, owner: string | null): SlotOrTicket {
+    return {
+      ...this.#hold(stored, owner),
+      ...('ticket' in request ? { ticket: request.ticket } : { backend: stored.backend }),
     };
-    this.#byOwner.set(owner, owned.add(slot));
-    this.#count(backend, 1);
-    return slot;
   }
 
-  #count(backend: string, change: number): void {
+  #hold(stored: HeldSlot, owner: string | null): Held {
+    const owned = this.#byOwner.get(owner) ?? new Map();
+    const held: Held = {
+      owner,
+      release: () => {
+        if (!owned.delete(held)) return;
+        if (owned.size === 0) this.#byOwner.delete(owner);
+        this.#adjust(stored.backend, -1);
+        this.#free(stored);
+      },
+    };
+    this.#byOwner.set(owner, owned.set(held, stored));
+    this.#adjust(stored.backend, 1);
+    return held;
+  }
+
+  #adjust(backend: string, change: number): void {
     const count = this.heldHere(backend) + change;
     if (count === 0) this.#countByBackend.delete(backend);
     else this.#countByBackend.set(backend, count);

@@ -1,5 +1,5 @@
 // What gateways share: leases on sessions and slots, usage, records, callback jobs, and notices, which are the facts
-// that every gateway keeps a copy of. redis-store.ts makes each change as one Lua script, and memory-store.ts does the
+// that every gateway keeps a copy of. redis-store.ts makes each change in one run of a Lua script, and memory-store.ts does the
 // same for a gateway that runs alone. Gateways reach either through link.ts, which deals with outages.
 //
 // Any call may reject when the store is out of reach, and any call is safe to repeat.
@@ -10,12 +10,20 @@ import type { LabelledUsage, UsageLabel, UsageRow } from './usage.js';
 /** A lease or a slot that is not renewed ends after this long (G6). */
 export const LEASE_MS = 12_000;
 export const RENEW_EVERY_MS = 3000;
+/** A gateway that has not polled for this long is taken to have died or frozen. */
+export const SILENT_MS = 2000;
 export const RATE_WINDOW_MS = 60_000;
 /** How long a superseded holder keeps its slots: time enough to hear of it and close its leg. */
 export const HANDOVER_MS = 1000;
 /** A gateway waits this long for an answer, and then takes the store to be down. */
 export const ANSWER_WITHIN_MS = 1400;
 export const NOTICES_PER_PAGE = 1000;
+
+/** Redis serves nobody else while a script runs, so a large batch goes in parts. */
+export function inParts<T>(items: readonly T[], size: number): T[][] {
+  const length = Math.ceil(items.length / size);
+  return Array.from({ length }, (_, part) => items.slice(part * size, (part + 1) * size));
+}
 
 export interface Candidate {
   /** The same on every gateway: the backend's address. */
@@ -28,12 +36,30 @@ export interface SlotRequest {
   readonly candidates: readonly Candidate[];
   /** How many slots must stay free across the candidates. */
   readonly reserve: number;
-  /** One more must stay free for each slot that is held under this name: those who were waiting come first. */
+  /** One more must stay free for each ticket of this counter: those who were waiting come first. */
   readonly behind?: string | undefined;
 }
 
+/**
+ * What admission gives a session that gets its slot later: a file, a call that begins on a fallback, or a call with a
+ * claim to the slot of a file or an idle stream.
+ */
+export type TicketKind = 'upload' | 'fallback' | 'claim';
+
+export interface TicketRequest {
+  readonly ticket: TicketKind;
+  /** Tickets are counted under this name, and lapse as slots do. */
+  readonly counter: string;
+  /** Null sets no bound. */
+  readonly limit: number | null;
+}
+
+export type Placement = SlotRequest | TicketRequest;
+
+/** A slot or a ticket, as the store keeps it. */
 export interface HeldSlot {
   readonly id: string;
+  /** For a ticket, its counter. */
   readonly backend: string;
 }
 
@@ -45,7 +71,8 @@ export interface SessionIdentity {
   readonly startedAtMs: number;
 }
 
-export interface Admission extends SessionIdentity, SlotRequest {
+export interface Admission extends SessionIdentity {
+  readonly placement: Placement;
   /** Names the slot to be taken, and so this attempt. */
   readonly slotId: string;
   /**
@@ -136,6 +163,7 @@ export interface News {
   readonly cursor: Cursor;
   /** Those published after the cursor, or from the start if it no longer applies. A full page means there are more. */
   readonly notices: readonly Notice[];
+  /** How many have polled within `SILENT_MS`. */
   readonly gateways: number;
   /** False while the store is known to have lost notices that nobody has put back. */
   readonly whole: boolean;
@@ -149,8 +177,8 @@ export interface Store {
   admit(admission: Admission): Promise<Verdict>;
   /** Takes back an admission whose answer never came, if it was made. */
   withdraw(admission: Admission): Promise<void>;
-  /** Gives the backend, or null when there is no room. */
-  takeSlot(id: string, request: SlotRequest): Promise<string | null>;
+  /** Gives the backend or the counter, or null when there is no room. */
+  takeSlot(id: string, request: Placement): Promise<string | null>;
   /** Also recreates those that are missing. */
   renewSlots(slots: readonly HeldSlot[]): Promise<void>;
   freeSlot(slot: HeldSlot): Promise<void>;

@@ -51,6 +51,11 @@ export interface UsageRow {
   readonly sessions: number;
 }
 
+/** The row, with another's amounts added. */
+export function plus<Row extends UsageRow>(row: Row, other: UsageRow | undefined): Row {
+  return { ...row, audioMs: row.audioMs + (other?.audioMs ?? 0), sessions: row.sessions + (other?.sessions ?? 0) };
+}
+
 export interface LabelledUsage extends UsageRow, UsageLabel {
   /** The store that metered it. An import adds only what it lacks from each, so it can be repeated. */
   readonly origin: string;

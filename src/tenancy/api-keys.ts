@@ -1,11 +1,10 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { BelayError } from '../protocol/errors.js';
 import type { StoreLink } from '../store/link.js';
-import { inParts } from '../store/parts.js';
+import { Outbox } from '../store/outbox.js';
 import type { KeyUse, Notice, Publication } from '../store/store.js';
-import { publish, removalExpiry, seenAt } from './notices.js';
 import { answerOrRefuse, Denial } from './refusals.js';
-import { revocationNotice } from './rules.js';
+import { publish, removalExpiry, revocationNotice, seenAt } from './rules.js';
 import { DEFAULT_SCOPES, isJwt, type Principal, type Scope } from './tokens.js';
 
 const PREFIX = 'key:';
@@ -49,17 +48,21 @@ const parse = (notice: Notice | undefined): ApiKey | undefined =>
  * there are. Deleting a key revokes its id, which is what ends its streams and grants.
  */
 export class ApiKeys {
+  /** The latest use of each key. */
+  readonly uses: Outbox<KeyUse>;
   readonly #link: StoreLink;
   /** The notices that each tenant's keys have had. One may since have been emptied, or gone to another tenant. */
   readonly #byTenant = new Map<string, Set<string>>();
-  /** Not yet written to the store, by id. */
-  readonly #uses = new Map<string, KeyUse>();
 
   constructor(link: StoreLink) {
     this.#link = link;
     this.#index(link.noticesUnder(PREFIX));
     link.on('notices', (fresh) => this.#index(fresh.filter(({ key }) => key.startsWith(PREFIX))));
-    link.on('renew', () => void this.flushUses());
+    this.uses = new Outbox(link, {
+      write: async (uses) => !!(await link.ask((store) => store.useKeys(uses))),
+      perCall: USES_PER_CALL,
+      keyOf: ({ id }) => id,
+    });
   }
 
   /** Revocation and suspension are not its concern. */
@@ -70,7 +73,7 @@ export class ApiKeys {
     const principal = { tenant, scopes, tokenIds: [id], expiresAtSeconds: (key.expiresAtMs ?? Infinity) / 1000 };
     const atMs = Date.now();
     if (atMs >= (key.expiresAtMs ?? Infinity)) throw new Denial(principal, 'INVALID_AUTH', 'the API key has expired');
-    this.#uses.set(id, { tenant, id, atMs });
+    this.uses.hold({ tenant, id, atMs });
     return principal;
   }
 
@@ -120,15 +123,8 @@ export class ApiKeys {
   /** On any gateway, as of a few seconds ago. */
   async lastUsedAtMs(tenant: string, keys: readonly ApiKey[]): Promise<(number | null)[]> {
     const ids = keys.map(({ id }) => id);
-    await this.flushUses();
+    await this.uses.flush();
     return answerOrRefuse(await this.#link.read((store) => store.lastKeyUse(tenant, ids)));
-  }
-
-  async flushUses(): Promise<void> {
-    for (const uses of inParts([...this.#uses.values()], USES_PER_CALL)) {
-      if (!(await this.#link.ask((store) => store.useKeys(uses)))) return;
-      for (const use of uses) if (this.#uses.get(use.id) === use) this.#uses.delete(use.id);
-    }
   }
 
   #revoked({ id }: ApiKey): boolean {

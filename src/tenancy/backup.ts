@@ -4,10 +4,9 @@ import type { StoreLink } from '../store/link.js';
 import type { Publication } from '../store/store.js';
 import { ALL_TIME, type LabelledUsage, monthsOf } from '../store/usage.js';
 import { type ApiKeys, keyNotice } from './api-keys.js';
-import { publish } from './notices.js';
 import { type Page, pageOf } from './pages.js';
 import { answerOrRefuse, rulesUnknown, storeUnavailable } from './refusals.js';
-import { type Rules, revocationNotice } from './rules.js';
+import { publish, type Rules, revocationNotice } from './rules.js';
 import { readLabelled, tenantsWithUsage } from './usage.js';
 
 const ITEMS_PER_PAGE = 1000;

@@ -3,13 +3,14 @@ import { CompactEncrypt, compactDecrypt } from 'jose';
 import { BelayError } from '../protocol/errors.js';
 import type { CallbackRef, StoredCallback, TakenCallback } from '../store/callbacks.js';
 import type { StoreLink } from '../store/link.js';
-import { inParts } from '../store/parts.js';
+import { Outbox } from '../store/outbox.js';
+import { inParts } from '../store/store.js';
 import type { Logger } from '../telemetry/logger.js';
 import { answerOrRefuse } from './refusals.js';
 import { acceptedSecrets, type Secrets } from './secrets.js';
 import type { Principal } from './tokens.js';
 
-const RENEWALS_PER_CALL = 500;
+const JOBS_PER_CALL = 500;
 
 /** All that any gateway needs to serve a request with a callback. Its links hold secrets, so it is stored sealed. */
 export interface CallbackOrder {
@@ -40,12 +41,17 @@ export class CallbackQueue {
   readonly #logger: Logger;
   readonly #held = new Map<string, { readonly job: StoredCallback; readonly taken: AbortController }>();
   /** Jobs that are over, until the store has heard so. */
-  readonly #finished = new Map<string, CallbackRef>();
+  readonly #finished: Outbox<CallbackRef>;
 
   constructor(link: StoreLink, secrets: Secrets, logger: Logger) {
     this.#link = link;
     this.#secrets = secrets;
     this.#logger = logger;
+    this.#finished = new Outbox(link, {
+      write: async (jobs) => !!(await link.ask((store) => Promise.all(jobs.map((job) => store.callbacks.remove(job))))),
+      perCall: JOBS_PER_CALL,
+      keyOf: ({ id }) => id,
+    });
     link.on('renew', () => void this.#renew());
   }
 
@@ -56,7 +62,7 @@ export class CallbackQueue {
     const { reachable } = this.#link;
     const added = await this.#link.ask((store) => store.callbacks.add(job, holder, max));
     // A call that got no answer may still have been made.
-    if (reachable && !added) this.#finished.set(order.id, refOf(order));
+    if (reachable && !added) this.#finished.hold(refOf(order));
     if (answerOrRefuse(added)) return holder ? this.#hold({ ...job, losses: 0, begun: false }, order) : undefined;
     throw new BelayError('TOO_MANY_CALLBACKS', `the tenant has ${max} requests waiting for their callbacks`, 5);
   }
@@ -71,14 +77,14 @@ export class CallbackQueue {
       if (order?.id === job.id) return this.#hold(job, order);
       const line = { request: job.id, tenant: job.tenant };
       this.#logger.error(line, 'a callback was dropped: it was sealed with a secret that this gateway lacks');
-      await this.#remove(job);
+      await this.#finished.send(job);
     }
     return undefined;
   }
 
   async finish({ order }: HeldCallback): Promise<void> {
     this.#held.delete(order.id);
-    await this.#remove(refOf(order));
+    await this.#finished.send(refOf(order));
   }
 
   /** If the store is down, the job's lease lapses instead. */
@@ -93,15 +99,9 @@ export class CallbackQueue {
     return { order, losses, begun, taken: taken.signal };
   }
 
-  async #remove(job: CallbackRef): Promise<void> {
-    this.#finished.set(job.id, job);
-    if (await this.#link.ask((store) => store.callbacks.remove(job))) this.#finished.delete(job.id);
-  }
-
   async #renew(): Promise<void> {
     const { gateway } = this.#link;
-    for (const job of this.#finished.values()) void this.#remove(job);
-    for (const part of inParts([...this.#held.values()], RENEWALS_PER_CALL)) {
+    for (const part of inParts([...this.#held.values()], JOBS_PER_CALL)) {
       const jobs = part.map(({ job }) => job);
       const holds = (await this.#link.ask((store) => store.callbacks.renew(gateway, jobs)))?.answer ?? [];
       for (const [index, { job, taken }] of part.entries()) {

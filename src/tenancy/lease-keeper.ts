@@ -1,9 +1,10 @@
 import { BelayError } from '../protocol/errors.js';
 import type { TenantLoad } from '../store/admission.js';
+import { sleep } from '../store/deadline.js';
 import type { StoreLink } from '../store/link.js';
-import { inParts } from '../store/parts.js';
+import { Outbox } from '../store/outbox.js';
 import type { Slots } from '../store/slots.js';
-import type { Receipt, SessionReport } from '../store/store.js';
+import { inParts, type Receipt, type SessionReport } from '../store/store.js';
 import { dayOf, type UsageLabel } from '../store/usage.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Checkpoints } from './checkpoints.js';
@@ -11,7 +12,6 @@ import { Lease, type LeaseTerms } from './lease.js';
 import { quotaSpent, superseded } from './refusals.js';
 import type { Rules } from './rules.js';
 
-/** Redis serves nobody else while a script runs, so a very large batch goes in parts. */
 const REPORTS_PER_CALL = 500;
 /** Sessions that ended during an outage, at a few hundred bytes each (G9). */
 const MAX_UNSENT = 100_000;
@@ -27,7 +27,7 @@ export class LeaseKeeper {
   readonly #checkpoints: Checkpoints;
   readonly #logger: Logger;
   readonly #leases = new Set<Lease>();
-  readonly #unsent = new Set<SessionReport>();
+  readonly #lastReports: Outbox<SessionReport>;
   /** Each tenant's audio in `#month`, as the store last gave it. */
   readonly #monthAudioMs = new Map<string, number>();
   #month = '';
@@ -38,7 +38,12 @@ export class LeaseKeeper {
     this.#rules = rules;
     this.#checkpoints = checkpoints;
     this.#logger = logger;
-    link.on('renew', () => void this.#renew());
+    this.#lastReports = new Outbox(link, {
+      write: async (reports) => (await this.#send(reports)).length > 0,
+      perCall: REPORTS_PER_CALL,
+      bound: { max: MAX_UNSENT, sizeOf: () => 1, dropped: (report) => this.#logUnwritten(report) },
+    });
+    link.on('renew', () => this.#renew());
     link.on('notices', () => {
       for (const lease of this.#leases) this.#enforce(lease);
     });
@@ -46,7 +51,8 @@ export class LeaseKeeper {
 
   open(terms: LeaseTerms): Lease {
     // The store's notice would do the same, but not during an outage.
-    if (terms.epoch > 0) for (const earlier of this.#holdersOf(terms.sessionId)) earlier.end(superseded());
+    if (terms.epoch > 0)
+      for (const held of this.#leases) if (held.sessionId === terms.sessionId) held.end(superseded());
     const lease = new Lease(terms, this.#checkpoints, () => this.#release(lease));
     this.#leases.add(lease);
     this.#enforce(lease);
@@ -69,37 +75,30 @@ export class LeaseKeeper {
   refund(id: string, tenant: string, label: UsageLabel): void {
     const nowMs = Date.now();
     const session = { id, tenant, label, pool: '', gateway: this.#link.gateway, startedAtMs: nowMs, epoch: nowMs };
-    this.#sendLast({ ...session, fromMs: 0, audioMs: 0, day: dayOf(nowMs), slots: [], ended: true, waived: true });
+    const waiver = { fromMs: 0, audioMs: 0, day: dayOf(nowMs), slots: [], ended: true, waived: true };
+    void this.#lastReports.send({ ...session, ...waiver });
   }
 
   /** Returns every lease. Usage that the store cannot take goes to the log, from which it can still be billed. */
   async close(): Promise<void> {
-    for (const lease of this.#leases) lease.release();
+    for (const lease of this.#leases) void lease.release();
     const deadlineMs = performance.now() + LAST_CHANCE_MS;
-    await this.#sendUnsent();
-    while (this.#unsent.size > 0 && performance.now() < deadlineMs) {
-      await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
-      await this.#sendUnsent();
+    await this.#lastReports.flush();
+    while (this.#lastReports.unsent.length > 0 && performance.now() < deadlineMs) {
+      await sleep(RETRY_MS);
+      await this.#lastReports.flush();
     }
-    for (const report of this.#unsent) this.#giveUp(report);
+    for (const report of this.#lastReports.unsent) this.#logUnwritten(report);
   }
 
-  async #renew(): Promise<void> {
+  #renew(): void {
     if (!this.#link.reachable) return;
-    const day = dayOf(Date.now());
     // Every part is sent before any answer is awaited, so that no renewal can arrive after its lease's release.
-    const renewals = inParts([...this.#leases], REPORTS_PER_CALL).map(async (leases) => {
-      const receipts = await this.#send(leases.map((lease) => this.#reportOf(lease, day, false)));
-      for (const [index, lease] of leases.entries()) {
-        const receipt = receipts[index];
-        if (receipt) this.#heed(lease, receipt);
-      }
-    });
-    await Promise.all([...renewals, this.#sendUnsent()]);
-  }
-
-  #holdersOf(sessionId: string): Lease[] {
-    return [...this.#leases].filter((lease) => lease.sessionId === sessionId);
+    for (const leases of inParts([...this.#leases], REPORTS_PER_CALL)) {
+      void this.#send(leases.map((lease) => this.#reportOf(lease, false))).then((receipts) => {
+        for (const [index, receipt] of receipts.entries()) this.#heed(leases[index] as Lease, receipt);
+      });
+    }
   }
 
   #enforce(lease: Lease): void {
@@ -117,57 +116,23 @@ export class LeaseKeeper {
     else if (monthAudioMs / 1000 >= (limits.audioSecondsPerMonth ?? Infinity)) lease.end(quotaSpent(limits));
   }
 
-  #release(lease: Lease): void {
-    const report = this.#reportOf(lease, dayOf(Date.now()), true);
+  #release(lease: Lease): Promise<void> {
     this.#leases.delete(lease);
-    for (const slot of this.#slots.ownedBy(lease.slot.owner)) slot.release();
-    this.#sendLast(report);
+    this.#slots.releaseAll(lease.slot.owner);
+    return this.#lastReports.send(this.#reportOf(lease, true));
   }
 
-  #sendLast(report: SessionReport): void {
-    this.#unsent.add(report);
-    const [oldest] = this.#unsent;
-    if (oldest && this.#unsent.size > MAX_UNSENT) this.#giveUp(oldest);
-    void this.#send([report]);
-  }
-
-  #reportOf(lease: Lease, day: string, ended: boolean): SessionReport {
+  #reportOf(lease: Lease, ended: boolean): SessionReport {
     const { sessionId: id, epoch, startedAtMs, pool, fromMs, audioMs, principal, label } = lease;
-    const slots = ended ? [] : this.#slots.ownedBy(lease.slot.owner).map(({ id, backend }) => ({ id, backend }));
-    const { gateway } = this.#link;
-    const waived = ended && lease.waived;
-    return {
-      id,
-      tenant: principal.tenant,
-      pool,
-      gateway,
-      startedAtMs,
-      epoch,
-      fromMs,
-      audioMs,
-      day,
-      slots,
-      ended,
-      label,
-      waived,
-    };
-  }
-
-  async #sendUnsent(): Promise<void> {
-    for (const reports of inParts([...this.#unsent], REPORTS_PER_CALL)) {
-      if ((await this.#send(reports)).length === 0) return;
-    }
+    const session = { id, tenant: principal.tenant, pool, gateway: this.#link.gateway, startedAtMs, epoch };
+    const usage = { fromMs, audioMs, day: dayOf(Date.now()), label, waived: ended && lease.waived };
+    return { ...session, ...usage, slots: this.#slots.ownedBy(lease.slot.owner), ended };
   }
 
   /** Gives no receipts when the store is down. */
   async #send(reports: SessionReport[]): Promise<Receipt[]> {
     const receipts = (await this.#link.ask((store) => store.report(reports)))?.answer ?? [];
-    for (const [index, report] of reports.entries()) {
-      const receipt = receipts[index];
-      if (!receipt) break;
-      this.#unsent.delete(report);
-      this.#remember(report, receipt);
-    }
+    for (const [index, receipt] of receipts.entries()) this.#remember(reports[index] as SessionReport, receipt);
     return receipts;
   }
 
@@ -180,9 +145,7 @@ export class LeaseKeeper {
     if (month === this.#month) this.#monthAudioMs.set(tenant, monthAudioMs);
   }
 
-  #giveUp(report: SessionReport): void {
-    this.#unsent.delete(report);
-    const { id: session, tenant, pool, day, audioMs } = report;
+  #logUnwritten({ id: session, tenant, pool, day, audioMs }: SessionReport): void {
     this.#logger.error({ session, tenant, pool, day, audioSeconds: audioMs / 1000 }, 'usage was not written to Redis');
   }
 }

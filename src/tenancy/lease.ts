@@ -1,5 +1,5 @@
 import type { BelayError } from '../protocol/errors.js';
-import type { Slot } from '../store/slots.js';
+import type { SlotOrTicket } from '../store/slots.js';
 import type { UsageLabel } from '../store/usage.js';
 import type { Checkpoints } from './checkpoints.js';
 import type { Limits } from './rules.js';
@@ -24,8 +24,8 @@ export interface LeaseTerms {
   readonly label: UsageLabel;
   /** The tenant's limits, as they were at admission. */
   readonly limits: Limits;
-  /** The first slot. Any others are taken in the name of its `owner`. */
-  readonly slot: Slot;
+  /** What admission gave its first channel. Any others are taken in the name of its `owner`. */
+  readonly slot: SlotOrTicket;
 }
 
 /** One connection's right to run a session. */
@@ -38,15 +38,15 @@ export class Lease implements LeaseTerms {
   readonly pool: string;
   readonly label: UsageLabel;
   readonly limits: Limits;
-  readonly slot: Slot;
+  readonly slot: SlotOrTicket;
   readonly #checkpoints: Checkpoints;
-  readonly #onRelease: (lease: Lease) => void;
+  readonly #onRelease: () => Promise<void>;
   #holder: LeaseHolder | undefined;
   #ending: BelayError | undefined;
   #released = false;
   #waived = false;
 
-  constructor(terms: LeaseTerms, checkpoints: Checkpoints, onRelease: (lease: Lease) => void) {
+  constructor(terms: LeaseTerms, checkpoints: Checkpoints, onRelease: () => Promise<void>) {
     this.sessionId = terms.sessionId;
     this.epoch = terms.epoch;
     this.startedAtMs = terms.startedAtMs;
@@ -94,11 +94,14 @@ export class Lease implements LeaseTerms {
     this.#tellHolder();
   }
 
-  /** Meters the audio for the last time, and returns the lease and its slots. A second call does nothing. */
-  release(): void {
+  /**
+   * Meters the audio for the last time, and returns the lease and its slots. A second call does nothing. Resolves when
+   * the store has the usage, or has turned out to be down.
+   */
+  async release(): Promise<void> {
     if (this.#released) return;
     this.#released = true;
-    this.#onRelease(this);
+    await this.#onRelease();
   }
 
   #tellHolder(): void {

@@ -1,7 +1,7 @@
 import type { LimitsConfig } from '../config/schema.js';
 import type { RequestRecord } from '../protocol/requests.js';
 import type { StoreLink } from '../store/link.js';
-import { inParts } from '../store/parts.js';
+import { Outbox } from '../store/outbox.js';
 import { bytesOf, positionOf, type RequestSearch, type Retention, type StoredRequest } from '../store/requests.js';
 import type { Logger } from '../telemetry/logger.js';
 import { answerOrRefuse } from './refusals.js';
@@ -39,17 +39,23 @@ function termsOf({ tag, id, key, outcome }: Searchable): string[] {
 /** Writes the record of each request to the store, holds them through an outage, and finds them again. */
 export class RequestRecords {
   readonly #link: StoreLink;
-  readonly #logger: Logger;
-  readonly #unsent = new Set<StoredRequest>();
+  readonly #outbox: Outbox<StoredRequest>;
   #config: LimitsConfig['records'];
-  #unsentBytes = 0;
   #dropped = 0;
 
   constructor(link: StoreLink, config: LimitsConfig['records'], logger: Logger) {
     this.#link = link;
     this.#config = config;
-    this.#logger = logger;
-    link.on('renew', () => void this.flush());
+    this.#outbox = new Outbox(link, {
+      write: async (requests) => !!(await link.ask((store) => store.addRequests(requests, this.#retention))),
+      perCall: RECORDS_PER_CALL,
+      keyOf: ({ atMs, id }) => positionOf(atMs, id),
+      bound: { max: MAX_UNSENT_BYTES, sizeOf: bytesOf, dropped: () => this.#dropped++ },
+    });
+    link.on('renew', () => {
+      if (this.#dropped > 0) logger.warn({ records: this.#dropped }, 'records of requests were not written to Redis');
+      this.#dropped = 0;
+    });
   }
 
   configure(config: LimitsConfig['records']): void {
@@ -62,22 +68,11 @@ export class RequestRecords {
     const { id, session_id, tenant, tags, key_id, outcome } = record;
     const terms = termsOf({ tag: tags, id: [id, session_id], key: key_id, outcome });
     const atMs = Date.parse(record.started);
-    const request = { id, tenant, atMs, refused: record.refused, terms, record: JSON.stringify(record) };
-    this.#unsent.add(request);
-    this.#unsentBytes += bytesOf(request);
-    for (const oldest of this.#unsent) {
-      if (this.#unsentBytes <= MAX_UNSENT_BYTES) break;
-      this.#forget(oldest);
-      this.#dropped++;
-    }
-    void this.#send([request]);
+    void this.#outbox.send({ id, tenant, atMs, refused: record.refused, terms, record: JSON.stringify(record) });
   }
 
-  async flush(): Promise<void> {
-    if (this.#dropped > 0)
-      this.#logger.warn({ records: this.#dropped }, 'records of requests were not written to Redis');
-    this.#dropped = 0;
-    for (const requests of inParts([...this.#unsent], RECORDS_PER_CALL)) if (!(await this.#send(requests))) return;
+  flush(): Promise<void> {
+    return this.#outbox.flush();
   }
 
   /** Newest first. Null searches all tenants. */
@@ -104,15 +99,5 @@ export class RequestRecords {
       refused: Math.ceil(perTenant / 10),
       maxBytes: maxMiB * MIB,
     };
-  }
-
-  async #send(requests: StoredRequest[]): Promise<boolean> {
-    const sent = await this.#link.ask((store) => store.addRequests(requests, this.#retention));
-    if (sent) for (const request of requests) this.#forget(request);
-    return sent !== undefined;
-  }
-
-  #forget(request: StoredRequest): void {
-    if (this.#unsent.delete(request)) this.#unsentBytes -= bytesOf(request);
   }
 }

@@ -4,11 +4,32 @@ import type { TenantOverrides } from '../protocol/tenants.js';
 import type { StoreLink } from '../store/link.js';
 import { type Notice, type Publication, resumedKey } from '../store/store.js';
 import { CHECKPOINT_LIFE_MS } from './checkpoints.js';
-import { publish, removalExpiry, seenAt } from './notices.js';
-import { rulesUnknown } from './refusals.js';
+import { answerOrRefuse, rulesUnknown, storeUnavailable } from './refusals.js';
 import type { Principal } from './tokens.js';
 
 const TENANTS_NAMED = 20;
+const PUBLISH_ATTEMPTS = 20;
+
+/** What is removed leaves an empty notice for this long, or a gateway that missed the removal would restore it. */
+export const removalExpiry = (): number => Date.now() + 30 * 86_400_000;
+
+export const seenAt = (link: StoreLink, key: string): number => link.notice(key)?.atMs ?? 0;
+
+/**
+ * Publishes what `compose` gives, and reads it back. If another admin has changed one of those notices in the meantime,
+ * it composes again from theirs. It rejects unless the store has the change.
+ */
+export async function publish(link: StoreLink, compose: () => Publication[]): Promise<void> {
+  for (let attempt = 0; attempt < PUBLISH_ATTEMPTS; attempt++) {
+    const notices = compose();
+    const published = answerOrRefuse(await link.ask((store) => store.publish(notices)));
+    await link.refresh();
+    // Until it is read back, this gateway does not enforce it, and could not restore it.
+    if (!link.reachable) throw storeUnavailable();
+    if (published) return;
+  }
+  throw new BelayError('CONFLICT', 'others are changing the same thing: try again');
+}
 
 /** Version 0.2 kept some of a tenant's overrides in a second notice. It is read, and emptied at the next change. */
 const OVERRIDE_KINDS = ['tenant:', 'terms:'];

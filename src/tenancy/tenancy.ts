@@ -6,10 +6,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Config } from '../config/schema.js';
 import { BelayError } from '../protocol/errors.js';
+import { choosePlace, limitReached, RateWindows } from '../store/admission.js';
 import { StoreLink } from '../store/link.js';
 import { openStore } from '../store/open.js';
 import { Slots } from '../store/slots.js';
-import type { Admission, LiveSession, SlotRequest, Verdict } from '../store/store.js';
+import type { Admission, LiveSession, Placement, Verdict } from '../store/store.js';
 import { dayOf, type Period, type SessionKind } from '../store/usage.js';
 import type { Logger } from '../telemetry/logger.js';
 import { ApiKeys } from './api-keys.js';
@@ -18,7 +19,6 @@ import { CallbackQueue } from './callback-queue.js';
 import { type CheckpointBinding, Checkpoints, type Resume } from './checkpoints.js';
 import type { Lease } from './lease.js';
 import { LeaseKeeper } from './lease-keeper.js';
-import { LoneAdmission } from './lone-admission.js';
 import { answerOrRefuse, Denial, errorFor, rulesUnknown, storeUnavailable } from './refusals.js';
 import { RequestRecords } from './request-records.js';
 import { describeMissingPlans, type Limits, Rules } from './rules.js';
@@ -44,9 +44,9 @@ export const lacksRedis = ({ redis }: TenancyConfig): boolean => redis.url === u
 export interface AdmissionRequest {
   readonly principal: Principal;
   readonly pool: string;
-  readonly placement: SlotRequest;
-  /** The slots that a `poolShare` is a part of, when the placement's candidates are not the pool's backends. */
-  readonly poolCapacity?: number;
+  readonly placement: Placement;
+  /** The slots that a `poolShare` is a part of. */
+  readonly poolCapacity: number;
   /** A resume keeps its own id instead. */
   readonly sessionId: string;
   readonly resume: Resume | null;
@@ -72,7 +72,9 @@ export class Tenancy {
   readonly #verifier: Verifier;
   readonly #checkpoints: Checkpoints;
   readonly #leases: LeaseKeeper;
-  readonly #alone: LoneAdmission | undefined;
+  readonly #admitsAlone: boolean;
+  /** Every admission is recorded, whoever decided it, so that an outage does not start with a fresh minute. */
+  readonly #rates = new RateWindows();
 
   /** Succeeds whether or not Redis and the outside issuers can be reached. */
   static async start(config: TenancyConfig, secrets: Secrets, logger: Logger): Promise<Tenancy> {
@@ -98,14 +100,14 @@ export class Tenancy {
     this.backup = new Backup(link, this.rules, this.keys);
     this.callbacks = new CallbackQueue(link, secrets, logger);
     this.#leases = new LeaseKeeper(link, this.slots, this.rules, this.#checkpoints, logger);
-    if (config.redis.whenDown === 'admit') this.#alone = new LoneAdmission(link, this.slots, this.#leases);
+    this.#admitsAlone = config.redis.whenDown === 'admit';
   }
 
   /** Returns every lease, and writes the last usage. */
   async close(): Promise<void> {
     this.#verifier.close();
     await this.#leases.close();
-    await Promise.all([this.requests.flush(), this.keys.flushUses()]);
+    await Promise.all([this.requests.flush(), this.keys.uses.flush()]);
     await this.#link.close();
   }
 
@@ -172,26 +174,15 @@ export class Tenancy {
     const admission = this.#admissionFor(request, limits);
     const asked = this.#link.intact ? await this.#askStore(admission) : undefined;
     // Nothing is awaited from here on, so that the next admission decided alone counts this one.
-    const verdict = asked ?? this.#alone?.decide(admission);
-    if (!verdict) throw storeUnavailable();
+    const verdict = asked ?? this.#decideAlone(admission);
     if (verdict.refused) throw errorFor(verdict, limits, pool);
 
-    this.#alone?.record(admission);
-    const { id: sessionId, startedAtMs, slotId } = admission;
-    const slot = this.slots.adopt({ id: slotId, backend: verdict.backend }, slotId);
+    this.#rates.record(admission, Date.now());
+    const { id: sessionId, startedAtMs, slotId, placement } = admission;
+    const session = { sessionId, epoch: verdict.epoch, startedAtMs, fromMs: request.resume?.audioMs ?? 0 };
+    const slot = this.slots.adopt(placement, { id: slotId, backend: verdict.backend }, slotId);
     const label = { kind: request.kind ?? 'live', key: keyIdOf(principal), tags: request.tags ?? [] };
-    const fromMs = request.resume?.audioMs ?? 0;
-    return this.#leases.open({
-      sessionId,
-      epoch: verdict.epoch,
-      startedAtMs,
-      fromMs,
-      label,
-      principal,
-      pool,
-      limits,
-      slot,
-    });
+    return this.#leases.open({ ...session, label, principal, pool, limits, slot });
   }
 
   /** For a file that ends in an error after an earlier try was metered, here or on a gateway that is gone. */
@@ -238,12 +229,38 @@ export class Tenancy {
     return asked?.answer;
   }
 
+  /** Admission while the store is down: this gateway keeps to its share of each limit, counting its live sessions. */
+  #decideAlone(admission: Admission): Verdict {
+    if (!this.#admitsAlone) throw storeUnavailable();
+    const { tenant, streams, perMinute, poolSlots, epoch, month, placement } = admission;
+    // A resume was admitted once already, perhaps within the share of a gateway that has since died.
+    const share = (limit: number): number => (epoch === 0 ? this.#link.share(limit) : limit);
+    const limits = { streams: share(streams), perMinute: share(perMinute), poolSlots: poolSlots && share(poolSlots) };
+    const load = {
+      monthAudioMs: this.#leases.lastKnownAudioMs(tenant, month),
+      sessions: this.#leases.sessionsOf(tenant),
+      admittedAtMs: this.#rates.timesOf(admission),
+    };
+    const refusal = limitReached({ ...admission, ...limits }, load, Date.now());
+    if (refusal) return refusal;
+
+    const backend = choosePlace(epoch === 0 ? this.#ownPart(placement) : placement, (name) =>
+      this.slots.heldHere(name),
+    );
+    return backend === null ? { refused: 'capacity' } : { backend, epoch };
+  }
+
+  /** A claim's limit was counted within this gateway's part already. */
+  #ownPart(placement: Placement): Placement {
+    if (!('ticket' in placement)) return this.slots.ownPart(placement);
+    const { ticket, limit } = placement;
+    return ticket === 'fallback' ? { ...placement, limit: limit && this.#link.share(limit) } : placement;
+  }
+
   #admissionFor(request: AdmissionRequest, limits: Limits): Admission {
-    const { principal, pool, placement, sessionId, resume, channels = 1 } = request;
+    const { principal, pool, placement, poolCapacity, sessionId, resume, channels = 1 } = request;
     const nowMs = Date.now();
     const { streams, streamsPerMinute, audioSecondsPerMonth, poolShare } = limits;
-    const capacity =
-      request.poolCapacity ?? placement.candidates.reduce((sum, candidate) => sum + candidate.capacity, 0);
     const fresh: Admission = {
       id: sessionId,
       tenant: principal.tenant,
@@ -252,11 +269,9 @@ export class Tenancy {
       startedAtMs: nowMs,
       epoch: 0,
       slotId: this.slots.nextId(),
-      candidates: placement.candidates.map(({ id, capacity }) => ({ id, capacity })),
-      reserve: placement.reserve,
-      behind: placement.behind,
+      placement,
       streams,
-      poolSlots: poolShare === undefined ? null : slotsOfShare(poolShare, capacity) - (channels - 1),
+      poolSlots: poolShare === undefined ? null : slotsOfShare(poolShare, poolCapacity) - (channels - 1),
       perMinute: streamsPerMinute,
       monthlyAudioMs: audioSecondsPerMonth === undefined ? null : audioSecondsPerMonth * 1000,
       month: dayOf(nowMs).slice(0, 7),
@@ -268,7 +283,7 @@ export class Tenancy {
       startedAtMs: resume.startedAtMs,
       epoch: Math.max(nowMs, resume.epoch + 1),
       // A resume is a failover of sorts, and a rollout may move each of a tenant's streams several times.
-      reserve: 0,
+      placement: { ...placement, reserve: 0 },
       perMinute: streamsPerMinute + RESUMES_PER_STREAM_MINUTE * streams,
     };
   }

@@ -1,6 +1,6 @@
 import type { StoreLink } from '../store/link.js';
-import { inParts } from '../store/parts.js';
-import { DAY_MS, dayOf, type LabelledUsage, monthsOf, type Period, type UsageRow } from '../store/usage.js';
+import { inParts } from '../store/store.js';
+import { DAY_MS, dayOf, type LabelledUsage, monthsOf, type Period, plus, type UsageRow } from '../store/usage.js';
 import { compare } from './pages.js';
 import { answerOrRefuse } from './refusals.js';
 
@@ -80,8 +80,7 @@ function regroup(labelled: readonly LabelledUsage[], groupBy: readonly Grouping[
     for (const tag of groupBy.includes('tag') && tags.length > 0 ? tags : [null]) {
       const group = Object.fromEntries(groupBy.map((name) => [name, { kind, key, tag }[name]]));
       const name = JSON.stringify([tenant, day, pool, group]);
-      const sum = rows.get(name) ?? { audioMs: 0, sessions: 0 };
-      rows.set(name, { tenant, day, pool, group, audioMs: sum.audioMs + audioMs, sessions: sum.sessions + sessions });
+      rows.set(name, plus({ tenant, day, pool, group, audioMs, sessions }, rows.get(name)));
     }
   }
   return [...rows.values()];

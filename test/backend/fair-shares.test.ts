@@ -66,12 +66,26 @@ test('G10: calls can take every slot from files, which wait, and no more calls a
   await until('a file to go on', () => files.some(({ leg }) => leg));
 });
 
-test('G5: a claim is not honoured when an earlier one has used its room since it was counted', async () => {
+test.each([
+  ['say nothing', true, true],
+  ['speak', false, false],
+])("G10: a call waits to see whether another tenant's new streams %s", async (_, idle, admitted) => {
+  const { here, there } = await fleet(2);
+  let verdict = null;
+  for (let count = 0; count < 2; count++) await here.enter(undefined, { idle: () => verdict });
+  const call = there.enter(undefined, { tenant: 'other' });
+  setTimeout(() => {
+    verdict = idle;
+  }, 300);
+  expect((await call) !== null).toBe(admitted);
+});
+
+test('G5: a claim is turned down when an earlier one has used its room since it was counted', async () => {
   const { store, here, there } = await fleet(1);
   await here.sit(undefined, { idle: () => true });
   await until('the idle stream to be counted', async () => (await store.occupancy(['idle@test']))[0] === 1);
-  const counted = await there.pool.claimPlacement('late');
+  const counted = await there.pool.shares.claimRequest('late');
   await there.sit(undefined, { tenant: 'early', idle: () => false });
   const claim = await there.slots.take(counted);
-  expect(await there.pool.honours([claim], 'late')).toBe(false);
+  expect(await there.pool.shares.hasRoomFor([claim], 'late')).toBe(false);
 });

@@ -116,7 +116,7 @@ export async function startPools(configs: object, stallMs = 30_000, store: Store
     const owner = `session-${sessions++}`;
     const candidates = pool.slotRequest().candidates.filter(({ id }) => id === url);
     const slot = await slots.take(url ? { candidates, reserve: 0 } : pool.placement(kind), owner);
-    const claim = slot || url ? null : await pool.claimPlacement(tenant);
+    const claim = slot || url ? null : await pool.shares.claimRequest(tenant);
     return claim ? slots.take(claim, owner) : slot;
   }
 

@@ -57,6 +57,26 @@ test('a handshake that hangs does not hold the session, and is finished before i
   await advanceUntil(() => first.opened > before && first.open === 0 && slots.heldHere(first.url) === 0);
 });
 
+test('a file is refused once calls have filled its pool for two minutes on end, and not before', async () => {
+  const { first, sit, enter } = await fakePool({ maxActiveConnections: 1, reserveSlots: 0 });
+  const [call] = [await sit(first.url), await sit()];
+  const refuse = vi.fn();
+  const [served] = [await enter(undefined, { live: false }), await enter(undefined, { live: false, refuse })];
+  await vi.advanceTimersByTimeAsync(100_000);
+  void call.legs.release();
+  await advanceUntil(() => served.leg);
+  await vi.advanceTimersByTimeAsync(30_000);
+  expect(refuse).not.toHaveBeenCalled();
+
+  served.listener.move = () => void served.legs.release();
+  const late = await advanceThrough(enter());
+  await advanceUntil(() => late.leg);
+  await vi.advanceTimersByTimeAsync(119_000);
+  expect(refuse).not.toHaveBeenCalled();
+  await vi.advanceTimersByTimeAsync(2000);
+  expect(refuse).toHaveBeenCalledExactlyOnceWith(expect.objectContaining({ code: 'NO_CAPACITY' }));
+});
+
 test('G10: a session whose every leg fails at once slows down', async () => {
   const { sit } = await fakePool();
   const sitter = await sit();

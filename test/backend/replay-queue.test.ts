@@ -8,7 +8,7 @@ test('a few replay at a time, the urgent first, and none holds up the rest for l
   const queue = new ReplayQueue();
   const started = new Map<number, () => void>();
   const urgent = new Set<number>();
-  for (let id = 0; id < 8; id++) void queue.turn(() => urgent.has(id)).then((end) => started.set(id, end));
+  for (let id = 0; id < 8; id++) void queue.enter(() => urgent.has(id)).then((end) => started.set(id, end));
   await vi.advanceTimersByTimeAsync(0);
   expect([...started.keys()]).toEqual([0, 1, 2, 3]);
 

@@ -1,9 +1,17 @@
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { MemoryStore } from '../../src/store/memory-store.js';
 import { RedisConnection } from '../../src/store/redis-connection.js';
 import { RedisStore } from '../../src/store/redis-store.js';
-import { type Admission, NOTICES_PER_PAGE, type SessionReport, type Store } from '../../src/store/store.js';
+import {
+  type Admission,
+  NOTICES_PER_PAGE,
+  type SessionReport,
+  SILENT_MS,
+  type SlotRequest,
+  type Store,
+} from '../../src/store/store.js';
 import { installed, until } from '../support/processes.js';
 import { type RedisServer, startRedis } from '../support/redis.js';
 
@@ -12,13 +20,17 @@ const MONTH = DAY.slice(0, 7);
 const LONG_MS = 600_000;
 const IDENTITY = { tenant: 'acme', pool: 'english', gateway: 'one', startedAtMs: 1_700_000_000_123 };
 
-const admission = (changes: Partial<Admission> = {}): Admission => ({
+const admission = ({
+  candidates = [{ id: 'ws://a', capacity: 100 }],
+  reserve = 0,
+  behind,
+  ...changes
+}: Partial<Admission & SlotRequest> = {}): Admission => ({
   ...IDENTITY,
   id: randomUUID(),
   slotId: randomUUID(),
   epoch: 0,
-  candidates: [{ id: 'ws://a', capacity: 100 }],
-  reserve: 0,
+  placement: { candidates, reserve, behind },
   streams: 100,
   poolSlots: null,
   perMinute: 100,
@@ -81,11 +93,33 @@ function contract(open: (leaseMs: number) => Store) {
     expect(await store.takeSlot('x', { ...request, behind: undefined })).toBe('ws://a');
   });
 
+  test('tickets are given up to their limit, if they have one', async () => {
+    const store = open(LONG_MS);
+    const placement = { ticket: 'claim', counter: 'claims@pool', limit: 1 } as const;
+    expect(await store.admit(admission({ placement }))).toMatchObject({ backend: 'claims@pool' });
+    expect(await store.admit(admission({ placement }))).toEqual({ refused: 'capacity' });
+    expect(await store.takeSlot('x', { ...placement, limit: null })).toBe('claims@pool');
+    expect(await store.occupancy(['claims@pool'])).toEqual([2]);
+  });
+
+  test("G5, G6: a dead gateway's slots count towards the reserve until they lapse, and are not given out", async () => {
+    const store = open(LONG_MS);
+    const request = { candidates: [{ id: 'ws://a', capacity: 5 }], reserve: 2 };
+    await store.poll('dead', null);
+    for (const id of ['dead/1', 'dead/2', 'dead/3']) await store.takeSlot(id, request);
+    expect(await store.takeSlot('alive/1', request)).toBeNull();
+    await sleep(SILENT_MS + 50);
+    expect((await store.poll('alive', null)).gateways).toBe(1);
+    const taken = [];
+    for (const id of ['alive/1', 'alive/2', 'alive/3']) taken.push(await store.takeSlot(id, request));
+    expect(taken).toEqual(['ws://a', 'ws://a', null]);
+  });
+
   test('a repeated call takes nothing more', async () => {
     const store = open(LONG_MS);
     const once = admission({ streams: 1, perMinute: 1 });
     expect(await store.admit(once)).toEqual(await store.admit(once));
-    expect(await store.takeSlot('x', once)).toBe(await store.takeSlot('x', once));
+    expect(await store.takeSlot('x', once.placement)).toBe(await store.takeSlot('x', once.placement));
     expect(await store.occupancy(['ws://a'])).toEqual([2]);
   });
 

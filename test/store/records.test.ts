@@ -219,7 +219,7 @@ describe.skipIf(!installed('redis-server'))('on Redis', () => {
     const batch = (tenant: string, from: number) =>
       Array.from({ length: 10 }, (_, n) => request(from + n, { tenant, record: 'x'.repeat(10_000) }));
     await store.addRequests([...batch('quiet', 0), ...batch('busy', 50_000)], RETENTION);
-    // As poll.lua does when their time is up.
+    // As a poll does when their time is up.
     await connection.client.del('quiet:v1:requests:quiet', 'quiet:v1:requests:quiet:served');
     const keepMs = Date.now() - START_MS - 1000;
     await store.addRequests(batch('busy', 50_010), { ...RETENTION, keepMs, maxBytes: 150_000 });

@@ -31,6 +31,7 @@ const admission = fc.record({
   perMinute: fc.nat(8),
   monthlyAudioMs: fc.option(fc.nat(300_000), { freq: 2 }),
   reserve: fc.nat(3),
+  ticket: fc.boolean(),
   capacities: fc.array(fc.integer({ min: 1, max: 4 }), { maxLength: 3 }),
 });
 const report = fc.record({
@@ -55,7 +56,9 @@ async function answersOf(store: Store, calls) {
   ] of calls.entries()) {
     if ('streams' in call) {
       const candidates = call.capacities.map((capacity, index) => ({ id: `b${index}`, capacity }));
-      const verdict = await store.admit({ ...identity, ...call, candidates, slotId: `slot${n}`, month: MONTH });
+      const ticket = { ticket: 'claim', counter: 'claims', limit: call.reserve || null };
+      const placement = call.ticket ? ticket : { candidates, reserve: call.reserve };
+      const verdict = await store.admit({ ...identity, ...call, placement, slotId: `slot${n}`, month: MONTH });
       // The wait goes by each store's clock.
       answers.push(verdict.refused ?? verdict);
     } else if (!waivedTries.has(`${identity.id}/${call.epoch}`)) {

@@ -19,10 +19,15 @@ beforeEach(() => void vi.useFakeTimers({ now: Date.parse('2030-01-31T23:58:00Z')
 afterEach(() => void vi.useRealTimers());
 
 async function startFleet(limits: object = {}, whenDown = 'admit') {
-  const redis = { state: 'up' as 'up' | 'down' | 'frozen', data: new MemoryStore(), generation: 'first' };
+  const redis = {
+    state: 'up' as 'up' | 'down' | 'frozen',
+    data: new MemoryStore(),
+    generation: 'first',
+    connection: 0,
+  };
   const poll = async (gateway: string, cursor: Cursor | null) => {
     const news = await redis.data.poll(gateway, cursor?.generation === redis.generation ? cursor : null);
-    return { ...news, cursor: { ...news.cursor, generation: redis.generation } };
+    return { ...news, cursor: { ...news.cursor, generation: redis.generation, connection: redis.connection } };
   };
   const store = new Proxy({} as Store, {
     get:
@@ -49,9 +54,13 @@ async function startFleet(limits: object = {}, whenDown = 'admit') {
   return { redis, one, two, empty, errors };
 }
 
-async function open(gateway: Tenancy, { resume = null as Resume | null, jti = 'key', pool = 'english' } = {}) {
+async function open(
+  gateway: Tenancy,
+  { resume = null as Resume | null, jti = 'key', pool = 'english', reserve = 0 } = {},
+) {
   const principal = { tenant: 'acme', scopes: [], tokenIds: [jti], expiresAtSeconds: 0 };
-  const lease = await gateway.admit({ principal, pool, placement: PLACEMENT, sessionId: randomUUID(), resume });
+  const placement = { ...PLACEMENT, reserve };
+  const lease = await gateway.admit({ principal, pool, placement, poolCapacity: 20, sessionId: randomUUID(), resume });
   const session = { lease, seconds: 0, ended: '' };
   lease.attach({
     audioSeconds: () => session.seconds,
@@ -172,6 +181,38 @@ test('without the store each gateway admits its share, counting its live session
   redis.state = 'down';
   const outcomes = await Promise.all([one, one, two, two, two].map((gateway) => outcome(gateway)));
   expect(outcomes).toEqual(['admitted', 'STREAM_LIMIT', 'admitted', 'admitted', 'STREAM_LIMIT']);
+});
+
+test.each([
+  [2, 10],
+  [1, 14],
+])(
+  'without the store, each of %i gateways admits %i calls to 20 slots with a reserve of 6',
+  async (gateways, calls) => {
+    const { redis, one, two } = await startFleet({ streams: 100, streamsPerMinute: 100 });
+    if (gateways === 1) await two.close();
+    await pass(1000);
+    redis.state = 'down';
+    const outcomes = await Promise.all(Array.from({ length: 20 }, () => outcome(one, { reserve: 6 })));
+    expect(outcomes.filter((each) => each === 'admitted')).toHaveLength(calls);
+  },
+);
+
+test('G7: a last report that the store confirmed, and then lost in a restart, is written again', async () => {
+  const { redis, one } = await startFleet();
+  const [kept, lost] = [await open(one), await open(one)];
+  [kept.seconds, lost.seconds] = [2, 2];
+  await pass(3000);
+  [kept.seconds, lost.seconds] = [2.5, 2.58];
+  await kept.lease.release();
+  vi.spyOn(redis.data, 'report').mockResolvedValueOnce([{ stale: false, monthAudioMs: 0 }]);
+  await lost.lease.release();
+  redis.state = 'down';
+  await pass(30_000);
+  expect(await redis.data.usage('2030-01', 'acme')).toMatchObject([{ audioMs: 4500 }]);
+  Object.assign(redis, { state: 'up', connection: 1 });
+  await pass(1000);
+  expect(await usage(one)).toMatchObject([{ audioMs: 5080, sessions: 2 }]);
 });
 
 test('G7, G8: an outage ends no stream, and its usage is counted once, on the day that a session ended', async () => {

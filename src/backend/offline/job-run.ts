@@ -1,20 +1,20 @@
 import type { Job, JobListener, JobOutcome, JobPriority, RunningJob } from '../../contract/job.js';
 import type { CutRequest, LegFailure } from '../../contract/leg.js';
 import type { OfflineResult } from '../../protocol/sherpa-offline.js';
+import { sleep } from '../../store/deadline.js';
 import { languageFor, serves } from '../languages.js';
 import type { PoolContext } from '../pool-context.js';
 import type { Backend } from '../servers/backend.js';
-import { sleep } from '../sleep.js';
+import type { SlotSession } from '../sharing/demand.js';
 import { foundLanguage, jobWords } from '../words/job-words.js';
 import type { Attempt, JobSocket, Loss } from './job-socket.js';
-import type { SlotSource, WaitingJob } from './slot-source.js';
 
 /**
  * How much each loss counts against the audio. A server that reports a failure leaves no doubt, so two end the job.
  * One that dies may have been killed, so that takes three, and a frozen machine is hardly ever the audio's doing.
  */
-const BLAME: Readonly<Record<Loss, number>> = { rejected: 3, broken: 3, died: 2, overdue: 2, stalled: 1 };
-const BLAME_LIMIT = 6;
+const LOSS_WEIGHTS: Readonly<Record<Loss, number>> = { rejected: 3, broken: 3, died: 2, overdue: 2, stalled: 1 };
+const MAX_LOSS_WEIGHT = 6;
 const CAUSES: Readonly<Record<Loss, LegFailure>> = {
   rejected: 'broken',
   broken: 'broken',
@@ -25,7 +25,24 @@ const CAUSES: Readonly<Record<Loss, LegFailure>> = {
 /** A server that skips a job which nobody withdrew must not be asked again at full speed. */
 const RESEND_AFTER_MS = 20;
 
-export interface JobSettings {
+/** Where a session's jobs get a connection to run on. */
+export interface SlotSource {
+  /** The one that it is on, or was on last. */
+  readonly backend: Backend | undefined;
+  /** Gives a socket that is ready. Null when the job is cancelled, or is an interim that would have to wait. */
+  borrow(job: JobRun): Promise<JobSocket | null>;
+  /** Follows every `borrow` that gave a socket. */
+  finished(socket: JobSocket): void;
+  /** The job on this socket is no longer wanted. */
+  drop(socket: JobSocket): void;
+  /** Resolves once the backends have let go of its connections. */
+  release(): Promise<void>;
+}
+
+export interface JobSettings extends SlotSession {
+  /** `call`: a live session on this pool. A `secondPass` or a `fallback` serves a live session on another. */
+  readonly use: 'call' | 'file' | 'secondPass' | 'fallback';
+  readonly owner: string | null;
   readonly sampleRate: number;
   readonly task?: 'transcribe' | 'translate' | undefined;
   /** Words have come with no probabilities. */
@@ -35,8 +52,9 @@ export interface JobSettings {
 }
 
 /** One job, from its first attempt to its outcome, on as many backends as that takes. */
-export class JobRun implements RunningJob, WaitingJob {
+export class JobRun implements RunningJob {
   priority: JobPriority;
+  /** The backend that it last lost. */
   avoid: Backend | undefined;
   /** Resolves when it has ended or, once cancelled, has let go of its slot. */
   readonly done: Promise<void>;
@@ -49,7 +67,7 @@ export class JobRun implements RunningJob, WaitingJob {
   readonly #listener: JobListener;
   #socket: JobSocket | undefined;
   #request: CutRequest | undefined;
-  #blame = 0;
+  #lossWeight = 0;
   #overdues = 0;
 
   constructor(pool: PoolContext, source: SlotSource, settings: JobSettings, job: Job, listener: JobListener) {
@@ -88,9 +106,9 @@ export class JobRun implements RunningJob, WaitingJob {
       if (socket && attempt?.kind === 'decoded') return this.#decoded(attempt.result, socket);
       if (attempt?.kind === 'lost') {
         this.avoid = socket?.backend;
-        this.#blame += BLAME[attempt.loss];
+        this.#lossWeight += LOSS_WEIGHTS[attempt.loss];
         if (attempt.loss === 'overdue') this.#overdues++;
-        if (this.#blame >= BLAME_LIMIT) return { kind: 'failed' };
+        if (this.#lossWeight >= MAX_LOSS_WEIGHT) return { kind: 'failed' };
         this.#listener.lost(CAUSES[attempt.loss]);
       }
       if (this.priority === 'interim') break;
@@ -100,11 +118,12 @@ export class JobRun implements RunningJob, WaitingJob {
   }
 
   async #attempt(socket: JobSocket): Promise<Attempt> {
-    const send = async (): Promise<Attempt> => (this.signal.aborted ? { kind: 'withdrawn' } : this.#send(socket));
     this.#socket = socket;
     // Jobs that were lost together would go on together, and one that kills backends would make the rest fail too.
-    const lastChance = this.#blame + BLAME.died >= BLAME_LIMIT;
-    const attempt = await (lastChance ? this.#pool.lastAttempts(send) : send());
+    const lastChance = this.#lossWeight + LOSS_WEIGHTS.died >= MAX_LOSS_WEIGHT;
+    const leave = lastChance ? await this.#pool.lastAttempts.enter(this.#settings.tenant) : undefined;
+    const attempt: Attempt = this.signal.aborted ? { kind: 'withdrawn' } : await this.#send(socket);
+    leave?.();
     this.#socket = undefined;
     this.#source.finished(socket);
     return attempt;

@@ -1,13 +1,12 @@
 import { PACE_MARGIN } from '../../contract/job.js';
 import type { LegFailure } from '../../contract/leg.js';
 import type { JobOptions, OfflineResult } from '../../protocol/sherpa-offline.js';
-import { within } from '../../store/deadline.js';
+import { sleep, within } from '../../store/deadline.js';
 import type { OfflineProfile } from '../canary/spec.js';
 import type { PoolContext } from '../pool-context.js';
 import type { Backend } from '../servers/backend.js';
 import type { SentJob } from '../servers/job-pace.js';
 import type { PoolSlot } from '../sharing/pool-slot.js';
-import { sleep } from '../sleep.js';
 import { BackendFault } from '../wire/connection.js';
 import { JobConnection } from '../wire/job-connection.js';
 
@@ -130,7 +129,7 @@ export class JobSocket {
   #lostWhileIdle({ fault }: JobConnection): void {
     if (this.#closed || this.#sent) return;
     if (fault) this.backend.failed(fault);
-    this.slot.leave();
+    this.slot.user.leave();
   }
 
   /** With no other backend to go to, giving up early would only throw away the work that this one has done. */

@@ -1,21 +1,17 @@
-import type { Slot } from '../../store/slots.js';
+import { sleep } from '../../store/deadline.js';
+import type { SlotOrTicket } from '../../store/slots.js';
 import type { PoolContext } from '../pool-context.js';
 import type { Backend } from '../servers/backend.js';
+import type { SlotSession } from '../sharing/demand.js';
 import { SessionSlot } from '../sharing/session-slot.js';
-import type { SlotWait } from '../sharing/slot-wait.js';
-import { sleep } from '../sleep.js';
+import type { JobRun, SlotSource } from './job-run.js';
 import { JobSocket } from './job-socket.js';
-import type { SlotSource, WaitingJob } from './slot-source.js';
 
 const URGENCY = ['answer', 'ahead', 'file', 'interim'];
 const REDIAL_AFTER_MS = 100;
 
-export interface CallSession extends Pick<SlotWait, 'owner' | 'tenant'> {
-  idle?(): boolean;
-}
-
 interface Waiter {
-  readonly job: WaitingJob;
+  readonly job: JobRun;
   resolve(socket: JobSocket | null): void;
 }
 
@@ -25,16 +21,16 @@ export class KeptSlot implements SlotSource {
   readonly #slot: SessionSlot;
   #socket: JobSocket | undefined;
   /** The job that has the socket. */
-  #running: WaitingJob | undefined;
+  #running: JobRun | undefined;
   #waiting: Waiter[] = [];
   /** It is taking a slot, or connecting in one. */
   #moving = false;
   #released = false;
 
-  constructor(pool: PoolContext, session: CallSession, admitted: Slot) {
+  constructor(pool: PoolContext, session: SlotSession, admitted: SlotOrTicket) {
     this.#pool = pool;
     this.#slot = new SessionSlot(pool, admitted, {
-      tenant: session.tenant,
+      ...session,
       file: false,
       spare: () => !this.#moving && !this.#running && this.#waiting.length === 0 && session.idle?.() === true,
       // Its next job takes a slot again.
@@ -52,7 +48,7 @@ export class KeptSlot implements SlotSource {
     return this.#slot.lastBackend;
   }
 
-  borrow(job: WaitingJob): Promise<JobSocket | null> {
+  borrow(job: JobRun): Promise<JobSocket | null> {
     if (job.priority === 'interim' && (this.#running || !this.#socket?.ready)) {
       this.#advance();
       return Promise.resolve(null);

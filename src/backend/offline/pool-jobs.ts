@@ -1,17 +1,15 @@
 import type { Job, JobListener, JobRunner, RunningJob } from '../../contract/job.js';
-import type { Slot } from '../../store/slots.js';
+import type { SlotOrTicket } from '../../store/slots.js';
 import { STOCK_MAX_JOB_MS } from '../canary/examine-offline.js';
 import type { PoolContext } from '../pool-context.js';
 import type { Backend } from '../servers/backend.js';
-import { JobRun, type JobSettings } from './job-run.js';
-import { type CallSession, KeptSlot } from './kept-slot.js';
+import { JobRun, type JobSettings, type SlotSource } from './job-run.js';
+import { KeptSlot } from './kept-slot.js';
 import { SlotPerJob } from './slot-per-job.js';
-import type { JobUse, SlotSource } from './slot-source.js';
 
-export interface JobsOptions extends JobSettings, CallSession {
-  readonly use: JobUse;
+export interface JobsOptions extends JobSettings {
   /** What admission gave a call or a file. The runner takes charge of it. */
-  readonly slot?: Slot | undefined;
+  readonly slot?: SlotOrTicket | undefined;
 }
 
 /** One session's use of an offline pool. */

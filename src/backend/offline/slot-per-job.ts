@@ -2,42 +2,37 @@ import type { PoolContext } from '../pool-context.js';
 import type { Backend } from '../servers/backend.js';
 import type { BackendSlot } from '../servers/backend-set.js';
 import { PoolSlot } from '../sharing/pool-slot.js';
-import type { SlotWait } from '../sharing/slot-wait.js';
+import type { JobRun, JobSettings, SlotSource } from './job-run.js';
 import { JobSocket } from './job-socket.js';
-import type { JobUse, SlotSource, WaitingJob } from './slot-source.js';
-
-type Session = Pick<SlotWait, 'owner' | 'tenant'> & { readonly use: JobUse };
 
 /** Takes a slot for each job, and holds none between them: for a file, a second pass or a fallback. */
 export class SlotPerJob implements SlotSource {
   backend: Backend | undefined;
   readonly #pool: PoolContext;
-  readonly #session: Session;
-  readonly #held = new Set<JobSocket>();
-  /** For each job that counts towards its tenant's second passes, how it stops counting. */
-  readonly #counted = new Map<JobSocket, () => void>();
+  readonly #session: JobSettings;
+  /** Each with how its job stops counting among its tenant's second passes, if it does. */
+  readonly #held = new Map<JobSocket, (() => void) | undefined>();
 
-  constructor(pool: PoolContext, session: Session) {
+  constructor(pool: PoolContext, session: JobSettings) {
     this.#pool = pool;
     this.#session = session;
   }
 
-  async borrow(job: WaitingJob): Promise<JobSocket | null> {
+  async borrow(job: JobRun): Promise<JobSocket | null> {
     const { secondPasses } = this.#pool;
     const { use, tenant } = this.#session;
-    // The files' queue has its own limit and its own turns.
+    // The files' queue has its own limit and its own order.
     if (use !== 'secondPass' || job.priority === 'file') return this.#connected(job);
     const leave = await secondPasses.enter(tenant, job.signal).catch(() => null);
     if (!leave) return null;
     const socket = await this.#connected(job);
-    if (socket) this.#counted.set(socket, leave);
+    if (socket) this.#held.set(socket, leave);
     else leave();
     return socket;
   }
 
   finished(socket: JobSocket): void {
-    this.#counted.get(socket)?.();
-    this.#counted.delete(socket);
+    this.#held.get(socket)?.();
     void this.#release(socket);
   }
 
@@ -46,10 +41,10 @@ export class SlotPerJob implements SlotSource {
   }
 
   async release(): Promise<void> {
-    await Promise.all([...this.#held].map((socket) => this.#release(socket)));
+    await Promise.all([...this.#held.keys()].map((socket) => this.#release(socket)));
   }
 
-  async #connected(job: WaitingJob): Promise<JobSocket | null> {
+  async #connected(job: JobRun): Promise<JobSocket | null> {
     for (let place = await this.#place(job); place; place = await this.#place(job)) {
       const socket = this.#hold(place, job);
       if (!job.signal.aborted && (await socket.connect())) return socket;
@@ -60,10 +55,9 @@ export class SlotPerJob implements SlotSource {
     return null;
   }
 
-  async #place(job: WaitingJob): Promise<BackendSlot | null> {
+  async #place(job: JobRun): Promise<BackendSlot | null> {
     const { backends, shares, slots } = this.#pool;
-    const { owner, tenant } = this.#session;
-    const wait = { owner, tenant, avoid: job.avoid, signal: job.signal };
+    const wait = { session: this.#session, owner: this.#session.owner, avoid: job.avoid, signal: job.signal };
     if (job.priority === 'file') return shares.files.take(wait);
     if (job.priority === 'interim') {
       const slot = await slots.take(backends.slotRequest(), wait.owner);
@@ -72,7 +66,7 @@ export class SlotPerJob implements SlotSource {
     return shares.forCall(wait);
   }
 
-  #hold(place: BackendSlot, job: WaitingJob): JobSocket {
+  #hold(place: BackendSlot, job: JobRun): JobSocket {
     const file = job.priority === 'file';
     const slot = new PoolSlot(this.#pool, place, {
       tenant: this.#session.tenant,
@@ -89,7 +83,7 @@ export class SlotPerJob implements SlotSource {
     });
     const socket: JobSocket = new JobSocket(this.#pool, slot);
     this.backend = place.backend;
-    this.#held.add(socket);
+    this.#held.set(socket, undefined);
     return socket;
   }
 

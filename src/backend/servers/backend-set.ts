@@ -260,7 +260,3 @@ export class BackendSet {
     }
   }
 }
-
-export function totalCapacity(candidates: readonly Candidate[]): number {
-  return candidates.reduce((sum, { capacity }) => sum + capacity, 0);
-}

@@ -33,9 +33,7 @@ export type Health = 'starting' | 'healthy' | 'ejected' | 'full' | 'draining';
 export interface SlotHolder {
   /** It has no connection or handshake in its slot. */
   readonly disconnected: boolean;
-  /** The backend is draining or has failed. */
-  leave(): void;
-  sweep(): void;
+  readonly user: { leave(): void; sweep(): void };
 }
 
 export interface BackendContext {
@@ -182,7 +180,7 @@ export class Backend {
   }
 
   sweep(): void {
-    for (const holder of this.holders) holder.sweep();
+    for (const holder of this.holders) holder.user.sweep();
     const usualMs = Math.max(RECHECK_UNUSED_AFTER_MS, RECHECK_AFTER_LAGS * this.pace.lagMs);
     // One with the wrong model is likely to be restarted with the right one.
     const recheckMs = this.#mismatch ? MAX_BACKOFF_MS.broken : usualMs;
@@ -236,7 +234,7 @@ export class Backend {
   #evacuate(): void {
     // Callers may be inside a call from a session, and leaving calls back into sessions.
     queueMicrotask(() => {
-      for (const holder of this.holders) holder.leave();
+      for (const holder of this.holders) holder.user.leave();
     });
   }
 

@@ -1,10 +1,10 @@
 const AT_ONCE = 4;
 /** A replay that is still going after this long, such as a file's, no longer holds up the others. */
-const LONGEST_TURN_MS = 400;
+const LONGEST_REPLAY_MS = 400;
 
 interface Waiter {
   urgent(): boolean;
-  start(endTurn: () => void): void;
+  start(end: () => void): void;
 }
 
 /** Lets a few sessions replay on a backend at a time, so that the sessions of one that died do not sink it too. */
@@ -12,8 +12,8 @@ export class ReplayQueue {
   readonly #waiting: Waiter[] = [];
   #running = 0;
 
-  /** Resolves with the function that ends the turn. Sessions that are urgent when a turn comes free go first. */
-  turn(urgent: () => boolean): Promise<() => void> {
+  /** Resolves with the function that ends the replay. Sessions that are urgent when there is room go first. */
+  enter(urgent: () => boolean): Promise<() => void> {
     return new Promise((start) => {
       this.#waiting.push({ urgent, start });
       this.#next();
@@ -32,10 +32,10 @@ export class ReplayQueue {
       ended = true;
       clearTimeout(timer);
       this.#running--;
-      // A turn can end inside a call from one session, which is no time to ask the others whether they are urgent.
+      // A replay can end inside a call from one session, which is no time to ask the others whether they are urgent.
       queueMicrotask(() => this.#next());
     };
-    const timer = setTimeout(end, LONGEST_TURN_MS).unref();
+    const timer = setTimeout(end, LONGEST_REPLAY_MS).unref();
     this.#running++;
     waiter.start(end);
   }

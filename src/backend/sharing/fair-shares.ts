@@ -1,91 +1,89 @@
-import type { Slot, Slots } from '../../store/slots.js';
-import type { SlotRequest } from '../../store/store.js';
+// How calls, files and idle streams share a pool's slots, across all gateways (G10).
+//
+// Calls come first. Files and idle streams keep their slots only until a call needs one, and are counted in the store
+// meanwhile. A call that finds the pool full is admitted against that count, with a claim in place of a slot. Gateways
+// that hold such slots watch the claims, and give back enough for them and for the reserve. Idle streams also make room
+// for a file that waits.
+//
+// A PoolSlot is one slot while it is held, a SessionSlot is the slot that a session keeps as it moves between backends,
+// and files wait for theirs in the FileSlotQueue.
+import { sleep } from '../../store/deadline.js';
+import type { Held, SlotOrTicket, Slots, Ticket } from '../../store/slots.js';
+import type { TicketRequest } from '../../store/store.js';
 import type { BackendSet, BackendSlot } from '../servers/backend-set.js';
-import { sleep } from '../sleep.js';
+import { type Counters, countersOf, type SlotSession, type SlotUser, type SlotWait } from './demand.js';
 import { FileSlotQueue } from './file-slot-queue.js';
-import type { SlotWait } from './slot-wait.js';
-import { type Tallies, talliesOf } from './tallies.js';
 
 const CHECK_EVERY_MS = 100;
-/** A claim that is turning into a slot counts as both for about this long. */
-const HANDOVER_MS = 20;
+/** A claim that is turning into a slot counts as both for a moment, and a new stream is not yet counted as unheard. */
+const COUNT_AGAIN_MS = 40;
+/** By then a new stream has sent audio, or its slot is counted as idle. */
+const UNHEARD_FOR_MS = 1500;
 
-/** What holds a slot that a call might need more: a file, or a stream that may fall idle. */
-export interface Lender {
-  readonly tenant: string;
-  readonly file: boolean;
-  /** It has its slot, and could do without it now. */
-  readonly spare: boolean;
-  /** Tells whether the slot is on its way back. Unless a call waits for it, it would only refill the reserve. */
-  giveBack(callWaits: boolean): boolean;
-}
+type UsedSlot = { readonly user: SlotUser; readonly spare: boolean };
 
-/**
- * Puts calls before files and idle streams, on all gateways. Those keep their slots until a call needs one, and are
- * counted in the store as spare. A call that finds the pool full is admitted against that count, as a claim. Gateways
- * that hold spare slots watch the store, and give back enough for the claims and the reserve. Idle streams also
- * make room for a file that waits.
- */
 export class FairShares {
+  readonly counters: Counters;
   readonly files: FileSlotQueue;
   readonly #backends: BackendSet;
   readonly #slots: Slots;
-  readonly #tallies: Tallies;
-  /** Each with the marks that count it as idle. */
-  readonly #lenders = new Map<Lender, Slot[]>();
-  /** Asked for their slots, which have not yet come back. */
-  readonly #asked = new Set<Lender>();
+  /** The slots that are held on this gateway, each with what counts it as idle. */
+  readonly #held = new Map<UsedSlot, Held[]>();
+  /** Those that have been asked for, and have not yet come back. */
+  readonly #recalled = new Set<UsedSlot>();
   #timer: NodeJS.Timeout | undefined;
   #checking = false;
 
   constructor(pool: string, backends: BackendSet, slots: Slots) {
     this.#backends = backends;
     this.#slots = slots;
-    this.#tallies = talliesOf(pool);
-    this.files = new FileSlotQueue(backends, slots, this.#tallies);
+    this.counters = countersOf(pool);
+    this.files = new FileSlotQueue(backends, slots, this.counters);
   }
 
-  /** For as long as it holds a slot. */
-  add(lender: Lender): void {
-    this.#lenders.set(lender, []);
+  add(slot: UsedSlot): void {
+    this.#held.set(slot, []);
     this.#timer ??= setInterval(() => this.#check(), CHECK_EVERY_MS).unref();
   }
 
-  remove(lender: Lender): void {
-    for (const mark of this.#lenders.get(lender) ?? []) mark.release();
-    this.#lenders.delete(lender);
-    this.#asked.delete(lender);
-    if (this.#lenders.size > 0) return;
+  remove(slot: UsedSlot): void {
+    for (const count of this.#held.get(slot) ?? []) count.release();
+    this.#held.delete(slot);
+    this.#recalled.delete(slot);
+    if (this.#held.size > 0) return;
     clearInterval(this.#timer);
     this.#timer = undefined;
   }
 
-  /** Where a call may go that found the pool full. Null unless files or other tenants' idle streams can make room. */
-  async claimRequest(tenant: string): Promise<SlotRequest | null> {
-    const { capacity } = await this.#countClaims(tenant);
-    return capacity > 0 ? { candidates: [{ id: this.#tallies.claims, capacity }], reserve: 0 } : null;
+  /** Counts a new stream as unheard, until it sends audio or ends. */
+  async countUnheard({ tenant, idle }: SlotSession, ended: AbortSignal): Promise<void> {
+    if (!idle) return;
+    const counts = [this.counters.unheard(), this.counters.unheard(tenant)].map((name) => this.#slots.count(name));
+    const untilMs = performance.now() + UNHEARD_FOR_MS;
+    do await sleep(CHECK_EVERY_MS);
+    while (!ended.aborted && idle() !== false && performance.now() < untilMs);
+    for (const count of counts) count.release();
+  }
+
+  /** For a call that found the pool full. Null unless files or other tenants' idle streams can make room. */
+  async claimRequest(tenant: string): Promise<TicketRequest | null> {
+    const limit = await this.#claimLimit(tenant, 1);
+    return limit === null ? null : { ticket: 'claim', counter: this.counters.claims, limit };
   }
 
   /** Whether there is room for the claims among these. An earlier claim may have used it since `claimRequest`. */
-  async honours(admitted: readonly Slot[], tenant: string): Promise<boolean> {
-    const fits = async (): Promise<boolean> => {
-      const { claimed, capacity } = await this.#countClaims(tenant);
-      return claimed <= capacity;
-    };
-    if (!admitted.some(({ backend }) => backend === this.#tallies.claims) || (await fits())) return true;
-    await sleep(HANDOVER_MS);
-    return fits();
+  async hasRoomFor(admitted: readonly SlotOrTicket[], tenant: string): Promise<boolean> {
+    return !admitted.some(({ ticket }) => ticket === 'claim') || (await this.#claimLimit(tenant, 0)) !== null;
   }
 
   /** Asks those who can spare a slot for one, until it is released. */
-  claim(): Slot {
-    return this.#slots.mark(this.#tallies.claims);
+  claim(): Held {
+    return this.#slots.count(this.counters.claims);
   }
 
   /** Waits for a call's slot, from the reserve if need be. `admitted` is what its admission gave in place of one. */
-  async forCall({ owner, avoid, signal }: SlotWait, admitted?: Slot): Promise<BackendSlot | null> {
-    const { claims } = this.#tallies;
-    let claim = admitted?.backend === claims ? admitted : undefined;
+  async forCall({ owner, avoid, signal }: SlotWait, admitted?: Ticket): Promise<BackendSlot | null> {
+    let claim: Held | undefined = admitted?.ticket === 'claim' ? admitted : undefined;
     let place: BackendSlot | null = null;
     while (!signal.aborted) {
       place = await this.#backends.take(this.#backends.preferred(avoid), owner);
@@ -100,31 +98,41 @@ export class FairShares {
     return place;
   }
 
-  async #countClaims(tenant: string): Promise<{ claimed: number; capacity: number }> {
-    this.#markIdle();
-    const request = this.#backends.slotRequest();
-    const { idle, idleOf, filesOn, claims } = this.#tallies;
-    const files = request.candidates.map(({ id }) => filesOn(id));
-    const { candidates, reserve, count } = await this.#slots.room(request, [...files, idle, idleOf(tenant), claims]);
-    const room = candidates.reduce((sum, { id, capacity }) => sum + capacity - count(id) + count(filesOn(id)), 0);
-    const capacity = candidates.length > 0 ? room + count(idle) - count(idleOf(tenant)) - reserve : 0;
-    return { claimed: count(claims), capacity };
+  /**
+   * How many claims the pool can meet, or null if that leaves no room for `more` of them. While other tenants have
+   * unheard streams it waits to see, or a burst of streams that say nothing would shut calls out.
+   */
+  async #claimLimit(tenant: string, more: number): Promise<number | null> {
+    const { idle, unheard, filesOn, claims } = this.counters;
+    const untilMs = performance.now() + UNHEARD_FOR_MS;
+    for (let first = true; ; first = false) {
+      this.#countIdle();
+      const request = this.#backends.slotRequest();
+      if (request.candidates.length === 0) return null;
+      const files = request.candidates.map(({ id }) => filesOn(id));
+      const counters = [...files, idle(), idle(tenant), unheard(), unheard(tenant), claims];
+      const { candidates, callReserve, count } = await this.#slots.room(request, counters);
+      const room = candidates.reduce((sum, { id, capacity }) => sum + capacity - count(id) + count(filesOn(id)), 0);
+      const limit = room + count(idle()) - count(idle(tenant)) - callReserve;
+      if (count(claims) + more <= limit) return limit;
+      if (!first && (count(unheard()) <= count(unheard(tenant)) || performance.now() > untilMs)) return null;
+      await sleep(COUNT_AGAIN_MS);
+    }
   }
 
-  #markIdle(): void {
-    const { idle, idleOf } = this.#tallies;
-    for (const [lender, marks] of this.#lenders) {
-      const isIdle = !lender.file && lender.spare;
-      if (!isIdle) for (const mark of marks.splice(0)) mark.release();
-      else if (marks.length === 0) marks.push(this.#slots.mark(idle), this.#slots.mark(idleOf(lender.tenant)));
+  #countIdle(): void {
+    const { idle } = this.counters;
+    for (const [{ user, spare }, counts] of this.#held) {
+      if (user.file || !spare) for (const count of counts.splice(0)) count.release();
+      else if (counts.length === 0) counts.push(this.#slots.count(idle()), this.#slots.count(idle(user.tenant)));
     }
   }
 
   async #check(): Promise<void> {
-    this.#markIdle();
-    if (this.#checking || ![...this.#lenders.keys()].some(({ spare }) => spare)) return;
+    this.#countIdle();
+    if (this.#checking || ![...this.#held.keys()].some(({ spare }) => spare)) return;
     this.#checking = true;
-    const { claims, fileQueues } = this.#tallies;
+    const { claims, fileQueues } = this.counters;
     const request = this.#backends.slotRequest();
     const { candidates, reserve, free, count } = await this.#slots.room(request, [claims, fileQueues]);
     this.#checking = false;
@@ -135,13 +143,12 @@ export class FairShares {
 
   /** Idle streams go first, since they lose no work. */
   #recall(forCalls: number, reserve: number, forFiles: number): void {
-    const lenders = [...this.#lenders.keys()].sort((a, b) => Number(a.file) - Number(b.file));
-    for (const lender of lenders) {
-      if (this.#asked.size >= forCalls + reserve + (lender.file ? 0 : forFiles)) return;
-      if (this.#asked.has(lender) || !lender.spare) continue;
-      const callWaits = this.#asked.size < forCalls;
-      this.#asked.add(lender);
-      if (!lender.giveBack(callWaits)) this.#asked.delete(lender);
+    for (const slot of [...this.#held.keys()].sort((a, b) => Number(a.user.file) - Number(b.user.file))) {
+      if (this.#recalled.size >= forCalls + reserve + (slot.user.file ? 0 : forFiles)) return;
+      if (this.#recalled.has(slot) || !slot.spare) continue;
+      const callWaits = this.#recalled.size < forCalls;
+      this.#recalled.add(slot);
+      if (!slot.user.giveBack(callWaits)) this.#recalled.delete(slot);
     }
   }
 }

@@ -1,64 +1,87 @@
+import { BelayError } from '../../protocol/errors.js';
 import { FairQueue } from '../../queue/fair-queue.js';
-import type { Slot, Slots } from '../../store/slots.js';
+import { sleep } from '../../store/deadline.js';
+import type { Held, Slots } from '../../store/slots.js';
 import type { BackendSet, BackendSlot } from '../servers/backend-set.js';
-import { sleep } from '../sleep.js';
-import type { SlotWait } from './slot-wait.js';
-import type { Tallies } from './tallies.js';
+import type { Counters, SlotWait } from './demand.js';
 
 /** A backend that batches, or has several threads, gains from more. */
 const FILES_PART = 0.25;
 /** Before it takes a slot that it has just freed, a gateway gives those that are also waiting this long to ask. */
 const LET_OTHERS_ASK_MS = 100;
+/** A file is refused when it has waited this long, and calls have left no slot for any file in all that time. */
+const CROWDED_OUT_MS = 120_000;
+const RETRY_AFTER_SECONDS = 30;
 
-/** The files that wait for a slot on this gateway. Tenants take turns, and so do each tenant's files. */
+/** The files that wait for a slot on this gateway. Tenants are served in rotation, and so are each tenant's files. */
 export class FileSlotQueue {
   readonly #backends: BackendSet;
   readonly #slots: Slots;
-  readonly #tallies: Tallies;
+  readonly #counters: Counters;
   /** One file at a time asks the store. */
   readonly #queue: FairQueue = new FairQueue(() => this.#queue.running() === 0);
   /** Tells other gateways that files wait here. */
-  #mark: Slot | undefined;
+  #waitingHere: Held | undefined;
+  /** When it last saw that calls did not fill the pool. */
+  #roomAtMs = 0;
 
-  constructor(backends: BackendSet, slots: Slots, tallies: Tallies) {
+  constructor(backends: BackendSet, slots: Slots, counters: Counters) {
     this.#backends = backends;
     this.#slots = slots;
-    this.#tallies = tallies;
+    this.#counters = counters;
   }
 
   /** Waits for a slot that calls have left. Null once it is no longer wanted. */
-  async take(wait: SlotWait): Promise<BackendSlot | null> {
-    const leave = await this.#queue.enter(wait.tenant, wait.signal).catch(() => null);
+  take(wait: SlotWait): Promise<BackendSlot | null> {
+    const look = (): void => {
+      const leftMs = this.#roomAtMs + CROWDED_OUT_MS - performance.now();
+      const cause = `calls have filled the pool for ${CROWDED_OUT_MS / 1000} s, and files wait behind calls`;
+      if (leftMs > 0) timer = setTimeout(look, leftMs);
+      else wait.session.refuse?.(new BelayError('NO_CAPACITY', cause, RETRY_AFTER_SECONDS));
+    };
+    let timer = setTimeout(look, CROWDED_OUT_MS);
+    return this.#wait(wait).finally(() => clearTimeout(timer));
+  }
+
+  async #wait(wait: SlotWait): Promise<BackendSlot | null> {
+    const leave = await this.#queue.enter(wait.session.tenant, wait.signal).catch(() => null);
     if (!leave) return null;
     let place: BackendSlot | null = null;
     while (!wait.signal.aborted) {
       const changed = this.#backends.changed();
       place = await this.#tryFor(wait);
       if (place) break;
-      this.#mark ??= this.#slots.mark(this.#tallies.fileQueues);
+      this.#waitingHere ??= this.#slots.count(this.#counters.fileQueues);
       await changed;
     }
     leave();
     if (this.#queue.running() === 0) {
-      this.#mark?.release();
-      this.#mark = undefined;
+      this.#waitingHere?.release();
+      this.#waitingHere = undefined;
     }
     return place;
   }
 
   /** Whether a file waits on any gateway. */
   async contested(): Promise<boolean> {
-    const { fileQueues } = this.#tallies;
+    const { fileQueues } = this.#counters;
     return this.#queue.running() > 0 || ((await this.#slots.occupancy([fileQueues])).get(fileQueues) ?? 0) > 0;
   }
 
   async #tryFor({ owner, avoid }: SlotWait): Promise<BackendSlot | null> {
-    const { claims, fileQueues, filesOn } = this.#tallies;
+    const { claims, fileQueues, filesOn } = this.#counters;
     const request = this.#backends.slotRequest();
-    if (request.candidates.length === 0) return null;
-    const { candidates, reserve, free, count } = await this.#slots.room(request, [claims, fileQueues]);
-    if (free <= reserve + count(claims)) return null;
-    if (count(fileQueues) > (this.#mark ? 1 : 0)) await sleep(Math.random() * 2 * LET_OTHERS_ASK_MS);
+    if (request.candidates.length === 0) {
+      // An outage has a time limit of its own.
+      this.#roomAtMs = performance.now();
+      return null;
+    }
+    const files = request.candidates.map(({ id }) => filesOn(id));
+    const { candidates, reserve, free, count } = await this.#slots.room(request, [claims, fileQueues, ...files]);
+    const full = free <= reserve + count(claims);
+    if (!full || files.some((name) => count(name) > 0)) this.#roomAtMs = performance.now();
+    if (full) return null;
+    if (count(fileQueues) > (this.#waitingHere ? 1 : 0)) await sleep(Math.random() * 2 * LET_OTHERS_ASK_MS);
 
     const withRoom = candidates.filter(({ id, capacity }) => count(id) < capacity);
     const roomy = withRoom.length > 1 ? withRoom.filter(({ id }) => id !== avoid?.id) : withRoom;

@@ -5,16 +5,10 @@ import type { Backend, SlotHolder } from '../servers/backend.js';
 import type { BackendSlot } from '../servers/backend-set.js';
 import type { Connection } from '../wire/connection.js';
 import { BackendFault } from '../wire/connection.js';
-import type { Lender } from './fair-shares.js';
+import type { SlotUser } from './demand.js';
 
 /** Longer than a connection takes to close, and shorter than an ended session waits before it gives up its lease. */
 const CLOSES_WITHIN_MS = 400;
-
-/** The leg or the job that a slot is for. Once the slot is released, it hears no more. */
-export interface SlotUser extends Pick<Lender, 'tenant' | 'file' | 'giveBack'>, Pick<SlotHolder, 'leave' | 'sweep'> {
-  /** It could do without the slot now. */
-  spare(): boolean;
-}
 
 type State =
   | { readonly phase: 'vacant' }
@@ -30,23 +24,19 @@ type State =
  * While it is held, its backend can tell its user to leave, and the pool can ask for it back. It holds one connection
  * at a time, and goes back only when that has gone, or the backend could see one too many (G5).
  */
-export class PoolSlot implements SlotHolder, Lender {
+export class PoolSlot implements SlotHolder {
   readonly backend: Backend;
-  readonly tenant: string;
-  readonly file: boolean;
+  readonly user: SlotUser;
   readonly takenAtMs = performance.now();
   readonly #pool: PoolContext;
   readonly #slot: Slot;
-  readonly #user: SlotUser;
   #state: State = { phase: 'vacant' };
 
   constructor(pool: PoolContext, { slot, backend }: BackendSlot, user: SlotUser) {
     this.backend = backend;
-    this.tenant = user.tenant;
-    this.file = user.file;
+    this.user = user;
     this.#pool = pool;
     this.#slot = slot;
-    this.#user = user;
     backend.holders.add(this);
     pool.shares.add(this);
   }
@@ -61,19 +51,7 @@ export class PoolSlot implements SlotHolder, Lender {
   }
 
   get spare(): boolean {
-    return this.#state.phase !== 'released' && this.#user.spare();
-  }
-
-  giveBack(callWaits: boolean): boolean {
-    return this.#user.giveBack(callWaits);
-  }
-
-  leave(): void {
-    if (this.#state.phase !== 'released') this.#user.leave();
-  }
-
-  sweep(): void {
-    this.#user.sweep();
+    return this.#state.phase !== 'released' && this.user.spare();
   }
 
   /** It must be vacant. The caller closes the connection, however late that opens. Never rejects. */
@@ -98,7 +76,7 @@ export class PoolSlot implements SlotHolder, Lender {
     this.backend.holders.delete(this);
     const gone = Promise.resolve(vacated).then(() => true);
     // A frozen backend can keep a handshake open for longer than its session lasts, so the gateway takes the slot over.
-    const takenOver = (await within(CLOSES_WITHIN_MS, gone)) ? undefined : slots.mark(this.backend.id);
+    const takenOver = (await within(CLOSES_WITHIN_MS, gone)) ? undefined : slots.count(this.backend.id);
     this.#slot.release();
     await gone;
     takenOver?.release();

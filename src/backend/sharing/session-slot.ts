@@ -1,16 +1,16 @@
-import type { Slot } from '../../store/slots.js';
+import type { Held, SlotOrTicket, Ticket } from '../../store/slots.js';
 import type { PoolContext } from '../pool-context.js';
 import type { Backend } from '../servers/backend.js';
 import type { BackendSlot } from '../servers/backend-set.js';
-import { PoolSlot, type SlotUser } from './pool-slot.js';
-import { isTally } from './tallies.js';
+import type { SlotUser } from './demand.js';
+import { PoolSlot } from './pool-slot.js';
 
 /** A call holds its next slot before it leaves this one. A file goes back to the queue. */
 type Next = { readonly place: BackendSlot } | { readonly place?: undefined; readonly avoid: Backend | undefined };
 
 type State =
   /** `ticket` is what admission gave in place of a backend's slot. */
-  | { readonly phase: 'none'; readonly ticket?: Slot }
+  | { readonly phase: 'none'; readonly ticket?: Ticket }
   | { readonly phase: 'held'; readonly slot: PoolSlot; readonly next?: Next }
   | { readonly phase: 'released' };
 
@@ -18,7 +18,7 @@ type State =
  * The slot that a session keeps between its legs or jobs, and its way from one backend to another.
  *
  *     none -> held               `move`, once there is room
- *     held -> held, with a next  `seek` or `endTurn`, after which `move` changes slots
+ *     held -> held, with a next  `seek` or `requeue`, after which `move` changes slots
  *     held -> none               `vacate`
  *     any  -> released           `release`
  */
@@ -30,16 +30,17 @@ export class SessionSlot {
   #state: State;
   #lastBackend: Backend | undefined;
   /** Held while a call has to leave its backend, and the others are full. */
-  #claim: Slot | undefined;
+  #claim: Held | undefined;
   #seeking: Promise<void> | undefined;
 
-  constructor(pool: PoolContext, admitted: Slot, user: SlotUser) {
+  constructor(pool: PoolContext, admitted: SlotOrTicket, user: SlotUser) {
     this.#pool = pool;
     this.#user = user;
     this.#owner = admitted.owner;
-    this.#state = isTally(admitted.backend)
+    this.#state = admitted.ticket
       ? { phase: 'none', ticket: admitted }
       : this.#holding(pool.backends.withBackend(admitted));
+    if (!user.file) void pool.shares.countUnheard(user, this.#releasing.signal);
   }
 
   get held(): PoolSlot | undefined {
@@ -66,7 +67,7 @@ export class SessionSlot {
     const { backend } = slot;
     const candidates = this.#pool.backends.candidates(backend);
     if (this.#user.file) {
-      if (candidates.length > 0) this.endTurn(backend);
+      if (candidates.length > 0) this.requeue(backend);
       return this.moving;
     }
     this.#seeking ??= this.#pool.backends.take(candidates, this.#owner).then((place) => {
@@ -87,7 +88,7 @@ export class SessionSlot {
   }
 
   /** A file's next leg waits for a slot behind the others. */
-  endTurn(avoid?: Backend): void {
+  requeue(avoid?: Backend): void {
     if (this.#state.phase === 'held') this.#state = { ...this.#state, next: this.#next ?? { avoid } };
   }
 
@@ -122,9 +123,9 @@ export class SessionSlot {
     return { phase: 'held', slot: new PoolSlot(this.#pool, place, this.#user) };
   }
 
-  #wait(ticket: Slot | undefined, avoid: Backend | undefined): Promise<BackendSlot | null> {
+  #wait(ticket: Ticket | undefined, avoid: Backend | undefined): Promise<BackendSlot | null> {
     const { shares } = this.#pool;
-    const wait = { owner: this.#owner, tenant: this.#user.tenant, avoid, signal: this.#releasing.signal };
+    const wait = { owner: this.#owner, session: this.#user, avoid, signal: this.#releasing.signal };
     if (!this.#user.file) return shares.forCall(wait, ticket);
     ticket?.release();
     return shares.files.take(wait);

@@ -1,13 +1,13 @@
 import type { CutRequest, Leg, LegRequest } from '../../contract/leg.js';
 import { STREAM_HEADERS } from '../../protocol/sherpa.js';
-import { within } from '../../store/deadline.js';
-import type { Slot } from '../../store/slots.js';
+import { sleep, within } from '../../store/deadline.js';
+import type { SlotOrTicket } from '../../store/slots.js';
 import type { StreamingProfile } from '../canary/spec.js';
 import { languageFor } from '../languages.js';
 import type { PoolContext } from '../pool-context.js';
+import type { SlotSession } from '../sharing/demand.js';
 import type { PoolSlot } from '../sharing/pool-slot.js';
 import { SessionSlot } from '../sharing/session-slot.js';
-import { sleep } from '../sleep.js';
 import type { Connection } from '../wire/connection.js';
 import { BackendFault } from '../wire/connection.js';
 import { type LegListener, SocketLeg } from './socket-leg.js';
@@ -16,7 +16,7 @@ import { type LegListener, SocketLeg } from './socket-leg.js';
 const PAUSES_BETWEEN_FAILOVERS_MS = [0, 0, 0, 100, 250, 500, 1000];
 const FAILOVERS_FORGOTTEN_AFTER_MS = 3000;
 /** While other files wait, a file keeps its slot for this long. */
-const FILE_TURN_MS = 2000;
+const FILE_SLICE_MS = 2000;
 /** How long a file may look for a pause, when a call waits for its slot. */
 const FILE_YIELDS_WITHIN_MS = 300;
 
@@ -29,13 +29,10 @@ export interface PoolLegsListener extends LegListener {
   releaseLeg?(): boolean;
 }
 
-export interface PoolLegsOptions {
+export interface PoolLegsOptions extends SlotSession {
   readonly language: string | undefined;
   /** False for a file, which yields to live streams. */
   readonly live: boolean;
-  readonly tenant: string;
-  /** The client is sending no audio, so another tenant's call may have the slot. */
-  idle?(): boolean;
   /** The trace context for an engine: of the session for a new leg, or of the answer that is awaited. */
   traceparent(request?: CutRequest): string | undefined;
 }
@@ -54,13 +51,13 @@ export class PoolLegs {
   #failovers = 0;
   #failoverAtMs = Number.NEGATIVE_INFINITY;
 
-  constructor(pool: PoolContext, admitted: Slot, listener: PoolLegsListener, options: PoolLegsOptions) {
+  constructor(pool: PoolContext, admitted: SlotOrTicket, listener: PoolLegsListener, options: PoolLegsOptions) {
     this.#pool = pool;
     this.#listener = listener;
     this.#options = options;
     this.#language = languageFor(options.language, pool.languages);
     this.#slot = new SessionSlot(pool, admitted, {
-      tenant: options.tenant,
+      ...options,
       file: !options.live,
       spare: () => !this.#opening && (!options.live || options.idle?.() === true),
       giveBack: () => this.#yieldSlot(FILE_YIELDS_WITHIN_MS),
@@ -106,7 +103,7 @@ export class PoolLegs {
   #yieldSlot(withinMs?: number): boolean {
     if (this.yieldIfIdle()) return true;
     if (this.#options.live || this.#opening) return false;
-    this.#slot.endTurn();
+    this.#slot.requeue();
     this.#listener.move(withinMs);
     return true;
   }
@@ -115,7 +112,7 @@ export class PoolLegs {
     const leg = this.#leg;
     leg?.sweep();
     const { held } = this.#slot;
-    if (this.#options.live || !held || performance.now() - held.takenAtMs < FILE_TURN_MS) return;
+    if (this.#options.live || !held || performance.now() - held.takenAtMs < FILE_SLICE_MS) return;
     if ((await this.#pool.shares.files.contested()) && leg && !leg.ended) this.#yieldSlot();
   }
 
@@ -179,7 +176,7 @@ export class PoolLegs {
   async #attempt(held: PoolSlot, request: LegRequest): Promise<'opened' | BackendFault | undefined> {
     const { backend } = held;
     await held.vacated;
-    const endReplay = request.reason === 'failover' ? await backend.replays.turn(() => request.urgent()) : undefined;
+    const endReplay = request.reason === 'failover' ? await backend.replays.enter(() => request.urgent()) : undefined;
     const outcome = this.#released || !backend.usable ? undefined : await this.#connect(held);
     if (!outcome || outcome instanceof BackendFault) {
       endReplay?.();

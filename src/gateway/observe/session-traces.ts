@@ -7,7 +7,7 @@ import type { Lease } from '../../tenancy/lease.js';
 
 export const tracer = trace.getTracer('belay-gateway');
 
-export const spanAttributes = ({ sessionId, principal, pool }: Lease, backend: string): Attributes => ({
+export const spanAttributes = ({ sessionId, principal, pool }: Lease, backend = 'none'): Attributes => ({
   'belay.session': sessionId,
   'belay.tenant': principal.tenant,
   'belay.pool': pool,

@@ -102,7 +102,7 @@ export function accountRoutes({ tenancy, pools }: Services): Route[] {
             sample_rate: pool.config.sampleRate,
             default: index === 0,
             runtime: pool.runtime,
-            available: pool.placement('live').candidates.length > 0,
+            available: pool.available,
           }))
           .filter(({ name }) => tenancy.rules.mayUse(principal.tenant, name));
         return json({ stt, object: 'list', data: stt.map(({ name }) => describeModel(name)) });

@@ -6,7 +6,7 @@ import type { StreamRequest } from '../../dialects/dialect.js';
 import { BelayError } from '../../protocol/errors.js';
 import { parseCheckpoint } from '../../session/checkpoint.js';
 import type { Checkpoint } from '../../session/events.js';
-import type { Slot } from '../../store/slots.js';
+import type { SlotOrTicket } from '../../store/slots.js';
 import { contextFromTraceparent } from '../../telemetry/telemetry.js';
 import type { Lease } from '../../tenancy/lease.js';
 import type { Principal } from '../../tenancy/tokens.js';
@@ -35,7 +35,7 @@ export interface Admitted {
   readonly pool: Pool;
   readonly lease: Lease;
   /** One for each channel. */
-  readonly slots: readonly Slot[];
+  readonly slots: readonly SlotOrTicket[];
   /** What a checkpoint is bound to. */
   readonly format: string;
   readonly checkpoint: Checkpoint | null;

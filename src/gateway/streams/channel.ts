@@ -7,7 +7,7 @@ import type { Reviser } from '../../session/delivery/reviser.js';
 import type { SessionEvent } from '../../session/events.js';
 import type { RecognitionContext } from '../../session/recognition/recognition.js';
 import { Session } from '../../session/session.js';
-import type { Slot } from '../../store/slots.js';
+import type { SlotOrTicket } from '../../store/slots.js';
 import { LineDetector } from '../../voice/line-detector.js';
 import { SessionSpans, spanAttributes } from '../observe/session-traces.js';
 import type { Services } from '../services.js';
@@ -41,7 +41,7 @@ export class Channel {
   readonly #wake: Alarm;
   #released: Promise<unknown> | undefined;
 
-  constructor({ voiceModel }: Services, admitted: Admitted, slot: Slot, settings: SessionConfig, ports: ChannelPorts) {
+  constructor({ voiceModel }: Services, admitted: Admitted, slot: SlotOrTicket, settings: SessionConfig, ports: ChannelPorts) {
     const { request, policy, pool, lease } = admitted;
     const { sampleRate, finalize, gateSilence } = pool.config;
     const { endpointingMs = settings.endpointingMs, utteranceEndMs = null } = request;

@@ -1,13 +1,17 @@
 import type { Pool } from '../../backend/pool.js';
 import type { StreamRequest } from '../../dialects/dialect.js';
 import { BelayError } from '../../protocol/errors.js';
-import type { Slot } from '../../store/slots.js';
+import type { SlotOrTicket } from '../../store/slots.js';
+import type { Placement } from '../../store/store.js';
 import type { Lease } from '../../tenancy/lease.js';
 import type { AdmissionRequest } from '../../tenancy/tenancy.js';
 import type { RequestNote } from '../http/request-note.js';
 import type { Services } from '../services.js';
 
 type Kind = 'live' | 'file';
+
+/** Another call may take the room that was counted for a claim. */
+const MAX_CLAIMS = 3;
 
 interface PoolRoute {
   /** The pool that the request chose. The tenant's rights, share and usage go by it. */
@@ -51,22 +55,28 @@ export function poolFor(
 export async function takeLeaseAndSlots(
   { tenancy }: Pick<Services, 'tenancy'>,
   { chosen, pool }: PoolRoute,
-  admission: Omit<AdmissionRequest, 'pool' | 'placement'> & { readonly kind: Kind; readonly channels: number },
-): Promise<{ lease: Lease; slots: Slot[] }> {
+  admission: Omit<AdmissionRequest, 'pool' | 'placement' | 'poolCapacity'> & {
+    readonly kind: Kind;
+    readonly channels: number;
+  },
+): Promise<{ lease: Lease; slots: SlotOrTicket[] }> {
   const { kind, principal, channels: channelCount } = admission;
   const placement = pool.placement(kind);
-  const claim = async (): ReturnType<Pool['claimPlacement']> =>
-    kind === 'live' ? pool.claimPlacement(principal.tenant) : null;
+  const claim = async (): Promise<Placement | null> =>
+    kind === 'live' ? pool.shares.claimRequest(principal.tenant) : null;
   const poolCapacity = chosen.capacity || pool.capacity || (pool.fallback?.capacity ?? 0);
   const request = { ...admission, pool: chosen.name, poolCapacity };
 
-  const lease = await tenancy.admit({ ...request, placement }).catch(async (refusal) => {
-    const claimed = refusal instanceof BelayError && refusal.code === 'NO_CAPACITY' && (await claim());
-    if (!claimed) throw refusal;
-    return tenancy.admit({ ...request, placement: claimed });
-  });
+  const admit = (placement: Placement, claims = 0): Promise<Lease> =>
+    tenancy.admit({ ...request, placement }).catch(async (refusal) => {
+      const full = refusal instanceof BelayError && refusal.code === 'NO_CAPACITY';
+      const claimed = full && claims < MAX_CLAIMS && (await claim());
+      if (!claimed) throw refusal;
+      return admit(claimed, claims + 1);
+    });
+  const lease = await admit(placement);
 
-  const takeSlot = async (): Promise<Slot | null> => {
+  const takeSlot = async (): Promise<SlotOrTicket | null> => {
     const slot = await tenancy.slots.take(placement, lease.slot.owner);
     const claimed = slot ? null : await claim();
     return claimed ? tenancy.slots.take(claimed, lease.slot.owner) : slot;
@@ -74,8 +84,8 @@ export async function takeLeaseAndSlots(
   const further = await Promise.all(Array.from({ length: channelCount - 1 }, takeSlot));
   const slots = [lease.slot, ...further].filter((slot) => slot !== null);
   const whole = slots.length === channelCount;
-  if (whole && (await pool.honours(slots, principal.tenant))) return { lease, slots };
-  lease.release();
+  if (whole && (await pool.shares.hasRoomFor(slots, principal.tenant))) return { lease, slots };
+  void lease.release();
   const lack = whole ? 'is full' : `has room for ${slots.length} of the ${channelCount} channels`;
   throw new BelayError('NO_CAPACITY', `the pool "${pool.name}" ${lack}`);
 }

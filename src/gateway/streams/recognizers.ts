@@ -12,7 +12,7 @@ import type { Recognition } from '../../session/recognition/recognition.js';
 import { Streaming } from '../../session/recognition/streaming/streaming.js';
 import { WithFallback } from '../../session/recognition/with-fallback.js';
 import type { Recognizers } from '../../session/session.js';
-import type { Slot } from '../../store/slots.js';
+import type { SlotOrTicket } from '../../store/slots.js';
 import type { Admitted } from './admission.js';
 
 /** A client that connects to speak begins at once. One that has spoken may be between frames. */
@@ -41,16 +41,17 @@ export interface HeldRecognizers extends Recognizers {
 
 export function recognizersFor(
   { request, policy, pool, lease, note }: Admitted,
-  slot: Slot,
+  slot: SlotOrTicket,
   settings: SessionConfig,
   { input, receivedSeconds, legOpened, traceparent }: RecognizerPorts,
 ): HeldRecognizers {
   const interims = request.interims !== false;
   const needsVoices = request.diarize === 'voice' || request.knownSpeakers !== undefined;
-  const session = { tenant: lease.principal.tenant, idle: idleCheck(receivedSeconds), traceparent };
+  const refuse: JobsOptions['refuse'] = (error) => lease.end(error);
+  const session = { tenant: lease.principal.tenant, idle: idleCheck(receivedSeconds), refuse, traceparent };
   const held: { release(): Promise<void> }[] = [];
   const release = (): Promise<unknown> => Promise.all(held.map((each) => each.release()));
-  const jobsOn = (other: Pool, use: JobsOptions['use'], admitted?: Slot): OfflinePool & { runner: PoolJobs } => {
+  const jobsOn = (other: Pool, use: JobsOptions['use'], admitted?: SlotOrTicket): OfflinePool & { runner: PoolJobs } => {
     const runner = other.jobs({
       use: policy.pausable ? 'file' : use,
       ...session,

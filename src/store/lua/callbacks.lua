@@ -1,14 +1,14 @@
--- The actions of callbacks.ts. A tenant's queue scores each job with the time from which any gateway may take it.
--- `turns` scores each tenant with the time from which its queue is worth a look.
-local turns = key('callbacks')
+-- The jobs of callbacks.ts. A tenant's queue scores each job with the time from which any gateway may take it.
+-- `callbacks` scores each tenant with the time from which its queue is worth a look.
+local due_tenants = key('callbacks')
 local TENANTS_PER_TAKE = 100
 local FINISHED_MS = 3600000
 
 local function schedule(job, at)
   local queue = key('callbacks', job.tenant)
   redis.call('ZADD', queue, at, job.id)
-  redis.call('ZADD', turns, 'LT', at, job.tenant)
-  for _, name in ipairs({ turns, queue, key('callback', job.id) }) do keep(name, input.keepMs) end
+  redis.call('ZADD', due_tenants, 'LT', at, job.tenant)
+  for _, name in ipairs({ due_tenants, queue, key('callback', job.id) }) do keep(name, settings.callbackMs) end
 end
 
 local function hold_job(job)
@@ -20,10 +20,10 @@ local function take_from(tenant)
   local queue = key('callbacks', tenant)
   local id, free_at = unpack(redis.call('ZRANGE', queue, 0, 0, 'WITHSCORES'))
   if not id then
-    redis.call('ZREM', turns, tenant)
+    redis.call('ZREM', due_tenants, tenant)
     return
   end
-  redis.call('ZADD', turns, math.max(now, tonumber(free_at)), tenant)
+  redis.call('ZADD', due_tenants, math.max(now, tonumber(free_at)), tenant)
   if tonumber(free_at) > now then return end
 
   local record = key('callback', id)
@@ -37,9 +37,7 @@ local function take_from(tenant)
   return { id, tenant, sealed, losses, redis.call('HINCRBY', record, 'holders', 1) }
 end
 
-local actions = {}
-
-function actions.add()
+function calls.addCallback()
   local record = key('callback', input.job.id)
   if redis.call('EXISTS', record) == 1 then return 1 end
   if input.max and redis.call('ZCARD', key('callbacks', input.job.tenant)) >= input.max then return 0 end
@@ -48,10 +46,10 @@ function actions.add()
   return 1
 end
 
-function actions.take()
+function calls.takeCallback()
   local except = {}
   for _, tenant in ipairs(input.except) do except[tenant] = true end
-  local due = redis.call('ZRANGE', turns, '-inf', now, 'BYSCORE', 'LIMIT', 0, #input.except + TENANTS_PER_TAKE)
+  local due = redis.call('ZRANGE', due_tenants, '-inf', now, 'BYSCORE', 'LIMIT', 0, #input.except + TENANTS_PER_TAKE)
   for _, tenant in ipairs(due) do
     local job = not except[tenant] and take_from(tenant)
     if job then return job end
@@ -59,7 +57,7 @@ function actions.take()
   return false
 end
 
-function actions.renew()
+function calls.renewCallbacks()
   local holds = {}
   for index, job in ipairs(input.jobs) do
     local sealed, holder = unpack(redis.call('HMGET', key('callback', job.id), 'sealed', 'holder'))
@@ -74,7 +72,7 @@ function actions.renew()
   return holds
 end
 
-function actions.handBack()
+function calls.handBackCallback()
   local record = key('callback', input.job.id)
   if redis.call('HGET', record, 'holder') ~= input.holder then return end
   redis.call('HDEL', record, 'holder')
@@ -82,12 +80,10 @@ function actions.handBack()
 end
 
 -- A mark stays for a while, or a gateway that wakes from a pause would take the job for lost, and put it back.
-function actions.remove()
+function calls.removeCallback()
   local record = key('callback', input.job.id)
   redis.call('DEL', record)
   redis.call('HSET', record, 'holder', 'finished')
   keep(record, FINISHED_MS)
   redis.call('ZREM', key('callbacks', input.job.tenant), input.job.id)
 end
-
-return actions[input.action]()

@@ -1,4 +1,4 @@
--- Gives { 1 if the holder is stale, the tenant's audio this month } for each report.
+-- Meters sessions as metering.ts does, and renews or returns their leases.
 
 -- A file keeps its own bill by day, since it may yet be waived.
 local function bill(record, report, audio_ms, sessions)
@@ -22,7 +22,7 @@ local function waive(record, report)
   end
 end
 
--- The sum that metering.ts explains. Each connection has its own mark, so a repeated or late report adds nothing twice.
+-- The sum that metering.ts explains. The field `mark:EPOCH` holds where that connection has got to.
 local function meter(record, report)
   local mark = 'mark:' .. report.epoch
   local stored = redis.call('HMGET', record, 'audioMs', 'forgivenMs', mark)
@@ -58,28 +58,31 @@ local function is_latest_try(record, report)
   return report.epoch >= billed_epoch
 end
 
-local receipts = {}
-for index, report in ipairs(input) do
-  local record = key('session', report.id)
-  if report.kind ~= 'file' or is_latest_try(record, report) then
-    if report.waived then waive(record, report) else meter(record, report) end
-  end
-
-  local stale = tonumber(redis.call('HGET', record, 'epoch') or 0) > report.epoch
-  if not stale then
-    redis.call('HSET', record, 'identity', report.identity, 'epoch', report.epoch, 'slots', report.slots)
-    if report.ended then
-      redis.call('ZREM', key('streams', report.tenant), report.id)
-      redis.call('ZREM', key('sessions'), report.id)
-    else
-      hold_session(report)
+-- Gives { 1 if the holder is stale, the tenant's audio this month } for each report.
+function calls.report()
+  local receipts = {}
+  for index, report in ipairs(input) do
+    local record = key('session', report.id)
+    if report.kind ~= 'file' or is_latest_try(record, report) then
+      if report.waived then waive(record, report) else meter(record, report) end
     end
-  end
-  keep(record, settings.recordMs)
-  receipts[index] = { stale and 1 or 0 }
-end
 
-for index, report in ipairs(input) do
-  receipts[index][2] = month_audio_ms(report.month, report.tenant)
+    local stale = tonumber(redis.call('HGET', record, 'epoch') or 0) > report.epoch
+    if not stale then
+      redis.call('HSET', record, 'identity', report.identity, 'epoch', report.epoch, 'slots', report.slots)
+      if report.ended then
+        redis.call('ZREM', key('streams', report.tenant), report.id)
+        redis.call('ZREM', key('sessions'), report.id)
+      else
+        hold_session(report)
+      end
+    end
+    keep(record, settings.recordMs)
+    receipts[index] = { stale and 1 or 0 }
+  end
+
+  for index, report in ipairs(input) do
+    receipts[index][2] = month_audio_ms(report.month, report.tenant)
+  end
+  return receipts
 end
-return receipts

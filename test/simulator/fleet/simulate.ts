@@ -1,4 +1,4 @@
-import { talliesOf } from '../../../src/backend/sharing/tallies.js';
+import { countersOf } from '../../../src/backend/sharing/demand.js';
 import { MS_PER_SAMPLE } from '../scenario.js';
 import type { Trace } from '../trace.js';
 import { Caller } from './caller.js';
@@ -141,14 +141,15 @@ function trespass(fleet: Fleet, part: Part, asked: Asked, admitted: () => void) 
 }
 
 async function leftoversOf({ store, engines, gateways }: Fleet) {
-  const tallies = [POOL, HELPER_POOL].flatMap((pool) => {
-    const { idleOf, filesOn, ...counts } = talliesOf(pool);
-    return [...Object.values(counts), idleOf('greedy'), ...engines.map(({ url }) => filesOn(url))];
+  const counters = [POOL, HELPER_POOL].flatMap((pool) => {
+    const { idle, unheard, filesOn, ...counts } = countersOf(pool);
+    const byTenant = [idle(), idle('greedy'), unheard(), unheard('greedy')];
+    return [...Object.values(counts), ...byTenant, ...engines.map(({ url }) => filesOn(url))];
   });
   const held: [string, number][] = [['sessions', (await store.sessions(null)).length]];
   for (const { url, dialled } of engines)
     held.push([`legs to ${url}`, [...dialled].filter(({ canary }) => !canary).length]);
-  for (const name of new Set(tallies)) {
+  for (const name of new Set(counters)) {
     held.push([name, (await store.occupancy([name]))[0]]);
   }
   for (const { gateway } of gateways.filter(({ gateway }) => gateway)) {

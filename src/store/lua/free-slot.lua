@@ -1,1 +1,0 @@
-redis.call('ZREM', key('slots', input.backend), input.id)

@@ -1,3 +1,0 @@
-for _, slot in ipairs(input) do
-  hold(key('slots', slot.backend), slot.id)
-end

@@ -1,1 +1,0 @@
-return take_slot(input.id, input)
