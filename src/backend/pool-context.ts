@@ -24,15 +24,3 @@ export interface PoolContext {
   /** The last attempts of jobs that may be killing backends, which run one at a time. */
   readonly lastAttempts: FairQueue;
 }
-
-type OneAtATime = <T>(work: () => Promise<T>) => Promise<T>;
-
-/** The work must not reject. */
-export function oneAtATime(): OneAtATime {
-  let last: Promise<unknown> = Promise.resolve();
-  return (work) => {
-    const result = last.then(work);
-    last = result;
-    return result;
-  };
-}

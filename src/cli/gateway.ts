@@ -1,9 +1,9 @@
 // `belay gateway`: runs a gateway, and keeps it in step with its config file and its certificate.
 import { readFileSync } from 'node:fs';
-import { oneAtATime } from '../backend/pool-context.js';
 import { loadConfig, loadConfigInThread } from '../config/load.js';
 import type { Config } from '../config/schema.js';
 import { readCertificate } from '../edge/server.js';
+import { FairQueue } from '../queue/fair-queue.js';
 import { createLogger } from '../telemetry/logger.js';
 import { readSecrets } from '../tenancy/secrets.js';
 import { type Serving, serve } from './serve.js';
@@ -84,7 +84,8 @@ async function keepCurrent(
     const retryDue = !gateway.metrics.lastReloadOk && file.sinceLoadMs >= RETRY_AFTER_MS;
     await (watch && (file.changed() || retryDue) ? reload(serving, file) : renewCertificate());
   };
-  const serially = oneAtATime();
+  const queue: FairQueue = new FairQueue(() => queue.running() === 0);
+  const serially = (work: () => Promise<void>): Promise<void> => queue.enter('').then((leave) => work().finally(leave));
   const lookLater = (): unknown => setTimeout(() => serially(look).then(lookLater), LOOK_EVERY_MS).unref();
   lookLater();
   for await (const _ of hangUps) await serially(() => reload(serving, file));

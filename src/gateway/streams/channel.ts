@@ -41,7 +41,13 @@ export class Channel {
   readonly #wake: Alarm;
   #released: Promise<unknown> | undefined;
 
-  constructor({ voiceModel }: Services, admitted: Admitted, slot: SlotOrTicket, settings: SessionConfig, ports: ChannelPorts) {
+  constructor(
+    { voiceModel }: Services,
+    admitted: Admitted,
+    slot: SlotOrTicket,
+    settings: SessionConfig,
+    ports: ChannelPorts,
+  ) {
     const { request, policy, pool, lease } = admitted;
     const { sampleRate, finalize, gateSilence } = pool.config;
     const { endpointingMs = settings.endpointingMs, utteranceEndMs = null } = request;

@@ -51,7 +51,11 @@ export function recognizersFor(
   const session = { tenant: lease.principal.tenant, idle: idleCheck(receivedSeconds), refuse, traceparent };
   const held: { release(): Promise<void> }[] = [];
   const release = (): Promise<unknown> => Promise.all(held.map((each) => each.release()));
-  const jobsOn = (other: Pool, use: JobsOptions['use'], admitted?: SlotOrTicket): OfflinePool & { runner: PoolJobs } => {
+  const jobsOn = (
+    other: Pool,
+    use: JobsOptions['use'],
+    admitted?: SlotOrTicket,
+  ): OfflinePool & { runner: PoolJobs } => {
     const runner = other.jobs({
       use: policy.pausable ? 'file' : use,
       ...session,
@@ -117,7 +121,7 @@ export function recognizersFor(
 }
 
 /** Gives a check for a client that is sending no audio. Each call looks at how much has come since the last. */
-function idleCheck(receivedSeconds: () => number): () => boolean {
+function idleCheck(receivedSeconds: () => number): () => boolean | null {
   let counted = 0;
   let idleAt: WallMs = performance.now() + IDLE_AFTER_MS.connecting;
   return () => {
@@ -125,6 +129,7 @@ function idleCheck(receivedSeconds: () => number): () => boolean {
       counted = receivedSeconds();
       idleAt = performance.now() + IDLE_AFTER_MS.speaking;
     }
-    return performance.now() >= idleAt;
+    // Null says that it has only just connected, and has sent nothing yet.
+    return performance.now() >= idleAt || (receivedSeconds() > 0 ? false : null);
   };
 }

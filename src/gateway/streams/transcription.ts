@@ -320,12 +320,14 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     this.#account.close();
     const released = Promise.all(this.#channels.map((channel) => channel.release()));
     this.#roomMade?.();
-    // The client hears last, so that one that connects again at once finds its own place free.
+    // The client hears last, so that one that connects again at once finds its own place free. If this gateway dies
+    // before the store has the last usage, a client that has not heard resumes, and that meters the rest (G7).
     void within(VACATE_WITHIN_MS, released)
-      .then(() => {
+      .then(async () => {
         if (error && outcome !== 'disconnected' && this.#client?.refunds?.(error)) this.#admitted.lease.waive();
-        this.#admitted.lease.release();
+        const metered = this.#admitted.lease.release();
         this.#observer.ended(outcome, error);
+        await metered;
         this.#client?.ended(error);
       })
       .catch((thrown) => toClientError(thrown, this.#observer.log))
