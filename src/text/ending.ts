@@ -1,7 +1,7 @@
 // Whether a speaker who pauses after these words has finished.
 import type { Word } from '../session/events.js';
 import { isUnfinished } from './english/format.js';
-import { isEnglish } from './settings.js';
+import { mayBeEnglish } from './settings.js';
 import { setOf, type Token, tokenOf } from './tokens.js';
 
 /**
@@ -29,14 +29,14 @@ const SOUND_ALIKES = setOf('2 4');
 const ANSWERS = setOf('yes yeah no sure');
 const SUBJECTS = setOf('i you we they he she it there that');
 
-/** Punctuation counts in any language, and words only in English. An unknown language is taken for English. */
+/** Punctuation counts in any language, and words only in English. */
 export function endingOf(words: readonly Word[], language: string | undefined): Ending {
   const tokens = words.slice(-ENDING_WORDS).map((word) => tokenOf(word));
   const last = tokens.at(-1);
   if (!last) return 'unclear';
   if (TRAILS_OFF.test(last.trail)) return 'unfinished';
   const stopped = ENDS_SENTENCE.test(last.trail);
-  const english = language === undefined || language === 'multi' || isEnglish(language);
+  const english = mayBeEnglish(language);
   if (english && (callsForMore(tokens, last, stopped) || isUnfinished(tokens))) return 'unfinished';
   if (stopped) return 'finished';
   return english && SOUND_ALIKES.has(last.key) ? 'doubtful' : 'unclear';

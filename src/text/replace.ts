@@ -1,8 +1,6 @@
 // `replace`: whole words, compared as text and never as a pattern.
-
-import type { ClientSample } from '../contract/clocks.js';
 import { spaceBefore } from '../protocol/common.js';
-import { endsSentence, rewrite, type Token, tokenOf } from './tokens.js';
+import { endsSentence, partsOf, rewrite, singleSpaced, type Token } from './tokens.js';
 
 interface Replacement {
   readonly find: string;
@@ -12,15 +10,7 @@ interface Replacement {
   readonly text: string;
 }
 
-const NO_TIME = 0 as ClientSample;
-
-const tidy = (text: string): string =>
-  text
-    .replace(/[\s\p{Cc}]+/gu, ' ')
-    .trim()
-    .normalize();
-const coreOf = (text: string): string =>
-  tokenOf({ text, start: NO_TIME, end: NO_TIME, confidence: 0, joined: false }).core.replaceAll('’', "'");
+const coreOf = (text: string): string => partsOf(text).core.replaceAll('’', "'");
 
 export class Replacements {
   /** By what they find, in lower case. */
@@ -31,11 +21,11 @@ export class Replacements {
   /** Each rule is `find:replacement`, or `find` alone to delete it. */
   constructor(rules: readonly string[]) {
     for (const rule of rules) {
-      const [given = '', ...rest] = rule.split(':');
-      const find = tidy(given).split(' ').map(coreOf).join(' ');
+      const [given = '', ...rest] = rule.normalize().split(':');
+      const find = singleSpaced(given).split(' ').map(coreOf).join(' ');
       const key = find.toLowerCase();
-      const hasStop = /[.?!] /.test(tidy(given));
-      const replacement = { find, exactCase: find !== key, hasStop, text: tidy(rest.join(':')) };
+      const hasStop = /[.?!] /.test(singleSpaced(given));
+      const replacement = { find, exactCase: find !== key, hasStop, text: singleSpaced(rest.join(':')) };
       this.#byKey.set(key, [...(this.#byKey.get(key) ?? []), replacement]);
       for (let length = 1; length < key.length; length++) this.#beginnings.add(key.slice(0, length));
     }

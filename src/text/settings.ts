@@ -1,5 +1,6 @@
 // What the text stage does for one request, from the options that its client gave and those that its tenant must have.
 import { BelayError } from '../protocol/errors.js';
+import { localeOf } from '../protocol/languages.js';
 import {
   type ForcedOptions,
   REDACT_CLASSES,
@@ -7,6 +8,7 @@ import {
   redactNames,
   type TextOptions,
 } from '../protocol/text-options.js';
+import { singleSpaced } from './tokens.js';
 
 export interface TextSettings {
   readonly english: boolean;
@@ -36,10 +38,13 @@ const ENGLISH_ONLY = ['smart_format', 'numerals', 'dictation', 'profanity_filter
 const BOOST = /:(-?\d+(?:\.\d+)?)$/;
 
 const listOf = (given: string | boolean | readonly string[] = []): string[] => [given].flat().map(String);
-const tidy = (term: string): string => term.replace(/[\s\p{Cc}]+/gu, ' ').trim();
 const isSpoken = (term: string): boolean => /[\p{L}\p{N}]/u.test(term);
 
-export const isEnglish = (language: string): boolean => /^(en|eng|english)([_-]|$)/i.test(language);
+const isEnglish = (language: string): boolean => /^(en|eng|english)([_-]|$)/i.test(language);
+
+/** Text in an unknown language is taken for English, whose rules match next to nothing in any other. */
+export const mayBeEnglish = (language: string | undefined): boolean =>
+  language === undefined || language === 'multi' || isEnglish(language);
 
 function classesOf(asked: TextOptions, forced: ForcedOptions): Set<RedactClass> {
   const names = redactNames([...listOf(asked.redact), ...listOf(forced.redact)]);
@@ -61,9 +66,8 @@ export function redactableLanguage(
   throw new BelayError('BAD_OPTION', `${whose} knows only English numbers, so it cannot take language=${language}`);
 }
 
-/** Text in an unknown language is taken for English, whose rules match next to nothing in any other. */
 export function textSettings(asked: TextOptions, forced: ForcedOptions, language: string | undefined): TextSettings {
-  const english = language === undefined || language === 'multi' || isEnglish(language);
+  const english = mayBeEnglish(language);
   const unapplied: Unapplied[] = [];
   for (const option of FLAGS) {
     const overruled = asked[option] !== undefined && asked[option] !== (forced[option] ?? asked[option]);
@@ -91,17 +95,13 @@ export function textSettings(asked: TextOptions, forced: ForcedOptions, language
   if (plain && punctuate) unapplied.push({ option: 'punctuate', reason: 'smart_format includes punctuation' });
   return {
     english,
-    region:
-      /[_-]([a-z]{2})\b/i
-        .exec(language ?? '')?.[1]
-        ?.toUpperCase()
-        .replace('UK', 'GB') ?? 'US',
+    region: localeOf(language ?? 'en')?.region ?? 'US',
     punctuate,
     format: english ? format : null,
     noDelay: wanted('no_delay'),
     dictation: english && wanted('dictation'),
     profanityFilter: english && wanted('profanity_filter'),
-    terms: [...new Set(terms.map(tidy).filter(isSpoken))],
+    terms: [...new Set(terms.map(singleSpaced).filter(isSpoken))],
     replace: listOf(asked.replace).filter(isSpoken),
     forcedReplace: listOf(forced.replace).filter(isSpoken),
     redact: classesOf(asked, forced),

@@ -1,10 +1,18 @@
-// Stands between one channel's session and its dialect, and turns the spoken words in events into written ones.
+// The text stage stands between one channel's session and its dialect, and turns spoken words into written ones.
+//
+// Words become tokens (`tokens.ts`). Redaction (`redact/`) comes first, so that no other option sees a secret, and it
+// alone remembers earlier finals. Key terms (`terms/`), formatting (`english/`) and `replace` are then steps of a
+// `Writer`. Each step can also say that the next words may change its result. The session then holds a final back, and
+// an interim does not count those words as settled.
 import type { Checkpoint, Final, Interim, SessionEvent, Word } from '../session/events.js';
-import { isUnfinished } from './english/format.js';
+import { dictate, mayBeCommand } from './english/dictation.js';
+import { isUnfinished, mayGoOn, numerals, smartFormat } from './english/format.js';
+import { maskProfanity } from './english/profanity.js';
 import { Redactor } from './redact/redactor.js';
+import { Replacements } from './replace.js';
 import type { TextSettings } from './settings.js';
-import { type Token, tokenOf, wordOf } from './tokens.js';
-import { Writer } from './writer.js';
+import { KeyTerms } from './terms/key-terms.js';
+import { type Token, tokenOf, withText, wordOf } from './tokens.js';
 
 /** No rule looks further back than this from the last word. */
 const TAIL_WORDS = 20;
@@ -64,7 +72,7 @@ export class TextStage {
     return this.#writer.idle && !this.#redactor;
   }
 
-  /** Nobody waits for a file's finals, so a number in one can be judged whole instead of masked in doubt. */
+  /** A file's finals can wait for the rest of a number, so that it is judged whole and not masked in doubt. */
   #awaitsMore({ cause }: Final): boolean {
     if (this.#live || !this.#redactor || cause === 'close' || this.#waiting.length >= MAX_WAITING_FINALS) return false;
     return this.#redactor.isUndecided(tokensOf(this.#waiting.flatMap(({ words }) => words)));
@@ -103,7 +111,7 @@ export class TextStage {
     return { ...interim, words: written.map(wordOf), settled: this.#settled(interim, spoken, tokens, written) };
   }
 
-  /** The written words that stand for settled spoken ones, up to a mask, or to what the next words may change. */
+  /** How many written words will not change. The count stops at a mask, and at words that the next ones may rewrite. */
   #settled({ settled }: Interim, spoken: Token[], redacted: readonly Token[], written: readonly Token[]): number {
     let count = 0;
     while (count < settled && spoken[count] === redacted[count]) count++;
@@ -111,5 +119,48 @@ export class TextStage {
     const sure = this.#writer.write(spoken.slice(0, count));
     const differs = sure.findIndex(({ text }, at) => text !== written[at]?.text);
     return differs < 0 ? sure.length : differs;
+  }
+}
+
+interface Step {
+  apply(tokens: readonly Token[]): Token[];
+  /** Whether the words that come next could change what it makes of these. */
+  mayGoOn(tokens: readonly Token[]): boolean;
+}
+
+/** As Deepgram writes with `punctuate=false`: no marks around a word, and no capitals but in masks and key terms. */
+const withoutPunctuation = (tokens: readonly Token[]): Token[] =>
+  tokens.flatMap((token) => {
+    const bare = token.fixed ? token.text.replace(/\p{Term}+$/u, '') : token.core.toLowerCase();
+    return bare ? [withText(token, bare)] : [];
+  });
+
+/** Every text option but redaction, in the order in which they apply. It remembers nothing between calls. */
+class Writer {
+  readonly #steps: Step[] = [];
+
+  constructor(settings: TextSettings) {
+    const { forcedReplace, terms, english, region, format, punctuate, dictation, replace, profanityFilter } = settings;
+    const steps = this.#steps;
+    if (forcedReplace.length > 0) steps.push(new Replacements(forcedReplace));
+    // Masked words match no term and no replacement, so neither can bring one back.
+    if (profanityFilter) steps.push({ apply: maskProfanity, mayGoOn: () => false });
+    if (terms.length > 0) steps.push(new KeyTerms(terms, english));
+    if (format) steps.push({ apply: format === 'smart' ? (tokens) => smartFormat(tokens, region) : numerals, mayGoOn });
+    if (!punctuate) steps.push({ apply: withoutPunctuation, mayGoOn: () => false });
+    if (dictation) steps.push({ apply: dictate, mayGoOn: (tokens) => mayBeCommand(tokens.at(-1)) });
+    if (replace.length > 0) steps.push(new Replacements(replace));
+  }
+
+  get idle(): boolean {
+    return this.#steps.length === 0;
+  }
+
+  write(spoken: readonly Token[]): readonly Token[] {
+    return this.#steps.reduce((tokens, step) => step.apply(tokens), spoken);
+  }
+
+  mayGoOn(spoken: readonly Token[]): boolean {
+    return spoken.length > 0 && this.#steps.some((step) => step.mayGoOn(spoken));
   }
 }

@@ -30,13 +30,18 @@ const TRAILING = /[\s\p{Term}\p{Pe}\p{Pf}"'…–—&-]/u;
 const ENDS_SENTENCE = /[.?!]/;
 const ABBREVIATION = /^(.|mrs?|ms|dr|st|mt|jr|sr|vs|prof)$|\./;
 
-export function tokenOf({ text, start, end, confidence, joined }: Word, fixed = false): Token {
+/** A word's letters, and the punctuation on each side of them. */
+export function partsOf(text: string): Pick<Token, 'lead' | 'core' | 'trail'> {
   const from = LEAD.exec(text)?.[0].length ?? 0;
   let to = text.length;
   while (to > from && TRAILING.test(text.charAt(to - 1))) to--;
-  const core = text.slice(from, to);
+  return { lead: text.slice(0, from), core: text.slice(from, to), trail: text.slice(to) };
+}
+
+export function tokenOf({ text, start, end, confidence, joined }: Word, fixed = false): Token {
+  const { lead, core, trail } = partsOf(text);
   const key = core.toLowerCase().replaceAll('’', "'");
-  return { text, start, end, confidence, joined, lead: text.slice(0, from), core, trail: text.slice(to), key, fixed };
+  return { text, start, end, confidence, joined, lead, core, trail, key, fixed };
 }
 
 export const wordOf = ({ text, start, end, confidence, joined }: Token): Word => ({
@@ -65,6 +70,8 @@ export function keyBefore(tokens: readonly Token[], at: number): string {
   const token = tokens[at - 1];
   return token?.trail === '' ? token.key : '';
 }
+
+export const singleSpaced = (text: string): string => text.replace(/[\s\p{Cc}]+/gu, ' ').trim();
 
 export const setOf = (words: string): ReadonlySet<string> => new Set(words.trim().split(/\s+/));
 

@@ -5,22 +5,22 @@ import { isStreet, LABELS } from './idioms.js';
 import { MONTHS, NUMBER_WORDS, withOrdinalSuffix, ZEROS } from './number-words.js';
 import { type Digits, readGroup, readTwoDigits, readWhole, readYear, type Whole } from './read-number.js';
 
+const WEEKDAYS = 'monday tuesday wednesday thursday friday saturday sunday';
 /** These months are verbs too, so "march fifth" needs a year, a word such as "on", a capital or a clause to itself. */
 const VERBS = setOf('may march');
 export const BEFORE_DATE =
   setOf(`on of by until till from since before after is it's was for about due to through in born
-  monday tuesday wednesday thursday friday saturday sunday`);
+  ${WEEKDAYS}`);
 /** After these, "three thirty" is a time. */
 export const BEFORE_TIME = setOf('at until till by around before after');
 /** These also begin a range of amounts, so they make a time only of a quarter hour. */
 export const BEFORE_RANGE = setOf('from between');
-const DAYS = setOf('today tomorrow tonight yesterday monday tuesday wednesday thursday friday saturday sunday');
+const DAYS = setOf(`today tomorrow tonight yesterday ${WEEKDAYS}`);
 const COUNTED = setOf(
   'dollar dollars euro euros pounds percent point seconds minutes hours days weeks months years people',
 );
 /** These have a capital without beginning a sentence. */
-const AFTER_TIME = setOf(`monday tuesday wednesday thursday friday saturday sunday eastern central mountain pacific
-  est edt cst cdt mst mdt pst pdt bst gmt utc`);
+const AFTER_TIME = setOf(`${WEEKDAYS} eastern central mountain pacific est edt cst cdt mst mdt pst pdt bst gmt utc`);
 
 const capitalized = (month: string): string => month.charAt(0).toUpperCase() + month.slice(1);
 

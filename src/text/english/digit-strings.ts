@@ -32,12 +32,12 @@ export function nounBefore(tokens: readonly Token[], at: number): string {
 export const expectsSum = (tokens: readonly Token[], at: number): boolean =>
   keyBefore(tokens, at) !== '' && [at, at - 1].some((index) => SUM_CUES.has(keyBefore(tokens, index)));
 
-const partsOf = (pattern: RegExp, text: string, between: string): string | undefined =>
+const inGroups = (pattern: RegExp, text: string, between: string): string | undefined =>
   pattern.exec(text)?.slice(1).filter(Boolean).join(between);
 
 function asPhone(digits: string, region: Region): string | undefined {
-  if (region === 'GB') return partsOf(BRITISH_PHONE, digits, ' ');
-  return region === 'US' || region === 'CA' ? partsOf(NORTH_AMERICAN_PHONE, digits, '-') : undefined;
+  if (region === 'GB') return inGroups(BRITISH_PHONE, digits, ' ');
+  return region === 'US' || region === 'CA' ? inGroups(NORTH_AMERICAN_PHONE, digits, '-') : undefined;
 }
 
 /** The digits that begin at `at`, in groups if they have the shape of a phone or a card and are called nothing else. */
@@ -45,7 +45,7 @@ export function grouped(digits: string, tokens: readonly Token[], at: number, re
   const noun = nounBefore(tokens, at);
   if (IDENTIFIERS.has(noun) || noun === 'account') return digits;
   const phone = expectsSum(tokens, at) ? undefined : asPhone(digits, region);
-  return phone ?? partsOf(CARD, digits, ' ') ?? digits;
+  return phone ?? inGroups(CARD, digits, ' ') ?? digits;
 }
 
 export const expectsPhone = (tokens: readonly Token[], at: number): boolean =>
@@ -84,7 +84,7 @@ export function postcode(tokens: readonly Token[], at: number): Match | undefine
     if (!digits && !/^([A-Z\d-]+|[a-z])$/.test(core)) return undefined;
     code += digits?.digits ?? core.replaceAll('-', '').toUpperCase();
     end = digits?.end ?? end + 1;
-    const text = partsOf(POSTCODE, code, ' ');
+    const text = inGroups(POSTCODE, code, ' ');
     if (text) return { end, text };
   }
   return undefined;

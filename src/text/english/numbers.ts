@@ -81,15 +81,11 @@ const wholeYear = (tokens: readonly Token[], at: number, end: number): Digits | 
 /** `numerals`: digits with no separators, and spoken digits apart. */
 export const plainNumber: Rule = (tokens, at) => {
   const amount = decimal(tokens, at);
-  if (amount) return { end: amount.end, text: writeAmount(amount, Number.POSITIVE_INFINITY) };
-  const groups = withoutDecimal(tokens, readGroups(tokens, at));
-  const end = groups.at(-1)?.end ?? at;
-  if (isExclamation(tokens, at, groups)) return skipOhs(tokens, at, groups);
-  if (groups.length < 2 && !(groups[0] && REPEATS.has(tokens[at]?.key ?? '')))
-    return single(tokens, at, Number.POSITIVE_INFINITY);
-  if (isSaying(tokens, at, end)) return end;
-  const year = wholeYear(tokens, at, end);
-  return { end, text: year?.digits ?? apart(tokens, at, groups) };
+  if (amount) return { end: amount.end, text: writeAmount(amount, Infinity) };
+  const string = readString(tokens, at);
+  if (typeof string !== 'object') return string ?? single(tokens, at, Infinity);
+  const { groups, end } = string;
+  return { end, text: wholeYear(tokens, at, end)?.digits ?? apart(tokens, at, groups) };
 };
 
 /** `smart_format`: a string of digits is one word, and a large number has commas or keeps its "million". */
@@ -101,12 +97,9 @@ export function smartNumber(tokens: readonly Token[], at: number, region: Region
   const spelt = NUMBER_WORDS.has(key);
   if (amount && ((amount.scale && spelt) || decimal(tokens, at)))
     return { end: amount.end, text: writeAmount(amount, 10_000) };
-  const groups = withoutDecimal(tokens, readGroups(tokens, at));
-  const end = groups.at(-1)?.end ?? at;
-  if (isExclamation(tokens, at, groups)) return skipOhs(tokens, at, groups);
-  if (groups.length < 2 && !(groups[0] && REPEATS.has(key)))
-    return regrouped(tokens, at, region) ?? single(tokens, at, 10_000);
-  if (isSaying(tokens, at, end)) return end;
+  const string = readString(tokens, at);
+  if (typeof string !== 'object') return string ?? regrouped(tokens, at, region) ?? single(tokens, at, 10_000);
+  const { groups, end } = string;
   const digits = groups.map((group) => group.digits).join('');
   if (isOneString(tokens, at, groups)) return { end, text: grouped(digits, tokens, at, region) };
   // "Twelve ninety nine" may be a price, a time or a number, and "one two many" is none of them.
@@ -114,17 +107,21 @@ export function smartNumber(tokens: readonly Token[], at: number, region: Region
   return twoOfUnknownKind ? end : { end, text: apart(tokens, at, groups) };
 }
 
-/** Leaves out a last group that begins a decimal, as in "two two point five liter bottles". */
-function withoutDecimal(tokens: readonly Token[], groups: Digits[]): Digits[] {
+/** A string of two or more digits or groups. A number is the end of words that only look like one, and are left alone. */
+function readString(tokens: readonly Token[], at: number): { groups: Digits[]; end: number } | number | undefined {
+  const groups = readGroups(tokens, at);
+  // The last group may begin a decimal, as in "two two point five liter bottles".
   const lastStart = groups.at(-2)?.end;
-  return lastStart !== undefined && decimal(tokens, lastStart) ? groups.slice(0, -1) : groups;
-}
-
-/** Goes past all the "oh"s at once, so that a long row of them is read only once. */
-function skipOhs(tokens: readonly Token[], at: number, groups: readonly Digits[]): number {
-  let end = at + 1;
-  while (end < (groups.at(-1)?.end ?? 0) && ZEROS.has(tokens[end]?.key ?? '')) end++;
-  return end;
+  if (lastStart !== undefined && decimal(tokens, lastStart)) groups.pop();
+  const end = groups.at(-1)?.end ?? at;
+  if (isExclamation(tokens, at, groups)) {
+    // A long row of "oh"s is skipped at once, so that it is read only once.
+    let past = at + 1;
+    while (past < end && ZEROS.has(tokens[past]?.key ?? '')) past++;
+    return past;
+  }
+  if (groups.length < (REPEATS.has(tokens[at]?.key ?? '') ? 1 : 2)) return undefined;
+  return isSaying(tokens, at, end) ? end : { groups, end };
 }
 
 /** "Four one one one" and "nineteen ninety" are one string. "Two twenty inch wheels" and "4, 6 or 8" are not. */

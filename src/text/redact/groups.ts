@@ -1,27 +1,43 @@
 // Finds the groups of digits in one final: number words with only fillers and sound-alikes between them.
 import { z } from 'zod';
 import { setOf, type Token } from '../tokens.js';
-import { CUES, type Cue, cueOf } from './cues.js';
 import { NO_NUMBER, readWord } from './digits.js';
 
+/** A cue is what a speaker calls a number. It shows that even a short one is secret. */
+export const CUES = ['card', 'cvv', 'expiry', 'ssn'] as const;
+export type Cue = (typeof CUES)[number];
+
+const PHRASES: Readonly<Record<Cue, string>> = {
+  card: 'card, cards, visa, mastercard, amex, american express, debit',
+  cvv: 'cvv, cvc, cid, c v v, c v c, security, verification, on the back',
+  expiry: `expiry, expiration, expires, expire, expired, expiring, exp, thru, valid through, valid until, valid till,
+    valid to, good through, good until`,
+  ssn: 'social, social security, ssn, s s n',
+};
+const CUE_OF: ReadonlyMap<string, Cue> = new Map(
+  CUES.flatMap((cue) => PHRASES[cue].split(/,\s+/).map((phrase): [string, Cue] => [phrase, cue])),
+);
+const MAX_PHRASE_WORDS = 3;
+const LAST_WORDS = new Set([...CUE_OF.keys()].map((phrase) => phrase.split(' ').at(-1)));
+
 /** What the words so far mean for the next group. */
-export const leadIn = z.object({
-  /** The words since the last digit. */
+export const groupState = z.object({
+  /** How many fillers and other words have come since the last digit. */
   gap: z.object({ others: z.number(), fillers: z.number() }),
   /** For how many more words, not counting numbers, each cue holds. */
   cues: z.partialRecord(z.enum(CUES), z.number()),
-  /** The cues that no number has answered yet. */
+  /** The cues that no number has followed yet. */
   unanswered: z.array(z.enum(CUES)).default([]),
 });
-export type LeadIn = z.infer<typeof leadIn>;
-export type WordsSinceDigit = LeadIn['gap'];
-type Cues = LeadIn['cues'];
+export type GroupState = z.infer<typeof groupState>;
+export type WordsSinceDigit = GroupState['gap'];
+type Cues = GroupState['cues'];
 
 export interface Group {
   readonly gapBefore: WordsSinceDigit;
   /** Any cue near a number is reason to mask it. */
   readonly cues: Cue[];
-  /** Only the cues that it answers say what it is. */
+  /** The cues that it is the first number after. Only these say what it is. */
   readonly answers: Cue[];
   /** The tokens that give away a digit, or may. */
   readonly members: number[];
@@ -44,9 +60,9 @@ const MAX_WORDS_BEFORE_CUE = 4;
 /** `before` is what the last final left, and `after` what this one does. `isHarmless` picks number words to pass over. */
 export function findGroups(
   tokens: readonly Token[],
-  before: LeadIn,
+  before: GroupState,
   isHarmless: (at: number) => boolean = () => false,
-): { groups: Group[]; after: LeadIn } {
+): { groups: Group[]; after: GroupState } {
   const groups: Group[] = [];
   let { cues, unanswered } = before;
   let { others, fillers } = before.gap;
@@ -118,4 +134,22 @@ function afterWord(cues: Cues, said: Cue | undefined): Cues {
     if (words > 0) left[cue] = words;
   }
   return left;
+}
+
+/** The words in "credit-card", "card's", "C.V.V." or "CVV2". */
+const wordsIn = ({ key }: Token): string[] => key.replace(/'s$/, '').match(/[a-z]+/g) ?? [''];
+
+/** The cue that ends in this token. The longest wins, so "social security" is no security code. */
+function cueOf(tokens: readonly Token[], at: number): Cue | undefined {
+  const own = wordsIn(tokens[at] as Token);
+  if (!own.some((word) => LAST_WORDS.has(word))) return undefined;
+  const before = tokens.slice(Math.max(0, at + 1 - MAX_PHRASE_WORDS), at).flatMap(wordsIn);
+  const words = [...before, ...own];
+  for (let end = words.length; end > before.length; end--) {
+    for (let start = Math.max(0, end - MAX_PHRASE_WORDS); start < end; start++) {
+      const cue = CUE_OF.get(words.slice(start, end).join(' '));
+      if (cue) return cue;
+    }
+  }
+  return undefined;
 }

@@ -1,6 +1,13 @@
-// `redact`. Digits that were said together make a group, groups with a misheard word or a cut between them make a run,
-// and runs with talk between them make a chain. Two questions are then asked of each run. Is it masked? Yes, unless it
-// is known to be harmless, and no checksum is consulted. What is it called? A class's label only with evidence of it.
+// `redact`. People dictate a number in pieces, and a model mishears some of it, so numbers are put together in steps:
+//
+// 1. `digits.ts` says how many digits each word may give away.
+// 2. `groups.ts` finds groups: digits that were said together.
+// 3. `runs.ts` joins groups that have only a misheard word or a cut between them. `senses.ts` says if a run is a price,
+//    a date or the like.
+// 4. `chains.ts` links runs that have talk between them.
+//
+// This file then masks each run unless it is known to be harmless, without consulting a checksum. A mask names a class
+// only where there is evidence of that class.
 import { z } from 'zod';
 import type { RedactClass } from '../../protocol/text-options.js';
 import { ZEROS } from '../english/number-words.js';
@@ -16,7 +23,15 @@ import {
   mayGrow,
 } from './chains.js';
 import { mayBecomeNumber } from './digits.js';
-import { CARD_DIGITS, CARD_GROUP, findGroups, type LeadIn, leadIn, MIN_SECRET_DIGITS, PREPOSITIONS } from './groups.js';
+import {
+  CARD_DIGITS,
+  CARD_GROUP,
+  findGroups,
+  type GroupState,
+  groupState,
+  MIN_SECRET_DIGITS,
+  PREPOSITIONS,
+} from './groups.js';
 import { EMPTY_RUN, isOpen, joinGroups, type Run, runState } from './runs.js';
 import { isCount, isMonth } from './senses.js';
 
@@ -34,7 +49,7 @@ const UNKNOWN_PAST = {
 };
 
 /** What redaction carries from one final to the next, and in a checkpoint to another gateway. */
-const memory = leadIn.extend({
+const memory = groupState.extend({
   run: runState.nullable(),
   /** As it stood before `run`, which may still grow. */
   chain: chainState.default(UNKNOWN_PAST.chain),
@@ -140,8 +155,8 @@ export class Redactor {
     return mask(tokens, tags);
   }
 
-  /** `open` is the last link if its run may go on, and `growing` is that link if its chain may. */
-  #read(tokens: readonly Token[], last: boolean): { links: Link[]; after: LeadIn; open?: Link; growing?: Link } {
+  /** The last link is also given as `open` if its run may go on in the next final, and as `growing` if its chain may. */
+  #read(tokens: readonly Token[], last: boolean): { links: Link[]; after: GroupState; open?: Link; growing?: Link } {
     const { groups, after } = findGroups(tokens, this.#memory, (at) => !this.#everyNumber && isCount(tokens, at, last));
     const links = linkRuns(joinGroups(tokens, groups, this.#memory.run), this.#memory.chain);
     const latest = last ? undefined : links.at(-1);

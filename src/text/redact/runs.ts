@@ -1,12 +1,19 @@
 // Joins groups of digits into runs: all that was said as one number, however it was misheard or cut.
 import { z } from 'zod';
 import type { Token } from '../tokens.js';
-import { CUES, type Cue } from './cues.js';
 import { readWord } from './digits.js';
-import { CARD_DIGITS, type Group, MAX_FILLERS, MIN_SECRET_DIGITS, type WordsSinceDigit } from './groups.js';
+import {
+  CARD_DIGITS,
+  CUES,
+  type Cue,
+  type Group,
+  MAX_FILLERS,
+  MIN_SECRET_DIGITS,
+  type WordsSinceDigit,
+} from './groups.js';
 import { isEntity, isUnit, SENSES, type Sense, senseOf } from './senses.js';
 
-/** So few words before a longer number, a short one may be a false start: "nine seven, no that is wrong, 9548". */
+/** A short number this few words before a longer one may be a false start: "nine seven, no that is wrong, 9548". */
 const MAX_CORRECTION_WORDS = 4;
 
 /** A run so far. It goes into checkpoints, and holds counts but no digits. */
@@ -21,7 +28,7 @@ export const runState = z.object({
   /** It may be an amount, a date or a time. */
   entity: z.boolean(),
   sense: z.enum(SENSES).nullable().default(null),
-  /** It does not seem to count the noun after it: "Forty five. Okay." */
+  /** It ends its clause, as in "Forty five. Okay.", so it is not a count such as "two dogs". */
   standsAlone: z.boolean().default(false),
   /** The other words between the run before and this one. */
   wordsBefore: z.number().default(0),
