@@ -1,6 +1,7 @@
 import { serveAdmin } from '../edge/admin-server.js';
 import { type Listener, serveSite } from '../edge/server.js';
-import { Gateway, type GatewayOptions } from '../gateway/gateway.js';
+import { Gateway } from '../gateway/gateway.js';
+import type { GatewayOptions } from '../gateway/services.js';
 import { SileroProcess } from '../voice/silero-process.js';
 
 type ServeOptions = Omit<GatewayOptions, 'voiceModel'>;

@@ -1,7 +1,7 @@
 // How each API tells its clients of an error, or of a warning.
 
 import type { z } from 'zod';
-import type { Warning } from '../protocol/common.js';
+import { headerText, type Warning } from '../protocol/common.js';
 import { type ErrorBody, errorBody } from '../protocol/deepgram.js';
 import type { BelayError } from '../protocol/errors.js';
 import { type OpenAiErrorBody, openAiErrorBody } from '../protocol/files.js';
@@ -30,6 +30,7 @@ const ERROR_TYPES: Readonly<Record<number, string>> = {
   503: 'server_error',
 };
 
+/** For OpenAI's file API, and its Realtime handshake. */
 export const openAiErrors = {
   schema: openAiErrorBody,
   body: ({ code, message, status }: BelayError): OpenAiErrorBody => ({
@@ -40,8 +41,7 @@ export const openAiErrors = {
 /** Proxies allow as little as 4 KiB for all of a reply's headers. */
 const MAX_HEADER_CHARS = 1024;
 
-/** A message may quote an option's name, and a callback could not be sent with a header that is not valid. */
-const headerValue = (text: string): string => text.replace(/[^ -~]/g, '?').slice(0, MAX_HEADER_CHARS);
+const headerValue = (text: string): string => headerText(text).slice(0, MAX_HEADER_CHARS);
 
 /** `belay-ignored` names the options that had no effect. `belay-warnings` has every message, the file's own first. */
 export function warningHeaders(warnings: readonly Warning[]): Record<string, string> {

@@ -36,6 +36,11 @@ export function loadAddon(): typeof Addon {
   }
 }
 
+// The rest is a way round a fault that uWebSockets.js has in 20.30 and 20.57. It can go once test/edge passes without it
+// on 20.69. After an upgrade inside `response.cork`, the addon reads the new WebSocket as if it were still an HTTP
+// response, and closes it whenever the freed memory happens to say "Connection: close". An upgrade outside any cork is
+// safe, but the addon prints a warning for each. Inside the cork of some other response it is both safe and quiet.
+
 const LOOPBACK = '127.0.0.1';
 
 /** A request that this process makes to itself and never answers. Null if there is no loopback to make it on. */

@@ -1,4 +1,5 @@
 // The admin port is on node:http, which takes what probes and scrapers send, HTTP/1.0 included.
+
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
@@ -6,6 +7,7 @@ import { PassThrough } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import type { Config } from '../config/schema.js';
 import type { IncomingRequest, Reply, Site } from '../gateway/http/transport.js';
+import { headerText } from '../protocol/common.js';
 import { tidyPath } from './exchange.js';
 
 /** Serves a site with no WebSockets until the process ends, and gives its port. */
@@ -49,8 +51,7 @@ function incoming(request: IncomingMessage, response: ServerResponse): IncomingR
 
 async function send(response: ServerResponse, { status, headers = {}, body = '' }: Reply): Promise<void> {
   response.statusCode = status;
-  // A message may quote a client's text, and Node throws on what a header cannot hold.
-  for (const [name, value] of Object.entries(headers)) response.setHeader(name, value.replace(/[^ -~]/g, '?'));
+  for (const [name, value] of Object.entries(headers)) response.setHeader(name, headerText(value));
   if (typeof body === 'string' || body instanceof Uint8Array) response.end(body);
   else await pipeline('events' in body ? body.events : body.parts, response);
 }

@@ -71,10 +71,7 @@ export class Exchange {
   /** Writes a 101, which `upgrade` ends inside `uncorked`. Not if the client has left. */
   switchProtocols(headers: Reply['headers'], upgrade: () => void, uncorked: (run: () => void) => void): void {
     const connection = this.#connection;
-    connection.write(() => {
-      connection.writeHead({ status: 101, headers });
-      return false;
-    });
+    connection.write(() => connection.writeHead({ status: 101, headers }));
     uncorked(() => {
       if (connection.take()) upgrade();
     });

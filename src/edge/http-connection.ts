@@ -1,6 +1,7 @@
 import { STATUS_CODES } from 'node:http';
 import { setImmediate } from 'node:timers/promises';
 import type { Reply } from '../gateway/http/transport.js';
+import { headerText } from '../protocol/common.js';
 import type { HttpResponse } from './addon.js';
 
 /** The addon drops a connection after 8 to 12 s in which it saw too little progress. */
@@ -9,9 +10,6 @@ const RENEW_TIMEOUT_MS = 2000;
 export const READER_TIMEOUT_MS = 120_000;
 
 const ALWAYS = { 'x-content-type-options': 'nosniff' };
-
-/** The addon writes headers as they are, so a line break in one would start another. */
-const printable = (value: string): string => value.replace(/[^ -~]/g, '?');
 
 /**
  * The addon's response, made safe: once the reply has ended or the client has left, every method does nothing, where
@@ -27,7 +25,7 @@ export class HttpConnection {
   constructor(response: HttpResponse, onLeft: () => void) {
     this.#response = response;
     response.onAborted(() => {
-      this.#release();
+      this.take();
       onLeft();
     });
   }
@@ -50,18 +48,18 @@ export class HttpConnection {
     this.#paused = false;
   }
 
-  /** Runs `write` so that all it writes goes in one packet. It returns true if it has ended the reply. */
-  write(write: (response: HttpResponse) => boolean): void {
+  /** Runs `write` so that all it writes goes in one packet. */
+  write(write: (response: HttpResponse) => void): void {
     const response = this.#response;
-    response?.cork(() => {
-      if (write(response)) this.#release();
-    });
+    response?.cork(() => write(response));
   }
 
-  /** Gives up the response to a caller that is about to end it. */
+  /** Gives up the response to a caller that ends it. */
   take(): HttpResponse | null {
     const response = this.#response;
-    this.#release();
+    this.#response = null;
+    clearInterval(this.#renewal);
+    this.#wake?.();
     return response;
   }
 
@@ -77,7 +75,7 @@ export class HttpConnection {
     let lead = this.#continued ? `HTTP/1.1 ${statusText}\r\n` : '';
     this.#response?.writeStatus(statusText);
     for (const [name, value] of Object.entries({ ...ALWAYS, ...headers, ...framing })) {
-      this.#response?.writeHeader(lead + name, printable(value));
+      this.#response?.writeHeader(lead + name, headerText(value));
       lead = '';
     }
   }
@@ -112,11 +110,5 @@ export class HttpConnection {
     // A paused socket has no timeout, and resuming starts a new one.
     this.pause();
     this.resume();
-  }
-
-  #release(): void {
-    this.#response = null;
-    clearInterval(this.#renewal);
-    this.#wake?.();
   }
 }

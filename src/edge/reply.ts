@@ -31,16 +31,14 @@ export function writeUnended(connection: HttpConnection, reply: Reply, length: n
   connection.write((response) => {
     connection.writeHead(reply, length === null ? CLOSE : { ...CLOSE, 'content-length': String(length) });
     response.writeHeader('date', Buffer.from(`${new Date().toUTCString()}\r\n\r\n${text}`.slice(0, -2)));
-    return false;
   });
 }
 
 async function writeBytes(connection: HttpConnection, reply: Reply, bytes: Uint8Array): Promise<void> {
   if (bytes.length > SHORT_BYTES) return writeSized(connection, reply, { length: bytes.length, parts: [bytes] });
-  connection.write((response) => {
+  connection.write(() => {
     connection.writeHead(reply);
-    response.end(bytes, true);
-    return true;
+    connection.take()?.end(bytes, true);
   });
 }
 
@@ -55,7 +53,7 @@ async function writeSized(connection: HttpConnection, reply: Reply, { length, pa
         const before = response.getWriteOffset();
         const [, ended] = response.tryEnd(rest, length);
         rest = rest.subarray(ended ? rest.length : response.getWriteOffset() - before);
-        return ended;
+        if (ended) connection.take();
       });
       await (rest.length > 0 ? connection.writable() : setImmediate());
     }
@@ -69,14 +67,12 @@ async function writeEvents(connection: HttpConnection, reply: Reply, { events }:
     let taken = true;
     connection.write((response) => {
       taken = response.write(bytes);
-      return false;
     });
     return taken;
   };
   connection.write((response) => {
     connection.writeHead(reply, CLOSE);
     response.write(COMMENT);
-    return false;
   });
   const heartbeat = setInterval(send, HEARTBEAT_MS, COMMENT);
   try {
@@ -91,8 +87,5 @@ async function writeEvents(connection: HttpConnection, reply: Reply, { events }:
   for (const deadline = performance.now() + READER_TIMEOUT_MS; !send(COMMENT); await sleep(RETRY_WRITE_MS)) {
     if (performance.now() > deadline) return;
   }
-  connection.write((response) => {
-    response.end();
-    return true;
-  });
+  connection.write(() => connection.take()?.end());
 }

@@ -1,23 +1,19 @@
+// One gateway. It has no port of its own: `edge/` serves its two sites. A request goes through `http/` to one of
+// `routes/`, is admitted, and becomes a transcription in `streams/`. That gets its audio from `socket/` for a call, and
+// from `files/` for a file. `callbacks/` runs the files whose reply is posted later, and `observe/` measures them all.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Pools, type PreparedPools } from '../backend/pools.js';
+import type { PreparedPools } from '../backend/pools.js';
 import type { Config } from '../config/schema.js';
-import { Outbound } from '../outbound/outbound.js';
 import { within } from '../store/deadline.js';
-import type { Logger } from '../telemetry/logger.js';
 import { startTelemetry, type Telemetry } from '../telemetry/telemetry.js';
-import type { Secrets } from '../tenancy/secrets.js';
 import { Tenancy } from '../tenancy/tenancy.js';
-import type { SileroProcess } from '../voice/silero-process.js';
 import { CallbackWorker } from './callbacks/worker.js';
 import { FileJobs } from './files/jobs.js';
-import { withCors } from './http/cors.js';
+import { withCors } from './http/access.js';
 import { Router } from './http/router.js';
 import type { Site } from './http/transport.js';
-import { GatewayMetrics } from './observe/metrics.js';
 import { routeTable } from './routes/route-table.js';
-import type { OpenStream, Services } from './services.js';
-import { MessageBuffers } from './socket/message-buffers.js';
-import { Budget } from './streams/budget.js';
+import { type GatewayOptions, Services } from './services.js';
 import { leaving } from './streams/endings.js';
 
 const DRAIN_POLL_MS = 50;
@@ -25,27 +21,10 @@ const DRAIN_POLL_MS = 50;
 const LINGER_MS = 500;
 const FLUSH_WITHIN_MS = 5000;
 
-export type GatewayOptions = Pick<Services, 'config' | 'secrets' | 'log' | 'dev' | 'voiceModel'>;
-
-/** One gateway, with no port of its own: `edge/` serves its sites. */
-export class Gateway implements Services {
-  readonly secrets: Secrets;
-  readonly log: Logger;
-  readonly dev: Services['dev'];
-  readonly telemetry: Telemetry;
-  readonly tenancy: Tenancy;
-  readonly pools: Pools;
-  readonly budget: Budget;
-  readonly messageBuffers = new MessageBuffers(() => this.config.limits.maxBufferedMiB);
-  readonly outbound = new Outbound(() => this.config.outbound.allow);
-  readonly voiceModel: SileroProcess | null;
-  readonly streams = new Set<OpenStream>();
-  readonly metrics: GatewayMetrics;
+export class Gateway extends Services {
   readonly sites: { readonly public: Site; readonly admin: Site };
   readonly #publicRouter: Router;
   readonly #callbacks: CallbackWorker;
-  config: Config;
-  draining = false;
 
   /** Succeeds whether or not Redis and the backends can be reached. */
   static async start(options: GatewayOptions): Promise<Gateway> {
@@ -56,21 +35,8 @@ export class Gateway implements Services {
     return gateway;
   }
 
-  private constructor(
-    { config, secrets, log, dev, voiceModel }: GatewayOptions,
-    telemetry: Telemetry,
-    tenancy: Tenancy,
-  ) {
-    this.config = config;
-    this.secrets = secrets;
-    this.log = log;
-    this.dev = dev;
-    this.voiceModel = voiceModel;
-    this.telemetry = telemetry;
-    this.tenancy = tenancy;
-    this.pools = new Pools(config, tenancy.slots, log);
-    this.budget = new Budget(config.limits.maxBufferedMiB);
-    this.metrics = new GatewayMetrics(this);
+  private constructor(options: GatewayOptions, telemetry: Telemetry, tenancy: Tenancy) {
+    super(options, telemetry, tenancy);
     const files = new FileJobs(this);
     this.#callbacks = new CallbackWorker(this, files);
     const routes = routeTable(this, files, this.#callbacks);

@@ -1,15 +1,15 @@
-import type { Pools } from '../backend/pools.js';
+import { Pools } from '../backend/pools.js';
 import type { Config } from '../config/schema.js';
-import type { Outbound } from '../outbound/outbound.js';
+import { Outbound } from '../outbound/outbound.js';
 import { BelayError } from '../protocol/errors.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Telemetry } from '../telemetry/telemetry.js';
 import type { Secrets } from '../tenancy/secrets.js';
 import type { Tenancy } from '../tenancy/tenancy.js';
 import type { SileroProcess } from '../voice/silero-process.js';
-import type { GatewayMetrics } from './observe/metrics.js';
-import type { MessageBuffers } from './socket/message-buffers.js';
-import type { Budget } from './streams/budget.js';
+import { GatewayMetrics } from './observe/metrics.js';
+import { MessageBuffers } from './socket/message-buffers.js';
+import { Budget } from './streams/budget.js';
 
 /** A request that is being transcribed, live or from a file. */
 export interface OpenStream {
@@ -27,25 +27,40 @@ export interface DevPaths {
   readonly client: string;
 }
 
+export type GatewayOptions = Pick<Services, 'config' | 'secrets' | 'log' | 'dev' | 'voiceModel'>;
+
 /** The parts of a running gateway, which its routes share. */
-export interface Services {
+export class Services {
   /** A reload replaces it, so read it anew for each request. */
-  readonly config: Config;
+  config: Config;
+  draining = false;
   readonly secrets: Secrets;
   readonly log: Logger;
   /** False unless this is `belay dev`. No config file can say so. */
   readonly dev: DevPaths | false;
+  /** Null without `session.voiceModel`. */
+  readonly voiceModel: SileroProcess | null;
   readonly telemetry: Telemetry;
-  readonly metrics: GatewayMetrics;
   readonly tenancy: Tenancy;
   readonly pools: Pools;
   readonly budget: Budget;
-  readonly messageBuffers: MessageBuffers;
-  readonly outbound: Outbound;
-  /** Null without `session.voiceModel`. */
-  readonly voiceModel: SileroProcess | null;
-  readonly streams: Set<OpenStream>;
-  readonly draining: boolean;
+  readonly metrics: GatewayMetrics;
+  readonly messageBuffers = new MessageBuffers(() => this.config.limits.maxBufferedMiB);
+  readonly outbound = new Outbound(() => this.config.outbound.allow);
+  readonly streams = new Set<OpenStream>();
+
+  constructor({ config, secrets, log, dev, voiceModel }: GatewayOptions, telemetry: Telemetry, tenancy: Tenancy) {
+    this.config = config;
+    this.secrets = secrets;
+    this.log = log;
+    this.dev = dev;
+    this.voiceModel = voiceModel;
+    this.telemetry = telemetry;
+    this.tenancy = tenancy;
+    this.pools = new Pools(config, tenancy.slots, log);
+    this.budget = new Budget(config.limits.maxBufferedMiB);
+    this.metrics = new GatewayMetrics(this);
+  }
 }
 
 /** What to tell a client about something thrown. A fault of our own goes to the log, and the client gets no detail. */

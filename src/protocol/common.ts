@@ -1,4 +1,5 @@
-// What Belay's dialects share on the wire.
+// This folder has a schema for everything that crosses a wire, with a file for each API. Routes parse with them, and
+// `/openapi.json` and the clients' types come from them. Here is what several APIs share.
 import { z } from 'zod';
 
 /** The largest WebSocket message from a client, unless its dialect says otherwise. */
@@ -33,6 +34,7 @@ export function transcriptOf(words: readonly Spaced[]): string {
   return text;
 }
 
+/** Tags and names come from clients, so whatever a terminal would obey is spelt out, as JSON would spell it. */
 export const printable = (text: string): string =>
   text.replace(
     /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu,
@@ -42,8 +44,12 @@ export const printable = (text: string): string =>
 /** The same, but tabs and line feeds stay. */
 export const printableLines = (text: string): string => text.replace(/[^\t\n]+/g, printable);
 
+/** A header may quote a client's text. A line break in that would start another header. */
+export const headerText = (text: string): string => text.replace(/[^ -~]/g, '?');
+
 const LIMIT = 'expected a whole number from 1 to 1000';
 
+/** How a long list is asked for. */
 export const pageQuery = z.object({
   limit: z.coerce.number(LIMIT).int(LIMIT).min(1, LIMIT).max(1000, LIMIT).default(100),
   cursor: z

@@ -58,7 +58,7 @@ const belayField = z.object({
   /** To resume, connect with `resume=` this, and send the audio from `replay_from` on. */
   checkpoint: z.string(),
   replay_from: z.number(),
-  /** Which recognition gave the words. A gateway of the first release does not say. */
+  /** Which recognition gave the words. */
   source: z.enum(['stream', 'buffered', 'second-pass', 'fallback']),
 });
 export type BelayField = z.infer<typeof belayField>;

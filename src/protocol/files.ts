@@ -1,4 +1,4 @@
-// The replies of the two file APIs. Times are seconds of the file's audio.
+// The two file APIs, with files by URL and replies by callback. Times are seconds of the file's audio.
 import { z } from 'zod';
 import { alternative, metadata, word } from './deepgram.js';
 
@@ -22,11 +22,6 @@ const timed = { start: z.number(), end: z.number() };
 
 const { speaker } = word.shape;
 
-const fileAlternative = alternative.extend({
-  words: z.array(word),
-});
-export type FileAlternative = z.infer<typeof fileAlternative>;
-
 const paragraphs = z.object({
   transcript: z.string(),
   paragraphs: z.array(
@@ -36,13 +31,13 @@ const paragraphs = z.object({
 export type Paragraphs = z.infer<typeof paragraphs>;
 
 const fileChannel = z.object({
-  alternatives: z.tuple([fileAlternative.extend({ paragraphs: paragraphs.optional() })]),
+  alternatives: z.tuple([alternative.extend({ paragraphs: paragraphs.optional() })]),
   detected_language: z.string().optional(),
   language_confidence: z.number().optional().describe('The share of the words that were heard in that language'),
 });
 export type FileChannel = z.infer<typeof fileChannel>;
 
-const utterance = fileAlternative.extend({ ...timed, id: z.string(), channel: z.int(), speaker });
+const utterance = alternative.extend({ ...timed, id: z.string(), channel: z.int(), speaker });
 export type Utterance = z.infer<typeof utterance>;
 
 export const prerecordedReply = z.object({

@@ -1,3 +1,4 @@
+// A tenant's limits and API keys, as the config file and the admin port give them.
 import { z } from 'zod';
 import { nextPage, pageQuery, timeMs } from './common.js';
 import { forcedOptions } from './text-options.js';

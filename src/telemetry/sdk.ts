@@ -7,25 +7,12 @@ import {
   type PushMetricExporter,
 } from '@opentelemetry/sdk-metrics';
 import { NodeSDK, resources } from '@opentelemetry/sdk-node';
-import { withCurrentGauges } from './current-gauges.js';
 import type { Logger } from './logger.js';
 
-/** Starts the SDK from the standard `OTEL_*` variables, with `scraped` as one more reader of the metrics. */
-export async function startSdk(
-  service: string,
-  scraped: IMetricReader,
-  signals: { traces: readonly string[]; metrics: readonly string[] },
-  log: Logger,
-): Promise<NodeSDK> {
-  const metricReaders = [scraped];
-  for (const name of new Set(signals.metrics)) {
-    if (name === 'otlp') metricReaders.push(periodicReader(await otlpMetricExporter()));
-    else if (name === 'console') metricReaders.push(periodicReader(new ConsoleMetricExporter()));
-    else
-      log.warn({ exporter: name }, 'OTEL_METRICS_EXPORTER names an unknown exporter: use otlp, prometheus or console');
-  }
+/** Starts the SDK from the standard `OTEL_*` variables. */
+export function startSdk(service: string, metricReaders: IMetricReader[], traces: readonly string[]): NodeSDK {
   // The SDK reads this list itself, and knows only lower case.
-  if (signals.traces.length > 0) process.env.OTEL_TRACES_EXPORTER = signals.traces.join(',');
+  if (traces.length > 0) process.env.OTEL_TRACES_EXPORTER = traces.join(',');
   const sdk = new NodeSDK({
     // Without an id, all replicas would write one series. Both are defaults.
     // The detector reads OTEL_RESOURCE_ATTRIBUTES, and then OTEL_SERVICE_NAME over it.
@@ -34,11 +21,23 @@ export async function startSdk(
       .merge(resources.resourceFromAttributes({ 'service.name': service, 'service.instance.id': randomUUID() }))
       .merge(resources.detectResources({ detectors: [resources.envDetector] })),
     metricReaders,
-    spanProcessors: signals.traces.length > 0 ? undefined : [],
+    spanProcessors: traces.length > 0 ? undefined : [],
     logRecordProcessors: [],
   });
   sdk.start();
   return sdk;
+}
+
+/** A reader for each of the exporters that are named. */
+export async function pushingReaders(names: readonly string[], log: Logger): Promise<IMetricReader[]> {
+  const exporters: PushMetricExporter[] = [];
+  for (const name of new Set(names)) {
+    if (name === 'otlp') exporters.push(await otlpMetricExporter());
+    else if (name === 'console') exporters.push(new ConsoleMetricExporter());
+    else
+      log.warn({ exporter: name }, 'OTEL_METRICS_EXPORTER names an unknown exporter: use otlp, prometheus or console');
+  }
+  return exporters.map(periodicReader);
 }
 
 async function otlpMetricExporter(): Promise<PushMetricExporter> {
@@ -54,10 +53,9 @@ async function otlpMetricExporter(): Promise<PushMetricExporter> {
 /** The SDK builds these readers itself only when it is given no other. */
 function periodicReader(exporter: PushMetricExporter): IMetricReader {
   const exportIntervalMillis = getNumberFromEnv('OTEL_METRIC_EXPORT_INTERVAL') ?? 60_000;
-  const reader = new PeriodicExportingMetricReader({
+  return new PeriodicExportingMetricReader({
     exporter,
     exportIntervalMillis,
     exportTimeoutMillis: Math.min(getNumberFromEnv('OTEL_METRIC_EXPORT_TIMEOUT') ?? 30_000, exportIntervalMillis),
   });
-  return withCurrentGauges(reader);
 }

@@ -1,8 +1,10 @@
+// Metrics and traces, through OpenTelemetry. Every process serves `/metrics`, and pushes either signal to a collector
+// only if the standard `OTEL_*` variables ask for that.
+
 import { type Context, defaultTextMapGetter, defaultTextMapSetter, metrics, ROOT_CONTEXT } from '@opentelemetry/api';
 import { getBooleanFromEnv, getStringListFromEnv, W3CTraceContextPropagator } from '@opentelemetry/core';
 import { PrometheusExporter, PrometheusSerializer } from '@opentelemetry/exporter-prometheus';
-import { MeterProvider } from '@opentelemetry/sdk-metrics';
-import { withCurrentGauges } from './current-gauges.js';
+import { AggregationTemporality, type IMetricReader, InstrumentType, MeterProvider } from '@opentelemetry/sdk-metrics';
 import type { Logger } from './logger.js';
 
 export const PROMETHEUS_CONTENT_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
@@ -30,6 +32,17 @@ function exportersOf(signal: 'TRACES' | 'METRICS'): string[] {
   return env.OTEL_EXPORTER_OTLP_ENDPOINT || env[`OTEL_EXPORTER_OTLP_${signal}_ENDPOINT`] ? ['otlp'] : [];
 }
 
+/**
+ * Makes a reader drop a gauge's series once it is no longer observed, as when a pool has been removed. A cumulative
+ * reader would repeat its last value for ever.
+ */
+function withCurrentGauges<Reader extends IMetricReader>(reader: Reader): Reader {
+  const usual = reader.selectAggregationTemporality.bind(reader);
+  reader.selectAggregationTemporality = (type) =>
+    type === InstrumentType.OBSERVABLE_GAUGE ? AggregationTemporality.DELTA : usual(type);
+  return reader;
+}
+
 /** Installs the process's global providers. Call it once, before `metrics.getMeter`. */
 export async function startTelemetry(service: string, log: Logger): Promise<Telemetry> {
   const scraped = withCurrentGauges(new PrometheusExporter({ preventServerStart: true }));
@@ -38,8 +51,9 @@ export async function startTelemetry(service: string, log: Logger): Promise<Tele
   let provider: { shutdown(): Promise<void> };
   if (signals.traces.length > 0 || signals.metrics.length > 0) {
     // The SDK and its exporters are slow to load, so only a process that exports pays for them.
-    const { startSdk } = await import('./sdk.js');
-    provider = await startSdk(service, scraped, signals, log);
+    const { startSdk, pushingReaders } = await import('./sdk.js');
+    const pushing = await pushingReaders(signals.metrics, log);
+    provider = startSdk(service, [scraped, ...pushing.map(withCurrentGauges)], signals.traces);
   } else {
     const meters = new MeterProvider({ readers: [scraped] });
     metrics.setGlobalMeterProvider(meters);
@@ -61,6 +75,7 @@ export async function startTelemetry(service: string, log: Logger): Promise<Tele
   };
 }
 
+/** Nothing instruments uWebSockets.js or ws, so trace context is passed by hand. */
 const propagator = new W3CTraceContextPropagator();
 
 /** The context that continues a W3C `traceparent`. One that is missing or malformed gives `ROOT_CONTEXT`. */

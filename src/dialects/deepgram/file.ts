@@ -1,8 +1,8 @@
 // Deepgram's prerecorded API.
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
+import type { Alternative } from '../../protocol/deepgram.js';
 import {
-  type FileAlternative,
   type FileChannel,
   type Paragraphs,
   type PrerecordedReply,
@@ -99,7 +99,7 @@ function channelOf(transcript: FileTranscript, options: PrerecordedOptions): Laz
   };
 }
 
-function alternativeOf({ stream }: FileTranscript, passages: () => Iterable<Passage>): Lazy<FileAlternative> {
+function alternativeOf({ stream }: FileTranscript, passages: () => Iterable<Passage>): Lazy<Alternative> {
   return {
     transcript: new LazyText(textIn(passages())),
     confidence: meanConfidence(wordsIn(passages())),

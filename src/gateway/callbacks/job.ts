@@ -12,12 +12,12 @@ import { RequestNote } from '../http/request-note.js';
 import { type Services, toClientError } from '../services.js';
 import { backOff, type CallbackReply, CallbackSender } from './sender.js';
 
-/** A file that gateways keep dying on may be the cause. */
+/** A file is given up once this many gateways have died while they held it, since it may be what kills them. */
 const MAX_LOSSES = 3;
 /** After this long, an error is reported and not waited out. */
-const PATIENCE_MS = 24 * 3_600_000;
+const RETRY_FOR_MS = 24 * 3_600_000;
 const MAX_PAUSE_MS = 30_000;
-/** A new `outbound.allow` may reach this gateway so long after the one that accepted a job. */
+/** The gateway that accepted a job may have read a new `outbound.allow` this long before this one does. */
 const RELOAD_LAG_MS = 5 * 60_000;
 /** How many times a file is tried, for the errors that a client would try again after. */
 const TRIES: Partial<Record<ErrorCode, number>> = {
@@ -134,7 +134,7 @@ export class CallbackJob {
         const error = toClientError(thrown, this.#services.log.child({ request: order.id }));
         const tries = (failures.get(error.code) ?? 0) + 1;
         failures.set(error.code, tries);
-        if (tries >= (TRIES[error.code] ?? 1) || Date.now() - order.acceptedAtMs > PATIENCE_MS) return error;
+        if (tries >= (TRIES[error.code] ?? 1) || Date.now() - order.acceptedAtMs > RETRY_FOR_MS) return error;
         await this.#pause(tries);
       }
     }
@@ -160,8 +160,8 @@ export class CallbackJob {
       await this.#pause(tries);
       this.#stopped.signal.throwIfAborted();
     }
-    const bar = tenancy.rules.refusalOf(principal);
-    if (bar) throw bar;
+    const refusal = tenancy.rules.refusalOf(principal);
+    if (refusal) throw refusal;
   }
 
   async #transcribe(options: PrerecordedOptions): Promise<CallbackReply> {
@@ -197,9 +197,7 @@ export class CallbackJob {
     const spentQuota = outcome === 'QUOTA_SPENT' && this.#note.admitted;
     if (this.#metered && !spentQuota) tenancy.refundFile(id, principal, this.#note.tags());
     if (!this.#note.admitted) {
-      const unknown = { session_id: null, pool: null, trace_id: null };
-      const ending = { kind: 'file', refused: true, outcome, error: message } as const;
-      this.#note.record = { ...this.#note.opening(principal), ...unknown, ...ending };
+      this.#note.record = this.#note.refusal(principal, 'file', outcome, message);
       tenancy.requests.add(this.#note.record);
       metrics.refused(outcome);
       log.info({ request: id, tenant: this.tenant, outcome, cause: message }, 'request refused');
@@ -210,8 +208,6 @@ export class CallbackJob {
 
   #freshNote(): RequestNote {
     const { id, query } = this.#held.order;
-    const note = new RequestNote(id, 'POST /v1/listen');
-    note.read(new URLSearchParams(query), prerecordedOptions);
-    return note;
+    return new RequestNote(id, 'POST /v1/listen').read(new URLSearchParams(query), prerecordedOptions);
   }
 }

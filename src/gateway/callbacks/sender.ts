@@ -95,6 +95,7 @@ export class CallbackSender {
   }
 }
 
+/** Callbacks are signed as Standard Webhooks specifies, with a key for each tenant that comes from BELAY_SECRET. */
 function keyOf(secret: string, tenant: string): Buffer {
   const root = Buffer.from(hkdfSync('sha256', secret, '', 'belay callback signature', 32));
   return createHmac('sha256', root).update(tenant).digest();
@@ -104,7 +105,7 @@ export const callbackSecret = ({ current }: Secrets, tenant: string): string =>
   `whsec_${keyOf(current, tenant).toString('base64')}`;
 
 /** During a rotation there are two signatures, so that a receiver may hold either secret. */
-export async function signatureHeaders(
+async function signatureHeaders(
   secrets: Secrets,
   tenant: string,
   id: string,

@@ -1,4 +1,8 @@
+// A request with a callback is answered at once, and done later. `CallbackAcceptor` checks it and stores it as a job.
+// Each gateway's `CallbackWorker` takes jobs while it has room: its own uploads, and links from the queue that all
+// gateways share. A `CallbackJob` transcribes one, and its `CallbackSender` posts the signed reply until it is taken.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { FairQueue } from '../../queue/fair-queue.js';
 import type { HeldCallback } from '../../tenancy/callback-queue.js';
 import type { FileJobs } from '../files/jobs.js';
 import { type Services, toClientError } from '../services.js';
@@ -18,25 +22,23 @@ interface Room {
 
 /** For the jobs that one gateway is transcribing. */
 const RUNNING: Room = { forTenant: 8, crowded: 32, few: 1, inAll: 256 };
-/** For those too that wait for their turn or their receiver. Each holds a file, or a reply of up to 64 KiB (G9). */
+/** For all its jobs, with those that wait to start, or for their receiver. Each holds a file, or a reply of up to 64 KiB (G9). */
 const HELD: Room = { forTenant: 250, crowded: 1000, few: 8, inAll: 2000 };
 
 const fits = (room: Room, own: number, all: number): boolean =>
   all < room.inAll && own < (all < room.crowded ? room.forTenant : room.few);
 
-/** Decides which callback jobs this gateway runs, and when: its own uploads, and links from the shared queue. */
+/** Decides which callback jobs this gateway runs, and when. */
 export class CallbackWorker {
   readonly #services: Services;
   readonly #files: FileJobs;
-  /** By tenant. */
-  readonly #held = new Map<string, Set<CallbackJob>>();
-  readonly #waiting = new Set<CallbackJob>();
-  readonly #running = new Set<CallbackJob>();
+  readonly #held = new Set<CallbackJob>();
+  readonly #heldByTenant = new Map<string, number>();
+  readonly #queue = new FairQueue((tenant) => this.#stopping || this.#mayRun(tenant));
   readonly #timer = setInterval(() => this.wake(), LOOK_EVERY_MS).unref();
   #looking = false;
   #lookAgain = false;
   #stopping = false;
-  #heldCount = 0;
 
   constructor(services: Services, files: FileJobs) {
     this.#services = services;
@@ -45,21 +47,20 @@ export class CallbackWorker {
 
   /** Whether a drain should wait. */
   get busy(): boolean {
-    return this.#looking || this.#all().some((job) => !job.movable);
+    return this.#looking || [...this.#held].some((job) => !job.movable);
   }
 
   hasRoomFor(tenant: string): boolean {
-    return fits(HELD, this.#held.get(tenant)?.size ?? 0, this.#heldCount);
+    return fits(HELD, this.#heldByTenant.get(tenant) ?? 0, this.#held.size);
   }
 
   addUpload(held: HeldCallback, upload: StoredUpload): void {
-    this.#waiting.add(this.#hold(held, upload));
-    this.wake();
+    void this.#run(new CallbackJob(this.#services, this.#files, held, upload));
   }
 
   /** Starts all that there is room for. */
   wake(): void {
-    for (const job of this.#waiting) if (this.#stopping || this.#mayRun(job.tenant)) this.#start(job);
+    this.#queue.advance();
     this.#lookAgain = true;
     if (!this.#looking) void this.#look();
   }
@@ -68,7 +69,7 @@ export class CallbackWorker {
   async stop(): Promise<void> {
     this.#stopping = true;
     clearInterval(this.#timer);
-    for (const job of this.#all()) job.cutShort();
+    for (const job of this.#held) job.cutShort();
     this.wake();
     const deadline = performance.now() + STOP_WITHIN_MS;
     while ((this.#looking || this.#held.size > 0) && performance.now() < deadline) await sleep(STOP_POLL_MS);
@@ -78,10 +79,11 @@ export class CallbackWorker {
     this.#looking = true;
     while (this.#lookAgain && this.#mayTake()) {
       this.#lookAgain = false;
-      const full = [...this.#held.keys()].filter((tenant) => !this.hasRoomFor(tenant) || !this.#mayRun(tenant));
+      const tenants = [...this.#heldByTenant.keys()];
+      const full = tenants.filter((tenant) => !this.hasRoomFor(tenant) || !this.#mayRun(tenant));
       const held = await this.#services.tenancy.callbacks.take(full);
       if (!held) continue;
-      this.#start(this.#hold(held));
+      void this.#run(new CallbackJob(this.#services, this.#files, held));
       this.#lookAgain = true;
     }
     this.#looking = false;
@@ -91,44 +93,32 @@ export class CallbackWorker {
     const { config, draining } = this.#services;
     // With no Redis, the waiting jobs have no other gateway to go to.
     if (config.outbound.allow.length === 0 || (draining && config.redis.url !== undefined)) return false;
-    return this.#running.size < RUNNING.inAll && this.#heldCount < HELD.inAll;
+    return this.#queue.running() < RUNNING.inAll && this.#held.size < HELD.inAll;
   }
 
   /** Half of a tenant's streams are left for its calls. */
   #mayRun(tenant: string): boolean {
     const { streams } = this.#services.tenancy.rules.limitsOf(tenant);
-    const running = [...this.#running].filter((job) => job.tenant === tenant).length;
-    return fits(RUNNING, running, this.#running.size) && running < Math.max(1, Math.floor(streams / 2));
+    const running = this.#queue.running(tenant);
+    return fits(RUNNING, running, this.#queue.running()) && running < Math.max(1, Math.floor(streams / 2));
   }
 
-  #all(): CallbackJob[] {
-    return [...this.#held.values()].flatMap((jobs) => [...jobs]);
-  }
-
-  #hold(held: HeldCallback, upload?: StoredUpload): CallbackJob {
-    const job = new CallbackJob(this.#services, this.#files, held, upload);
-    this.#held.set(job.tenant, (this.#held.get(job.tenant) ?? new Set<CallbackJob>()).add(job));
-    this.#heldCount++;
+  /** A job holds its place in the queue only while it is transcribed. Its delivery may take an hour more. */
+  async #run(job: CallbackJob): Promise<void> {
+    const { tenant } = job;
+    this.#held.add(job);
+    this.#heldByTenant.set(tenant, (this.#heldByTenant.get(tenant) ?? 0) + 1);
     if (this.#stopping) job.cutShort();
-    return job;
-  }
-
-  #start(job: CallbackJob): void {
+    const leave = await this.#queue.enter(tenant);
     const transcribed = (): void => {
-      this.#running.delete(job);
+      leave();
       this.wake();
     };
-    this.#waiting.delete(job);
-    this.#running.add(job);
-    job
-      .run(transcribed)
-      .catch((thrown) => toClientError(thrown, this.#services.log))
-      .finally(() => {
-        const others = this.#held.get(job.tenant);
-        others?.delete(job);
-        this.#heldCount--;
-        if (others?.size === 0) this.#held.delete(job.tenant);
-        transcribed();
-      });
+    await job.run(transcribed).catch((thrown) => toClientError(thrown, this.#services.log));
+    this.#held.delete(job);
+    const others = (this.#heldByTenant.get(tenant) ?? 1) - 1;
+    if (others > 0) this.#heldByTenant.set(tenant, others);
+    else this.#heldByTenant.delete(tenant);
+    transcribed();
   }
 }

@@ -21,8 +21,8 @@ export class RequestNote {
   admitted = false;
   /** As it was written, for a callback that has more to add to it. */
   record: RequestRecord | undefined;
-  readonly #id: string;
-  readonly #route: string;
+  readonly id: string;
+  readonly route: string;
   readonly #startedAtMs = Date.now();
   readonly #options = new Map<string, string>();
   /** Each with its reason. */
@@ -31,18 +31,19 @@ export class RequestNote {
   readonly #givenTags: string[] = [];
 
   constructor(id: string, route: string) {
-    this.#id = id;
-    this.#route = route;
+    this.id = id;
+    this.route = route;
   }
 
   /** Notes a query, or a form's fields. Those that `schema` names count as acted on. */
-  read(given: Iterable<[string, string]>, schema: z.ZodType | undefined): void {
+  read(given: Iterable<[string, string]>, schema: z.ZodType | undefined): this {
     const known = schema instanceof z.ZodPipe ? schema.in : schema;
     for (const [name, value] of withoutBrackets(given)) {
       if (name === 'tag') this.#givenTags.push(value);
       else if (known instanceof z.ZodObject && Object.hasOwn(known.shape, name)) this.#actOn(name, value);
       else if (name !== 'redact' || redactNames([value]).length > 0) this.ignore(name);
     }
+    return this;
   }
 
   /** Notes the options that the tenant's limits add to every request. */
@@ -84,15 +85,21 @@ export class RequestNote {
 
   opening(principal: Principal): Opening {
     return {
-      id: this.#id,
+      id: this.id,
       tenant: principal.tenant,
       key_id: keyIdOf(principal),
       tags: tagOption.safeParse(this.#givenTags).data ?? [],
       started: new Date(this.#startedAtMs).toISOString(),
-      route: this.#route,
+      route: this.route,
       options: Object.fromEntries(this.#options),
       ignored: this.ignored,
     };
+  }
+
+  /** The record of a request that never became a session. */
+  refusal(principal: Principal, kind: RequestRecord['kind'], outcome: string, error: string): RequestRecord {
+    const unknown = { session_id: null, pool: null, trace_id: null };
+    return { ...this.opening(principal), ...unknown, kind, refused: true, outcome, error };
   }
 
   #actOn(name: string, value: string): void {

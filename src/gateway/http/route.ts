@@ -1,6 +1,8 @@
+// A route is data: its endpoint, the scope that it needs, and a schema for each part of its request and reply. The
+// router serves from that, and `/openapi.json` is written from it.
 import { setImmediate } from 'node:timers/promises';
 import type { z } from 'zod';
-import type { ErrorShape } from '../../dialects/errors.js';
+import { deepgramErrors, type ErrorShape } from '../../dialects/errors.js';
 import type { Principal, Scope } from '../../tenancy/tokens.js';
 import type { RequestNote } from './request-note.js';
 import type { IncomingRequest, Reply, SizedBody, Upgrade } from './transport.js';
@@ -17,20 +19,13 @@ export interface Call<S extends Scope | null = Scope, Params = unknown, Query = 
   readonly body: Body;
 }
 
-export interface ReplyDescription {
-  readonly description: string;
-  /** A schema for each media type. */
-  readonly content?: Readonly<Record<string, z.ZodType>>;
-}
+/** By status, with a schema for each media type. Errors need not be listed. */
+type Replies = Record<number, { description: string; content?: Readonly<Record<string, z.ZodType>> }>;
 
-interface Description<S, Params, Query, Body> {
-  readonly method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
-  /** As OpenAPI writes it: `/admin/sessions/{id}`. */
-  readonly path: string;
-  readonly port: 'public' | 'admin' | 'both';
-  /** Null needs no token. */
-  readonly scope: S;
+interface Description<Params, Query, Body> {
   readonly summary: string;
+  /** Unless given, a route that needs `stt:admin` is on the admin port, and any other on the public one. */
+  readonly port?: 'public' | 'admin' | 'both';
   /** Is given the path's parameters, percent-decoded. */
   readonly params?: z.ZodType<Params>;
   /** A field that takes an array is given every value of its parameter. Any other is given the last, as a string. */
@@ -39,43 +34,51 @@ interface Description<S, Params, Query, Body> {
   readonly body?: z.ZodType<Body>;
   /** Describes, by media type, a body that the handler reads itself. */
   readonly upload?: Readonly<Record<string, z.ZodType>>;
-  /** By status. Errors need not be listed. */
-  readonly replies: Readonly<Record<number, ReplyDescription>>;
+  readonly replies: Replies;
   /** Deepgram's, unless given. */
   readonly errors?: ErrorShape | undefined;
 }
 
-export interface HttpRoute<S extends Scope | null, Params, Query, Body> extends Description<S, Params, Query, Body> {
-  /** Refuses by throwing a `BelayError`. Anything else that it throws is logged, and answered with a 500. */
-  handle(call: Call<S, Params, Query, Body>): Reply | Promise<Reply>;
+/** Either refuses by throwing a `BelayError`. Anything else that it throws is logged, and answered with a 500. */
+type Handler<C> = { handle(call: C): Reply | Promise<Reply> } | { upgrade(call: C): Promise<Upgrade> };
+
+export type Route = Description<unknown, unknown, unknown> &
+  Handler<Call<Scope | null>> & {
+    readonly method: string;
+    readonly path: string;
+    readonly scope: Scope | null;
+    readonly errors: ErrorShape;
+  };
+
+/** A path is as OpenAPI writes it: `/admin/sessions/{id}`. A null scope needs no token. */
+export function route<S extends Scope | null, Params, Query, Body>(
+  endpoint: `${'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE'} ${string}`,
+  scope: S,
+  spec: Description<Params, Query, Body> & Handler<Call<S, Params, Query, Body>>,
+): Route {
+  const [method, path] = endpoint.split(' ');
+  const { port = scope === 'stt:admin' ? 'admin' : 'public', errors = deepgramErrors } = spec;
+  return { ...spec, method, path, scope, port, errors } as Route;
 }
 
-export interface SocketRoute<Query> extends Description<Scope, unknown, Query, unknown> {
-  readonly method: 'GET';
-  /** Refuses as `handle` does. */
-  upgrade(call: Call<Scope, unknown, Query>): Promise<Upgrade>;
-}
+export const okJson = (description: string, schema: z.ZodType): Replies => ({
+  200: { description, content: { 'application/json': schema } },
+});
 
-export type Route = HttpRoute<Scope | null, unknown, unknown, unknown> | SocketRoute<unknown>;
-
-/** Infers the types of a handler's call from the route's scope and schemas. */
-export function route<S extends Scope | null, Params, Query, Body>(spec: HttpRoute<S, Params, Query, Body>): Route {
-  return spec as Route;
-}
-
-export function socketRoute<Query>(spec: SocketRoute<Query>): Route {
-  return spec;
-}
+export const NO_CONTENT: Reply = { status: 204 };
 
 export function json(value: unknown, status = 200, headers: Record<string, string> = {}): Reply {
   return { status, headers: { 'content-type': 'application/json', ...headers }, body: JSON.stringify(value) };
 }
 
-export function text(body: string, mediaType = 'text/plain', status = 200): Reply {
+/** For a reply that holds a credential, which no cache may keep. */
+export const secretJson = (value: unknown, status = 200): Reply => json(value, status, { 'cache-control': 'no-store' });
+
+export function text(body: string, status = 200, mediaType = 'text/plain'): Reply {
   return { status, headers: { 'content-type': `${mediaType}; charset=utf-8` }, body };
 }
 
-/** A slice ends at whichever comes first, and other work then has its turn. */
+/** A slice ends at whichever comes first, and then other work may run. */
 const SLICE_CHARS = 64 * 1024;
 const SLICE_MS = 2;
 

@@ -1,19 +1,21 @@
+// How an HTTP request is served. `edge/` hands it to a `Site` (transport.ts), which is a router for one port. The router
+// finds its route, checks its token (access.ts), parses its query and body with the route's schemas, and calls the
+// route. Whatever is thrown on the way becomes a refusal, in the error format of that route's API.
 import { randomUUID } from 'node:crypto';
 import { deepgramErrors } from '../../dialects/errors.js';
 import { BelayError } from '../../protocol/errors.js';
-import type { Principal } from '../../tenancy/tokens.js';
+import type { Principal, Scope } from '../../tenancy/tokens.js';
 import { type Services, toClientError } from '../services.js';
+import { AuthBrake, credentialOf } from './access.js';
 import { checkFraming, readJson } from './body.js';
-import { AuthBrake, credentialOf } from './credentials.js';
 import { parsed, parsedOptions } from './query.js';
-import { RefusalLog } from './refusal-log.js';
+import { RefusalLog } from './request-log.js';
 import { RequestNote } from './request-note.js';
 import { type Call, json, type Route } from './route.js';
 import type { IncomingRequest, Reply, Site, Upgrade } from './transport.js';
 
 const RETRY_AFTER_SECONDS = 1;
 
-/** Serves one port's routes: finds the route, checks its token and input, and turns what it throws into a refusal. */
 export class Router implements Site {
   /** Requests whose reply has not all been sent. A drain waits for them. */
   pending = 0;
@@ -44,7 +46,7 @@ export class Router implements Site {
 
   async #serve<T extends Reply | Upgrade>(
     request: IncomingRequest,
-    run: (route: Route, call: Call) => T | Promise<T>,
+    run: (route: Route, call: Call<Scope | null>) => T | Promise<T>,
   ): Promise<T | Reply> {
     const requestId = randomUUID();
     const method = request.method === 'HEAD' ? 'GET' : request.method;
@@ -61,13 +63,13 @@ export class Router implements Site {
       note.read(request.search, route.query);
       principal =
         route.scope && (await this.#services.tenancy.authenticate(credentialOf(request.headers), route.scope));
-      const outcome = await run(route, {
-        request,
-        requestId,
-        note,
-        principal,
-        ...(await inputOf(route, request)),
-      } as Call);
+      const { path, params, query, body } = route;
+      const input = {
+        params: params && parsed(params, decodeParams(matchPath(path, request.path) ?? []), 'BAD_REQUEST'),
+        query: query && parsedOptions(query, request.search),
+        body: body && parsed(body, await readJson(request), 'BAD_REQUEST'),
+      };
+      const outcome = await run(route, { request, requestId, note, principal, ...input });
       return { ...outcome, headers: { ...idHeaders(requestId), ...outcome.headers } };
     } catch (thrown) {
       // What a handler throws after its client has left is caused by that, and nobody reads the reply.
@@ -75,7 +77,7 @@ export class Router implements Site {
       const error = toClientError(thrown, this.#services.log.child({ request: requestId }));
       if (route) {
         this.#services.metrics.refused(error.code);
-        this.#refusals.add({ requestId, route, note, principal, error });
+        this.#refusals.add(route, note, principal, error);
       }
       // The route needs a token, and this one did not pass.
       if (route?.scope && !principal && error.status < 500) await this.#brake.wait();
@@ -83,17 +85,6 @@ export class Router implements Site {
       return json(body, error.status, refusalHeaders(error, requestId, onPath));
     }
   }
-}
-
-async function inputOf(
-  { path, params, query, body }: Route,
-  request: IncomingRequest,
-): Promise<Pick<Call, 'params' | 'query' | 'body'>> {
-  return {
-    params: params && parsed(params, decodeParams(matchPath(path, request.path) ?? []), 'BAD_REQUEST'),
-    query: query && parsedOptions(query, request.search),
-    body: body && parsed(body, await readJson(request), 'BAD_REQUEST'),
-  };
 }
 
 /** Deepgram's clients read the first, and OpenAI's the second. */

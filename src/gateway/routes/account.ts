@@ -11,19 +11,17 @@ import {
   usageReply,
 } from '../../protocol/account.js';
 import { BelayError } from '../../protocol/errors.js';
+import { callbackSecretReply } from '../../protocol/files.js';
 import { requestsQuery, requestsReply } from '../../protocol/requests.js';
 import type { LiveSession } from '../../store/store.js';
 import { statementOf } from '../../tenancy/statements.js';
 import { completePeriod } from '../../tenancy/usage.js';
-import { json, type ReplyDescription, type Route, route } from '../http/route.js';
+import { callbackSecret } from '../callbacks/sender.js';
+import { json, okJson, type Route, route, secretJson } from '../http/route.js';
 import type { Services } from '../services.js';
 import { isKnownModel } from '../streams/placement.js';
 
 const GRANT_SECONDS = 30;
-
-export const okJson = (description: string, schema: z.ZodType): Record<number, ReplyDescription> => ({
-  200: { description, content: { 'application/json': schema } },
-});
 
 export function describeSession({ id, pool, startedAtMs, audioMs }: LiveSession): z.infer<typeof liveSession> {
   return { id, pool, started: new Date(startedAtMs).toISOString(), audio_seconds: audioMs / 1000 };
@@ -37,26 +35,24 @@ const describeModel = (id: string): z.infer<typeof openAiModel> => ({
 });
 
 /** Each of these reads the tenant from the token alone, so that none can be pointed at another (G10). */
-export function accountRoutes({ tenancy, pools }: Services): Route[] {
+export function accountRoutes({ tenancy, pools, secrets }: Services): Route[] {
   return [
-    route({
-      method: 'POST',
-      path: '/v1/auth/grant',
-      port: 'public',
-      scope: 'stt:grant',
+    route('POST /v1/auth/grant', 'stt:grant', {
       summary: 'Make a short-lived token that can only listen',
       body: grantRequest,
       replies: okJson('The token', grantReply),
       async handle({ principal, body }) {
         const { token, ttlSeconds } = await tenancy.grant(principal, body.ttl_seconds ?? GRANT_SECONDS);
-        return json({ access_token: token, expires_in: ttlSeconds }, 200, { 'cache-control': 'no-store' });
+        return secretJson({ access_token: token, expires_in: ttlSeconds });
       },
     }),
-    route({
-      method: 'GET',
-      path: '/v1/usage',
-      port: 'public',
-      scope: 'stt:usage',
+    // A browser's token can listen, and must not be able to forge a callback.
+    route('GET /v1/callbacks/secret', 'stt:grant', {
+      summary: "Get the secret that this tenant's callbacks are signed with",
+      replies: okJson('The secret', callbackSecretReply),
+      handle: ({ principal }) => secretJson({ secret: callbackSecret(secrets, principal.tenant) }),
+    }),
+    route('GET /v1/usage', 'stt:usage', {
       summary: "The tenant's usage, by UTC day and pool",
       query: usageQuery,
       replies: okJson('Totals, and a row for each day and pool with any usage', usageReply),
@@ -66,31 +62,19 @@ export function accountRoutes({ tenancy, pools }: Services): Route[] {
         return json({ ...period, counted_since: tenancy.countedSince, ...statementOf(tenant, usage) });
       },
     }),
-    route({
-      method: 'GET',
-      path: '/v1/requests',
-      port: 'public',
-      scope: 'stt:usage',
+    route('GET /v1/requests', 'stt:usage', {
       summary: "The records of the tenant's finished and refused requests",
       query: requestsQuery,
       replies: okJson('Newest first', requestsReply),
       handle: async ({ principal, query }) => json(await tenancy.requests.find(principal.tenant, query)),
     }),
-    route({
-      method: 'GET',
-      path: '/v1/sessions',
-      port: 'public',
-      scope: 'stt:usage',
+    route('GET /v1/sessions', 'stt:usage', {
       summary: "The tenant's live sessions, on all gateways",
       replies: okJson('Oldest first', sessionsReply),
       handle: async ({ principal }) =>
         json({ sessions: (await tenancy.sessions(principal.tenant)).map(describeSession) }),
     }),
-    route({
-      method: 'GET',
-      path: '/v1/models',
-      port: 'public',
-      scope: 'stt:listen',
+    route('GET /v1/models', 'stt:listen', {
       summary: 'The pools that the tenant may use',
       replies: okJson("In the config's order", modelsReply),
       handle({ principal }) {
@@ -108,11 +92,7 @@ export function accountRoutes({ tenancy, pools }: Services): Route[] {
         return json({ stt, object: 'list', data: stt.map(({ name }) => describeModel(name)) });
       },
     }),
-    route({
-      method: 'GET',
-      path: '/v1/models/{model}',
-      port: 'public',
-      scope: 'stt:listen',
+    route('GET /v1/models/{model}', 'stt:listen', {
       summary: "A pool's name or alias, or a name of Deepgram's or OpenAI's, if the tenant may use it as `model`",
       params: z.object({ model: z.string() }),
       replies: okJson("In OpenAI's shape", openAiModel),

@@ -1,30 +1,24 @@
-import type { z } from 'zod';
 import { revocationParams, revocationsReply, tenantParams, unseenReply } from '../../protocol/admin.js';
 import { pageQuery } from '../../protocol/common.js';
 import { BelayError } from '../../protocol/errors.js';
-import { type apiKey, keyParams, keyRequest, keysQuery, keysReply, newKeyReply } from '../../protocol/tenants.js';
+import { keyParams, keyRequest, keysQuery, keysReply, newKeyReply } from '../../protocol/tenants.js';
 import { isApiKeyId } from '../../store/usage.js';
 import type { ApiKey } from '../../tenancy/api-keys.js';
 import { pageOf } from '../../tenancy/pages.js';
-import { json, type Route, route } from '../http/route.js';
+import { audit } from '../http/request-log.js';
+import { json, NO_CONTENT, okJson, type Route, route, secretJson } from '../http/route.js';
 import type { Services } from '../services.js';
-import { okJson } from './account.js';
-import { ADMIN, audit, NO_CONTENT } from './audit.js';
 
-const iso = (timeMs: number): string => new Date(timeMs).toISOString();
+const iso = (timeMs: number | null): string | null => (timeMs === null ? null : new Date(timeMs).toISOString());
 
-function describeKey(key: ApiKey, usedAtMs: number | null): z.infer<typeof apiKey> {
+function describeKey(key: ApiKey, usedAtMs: number | null): object {
   const { id, name, scopes, createdAtMs, expiresAtMs } = key;
-  const expires = expiresAtMs === null ? null : iso(expiresAtMs);
-  return { id, name, scopes, created: iso(createdAtMs), expires, last_used: usedAtMs === null ? null : iso(usedAtMs) };
+  return { id, name, scopes, created: iso(createdAtMs), expires: iso(expiresAtMs), last_used: iso(usedAtMs) };
 }
 
 export function keyRoutes({ tenancy: { keys }, log }: Services): Route[] {
   return [
-    route({
-      ...ADMIN,
-      method: 'POST',
-      path: '/admin/tenants/{id}/keys',
+    route('POST /admin/tenants/{id}/keys', 'stt:admin', {
       summary: 'Make an API key, or import one',
       params: tenantParams,
       body: keyRequest,
@@ -37,13 +31,10 @@ export function keyRoutes({ tenancy: { keys }, log }: Services): Route[] {
           throw new BelayError('BAD_REQUEST', 'expires: that time has passed');
         const { key, text } = await keys.create(tenant, { ...request, expiresAtMs });
         audit(log, principal, 'an admin added an API key', { tenant, key: key.id, scopes: key.scopes });
-        return json({ ...describeKey(key, null), key: text }, 201, { 'cache-control': 'no-store' });
+        return secretJson({ ...describeKey(key, null), key: text }, 201);
       },
     }),
-    route({
-      ...ADMIN,
-      method: 'GET',
-      path: '/admin/tenants/{id}/keys',
+    route('GET /admin/tenants/{id}/keys', 'stt:admin', {
       summary: "A tenant's API keys",
       params: tenantParams,
       query: keysQuery,
@@ -54,10 +45,7 @@ export function keyRoutes({ tenancy: { keys }, log }: Services): Route[] {
         return json({ keys: items.map((key, index) => describeKey(key, times[index] ?? null)), next });
       },
     }),
-    route({
-      ...ADMIN,
-      method: 'DELETE',
-      path: '/admin/tenants/{id}/keys/{key}',
+    route('DELETE /admin/tenants/{id}/keys/{key}', 'stt:admin', {
       summary: 'Delete an API key',
       params: keyParams,
       replies: { 204: { description: 'It and its grants are refused from now on, and their streams end within 2 s' } },
@@ -75,26 +63,17 @@ export function keyRoutes({ tenancy: { keys }, log }: Services): Route[] {
 export function revocationRoutes({ tenancy, log }: Services): Route[] {
   const { keys, rules } = tenancy;
   return [
-    route({
-      ...ADMIN,
-      method: 'GET',
-      path: '/admin/revocations',
+    route('GET /admin/revocations', 'stt:admin', {
       summary: 'The tokens that have been revoked',
       query: pageQuery,
       replies: okJson('In order of `jti`', revocationsReply),
       handle({ query }) {
-        const { items, next } = pageOf(
-          rules.revocations().filter(({ ofKey }) => !ofKey),
-          ({ id }) => id,
-          query,
-        );
+        const ofTokens = rules.revocations().filter(({ ofKey }) => !ofKey);
+        const { items, next } = pageOf(ofTokens, ({ id }) => id, query);
         return json({ revocations: items.map(({ id, atMs }) => ({ jti: id, revoked: iso(atMs) })), next });
       },
     }),
-    route({
-      ...ADMIN,
-      method: 'PUT',
-      path: '/admin/revocations/{jti}',
+    route('PUT /admin/revocations/{jti}', 'stt:admin', {
       summary: 'Revoke a token and its grants, for good',
       params: revocationParams,
       replies: {

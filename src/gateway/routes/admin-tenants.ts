@@ -9,10 +9,13 @@ import {
 import { pageQuery } from '../../protocol/common.js';
 import { BelayError } from '../../protocol/errors.js';
 import { pageOf } from '../../tenancy/pages.js';
-import { json, type Route, route } from '../http/route.js';
+import { audit } from '../http/request-log.js';
+import { json, NO_CONTENT, okJson, type Route, route } from '../http/route.js';
 import type { Services } from '../services.js';
-import { okJson } from './account.js';
-import { ADMIN, audit, NO_CONTENT } from './audit.js';
+
+type Names = { pools?: string[] | null; plan?: string | null };
+
+const UNSEEN = 'That tenant has never been seen: it had no settings, keys or recent usage, so check its name.';
 
 export function tenantRoutes(services: Services): Route[] {
   const { tenancy, log } = services;
@@ -22,12 +25,7 @@ export function tenantRoutes(services: Services): Route[] {
     ...rules.overridesOf(id),
     effective: rules.limitsOf(id),
   });
-  /** It is asked before a change, which makes any name known. */
-  const warningFor = async (id: string): Promise<{ warning?: string }> =>
-    (await tenancy.hasSeenTenant(id))
-      ? {}
-      : { warning: 'That tenant has never been seen: it had no settings, keys or recent usage, so check its name.' };
-  const checkNames = ({ pools, plan }: { pools?: string[] | null; plan?: string | null }): void => {
+  const checkNames = ({ pools, plan }: Names): void => {
     const [knownPools, knownPlans] = [Object.keys(services.config.pools), Object.keys(rules.plans)];
     if (pools?.some((pool) => !knownPools.includes(pool))) {
       throw new BelayError('BAD_REQUEST', `pools: expected names from ${knownPools.join(', ')}`);
@@ -39,18 +37,12 @@ export function tenantRoutes(services: Services): Route[] {
   };
 
   return [
-    route({
-      ...ADMIN,
-      method: 'GET',
-      path: '/admin/plans',
+    route('GET /admin/plans', 'stt:admin', {
       summary: "The config file's plans",
       replies: okJson('By name', plansReply),
       handle: () => json({ plans: rules.plans }),
     }),
-    route({
-      ...ADMIN,
-      method: 'GET',
-      path: '/admin/tenants',
+    route('GET /admin/tenants', 'stt:admin', {
       summary: 'The tenants that have settings, an API key, or usage this month or last',
       query: pageQuery,
       replies: okJson('In order of name', tenantsReply),
@@ -59,51 +51,40 @@ export function tenantRoutes(services: Services): Route[] {
         return json({ tenants: items.map((id) => ({ id, ...describe(id) })), next });
       },
     }),
-    route({
-      ...ADMIN,
-      method: 'GET',
-      path: '/admin/tenants/{id}',
+    route('GET /admin/tenants/{id}', 'stt:admin', {
       summary: "A tenant's overrides, and the limits in force",
       params: tenantParams,
       replies: okJson('Any tenant has limits, whether or not it has been seen', tenantReply),
       handle: ({ params }) => json(describe(params.id)),
     }),
-    route({
-      ...ADMIN,
-      method: 'PUT',
-      path: '/admin/tenants/{id}',
+    route('PUT /admin/tenants/{id}', 'stt:admin', {
       summary: "Replace all of a tenant's overrides",
       params: tenantParams,
       body: tenantRequest,
       replies: okJson('The tenant as it now stands', tenantReply),
       async handle({ principal, params: { id }, body: { effective: _, warning: __, ...overrides } }) {
         checkNames(overrides);
-        const warning = await warningFor(id);
+        // Asked first, since a change makes any name known.
+        const warning = (await tenancy.hasSeenTenant(id)) ? undefined : UNSEEN;
         await rules.override(id, overrides);
         audit(log, principal, "an admin set a tenant's overrides", { tenant: id, overrides });
-        return json({ ...describe(id), ...warning });
+        return json({ ...describe(id), warning });
       },
     }),
-    route({
-      ...ADMIN,
-      method: 'PATCH',
-      path: '/admin/tenants/{id}',
+    route('PATCH /admin/tenants/{id}', 'stt:admin', {
       summary: "Change a tenant's plan, suspension or some of its overrides, and keep the rest",
       params: tenantParams,
       body: tenantChanges,
       replies: okJson('The tenant as it now stands', tenantReply),
       async handle({ principal, params: { id }, body: { effective: _, warning: __, ...changes } }) {
         checkNames(changes);
-        const warning = await warningFor(id);
+        const warning = (await tenancy.hasSeenTenant(id)) ? undefined : UNSEEN;
         await rules.amend(id, changes);
         audit(log, principal, "an admin changed a tenant's overrides", { tenant: id, changes });
-        return json({ ...describe(id), ...warning });
+        return json({ ...describe(id), warning });
       },
     }),
-    route({
-      ...ADMIN,
-      method: 'DELETE',
-      path: '/admin/tenants/{id}',
+    route('DELETE /admin/tenants/{id}', 'stt:admin', {
       summary: "Remove a tenant's overrides and suspension",
       params: tenantParams,
       replies: { 204: { description: "The config file's limits apply again. Its keys and usage are kept" } },

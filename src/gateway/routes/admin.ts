@@ -6,20 +6,16 @@ import { allRequestsQuery, requestsReply } from '../../protocol/requests.js';
 import { statementsOf, usageCsv } from '../../tenancy/statements.js';
 import { lacksRedis } from '../../tenancy/tenancy.js';
 import { completePeriod } from '../../tenancy/usage.js';
-import { json, type Route, route, text } from '../http/route.js';
+import { audit } from '../http/request-log.js';
+import { json, NO_CONTENT, okJson, type Route, route, secretJson, text } from '../http/route.js';
 import type { Services } from '../services.js';
-import { describeSession, okJson } from './account.js';
+import { describeSession } from './account.js';
 import { keyRoutes, revocationRoutes } from './admin-keys.js';
 import { tenantRoutes } from './admin-tenants.js';
-import { ADMIN, audit, NO_CONTENT } from './audit.js';
 
 export function adminRoutes(services: Services): Route[] {
   const stored = [backupRoutes, tenantRoutes, keyRoutes, revocationRoutes].flatMap((routes) => routes(services));
-  return [
-    ...reportRoutes(services),
-    ...sessionRoutes(services),
-    ...stored.map((each) => keptOrRefused(each, services)),
-  ];
+  return [...fleetRoutes(services), ...stored.map((each) => keptOrRefused(each, services))];
 }
 
 /** A gateway confirms no change that it would forget at its next start. */
@@ -33,12 +29,9 @@ function keptOrRefused(spec: Route, { config }: Services): Route {
   };
 }
 
-function reportRoutes({ tenancy, pools }: Services): Route[] {
+function fleetRoutes({ tenancy, pools, log }: Services): Route[] {
   return [
-    route({
-      ...ADMIN,
-      method: 'GET',
-      path: '/admin/sessions',
+    route('GET /admin/sessions', 'stt:admin', {
       summary: "All tenants' live sessions",
       replies: okJson('Oldest first', allSessionsReply),
       async handle() {
@@ -51,10 +44,7 @@ function reportRoutes({ tenancy, pools }: Services): Route[] {
         return json({ sessions });
       },
     }),
-    route({
-      ...ADMIN,
-      method: 'GET',
-      path: '/admin/backends',
+    route('GET /admin/backends', 'stt:admin', {
       summary: "Each backend's health, slots and lag",
       replies: okJson('By pool', backendsReply),
       async handle() {
@@ -67,10 +57,7 @@ function reportRoutes({ tenancy, pools }: Services): Route[] {
         return json({ backends });
       },
     }),
-    route({
-      ...ADMIN,
-      method: 'GET',
-      path: '/admin/usage',
+    route('GET /admin/usage', 'stt:admin', {
       summary: "All tenants' usage, for billing",
       query: allUsageQuery,
       replies: {
@@ -82,28 +69,17 @@ function reportRoutes({ tenancy, pools }: Services): Route[] {
       async handle({ query }) {
         const period = completePeriod(query);
         const usage = await tenancy.usage(query.tenant ?? null, period, query.group_by);
-        if (query.format === 'csv') return text(usageCsv(usage.rows, query.group_by), 'text/csv');
+        if (query.format === 'csv') return text(usageCsv(usage.rows, query.group_by), 200, 'text/csv');
         return json({ ...period, counted_since: tenancy.countedSince, tenants: statementsOf(usage) });
       },
     }),
-    route({
-      ...ADMIN,
-      method: 'GET',
-      path: '/admin/requests',
+    route('GET /admin/requests', 'stt:admin', {
       summary: "The records of all tenants' finished and refused requests",
       query: allRequestsQuery,
       replies: okJson('Newest first', requestsReply),
       handle: async ({ query }) => json(await tenancy.requests.find(query.tenant ?? null, query)),
     }),
-  ];
-}
-
-function sessionRoutes({ tenancy, log }: Services): Route[] {
-  return [
-    route({
-      ...ADMIN,
-      method: 'DELETE',
-      path: '/admin/sessions/{id}',
+    route('DELETE /admin/sessions/{id}', 'stt:admin', {
       summary: 'End a live session, on whichever gateway it runs',
       params: sessionParams,
       replies: { 204: { description: 'It ends within 2 s, and cannot be resumed' } },
@@ -120,20 +96,13 @@ function sessionRoutes({ tenancy, log }: Services): Route[] {
 
 function backupRoutes({ tenancy, log }: Services): Route[] {
   return [
-    route({
-      ...ADMIN,
-      method: 'GET',
-      path: '/admin/export',
+    route('GET /admin/export', 'stt:admin', {
       summary: 'Revocations, overrides, the hashes of API keys, and usage',
       query: exportQuery,
       replies: okJson('One page, which may be empty without being the last', exportReply),
-      handle: async ({ query }) =>
-        json(await tenancy.backup.export(query.cursor), 200, { 'cache-control': 'no-store' }),
+      handle: async ({ query }) => secretJson(await tenancy.backup.export(query.cursor)),
     }),
-    route({
-      ...ADMIN,
-      method: 'POST',
-      path: '/admin/import',
+    route('POST /admin/import', 'stt:admin', {
       summary: 'Put back items from an export',
       query: importQuery,
       body: importRequest,

@@ -4,8 +4,8 @@ import { changedSession, DEFAULT_SETTINGS, resolve, sessionOf } from '../../dial
 import { BelayError } from '../../protocol/errors.js';
 import { type AudioInputChange, clientSecretReply, clientSecretRequest } from '../../protocol/realtime.js';
 import { termsOfPrompt } from '../../text/terms/prompt.js';
-import { CLIENT_SECRET_PREFIX } from '../http/credentials.js';
-import { json, type Route, route } from '../http/route.js';
+import { CLIENT_SECRET_PREFIX } from '../http/access.js';
+import { okJson, type Route, route, secretJson } from '../http/route.js';
 import type { Services } from '../services.js';
 import { offerTo } from './live.js';
 
@@ -13,14 +13,10 @@ import { offerTo } from './live.js';
 const MAX_SECRET_SETTINGS_BYTES = 2000;
 
 export function clientSecretsRoute(services: Services): Route {
-  return route({
-    method: 'POST',
-    path: '/v1/realtime/client_secrets',
-    port: 'public',
-    scope: 'stt:grant',
+  return route('POST /v1/realtime/client_secrets', 'stt:grant', {
     summary: "Make a short-lived key that can only listen, and that carries a Realtime session's settings",
     body: clientSecretRequest,
-    replies: { 200: { description: 'The key', content: { 'application/json': clientSecretReply } } },
+    replies: okJson('The key', clientSecretReply),
     errors: openAiErrors,
     async handle({ principal, requestId, body }) {
       const settings = changedSession(DEFAULT_SETTINGS, body.session);
@@ -29,7 +25,7 @@ export function clientSecretsRoute(services: Services): Route {
       const { token } = await services.tenancy.grant(principal, body.expires_after.seconds, { realtime });
       const value = CLIENT_SECRET_PREFIX + token;
       const reply = { value, expires_at: decodeJwt(token).exp, session: sessionOf(requestId, settings) };
-      return json(reply, 200, { 'cache-control': 'no-store' });
+      return secretJson(reply);
     },
   });
 }

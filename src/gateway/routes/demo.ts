@@ -3,7 +3,7 @@ import { extname } from 'node:path';
 import { z } from 'zod';
 import { BelayError } from '../../protocol/errors.js';
 import { mintToken } from '../../tenancy/tokens.js';
-import { json, type Route, route } from '../http/route.js';
+import { json, okJson, type Route, route, secretJson } from '../http/route.js';
 import type { Headers, Reply } from '../http/transport.js';
 import type { Services } from '../services.js';
 
@@ -38,20 +38,12 @@ export function demoRoutes(services: Services): Route[] {
     return reply;
   };
   const page = [
-    route({
-      method: 'GET',
-      path: '/',
-      port: 'public',
-      scope: null,
+    route('GET /', null, {
       summary: 'The demo page',
       replies: { 200: { description: 'The page', content: { 'text/html': z.string() } } },
       handle: () => serve('web/index.html'),
     }),
-    route({
-      method: 'GET',
-      path: '/demo/{folder}/{file}',
-      port: 'public',
-      scope: null,
+    route('GET /demo/{folder}/{file}', null, {
       summary: "The demo page's scripts, styles and icon",
       params: z.object({ folder: z.string(), file: z.string() }),
       replies: { 200: { description: 'The file' } },
@@ -64,19 +56,15 @@ export function demoRoutes(services: Services): Route[] {
 function tokenRoute({ secrets, dev }: Services): Route {
   const paths = z.object({ command: z.string(), sample: z.string(), client: z.string() });
   const grant = z.object({ access_token: z.string(), expires_in: z.number(), paths });
-  return route({
-    method: 'POST',
-    path: '/demo/token',
-    port: 'public',
-    scope: null,
+  return route('POST /demo/token', null, {
     summary: "A short-lived token for the demo page, and for no other site's",
-    replies: { 200: { description: 'It can only listen', content: { 'application/json': grant } } },
+    replies: okJson('It can only listen', grant),
     async handle({ request }): Promise<Reply> {
       if (!fromOwnPage(request.headers)) {
         throw new BelayError('FOREIGN_ORIGIN', 'only the demo page, opened on localhost, is given a token');
       }
       const token = await mintToken(secrets, { tenant: 'dev', scopes: ['stt:listen'], ttlSeconds: TOKEN_SECONDS });
-      return json({ access_token: token, expires_in: TOKEN_SECONDS, paths: dev }, 200, { 'cache-control': 'no-store' });
+      return secretJson({ access_token: token, expires_in: TOKEN_SECONDS, paths: dev });
     },
   });
 }

@@ -4,9 +4,9 @@ import type { LiveProtocol, Offer, StreamRequest } from '../../dialects/dialect.
 import { warningHeaders } from '../../dialects/errors.js';
 import { refuseMisleading } from '../../dialects/options.js';
 import { isJwt } from '../../tenancy/tokens.js';
-import { credentialOf, subprotocolOf } from '../http/credentials.js';
+import { credentialOf, subprotocolOf } from '../http/access.js';
 import { RequestNote } from '../http/request-note.js';
-import { type Route, socketRoute } from '../http/route.js';
+import { type Route, route } from '../http/route.js';
 import { idHeaders } from '../http/router.js';
 import type { Services } from '../services.js';
 import { LiveSocket } from '../socket/live-socket.js';
@@ -15,11 +15,7 @@ import { Transcription } from '../streams/transcription.js';
 /** Serves one live protocol: it admits what the handshake asks for, and gives the socket to the protocol's dialect. */
 export function liveRoute(services: Services, protocol: LiveProtocol): Route {
   const { path, summary, query, messages, errors } = protocol;
-  return socketRoute({
-    method: 'GET',
-    path,
-    port: 'public',
-    scope: 'stt:listen',
+  return route(`GET ${path}`, 'stt:listen', {
     summary,
     query,
     errors,
@@ -40,10 +36,8 @@ export function liveRoute(services: Services, protocol: LiveProtocol): Route {
 
       // Each stream on a socket is a request of its own, with its own record.
       const readmit = (next: StreamRequest): Promise<Transcription> => {
-        const requestId = randomUUID();
-        const note = new RequestNote(requestId, `GET ${path}`);
-        note.read(search, query);
-        return Transcription.open(services, { ...call, requestId, note }, next, 'live');
+        const note = new RequestNote(randomUUID(), `GET ${path}`).read(search, query);
+        return Transcription.open(services, { ...call, requestId: note.id, note }, next, 'live');
       };
       return {
         protocol: subprotocolOf(headers),

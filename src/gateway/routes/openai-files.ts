@@ -32,11 +32,8 @@ const TASKS = {
 
 /** OpenAI's own clients send the file before the options that choose its pool, so it waits on disk for them. */
 export function openAiFileRoute(services: Services, jobs: FileJobs, task: keyof typeof TASKS): Route {
-  return route({
-    ...TASKS[task],
-    method: 'POST',
-    port: 'public',
-    scope: 'stt:listen',
+  return route(`POST ${TASKS[task].path}`, 'stt:listen', {
+    summary: TASKS[task].summary,
     // Some clients can add to the URL but not to the form.
     query: transcriptionOptions,
     upload: { 'multipart/form-data': transcriptionOptions.extend({ file: audioFile }) },

@@ -1,7 +1,6 @@
 import { createRequire } from 'node:module';
 import { z } from 'zod';
-import { deepgramErrors } from '../../dialects/errors.js';
-import { json, type Route, route } from '../http/route.js';
+import { json, okJson, type Route, route } from '../http/route.js';
 
 type JsonSchema = z.core.JSONSchema.JSONSchema;
 type Direction = 'input' | 'output';
@@ -17,15 +16,10 @@ const ADMIN_SERVER = {
 /** Describes every route in `routes`, which may still grow until the first request. */
 export function openApiRoute(routes: readonly Route[]): Route {
   let reply: ReturnType<typeof json> | undefined;
-  return route({
-    method: 'GET',
-    path: '/openapi.json',
+  return route('GET /openapi.json', null, {
     port: 'both',
-    scope: null,
     summary: 'This document',
-    replies: {
-      200: { description: 'OpenAPI 3.1', content: { 'application/json': z.looseObject({ openapi: z.string() }) } },
-    },
+    replies: okJson('OpenAPI 3.1', z.looseObject({ openapi: z.string() })),
     handle() {
       reply ??= json(documentOf(routes));
       return reply;
@@ -46,9 +40,21 @@ function documentOf(routes: readonly Route[]): object {
   };
 }
 
-function operationOf({ method, path, port, scope, summary, params, query, body, upload, ...rest }: Route): object {
-  const refusal = { description: 'A refusal', content: { 'application/json': (rest.errors ?? deepgramErrors).schema } };
-  const responses = Object.entries({ ...rest.replies, default: refusal }).map(([status, { description, content }]) => [
+function operationOf({
+  method,
+  path,
+  port,
+  scope,
+  summary,
+  params,
+  query,
+  body,
+  upload,
+  replies,
+  errors,
+}: Route): object {
+  const refusal = { description: 'A refusal', content: { 'application/json': errors.schema } };
+  const responses = Object.entries({ ...replies, default: refusal }).map(([status, { description, content }]) => [
     status,
     { description, content: content && contentOf(content, 'output') },
   ]);

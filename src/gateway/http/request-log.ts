@@ -1,4 +1,7 @@
+// The log's lines for requests that leave no session: refusals, and an admin's changes.
+
 import type { BelayError } from '../../protocol/errors.js';
+import type { Logger } from '../../telemetry/logger.js';
 import { Denial } from '../../tenancy/refusals.js';
 import { keyIdOf, type Principal } from '../../tenancy/tokens.js';
 import type { Services } from '../services.js';
@@ -12,44 +15,26 @@ const MAX_IN_ALL = 500;
 /** A message may quote the name of a field, which the client chose. */
 const MAX_MESSAGE_CHARS = 300;
 
-export interface Refused {
-  readonly requestId: string;
-  readonly route: Route;
-  readonly note: RequestNote;
-  readonly principal: Principal | null;
-  readonly error: BelayError;
-}
-
 /** Logs and records refusals, at a rate that a client in a retry loop cannot raise. The metric counts them all. */
 export class RefusalLog {
-  readonly #services: Pick<Services, 'log' | 'tenancy'>;
+  readonly #services: Services;
   readonly #counts = new Map<string | null, number>();
   #written = 0;
   #skipped = 0;
 
-  constructor(services: Pick<Services, 'log' | 'tenancy'>) {
+  constructor(services: Services) {
     this.#services = services;
   }
 
-  add({ requestId, route, note, error, ...refused }: Refused): void {
-    const principal = error instanceof Denial ? error.principal : refused.principal;
+  add(route: Route, note: RequestNote, authenticated: Principal | null, error: BelayError): void {
+    const { log, tenancy } = this.#services;
+    const principal = error instanceof Denial ? error.principal : authenticated;
     if (note.admitted || !this.#hasRoom(principal?.tenant ?? null)) return;
-    const [outcome, message] = [error.code, error.message.slice(0, MAX_MESSAGE_CHARS)];
+    const [outcome, cause] = [error.code, error.message.slice(0, MAX_MESSAGE_CHARS)];
     const who = principal && { tenant: principal.tenant, key: keyIdOf(principal) };
-    const line = { request: requestId, route: `${route.method} ${route.path}`, ...who, outcome, cause: message };
-    this.#services.log.info(line, 'request refused');
-
+    log.info({ request: note.id, route: note.route, ...who, outcome, cause }, 'request refused');
     const kind = 'upgrade' in route ? 'live' : route.upload && 'file';
-    if (!principal || !kind) return;
-    const unknown = { session_id: null, pool: null, trace_id: null };
-    this.#services.tenancy.requests.add({
-      ...note.opening(principal),
-      ...unknown,
-      kind,
-      refused: true,
-      outcome,
-      error: message,
-    });
+    if (principal && kind) tenancy.requests.add(note.refusal(principal, kind, outcome, cause));
   }
 
   #hasRoom(tenant: string | null): boolean {
@@ -71,4 +56,9 @@ export class RefusalLog {
     this.#written = 0;
     this.#skipped = 0;
   }
+}
+
+/** Every change that an admin makes is logged with the key or token that made it. */
+export function audit(log: Logger, admin: Principal, message: string, fields: object): void {
+  log.info({ ...fields, admin: admin.tenant, adminJti: admin.tokenIds[0] }, message);
 }
