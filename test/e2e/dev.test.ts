@@ -42,6 +42,7 @@ test.skipIf(!installed('pgrep'))(
     const [dev, second] = await Promise.all([startDev('--port', '0'), startDev('--port', '0', '--model', 'callsign')]);
     expect(dev.stderr).toMatch(/callsign instead of parakeet/);
     expect(dev.stdout).toMatch(/only these 42 words.*zero one.*goodbye/s);
+    expect(dev.stdout).toMatch(/keys, revocations and usage are forgotten when it stops/);
     const line = String(dev.stdout.match(/^ +(.* transcribe .*)$/m)?.[1]);
     expect(await run(line)).toBe(clip('three-turns').text);
     for (const name of readdirSync(state)) expect(statSync(join(state, name)).mode & 0o077).toBe(0);

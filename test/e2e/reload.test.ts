@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
@@ -32,7 +32,7 @@ class Reloadable extends Gateway {
 
   async start(...flags: string[]) {
     this.write(this.config);
-    const env = { BELAY_SECRET: SECRET, BELAY_REDIS_URL: '', BELAY_LOG_LEVEL: 'info' };
+    const env = { BELAY_SECRET: SECRET, BELAY_REDIS_URL: '', BELAY_LOG_LEVEL: 'info', ...this.env };
     this.process = belay(['gateway', '--config', this.file, ...flags], env);
     const { port, adminPort } = await this.logged('listening');
     Object.assign(this, { port, adminPort });
@@ -278,6 +278,41 @@ test('a file of 10,000 tenants is parsed while calls are served', async () => {
   expect(longestMs / (performance.now() - startedAtMs)).toBeLessThan(0.4);
   expect((await admin(gateway, 'GET tenants/t9999')).body.effective.streams).toBe(9999);
 });
+
+/** Runs in a gateway. At each SIGUSR2 it prints the most CPU time that its main thread has spent between two timers. */
+const STALL_PROBE = `
+  const cpuMs = () => parseInt(require('node:fs').readFileSync('/proc/thread-self/schedstat', 'utf8')) / 1e6;
+  let [lastMs, longestMs] = [cpuMs(), 0];
+  if (require('node:worker_threads').isMainThread) {
+    setInterval(() => {
+      const nowMs = cpuMs();
+      [lastMs, longestMs] = [nowMs, Math.max(longestMs, nowMs - lastMs)];
+    }, 2).unref();
+    process.on('SIGUSR2', () => {
+      console.error('longest', longestMs);
+      longestMs = 0;
+    });
+  }`;
+
+// CPU time, unlike the wall clock, does not depend on what else the machine is doing.
+test.skipIf(!existsSync('/proc/thread-self/schedstat'))(
+  'a reload of 10,000 tenants stalls no call for 50 ms',
+  async () => {
+    const probe = join(folder, 'probe.cjs');
+    writeFileSync(probe, STALL_PROBE);
+    const probed = await new Reloadable(base(), { NODE_OPTIONS: `--require ${probe}` }).start();
+    onTestFinished(() => probed.kill());
+    const longestMs = async () => {
+      const from = probed.process.stderr.length;
+      probed.process.signal('SIGUSR2');
+      return Number(await until('the probe', () => /longest (\S+)\n/.exec(probed.process.stderr.slice(from))?.[1]));
+    };
+    const tenants = Object.fromEntries(Array.from({ length: 10_000 }, (_, n) => [`t${n}`, { streams: n }]));
+    await longestMs();
+    await probed.reload({ ...base(), limits: { tenants } });
+    expect(await longestMs()).toBeLessThan(50);
+  },
+);
 
 test('a reload that takes a plan from a tenant is refused, until the tenant has been moved', async () => {
   await gateway.reload({ ...base(), limits: { plans: { gold: { streams: 7 }, unused: {} } } });
