@@ -7,10 +7,19 @@ import type { CutRequest, LegFailure } from './leg.js';
  */
 export type JobPriority = 'answer' | 'ahead' | 'interim' | 'file';
 
-/** Audio and nothing else of its session, so that any backend can do it or redo it. */
+export interface Phrase {
+  readonly samples: Int16Array;
+  readonly text: string;
+}
+
+/** It holds all that it needs of its session, so that any backend can do it or redo it. */
 export interface Job {
   /** Mono, at the session's rate. They stay unchanged until the job ends. */
   readonly samples: Int16Array;
+  /** The same caller's earlier speech, which a model may hear in front of the job. Its words are not given again. */
+  readonly context?: Phrase | undefined;
+  /** Jobs with the same number are drafts of one another, of which a backend's load counts only the last. */
+  readonly piece?: number;
   readonly priority: JobPriority;
   /** Undefined asks the model to detect it. */
   readonly language: string | undefined;
@@ -66,6 +75,8 @@ export interface JobRunner {
   readonly maxSamples: number;
   /** How many jobs are worth having under way at once. At least one. */
   readonly width: number;
+  /** The model dates and scores its words well, so it can tell those of a job from those that it heard before them. */
+  readonly takesContext: boolean;
   /** Some backend is up, though it may be busy. */
   readonly available: boolean;
   /** How long a job of this length should take on a healthy backend, with the wait for its turn. */

@@ -13,6 +13,9 @@ const COMPLAINTS = [/what\(\):\s*(.+)/, /^\S+\.(?:cc|h):\S+ (.+)/m, /^\w*Error: 
 /** The id of the reply that says that the model has loaded. */
 const LOADED = 0;
 
+/** A request has an `id` if it is to be answered. */
+type Question<Request> = { readonly id?: number; readonly request: Request } | { readonly abort: number };
+
 interface Answer {
   readonly id: number;
   readonly reply: unknown;
@@ -93,19 +96,22 @@ export class DecodingProcess<Request, Reply> {
     return result;
   }
 
-  ask(request: Request): Promise<Reply> {
-    this.#send(++this.#lastId, request);
-    return this.#replyTo(this.#lastId);
+  /** `signal` reaches the script's `decode`, which replies all the same. */
+  ask(request: Request, signal?: AbortSignal): Promise<Reply> {
+    const id = ++this.#lastId;
+    this.#send({ id, request });
+    signal?.addEventListener('abort', () => this.#send({ abort: id }));
+    return this.#replyTo(id);
   }
 
   /** For a request that has no reply. */
   tell(request: Request): void {
-    this.#send(undefined, request);
+    this.#send({ request });
   }
 
-  #send(id: number | undefined, request: Request): void {
+  #send(message: Question<Request>): void {
     // A send fails only when the process has ended, which `failure` reports.
-    this.#child.send({ id, request }, () => {});
+    this.#child.send(message, () => {});
   }
 
   #replyTo<T>(id: number): Promise<T> {
@@ -139,7 +145,7 @@ export interface Decoder<Request, Reply> {
   /** What the parent's trial is given. */
   readonly loaded?: unknown;
   /** Must not reject. */
-  decode(request: Request): Reply | Promise<Reply>;
+  decode(request: Request, signal: AbortSignal): Reply | Promise<Reply>;
 }
 
 /** The child's side: loads the model, and answers requests until the parent has gone. */
@@ -158,8 +164,14 @@ export async function serveDecodes<Options extends RecognizerOptions, Request, R
   };
 
   const decoder = await load(JSON.parse(process.argv[2] ?? ''));
-  process.on('message', async ({ id, request }: { id?: number; request: Request }) => {
-    const reply = await decoder.decode(request);
+  const running = new Map<number | undefined, AbortController>();
+  process.on('message', async (question: Question<Request>) => {
+    if ('abort' in question) return running.get(question.abort)?.abort();
+    const { id, request } = question;
+    const aborting = new AbortController();
+    running.set(id, aborting);
+    const reply = await decoder.decode(request, aborting.signal);
+    running.delete(id);
     if (id !== undefined) answer(id, reply);
   });
   answer(LOADED, decoder.loaded);

@@ -10,6 +10,8 @@ export const EMPTY_REPLY = '<EMPTY>';
 export const JOB = 'Job';
 /** Engine only: the open request is no longer wanted. It is still answered, with `skipped` if it had not begun. */
 export const CANCEL = 'Cancel';
+/** Engine only: the same, and a request that has begun is also given up before its audio is heard again. */
+export const CANCEL_NOW = `${CANCEL} now`;
 
 export const jobOptions = z.object({
   priority: z.enum(['answer', 'ahead', 'interim', 'file']).optional(),
@@ -18,6 +20,10 @@ export const jobOptions = z.object({
   task: z.enum(['transcribe', 'translate']).optional(),
   /** The audio is a window of one voice, and the result is its `vector` in place of words. */
   voice: z.boolean().optional(),
+  /** The audio begins with this many samples of the caller's earlier speech, whose words are these and are not wanted. */
+  context: z.object({ samples: z.int().positive(), text: z.string().min(1).max(1000) }).optional(),
+  /** Of a connection's requests with the same number, each replaces the one before, so only the last counts as load. */
+  piece: z.number().optional(),
   traceparent: z.string().optional(),
 });
 export type JobOptions = z.infer<typeof jobOptions>;
@@ -64,6 +70,8 @@ export const offlineAnnouncement = z.object({
   languages: z.array(z.string()).nullable(),
   /** It can translate into English. */
   translates: z.boolean(),
+  /** It takes a job's `context`. Its model dates and scores each word. */
+  takesContext: z.boolean().optional(),
   /** Set if it takes `voice` requests. Vectors can be compared only between engines that say the same here. */
   speakerModel: z.string().optional(),
   capitalsOnly: z.boolean(),

@@ -248,6 +248,42 @@ describe('a short answer', () => {
   });
 });
 
+describe("a short answer with the caller's earlier speech", () => {
+  const context = { audio: audioOf(joined(voice(1), room(0.2))), text: 'lost my card.' };
+  const options = { language: 'en', context };
+  const answer = (gain = 1) => [room(0.3), voice(0.5).map((sample) => sample * gain), room(0.3)];
+  const led = (text: string, from = 1.5) => [
+    ...spoken('lost my card.', 0.1, 0.9),
+    ...(text ? spoken(text, from, 0.9) : []),
+  ];
+
+  test('costs one decode', async () => {
+    const { text, lengths } = await heardBy([led('nine.')], answer(), options);
+    expect([text, lengths.length]).toEqual(['Nine.', 1]);
+  });
+
+  test('gains no word of that speech when the model dates it late', async () => {
+    expect((await heardBy([spoken('lost my card. nine.', 1, 0.9)], answer(), options)).text).toBe('Nine.');
+  });
+
+  test.for(['my card.', 'card. Nine.'])('gains none that the model says again: "%s"', async (echo) => {
+    expect((await heardBy([led(echo), spoken('Nine.', 0.3, 0.95)], answer(), options)).text).toBe('Nine.');
+  });
+
+  test.for([
+    ['far fainter than the caller goes', 0.1, ''],
+    ['as loud as the caller stands', 1, 'Yeah.'],
+  ] as const)('in which the model then finds no word: one %s', async ([, gain, text]) => {
+    expect((await heardBy([led(''), spoken('Yeah.', 0.3, 0.95)], answer(gain), options)).text).toBe(text);
+  });
+
+  test('is decoded once for an interim, however unsure the model is', async () => {
+    const unsure = [...spoken('lost my card.', 0.1, 0.9), ...spoken('Nein.', 1.5, 0.3)];
+    const { text, lengths } = await heardBy([unsure], answer(), { ...options, once: true });
+    expect([text, lengths.length]).toEqual(['', 1]);
+  });
+});
+
 describe("Whisper's result", () => {
   /** `write` gives tokens and their lengths for some audio, and is cut off as sherpa-onnx would. */
   async function transcribe(seconds: number, write: (wholeWindow: boolean, seconds: number) => [string, number?][]) {

@@ -36,9 +36,12 @@ function engineOf(cores: number, cpuPerDecode = 1) {
       keepAliveIfPaused() {},
     };
     scheduler.add(connection as unknown as OfflineConnection);
-    return (priority: Priority, seconds: number, options = {}) => {
+    return (priority: Priority, seconds: number, options = {}, piece?: number) => {
       const trace = contextFromTraceparent(undefined);
-      const sent = new OfflineJob({ samples: new Int16Array(seconds), sampleRate: 1, options, priority, trace }, 3e4);
+      const sent = new OfflineJob(
+        { samples: new Int16Array(seconds), sampleRate: 1, options, priority, piece, trace },
+        3e4,
+      );
       const sentAt = performance.now();
       job = sent;
       scheduler.wake();
@@ -169,4 +172,11 @@ describe('an engine says that it is full', () => {
       expect(scheduler.load).toBeLessThan(0.3);
     },
   );
+});
+
+test('of the drafts of one piece, only the last counts as load', async () => {
+  const { scheduler, connect } = engineOf(1);
+  const send = connect();
+  for (const piece of [1, 1, 1, 2]) await Promise.all([send('ahead', 4, {}, piece), pass(500)]);
+  expect(scheduler.load).toBeCloseTo(0.08);
 });

@@ -87,6 +87,12 @@ describe('an offline engine', () => {
     expect(await client.closed).toEqual([code, expect.stringMatching(reason)]);
   });
 
+  test('takes a context only with a model that announces it', async () => {
+    const client = await connectOffline(engine.url);
+    const options = { context: { samples: 1600, text: 'no' } };
+    expect((await client.decode(word.samples, options)).error).toMatch(/only a transducer takes a context/);
+  });
+
   test('answers a request that was cancelled as skipped, and ignores a Cancel that comes late', async () => {
     const client = await connectOffline(engine.url);
     const bytes = request(floats(word.samples));

@@ -39,7 +39,8 @@ export async function startBackend(model: Model, hear: Hear): Promise<string> {
       const audio = binary && (reader.push(data) as FloatAudio | undefined);
       const text = binary ? '' : data.toString();
       if (text === DONE) socket.close(1000);
-      if (text.startsWith(JOB)) options = abilities.check(JSON.parse(text.slice(JOB.length))) as DecodeOptions;
+      if (text.startsWith(JOB))
+        options = abilities.check(JSON.parse(text.slice(JOB.length)), SAMPLE_RATE) as DecodeOptions;
       if (audio) last = last.then(async () => socket.send(JSON.stringify(resultOf(await hear(audio, options)))));
     });
   }

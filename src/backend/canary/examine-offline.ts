@@ -52,6 +52,7 @@ export async function examineOffline(
     timed: announced?.timed,
     languages: announced?.languages ?? undefined,
     translates: announced?.translates ?? false,
+    takesContext: announced?.takesContext ?? false,
     speakerModel: announced?.speakerModel,
   };
   return { profile, lagMs: performance.now() - sentAtMs, text: result.text.trim() };

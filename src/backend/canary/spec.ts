@@ -97,6 +97,7 @@ export interface OfflineProfile extends CommonProfile {
   /** Undefined when the server does not say. */
   readonly languages: readonly string[] | undefined;
   readonly translates: boolean;
+  readonly takesContext: boolean;
   readonly speakerModel?: string | undefined;
 }
 

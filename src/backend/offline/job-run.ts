@@ -131,8 +131,9 @@ export class JobRun implements RunningJob {
 
   #send(socket: JobSocket): Promise<Attempt> {
     const { sampleRate, task } = this.#settings;
+    const context = socket.profile.takesContext ? this.#job.context : undefined;
     return socket.run({
-      samples: this.#job.samples,
+      samples: context ? joined(context.samples, this.#job.samples) : this.#job.samples,
       sampleRate,
       patience: 2 ** this.#overdues,
       options: {
@@ -140,6 +141,8 @@ export class JobRun implements RunningJob {
         language: this.#language(socket),
         task,
         voice: this.#job.voice,
+        piece: this.#job.piece,
+        context: context && { samples: context.samples.length, text: context.text },
         traceparent: this.#settings.traceparent(this.#request),
       },
     });
@@ -161,4 +164,11 @@ export class JobRun implements RunningJob {
     if (words.length > 0 && !result.ys_log_probs?.length) this.#settings.unscored?.();
     return { kind: 'decoded', words, language, vector: result.vector };
   }
+}
+
+function joined(first: Int16Array, second: Int16Array): Int16Array {
+  const both = new Int16Array(first.length + second.length);
+  both.set(first);
+  both.set(second, first.length);
+  return both;
 }

@@ -95,9 +95,9 @@ export class JobSocket {
     return typeof reply === 'string' ? this.#read(reply, sent) : this.#lose(reply);
   }
 
-  /** Takes the job back, if the server allows that and has not begun it. `run` resolves either way. */
-  withdraw(): void {
-    if (this.profile.flavour.takesOptions) this.#connection?.cancel();
+  /** Takes the job back, if the server allows that. `run` resolves either way. */
+  withdraw(evenIfBegun = false): void {
+    if (this.profile.flavour.takesOptions) this.#connection?.cancel(evenIfBegun);
   }
 
   /** Drops any job, and frees the slot for its owner to release. */

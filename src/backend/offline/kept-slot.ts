@@ -66,7 +66,7 @@ export class KeptSlot implements SlotSource {
   }
 
   drop(socket: JobSocket): void {
-    socket.withdraw();
+    socket.withdraw(true);
   }
 
   release(): Promise<void> {

@@ -49,6 +49,11 @@ export class PoolJobs implements JobRunner {
     return Math.max(1, Math.ceil(this.#pool.backends.pieces() / Math.max(1, this.#pool.files.size)));
   }
 
+  get takesContext(): boolean {
+    const profile = this.#source.backend?.profile;
+    return profile?.runtime === 'offline' && profile.takesContext;
+  }
+
   get available(): boolean {
     return this.#pool.backends.candidates().length > 0;
   }

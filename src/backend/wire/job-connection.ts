@@ -1,5 +1,5 @@
 import { DRAINING_PING } from '../../protocol/sherpa.js';
-import { CANCEL, JOB, type JobOptions, REQUEST_HEADER_BYTES } from '../../protocol/sherpa-offline.js';
+import { CANCEL, CANCEL_NOW, JOB, type JobOptions, REQUEST_HEADER_BYTES } from '../../protocol/sherpa-offline.js';
 import type { Connection } from './connection.js';
 import { BackendFault } from './connection.js';
 
@@ -47,8 +47,8 @@ export class JobConnection {
   }
 
   /** Asks for the open request to be skipped, if it has not begun. */
-  cancel(): void {
-    if (this.#answer) this.#connection.sendText(CANCEL);
+  cancel(evenIfBegun = false): void {
+    if (this.#answer) this.#connection.sendText(evenIfBegun ? CANCEL_NOW : CANCEL);
   }
 
   /** Pings, unless a ping is unanswered. Gives how long that one has been so. */

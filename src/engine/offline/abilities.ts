@@ -13,11 +13,14 @@ const MAX_JOB_MS: Readonly<Record<Model['family'], number>> = {
   'streaming-transducer': 30_000,
 };
 
+const MAX_CONTEXT_SECONDS = 5;
+
 /** What a model can be asked for. Nothing else may reach sherpa-onnx, which ends the process on some of it. */
 export class Abilities {
   readonly maxJobMs: number;
   readonly languages: string[] | null;
   readonly translates: boolean;
+  readonly takesContext: boolean;
   readonly #hasSpeakerModel: boolean;
   readonly #nearestLanguage: (tag: string) => string | undefined;
 
@@ -26,15 +29,22 @@ export class Abilities {
     this.maxJobMs = MAX_JOB_MS[model.family];
     this.languages = model.languages && [...model.languages];
     this.translates = model.family === 'whisper' && model.multilingual;
+    this.takesContext = model.family === 'transducer';
     this.#nearestLanguage = languageMatcher(model.languages ?? []);
   }
 
   /** A job's options in the model's terms, or why it cannot be done. */
-  check({ language: tag = '', task, voice }: JobOptions): UtteranceRequest['options'] | { error: string } {
+  check(
+    { language: tag = '', task, voice, context }: JobOptions,
+    sampleRate: number,
+  ): UtteranceRequest['options'] | { error: string } {
     if (voice) return this.#hasSpeakerModel ? { voice } : { error: 'the engine has no --speaker-model' };
     const language = asksForDetection(tag) ? undefined : this.#nearestLanguage(tag);
     if (this.languages && !language && !asksForDetection(tag)) {
       return { error: `the model does not know the language ${JSON.stringify(tag.slice(0, 35))}` };
+    }
+    if (context && (!this.takesContext || context.samples > MAX_CONTEXT_SECONDS * sampleRate)) {
+      return { error: `only a transducer takes a context, and of at most ${MAX_CONTEXT_SECONDS} s` };
     }
     if (task === 'translate' && !this.translates) return { error: 'the model cannot translate' };
     return { language, translate: task === 'translate' };

@@ -1,6 +1,13 @@
 import type { WebSocket } from 'ws';
 import { DONE, HURRY } from '../../protocol/sherpa.js';
-import { CANCEL, JOB, type JobOptions, jobOptions, type OfflineResult } from '../../protocol/sherpa-offline.js';
+import {
+  CANCEL,
+  CANCEL_NOW,
+  JOB,
+  type JobOptions,
+  jobOptions,
+  type OfflineResult,
+} from '../../protocol/sherpa-offline.js';
 import { contextFromTraceparent } from '../../telemetry/telemetry.js';
 import type { ConnectionSlot, UpgradeOptions } from '../runtime.js';
 import type { Abilities } from './abilities.js';
@@ -105,9 +112,14 @@ export class OfflineConnection {
     const { language, lowPriority, trace } = this.#upgrade;
     const { options = {}, error, hurried, cancelled } = this.#upcoming;
     this.#upcoming = {};
+    const { samples, sampleRate } = audio;
+    const { context } = options;
     const request = {
-      ...audio,
-      options: error ? { error } : this.#abilities.check({ language, ...options }),
+      samples: context ? samples.slice(context.samples) : samples,
+      sampleRate,
+      context: context && { samples: samples.slice(0, context.samples), text: context.text },
+      options: error ? { error } : this.#abilities.check({ language, ...options }, sampleRate),
+      piece: options.piece,
       priority: options.priority ?? (lowPriority ? 'file' : undefined),
       trace: options.traceparent ? contextFromTraceparent(options.traceparent) : trace,
     };
@@ -129,6 +141,7 @@ export class OfflineConnection {
       else if (job) job.priority = 'answer';
     } else if (command === CANCEL) {
       if (this.#reader.reading) this.#upcoming.cancelled = true;
+      else if (message === CANCEL_NOW) job?.abandon();
       else job?.skip();
     }
   }
@@ -142,7 +155,7 @@ export class OfflineConnection {
   #end(): void {
     if (this.#state === 'ended') return;
     this.#state = 'ended';
-    for (const job of this.#jobs.splice(0)) job.skip();
+    for (const job of this.#jobs.splice(0)) job.abandon();
     this.#slot.release();
     this.#host.remove(this);
   }

@@ -5,7 +5,7 @@
 // - voiceless: unsure words with no voice under them are dropped.
 // - skipped: when talk has no words, the audio is heard again in two parts.
 // - distant: a long, unsure sentence that is far fainter than the speaker is dropped.
-// - language: an unsure short answer is heard again after a phrase in the job's language.
+// - language: a short answer is heard after the caller's earlier speech, or else after a phrase in the job's language.
 //
 // `npm run accuracy:guards` counts the words that each mends and spoils.
 import { Excerpt } from './excerpt.js';
@@ -21,13 +21,14 @@ import {
   withoutLast,
   wordsOf,
 } from './heard-words.js';
-import { hearAfter, leadInsFor } from './lead-in.js';
+import { echoes, hearAfter, recordedLeadIns } from './lead-in.js';
 import { continued, hasWord } from './model-tokens.js';
 import {
   type DecodeOptions,
   type FloatAudio,
   type ModelOutput,
   type ModelToken,
+  type Phrase,
   secondsOf,
   type UtteranceRecognizer,
 } from './recognizer.js';
@@ -63,11 +64,13 @@ const CUT_REACH_SECONDS = 0.7;
 const MAX_SPLITS = 2;
 /** A second hearing that is less sure than this of what it found is guessing. */
 const LIKELY = 0.5;
-/** With under `seconds` of voice a model may mistake the language, and its words then fall short of `sure`. */
-const SHORT_ANSWERS = [
-  { seconds: 1.2, sure: 0.9 },
-  { seconds: 3, sure: SURE },
-];
+/** With less voice than this a model may mistake the language, and is then not `SURE`. */
+const SHORT_SECONDS = 3;
+/** With a word or two it may be sure of the mistake, though seldom very. */
+const VERY_SHORT_SECONDS = 1.2;
+const VERY_SURE = 0.9;
+/** A sound this far below the caller's voice may be someone else's. At the second figure it most likely is. */
+const [FAINT_DB, VERY_FAINT_DB] = [8, 15];
 
 /** The words in one piece of audio. It runs one decode at a time, since the scheduler gives it one core's place. */
 export function hear(
@@ -85,6 +88,8 @@ class Hearing {
   readonly #options: DecodeOptions;
   readonly #guards: readonly Guard[];
   readonly #voice: VoiceMap;
+  /** The words that each lead-in has given, so that none is decoded twice. */
+  readonly #led = new Map<Phrase, Word[] | undefined>();
   /** As the model named it, when it first had words. */
   #language: string | undefined;
 
@@ -98,7 +103,7 @@ class Hearing {
 
   async result(): Promise<ModelOutput> {
     const whole = { start: 0, end: secondsOf(this.#audio) };
-    const words = await this.#inLanguage(this.#withoutDistant(await this.#withoutSkips(whole, MAX_SPLITS)), whole);
+    const words = await this.#withLeadIns(whole);
     return { tokens: timedBySound(words, this.#voice.stretches, whole.end), language: this.#language };
   }
 
@@ -199,24 +204,57 @@ class Hearing {
     return words.filter((word) => !overheard.includes(word));
   }
 
-  async #inLanguage(words: Word[], whole: Span): Promise<Word[]> {
-    if (!this.#guards.includes('language') || !this.#recognizer.guessesLanguage) return words;
+  /** A long answer needs no lead-in, and nor does one that the model is sure of. */
+  async #withLeadIns(whole: Span): Promise<Word[]> {
+    const { context, once } = this.#options;
     const seconds = this.#voice.voicedIn(whole).reduce((sum, { start, end }) => sum + end - start, 0);
-    const short = SHORT_ANSWERS.find((answer) => seconds <= answer.seconds);
-    if (seconds === 0 || !short || surenessOf(words) >= short.sure) return words;
+    if (!this.#guards.includes('language') || seconds === 0 || seconds > SHORT_SECONDS) return this.#alone(whole);
 
-    const excerpt = this.#excerpt(whole);
+    const belowCaller = context ? new VoiceMap(context.audio).voiceLevel - this.#voice.voiceLevel : 0;
+    const veryShort = seconds <= VERY_SHORT_SECONDS;
+    // These would nearly all need their context, so starting with it saves a decode.
+    const first = context && (veryShort || belowCaller >= FAINT_DB) ? await this.#after(context, whole) : undefined;
+    if (context && first && surenessOf(first) >= SURE && !echoes(context, first, [])) return first;
+    if (first?.length === 0 && belowCaller >= VERY_FAINT_DB) return [];
+    if (once) return first ? [] : this.#alone(whole);
+
+    // A context is a better second hearing than a cut in two.
+    const words = await this.#alone(whole, context ? 0 : MAX_SPLITS);
+    if (surenessOf(words) >= (veryShort || first?.length === 0 ? VERY_SURE : SURE)) return words;
+    if (first?.length === 0 && belowCaller >= FAINT_DB) return [];
+    const led = await this.#bestLed(whole, words);
+    return led && replaces(led, words) ? led : words;
+  }
+
+  async #alone(whole: Span, splits = MAX_SPLITS): Promise<Word[]> {
+    return this.#withoutDistant(await this.#withoutSkips(whole, this.#options.once ? 0 : splits));
+  }
+
+  /** Tries one lead-in after another, until a hearing is sure or agrees with `unled`. */
+  async #bestLed(whole: Span, unled: Word[]): Promise<Word[] | undefined> {
+    const { context, language } = this.#options;
+    const recorded = this.#recognizer.guessesLanguage ? recordedLeadIns(this.#excerpt(whole).audio, language) : [];
     let best: Word[] | undefined;
-    for (const leadIn of leadInsFor(this.#options.language)) {
-      const tokens = await hearAfter(leadIn, this.#recognizer, excerpt.audio, words);
-      if (!tokens) continue;
-      const led = this.#wordsIn(tokens, excerpt, whole);
-      // Two hearings agree, and the first has the answer's own capitals and punctuation.
-      if (lettersOf(led) === lettersOf(words)) return words;
+    // A context that gave words takes the place of the recordings that lean nowhere.
+    const spare = context && this.#led.get(context)?.length ? recorded.slice(-1) : recorded;
+    for (const leadIn of context ? [context, ...spare] : spare) {
+      const led = await this.#after(leadIn, whole);
+      if (!led || echoes(leadIn, led, unled)) continue;
+      // The first hearing has the answer's own capitals and punctuation.
+      if (lettersOf(led) === lettersOf(unled)) return undefined;
       if (!best || surenessOf(led) > surenessOf(best)) best = led;
       if (surenessOf(best) >= SURE) break;
     }
-    return best && replaces(best, words) ? best : words;
+    return best;
+  }
+
+  async #after(leadIn: Phrase, whole: Span): Promise<Word[] | undefined> {
+    if (!this.#led.has(leadIn)) {
+      const excerpt = this.#excerpt(whole);
+      const tokens = await hearAfter(leadIn, this.#recognizer, excerpt.audio);
+      this.#led.set(leadIn, tokens && this.#wordsIn(tokens, excerpt, whole));
+    }
+    return this.#led.get(leadIn);
   }
 
   /** A translation's words do not follow the sound. */

@@ -15,6 +15,8 @@ export interface ReceivedJob {
   readonly samples: Samples;
   readonly sampleRate: number;
   readonly options: UtteranceRequest['options'] | { readonly error: string };
+  readonly context?: UtteranceRequest['context'];
+  readonly piece?: number | undefined;
   readonly priority: Priority | undefined;
   readonly trace: Context;
 }
@@ -24,6 +26,8 @@ export class OfflineJob {
   priority: Priority;
   /** Since when its next part has waited. */
   readySince = performance.now();
+  readonly #abandoned = new AbortController();
+  readonly signal: AbortSignal = this.#abandoned.signal;
   readonly #request: ReceivedJob;
   readonly #maxSamples: number;
   readonly #span: DecodeSpan;
@@ -49,6 +53,10 @@ export class OfflineJob {
     return this.#result;
   }
 
+  get piece(): number | undefined {
+    return this.#request.piece;
+  }
+
   get decoding(): boolean {
     return this.#decodingTo !== undefined;
   }
@@ -60,7 +68,12 @@ export class OfflineJob {
     const fits = samples.length <= this.#maxSamples;
     this.#decodingTo = fits ? samples.length : endOfPart(samples, sampleRate, from, PART_SECONDS);
     const language = options.language ?? this.#language;
-    return { samples: samples.slice(from, this.#decodingTo), sampleRate, options: { ...options, language } };
+    return {
+      samples: samples.slice(from, this.#decodingTo),
+      sampleRate,
+      context: from === 0 ? this.#request.context : undefined,
+      options: { ...options, language, once: this.priority === 'interim' },
+    };
   }
 
   deliver(reply: UtteranceReply, run: BatchRun): void {
@@ -84,6 +97,12 @@ export class OfflineJob {
   /** Ends it without words, unless its last part is being decoded already. */
   skip(): void {
     if (this.#decodingTo !== this.#request.samples.length) this.#finish({ text: '', skipped: true });
+  }
+
+  /** Ends it without words. A decode cannot be interrupted, but the hearings that would follow it can. */
+  abandon(): void {
+    this.#abandoned.abort();
+    this.#finish({ text: '', skipped: true });
   }
 
   #words(): OfflineResult {

@@ -1,20 +1,16 @@
-// A model that cannot be told the language goes by the sound, and one word is too little: "nine" comes out as "Nein".
-// A phrase spoken in front tells it. `lead-ins/README.md` says how the recordings were made.
+// One or two words are too little for a model to tell the language, the voice or the line by: "nine" comes out as
+// "Nein", and talk across the room as the caller's. A phrase heard in front, a lead-in, tells it. The best is the
+// caller's own earlier speech. The others are recordings, and `lead-ins/README.md` says how they were made.
 import { fileURLToPath } from 'node:url';
 import sherpa from 'sherpa-onnx-node';
 import { lettersOf, type Word, wordsOf } from './heard-words.js';
-import { type FloatAudio, type ModelToken, secondsOf, type UtteranceRecognizer } from './recognizer.js';
-
-export interface LeadIn {
-  readonly text: string;
-  readonly file: string;
-}
+import { type FloatAudio, type ModelToken, type Phrase, secondsOf, type UtteranceRecognizer } from './recognizer.js';
 
 /**
  * In the order to try them. Each is spoken with a falling voice, as if whole, since a model goes on from an unfinished
  * phrase with words of its own. One that leans towards numbers comes after one that leans nowhere.
  */
-const LEAD_INS: ReadonlyMap<string, readonly LeadIn[]> = new Map([
+const RECORDINGS: ReadonlyMap<string, readonly { text: string; file: string }[]> = new Map([
   [
     'en',
     [
@@ -29,30 +25,43 @@ const LEAD_INS: ReadonlyMap<string, readonly LeadIn[]> = new Map([
   ['pt', [{ text: 'a minha resposta é', file: 'pt' }]],
 ]);
 const PAUSE_SECONDS = 0.2;
+/** The end of a lead-in is known by this many of its words. Its first word may have been cut short. */
+const ENDING_WORDS = 3;
 
-export const leadInsFor = (language = ''): readonly LeadIn[] => LEAD_INS.get(language) ?? [];
+/** The recordings in a language, at the audio's own rate and level, since a model scales its features over the whole. */
+export function recordedLeadIns({ samples, sampleRate }: FloatAudio, language = ''): Phrase[] {
+  return (RECORDINGS.get(language) ?? []).map(({ text, file }) => {
+    const recorded = sherpa.readWave(fileURLToPath(new URL(`lead-ins/${file}.wav`, import.meta.url)));
+    const phrase = new sherpa.LinearResampler(recorded.sampleRate, sampleRate).flush(recorded.samples);
+    const gain = levelOf(samples) / levelOf(phrase);
+    const scaled = new Float32Array(phrase.length + Math.round(PAUSE_SECONDS * sampleRate));
+    scaled.set(phrase.map((sample) => sample * gain));
+    return { text, audio: { samples: scaled, sampleRate } };
+  });
+}
 
 /**
- * The words of the audio alone. Undefined unless the model first wrote the phrase, and so took its language. It may
- * also echo the phrase, which shows as its words side by side again where `unled`, the first hearing, lacks them.
+ * The tokens of the audio alone. Undefined unless the model first wrote the lead-in. It is cut off by its text, since
+ * a model may date its last word well into the audio.
  */
 export async function hearAfter(
-  { text, file }: LeadIn,
+  leadIn: Phrase,
   recognizer: UtteranceRecognizer,
   audio: FloatAudio,
-  unled: readonly Word[],
 ): Promise<readonly ModelToken[] | undefined> {
-  const led = withLeadIn(audio, file);
-  const words = wordsOf((await recognizer.transcribe(led, {})).tokens);
-  const phrase = text.split(' ');
-  const [written, heard] = [keysOf(words), keysOf(unled)];
-  if (!phrase.every((key, index) => key === written[index])) return undefined;
-  const echoes = (key: string, index: number): boolean =>
-    index >= phrase.length && phrase.includes(key) && phrase.includes(written[index - 1] ?? '') && !heard.includes(key);
-  if (written.some(echoes)) return undefined;
+  const samples = new Float32Array(leadIn.audio.samples.length + audio.samples.length);
+  samples.set(leadIn.audio.samples);
+  samples.set(audio.samples, leadIn.audio.samples.length);
+  const words = wordsOf((await recognizer.transcribe({ ...audio, samples }, {})).tokens);
+  const [phrase, written] = [keysIn(leadIn), keysOf(words)];
+  const ending = phrase.slice(-ENDING_WORDS);
+  const count = [phrase.length, phrase.length + 1, phrase.length - 1].find((end) =>
+    ending.every((key, index) => key === written[end - ending.length + index]),
+  );
+  if (count === undefined) return undefined;
 
-  const earlier = (time = 0): number => Math.max(0, time - secondsOf(led) + secondsOf(audio));
-  const tokens = words.slice(phrase.length).flat();
+  const earlier = (time = 0): number => Math.max(0, time - secondsOf(leadIn.audio));
+  const tokens = words.slice(count).flat();
   return tokens.map(({ text, start, end, logProb }, index) => ({
     text: index === 0 ? text.trimStart().replace(/\p{L}/u, (letter) => letter.toUpperCase()) : text,
     start: earlier(start),
@@ -61,18 +70,17 @@ export async function hearAfter(
   }));
 }
 
-const keysOf = (words: readonly Word[]): string[] => words.map((word) => lettersOf([word]));
-
-/** At the audio's own level, since a model scales its features over the whole. */
-function withLeadIn({ samples, sampleRate }: FloatAudio, file: string): FloatAudio {
-  const recorded = sherpa.readWave(fileURLToPath(new URL(`lead-ins/${file}.wav`, import.meta.url)));
-  const phrase = new sherpa.LinearResampler(recorded.sampleRate, sampleRate).flush(recorded.samples);
-  const gain = levelOf(samples) / levelOf(phrase);
-  const led = new Float32Array(phrase.length + Math.round(PAUSE_SECONDS * sampleRate) + samples.length);
-  led.set(phrase.map((sample) => sample * gain));
-  led.set(samples, led.length - samples.length);
-  return { samples: led, sampleRate };
+/** A model may say a lead-in again. That shows as its words side by side where `unled`, a hearing without it, lacks them. */
+export function echoes(leadIn: Phrase, led: readonly Word[], unled: readonly Word[]): boolean {
+  const [phrase, written, heard] = [keysIn(leadIn), keysOf(led), keysOf(unled)];
+  return written.some(
+    (key, index) =>
+      phrase.includes(key) && (index === 0 || phrase.includes(written[index - 1] as string)) && !heard.includes(key),
+  );
 }
+
+const keysOf = (words: readonly Word[]): string[] => words.map((word) => lettersOf([word]));
+const keysIn = ({ text }: Phrase): string[] => keysOf(text.split(' ').map((text) => [{ text }]));
 
 const levelOf = (samples: Float32Array): number =>
   Math.sqrt(samples.reduce((sum, sample) => sum + sample * sample, 0) / samples.length);

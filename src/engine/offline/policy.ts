@@ -29,7 +29,7 @@ export const PRIORITIES: readonly Priority[] = ['answer', 'ahead', 'interim', 'f
 /** Above this, another caller's answer would often find an interim in its way. */
 const INTERIMS_UP_TO_SHARE = 0.4;
 /** Above this, a guess is held back until most wrong ones have been cancelled, and the right ones hurried. */
-const GUESSES_UP_TO_SHARE = 0.7;
+const GUESSES_UP_TO_SHARE = 0.5;
 export const GUESS_HELD_MS = 300;
 /** By then the caller has said more, and a newer interim is due. */
 export const STALE_INTERIM_MS = 1500;

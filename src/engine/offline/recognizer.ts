@@ -5,11 +5,21 @@ export interface FloatAudio {
   readonly sampleRate: number;
 }
 
+/** Speech whose words are known. */
+export interface Phrase {
+  readonly audio: FloatAudio;
+  readonly text: string;
+}
+
 /** Already checked against what the model can do. */
 export interface DecodeOptions {
   /** One of the model's own codes. */
   readonly language?: string;
   readonly translate?: boolean;
+  /** It is for an interim, so one decode must do. */
+  readonly once?: boolean;
+  /** The same caller's earlier speech, at the audio's rate. */
+  readonly context?: Phrase | undefined;
 }
 
 /** Whole characters. One that begins a word begins with a space. */

@@ -67,6 +67,7 @@ export async function startOfflineRuntime(model: Model, options: RuntimeOptions)
       maxJobMs: abilities.maxJobMs,
       languages: abilities.languages,
       translates: abilities.translates,
+      takesContext: abilities.takesContext,
       speakerModel: speakerModel && fingerprintOf({ files: { speakerModel } }),
       capitalsOnly: model.capitalsOnly,
     },

@@ -15,7 +15,7 @@ const MOST_REHEARING = 2;
 const CALLS_ENDED_EVERY_MS = 500;
 
 interface Decoder {
-  ask(request: UtteranceRequest): Promise<UtteranceReply>;
+  ask(request: UtteranceRequest, signal: AbortSignal): Promise<UtteranceReply>;
   /** The total that it has used. */
   readonly cpuMs: number;
 }
@@ -29,6 +29,7 @@ interface CallWork {
   readonly connection: OfflineConnection;
   readonly rank: Priority;
   readonly audioMs: number;
+  readonly piece: number | undefined;
   /** It made a voice vector. */
   readonly voice: boolean;
 }
@@ -62,9 +63,12 @@ export class JobScheduler extends Scheduler<OfflineConnection> implements Offlin
 
   /** A client that streams faster than speech counts as one call, or it could have every new caller refused. */
   #loadOf(kind: 'words' | 'voices'): number {
-    const needed = this.#calls
-      .shares(performance.now())
-      .filter(({ rank, voice }) => rank !== 'interim' && voice === (kind === 'voices'));
+    const recent = this.#calls.shares(performance.now()).filter(({ voice }) => voice === (kind === 'voices'));
+    // Interims and drafts that were replaced ran on time that was spare.
+    const replaced = ({ connection, piece }: CallWork, index: number): boolean =>
+      piece !== undefined &&
+      recent.findLastIndex((work) => work.connection === connection && work.piece === piece) > index;
+    const needed = recent.filter((work, index) => work.rank !== 'interim' && !replaced(work, index));
     const heardMs = new Map<OfflineConnection, number>();
     for (const { connection, audioMs } of needed) heardMs.set(connection, (heardMs.get(connection) ?? 0) + audioMs);
     const counted = needed.map(({ connection, share }) => ({
@@ -117,12 +121,17 @@ export class JobScheduler extends Scheduler<OfflineConnection> implements Offlin
   async #decode(waiting: WaitingJob, part: UtteranceRequest, audioMs: number, startedAt: number): Promise<void> {
     const { job, connection, rank } = waiting;
     if (rank === 'file') this.#filesRunning++;
-    const reply = await this.#decoder.ask(part);
+    const reply = await this.#decoder.ask(part, job.signal);
     const endedAt = performance.now();
     if (rank === 'file') {
       this.#filesRunning--;
       this.#fileEndedAt = endedAt;
-    } else this.#calls.add({ connection, rank, audioMs, voice: part.options.voice === true }, startedAt, endedAt);
+    } else
+      this.#calls.add(
+        { connection, rank, audioMs, piece: job.piece, voice: part.options.voice === true },
+        startedAt,
+        endedAt,
+      );
     this.#account(endedAt);
 
     job.deliver(reply, { startedAt, endedAt, size: 1 });

@@ -49,6 +49,8 @@ export const widened = ({ start, end }: Span, seconds: number): Span => ({
 export class VoiceMap {
   /** Empty when the audio cannot be speech. */
   readonly stretches: readonly Stretch[];
+  /** Of the loudest voice, in dB. */
+  readonly voiceLevel: number;
   readonly #frames: readonly SoundFrame[];
   readonly #pitch: Pitch;
 
@@ -57,6 +59,7 @@ export class VoiceMap {
     this.#pitch = new Pitch(audio);
     const loudestFirst = [...this.#frames.keys()].sort((a, b) => this.#level(b) - this.#level(a));
     const voiceLevel = this.#level(loudestFirst.find(this.#isPitched) ?? -1);
+    this.voiceLevel = voiceLevel;
     this.stretches = this.#sounds(voiceLevel).flatMap((frames) => {
       if (frames.length < SHORTEST_WORD_FRAMES || this.#isTone(frames)) return [];
       const span = {

@@ -16,7 +16,8 @@ export type WorkerOptions = RecognizerOptions & { readonly jobsAtOnce: number };
 export interface UtteranceRequest {
   readonly samples: Samples;
   readonly sampleRate: number;
-  readonly options: DecodeOptions & { readonly voice?: boolean };
+  readonly context?: { readonly samples: Samples; readonly text: string } | undefined;
+  readonly options: Omit<DecodeOptions, 'context'> & { readonly voice?: boolean };
 }
 
 export type UtteranceReply = ModelOutput | { readonly vector: number[] } | { readonly error: string };
@@ -40,11 +41,22 @@ await serveDecodes(async ({ jobsAtOnce, speakerModel, ...loading }: WorkerOption
   const { threads: numThreads, provider } = loading;
   const vectorOf = speakerModel && (await loadSpeakerModel({ model: speakerModel, numThreads, provider }));
   return {
-    async decode({ samples, sampleRate, options }: UtteranceRequest): Promise<UtteranceReply> {
+    async decode(
+      { samples, sampleRate, context, options }: UtteranceRequest,
+      signal: AbortSignal,
+    ): Promise<UtteranceReply> {
       try {
         const audio = { samples: safeFloats(samples), sampleRate };
         if (options.voice && vectorOf) return { vector: await vectorOf(audio) };
-        return await hear(recognizer, audio, options);
+        const phrase = context && { text: context.text, audio: { samples: safeFloats(context.samples), sampleRate } };
+        const transcribe: typeof recognizer.transcribe = (...request) => {
+          signal.throwIfAborted();
+          return recognizer.transcribe(...request);
+        };
+        return await hear({ guessesLanguage: recognizer.guessesLanguage, transcribe }, audio, {
+          ...options,
+          context: phrase,
+        });
       } catch (error) {
         // sherpa-onnx does not escape control characters in its JSON, and the parser's message would quote the words.
         return { error: error instanceof SyntaxError ? "the model's result cannot be read" : (error as Error).message };

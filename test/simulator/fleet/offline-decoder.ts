@@ -78,7 +78,7 @@ export class OfflineDecoder implements Decoder {
 
   text(text: string) {
     if (text.startsWith(JOB)) this.#priority = JSON.parse(text.slice(JOB.length)).priority;
-    if (text === CANCEL && this.#queue.remove(this.#open)) this.#open.reply({ text: '', skipped: true });
+    if (text.startsWith(CANCEL) && this.#queue.remove(this.#open)) this.#open.reply({ text: '', skipped: true });
   }
 
   hear(samples: Int16Array) {
