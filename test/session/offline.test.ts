@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import type { Job, JobListener } from '../../src/contract/job.js';
 import { FILE_POLICY } from '../../src/contract/policy.js';
 import { SecondPass } from '../../src/session/delivery/second-pass.js';
@@ -7,7 +7,7 @@ import { Buffered } from '../../src/session/recognition/buffered/buffered.js';
 import { Harness, word } from './harness.js';
 
 /** A pool that takes jobs and answers only through `listeners`. */
-function silentPool(width = 1) {
+function silentPool(width = 1, takesContext = false) {
   const jobs: Job[] = [];
   const listeners: JobListener[] = [];
   const run = (job: Job, listener: JobListener) => {
@@ -16,11 +16,16 @@ function silentPool(width = 1) {
     return { hurry() {}, cancel() {} };
   };
   const input = (note: (now: number) => void) => note(0);
-  return { jobs, listeners, input, runner: { maxSamples: 29_000, width, available: true, paceMs: () => 400, run } };
+  return {
+    jobs,
+    listeners,
+    input,
+    runner: { maxSamples: 29_000, width, takesContext, available: true, paceMs: () => 400, run },
+  };
 }
 
-function buffered(options: Partial<SessionOptions>, width?: number) {
-  const pool = silentPool(width);
+function buffered(options: Partial<SessionOptions>, width?: number, takesContext?: boolean) {
+  const pool = silentPool(width, takesContext);
   const recognition = (context) => new Buffered(context, { pool, source: 'buffered', interims: false });
   return Object.assign(new Harness(options, {}, { recognition }), { jobs: pool.jobs, listeners: pool.listeners });
 }
@@ -107,4 +112,71 @@ test('G1: a Finalize waits for a decode that is slow but not overdue, and gives 
   expect(call.finals).toEqual([]);
   call.wait(200);
   expect(call.finals).toMatchObject([{ truncated: true }]);
+});
+
+describe('on a model that takes context', () => {
+  const jobWords = (text: string, from: number, confidence = 1) =>
+    text
+      .split(' ')
+      .map((text, i) => ({ text, start: from + 400 * i, end: from + 400 * i + 300, confidence, joined: false }));
+  const answer = (call: ReturnType<typeof buffered>, words: ReturnType<typeof jobWords>) => {
+    call.listeners.at(-1)?.ended({ kind: 'decoded', words, language: 'en' });
+    call.session.update(0);
+  };
+  const frames = (ms: number, send: (ms: number) => void) => {
+    for (let sent = 0; sent < ms; sent += 20) send(20);
+  };
+
+  test('the first turn is decoded before its Finalize comes, though there are no endpoints', () => {
+    const call = buffered({ endpointingMs: null }, 1, true);
+    call.speak(1000);
+    frames(200, (ms) => call.pause(ms));
+    answer(call, jobWords('Yes.', 300));
+    call.session.finalize(0);
+    expect([call.jobs.length, call.texts]).toEqual([1, ['Yes.']]);
+  });
+
+  test('a word that follows the pause is not left to the decode that began in it', () => {
+    const call = buffered({ endpointingMs: null }, 1, true);
+    call.speak(1000);
+    frames(200, (ms) => call.pause(ms));
+    answer(call, jobWords('Yes.', 300));
+    call.murmur(200);
+    call.session.finalize(0);
+    expect([call.jobs.at(-1)?.samples.length, call.texts]).toEqual([1400, []]);
+  });
+
+  test('a minute of unbroken talk is decoded a few seconds at a time, and each word comes once', () => {
+    const call = buffered({ endpointingMs: null, language: 'en' }, 1, true);
+    const said = Array.from({ length: 150 }, (_, i) => `w${i}`);
+    let answered = 0;
+    const decode = () => {
+      for (const { piece = 0, samples } of call.jobs.slice(answered)) {
+        answered++;
+        const inside = ({ start, end }: { start: number; end: number }) => start >= 0 && end <= samples.length;
+        answer(call, jobWords(said.join(' '), -piece).filter(inside));
+      }
+    };
+    frames(60_000, (ms) => [call.speak(ms), decode()]);
+    call.session.finalize(0);
+    decode();
+    expect(call.texts.join(' ')).toBe(said.join(' '));
+    expect(Math.max(...call.jobs.map(({ samples }) => samples.length))).toBeLessThan(5300);
+    expect(call.finals.length).toBeGreaterThan(4);
+  });
+
+  test.for([
+    ['I lost my card.', 1, 'en', 'lost my card.'],
+    ['I lost my card.', 0.6, 'en', undefined],
+    ['I lost my card', 1, 'en', undefined],
+    ['I lost my card.', 1, 'multi', undefined],
+  ] as const)('after "%s" at confidence %d in %s, the context is %s', ([said, confidence, language, context]) => {
+    const call = buffered({ endpointingMs: null, language }, 1, true);
+    call.speak(1600);
+    call.session.finalize(0);
+    answer(call, jobWords(said, 0, confidence));
+    call.speak(400);
+    call.session.finalize(0);
+    expect(call.jobs.map((job) => job.context?.text)).toEqual([undefined, context]);
+  });
 });

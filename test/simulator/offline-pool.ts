@@ -15,6 +15,7 @@ interface Running {
 export class FakeOfflinePool implements JobRunner {
   readonly maxSamples: number;
   readonly width: number;
+  readonly takesContext: boolean;
   readonly #trace: Trace;
   readonly #clock: Clock;
   readonly #running = new Set<Running>();
@@ -25,6 +26,7 @@ export class FakeOfflinePool implements JobRunner {
     this.#clock = clock;
     this.maxSamples = trace.scenario.offline.maxSamples;
     this.width = trace.scenario.offline.width;
+    this.takesContext = trace.scenario.seed % 2 === 1;
   }
 
   get available() {

@@ -1,5 +1,5 @@
 import type { WallMs } from '../../contract/clocks.js';
-import type { JobOutcome, JobPriority, JobRunner, RunningJob } from '../../contract/job.js';
+import type { JobOutcome, JobPriority, JobRunner, Phrase, RunningJob } from '../../contract/job.js';
 import type { CutRequest } from '../../contract/leg.js';
 import type { Failover, Range, Word } from '../events.js';
 import { totalLength } from '../ranges.js';
@@ -7,6 +7,9 @@ import type { RecognitionContext } from '../recognition/recognition.js';
 
 /** With less speech than this, a model often takes one language for another. */
 const ENOUGH_FOR_LANGUAGE_MS = 1500;
+
+/** What makes a good context. Each 100 ms of one adds to the wait for every short answer. */
+const PHRASE = { longestMs: 1400, fewestWords: 3, confidence: 0.8, beforeMs: 80, afterMs: 200 };
 
 /** An offline pool, as the core uses it. */
 export interface OfflinePool {
@@ -19,6 +22,7 @@ export interface OfflinePool {
 export class RangeJob {
   readonly heard: Range;
   readonly #context: RecognitionContext;
+  readonly #samples: Int16Array;
   readonly #running: RunningJob;
   #outcome: JobOutcome | null = null;
   #words: readonly Word[] = [];
@@ -26,14 +30,22 @@ export class RangeJob {
   #changedAt: WallMs;
   #hurried = false;
 
-  constructor(context: RecognitionContext, pool: OfflinePool, heard: Range, priority: JobPriority, now: WallMs) {
+  constructor(
+    context: RecognitionContext,
+    pool: OfflinePool,
+    heard: Range,
+    priority: JobPriority,
+    now: WallMs,
+    earlierSpeech?: Phrase,
+  ) {
     this.heard = heard;
     this.#context = context;
     this.#changedAt = now;
     const samples = new Int16Array(heard.end - heard.start);
+    this.#samples = samples;
     context.audio.copy(heard.start, samples.length, samples, 0);
     this.#running = pool.runner.run(
-      { samples, priority, language: context.language.forJobs },
+      { samples, context: earlierSpeech, piece: heard.start, priority, language: context.language.forJobs },
       {
         lost: (cause) =>
           pool.input((failedAt) => {
@@ -58,6 +70,19 @@ export class RangeJob {
   /** When it began, last went to another backend, or ended. */
   get changedAt(): WallMs {
     return this.#changedAt;
+  }
+
+  /** The last few words, if they end a sentence and the model was sure of them. */
+  surePhrase(): Phrase | undefined {
+    const { ofMs } = this.#context.lengths;
+    const last = this.#words.at(-1);
+    if (!last || !/\p{Sentence_Terminal}$/u.test(last.text)) return undefined;
+    const words = this.#words.filter(({ start }) => start >= last.end - ofMs(PHRASE.longestMs));
+    if (words.length < PHRASE.fewestWords || words.some((word) => word.confidence < PHRASE.confidence))
+      return undefined;
+    const from = Math.max(0, (words[0] as Word).start - ofMs(PHRASE.beforeMs) - this.heard.start);
+    const samples = this.#samples.slice(from, last.end + ofMs(PHRASE.afterMs) - this.heard.start);
+    return { samples, text: words.map(({ text }) => text).join(' ') };
   }
 
   hurry(request: CutRequest): void {

@@ -1,4 +1,5 @@
 // Offline models write words for silence and noise, so they are sent only what could hold speech.
+import type { ReadableAudio } from '../audio-log.js';
 import type { Range } from '../events.js';
 import type { RecognitionContext } from '../recognition/recognition.js';
 import type { Sound } from '../turn/sounds.js';
@@ -23,4 +24,13 @@ export function speechIn(context: Context, range: Range): Range | null {
   if (!first || !last) return null;
   const margin = context.lengths.ofMs(MARGIN_MS);
   return { start: Math.max(range.start, first.start - margin), end: Math.min(range.end, last.end + margin) };
+}
+
+/** The mean square of a range's samples. */
+export function powerOf(audio: ReadableAudio, { start, end }: Range): number {
+  const samples = new Int16Array(end - start);
+  audio.copy(start, samples.length, samples, 0);
+  let sum = 0;
+  for (const sample of samples) sum += sample * sample;
+  return sum / samples.length;
 }

@@ -254,7 +254,13 @@ export class TurnDetector {
     const at = Math.max(request.at, this.#lastRequestAt);
     if (request.cause === 'finalize' && this.#speechEnd > this.#lastRequestAt) {
       const recent = [...this.#lags.recent, at - this.#speechEnd].slice(-LAGS_KEPT);
-      this.#lags = { recent, shortest: Math.min(...recent), longest: Math.max(...recent) };
+      // A lag looks short when noise follows the last word, so only several together show a client that does not wait.
+      const waited = recent.filter((lag) => lag > this.#lengths.shortPause);
+      this.#lags = {
+        recent,
+        shortest: Math.min(...(waited.length > 0 ? waited : recent)),
+        longest: Math.max(...recent),
+      };
     }
     this.#lastRequestAt = at;
     this.requests.add({ ...request, at, soundEnd: Math.min(this.sounds.lastEnd, at) });

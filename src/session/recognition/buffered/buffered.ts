@@ -1,5 +1,5 @@
 import type { ClientSample, WallMs } from '../../../contract/clocks.js';
-import { type JobPriority, PACE_MARGIN } from '../../../contract/job.js';
+import { type JobPriority, PACE_MARGIN, type Phrase } from '../../../contract/job.js';
 import type { CutRequest } from '../../../contract/leg.js';
 import type { Origin, Range, WordSource } from '../../events.js';
 import { type OfflinePool, RangeJob } from '../../offline/range-job.js';
@@ -7,7 +7,7 @@ import { speechIn } from '../../offline/speech.js';
 import type { Answer, OpenText, OwnCut, Recognition, RecognitionContext } from '../recognition.js';
 import { DecodedText } from './decoded-text.js';
 import { Drafts } from './drafts.js';
-import { findPieceEnd, type PieceEnd } from './piece-end.js';
+import { findPieceEnd, type PieceEnd, settledEnd } from './piece-end.js';
 
 /** Whisper skips words in longer pieces, and shorter ones cost more. */
 const PIECE_MS = 15_000;
@@ -41,6 +41,8 @@ export class Buffered implements Recognition {
   #open: Pick<Origin, 'cut' | 'replayFrom'> & { readonly inSpeech: boolean };
   /** The last piece that is done, until the cut at its end has been made. */
   #uncut: PieceEnd | null = null;
+  /** The caller's last phrase that the model was sure of. */
+  #earlierSpeech: Phrase | undefined;
   #checkedAt: WallMs = 0;
   #unservedSince: WallMs | null = null;
 
@@ -50,7 +52,11 @@ export class Buffered implements Recognition {
     this.text = new DecodedText(lengths, origin, draft ?? { words: [], decoded: origin.cut });
     this.#context = context;
     this.#options = options;
-    this.#drafts = new Drafts(context, options.pool);
+    this.#drafts = new Drafts(context, {
+      interims: options.interims,
+      runner: options.pool.runner,
+      start: (heard, priority, now) => this.#start(heard, priority, now),
+    });
     this.#open = { cut: origin.cut, replayFrom: origin.replayFrom, inSpeech: origin.anchor !== null };
   }
 
@@ -101,6 +107,9 @@ export class Buffered implements Recognition {
 
   hear(now: WallMs): OwnCut | null {
     const { turn, options } = this.#context;
+    const draft = this.#drafts.takeDecoded();
+    if (draft) this.text.setDraft(draft.words, draft.heard.end);
+    this.#settleDraft();
     do this.#takeDone();
     while (this.#closePiece(now));
     this.#checkedAt = now;
@@ -112,13 +121,14 @@ export class Buffered implements Recognition {
       this.#uncut = null;
       return { ...this.text.cut(end.at), ...end.cut, source: this.#options.source };
     }
-    if (options.policy.decodesAhead && !head && !this.behind) this.#draft(now);
+    const heard = options.policy.decodesAhead && !head && !this.behind && this.#heard(turn.limit);
+    if (heard) this.#drafts.consider(heard, now);
     return null;
   }
 
   answerAtOnce(request: CutRequest): Answer | null {
     const { limit } = this.#context.turn;
-    if (!this.behind && this.#open.cut < request.at && !this.#heard(limit, false)) this.#closeAt(request, 0);
+    if (!this.behind && this.#open.cut < request.at && !this.#heard(limit)) this.#closeAt(request, 0);
     return this.#answer(request);
   }
 
@@ -176,12 +186,12 @@ export class Buffered implements Recognition {
   #nextEnd(): PieceEnd | null {
     const { turn, lengths } = this.#context;
     const found = findPieceEnd(this.#context, { start: this.#open.cut, end: this.#planTo }, this.#longestPiece);
-    const wordless = this.#drafts.wordless;
-    if (found || !wordless || turn.endpointing === null || turn.requests.head) return found;
+    const { wordless } = this.text;
+    if (found || !wordless || this.behind || turn.endpointing === null || turn.requests.head) return found;
     if (wordless.end - wordless.start < Math.max(lengths.wordSettles, turn.endpointing)) return null;
     // Noise has hidden the pause, and the drafts show that no word lies here.
-    const at = Math.floor((wordless.start + wordless.end) / 2);
-    return { at, inSpeech: false, cut: { cause: 'endpoint', endsTurn: true } };
+    const at = Math.floor((Math.max(wordless.start, this.#open.cut) + wordless.end) / 2);
+    return { at, overlap: 0, cut: { cause: 'endpoint', endsTurn: true } };
   }
 
   #closePiece(now: WallMs): boolean {
@@ -192,36 +202,39 @@ export class Buffered implements Recognition {
 
   #closeAt(request: CutRequest, now: WallMs): void {
     const at = Math.max(Math.min(request.at, this.#planTo), this.#open.cut);
-    if (at > this.#open.cut)
-      this.#addPiece({ at, inSpeech: false, cut: null }, this.#backlogged ? 'ahead' : 'answer', now);
+    if (at > this.#open.cut) this.#addPiece({ at, overlap: 0, cut: null }, this.#backlogged ? 'ahead' : 'answer', now);
     // A session that is stopping decodes nothing after its limit.
     if (at >= request.at) return;
     this.text.addGap({ start: at, end: request.at });
-    this.#pieces.push({ end: { at: request.at, inSpeech: false, cut: null }, job: null });
-    this.#open = { cut: request.at, replayFrom: request.at, inSpeech: false };
+    this.#push({ at: request.at, overlap: 0, cut: null }, null);
   }
 
   #addPiece(end: PieceEnd, priority: JobPriority, now: WallMs): void {
-    const { options, lengths } = this.#context;
-    const { at, inSpeech } = end;
-    const heard = this.#heard(at, inSpeech);
-    const draft = this.#drafts.finish(inSpeech ? null : at, heard);
-    const job =
-      draft ??
-      (heard && new RangeJob(this.#context, this.#options.pool, heard, options.policy.urgent ? priority : 'file', now));
+    const { options } = this.#context;
+    const heard = this.#heard(end.at, end.overlap);
+    const draft = this.#drafts.finish(end.overlap > 0 ? null : heard);
+    this.#push(end, draft ?? (heard && this.#start(heard, options.policy.urgent ? priority : 'file', now)));
+  }
+
+  #push(end: PieceEnd, job: RangeJob | null): void {
+    const { at, overlap } = end;
     this.#pieces.push({ end, job });
-    this.#open = { cut: at, inSpeech, replayFrom: inSpeech ? Math.max(at - lengths.overlap, this.#open.cut) : at };
+    this.#open = { cut: at, inSpeech: overlap > 0, replayFrom: Math.max(at - overlap, this.#open.replayFrom) };
+  }
+
+  #start(heard: Range, priority: JobPriority, now: WallMs): RangeJob {
+    return new RangeJob(this.#context, this.#options.pool, heard, priority, now, this.#earlierSpeech);
   }
 
   /** What a job for the open piece would hear, if the piece ended here. Null if it needs no job. */
-  #heard(end: ClientSample, inSpeech: boolean): Range | null {
-    const { turn, lengths } = this.#context;
+  #heard(end: ClientSample, overlap = 0): Range | null {
+    const { turn } = this.#context;
     const open = this.#open;
     // A cut in mid-speech is an estimate, so a word that is still owed may lie just before it.
     const owed = open.inSpeech && end >= open.cut ? { start: open.replayFrom, end: open.cut } : null;
     const whole = end > open.cut ? { start: open.cut, end } : null;
     const speech = (whole && turn.gates ? speechIn(this.#context, whole) : whole) ?? owed;
-    return speech && { start: owed?.start ?? speech.start, end: inSpeech ? end + lengths.overlap : speech.end };
+    return speech && { start: owed?.start ?? speech.start, end: overlap > 0 ? end + overlap : speech.end };
   }
 
   #takeDone(): void {
@@ -230,6 +243,9 @@ export class Buffered implements Recognition {
       this.#pieces.shift();
       this.text.addPiece(end, job?.outcome === 'failed' ? null : (job?.words ?? []));
       if (end.cut) this.#uncut = end;
+      if (!job || !this.#inContext) continue;
+      if (end.overlap > 0) this.text.setDraft(job.words, job.heard.end);
+      else if (!this.#context.language.mixed) this.#earlierSpeech = job.surePhrase() ?? this.#earlierSpeech;
     }
   }
 
@@ -242,10 +258,14 @@ export class Buffered implements Recognition {
     return { ...cut, source: this.#options.source, truncated };
   }
 
-  #draft(now: WallMs): void {
-    const decoded = this.#drafts.takeDecoded();
-    if (decoded) this.text.setDraft(decoded.words, decoded.heard.end);
-    const heard = this.#heard(this.#context.turn.limit, false);
-    if (heard) this.#drafts.consider(heard, this.#options.interims, now);
+  /** A call's pieces are short, so they are heard with what came before them, where the model is fit for that. */
+  get #inContext(): boolean {
+    return this.#context.options.policy.decodesAhead && this.#options.pool.runner.takesContext;
+  }
+
+  /** A long draft that the caller has talked past becomes a piece, so that the next decode is a short one. */
+  #settleDraft(): void {
+    const job = this.#drafts.takeOutgrown(() => this.#heard(this.#context.turn.limit));
+    if (job) this.#push(settledEnd(this.#context, this.text.origin.cut, job.heard), job);
   }
 }

@@ -1,4 +1,5 @@
 import type { ClientSample } from '../../../contract/clocks.js';
+import { letters } from '../../alignment.js';
 import type { Origin, Range, Word } from '../../events.js';
 import type { Lengths } from '../../lengths.js';
 import { anchorOf, countBefore, countDelivered } from '../../offline/seams.js';
@@ -17,6 +18,7 @@ export class DecodedText implements OpenText {
   gaps: readonly Range[] = [];
   #done: readonly Word[] = [];
   #draft: Pick<OpenText, 'words' | 'decoded'>;
+  #unchanged: (Range & { readonly text: string }) | null = null;
 
   /** `draft` is what another recognition had heard since `origin`. */
   constructor(lengths: Lengths, origin: Origin, draft: Pick<OpenText, 'words' | 'decoded'>) {
@@ -36,25 +38,34 @@ export class DecodedText implements OpenText {
     return this.doneTo.cut;
   }
 
+  /** The audio over which drafts have had words, and no new one. */
+  get wordless(): Range | null {
+    return this.#unchanged;
+  }
+
   /** Takes a job's words for the audio that follows the pieces that are done. */
   setDraft(words: readonly Word[], decoded: ClientSample): void {
     this.#draft = { words: this.#unheard(words), decoded };
     this.words = [...this.#done, ...this.#draft.words];
+    const text = this.words.map((word) => letters(word.text)).join(' ');
+    const start = this.#unchanged?.text === text ? this.#unchanged.start : decoded;
+    this.#unchanged = text ? { text, start, end: decoded } : null;
   }
 
   /** Takes the next piece's words, or null if it could not be decoded. */
-  addPiece({ at, inSpeech }: PieceEnd, heard: readonly Word[] | null): void {
+  addPiece({ at, overlap }: PieceEnd, heard: readonly Word[] | null): void {
+    const inSpeech = overlap > 0;
     if (!heard) this.addGap({ start: this.doneTo.cut, end: at });
     const fresh = this.#unheard(heard ?? []);
     const words = inSpeech ? fresh.slice(0, countBefore(fresh, at)) : fresh;
-    const overlapFrom = Math.max(at - this.#lengths.overlap, this.doneTo.replayFrom);
     this.doneTo = {
       cut: at,
-      replayFrom: inSpeech ? overlapFrom : at,
+      replayFrom: Math.max(at - overlap, this.doneTo.replayFrom),
       phase: null,
       anchor: inSpeech ? anchorOf(words, at) : null,
     };
     this.#done = [...this.#done, ...words];
+    if (!inSpeech) this.#unchanged = null;
     this.#draft = { words: [], decoded: this.#draft.decoded };
     this.words = this.#done;
   }
@@ -79,6 +90,7 @@ export class DecodedText implements OpenText {
     this.addGap({ start: this.doneTo.cut, end: at });
     this.doneTo = { cut: at, replayFrom: at, phase: null, anchor: null };
     this.#draft = { words: [], decoded: at };
+    this.#unchanged = null;
     this.words = this.#done = [];
     return this.#closeAt(this.doneTo, words);
   }

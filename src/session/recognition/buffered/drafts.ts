@@ -1,67 +1,79 @@
+// A caller waits for the last decode of a turn, so an offline model is set to work before the turn ends. A draft is a
+// decode of the open piece so far. It gives an interim. A long one settles the words that lie well behind the caller.
+// A speculative one begins in a pause, and is the answer if that pause proves to be the end of the turn.
 import type { ClientSample, WallMs } from '../../../contract/clocks.js';
-import { letters } from '../../alignment.js';
+import type { JobPriority, JobRunner } from '../../../contract/job.js';
 import type { Range } from '../../events.js';
-import { type OfflinePool, RangeJob } from '../../offline/range-job.js';
-import { wordSounds } from '../../offline/speech.js';
-import { guessAt, type RecognitionContext } from '../recognition.js';
+import type { RangeJob } from '../../offline/range-job.js';
+import { powerOf, wordSounds } from '../../offline/speech.js';
+import type { RecognitionContext } from '../recognition.js';
 
-const INTERIM_EVERY_MS = 1000;
-/** A decode cannot be interrupted, so interims leave the backend free for the answer most of the time. */
-const INTERIM_EVERY_PACES = 3;
-/** A wrong guess decodes the whole piece in vain, so guessing stops while that is more than this part of the useful work. */
+const INTERIM_EVERY_MS = 600;
+/** A decode cannot be interrupted. One that takes longer than this leaves the backend free for twice the excess. */
+const QUICK_DECODE_MS = 450;
+/** A draft that hears `fromMs` settles words. One is made for that alone when the open piece reaches `byMs`. */
+const SETTLE = { fromMs: 4500, byMs: 5200 };
+/** A wrong speculation holds up the right one, so the pause that starts one is at least this part of a decode's time. */
+const PAUSE_PER_DECODE = 0.15;
+/** On a backend that cannot give up a draft, wrong speculations may add this share to the audio that it decodes. */
 const WASTE_ALLOWED = 0.08;
+/** A voice agent sends its Finalize this long after speech. It is assumed until the first turn shows otherwise. */
+const USUAL_FINALIZE_LAG_MS = 200;
+/** A last word dies away for up to `ms` after it has fallen by 30 dB, and a model needs none of that. */
+const FADE = { power: 0.001, ms: 300, frameMs: 10 };
+
+export interface DraftOptions {
+  readonly runner: Pick<JobRunner, 'paceMs' | 'takesContext'>;
+  readonly interims: boolean;
+  start(heard: Range, priority: JobPriority, now: WallMs): RangeJob;
+}
 
 interface Draft {
   readonly job: RangeJob;
-  readonly guess: boolean;
-  /** The samples that a guess has wasted, if the caller goes on. */
-  readonly stake: number;
+  readonly speculative: boolean;
+  readonly settles: boolean;
   shown: boolean;
 }
 
-/** Decodes the open piece before it ends: for interims, and at the start of a pause in case that is its end. */
 export class Drafts {
   readonly #context: RecognitionContext;
-  readonly #pool: OfflinePool;
+  readonly #options: DraftOptions;
   #latest: Draft | null = null;
-  /** The samples that wrong guesses may still waste. */
-  #allowance = 0;
   /** How far the audio had come when the last began. */
   #begunAt: ClientSample = 0;
-  #unchanged: { readonly text: string; readonly since: ClientSample; readonly to: ClientSample } | null = null;
+  #firstTurn = true;
+  /** The samples that wrong speculations may still waste. */
+  #allowance = 0;
+  /** The open piece's greatest power, and the end of its last frame that has not faded from that. */
+  readonly #loudness = { peak: 0, loudTo: 0, measuredTo: 0 };
 
-  constructor(context: RecognitionContext, pool: OfflinePool) {
+  constructor(context: RecognitionContext, options: DraftOptions) {
     this.#context = context;
-    this.#pool = pool;
-  }
-
-  /** The audio over which drafts have had words, and no new one. */
-  get wordless(): Range | null {
-    return this.#unchanged && { start: this.#unchanged.since, end: this.#unchanged.to };
+    this.#options = options;
   }
 
   /** Begins a job on `heard`, the open piece so far, if one is due. */
-  consider(heard: Range, interims: boolean, now: WallMs): void {
+  consider(heard: Range, now: WallMs): void {
     const { turn, lengths } = this.#context;
+    const { runner, interims } = this.#options;
     const latest = this.#latest;
-    if (latest && latest.job.outcome !== 'skipped' && this.#covers(latest.job, turn.limit)) return;
+    if (latest && this.#serves(latest, heard)) return;
     const length = heard.end - heard.start;
-    const paceMs = this.#pool.runner.paceMs(length);
-    const due = this.#allowance >= (latest?.stake ?? 0) && turn.limit >= guessAt(this.#context, paceMs);
-    // A guess that is made while a sound goes on would be out of date with the next frame.
-    const guess = due && this.#silentAround(turn.limit, turn.limit);
-    const interval = lengths.ofMs(Math.max(INTERIM_EVERY_MS, INTERIM_EVERY_PACES * paceMs));
-    const free = latest?.job.outcome !== null;
-    // A wrong guess is shown in place of the next interim, so it is waste only as far as that was not yet due.
-    const interimDue = interims ? Math.min(1, (turn.limit - Math.max(this.#begunAt, heard.start)) / interval) : 0;
-    if (!guess && !(free && interimDue === 1)) return;
+    const paceMs = runner.paceMs(length);
+    const affordable = runner.takesContext || this.#allowance >= (latest?.speculative ? length : 0);
+    const speculative = affordable && turn.limit >= this.#speculationAt(heard, paceMs);
+    const settles = runner.takesContext && length >= lengths.ofMs(SETTLE.fromMs);
+    const interval = lengths.ofMs(Math.max(INTERIM_EVERY_MS, paceMs + 2 * (paceMs - QUICK_DECODE_MS)));
+    const interimDue = interims && heard.end - Math.max(this.#begunAt, heard.start) >= interval;
+    const due = interimDue || (settles && length >= lengths.ofMs(SETTLE.byMs));
+    if (!speculative && !(due && latest?.job.outcome !== null)) return;
 
     this.#drop();
     this.#begunAt = turn.limit;
-    const job = new RangeJob(this.#context, this.#pool, heard, guess ? 'ahead' : 'interim', now);
-    this.#latest = { job, guess, stake: length * (1 - interimDue), shown: false };
-    this.#allowance += WASTE_ALLOWED * length * interimDue;
-    if (guess) this.#context.report({ type: 'guess', outcome: 'made' });
+    // A backend may skip an interim, and takes less care over one.
+    const job = this.#options.start(heard, speculative || settles ? 'ahead' : 'interim', now);
+    this.#latest = { job, speculative, settles, shown: false };
+    if (speculative) this.#context.report({ type: 'guess', outcome: 'made' });
   }
 
   /** The draft that has been decoded since the last call. */
@@ -69,46 +81,68 @@ export class Drafts {
     const latest = this.#latest;
     if (!latest || latest.shown || latest.job.outcome !== 'decoded') return null;
     latest.shown = true;
-    const { words, heard } = latest.job;
-    const text = words.map((word) => letters(word.text)).join(' ');
-    const since = this.#unchanged?.text === text ? this.#unchanged.since : heard.end;
-    this.#unchanged = text ? { text, since, to: heard.end } : null;
     return latest.job;
   }
 
-  /**
-   * The open piece ends at `end`, with `heard` to be decoded. Gives the draft that can serve as its job: one that no
-   * word can have followed.
-   */
-  finish(end: ClientSample | null, heard: Range | null = null): RangeJob | null {
+  /** Hands over a draft that settles words, once the caller has talked on past it. `heard` gives the open piece. */
+  takeOutgrown(heard: () => Range | null): RangeJob | null {
     const latest = this.#latest;
+    const open = latest?.settles && latest.job.outcome !== 'failed' && heard();
+    return latest && open && !this.#serves(latest, open) ? this.#take(latest, 'wasted') : null;
+  }
+
+  /** The open piece has ended. Gives the draft that can be the job for `heard`, if there is one. */
+  finish(heard: Range | null): RangeJob | null {
+    const latest = this.#latest;
+    const serves = latest && heard && latest.job.outcome !== 'failed' && latest.job.heard.end <= heard.end;
+    const job = serves && this.#serves(latest, heard) ? this.#take(latest, 'used') : null;
+    this.#drop();
+    this.#loudness.peak = 0;
     if (heard) this.#allowance += WASTE_ALLOWED * (heard.end - heard.start);
-    this.#unchanged = null;
-    // An interim that is still under way may yet be skipped.
-    const sure = latest && (latest.job.outcome === 'decoded' || (latest.guess && latest.job.outcome === null));
-    if (!latest || !sure || end === null || latest.job.heard.end > end || !this.#covers(latest.job, end)) {
-      this.#drop();
-      return null;
+    if (heard && this.#context.turn.requests.head) this.#firstTurn = false;
+    return job;
+  }
+
+  /** Where to begin on the answer so that it is ready when it is asked for. A later start wastes less on a hesitation. */
+  #speculationAt(heard: Range, paceMs: number): ClientSample {
+    const { turn, lengths, options } = this.#context;
+    const expected = this.#firstTurn ? lengths.ofMs(USUAL_FINALIZE_LAG_MS) : (turn.pause?.requestAfter ?? null);
+    if (!options.answerAhead || !turn.pause || expected === null) return Number.POSITIVE_INFINITY;
+    const shortest = Math.max(lengths.onsetDelay, lengths.ofMs(PAUSE_PER_DECODE * paceMs));
+    return this.#wordsEnd(heard) + Math.max(shortest, expected - lengths.ofMs(paceMs));
+  }
+
+  /** Whether a draft has all the words in `heard`. The last of its audio may not have been judged when it was sent. */
+  #serves({ job, speculative, settles }: Draft, heard: Range): boolean {
+    if (!speculative && !settles) return false;
+    return job.heard.end >= heard.end || this.#wordsEnd(heard) <= job.heard.end - this.#context.lengths.onsetDelay;
+  }
+
+  /** The end of the last sound that could be a word. Infinity when silence is not judged. */
+  #wordsEnd(heard: Range): ClientSample {
+    const { turn, lengths, audio } = this.#context;
+    if (!turn.gates) return Number.POSITIVE_INFINITY;
+    const loudness = this.#loudness;
+    const frame = lengths.ofMs(FADE.frameMs);
+    for (let start = Math.max(loudness.measuredTo, heard.start); start + frame <= heard.end; start += frame) {
+      const power = powerOf(audio, { start, end: start + frame });
+      loudness.peak = Math.max(loudness.peak, power);
+      loudness.measuredTo = start + frame;
+      if (power >= loudness.peak * FADE.power) loudness.loudTo = start + frame;
     }
-    this.#latest = null;
-    if (latest.guess) this.#context.report({ type: 'guess', outcome: 'used' });
-    return latest.job;
-  }
-
-  #covers({ heard }: RangeJob, end: ClientSample): boolean {
-    return heard.end < end ? this.#silentAround(heard.end, end) : this.#context.turn.gates;
-  }
-
-  /** The last of a job's audio may not have been judged when it was sent, so the silence must begin before `from`. */
-  #silentAround(from: ClientSample, end: ClientSample): boolean {
-    const { turn, lengths } = this.#context;
-    return turn.gates && wordSounds(this.#context, { start: from - lengths.onsetDelay, end }).length === 0;
+    const soundEnd = wordSounds(this.#context, heard).at(-1)?.end ?? heard.start;
+    const faded = soundEnd > loudness.loudTo && soundEnd - loudness.loudTo <= lengths.ofMs(FADE.ms);
+    return faded ? loudness.loudTo : soundEnd;
   }
 
   #drop(): void {
-    this.#latest?.job.cancel();
-    this.#allowance -= this.#latest?.stake ?? 0;
-    if (this.#latest?.guess) this.#context.report({ type: 'guess', outcome: 'wasted' });
+    if (this.#latest) this.#take(this.#latest, 'wasted').cancel();
+  }
+
+  #take({ job, speculative }: Draft, outcome: 'used' | 'wasted'): RangeJob {
     this.#latest = null;
+    if (speculative) this.#context.report({ type: 'guess', outcome });
+    if (speculative && outcome === 'wasted') this.#allowance -= job.heard.end - job.heard.start;
+    return job;
   }
 }

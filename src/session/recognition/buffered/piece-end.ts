@@ -2,17 +2,24 @@
 import type { ClientSample } from '../../../contract/clocks.js';
 import type { ReadableAudio } from '../../audio-log.js';
 import type { Range } from '../../events.js';
-import { wordSounds } from '../../offline/speech.js';
+import { powerOf, wordSounds } from '../../offline/speech.js';
 import type { OwnCut, RecognitionContext } from '../recognition.js';
 
 const QUIET_WINDOW_MS = 100;
+/**
+ * A model seldom changes a word once it has heard `afterMs` more. The decode that goes on from there hears `overlapMs`
+ * again: with decodes of three seconds in all, Parakeet makes half as many errors again.
+ */
+const SETTLING = { afterMs: 900, searchMs: 300, overlapMs: 2000 };
+/** Settled words go out as a final once they span this, which bounds the audio that is kept for a replay. */
+const LONGEST_FINAL_MS = 10_000;
 /** The pause after which another language may begin, and the speech that a model needs to tell one. */
 const PHRASE = { pauseMs: 500, speechMs: 1500 };
 
 export interface PieceEnd {
   readonly at: ClientSample;
-  /** No pause was found, so the pieces on both sides hear an overlap. */
-  readonly inSpeech: boolean;
+  /** In mid-speech, how much of this piece the next one hears again. Zero in a pause. */
+  readonly overlap: number;
   /** The cut to make there. Null where a request makes it. */
   readonly cut: Pick<OwnCut, 'cause' | 'endsTurn'> | null;
 }
@@ -32,7 +39,7 @@ export function findPieceEnd(context: RecognitionContext, open: Range, longest: 
 function afterSilence({ turn, lengths }: RecognitionContext, open: Range, sounds: Range[]): PieceEnd | null {
   const at = Math.min(sounds[0]?.start ?? open.end, open.end, open.start + 2 * lengths.silentFinal) - lengths.preRoll;
   if (!turn.gates || at - open.start < lengths.silentFinal) return null;
-  return { at, inSpeech: false, cut: { cause: 'silence', endsTurn: turn.endedBy([], at) === 'turn' } };
+  return { at, overlap: 0, cut: { cause: 'silence', endsTurn: turn.endedBy([], at) === 'turn' } };
 }
 
 /** A model hears a piece in one language, and would translate the rest of it. */
@@ -44,8 +51,8 @@ function afterPhrase(context: RecognitionContext, open: Range, sounds: Range[], 
   const last = beforePauses(open, sounds, longest, pause).find(({ end }) => end >= earliest);
   if (!last) return null;
   const request = turn.requests.lastEndpointIn({ start: last.end, end: last.end + pause });
-  if (request) return { at: request.at, inSpeech: false, cut: null };
-  return { at: last.end + Math.floor(pause / 2), inSpeech: false, cut: { cause: 'length', endsTurn: false } };
+  if (request) return { at: request.at, overlap: 0, cut: null };
+  return { at: last.end + Math.floor(pause / 2), overlap: 0, cut: { cause: 'length', endsTurn: false } };
 }
 
 /** The sounds of the open piece that a pause of this length is known to follow. */
@@ -61,11 +68,11 @@ function afterLongPause(context: RecognitionContext, open: Range, sounds: Range[
   const [last] = beforePauses(open, sounds, longest, long);
   if (!last) return null;
   const request = turn.requests.lastEndpointIn({ start: last.end, end: last.end + long });
-  if (request) return { at: request.at, inSpeech: false, cut: null };
+  if (request) return { at: request.at, overlap: 0, cut: null };
   const endsTurn = turn.endpointing !== null;
   return {
     at: last.end + lengths.preRoll,
-    inSpeech: false,
+    overlap: 0,
     cut: { cause: endsTurn ? 'endpoint' : 'length', endsTurn },
   };
 }
@@ -75,26 +82,32 @@ function atLength(context: RecognitionContext, start: ClientSample, sounds: Rang
   const { turn, lengths, audio } = context;
   const later = { start: start + Math.ceil(longest / 2), end: start + longest };
   const request = turn.requests.lastEndpointIn(later);
-  if (request) return { at: request.at, inSpeech: false, cut: null };
+  if (request) return { at: request.at, overlap: 0, cut: null };
 
   const cut = { cause: 'length', endsTurn: false } as const;
   const [widest] = [{ start, end: start }, ...sounds]
     .map(({ end }, index) => ({ start: Math.max(end, later.start), end: sounds[index]?.start ?? later.end }))
     .sort((a, b) => b.end - b.start - (a.end - a.start));
   if (turn.gates && widest && widest.end - widest.start >= 2 * lengths.shortPause) {
-    return { at: Math.floor((widest.start + widest.end) / 2), inSpeech: false, cut };
+    return { at: Math.floor((widest.start + widest.end) / 2), overlap: 0, cut };
   }
-  return { at: quietestPoint(audio, later, lengths.ofMs(QUIET_WINDOW_MS)), inSpeech: true, cut };
+  return { at: quietestPoint(audio, later, lengths.ofMs(QUIET_WINDOW_MS)), overlap: lengths.overlap, cut };
 }
 
 function quietestPoint(audio: ReadableAudio, { start, end }: Range, window: number): ClientSample {
-  const samples = new Int16Array(window);
   let quietest = { at: end, power: Number.POSITIVE_INFINITY };
   for (let from = start; from + window <= end; from += window) {
-    audio.copy(from, window, samples, 0);
-    let power = 0;
-    for (const sample of samples) power += sample * sample;
+    const power = powerOf(audio, { start: from, end: from + window });
     if (power <= quietest.power) quietest = { at: from + Math.floor(window / 2), power };
   }
   return quietest.at;
+}
+
+/** The end of a piece that is made of a draft: well behind the last that it heard. `origin` is the last cut. */
+export function settledEnd({ lengths, audio }: RecognitionContext, origin: ClientSample, heard: Range): PieceEnd {
+  const before = (ms: number): ClientSample => heard.end - lengths.ofMs(ms);
+  const behind = { start: before(SETTLING.afterMs + SETTLING.searchMs), end: before(SETTLING.afterMs) };
+  const at = quietestPoint(audio, behind, lengths.ofMs(QUIET_WINDOW_MS));
+  const long = at - origin >= lengths.ofMs(LONGEST_FINAL_MS);
+  return { at, overlap: lengths.ofMs(SETTLING.overlapMs), cut: long ? { cause: 'length', endsTurn: false } : null };
 }
