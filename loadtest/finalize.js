@@ -32,14 +32,25 @@ const FRAME_MS = 20;
 /** About when Pipecat sends its Finalize. */
 const FINALIZE_AFTER_SECONDS = 0.2;
 const HANG_UP_TIMEOUT_MS = 30_000;
+const QUERY = __ENV.QUERY || '';
 
-const speech = readSpeech(
-  open(__ENV.AUDIO || '../samples/three-turns.wav', 'b'),
-  JSON.parse(open(__ENV.TURNS || './three-turns.json')),
-  FRAME_MS,
-);
-const REPEATS = Math.max(1, Math.round((CALL_SECONDS * 1000) / FRAME_MS / speech.frames.length));
-const CALL_MS = REPEATS * speech.frames.length * FRAME_MS;
+const sides = __ENV.SIDES
+  ? JSON.parse(open(__ENV.SIDES))
+  : [
+      {
+        audio: __ENV.AUDIO || '../samples/three-turns.wav',
+        turns: JSON.parse(open(__ENV.TURNS || './three-turns.json')),
+      },
+    ];
+// Each caller has its own copy of what it opens, so the sides are dealt out. k6's first pass, as caller 0, must open all.
+const hands = Math.min(CALLS, sides.length);
+const speeches = sides
+  .filter((_, at) => __VU === 0 || at % hands === (__VU - 1) % hands)
+  .map(({ audio, turns }) => {
+    const speech = readSpeech(open(audio, 'b'), turns, FRAME_MS);
+    const lengthMs = speech.frames.length * FRAME_MS;
+    return { ...speech, lengthMs, callMs: lengthMs * Math.max(1, Math.round((CALL_SECONDS * 1000) / lengthMs)) };
+  });
 
 const finalizeMs = new Trend('finalize_ms', true);
 const firstInterimMs = new Trend('first_interim_ms', true);
@@ -59,7 +70,7 @@ const counters = Object.fromEntries(
   ].map((name) => [name, new Counter(name)]),
 );
 
-const gracefulStop = `${CALL_MS + HANG_UP_TIMEOUT_MS + 15_000}ms`;
+const gracefulStop = `${Math.max(...speeches.map(({ callMs }) => callMs)) + HANG_UP_TIMEOUT_MS + 15_000}ms`;
 export const options = {
   scenarios: {
     [SCENARIO]:
@@ -87,15 +98,17 @@ export function setup() {
 }
 
 export default function () {
+  const speech = speeches[exec.vu.iterationInScenario % speeches.length];
   // Real callers do not all stop talking in the same instant.
   if (exec.vu.iterationInScenario === 0 && SCENARIO !== 'ramp') {
-    sleep(((exec.vu.idInTest - 1) / CALLS) * Math.min(SECONDS / 2, (speech.frames.length * FRAME_MS) / 1000));
+    sleep(((exec.vu.idInTest - 1) / CALLS) * Math.min(SECONDS / 2, speech.lengthMs / 1000));
   }
-  new Call(URLS[(exec.vu.idInTest + exec.vu.iterationInScenario) % URLS.length]);
+  new Call(URLS[(exec.vu.idInTest + exec.vu.iterationInScenario) % URLS.length], speech);
 }
 
 class Call {
   #url;
+  #speech;
   #socket;
   #timer;
   #openedAt = null;
@@ -107,9 +120,11 @@ class Call {
   #closedInOrder = false;
   #over = false;
 
-  constructor(url) {
+  constructor(url, speech) {
     this.#url = url;
-    const query = `encoding=linear16&sample_rate=${speech.sampleRate}&interim_results=true&${__ENV.QUERY || ''}`;
+    this.#speech = speech;
+    const interims = QUERY.includes('interim_results=') ? '' : 'interim_results=true&';
+    const query = `encoding=linear16&sample_rate=${speech.sampleRate}&${interims}${QUERY}`;
     this.#socket = new WebSocket(`${url.replace(/\/$/, '')}/v1/listen?${query}`, null, {
       headers: { Authorization: `Bearer ${__ENV.BELAY_TOKEN}` },
     });
@@ -124,17 +139,19 @@ class Call {
 
   /** The nth turn of the call, which goes round the recording. Its times are on the call's clock. */
   #turn(n) {
-    const turn = speech.turns[n % speech.turns.length];
-    const offsetMs = Math.floor(n / speech.turns.length) * speech.frames.length * FRAME_MS;
-    const finalizeMs = Math.min((turn.end + FINALIZE_AFTER_SECONDS) * 1000, speech.frames.length * FRAME_MS);
-    return { text: turn.text, startMs: offsetMs + turn.start * 1000, finalizeMs: offsetMs + finalizeMs };
+    const { turns, lengthMs } = this.#speech;
+    const { text, start, end } = turns[n % turns.length];
+    const offsetMs = Math.floor(n / turns.length) * lengthMs;
+    const finalizeMs = Math.min(Math.round((end + FINALIZE_AFTER_SECONDS) * 1000), lengthMs);
+    return { text, startMs: start === undefined ? null : offsetMs + start * 1000, finalizeMs: offsetMs + finalizeMs };
   }
 
   /** Paced against the start of the call, because k6's timers run slow. */
   #play() {
     if (this.#socket.readyState !== 1) return;
+    const { frames, callMs } = this.#speech;
     while (this.#dueInMs() <= 0) {
-      this.#socket.send(speech.frames[this.#framesSent++ % speech.frames.length]);
+      this.#socket.send(frames[this.#framesSent++ % frames.length]);
       const sentMs = this.#framesSent * FRAME_MS;
       if (sentMs >= this.#turn(this.#turnsEnded).finalizeMs) {
         generatorLagMs.add(Date.now() - this.#openedAt - sentMs);
@@ -142,7 +159,7 @@ class Call {
         this.#finalizesSentAt.push(Date.now());
         this.#socket.send('{"type":"Finalize"}');
       }
-      if (sentMs === CALL_MS) {
+      if (sentMs === callMs) {
         this.#socket.send('{"type":"CloseStream"}');
         this.#awaitClose(Date.now() + HANG_UP_TIMEOUT_MS);
         return;
@@ -162,14 +179,15 @@ class Call {
   }
 
   #receive(message) {
-    if (message.type === 'Metadata') this.#closedInOrder = this.#framesSent * FRAME_MS === CALL_MS;
+    if (message.type === 'Metadata') this.#closedInOrder = this.#framesSent * FRAME_MS === this.#speech.callMs;
     if (message.type !== 'Results') return;
     const words = wordsOf(message.channel.alternatives[0].transcript);
     if (message.is_final) this.#heard.push(...words);
     if (message.belay?.gaps?.length) counters.gaps.add(message.belay.gaps.length);
     const turnsAnswered = this.#turnsEnded - this.#finalizesSentAt.length;
     if (!message.is_final && words.length > 0 && this.#turnsHeard <= turnsAnswered) {
-      firstInterimMs.add(Date.now() - this.#openedAt - this.#turn(turnsAnswered).startMs);
+      const { startMs } = this.#turn(turnsAnswered);
+      if (startMs !== null) firstInterimMs.add(Date.now() - this.#openedAt - startMs);
       this.#turnsHeard = turnsAnswered + 1;
     }
     if (!message.from_finalize) return;
@@ -205,7 +223,7 @@ class Call {
     counters.words_lost.add(lost);
     counters.words_extra.add(extra);
     counters.words_wrong.add(wrong);
-    counters.audio_seconds.add(CALL_MS / 1000);
+    counters.audio_seconds.add(this.#speech.callMs / 1000);
     counters.calls_completed.add(1);
     if (errors === 0) return;
     console.warn(

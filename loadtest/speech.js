@@ -1,7 +1,7 @@
 /**
  * Cuts a mono 16-bit WAV file into frames. k6 cannot load packages, hence a reader of its own.
  * @param {ArrayBuffer} wav
- * @param {{ text: string, start: number, end: number }[]} turns
+ * @param {{ text: string, start?: number, end: number }[]} turns
  * @param {number} frameMs
  */
 export function readSpeech(wav, turns, frameMs) {
@@ -30,7 +30,11 @@ export function readSpeech(wav, turns, frameMs) {
   for (let at = data.start; at + frameBytes <= data.end; at += frameBytes) frames.push(wav.slice(at, at + frameBytes));
 
   const seconds = (data.end - data.start) / 2 / sampleRate;
-  const inOrder = turns.every(({ start, end }, n) => start >= (turns[n - 1]?.end ?? 0) && end > start);
+  const inOrder = turns.every((turn, n) => {
+    const lastEnd = turns[n - 1]?.end ?? 0;
+    const { start = lastEnd, end } = turn;
+    return start >= lastEnd && end > start;
+  });
   if (!inOrder || !(turns.at(-1)?.end <= seconds + 0.001)) {
     throw new Error(`TURNS must list { text, start, end } in order, within the ${seconds} s of AUDIO`);
   }
