@@ -21,6 +21,7 @@ const command = new Command('npx tsx scripts/accuracy/speakers.ts')
   .option('--segmentation <file>', "for files: compares with sherpa-onnx's diarizer. Give both its models as files")
   .option('--count <n>', 'how many of the calls', Number, Number.POSITIVE_INFINITY)
   .option('--hours <hours...>', 'for long: the length of each file', ['0.5', '3'])
+  .option('--pause <seconds>', 'for long: the silence after each reading', Number, 1)
   .parse();
 const flags = command.opts<{
   measure: keyof typeof MEASURES;
@@ -29,6 +30,7 @@ const flags = command.opts<{
   segmentation?: string;
   count: number;
   hours: string[];
+  pause: number;
 }>();
 
 /** Times are in seconds. */
@@ -248,10 +250,10 @@ const MEASURES = {
     const [away, ...others] = readers()
       .slice(0, 4)
       .map((own, reader) => [reader, Buffer.concat(own)] as const);
-    const roundSeconds = sum(others.map(([, { length }]) => length / BYTES_PER_SECOND + 1));
+    const roundSeconds = sum(others.map(([, { length }]) => length / BYTES_PER_SECOND + flags.pause));
     for (const hours of away ? flags.hours : []) {
       const middle = Array.from({ length: Math.ceil((3600 * Number(hours)) / roundSeconds) }, () => others).flat();
-      const recording = spliced([away, ...middle, away] as typeof others, 1);
+      const recording = spliced([away, ...middle, away] as typeof others, flags.pause);
       const before = cpuSeconds();
       const words = await asFile(recording, { model: 'cheap' });
       const seconds = (cpuSeconds() - before).toFixed(0);
