@@ -5,20 +5,22 @@
 
 /** Groups that are this alike are one voice. Readers begin to split at 0.86, and callers to merge at 0.74. */
 const SAME_VOICE = 0.79;
-/** A group that is less like every speaker than this is a new one at once. */
-const STRANGER = 0.45;
-/** The usual cosine between two windows of one voice, and the weight that it has against a group's own pairs. */
+/** A group whose similarity to every speaker is below this is a new speaker, however little it has said. */
+const DIFFERENT_VOICE = 0.45;
+/** A prior for a group's cohesion: the usual cosine between two windows of one voice, and its weight in squared seconds. */
 const [USUAL_COHESION, USUAL_WEIGHT] = [0.6, 4];
-/** The speech that makes a window steady enough to found a speaker, and that makes any group a speaker. */
-const [TRUSTED_SECONDS, SPEAKER_SECONDS] = [0.8, 5];
-/** A lead of this much in likeness makes one speaker e times as likely as another. */
+/** A shorter window's vector is too noisy to be clustered. It is only given to the nearest speaker. */
+const LONG_WINDOW_SECONDS = 0.8;
+/** With this much speech, any group that clustering has left apart is a speaker. */
+const SPEAKER_SECONDS = 5;
+/** The temperature of the softmax that turns similarities into a confidence. */
 const CONFIDENCE_SCALE = 0.1;
 /** Windows that are clustered at a time, and groups that are carried from one such block to the next. */
 const [FILE_BLOCK, CALL_BLOCK, MAX_GROUPS] = [100, 30, 48];
 /** In a long file, a speaker also needs this share of the speech, or else this many seconds. */
 const [LEAST_SHARE, ENOUGH_SECONDS] = [0.01, 20];
 /** From this cosine on, a reference is taken for a speaker's own voice. */
-const KNOWN = 0.5;
+const KNOWN_VOICE = 0.5;
 
 /** Some windows of speech, summed up. One window is a group too. */
 export interface Group {
@@ -67,7 +69,7 @@ export function pooled(a: Group, b: Group): Group {
  * The mean cosine across two groups, as a share of that within them: near 1 for one voice. A phone line makes all
  * voices more alike and noise makes them less so, and this ratio moves far less with either than a cosine does.
  */
-function likeness(a: Group, b: Group): number {
+function similarity(a: Group, b: Group): number {
   return dot(a.sum, b.sum) / (a.seconds * b.seconds * Math.sqrt(a.cohesion * b.cohesion));
 }
 
@@ -77,7 +79,7 @@ const cosine = (a: Group, b: Group): number =>
 /** The groups that these make, largest first. */
 function clustered(groups: readonly Group[]): Group[] {
   const left: (Group | undefined)[] = [...groups];
-  const table = groups.map((a, row) => groups.slice(0, row).map((b) => likeness(a, b)));
+  const table = groups.map((a, row) => groups.slice(0, row).map((b) => similarity(a, b)));
   for (;;) {
     let [best, keep, drop] = [SAME_VOICE, -1, -1];
     for (const [row, scores] of table.entries()) {
@@ -90,7 +92,7 @@ function clustered(groups: readonly Group[]): Group[] {
     const joined = pooled(left[keep] as Group, left[drop] as Group);
     [left[keep], left[drop]] = [joined, undefined];
     for (const [at, other] of left.entries()) {
-      if (other && at !== keep) (table[Math.max(at, keep)] as number[])[Math.min(at, keep)] = likeness(other, joined);
+      if (other && at !== keep) (table[Math.max(at, keep)] as number[])[Math.min(at, keep)] = similarity(other, joined);
     }
   }
   return left
@@ -99,30 +101,30 @@ function clustered(groups: readonly Group[]): Group[] {
     .slice(0, MAX_GROUPS);
 }
 
-/** The long windows, which alone are steady enough to found a speaker. */
-const trusted = (windows: readonly Group[]): Group[] => windows.filter(({ seconds }) => seconds >= TRUSTED_SECONDS);
+const longOnes = (windows: readonly Group[]): Group[] =>
+  windows.filter(({ seconds }) => seconds >= LONG_WINDOW_SECONDS);
 
 /** The index of the speaker whom a window is most like, and how far they stand out from the rest. */
 function nearest(window: Group, speakers: readonly Group[]): { index: number; confidence: number } {
-  const scores = speakers.map((speaker) => likeness(window, speaker));
+  const scores = speakers.map((speaker) => similarity(window, speaker));
   const best = Math.max(...scores);
   const odds = scores.reduce((sum, score) => sum + Math.exp((score - best) / CONFIDENCE_SCALE), 0);
   return { index: scores.indexOf(best), confidence: Math.max(0, Math.min(1, best)) / odds };
 }
 
-/** Labels a whole recording's windows. Speakers are numbered as they first speak. It yields between blocks of work. */
+/** Labels a whole recording's windows. Speakers are numbered as they first speak. Other work runs between blocks. */
 export async function labelRecording(
   windows: readonly Group[],
   rest: () => Promise<unknown>,
 ): Promise<{ labels: Label[]; voices: Map<number, Group> }> {
-  const long = trusted(windows);
-  const founders = long.length > 0 ? long : windows;
+  const long = longOnes(windows);
+  const seeds = long.length > 0 ? long : windows;
   let groups: Group[] = [];
-  for (let at = 0; at < founders.length; at += FILE_BLOCK) {
-    groups = clustered([...groups, ...founders.slice(at, at + FILE_BLOCK)]);
+  for (let at = 0; at < seeds.length; at += FILE_BLOCK) {
+    groups = clustered([...groups, ...seeds.slice(at, at + FILE_BLOCK)]);
     await rest();
   }
-  const total = founders.reduce((sum, { seconds }) => sum + seconds, 0);
+  const total = seeds.reduce((sum, { seconds }) => sum + seconds, 0);
   const needed = Math.min(ENOUGH_SECONDS, LEAST_SHARE * total);
   const speakers = speakersAmong(groups.filter(({ seconds }, at) => at === 0 || seconds >= needed));
   const order: number[] = [];
@@ -138,9 +140,9 @@ export async function labelRecording(
 function speakersAmong(groups: readonly Group[], known?: (group: Group) => boolean): Group[] {
   const speakers: Group[] = [];
   for (const group of groups) {
-    const evidence = (group.seconds - TRUSTED_SECONDS) / (SPEAKER_SECONDS - TRUSTED_SECONDS);
-    const limit = STRANGER + evidence * (SAME_VOICE - STRANGER);
-    const distinct = evidence >= 0 && speakers.every((other) => likeness(group, other) < limit);
+    const evidence = (group.seconds - LONG_WINDOW_SECONDS) / (SPEAKER_SECONDS - LONG_WINDOW_SECONDS);
+    const limit = DIFFERENT_VOICE + evidence * (SAME_VOICE - DIFFERENT_VOICE);
+    const distinct = evidence >= 0 && speakers.every((other) => similarity(group, other) < limit);
     if (speakers.length === 0 || distinct || known?.(group)) speakers.push(group);
   }
   return speakers;
@@ -166,23 +168,23 @@ export class CallSpeakers {
     if (windows.length === 0) return [];
     if (this.#recent.length >= 2 * CALL_BLOCK)
       this.#settled = clustered([...this.#settled, ...this.#recent.splice(0, CALL_BLOCK)]);
-    const groups = clustered([...this.#settled, ...this.#recent, ...trusted(windows)]);
-    const labels = heirs(groups);
+    const groups = clustered([...this.#settled, ...this.#recent, ...longOnes(windows)]);
+    const labels = labelsByGroup(groups);
     this.#labels = labels;
     const speakers = speakersAmong(groups, (group) => labels.has(group));
     return windows.map((window) => {
       const speaker = speakers[nearest(window, speakers).index];
       const label = speaker ? (labels.get(speaker) ?? this.#nextLabel++) : this.#nextLabel;
       if (speaker) labels.set(speaker, label);
-      if (window.seconds >= TRUSTED_SECONDS)
+      if (window.seconds >= LONG_WINDOW_SECONDS)
         this.#recent.push({ ...window, labelled: new Map([[label, window.seconds]]) });
       return label;
     });
   }
 }
 
-/** Pairs each label with the group that holds most of what went out under it. */
-function heirs(groups: readonly Group[]): Map<Group, number> {
+/** Clustering makes new groups each time. Each label in use goes to the group that holds most of its speech. */
+function labelsByGroup(groups: readonly Group[]): Map<Group, number> {
   return bestPairs(
     groups.flatMap((group) => [...(group.labelled ?? [])].map(([label, seconds]) => [group, label, seconds] as const)),
   );
@@ -193,7 +195,7 @@ export function named(references: ReadonlyMap<string, Group>, voices: ReadonlyMa
   const pairs = [...references].flatMap(([name, reference]) =>
     [...voices].map(([speaker, voice]) => [name, speaker, cosine(voice, reference)] as const),
   );
-  return bestPairs(pairs.filter(([, , score]) => score >= KNOWN));
+  return bestPairs(pairs.filter(([, , score]) => score >= KNOWN_VOICE));
 }
 
 /** Takes the pairs with the highest scores first, and each side of a pair only once. */

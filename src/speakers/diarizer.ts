@@ -231,7 +231,7 @@ export class Diarizer {
     return { ...final, words, checkpoint: { ...final.checkpoint, speakers: this.#labelsUsed } };
   }
 
-  /** The windows that hold words and need a label. Each weighs what its words span, so that noise founds no speaker. */
+  /** The windows that hold words and need a label. Each weighs what its words span, so that noise does not become a speaker. */
   #groups(words: readonly Word[], under: readonly (Window | undefined)[]): Map<Window, Group> {
     const groups = new Map<Window, Group>();
     let start = 0;
