@@ -69,6 +69,8 @@ describe('the scorer', () => {
   test.each([
     ['fr', "dix-sept personnes à l'école", '17 personnes à l’école.', 0],
     ['fr', 'trois virgule cinq pour cent', '3,5 %', 0],
+    ['fr', 'avec cent pour cent de certitude', 'avec cent pourcent de certitude', 0],
+    ['fr', 'pour cent ans', 'pour 100 ans', 0],
     ['de', 'zweihundertdreißig in der Straße', '230 in der STRASSE', 0],
     ['pt-BR', 'mais de setenta dentes', 'Mais de 70 dentes', 0],
     ['pt', 'tem um carro', 'tem carro', 1],

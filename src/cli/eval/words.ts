@@ -92,18 +92,22 @@ function rulesFor({ language, region, baseName }: Intl.Locale): Rules {
     Object.fromEntries(
       new Intl.NumberFormat(baseName, options).formatToParts(value).map(({ type, value }) => [type, value]),
     );
-  const percent = parts(5, { style: 'unit', unit: 'percent', unitDisplay: 'long' }).unit;
+  const percent = plainWords(parts(5, { style: 'unit', unit: 'percent', unitDisplay: 'long' }).unit ?? '').join(' ');
+  // After a number, "pour cent" is the one word "pourcent", and holds no hundred.
+  const percentages = new RegExp(`(\\S+) ${percent}(?!\\S)`, 'g');
+  const asOneWord = (said: string, before: string): string =>
+    /^\d/.test(before) || numbers.has(before) ? `${before} ${percent.replaceAll(' ', '')}` : said;
   const decimalSign = new RegExp(`(?<=\\d)[${parts(0.5).decimal}](?=\\d)`, 'g');
   const decimalWord = (spell && plainWords(spell(0.5)).slice(1, -1).join(' ')) || 'point';
 
   return {
-    split: (text) =>
-      plainWords(
-        text
-          .replace(decimalSign, ` ${decimalWord} `)
-          .replace(/(?<!\S)[-−](?=\d)/g, ` ${(spell && plainWords(spell(-1))[0]) || 'minus'} `)
-          .replaceAll('%', ` ${percent} `),
-      ),
+    split(text): string[] {
+      const spoken = text
+        .replace(decimalSign, ` ${decimalWord} `)
+        .replace(/(?<!\S)[-−](?=\d)/g, ` ${(spell && plainWords(spell(-1))[0]) || 'minus'} `)
+        .replaceAll('%', ` ${percent} `);
+      return plainWords(spoken).join(' ').replace(percentages, asOneWord).match(/\S+/g) ?? [];
+    },
     numberAt(words, at): SpeltNumber | undefined {
       for (let end = Math.min(words.length, at + longest); end > at; end--) {
         const written = numbers.get(words.slice(at, end).join(' '));
