@@ -1,11 +1,10 @@
 import { describe, expect, test } from 'vitest';
-import { spokenOnly } from '../../src/engine/offline/annotations.js';
 import { hear } from '../../src/engine/offline/guards.js';
 import type { Decode } from '../../src/engine/offline/load-model.js';
 import { joinTokens, modelTokensOf } from '../../src/engine/offline/model-tokens.js';
 import type { DecodeOptions, ModelToken } from '../../src/engine/offline/recognizer.js';
 import { VoiceMap } from '../../src/engine/offline/voice-map.js';
-import { Whisper } from '../../src/engine/offline/whisper.js';
+import { spokenOnly, Whisper } from '../../src/engine/offline/whisper.js';
 import { languageMatcher } from '../../src/protocol/languages.js';
 import { toFloat32 } from '../../src/protocol/sherpa.js';
 import { clip } from '../support/speech.js';

@@ -1,9 +1,10 @@
+// Whisper writes its text token by token, so it can loop, lose count or stop early. A quick decode with little padding
+// is right for most audio. One that shows a sign of those faults is redone with the whole window, or in short parts.
 import type { WhisperModel } from '../../models/model.js';
 import type { RecognizerOptions } from '../runtime.js';
-import { spokenOnly } from './annotations.js';
 import { type Decode, graphFailed, loadOffline } from './load-model.js';
 import { endsInLoop, lostCount, mayHaveLooped, withoutLoops } from './loops.js';
-import { continued, hasWord, modelTokensOf } from './model-tokens.js';
+import { continued, hasWord, joinTokens, modelTokensOf } from './model-tokens.js';
 import { endOfPart } from './part-end.js';
 import {
   type DecodeOptions,
@@ -30,8 +31,10 @@ const SHORT_PADDING = 1000;
 const TOKEN_RATE = { english: 8, other: 14, unbounded: 60 };
 /** Whisper loses count in a long run of one word or phrase, such as a card's ones. It does not in this much audio. */
 const PART_SECONDS = 4;
-/** With less voice than this after its last word, the guard for skipped talk finds the rest in a cut or two. */
+/** This much voice after the last word means that Whisper stopped early. Less is left to the `skipped` guard. */
 const UNWRITTEN_SECONDS = 3;
+/** `[BLANK_AUDIO]`, `(upbeat music)`, `*sighs*` and notes. With a digit, brackets are an area code or a key. */
+const ANNOTATION = /\s*(?:\[[^\]\d]*(?:\]|$)|\([\p{L}\s'-]{2,30}\)|\*[\p{L}][\p{L}\s'-]{1,30}\*|[♪♫🎵🎶]+)/gu;
 
 interface Attempt extends ModelOutput {
   /** It met the token limit, and not the end of its text. */
@@ -76,7 +79,7 @@ export class Whisper implements UtteranceRecognizer {
     const usualRate = options.language === 'en' ? TOKEN_RATE.english : TOKEN_RATE.other;
     const quick = await this.#attempt(audio, options, SHORT_PADDING, usualRate);
     const divisible = seconds > PART_SECONDS + 1;
-    // The whole window does not help it to count, and its times are too far off to tell how many copies to drop.
+    // A miscount goes straight to parts: the whole window counts no better, and the times cannot tell the right count.
     const miscounted = ({ tokens, cutOff }: Attempt): boolean =>
       divisible && !cutOff && (lostCount(tokens) || (!options.translate && stoppedEarly(tokens, audio)));
     if (miscounted(quick)) return this.#inParts(audio, options);
@@ -129,4 +132,16 @@ export class Whisper implements UtteranceRecognizer {
     const limit = Math.min(MAX_TOKENS, Math.floor((secondsOf(audio) - 2 / FRAMES_PER_SECOND) * rate));
     return { tokens: modelTokensOf(result), language: result.lang || 'en', cutOff: result.tokens.length >= limit };
   }
+}
+
+/** Whisper learned from subtitles, so it describes sounds. This keeps the tokens that stand for spoken words. */
+export function spokenOnly(tokens: readonly ModelToken[]): ModelToken[] {
+  const text = joinTokens(tokens).replace(ANNOTATION, (match) => '\0'.repeat(match.length));
+  let offset = 0;
+  const kept = tokens.flatMap((token) => {
+    const rest = text.slice(offset, offset + token.text.length).replaceAll('\0', '');
+    offset += token.text.length;
+    return rest ? [{ ...token, text: rest }] : [];
+  });
+  return hasWord(joinTokens(kept)) ? kept : [];
 }
