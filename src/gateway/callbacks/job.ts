@@ -5,7 +5,7 @@ import { BelayError, type ErrorCode } from '../../protocol/errors.js';
 import type { HeldCallback } from '../../tenancy/callback-queue.js';
 import type { FileJobs } from '../files/jobs.js';
 import { transcribePrerecorded } from '../files/prerecorded.js';
-import { downloadedBytes, type FileSource, hashed } from '../files/source.js';
+import { downloadedBytes, type HashedBytes, hashed } from '../files/source.js';
 import type { Spool } from '../files/spool.js';
 import { parsedOptions } from '../http/query.js';
 import { RequestNote } from '../http/request-note.js';
@@ -31,7 +31,7 @@ const TRIES: Partial<Record<ErrorCode, number>> = {
   INCOMPLETE: 2,
 };
 
-export interface StoredUpload extends FileSource {
+export interface StoredUpload extends HashedBytes {
   readonly spool: Spool;
 }
 

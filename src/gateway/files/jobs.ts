@@ -39,7 +39,7 @@ export class FileJobs {
   }
 
   /**
-   * Waits for the file's turn, or throws the refusal. The job holds its place until the request has finished. A drain
+   * Waits until the file may start, or throws the refusal. The job holds its place until the request has finished. A drain
    * turns away new files only: one that has begun to come, or to wait, is served. `body` gives what `sent` brings.
    */
   async open(

@@ -8,7 +8,7 @@ import { slicedBody } from '../http/route.js';
 import type { SizedBody } from '../http/transport.js';
 import type { Services } from '../services.js';
 import type { FileJob } from './jobs.js';
-import type { FileSource } from './source.js';
+import type { HashedBytes } from './source.js';
 import { type FileOrder, transcribeFile } from './transcribe.js';
 
 export function fileOrderOf(options: PrerecordedOptions): FileOrder {
@@ -22,7 +22,7 @@ export async function transcribePrerecorded(
   services: Services,
   job: FileJob,
   options: PrerecordedOptions,
-  source: FileSource,
+  source: HashedBytes,
 ): Promise<{ headers: Record<string, string>; body: Uint8Array | SizedBody }> {
   const { utterances, utt_split: split, callback, callback_method: method } = options;
   if (split !== undefined && !utterances) job.requester.note.ignore('utt_split', 'it needs utterances=true');

@@ -2,7 +2,7 @@ import { BelayError } from '../../protocol/errors.js';
 import { FairQueue } from '../../queue/fair-queue.js';
 import type { Services } from '../services.js';
 import type { Account } from '../streams/budget.js';
-import { MIB } from './upload-body.js';
+import { MIB } from './source.js';
 
 /** What a running file holds besides its audio and words: the last read of its body, and its decoder. */
 const OVERHEAD_BYTES = MIB;
@@ -54,7 +54,7 @@ export class FileQueue {
     this.#services = services;
   }
 
-  /** Waits for the file's turn. It throws a refusal at once, and the signal's reason when that fires. */
+  /** Waits until the file may start. It throws a refusal at once, and the signal's reason when that fires. */
   async enter(name: string, signal: AbortSignal): Promise<Permit> {
     signal.throwIfAborted();
     const queue = this.#queue;

@@ -1,13 +1,17 @@
-// Where the bytes of a file on `/v1/listen` come from: the request's body, or a link in it.
+// Where a file's bytes come from: the request's body, or a link in it.
 import { createHash } from 'node:crypto';
+import { json } from 'node:stream/consumers';
+import { AudioError, type AudioErrorKind } from '../../audio/format.js';
+import type { Config } from '../../config/schema.js';
 import { OutboundError } from '../../outbound/client.js';
-import { BelayError } from '../../protocol/errors.js';
+import { BelayError, type ErrorCode } from '../../protocol/errors.js';
 import { linkBody } from '../../protocol/files.js';
-import { MAX_JSON_BYTES } from '../http/body.js';
+import { bodyBytes, bounded, JSON_LIMIT } from '../http/body.js';
 import { parsed } from '../http/query.js';
+import type { IncomingRequest } from '../http/transport.js';
 import type { Services } from '../services.js';
-import { MIB, tooLarge } from './upload-body.js';
 
+export const MIB = 1024 * 1024;
 const HEAD_BYTES = 256;
 /** A download goes at the recognizers' pace, and may wait for them. */
 const DOWNLOAD_WITHIN_MS = 6 * 3_600_000;
@@ -16,13 +20,34 @@ const JSON_START = /^\s*\{\s*("\w+"\s*:|\}\s*$)/;
 const MAY_BECOME_JSON = /^\s*(\{\s*("\w*"?\s*)?)?$/;
 const FORM_START = /^--.+\r\ncontent-/i;
 
-export interface FileSource {
+const AUDIO_CODES: Record<AudioErrorKind, ErrorCode> = {
+  undecodable: 'DATA-0000',
+  unsupported: 'UNSUPPORTED_MEDIA',
+  'too-large': 'TOO_LARGE',
+};
+
+export const refusalOf = (error: unknown): unknown =>
+  error instanceof AudioError ? new BelayError(AUDIO_CODES[error.kind], error.message) : error;
+
+export const tooLarge = ({ files }: Config): BelayError =>
+  new BelayError('TOO_LARGE', `the file is larger than the limit of ${files.maxUploadMiB} MiB: compress or split it`);
+
+/** An upload's bytes, within the limits for files. `wrappingBytes` is what the body may hold besides the file. */
+export function uploadedBytes(request: IncomingRequest, config: Config, wrappingBytes = 0): AsyncIterable<Buffer> {
+  return bodyBytes(request, {
+    maxBytes: config.files.maxUploadMiB * MIB + wrappingBytes,
+    idleMs: config.session.idleTimeoutMs,
+    tooLarge: () => tooLarge(config),
+  });
+}
+
+export interface HashedBytes {
   readonly bytes: AsyncIterable<Uint8Array>;
   /** Ask once, when all the bytes have been read. */
   sha256(): string;
 }
 
-export function hashed(source: AsyncIterable<Uint8Array>): FileSource {
+export function hashed(source: AsyncIterable<Uint8Array>): HashedBytes {
   const digest = createHash('sha256');
   async function* bytes(): AsyncGenerator<Uint8Array> {
     for await (const part of source) {
@@ -57,19 +82,10 @@ export async function linkOrFile(body: AsyncIterable<Buffer>): Promise<URL | Asy
 }
 
 async function linkIn(body: AsyncIterable<Buffer>): Promise<URL> {
-  let text = Buffer.alloc(0);
-  for await (const bytes of body) {
-    text = Buffer.concat([text, bytes]);
-    if (text.length > MAX_JSON_BYTES) {
-      throw new BelayError('TOO_LARGE', `a JSON body may be ${MAX_JSON_BYTES} bytes at most`);
-    }
-  }
-  let value: unknown;
-  try {
-    value = JSON.parse(new TextDecoder().decode(text));
-  } catch {
+  const value = await json(bounded(body, JSON_LIMIT)).catch((error) => {
+    if (!(error instanceof SyntaxError)) throw error;
     throw new BelayError('BAD_REQUEST', 'the body starts as JSON, but is not: send {"url": "..."}, or a file');
-  }
+  });
   return new URL(parsed(linkBody, value, 'BAD_REQUEST').url);
 }
 

@@ -4,7 +4,7 @@ import { openTempFile } from '../../audio/files/upload.js';
 import type { Config } from '../../config/schema.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { Logger } from '../../telemetry/logger.js';
-import { MIB, tooLarge } from './upload-body.js';
+import { MIB, tooLarge } from './source.js';
 
 const READ_BYTES = 64 * 1024;
 

@@ -1,25 +1,32 @@
+// A file goes through the same sessions as a call, read no faster than the recognizers go.
+//
+// `FileJobs` first has it wait for a share of the gateway's memory, while `ReadAhead` keeps the upload on disk. Then a
+// pool is chosen, which sets the sample rate, and `FileClient` decodes the file into a transcription and keeps the
+// words. A file that has to be read twice, or from its end, is stored in its `Spool`. The transcript is whole or it is
+// refused: a gap, which a call would be told of, fails a file.
 import { channelsDiffer, type FileOptions } from '../../audio/files/decode.js';
+import type { StreamRequest } from '../../dialects/dialect.js';
 import { detectedLanguages, type FileTranscript } from '../../dialects/file-transcript.js';
 import type { Warning } from '../../protocol/common.js';
 import { sameLanguage } from '../../protocol/languages.js';
 import type { Services } from '../services.js';
-import { type FeedOrder, FileFeeder, refusalOf } from './feeder.js';
+import { FileClient, type SegmentListener } from './client.js';
 import type { FileJob } from './jobs.js';
 import { choosePool, type Detection } from './pool-choice.js';
+import { refusalOf } from './source.js';
 import { type KnownSpeakers, readReferences, withSpeakers } from './speakers.js';
 
 /** What is wanted of a file, whatever its dialect. */
-export interface FileOrder extends FeedOrder {
+export interface FileOrder {
+  readonly request: StreamRequest;
+  readonly onSegment?: SegmentListener | undefined;
   /** Speakers are the channels if those differ, and otherwise voices. The file is then stored, and read twice. */
   readonly diarize?: boolean;
   readonly known?: KnownSpeakers | undefined;
   readonly detection?: Detection | undefined;
 }
 
-/**
- * Runs a file through a session, reading it no faster than the recognizers go. It gives the whole transcript or throws
- * the refusal, and by then the slots, the lease, the decoder and the disk have been given back.
- */
+/** Gives the whole transcript or throws the refusal. By then its slots, lease, decoder and disk are given back. */
 export async function transcribeFile(
   services: Services,
   job: FileJob,
@@ -48,10 +55,9 @@ export async function transcribeFile(
     const unread: Warning[] = [];
     const onWarning = (message: string): number => unread.push({ parameter: 'file', type: 'unread', message });
     const apart = diarize === 'channel' || request.format.multichannel === true;
-    const feeder = new FileFeeder(services, job, { ...order, request: { ...request, diarize, knownSpeakers } });
-    const collected = await feeder.run(source, { ...options, onWarning }, apart);
-    const { transcription: stream } = collected;
-    const { channels, ...speakers } = await withSpeakers(stream, collected.channels);
+    const client = new FileClient(services, job, { ...request, diarize, knownSpeakers }, order.onSegment);
+    const stream = await client.run(source, { ...options, onWarning }, apart);
+    const { channels, ...speakers } = await withSpeakers(stream, client.channels);
 
     const language = request.language ?? (pool.languages?.length === 1 ? pool.languages[0] : undefined);
     const warnings = [...unread, ...requester.note.warnings, ...unexpectedLanguage(channels, order.detection)];

@@ -46,7 +46,10 @@ async function* arriving({ body }: IncomingRequest, idleMs: number): AsyncGenera
   }
 }
 
-async function* bounded(source: AsyncIterable<Buffer>, { maxBytes, tooLarge }: BodyLimits): AsyncGenerator<Buffer> {
+export async function* bounded(
+  source: AsyncIterable<Buffer>,
+  { maxBytes, tooLarge }: Omit<BodyLimits, 'idleMs'>,
+): AsyncGenerator<Buffer> {
   let total = 0;
   for await (const bytes of source) {
     total += bytes.length;
@@ -69,7 +72,11 @@ async function* inflated(
   }
 }
 
-export const MAX_JSON_BYTES = 64 * 1024;
+const MAX_JSON_BYTES = 64 * 1024;
+export const JSON_LIMIT = {
+  maxBytes: MAX_JSON_BYTES,
+  tooLarge: (): BelayError => new BelayError('TOO_LARGE', `a JSON body may be ${MAX_JSON_BYTES} bytes at most`),
+};
 const JSON_WITHIN_MS = 10_000;
 
 /** A proxy in front could read an ambiguous length differently, and see another request in the body. */
@@ -80,13 +87,12 @@ export function checkFraming({ headers }: IncomingRequest): void {
 }
 
 export async function readJson(request: IncomingRequest): Promise<unknown> {
-  const tooLarge = (): BelayError => new BelayError('TOO_LARGE', `a JSON body may be ${MAX_JSON_BYTES} bytes at most`);
   const chunks: Buffer[] = [];
   const late = setTimeout(() => {
     request.body.destroy(new BelayError('NET-0001', `a JSON body must come within ${JSON_WITHIN_MS / 1000} s`));
   }, JSON_WITHIN_MS);
   try {
-    for await (const chunk of bodyBytes(request, { maxBytes: MAX_JSON_BYTES, idleMs: JSON_WITHIN_MS, tooLarge })) {
+    for await (const chunk of bodyBytes(request, { ...JSON_LIMIT, idleMs: JSON_WITHIN_MS })) {
       chunks.push(chunk);
     }
   } finally {

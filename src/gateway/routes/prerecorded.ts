@@ -5,8 +5,7 @@ import { CallbackAcceptor } from '../callbacks/acceptor.js';
 import type { CallbackWorker } from '../callbacks/worker.js';
 import type { FileJobs } from '../files/jobs.js';
 import { transcribePrerecorded } from '../files/prerecorded.js';
-import { downloadedBytes, hashed, linkOrFile } from '../files/source.js';
-import { uploadedBytes } from '../files/upload-body.js';
+import { downloadedBytes, hashed, linkOrFile, uploadedBytes } from '../files/source.js';
 import { json, okJson, type Route, route } from '../http/route.js';
 import type { Services } from '../services.js';
 
