@@ -12,6 +12,8 @@ export interface Word extends Range {
   readonly confidence: number;
   /** No space goes before it. */
   readonly joined: boolean;
+  /** Redaction has put a label in square brackets in place of what was said. */
+  readonly masked?: boolean | undefined;
   /** For a request that asks who spoke. Only a file's words have the confidence. */
   readonly speaker?: number | undefined;
   readonly speakerConfidence?: number | undefined;

@@ -18,6 +18,7 @@ export interface Match {
   readonly end: number;
   readonly text: string;
   readonly fixed?: boolean;
+  readonly masked?: boolean;
   /** Takes the place of the punctuation after the last token. */
   readonly trail?: string;
 }
@@ -38,18 +39,19 @@ export function partsOf(text: string): Pick<Token, 'lead' | 'core' | 'trail'> {
   return { lead: text.slice(0, from), core: text.slice(from, to), trail: text.slice(to) };
 }
 
-export function tokenOf({ text, start, end, confidence, joined }: Word, fixed = false): Token {
+export function tokenOf({ text, start, end, confidence, joined, masked }: Word, fixed = false): Token {
   const { lead, core, trail } = partsOf(text);
   const key = core.toLowerCase().replaceAll('’', "'");
-  return { text, start, end, confidence, joined, lead, core, trail, key, fixed };
+  return { text, start, end, confidence, joined, masked, lead, core, trail, key, fixed };
 }
 
-export const wordOf = ({ text, start, end, confidence, joined }: Token): Word => ({
+export const wordOf = ({ text, start, end, confidence, joined, masked }: Token): Word => ({
   text,
   start,
   end,
   confidence,
   joined,
+  masked,
 });
 
 export const withText = (token: Token, text: string): Token => tokenOf({ ...token, text }, token.fixed);
@@ -96,7 +98,7 @@ function keepSentenceEnd(written: Token[], deleted: Token): void {
 }
 
 /** As many words as were spoken keep their own times. Any other number share the whole span evenly. */
-function writtenAs(spoken: readonly Token[], { text, fixed, trail }: Match): Token[] {
+function writtenAs(spoken: readonly Token[], { text, fixed, masked, trail }: Match): Token[] {
   const [first, last] = [spoken[0] as Token, spoken.at(-1) as Token];
   const parts = text.split(' ');
   const confidence = spoken.reduce((sum, token) => sum + token.confidence, 0) / spoken.length;
@@ -106,6 +108,9 @@ function writtenAs(spoken: readonly Token[], { text, fixed, trail }: Match): Tok
     const own = parts.length === spoken.length ? spoken[index] : undefined;
     const [before, after] = [index === 0 ? first.lead : '', index === parts.length - 1 ? (trail ?? last.trail) : ''];
     const times = { start: own?.start ?? timeAt(index), end: own?.end ?? timeAt(index + 1) };
-    return tokenOf({ text: before + part + after, ...times, confidence, joined: index === 0 && first.joined }, fixed);
+    return tokenOf(
+      { text: before + part + after, ...times, confidence, masked, joined: index === 0 && first.joined },
+      fixed,
+    );
   });
 }

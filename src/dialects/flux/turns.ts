@@ -175,8 +175,6 @@ export class FluxTurns {
   }
 }
 
-const MASK = /\[(?:REDACTED|[A-Z_]+_\d+)\]/;
-
 const rounded = (value: number): number => Math.round(value * 1e4) / 1e4;
 
 /** Flux writes one `*` for a redacted span, however many masks it took. */
@@ -184,9 +182,9 @@ function starred(words: readonly Word[]): Word[] {
   const shown: Word[] = [];
   let inSpan = false;
   for (const word of words) {
-    const masked = MASK.test(word.text);
+    const { masked = false } = word;
     const { start, joined } = (masked && inSpan && shown.pop()) || word;
-    shown.push(masked ? { ...word, text: word.text.replace(MASK, '*'), start, joined } : word);
+    shown.push(masked ? { ...word, text: word.text.replace(/\[.*\]/, '*'), start, joined } : word);
     inSpan = masked;
   }
   return shown;

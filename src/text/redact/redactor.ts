@@ -224,6 +224,6 @@ function mask(tokens: readonly Token[], tags: ReadonlyMap<number, string>): Toke
     if (text === undefined) return undefined;
     let end = at + 1;
     while (tags.get(end) === text) end++;
-    return { end, text, fixed: true };
+    return { end, text, fixed: true, masked: true };
   });
 }
