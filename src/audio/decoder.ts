@@ -1,3 +1,7 @@
+// Audio goes from a client's bytes to PCM16 in steps. `LiveDecoder` tells raw samples from a container by the first bytes.
+// A parser in `containers/` takes PCM or Opus packets out of WAV, WebM or Ogg. `DecodedTrack` decodes those, mixes the
+// channels and resamples. Each step passes on what it has at once, so no audio waits for the rest of a page or a block.
+// `files/` adds what only whole files need: ffmpeg for other formats, and a check that nothing is missing.
 import { ContainerReader, type Flaws, MAGICS, NO_FLAWS } from './containers/reader.js';
 import { AudioError, type DeclaredFormat, rawLayout } from './format.js';
 import type { PcmLayout } from './pcm.js';
@@ -29,7 +33,7 @@ export class LiveDecoder {
     this.#raw = rawLayout(declared);
     this.#outputRate = outputRate;
     this.#isFile = isFile;
-    this.#track = new DecodedTrack(declared, outputRate, sink, (error) => this.#container?.noteDamage(error), isFile);
+    this.#track = new DecodedTrack(declared, outputRate, sink, isFile);
   }
 
   /** Unknown until a container's header has come, and known before the first samples. */
@@ -55,7 +59,7 @@ export class LiveDecoder {
   }
 
   /**
-   * Decodes a few milliseconds' worth, and returns how many bytes that took. The caller offers the rest in a later turn
+   * Decodes a few milliseconds' worth, and returns how many bytes that took. The caller offers the rest in a later pass
    * of the event loop, never in a loop: while the Opus codec loads, no bytes are taken.
    */
   push(bytes: Uint8Array): number {

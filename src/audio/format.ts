@@ -19,6 +19,26 @@ const MAX_CHANNELS = 256;
 /** With `multichannel`, where each costs a session. */
 const MAX_SEPARATE_CHANNELS = 20;
 
+/**
+ * `undecodable`: the bytes are not what they claim to be, or break off. `unsupported`: a format that is not taken.
+ * `too-large`: past a stated limit.
+ */
+export type AudioErrorKind = 'undecodable' | 'unsupported' | 'too-large';
+
+/** Why audio was refused. The message is for its sender, and never quotes the audio. */
+export class AudioError extends Error {
+  override readonly name = 'AudioError';
+  readonly kind: AudioErrorKind;
+
+  constructor(kind: AudioErrorKind, message: string) {
+    super(message);
+    this.kind = kind;
+  }
+}
+
+export const notLive = (format: string): AudioError =>
+  new AudioError('unsupported', `${format} cannot be decoded live: send PCM, WAV, WebM/Opus or Ogg/Opus`);
+
 /** What a client says about its audio, in Deepgram's terms. With no `encoding`, the bytes must be a container. */
 export interface DeclaredFormat {
   readonly encoding?: string | undefined;
@@ -60,23 +80,3 @@ export function rawLayout(declared: DeclaredFormat, kind: 'live' | 'file' = 'liv
   }
   return { type, sampleRate, channels };
 }
-
-/**
- * `undecodable`: the bytes are not what they claim to be, or break off. `unsupported`: a format that is not taken.
- * `too-large`: past a stated limit.
- */
-export type AudioErrorKind = 'undecodable' | 'unsupported' | 'too-large';
-
-/** Why audio was refused. The message is for its sender, and never quotes the audio. */
-export class AudioError extends Error {
-  override readonly name = 'AudioError';
-  readonly kind: AudioErrorKind;
-
-  constructor(kind: AudioErrorKind, message: string) {
-    super(message);
-    this.kind = kind;
-  }
-}
-
-export const notLive = (format: string): AudioError =>
-  new AudioError('unsupported', `${format} cannot be decoded live: send PCM, WAV, WebM/Opus or Ogg/Opus`);

@@ -4,12 +4,16 @@ import { toInt16 } from './samples.js';
 const STEP = 64;
 /** How far back the judgement looks. */
 const MEMORY_SECONDS = 0.25;
-/** A channel is turned over once adding it would cancel more than this share of the energy. */
+/** A channel is inverted once adding it would cancel more than this share of the energy. */
 const MAX_CANCELLED = 0.5;
+/** Two channels are one sound if this share of either's energy is the other's. Lossy codecs leave far more. */
+const SAME_SHARE = 0.8;
+/** A channel with less than this share of the loudest one's energy is an unused input. */
+const UNUSED_SHARE = 1e-5;
 
 /**
  * Averages channels. A miswired microphone gives two that are each other's negative, and whose plain average is
- * silence, so a channel that opposes those before it is turned over.
+ * silence, so a channel that opposes those before it is inverted.
  */
 export class Mixer {
   readonly #signs: Float64Array;
@@ -49,20 +53,15 @@ export class Mixer {
     for (let channel = 1; channel < this.#signs.length; channel++) {
       const product = this.#products[channel] as number;
       const energy = this.#energies[channel] as number;
-      const turn = -2 * product > MAX_CANCELLED * energy ? -1 : 1;
+      const flip = -2 * product > MAX_CANCELLED * energy ? -1 : 1;
       // Left to fade for ever in silence, the sums would become denormal numbers, which are slow.
       const decay = energy < 1 ? 0 : this.#decay;
-      this.#signs[channel] = (this.#signs[channel] as number) * turn;
-      this.#products[channel] = product * turn * decay;
+      this.#signs[channel] = (this.#signs[channel] as number) * flip;
+      this.#products[channel] = product * flip * decay;
       this.#energies[channel] = energy * decay;
     }
   }
 }
-
-/** Two channels are one sound if this share of either's energy is the other's. Lossy codecs leave far more. */
-const SAME_SHARE = 0.8;
-/** A channel with less than this share of the loudest one's energy is an unused input. */
-const UNUSED_SHARE = 1e-5;
 
 /** Tells channels that hold different sounds from copies of one, at any loudness or polarity, and from empty ones. */
 export class ChannelComparison {

@@ -47,7 +47,7 @@ export class OpusReader {
     this.sampleRate = NATIVE_RATES.find((rate) => rate >= wantedRate) ?? CLOCK_RATE;
   }
 
-  /** Yields until the codec is there: one turn of the event loop, or a few for the first stream of a process. */
+  /** Yields until the codec is there: one pass of the event loop, or a few for the first stream of a process. */
   *open(): Parse {
     let failure: unknown;
     this.#load().catch((error: unknown) => {

@@ -1,3 +1,4 @@
+// Tells a format by its first bytes: a signature at the start or, failing that, a run of frames.
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: signatures are bytes.
 
 import { notLive } from './format.js';
@@ -5,13 +6,15 @@ import { type FramedName, findFrames } from './frames.js';
 
 /** Enough of a stream to find a signature. */
 export const SIGNATURE_BYTES = 32;
+/** The usual formats show their signature within this many bytes. */
+const MIN_SIGNATURE_BYTES = 16;
 /** Enough to find a run of frames. */
 export const SNIFF_BYTES = 16 * 1024;
 
 export interface FileFormat {
   /** For messages. */
   readonly name: string;
-  /** ffmpeg's name for it. It must be one that opens no other file and no address. */
+  /** ffmpeg's name for it. */
   readonly demuxer: string;
   /** Whether ffmpeg can read it from a pipe. Other files are stored first, since an index may come last. */
   readonly piped?: boolean;
@@ -35,7 +38,10 @@ const FRAMED: Record<FramedName, FileFormat> = {
   'MPEG-TS': stored('MPEG-TS', 'mpegts'),
 };
 
-/** Each fixes at least 32 bits, which raw audio does not match by chance. They are matched against Latin-1. */
+/**
+ * The usual formats, and a few that ffprobe cannot tell from a file's start. It is asked about any other. Each signature
+ * fixes at least 32 bits, which raw audio does not match by chance. They are matched against Latin-1.
+ */
 const SIGNATURES: readonly (readonly [RegExp, FileFormat])[] = [
   [/^(RIFF|RF64|BW64)....WAVE/s, piped('WAV', 'wav')],
   [/^\x1aE\xdf\xa3/, piped('WebM', 'matroska')],
@@ -45,7 +51,6 @@ const SIGNATURES: readonly (readonly [RegExp, FileFormat])[] = [
   [/^....(ftyp|styp|moov|moof|mdat|sidx)|^\0...(wide|free|skip|pnot)/s, stored('MP4', 'mov')],
   [/^RIFX....WAVE/s, { ...stored('WAV', 'wav'), bigEndian: true }],
   [/^RIFF....AVI/s, stored('AVI', 'avi')],
-  [/^RIFF....XWMA/s, stored('xWMA', 'xwma')],
   [/^RIFF....QLCM/s, stored('QCP', 'qcp')],
   [/^riff\x2e\x91\xcf\x11/, stored('Wave64', 'w64')],
   [/^FORM....AIF[FC]/s, stored('AIFF', 'aiff')],
@@ -59,45 +64,19 @@ const SIGNATURES: readonly (readonly [RegExp, FileFormat])[] = [
   [/^\x06\x0e\x2b\x34\x02\x05/, stored('MXF', 'mxf')],
   [/^nut\/multimedia/, stored('NUT', 'nut')],
   [/^\xb7\xd8\0\x20\x37\x49/, stored('WTV', 'wtv')],
-  [/^\x1f\x07\0[\x3f\xbf]/, stored('DV', 'dv')],
   [/^\.RMF|^\.ra\xfd/, stored('RealMedia', 'rm')],
   [/^wvpk/, stored('WavPack', 'wv')],
   [/^TTA1/, stored('TTA', 'tta')],
   [/^MAC ..\0\0/s, stored('APE', 'ape')],
-  [/^tBaK/, stored('TAK', 'tak')],
-  [/^ajkg/, stored('Shorten', 'shn')],
-  [/^MPCK/, stored('Musepack', 'mpc8')],
-  [/^MP\+[\x07\x17]/, stored('Musepack', 'mpc')],
-  [/^DSD \x1c/, stored('DSF', 'dsf')],
   [/^\x7f\xfe\x80\x01[\xfc-\xff]/, stored('DTS', 'dts')],
   [/^....\xf8\x72\x6f\xba/s, stored('TrueHD', 'truehd')],
   [/^....\xf8\x72\x6f\xbb/s, stored('MLP', 'mlp')],
   [/^NIST_1A/, stored('NIST SPHERE', 'nistsphere')],
   [/^Creative Voice/, stored('VOC', 'voc')],
-  [/^\.SoX|^XoS\./, stored('SoX', 'sox')],
-  [/^\x64\xa3[\x01-\x04]\0|^\0[\x01-\x04]\xa3\x64/, stored('IRCAM', 'ircam')],
   [/^[\x02\x03]dss/, stored('DSS', 'dss')],
   [/^#!iLBC/, stored('iLBC', 'ilbc')],
-  [/^EA3[\x01-\x03]\0|^ea3\x03\0/, stored('OMA', 'oma')],
-  [/^MMMD/, stored('SMAF', 'mmf')],
   [/^2BIT/, stored('AVR', 'avr')],
-  [/^PVF1\n/, stored('PVF', 'pvf')],
-  [/^ paf\0|^fap \0/, stored('PAF', 'epaf')],
-  [/^ALawSoundFile/, stored('WVE', 'wve')],
-  [/^\xc0\xde\xc2\0/, stored('Codec 2', 'codec2')],
 ];
-
-/** Rarer formats, which ffprobe is asked to recognise. Like those above, none opens another file or an address. */
-const OTHER_DEMUXERS = `
-  3dostr 4xm acm act adp ads adx aea aix alp apc apm argo_asf ast bethsoftvid bfi bfstm bink binka bit brstm dcstr derf
-  dhav dsicin dtshd ea film_cpk fsb fwse genh gxf hca hcom idcin ifv ipmovie iss kvag lmlm4 lxf mca moflex mtaf mtv musx
-  mv nsp nsv nuv pmp pp_bnk psxstr pva r3d roq rpl rsd s337m scd sds sdx siff smjpeg smk sol spdif svag thp ty vag vivo
-  vpk vqf wsaud wsd wsvqa xa xmv xvag`;
-
-export const DEMUXERS: readonly string[] = [
-  ...new Set([...Object.values(FRAMED), ...SIGNATURES.map(([, format]) => format)].map(({ demuxer }) => demuxer)),
-  ...OTHER_DEMUXERS.trim().split(/\s+/),
-].filter((demuxer) => demuxer !== 'gsm'); // ffprobe takes quiet A-law for GSM.
 
 export function formatBySignature(head: Buffer): FileFormat | undefined {
   const text = head.toString('latin1', 0, SIGNATURE_BYTES);
@@ -114,9 +93,6 @@ export function sniff(head: Buffer): { format: FileFormat; start: number } | und
 
 /** What a file most likely is when it has an ID3 tag and shows nothing else. */
 export const TAGGED_FORMAT = FRAMED.MP3;
-
-/** The usual signatures are no longer. */
-const MIN_SIGNATURE_BYTES = 16;
 
 /**
  * Watches the start of a stream for a format that cannot be decoded live. It works on a copy, so raw audio is never

@@ -1,4 +1,4 @@
-import type { Parse, ParseState, Track } from './containers/parser.js';
+import { type Parse, Track } from './containers/parser.js';
 import { AudioError, checkChannels, type DeclaredFormat } from './format.js';
 import { HoleFinder } from './holes.js';
 import { OpusReader, readOpusHead } from './opus.js';
@@ -17,12 +17,8 @@ export class ForeignCodecError extends AudioError {
 }
 
 /** Decodes one stream's audio, mixes its channels or keeps them apart, and resamples it. */
-export class DecodedTrack implements Track {
-  state: ParseState = 'header';
-  promised: Track['promised'];
-  audioTracks = 1;
+export class DecodedTrack extends Track {
   channels: number | undefined;
-  readonly damaged: Track['damaged'];
   readonly #declared: DeclaredFormat;
   readonly #outputRate: number;
   readonly #sink: ChannelSink;
@@ -40,21 +36,15 @@ export class DecodedTrack implements Track {
   #closed = false;
 
   /** Only a file `fillsHoles`. A live stream's times count the audio that was sent. */
-  constructor(
-    declared: DeclaredFormat,
-    outputRate: number,
-    sink: ChannelSink,
-    damaged: Track['damaged'],
-    fillsHoles: boolean,
-  ) {
+  constructor(declared: DeclaredFormat, outputRate: number, sink: ChannelSink, fillsHoles: boolean) {
+    super();
     this.#fillsHoles = fillsHoles;
-    this.damaged = damaged;
     this.#declared = declared;
     this.#outputRate = outputRate;
     this.#sink = sink;
   }
 
-  openPcm(layout: PcmLayout): void {
+  override openPcm(layout: PcmLayout): void {
     const { encoding, sampleRate = layout.sampleRate } = this.#declared;
     if (sampleRate !== layout.sampleRate) {
       const fix = encoding === undefined ? 'sample_rate' : 'encoding and sample_rate';
@@ -66,11 +56,11 @@ export class DecodedTrack implements Track {
     this.#open(layout);
   }
 
-  pcm(bytes: Uint8Array): void {
+  override pcm(bytes: Uint8Array): void {
     this.#pcm?.push(bytes);
   }
 
-  *openOpus(bytes: Buffer): Parse {
+  override *openOpus(bytes: Buffer): Parse {
     const head = readOpusHead(bytes);
     if (head.multistream) this.foreign(`Opus with ${head.channels} separate channels`);
     this.#opus?.close();
@@ -82,7 +72,7 @@ export class DecodedTrack implements Track {
     yield* this.#opus.open();
   }
 
-  *opus(packet: Uint8Array, end?: number): Parse {
+  override *opus(packet: Uint8Array, end?: number): Parse {
     if (!this.#opus) return;
     const before = this.#opus.decodedSamples;
     const samples = this.#opus.decode(packet, end);
@@ -92,7 +82,7 @@ export class DecodedTrack implements Track {
     if (this.#sliceSamples >= OPUS_SLICE_SECONDS * this.#opus.sampleRate) yield;
   }
 
-  *reach(seconds: number): Parse {
+  override *reach(seconds: number): Parse {
     if (!this.#fillsHoles || !this.#opus) return;
     const { sampleRate, channels, decodedSamples } = this.#opus;
     const hole = Math.round(
@@ -108,7 +98,7 @@ export class DecodedTrack implements Track {
     }
   }
 
-  foreign(codec: string): never {
+  override foreign(codec: string): never {
     throw new ForeignCodecError(codec);
   }
 

@@ -6,12 +6,16 @@ const TICK_MS = 250;
 const KEEP_ALIVE_MS = 3000;
 /** What fits in a header, and is not a page or a JSON reply that a token function passed on by mistake. */
 const CREDENTIAL = /^(?![<{])[!-~]+$/;
+const FIRST_DELAY_MS = 200;
+const MAX_DELAY_MS = 5000;
+/** A gateway that has never answered is more likely a mistake than an outage. */
+const FIRST_CONNECTION_TRIES = 4;
 
 export interface ConnectionOwner {
   token(): string | Promise<string>;
   opened(): void;
   message(text: string): void;
-  /** Whether a living gateway would have something to say by now. */
+  /** Whether a working gateway would have sent something by now. */
   answerIsDue(): boolean;
   /** Called once, unless `destroy` comes first. */
   ended(failure: Failure): void;
@@ -19,8 +23,8 @@ export interface ConnectionOwner {
 
 /**
  * One attempt at a connection, from asking for a token to the close. It keeps the gateway from timing it out, and
- * notices when the other end has gone without a word. Time is counted in ticks, so that a process which was
- * suspended does not blame the gateway.
+ * notices when the other end has gone without a word. Time is counted in ticks, so that the time for which this
+ * process was suspended is not taken for the gateway's silence.
  */
 export class GatewayConnection {
   readonly #url: URL;
@@ -128,11 +132,6 @@ export class GatewayConnection {
     this.#owner.ended(failure);
   }
 }
-
-const FIRST_DELAY_MS = 200;
-const MAX_DELAY_MS = 5000;
-/** A gateway that has never answered is more likely a mistake than an outage. */
-const FIRST_CONNECTION_TRIES = 4;
 
 /** Decides whether to try again, and when. */
 export class Backoff {

@@ -1,3 +1,6 @@
+// The client behind `listen()`, in Node and in browsers. It keeps all the audio that the last final does not cover. When
+// a connection is lost, a new one presents that final's checkpoint and is sent the kept audio again, so the gateway's
+// next final starts where that one ended. Messages from an abandoned connection are ignored, so each final arrives once.
 import type { Results, ServerMessage } from '../protocol/deepgram.js';
 import { Backoff, GatewayConnection } from './connection.js';
 import { finalOf, interimOf, onClock } from './messages.js';
@@ -9,11 +12,11 @@ import { ListenError } from './types.js';
 
 const MAX_MESSAGE_BYTES = 32_768;
 const MAX_AHEAD_SECONDS = 60;
-/** Speech or silence, this much audio brings a final. */
+/** A gateway sends a final for at most this much audio, whether it is speech or silence. */
 const FINAL_DUE_SECONDS = 12;
 /** A connection that lasts this long has recovered, even with no audio to show it. */
 const STABLE_MS = 30_000;
-/** A gateway honours a checkpoint for ten minutes. */
+/** A gateway accepts a checkpoint for ten minutes. */
 const CHECKPOINT_LIFE_MS = 9 * 60_000;
 
 interface Checkpoint {
@@ -23,11 +26,6 @@ interface Checkpoint {
   readonly inPause: boolean;
 }
 
-/**
- * Keeps all that the last final does not cover. A new connection presents that final's checkpoint and is sent the
- * rest again, so the gateway's next final starts where that one ended. An abandoned connection is never heard
- * from again, which is what makes each final arrive once.
- */
 export class ResumingStream implements ListenStream {
   readonly #dial: OpenSocket;
   readonly #token: ListenOptions['token'];

@@ -26,7 +26,7 @@ export interface SocketHandlers {
 
 export type OpenSocket = (url: URL, token: string, handlers: SocketHandlers) => Socket;
 
-/** Close codes that blame what was sent, which a replay would only send again. */
+/** Close codes that say that what was sent was wrong. A replay would only send it again. */
 const FINAL_CLOSE_CODES = new Set([1002, 1003, 1007, 1008, 1009]);
 
 export function unreachable(url: URL, cause: string): Failure {

@@ -1,3 +1,5 @@
+// Reads a gateway's config file into the `Config` of `schema.ts`, which holds every key with its default and its
+// description. A mistake becomes one line that gives its place in the file and how to mend it.
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
@@ -10,7 +12,7 @@ import { type Config, configSchema } from './schema.js';
 
 type Path = readonly PropertyKey[];
 
-/** Reads a YAML or JSON file. Any mistake is thrown as one line that says where it is. */
+/** Takes YAML or JSON. */
 export function loadConfig(file: string, env: NodeJS.ProcessEnv = process.env): Config {
   const lines = new LineCounter();
   // YAML counts a lone CR as a line end, and the parser does not.
@@ -48,7 +50,7 @@ export async function loadConfigInThread(file: string): Promise<Config> {
 // That thread runs this file. It sends JSON, which is quicker to take in than a cloned object.
 if (workerData?.configFile) parentPort?.postMessage(JSON.stringify(loadConfig(workerData.configFile)));
 
-/** What a copy from a web page brings along. The parser's own messages for these name other causes. */
+/** Finds what was pasted in from a web page by mistake, for which the parser's own messages name other causes. */
 function pasteFault(file: string, source: string): Error | undefined {
   for (const [index, line] of source.split('\n').entries()) {
     const place = `${file}:${index + 1}`;

@@ -1,6 +1,6 @@
 import { type Final, type Interim, type ListenOptions, type ListenStream, listen } from '../client/browser.js';
 import { type Access, checkGateway, RECOGNIZER_AWAY, TokenNeeded } from './access.js';
-import { GATEWAY_URL } from './connect-panel.js';
+import { GATEWAY_URL } from './panels.js';
 import type { Recording } from './recording.js';
 
 const CHECK_EVERY_MS = 2000;
@@ -14,8 +14,8 @@ export interface AttemptListener {
 }
 
 /**
- * One stream's try at the kept audio. A frozen gateway or recognizer sounds like a quiet caller, so while no words
- * come it also asks the gateway how things are.
+ * One attempt to transcribe a recording, over one stream. To the page, a frozen gateway or recognizer looks like a
+ * quiet speaker, so while no words come it also asks the gateway how things are.
  */
 export class StreamAttempt {
   readonly stream: ListenStream;

@@ -1,12 +1,10 @@
 // The demo page. `Recorder` takes the microphone or a file through a `StreamAttempt` to the `TranscriptView`, and this
 // file ties them to the page's controls.
 import { Access, type ListedModel } from './access.js';
-import { offerCopyButtons, showHowToConnect } from './connect-panel.js';
-import { announce, copyOnClick, find } from './dom.js';
-import { ModelPanel } from './model-panel.js';
+import { announce, askForToken, copyOnClick, find, READY, showStatus } from './dom.js';
 import { Options } from './options.js';
+import { ModelPanel, offerCopyButtons, showHowToConnect } from './panels.js';
 import { Recorder } from './recorder.js';
-import { askForToken, READY, showStatus } from './status.js';
 import { TranscriptView } from './transcript.js';
 
 const access = new Access();

@@ -1,11 +1,10 @@
 import { type Access, checkGateway, type ListedModel, RECOGNIZER_AWAY, TokenNeeded } from './access.js';
 import { StreamAttempt } from './attempt.js';
-import { announce, clock, find } from './dom.js';
+import { announce, askForToken, clock, find, READY, type Status, showStatus } from './dom.js';
 import { LevelMeter, type Microphone, openMicrophone } from './microphone.js';
-import type { ModelPanel } from './model-panel.js';
 import type { Options } from './options.js';
+import type { ModelPanel } from './panels.js';
 import { decodeRecording, Recording } from './recording.js';
-import { askForToken, READY, type Status, showStatus } from './status.js';
 import { FileHeading, type TranscriptView } from './transcript.js';
 
 export interface PageParts {
@@ -33,7 +32,7 @@ interface Take {
 export class Recorder {
   readonly #page: PageParts;
   readonly #meter = new LevelMeter(find('#meter'));
-  /** Stands for the wait before a take, so that one which was cancelled can tell. */
+  /** A token for the take that is being prepared. Cancelling clears it, so the work's late result is ignored. */
   #preparing: object | undefined;
   #take: Take | undefined;
   readonly #waiting: File[] = [];
@@ -53,7 +52,7 @@ export class Recorder {
     else if (this.#preparing || (this.#take?.heading && this.#take.attempt)) this.discard();
   }
 
-  /** They are transcribed in turn, after whatever is under way. */
+  /** They are transcribed one by one, after whatever is under way. */
   openFiles(files: readonly File[]): void {
     this.#waiting.push(...files);
     this.#takeNextFile();

@@ -139,6 +139,33 @@ describe.skipIf(!installed('ffmpeg'))('with ffmpeg', () => {
     expect(same(await decode(tagged), await decode(file('lame.mp3')))).toBe(true);
   });
 
+  test.for([
+    ['list.m3u8', '-c:a aac'],
+    ['manifest.mpd', '-c:a aac'],
+  ])('the playlist %s is not followed, though its audio is at hand', async ([name, codec]) => {
+    execFileSync('ffmpeg', ['-v', 'error', '-i', path, ...codec.split(' '), name], { cwd: folder });
+    const playlist = readFileSync(`${folder}/${name}`, 'utf8').replace(
+      /list\d|init-stream|chunk-stream/g,
+      `${folder}/$&`,
+    );
+    // With a byte order mark it no longer looks like text, and ffprobe is asked.
+    for (const start of ['', '\ufeff']) {
+      await expect(decode(Buffer.from(start + playlist))).rejects.toThrow(/not audio/);
+    }
+  });
+
+  test.for(['sox', 'ircam', 'adx'])('a rare format, %s, is found by ffprobe', async (type) => {
+    const bytes = execFileSync('ffmpeg', ['-v', 'error', '-i', path, '-f', type, '-']);
+    expect(likeness(await decode(bytes), speech)).toBeGreaterThan(0.9);
+  });
+
+  test('a picture, and raw audio that is not declared, are not audio', async () => {
+    const picture = execFileSync('ffmpeg', '-v error -f lavfi -i color -frames 1 -f apng -'.split(' '));
+    for (const bytes of [picture, pcm, fixture('one-turn.mulaw'), Buffer.alloc(20_000, 0xd5)]) {
+      await expect(decode(bytes)).rejects.toMatchObject({ kind: 'unsupported' });
+    }
+  });
+
   test('a playlist behind a tag is not followed', async () => {
     const playlist = Buffer.from(
       `ID3\x04\0\0\0\0\0\0#EXTM3U\n#EXT-X-TARGETDURATION:3\n#EXTINF:3,\n${folder}/lame.mp3\n#EXT-X-ENDLIST\n`,

@@ -4,6 +4,7 @@ import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, utimesSync, 
 import { createServer, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
+import { gzipSync } from 'node:zlib';
 import { test as base, describe, expect } from 'vitest';
 import { ModelCache } from '../../src/models/cache.js';
 import { catalogueEntry } from '../../src/models/entries.js';
@@ -114,6 +115,27 @@ describe.concurrent('the model cache', () => {
     expect(hub.requests[1]).toMatch(/^encoder.onnx@[1-9]/);
   });
 
+  test('joins a broken download to the whole file from a mirror that ignores ranges', async ({ hub }) => {
+    hub.serve = (response, content) => {
+      hub.serve = (again, all) => again.end(all);
+      response.writeHead(200, { 'content-length': content.length });
+      response.write(content.subarray(0, 200_000), () => response.socket?.end());
+    };
+    await hub.pull();
+    hub.expectWhole();
+    expect(hub.requests).toHaveLength(3);
+  });
+
+  test('takes files that a mirror stores as gzip', async ({ hub }) => {
+    const text = Buffer.from('<blk> 0\n');
+    hub.serve = (response, content, from) =>
+      content.equals(text)
+        ? response.writeHead(200, { 'content-encoding': 'gzip' }).end(gzipSync(content))
+        : honest(response, content, from);
+    await hub.pull();
+    hub.expectWhole();
+  });
+
   test('mends a damaged copy', async ({ hub }) => {
     await hub.pull();
     writeFileSync(`${hub.root}/tiny/encoder.onnx`, Buffer.alloc(WEIGHTS.length));
@@ -126,6 +148,8 @@ describe.concurrent('the model cache', () => {
     ['too large', (response, content) => response.end(Buffer.alloc(2 * content.length))],
     ['status 404', (response) => response.writeHead(404).end()],
     ['no answer', () => {}],
+    ['broke off', (response) => response.writeHead(200, { 'content-length': 9 }).write('', () => response.destroy())],
+    ['lead nowhere', (response) => response.writeHead(302, { location: response.req.url }).end()],
   ];
   test.for(faults)('keeps nothing from a hub that gives: %s', async ([cause, serve], { hub }) => {
     hub.serve = serve;

@@ -7,6 +7,10 @@ import { findModel } from '../../src/models/catalogue.js';
 import { catalogueEntry } from '../../src/models/entries.js';
 import { listen } from './fake-hub.js';
 
+vi.mock('../../src/models/whisper/converter.js', () => {
+  throw new Error('a converter was loaded, though nothing is converted');
+});
+
 let cache: string;
 let hub: Awaited<ReturnType<typeof listen>>;
 let asked: string[];

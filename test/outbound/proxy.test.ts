@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { exportJWK, generateKeyPair } from 'jose';
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { pullModel } from '../../src/models/locate.js';
+import { isTimeout, request } from '../../src/outbound/client.js';
 import { createProxyFetch } from '../../src/outbound/proxy.js';
 import { createLogger } from '../../src/telemetry/logger.js';
 import { IssuerKeys } from '../../src/tenancy/issuer-keys.js';
@@ -46,8 +47,8 @@ test.for(['example.com, 127.0.0.1', '*'])('NO_PROXY=%s goes around the proxy', a
 });
 
 test('a proxy that is no address is named, without its password', async () => {
-  const request = createProxyFetch({ HTTPS_PROXY: 'http://me:secret@' })(origin.url.replace('http', 'https'));
-  await expect(request).rejects.toThrow(/^HTTPS_PROXY is not an address(?!.*secret)/);
+  const fetched = createProxyFetch({ HTTPS_PROXY: 'http://me:secret@' })(origin.url.replace('http', 'https'));
+  await expect(fetched).rejects.toThrow(/^HTTPS_PROXY is not an address(?!.*secret)/);
 });
 
 test('a download asks HTTPS_PROXY for a tunnel, keeps the token from it, and names its refusal', async () => {
@@ -58,6 +59,14 @@ test('a download asks HTTPS_PROXY for a tunnel, keeps the token from it, and nam
   vi.stubEnv('HTTPS_PROXY', proxy.url);
   await expect(pullModel('kroko-en')).rejects.toThrow(/cannot be reached \(Proxy response \(407\)/);
   expect(seen).toEqual([{ line: `CONNECT ${host}`, token: undefined }]);
+});
+
+test('a proxy that never opens the tunnel is given up on', async () => {
+  proxy.server.removeAllListeners('connect').on('connect', (_, socket) => socket.resume().on('error', () => {}));
+  const env = { HTTPS_PROXY: proxy.url };
+  const url = new URL(origin.url.replace('http', 'https'));
+  const policy = { env, idleMs: 500, maxRedirects: 0, route: async () => ({}), follows: () => false };
+  await expect(request(url, { method: 'GET' }, policy)).rejects.toSatisfy(isTimeout);
 });
 
 test("an issuer's keys are fetched through the proxy", async () => {

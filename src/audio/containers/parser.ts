@@ -1,28 +1,39 @@
+// What the parsers of WAV, WebM and Ogg share. A parser is a generator that reads from an `Input` and yields when the bytes
+// run out, so a format reads from top to bottom however the network splits it. It hands its audio to a `Track`. The
+// parsers are Belay's own so that a packet is decoded as soon as it is in. A general demuxer waits for the whole of its
+// cluster, which can be seconds of a call, and does not expect a recorder to stop at any byte and start again.
 import type { AudioError } from '../format.js';
 import type { PcmLayout } from '../pcm.js';
+
+/** A step of a parser, which yields whenever it has to wait. */
+export type Parse<T = void> = Generator<void, T, void>;
 
 /** What it would mean if the stream ended here: inside its header, inside a piece of audio, or between two. */
 export type ParseState = 'header' | 'partway' | 'whole';
 
-/** Where a container's parser puts the audio that it finds. */
-export interface Track {
-  state: ParseState;
+/**
+ * What a container's parser has found. This class drops the audio, which is enough to learn where a recording ends and
+ * whether it is whole. `DecodedTrack` decodes it.
+ */
+export class Track {
+  state: ParseState = 'header';
   /** The positions in the input between which the header says that there is audio. */
-  promised?: { readonly start: number; readonly end: number } | undefined;
+  promised: { readonly start: number; readonly end: number } | undefined;
   /** How many audio tracks the container lists, where it lists them. */
-  audioTracks?: number;
-  openPcm(layout: PcmLayout): void;
-  pcm(bytes: Uint8Array): void;
+  audioTracks = 1;
+  /** Some bytes made no sense. The parser goes on from the next place that does. `ContainerReader` listens. */
+  damaged: (error: AudioError) => void = () => {};
+
+  openPcm(_layout: PcmLayout): void {}
+  pcm(_bytes: Uint8Array): void {}
   /** Starts an Opus stream from its identification header. */
-  openOpus(head: Buffer): Parse;
+  *openOpus(_head: Buffer): Parse {}
   /** `end` is the stream's length in 48 kHz samples, where the container tells it. */
-  opus(packet: Uint8Array, end?: number): Parse;
+  *opus(_packet: Uint8Array, _end?: number): Parse {}
   /** The container's clock is now at this time. The first call after `openOpus` is where a player would begin. */
-  reach(seconds: number): Parse;
+  *reach(_seconds: number): Parse {}
   /** The audio is in a codec that is not decoded here. If this returns, the parser skips it and follows the container. */
-  foreign(codec: string): void;
-  /** Some bytes made no sense. The parser goes on from the next place that does. */
-  damaged(error: AudioError): void;
+  foreign(_codec: string): void {}
 }
 
 export interface Container {
@@ -44,8 +55,13 @@ export function isTrailer(word: number): boolean {
   return word === 0 || /^(TAG|ID3|APET|LYRI)/.test(bytes.toString('latin1'));
 }
 
-/** A step of a parser. It yields whenever it has to wait, so formats read top to bottom however the bytes are split. */
-export type Parse<T = void> = Generator<void, T, void>;
+/** A writer that cannot go back to fill in a length leaves a large round one, less its header at most. */
+export function isPlaceholder(bytes: number): boolean {
+  const near = (unit: number, slack: number): boolean =>
+    bytes >= unit - slack && Math.abs(bytes - Math.round(bytes / unit) * unit) <= slack;
+  // sox writes 0x7f000000 in AIFF, and 0x7ffff000 in WAV.
+  return bytes > 2 ** 40 || near(1e8, 128) || near(2 ** 28, 65_536) || (bytes >= 0x7f00_0000 && near(2 ** 24, 1024));
+}
 
 const EMPTY = new Uint8Array(0);
 
@@ -106,12 +122,4 @@ export class Input {
   *skip(length: number): Parse {
     for (let left = length; left > 0; ) left -= (yield* this.some(left)).length;
   }
-}
-
-/** A writer that cannot go back to fill in a length leaves a large round one, less its header at most. */
-export function isPlaceholder(bytes: number): boolean {
-  const near = (unit: number, slack: number): boolean =>
-    bytes >= unit - slack && Math.abs(bytes - Math.round(bytes / unit) * unit) <= slack;
-  // sox writes 0x7f000000 in AIFF, and 0x7ffff000 in WAV.
-  return bytes > 2 ** 40 || near(1e8, 128) || near(2 ** 28, 65_536) || (bytes >= 0x7f00_0000 && near(2 ** 24, 1024));
 }

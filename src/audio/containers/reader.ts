@@ -1,7 +1,6 @@
 import type { AudioError } from '../format.js';
 import { OGG } from './ogg.js';
-import type { Container, Track } from './parser.js';
-import { Input, type Parse } from './parser.js';
+import { type Container, Input, type Parse, Track } from './parser.js';
 import { WAV } from './wav.js';
 import { WEBM } from './webm.js';
 
@@ -52,15 +51,18 @@ export class ContainerReader {
   #tail = '';
   #damage: { readonly error: AudioError; readonly position: number } | undefined;
 
-  constructor(name: ContainerName, track: Track) {
+  constructor(name: ContainerName, track = new Track()) {
     this.name = name;
     this.#container = CONTAINERS[name];
     this.#track = track;
+    track.damaged = (error): void => {
+      this.#damage ??= { error, position: this.#input.position };
+    };
     this.#parser = this.#container.parse(this.#input, track);
   }
 
   get flaws(): Flaws {
-    const { state, audioTracks = 1 } = this.#track;
+    const { state, audioTracks } = this.#track;
     return {
       missingShare: this.#missingShare(),
       brokenOff: state !== 'whole',
@@ -73,10 +75,6 @@ export class ContainerReader {
   get certainDamage(): AudioError | undefined {
     const damage = this.#damage;
     return damage && this.#input.position - damage.position > OPENING_BYTES ? damage.error : undefined;
-  }
-
-  noteDamage(error: AudioError): void {
-    this.#damage ??= { error, position: this.#input.position };
   }
 
   /** Returns how many bytes were read. */

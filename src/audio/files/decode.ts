@@ -1,3 +1,6 @@
+// Decodes a whole file as it arrives. `identify` finds its format from its first bytes. PCM and Opus then go through the
+// same `LiveDecoder` as a call's audio, and need no ffmpeg. Any other format goes through ffmpeg first, whose output is
+// WAV for that decoder. Either way gives the file's `Flaws`, and `judge` makes a refusal or warnings of them.
 import { createReadStream } from 'node:fs';
 import { type Flaws, isContainerName } from '../containers/reader.js';
 import { AudioError, type DeclaredFormat, rawLayout } from '../format.js';
@@ -70,14 +73,23 @@ function* judge(name: string, seconds: number, flaws: Flaws): Generator<string> 
   if (audioTracks > 1) yield `the file has ${audioTracks} audio tracks: only the default one was transcribed`;
 }
 
-async function* decode(source: Source, options: FileOptions, multichannel: boolean): AsyncGenerator<Int16Array[]> {
-  const { signal, host, maxBytes = DEFAULT_MAX_FILE_BYTES } = options;
+/**
+ * Decodes a file to PCM16: a block for each channel, all of one length, or without `multichannel` one block that mixes
+ * them. The blocks are the caller's to keep, and the file is read only as fast as they are taken. A file that breaks off
+ * throws after its last block, so nothing is whole until the end.
+ */
+export async function* decodeChannels(
+  source: Source,
+  options: FileOptions,
+  multichannel = true,
+): AsyncGenerator<Int16Array[]> {
+  const { signal, maxBytes = DEFAULT_MAX_FILE_BYTES } = options;
   const upload = new Upload(typeof source === 'string' ? readPath(source) : source, maxBytes, signal);
   const output = new DecodedAudio(options);
   try {
     const mayBeRaw = rawLayout({ ...options.declared, multichannel }, 'file') !== undefined;
     if ((await upload.peek(1)).length === 0) throw new AudioError('undecodable', 'the file is empty');
-    const found = await identify(upload, { mayBeRaw, owner: host?.owner, signal });
+    const found = await identify(upload, mayBeRaw, options);
     const declared = mayBeRaw ? { ...options.declared, multichannel } : { multichannel };
     if (!found) {
       yield* output.decode(upload, declared);
@@ -94,17 +106,9 @@ async function* decode(source: Source, options: FileOptions, multichannel: boole
   }
 }
 
-/**
- * Decodes a file to blocks of mono PCM16 that are the caller's to keep. It reads only as fast as they are taken. A file
- * that breaks off throws after its last block, so nothing is whole until the end.
- */
+/** As `decodeChannels`, mixed to mono. */
 export async function* decodeFile(source: Source, options: FileOptions): AsyncGenerator<Int16Array> {
-  for await (const blocks of decode(source, options, false)) yield* blocks;
-}
-
-/** As `decodeFile`, but yields a block for each channel, all of one length. */
-export function decodeChannels(source: Source, options: FileOptions): AsyncGenerator<Int16Array[]> {
-  return decode(source, options, true);
+  for await (const blocks of decodeChannels(source, options, false)) yield* blocks;
 }
 
 /** Whether a file's channels hold different sounds. A mono file is read only up to its first block. */

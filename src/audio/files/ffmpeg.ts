@@ -1,9 +1,11 @@
+// Runs ffmpeg and ffprobe on a tenant's file, within limits on their number, their time and what they may open.
 import { spawn } from 'node:child_process';
-import { addAbortSignal, type Readable, type Writable } from 'node:stream';
+import { addAbortSignal, Readable, type Writable } from 'node:stream';
 import { FairQueue } from '../../queue/fair-queue.js';
 import { AudioError } from '../format.js';
 import { holeFilters } from '../holes.js';
-import { DEMUXERS, type FileFormat } from '../sniff.js';
+import type { FileFormat } from '../sniff.js';
+import type { FileOptions } from './output.js';
 import type { Recording } from './recordings.js';
 
 const MAX_CPU_SECONDS = 1800;
@@ -14,9 +16,23 @@ const STALL_MS = 60_000;
 /** Up to this score, ffmpeg itself calls its choice of a format a possible misdetection. */
 const DOUBTFUL_SCORE = 25;
 
+/** A playlist, or a page that was saved in a file's place. No audio format starts with this much text. */
+const TEXT = /^[\s -~]{20}/;
+/** ffprobe takes quiet raw audio for the first three, which have no header. The last looks for more files beside its own. */
+const REFUSED_DEMUXERS = ['gsm', 'amrnb', 'amrwb', 'mlv'];
+
 const COMPLAINT = /\[(error|fatal)\]|corrupt/gi;
 /** ffmpeg's AMR decoders complain of each frame of silence, so there only the container's complaints count. */
 const AMR_COMPLAINT = /partial file|packet corrupt/gi;
+
+const MAX_RUNNING = 12;
+/** The rest are kept for owners that have none running. */
+const MAX_SHARED = 8;
+
+/** Each use of ffmpeg or ffprobe waits here first. */
+export const processes: FairQueue = new FairQueue(
+  (owner) => processes.running() < (processes.running(owner) > 0 ? MAX_SHARED : MAX_RUNNING),
+);
 
 /** One of a stored file's audio tracks. */
 export interface AudioTrack {
@@ -39,25 +55,23 @@ export interface Outcome {
 
 interface Run {
   readonly source: Source;
-  /** What messages call the file. */
-  readonly name: string;
+  /** Unknown only to the probe that is to find it. */
+  readonly format: FileFormat | undefined;
   readonly signal: AbortSignal | undefined;
   readonly outcome: Outcome;
   readonly complaint?: RegExp;
 }
 
-/** The process is given the file's bytes on its standard input, and no demuxer that could open anything else. */
+/**
+ * The file is the process's standard input. A process that reads a pipe can open no file and no address. One that reads a
+ * stored file gets a single demuxer, which has a signature here or has already found audio in a pipe.
+ */
 function inputFlags(source: Source, format: FileFormat | undefined): string[] {
   const seekable = 'file' in source;
   return [
     ['-loglevel', 'level+repeat+warning', '-max_alloc', `${MAX_ALLOCATION_BYTES}`, '-threads', '1'],
-    [
-      '-protocol_whitelist',
-      seekable ? 'subfile,file' : 'pipe',
-      '-format_whitelist',
-      format?.demuxer ?? DEMUXERS.join(','),
-    ],
-    format ? ['-f', format.demuxer] : [],
+    ['-protocol_whitelist', seekable ? 'subfile,file' : 'pipe'],
+    format ? ['-format_whitelist', format.demuxer, '-f', format.demuxer] : [],
     ['-i', seekable ? `subfile,,start,${source.start},end,${source.end},,:/dev/stdin` : 'pipe:0'],
   ].flat();
 }
@@ -73,7 +87,8 @@ async function feed(source: AsyncIterable<Uint8Array>, stdin: Writable, progress
 }
 
 async function* run(program: string, flags: string[], job: Run): AsyncGenerator<Buffer> {
-  const { source, name, signal, outcome, complaint = COMPLAINT } = job;
+  const { source, signal, outcome, complaint = COMPLAINT } = job;
+  const name = job.format?.name ?? 'unknown';
   const seekable = 'file' in source;
   const child = spawn(program, flags, {
     stdio: [seekable ? source.file.fd : 'pipe', 'pipe', 'pipe'],
@@ -158,21 +173,30 @@ async function probe(source: Source, format: FileFormat | undefined, signal: Abo
   const flags = [...inputFlags(source, format), '-select_streams', 'a', '-show_entries', entries, '-of', 'json'];
   const outcome = { failed: false, complaints: 0 };
   let json = '';
-  for await (const bytes of run('ffprobe', flags, { source, name: format?.name ?? 'unknown', signal, outcome })) {
+  for await (const bytes of run('ffprobe', flags, { source, format, signal, outcome })) {
     json += bytes.toString();
     if (json.length > MAX_PROBE_OUTPUT) throw new AudioError('too-large', 'the file has too many audio tracks');
   }
   return outcome.failed ? {} : (JSON.parse(json) as Probed);
 }
 
-/** Asks ffprobe about a file whose first bytes are in none of the usual formats. */
-export async function probeFormat(head: Buffer, signal: AbortSignal | undefined): Promise<FileFormat | undefined> {
-  async function* source(): AsyncGenerator<Uint8Array> {
-    yield head;
+/**
+ * Asks ffprobe about a file whose first bytes are in none of the usual formats. It must find audio in those bytes alone,
+ * which rules out any format that only refers to other files.
+ */
+export async function probeFormat(head: Buffer, { host, signal }: FileOptions): Promise<FileFormat | undefined> {
+  if (head.length === 0 || TEXT.test(head.toString('latin1'))) return undefined;
+  const release = await processes.enter(host?.owner ?? '', signal);
+  try {
+    const { format, streams } = await probe(Readable.from([head]), undefined, signal);
+    const [demuxer] = format && format.probe_score > DOUBTFUL_SCORE ? format.format_name.split(',') : [];
+    return demuxer && streams?.length && !REFUSED_DEMUXERS.includes(demuxer) ? { name: demuxer, demuxer } : undefined;
+  } catch (error) {
+    if (error instanceof AudioError) return undefined;
+    throw error;
+  } finally {
+    release();
   }
-  const { format } = await probe(source(), undefined, signal);
-  const demuxer = format?.format_name.split(',').find((name) => DEMUXERS.includes(name));
-  return format && demuxer && format.probe_score > DOUBTFUL_SCORE ? { name: demuxer, demuxer } : undefined;
 }
 
 /** The audio track that a player would choose, and how many there are. */
@@ -190,15 +214,3 @@ export async function probeAudio(
   const track = { index: chosen.index, codec: chosen.codec_name ?? '', seconds, lateSeconds };
   return { track, tracks: probed.streams.length };
 }
-
-const MAX_RUNNING = 12;
-/** The rest are kept for owners that have none running. */
-const MAX_SHARED = 8;
-
-const processes: FairQueue = new FairQueue(
-  (owner) => processes.running() < (processes.running(owner) > 0 ? MAX_SHARED : MAX_RUNNING),
-);
-
-/** Waits for the right to run a process, and returns the function that gives it back. */
-export const takeTurn = (owner: string | undefined, signal: AbortSignal | undefined): Promise<() => void> =>
-  processes.enter(owner ?? '', signal);

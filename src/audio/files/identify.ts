@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
 import { AudioError } from '../format.js';
 import { startsMp3Frame } from '../frames.js';
 import {
@@ -10,7 +10,8 @@ import {
   sniff,
   TAGGED_FORMAT,
 } from '../sniff.js';
-import { probeFormat, takeTurn } from './ffmpeg.js';
+import { probeFormat } from './ffmpeg.js';
+import type { FileOptions } from './output.js';
 import type { Upload } from './upload.js';
 
 const ID3_HEADER_BYTES = 10;
@@ -32,23 +33,7 @@ async function skipZeros(upload: Upload): Promise<void> {
   for await (const bytes of upload) {
     const at = bytes.findIndex((byte) => byte !== 0);
     if (at >= 0) return upload.unread(bytes.subarray(at));
-    await nextTurn();
-  }
-}
-
-async function askFfprobe(
-  head: Buffer,
-  owner: string | undefined,
-  signal: AbortSignal | undefined,
-): Promise<FileFormat | undefined> {
-  const endTurn = await takeTurn(owner, signal);
-  try {
-    return await probeFormat(head, signal);
-  } catch (error) {
-    if (error instanceof AudioError) return undefined;
-    throw error;
-  } finally {
-    endTurn();
+    await setImmediate();
   }
 }
 
@@ -58,7 +43,8 @@ async function askFfprobe(
  */
 export async function identify(
   upload: Upload,
-  { mayBeRaw, owner, signal }: { mayBeRaw: boolean; owner: string | undefined; signal: AbortSignal | undefined },
+  mayBeRaw: boolean,
+  options: FileOptions,
 ): Promise<{ format: FileFormat; asSent: boolean } | undefined> {
   let tagged = false;
   let asSent = true;
@@ -71,7 +57,7 @@ export async function identify(
     else if ((tagged || !mayBeRaw) && start.subarray(0, PADDING.length).equals(PADDING)) await skipZeros(upload);
     else break;
     tagged ||= tag > 0;
-    await nextTurn();
+    await setImmediate();
   }
   if (tagged && startsMp3Frame(await upload.peek(4))) return { format: TAGGED_FORMAT, asSent };
   const head = await upload.peek(SNIFF_BYTES);
@@ -83,7 +69,7 @@ export async function identify(
   }
   if (tagged) return { format: TAGGED_FORMAT, asSent };
   if (mayBeRaw) return undefined;
-  const format = head.length > 0 ? await askFfprobe(head, owner, signal) : undefined;
+  const format = await probeFormat(head, options);
   if (format) return { format, asSent };
   throw new AudioError(
     'unsupported',

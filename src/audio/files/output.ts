@@ -1,9 +1,13 @@
 import type { FileHandle } from 'node:fs/promises';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
 import type { Flaws } from '../containers/reader.js';
 import { LiveDecoder } from '../decoder.js';
 import type { DeclaredFormat } from '../format.js';
 import { AudioError } from '../format.js';
+
+const DEFAULT_MAX_SECONDS = 48 * 3600;
+/** What is decoded before other work gets to run. It bounds a block: 8-bit audio at 8 kHz grows fourfold. */
+const SLICE_BYTES = 32 * 1024;
 
 /** What a server decides about the disk and the processes that a file would take. Either refuses by throwing. */
 export interface FfmpegHost {
@@ -31,10 +35,6 @@ export interface FileOptions {
   readonly onWarning?: ((message: string) => void) | undefined;
 }
 
-const DEFAULT_MAX_SECONDS = 48 * 3600;
-/** What is decoded in one turn of the event loop. It bounds a block: 8-bit audio at 8 kHz grows fourfold. */
-const SLICE_BYTES = 32 * 1024;
-
 function joined(pieces: Int16Array[]): Int16Array {
   if (pieces.length === 1) return pieces[0] as Int16Array;
   const block = new Int16Array(pieces.reduce((sum, { length }) => sum + length, 0));
@@ -61,7 +61,7 @@ export class DecodedAudio {
     return this.#samples / this.#options.sampleRate;
   }
 
-  /** Yields a block for each output channel, a slice to each turn of the event loop. */
+  /** Yields a block for each output channel, and lets other work run after each slice. */
   async *decode(source: AsyncIterable<Uint8Array>, declared: DeclaredFormat): AsyncGenerator<Int16Array[], Flaws> {
     const { sampleRate, signal } = this.#options;
     const decoder: LiveDecoder = new LiveDecoder(
@@ -72,7 +72,7 @@ export class DecodedAudio {
     );
     try {
       for await (const bytes of source) {
-        for (let taken = 0; taken < bytes.length; await nextTurn()) {
+        for (let taken = 0; taken < bytes.length; await setImmediate()) {
           signal?.throwIfAborted();
           taken += decoder.push(bytes.subarray(taken, taken + SLICE_BYTES));
           yield* this.#drain();

@@ -1,4 +1,4 @@
-// Files that were joined end to end. ffmpeg reads only the first recording of most formats, and says nothing of the rest.
+// What a file's headers state: how long it is, and so where the next recording starts if several were joined end to end.
 import type { FileHandle } from 'node:fs/promises';
 import { isPlaceholder } from '../containers/parser.js';
 import { mp3Seconds } from '../frames.js';
@@ -8,6 +8,9 @@ import { type FileFormat, formatBySignature } from '../sniff.js';
 const MAX_BOXES = 500_000;
 const BOX_HEADER_BYTES = 16;
 const SIGNATURE_BYTES = 4;
+/** Enough of a file's start to find its stated length in. */
+const STATED_LENGTH_BYTES = 8192;
+const ASF_FILE_PROPERTIES = Buffer.from('a1dcab8c47a9cf118ee400c00c205365', 'hex');
 
 /** One recording in a stored file. */
 export interface Recording {
@@ -63,10 +66,6 @@ async function read(file: FileHandle, position: number, length: number): Promise
   return buffer.subarray(0, bytesRead);
 }
 
-/** Enough of a file for the functions below. */
-export const STATED_LENGTH_BYTES = 8192;
-const ASF_FILE_PROPERTIES = Buffer.from('a1dcab8c47a9cf118ee400c00c205365', 'hex');
-
 function cafBytes(head: Buffer): number {
   for (let at = 8; at + 12 <= head.length; ) {
     const end = at + 12 + Number(head.readBigUInt64BE(at + 4));
@@ -93,7 +92,7 @@ const STATED_BYTES: Record<string, (head: Buffer) => number> = {
 };
 
 /** How long a stored file's header says that it is: zero for a placeholder, and nothing if its format does not say. */
-export function statedBytes(head: Buffer, { demuxer }: FileFormat): number | undefined {
+function statedBytes(head: Buffer, { demuxer }: FileFormat): number | undefined {
   const bytes = head.length < 24 ? undefined : STATED_BYTES[demuxer]?.(head);
   return bytes && isPlaceholder(bytes) ? 0 : bytes;
 }

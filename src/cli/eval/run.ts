@@ -9,7 +9,7 @@ import { languageOfText } from '../../text/language.js';
 import { formatterFor, type Transcript } from '../transcribe/formats.js';
 import { type GatewayAccess, gatewayFor, queryOf, throwIfFatal } from '../transcribe/gateway.js';
 import { type InputFile, planInputs } from '../transcribe/inputs.js';
-import { OutputFile, ScreenOutput } from '../transcribe/output.js';
+import { Output, OutputFile } from '../transcribe/output.js';
 import type { TranscribeFlags } from '../transcribe/run.js';
 import { type Side, sidesOf } from './call.js';
 import { playCalls } from './callers.js';
@@ -52,7 +52,7 @@ export async function evaluate(paths: readonly string[], flags: EvalFlags): Prom
 
 class Evaluation {
   readonly measured: Measured = { results: [], failed: [], skipped: [] };
-  readonly screen = new ScreenOutput('');
+  readonly screen = new Output('');
   readonly #flags: EvalFlags;
   readonly #multichannel: boolean;
   readonly #warned = new Set<string>();

@@ -1,19 +1,10 @@
-import { appendFileSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 
 const CLEAR_LINE = '\r\x1b[K';
 
-/** Where one recording's transcript goes. */
-export interface Output {
-  write(text: string): void;
-  /** `guess` is text that may still change. */
-  progress(status: string, guess?: string): void;
-  /** Resolves once everything has been taken. */
-  end(text: string, complete: boolean): Promise<void>;
-}
-
-/** The transcript on stdout, and one line of progress on stderr if that is a terminal. */
-export class ScreenOutput implements Output {
+/** Writes one recording's transcript to stdout, and a line of progress to stderr if that is a terminal. */
+export class Output {
   readonly #label: string;
   #status = '';
   /** When both go to a terminal, an unfinished line waits here, where redrawing the status cannot erase it. */
@@ -33,6 +24,7 @@ export class ScreenOutput implements Output {
     this.#draw(this.#status);
   }
 
+  /** `guess` is text that may still change. */
   progress(given: string, guess = ''): void {
     const status = this.#label + given;
     // Half the width, since a character may take two columns and a line that wraps cannot be redrawn.
@@ -48,7 +40,8 @@ export class ScreenOutput implements Output {
     console.error(`belay: ${message.replace(/\p{Cc}/gu, ' ')}`);
   }
 
-  async end(text: string): Promise<void> {
+  /** Resolves once everything has been written. */
+  async end(text: string, _complete = true): Promise<void> {
     this.#draw('');
     await new Promise((resolve) => process.stdout.write(this.#openLine + text, resolve));
   }
@@ -58,36 +51,28 @@ export class ScreenOutput implements Output {
   }
 }
 
-/** The transcript in a file. It is named `.partial` until it is whole, so that it cannot pass for whole. */
-export class OutputFile implements Output {
+/** Writes the transcript to a file instead. It is named `.partial` until it is whole, so that it cannot pass for whole. */
+export class OutputFile extends Output {
   readonly #target: string;
   readonly #partial: string;
-  readonly #screen: ScreenOutput;
-  #empty = true;
 
   constructor(target: string, label: string) {
+    super(label);
     this.#target = target;
     this.#partial = `${target}.partial`;
-    this.#screen = new ScreenOutput(label);
     mkdirSync(dirname(target), { recursive: true });
     writeFileSync(this.#partial, '');
   }
 
-  write(text: string): void {
-    if (!text) return;
-    this.#empty = false;
-    appendFileSync(this.#partial, text);
+  override write(text: string): void {
+    if (text) appendFileSync(this.#partial, text);
   }
 
-  progress(status: string, guess?: string): void {
-    this.#screen.progress(status, guess);
-  }
-
-  async end(text: string, complete: boolean): Promise<void> {
-    await this.#screen.end('');
+  override async end(text: string, complete: boolean): Promise<void> {
+    await super.end('', complete);
     this.write(text);
     if (complete) renameSync(this.#partial, this.#target);
-    else if (this.#empty) rmSync(this.#partial);
+    else if (statSync(this.#partial).size === 0) rmSync(this.#partial);
   }
 }
 

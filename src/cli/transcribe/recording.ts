@@ -1,6 +1,6 @@
 import { createReadStream, type ReadStream, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { decodeChannels, decodeFile } from '../../audio/files/decode.js';
+import { decodeChannels } from '../../audio/files/decode.js';
 
 export const RECORDING_RATE = 16_000;
 const REALTIME_BLOCK_SAMPLES = RECORDING_RATE / 50;
@@ -9,10 +9,6 @@ const FILE_FAULTS: Record<string, string> = {
   ENOENT: 'there is no such file; check the path',
   EACCES: 'you may not read it; check its permissions',
 };
-
-async function* asOneChannel(blocks: AsyncIterable<Int16Array>): AsyncGenerator<Int16Array[]> {
-  for await (const block of blocks) yield [block];
-}
 
 /** A file, or standard input for `-`, as 16 kHz samples: mixed to one channel, or with a block for each. */
 export class Recording {
@@ -42,7 +38,7 @@ export class Recording {
       maxBytes: Number.POSITIVE_INFINITY,
       onWarning: (message: string) => void this.warnings.push(`${this.#name}: ${message}`),
     };
-    this.#decoder = multichannel ? decodeChannels(source, options) : asOneChannel(decodeFile(source, options));
+    this.#decoder = decodeChannels(source, options, multichannel);
   }
 
   /** Reads the first block, so that a file which is no audio at all costs no session. */

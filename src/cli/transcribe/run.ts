@@ -3,7 +3,7 @@
 import { type Format, formatterFor } from './formats.js';
 import { type GatewayFlags, gatewayFor, type QueryFlags, queryOf, throwIfFatal } from './gateway.js';
 import { isFolder, planInputs } from './inputs.js';
-import { OutputFile, ScreenOutput } from './output.js';
+import { Output, OutputFile } from './output.js';
 import { Recording } from './recording.js';
 import { streamRecording } from './stream-recording.js';
 
@@ -48,7 +48,7 @@ export async function transcribe(paths: readonly string[], flags: TranscribeFlag
       const byVoice = flags.diarize && recording.channels === 1;
       const gateway = { ...gatewayFor(flags), query: { ...query, ...(byVoice && { diarize: 'true' }) } };
       const label = several ? `${index + 1}/${inputs.length} ` : '';
-      const output = target ? new OutputFile(target, label) : new ScreenOutput(label);
+      const output = target ? new OutputFile(target, label) : new Output(label);
       const file = several && !target ? path : undefined;
       const formatter = formatterFor(format, { channels: multichannel ? recording.channels : undefined, file });
       await streamRecording(recording, gateway, { output, formatter, realtime, warn });
