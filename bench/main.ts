@@ -16,6 +16,7 @@ import { interfaces } from './measures/interfaces.js';
 import { keys } from './measures/keys.js';
 import { type Measure, Trial } from './measures/measure.js';
 import { parakeet, parakeetError } from './measures/parakeet.js';
+import { parakeetCalls, parakeetFinalize, parakeetLongTurn } from './measures/parakeet-live.js';
 import { text } from './measures/text.js';
 import { endpoint, idle } from './measures/turns.js';
 import { uploads } from './measures/uploads.js';
@@ -25,6 +26,9 @@ import { whisperCall, whisperFile } from './measures/whisper.js';
 const MEASURES: Record<string, Measure> = {
   parakeet,
   'parakeet-error': parakeetError,
+  'parakeet-finalize': parakeetFinalize,
+  'parakeet-long-turn': parakeetLongTurn,
+  'parakeet-calls': parakeetCalls,
   finalize,
   ahead,
   hesitations,
@@ -55,7 +59,10 @@ const command = new Command('npm run bench --')
   .addArgument(new Argument('[measures...]', 'which to run; all by default').choices(Object.keys(MEASURES)))
   .option('--short', 'brief runs, to see that all works; the figures mean little')
   .option('--rounds <count>', 'runs behind each median (default: 3, or 1 with --short)')
-  .option('--recordings <folder>', 'English sentences of under 30 s, each with its words in a .txt')
+  .option(
+    '--recordings <folder>',
+    'English sentences of under 30 s, each with its words in a .txt. The live measures take calls',
+  )
   .option('--out <folder>', 'for results.json and latency.svg', '.cache/bench')
   .addHelpText(
     'after',

@@ -14,7 +14,7 @@ import { anonymousKiB, CORES, cpuMs, pin } from '../machine.js';
 import { PythonPeer, type Timed } from '../peers/python-peer.js';
 import type { Measure, Trial } from './measure.js';
 
-const PEERS_FOLDER = '.cache/parakeet-peers';
+export const PEERS_FOLDER = '.cache/parakeet-peers';
 const TURN_SAMPLES = 3 * SAMPLE_RATE;
 const TURNS = 20;
 

@@ -224,7 +224,7 @@ const MEASURES = {
       const turnEnds = new TurnEnds();
       turnEnds.push(samplesOf(pcm));
       let sent = 0;
-      for (const end of turnEnds.find().map((samples) => samples / SAMPLE_RATE)) {
+      for (const end of turnEnds.find().map(({ end }) => end / SAMPLE_RATE)) {
         const from = Math.max(sent, (phrases.find((phrase) => phrase.start > sent - 0.5)?.start ?? end) - 1);
         if (from >= end - 0.5) continue;
         sent = end + 0.2;

@@ -28,7 +28,9 @@ export function hasPythonServer() {
 
 /** The Python server will not start unless every file of its demo page exists. */
 function emptyDemoPage(script: string, folder: string) {
-  for (const [, file] of readFileSync(join(dirname(script), 'http_server.py'), 'utf8').matchAll(/^ +\("(\/.+?)",/gm)) {
+  for (const [, file = ''] of readFileSync(join(dirname(script), 'http_server.py'), 'utf8').matchAll(
+    /^ +\("(\/.+?)",/gm,
+  )) {
     mkdirSync(dirname(join(folder, file)), { recursive: true });
     writeFileSync(join(folder, file), '');
   }
@@ -70,9 +72,11 @@ export class StockServer {
   }
 
   /** The offline C++ server, with the converted model in this folder. */
-  static async startOffline(model: string, maxBatchSize = 1) {
-    const graphs = existsSync(`${model}/joiner.onnx`)
-      ? ['encoder', 'decoder', 'joiner'].map((part) => `--${part}=${model}/${part}.onnx`)
+  static async startOffline(folder: string, maxBatchSize = 1) {
+    const model = resolve(folder);
+    const ending = ['onnx', 'int8.onnx'].find((ending) => existsSync(`${model}/joiner.${ending}`));
+    const graphs = ending
+      ? ['encoder', 'decoder', 'joiner'].map((part) => `--${part}=${model}/${part}.${ending}`)
       : ['encoder', 'decoder'].map((part) => `--whisper-${part}=${model}/${part}.onnx`);
     const port = await freePort();
     const server = new StockServer(port, mkdtempSync(join(tmpdir(), 'belay-stock-')), [
@@ -96,7 +100,7 @@ export class StockServer {
 
   async restart() {
     await this.process?.kill();
-    const [program, ...args] = this.command;
+    const [program = '', ...args] = this.command;
     this.process = new Process(program, args, { cwd: this.folder });
     await until('the stock server to listen', async () => {
       if (!this.process.alive) return true;

@@ -53,7 +53,7 @@ export async function sidesOf(
   return sides.map(({ samplesPath, turnEnds }) => {
     // A recording that stops with its last word is given the pause after it.
     appendFileSync(samplesPath, new Uint8Array(2 * FINALIZE_AFTER_SAMPLES + FRAME_BYTES));
-    const finalizeFrames = turnEnds.find().map((end) => Math.ceil((end + FINALIZE_AFTER_SAMPLES) / FRAME_SAMPLES));
+    const finalizeFrames = turnEnds.find().map(({ end }) => Math.ceil((end + FINALIZE_AFTER_SAMPLES) / FRAME_SAMPLES));
     return { samplesPath, seconds: recording.seconds ?? 0, finalizeFrames };
   });
 }

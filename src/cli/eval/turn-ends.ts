@@ -28,21 +28,22 @@ export class TurnEnds {
     });
   }
 
-  /** In samples. */
-  find(): number[] {
+  /** Each turn, in samples. */
+  find(): { start: number; end: number }[] {
+    const { frameSamples } = this.#detector;
     const sorted = Float64Array.from(this.#powers.filter(Boolean)).sort();
     const level = sorted[Math.floor(sorted.length * LEVEL_QUANTILE)] ?? 0;
-    const sounds: { end: number; loudFrames: number }[] = [];
+    const sounds: { start: number; end: number; loudFrames: number }[] = [];
     for (const [frame, power] of this.#powers.entries()) {
       if (power <= level * AUDIBLE) continue;
       const last = sounds.at(-1);
-      const sound = last && frame - last.end < PAUSE_FRAMES ? last : { end: 0, loudFrames: 0 };
+      const sound = last && frame - last.end < PAUSE_FRAMES ? last : { start: frame, end: 0, loudFrames: 0 };
       if (sound !== last) sounds.push(sound);
       sound.end = frame + 1;
       if (power >= level * LOUD) sound.loudFrames++;
     }
     return sounds
       .filter(({ loudFrames }) => loudFrames >= LEAST_LOUD_FRAMES)
-      .map(({ end }) => end * this.#detector.frameSamples);
+      .map(({ start, end }) => ({ start: start * frameSamples, end: end * frameSamples }));
   }
 }
