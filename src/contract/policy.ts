@@ -26,7 +26,7 @@ export interface Policy {
   readonly fallBackAfterMs: number;
   /** It goes to the chosen pool's `files` pool if there is one, and never has a second pass. */
   readonly usesFilesPool: boolean;
-  /** A drain turns it away at admission. A file is admitted only after it has been read, so its route checks first. */
+  /** A drain refuses it at admission. A file is admitted only after it has been read, so its route checks first. */
   readonly refusedInDrain: boolean;
   /** The tenant's `maxSessionSeconds` applies. */
   readonly timeLimited: boolean;

@@ -23,15 +23,15 @@ const tokensOf = (words: readonly Word[]): Token[] => words.map((word) => tokenO
 
 export class TextStage {
   readonly #redactor: Redactor | undefined;
-  readonly #live: boolean;
+  readonly #urgent: boolean;
   #settings: TextSettings;
   #built: Writer | undefined;
   #waiting: Final[] = [];
 
   /** `channels` is how many the request has, each with a stage of its own. */
-  constructor(settings: TextSettings, live: boolean, resume: Checkpoint | null, channels = 1) {
+  constructor(settings: TextSettings, urgent: boolean, resume: Checkpoint | null, channels = 1) {
     this.#settings = settings;
-    this.#live = live;
+    this.#urgent = urgent;
     if (settings.redact.size > 0) {
       this.#redactor = new Redactor(settings.redact, resume && { memory: resume.text }, channels > 1);
     }
@@ -74,7 +74,8 @@ export class TextStage {
 
   /** A file's finals can wait for the rest of a number, so that it is judged whole and not masked in doubt. */
   #awaitsMore({ cause }: Final): boolean {
-    if (this.#live || !this.#redactor || cause === 'close' || this.#waiting.length >= MAX_WAITING_FINALS) return false;
+    if (this.#urgent || !this.#redactor || cause === 'close' || this.#waiting.length >= MAX_WAITING_FINALS)
+      return false;
     return this.#redactor.isUndecided(tokensOf(this.#waiting.flatMap(({ words }) => words)));
   }
 

@@ -7,6 +7,7 @@ import { configSchema } from '../../src/config/schema.js';
 import { samplesFor } from '../../src/contract/chunk-grid.js';
 import type { JobOutcome, JobPriority } from '../../src/contract/job.js';
 import type { Hypothesis, Leg, LegRequest } from '../../src/contract/leg.js';
+import { CALL_POLICY, FILE_POLICY } from '../../src/contract/policy.js';
 import { StoreLink } from '../../src/store/link.js';
 import { MemoryStore } from '../../src/store/memory-store.js';
 import { Slots } from '../../src/store/slots.js';
@@ -127,7 +128,7 @@ export async function startPools(configs: object, stallMs = 30_000, store: Store
     if (!slot) return null as never;
     const sitter = new Sitter();
     sitter.busy = !all.live;
-    sitter.legs = pool.legs(slot, sitter.listener, all);
+    sitter.legs = pool.legs(slot, sitter.listener, { ...all, policy: all.live ? CALL_POLICY : FILE_POLICY });
     users.push(sitter.legs);
     sitter.ask('start');
     return sitter;

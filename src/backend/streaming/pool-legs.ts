@@ -1,4 +1,5 @@
 import type { CutRequest, Leg, LegRequest } from '../../contract/leg.js';
+import type { Policy } from '../../contract/policy.js';
 import { STREAM_HEADERS } from '../../protocol/sherpa.js';
 import { sleep, within } from '../../store/deadline.js';
 import type { SlotOrTicket } from '../../store/slots.js';
@@ -31,8 +32,7 @@ export interface PoolLegsListener extends LegListener {
 
 export interface PoolLegsOptions extends SlotSession {
   readonly language: string | undefined;
-  /** False for a file, which yields to live streams. */
-  readonly live: boolean;
+  readonly policy: Policy;
   /** The trace context for an engine: of the session for a new leg, or of the answer that is awaited. */
   traceparent(request?: CutRequest): string | undefined;
 }
@@ -58,8 +58,8 @@ export class PoolLegs {
     this.#language = languageFor(options.language, pool.languages);
     this.#slot = new SessionSlot(pool, admitted, {
       ...options,
-      file: !options.live,
-      spare: () => !this.#opening && (!options.live || options.idle?.() === true),
+      file: options.policy.pausable,
+      spare: () => !this.#opening && (options.policy.pausable || options.idle?.() === true),
       giveBack: () => this.#yieldSlot(FILE_YIELDS_WITHIN_MS),
       leave: () => this.#leave(),
       sweep: () => this.#sweep(),
@@ -102,7 +102,7 @@ export class PoolLegs {
   /** Tells whether the slot is on its way back. Only a file gives up a leg that has work. */
   #yieldSlot(withinMs?: number): boolean {
     if (this.yieldIfIdle()) return true;
-    if (this.#options.live || this.#opening) return false;
+    if (!this.#options.policy.pausable || this.#opening) return false;
     this.#slot.requeue();
     this.#listener.move(withinMs);
     return true;
@@ -112,7 +112,7 @@ export class PoolLegs {
     const leg = this.#leg;
     leg?.sweep();
     const { held } = this.#slot;
-    if (this.#options.live || !held || performance.now() - held.takenAtMs < FILE_SLICE_MS) return;
+    if (!this.#options.policy.pausable || !held || performance.now() - held.takenAtMs < FILE_SLICE_MS) return;
     if ((await this.#pool.shares.files.contested()) && leg && !leg.ended) this.#yieldSlot();
   }
 
@@ -189,7 +189,7 @@ export class PoolLegs {
 
     const profile = backend.profile as StreamingProfile;
     const leg = new SocketLeg(outcome, profile, backend, this.#listener, {
-      live: this.#options.live,
+      urgent: this.#options.policy.urgent,
       traceparent: (request) => this.#options.traceparent(request),
       language: this.#language ?? this.#pool.languages?.[0],
       sampleRate: this.#pool.sampleRate,
@@ -223,7 +223,7 @@ export class PoolLegs {
       [STREAM_HEADERS.results]: 'new',
       ...(traceparent && { traceparent }),
       ...(this.#language && { [STREAM_HEADERS.language]: this.#language }),
-      ...(!this.#options.live && { [STREAM_HEADERS.priority]: 'low' }),
+      ...(!this.#options.policy.urgent && { [STREAM_HEADERS.priority]: 'low' }),
     };
   }
 }

@@ -27,7 +27,7 @@ export interface LegListener {
 }
 
 export interface LegOptions extends SpellingOptions {
-  readonly live: boolean;
+  readonly urgent: boolean;
   traceparent(request?: CutRequest): string | undefined;
 }
 
@@ -191,7 +191,7 @@ export class SocketLeg implements Leg {
     const nowMs = performance.now();
     const lagMs = nowMs - this.#waitingSinceMs;
     const chunkMs = (1000 * this.timing.chunk) / this.#options.sampleRate;
-    this.#host.pace.heard(lagMs, this.#options.live && !this.#backlog && lagMs > LATE_PART_OF_CHUNK * chunkMs, nowMs);
+    this.#host.pace.heard(lagMs, this.#options.urgent && !this.#backlog && lagMs > LATE_PART_OF_CHUNK * chunkMs, nowMs);
     this.#host.decoded(this.#openedAtMs);
     this.#waitingSinceMs = nowMs;
     this.#quietSweeps = 0;

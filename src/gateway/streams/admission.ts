@@ -103,11 +103,11 @@ async function reserve(
     principal,
     sessionId: requestId,
     resume,
-    kind: policy.kind,
+
     tags: note.tags(),
     channels: channelCount,
   };
-  const { lease, slots } = await takeLeaseAndSlots(services, { chosen, pool }, usage);
+  const { lease, slots } = await takeLeaseAndSlots(services, { chosen, pool }, policy, usage);
   return { request: { ...asked, language }, note, policy, pool, lease, slots, format, checkpoint };
 }
 

@@ -78,8 +78,8 @@ export class Budget {
 
 /** A WebSocket cannot be paused, so the session with the largest backlog has to go. */
 function evict({ accounts }: Total, limit: string): void {
-  const live = [...accounts].filter(([holder]) => !holder.pausable);
-  const candidates = live.length > 0 ? live : [...accounts];
+  const unpausable = [...accounts].filter(([holder]) => !holder.pausable);
+  const candidates = unpausable.length > 0 ? unpausable : [...accounts];
   const [holder, account] = candidates.reduce((a, b) => (b[0].backlogBytes > a[0].backlogBytes ? b : a));
   account.close();
   holder.fail(new BelayError('BACKLOG_TOO_LONG', `buffered audio passed ${limit}: send it more slowly`));

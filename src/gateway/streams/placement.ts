@@ -1,4 +1,5 @@
 import type { Pool } from '../../backend/pool.js';
+import type { Policy } from '../../contract/policy.js';
 import type { StreamRequest } from '../../dialects/dialect.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { SlotOrTicket } from '../../store/slots.js';
@@ -7,8 +8,6 @@ import type { Lease } from '../../tenancy/lease.js';
 import type { AdmissionRequest } from '../../tenancy/tenancy.js';
 import type { RequestNote } from '../http/request-note.js';
 import type { Services } from '../services.js';
-
-type Kind = 'live' | 'file';
 
 /** Another call may take the room that was counted for a claim. */
 const MAX_CLAIMS = 3;
@@ -55,17 +54,14 @@ export function poolFor(
 export async function takeLeaseAndSlots(
   { tenancy }: Pick<Services, 'tenancy'>,
   { chosen, pool }: PoolRoute,
-  admission: Omit<AdmissionRequest, 'pool' | 'placement' | 'poolCapacity'> & {
-    readonly kind: Kind;
-    readonly channels: number;
-  },
+  { kind, pausable }: Policy,
+  admission: Omit<AdmissionRequest, 'kind' | 'pool' | 'placement' | 'poolCapacity'> & { readonly channels: number },
 ): Promise<{ lease: Lease; slots: SlotOrTicket[] }> {
-  const { kind, principal, channels: channelCount } = admission;
+  const { principal, channels: channelCount } = admission;
   const placement = pool.placement(kind);
-  const claim = async (): Promise<Placement | null> =>
-    kind === 'live' ? pool.shares.claimRequest(principal.tenant) : null;
+  const claim = async (): Promise<Placement | null> => (pausable ? null : pool.shares.claimRequest(principal.tenant));
   const poolCapacity = chosen.capacity || pool.capacity || (pool.fallback?.capacity ?? 0);
-  const request = { ...admission, pool: chosen.name, poolCapacity };
+  const request = { ...admission, kind, pool: chosen.name, poolCapacity };
 
   const admit = (placement: Placement, claims = 0): Promise<Lease> =>
     tenancy.admit({ ...request, placement }).catch(async (refusal) => {

@@ -102,7 +102,7 @@ export function recognizersFor(
         return released;
       },
     },
-    { language: request.language, live: policy.urgent, ...session },
+    { language: request.language, policy, ...session },
   );
   held.unshift(legs);
   // A call cannot wait for a slot as a file does, so to a call a full pool is one that is down.
