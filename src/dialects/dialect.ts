@@ -76,7 +76,7 @@ export type Command =
   | { readonly type: 'move'; readonly request: StreamRequest }
   | { readonly type: 'format'; readonly format: DeclaredFormat }
   | { readonly type: 'configure'; readonly settings: StreamSettings }
-  /** `compose` runs at the command's turn, so it sees the stream as the earlier commands left it. */
+  /** `compose` runs in the command's place, so it sees the stream as the earlier commands left it. */
   | { readonly type: 'reply'; compose(): readonly string[] };
 
 /** One WebSocket's messages, to and from a session. */

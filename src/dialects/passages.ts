@@ -11,13 +11,13 @@ const MAX_PARAGRAPH_SENTENCES = 5;
 const SENTENCE_END = /[.!?…。！？؟।]["'”’»」』)]*$/u;
 const TITLE = /^(mrs?|ms|dr|prof|st|sr|sra|vs)\.$/i;
 
-type Source = Passage & Partial<Pick<FileSegment, 'startsTurn'>>;
+type TurnPassage = Passage & Partial<Pick<FileSegment, 'startsTurn'>>;
 
 export const endsSentence = (text: string): boolean => SENTENCE_END.test(text) && !TITLE.test(text);
 
 /** Cuts one channel's words where the speaker changes, and wherever `breaks` says. */
 function* split(
-  segments: Iterable<Source>,
+  segments: Iterable<TurnPassage>,
   breaks: (last: Word, word: Word, startsTurn: boolean) => boolean,
 ): Generator<Passage> {
   let passage: { channel: number; words: Word[] } | undefined;
@@ -40,7 +40,7 @@ function* split(
 }
 
 /** The speech between pauses. Without `splitSeconds`, any end of a turn counts as one too. */
-export function utterancesOf(segments: Iterable<Source>, rate: number, splitSeconds?: number): Iterable<Passage> {
+export function utterancesOf(segments: Iterable<TurnPassage>, rate: number, splitSeconds?: number): Iterable<Passage> {
   const pause = (splitSeconds ?? PAUSE_SECONDS) * rate;
   return split(
     segments,
@@ -49,7 +49,7 @@ export function utterancesOf(segments: Iterable<Source>, rate: number, splitSeco
 }
 
 /** Pauses stand in for full stops, since some models write none. */
-export function sentencesOf(segments: Iterable<Source>, rate: number): Iterable<Passage> {
+export function sentencesOf(segments: Iterable<TurnPassage>, rate: number): Iterable<Passage> {
   return split(
     segments,
     (last, word, startsTurn) => endsSentence(last.text) || word.start - last.end >= PAUSE_SECONDS * rate || startsTurn,

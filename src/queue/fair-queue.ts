@@ -6,7 +6,7 @@ interface Tenant {
 
 /**
  * Shares something scarce among tenants (G10). Each tenant's work starts in the order in which it came. Of the tenants
- * that may start more, the one with the least running goes first, and equals take turns.
+ * that may start more, the one with the least running goes first, and equals alternate.
  */
 export class FairQueue {
   readonly #mayStart: (tenant: string) => boolean;
@@ -84,7 +84,7 @@ export class FairQueue {
       left = true;
       tenant.running--;
       this.#running--;
-      // A tenant that came while this work ran has not had its turn yet.
+      // A tenant that came while this work ran goes next.
       this.#sendToBack(name, tenant);
       this.#forgetIfIdle(name, tenant);
       this.advance();

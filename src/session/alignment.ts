@@ -1,6 +1,10 @@
+// Where the words on the two sides of a cut meet: which of them are the same, and whose a late stop is.
 import { distance } from 'fastest-levenshtein';
+import type { Word } from './events.js';
 
 export const ANCHOR_WORDS = 3;
+const STOP = /^[\p{Term}…]+$/u;
+const ENDS_IN_STOP = /[\p{Term}…]$/u;
 
 /** A word, placed on whichever clock its seam is. */
 export interface PlacedWord {
@@ -56,4 +60,16 @@ function alike(one: string, other: string): boolean {
 
 export function letters(text: string): string {
   return text.toLowerCase().replace(/\p{P}/gu, '');
+}
+
+export const isStop = (text: string): boolean => STOP.test(text);
+
+/**
+ * Some models write a sentence's `?` or `.` only when the next sound starts, which is after its word has been cut. This
+ * puts it after the last word, unless that has one: several cuts in a row may bring the same stop.
+ */
+export function withStop(words: readonly Word[], stop: string | undefined): readonly Word[] {
+  const last = words.at(-1);
+  if (!stop || !last || ENDS_IN_STOP.test(last.text)) return words;
+  return words.with(-1, { ...last, text: last.text + stop });
 }

@@ -1,5 +1,5 @@
 import type { ClientSample } from '../contract/clocks.js';
-import type { Range } from './events.js';
+import type { Range, Word } from './events.js';
 
 export function clamp(value: number, least: number, most: number): number {
   return Math.min(Math.max(value, least), most);
@@ -30,4 +30,15 @@ export function withRange(ranges: readonly Range[], added: Range): readonly Rang
 
 export function totalLength(ranges: readonly Range[]): number {
   return ranges.reduce((sum, { start, end }) => sum + end - start, 0);
+}
+
+/** Word times are estimates, so this holds them to what is known: in order, and inside `bounds`. */
+export function fitted(words: readonly Word[], bounds: Range): Word[] {
+  let earliest = bounds.start;
+  return words.map((word, index) => {
+    const start = clamp(word.start, earliest, bounds.end);
+    const next = words[index + 1]?.start ?? bounds.end;
+    earliest = clamp(Math.min(word.end, next), start, bounds.end);
+    return { ...word, start, end: earliest };
+  });
 }

@@ -12,7 +12,7 @@ export interface InputFile {
   readonly target: string | undefined;
 }
 
-interface Source {
+interface FoundFile {
   readonly path: string;
   /** Its path below the folder that was named, or else its file name. */
   readonly name: string;
@@ -21,7 +21,7 @@ interface Source {
 export const isFolder = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? false;
 
 /** A file that is named is taken whatever it is called. A folder gives its audio files, at any depth. */
-function sourcesOf(path: string): Source[] {
+function filesAt(path: string): FoundFile[] {
   if (path === '-') return [{ path, name: 'stdin' }];
   if (!isFolder(path)) return [{ path, name: basename(path) }];
   const sources = readdirSync(path, { recursive: true, encoding: 'utf8' })
@@ -38,7 +38,7 @@ const keyOf = (name: string): string => name.normalize().toLowerCase();
 const stemOf = (name: string): string => name.slice(0, name.length - extname(name).length);
 
 export function planInputs(paths: readonly string[], format: Format, out: string | undefined): InputFile[] {
-  const sources = [...new Map(paths.flatMap(sourcesOf).map((source) => [resolve(source.path), source])).values()];
+  const sources = [...new Map(paths.flatMap(filesAt).map((source) => [resolve(source.path), source])).values()];
   if (out === undefined) {
     if (sources.length > 1 && (format === 'srt' || format === 'vtt')) {
       throw new Error('subtitles for several recordings need a file each: give --out DIR');

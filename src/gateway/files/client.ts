@@ -2,8 +2,8 @@ import { decodeChannels, decodeFile, type FileOptions } from '../../audio/files/
 import type { StreamFacts, StreamRequest } from '../../dialects/dialect.js';
 import type { FileSegment } from '../../dialects/file-transcript.js';
 import { BelayError } from '../../protocol/errors.js';
+import { withStop } from '../../session/alignment.js';
 import type { SessionEvent } from '../../session/events.js';
-import { withStop } from '../../session/words.js';
 import type { Services } from '../services.js';
 import { Transcription, type TranscriptionClient } from '../streams/transcription.js';
 import type { FileJob } from './jobs.js';

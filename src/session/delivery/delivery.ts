@@ -6,9 +6,8 @@
 import type { ClientSample, WallMs } from '../../contract/clocks.js';
 import type { Checkpoint, Range, SessionEvent, Word } from '../events.js';
 import { speechIn } from '../offline/speech.js';
-import { clamp, clip, totalLength } from '../ranges.js';
+import { clamp, clip, fitted, totalLength } from '../ranges.js';
 import type { OpenText, RecognitionContext } from '../recognition/recognition.js';
-import { fitted } from '../words.js';
 import type { Outgoing, Reviser, Segment } from './reviser.js';
 
 export class Delivery {

@@ -1,8 +1,8 @@
 import type { ClientSample, WallMs } from '../../contract/clocks.js';
+import { withStop } from '../alignment.js';
 import type { AnswerTiming, Clock, Final, Range, SpeechStarted, TurnEnded, UtteranceEnd } from '../events.js';
 import { withRange } from '../ranges.js';
 import type { Cut } from '../recognition/recognition.js';
-import { withStop } from '../words.js';
 
 /** The audio between two cuts, on its way to becoming a final. */
 export interface Segment extends Cut {

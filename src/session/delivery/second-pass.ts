@@ -3,9 +3,8 @@ import { letters } from '../alignment.js';
 import type { Origin } from '../events.js';
 import { type OfflinePool, RangeJob } from '../offline/range-job.js';
 import { anchorOf, countDelivered } from '../offline/seams.js';
-import { clamp } from '../ranges.js';
+import { clamp, fitted } from '../ranges.js';
 import type { RecognitionContext } from '../recognition/recognition.js';
-import { fitted } from '../words.js';
 import { joined, type Outgoing, type Reviser, type Segment } from './reviser.js';
 
 /** A long turn is decoded in parts. With the segment that ends one, and its overlaps, a part fits Whisper's 30 s. */

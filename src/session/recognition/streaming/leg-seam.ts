@@ -1,7 +1,6 @@
 import type { LegSample } from '../../../contract/clocks.js';
 import type { LegWord } from '../../../contract/leg.js';
-import { letters, likeliestSplit } from '../../alignment.js';
-import { isStop } from '../../words.js';
+import { isStop, letters, likeliestSplit } from '../../alignment.js';
 
 /** Where the delivered words end in a leg: a time, and the last few words before it. */
 export interface Seam {
