@@ -13,7 +13,7 @@ const MAY_IMPORT: Readonly<Record<string, readonly string[]>> = {
   config: ['protocol'],
   dialects: ['contract', 'protocol', 'session/events', 'audio', 'text'],
   edge: ['gateway', 'protocol', ...SETTINGS],
-  engine: ['contract/chunk-grid', 'models', 'protocol', ...SETTINGS],
+  engine: ['contract/activity', 'contract/chunk-grid', 'models', 'protocol', ...SETTINGS],
   gateway: [
     ...['contract', 'protocol', 'audio', 'voice', 'session', 'text', 'dialects', 'store', 'backend', 'tenancy'],
     ...['outbound', 'speakers', 'queue'],

@@ -92,6 +92,12 @@ describe('silence', () => {
     expect((await heardBy([answer], parts, { language: 'en' })).lengths).toEqual([2.6]);
   });
 
+  test('is heard as it came, long pauses too, where most of the audio is speech', async () => {
+    const answer = [...spoken('I would like to pay it', 0.3, 0.9), ...spoken('all today if I may do', 3.3, 0.9)];
+    const parts = [room(0.3), voice(1.5), room(1.5), voice(1.5), room(0.2)];
+    expect((await heardBy([answer], parts, { language: 'en' })).lengths).toEqual([5]);
+  });
+
   test('is not heard at all around a word, if it is digital', async () => {
     const { lengths } = await heardBy([spoken('yes', 0, 0.9)], [quiet(0.4), voice(0.5), quiet(0.4)]);
     expect(lengths).toEqual([expect.closeTo(0.5, 0.7)]);

@@ -1,5 +1,37 @@
 import type { FloatAudio, ModelToken } from './recognizer.js';
-import type { Span } from './voice-map.js';
+import { overlapOf, type Span, secondsIn, type VoiceMap } from './voice-map.js';
+
+/** What a model hears on each side of a sound, since a word begins and fades below the floor. */
+const MARGIN_SECONDS = 0.35;
+/** A longer pause is shortened to those margins. */
+const LONGEST_PAUSE_SECONDS = 1;
+/** With less sound than this, even a little digital silence upsets a model. */
+const BRIEF_SECONDS = 1;
+
+/**
+ * The spans of a part that are worth decoding. A model scales its features over all that it hears, so silence harms
+ * it where silence is the larger share. Other audio is heard as it came, since any cut changes a few doubtful words.
+ */
+export function withoutSilences(voice: VoiceMap, part: Span): Span[] {
+  const stretches = voice.stretches.filter((stretch) => overlapOf(stretch, part) > 0);
+  if (secondsIn(stretches, part) >= Math.max(BRIEF_SECONDS, (part.end - part.start) / 2)) return [part];
+
+  const margin = (pause: number): number => (pause < LONGEST_PAUSE_SECONDS ? pause : MARGIN_SECONDS);
+  const spans: { start: number; end: number }[] = [];
+  for (const [index, stretch] of stretches.entries()) {
+    const before = stretch.start - (stretches[index - 1]?.end ?? part.start);
+    const after = (stretches[index + 1]?.start ?? part.end) - stretch.end;
+    const { start, end } = voice.withoutDeadAir(stretch, {
+      start: Math.max(part.start, stretch.start - margin(before)),
+      end: Math.min(part.end, stretch.end + margin(after)),
+    });
+    const last = spans.at(-1);
+    if (last && before < LONGEST_PAUSE_SECONDS) last.end = end;
+    // A pause stays long enough for the model to hear that it was one.
+    else spans.push({ start: last ? stretch.start - MARGIN_SECONDS : start, end });
+  }
+  return spans;
+}
 
 /** Some spans of audio joined end to end, for a model to hear without what lies between them. */
 export class Excerpt {

@@ -1,14 +1,14 @@
 // What stands between any model and its callers. Sound and words must agree, and each guard acts only on evidence
 // that they do not: the audio's own map of sound and voice, and how sure the model was.
 //
-// - silences: long stretches with no sound are not decoded. Models write words for them, and lose words beside them.
+// - silences: audio that is mostly silence is cut down to its sounds. Models write words for it, and lose words beside it.
 // - voiceless: unsure words with no voice under them are dropped.
 // - skipped: when talk has no words, the audio is heard again in two parts.
 // - distant: a long, unsure sentence that is far fainter than the speaker is dropped.
 // - language: a short answer is heard after the caller's earlier speech, or else after a phrase in the job's language.
 //
 // `npm run accuracy:guards` counts the words that each mends and spoils.
-import { Excerpt } from './excerpt.js';
+import { Excerpt, withoutSilences } from './excerpt.js';
 import {
   isScored,
   isTimed,
@@ -32,15 +32,11 @@ import {
   secondsOf,
   type UtteranceRecognizer,
 } from './recognizer.js';
-import { overlapOf, type Span, VoiceMap, widened } from './voice-map.js';
+import { overlapOf, type Span, secondsIn, VoiceMap, widened } from './voice-map.js';
 
 export const GUARDS = ['silences', 'voiceless', 'skipped', 'distant', 'language'] as const;
 export type Guard = (typeof GUARDS)[number];
 
-/** What a model hears on each side of a sound, since a word begins and fades below the floor. */
-const MARGIN_SECONDS = 0.35;
-/** A longer pause is shortened to those margins. */
-const LONGEST_PAUSE_SECONDS = 1;
 /** Words that a model invents fall short of this, and a whispered sentence does not. */
 const SURE = 0.7;
 /** Words this unsure, for more pitched sound than one word has, are no more than a guess. */
@@ -118,7 +114,7 @@ class Hearing {
   }
 
   #excerpt(part: Span): Excerpt {
-    return new Excerpt(this.#audio, this.#guards.includes('silences') ? this.#aroundSounds(part) : [part]);
+    return new Excerpt(this.#audio, this.#guards.includes('silences') ? withoutSilences(this.#voice, part) : [part]);
   }
 
   #wordsIn(tokens: readonly ModelToken[], excerpt: Excerpt, part: Span): Word[] {
@@ -130,26 +126,6 @@ class Hearing {
     if (guessed && !this.#voice.holdsTalk(part)) return [];
     const voice = this.#voice.voicedIn(part);
     return withoutVoiceless(timed && endsInExtraWord(words, voice) ? withoutLast(words) : words, voice, timed);
-  }
-
-  /** The spans of a part that are worth decoding. Ordinary speech is one span, and is heard just as it came. */
-  #aroundSounds(part: Span): Span[] {
-    const stretches = this.#voice.stretches.filter((stretch) => overlapOf(stretch, part) > 0);
-    const spans: { start: number; end: number }[] = [];
-    for (const [index, stretch] of stretches.entries()) {
-      const before = stretch.start - (stretches[index - 1]?.end ?? part.start);
-      const after = (stretches[index + 1]?.start ?? part.end) - stretch.end;
-      const margin = (pause: number): number => (pause < LONGEST_PAUSE_SECONDS ? pause : MARGIN_SECONDS);
-      const { start, end } = this.#voice.withoutDeadAir(stretch, {
-        start: Math.max(part.start, stretch.start - margin(before)),
-        end: Math.min(part.end, stretch.end + margin(after)),
-      });
-      const last = spans.at(-1);
-      if (last && before < LONGEST_PAUSE_SECONDS) last.end = end;
-      // A pause stays long enough for the model to hear that it was one.
-      else spans.push({ start: last ? stretch.start - MARGIN_SECONDS : start, end });
-    }
-    return spans;
   }
 
   /** The two parts share no audio, so no word can come twice. */
@@ -207,7 +183,7 @@ class Hearing {
   /** A long answer needs no lead-in, and nor does one that the model is sure of. */
   async #withLeadIns(whole: Span): Promise<Word[]> {
     const { context, once } = this.#options;
-    const seconds = this.#voice.voicedIn(whole).reduce((sum, { start, end }) => sum + end - start, 0);
+    const seconds = secondsIn(this.#voice.voicedIn(whole), whole);
     if (!this.#guards.includes('language') || seconds === 0 || seconds > SHORT_SECONDS) return this.#alone(whole);
 
     const belowCaller = context ? new VoiceMap(context.audio).voiceLevel - this.#voice.voiceLevel : 0;
@@ -298,7 +274,7 @@ function endsInExtraWord(words: readonly Word[], voice: readonly Span[]): boolea
   const [before, last] = words.slice(-2);
   if (!before || !last || !isScored(last) || words.length < SENTENCE_WORDS) return false;
   const rest = { start: spanOf(before).start, end: Number.POSITIVE_INFINITY };
-  const seconds = voice.reduce((sum, stretch) => sum + Math.max(0, overlapOf(stretch, rest)), 0);
+  const seconds = secondsIn(voice, rest);
   return surenessOf([last]) < GUESS.sureness && surenessOf([before]) >= SURE && seconds <= ONE_WORD_SECONDS;
 }
 

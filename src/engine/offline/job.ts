@@ -3,9 +3,9 @@ import type { OfflineResult } from '../../protocol/sherpa-offline.js';
 import type { Samples } from '../samples.js';
 import { type BatchRun, DecodeSpan } from '../traces.js';
 import { continued, resultOf } from './model-tokens.js';
-import { endOfPart } from './part-end.js';
 import type { Priority } from './policy.js';
 import type { ModelToken } from './recognizer.js';
+import { endOfPart } from './sound-levels.js';
 import type { UtteranceReply, UtteranceRequest } from './worker.js';
 
 /** Audio that is too long for one decode is cut into parts of at most this. Every model hears as much. */

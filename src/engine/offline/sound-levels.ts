@@ -1,4 +1,5 @@
 // Speech rises and falls with its syllables, while silence, noise and hum are level. This finds what rises.
+import { quietestPoint } from '../../contract/activity.js';
 import type { FloatAudio } from './recognizer.js';
 
 export const FRAME_SECONDS = 0.04;
@@ -8,6 +9,9 @@ const BANDS = [500, 1200, 2800];
 export const SILENT_DB = -96;
 /** Steady noise stays within this of its floor. */
 export const RISE_DB = 6;
+
+/** A place to cut is this long, which is longer than the silence inside a word, as before a "t". */
+const PAUSE = { seconds: 0.2, stepSeconds: 0.02 };
 
 export interface SoundFrame {
   /** In dB below full scale, in the loudest band. */
@@ -32,6 +36,15 @@ function raisedFrames(levels: readonly number[]): boolean[] {
 
 export function percentile(values: readonly number[], share: number): number {
   return values.toSorted((a, b) => a - b)[Math.floor(share * values.length)] ?? SILENT_DB;
+}
+
+/** Where a part of at most `seconds` should end: in a pause, and a second or more before the end of the audio. */
+export function endOfPart(samples: Int16Array | Float32Array, rate: number, from: number, seconds: number): number {
+  const length = Math.floor(seconds * rate);
+  if (samples.length - from <= length) return samples.length;
+  const [earliest, latest] = [from + Math.floor(length / 2), Math.min(from + length, samples.length - rate)];
+  const [window, step] = [Math.round(PAUSE.seconds * rate), Math.round(PAUSE.stepSeconds * rate)];
+  return earliest + quietestPoint(samples.subarray(earliest, latest), window, step);
 }
 
 /** Each frame's level in dB, in the band around a frequency. */

@@ -41,6 +41,10 @@ export interface Stretch extends Span {
 /** Negative for spans that lie apart, by the time between them. */
 export const overlapOf = (a: Span, b: Span): number => Math.min(a.end, b.end) - Math.max(a.start, b.start);
 
+/** How much of a span the stretches cover. */
+export const secondsIn = (stretches: readonly Span[], span: Span): number =>
+  stretches.reduce((sum, stretch) => sum + Math.max(0, overlapOf(stretch, span)), 0);
+
 export const widened = ({ start, end }: Span, seconds: number): Span => ({
   start: start - seconds,
   end: end + seconds,

@@ -5,7 +5,6 @@ import type { RecognizerOptions } from '../runtime.js';
 import { type Decode, graphFailed, loadOffline } from './load-model.js';
 import { endsInLoop, lostCount, mayHaveLooped, withoutLoops } from './loops.js';
 import { continued, hasWord, joinTokens, modelTokensOf } from './model-tokens.js';
-import { endOfPart } from './part-end.js';
 import {
   type DecodeOptions,
   type FloatAudio,
@@ -14,7 +13,8 @@ import {
   secondsOf,
   type UtteranceRecognizer,
 } from './recognizer.js';
-import { overlapOf, VoiceMap } from './voice-map.js';
+import { endOfPart } from './sound-levels.js';
+import { secondsIn, VoiceMap } from './voice-map.js';
 
 const FRAMES_PER_SECOND = 100;
 /** The 30 s window that Whisper was trained on. */
@@ -50,8 +50,7 @@ function stoppedEarly(tokens: readonly ModelToken[], audio: FloatAudio): boolean
   if (rest.end - rest.start < UNWRITTEN_SECONDS) return false;
   const voice = new VoiceMap(audio);
   const near = voice.stretches.filter(({ voiced, distant }) => voiced && !distant);
-  const unwritten = near.reduce((sum, stretch) => sum + Math.max(0, overlapOf(stretch, rest)), 0);
-  return unwritten >= UNWRITTEN_SECONDS && voice.holdsTalk(rest);
+  return secondsIn(near, rest) >= UNWRITTEN_SECONDS && voice.holdsTalk(rest);
 }
 
 export function whisperDecode(options: RecognizerOptions<WhisperModel>): Decode {

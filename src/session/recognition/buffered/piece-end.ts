@@ -1,8 +1,9 @@
 // Where the audio that no client's request divides is split into pieces.
+import { quietestPoint } from '../../../contract/activity.js';
 import type { ClientSample } from '../../../contract/clocks.js';
 import type { ReadableAudio } from '../../audio-log.js';
 import type { Range } from '../../events.js';
-import { powerOf, wordSounds } from '../../offline/speech.js';
+import { wordSounds } from '../../offline/speech.js';
 import type { OwnCut, RecognitionContext } from '../recognition.js';
 
 const QUIET_WINDOW_MS = 100;
@@ -91,23 +92,20 @@ function atLength(context: RecognitionContext, start: ClientSample, sounds: Rang
   if (turn.gates && widest && widest.end - widest.start >= 2 * lengths.shortPause) {
     return { at: Math.floor((widest.start + widest.end) / 2), overlap: 0, cut };
   }
-  return { at: quietestPoint(audio, later, lengths.ofMs(QUIET_WINDOW_MS)), overlap: lengths.overlap, cut };
+  return { at: quietestIn(audio, later, lengths.ofMs(QUIET_WINDOW_MS)), overlap: lengths.overlap, cut };
 }
 
-function quietestPoint(audio: ReadableAudio, { start, end }: Range, window: number): ClientSample {
-  let quietest = { at: end, power: Number.POSITIVE_INFINITY };
-  for (let from = start; from + window <= end; from += window) {
-    const power = powerOf(audio, { start: from, end: from + window });
-    if (power <= quietest.power) quietest = { at: from + Math.floor(window / 2), power };
-  }
-  return quietest.at;
+function quietestIn(audio: ReadableAudio, { start, end }: Range, window: number): ClientSample {
+  const samples = new Int16Array(end - start);
+  audio.copy(start, samples.length, samples, 0);
+  return start + quietestPoint(samples, window);
 }
 
 /** The end of a piece that is made of a draft: well behind the last that it heard. `origin` is the last cut. */
 export function settledEnd({ lengths, audio }: RecognitionContext, origin: ClientSample, heard: Range): PieceEnd {
   const before = (ms: number): ClientSample => heard.end - lengths.ofMs(ms);
   const behind = { start: before(SETTLING.afterMs + SETTLING.searchMs), end: before(SETTLING.afterMs) };
-  const at = quietestPoint(audio, behind, lengths.ofMs(QUIET_WINDOW_MS));
+  const at = quietestIn(audio, behind, lengths.ofMs(QUIET_WINDOW_MS));
   const long = at - origin >= lengths.ofMs(LONGEST_FINAL_MS);
   return { at, overlap: lengths.ofMs(SETTLING.overlapMs), cut: long ? { cause: 'length', endsTurn: false } : null };
 }
