@@ -44,12 +44,12 @@ const peakMiB = ({ process }: Gateway) =>
 describe.skipIf(process.platform !== 'linux')('G9: a gateway stays within its bound on memory', () => {
   let engine: Engine;
   beforeAll(async () => {
-    engine = await startEngine({ limit: 400 });
+    engine = await startEngine({ limit: 1100 });
   });
   afterAll(() => engine?.kill());
 
   async function startCapped() {
-    const limits = { maxBufferedMiB: BUDGET_MIB, default: { streams: 300 } };
+    const limits = { maxBufferedMiB: BUDGET_MIB, default: { streams: 1000, streamsPerMinute: 2000 } };
     const pools = { p: { backends: [engine.url] } };
     const gateway = await startGateway({ pools, limits }, { NODE_OPTIONS: '--max-old-space-size=192' });
     onTestFinished(async () => {
@@ -94,6 +94,14 @@ describe.skipIf(process.platform !== 'linux')('G9: a gateway stays within its bo
     const gateway = await startCapped();
     const unharmed = await bystanders(gateway);
     expect(await abuse(gateway, path, how)).toBe(SOCKETS);
+    await unharmed();
+    expect(peakMiB(gateway)).toBeLessThan(BOUND_MIB);
+  });
+
+  test('when a thousand sockets all send unfinished frames at once', async () => {
+    const gateway = await startCapped();
+    const unharmed = await bystanders(gateway);
+    expect(await abuse(gateway, '/v1/listen', 'an unfinished frame', 1000)).toBe(1000);
     await unharmed();
     expect(peakMiB(gateway)).toBeLessThan(BOUND_MIB);
   });

@@ -27,7 +27,7 @@ function connect(tenant: string, count: number, answersPings: boolean) {
       ping: () => answersPings && setTimeout(() => buffer.ponged(), ROUND_TRIP_MS),
       shed() {
         dropped.push(tenant);
-        buffer.close();
+        buffers.close(buffer);
       },
     });
     return buffer;
@@ -44,25 +44,34 @@ function grow(...kinds: (keyof typeof memory)[]) {
 
 test('G10: a few sockets in the middle of frames go, and not the many silent or finished calls of a far-off tenant', () => {
   connect('large', 200, true);
-  for (const buffer of connect('large', 200, true)) buffer.close();
+  for (const buffer of connect('large', 200, true)) buffers.close(buffer);
   connect('clumsy', 50, false);
   grow('rss');
   expect(dropped).toEqual(Array(50).fill('clumsy'));
 
-  expect(() => buffers.refuseIfBlamed('large')).not.toThrow();
-  expect(() => buffers.refuseIfBlamed('clumsy')).toThrow(/unfinished messages/);
+  expect(() => buffers.refuseIfShed('large')).not.toThrow();
+  expect(() => buffers.refuseIfShed('clumsy')).toThrow(/unfinished messages/);
   memory.rss = 150 * MIB;
-  expect(() => buffers.refuseIfBlamed('clumsy')).not.toThrow();
+  expect(() => buffers.refuseIfShed('clumsy')).not.toThrow();
 });
 
 test('G9: large messages of calls that have ended do not shield a sender', () => {
   for (const buffer of connect('files', 500, true)) {
     buffer.received(4 * MIB);
-    buffer.close();
+    buffers.close(buffer);
   }
   connect('clumsy', 50, false);
   grow('rss');
   expect(dropped).toEqual(Array(50).fill('clumsy'));
+});
+
+test('G9: memory that comes ever faster, from a thousand sockets, is stopped before the step that would pass the bound', () => {
+  connect('clumsy', 1000, false);
+  for (let step = 50 * MIB; dropped.length === 0; step *= 2) {
+    memory.rss += step;
+    vi.advanceTimersByTime(20);
+  }
+  expect(memory.rss).toBe(500 * MIB);
 });
 
 test('nobody is dropped for memory that JavaScript holds', () => {

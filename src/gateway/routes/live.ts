@@ -24,7 +24,7 @@ export function liveRoute(services: Services, protocol: LiveProtocol): Route {
       const { headers, search } = call.request;
       const { tenant } = call.principal;
       refuseMisleading(search);
-      services.messageBuffers.refuseIfBlamed(tenant);
+      services.messageBuffers.refuseIfShed(tenant);
       const token = credentialOf(headers);
       const { request, open } = protocol.negotiate({
         ...offerTo(services, tenant),

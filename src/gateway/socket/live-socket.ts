@@ -1,10 +1,15 @@
+// One client's WebSocket. Its dialect turns frames into commands, which reach the transcription through `LiveInput`,
+// and turns the transcription's events into messages, which leave through `LiveOutput`.
+//
+// Some clients name their model and language only once they are connected. So a socket may carry several
+// transcriptions, one after another, and its frames wait here while one closes and the next is admitted.
 import type { Command, LiveDialect, StreamRequest } from '../../dialects/dialect.js';
 import { MAX_FRAME_BYTES } from '../../protocol/common.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { Checkpoint, SessionEvent } from '../../session/events.js';
 import type { ClientSocket, SocketListener } from '../http/transport.js';
 import { type Services, toClientError } from '../services.js';
-import type { Account } from '../streams/budget.js';
+import type { Account, Holder } from '../streams/budget.js';
 import type { Transcription, TranscriptionClient } from '../streams/transcription.js';
 import { ITEM_BYTES, LiveInput } from './live-input.js';
 import { LiveOutput } from './live-output.js';
@@ -25,17 +30,10 @@ export interface Caller {
 interface Move {
   readonly request: StreamRequest;
   readonly frames: { readonly frame: Uint8Array; readonly binary: boolean }[];
+  readonly holder: Holder & { backlogBytes: number };
   readonly account: Account;
-  bytes: number;
 }
 
-/**
- * One client's WebSocket. Its dialect turns frames into commands, which reach the transcription through `LiveInput`,
- * and turns the transcription's events into messages, which leave through `LiveOutput`.
- *
- * Some clients name their model and language only once they are connected. So a socket may carry several
- * transcriptions in turn, and its frames wait here while one closes and the next is admitted.
- */
 export class LiveSocket implements SocketListener, TranscriptionClient {
   readonly #socket: ClientSocket;
   readonly #dialect: LiveDialect;
@@ -107,7 +105,7 @@ export class LiveSocket implements SocketListener, TranscriptionClient {
   closed(): void {
     this.#inputEnded = true;
     clearInterval(this.#pinger);
-    this.#buffer.close();
+    this.#caller.services.messageBuffers.close(this.#buffer);
     this.#endMove();
     this.#transcription.drop();
   }
@@ -125,7 +123,7 @@ export class LiveSocket implements SocketListener, TranscriptionClient {
     const { services } = this.#caller;
     this.#input.close();
     if (error || !this.#move) this.#close(error);
-    else this.#goOn(this.#move).catch((thrown) => this.#close(toClientError(thrown, services.log)));
+    else this.#finishMove(this.#move).catch((thrown) => this.#close(toClientError(thrown, services.log)));
   }
 
   #close(error: BelayError | null): void {
@@ -146,8 +144,8 @@ export class LiveSocket implements SocketListener, TranscriptionClient {
     const move = this.#move;
     if (move) {
       move.frames.push({ frame: frame.slice(), binary });
-      move.bytes += frame.length + ITEM_BYTES;
-      move.account.update(move.bytes);
+      move.holder.backlogBytes += frame.length + ITEM_BYTES;
+      move.account.update(move.holder.backlogBytes);
       return;
     }
     try {
@@ -200,18 +198,12 @@ export class LiveSocket implements SocketListener, TranscriptionClient {
 
   #beginMove(request: StreamRequest): void {
     const { services, tenant } = this.#caller;
-    const bytes = (): number => this.#move?.bytes ?? 0;
-    const holder = {
-      get backlogBytes(): number {
-        return bytes();
-      },
-      fail: (error: BelayError) => this.#close(error),
-    };
+    const holder = { backlogBytes: 0, fail: (error: BelayError) => this.#close(error) };
     const account = services.budget.open(holder, tenant, services.tenancy.rules.limitsOf(tenant).maxBufferedMiB);
-    this.#move = { request, frames: [], account, bytes: 0 };
+    this.#move = { request, frames: [], holder, account };
   }
 
-  async #goOn({ request, frames }: Move): Promise<void> {
+  async #finishMove({ request, frames }: Move): Promise<void> {
     const transcription = await this.#caller.readmit({ ...request, after: this.#checkpoint });
     if (this.#inputEnded) return transcription.drop();
     this.#endMove();

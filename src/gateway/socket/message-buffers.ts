@@ -3,21 +3,23 @@
 // The addon has one buffer for each socket, which grows to that socket's largest message and is freed only with the
 // connection. What a whole message left there is known, and counts against the budgets. Of an unfinished message the
 // addon tells nothing, and it cannot pause the sender. So those are found by their effect: resident memory that
-// JavaScript does not account for. When that takes the process near its bound, the sockets that can be holding it are
-// dropped. They are those that have delivered no message lately, and first those that do not answer a ping, since
-// nothing can be sent in the middle of a frame.
+// JavaScript does not account for. When that is about to take the process past its bound, the sockets that can be
+// holding it are dropped. They are those that have delivered no message lately, and first those that do not answer a
+// ping, since nothing can be sent in the middle of a frame.
 import type { WallMs } from '../../contract/clocks.js';
 import { BelayError } from '../../protocol/errors.js';
 import { CLOSE_LINGER_MS, MAX_MESSAGE_BYTES } from '../http/transport.js';
 
 const MIB = 1024 * 1024;
-/** A gateway may take 400 MiB more than its budget. The rest of that is for what arrives between two looks. */
-const HEADROOM_BYTES = 270 * MIB;
-const LOOK_EVERY_MS = 10;
+/** A gateway may take 400 MiB more than its budget. The rest of that is a margin for a wrong forecast. */
+const HEADROOM_BYTES = 300 * MIB;
+const CHECK_EVERY_MS = 20;
 /** Resident memory has to move by this much before anything else is measured. */
 const STEP_BYTES = 16 * MIB;
+/** TCP may double its window in each round trip, so the next step may be this many times as large as the last. */
+const ACCELERATION = 2;
 /** The allocator's own slack is less than this. */
-const MIN_UNSEEN_BYTES = 96 * MIB;
+const MIN_HIDDEN_BYTES = 96 * MIB;
 /** Stock clients send a frame at least every 100 ms. */
 const QUIET_MS = 150;
 /** A smaller buffer is part of what any session costs. */
@@ -36,52 +38,31 @@ export class MessageBuffer {
   keptBytes = 0;
   /** Null once the socket has closed. */
   owner: Owner | null;
-  #pingedAt: WallMs | undefined;
-  #messageAt: WallMs = -Infinity;
-  readonly #closed: () => void;
+  /** Set while a ping waits, with no sign since that the socket is between frames. */
+  pingedAt: WallMs | undefined;
+  messageAt: WallMs = -Infinity;
 
-  constructor(tenant: string, owner: Owner, closed: () => void) {
+  constructor(tenant: string, owner: Owner) {
     this.tenant = tenant;
     this.owner = owner;
-    this.#closed = closed;
-  }
-
-  get quiet(): boolean {
-    return performance.now() - this.#messageAt > QUIET_MS;
-  }
-
-  /** How long a ping has waited with no sign that the socket is between frames. Zero if none waits. */
-  get unansweredMs(): number {
-    return this.#pingedAt === undefined ? 0 : performance.now() - this.#pingedAt;
   }
 
   /** The most that it can hold. Once its socket has closed, only what is known counts. */
   get maxBytes(): number {
-    return this.owner || this.#pingedAt !== undefined ? MAX_MESSAGE_BYTES : this.keptBytes;
+    return this.owner || this.pingedAt !== undefined ? MAX_MESSAGE_BYTES : this.keptBytes;
   }
 
   /** Notes a whole message, and tells whether `keptBytes` has grown. */
   received(bytes: number): boolean {
-    this.#messageAt = performance.now();
-    this.#pingedAt = undefined;
+    this.messageAt = performance.now();
+    this.pingedAt = undefined;
     if (bytes <= Math.max(this.keptBytes, SMALL_BYTES)) return false;
     this.keptBytes = bytes;
     return true;
   }
 
-  ping(): void {
-    if (this.#pingedAt !== undefined || !this.owner) return;
-    this.#pingedAt = performance.now();
-    this.owner.ping();
-  }
-
   ponged(): void {
-    this.#pingedAt = undefined;
-  }
-
-  close(): void {
-    this.owner = null;
-    this.#closed();
+    this.pingedAt = undefined;
   }
 }
 
@@ -94,10 +75,10 @@ export class MessageBuffers {
   readonly #budgetMiB: () => number;
   /** Those of open sockets, and of closed ones whose connections may linger with something in them. */
   readonly #buffers = new Set<MessageBuffer>();
-  readonly #blamedAt = new Map<string, WallMs>();
+  readonly #shedAt = new Map<string, WallMs>();
   #timer: NodeJS.Timeout | undefined;
   #nativeAtRest = Infinity;
-  #last = { rss: 0, unseen: 0 };
+  #last = { rss: 0, hidden: 0 };
 
   constructor(budgetMiB: () => number) {
     this.#budgetMiB = budgetMiB;
@@ -105,35 +86,40 @@ export class MessageBuffers {
 
   /** An estimate of what unfinished messages hold, which is zero until that is enough to be told from noise. */
   get unfinishedBytes(): number {
-    const unanswered = [...this.#buffers].filter((buffer) => buffer.owner && buffer.unansweredMs > 0);
-    return Math.min(this.#last.unseen, unanswered.length * MAX_MESSAGE_BYTES);
+    const unanswered = [...this.#buffers].filter(({ owner, pingedAt }) => owner && pingedAt !== undefined);
+    return Math.min(this.#last.hidden, capacityOf(unanswered));
   }
 
   open(tenant: string, owner: Owner): MessageBuffer {
-    const buffer = new MessageBuffer(tenant, owner, () => {
-      if (buffer.maxBytes === 0) this.#forget(buffer);
-      else setTimeout(() => this.#forget(buffer), CLOSE_LINGER_MS).unref();
-    });
+    const buffer = new MessageBuffer(tenant, owner);
     this.#buffers.add(buffer);
     if (!this.#timer) {
       this.#nativeAtRest = Math.min(this.#nativeAtRest, nativeBytes());
-      this.#timer = setInterval(() => this.#look(), LOOK_EVERY_MS).unref();
+      this.#last = this.#measure();
+      this.#timer = setInterval(() => this.#check(), CHECK_EVERY_MS).unref();
     }
     return buffer;
   }
 
-  /** Memory may not come back at once, as from a closed connection that lingers. Until it does, its holder opens no more. */
-  refuseIfBlamed(tenant: string): void {
-    const waitMs = (this.#blamedAt.get(tenant) ?? -Infinity) + CLOSE_LINGER_MS - performance.now();
-    if (waitMs <= 0) this.#blamedAt.delete(tenant);
-    else if (process.memoryUsage.rss() > this.#limitBytes) {
+  close(buffer: MessageBuffer): void {
+    buffer.owner = null;
+    if (buffer.maxBytes === 0) this.#forget(buffer);
+    else setTimeout(() => this.#forget(buffer), CLOSE_LINGER_MS).unref();
+  }
+
+  /** A closed connection may linger with its memory. Until that is back, a tenant that lost sockets opens no more. */
+  refuseIfShed(tenant: string): void {
+    const waitMs = (this.#shedAt.get(tenant) ?? -Infinity) + CLOSE_LINGER_MS - performance.now();
+    if (waitMs <= 0) this.#shedAt.delete(tenant);
+    else if (this.#passesLimit(process.memoryUsage.rss(), STEP_BYTES)) {
       const why = "this tenant's large or unfinished messages have filled the gateway's memory: send smaller ones";
       throw new BelayError('RATE_LIMIT', why, waitMs / 1000);
     }
   }
 
-  get #limitBytes(): number {
-    return this.#budgetMiB() * MIB + HEADROOM_BYTES;
+  /** Whether it would at the next step, after one of this size. */
+  #passesLimit(rss: number, stepBytes: number): boolean {
+    return rss + ACCELERATION * stepBytes > this.#budgetMiB() * MIB + HEADROOM_BYTES;
   }
 
   #forget(buffer: MessageBuffer): void {
@@ -143,56 +129,64 @@ export class MessageBuffers {
     this.#timer = undefined;
   }
 
-  /** Only growth is blamed on anyone: the allocator may keep what was freed, and then uses that first. */
-  #look(): void {
-    const last = this.#last;
-    const rss = process.memoryUsage.rss();
-    if (Math.abs(rss - last.rss) < STEP_BYTES) return;
-    const unseen = Math.max(0, nativeBytes() - this.#nativeAtRest);
-    this.#last = { rss, unseen };
-    if (rss < last.rss || unseen - last.unseen < STEP_BYTES / 2 || unseen < MIN_UNSEEN_BYTES) return;
-
-    const suspects = [...this.#buffers].filter(({ quiet, owner }) => quiet || !owner);
-    if (rss > this.#limitBytes) this.#shed(suspects, unseen);
-    for (const buffer of suspects) buffer.ping();
+  /** `hidden` is the resident memory that JavaScript does not account for, beyond the least that it has been at rest. */
+  #measure(): { rss: number; hidden: number } {
+    return { rss: process.memoryUsage.rss(), hidden: Math.max(0, nativeBytes() - this.#nativeAtRest) };
   }
 
-  /** Drops the likeliest holders, tenant by tenant, until they could have held half of `unseen`. */
-  #shed(suspects: readonly MessageBuffer[], unseen: number): void {
-    let wantedBytes = unseen / 2;
-    if (roomIn(suspects) < wantedBytes) return;
-    const error = new BelayError(
-      'BACKLOG_TOO_LONG',
-      "unfinished messages filled the gateway's memory: send smaller ones",
-    );
-    for (const group of likeliestFirst(suspects, Math.ceil(wantedBytes / MAX_MESSAGE_BYTES))) {
-      if (wantedBytes <= 0) return;
-      wantedBytes -= roomIn(group);
+  /** Only growth is held against anyone: the allocator may keep what was freed, and then uses that first. */
+  #check(): void {
+    const last = this.#last;
+    if (Math.abs(process.memoryUsage.rss() - last.rss) < STEP_BYTES) return;
+    this.#last = this.#measure();
+    const { rss, hidden } = this.#last;
+    const growth = Math.min(rss - last.rss, hidden - last.hidden);
+    if (growth < STEP_BYTES / 2 || hidden < MIN_HIDDEN_BYTES) return;
+
+    const now = performance.now();
+    const suspects = [...this.#buffers].filter(({ owner, messageAt }) => !owner || now - messageAt > QUIET_MS);
+    if (this.#passesLimit(rss, growth)) this.#shed(suspects, hidden / 2);
+    for (const buffer of suspects.filter(({ owner, pingedAt }) => owner && pingedAt === undefined)) {
+      buffer.pingedAt = now;
+      buffer.owner?.ping();
+    }
+  }
+
+  /** Drops the likeliest holders, tenant by tenant, until they could have held so much. Not if all of them could not. */
+  #shed(suspects: readonly MessageBuffer[], bytes: number): void {
+    if (capacityOf(suspects) < bytes) return;
+    const why = "unfinished messages filled the gateway's memory: send smaller ones";
+    let leftBytes = bytes;
+    for (const group of likeliestFirst(suspects, Math.ceil(bytes / MAX_MESSAGE_BYTES))) {
+      if (leftBytes <= 0) return;
+      leftBytes -= capacityOf(group);
       for (const buffer of group) {
-        this.#blamedAt.set(buffer.tenant, performance.now());
-        buffer.owner?.shed(error);
+        this.#shedAt.set(buffer.tenant, performance.now());
+        buffer.owner?.shed(new BelayError('BACKLOG_TOO_LONG', why));
         this.#forget(buffer);
       }
     }
   }
 }
 
-const roomIn = (buffers: readonly MessageBuffer[]): number => buffers.reduce((sum, { maxBytes }) => sum + maxBytes, 0);
+const capacityOf = (buffers: readonly MessageBuffer[]): number =>
+  buffers.reduce((sum, { maxBytes }) => sum + maxBytes, 0);
 
 /**
- * Groups buffers by tenant, the largest group first, and those with evidence against them before the rest. Any ping waits for a
- * round trip, so a wait is evidence only if it is about as long as those of the `count` sockets that have waited longest.
+ * Groups buffers by tenant, the largest group first, and those with evidence against them before the rest. Any ping waits
+ * for a round trip, so a wait is evidence only if it is about as long as those of the `count` that have waited longest.
  */
 function likeliestFirst(buffers: readonly MessageBuffer[], count: number): MessageBuffer[][] {
-  const waits = buffers.map(({ unansweredMs }) => unansweredMs).sort((a, b) => b - a);
-  const longMs = (waits[count - 1] ?? 0) / 2;
+  const now = performance.now();
+  const waitOf = ({ pingedAt = now }: MessageBuffer): number => now - pingedAt;
+  const longMs = (buffers.map(waitOf).sort((a, b) => b - a)[count - 1] ?? 0) / 2;
   const likely = new Map<string, MessageBuffer[]>();
   const others = new Map<string, MessageBuffer[]>();
   for (const buffer of buffers) {
-    const groups = !buffer.owner || buffer.unansweredMs > longMs ? likely : others;
+    const groups = !buffer.owner || waitOf(buffer) > longMs ? likely : others;
     const group = groups.get(buffer.tenant) ?? [];
     groups.set(buffer.tenant, group);
     group.push(buffer);
   }
-  return [likely, others].flatMap((groups) => [...groups.values()].sort((a, b) => roomIn(b) - roomIn(a)));
+  return [likely, others].flatMap((groups) => [...groups.values()].sort((a, b) => capacityOf(b) - capacityOf(a)));
 }
