@@ -7,7 +7,7 @@ import type { Slots } from '../store/slots.js';
 import type { Logger } from '../telemetry/logger.js';
 import { covers } from './languages.js';
 import { type BackendStatus, Pool } from './pool.js';
-import { type PoolServices, RELOAD_CANARIES_WITHIN_MS } from './servers/backend-set.js';
+import { BackendSet, type PoolServices, RELOAD_CANARIES_WITHIN_MS } from './servers/backend-set.js';
 import type { Dial } from './wire/connection.js';
 import { dialSocket } from './wire/dial.js';
 
@@ -66,8 +66,8 @@ export class Pools {
       Object.entries(config.pools).map(async ([name, settings]) => {
         const runtime = configuredRuntime(config.pools, name);
         const running = this.#named(name);
-        const kept = running && (await running.canAdjust(settings, runtime, config.session.stallMs));
-        if (kept && running.keepsABackend(settings)) return { pool: running, kept, settings, runtime };
+        const kept = running && (await running.backends.canTake(settings, runtime, config.session.stallMs));
+        if (kept && running.backends.keepsABackend(settings)) return { pool: running, kept, settings, runtime };
         // A pool that stays, with none of its backends, has the new ones tried by a stand-in.
         const trial = this.#create(name, settings, config);
         return { pool: kept ? running : trial, trial, kept, settings, runtime };
@@ -76,7 +76,7 @@ export class Pools {
     const next = plan.map(({ pool }) => pool);
     const fresh = plan.flatMap(({ trial }) => trial ?? []);
     const discard = (): void => {
-      for (const pool of fresh) pool.stop();
+      for (const pool of fresh) pool.backends.stop();
     };
     try {
       await startAll(fresh);
@@ -86,18 +86,20 @@ export class Pools {
       discard();
       throw error;
     }
-    for (const pool of fresh) if (!next.includes(pool)) pool.stop();
+    for (const pool of fresh) if (!next.includes(pool)) pool.backends.stop();
 
     const apply = async (): Promise<void> => {
       for (const pool of this.#all) if (!next.includes(pool)) void this.#retire(pool);
       this.#all = next;
-      await Promise.all(plan.map(({ pool, kept, settings, runtime }) => kept && pool.adjust(settings, runtime)));
+      await Promise.all(
+        plan.map(({ pool, kept, settings, runtime }) => kept && pool.backends.reconfigure(settings, runtime)),
+      );
     };
     return { apply, discard };
   }
 
   stop(): void {
-    for (const pool of [...this.#all, ...this.#retired]) pool.stop();
+    for (const pool of [...this.#all, ...this.#retired]) pool.backends.stop();
   }
 
   status(): BackendStatus[] {
@@ -140,15 +142,20 @@ export class Pools {
   }
 
   #create(name: string, settings: PoolConfig, { pools, session }: PoolsConfig): Pool {
-    const links = { runtime: configuredRuntime(pools, name), named: (other?: string) => this.#named(other) };
-    return new Pool(name, settings, links, { ...this.#services, stallMs: session.stallMs });
+    const services = {
+      ...this.#services,
+      stallMs: session.stallMs,
+      logger: this.#services.logger.child({ pool: name }),
+    };
+    const backends = new BackendSet(settings, configuredRuntime(pools, name), services);
+    return new Pool(name, backends, (other) => this.#named(other));
   }
 
   async #retire(pool: Pool): Promise<void> {
     this.#retired.add(pool);
     do await sleep(RETIRED_POLL_MS, undefined, { ref: false });
-    while (pool.inUse);
-    pool.stop();
+    while (pool.backends.sessions.size > 0);
+    pool.backends.stop();
     this.#retired.delete(pool);
     this.#services.logger.info({ pool: pool.name }, 'retired pool has stopped');
   }
@@ -156,12 +163,12 @@ export class Pools {
 
 /** Waits for all even when one fails, or a pool that is still starting could not be stopped. */
 async function startAll(pools: readonly Pool[]): Promise<void> {
-  const outcomes = await Promise.allSettled(pools.map((pool) => pool.start()));
+  const outcomes = await Promise.allSettled(pools.map((pool) => pool.backends.start()));
   for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
 }
 
 function checkLinks(config: Config['pools'], pools: readonly Pool[]): void {
-  const [bad] = badPoolLinks(config, (name) => pools.find((pool) => pool.name === name)?.announcedRuntime);
+  const [bad] = badPoolLinks(config, (name) => pools.find((pool) => pool.name === name)?.backends.announcedRuntime);
   if (bad) throw new Error(`${bad.path.join('.')}: ${bad.message}`);
 }
 

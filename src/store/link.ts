@@ -164,11 +164,10 @@ export class StoreLink extends EventEmitter<LinkEvents> {
     if (this.reachable) this.#deliver(call);
   }
 
-  /** For a report, which may be large: it has no deadline of its own, and its failure does not count as an outage. */
+  /** As `ask`, for a read that may be large: it has no deadline of its own, and its failure does not count as an outage. */
   async read<T>(call: StoreCall<T>): Promise<{ answer: T } | undefined> {
-    if (!this.reachable) return undefined;
     try {
-      return { answer: await call(this.#store) };
+      return this.reachable ? { answer: await call(this.#store) } : undefined;
     } catch (error) {
       this.#logger.warn({ cause: causeOf(error) }, 'a read from Redis failed');
       return undefined;

@@ -8,7 +8,7 @@ import { inParts, type Receipt, type SessionReport } from '../store/store.js';
 import { dayOf, type UsageLabel } from '../store/usage.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Checkpoints } from './checkpoints.js';
-import { Lease, type LeaseTerms } from './lease.js';
+import { type Lease, LeaseState, type LeaseTerms } from './lease.js';
 import { quotaSpent, superseded } from './refusals.js';
 import type { Rules } from './rules.js';
 
@@ -53,7 +53,7 @@ export class LeaseKeeper {
     // The store's notice would do the same, but not during an outage.
     if (terms.epoch > 0)
       for (const held of this.#leases) if (held.sessionId === terms.sessionId) held.end(superseded());
-    const lease = new Lease(terms, this.#checkpoints, () => this.#release(lease));
+    const lease: Lease = Object.assign(new LeaseState(terms, this.#checkpoints, () => this.#release(lease)), terms);
     this.#leases.add(lease);
     this.#enforce(lease);
     return lease;

@@ -29,16 +29,10 @@ export interface LeaseTerms {
 }
 
 /** One connection's right to run a session. */
-export class Lease implements LeaseTerms {
-  readonly sessionId: string;
-  readonly epoch: number;
-  readonly startedAtMs: number;
-  readonly fromMs: number;
-  readonly principal: Principal;
-  readonly pool: string;
-  readonly label: UsageLabel;
-  readonly limits: Limits;
-  readonly slot: SlotOrTicket;
+export type Lease = LeaseTerms & LeaseState;
+
+export class LeaseState {
+  readonly #terms: LeaseTerms;
   readonly #checkpoints: Checkpoints;
   readonly #onRelease: () => Promise<void>;
   #holder: LeaseHolder | undefined;
@@ -47,15 +41,7 @@ export class Lease implements LeaseTerms {
   #waived = false;
 
   constructor(terms: LeaseTerms, checkpoints: Checkpoints, onRelease: () => Promise<void>) {
-    this.sessionId = terms.sessionId;
-    this.epoch = terms.epoch;
-    this.startedAtMs = terms.startedAtMs;
-    this.fromMs = terms.fromMs;
-    this.principal = terms.principal;
-    this.pool = terms.pool;
-    this.label = terms.label;
-    this.limits = terms.limits;
-    this.slot = terms.slot;
+    this.#terms = terms;
     this.#checkpoints = checkpoints;
     this.#onRelease = onRelease;
   }
@@ -80,7 +66,7 @@ export class Lease implements LeaseTerms {
 
   /** Makes the checkpoint that a final carries. `audioSeconds` is the metered audio before it. */
   seal(format: string, audioSeconds: number, payload: unknown): string {
-    const { sessionId, epoch, startedAtMs, principal, pool } = this;
+    const { sessionId, epoch, startedAtMs, principal, pool } = this.#terms;
     return this.#checkpoints.seal(
       { tenant: principal.tenant, pool, format },
       { sessionId, epoch, startedAtMs, audioMs: Math.round(audioSeconds * 1000), payload },

@@ -115,7 +115,7 @@ export async function startPools(configs: object, stallMs = 30_000, store: Store
   /** The slot that admission would give, or one on this backend. Null when there is no room. */
   async function admit(kind: 'live' | 'file', tenant: string, url?: string) {
     const owner = `session-${sessions++}`;
-    const candidates = pool.slotRequest().candidates.filter(({ id }) => id === url);
+    const candidates = pool.backends.slotRequest().candidates.filter(({ id }) => id === url);
     const slot = await slots.take(url ? { candidates, reserve: 0 } : pool.placement(kind), owner);
     const claim = slot || url ? null : await pool.shares.claimRequest(tenant);
     return claim ? slots.take(claim, owner) : slot;

@@ -305,7 +305,7 @@ describe("a pool's runtime", () => {
     const { pool } = await startPool({ backends: [engine.url, streaming.url] });
     await until('both canaries', () => pool.status().every(({ health }) => health !== 'starting'));
     const [served, other] = pool.runtime === 'offline' ? [engine, streaming] : [streaming, engine];
-    expect(pool.slotRequest().candidates.map(({ id }) => id)).toEqual([served.url]);
+    expect(pool.backends.slotRequest().candidates.map(({ id }) => id)).toEqual([served.url]);
     expect(pool.status().find(({ id }) => id === other.url)?.reason).toMatch(`its pool is ${pool.runtime}`);
   });
 

@@ -118,7 +118,7 @@ test('a backend that decodes nothing is never offered a session', async () => {
   const { first, second, pool, status } = await fakePool({}, (backend) => {
     backend.stuck = true;
   });
-  const offered = () => pool.slotRequest().candidates.map(({ id }) => id);
+  const offered = () => pool.backends.slotRequest().candidates.map(({ id }) => id);
   expect(offered()).toEqual([second.url]);
   await advanceUntil(() => status(first.url)?.reason?.includes('decodes nothing'));
   expect(offered()).toEqual([second.url]);
@@ -181,17 +181,17 @@ test('DNS adds and retires backends, and a failure changes nothing', async () =>
 test('the reserve stands in for a backend that fails and leaves DNS, until an address replaces it', async () => {
   const names = await nameServer(['127.0.0.1', '127.0.0.2']);
   const { first, pool, status } = await fakePool({ backends: undefined, dns: 'engines.test:1', reserveSlots: 8 });
-  await advanceUntil(() => pool.slotRequest().candidates.length === 2);
+  await advanceUntil(() => pool.backends.slotRequest().candidates.length === 2);
   first.stuck = true;
   await vi.advanceTimersByTimeAsync(30_000);
   await advanceUntil(() => status(first.url)?.health === 'ejected');
 
   names.addresses = ['127.0.0.2'];
   await advanceUntil(() => !status(first.url));
-  expect(pool.slotRequest().reserve).toBe(0);
+  expect(pool.backends.slotRequest().reserve).toBe(0);
 
   first.stuck = false;
   names.addresses = ['127.0.0.1', '127.0.0.2'];
   await advanceUntil(() => status(first.url)?.health === 'healthy');
-  expect(pool.slotRequest().reserve).toBe(8);
+  expect(pool.backends.slotRequest().reserve).toBe(8);
 });

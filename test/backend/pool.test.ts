@@ -48,8 +48,8 @@ describe('slots', () => {
   });
 
   test("a lone backend has no reserve, and several keep one backend's", async () => {
-    expect((await healthyPool(1, { maxActiveConnections: 8 })).pool.slotRequest().reserve).toBe(0);
-    expect((await healthyPool(6, { maxActiveConnections: 8 })).pool.slotRequest().reserve).toBe(8);
+    expect((await healthyPool(1, { maxActiveConnections: 8 })).pool.backends.slotRequest().reserve).toBe(0);
+    expect((await healthyPool(6, { maxActiveConnections: 8 })).pool.backends.slotRequest().reserve).toBe(8);
   });
 
   test.each([2, 3])('a pool of %i admits as many calls with one backend down as with none', async (count) => {
@@ -133,7 +133,7 @@ describe('health', () => {
     sitter.leg?.send(turn.samples, false);
     await until('the leg to fail', () => sitter.events.length);
     expect(sitter.events).toEqual(['broken']);
-    expect(pool.slotRequest().candidates.map(({ id }) => id)).toEqual([second.url]);
+    expect(pool.backends.slotRequest().candidates.map(({ id }) => id)).toEqual([second.url]);
 
     await sitter.open('failover');
     expect(sitter.legs.backend).toBe(second.url);
@@ -150,7 +150,7 @@ describe('health', () => {
     await until('the leg to fail', () => sitter.events.length);
     const reopened = sitter.open('failover');
     await until('a failed canary', () => status(only.url)?.reason?.includes('HTTP 500'));
-    expect(pool.slotRequest().candidates).toEqual([]);
+    expect(pool.backends.slotRequest().candidates).toEqual([]);
 
     only.gate = () => undefined;
     await reopened;
@@ -181,9 +181,9 @@ describe('canary', () => {
     const faulty = await backend();
     if (spoil) faulty.spoil = spoil;
     const { pool, status, becomes } = await startPool({ backends: [faulty.url], ...config });
-    expect(pool.slotRequest().candidates).toEqual([]);
+    expect(pool.backends.slotRequest().candidates).toEqual([]);
     await becomes(faulty.url, 'ejected');
-    expect(pool.slotRequest().candidates).toEqual([]);
+    expect(pool.backends.slotRequest().candidates).toEqual([]);
     expect(status(faulty.url)?.reason).toMatch(reason);
     expect(status(faulty.url)?.reason).not.toMatch(/tango/i);
   });

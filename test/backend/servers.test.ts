@@ -115,7 +115,7 @@ describe('with no canary in the config, a known model', () => {
     await until('its canary', () => status(url)?.health !== 'starting');
     expect(status(url)?.reason).toMatch(/does not hear the canary's text/);
     await becomes(url, 'ejected');
-    expect(pool.slotRequest().candidates).toEqual([]);
+    expect(pool.backends.slotRequest().candidates).toEqual([]);
   });
 
   test.for([
@@ -132,7 +132,7 @@ describe('with no canary in the config, a known model', () => {
 
 describe('a pool has one model', () => {
   const serving = ({ pool }: Awaited<ReturnType<typeof startPool>>) =>
-    pool.slotRequest().candidates.map(({ id }) => id);
+    pool.backends.slotRequest().candidates.map(({ id }) => id);
 
   test('a backend with another is refused by cause, and a copy under another name is not', async () => {
     const models = [folderOf(nemotron()), CALLSIGN, copyOfCallsign('renamed')];
@@ -153,7 +153,7 @@ describe('a pool has one model', () => {
     );
     const started = await startPool({ backends: [a, b] });
     const list = async (...backends: string[]) => {
-      await started.pool.adjust({ ...started.pool.config, backends }, undefined);
+      await started.pool.backends.reconfigure({ ...started.pool.config, backends }, undefined);
       return serving(started);
     };
     expect(await list(a, b, c)).toEqual([a, b]);
@@ -166,7 +166,7 @@ describe('a pool has one model', () => {
     const [own, stray] = await Promise.all([engineOf(), engineOf({ model: folderOf(nemotron()) })]);
     const started = await startPool({ backends: [own.url] });
     await started.becomes(own.url, 'healthy');
-    await started.pool.adjust({ ...started.pool.config, backends: [own.url, stray.url] }, undefined);
+    await started.pool.backends.reconfigure({ ...started.pool.config, backends: [own.url, stray.url] }, undefined);
     const call = await started.sit();
     await own.kill();
     call.ask('failover');

@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { CallbackWorker } from '../../src/gateway/callbacks/worker.js';
-import { MemoryCallbacks } from '../../src/store/memory-callbacks.js';
+import { MemoryCallbacks } from '../../src/store/callbacks.js';
 
 /** The jobs that have started. Each stays at its step until the test moves it on. */
 const started = vi.hoisted(() => [] as { tenant: string; transcribed(): void; delivered(): void }[]);

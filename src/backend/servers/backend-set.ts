@@ -22,6 +22,20 @@ const REPLACED_WITHIN_MS = 300_000;
 /** A reload can afford to wait, since the old backends serve meanwhile. */
 export const RELOAD_CANARIES_WITHIN_MS = 30_000;
 
+/** What a running set can take. Its calls and its backends' canaries depend on the other settings. */
+const ADJUSTABLE: ReadonlySet<string> = new Set<keyof PoolConfig>([
+  'backends',
+  'dns',
+  'aliases',
+  'finalize',
+  'gateSilence',
+  'reserveSlots',
+  'runtime',
+  'secondPass',
+  'fallback',
+  'files',
+]);
+
 export interface PoolServices {
   readonly slots: Slots;
   readonly stallMs: number;
@@ -39,7 +53,7 @@ export interface BackendSlot {
 export class BackendSet {
   /** Sessions that depend on the runtime staying as it is. */
   readonly sessions = new Set<object>();
-  readonly #slots: Slots;
+  readonly services: PoolServices;
   readonly #backends = new Map<string, Backend>();
   readonly #context: BackendContext;
   #config: PoolConfig;
@@ -59,12 +73,16 @@ export class BackendSet {
   constructor(config: PoolConfig, runtime: Runtime | undefined, services: PoolServices) {
     this.#config = config;
     this.#configuredRuntime = runtime;
-    this.#slots = services.slots;
+    this.services = services;
     this.#context = {
       ...services,
       canary: () => ({ pool: config, clip: this.#clip, runtime: (announced) => this.#heardRuntime(announced) }),
       changed: () => this.#chooseModel(),
     };
+  }
+
+  get config(): PoolConfig {
+    return this.#config;
   }
 
   get all(): Backend[] {
@@ -94,14 +112,24 @@ export class BackendSet {
     this.#chooseModel();
   }
 
-  /** Whether the canaries that its backends have passed still count under this runtime and clip. */
-  passedCanaryFor(runtime: Runtime | undefined, clip: CanarySpec['clip']): boolean {
-    return (runtime === this.#configuredRuntime || runtime === this.runtime) && isDeepStrictEqual(clip, this.#clip);
+  /** Whether `reconfigure` can take these settings, or they need a new set. Rejects when the canary's clip cannot be read. */
+  async canTake(config: PoolConfig, runtime: Runtime | undefined, stallMs: number): Promise<boolean> {
+    const fixed = (settings: PoolConfig): object =>
+      Object.fromEntries(Object.entries(settings).filter(([key]) => !ADJUSTABLE.has(key)));
+    if (stallMs !== this.services.stallMs || !isDeepStrictEqual(fixed(config), fixed(this.#config))) return false;
+    const sameRuntime = runtime === this.#configuredRuntime || runtime === this.runtime;
+    return sameRuntime && isDeepStrictEqual(await canaryClip(config), this.#clip);
   }
 
-  /** Takes new addresses and a new reserve. Resolves as `start` does. */
+  /** Whether these addresses are the present ones, or name a backend that is serving. */
+  keepsABackend(config: PoolConfig): boolean {
+    const named = new Set(config.backends?.map(backendId));
+    return this.#hasAddresses(config) || this.candidates().some(({ id }) => named.has(id));
+  }
+
+  /** The settings apply at once. Resolves when the list of backends has followed. */
   async reconfigure(config: PoolConfig, runtime: Runtime | undefined): Promise<void> {
-    const moved = config.dns !== this.#config.dns || !isDeepStrictEqual(config.backends, this.#config.backends);
+    const moved = !this.#hasAddresses(config);
     this.#config = config;
     this.#configuredRuntime = runtime;
     if (moved) await this.#followAddresses(RELOAD_CANARIES_WITHIN_MS);
@@ -148,15 +176,9 @@ export class BackendSet {
       .map(({ id, profile }) => ({ id, capacity: profile?.capacity ?? 0 }));
   }
 
-  /** As `candidates`, but the backend to avoid will do when there is no other. */
-  preferred(avoid?: Backend): Candidate[] {
-    const others = this.candidates(avoid);
-    return others.length > 0 ? others : this.candidates();
-  }
-
   /** A slot on one of these, reserved ones included. Null when none has room. */
   async take(candidates: readonly Candidate[], owner: string | null): Promise<BackendSlot | null> {
-    const slot = candidates.length > 0 && (await this.#slots.take({ candidates, reserve: 0 }, owner));
+    const slot = candidates.length > 0 && (await this.services.slots.take({ candidates, reserve: 0 }, owner));
     return slot ? this.withBackend(slot) : null;
   }
 
@@ -180,6 +202,10 @@ export class BackendSet {
 
   wake(): void {
     this.#announceChange();
+  }
+
+  #hasAddresses({ dns, backends }: PoolConfig): boolean {
+    return dns === this.#config.dns && isDeepStrictEqual(backends, this.#config.backends);
   }
 
   /** The first to answer decides. A pool changes its runtime only when nothing is left of the old one. */
@@ -252,7 +278,7 @@ export class BackendSet {
     this.#missing = this.#missing.filter(({ untilMs }) => performance.now() < untilMs);
     this.#chooseModel();
     for (const backend of this.all) {
-      if (backend.listed || this.#slots.heldHere(backend.id) > 0) backend.sweep();
+      if (backend.listed || this.services.slots.heldHere(backend.id) > 0) backend.sweep();
       else {
         backend.stop();
         this.#backends.delete(backend.id);

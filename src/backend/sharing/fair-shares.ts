@@ -86,7 +86,7 @@ export class FairShares {
     let claim: Held | undefined = admitted?.ticket === 'claim' ? admitted : undefined;
     let place: BackendSlot | null = null;
     while (!signal.aborted) {
-      place = await this.#backends.take(this.#backends.preferred(avoid), owner);
+      place = await this.#backends.take(this.#backends.candidates(avoid), owner);
       if (!place && avoid) place = await this.#backends.take(this.#backends.candidates(), owner);
       if (place) break;
       claim ??= this.claim();

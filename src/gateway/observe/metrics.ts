@@ -54,7 +54,7 @@ export class GatewayMetrics {
       const used = await tenancy.slots.occupancy(pools.status().map(({ id }) => id));
       const sum = (counts: number[]): number => counts.reduce((total, count) => total + count, 0);
       for (const pool of pools.all) {
-        const { candidates, reserve } = pool.slotRequest();
+        const { candidates, reserve } = pool.backends.slotRequest();
         const vacant = sum(candidates.map(({ id, capacity }) => Math.max(0, capacity - (used.get(id) ?? 0))));
         const reserved = Math.min(vacant, reserve);
         const states = {
