@@ -1,3 +1,4 @@
+// Loads each family of offline model behind one interface. What is common to all of them is in `guards.ts`.
 import type { MoonshineModel, SenseVoiceModel, StreamingModel, TransducerModel } from '../../models/model.js';
 import type { RecognizerOptions } from '../runtime.js';
 import { exactPadding, SAMPLE_RATE, toMs, toSamples } from '../samples.js';
@@ -11,7 +12,7 @@ import { Whisper, whisperDecode } from './whisper.js';
 
 /** A graph's convolutions fail on less audio than they span, and a transducer's failure ends the process. */
 const MIN_SECONDS = 0.5;
-/** sherpa-onnx stops Moonshine here, by its version. A loop always gets that far. */
+/** sherpa-onnx's limit for each version of Moonshine. A result that reaches it is checked for loops. */
 const MOONSHINE_TOKENS_PER_SECOND = { fourFiles: 6, twoFiles: 15 };
 
 export function loadUtteranceRecognizer({ model, ...options }: RecognizerOptions): UtteranceRecognizer {

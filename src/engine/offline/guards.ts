@@ -37,13 +37,13 @@ import { overlapOf, type Span, secondsIn, VoiceMap, widened } from './voice-map.
 export const GUARDS = ['silences', 'voiceless', 'skipped', 'distant', 'language'] as const;
 export type Guard = (typeof GUARDS)[number];
 
-/** Words that a model invents fall short of this, and a whispered sentence does not. */
+/** A model's confidence in words that it invents is below this. For a whispered sentence it is above. */
 const SURE = 0.7;
-/** Words this unsure, for more pitched sound than one word has, are no more than a guess. */
+/** Words below this confidence, written for more pitched sound than one word has, are only a guess. */
 const GUESS = { seconds: 1, sureness: 0.35 };
 /** Fewer words are too few to judge by their times, or by how sure the model was of them all. */
 const SENTENCE_WORDS = 3;
-/** A model is often unsure of an answer with fewer words, such as "um, eight fifteen a m", though it has it right. */
+/** Only a sentence this long is dropped as overheard. A model is often unsure of a shorter one that it has right. */
 const OVERHEARD_WORDS = 7;
 /** How far from its own times a word's sound may lie. */
 const WORD_REACH_SECONDS = 0.3;
@@ -56,7 +56,7 @@ const ONE_WORD_SECONDS = 0.7;
 const SKIPPED_SECONDS = 0.5;
 /** How far from the edge of what was skipped to look for a pause. */
 const CUT_REACH_SECONDS = 0.7;
-/** It bounds the work on audio in which the model finds nothing however it is cut. */
+/** Bounds the work on audio in which the model finds nothing, however it is cut. */
 const MAX_SPLITS = 2;
 /** A second hearing that is less sure than this of what it found is guessing. */
 const LIKELY = 0.5;
@@ -121,14 +121,14 @@ class Hearing {
     const words = wordsOf(tokens.map((token) => excerpt.restore(token)));
     if (!this.#guards.includes('voiceless')) return words;
     const timed = this.#hasTimes(words);
-    // Notes with rests between them pass for single words. A guess at seconds of sound needs talk to bear it out.
+    // Notes of music with rests between them look like single words. So a guess stands only if the sound holds talk.
     const guessed = timed && surenessOf(words) < GUESS.sureness && this.#voice.pitchedSeconds(part) >= GUESS.seconds;
     if (guessed && !this.#voice.holdsTalk(part)) return [];
     const voice = this.#voice.voicedIn(part);
     return withoutVoiceless(timed && endsInExtraWord(words, voice) ? withoutLast(words) : words, voice, timed);
   }
 
-  /** The two parts share no audio, so no word can come twice. */
+  /** Decodes a part, and again in two halves if talk in it has no words. They share no audio, so no word comes twice. */
   async #withoutSkips(part: Span, splits: number): Promise<Word[]> {
     const words = await this.#decode(part);
     if (!this.#guards.includes('skipped') || splits === 0 || !this.#hasTimes(words)) return words;
@@ -141,7 +141,7 @@ class Hearing {
     const before = await this.#withoutSkips({ start: part.start, end: at }, splits - 1);
     const after = await this.#withoutSkips({ start: at, end: part.end }, splits - 1);
     const again = wordsOf(continued(before.flat(), after.flat(), 0));
-    // Without probabilities, nothing would tell what it made of a distant voice from a guess.
+    // From a model with no probabilities, words for a distant voice may be guesses, so they do not count as found.
     const judged = (word: Word): boolean => isScored(word) || !stretchOf(word, this.#voice.stretches)?.distant;
     const found = again.filter((word) => overlapOf(spanOf(word), skipped) >= 0 && judged(word));
     return again.length > words.length && surenessOf(found) >= LIKELY ? again : words;
@@ -278,7 +278,7 @@ function endsInExtraWord(words: readonly Word[], voice: readonly Span[]): boolea
   return surenessOf([last]) < GUESS.sureness && surenessOf([before]) >= SURE && seconds <= ONE_WORD_SECONDS;
 }
 
-/** The spans of a part that no token accounts for. One that is far too long has its own sound at its end. */
+/** The spans of a part that no token accounts for. A token that lasts far too long accounts only for its end. */
 function betweenWords(words: readonly Word[], part: Span): Span[] {
   const gaps: Span[] = [];
   let covered = part.start;

@@ -3,7 +3,7 @@ import { hasWord, joinTokens, startsWord } from './model-tokens.js';
 import type { ModelToken } from './recognizer.js';
 import { overlapOf, type Span, widened } from './voice-map.js';
 
-/** A word that was spoken takes a time between these. Whisper gives one that it invented none, or all that there is. */
+/** A spoken word lasts between these. Whisper gives an invented word no time at all, or the whole audio. */
 const SPOKEN_SECONDS = [0.05, 2] as const;
 /** A soft consonant may lie this far outside what counts as sound. */
 const EDGE_SECONDS = 0.08;
@@ -18,7 +18,7 @@ export function wordsOf(tokens: readonly ModelToken[]): Word[] {
     if (last && !(startsWord(token.text) && hasWord(joinTokens(last)))) last.push(token);
     else words.push([token]);
   }
-  // Punctuation that stands alone has waited for the word after it, and at the end there is none.
+  // Punctuation that stands alone joins the word after it. At the end there is none, so it joins the one before.
   if (words.length > 0 && !hasWord(joinTokens(words.at(-1) ?? []))) {
     const trailing = words.pop() ?? [];
     words.at(-1)?.push(...trailing);
@@ -33,7 +33,7 @@ export const lettersOf = (words: readonly Word[]): string =>
     .toLowerCase()
     .replace(/[^\p{L}\p{N}]/gu, '');
 
-/** The punctuation that ended the last word ends the one before it instead. */
+/** Drops the last word, and moves its punctuation to the word before. */
 export function withoutLast(words: readonly Word[]): Word[] {
   const [before = [], last = []] = words.slice(-2);
   const lettersEnd = (word: Word): number => word.findLastIndex(({ text }) => hasWord(text)) + 1;
@@ -63,7 +63,7 @@ export function surenessOf(words: readonly Word[]): number {
 const tookTime = ({ start, end }: Span): boolean =>
   end - start >= SPOKEN_SECONDS[0] && end - start <= SPOKEN_SECONDS[1];
 
-/** The one that a word lies in most, or else nearest to. */
+/** The stretch that a word overlaps most, or else the nearest. */
 export function stretchOf<T extends Span>(word: Word, stretches: readonly T[]): T | undefined {
   const span = spanOf(word);
   return stretches.toSorted((a, b) => overlapOf(b, span) - overlapOf(a, span))[0];

@@ -31,7 +31,7 @@ export function mayHaveLooped(tokens: readonly ModelToken[]): boolean {
   });
 }
 
-/** Whether something comes three times or more, and a whole copy's worth of its tokens took no time. */
+/** Whether a phrase is written three times or more, and at least one copy's worth of its tokens took no time. */
 export function lostCount(tokens: readonly ModelToken[]): boolean {
   const spoken = spokenIn(tokens);
   return repeatsIn(spoken).some(({ start, end, period }) => {

@@ -4,22 +4,22 @@ import type { FloatAudio } from './recognizer.js';
 import { FRAME_SECONDS, percentile, RISE_DB, SILENT_DB, type SoundFrame, soundFrames } from './sound-levels.js';
 
 const STEPS_PER_FRAME = Math.round(FRAME_SECONDS / STEP_SECONDS);
-/** Sound with no pitch counts if it is within this of the loudest voice, as consonants are, and above a line's hiss. */
+/** Sound with no pitch may be a consonant if it is within this of the loudest voice, and above a line's hiss. */
 const CONSONANT_RANGE_DB = 30;
 const HISS_DB = -70;
 const DISTANT_DB = 15;
 /** A shorter lull may lie inside a word. */
 const PAUSE_FRAMES = 7;
-/** Less audio than this may be all word, with no floor to rise from. */
+/** Audio shorter than this may be one trimmed word, with no noise floor to compare it with. */
 const FLOOR_FRAMES = 15;
 /** A click or a knock is over sooner. */
 const SHORTEST_WORD_FRAMES = 3;
 /**
- * Music keeps near its peak level for most of the time, over a stretch and the audio around it. A word does not. Talk
- * may, and may be too breathy to show its pitch for a second or two, so nothing near talk is taken for music.
+ * Music stays within `rangeDb` of its peak for most of the time, which a single word does not. Unbroken talk can, and
+ * may be too breathy to show its pitch for a second or two. So nothing near talk is taken for music.
  */
 const MUSIC = { aroundSeconds: 1, seconds: 2, rangeDb: 20, fromTalkSeconds: 3 };
-/** Talk glides for more of some second than this. */
+/** In talk, the pitch glides for at least this long within one second. */
 const TALK_GLIDE_SECONDS = 0.14;
 /** A single word may glide for less, and then shows by standing this far above the music. */
 const FOREGROUND_DB = 12;
@@ -130,7 +130,7 @@ export class VoiceMap {
     return runs;
   }
 
-  /** A tone's edges are not steady, so most of it is enough. */
+  /** A tone is unsteady at its edges, so four of five points in it are enough. */
   #isTone(sounding: readonly number[]): boolean {
     const sample = [1, 2, 3, 4, 5].map((sixth) => sounding[Math.floor((sixth * sounding.length) / 6)] as number);
     return sample.filter((i) => this.#pitch.isHeld(i * STEPS_PER_FRAME)).length >= 4;

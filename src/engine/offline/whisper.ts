@@ -127,7 +127,8 @@ export class Whisper implements UtteranceRecognizer {
     });
     // A multilingual model names a language whenever it ran, and an English-only one writes something even for silence.
     if (!result.lang && result.tokens.length === 0) throw graphFailed();
-    // sherpa-onnx counts whole frames, so its limit may be a little lower than this.
+    // sherpa-onnx counts whole frames, so its limit may be a little lower than this. It leaves special tokens out of the
+    // result, so one from a graph that does not suppress them is never text. Talk that it displaces is heard again.
     const limit = Math.min(MAX_TOKENS, Math.floor((secondsOf(audio) - 2 / FRAMES_PER_SECOND) * rate));
     return { tokens: modelTokensOf(result), language: result.lang || 'en', cutOff: result.tokens.length >= limit };
   }

@@ -25,7 +25,7 @@ const BEFORE_FRACTION = setOf('a an one');
 const RANKED = setOf(`floor street avenue grade century quarter edition anniversary birthday amendment
   inning district`);
 
-/** After these, any ordinal is a day. "You may first" is no date. */
+/** After a month, any ordinal is a day. "May" is left out, since "you may first" is no date. */
 const DATING = new Set(MONTHS.filter((month) => month !== 'may'));
 
 /** Pairs that are no number, or no single one. */

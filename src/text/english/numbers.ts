@@ -5,7 +5,7 @@ import { isCounted, isInName, isPlainOrdinal, isPronoun, isSaying, isStreet, LAB
 import { NUMBER_WORDS, REPEATS, withOrdinalSuffix, ZEROS } from './number-words.js';
 import { type Amount, type Digits, readAmount, readGroup, readWhole, readYear } from './read-number.js';
 
-/** Before these, "point" is a noun: "at this point five people left". */
+/** After these, "point" is a noun: "at this point five people left". */
 const BEFORE_NOUN = setOf('the this that a one some any what which no my your his her our their good main');
 const PLURAL = /^(hundred|(?:twen|thir|for|fif|six|seven|eigh|nine)t)(?:ie)?s$/;
 

@@ -1,4 +1,4 @@
-// What each word may give away of a number.
+// How many digits each word may give away, as it is or as a digit that was misheard.
 import { NUMBER_WORDS, REPEATS, ZEROS } from '../english/number-words.js';
 import { setOf, type Token } from '../tokens.js';
 

@@ -1,5 +1,5 @@
 // Whether words that sound like a term are that term misheard, or something else that was really said. A word that
-// the model was sure of stands, if it is a word. The less sure the model was, the further from the term it may be.
+// the model was sure of stands, if a dictionary has it. A doubted or unknown word must still be close to the term.
 import { isCommon, isName, isWord } from '../english/dictionary.js';
 import { setOf, type Token } from '../tokens.js';
 import { likeness, type Pronunciation, pronunciationOf, saidTogether } from './pronunciation.js';
@@ -51,7 +51,7 @@ export function isSpeltAs(heard: readonly Heard[], term: readonly Spelling[]): b
 }
 
 /** Most words are real ones that the model was sure of, and need not be compared with any term. */
-export const stand = (heard: readonly Heard[]): boolean => heard.every(isSureWord);
+export const areSure = (heard: readonly Heard[]): boolean => heard.every(isSureWord);
 
 const isSureWord = ({ known, token }: Heard): boolean => known && token.confidence >= SURE.name;
 
@@ -81,7 +81,7 @@ export function isMishearing(
 
 const leastConfidence = (words: readonly Heard[]): number => Math.min(...words.map(({ token }) => token.confidence));
 
-/** Doubt about one word is none about its neighbours, which join it only if the term has them as they are. */
+/** A sure word beside a doubted one may become part of a term only if the term contains it as it is spelt. */
 const swallowsSureWord = (odd: readonly Heard[], { spelling }: Pronunciation): boolean =>
   leastConfidence(odd) < 1 && odd.some((word) => isSureWord(word) && !spelling.includes(word.sound.spelling));
 
@@ -100,7 +100,7 @@ function neededInEnglish(odd: readonly Heard[], missing: readonly Spelling[]): n
     odd.length > missing.length ? SURE.phrase : odd.every(({ key }) => isOnlyName(key)) ? SURE.name : SURE.word;
   const confidence = leastConfidence(odd);
   if (confidence >= sure) return undefined;
-  // The model knows a term that is a word, and chose another. Only the spelling of one sound is then in doubt.
+  // The model could have written a term that is a real word. It did not, so only a homophone becomes the term.
   if (missing.every(({ known }) => known)) return 1;
   return odd.length > missing.length ? NEEDED.phrase : confidence < SURE.word ? NEEDED.word : 1;
 }

@@ -2,6 +2,7 @@
 import { MAX_PHRASE_CHARS } from '../../protocol/text-options.js';
 import { endsSentence, type Match, rewrite, setOf, type Token } from '../tokens.js';
 import {
+  areSure,
   type Heard,
   isMishearing,
   isSpeltAs,
@@ -10,7 +11,6 @@ import {
   type Spelling,
   soundOf,
   spellingOf,
-  stand,
 } from './evidence.js';
 import { likeness, type Pronunciation, saidTogether } from './pronunciation.js';
 
@@ -108,7 +108,7 @@ export class KeyTerms {
     // A term in lower case says nothing about capitals, so a sentence keeps its first.
     if (same?.text === key) return { text: token.core.slice(0, key.length), score: 2 };
     if (same && isSpeltAs(heard, same.words)) return { text: same.text, score: 2 };
-    if (stand(heard)) return undefined;
+    if (areSure(heard)) return undefined;
     let best: { text: string; score: number } | undefined;
     for (const { text, words, sound: ofTerm } of this.#terms) {
       if (heard.length > words.length + EXTRA_WORDS || ofTerm.spelling.length < MIN_SOUNDED_LETTERS) continue;
