@@ -44,7 +44,7 @@ export class FakeLeg implements Leg {
   }
 
   send(samples: Int16Array) {
-    const copy = [...samples];
+    const copy = samples.slice();
     const { record } = this;
     record.sentAfterEnd ||= this.#doneSent || record.closed;
     for (const value of copy) record.sent.push(value - 1);

@@ -8,7 +8,10 @@ export class Clock {
 
   at(time: number, run: () => void) {
     const at = Math.max(time, this.now);
-    this.#tasks.splice(this.#tasks.findLastIndex((task) => task.at > at) + 1, 0, { at, run });
+    const tasks = this.#tasks;
+    let index = tasks.length;
+    for (; index > 0 && tasks[index - 1].at <= at; index--) tasks[index] = tasks[index - 1];
+    tasks[index] = { at, run };
   }
 
   after(delayMs: number, run: () => void) {

@@ -50,7 +50,7 @@ export class Model {
     const written = this.#tokens.filter(({ time }) => time < decoded);
     const revised = model.revises && !model.chinese ? revise(written, decoded) : written;
     const tokens = revised.map(({ text }) => (model.capitals && !text.startsWith('<') ? text.toUpperCase() : text));
-    const text = Buffer.concat(tokens.map(bytesOf)).toString().trim();
+    const text = (model.chinese ? Buffer.concat(tokens.map(bytesOf)).toString() : tokens.join('')).trim();
     if (model.flavour === 'python') return { text, segment: 0 };
     const timestamps = revised.map(({ time }) => time / RATE);
     // An unknown token is dropped from `tokens` alone.

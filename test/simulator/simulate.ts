@@ -58,7 +58,8 @@ export function simulate(scenario: Scenario): Trace {
       const finalizeAt = client.finalizes[link.finalized] ?? Number.POSITIVE_INFINITY;
       const from = link.sent;
       link.sent = Math.min(spoken, finalizeAt);
-      const samples = Int16Array.from({ length: link.sent - from }, (_, index) => from + index + 1);
+      const samples = new Int16Array(Math.max(0, link.sent - from));
+      for (let index = 0; index < samples.length; index++) samples[index] = from + index + 1;
       const { gateway } = link;
       if (samples.length > 0) link.send(() => gateway.audio(samples));
       if (finalizeAt > spoken) break;
