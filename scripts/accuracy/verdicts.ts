@@ -5,8 +5,8 @@ import { lengthsOf } from '../../src/session/lengths.js';
 import type { SessionOptions } from '../../src/session/options.js';
 import { TurnDetector } from '../../src/session/turn/turn.js';
 import { LineDetector } from '../../src/voice/line-detector.js';
+import type { VoiceModel } from '../../src/voice/model-stage.js';
 import { Silero } from '../../src/voice/silero.js';
-import type { VoiceModel } from '../../src/voice/voice-model.js';
 
 const LETTERS = { floor: '.', doubt: '?', speech: 'S' };
 const loaded = new Map<string, Silero>();

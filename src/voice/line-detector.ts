@@ -1,72 +1,63 @@
+// Voice activity detection for one channel. Each frame of 10 ms passes through up to three stages:
+//
+// 1. `EnergyDetector` compares it with the line's noise floor. That is cheap, and enough while the noise is stationary.
+// 2. Where `Stationarity` finds that it is not, as under music, `ModelStage` has Silero correct energy's verdicts.
+// 3. On a call, `CallerLevel` discounts speech that is far fainter than the caller.
+//
+// Beside them, `Voicing` says whether a call's sound has a pitch, which a `SpeechStarted` needs.
 import type { Activity, ActivityDetector, Verdict } from '../contract/activity.js';
 import { CallerLevel } from './caller-level.js';
 import { EnergyDetector } from './energy-detector.js';
-import { ModelRelay, type RelayOptions } from './model-relay.js';
-import { type EnergyFrame, needsModel } from './model-verdicts.js';
-import { Steadiness } from './steadiness.js';
-import type { VoiceModel } from './voice-model.js';
+import { type EnergyFrame, ModelStage, type StageOptions, type VoiceModel } from './model-stage.js';
+import { Stationarity } from './stationarity.js';
 import { Voicing } from './voicing.js';
 
-export interface LineOptions extends Pick<RelayOptions, 'sampleRate' | 'live' | 'later'> {
+export interface LineOptions extends Pick<StageOptions, 'sampleRate' | 'live' | 'later'> {
   readonly model: VoiceModel | null;
 }
 
-/** Judges one channel: by energy, then by the voice model where energy cannot tell, and then by the caller's level. */
 export class LineDetector implements ActivityDetector {
   readonly frameSamples: number;
-  readonly #options: LineOptions;
   readonly #energy: EnergyDetector;
-  readonly #steadiness = new Steadiness();
+  readonly #stationarity = new Stationarity();
+  readonly #model: ModelStage | null;
   /** A file has no one caller, and no turn that anyone waits for. */
   readonly #level: CallerLevel | null;
   readonly #voicing: Voicing | null;
   #judged: Verdict = () => {};
-  #relay: ModelRelay | null = null;
-  #received = 0;
-  #framesEnd = 0;
-  #relayedFrom = 0;
+  /** Where the last frame ended, counted from the start of the present block. */
+  #frameEnd = 0;
 
-  constructor(options: LineOptions) {
-    this.#options = options;
-    this.#energy = new EnergyDetector(options.sampleRate);
-    this.#level = options.live ? new CallerLevel() : null;
-    this.#voicing = options.live ? new Voicing(options.sampleRate) : null;
-    this.frameSamples = this.#energy.frameSamples;
+  constructor({ sampleRate, live, model, later }: LineOptions) {
+    this.#energy = new EnergyDetector(sampleRate);
+    const { frameSamples } = this.#energy;
+    this.frameSamples = frameSamples;
+    this.#model = model && new ModelStage({ model, sampleRate, frameSamples, live, later, give: this.#give });
+    this.#level = live ? new CallerLevel() : null;
+    this.#voicing = live ? new Voicing(sampleRate) : null;
   }
 
-  push(samples: Int16Array, judged: Verdict): void {
-    const start = this.#received;
-    this.#received += samples.length;
+  push(block: Int16Array, judged: Verdict): void {
     this.#judged = judged;
-    if (this.#relay?.over) this.#relay = null;
-    this.#energy.push(samples, (activity) => this.#onEnergy(activity, samples, start));
-    this.#voicing?.keep(samples);
-    this.#relay?.hear(samples.subarray(Math.max(0, this.#relayedFrom - start)));
+    this.#energy.push(block, (activity) => this.#onEnergy(activity, block));
+    this.#frameEnd -= block.length;
+    this.#voicing?.keep(block);
+    this.#model?.hear(block);
   }
 
   close(): void {
-    this.#relay?.close();
+    this.#model?.close();
   }
 
-  #onEnergy(activity: Activity, block: Int16Array, blockStart: number): void {
+  #onEnergy(activity: Activity, block: Int16Array): void {
     const { voicePower, hissPower } = this.#energy;
-    const power = voicePower + hissPower;
-    const { model } = this.#options;
-    this.#framesEnd += this.frameSamples;
-    if (model) this.#steadiness.add(voicePower, hissPower);
-    const { restless, settled } = this.#steadiness;
-    const voiced = this.#voicing?.judge(activity === 'speech', voicePower, block, this.#framesEnd - blockStart) ?? true;
-    const frame = { activity, power, voiced, restless, settled };
-    if (this.#relay) this.#relay.add(frame);
-    else if (model && needsModel(frame)) this.#startRelay(model, frame);
+    this.#frameEnd += this.frameSamples;
+    if (this.#model) this.#stationarity.add(voicePower, hissPower);
+    const { nonStationary, settled } = this.#stationarity;
+    const voiced = this.#voicing?.judge(activity === 'speech', voicePower, block, this.#frameEnd) ?? true;
+    const frame = { activity, power: voicePower + hissPower, voiced, nonStationary, settled };
+    if (this.#model) this.#model.add(frame, this.#frameEnd);
     else this.#give(activity, frame);
-  }
-
-  /** The model starts at the next frame, since the start of this one may be gone. */
-  #startRelay(model: VoiceModel, frame: EnergyFrame): void {
-    this.#relay = new ModelRelay({ ...this.#options, model, frameSamples: this.frameSamples, give: this.#give });
-    this.#relayedFrom = this.#framesEnd;
-    this.#relay.begin(frame);
   }
 
   readonly #give = (activity: Activity, { power, voiced }: EnergyFrame): void => {

@@ -1,8 +1,8 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
+import type { VoiceListener, VoiceModel, VoiceOutcome } from './model-stage.js';
 import type { Request } from './silero-child.js';
-import type { VoiceListener, VoiceModel, VoiceOutcome } from './voice-model.js';
 
 /** Each line that Silero listens to takes a copy of the model, of 5 MiB. */
 const MAX_LINES = 48;

@@ -13,8 +13,8 @@ const NEAR = 4;
 /** So is one that is 30 dB under the recent peak, as speech is between words. The peak fades by 4 dB a second. */
 const DEEP = 0.001;
 const PEAK_FADE = 0.955;
-/** Speech on a quiet line comes back to the noise more often than this many blocks, 3 s. */
-const RESTLESS_BLOCKS = 60;
+/** Speech on a quiet line comes back to the noise more often than this many blocks, 3 s, or 8 s if it is fluent. */
+const AWAY_BLOCKS = 60;
 const FLUENT_BLOCKS = 160;
 /** It dips by 15 dB more often still, every 1.5 s. */
 const DIP = 0.03;
@@ -38,7 +38,7 @@ class Spread {
 }
 
 /** Tells whether a line keeps falling back to a steady floor. Where it does not, energy cannot tell what is speech. */
-export class Steadiness {
+export class Stationarity {
   readonly #voiceSpread = new Spread();
   readonly #hissSpread = new Spread();
   #voice = 0;
@@ -48,11 +48,11 @@ export class Steadiness {
   #noise = 0;
   #peak = 0;
   #blocksAway = Number.POSITIVE_INFINITY;
-  #awayLimit = RESTLESS_BLOCKS;
+  #awayLimit = AWAY_BLOCKS;
   #blocksSinceDip = 0;
 
   /** It has not been back at its noise for a long time, or never dips, as under music or a second voice. */
-  get restless(): boolean {
+  get nonStationary(): boolean {
     return this.#blocksAway >= this.#awayLimit || this.#blocksSinceDip >= LEVEL_BLOCKS;
   }
 
@@ -81,7 +81,7 @@ export class Steadiness {
     this.#peak = Math.max(this.#peak * PEAK_FADE, power);
     const back = power < this.#noise * NEAR || power < this.#peak * DEEP;
     // A caller who has once stayed away for half the limit is fluent, and is given longer.
-    if (back && this.#blocksAway > RESTLESS_BLOCKS / 2 && Number.isFinite(this.#blocksAway))
+    if (back && this.#blocksAway > AWAY_BLOCKS / 2 && Number.isFinite(this.#blocksAway))
       this.#awayLimit = FLUENT_BLOCKS;
     this.#blocksAway = back ? 0 : this.#blocksAway + 1;
     this.#blocksSinceDip = back || power < this.#peak * DIP ? 0 : this.#blocksSinceDip + 1;

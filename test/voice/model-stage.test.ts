@@ -1,7 +1,7 @@
 // A model that is slow, full or failing.
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { LineDetector } from '../../src/voice/line-detector.js';
-import type { VoiceModel } from '../../src/voice/voice-model.js';
+import type { VoiceModel } from '../../src/voice/model-stage.js';
 import { clip, SAMPLE_RATE } from '../support/speech.js';
 
 const FRAME = SAMPLE_RATE / 100;
