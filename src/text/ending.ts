@@ -1,20 +1,22 @@
 // Whether a speaker who pauses after these words has finished.
-import type { Word } from '../session/events.js';
+import type { Final, Word } from '../session/events.js';
 import { isUnfinished } from './english/format.js';
 import { mayBeEnglish } from './settings.js';
 import { setOf, type Token, tokenOf } from './tokens.js';
 
 /**
- * `unclear` has no sign either way, as is usual from a model that writes no punctuation. `doubtful` sounds the same as
- * words that call for more.
+ * `unclear` has no sign either way, as is usual from a model that writes no punctuation. `doubtful` may be a whole turn,
+ * but more often follows. `preamble` is a caller's introduction, after which they take their time to say why they call.
  */
-export type Ending = 'finished' | 'unclear' | 'doubtful' | 'unfinished';
+export type Ending = 'finished' | 'unclear' | 'doubtful' | 'unfinished' | 'preamble';
 
 /** No rule looks further back. */
 export const ENDING_WORDS = 20;
 
 const TRAILS_OFF = /[,;:…–—،、，-]|\.{2}/u;
 const ENDS_SENTENCE = /\p{Sentence_Terminal}/u;
+/** A model that writes capitals writes stops too. */
+const PUNCTUATED = /^\p{Lu}|\p{Sentence_Terminal}$/u;
 
 /** Models put a full stop after a fragment too, so these outweigh it. */
 const NEVER_LAST = setOf(`a an the my your our their its and or but because if unless although whether than
@@ -29,15 +31,35 @@ const SOUND_ALIKES = setOf('2 4');
 const ANSWERS = setOf('yes yeah no sure');
 const SUBJECTS = setOf('i you we they he she it there that');
 
-/** Punctuation counts in any language, and words only in English. */
-export function endingOf(words: readonly Word[], language: string | undefined): Ending {
+const GREETING = '(?:hi|hello|hey|good (?:morning|afternoon|evening))(?: there)?';
+const LEAD_WORD = `(?:${GREETING}|ok|okay|all right|alright|so|well|oh|uh|um)`;
+/** These two match a whole turn. "My name is Ann Lee" with no greeting is more likely the answer to a question. */
+const INTRODUCTION = new RegExp(`^(?:\\S+ )?${GREETING} (?:\\S+ )?my name(?: is|'s)(?: \\S+){1,3}$`);
+const OPENER = new RegExp(`^(?:${LEAD_WORD}(?: |$))+$|^${GREETING} this is(?: \\S+){1,4}$`);
+/** A number that is being read out one digit at a time, each with a full stop of its own. */
+const DIGIT = '(?:zero|oh|one|two|three|four|five|six|seven|eight|nine|\\d)';
+const FIRST_DIGITS = new RegExp(`(?:^| )(?:is|it's|${DIGIT}) ${DIGIT}$`);
+const MANY_DIGITS = new RegExp(`(?: ${DIGIT}){5}$`);
+
+/**
+ * `words` are the turn's, of which `final` brought the last. Punctuation counts in any language, and words only in
+ * English.
+ */
+export function endingOf(words: readonly Word[], final: Pick<Final, 'language' | 'source' | 'midNumber'>): Ending {
   const tokens = words.slice(-ENDING_WORDS).map((word) => tokenOf(word));
   const last = tokens.at(-1);
   if (!last) return 'unclear';
-  if (TRAILS_OFF.test(last.trail)) return 'unfinished';
-  const stopped = ENDS_SENTENCE.test(last.trail);
+  const { language, source, midNumber } = final;
   const english = mayBeEnglish(language);
+  const said = english && !last.trail.includes('?') ? tokens.map(({ key }) => key).join(' ') : '';
+  const stopped = ENDS_SENTENCE.test(last.trail);
+
+  if (INTRODUCTION.test(said)) return 'preamble';
+  if (midNumber || TRAILS_OFF.test(last.trail)) return 'unfinished';
   if (english && (callsForMore(tokens, last, stopped) || isUnfinished(tokens))) return 'unfinished';
+  // An offline model that punctuates has left the stop out on purpose. A streaming one may just be late with it.
+  if (!stopped && source !== 'stream' && words.some(({ text }) => PUNCTUATED.test(text))) return 'unfinished';
+  if (OPENER.test(said) || (FIRST_DIGITS.test(said) && !MANY_DIGITS.test(` ${said}`))) return 'doubtful';
   if (stopped) return 'finished';
   return english && SOUND_ALIKES.has(last.key) ? 'doubtful' : 'unclear';
 }

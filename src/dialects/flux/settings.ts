@@ -7,7 +7,7 @@ import { type Configure, eagerEotThreshold, eotThreshold, eotTimeoutMs, threshol
 import { keyterms, redactNames, type TextOptions } from '../../protocol/text-options.js';
 import type { StreamRequest } from '../dialect.js';
 import { commonOptions, flag } from '../options.js';
-import { ENDPOINT_MS } from './confidence.js';
+import { ENDPOINT_MS } from './turns.js';
 
 const ENGLISH_MODEL = 'flux-general-en';
 export const MULTILINGUAL_MODEL = 'flux-general-multi';

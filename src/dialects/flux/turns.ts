@@ -4,7 +4,29 @@ import type { ServerMessageBody, Thresholds, TurnInfo } from '../../protocol/flu
 import type { Final, SessionEvent, Word } from '../../session/events.js';
 import { type Ending, endingOf } from '../../text/ending.js';
 import { PauseTimer } from '../pause-timer.js';
-import { confidenceAfter, ENDPOINT_MS, silenceFor } from './confidence.js';
+
+/** The core flushes the recognizer in a pause of this length, so the words are whole before they are judged. */
+export const ENDPOINT_MS = 300;
+
+/** The doubt that is left at Flux's default threshold, and the silence that it takes to get there. */
+const DEFAULT_DOUBT = 0.3;
+const SILENCE_MS: Readonly<Record<Ending, number>> = {
+  finished: 200,
+  unclear: 360,
+  doubtful: 1100,
+  unfinished: 1500,
+  preamble: 2500,
+};
+
+/** The confidence that a turn has ended rises with the silence, at a pace that the last words set. */
+function confidenceAfter(silenceMs: number, ending: Ending): number {
+  return 1 - DEFAULT_DOUBT ** (silenceMs / SILENCE_MS[ending]);
+}
+
+/** Infinite for a confidence of 1. */
+function silenceFor(confidence: number, ending: Ending): number {
+  return Math.ceil((SILENCE_MS[ending] * Math.log(1 - confidence)) / Math.log(DEFAULT_DOUBT));
+}
 
 const UPDATE_EVERY_SECONDS = 0.25;
 /** Every message repeats its whole turn, so a turn is ended at the first final past this. */
@@ -83,7 +105,7 @@ export class FluxTurns {
     if (words.length > 0) {
       this.language = final.language ?? this.language;
       this.#words = [...this.#words, ...words];
-      this.#ending = final.midNumber ? 'unfinished' : endingOf(this.#words, this.language);
+      this.#ending = endingOf(this.#words, { ...final, language: this.language });
       this.#heardWords(end);
     }
 

@@ -1,10 +1,19 @@
 import type { ClientSample } from '../../contract/clocks.js';
 import type { ServerEventBody, TurnDetection } from '../../protocol/realtime.js';
 import type { Final, Interim, Range, SessionEvent, TurnEnded, Word } from '../../session/events.js';
-import { ENDING_WORDS, endingOf } from '../../text/ending.js';
+import { ENDING_WORDS, type Ending, endingOf } from '../../text/ending.js';
 import { PauseTimer } from '../pause-timer.js';
 import { Item } from './item.js';
 import { SEMANTIC_PATIENCE_MS } from './settings.js';
+
+/** How much of `semantic_vad`'s patience the last words get. */
+const PATIENCE: Readonly<Record<Ending, number>> = {
+  finished: 0,
+  unclear: 0,
+  doubtful: 0.4,
+  unfinished: 1,
+  preamble: 1,
+};
 
 /** A commit or a clear, whose `finalize` has had no answer. */
 interface Ask {
@@ -40,8 +49,8 @@ export class Turns {
   #laterOnset: ClientSample | null = null;
   #pause: PauseTimer;
   #lastWords: readonly Word[] = [];
-  /** The open item's words call for more, so it outlasts an endpoint. */
-  #waiting = false;
+  /** Set while the open item's words call for more, so that it outlasts an endpoint. */
+  #waitingAfter: Ending | null = null;
 
   constructor(sampleRate: number) {
     this.#pause = new PauseTimer(sampleRate);
@@ -72,12 +81,13 @@ export class Turns {
   }
 
   get #patienceMs(): number {
-    return this.detection?.type === 'semantic_vad' ? SEMANTIC_PATIENCE_MS[this.detection.eagerness] : 0;
+    if (this.detection?.type !== 'semantic_vad' || !this.#waitingAfter) return 0;
+    return SEMANTIC_PATIENCE_MS[this.detection.eagerness] * PATIENCE[this.#waitingAfter];
   }
 
   #endWait(): ServerEventBody[] {
     const { elapsedMs } = this.#pause;
-    const over = this.#waiting && this.detection !== null && elapsedMs !== null && elapsedMs >= this.#patienceMs;
+    const over = this.#waitingAfter && this.detection !== null && elapsedMs !== null && elapsedMs >= this.#patienceMs;
     return over ? this.#complete(this.#pause.positionAfter(this.#patienceMs)) : [];
   }
 
@@ -137,10 +147,10 @@ export class Turns {
     const turnEnded = cause === 'endpoint' || closes || (final.speechFinal && this.detection !== null);
     if (words.length > 0) {
       this.#lastWords = [...this.#lastWords, ...words].slice(-ENDING_WORDS);
-      const unfinished = final.midNumber || endingOf(this.#lastWords, final.language) === 'unfinished';
-      this.#waiting = this.#patienceMs > 0 && unfinished;
+      const ending = endingOf(this.#lastWords, final);
+      this.#waitingAfter = this.detection?.type === 'semantic_vad' && PATIENCE[ending] > 0 ? ending : null;
     }
-    const waits = this.#waiting && !closes;
+    const waits = this.#waitingAfter && !closes;
     if (!ask && (!turnEnded || waits || item.empty)) return [...started, ...this.#delta([])];
     return [...started, ...this.#complete(end)];
   }
@@ -185,7 +195,7 @@ export class Turns {
     this.#item = new Item(this.#seconds(start));
     this.#laterOnset = null;
     this.#lastWords = [];
-    this.#waiting = false;
+    this.#waitingAfter = null;
     return onset !== null && onset >= start ? this.#startSpeech(onset) : [];
   }
 
