@@ -3,7 +3,7 @@ import type { LegWord } from '../../src/contract/leg.js';
 import type { Range } from '../../src/session/events.js';
 import * as legSeam from '../../src/session/recognition/streaming/leg-seam.js';
 import { LegState } from '../../src/session/recognition/streaming/leg-state.js';
-import { SilencedAudio } from '../../src/session/recognition/streaming/silenced-audio.js';
+import { SilencedAudio } from '../../src/session/recognition/streaming/replay.js';
 import { RESPELLING } from './model.js';
 import { RATE, type Scenario } from './scenario.js';
 import { simulate } from './simulate.js';

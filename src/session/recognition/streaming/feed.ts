@@ -2,7 +2,7 @@ import { resultsDue, samplesFor } from '../../../contract/chunk-grid.js';
 import type { ClientSample, LegSample } from '../../../contract/clocks.js';
 import type { Leg } from '../../../contract/leg.js';
 import type { ReadableAudio } from '../../audio-log.js';
-import { Timeline } from './timeline.js';
+import { clamp } from '../../ranges.js';
 
 /** Enough to keep a recognizer busy. The C++ server has no backpressure, so the count of results is the only brake. */
 const CHUNKS_IN_FLIGHT = 3;
@@ -105,5 +105,47 @@ export class Feed {
     this.#cursor += real;
     this.#sent += length;
     this.#leg.send(scratch.subarray(0, length), backlog);
+  }
+}
+
+/** A stretch of the client's audio that a leg heard with nothing added or left out. */
+export interface Stretch {
+  readonly leg: LegSample;
+  readonly client: ClientSample;
+  length: number;
+}
+
+/** Maps between a leg's clock and the client's. A position between two stretches maps to the end of the earlier one. */
+export class Timeline {
+  readonly #stretches: [Stretch, ...Stretch[]];
+  #latest: Stretch;
+
+  constructor(leg: LegSample, client: ClientSample) {
+    this.#latest = { leg, client, length: 0 };
+    this.#stretches = [this.#latest];
+  }
+
+  get latest(): Readonly<Stretch> {
+    return this.#latest;
+  }
+
+  add(leg: LegSample, client: ClientSample, length: number): void {
+    const latest = this.#latest;
+    if (latest.leg + latest.length === leg && latest.client + latest.length === client) {
+      latest.length += length;
+    } else {
+      this.#latest = { leg, client, length };
+      this.#stretches.push(this.#latest);
+    }
+  }
+
+  toClient(position: LegSample): ClientSample {
+    const stretch = this.#stretches.findLast(({ leg }) => leg <= position) ?? this.#stretches[0];
+    return stretch.client + clamp(position - stretch.leg, 0, stretch.length);
+  }
+
+  toLeg(position: ClientSample): LegSample {
+    const stretch = this.#stretches.findLast(({ client }) => client <= position) ?? this.#stretches[0];
+    return stretch.leg + clamp(position - stretch.client, 0, stretch.length);
   }
 }

@@ -3,13 +3,12 @@ import type { CutRequest, Hypothesis, Leg, LegFailure, LegRequest } from '../../
 import type { Origin } from '../../events.js';
 import { clamp, clip } from '../../ranges.js';
 import type { Answer, OwnCut, Recognition, RecognitionContext } from '../recognition.js';
-import { findCut, originBetweenWords } from './between-words.js';
-import { Guesses } from './guesses.js';
+import { findCut, originBetweenWords } from './cuts.js';
 import { LegState } from './leg-state.js';
 import { Legs } from './legs.js';
 import { OpenSegment } from './open-segment.js';
-import { firstHeard, planReplay } from './replay.js';
-import { SilencedAudio } from './silenced-audio.js';
+import { firstHeard, planReplay, SilencedAudio } from './replay.js';
+import { Guesses } from './speculation.js';
 
 const NEVER = Number.POSITIVE_INFINITY;
 const READ_AHEAD_SECONDS = 20;
