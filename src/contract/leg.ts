@@ -9,6 +9,8 @@ export interface CutRequest {
   readonly at: ClientSample;
   /** Where the last sound before it ends. Silence after that counts towards the tail. */
   readonly soundEnd: ClientSample;
+  /** Speech goes on right up to it, so it may lie inside a word. */
+  readonly inSpeech?: boolean;
 }
 
 /** A model's timing, in samples. */

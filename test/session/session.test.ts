@@ -252,6 +252,70 @@ test('a late stop joins a word that is held back', () => {
 });
 
 describe('legs', () => {
+  /** A first turn, which the leg hears and writes. */
+  function afterATurn(options = {}) {
+    const call = new Harness({ answerAhead: false, ...options });
+    call.speak(1000);
+    call.pause(1500);
+    call.decode(word('hello', 900));
+    return call;
+  }
+
+  test.each([
+    { speech: 400, pause: 1500 },
+    { speech: 3000, pause: 0 },
+  ])('G1: speech that a leg stays blank through is heard again on a fresh one: %o', ({ speech, pause }) => {
+    const call = afterATurn();
+    const blank = call.leg;
+    call.speak(speech);
+    call.pause(pause);
+    call.decode(word('hello', 900));
+    expect([blank.closed, call.texts]).toEqual(['spent', ['hello']]);
+
+    call.open();
+    call.pause(1500);
+    call.decode(word('again', 500 + speech));
+    expect(call.leg.samples.filter((value) => value === 1000)).toHaveLength(speech);
+    expect(call.texts.filter(Boolean)).toEqual(['hello', 'again']);
+  });
+
+  test('G1: the words before a blank stretch are kept, and not heard again', () => {
+    const call = new Harness({ endpointingMs: null });
+    call.speak(4000);
+    call.decode(word('hello', 900));
+    call.open();
+    call.session.finalize(call.now);
+    call.decode(word('again', 3000));
+    expect(call.leg.samples.filter((value) => value === 1000)).toHaveLength(3100);
+    expect(call.texts).toEqual(['hello', 'again']);
+  });
+
+  test('G9: sound that a fresh leg finds no words in either is not replayed again', () => {
+    const call = afterATurn();
+    call.speak(3000);
+    call.decode(word('hello', 900));
+    call.open();
+    call.speak(20_000);
+    call.decode();
+    expect([call.leg.closed, call.requests]).toEqual([null, ['start', 'rotation']]);
+  });
+
+  test('G1: after a client has stopped in mid-word, the next leg hears the whole word and does not repeat it', () => {
+    const call = new Harness({ answerAhead: false });
+    call.speak(2000);
+    call.decode(word('four', 1200));
+    call.move();
+    call.wait(1500);
+    call.session.pong(call.now);
+    call.decode(word('four', 1200), word('seven', 2100));
+    call.open();
+    call.speak(800);
+    call.pause(1500);
+    call.decode(word('four', 700), word('seven', 1700), word('tango', 2300));
+    expect(call.leg.samples.filter((value) => value === 1000)).toHaveLength(1500 + 800);
+    expect(call.texts.filter(Boolean)).toEqual(['four seven', 'tango']);
+  });
+
   test('G10: a chunk that two backends died on is silenced and named', () => {
     const call = new Harness();
     call.speak(470);

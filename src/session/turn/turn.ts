@@ -263,6 +263,7 @@ export class TurnDetector {
       };
     }
     this.#lastRequestAt = at;
-    this.requests.add({ ...request, at, soundEnd: Math.min(this.sounds.lastEnd, at) });
+    const inSpeech = at - this.#speechEnd < this.#lengths.shortPause;
+    this.requests.add({ ...request, at, soundEnd: Math.min(this.sounds.lastEnd, at), inSpeech });
   }
 }

@@ -1,10 +1,19 @@
-import type { LegSample } from '../../../contract/clocks.js';
+// The cuts that nobody asks for. They are made between words, since a model's word times are too rough to cut by.
+import type { ClientSample, LegSample } from '../../../contract/clocks.js';
 import type { LegWord } from '../../../contract/leg.js';
 import type { Origin } from '../../events.js';
 import type { Lengths } from '../../lengths.js';
+import { clip, totalLength } from '../../ranges.js';
 import type { RecognitionContext } from '../recognition.js';
 import type { LegState } from './leg-state.js';
 import type { OpenSegment } from './open-segment.js';
+
+/** A model that writes nothing for this much speech has gone blank. */
+const BLANK_MS = 2000;
+/** This much is enough when it is all that the caller said, as a "yes" is. */
+const BLANK_UTTERANCE_MS = 300;
+/** A shorter silence may lie inside a phrase. */
+const PAUSE_MS = 200;
 
 export interface PlaceToCut extends WordGap {
   readonly endsTurn: boolean;
@@ -32,6 +41,35 @@ export function findCut({ turn, lengths }: RecognitionContext, segment: OpenSegm
   if (trailing) return { ...trailing, endsTurn: ended === 'turn' };
   const widest = long ? widestGap(leg.open, bounds, lengths) : null;
   return widest && { ...widest, endsTurn: false };
+}
+
+/**
+ * Where the speech begins that `leg` has decoded with no word to show for it, if there is enough of it. After a
+ * sentence and some silence, a transducer can stay blank through all that follows.
+ */
+export function blankFrom(
+  { turn, lengths }: RecognitionContext,
+  segment: OpenSegment,
+  leg: LegState,
+): { readonly at: ClientSample; readonly inPause: boolean } | null {
+  const { cut, anchor } = segment.origin;
+  const wordsEnd = Math.max(cut, leg.lastWordEnd ?? 0);
+  const end = segment.settled;
+  const speech = turn.sounds.within({ start: wordsEnd, end }).filter((sound) => sound.speech);
+  const speechIn = (start: ClientSample, end: ClientSample): number => totalLength(clip(speech, start, end));
+
+  // A fresh leg makes a word of any scrap that it starts on. So it starts in a pause, if one follows the words soon.
+  const pause = lengths.ofMs(PAUSE_MS);
+  const quietFrom = wordsEnd === cut && !anchor ? cut - pause : wordsEnd;
+  const next = speech.find(({ start }, index) => start - (speech[index - 1]?.end ?? quietFrom) >= pause);
+  const afterPause = next !== undefined && speechIn(wordsEnd, next.start) < lengths.second;
+  const start = afterPause ? Math.max(wordsEnd, next.start - pause) : wordsEnd;
+
+  const allDecoded = end >= (turn.requests.head?.soundEnd ?? turn.sounds.lastEnd);
+  const wholeUtterance = afterPause && allDecoded && segment.words.length === 0;
+  return speechIn(start, end) >= lengths.ofMs(wholeUtterance ? BLANK_UTTERANCE_MS : BLANK_MS)
+    ? { at: start, inPause: afterPause }
+    : null;
 }
 
 /** How a new leg would go on from the cut that `leg` has just committed at `boundary`. */

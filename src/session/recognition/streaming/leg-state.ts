@@ -8,6 +8,9 @@ import { boundaryOffset } from '../../offline/seams.js';
 import { Feed } from './feed.js';
 import { type Seam, stopAfter, wordsAfter } from './leg-seam.js';
 
+/** A word's delay is taken to be the tail. A longer tail than this is for a model's slowest words, or its last stop. */
+const MAX_WORD_DELAY_MS = 600;
+
 /** What an answer needs of a leg, beyond the tail. */
 interface Need {
   /** No audio after this is sent. */
@@ -15,7 +18,7 @@ interface Need {
   /** All audio before this is decoded. */
   readonly cover: ClientSample;
   /** The tail was flushed ahead, so the reply to `Done` need not be waited for. */
-  readonly guessed: boolean;
+  readonly speculated: boolean;
 }
 
 /** One leg, as the session sees it: what it has heard, what it owes, and which of its words are new. */
@@ -26,6 +29,8 @@ export class LegState {
   /** A replay hears its overlap unbroken, or the seam would not be where the checkpoint says. */
   readonly ungatedUntil: ClientSample;
   readonly connection: Leg;
+  /** How long after a word's first sound the model typically writes it. */
+  readonly wordDelay: number;
   readonly #tolerance: number;
   #seam: Seam;
   #hypothesis: Hypothesis = { words: [], results: 0, terminal: false };
@@ -43,6 +48,7 @@ export class LegState {
     this.openedAt = now;
     this.ungatedUntil = anchor ? cut + tail : replayFrom;
     this.connection = leg;
+    this.wordDelay = Math.min(tail, lengths.ofMs(MAX_WORD_DELAY_MS));
     // An offline model's cut has no grid. It dates words by their middles, so text counts for more than time there.
     const offline = anchor !== null && phase === null;
     this.#tolerance = lengths.second / (offline ? 1 : 4) + (wordTimes ? 0 : chunk);
@@ -54,11 +60,6 @@ export class LegState {
     };
   }
 
-  /** How long after a word's first sound the model typically writes it. The tail is the measure of that at hand. */
-  get wordDelay(): number {
-    return this.timing.tail;
-  }
-
   get decoded(): LegSample {
     return this.#hypothesis.results * this.timing.chunk;
   }
@@ -66,6 +67,12 @@ export class LegState {
   /** The words that have not been delivered. The array stays the same until they change. */
   get open(): readonly LegWord[] {
     return this.#open;
+  }
+
+  /** Where in the client's audio it wrote its newest word, delivered or not. Undefined if it has written none. */
+  get lastWordEnd(): ClientSample | undefined {
+    const word = this.#hypothesis.words.at(-1);
+    return word && this.feed.timeline.toClient(word.lastToken);
   }
 
   get lateStop(): string | undefined {
@@ -148,7 +155,7 @@ export class LegState {
     if (!this.#owesResult) this.#waitingSince = now;
     const afterSound = this.feed.legPositionOf(Math.min(request.soundEnd, need.limit)) + this.timing.tail;
     const target = Math.max(afterSound, this.feed.legPositionOf(need.cover), this.#seam.boundary);
-    const ready = this.decoded >= target && (!rotate || need.guessed);
+    const ready = this.decoded >= target && (!rotate || need.speculated);
     if (!ready) {
       this.#padded = { request, results: this.feed.pad(need.limit, target, rotate) };
       this.connection.hurry(request);

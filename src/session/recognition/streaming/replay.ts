@@ -1,8 +1,9 @@
-// Where a new leg starts, so that no more than the replay window is sent twice (G9).
+// What a new leg hears again: no more than the replay window (G9), and no chunk that kills backends (G10).
 import type { ClientSample } from '../../../contract/clocks.js';
 import type { LegTiming } from '../../../contract/leg.js';
 import type { ReadableAudio } from '../../audio-log.js';
 import type { Origin, Range } from '../../events.js';
+import type { Lengths } from '../../lengths.js';
 import { clip, overlap, withRange } from '../../ranges.js';
 import type { RecognitionContext } from '../recognition.js';
 import type { OpenSegment } from './open-segment.js';
@@ -13,6 +14,9 @@ export interface Replay {
   readonly gap?: Range;
 }
 
+export const replayWindow = (lengths: Lengths, { chunk }: LegTiming): number =>
+  lengths.replayWindow ?? 8 * lengths.second + 4 * chunk;
+
 /** Shortens the overlap first, and then gives up the oldest audio. */
 export function planReplay(
   context: RecognitionContext,
@@ -22,7 +26,7 @@ export function planReplay(
 ): Replay {
   const { lengths } = context;
   const { cut, anchor, phase } = origin;
-  const earliest = sentTo - (lengths.replayWindow ?? 8 * lengths.second + 4 * timing.chunk);
+  const earliest = sentTo - replayWindow(lengths, timing);
   if (earliest <= firstHeard(context, origin)) return { origin };
   // A cut in mid-speech is an estimate, so the next word may have begun a little before it.
   const margin = anchor ? lengths.longWord : 0;

@@ -8,19 +8,19 @@ const NEVER = Number.POSITIVE_INFINITY;
 const LEAD_MS = 40;
 /** The newest audio stays behind the zeros, since a word may be starting in it too faintly to be noticed yet. */
 const UNSURE_MS = 40;
-/** Zeros that wrong guesses may cost, as a part of the audio since the session began here, on top of a second. */
+/** Zeros that wasted flushes may cost, as a part of the audio since the session began here, on top of a second. */
 const WASTE_ALLOWED = 0.1;
 
 /**
- * Flushes a leg in a pause, so that the words are ready when the expected request comes. If the caller goes on, the zeros
- * have cost their decoding and stay in the leg as a longer pause, so guesses are made sparingly.
+ * Speculative decoding: flushes a leg in a pause, so that the words are ready when the expected request comes. If the
+ * caller goes on, the zeros have cost their decoding and stay in the leg as a longer pause, so it is done sparingly.
  */
-export class Guesses {
+export class Speculation {
   readonly #context: RecognitionContext;
   #open: { readonly soundEnd: ClientSample; readonly zeros: number } | null = null;
-  /** The start of the last pause that was guessed in. */
+  /** The start of the last pause in which a flush was considered. */
   #pauseStart: ClientSample | null = null;
-  #lastWasWrong = false;
+  #lastWasWasted = false;
   #wastedZeros = 0;
   #wastedAt: ClientSample = Number.NEGATIVE_INFINITY;
 
@@ -28,7 +28,7 @@ export class Guesses {
     this.#context = context;
   }
 
-  /** Where in the audio the next guess is due. */
+  /** Where in the audio the next flush is due. */
   dueAt(leg: LegState, segment: OpenSegment): ClientSample {
     const { turn, options, lengths, origin } = this.#context;
     const { pause } = turn;
@@ -50,15 +50,15 @@ export class Guesses {
     if (Math.max(soundEnd, leg.feed.cursor, leg.ungatedUntil) > sureTo || leg.feed.hasWindowBefore(turn.limit)) return;
 
     this.#pauseStart = turn.pause?.start ?? null;
-    // A right guess only moves work earlier, so a busy backend is spared just those of a caller who has hesitated.
-    const zeros = leg.connection.contended && this.#lastWasWrong ? 0 : leg.flushAhead(sureTo, soundEnd, now);
+    // A flush that is used only moves work earlier, so a busy backend is spared only those after a wasted one.
+    const zeros = leg.connection.contended && this.#lastWasWasted ? 0 : leg.flushAhead(sureTo, soundEnd, now);
     if (zeros === 0) return;
     this.settle(false);
     this.#open = { soundEnd, zeros };
     this.#context.report({ type: 'guess', outcome: 'made' });
   }
 
-  /** The open guess, if there is one, has served an answer or can no longer. */
+  /** Accounts for the open flush, if there is one: an answer has used it, or none can. */
   settle(used: boolean): void {
     if (!this.#open) return;
     if (!used) {
@@ -66,11 +66,11 @@ export class Guesses {
       this.#wastedAt = this.#open.soundEnd;
     }
     this.#open = null;
-    this.#lastWasWrong = !used;
+    this.#lastWasWasted = !used;
     this.#context.report({ type: 'guess', outcome: used ? 'used' : 'wasted' });
   }
 
-  /** Whether the open guess covers all the sound before a request. */
+  /** Whether the open flush covers all the sound before a request. */
   covers(soundEnd: ClientSample): boolean {
     return this.#open !== null && soundEnd <= this.#open.soundEnd;
   }

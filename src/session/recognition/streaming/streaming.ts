@@ -1,30 +1,40 @@
+// Recognition by a streaming model. A leg is one connection to a backend, and a session has one at a time.
+//
+// `Feed` sends the leg the client's audio, less long silences, and adds the zeros that make a model write its last
+// word. `LegState` tells which of the leg's words are new, and `OpenSegment` keeps those until the next cut. Each cut
+// has an origin: what a fresh leg needs in order to go on from there. So a leg that fails, grows old, goes blank or
+// has to leave its backend is simply closed, and the next one replays the audio since the last cut.
 import type { ClientSample, WallMs } from '../../../contract/clocks.js';
 import type { CutRequest, Hypothesis, Leg, LegFailure, LegRequest } from '../../../contract/leg.js';
 import type { Origin } from '../../events.js';
+import { anchorOf } from '../../offline/seams.js';
 import { clamp, clip } from '../../ranges.js';
 import type { Answer, OwnCut, Recognition, RecognitionContext } from '../recognition.js';
-import { findCut, originBetweenWords } from './cuts.js';
+import { blankFrom, findCut, originBetweenWords } from './cuts.js';
 import { LegState } from './leg-state.js';
 import { Legs } from './legs.js';
 import { OpenSegment } from './open-segment.js';
-import { firstHeard, planReplay, SilencedAudio } from './replay.js';
-import { Guesses } from './speculation.js';
+import { firstHeard, planReplay, replayWindow, SilencedAudio } from './replay.js';
+import { Speculation } from './speculation.js';
 
 const NEVER = Number.POSITIVE_INFINITY;
 const READ_AHEAD_SECONDS = 20;
+/** A leg that has never written a word may only be hearing music, so it is replaced at a pause if one comes. */
+const WORDLESS_LEG_MS = 60_000;
 
-/** Recognition by a streaming model, over as many legs as it takes. A new leg replays the audio since the last cut. */
 export class Streaming implements Recognition {
   readonly readAhead: number;
   readonly #context: RecognitionContext;
   readonly #audio: SilencedAudio;
   readonly #legs: Legs;
-  readonly #guesses: Guesses;
+  readonly #speculation: Speculation;
   #segment: OpenSegment;
   #progressAt: WallMs = Number.NEGATIVE_INFINITY;
   #newResult = false;
   /** Where the audio ended when the leg was given back. None is asked for until there is something more to decode. */
   #restingAt: ClientSample | null = null;
+  /** Where a fresh leg last took over from a blank one. */
+  #reheardFrom: ClientSample = Number.NEGATIVE_INFINITY;
   #closed = false;
 
   /** `openLeg` asks for a leg, to be given to `opened` however long that takes. */
@@ -35,7 +45,7 @@ export class Streaming implements Recognition {
     this.#context = context;
     this.#audio = new SilencedAudio(audio);
     this.#legs = new Legs(origin.replayFrom, (reason) => openLeg({ reason, urgent }));
-    this.#guesses = new Guesses(context);
+    this.#speculation = new Speculation(context);
     this.#segment = new OpenSegment(origin);
     // A file may wait long for its decoder, and must not hold a slot meanwhile.
     if (options.policy.pausable) this.#restingAt = audio.end;
@@ -60,7 +70,7 @@ export class Streaming implements Recognition {
   get needsAudioAt(): ClientSample {
     const leg = this.#legs.current;
     if (!leg) return this.#audio.end;
-    return this.#gated(leg) ? NEVER : Math.min(leg.feed.nextWindowAt, this.#guesses.dueAt(leg, this.#segment));
+    return this.#gated(leg) ? NEVER : Math.min(leg.feed.nextWindowAt, this.#speculation.dueAt(leg, this.#segment));
   }
 
   get behind(): boolean {
@@ -90,7 +100,7 @@ export class Streaming implements Recognition {
     const { origin, gap } = planReplay(this.#context, this.#segment, sentTo, leg.timing);
     if (gap) this.#segment.addGap(gap);
     this.#segment.beginLeg();
-    this.#guesses.settle(false);
+    this.#speculation.settle(false);
     this.#progressAt = now;
     const loss = this.#legs.opened(new LegState(leg, this.#audio, origin, this.#context.lengths, now));
     if (!loss) return;
@@ -131,7 +141,7 @@ export class Streaming implements Recognition {
 
   /** Leaves the audio since the last cut to another recognition, and asks for a fresh leg to go on with later. */
   suspend(now: WallMs): void {
-    this.#guesses.settle(false);
+    this.#speculation.settle(false);
     this.#legs.close();
     this.#legs.want(now);
   }
@@ -147,7 +157,7 @@ export class Streaming implements Recognition {
 
   hear(now: WallMs): OwnCut | null {
     const { turn } = this.#context;
-    const cut = this.#cutBetweenWords() ?? this.#passSilence();
+    const cut = this.#replaceBlankLeg(now) ?? this.#cutBetweenWords() ?? this.#passSilence();
     if (cut) return cut;
 
     const leg = this.#legs.current;
@@ -155,7 +165,7 @@ export class Streaming implements Recognition {
     if (leg && !leg.flushing && this.#spent(leg, now)) this.#legs.close();
     else if (leg && !this.#gated(leg)) {
       leg.forward(this.#neededBy(leg), now);
-      this.#guesses.consider(leg, this.#segment, now);
+      this.#speculation.consider(leg, this.#segment, now);
     }
 
     if (this.#restingAt !== null && this.#audio.end > this.#restingAt && !(turn.gates && turn.quiet)) {
@@ -182,15 +192,18 @@ export class Streaming implements Recognition {
     const leg = this.#legs.current;
     const rotate = request.cause === 'close' || (request.cause === 'finalize' && options.finalize === 'rotate');
     const cover = turn.gates || request.cause === 'endpoint' ? this.#segment.origin.cut : turn.limit;
-    const guessed = this.#guesses.covers(request.soundEnd);
-    if (!leg?.resolve(request, { limit: this.#neededBy(leg), cover, guessed }, rotate, now)) return null;
+    const speculated = this.#speculation.covers(request.soundEnd);
+    if (!leg?.resolve(request, { limit: this.#neededBy(leg), cover, speculated }, rotate, now)) return null;
 
-    this.#guesses.settle(guessed);
+    this.#speculation.settle(speculated);
     this.#segment.takeWords(leg);
     leg.commit(leg.open.length, leg.decoded);
     if (leg.finishing) this.#legs.close();
     this.#legs.forgetFailures();
-    return { ...this.#answer(this.#inSilence(request.at), turn.limit), connectedAt: leg.openedAt };
+    // A client that stops sending ends its turn, even in the middle of a word.
+    const origin =
+      request.cause === 'endpoint' && request.inSpeech ? this.#inSpeech(request.at) : this.#inSilence(request.at);
+    return { ...this.#answer(origin, turn.limit), connectedAt: leg.openedAt };
   }
 
   giveUp(request: CutRequest, now: WallMs): Answer {
@@ -246,6 +259,31 @@ export class Streaming implements Recognition {
     return { ...this.#segment.cut(this.#inSilence(gatedTo), 0), cause: 'silence', endsTurn };
   }
 
+  /** Has a fresh leg hear the speech that this one stayed blank through. Gives the words before it as a cut. */
+  #replaceBlankLeg(now: WallMs): OwnCut | null {
+    const { turn, lengths } = this.#context;
+    const [leg, segment] = [this.#legs.current, this.#segment];
+    if (!leg || !segment.caughtUp || turn.stopping || !(this.#newResult || turn.requests.head)) return null;
+    const blank = blankFrom(this.#context, segment, leg);
+    if (!blank || blank.at <= this.#reheardFrom) return null;
+    if (leg.lastWordEnd === undefined) {
+      this.#legs.move(now, WORDLESS_LEG_MS);
+      return null;
+    }
+
+    const { at, inPause } = blank;
+    const { origin: last, words } = segment;
+    const inSpeech = words.length > 0 ? this.#inSpeech(at) : last;
+    const origin = inPause ? { cut: at, replayFrom: at, phase: null, anchor: null } : inSpeech;
+    if (this.sentTo - origin.replayFrom > replayWindow(lengths, leg.timing)) return null;
+    this.#reheardFrom = at;
+    this.#legs.close();
+    const cut = segment.cut(origin, words.length);
+    segment.decoded = segment.settled = origin.cut;
+    if (words.length > 0) return { ...cut, cause: 'length', endsTurn: false };
+    return origin.cut > last.cut ? { ...cut, cause: 'silence', endsTurn: false } : null;
+  }
+
   #cutBetweenWords(): OwnCut | null {
     const leg = this.#newResult ? this.#legs.current : null;
     this.#newResult = false;
@@ -266,10 +304,17 @@ export class Streaming implements Recognition {
     return { cut, replayFrom, phase: leg.feed.position % leg.timing.chunk, anchor: null };
   }
 
+  /** A new leg would hear the last words again, since half a word by itself is heard as another. */
+  #inSpeech(cut: ClientSample): Origin {
+    const { origin, words } = this.#segment;
+    const replayFrom = Math.max(cut - this.#context.lengths.overlap, origin.replayFrom);
+    return { cut, replayFrom, phase: null, anchor: anchorOf(words, cut) };
+  }
+
   /** Cuts with all the open words. The audio after `heardTo` is a gap. */
   #answer(origin: Origin, heardTo: ClientSample): Answer {
     const segment = this.#segment;
-    this.#guesses.settle(false);
+    this.#speculation.settle(false);
     const unheard = { start: Math.max(heardTo, segment.origin.cut), end: origin.cut };
     segment.addGap(unheard);
     const cut = segment.cut(origin, segment.words.length);
