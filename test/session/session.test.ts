@@ -270,7 +270,7 @@ describe('legs', () => {
     call.speak(speech);
     call.pause(pause);
     call.decode(word('hello', 900));
-    expect([blank.closed, call.texts]).toEqual(['spent', ['hello']]);
+    expect(blank.closed).toBe('spent');
 
     call.open();
     call.pause(1500);
@@ -279,15 +279,26 @@ describe('legs', () => {
     expect(call.texts.filter(Boolean)).toEqual(['hello', 'again']);
   });
 
-  test('G1: the words before a blank stretch are kept, and not heard again', () => {
+  test('G1: the words before a blank stretch are delivered once', () => {
     const call = new Harness({ endpointingMs: null });
     call.speak(4000);
     call.decode(word('hello', 900));
     call.open();
     call.session.finalize(call.now);
-    call.decode(word('again', 3000));
-    expect(call.leg.samples.filter((value) => value === 1000)).toHaveLength(3100);
+    call.decode(word('hello', 900), word('again', 3000));
     expect(call.texts).toEqual(['hello', 'again']);
+  });
+
+  test('G1: a sentence that is left out between two others is heard again', () => {
+    const call = new Harness({ endpointingMs: null }, { tail: 1400 });
+    call.speak(1000);
+    call.pause(300);
+    call.speak(3500);
+    call.decode(word('first', 900), word('third', 4000));
+    call.open({ tail: 1400 });
+    call.session.finalize(call.now);
+    call.decode(word('second', 1000), word('third', 2900));
+    expect(call.texts).toEqual(['first', 'second third']);
   });
 
   test('G9: sound that a fresh leg finds no words in either is not replayed again', () => {

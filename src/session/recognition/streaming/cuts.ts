@@ -10,7 +10,7 @@ import type { OpenSegment } from './open-segment.js';
 
 /** A model that writes nothing for this much speech has gone blank. */
 const BLANK_MS = 2000;
-/** This much is enough when it is all that the caller said, as a "yes" is. */
+/** This much is enough when it is all that the caller said, as a "yes" is, or when a cut is about to close it. */
 const BLANK_UTTERANCE_MS = 300;
 /** A shorter silence may lie inside a phrase. */
 const PAUSE_MS = 200;
@@ -20,7 +20,8 @@ export interface PlaceToCut extends WordGap {
 }
 
 /** Finds a cut that no request asks for: when noise hides the end of a turn, and when the open segment grows long. */
-export function findCut({ turn, lengths }: RecognitionContext, segment: OpenSegment, leg: LegState): PlaceToCut | null {
+export function findCut(context: RecognitionContext, segment: OpenSegment, leg: LegState): PlaceToCut | null {
+  const { turn, lengths } = context;
   const { timeline } = leg.feed;
   const unbroken = timeline.latest;
   // A replay can only find the seam again inside audio that was heard unbroken.
@@ -31,7 +32,7 @@ export function findCut({ turn, lengths }: RecognitionContext, segment: OpenSegm
   const bounds = { from, latest, decoded: leg.decoded };
 
   const ended = turn.endedBy(segment.words, segment.decoded);
-  const long = leg.decoded - timeline.toLeg(segment.origin.cut) > lengths.longSegment;
+  const long = isLong(context, segment, leg);
   // A click or a breath has opened the gate, and only a cut closes it again.
   const wordless = leg.open.length === 0 && !turn.open;
   const strayNoise = turn.gates && wordless && segment.settled - turn.sounds.lastEnd >= lengths.second;
@@ -43,34 +44,41 @@ export function findCut({ turn, lengths }: RecognitionContext, segment: OpenSegm
   return widest && { ...widest, endsTurn: false };
 }
 
-/**
- * Where the speech begins that `leg` has decoded with no word to show for it, if there is enough of it. After a
- * sentence and some silence, a transducer can stay blank through all that follows.
- */
-export function blankFrom(
-  { turn, lengths }: RecognitionContext,
-  segment: OpenSegment,
-  leg: LegState,
-): { readonly at: ClientSample; readonly inPause: boolean } | null {
-  const { cut, anchor } = segment.origin;
-  const wordsEnd = Math.max(cut, leg.lastWordEnd ?? 0);
-  const end = segment.settled;
-  const speech = turn.sounds.within({ start: wordsEnd, end }).filter((sound) => sound.speech);
-  const speechIn = (start: ClientSample, end: ClientSample): number => totalLength(clip(speech, start, end));
-
-  // A fresh leg makes a word of any scrap that it starts on. So it starts in a pause, if one follows the words soon.
-  const pause = lengths.ofMs(PAUSE_MS);
-  const quietFrom = wordsEnd === cut && !anchor ? cut - pause : wordsEnd;
-  const next = speech.find(({ start }, index) => start - (speech[index - 1]?.end ?? quietFrom) >= pause);
-  const afterPause = next !== undefined && speechIn(wordsEnd, next.start) < lengths.second;
-  const start = afterPause ? Math.max(wordsEnd, next.start - pause) : wordsEnd;
-
-  const allDecoded = end >= (turn.requests.head?.soundEnd ?? turn.sounds.lastEnd);
-  const wholeUtterance = afterPause && allDecoded && segment.words.length === 0;
-  return speechIn(start, end) >= lengths.ofMs(wholeUtterance ? BLANK_UTTERANCE_MS : BLANK_MS)
-    ? { at: start, inPause: afterPause }
-    : null;
+/** Speech that a leg has decoded with no word to show for it. `count` of the open words come before it. */
+export interface Blank {
+  readonly at: ClientSample;
+  readonly count: number;
+  readonly afterPause: boolean;
 }
+
+/** After a sentence and some silence, a transducer can stay blank through the next one, or through all that follow. */
+export function findBlank(context: RecognitionContext, segment: OpenSegment, leg: LegState): Blank | null {
+  const { turn, lengths } = context;
+  const { words, origin } = segment;
+  const pause = lengths.ofMs(PAUSE_MS);
+  for (let count = 0; count <= words.length; count++) {
+    const written = leg.wordEndBefore(count);
+    const wordsEnd = Math.max(origin.cut, written ?? 0);
+    const end = words[count]?.start ?? leg.settled;
+    const speech = turn.sounds.within({ start: wordsEnd, end }).filter((sound) => sound.speech);
+    const speechIn = (from: ClientSample, to: ClientSample): number => totalLength(clip(speech, from, to));
+
+    // A fresh leg makes a word of any scrap that it starts on. So it starts in a pause, if one follows the words soon.
+    const quietFrom = wordsEnd === origin.cut && !origin.anchor ? wordsEnd - pause : wordsEnd;
+    const next = speech.find(({ start }, index) => start - (speech[index - 1]?.end ?? quietFrom) >= pause);
+    const afterPause = next !== undefined && speechIn(wordsEnd, next.start) < lengths.second;
+    const at = afterPause ? Math.max(wordsEnd, next.start - pause) : wordsEnd;
+
+    const soundEnd = turn.requests.head?.soundEnd ?? turn.sounds.lastEnd;
+    const alone = afterPause && words.length === 0 && written !== undefined;
+    const lastChance = alone && (end >= soundEnd || isLong(context, segment, leg));
+    if (speechIn(at, end) >= lengths.ofMs(lastChance ? BLANK_UTTERANCE_MS : BLANK_MS)) return { at, count, afterPause };
+  }
+  return null;
+}
+
+const isLong = ({ lengths }: RecognitionContext, { origin }: OpenSegment, leg: LegState): boolean =>
+  leg.decoded - leg.feed.timeline.toLeg(origin.cut) > lengths.longSegment;
 
 /** How a new leg would go on from the cut that `leg` has just committed at `boundary`. */
 export function originBetweenWords(

@@ -64,14 +64,20 @@ export class LegState {
     return this.#hypothesis.results * this.timing.chunk;
   }
 
+  /** Every word that ends before this has been written. */
+  get settled(): ClientSample {
+    return this.feed.timeline.toClient(this.decoded - this.timing.tail);
+  }
+
   /** The words that have not been delivered. The array stays the same until they change. */
   get open(): readonly LegWord[] {
     return this.#open;
   }
 
-  /** Where in the client's audio it wrote its newest word, delivered or not. Undefined if it has written none. */
-  get lastWordEnd(): ClientSample | undefined {
-    const word = this.#hypothesis.words.at(-1);
+  /** Where in the client's audio it wrote the word before this open one. Undefined if it had written none. */
+  wordEndBefore(index: number): ClientSample | undefined {
+    const { words } = this.#hypothesis;
+    const word = words[words.length - this.#open.length + index - 1];
     return word && this.feed.timeline.toClient(word.lastToken);
   }
 

@@ -35,11 +35,10 @@ export class OpenSegment implements OpenText {
 
   /** Takes the leg's latest result, unless the leg is still behind an earlier one. */
   follow(leg: LegState): void {
-    const { timeline } = leg.feed;
-    const settled = timeline.toClient(leg.decoded - leg.timing.tail);
+    const { settled } = leg;
     if (this.#catchUpTo !== null && settled < this.#catchUpTo) return;
     this.takeWords(leg);
-    this.#reach(timeline.toClient(leg.decoded), settled);
+    this.#reach(leg.feed.timeline.toClient(leg.decoded), settled);
   }
 
   takeWords(leg: LegState): void {

@@ -10,7 +10,7 @@ import type { Origin } from '../../events.js';
 import { anchorOf } from '../../offline/seams.js';
 import { clamp, clip } from '../../ranges.js';
 import type { Answer, OwnCut, Recognition, RecognitionContext } from '../recognition.js';
-import { blankFrom, findCut, originBetweenWords } from './cuts.js';
+import { findBlank, findCut, originBetweenWords } from './cuts.js';
 import { LegState } from './leg-state.js';
 import { Legs } from './legs.js';
 import { OpenSegment } from './open-segment.js';
@@ -149,8 +149,7 @@ export class Streaming implements Recognition {
   /** Goes on from a cut that another recognition made. A leg that is open has heard nothing yet. */
   resume(origin: Origin, now: WallMs): void {
     const leg = this.#legs.current;
-    this.#segment = new OpenSegment(origin);
-    for (const gap of clip(this.#audio.silenced, origin.cut, NEVER)) this.#segment.addGap(gap);
+    this.#restartAt(origin);
     this.#legs.forgetFailures();
     if (leg) this.opened(leg.connection, now);
   }
@@ -264,24 +263,30 @@ export class Streaming implements Recognition {
     const { turn, lengths } = this.#context;
     const [leg, segment] = [this.#legs.current, this.#segment];
     if (!leg || !segment.caughtUp || turn.stopping || !(this.#newResult || turn.requests.head)) return null;
-    const blank = blankFrom(this.#context, segment, leg);
+    const blank = findBlank(this.#context, segment, leg);
     if (!blank || blank.at <= this.#reheardFrom) return null;
-    if (leg.lastWordEnd === undefined) {
-      this.#legs.move(now, WORDLESS_LEG_MS);
+    const { at, count, afterPause } = blank;
+    if (leg.wordEndBefore(count) === undefined) {
+      if (segment.words.length === 0) this.#legs.move(now, WORDLESS_LEG_MS);
       return null;
     }
 
-    const { at, inPause } = blank;
-    const { origin: last, words } = segment;
-    const inSpeech = words.length > 0 ? this.#inSpeech(at) : last;
-    const origin = inPause ? { cut: at, replayFrom: at, phase: null, anchor: null } : inSpeech;
+    const last = segment.origin;
+    const inSpeech = count > 0 ? this.#inSpeech(at, count) : last;
+    const origin = afterPause ? { cut: at, replayFrom: at, phase: null, anchor: null } : inSpeech;
     if (this.sentTo - origin.replayFrom > replayWindow(lengths, leg.timing)) return null;
     this.#reheardFrom = at;
     this.#legs.close();
-    const cut = segment.cut(origin, words.length);
-    segment.decoded = segment.settled = origin.cut;
-    if (words.length > 0) return { ...cut, cause: 'length', endsTurn: false };
+    const cut = segment.cut(origin, count);
+    this.#restartAt(origin);
+    if (count > 0) return { ...cut, cause: 'length', endsTurn: false };
     return origin.cut > last.cut ? { ...cut, cause: 'silence', endsTurn: false } : null;
+  }
+
+  /** Forgets all that was heard after a cut. */
+  #restartAt(origin: Origin): void {
+    this.#segment = new OpenSegment(origin);
+    for (const gap of clip(this.#audio.silenced, origin.cut, NEVER)) this.#segment.addGap(gap);
   }
 
   #cutBetweenWords(): OwnCut | null {
@@ -305,10 +310,10 @@ export class Streaming implements Recognition {
   }
 
   /** A new leg would hear the last words again, since half a word by itself is heard as another. */
-  #inSpeech(cut: ClientSample): Origin {
+  #inSpeech(cut: ClientSample, count = this.#segment.words.length): Origin {
     const { origin, words } = this.#segment;
     const replayFrom = Math.max(cut - this.#context.lengths.overlap, origin.replayFrom);
-    return { cut, replayFrom, phase: null, anchor: anchorOf(words, cut) };
+    return { cut, replayFrom, phase: null, anchor: anchorOf(words.slice(0, count), cut) };
   }
 
   /** Cuts with all the open words. The audio after `heardTo` is a gap. */
