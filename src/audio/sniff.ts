@@ -51,6 +51,7 @@ const SIGNATURES: readonly (readonly [RegExp, FileFormat])[] = [
   [/^....(ftyp|styp|moov|moof|mdat|sidx)|^\0...(wide|free|skip|pnot)/s, stored('MP4', 'mov')],
   [/^RIFX....WAVE/s, { ...stored('WAV', 'wav'), bigEndian: true }],
   [/^RIFF....AVI/s, stored('AVI', 'avi')],
+  [/^RIFF....XWMA/s, stored('xWMA', 'xwma')],
   [/^RIFF....QLCM/s, stored('QCP', 'qcp')],
   [/^riff\x2e\x91\xcf\x11/, stored('Wave64', 'w64')],
   [/^FORM....AIF[FC]/s, stored('AIFF', 'aiff')],
@@ -64,6 +65,7 @@ const SIGNATURES: readonly (readonly [RegExp, FileFormat])[] = [
   [/^\x06\x0e\x2b\x34\x02\x05/, stored('MXF', 'mxf')],
   [/^nut\/multimedia/, stored('NUT', 'nut')],
   [/^\xb7\xd8\0\x20\x37\x49/, stored('WTV', 'wtv')],
+  [/^\x1f\x07\0[\x3f\xbf]/, stored('DV', 'dv')],
   [/^\.RMF|^\.ra\xfd/, stored('RealMedia', 'rm')],
   [/^wvpk/, stored('WavPack', 'wv')],
   [/^TTA1/, stored('TTA', 'tta')],
@@ -75,6 +77,7 @@ const SIGNATURES: readonly (readonly [RegExp, FileFormat])[] = [
   [/^Creative Voice/, stored('VOC', 'voc')],
   [/^[\x02\x03]dss/, stored('DSS', 'dss')],
   [/^#!iLBC/, stored('iLBC', 'ilbc')],
+  [/^EA3[\x01-\x03]\0|^ea3\x03\0/, stored('OMA', 'oma')],
   [/^2BIT/, stored('AVR', 'avr')],
 ];
 

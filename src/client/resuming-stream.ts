@@ -7,8 +7,7 @@ import { finalOf, interimOf, onClock } from './messages.js';
 import { type Outgoing, ReplayBuffer } from './replay-buffer.js';
 import { type Settings, settingsOf } from './settings.js';
 import type { Failure, OpenSocket } from './socket.js';
-import type { Audio, ListenEvent, ListenOptions, ListenStream } from './types.js';
-import { ListenError } from './types.js';
+import { type Audio, ListenError, type ListenEvent, type ListenOptions, type ListenStream } from './types.js';
 
 const MAX_MESSAGE_BYTES = 32_768;
 const MAX_AHEAD_SECONDS = 60;

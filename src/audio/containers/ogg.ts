@@ -1,7 +1,6 @@
 import { AudioError } from '../format.js';
 import { CLOCK_RATE } from '../opus.js';
-import type { Input, Parse } from './parser.js';
-import { type Container, isTrailer, MAX_OPUS_PACKET_BYTES, type Track } from './parser.js';
+import { type Container, type Input, isTrailer, MAX_OPUS_PACKET_BYTES, type Parse, type Track } from './parser.js';
 
 const CAPTURE_PATTERN = Buffer.from('OggS');
 const HEADER_BYTES = 27;

@@ -1,8 +1,7 @@
 import { AudioError, notLive } from '../format.js';
 import type { PcmLayout } from '../pcm.js';
 import { SAMPLE_TYPES, type SampleType } from '../samples.js';
-import type { Container, Input, Parse, Track } from './parser.js';
-import { isPlaceholder } from './parser.js';
+import { type Container, type Input, isPlaceholder, type Parse, type Track } from './parser.js';
 
 const EXTENSIBLE = 0xfffe;
 const EXTENSIBLE_FORMAT_BYTES = 40;

@@ -1,6 +1,5 @@
 import { AudioError } from '../format.js';
-import type { Input, Parse } from './parser.js';
-import { type Container, isTrailer, MAX_OPUS_PACKET_BYTES, type Track } from './parser.js';
+import { type Container, type Input, isTrailer, MAX_OPUS_PACKET_BYTES, type Parse, type Track } from './parser.js';
 
 const ID = {
   segment: 0x1853_8067,

@@ -7,8 +7,7 @@ import { AudioError, type DeclaredFormat, rawLayout } from '../format.js';
 import { ChannelComparison } from '../mixer.js';
 import { ForeignCodecError } from '../track.js';
 import { identify } from './identify.js';
-import type { FileOptions } from './output.js';
-import { DecodedAudio } from './output.js';
+import { DecodedAudio, type FileOptions } from './output.js';
 import { decodeWithFfmpeg } from './transcode.js';
 import { Upload } from './upload.js';
 

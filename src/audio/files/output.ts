@@ -2,8 +2,7 @@ import type { FileHandle } from 'node:fs/promises';
 import { setImmediate } from 'node:timers/promises';
 import type { Flaws } from '../containers/reader.js';
 import { LiveDecoder } from '../decoder.js';
-import type { DeclaredFormat } from '../format.js';
-import { AudioError } from '../format.js';
+import { AudioError, type DeclaredFormat } from '../format.js';
 
 const DEFAULT_MAX_SECONDS = 48 * 3600;
 /** What is decoded before other work gets to run. It bounds a block: 8-bit audio at 8 kHz grows fourfold. */

@@ -8,8 +8,7 @@ import type { FileFormat } from '../sniff.js';
 import { type AudioTrack, probeAudio, processes, type Source, transcode } from './ffmpeg.js';
 import type { DecodedAudio, FileOptions } from './output.js';
 import { recordingsIn, statedSeconds } from './recordings.js';
-import type { Upload } from './upload.js';
-import { openTempFile } from './upload.js';
+import { openTempFile, type Upload } from './upload.js';
 
 /** An encoder's warm-up and padding count in a stated length, and are not decoded. */
 const PADDING_SECONDS = 0.3;

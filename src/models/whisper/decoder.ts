@@ -1,8 +1,7 @@
 import type { Int8Matrix } from '../convert/converter.js';
 import { ELEMENT_TYPE, OnnxGraph, type Value } from '../convert/onnx-graph.js';
 import type { Weights } from '../convert/safetensors.js';
-import type { Architecture } from './architecture.js';
-import { BY_HEAD, BY_HEAD_TIME_LAST, WhisperLayers } from './architecture.js';
+import { type Architecture, BY_HEAD, BY_HEAD_TIME_LAST, WhisperLayers } from './architecture.js';
 import type { Generation } from './generation.js';
 
 const MASKED = -1e9;
