@@ -1,4 +1,4 @@
-import { decodeChannels, decodeFile, type FileOptions } from '../../audio/files/decode.js';
+import { decodeChannels, type FileOptions } from '../../audio/files/decode.js';
 import type { StreamFacts, StreamRequest } from '../../dialects/dialect.js';
 import type { FileSegment } from '../../dialects/file-transcript.js';
 import { BelayError } from '../../protocol/errors.js';
@@ -55,8 +55,7 @@ export class FileClient implements TranscriptionClient {
     const options = { ...given, host, signal: this.#stopped.signal };
     try {
       signal.throwIfAborted();
-      for await (const block of apart ? decodeChannels(source, options) : decodeFile(source, options)) {
-        const blocks = Array.isArray(block) ? block : [block];
+      for await (const blocks of decodeChannels(source, options, apart)) {
         const transcription = await this.#opened(blocks.length);
         for (const [channel, samples] of blocks.entries()) transcription.audio(samples, channel);
         permit.hold(transcription.backlogBytes, this.#wordBytes);
