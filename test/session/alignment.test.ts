@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { countDelivered } from '../../src/session/offline/seams.js';
+import type { Lengths } from '../../src/session/lengths.js';
+import { anchorOf, countDelivered } from '../../src/session/offline/seams.js';
 import { wordsAfter } from '../../src/session/recognition/streaming/leg-seam.js';
 import { word } from './harness.js';
 
@@ -40,4 +41,13 @@ test.each([
   const words = [{ text: 'two', start: 700, end: 1200, confidence: 1, joined: false }];
   const origin = { cut: 1000, replayFrom: 0, phase: null, anchor };
   expect(countDelivered(words, origin, { ofMs: (ms) => ms })).toBe(0);
+});
+
+test('a word is not given twice when a second decode dates its whole phrase 300 ms later', () => {
+  const heard = (shift: number) =>
+    ['that', 'the', 'old', 'temptation'].map((text, i) => {
+      return { text, start: 200 * i + shift, end: 200 * (i + 1) + shift, confidence: 1, joined: false };
+    });
+  const origin = { cut: 520, replayFrom: 0, phase: null, anchor: anchorOf(heard(0).slice(0, 3), 520) };
+  expect(countDelivered(heard(300), origin, { ofMs: (ms: number) => ms } as Lengths)).toBe(3);
 });

@@ -161,7 +161,7 @@ describe('on a model that takes context', () => {
     call.session.finalize(0);
     decode();
     expect(call.texts.join(' ')).toBe(said.join(' '));
-    expect(Math.max(...call.jobs.map(({ samples }) => samples.length))).toBeLessThan(5300);
+    expect(Math.max(...call.jobs.map(({ samples }) => samples.length))).toBeLessThan(6500);
     expect(call.finals.length).toBeGreaterThan(4);
   });
 

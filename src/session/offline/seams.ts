@@ -30,8 +30,8 @@ export function countDelivered(words: readonly Word[], { cut, anchor, phase }: O
   const boundary = phase === null ? cut + boundaryOffset(anchor, lengths) : cut;
   const seam = { boundary, anchor: anchor.map(({ text, offset }) => ({ text, firstToken: cut + offset })) };
   const placed = words.map((word) => ({ text: word.text, firstToken: middleOf(word) }));
-  // A stream dates words roughly, so at a cut of its making text counts for more than time.
-  return likeliestSplit(seam, placed, lengths.ofMs(phase === null ? 400 : 2000));
+  // Text counts for more than time, since a whole phrase can drift by a word's length. A stream's times are rougher still.
+  return likeliestSplit(seam, placed, lengths.ofMs(phase === null ? 1000 : 2000));
 }
 
 /** The anchor for a cut that these words come before. */

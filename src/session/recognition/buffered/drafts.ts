@@ -12,7 +12,7 @@ const INTERIM_EVERY_MS = 600;
 /** A decode cannot be interrupted. One that takes longer than this leaves the backend free for twice the excess. */
 const QUICK_DECODE_MS = 450;
 /** A draft that hears `fromMs` settles words. One is made for that alone when the open piece reaches `byMs`. */
-const SETTLE = { fromMs: 4500, byMs: 5200 };
+const SETTLE = { fromMs: 5600, byMs: 6400 };
 /** A wrong speculation holds up the right one, so the pause that starts one is at least this part of a decode's time. */
 const PAUSE_PER_DECODE = 0.15;
 /** On a backend that cannot give up a draft, wrong speculations may add this share to the audio that it decodes. */

@@ -11,7 +11,7 @@ const QUIET_WINDOW_MS = 100;
  * A model seldom changes a word once it has heard `afterMs` more. The decode that goes on from there hears `overlapMs`
  * again: with decodes of three seconds in all, Parakeet makes half as many errors again.
  */
-const SETTLING = { afterMs: 900, searchMs: 300, overlapMs: 2000 };
+const SETTLING = { afterMs: 1000, searchMs: 300, overlapMs: 2500 };
 /** Settled words go out as a final once they span this, which bounds the audio that is kept for a replay. */
 const LONGEST_FINAL_MS = 10_000;
 /** The pause after which another language may begin, and the speech that a model needs to tell one. */
