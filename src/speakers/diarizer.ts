@@ -5,8 +5,10 @@
 // it. A call's finals are labelled as they pass and never again. A file is labelled once, when all of it is known.
 //
 // The vectors identify people. They stay in this object, and end with the request.
+
 import type { ClientSample, WallMs } from '../contract/clocks.js';
 import type { JobRunner, RunningJob } from '../contract/job.js';
+import type { Policy } from '../contract/policy.js';
 import type { Final, Interim, Range, SessionEvent, Word } from '../session/events.js';
 import { CallSpeakers, type Group, groupOf, labelRecording, pooled } from './clustering.js';
 import { WindowCutter } from './windows.js';
@@ -20,7 +22,7 @@ const LEAST_SECONDS = 0.05;
 
 export interface DiarizerOptions {
   readonly sampleRate: number;
-  readonly live: boolean;
+  readonly policy: Policy;
   /** Where the audio begins, and how many labels the call had used by then. */
   readonly origin: ClientSample;
   readonly labelsUsed: number;
@@ -100,7 +102,8 @@ export class Diarizer {
   /** Events go on in order, each as soon as the vectors that it needs are here. */
   take(event: SessionEvent, now: WallMs): void {
     if (event.type === 'ended') this.#cutter.closeBefore(Number.POSITIVE_INFINITY);
-    else if (event.type === 'final' && this.#options.live) this.#cutter.closeBefore(event.words.at(-1)?.end ?? 0);
+    else if (event.type === 'final' && this.#options.policy.urgent)
+      this.#cutter.closeBefore(event.words.at(-1)?.end ?? 0);
     this.#held.push(event);
     if (event.type === 'ended' && event.cause !== 'closed') this.abandon(now);
     else this.advance(now);
@@ -108,12 +111,12 @@ export class Diarizer {
 
   advance(now: WallMs): void {
     this.#startJobs();
-    const { live } = this.#options;
+    const { urgent, pausable } = this.#options.policy;
     for (let event = this.#held[0]; event && !this.#waits(event); event = this.#held[0]) {
       this.#held.shift();
-      this.#ports.emit(live ? this.#labelled(event, now) : event);
+      this.#ports.emit(urgent ? this.#labelled(event, now) : event);
     }
-    if (this.#held.length === 0 && (live || !this.full)) {
+    if (this.#held.length === 0 && !(pausable && this.full)) {
       this.#waitingSince = undefined;
       return;
     }
@@ -161,7 +164,7 @@ export class Diarizer {
 
   #startJobs(): void {
     const { runner, input } = this.#ports;
-    const priority = this.#options.live ? 'answer' : 'file';
+    const priority = this.#options.policy.urgent ? 'answer' : 'file';
     let room = this.#pending.size > 0 ? runner.width : 0;
     for (const [window, work] of this.#pending) {
       if (room-- === 0) return;
@@ -187,7 +190,7 @@ export class Diarizer {
   }
 
   #waits(event: SessionEvent): boolean {
-    if (!this.#options.live) return event.type === 'ended' && this.#pending.size > 0;
+    if (!this.#options.policy.urgent) return event.type === 'ended' && this.#pending.size > 0;
     return (
       event.type === 'final' && windowsUnder(event.words, this.#windows).some((each) => each && this.#pending.has(each))
     );

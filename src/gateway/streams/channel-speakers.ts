@@ -1,71 +1,42 @@
+// The two ways in which a channel's words get their speakers.
+
 import type { SessionConfig } from '../../config/schema.js';
 import type { JobRunner } from '../../contract/job.js';
+import type { Policy } from '../../contract/policy.js';
 import type { SessionEvent } from '../../session/events.js';
 import { Diarizer, type DiarizerPorts } from '../../speakers/diarizer.js';
 import type { Admitted } from './admission.js';
-import { Alarm } from './alarm.js';
 
 const NO_MODEL = 'no engine of this pool has a speaker model';
 
-/** The last stage of one channel's events, which gives the words their speakers if the request asks for them. */
-export class ChannelSpeakers {
-  readonly diarizer: Diarizer | undefined;
-  readonly #byChannel: { readonly speakerConfidence?: number } | undefined;
-  readonly #emit: DiarizerPorts['emit'];
-  readonly #alarm: Alarm;
+/** Where the channels already part the speakers, each word's speaker is its channel. */
+export function withChannelAsSpeaker(event: SessionEvent, speaker: number, { urgent }: Policy): SessionEvent {
+  if (!('words' in event)) return event;
+  const speakerConfidence = urgent ? undefined : 1;
+  return { ...event, words: event.words.map((word) => ({ ...word, speaker, speakerConfidence })) };
+}
 
-  constructor(
-    { request, policy: { urgent: live }, pool, note, checkpoint }: Admitted,
-    settings: SessionConfig,
-    runner: JobRunner | undefined,
-    ports: Pick<DiarizerPorts, 'input' | 'emit'>,
-  ) {
-    const { diarize, knownSpeakers } = request;
-    this.#emit = ports.emit;
-    this.#byChannel = diarize !== 'channel' ? undefined : live ? {} : { speakerConfidence: 1 };
-    this.#alarm = new Alarm(() => ports.input((now) => this.diarizer?.advance(now)));
-    if (!runner) {
-      if (diarize === 'voice') note.ignore('diarize', `this audio is taken as mono, and ${NO_MODEL}`);
-      if (knownSpeakers) note.ignore('known_speaker_references', NO_MODEL);
-      return;
-    }
-    const { sampleRate } = pool.config;
-    const patienceMs = (): number => {
-      if (!live) return runner.available ? Number.POSITIVE_INFINITY : settings.outageTimeoutMs;
-      // A streaming pool's words do not wait for a helper that is down.
-      return runner.available || pool.runtime === 'offline'
-        ? settings.finalizeTimeoutMs + runner.paceMs(sampleRate)
-        : 0;
-    };
-    const from = { origin: checkpoint?.replayFrom ?? 0, labelsUsed: checkpoint?.speakers ?? 0 };
-    this.diarizer = new Diarizer(
-      { sampleRate, live, ...from, known: knownSpeakers ?? new Map() },
-      {
-        ...ports,
-        runner,
-        patienceMs,
-        wakeAt: (time) => this.#alarm.set(time),
-        missed: () => note.lacks('speaker', 'for some words, no engine gave a voice vector in time'),
-      },
-    );
+/** Without a `runner` to give voice vectors there is none, and a request that needed one is told so. */
+export function diarizerFor(
+  { request, policy, pool, note, checkpoint }: Admitted,
+  settings: SessionConfig,
+  runner: JobRunner | undefined,
+  ports: Pick<DiarizerPorts, 'input' | 'emit' | 'wakeAt'>,
+): Diarizer | undefined {
+  const { diarize, knownSpeakers } = request;
+  if (!runner) {
+    if (diarize === 'voice') note.ignore('diarize', `this audio is taken as mono, and ${NO_MODEL}`);
+    if (knownSpeakers) note.ignore('known_speaker_references', NO_MODEL);
+    return undefined;
   }
-
-  get labels(): boolean {
-    return this.#byChannel !== undefined || this.diarizer !== undefined;
-  }
-
-  take(given: SessionEvent, channel: number): void {
-    const byChannel = this.#byChannel;
-    const event =
-      byChannel && 'words' in given
-        ? { ...given, words: given.words.map((word) => ({ ...word, ...byChannel, speaker: channel })) }
-        : given;
-    if (this.diarizer) this.diarizer.take(event, performance.now());
-    else this.#emit(event);
-  }
-
-  close(): void {
-    this.diarizer?.close();
-    this.#alarm.cancel();
-  }
+  const { sampleRate } = pool.config;
+  const patienceMs = (): number => {
+    if (!policy.urgent) return runner.available ? Number.POSITIVE_INFINITY : settings.outageTimeoutMs;
+    // A streaming pool's words do not wait for a helper that is down.
+    return runner.available || pool.runtime === 'offline' ? settings.finalizeTimeoutMs + runner.paceMs(sampleRate) : 0;
+  };
+  const missed = (): void => note.lacks('speaker', 'for some words, no engine gave a voice vector in time');
+  const from = { origin: checkpoint?.replayFrom ?? 0, labelsUsed: checkpoint?.speakers ?? 0 };
+  const options = { sampleRate, policy, ...from, known: knownSpeakers ?? new Map() };
+  return new Diarizer(options, { ...ports, runner, patienceMs, missed });
 }

@@ -7,13 +7,14 @@ import type { Reviser } from '../../session/delivery/reviser.js';
 import type { SessionEvent } from '../../session/events.js';
 import type { RecognitionContext } from '../../session/recognition/recognition.js';
 import { Session } from '../../session/session.js';
+import type { Diarizer } from '../../speakers/diarizer.js';
 import type { SlotOrTicket } from '../../store/slots.js';
 import { LineDetector } from '../../voice/line-detector.js';
 import { SessionSpans, spanAttributes } from '../observe/session-traces.js';
 import type { Services } from '../services.js';
 import type { Admitted } from './admission.js';
 import { Alarm } from './alarm.js';
-import { ChannelSpeakers } from './channel-speakers.js';
+import { diarizerFor, withChannelAsSpeaker } from './channel-speakers.js';
 import { ChannelText } from './channel-text.js';
 import { type HeldRecognizers, recognizersFor } from './recognizers.js';
 
@@ -21,7 +22,7 @@ import { type HeldRecognizers, recognizersFor } from './recognizers.js';
 export interface ChannelPorts {
   /** Runs a call into the core, in its place among the client's audio. It deals with anything thrown. */
   input(call: (now: WallMs) => void): void;
-  /** Takes the core's events, which have yet to pass `text` and `speakers`. */
+  /** Takes the core's events, to give back to `write`. */
   spoken(event: SessionEvent): void;
   /** Takes the events that are ready for the client. */
   written(event: SessionEvent): void;
@@ -33,12 +34,15 @@ export interface ChannelPorts {
 export class Channel {
   readonly session: Session;
   readonly recognizers: HeldRecognizers;
-  readonly text: ChannelText;
-  readonly speakers: ChannelSpeakers;
+  readonly diarizer: Diarizer | undefined;
   readonly spans: SessionSpans;
+  readonly #admitted: Admitted;
   readonly #settings: SessionConfig;
+  readonly #ports: ChannelPorts;
   readonly #detector: LineDetector;
+  readonly #text: ChannelText;
   readonly #wake: Alarm;
+  readonly #wakeDiarizer: Alarm;
   #released: Promise<unknown> | undefined;
 
   constructor(
@@ -56,10 +60,13 @@ export class Channel {
         call(now);
         this.session.update(now);
       });
+    this.#admitted = admitted;
     this.#settings = settings;
+    this.#ports = ports;
     this.#detector = new LineDetector({ sampleRate, live: policy.clientPaced, model: voiceModel, later: input });
     this.#wake = new Alarm(() => ports.input((now) => this.session.wake(now)));
-    this.text = new ChannelText(admitted);
+    this.#wakeDiarizer = new Alarm(() => ports.input((now) => this.diarizer?.advance(now)));
+    this.#text = new ChannelText(admitted);
     this.spans = new SessionSpans(admitted.trace, () => spanAttributes(lease, this.recognizers.own.backend));
     this.recognizers = recognizersFor(admitted, slot, settings, {
       input,
@@ -67,13 +74,14 @@ export class Channel {
       legOpened: ports.legOpened,
       traceparent: (cut) => this.spans.traceparent(cut),
     });
-    this.speakers = new ChannelSpeakers(admitted, settings, this.recognizers.voices, {
+    this.diarizer = diarizerFor(admitted, settings, this.recognizers.voices, {
       input: ports.input,
       emit: ports.written,
+      wakeAt: (time) => this.#wakeDiarizer.set(time),
     });
     const revisers = (context: RecognitionContext): Reviser[] => [
       ...(this.recognizers.revisers?.(context) ?? []),
-      new HoldBack(context, (words, cause) => this.text.stage.holdsBack(words, cause)),
+      new HoldBack(context, (words, cause) => this.#text.stage.holdsBack(words, cause)),
     ];
     this.session = new Session(
       {
@@ -100,12 +108,22 @@ export class Channel {
 
   /** It has all the audio that is worth reading ahead. */
   get full(): boolean {
-    return this.session.full || this.speakers.diarizer?.full === true;
+    return this.session.full || this.diarizer?.full === true;
+  }
+
+  /** Passes one of the core's events through the text options, and gives its words their speakers. */
+  write(spoken: SessionEvent, index: number, closedByClient: boolean): void {
+    const { request, policy } = this.#admitted;
+    for (const written of this.#text.take(spoken, closedByClient)) {
+      const event = request.diarize === 'channel' ? withChannelAsSpeaker(written, index, policy) : written;
+      if (this.diarizer) this.diarizer.take(event, performance.now());
+      else this.#ports.written(event);
+    }
   }
 
   configure(settings: StreamSettings, now: WallMs): void {
     const { endpointingMs, clock } = settings;
-    const language = this.text.configure(settings);
+    const language = this.#text.configure(settings);
     this.session.configure(
       {
         clock,
@@ -121,7 +139,8 @@ export class Channel {
     this.#wake.cancel();
     this.#detector.close();
     this.session.dispose();
-    this.speakers.close();
+    this.diarizer?.close();
+    this.#wakeDiarizer.cancel();
     this.#released ??= this.recognizers.release();
     return this.#released;
   }

@@ -141,18 +141,18 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
 
   /** Its words get speakers. */
   get diarized(): boolean {
-    return this.#channels.some(({ speakers }) => speakers.labels);
+    return this.request.diarize === 'channel' || this.#channels.some(({ diarizer }) => diarizer);
   }
 
   /** For each channel, if its voices are told apart. */
   get diarizers(): (Diarizer | undefined)[] {
-    return this.#channels.map(({ speakers }) => speakers.diarizer);
+    return this.#channels.map(({ diarizer }) => diarizer);
   }
 
   /** Until this much more audio has come, no channel can do anything with it. */
   get slackSamples(): number {
     return this.#channels.reduce(
-      (least, { session, speakers }) => Math.min(least, speakers.diarizer ? 0 : session.slackSamples),
+      (least, { session, diarizer }) => Math.min(least, diarizer ? 0 : session.slackSamples),
       Infinity,
     );
   }
@@ -181,12 +181,12 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
   audio(samples: Int16Array, index = 0, now: WallMs = performance.now()): void {
     const channel = this.#channels[index];
     if (!this.#lifecycle.open || !channel) return;
-    const { session, speakers } = channel;
+    const { session, diarizer } = channel;
     try {
       this.#observer.line.hear(samples, now);
       const room = this.#maxSamples - session.receivedSamples;
       const heard = samples.length > room ? samples.subarray(0, Math.max(room, 0)) : samples;
-      speakers.diarizer?.audio(heard, now);
+      diarizer?.audio(heard, now);
       session.audio(heard, now);
       if (samples.length > room && index === this.channelCount - 1) throw tooLong(this.#admitted.lease);
       this.account();
@@ -253,7 +253,7 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
 
   /** What it holds besides the sessions' audio. */
   get #outsideBytes(): number {
-    const windows = this.#channels.reduce((bytes, { speakers }) => bytes + (speakers.diarizer?.bufferedBytes ?? 0), 0);
+    const windows = this.#channels.reduce((bytes, { diarizer }) => bytes + (diarizer?.bufferedBytes ?? 0), 0);
     return windows + (this.#queue?.queuedBytes ?? 0) + (this.#client?.heldBytes ?? 0);
   }
 
@@ -287,10 +287,9 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     if (this.#lifecycle.open) this.#queue?.flushBatch();
   }
 
-  #write(event: SessionEvent, { text, speakers }: Channel, index: number): void {
+  #write(event: SessionEvent, channel: Channel, index: number): void {
     const spoken = event.type === 'final' && event.cause === 'close' ? this.#withUnheardAudio(event) : event;
-    const finished = this.#lifecycle.closedByClient && !this.#client?.moving;
-    for (const written of text.take(spoken, finished)) speakers.take(written, index);
+    channel.write(spoken, index, this.#lifecycle.closedByClient && !this.#client?.moving);
   }
 
   #emit(event: SessionEvent, channel: Channel, index: number): void {
