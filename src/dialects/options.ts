@@ -69,16 +69,11 @@ export function endpointingMsOf(option = 'true'): number | null | undefined {
   return value === 'false' ? null : Number(value);
 }
 
-/** Ignoring these would mislead: the caller would wait for a call. */
-const REFUSED = new Map([
-  ['callback', 'callback is only for files on POST /v1/listen: remove it, and read the results from this connection'],
-]);
-
-export function refuseMisleading(options: URLSearchParams): void {
-  for (const [name, value] of options) {
-    const why = REFUSED.get(name);
-    if (why && !/^(false)?$/i.test(value)) throw new BelayError('BAD_OPTION', why);
-  }
+/** To ignore `callback` would leave the client waiting for one. */
+export function refuseCallback(options: URLSearchParams): void {
+  if (options.getAll('callback').every((value) => /^(false)?$/i.test(value))) return;
+  const why = 'callback is only for files on POST /v1/listen: remove it, and read the results from this connection';
+  throw new BelayError('BAD_OPTION', why);
 }
 
 export function commonRequest(options: z.output<typeof commonOptions>): StreamRequest {

@@ -25,13 +25,6 @@ const MIN_CUE_SECONDS = 1;
 const PAUSE_SECONDS = 0.6;
 const WIDE = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\u3000-\u303f\uff01-\uff60]/gu;
 
-/** One channel's words. */
-export interface Voice {
-  /** For the words that have no name of their own. */
-  readonly name?: string | undefined;
-  readonly words: Iterable<TimedWord>;
-}
-
 interface Cue {
   readonly startMs: number;
   readonly endMs: number;
@@ -41,15 +34,15 @@ interface Cue {
 
 const headerOf = (format: SubtitleFormat): string => (format === 'vtt' ? 'WEBVTT\n\n' : '');
 
-/** A whole subtitle file, a cue at a time. Cues overlap only where two people talk at once. */
-export function* subtitles(format: SubtitleFormat, voices: readonly Voice[]): Generator<string> {
+/** A whole subtitle file, a cue at a time, from each channel's words. Cues overlap only where two people talk at once. */
+export function* subtitles(format: SubtitleFormat, channels: readonly Iterable<TimedWord>[]): Generator<string> {
   yield headerOf(format);
-  const cues = inOrder(voices.map(cuesOf), ({ startMs }) => startMs);
+  const cues = inOrder(channels.map(cuesOf), ({ startMs }) => startMs);
   yield* mapped(cues, (cue, index) => written(cue, index + 1, format));
 }
 
-function* cuesOf({ name, words }: Voice): Generator<Cue> {
-  const maker = new CueMaker(name);
+function* cuesOf(words: Iterable<TimedWord>): Generator<Cue> {
+  const maker = new CueMaker();
   for (const word of words) yield* maker.add(word);
   yield* maker.end();
 }
@@ -57,7 +50,7 @@ function* cuesOf({ name, words }: Voice): Generator<Cue> {
 /** Writes a subtitle file as its words come, holding only the open cue. Each call returns the text to append. */
 export class SubtitleWriter {
   readonly #format: SubtitleFormat;
-  readonly #maker = new CueMaker(undefined);
+  readonly #maker = new CueMaker();
   #header: string;
   #count = 0;
 
@@ -81,15 +74,10 @@ export class SubtitleWriter {
   }
 }
 
-/** Gathers one person's words into cues. Each call returns the cue that it closed, if any. */
+/** Gathers one channel's words into cues. Each call returns the cue that it closed, if any. */
 class CueMaker {
-  readonly #speaker: string | undefined;
   #words: TimedWord[] = [];
   #lastEndMs = 0;
-
-  constructor(speaker: string | undefined) {
-    this.#speaker = speaker;
-  }
 
   add(given: TimedWord): Cue[] {
     // A line break in a word could end its cue and forge another.
@@ -113,7 +101,7 @@ class CueMaker {
     this.#lastEndMs = Math.max(startMs + 1, Math.round(end * 1000));
     const text = linesOf(this.#words).join('\n');
     this.#words = [];
-    return [{ startMs, endMs: this.#lastEndMs, text, speaker: first.name ?? this.#speaker }];
+    return [{ startMs, endMs: this.#lastEndMs, text, speaker: first.name }];
   }
 }
 

@@ -53,7 +53,7 @@ export function serveSite({ host, port: asked, tls }: Address, site: Site): List
       // The addon never frees an app.
       if (nextPem === pem) return false;
       const next = createApp(site, files);
-      // Closing the port resets the connections that wait on it. A whole turn of the event loop accepts them first.
+      // Closing the port resets the connections that wait on it. A whole pass of the event loop accepts them first.
       await setImmediate();
       await setImmediate();
       try {

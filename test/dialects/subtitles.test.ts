@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { SubtitleWriter, subtitles } from '../../src/dialects/subtitles.js';
 
-const whole = (format, words) => [...subtitles(format, [{ words }])].join('');
+const whole = (format, words) => [...subtitles(format, [words])].join('');
 
 const spoken = (text: string, from = 0, joined = false) =>
   text
@@ -80,8 +80,8 @@ test('any speech keeps its words, in cues that fit a screen and never overlap, h
 
 test('two people who talk at once each keep their own cue, under their name', () => {
   const voices = [
-    { name: 'Speaker A', words: spoken('I was just saying') },
-    { name: 'Speaker B', words: spoken('go on', 0.25) },
+    spoken('I was just saying').map((word) => ({ ...word, name: 'Speaker A' })),
+    spoken('go on', 0.25).map((word) => ({ ...word, name: 'Speaker B' })),
   ];
   expect([...subtitles('vtt', voices)].join('')).toMatch(
     /^WEBVTT\n\n00:00:00.000 --> .*\n<v Speaker A>I was just saying\n\n00:00:00.250 --> .*\n<v Speaker B>go on\n\n$/,

@@ -120,17 +120,20 @@ export class FairShares {
     }
   }
 
-  #countIdle(): void {
+  /** Tells whether any slot is spare. This runs often, for every call, so it asks each only once. */
+  #countIdle(): boolean {
     const { idle } = this.counters;
+    let anySpare = false;
     for (const [{ user, spare }, counts] of this.#held) {
-      if (user.file || !spare) for (const count of counts.splice(0)) count.release();
+      anySpare ||= spare;
+      if (user.file || !spare) while (counts.length > 0) counts.shift()?.release();
       else if (counts.length === 0) counts.push(this.#slots.count(idle()), this.#slots.count(idle(user.tenant)));
     }
+    return anySpare;
   }
 
   async #check(): Promise<void> {
-    this.#countIdle();
-    if (this.#checking || ![...this.#held.keys()].some(({ spare }) => spare)) return;
+    if (!this.#countIdle() || this.#checking) return;
     this.#checking = true;
     const { claims, fileQueues } = this.counters;
     const request = this.#backends.slotRequest();

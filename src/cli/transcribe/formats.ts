@@ -39,9 +39,9 @@ export function formatterFor(format: Format, layout: Layout): Formatter {
   if (format === 'json') return atTheEnd(channels, (all, complete) => json(all, complete, layout));
   if (format === 'text') return headed(channels > 1 ? atTheEnd(channels, dialogue) : textFormatter(), file);
   if (channels > 1) {
-    const voicesOf = (all: Channel[]): { name: string; words: Word[] }[] =>
-      all.map(({ words }, channel) => ({ name: nameOf(channel), words }));
-    return atTheEnd(channels, (all) => [...subtitles(format, voicesOf(all))].join(''));
+    const named = ({ words }: Channel, channel: number): Word[] =>
+      words.map((word) => ({ ...word, name: nameOf(channel) }));
+    return atTheEnd(channels, (all) => [...subtitles(format, all.map(named))].join(''));
   }
   const writer = new SubtitleWriter(format);
   return {

@@ -1,4 +1,5 @@
 // Deepgram's prerecorded API.
+
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import type { Alternative } from '../../protocol/deepgram.js';
@@ -12,9 +13,9 @@ import {
 import { MULTI } from '../../protocol/languages.js';
 import { detectedLanguages, type FileTranscript, type Passage, speakerOf, timesOf } from '../file-transcript.js';
 import { type Lazy, LazyText, mapped } from '../lazy-json.js';
-import { commonOptions, echoOf, flag } from '../options.js';
+import { commonOptions, flag } from '../options.js';
 import { conversation, paragraphsOf, sentencesOf, textIn, utterancesOf, wordsIn } from '../passages.js';
-import { deepgramWordOf, diarizeOptions, meanConfidence, modelOf } from './words.js';
+import { deepgramWordOf, diarizeOptions, meanConfidence, metadataOf } from './words.js';
 
 const MAX_CANDIDATES = 100;
 
@@ -59,22 +60,10 @@ export function prerecorded(
   options: PrerecordedOptions,
 ): Lazy<PrerecordedReply> {
   const { stream, audioChannels, channels, warnings } = transcript;
-  const { uuid, info } = modelOf(stream.pool);
   // Channels that were kept apart only to tell the speakers make one transcript.
   const groups = options.multichannel ? channels.map((segments) => [segments]) : [channels];
   return {
-    metadata: {
-      transaction_key: 'deprecated',
-      request_id: stream.id,
-      sha256,
-      created: new Date(stream.startedAtMs).toISOString(),
-      duration: stream.audioSeconds,
-      channels: audioChannels,
-      models: [uuid],
-      model_info: { [uuid]: info },
-      ...echoOf(options),
-      warnings: warnings.length > 0 ? warnings : undefined,
-    },
+    metadata: metadataOf(stream, options, sha256, audioChannels, warnings),
     results: {
       channels: mapped(groups, (group) => channelOf({ ...transcript, channels: group }, options)),
       utterances: options.utterances ? utterancesIn(transcript, options) : undefined,

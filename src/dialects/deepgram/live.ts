@@ -1,4 +1,5 @@
 // Deepgram's live protocol.
+
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { firstIssue } from '../../protocol/common.js';
@@ -22,7 +23,7 @@ import {
   type StreamRequest,
 } from '../dialect.js';
 import { commonOptions, commonRequest, echoOf, endpointingMsOf, endpointingOption, flag, whole } from '../options.js';
-import { alternativeOf, diarizeOptions, diarizes, meanConfidence, modelOf } from './words.js';
+import { alternativeOf, diarizeOptions, diarizes, meanConfidence, metadataOf, modelOf } from './words.js';
 
 /** The words that a model makes of a breath or a knock have less confidence than this. */
 const SURE = 0.9;
@@ -101,10 +102,8 @@ class DeepgramLive implements LiveDialect {
     const channel = [index, channelCount];
     switch (event.type) {
       case 'interim':
-        return this.#options.interim_results
-          ? [...this.#startByWords(event, index), ...this.#results(event, channel)]
-          : [];
       case 'final':
+        if (event.type === 'interim' && !this.#options.interim_results) return [];
         return [...this.#startByWords(event, index), ...this.#results(event, channel)];
       case 'speechStarted':
         return this.#speechStarted(event.at, index);
@@ -116,21 +115,8 @@ class DeepgramLive implements LiveDialect {
   }
 
   closing(channels: number): string[] {
-    const { request_id, model_uuid, model_info } = this.#metadata;
-    const { warnings } = this.#stream;
-    return encode({
-      type: 'Metadata',
-      transaction_key: 'deprecated',
-      request_id,
-      sha256: this.audioHash.digest('hex'),
-      created: new Date(this.#stream.startedAtMs).toISOString(),
-      duration: this.#stream.audioSeconds,
-      channels,
-      models: [model_uuid],
-      model_info: { [model_uuid]: model_info },
-      warnings: warnings.length > 0 ? [...warnings] : undefined,
-      ...echoOf(this.#options),
-    });
+    const sha256 = this.audioHash.digest('hex');
+    return encode({ type: 'Metadata', ...metadataOf(this.#stream, this.#options, sha256, channels) });
   }
 
   /** All of it is applied, or none. A list of key terms takes the place of those before it. */

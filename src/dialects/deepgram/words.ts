@@ -1,10 +1,12 @@
 // The parts of Deepgram's options and replies that a stream and a file share.
+
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { transcriptOf } from '../../protocol/common.js';
-import type { Alternative, DeepgramWord, ModelInfo } from '../../protocol/deepgram.js';
+import type { Alternative, DeepgramWord, Metadata, ModelInfo } from '../../protocol/deepgram.js';
 import type { Word } from '../../session/events.js';
-import { flag } from '../options.js';
+import type { StreamFacts } from '../dialect.js';
+import { echoOf, flag, type Labels } from '../options.js';
 
 export const diarizeOptions = {
   diarize: flag.describe('Gives each word a speaker'),
@@ -55,5 +57,28 @@ export function modelOf(pool: string): { uuid: string; info: ModelInfo } {
   return {
     uuid: hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, '$1-$2-8$3-8$4-$5'),
     info: { name: pool, version: '1', arch: 'sherpa-onnx' },
+  };
+}
+
+/** What ends a stream, and begins a file's reply. `channels` counts those of the audio, before any mixing. */
+export function metadataOf(
+  stream: StreamFacts,
+  labels: Labels,
+  sha256: string,
+  channels: number,
+  warnings = stream.warnings,
+): Omit<Metadata, 'type'> {
+  const { uuid, info } = modelOf(stream.pool);
+  return {
+    transaction_key: 'deprecated',
+    request_id: stream.id,
+    sha256,
+    created: new Date(stream.startedAtMs).toISOString(),
+    duration: stream.audioSeconds,
+    channels,
+    models: [uuid],
+    model_info: { [uuid]: info },
+    warnings: warnings.length > 0 ? [...warnings] : undefined,
+    ...echoOf(labels),
   };
 }

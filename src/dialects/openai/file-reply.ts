@@ -15,7 +15,7 @@ import { openAiErrors } from '../errors.js';
 import { detectedLanguages, type FileTranscript, type Passage, speakerOf, timesOf } from '../file-transcript.js';
 import { jsonParts, type Lazy, LazyText, mapped } from '../lazy-json.js';
 import { conversation, sentencesOf, textIn, wordsIn } from '../passages.js';
-import { subtitles, type Voice } from '../subtitles.js';
+import { subtitles, type TimedWord } from '../subtitles.js';
 import type { TranscriptionOptions } from './file.js';
 
 /** Keeps the logarithm finite, which JSON needs. */
@@ -67,7 +67,7 @@ export function* transcriptionParts(transcript: FileTranscript, options: Options
     usage: usageOf(transcript.stream),
     languages: languagesOf(transcript),
   };
-  if (format === 'srt' || format === 'vtt') yield* subtitles(format, voicesIn(transcript));
+  if (format === 'srt' || format === 'vtt') yield* subtitles(format, timedWordsIn(transcript));
   else if (format === 'verbose_json') yield* jsonParts(verbose(plain, transcript, options));
   else if (format === 'diarized_json') yield* jsonParts(diarized(plain, transcript));
   else if (format === 'json') yield* jsonParts(plain);
@@ -77,14 +77,14 @@ export function* transcriptionParts(transcript: FileTranscript, options: Options
   }
 }
 
-function voicesIn(transcript: FileTranscript): Voice[] {
-  return transcript.channels.map((segments) => ({
-    words: mapped(wordsIn(segments), (word) => ({
+function timedWordsIn(transcript: FileTranscript): Iterable<TimedWord>[] {
+  return transcript.channels.map((segments) =>
+    mapped(wordsIn(segments), (word) => ({
       ...word,
       ...timesOf([word], transcript.stream.sampleRate),
       name: word.speaker === undefined ? undefined : nameOf(word.speaker, transcript, 'Speaker '),
     })),
-  }));
+  );
 }
 
 function diarizedSegment(sentence: Passage, index: number, sampleRate: number, naming: Naming): Lazy<DiarizedSegment> {

@@ -12,7 +12,10 @@ const LOOK_EVERY_MS = 500;
 const STOP_WITHIN_MS = 5000;
 const STOP_POLL_MS = 50;
 
-/** Past `crowded`, a tenant gets only a `few`, so that some tenants' slow servers cannot shut out the others (G10). */
+/**
+ * Limits on jobs. A tenant may have `forTenant`, or only `few` once all tenants together have `crowded`. So some tenants'
+ * slow servers cannot shut out the others (G10).
+ */
 interface Room {
   readonly forTenant: number;
   readonly crowded: number;

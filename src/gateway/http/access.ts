@@ -39,7 +39,7 @@ export function credentialOf(headers: Headers): string {
 }
 
 const WINDOW_MS = 1000;
-/** So many refusals in a window are answered at once, which covers honest mistakes. */
+/** This many refusals in a window are sent with no delay, which covers honest mistakes. */
 const PROMPT_PER_WINDOW = 50;
 /** A held refusal keeps its connection open (G9). */
 const MAX_HELD = 10_000;

@@ -24,7 +24,7 @@ export interface IncomingRequest {
   readonly finished: Promise<void>;
 }
 
-/** A long body that is made as it is sent. The event loop turns between its parts. */
+/** A long body that is made as it is sent. Other work may run between its parts. */
 export interface SizedBody {
   readonly length: number;
   readonly parts: Iterable<Uint8Array> | AsyncIterable<Uint8Array>;

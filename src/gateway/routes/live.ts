@@ -1,12 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { decodeJwt } from 'jose';
 import type { LiveProtocol, Offer, StreamRequest } from '../../dialects/dialect.js';
-import { warningHeaders } from '../../dialects/errors.js';
-import { refuseMisleading } from '../../dialects/options.js';
+import { openAiErrors, warningHeaders } from '../../dialects/errors.js';
+import { refuseCallback } from '../../dialects/options.js';
+import { changedSession, DEFAULT_SETTINGS, resolve, sessionOf } from '../../dialects/realtime/settings.js';
+import { BelayError } from '../../protocol/errors.js';
+import { type AudioInputChange, clientSecretReply, clientSecretRequest } from '../../protocol/realtime.js';
 import { isJwt } from '../../tenancy/tokens.js';
-import { credentialOf, subprotocolOf } from '../http/access.js';
+import { termsOfPrompt } from '../../text/terms/prompt.js';
+import { CLIENT_SECRET_PREFIX, credentialOf, subprotocolOf } from '../http/access.js';
 import { RequestNote } from '../http/request-note.js';
-import { type Route, route } from '../http/route.js';
+import { okJson, type Route, route, secretJson } from '../http/route.js';
 import { idHeaders } from '../http/router.js';
 import type { Services } from '../services.js';
 import { LiveSocket } from '../socket/live-socket.js';
@@ -23,7 +27,7 @@ export function liveRoute(services: Services, protocol: LiveProtocol): Route {
     async upgrade(call) {
       const { headers, search } = call.request;
       const { tenant } = call.principal;
-      refuseMisleading(search);
+      refuseCallback(search);
       services.messageBuffers.refuseIfShed(tenant);
       const token = credentialOf(headers);
       const { request, open } = protocol.negotiate({
@@ -52,7 +56,38 @@ export function liveRoute(services: Services, protocol: LiveProtocol): Route {
   });
 }
 
-export function offerTo({ pools, tenancy }: Services, tenant: string): Offer {
+function offerTo({ pools, tenancy }: Services, tenant: string): Offer {
   const forced = tenancy.rules.limitsOf(tenant).options ?? {};
   return { pools, forced, mayUse: (pool) => tenancy.rules.mayUse(tenant, pool) };
+}
+
+/** A secret travels in a header, and servers and proxies bound those. */
+const MAX_SECRET_SETTINGS_BYTES = 2000;
+
+export function clientSecretsRoute(services: Services): Route {
+  return route('POST /v1/realtime/client_secrets', 'stt:grant', {
+    summary: "Make a short-lived key that can only listen, and that carries a Realtime session's settings",
+    body: clientSecretRequest,
+    replies: okJson('The key', clientSecretReply),
+    errors: openAiErrors,
+    async handle({ principal, requestId, body }) {
+      const settings = changedSession(DEFAULT_SETTINGS, body.session);
+      resolve(settings, offerTo(services, principal.tenant));
+      const realtime = fitForSecret(body.session?.audio?.input ?? {});
+      const { token } = await services.tenancy.grant(principal, body.expires_after.seconds, { realtime });
+      const value = CLIENT_SECRET_PREFIX + token;
+      const reply = { value, expires_at: decodeJwt(token).exp, session: sessionOf(requestId, settings) };
+      return secretJson(reply);
+    },
+  });
+}
+
+/** A prompt that holds no keywords has no effect, so a long one is left out and not refused. */
+function fitForSecret(input: AudioInputChange): AudioInputChange {
+  const { prompt, ...transcription } = input.transcription ?? {};
+  const choices = termsOfPrompt(prompt).length > 0 ? [input] : [input, { ...input, transcription }];
+  const fitting = choices.find((choice) => Buffer.byteLength(JSON.stringify(choice)) <= MAX_SECRET_SETTINGS_BYTES);
+  if (fitting) return fitting;
+  const limit = `a client secret holds ${MAX_SECRET_SETTINGS_BYTES} bytes of settings at most`;
+  throw new BelayError('BAD_REQUEST', `${limit}: send the keywords in session.update`);
 }

@@ -1,4 +1,5 @@
 // Every route that a gateway serves. Each file of this folder has those of one API, and the probes are here.
+
 import { z } from 'zod';
 import { deepgramProtocol } from '../../dialects/deepgram/live.js';
 import type { LiveProtocol } from '../../dialects/dialect.js';
@@ -12,12 +13,10 @@ import { type Route, route, text } from '../http/route.js';
 import type { Services } from '../services.js';
 import { accountRoutes } from './account.js';
 import { adminRoutes } from './admin.js';
-import { clientSecretsRoute } from './client-secrets.js';
 import { demoRoutes } from './demo.js';
-import { liveRoute } from './live.js';
-import { openAiFileRoute } from './openai-files.js';
+import { fileRoutes } from './files.js';
+import { clientSecretsRoute, liveRoute } from './live.js';
 import { openApiRoute } from './openapi.js';
-import { prerecordedRoute } from './prerecorded.js';
 
 /** A new live dialect is one file, and its entry here. */
 export const LIVE_PROTOCOLS: LiveProtocol[] = [deepgramProtocol, fluxProtocol, realtimeProtocol, sherpaProtocol];
@@ -30,9 +29,7 @@ export function routeTable(services: Services, files: FileJobs, callbacks: Callb
     ...accountRoutes(services),
     ...adminRoutes(services),
     ...demoRoutes(services),
-    prerecordedRoute(services, files, callbacks),
-    openAiFileRoute(services, files, 'transcribe'),
-    openAiFileRoute(services, files, 'translate'),
+    ...fileRoutes(services, files, callbacks),
   ];
   routes.push(openApiRoute(routes));
   return routes;

@@ -1,6 +1,7 @@
 import { PassThrough } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
 import { z } from 'zod';
+import { prerecordedOptions } from '../../dialects/deepgram/file.js';
 import { openAiErrors, warningHeaders } from '../../dialects/errors.js';
 import {
   isStreamed,
@@ -12,18 +13,61 @@ import {
   unappliedOptions,
 } from '../../dialects/openai/file.js';
 import { mediaTypeOf, sentencesIn, TranscriptEvents, transcriptionParts } from '../../dialects/openai/file-reply.js';
-import { refuseMisleading } from '../../dialects/options.js';
+import { refuseCallback } from '../../dialects/options.js';
 import { sentencesOf } from '../../dialects/passages.js';
 import type { Warning } from '../../protocol/common.js';
-import { audioFile, diarizedTranscription, transcription, verboseTranscription } from '../../protocol/files.js';
+import {
+  acceptedReply,
+  audioFile,
+  diarizedTranscription,
+  linkBody,
+  prerecordedReply,
+  transcription,
+  verboseTranscription,
+} from '../../protocol/files.js';
+import { CallbackAcceptor } from '../callbacks/acceptor.js';
+import type { CallbackWorker } from '../callbacks/worker.js';
 import { formReader } from '../files/form.js';
 import type { FileJob, FileJobs } from '../files/jobs.js';
-import { MIB, uploadedBytes } from '../files/source.js';
+import { transcribePrerecorded } from '../files/prerecorded.js';
+import { downloadedBytes, hashed, linkOrFile, MIB, uploadedBytes } from '../files/source.js';
 import { type FileOrder, transcribeFile } from '../files/transcribe.js';
 import { parsedOptions, withoutBrackets } from '../http/query.js';
-import { type Route, route, slicedBody } from '../http/route.js';
+import { json, okJson, type Route, route, slicedBody } from '../http/route.js';
 import type { Reply } from '../http/transport.js';
 import { type Services, toClientError } from '../services.js';
+
+export function fileRoutes(services: Services, jobs: FileJobs, callbacks: CallbackWorker): Route[] {
+  const openAi = [openAiFileRoute(services, jobs, 'transcribe'), openAiFileRoute(services, jobs, 'translate')];
+  return [prerecordedRoute(services, jobs, callbacks), ...openAi];
+}
+
+function prerecordedRoute(services: Services, jobs: FileJobs, worker: CallbackWorker): Route {
+  const callbacks = new CallbackAcceptor(services, jobs, worker);
+  return route('POST /v1/listen', 'stt:listen', {
+    summary: "Transcribe a file, in Deepgram's prerecorded API",
+    query: prerecordedOptions,
+    upload: { 'application/octet-stream': audioFile, 'application/json': linkBody },
+    replies: okJson(
+      "The whole transcript, or with `callback` the request's id",
+      z.union([prerecordedReply, acceptedReply]),
+    ),
+    async handle(call) {
+      const { request, query } = call;
+      const sent = uploadedBytes(request, services.config);
+      if (query.callback) {
+        await callbacks.accept(call, new URL(query.callback), sent);
+        return json({ request_id: call.requestId });
+      }
+      const { job, body: received } = await jobs.open(call, request, sent);
+      const body = await linkOrFile(received);
+      const over = new AbortController();
+      void request.finished.then(() => over.abort());
+      const bytes = body instanceof URL ? downloadedBytes(services, body, over.signal) : body;
+      return { status: 200, ...(await transcribePrerecorded(services, job, query, hashed(bytes))) };
+    },
+  });
+}
 
 const TASKS = {
   transcribe: { path: '/v1/audio/transcriptions', summary: "Transcribe a file, in OpenAI's API" },
@@ -31,7 +75,7 @@ const TASKS = {
 };
 
 /** OpenAI's own clients send the file before the options that choose its pool, so it waits on disk for them. */
-export function openAiFileRoute(services: Services, jobs: FileJobs, task: keyof typeof TASKS): Route {
+function openAiFileRoute(services: Services, jobs: FileJobs, task: keyof typeof TASKS): Route {
   return route(`POST ${TASKS[task].path}`, 'stt:listen', {
     summary: TASKS[task].summary,
     // Some clients can add to the URL but not to the form.
@@ -55,7 +99,7 @@ export function openAiFileRoute(services: Services, jobs: FileJobs, task: keyof 
       const { job, body } = await jobs.open(call, request, uploadedBytes(request, services.config, MIB));
       const { fields, file } = await readForm(body, job.spool);
       const given = settingsIn(withoutBrackets([...request.search, ...fields]));
-      refuseMisleading(given);
+      refuseCallback(given);
       const options = parsedOptions(transcriptionOptions, given);
       call.note.read(settingsIn(fields), transcriptionOptions);
       for (const [name, reason] of unappliedOptions(options, given)) call.note.ignore(name, reason);
