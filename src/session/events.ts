@@ -93,7 +93,7 @@ export interface SpeechStarted {
   readonly at: ClientSample;
 }
 
-/** For a session that asks: the audio is cut at `at`, and the final that ends there is still to come. */
+/** With the `turnEnds` option: the audio is cut at `at`, and the final that ends there is still to come. */
 export interface TurnEnded {
   readonly type: 'turnEnded';
   readonly cause: 'finalize' | 'endpoint';
@@ -105,7 +105,7 @@ export interface UtteranceEnd {
   readonly lastWordEnd: ClientSample;
 }
 
-/** For a session that asks: the audio has been heard to `at`, and its speech starts and endpoints have been told. */
+/** With the `clock` option: the audio has been heard to `at`, and its speech starts and endpoints have been sent. */
 export interface Clock {
   readonly type: 'clock';
   readonly at: ClientSample;

@@ -22,7 +22,7 @@ const MAX_MISSING_SECONDS = 1;
 const UNNOTICED_SECONDS = 0.01;
 
 /** A path, or bytes whose buffers are not reused. */
-type Source = string | AsyncIterable<Uint8Array>;
+type PathOrBytes = string | AsyncIterable<Uint8Array>;
 
 /** Opens the file at the first read, so that a failure to open always has a listener. */
 async function* readPath(path: string): AsyncGenerator<Uint8Array> {
@@ -78,7 +78,7 @@ function* judge(name: string, seconds: number, flaws: Flaws): Generator<string> 
  * throws after its last block, so nothing is whole until the end.
  */
 export async function* decodeChannels(
-  source: Source,
+  source: PathOrBytes,
   options: FileOptions,
   multichannel = true,
 ): AsyncGenerator<Int16Array[]> {
@@ -106,12 +106,12 @@ export async function* decodeChannels(
 }
 
 /** As `decodeChannels`, mixed to mono. */
-export async function* decodeFile(source: Source, options: FileOptions): AsyncGenerator<Int16Array> {
+export async function* decodeFile(source: PathOrBytes, options: FileOptions): AsyncGenerator<Int16Array> {
   for await (const blocks of decodeChannels(source, options, false)) yield* blocks;
 }
 
 /** Whether a file's channels hold different sounds. A mono file is read only up to its first block. */
-export async function channelsDiffer(source: Source, options: FileOptions): Promise<boolean> {
+export async function channelsDiffer(source: PathOrBytes, options: FileOptions): Promise<boolean> {
   const comparison = new ChannelComparison();
   for await (const blocks of decodeChannels(source, options)) {
     if (blocks.length === 1) return false;

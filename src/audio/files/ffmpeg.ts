@@ -44,7 +44,7 @@ export interface AudioTrack {
   readonly lateSeconds: number;
 }
 
-export type Source = Recording | AsyncIterable<Uint8Array>;
+export type FfmpegInput = Recording | AsyncIterable<Uint8Array>;
 
 /** How a process ended. It is filled in as the process runs. */
 export interface Outcome {
@@ -54,7 +54,7 @@ export interface Outcome {
 }
 
 interface Run {
-  readonly source: Source;
+  readonly source: FfmpegInput;
   /** Unknown only to the probe that is to find it. */
   readonly format: FileFormat | undefined;
   readonly signal: AbortSignal | undefined;
@@ -66,7 +66,7 @@ interface Run {
  * The file is the process's standard input. A process that reads a pipe can open no file and no address. One that reads a
  * stored file gets a single demuxer, which has a signature here or has already found audio in a pipe.
  */
-function inputFlags(source: Source, format: FileFormat | undefined): string[] {
+function inputFlags(source: FfmpegInput, format: FileFormat | undefined): string[] {
   const seekable = 'file' in source;
   return [
     ['-loglevel', 'level+repeat+warning', '-max_alloc', `${MAX_ALLOCATION_BYTES}`, '-threads', '1'],
@@ -167,7 +167,11 @@ interface Probed {
   }[];
 }
 
-async function probe(source: Source, format: FileFormat | undefined, signal: AbortSignal | undefined): Promise<Probed> {
+async function probe(
+  source: FfmpegInput,
+  format: FileFormat | undefined,
+  signal: AbortSignal | undefined,
+): Promise<Probed> {
   const entries =
     'format=format_name,probe_score,duration,start_time:stream=index,codec_name,duration,start_time:stream_disposition=default';
   const flags = [...inputFlags(source, format), '-select_streams', 'a', '-show_entries', entries, '-of', 'json'];

@@ -5,7 +5,7 @@ import { type FileHandle, writeFile } from 'node:fs/promises';
 import { type ContainerName, ContainerReader, type Flaws, isContainerName, NO_FLAWS } from '../containers/reader.js';
 import { AudioError } from '../format.js';
 import type { FileFormat } from '../sniff.js';
-import { type AudioTrack, probeAudio, processes, type Source, transcode } from './ffmpeg.js';
+import { type AudioTrack, type FfmpegInput, probeAudio, processes, transcode } from './ffmpeg.js';
 import type { DecodedAudio, FileOptions } from './output.js';
 import { recordingsIn, statedSeconds } from './recordings.js';
 import { openTempFile, type Upload } from './upload.js';
@@ -43,7 +43,7 @@ interface FfmpegJob {
 
 /** Returns the number of ffmpeg's complaints. */
 async function* convert(
-  source: Source,
+  source: FfmpegInput,
   { format, options, output }: FfmpegJob,
   track?: AudioTrack,
 ): AsyncGenerator<Int16Array[], number> {

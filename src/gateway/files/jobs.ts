@@ -39,8 +39,8 @@ export class FileJobs {
   }
 
   /**
-   * Waits until the file may start, or throws the refusal. The job holds its place until the request has finished. A drain
-   * turns away new files only: one that has begun to come, or to wait, is served. `body` gives what `sent` brings.
+   * Waits until the file may start, or throws the refusal. The job holds its place until the request has finished. A
+   * drain refuses only new files: one that has begun to come, or to wait, is served. `body` gives what `sent` brings.
    */
   async open(
     requester: Requester,

@@ -83,7 +83,7 @@ export interface Recognition {
   answerAtOnce(request: CutRequest): Answer | null;
   /** Works towards the head request's answer, and gives it when it is ready. */
   resolve(request: CutRequest, now: WallMs): Answer | null;
-  /** Answers with the words at hand, and names the rest as a gap. Null if it has found another way, to be waited for. */
+  /** Answers with the words at hand, and names the rest as a gap. Null if a fallback has taken the request over. */
   giveUp(request: CutRequest, now: WallMs): Answer | null;
   /** Gives up on a backend that is late. */
   wake(now: WallMs): void;

@@ -1,4 +1,4 @@
-/** The language that a session's jobs ask for. A short turn is too little to detect one by, so it keeps what it finds. */
+/** The language that a session's jobs ask for. A short turn is too little to go by, so a sure finding is kept. */
 export class SpokenLanguage {
   #asked: string | undefined;
   #found: string | undefined;
