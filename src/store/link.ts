@@ -63,6 +63,8 @@ export class StoreLink extends EventEmitter<LinkEvents> {
   #recountAtMs = 0;
   #state: 'starting' | 'up' | 'down' | 'closed' = 'starting';
   #heardAtMs = 0;
+  #tickedAtMs = Infinity;
+  #thawedAtMs = -Infinity;
   #settledAtMs = 0;
   #informed = false;
   /** When a gateway that is not informed may believe this generation of the store. */
@@ -87,7 +89,7 @@ export class StoreLink extends EventEmitter<LinkEvents> {
       await this.refresh();
     }
     this.#timers.push(
-      setInterval(() => this.refresh(), POLL_EVERY_MS).unref(),
+      setInterval(() => this.#tick(), POLL_EVERY_MS).unref(),
       setInterval(() => this.#renew(), RENEW_EVERY_MS).unref(),
     );
   }
@@ -106,6 +108,12 @@ export class StoreLink extends EventEmitter<LinkEvents> {
   /** Whether the store's counts can be believed. After it has lost leases, every gateway needs a round to renew. */
   get intact(): boolean {
     return this.reachable && this.#informed && performance.now() >= this.#settledAtMs;
+  }
+
+  /** This process has just been held up for long enough that clients may have given up on it. */
+  get justThawed(): boolean {
+    const nowMs = performance.now();
+    return nowMs - this.#tickedAtMs > SILENT_MS || nowMs - this.#thawedAtMs < RENEW_EVERY_MS;
   }
 
   /** This gateway's part of a fleet-wide limit, for use while the store is not intact. */
@@ -188,6 +196,13 @@ export class StoreLink extends EventEmitter<LinkEvents> {
       this.#logger.warn({ cause }, 'Redis is out of reach: streams go on, and their usage is held until it is back');
     }
     return undefined;
+  }
+
+  #tick(): void {
+    const nowMs = performance.now();
+    if (nowMs - this.#tickedAtMs > SILENT_MS) this.#thawedAtMs = nowMs;
+    this.#tickedAtMs = nowMs;
+    void this.refresh();
   }
 
   async #readNews(): Promise<void> {

@@ -23,12 +23,12 @@ export class Meter {
     const beforeMs = this.furthestMs;
     const fromMs = this.reachedMs.get(epoch) ?? startMs;
     // Audio may be billed, and only later given up. While the session goes on, its next audio makes up for that.
-    // A connection's last report takes back what is left, unless another connection has gone further.
-    const givenUpMs = fromMs - Math.max(audioMs, startMs);
-    if (ended && givenUpMs > 0 && fromMs === beforeMs) {
-      this.furthestMs -= givenUpMs;
-      this.reachedMs.set(epoch, this.furthestMs);
-      return -givenUpMs;
+    // A connection's last report takes back what is left, as far as no later connection has covered it.
+    if (ended && fromMs > Math.max(audioMs, startMs) && fromMs === beforeMs) {
+      const later = [...this.reachedMs].flatMap(([other, reachedMs]) => (other > epoch ? reachedMs : []));
+      this.reachedMs.set(epoch, Math.max(audioMs, startMs));
+      this.furthestMs = Math.min(beforeMs, Math.max(audioMs, startMs, ...later));
+      return this.furthestMs - beforeMs;
     }
     if (this.reachedMs.has(epoch) && audioMs <= fromMs) return 0;
 

@@ -39,15 +39,19 @@ export class LeaseState {
   #ending: BelayError | undefined;
   #released = false;
   #waived = false;
+  /** The metered audio before its latest checkpoint. */
+  #sealedMs: number;
+  #rewound = false;
 
   constructor(terms: LeaseTerms, checkpoints: Checkpoints, onRelease: () => Promise<void>) {
     this.#terms = terms;
+    this.#sealedMs = terms.fromMs;
     this.#checkpoints = checkpoints;
     this.#onRelease = onRelease;
   }
 
   get audioMs(): number {
-    return Math.round((this.#holder?.audioSeconds() ?? 0) * 1000);
+    return this.#rewound ? this.#sealedMs : Math.round((this.#holder?.audioSeconds() ?? 0) * 1000);
   }
 
   get waived(): boolean {
@@ -59,6 +63,14 @@ export class LeaseState {
     this.#waived = true;
   }
 
+  /**
+   * For a client that has to resume because this gateway drained or froze. It will send again what came after its last
+   * checkpoint, so that audio is not billed here, and uses none of its allowance for repeats.
+   */
+  rewind(): void {
+    this.#rewound = true;
+  }
+
   attach(holder: LeaseHolder): void {
     this.#holder = holder;
     this.#tellHolder();
@@ -67,9 +79,10 @@ export class LeaseState {
   /** Makes the checkpoint that a final carries. `audioSeconds` is the metered audio before it. */
   seal(format: string, audioSeconds: number, payload: unknown): string {
     const { sessionId, epoch, startedAtMs, principal, pool } = this.#terms;
+    this.#sealedMs = Math.round(audioSeconds * 1000);
     return this.#checkpoints.seal(
       { tenant: principal.tenant, pool, format },
-      { sessionId, epoch, startedAtMs, audioMs: Math.round(audioSeconds * 1000), payload },
+      { sessionId, epoch, startedAtMs, audioMs: this.#sealedMs, payload },
     );
   }
 

@@ -128,6 +128,10 @@ export class Tenancy {
     return this.#verifier.previousSecretUses;
   }
 
+  get justThawed(): boolean {
+    return this.#link.justThawed;
+  }
+
   get storeReachable(): boolean {
     return this.#link.reachable;
   }

@@ -217,6 +217,14 @@ function contract(open: (leaseMs: number) => Store) {
     expect(await store.usage(MONTH, 'acme')).toMatchObject([{ audioMs: 4000, sessions: 1 }]);
   });
 
+  test('G7: a last report takes back nothing that a later connection has covered', async () => {
+    const store = open(LONG_MS);
+    await store.report([report('s', { audioMs: 9000 })]);
+    await store.report([report('s', { epoch: 1, fromMs: 4000, audioMs: 9000, ended: true })]);
+    await store.report([report('s', { audioMs: 4000, ended: true })]);
+    expect(await store.usage(MONTH, 'acme')).toMatchObject([{ audioMs: 9000 }]);
+  });
+
   test("G7: a connection's usage that comes after its resume's is not taken for a repeat", async () => {
     const store = open(LONG_MS);
     await store.report([report('s', { epoch: 1, fromMs: 58_000, audioMs: 70_000 })]);

@@ -215,6 +215,20 @@ test('G7: a last report that the store confirmed, and then lost in a restart, is
   expect(await usage(one)).toMatchObject([{ audioMs: 5080, sessions: 2 }]);
 });
 
+test('G7: a session that gateways keep sending away pays for its length, however much it sends again', async () => {
+  const { one } = await startFleet();
+  let resume = null;
+  for (let drains = 0; drains < 4; drains++) {
+    const session = await open(one, { resume });
+    resume = one.openCheckpoint(session.lease.seal('', 1, null), BINDING);
+    session.seconds = 14;
+    await pass(3000);
+    if (drains < 3) session.lease.rewind();
+    await session.lease.release();
+  }
+  expect(await usage(one)).toMatchObject([{ audioMs: 14_000, sessions: 1 }]);
+});
+
 test('G7, G8: an outage ends no stream, and its usage is counted once, on the day that a session ended', async () => {
   const { redis, one } = await startFleet();
   const [early, late] = [await open(one), await open(one)];

@@ -323,8 +323,11 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     // before the store has the last usage, a client that has not heard resumes, and that meters the rest (G7).
     void within(VACATE_WITHIN_MS, released)
       .then(async () => {
-        if (error && outcome !== 'disconnected' && this.#client?.refunds?.(error)) this.#admitted.lease.waive();
-        const metered = this.#admitted.lease.release();
+        const { lease } = this.#admitted;
+        if (error && outcome !== 'disconnected' && this.#client?.refunds?.(error)) lease.waive();
+        const frozeOut = this.#services.tenancy.justThawed && ['disconnected', 'SUPERSEDED'].includes(outcome);
+        if (this.#client?.resumable && (outcome === 'DRAINING' || frozeOut)) lease.rewind();
+        const metered = lease.release();
         this.#observer.ended(outcome, error);
         await metered;
         this.#client?.ended(error);

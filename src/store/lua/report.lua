@@ -22,16 +22,27 @@ local function waive(record, report)
   end
 end
 
+-- How far the connections after this epoch have got.
+local function furthest_after(record, epoch)
+  local fields, furthest_ms = redis.call('HGETALL', record), 0
+  for index = 1, #fields, 2 do
+    local other = tonumber(string.match(fields[index], '^mark:(.+)') or -1)
+    if other > epoch then furthest_ms = math.max(furthest_ms, fields[index + 1]) end
+  end
+  return furthest_ms
+end
+
 -- The sum that metering.ts explains. The field `mark:EPOCH` holds where that connection has got to.
 local function meter(record, report)
   local mark = 'mark:' .. report.epoch
   local stored = redis.call('HMGET', record, 'audioMs', 'forgivenMs', mark)
   local before_ms, forgiven_ms = tonumber(stored[1] or 0), tonumber(stored[2] or 0)
   local from_ms = tonumber(stored[3] or report.fromMs)
-  local given_up_ms = from_ms - math.max(report.audioMs, report.fromMs)
-  if report.ended and given_up_ms > 0 and from_ms == before_ms then
-    bill(record, report, -given_up_ms, 0)
-    return redis.call('HSET', record, 'audioMs', from_ms - given_up_ms, mark, from_ms - given_up_ms)
+  local kept_ms = math.max(report.audioMs, report.fromMs)
+  if report.ended and from_ms > kept_ms and from_ms == before_ms then
+    local furthest_ms = math.min(before_ms, math.max(kept_ms, furthest_after(record, report.epoch)))
+    bill(record, report, furthest_ms - before_ms, 0)
+    return redis.call('HSET', record, 'audioMs', furthest_ms, mark, kept_ms)
   end
   if stored[3] and report.audioMs <= from_ms then return end
 
