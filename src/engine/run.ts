@@ -1,3 +1,6 @@
+// An engine serves one model to gateways. `EngineServer` accepts their sockets, and hands each to the runtime that suits
+// the model: streaming or offline. A runtime reads its wire format, and has a scheduler choose the work that goes next
+// to `DecodingProcess`, the child process that holds the model.
 import type { Model } from '../models/model.js';
 import { createLogger } from '../telemetry/logger.js';
 import { startTelemetry } from '../telemetry/telemetry.js';

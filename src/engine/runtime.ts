@@ -2,7 +2,7 @@
 import type { Context } from '@opentelemetry/api';
 import type { WebSocket } from 'ws';
 import type { Model } from '../models/model.js';
-import type { EngineAnnouncement } from '../protocol/sherpa.js';
+import { DRAINING_PING, type EngineAnnouncement } from '../protocol/sherpa.js';
 import type { OfflineAnnouncement } from '../protocol/sherpa-offline.js';
 import type { CoreFlags } from './cores.js';
 
@@ -46,10 +46,33 @@ export interface UpgradeOptions {
   readonly trace: Context;
 }
 
-/** A connection's share of the engine's limit. */
-export interface ConnectionSlot {
-  readonly draining: boolean;
-  /** Work was done for the connection. A socket that is paused meanwhile cannot show life by its pongs. */
-  keepAlive(): void;
-  release(): void;
+const MAX_SILENT_HEARTBEATS = 3;
+
+/** A connection's share of the engine's limit. It ends a peer that has gone, frozen or stopped reading. */
+export class ConnectionSlot {
+  draining = false;
+  readonly release: () => void;
+  readonly #socket: WebSocket;
+  #silentHeartbeats = 0;
+
+  constructor(socket: WebSocket, release: () => void) {
+    this.#socket = socket;
+    this.release = release;
+    for (const sign of ['message', 'ping', 'pong']) socket.on(sign, () => this.keepAlive());
+  }
+
+  /** Call it when work was done for the connection. A socket that is paused meanwhile cannot show life by its pongs. */
+  keepAlive(): void {
+    this.#silentHeartbeats = 0;
+  }
+
+  drain(): void {
+    this.draining = true;
+    this.#socket.ping(DRAINING_PING);
+  }
+
+  heartbeat(): void {
+    if (this.#silentHeartbeats++ >= MAX_SILENT_HEARTBEATS) this.#socket.terminate();
+    else this.#socket.ping(this.draining ? DRAINING_PING : undefined);
+  }
 }

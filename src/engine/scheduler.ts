@@ -1,15 +1,12 @@
 // A decode cannot be interrupted, so whatever starts now is what the next answer waits for. The scheduler therefore
 // keeps no queue. Whenever a decode could start, it asks its runtime's policy to choose among all the connections.
 import type { CorePlan } from './cores.js';
-import { DecodeMetrics } from './metrics.js';
+import { type Batch, DecodeMetrics } from './metrics.js';
 
 /** Long enough to even out the turns of a few callers. */
 export const LOAD_WINDOW_MS = 10_000;
 
-export interface Decode {
-  /** What is in it: a streaming model decodes the chunks of several streams together. */
-  readonly batch: readonly { readonly rank: string; readonly waitedMs: number }[];
-  readonly audioMs: number;
+export interface Decode extends Batch {
   /** Resolves once its results have been passed on. */
   readonly done: Promise<void>;
 }
@@ -65,11 +62,11 @@ export abstract class Scheduler<Connection> {
     }
   }
 
-  async #follow({ batch, audioMs, done }: Decode, startedAt: number): Promise<void> {
+  async #follow(decode: Decode, startedAt: number): Promise<void> {
     this.#running++;
-    await done;
+    await decode.done;
     this.#running--;
-    this.#metrics.decoded(batch, audioMs, performance.now() - startedAt, this.#plan.jobsAtOnce);
+    this.#metrics.decoded(decode, performance.now() - startedAt, this.#plan.jobsAtOnce);
     this.wake();
   }
 }

@@ -2,23 +2,24 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { type WebSocket, WebSocketServer } from 'ws';
-import { ANNOUNCEMENT_HEADER, DRAINING_PING, STREAM_HEADERS } from '../protocol/sherpa.js';
+import { ANNOUNCEMENT_HEADER, STREAM_HEADERS } from '../protocol/sherpa.js';
 import { contextFromTraceparent, PROMETHEUS_CONTENT_TYPE, type Telemetry } from '../telemetry/telemetry.js';
-import { labelledCounter, observeServer, type UpgradeRefusal } from './metrics.js';
+import { gauge, labelledCounter } from './metrics.js';
 import { noteAudioReceived } from './native-memory.js';
-import type { ConnectionSlot, EngineRuntime, UpgradeOptions } from './runtime.js';
+import { ConnectionSlot, type EngineRuntime, type UpgradeOptions } from './runtime.js';
 import { continueTrace } from './traces.js';
 
 /** Over eight minutes of audio, for stock clients that send a whole file as one message. */
 const MAX_MESSAGE_BYTES = 32 * 1024 * 1024;
 const HEARTBEAT_MS = 5000;
 const CLOSE_TIMEOUT_MS = 5000;
+const REFUSALS = ['full', 'draining'] as const;
 
 /** The engine's one port: a runtime's connections by WebSocket on any path, and the probes and metrics by plain HTTP. */
 export class EngineServer {
   readonly #runtime: EngineRuntime;
   readonly #telemetry: Telemetry;
-  readonly #slots = new Set<WatchedSlot>();
+  readonly #slots = new Set<ConnectionSlot>();
   readonly #http: Server;
   readonly #sockets: WebSocketServer;
   #draining = false;
@@ -26,16 +27,15 @@ export class EngineServer {
   constructor(runtime: EngineRuntime, telemetry: Telemetry) {
     this.#runtime = runtime;
     this.#telemetry = telemetry;
-    observeServer(() => ({
-      cores: runtime.cores,
-      load: runtime.scheduler.load,
-      residentBytes: process.memoryUsage.rss() + runtime.decoder.residentBytes,
-      streams: this.#slots.size,
-      maxStreams: runtime.announcement.maxActiveConnections,
-      draining: this.#draining,
-    }));
-    const refusals: UpgradeRefusal[] = ['full', 'draining'];
-    const countRefusal = labelledCounter('belay_engine_refusals', 'Upgrades answered with 503', 'reason', refusals);
+    const { decoder, scheduler } = runtime;
+    const residentBytes = (): number => process.memoryUsage.rss() + decoder.residentBytes;
+    gauge('belay_engine_streams', 'Streams that hold a place', () => this.#slots.size);
+    gauge('belay_engine_max_streams', 'Places for streams', () => runtime.announcement.maxActiveConnections);
+    gauge('belay_engine_draining', '1 after SIGTERM', () => Number(this.#draining));
+    gauge('belay_engine_resident_memory_bytes', 'Resident memory of its two processes', residentBytes);
+    gauge('belay_engine_cores', 'Cores that it may keep busy', () => runtime.cores);
+    gauge('belay_engine_load', 'Share of the last 10 s that went to work which calls need', () => scheduler.load);
+    const countRefusal = labelledCounter('belay_engine_refusals', 'Upgrades answered with 503', 'reason', REFUSALS);
 
     const options = { noServer: true, maxPayload: MAX_MESSAGE_BYTES, closeTimeout: CLOSE_TIMEOUT_MS };
     this.#sockets = new WebSocketServer(options);
@@ -44,7 +44,7 @@ export class EngineServer {
       // The model's name comes from a folder's, and a header holds ASCII alone.
       const header = JSON.stringify({ ...announcement, model: announcement.model.replace(/[^ -~]/g, '_') });
       headers.push(`${ANNOUNCEMENT_HEADER}: ${header}`);
-      if (sendsInt16(request)) headers.push(`${STREAM_HEADERS.samples}: int16`);
+      if (headerOf(request, STREAM_HEADERS.samples) === 'int16') headers.push(`${STREAM_HEADERS.samples}: int16`);
     });
 
     this.#http = createServer((request, response) => this.#answer(request, response));
@@ -73,7 +73,9 @@ export class EngineServer {
       const cause = error.code === 'EADDRINUSE' ? 'it is in use' : error.code;
       throw new Error(`cannot listen on ${host}:${port} (${cause}): choose another --host or --port`);
     });
-    setInterval(() => this.#heartbeat(), HEARTBEAT_MS).unref();
+    setInterval(() => {
+      for (const slot of this.#slots) slot.heartbeat();
+    }, HEARTBEAT_MS).unref();
     return (this.#http.address() as AddressInfo).port;
   }
 
@@ -84,17 +86,13 @@ export class EngineServer {
     await new Promise((resolve) => this.#sockets.close(resolve));
   }
 
-  #heartbeat(): void {
-    for (const slot of this.#slots) slot.heartbeat();
-  }
-
-  #refusal(): UpgradeRefusal | undefined {
+  #refusal(): (typeof REFUSALS)[number] | undefined {
     if (this.#draining) return 'draining';
     return this.#slots.size >= this.#runtime.announcement.maxActiveConnections ? 'full' : undefined;
   }
 
   #open(socket: WebSocket, request: IncomingMessage): void {
-    const slot = new WatchedSlot(socket, () => this.#slots.delete(slot));
+    const slot = new ConnectionSlot(socket, () => this.#slots.delete(slot));
     this.#slots.add(slot);
     socket.on('message', (data: Buffer) => noteAudioReceived(data.length));
     this.#runtime.serve(socket, upgradeOptions(request), slot);
@@ -115,7 +113,7 @@ export class EngineServer {
 
 function upgradeOptions(request: IncomingMessage): UpgradeOptions {
   return {
-    int16: sendsInt16(request),
+    int16: headerOf(request, STREAM_HEADERS.samples) === 'int16',
     language: headerOf(request, STREAM_HEADERS.language),
     lowPriority: headerOf(request, STREAM_HEADERS.priority) === 'low',
     padded: headerOf(request, STREAM_HEADERS.padding) !== 'none',
@@ -124,44 +122,6 @@ function upgradeOptions(request: IncomingMessage): UpgradeOptions {
   };
 }
 
-function sendsInt16(request: IncomingMessage): boolean {
-  return headerOf(request, STREAM_HEADERS.samples) === 'int16';
-}
-
 function headerOf(request: IncomingMessage, name: string): string | undefined {
   return request.headersDistinct[name]?.[0];
-}
-
-const MAX_SILENT_HEARTBEATS = 3;
-
-/** A slot that returns by itself when its peer has gone, frozen or stopped reading. */
-export class WatchedSlot implements ConnectionSlot {
-  readonly release: () => void;
-  readonly #socket: WebSocket;
-  #draining = false;
-  #silentHeartbeats = 0;
-
-  constructor(socket: WebSocket, release: () => void) {
-    this.#socket = socket;
-    this.release = release;
-    for (const sign of ['message', 'ping', 'pong']) socket.on(sign, () => this.keepAlive());
-  }
-
-  get draining(): boolean {
-    return this.#draining;
-  }
-
-  keepAlive(): void {
-    this.#silentHeartbeats = 0;
-  }
-
-  drain(): void {
-    this.#draining = true;
-    this.#socket.ping(DRAINING_PING);
-  }
-
-  heartbeat(): void {
-    if (this.#silentHeartbeats++ >= MAX_SILENT_HEARTBEATS) this.#socket.terminate();
-    else this.#socket.ping(this.#draining ? DRAINING_PING : undefined);
-  }
 }

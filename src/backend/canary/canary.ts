@@ -1,3 +1,6 @@
+// A backend gets no session until it has passed a canary: a short decode, whose answer is known. The canary also finds
+// the backend's profile, which says what kind of server it is, how many connections it takes, and its model's timing.
+// `measure.ts` finds that timing by trial, for `belay doctor`.
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { engineAnnouncement } from '../../protocol/sherpa.js';
@@ -8,7 +11,7 @@ import { examineStreaming } from './examine-streaming.js';
 import type { Profile } from './spec.js';
 import { type CanaryReport, type CanarySpec, capacityOf } from './spec.js';
 
-/** The first release's engines name no runtime. */
+/** A streaming engine names no runtime. */
 const streamingAnnouncement = engineAnnouncement.extend({ runtime: z.literal('streaming').default('streaming') });
 const announcement = z.union([offlineAnnouncement, streamingAnnouncement]);
 

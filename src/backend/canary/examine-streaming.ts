@@ -59,40 +59,29 @@ export async function examineStreaming(
   checkHeard(clip, streamText(probe.results));
 
   const flavour = streamingFlavour(announced !== undefined, closes);
-  const padding =
-    flavour.paddingMs === 'counted'
-      ? countedPadding(
-          (probe.results.length - resultsDue(grid, audio.length)) * grid.chunk,
-          pool.serverPaddingMs === null ? undefined : toSamples(pool.serverPaddingMs),
-          grid.chunk,
-        )
-      : knownPadding(toSamples(flavour.paddingMs));
+  const statedMs = flavour.paddingMs === 'counted' ? pool.serverPaddingMs : flavour.paddingMs;
+  const stated = statedMs === null ? undefined : toSamples(statedMs);
+  const counted = (probe.results.length - resultsDue(grid, audio.length)) * grid.chunk;
+  if (flavour.paddingMs === 'counted' && Math.abs((stated ?? counted) - counted) > grid.chunk) {
+    throw new BackendFault(
+      'broken',
+      "its padding is not the pool's serverPaddingMs: leave that out, to have it counted",
+    );
+  }
+  // The last of the counted results may be a reply to `Done` that decoded nothing, so it does not count as certain.
+  const serverPadding = stated ?? Math.max(0, counted - grid.chunk);
   const wordTimes = probe.results.some(({ timestamps }) => timestamps !== undefined);
   const profile: StreamingProfile = {
     runtime: 'streaming',
     flavour,
-    timing: { ...grid, leadIn, tail, serverPadding: padding.certain, wordTimes },
-    countedPadding: padding.counted,
+    timing: { ...grid, leadIn, tail, serverPadding, wordTimes },
+    countedPadding: stated ?? counted,
     capacity,
     announcement: connection.announcement,
     model: announced,
     capitalsOnly: announced?.capitalsOnly,
   };
   return { profile, lagMs };
-}
-
-interface Padding {
-  readonly counted: number;
-  readonly certain: number;
-}
-
-const knownPadding = (samples: number): Padding => ({ counted: samples, certain: samples });
-
-function countedPadding(counted: number, stated: number | undefined, chunk: number): Padding {
-  // The last of the counted results may be a reply to `Done` that decoded nothing, so it does not count as certain.
-  if (stated === undefined) return { counted, certain: Math.max(0, counted - chunk) };
-  if (Math.abs(stated - counted) <= chunk) return knownPadding(stated);
-  throw new BackendFault('broken', "its padding is not the pool's serverPaddingMs: leave that out, to have it counted");
 }
 
 /** The whole text of a stream's results, across the server's own endpoints. */

@@ -1,3 +1,6 @@
+// The gateway's side of a streaming pool. The session core asks for a leg, and does not know where it comes from.
+// `PoolLegs` holds the session's slot, connects to that slot's backend, and finds another when it fails or drains.
+// `SocketLeg` speaks the wire format on one connection.
 import type { CutRequest, Leg, LegRequest } from '../../contract/leg.js';
 import type { Policy } from '../../contract/policy.js';
 import { STREAM_HEADERS } from '../../protocol/sherpa.js';
@@ -37,7 +40,7 @@ export interface PoolLegsOptions extends SlotSession {
   traceparent(request?: CutRequest): string | undefined;
 }
 
-/** One session's place in a streaming pool. It opens the session's legs, one after another, in the slot that it has. */
+/** Opens one session's legs, one after another. */
 export class PoolLegs {
   readonly #pool: PoolContext;
   readonly #listener: PoolLegsListener;

@@ -2,7 +2,7 @@ import { resultsDue } from '../../contract/chunk-grid.js';
 import type { CutRequest, Hypothesis, Leg, LegFailure, LegTiming } from '../../contract/leg.js';
 import { DONE, DONE_REPLY, DRAINING_PING, HURRY, sherpaResult } from '../../protocol/sherpa.js';
 import type { StreamingProfile } from '../canary/spec.js';
-import type { Pace } from '../servers/pace.js';
+import type { Backend } from '../servers/backend.js';
 import type { Connection } from '../wire/connection.js';
 import { BackendFault, parseJson } from '../wire/connection.js';
 import { LegText, type SpellingOptions } from '../words/leg-text.js';
@@ -11,15 +11,6 @@ import { LegText, type SpellingOptions } from '../words/leg-text.js';
 const BLANK_COUNT = /"num_trailing_blanks": ?\d+/;
 /** A live stream's result is late when it takes more than this part of a chunk. */
 const LATE_PART_OF_CHUNK = 0.25;
-
-/** The backend, as a leg sees it. */
-export interface LegHost {
-  readonly pace: Pace;
-  decoded(legOpenedAtMs: number): void;
-  draining(): void;
-  failed(fault: BackendFault): void;
-  stalled(): void;
-}
 
 export interface LegListener {
   result(hypothesis: Hypothesis): void;
@@ -36,7 +27,7 @@ export class SocketLeg implements Leg {
   readonly timing: LegTiming;
   readonly #connection: Connection;
   readonly #profile: StreamingProfile;
-  readonly #host: LegHost;
+  readonly #backend: Backend;
   readonly #listener: LegListener;
   readonly #options: LegOptions;
   readonly #text: LegText;
@@ -55,21 +46,21 @@ export class SocketLeg implements Leg {
   constructor(
     connection: Connection,
     profile: StreamingProfile,
-    host: LegHost,
+    backend: Backend,
     listener: LegListener,
     options: LegOptions,
   ) {
     this.timing = profile.timing;
     this.#connection = connection;
     this.#profile = profile;
-    this.#host = host;
+    this.#backend = backend;
     this.#listener = listener;
     this.#options = options;
     this.#text = new LegText(options);
 
     connection.listen({
       message: (text) => this.#onMessage(text),
-      ping: (payload) => payload === DRAINING_PING && host.draining(),
+      ping: (payload) => payload === DRAINING_PING && backend.draining(),
       pong: () => {
         this.#quietSweeps = 0;
       },
@@ -78,11 +69,11 @@ export class SocketLeg implements Leg {
   }
 
   get paceMs(): number {
-    return this.#host.pace.allowanceMs;
+    return this.#backend.pace.allowanceMs;
   }
 
   get contended(): boolean {
-    return this.#host.pace.contended;
+    return this.#backend.pace.contended;
   }
 
   get ended(): boolean {
@@ -116,7 +107,7 @@ export class SocketLeg implements Leg {
   }
 
   close(reason: 'spent' | 'stalled'): void {
-    if (reason === 'stalled' && !this.ended) this.#host.stalled();
+    if (reason === 'stalled' && !this.ended) this.#backend.stalled();
     this.#end();
     if (reason === 'stalled') this.#connection.terminate();
     else void this.#connection.close();
@@ -175,7 +166,7 @@ export class SocketLeg implements Leg {
       }
       this.#lastMessage = comparable;
       this.#text.update(result, Math.max(0, Math.min(index, this.#due) - 1) * chunk, this.#results * chunk);
-      if (result.draining) this.#host.draining();
+      if (result.draining) this.#backend.draining();
       eof = finishing && result.is_eof === true;
     }
 
@@ -191,8 +182,12 @@ export class SocketLeg implements Leg {
     const nowMs = performance.now();
     const lagMs = nowMs - this.#waitingSinceMs;
     const chunkMs = (1000 * this.timing.chunk) / this.#options.sampleRate;
-    this.#host.pace.heard(lagMs, this.#options.urgent && !this.#backlog && lagMs > LATE_PART_OF_CHUNK * chunkMs, nowMs);
-    this.#host.decoded(this.#openedAtMs);
+    this.#backend.pace.heard(
+      lagMs,
+      this.#options.urgent && !this.#backlog && lagMs > LATE_PART_OF_CHUNK * chunkMs,
+      nowMs,
+    );
+    this.#backend.decoded(this.#openedAtMs);
     this.#waitingSinceMs = nowMs;
     this.#quietSweeps = 0;
   }
@@ -217,7 +212,7 @@ export class SocketLeg implements Leg {
 
   #fail(cause: LegFailure, message: string): void {
     if (this.ended) return;
-    this.#host.failed(new BackendFault(cause, message));
+    this.#backend.failed(new BackendFault(cause, message));
     this.abandon(cause);
   }
 

@@ -4,8 +4,8 @@ import type { WebSocket } from 'ws';
 import { type ChunkGrid, resultsDue } from '../../contract/chunk-grid.js';
 import { DONE, DONE_REPLY, HURRY } from '../../protocol/sherpa.js';
 import { contextFromTraceparent } from '../../telemetry/telemetry.js';
-import type { ConnectionSlot } from '../runtime.js';
-import { exactPadding, SAMPLE_RATE, SampleQueue, type SamplesConstructor, toMs } from '../samples.js';
+import type { ConnectionSlot, UpgradeOptions } from '../runtime.js';
+import { exactPadding, SAMPLE_RATE, SampleQueue, toMs } from '../samples.js';
 import { type BatchRun, DecodeSpan } from '../traces.js';
 import type { Chunk } from './worker.js';
 
@@ -24,17 +24,12 @@ export type Rank = (typeof RANKS)[number];
 
 const NO_WORDS: OnlineResult = { text: '', tokens: [], timestamps: [], ys_probs: [], segment: 0, start_time: 0 };
 
-export interface StreamingOptions {
+export interface StreamingOptions extends UpgradeOptions {
   readonly id: number;
   readonly timing: ChunkGrid;
-  readonly sampleType: SamplesConstructor;
-  /** In samples. Absent when the caller adds its own. */
-  readonly padding: { readonly leadIn: number; readonly tail: number } | undefined;
-  readonly language: string | undefined;
-  readonly lowPriority: boolean;
-  /** Results leave out what earlier ones said. */
-  readonly onlyNew: boolean;
-  readonly trace: Context;
+  /** The silence that the model needs, in samples. */
+  readonly leadIn: number;
+  readonly tail: number;
 }
 
 export interface StreamingHost {
@@ -53,10 +48,11 @@ export class StreamingConnection {
   readonly #queue: SampleQueue;
   readonly #segments = new Segments();
   readonly #openedAt = performance.now();
+  /** When its next chunk became ready. */
+  readySince = this.#openedAt;
   #state: 'open' | 'finishing' | 'ended' = 'open';
   #takenSamples = 0;
   #decodedChunks = 0;
-  #readySince = this.#openedAt;
   #latest = NO_WORDS;
   /** Someone waits until this many chunks are decoded. */
   #awaited: { chunks: number; span: DecodeSpan } | undefined;
@@ -66,8 +62,8 @@ export class StreamingConnection {
     this.#socket = socket;
     this.#options = options;
     this.#host = host;
-    this.#queue = new SampleQueue(options.sampleType);
-    this.#queue.pushSilence(options.padding?.leadIn ?? 0);
+    this.#queue = new SampleQueue(options.int16 ? Int16Array : Float32Array);
+    this.#queue.pushSilence(this.#leadIn);
     socket.on('message', (data: Buffer, binary) => this.#receive(data, binary));
     // After an error, ws closes the socket itself with the code that fits.
     for (const end of ['error', 'close']) socket.on(end, () => this.#end());
@@ -79,10 +75,6 @@ export class StreamingConnection {
 
   get ready(): boolean {
     return this.#decodedChunks < this.#receivedChunks && this.#socket.bufferedAmount < MAX_UNSENT_BYTES;
-  }
-
-  get readySince(): number {
-    return this.#readySince;
   }
 
   rank(now: number): Rank {
@@ -110,9 +102,13 @@ export class StreamingConnection {
     this.#awaited?.span.decoded(run, this.#lastWordsAwaited);
     this.#latest = result;
     this.#decodedChunks++;
-    this.#readySince = run.endedAt;
+    this.readySince = run.endedAt;
     this.#settleWait();
     if (!this.#finishIfDecoded()) this.#sendResult(false);
+  }
+
+  get #leadIn(): number {
+    return this.#options.padded ? this.#options.leadIn : 0;
   }
 
   get #receivedSamples(): number {
@@ -129,7 +125,7 @@ export class StreamingConnection {
 
   #receive(data: Buffer, binary: boolean): void {
     if (this.#state !== 'open') return;
-    if (this.#decodedChunks === this.#receivedChunks) this.#readySince = performance.now();
+    if (this.#decodedChunks === this.#receivedChunks) this.readySince = performance.now();
     if (binary) {
       this.#queue.push(data);
       if (this.#queue.length >= MAX_QUEUED_SAMPLES) this.#socket.pause();
@@ -142,9 +138,9 @@ export class StreamingConnection {
   }
 
   #done(): void {
-    const { padding, timing, trace } = this.#options;
+    const { padded, timing, tail, trace } = this.#options;
     this.#state = 'finishing';
-    if (padding) this.#queue.pushSilence(exactPadding(timing, this.#receivedSamples, padding.tail));
+    if (padded) this.#queue.pushSilence(exactPadding(timing, this.#receivedSamples, tail));
     if (!this.#finishIfDecoded()) this.#await(trace);
   }
 
@@ -174,7 +170,7 @@ export class StreamingConnection {
   }
 
   #sendResult(last: boolean): void {
-    const leadInSeconds = toMs(this.#options.padding?.leadIn ?? 0) / 1000;
+    const leadInSeconds = toMs(this.#leadIn) / 1000;
     const result = this.#options.onlyNew ? this.#segments.next(this.#latest) : this.#latest;
     const message = {
       ...result,

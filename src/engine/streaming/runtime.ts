@@ -44,16 +44,15 @@ export async function startStreamingRuntime(model: StreamingModel, options: Runt
     cores,
     decoder,
     scheduler,
-    serve(socket, { int16, padded, language, lowPriority, onlyNew, trace }, slot): void {
+    serve(socket, upgrade, slot): void {
+      const language = upgrade.language && nearestLanguage(upgrade.language);
       const settings = {
+        ...upgrade,
+        language,
         id: nextId++,
         timing,
-        sampleType: int16 ? Int16Array : Float32Array,
-        padding: padded ? { leadIn: toSamples(leadInMs), tail: toSamples(tailMs) } : undefined,
-        language: language && nearestLanguage(language),
-        lowPriority,
-        onlyNew,
-        trace,
+        leadIn: toSamples(leadInMs),
+        tail: toSamples(tailMs),
       };
       scheduler.add(new StreamingConnection(socket, settings, slot, scheduler));
     },

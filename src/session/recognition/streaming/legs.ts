@@ -11,8 +11,10 @@ type Loss = Pick<Failover, 'cause' | 'failedAt'>;
 
 /** The succession of a session's legs: asking for one, holding it, and giving it up. */
 export class Legs {
+  current: LegState | null = null;
+  /** When the current leg has to be left, even in mid-speech. */
+  moveBy: WallMs = Number.POSITIVE_INFINITY;
   readonly #request: (reason: LegRequest['reason']) => void;
-  #current: LegState | null = null;
   #started = false;
   #wantedSince: WallMs | null = null;
   #failingSince: WallMs | null = null;
@@ -21,35 +23,26 @@ export class Legs {
   #lastPaceMs = 0;
   #loss: Loss | null = null;
   #sentTo: ClientSample;
-  #moveBy: WallMs = Number.POSITIVE_INFINITY;
 
   constructor(from: ClientSample, request: (reason: LegRequest['reason']) => void) {
     this.#request = request;
     this.#sentTo = from;
   }
 
-  get current(): LegState | null {
-    return this.#current;
-  }
-
   /** Too many legs were lost in a row, with nothing new decoded between them. */
   get outOfRetries(): boolean {
-    return !this.#current && this.#failures > RETRIES_PER_ANSWER;
+    return !this.current && this.#failures > RETRIES_PER_ANSWER;
   }
 
   /** The end of the audio that any leg has been sent. */
   get sentTo(): ClientSample {
-    const heard = this.#current?.feed.timeline.latest;
+    const heard = this.current?.feed.timeline.latest;
     return heard?.length ? Math.max(this.#sentTo, heard.client + heard.length) : this.#sentTo;
   }
 
   /** That of the current leg, or of the one that was lost while an answer waited on it. */
   get paceMs(): number {
-    return this.#current?.paceMs ?? this.#lastPaceMs;
-  }
-
-  get moveBy(): WallMs {
-    return this.#moveBy;
+    return this.current?.paceMs ?? this.#lastPaceMs;
   }
 
   /** Legs that open only to fail again do not end an outage. */
@@ -59,15 +52,15 @@ export class Legs {
 
   /** Asks for a leg, unless one is open or asked for. */
   want(now: WallMs, reason: LegRequest['reason'] = this.#started ? 'rotation' : 'start'): void {
-    if (this.#current || this.#wantedSince !== null) return;
+    if (this.current || this.#wantedSince !== null) return;
     this.#started = true;
     this.#wantedSince = now;
-    this.#moveBy = Number.POSITIVE_INFINITY;
+    this.moveBy = Number.POSITIVE_INFINITY;
     this.#request(reason);
   }
 
   move(now: WallMs, withinMs = MOVE_BY_REPLAY_MS): void {
-    this.#moveBy = Math.min(this.#moveBy, now + withinMs);
+    this.moveBy = Math.min(this.moveBy, now + withinMs);
   }
 
   /** Gives the loss that this leg makes good, if there was one. */
@@ -75,7 +68,7 @@ export class Legs {
     const loss = this.#loss;
     // The audio that legs were lost on is closed, so this one may have nothing to prove itself by for a long time.
     if (this.#gaveUp) this.forgetFailures();
-    this.#current = leg;
+    this.current = leg;
     this.#wantedSince = null;
     this.#loss = null;
     return loss;
@@ -97,7 +90,7 @@ export class Legs {
 
   fail(cause: Loss['cause'], now: WallMs): void {
     // An idle leg that is lost says nothing about how long there has been no service.
-    if (this.#current?.outstanding) this.#failingSince ??= now;
+    if (this.current?.outstanding) this.#failingSince ??= now;
     this.#failures += 1;
     this.#loss = { cause, failedAt: now };
     this.close(cause === 'stalled' ? 'stalled' : 'spent');
@@ -107,7 +100,7 @@ export class Legs {
   close(reason: 'spent' | 'stalled' = 'spent'): void {
     this.#sentTo = this.sentTo;
     this.#lastPaceMs = this.paceMs;
-    this.#current?.connection.close(reason);
-    this.#current = null;
+    this.current?.connection.close(reason);
+    this.current = null;
   }
 }
