@@ -57,8 +57,8 @@ export function findBlank(context: RecognitionContext, segment: OpenSegment, leg
   const { words, origin } = segment;
   const pause = lengths.ofMs(PAUSE_MS);
   for (let count = 0; count <= words.length; count++) {
-    const written = leg.wordEndBefore(count);
-    const wordsEnd = Math.max(origin.cut, written ?? 0);
+    const written = leg.wordBefore(count);
+    const wordsEnd = Math.max(origin.cut, written ? leg.feed.timeline.toClient(written.lastToken) : 0);
     const end = words[count]?.start ?? leg.settled;
     const speech = turn.sounds.within({ start: wordsEnd, end }).filter((sound) => sound.speech);
     const speechIn = (from: ClientSample, to: ClientSample): number => totalLength(clip(speech, from, to));
@@ -77,39 +77,55 @@ export function findBlank(context: RecognitionContext, segment: OpenSegment, leg
   return null;
 }
 
+/** Where a fresh leg starts, to hear a blank stretch again. */
+export function originBefore(context: RecognitionContext, last: Origin, leg: LegState, blank: Blank): Origin {
+  const { at, count, afterPause } = blank;
+  if (afterPause) return { cut: at, replayFrom: at, phase: null, anchor: null };
+  const word = leg.open[count - 1];
+  if (!word) return last;
+  const boundary = Math.max(word.lastToken + leg.wordDelay / 2, leg.feed.timeline.toLeg(last.cut) + leg.wordDelay);
+  return originBetweenWords(context, last, leg, { count, boundary: Math.round(boundary) });
+}
+
 const isLong = ({ lengths }: RecognitionContext, { origin }: OpenSegment, leg: LegState): boolean =>
   leg.decoded - leg.feed.timeline.toLeg(origin.cut) > lengths.longSegment;
 
-/** How a new leg would go on from the cut that `leg` has just committed at `boundary`. */
+/** How a new leg would go on from a cut at `boundary`, which `count` of the open words come before. */
 export function originBetweenWords(
   { lengths }: RecognitionContext,
   last: Origin,
   leg: LegState,
-  { boundary }: WordGap,
+  { count, boundary }: WordGap,
 ): Origin {
   const { timeline } = leg.feed;
   const cut = Math.max(timeline.toClient(boundary - leg.wordDelay), last.cut);
   // Without word times, the cut may lie up to a chunk after the words that a replay aligns on.
   const overlap = lengths.overlap + (leg.timing.wordTimes ? 0 : leg.timing.chunk);
-  const replayFrom = Math.max(cut - overlap, timeline.latest.client, last.replayFrom);
-  return { cut, replayFrom, phase: timeline.toLeg(replayFrom) % leg.timing.chunk, anchor: leg.anchor };
+  const unbrokenFrom = timeline.stretchAt(boundary - leg.wordDelay).client;
+  const replayFrom = Math.max(cut - overlap, Math.min(unbrokenFrom, cut), last.replayFrom);
+  return {
+    cut,
+    replayFrom,
+    phase: timeline.toLeg(replayFrom) % leg.timing.chunk,
+    anchor: leg.anchorAt(count, boundary),
+  };
 }
 
 /** A place to cut: `count` words were written before `boundary`. */
-export interface WordGap {
+interface WordGap {
   readonly count: number;
   readonly boundary: LegSample;
 }
 
 /** A boundary must lie after `from`, and no later than `latest`. Nothing has been written after `decoded`. */
-export interface Bounds {
+interface Bounds {
   readonly from: LegSample;
   readonly latest: LegSample;
   readonly decoded: LegSample;
 }
 
 /** The gap after the newest word, once that word can no longer be growing. */
-export function trailingGap(words: readonly LegWord[], bounds: Bounds, lengths: Lengths): WordGap | null {
+function trailingGap(words: readonly LegWord[], bounds: Bounds, lengths: Lengths): WordGap | null {
   const { from, latest, decoded } = bounds;
   const newest = words.at(-1)?.lastToken;
   if (newest === undefined) return latest > from ? { count: 0, boundary: latest } : null;
@@ -119,7 +135,7 @@ export function trailingGap(words: readonly LegWord[], bounds: Bounds, lengths: 
 }
 
 /** The widest gap between words. Recent ones come first, since a cut near the start frees little. */
-export function widestGap(words: readonly LegWord[], bounds: Bounds, lengths: Lengths): WordGap | null {
+function widestGap(words: readonly LegWord[], bounds: Bounds, lengths: Lengths): WordGap | null {
   const { from, latest } = bounds;
   const gaps = words
     .map((word, count) => {

@@ -109,14 +109,14 @@ export class Feed {
 }
 
 /** A stretch of the client's audio that a leg heard with nothing added or left out. */
-export interface Stretch {
+interface Stretch {
   readonly leg: LegSample;
   readonly client: ClientSample;
   length: number;
 }
 
 /** Maps between a leg's clock and the client's. A position between two stretches maps to the end of the earlier one. */
-export class Timeline {
+class Timeline {
   readonly #stretches: [Stretch, ...Stretch[]];
   #latest: Stretch;
 
@@ -139,8 +139,12 @@ export class Timeline {
     }
   }
 
+  stretchAt(position: LegSample): Readonly<Stretch> {
+    return this.#stretches.findLast(({ leg }) => leg <= position) ?? this.#stretches[0];
+  }
+
   toClient(position: LegSample): ClientSample {
-    const stretch = this.#stretches.findLast(({ leg }) => leg <= position) ?? this.#stretches[0];
+    const stretch = this.stretchAt(position);
     return stretch.client + clamp(position - stretch.leg, 0, stretch.length);
   }
 

@@ -74,11 +74,10 @@ export class LegState {
     return this.#open;
   }
 
-  /** Where in the client's audio it wrote the word before this open one. Undefined if it had written none. */
-  wordEndBefore(index: number): ClientSample | undefined {
+  /** The word before this open one, whether or not it has been delivered. */
+  wordBefore(index: number): LegWord | undefined {
     const { words } = this.#hypothesis;
-    const word = words[words.length - this.#open.length + index - 1];
-    return word && this.feed.timeline.toClient(word.lastToken);
+    return words[words.length - this.#open.length + index - 1];
   }
 
   get lateStop(): string | undefined {
@@ -175,17 +174,17 @@ export class LegState {
 
   /** Takes the first `count` open words as delivered. They, and no others, were written before `boundary`. */
   commit(count: number, boundary: LegSample): void {
-    const { words } = this.#hypothesis;
-    const end = words.length - (this.#open.length - count);
-    const anchor = count === 0 ? this.#seam.anchor : words.slice(Math.max(0, end - ANCHOR_WORDS), end);
-    this.#seam = { boundary, anchor, count: end };
+    this.#seam = this.#seamAt(count, boundary);
     this.#open = this.#open.slice(count);
     this.#padded = null;
   }
 
-  /** The seam, for a checkpoint. */
-  get anchor(): AnchorWord[] {
-    return this.#seam.anchor.map(({ text, firstToken }) => ({ text, offset: firstToken - this.#seam.boundary }));
+  /** The seam that such a commit makes, for a checkpoint. */
+  anchorAt(count: number, boundary: LegSample): AnchorWord[] {
+    return this.#seamAt(count, boundary).anchor.map(({ text, firstToken }) => ({
+      text,
+      offset: firstToken - boundary,
+    }));
   }
 
   /** The open words on the client's clock. */
@@ -198,6 +197,13 @@ export class LegState {
       start: timeline.toClient(firstToken - this.wordDelay),
       end: timeline.toClient(lastToken),
     }));
+  }
+
+  #seamAt(count: number, boundary: LegSample): Seam {
+    const { words } = this.#hypothesis;
+    const end = words.length - (this.#open.length - count);
+    const anchor = count === 0 ? this.#seam.anchor : words.slice(Math.max(0, end - ANCHOR_WORDS), end);
+    return { boundary, anchor, count: end };
   }
 
   get #owesResult(): boolean {

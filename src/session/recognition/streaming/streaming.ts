@@ -10,7 +10,7 @@ import type { Origin } from '../../events.js';
 import { anchorOf } from '../../offline/seams.js';
 import { clamp, clip } from '../../ranges.js';
 import type { Answer, OwnCut, Recognition, RecognitionContext } from '../recognition.js';
-import { findBlank, findCut, originBetweenWords } from './cuts.js';
+import { findBlank, findCut, originBefore, originBetweenWords } from './cuts.js';
 import { LegState } from './leg-state.js';
 import { Legs } from './legs.js';
 import { OpenSegment } from './open-segment.js';
@@ -33,7 +33,7 @@ export class Streaming implements Recognition {
   #newResult = false;
   /** Where the audio ended when the leg was given back. None is asked for until there is something more to decode. */
   #restingAt: ClientSample | null = null;
-  /** Where a fresh leg last took over from a blank one. */
+  /** Where a fresh leg last took over from a blank one. It is not itself replaced for the same speech. */
   #reheardFrom: ClientSample = Number.NEGATIVE_INFINITY;
   #closed = false;
 
@@ -264,16 +264,15 @@ export class Streaming implements Recognition {
     const [leg, segment] = [this.#legs.current, this.#segment];
     if (!leg || !segment.caughtUp || turn.stopping || !(this.#newResult || turn.requests.head)) return null;
     const blank = findBlank(this.#context, segment, leg);
-    if (!blank || blank.at <= this.#reheardFrom) return null;
-    const { at, count, afterPause } = blank;
-    if (leg.wordEndBefore(count) === undefined) {
+    if (!blank || blank.at <= this.#reheardFrom + lengths.longWord) return null;
+    const { at, count } = blank;
+    if (!leg.wordBefore(count)) {
       if (segment.words.length === 0) this.#legs.move(now, WORDLESS_LEG_MS);
       return null;
     }
 
     const last = segment.origin;
-    const inSpeech = count > 0 ? this.#inSpeech(at, count) : last;
-    const origin = afterPause ? { cut: at, replayFrom: at, phase: null, anchor: null } : inSpeech;
+    const origin = originBefore(this.#context, last, leg, blank);
     if (this.sentTo - origin.replayFrom > replayWindow(lengths, leg.timing)) return null;
     this.#reheardFrom = at;
     this.#legs.close();
@@ -295,8 +294,8 @@ export class Streaming implements Recognition {
     const place = leg && this.#segment.caughtUp && !leg.flushing && findCut(this.#context, this.#segment, leg);
     if (!leg || !place) return null;
     const { count, endsTurn } = place;
-    leg.commit(count, place.boundary);
     const origin = originBetweenWords(this.#context, this.#segment.origin, leg, place);
+    leg.commit(count, place.boundary);
     const cause = endsTurn ? 'endpoint' : count > 0 ? 'length' : 'silence';
     return { ...this.#segment.cut(origin, count), cause, endsTurn };
   }
@@ -310,10 +309,10 @@ export class Streaming implements Recognition {
   }
 
   /** A new leg would hear the last words again, since half a word by itself is heard as another. */
-  #inSpeech(cut: ClientSample, count = this.#segment.words.length): Origin {
+  #inSpeech(cut: ClientSample): Origin {
     const { origin, words } = this.#segment;
     const replayFrom = Math.max(cut - this.#context.lengths.overlap, origin.replayFrom);
-    return { cut, replayFrom, phase: null, anchor: anchorOf(words.slice(0, count), cut) };
+    return { cut, replayFrom, phase: null, anchor: anchorOf(words, cut) };
   }
 
   /** Cuts with all the open words. The audio after `heardTo` is a gap. */
