@@ -26,9 +26,7 @@ export function findCut(context: RecognitionContext, segment: OpenSegment, leg: 
   const unbroken = timeline.latest;
   // A replay can only find the seam again inside audio that was heard unbroken.
   const from = Math.max(timeline.toLeg(segment.origin.cut), unbroken.leg) + leg.wordDelay;
-  // Without word times, a word may have been written up to a chunk later than it is dated.
-  const blur = leg.timing.wordTimes ? 0 : leg.timing.chunk;
-  const latest = Math.min(leg.decoded - leg.timing.tail - blur, unbroken.leg + unbroken.length + leg.wordDelay);
+  const latest = Math.min(leg.decoded - leg.timing.tail - leg.blur, unbroken.leg + unbroken.length + leg.wordDelay);
   const bounds = { from, latest, decoded: leg.decoded };
 
   const ended = turn.endedBy(segment.words, segment.decoded);
@@ -58,7 +56,7 @@ export function findBlank(context: RecognitionContext, segment: OpenSegment, leg
   const pause = lengths.ofMs(PAUSE_MS);
   for (let count = 0; count <= words.length; count++) {
     const written = leg.wordBefore(count);
-    const wordsEnd = Math.max(origin.cut, written ? leg.feed.timeline.toClient(written.lastToken) : 0);
+    const wordsEnd = Math.max(origin.cut, written ? leg.feed.timeline.toClient(written.lastToken + leg.blur) : 0);
     const end = words[count]?.start ?? leg.settled;
     const speech = turn.sounds.within({ start: wordsEnd, end }).filter((sound) => sound.speech);
     const speechIn = (from: ClientSample, to: ClientSample): number => totalLength(clip(speech, from, to));
@@ -77,16 +75,6 @@ export function findBlank(context: RecognitionContext, segment: OpenSegment, leg
   return null;
 }
 
-/** Where a fresh leg starts, to hear a blank stretch again. */
-export function originBefore(context: RecognitionContext, last: Origin, leg: LegState, blank: Blank): Origin {
-  const { at, count, afterPause } = blank;
-  if (afterPause) return { cut: at, replayFrom: at, phase: null, anchor: null };
-  const word = leg.open[count - 1];
-  if (!word) return last;
-  const boundary = Math.max(word.lastToken + leg.wordDelay / 2, leg.feed.timeline.toLeg(last.cut) + leg.wordDelay);
-  return originBetweenWords(context, last, leg, { count, boundary: Math.round(boundary) });
-}
-
 const isLong = ({ lengths }: RecognitionContext, { origin }: OpenSegment, leg: LegState): boolean =>
   leg.decoded - leg.feed.timeline.toLeg(origin.cut) > lengths.longSegment;
 
@@ -99,8 +87,7 @@ export function originBetweenWords(
 ): Origin {
   const { timeline } = leg.feed;
   const cut = Math.max(timeline.toClient(boundary - leg.wordDelay), last.cut);
-  // Without word times, the cut may lie up to a chunk after the words that a replay aligns on.
-  const overlap = lengths.overlap + (leg.timing.wordTimes ? 0 : leg.timing.chunk);
+  const overlap = lengths.overlap + leg.blur;
   const unbrokenFrom = timeline.stretchAt(boundary - leg.wordDelay).client;
   const replayFrom = Math.max(cut - overlap, Math.min(unbrokenFrom, cut), last.replayFrom);
   return {

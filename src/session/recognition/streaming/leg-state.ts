@@ -31,6 +31,8 @@ export class LegState {
   readonly connection: Leg;
   /** How long after a word's first sound the model typically writes it. */
   readonly wordDelay: number;
+  /** How much later than it is dated a word may have been written: a chunk, if the server gives no times. */
+  readonly blur: number;
   readonly #tolerance: number;
   #seam: Seam;
   #hypothesis: Hypothesis = { words: [], results: 0, terminal: false };
@@ -48,10 +50,11 @@ export class LegState {
     this.openedAt = now;
     this.ungatedUntil = anchor ? cut + tail : replayFrom;
     this.connection = leg;
+    this.blur = wordTimes ? 0 : chunk;
     this.wordDelay = Math.min(tail, lengths.ofMs(MAX_WORD_DELAY_MS));
     // An offline model's cut has no grid. It dates words by their middles, so text counts for more than time there.
     const offline = anchor !== null && phase === null;
-    this.#tolerance = lengths.second / (offline ? 1 : 4) + (wordTimes ? 0 : chunk);
+    this.#tolerance = lengths.second / (offline ? 1 : 4) + this.blur;
     this.#waitingSince = now;
     const at = anchor ? this.feed.legPositionOf(cut) + this.wordDelay / (offline ? 2 : 1) : Number.NEGATIVE_INFINITY;
     this.#seam = {

@@ -10,7 +10,7 @@ import type { Origin } from '../../events.js';
 import { anchorOf } from '../../offline/seams.js';
 import { clamp, clip } from '../../ranges.js';
 import type { Answer, OwnCut, Recognition, RecognitionContext } from '../recognition.js';
-import { findBlank, findCut, originBefore, originBetweenWords } from './cuts.js';
+import { findBlank, findCut, originBetweenWords } from './cuts.js';
 import { LegState } from './leg-state.js';
 import { Legs } from './legs.js';
 import { OpenSegment } from './open-segment.js';
@@ -199,9 +199,9 @@ export class Streaming implements Recognition {
     leg.commit(leg.open.length, leg.decoded);
     if (leg.finishing) this.#legs.close();
     this.#legs.forgetFailures();
-    // A client that stops sending ends its turn, even in the middle of a word.
-    const origin =
-      request.cause === 'endpoint' && request.inSpeech ? this.#inSpeech(request.at) : this.#inSilence(request.at);
+    // A client that stops sending ends its turn even in mid-word. Only word times can find that seam again.
+    const midWord = request.cause === 'endpoint' && request.inSpeech && leg.timing.wordTimes;
+    const origin = midWord ? this.#inWord(request.at) : this.#inSilence(request.at);
     return { ...this.#answer(origin, turn.limit), connectedAt: leg.openedAt };
   }
 
@@ -265,14 +265,16 @@ export class Streaming implements Recognition {
     if (!leg || !segment.caughtUp || turn.stopping || !(this.#newResult || turn.requests.head)) return null;
     const blank = findBlank(this.#context, segment, leg);
     if (!blank || blank.at <= this.#reheardFrom + lengths.longWord) return null;
-    const { at, count } = blank;
+    const { at, count, afterPause } = blank;
     if (!leg.wordBefore(count)) {
       if (segment.words.length === 0) this.#legs.move(now, WORDLESS_LEG_MS);
       return null;
     }
 
     const last = segment.origin;
-    const origin = originBefore(this.#context, last, leg, blank);
+    const boundary = leg.feed.timeline.toLeg(at) + leg.wordDelay;
+    const inSpeech = count > 0 ? originBetweenWords(this.#context, last, leg, { count, boundary }) : last;
+    const origin = afterPause ? { cut: at, replayFrom: at, phase: null, anchor: null } : inSpeech;
     if (this.sentTo - origin.replayFrom > replayWindow(lengths, leg.timing)) return null;
     this.#reheardFrom = at;
     this.#legs.close();
@@ -309,7 +311,7 @@ export class Streaming implements Recognition {
   }
 
   /** A new leg would hear the last words again, since half a word by itself is heard as another. */
-  #inSpeech(cut: ClientSample): Origin {
+  #inWord(cut: ClientSample): Origin {
     const { origin, words } = this.#segment;
     const replayFrom = Math.max(cut - this.#context.lengths.overlap, origin.replayFrom);
     return { cut, replayFrom, phase: null, anchor: anchorOf(words, cut) };
