@@ -16,6 +16,7 @@ const BEGINNING_FRAMES = 15;
 const PAUSE_FRAMES = 30;
 /** After so long with no voice at all, whoever speaks next is the caller. */
 const FORGET_FRAMES = 100;
+const BACKGROUND_FRAMES = 50;
 
 /** Follows how loud the caller is, and turns speech that is far below that into `doubt`. Frames are 10 ms long. */
 export class CallerLevel {
@@ -26,10 +27,17 @@ export class CallerLevel {
   #graceFrames = 0;
   /** The last speech was not faint, or was the end of such speech. */
   #callerSpokeLast = false;
+  #discountedFrames = 0;
+
+  /** A sound that is too faint to be the caller has gone on for a while, as a note of music does. */
+  get hearsBackground(): boolean {
+    return this.#discountedFrames >= BACKGROUND_FRAMES;
+  }
 
   judge(activity: Activity, power: number): Activity {
     this.#syllable += SYLLABLE_WEIGHT * (power - this.#syllable);
     this.#graceFrames--;
+    this.#discountedFrames = activity === 'speech' && this.#graceFrames <= 0 ? this.#discountedFrames + 1 : 0;
     if (activity !== 'speech') {
       if (++this.#framesSinceSpeech === FORGET_FRAMES) this.#level = 0;
       return activity;

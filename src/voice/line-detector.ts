@@ -53,7 +53,9 @@ export class LineDetector implements ActivityDetector {
     const { voicePower, hissPower } = this.#energy;
     this.#frameEnd += this.frameSamples;
     if (this.#model) this.#stationarity.add(voicePower, hissPower);
-    const { nonStationary, settled } = this.#stationarity;
+    const { settled } = this.#stationarity;
+    // Sparse music keeps falling back to the floor, but its notes show as sound that is not the caller's.
+    const nonStationary = this.#stationarity.nonStationary || this.#level?.hearsBackground === true;
     const voiced = this.#voicing?.judge(activity === 'speech', voicePower, block, this.#frameEnd) ?? true;
     const frame = { activity, power: voicePower + hissPower, voiced, nonStationary, settled };
     if (this.#model) this.#model.add(frame, this.#frameEnd);

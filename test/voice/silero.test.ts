@@ -48,6 +48,12 @@ describe.skipIf(lacksSilero)('with Silero', () => {
     for (const [index, { end }] of call.turns.entries()) expect(Math.abs(found[index].end - end)).toBeLessThan(0.25);
   });
 
+  test('it is asked under sparse music too, whose notes would pass for the ends of words', () => {
+    const sparse = samplesOf(musicFiles().find((file) => file.includes('morning_coffee')) as string);
+    const mixed = over(callOf([clip('one-turn'), clip('one-turn'), clip('one-turn')]), sparse, 25);
+    expect(verdictsOn(mixed, { model }).asked).toBeGreaterThan(0.3);
+  });
+
   test('hold music is floor, and opens at most the turn in which it starts', () => {
     const { letters } = verdictsOn([clip('three-turns').samples, new Int16Array(2 * SAMPLE_RATE), music], { model });
     const held = letters.slice(-3000);
