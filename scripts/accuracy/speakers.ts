@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
 import { Command, Option } from 'commander';
 import { cpuMs, peakResidentKiB } from '../../bench/machine.js';
 import { TurnEnds } from '../../src/cli/eval/turn-ends.js';
@@ -136,8 +137,9 @@ const gateway = await startGateway({
 async function asFile({ pcm }: Recording, options: Record<string, string> = {}): Promise<Spoken[]> {
   // Not with fetch, which waits only five minutes for a reply.
   const path = `/v1/listen?${new URLSearchParams({ diarize: 'true', ...options })}`;
+  const wav = repeatedWav(pcm, 1);
   const upload = await openUpload(gateway, { ...DEEPGRAM_DOOR, path });
-  upload.body.end(repeatedWav(pcm, 1));
+  await pipeline([wav], upload.body);
   const { status, body } = await upload.reply;
   if (status !== 200) throw new Error(JSON.stringify(body));
   return (body as PrerecordedReply).results.channels[0]?.alternatives[0]?.words ?? [];
