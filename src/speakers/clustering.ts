@@ -13,6 +13,10 @@ const [USUAL_COHESION, USUAL_WEIGHT] = [0.6, 4];
 const LONG_WINDOW_SECONDS = 0.8;
 /** With this much speech, any group that clustering has left apart is a speaker. */
 const SPEAKER_SECONDS = 5;
+/** No voice is more cohesive than this. A group that seems so holds the same words several times. */
+const MOST_COHESION = 0.75;
+/** From this cosine on, two windows are one recording. It is looked for among about an hour of earlier speech. */
+const [SAME_SOUND, REMEMBERED_WINDOWS] = [0.9, 2000];
 /** The temperature of the softmax that turns similarities into a confidence. */
 const CONFIDENCE_SCALE = 0.1;
 /** Windows that are clustered at a time, and groups that are carried from one such block to the next. */
@@ -62,7 +66,7 @@ export function pooled(a: Group, b: Group): Group {
   const sum = a.sum.map((value, at) => value + (b.sum[at] as number));
   const [seconds, squares] = [a.seconds + b.seconds, a.squares + b.squares];
   const cohesion = (dot(sum, sum) - squares + USUAL_COHESION * USUAL_WEIGHT) / (seconds ** 2 - squares + USUAL_WEIGHT);
-  return { sum, seconds, squares, cohesion, labelled };
+  return { sum, seconds, squares, cohesion: Math.min(MOST_COHESION, cohesion), labelled };
 }
 
 /**
@@ -101,8 +105,30 @@ function clustered(groups: readonly Group[]): Group[] {
     .slice(0, MAX_GROUPS);
 }
 
-const longOnes = (windows: readonly Group[]): Group[] =>
-  windows.filter(({ seconds }) => seconds >= LONG_WINDOW_SECONDS);
+/**
+ * Picks the windows that are clustered: the long ones, and of a sound that is played again only the first. Copies of a
+ * recorded prompt or a loop are more like each other than like their own speaker, and would pass for one more.
+ */
+class Seeds {
+  readonly #latest: Group[] = [];
+
+  among(windows: readonly Group[]): Group[] {
+    return windows.filter((window) => {
+      if (window.seconds < LONG_WINDOW_SECONDS || this.#latest.some((other) => sameSound(window, other))) return false;
+      if (this.#latest.push(window) > REMEMBERED_WINDOWS) this.#latest.shift();
+      return true;
+    });
+  }
+}
+
+/** By the distance between two windows' unit vectors, since most pairs pass its limit within a few terms. */
+function sameSound(a: Group, b: Group): boolean {
+  let left = 2 * (1 - SAME_SOUND);
+  for (let at = 0; at < a.sum.length && left > 0; at++) {
+    left -= ((a.sum[at] as number) / a.seconds - (b.sum[at] as number) / b.seconds) ** 2;
+  }
+  return left > 0;
+}
 
 /** The index of the speaker whom a window is most like, and how far they stand out from the rest. */
 function nearest(window: Group, speakers: readonly Group[]): { index: number; confidence: number } {
@@ -117,14 +143,15 @@ export async function labelRecording(
   windows: readonly Group[],
   rest: () => Promise<unknown>,
 ): Promise<{ labels: Label[]; voices: Map<number, Group> }> {
-  const long = longOnes(windows);
-  const seeds = long.length > 0 ? long : windows;
+  const seeds = new Seeds();
   let groups: Group[] = [];
-  for (let at = 0; at < seeds.length; at += FILE_BLOCK) {
-    groups = clustered([...groups, ...seeds.slice(at, at + FILE_BLOCK)]);
+  for (let at = 0; at < windows.length; at += FILE_BLOCK) {
+    groups = clustered([...groups, ...seeds.among(windows.slice(at, at + FILE_BLOCK))]);
     await rest();
   }
-  const total = seeds.reduce((sum, { seconds }) => sum + seconds, 0);
+  // With no long window, the first short ones have to do.
+  if (groups.length === 0) groups = clustered(windows.slice(0, FILE_BLOCK));
+  const total = groups.reduce((sum, { seconds }) => sum + seconds, 0);
   const needed = Math.min(ENOUGH_SECONDS, LEAST_SHARE * total);
   const speakers = speakersAmong(groups.filter(({ seconds }, at) => at === 0 || seconds >= needed));
   const order: number[] = [];
@@ -151,6 +178,7 @@ function speakersAmong(groups: readonly Group[], known?: (group: Group) => boole
 /** Labels a call's windows as they come. The latest are clustered afresh each time, so an early mistake does not spread. */
 export class CallSpeakers {
   #nextLabel: number;
+  readonly #seeds = new Seeds();
   #settled: Group[] = [];
   readonly #recent: Group[] = [];
   #labels = new Map<Group, number>();
@@ -168,7 +196,8 @@ export class CallSpeakers {
     if (windows.length === 0) return [];
     if (this.#recent.length >= 2 * CALL_BLOCK)
       this.#settled = clustered([...this.#settled, ...this.#recent.splice(0, CALL_BLOCK)]);
-    const groups = clustered([...this.#settled, ...this.#recent, ...longOnes(windows)]);
+    const seeds = this.#seeds.among(windows);
+    const groups = clustered([...this.#settled, ...this.#recent, ...seeds]);
     const labels = labelsByGroup(groups);
     this.#labels = labels;
     const speakers = speakersAmong(groups, (group) => labels.has(group));
@@ -176,8 +205,7 @@ export class CallSpeakers {
       const speaker = speakers[nearest(window, speakers).index];
       const label = speaker ? (labels.get(speaker) ?? this.#nextLabel++) : this.#nextLabel;
       if (speaker) labels.set(speaker, label);
-      if (window.seconds >= LONG_WINDOW_SECONDS)
-        this.#recent.push({ ...window, labelled: new Map([[label, window.seconds]]) });
+      if (seeds.includes(window)) this.#recent.push({ ...window, labelled: new Map([[label, window.seconds]]) });
       return label;
     });
   }

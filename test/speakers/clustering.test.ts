@@ -34,6 +34,21 @@ test('someone who returns after many blocks of others keeps their label, in a fi
   expect(spoken.flatMap((person) => call.label([windowOf(person)])).slice(-9)).toEqual(spoken.slice(-9));
 });
 
+test('a recording that is played over and over has the speakers that it has once, in a file and in a call', async () => {
+  const spoken = turns(4, [0, 1]);
+  const once = spoken.map(windowOf);
+  const copyOf = ({ sum, seconds }) =>
+    groupOf(
+      sum.map((value) => value + 0.05 * random()),
+      seconds,
+    );
+  const windows = Array.from({ length: 20 }, () => once.map(copyOf)).flat();
+  const { labels } = await labelRecording(windows, async () => {});
+  expect(labels.map(({ speaker }) => speaker)).toEqual(Array(20).fill(spoken).flat());
+  const call = new CallSpeakers(0);
+  expect(windows.flatMap((window) => call.label([window])).slice(-spoken.length)).toEqual(spoken);
+});
+
 test('a name goes to its own voice, and to nobody if that person never speaks', async () => {
   const { voices } = await labelRecording(turns(8, [0, 1]).map(windowOf), async () => {});
   const references = new Map([
