@@ -1,5 +1,5 @@
 // A server with an offline engine's protocol, which replays what a real engine said of some recordings. It finds each
-// part of a job in them by its loudness, so a job may be cut anywhere, spliced or resampled. It prints its port, and
+// part of a job in them by its loudness, so a job may be cut anywhere, or resampled. It prints its port, and
 // answers HTTP with the seconds of audio that it has been asked to decode, interims aside.
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
@@ -94,7 +94,8 @@ sockets.on('connection', (socket, { headers }) => {
       const samples = reader.push(data)?.samples;
       if (!samples) return;
       if (options.priority !== 'interim') decodedSeconds += samples.length / SAMPLE_RATE;
-      socket.send(JSON.stringify(resultFor(int16 ? samples : samples.map((sample) => sample * 32_768))));
+      const own = samples.subarray(options.context?.samples ?? 0);
+      socket.send(JSON.stringify(resultFor(int16 ? own : own.map((sample) => sample * 32_768))));
     } else if (`${data}`.startsWith(JOB)) options = JSON.parse(`${data}`.slice(JOB.length));
     else if (`${data}` === DONE) socket.close(1000);
   });

@@ -138,7 +138,7 @@ async function asFile({ pcm }: Recording, options: Record<string, string> = {}):
   // Not with fetch, which waits only five minutes for a reply.
   const path = `/v1/listen?${new URLSearchParams({ diarize: 'true', ...options })}`;
   const wav = repeatedWav(pcm, 1);
-  const upload = await openUpload(gateway, { ...DEEPGRAM_DOOR, path });
+  const upload = await openUpload(gateway, { ...DEEPGRAM_DOOR, path }, 'acme', { 'content-length': wav.length });
   await pipeline([wav], upload.body);
   const { status, body } = await upload.reply;
   if (status !== 200) throw new Error(JSON.stringify(body));
