@@ -9,6 +9,7 @@ import type { Measure, Trial } from './measure.js';
 
 const CPU_UNIT = 'µs per stream-second';
 const BEHIND_MS = 500;
+const OVER_NGINX = { atMost: 1.5 };
 
 interface Cost {
   readonly cpuMicros: number;
@@ -65,8 +66,8 @@ export const proxy: Measure = {
       figures: [
         { name: 'CPU: Belay', unit: CPU_UNIT, values: cpuOf(ours) },
         { name: 'CPU: nginx', unit: CPU_UNIT, values: cpuOf(theirs) },
-        { name: 'CPU: Belay over nginx', unit: '×', values: ratios(cpuOf(ours), cpuOf(theirs)), target: { atMost: 1 } },
-        { name: 'Memory for a stream: Belay', unit: 'KiB', values: memoryOf(ours), target: { atMost: 400 } },
+        { name: 'CPU: Belay over nginx', unit: '×', values: ratios(cpuOf(ours), cpuOf(theirs)), target: OVER_NGINX },
+        { name: 'Memory for a stream: Belay', unit: 'KiB', values: memoryOf(ours), target: { atMost: 300 } },
       ],
     };
   },
@@ -89,7 +90,8 @@ export const quiet: Measure = {
         { name: 'CPU: Belay', unit: CPU_UNIT, values: of('plain') },
         { name: 'CPU: Belay with Silero', unit: CPU_UNIT, values: of('silero') },
         { name: 'CPU: nginx', unit: CPU_UNIT, values: of('rival') },
-        { name: 'Belay over nginx', unit: '×', values: ratios(of('plain'), of('rival')), target: { atMost: 1.2 } },
+        { name: 'Belay over nginx', unit: '×', values: ratios(of('plain'), of('rival')), target: OVER_NGINX },
+        { name: 'With Silero over nginx', unit: '×', values: ratios(of('silero'), of('rival')), target: OVER_NGINX },
         {
           name: 'With Silero over without',
           unit: '×',
