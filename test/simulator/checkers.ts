@@ -157,15 +157,13 @@ function legsBounded(trace: Trace) {
   for (const leg of trace.legs.flat()) {
     if (!leg.closed) return 'a leg was left open';
     if (leg.sentAfterEnd) return 'a leg was sent something after its end';
-    // Three chunks in flight, and the padding of a guess, of a flush and of the Finalize that absorbs it.
-    const guess = trace.scenario.options.answerAhead ? chunk + tail : 0;
-    if (leg.mostUnanswered > 2 * window + 4 * chunk + tail + guess)
-      return `${leg.mostUnanswered} samples were in flight`;
+    // Three chunks in flight, and the padding of a flush and of the Finalize that absorbs it.
+    if (leg.mostUnanswered > 2 * window + 4 * chunk + tail) return `${leg.mostUnanswered} samples were in flight`;
     if (leg.sent.length > 180 * RATE + 2 * window + 4 * chunk + tail) return `a leg heard ${leg.sent.length} samples`;
   }
 }
 
-function jobsBounded({ jobs, scenario, mixedSeams }: Trace) {
+function jobsBounded({ jobs, scenario }: Trace) {
   const { maxSamples, width } = scenario.offline;
   const { activity } = scenario.speech;
   for (const { start, end, outcome, alongside } of jobs) {
@@ -175,9 +173,7 @@ function jobsBounded({ jobs, scenario, mixedSeams }: Trace) {
     const silent = activity
       .slice(Math.max(0, start - FRAME_SAMPLES), end + FRAME_SAMPLES)
       .every((kind) => kind === 'floor');
-    // A fallback cannot tell whether the stream still owed a word from just before its last cut.
-    if (silent && scenario.options.gateSilence && !mixedSeams.includes(end))
-      return `the job at ${start} held only silence`;
+    if (silent && scenario.options.gateSilence) return `the job at ${start} held only silence`;
   }
 }
 

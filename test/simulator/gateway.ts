@@ -70,21 +70,11 @@ export class FakeGateway {
       if (kind === 'streaming') return this.streaming;
       return new WithFallback(context, this.streaming, { pool, interims, queued: () => false });
     };
-    const watched = (context) => {
-      const made = recognition(context);
-      const hear = made.hear.bind(made);
-      made.hear = (now) => {
-        const cut = hear(now);
-        if (cut?.origin.anchor && (secondPass || kind === 'fallback')) trace.mixedSeams.push(cut.origin.cut);
-        return cut;
-      };
-      return made;
-    };
     const revisers = (context) => [
       ...(secondPass ? [new SecondPass(context, pool, 1500)] : []),
       ...(holdsBack ? [new HoldBack(context, holdsBack)] : []),
     ];
-    const recognizers = { recognition: watched, revisers };
+    const recognizers = { recognition, revisers };
     const detector = scriptedDetector(trace.scenario, clock, update);
     const policy = options.live ? CALL_POLICY : FILE_POLICY;
     this.session = new Session({ ...options, policy, resume, detector }, ports, recognizers, clock.now);

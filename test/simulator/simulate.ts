@@ -16,7 +16,6 @@ export function simulate(scenario: Scenario): Trace {
     events: [],
     legs: [],
     jobs: [],
-    mixedSeams: [],
     legsOverlapped: false,
     slackMisled: false,
     mostRetained: 0,

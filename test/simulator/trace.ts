@@ -29,8 +29,6 @@ export interface Trace {
   /** The legs of each gateway that served the session, in order. */
   legs: LegRecord[][];
   jobs: JobRecord[];
-  /** Cuts in mid-speech, in a session that has two models. Delivery may have hidden them from the client. */
-  mixedSeams: number[];
   /** A leg was asked for while another was open or asked for. */
   legsOverlapped: boolean;
   slackMisled: boolean;
