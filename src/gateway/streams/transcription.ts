@@ -170,7 +170,11 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     const { lease, policy } = this.#admitted;
     this.#client = client;
     this.#queue = queue;
-    lease.attach({ audioSeconds: () => this.#observer.meteredSeconds, end: (why) => this.fail(why) });
+    lease.attach({
+      audioSeconds: () => this.#observer.meteredSeconds,
+      // With no slot to be had, there is no use in waiting for the backlog to be decoded.
+      end: (why) => (why.code === 'NO_CAPACITY' ? this.drop(why) : this.fail(why)),
+    });
     const leftMs = lease.startedAtMs + lease.limits.maxSessionSeconds * 1000 - Date.now();
     if (policy.timeLimited) this.#lifecycle.expireAt(performance.now() + leftMs, () => tooLong(lease));
     this.#each((session, now) => session.update(now));
