@@ -21,11 +21,33 @@ const CALLER_RANGE = 1e-3;
 const SYLLABLE_WEIGHT = 0.12;
 const FADE = 0.9996;
 
-/** How well a window matches itself `lag` samples later, leaving out its first. */
-function correlation(window: Float32Array, lag: number): number {
-  let sum = 0;
-  for (let at = lag + 1; at < window.length; at++) sum += (window[at - lag] as number) * (window[at] as number);
-  return sum;
+/** How well a window matches itself at four lags in a row. Shared by all lines, since it is read at once. */
+const matches = new Float64Array(4);
+
+/** Fills `matches` from `lag` on, leaving out the window's first sample. One pass for four costs little more than for one. */
+function correlate(window: Float64Array, lag: number): void {
+  let sum0 = 0;
+  let sum1 = 0;
+  let sum2 = 0;
+  let sum3 = 0;
+  let earlier1 = 0;
+  let earlier2 = 0;
+  let earlier3 = 0;
+  for (let at = lag + 1; at < window.length; at++) {
+    const sample = window[at] as number;
+    const earlier0 = window[at - lag] as number;
+    sum0 += sample * earlier0;
+    sum1 += sample * earlier1;
+    sum2 += sample * earlier2;
+    sum3 += sample * earlier3;
+    earlier3 = earlier2;
+    earlier2 = earlier1;
+    earlier1 = earlier0;
+  }
+  matches[0] = sum0;
+  matches[1] = sum1;
+  matches[2] = sum2;
+  matches[3] = sum3;
 }
 
 /** Tells whether the sound that a line is making has shown itself to be a voice. Frames are 10 ms long. */
@@ -34,7 +56,7 @@ export class Voicing {
   readonly #rate: number;
   /** The audio before the block that is being judged. */
   readonly #before: Int16Array;
-  readonly #window: Float32Array;
+  readonly #window: Float64Array;
   #voicedFrames = 0;
   #gapFrames = 0;
   #syllable = 0;
@@ -43,7 +65,7 @@ export class Voicing {
   constructor(sampleRate: number) {
     this.#step = Math.max(1, Math.round(sampleRate / ANALYSIS_HZ));
     this.#rate = sampleRate / this.#step;
-    this.#window = new Float32Array(Math.round(WINDOW_SECONDS * this.#rate));
+    this.#window = new Float64Array(Math.round(WINDOW_SECONDS * this.#rate));
     this.#before = new Int16Array(this.#window.length * this.#step);
   }
 
@@ -71,10 +93,12 @@ export class Voicing {
   #hasPitch(block: Int16Array, end: number): boolean {
     const window = this.#fillWindow(block, end);
     let unlike = false;
+    correlate(window, 0);
     // The power of the early part and of the late part together. At each lag, each of them loses one sample.
-    let powers = 2 + 2 * correlation(window, 0);
+    let powers = 2 + 2 * (matches[0] as number);
     for (let lag = 1; lag <= this.#rate / LOWEST_PITCH_HZ; lag++) {
-      const product = correlation(window, lag);
+      if (lag % matches.length === 0) correlate(window, lag);
+      const product = matches[lag % matches.length] as number;
       powers -= (window[lag] as number) ** 2 + (window[window.length - lag] as number) ** 2;
       // Rumble matches itself at every short lag, but a period has a mismatch before it. A knock rings, and fails since
       // it dies away: the match is measured against the mean of the two powers.
@@ -85,7 +109,7 @@ export class Voicing {
   }
 
   /** Sums of `step` samples, each less the one before it, which takes out DC and weakens hum. The first is not usable. */
-  #fillWindow(block: Int16Array, end: number): Float32Array {
+  #fillWindow(block: Int16Array, end: number): Float64Array {
     const before = this.#before;
     let previous = 0;
     let at = end - before.length;
