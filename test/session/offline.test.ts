@@ -180,3 +180,14 @@ describe('on a model that takes context', () => {
     expect(call.jobs.map((job) => job.context?.text)).toEqual([undefined, context]);
   });
 });
+
+test('a faint sound that has just begun at an endpoint is heard whole with the next turn', () => {
+  const call = buffered({ language: 'en', answerAhead: false });
+  call.speak(1000);
+  call.pause(450);
+  call.murmur(50);
+  call.listeners[0]?.ended({ kind: 'decoded', words: [], language: 'en' });
+  call.murmur(300);
+  call.session.finalize(0);
+  expect([call.finals[0]?.end, call.jobs[1]?.samples.length]).toEqual([1500, 350]);
+});

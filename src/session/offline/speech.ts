@@ -17,6 +17,12 @@ export function wordSounds({ turn, lengths }: Context, range: Range): Sound[] {
   return turn.sounds.within(range).filter(({ start, end, speech }) => speech || end - start >= shortest);
 }
 
+/** Where to start hearing after a cut: at a faint sound that had only just begun there, since it may grow into a word. */
+export function onsetBefore({ turn, lengths }: Context, cut: number): number {
+  const [sound] = turn.sounds.within({ start: cut - 1, end: cut });
+  return sound && !sound.speech && cut - sound.start < lengths.ofMs(SHORTEST_WORD_MS) ? sound.start : cut;
+}
+
 /** From a range's first possible word to its last, with margins. Null if there is none. */
 export function speechIn(context: Context, range: Range): Range | null {
   const sounds = wordSounds(context, range);

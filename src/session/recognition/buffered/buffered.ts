@@ -3,7 +3,7 @@ import { type JobPriority, PACE_MARGIN, type Phrase } from '../../../contract/jo
 import type { CutRequest } from '../../../contract/leg.js';
 import type { Origin, Range, WordSource } from '../../events.js';
 import { type OfflinePool, RangeJob } from '../../offline/range-job.js';
-import { speechIn } from '../../offline/speech.js';
+import { onsetBefore, speechIn } from '../../offline/speech.js';
 import type { Answer, OpenText, OwnCut, Recognition, RecognitionContext } from '../recognition.js';
 import { DecodedText } from './decoded-text.js';
 import { Drafts } from './drafts.js';
@@ -23,6 +23,8 @@ export interface BufferedOptions {
 
 interface Piece {
   readonly end: PieceEnd;
+  /** Where the audio that the next piece hears may start. */
+  readonly replayFrom: ClientSample;
   /** Null for one that holds no speech. */
   readonly job: RangeJob | null;
 }
@@ -218,8 +220,10 @@ export class Buffered implements Recognition {
 
   #push(end: PieceEnd, job: RangeJob | null): void {
     const { at, overlap } = end;
-    this.#pieces.push({ end, job });
-    this.#open = { cut: at, inSpeech: overlap > 0, replayFrom: Math.max(at - overlap, this.#open.replayFrom) };
+    const atEndpoint = this.#context.turn.requests.head?.cause === 'endpoint';
+    const from = overlap === 0 && atEndpoint ? onsetBefore(this.#context, at) : at - overlap;
+    this.#open = { cut: at, inSpeech: overlap > 0, replayFrom: Math.max(from, this.#open.replayFrom) };
+    this.#pieces.push({ end, job, replayFrom: this.#open.replayFrom });
   }
 
   #start(heard: Range, priority: JobPriority, now: WallMs): RangeJob {
@@ -234,14 +238,18 @@ export class Buffered implements Recognition {
     const owed = open.inSpeech && end >= open.cut ? { start: open.replayFrom, end: open.cut } : null;
     const whole = end > open.cut ? { start: open.cut, end } : null;
     const speech = (whole && turn.gates ? speechIn(this.#context, whole) : whole) ?? owed;
-    return speech && { start: owed?.start ?? speech.start, end: overlap > 0 ? end + overlap : speech.end };
+    if (!speech) return null;
+    return {
+      start: owed || speech.start <= open.cut ? open.replayFrom : speech.start,
+      end: overlap > 0 ? end + overlap : speech.end,
+    };
   }
 
   #takeDone(): void {
     for (let piece = this.#pieces[0]; piece && !this.#uncut && piece.job?.outcome !== null; piece = this.#pieces[0]) {
-      const { end, job } = piece;
+      const { end, job, replayFrom } = piece;
       this.#pieces.shift();
-      this.text.addPiece(end, job?.outcome === 'failed' ? null : (job?.words ?? []));
+      this.text.addPiece(end, replayFrom, job?.outcome === 'failed' ? null : (job?.words ?? []));
       if (end.cut) this.#uncut = end;
       if (!job || !this.#inContext) continue;
       if (end.overlap > 0) this.text.setDraft(job.words, job.heard.end);

@@ -53,14 +53,14 @@ export class DecodedText implements OpenText {
   }
 
   /** Takes the next piece's words, or null if it could not be decoded. */
-  addPiece({ at, overlap }: PieceEnd, heard: readonly Word[] | null): void {
+  addPiece({ at, overlap }: PieceEnd, replayFrom: ClientSample, heard: readonly Word[] | null): void {
     const inSpeech = overlap > 0;
     if (!heard) this.addGap({ start: this.doneTo.cut, end: at });
     const fresh = this.#unheard(heard ?? []);
     const words = inSpeech ? fresh.slice(0, countBefore(fresh, at)) : fresh;
     this.doneTo = {
       cut: at,
-      replayFrom: Math.max(at - overlap, this.doneTo.replayFrom),
+      replayFrom,
       phase: null,
       anchor: inSpeech ? anchorOf(words, at) : null,
     };
