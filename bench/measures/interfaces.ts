@@ -132,7 +132,7 @@ async function hourFigures(
   trial.check(
     name,
     [{ expected: `${hour.words} words`, heard: `${heard} words` }],
-    `; ${words} of ${hour.words} words`,
+    `; ${words} of ${hour.words} words; ${percent.toFixed(1)}% of CPU, ${decoded.toFixed(2)} × decoded`,
   );
   return [
     { name: `${name}: CPU added to the hour`, unit: '%', values: [percent], target: { atMost: 5 } },
@@ -182,7 +182,9 @@ async function measure(trial: Trial, engine: Engine, folder: string): Promise<Fi
     {
       pools: { parakeet: { backends: [backends.parakeet] }, replay: { backends: [backends.replay] } },
       outbound: { allow: [site.origin] },
-      limits: { default: { streamsPerMinute: 100_000 } },
+      // A socket cannot be paused, so a live route may have to hold much of the hour.
+      session: { maxBacklogMs: 7_200_000 },
+      limits: { default: { streamsPerMinute: 100_000, maxBufferedMiB: 512 } },
     },
     { BELAY_REDIS_URL: redis.url },
   );
