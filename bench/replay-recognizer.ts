@@ -1,6 +1,6 @@
 // A server with an offline engine's protocol, which replays what a real engine said of some recordings. It finds each
 // part of a job in them by its loudness, so a job may be cut anywhere, or resampled. It prints its port, and
-// answers HTTP with the seconds of audio that it has been asked to decode, interims aside.
+// answers HTTP with the seconds of audio that it has been asked to decode, interims and context aside.
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
@@ -93,8 +93,9 @@ sockets.on('connection', (socket, { headers }) => {
     if (binary) {
       const samples = reader.push(data)?.samples;
       if (!samples) return;
-      if (options.priority !== 'interim') decodedSeconds += samples.length / SAMPLE_RATE;
+      // An engine hears a job's context only when it doubts the words.
       const own = samples.subarray(options.context?.samples ?? 0);
+      if (options.priority !== 'interim') decodedSeconds += own.length / SAMPLE_RATE;
       socket.send(JSON.stringify(resultFor(int16 ? own : own.map((sample) => sample * 32_768))));
     } else if (`${data}`.startsWith(JOB)) options = JSON.parse(`${data}`.slice(JOB.length));
     else if (`${data}` === DONE) socket.close(1000);
