@@ -23,7 +23,7 @@ export const tagOption = z
   .optional()
   .describe("Labels the request's usage and its record");
 
-export const extraOption = z
+const extraOption = z
   .array(z.string().max(2048, 'may be 2048 characters at most'))
   .max(MAX_EXTRAS, `may be given ${MAX_EXTRAS} times at most`)
   .optional()

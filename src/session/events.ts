@@ -123,8 +123,8 @@ export interface Failover {
 }
 
 /** For telemetry: decoding began in a pause, ahead of any request. Each `made` is followed by `used` or `wasted`. */
-export interface Guess {
-  readonly type: 'guess';
+export interface SpeculationReport {
+  readonly type: 'speculation';
   readonly outcome: 'made' | 'used' | 'wasted';
 }
 
@@ -138,4 +138,4 @@ export interface Ended {
 }
 
 export type SessionEvent =
-  Interim | Final | SpeechStarted | TurnEnded | UtteranceEnd | Clock | Failover | Guess | Ended;
+  Interim | Final | SpeechStarted | TurnEnded | UtteranceEnd | Clock | Failover | SpeculationReport | Ended;

@@ -188,7 +188,7 @@ export class CallSpeakers {
   }
 
   /** The likeliest of the labels in use. Nothing is learnt from the window. */
-  guess(window: Group): number | undefined {
+  likeliest(window: Group): number | undefined {
     return [...this.#labels.values()][nearest(window, [...this.#labels.keys()]).index];
   }
 

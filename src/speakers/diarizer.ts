@@ -197,21 +197,21 @@ export class Diarizer {
   }
 
   #labelled(event: SessionEvent, now: WallMs): SessionEvent {
-    if (event.type === 'interim') return this.#guessed(event);
+    if (event.type === 'interim') return this.#labelInterim(event);
     return event.type === 'final'
       ? { ...this.#final(event), timing: event.timing && { ...event.timing, answeredAt: now } }
       : event;
   }
 
   /** An interim waits for nothing, so its newest words stay with whoever spoke before them. */
-  #guessed(interim: Interim): Interim {
+  #labelInterim(interim: Interim): Interim {
     const under = windowsUnder(interim.words, this.#windows);
     const groups = this.#groups(interim.words, under);
-    const guesses = new Map([...groups].map(([window, group]) => [window, this.#call.guess(group)]));
+    const likeliest = new Map([...groups].map(([window, group]) => [window, this.#call.likeliest(group)]));
     let speaker = this.#lastSpeaker;
     const words = interim.words.map((word, at) => {
       const window = under[at];
-      speaker = (window && (window.speaker ?? guesses.get(window))) ?? speaker;
+      speaker = (window && (window.speaker ?? likeliest.get(window))) ?? speaker;
       return { ...word, speaker };
     });
     return { ...interim, words };

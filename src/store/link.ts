@@ -111,7 +111,7 @@ export class StoreLink extends EventEmitter<LinkEvents> {
   }
 
   /** This process has just been held up for long enough that clients may have given up on it. */
-  get justThawed(): boolean {
+  get justStalled(): boolean {
     const nowMs = performance.now();
     return nowMs - this.#tickedAtMs > SILENT_MS || nowMs - this.#thawedAtMs < RENEW_EVERY_MS;
   }

@@ -12,6 +12,7 @@ import {
 } from './requests.js';
 import {
   type Admission,
+  type AdmissionResult,
   type Cursor,
   HANDOVER_MS,
   type HeldSlot,
@@ -28,7 +29,6 @@ import {
   type SessionReport,
   SILENT_MS,
   type Store,
-  type Verdict,
 } from './store.js';
 import { type LabelledUsage, plus, type UsageLabel, type UsageRow } from './usage.js';
 
@@ -122,7 +122,7 @@ export class MemoryStore implements Store {
     this.callbacks = new MemoryCallbacks(leaseMs);
   }
 
-  async admit(admission: Admission): Promise<Verdict> {
+  async admit(admission: Admission): Promise<AdmissionResult> {
     const { id, tenant, pool, gateway, startedAtMs, slotId } = admission;
     const nowMs = Date.now();
     const record = this.#records.get(id);

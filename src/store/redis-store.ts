@@ -14,6 +14,7 @@ import { RedisKeys } from './redis-keys.js';
 import { type FoundRequests, positionOf, type RequestSearch, type Retention, type StoredRequest } from './requests.js';
 import {
   type Admission,
+  type AdmissionResult,
   ANSWER_WITHIN_MS,
   type Cursor,
   HANDOVER_MS,
@@ -32,7 +33,6 @@ import {
   type SessionReport,
   SILENT_MS,
   type Store,
-  type Verdict,
 } from './store.js';
 import {
   ALL_TIME,
@@ -102,7 +102,7 @@ export class RedisStore implements Store {
     });
   }
 
-  async admit(admission: Admission): Promise<Verdict> {
+  async admit(admission: Admission): Promise<AdmissionResult> {
     const input = {
       ...admission,
       ...encodeIdentity(admission),

@@ -28,7 +28,7 @@ export interface Ticket extends Held {
 export type SlotOrTicket = Slot | Ticket;
 
 /** How full some backends are. */
-export interface Room {
+export interface Occupancy {
   readonly candidates: readonly Candidate[];
   readonly reserve: number;
   /** The part of the reserve that a new call must leave. */
@@ -90,7 +90,7 @@ export class Slots {
    * While the store is not intact, this is the room in this gateway's part of the backends. Its own counts against
    * their whole capacity would let it take the places of other gateways' calls, which reconnect at each Finalize.
    */
-  async room(request: SlotRequest, counters: readonly string[]): Promise<Room> {
+  async room(request: SlotRequest, counters: readonly string[]): Promise<Occupancy> {
     const names = [...request.candidates.map(({ id }) => id), ...counters];
     const shared = this.#link.intact ? (await this.#link.ask((store) => store.occupancy(names)))?.answer : undefined;
     const counts = new Map(names.map((name, index) => [name, shared?.[index] ?? this.heldHere(name)]));

@@ -94,7 +94,8 @@ export type Refusal =
   | { readonly refused: 'quota' | 'streams' | 'share' | 'capacity' }
   | { readonly refused: 'rate'; readonly retryAfterMs: number };
 
-export type Verdict = { readonly refused?: undefined; readonly backend: string; readonly epoch: number } | Refusal;
+export type AdmissionResult =
+  { readonly refused?: undefined; readonly backend: string; readonly epoch: number } | Refusal;
 
 export interface SessionReport extends SessionIdentity {
   /** A file that is done again under a later epoch is billed afresh, and its earlier bill is taken back. */
@@ -174,7 +175,7 @@ export interface News {
 export interface Store {
   readonly callbacks: CallbackStore;
   /** Checks the tenant's limits, takes a slot and records the session, all or nothing (G5). */
-  admit(admission: Admission): Promise<Verdict>;
+  admit(admission: Admission): Promise<AdmissionResult>;
   /** Takes back an admission whose answer never came, if it was made. */
   withdraw(admission: Admission): Promise<void>;
   /** Gives the backend or the counter, or null when there is no room. */

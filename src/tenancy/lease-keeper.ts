@@ -96,20 +96,20 @@ export class LeaseKeeper {
     // Every part is sent before any answer is awaited, so that no renewal can arrive after its lease's release.
     for (const leases of inParts([...this.#leases], REPORTS_PER_CALL)) {
       void this.#send(leases.map((lease) => this.#reportOf(lease, false))).then((receipts) => {
-        for (const [index, receipt] of receipts.entries()) this.#heed(leases[index] as Lease, receipt);
+        for (const [index, receipt] of receipts.entries()) this.#applyReceipt(leases[index] as Lease, receipt);
       });
     }
   }
 
   #enforce(lease: Lease): void {
     const { principal, sessionId, epoch } = lease;
-    const bar = this.#rules.revocationOf(principal) ?? this.#rules.suspensionOf(principal);
-    if (bar) lease.end(bar);
+    const refusal = this.#rules.revocationOf(principal) ?? this.#rules.suspensionOf(principal);
+    if (refusal) lease.end(refusal);
     else if (this.#rules.latestEpoch(sessionId) > epoch) lease.end(superseded());
     else if (this.#rules.wasEnded(sessionId)) lease.end(new BelayError('ENDED_BY_ADMIN', 'an admin ended the session'));
   }
 
-  #heed(lease: Lease, { stale, monthAudioMs }: Receipt): void {
+  #applyReceipt(lease: Lease, { stale, monthAudioMs }: Receipt): void {
     const { tenant } = lease.principal;
     const limits = this.#rules.missingPlanOf(tenant) ? lease.limits : this.#rules.limitsOf(tenant);
     if (stale) lease.end(superseded());

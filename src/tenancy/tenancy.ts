@@ -10,7 +10,7 @@ import { choosePlace, limitReached, RateWindows } from '../store/admission.js';
 import { StoreLink } from '../store/link.js';
 import { openStore } from '../store/open.js';
 import { Slots } from '../store/slots.js';
-import type { Admission, LiveSession, Placement, Verdict } from '../store/store.js';
+import type { Admission, AdmissionResult, LiveSession, Placement } from '../store/store.js';
 import { dayOf, type Period, type SessionKind } from '../store/usage.js';
 import type { Logger } from '../telemetry/logger.js';
 import { ApiKeys } from './api-keys.js';
@@ -128,8 +128,8 @@ export class Tenancy {
     return this.#verifier.previousSecretUses;
   }
 
-  get justThawed(): boolean {
-    return this.#link.justThawed;
+  get justStalled(): boolean {
+    return this.#link.justStalled;
   }
 
   get storeReachable(): boolean {
@@ -227,14 +227,14 @@ export class Tenancy {
   }
 
   /** An admission that gets no answer may still have been made, and would hold a place for nobody. */
-  async #askStore(admission: Admission): Promise<Verdict | undefined> {
+  async #askStore(admission: Admission): Promise<AdmissionResult | undefined> {
     const asked = await this.#link.ask((store) => store.admit(admission));
     if (!asked) this.#link.giveBack((store) => store.withdraw(admission));
     return asked?.answer;
   }
 
   /** Admission while the store is down: this gateway keeps to its share of each limit, counting its live sessions. */
-  #decideAlone(admission: Admission): Verdict {
+  #decideAlone(admission: Admission): AdmissionResult {
     if (!this.#admitsAlone) throw storeUnavailable();
     const { tenant, streams, perMinute, poolSlots, epoch, month, placement } = admission;
     // A resume was admitted once already, perhaps within the share of a gateway that has since died.

@@ -45,7 +45,7 @@ export class TextStage {
 
   /** Whether a final that no client asked for should wait, and go out as one with the words that follow. */
   holdsBack(words: readonly Word[], cause: Final['cause']): boolean {
-    if (this.#unchanged) return false;
+    if (this.#passesThrough) return false;
     const tail = tokensOf(words.slice(-TAIL_WORDS));
     if (cause === 'length') return this.#writer.mayGoOn(tail) || (this.#redactor?.endsOpen(tail) ?? false);
     // Someone waits for the end of a turn, so only a number that is plainly unfinished delays it.
@@ -54,7 +54,7 @@ export class TextStage {
 
   /** The events to pass on, in order. A stream that was not `closedByClient` may go on elsewhere after its last final. */
   take(event: SessionEvent, closedByClient: boolean): readonly SessionEvent[] {
-    if (this.#unchanged) return [event];
+    if (this.#passesThrough) return [event];
     if (event.type === 'interim') return [this.#interim(event)];
     if (event.type === 'ended') return [...this.#release(closedByClient), event];
     if (event.type !== 'final') return [event];
@@ -68,8 +68,8 @@ export class TextStage {
     return this.#built;
   }
 
-  get #unchanged(): boolean {
-    return this.#writer.idle && !this.#redactor;
+  get #passesThrough(): boolean {
+    return this.#writer.empty && !this.#redactor;
   }
 
   /** A file's finals can wait for the rest of a number, so that it is judged whole and not masked in doubt. */
@@ -153,7 +153,7 @@ class Writer {
     if (replace.length > 0) steps.push(new Replacements(replace));
   }
 
-  get idle(): boolean {
+  get empty(): boolean {
     return this.#steps.length === 0;
   }
 

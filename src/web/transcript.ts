@@ -41,7 +41,7 @@ export class TranscriptView {
     return `${lines.filter(Boolean).join('\n')}\n`;
   }
 
-  /** Later words begin a new turn. A guess that was never settled goes. */
+  /** Later words begin a new turn. An interim that was never settled goes. */
   breakTurn(originSeconds = 0): void {
     if (this.#open) find('.interim', this.#open).textContent = '';
     if (this.#open && !hasText(this.#open)) this.#open.remove();
@@ -71,7 +71,7 @@ export class TranscriptView {
   /** Keeps the settled text for the next load of the page, and tells whether it could. */
   store(): boolean {
     const copy = this.#turns.cloneNode(true) as HTMLElement;
-    for (const guess of copy.querySelectorAll('.interim')) guess.textContent = '';
+    for (const interim of copy.querySelectorAll('.interim')) interim.textContent = '';
     for (const turn of copy.querySelectorAll<HTMLElement>('.turn')) if (!hasText(turn)) turn.remove();
     for (const file of copy.querySelectorAll<HTMLElement>(UNFINISHED_FILE)) {
       file.dataset.over = 'stopped';
@@ -85,11 +85,11 @@ export class TranscriptView {
     const { scrollHeight, scrollTop, clientHeight } = this.#sheet;
     const following = scrollHeight - scrollTop - clientHeight < FOLLOW_WITHIN_PX;
     if (result.type === 'final') this.#settle(result);
-    else this.#guess(result);
+    else this.#showInterim(result);
     if (following) this.#sheet.scrollTop = this.#sheet.scrollHeight;
   }
 
-  #guess({ text, words: [first] }: Interim): void {
+  #showInterim({ text, words: [first] }: Interim): void {
     if (first) this.#open ??= this.#newTurn(first.start);
     if (this.#open) find('.interim', this.#open).textContent = first ? spaceBefore(first, this.#open) + text : '';
   }

@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import type { OfflineConnection } from '../../src/engine/offline/connection.js';
 import { OfflineJob } from '../../src/engine/offline/job.js';
-import { FILE_STARVED_MS, GUESS_HELD_MS, type Priority } from '../../src/engine/offline/policy.js';
+import { FILE_STARVED_MS, type Priority, SPECULATION_HELD_MS } from '../../src/engine/offline/policy.js';
 import { JobScheduler } from '../../src/engine/offline/scheduler.js';
 import { contextFromTraceparent } from '../../src/telemetry/telemetry.js';
 
@@ -93,12 +93,12 @@ describe('an interim', () => {
   });
 });
 
-test('a guess starts at once on a quiet engine, and is held back for a moment on a busy one', async () => {
+test('a speculation starts at once on a quiet engine, and is held back for a moment on a busy one', async () => {
   const { connect, keepSending } = engineOf(1);
   expect(await outcomes(connect()('ahead', 1))).toEqual([100]);
   keepSending('answer', 19, 600);
   await pass(12_000);
-  expect(await outcomes(connect()('ahead', 1))).toEqual([GUESS_HELD_MS + 100]);
+  expect(await outcomes(connect()('ahead', 1))).toEqual([SPECULATION_HELD_MS + 100]);
 });
 
 describe('files', () => {

@@ -30,7 +30,7 @@ function buffered(options: Partial<SessionOptions>, width?: number, takesContext
   return Object.assign(new Harness(options, {}, { recognition }), { jobs: pool.jobs, listeners: pool.listeners });
 }
 
-test('a pause is guessed in once, when its sound has died away', () => {
+test('a pause gets one speculation, when its sound has died away', () => {
   const call = buffered({});
   call.speak(1000);
   for (let frame = 0; frame < 12; frame++) call.murmur(20);
@@ -94,14 +94,15 @@ test('with a second pass, an UtteranceEnd comes after the words of its utterance
   expect(told).toEqual(['speechStarted', 'final', 'utteranceEnd']);
 });
 
-test('a caller who keeps hesitating costs one wrong guess, and not one for each pause', () => {
+test('a caller who keeps hesitating costs one wrong speculation, and not one for each pause', () => {
   const call = buffered({ language: 'en' });
-  const guesses = () => call.events.filter((event) => event.type === 'guess' && event.outcome === 'made').length;
+  const speculations = () =>
+    call.events.filter((event) => event.type === 'speculation' && event.outcome === 'made').length;
   for (let phrase = 0; phrase < 5; phrase++) {
     call.speak(1000);
     for (let frame = 0; frame < 10; frame++) call.pause(20);
   }
-  expect(guesses()).toBe(1);
+  expect(speculations()).toBe(1);
 });
 
 test('G1: a Finalize waits for a decode that is slow but not overdue, and gives up only after that', () => {

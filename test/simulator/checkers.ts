@@ -15,7 +15,7 @@ export const CHECKERS: Record<string, (trace: Trace) => string | undefined> = {
   G7: meteredOnce,
   slack: (trace) => (trace.slackMisled ? 'audio that could have been held back was needed at once' : undefined),
   G9: (trace) => legsBounded(trace) ?? jobsBounded(trace) ?? replayBounded(trace) ?? memoryBounded(trace),
-  guesses: guessesSettled,
+  speculations: speculationsSettled,
 };
 
 const finalsOf = (trace: Trace) => trace.events.filter((event): event is Final => event.type === 'final');
@@ -177,12 +177,12 @@ function jobsBounded({ jobs, scenario }: Trace) {
   }
 }
 
-function guessesSettled({ events, scenario }: Trace) {
-  const outcomes = events.flatMap((event) => (event.type === 'guess' ? [event.outcome[0]] : [])).join('');
-  if (outcomes && !scenario.options.answerAhead) return 'a guess was made with answering ahead off';
-  // A gateway that dies takes its open guess with it.
+function speculationsSettled({ events, scenario }: Trace) {
+  const outcomes = events.flatMap((event) => (event.type === 'speculation' ? [event.outcome[0]] : [])).join('');
+  if (outcomes && !scenario.options.answerAhead) return 'a speculation was made with answering ahead off';
+  // A gateway that dies takes its open speculation with it.
   const died = scenario.faults.some(({ kind }) => kind === 'gatewayDeath');
-  if (!died && !/^(m[uw])*$/.test(outcomes)) return `guesses were counted as ${outcomes}`;
+  if (!died && !/^(m[uw])*$/.test(outcomes)) return `speculations were counted as ${outcomes}`;
 }
 
 function replayBounded(trace: Trace) {

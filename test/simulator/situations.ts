@@ -13,7 +13,7 @@ type Watched = ReturnType<typeof simulateWatched>;
 /** Also notes what happened inside the legs, which a client cannot see. */
 export function simulateWatched(scenario: Scenario) {
   const { follow, commit } = LegState.prototype;
-  const { blame } = SilencedAudio.prototype;
+  const { recordCrash } = SilencedAudio.prototype;
   const { wordsAfter } = legSeam;
   const seams: { seam: legSeam.Seam; words: readonly LegWord[] }[] = [];
   const openAtCuts: LegWord[] = [];
@@ -32,8 +32,8 @@ export function simulateWatched(scenario: Scenario) {
     if (count > 0) openAtCuts.push(...this.open);
     commit.call(this, count, boundary);
   });
-  vi.spyOn(SilencedAudio.prototype, 'blame').mockImplementation(function (this: SilencedAudio, chunk, sentTo) {
-    const range = blame.call(this, chunk, sentTo);
+  vi.spyOn(SilencedAudio.prototype, 'recordCrash').mockImplementation(function (this: SilencedAudio, chunk, sentTo) {
+    const range = recordCrash.call(this, chunk, sentTo);
     if (range) silenced.push(range);
     return range;
   });

@@ -105,7 +105,7 @@ export class BackendSet {
     this.#sweeper = setInterval(() => this.#sweep(), SWEEP_EVERY_MS).unref();
     await this.#followAddresses(FIRST_CANARIES_WITHIN_MS);
     // A large model needs longer for the clip. One that has answered the handshake is not frozen.
-    const decoding = this.candidates().length > 0 ? [] : this.all.filter(({ onTrialAs }) => onTrialAs);
+    const decoding = this.candidates().length > 0 ? [] : this.all.filter(({ canaryRuntime }) => canaryRuntime);
     if (decoding.length > 0)
       await within(SLOW_CANARY_WITHIN_MS, Promise.any(decoding.map((backend) => backend.check())));
     this.#started = true;
@@ -211,7 +211,7 @@ export class BackendSet {
   /** The first to answer decides. A pool changes its runtime only when nothing is left of the old one. */
   #heardRuntime(announced: Runtime | undefined): Runtime {
     const heard = announced ?? this.#configuredRuntime ?? 'streaming';
-    const settled = this.sessions.size > 0 || this.all.some(({ usable, onTrialAs }) => usable || onTrialAs);
+    const settled = this.sessions.size > 0 || this.all.some(({ usable, canaryRuntime }) => usable || canaryRuntime);
     if (!this.#announced || !settled || heard === this.#configuredRuntime) this.#announced = heard;
     return this.#configuredRuntime ?? this.#announced;
   }

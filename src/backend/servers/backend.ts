@@ -61,7 +61,7 @@ export class Backend {
   #changedAtMs = 0;
   #fault: BackendFault | undefined;
   #profile: Profile | undefined;
-  #onTrialAs: Runtime | undefined;
+  #canaryRuntime: Runtime | undefined;
   #passedCanary = false;
   #listed = true;
   /** Why its model is not the pool's. */
@@ -92,8 +92,8 @@ export class Backend {
   }
 
   /** The runtime that a canary is trying it for now. */
-  get onTrialAs(): Runtime | undefined {
-    return this.#onTrialAs;
+  get canaryRuntime(): Runtime | undefined {
+    return this.#canaryRuntime;
   }
 
   get listed(): boolean {
@@ -273,8 +273,8 @@ export class Backend {
     const startedAtMs = performance.now();
     try {
       const runtime: CanarySpec['runtime'] = (announced) => {
-        this.#onTrialAs = spec.runtime(announced);
-        return this.#onTrialAs;
+        this.#canaryRuntime = spec.runtime(announced);
+        return this.#canaryRuntime;
       };
       const { profile, lagMs } = await runCanary(
         this.#context.dial(this.url),
@@ -296,7 +296,7 @@ export class Backend {
       if (this.#stopping.signal.aborted) return;
       this.#failedTrial(error instanceof BackendFault ? error : new BackendFault('broken', String(error)));
     } finally {
-      this.#onTrialAs = undefined;
+      this.#canaryRuntime = undefined;
       slot.release();
     }
   }

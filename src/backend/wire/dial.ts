@@ -130,19 +130,19 @@ const spareBuffers: ArrayBuffer[] = [];
 /** Writes samples at the start of a buffer as a server takes them, and gives their length in bytes. */
 export type SampleEncoder = (samples: Int16Array, into: ArrayBuffer) => number;
 
-export const asInt16: SampleEncoder = (samples, into) => {
+const asInt16: SampleEncoder = (samples, into) => {
   new Int16Array(into).set(samples);
   return samples.byteLength;
 };
 
-export const asFloat32: SampleEncoder = (samples, into) =>
+const asFloat32: SampleEncoder = (samples, into) =>
   toFloat32(samples, new Float32Array(into, 0, samples.length)).byteLength;
 
 /**
  * Writes samples as WebSocket frames, from buffers that are used again. `send` would copy each message into new
  * memory, and at hundreds of streams that alone brings a full garbage collection every few seconds.
  */
-export function writeAudioFrames(samples: Int16Array, encode: SampleEncoder, tcp: Socket): void {
+function writeAudioFrames(samples: Int16Array, encode: SampleEncoder, tcp: Socket): void {
   for (let start = 0; start < samples.length; start += FRAME_SAMPLES) {
     const buffer = spareBuffers.pop() ?? new ArrayBuffer(FRAME_SAMPLES * Float32Array.BYTES_PER_ELEMENT);
     const length = encode(samples.subarray(start, start + FRAME_SAMPLES), buffer);

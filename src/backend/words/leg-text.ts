@@ -169,7 +169,7 @@ const WORDS_COMPARED = 8;
  * For each word of a revised text, the index of the word that it replaces. A word that was put in among old ones has
  * -1, and words added at the end have the indexes that follow the old text's.
  */
-export function traceWords(before: readonly string[], after: readonly string[]): number[] {
+function traceWords(before: readonly string[], after: readonly string[]): number[] {
   let old = 0;
   return after.map((word, nth) => {
     if (word === before[old]) return old++;

@@ -24,12 +24,12 @@ export class Output {
     this.#draw(this.#status);
   }
 
-  /** `guess` is text that may still change. */
-  progress(given: string, guess = ''): void {
+  /** `interim` is text that may still change. */
+  progress(given: string, interim = ''): void {
     const status = this.#label + given;
     // Half the width, since a character may take two columns and a line that wraps cannot be redrawn.
     const room = Math.floor(((process.stderr.columns || 80) - status.length - 3) / 2);
-    const latest = room > 0 ? `${this.#openLine} ${guess}`.trim().slice(-room) : '';
+    const latest = room > 0 ? `${this.#openLine} ${interim}`.trim().slice(-room) : '';
     this.#status = `${status}  ${latest}`.replace(/\p{Cc}/gu, ' ').slice(0, (process.stderr.columns || 80) - 1);
     this.#draw(this.#status);
   }

@@ -10,12 +10,12 @@
 // `npm run accuracy:guards` counts the words that each mends and spoils.
 import { Excerpt, withoutSilences } from './excerpt.js';
 import {
+  confidenceOf,
   isScored,
   isTimed,
   lettersOf,
   spanOf,
   stretchOf,
-  surenessOf,
   timedBySound,
   type Word,
   withoutLast,
@@ -40,7 +40,7 @@ export type Guard = (typeof GUARDS)[number];
 /** A model's confidence in words that it invents is below this. For a whispered sentence it is above. */
 const SURE = 0.7;
 /** Words below this confidence, written for more pitched sound than one word has, are only a guess. */
-const GUESS = { seconds: 1, sureness: 0.35 };
+const UNSURE = { seconds: 1, confidence: 0.35 };
 /** Fewer words are too few to judge by their times, or by how sure the model was of them all. */
 const SENTENCE_WORDS = 3;
 /** Only a sentence this long is dropped as overheard. A model is often unsure of a shorter one that it has right. */
@@ -122,8 +122,9 @@ class Hearing {
     if (!this.#guards.includes('voiceless')) return words;
     const timed = this.#hasTimes(words);
     // Notes of music with rests between them look like single words. So a guess stands only if the sound holds talk.
-    const guessed = timed && surenessOf(words) < GUESS.sureness && this.#voice.pitchedSeconds(part) >= GUESS.seconds;
-    if (guessed && !this.#voice.holdsTalk(part)) return [];
+    const unsure =
+      timed && confidenceOf(words) < UNSURE.confidence && this.#voice.pitchedSeconds(part) >= UNSURE.seconds;
+    if (unsure && !this.#voice.holdsTalk(part)) return [];
     const voice = this.#voice.voicedIn(part);
     return withoutVoiceless(timed && endsInExtraWord(words, voice) ? withoutLast(words) : words, voice, timed);
   }
@@ -144,7 +145,7 @@ class Hearing {
     // From a model with no probabilities, words for a distant voice may be guesses, so they do not count as found.
     const judged = (word: Word): boolean => isScored(word) || !stretchOf(word, this.#voice.stretches)?.distant;
     const found = again.filter((word) => overlapOf(spanOf(word), skipped) >= 0 && judged(word));
-    return again.length > words.length && surenessOf(found) >= LIKELY ? again : words;
+    return again.length > words.length && confidenceOf(found) >= LIKELY ? again : words;
   }
 
   /** In a pause at what was skipped, or else at the quietest point near its edge. If it is all, near its middle. */
@@ -175,7 +176,7 @@ class Hearing {
     const overheard = stretches
       .filter(({ distant }) => distant)
       .map((stretch) => words.filter((word) => stretchOf(word, stretches) === stretch))
-      .filter((run) => run.length >= OVERHEARD_WORDS && surenessOf(run) < SURE)
+      .filter((run) => run.length >= OVERHEARD_WORDS && confidenceOf(run) < SURE)
       .flat();
     return words.filter((word) => !overheard.includes(word));
   }
@@ -190,13 +191,13 @@ class Hearing {
     const veryShort = seconds <= VERY_SHORT_SECONDS;
     // These would nearly all need their context, so starting with it saves a decode.
     const first = context && (veryShort || belowCaller >= FAINT_DB) ? await this.#after(context, whole) : undefined;
-    if (context && first && surenessOf(first) >= SURE && !echoes(context, first, [])) return first;
+    if (context && first && confidenceOf(first) >= SURE && !echoes(context, first, [])) return first;
     if (first?.length === 0 && belowCaller >= VERY_FAINT_DB) return [];
     if (once) return first ? [] : this.#alone(whole);
 
     // A context is a better second hearing than a cut in two.
     const words = await this.#alone(whole, context ? 0 : MAX_SPLITS);
-    if (surenessOf(words) >= (veryShort || first?.length === 0 ? VERY_SURE : SURE)) return words;
+    if (confidenceOf(words) >= (veryShort || first?.length === 0 ? VERY_SURE : SURE)) return words;
     if (first?.length === 0 && belowCaller >= FAINT_DB) return [];
     const led = await this.#bestLed(whole, words);
     return led && replaces(led, words) ? led : words;
@@ -218,8 +219,8 @@ class Hearing {
       if (!led || echoes(leadIn, led, unled)) continue;
       // The first hearing has the answer's own capitals and punctuation.
       if (lettersOf(led) === lettersOf(unled)) return undefined;
-      if (!best || surenessOf(led) > surenessOf(best)) best = led;
-      if (surenessOf(best) >= SURE) break;
+      if (!best || confidenceOf(led) > confidenceOf(best)) best = led;
+      if (confidenceOf(best) >= SURE) break;
     }
     return best;
   }
@@ -241,11 +242,11 @@ class Hearing {
 
 /** Whether a hearing in the job's language is better. One word of another language can be the surer of the two. */
 function replaces(led: readonly Word[], first: readonly Word[]): boolean {
-  if (first.length === 0) return surenessOf(led) >= LIKELY;
-  if (first.length === 1 && led.length <= 1) return led.length === 1 || surenessOf(first) < SURE;
+  if (first.length === 0) return confidenceOf(led) >= LIKELY;
+  if (first.length === 1 && led.length <= 1) return led.length === 1 || confidenceOf(first) < SURE;
   // A phrase in front can make a model add a digit, so only what was no better than a guess may grow.
-  if (led.length > first.length && (first.length === 1 || surenessOf(first) >= LIKELY)) return false;
-  return surenessOf(led) > surenessOf(first);
+  if (led.length > first.length && (first.length === 1 || confidenceOf(first) >= LIKELY)) return false;
+  return confidenceOf(led) > confidenceOf(first);
 }
 
 /** Words with no voice under them are judged in runs, so that one weak word of a whispered sentence stays in it. */
@@ -263,8 +264,8 @@ function withoutVoiceless(words: readonly Word[], voice: readonly Span[], timed:
   }
   const stands = (run: readonly Word[]): boolean => {
     // A last word may be written just after its sound.
-    if (run.some((word) => nearVoice(word, WORD_REACH_SECONDS))) return surenessOf(run) >= LIKELY;
-    return (run.every(isScored) || run.length >= SENTENCE_WORDS) && surenessOf(run) >= SURE;
+    if (run.some((word) => nearVoice(word, WORD_REACH_SECONDS))) return confidenceOf(run) >= LIKELY;
+    return (run.every(isScored) || run.length >= SENTENCE_WORDS) && confidenceOf(run) >= SURE;
   };
   return runs.flatMap((run) => (run.voiced || stands(run.words) ? run.words : []));
 }
@@ -275,7 +276,7 @@ function endsInExtraWord(words: readonly Word[], voice: readonly Span[]): boolea
   if (!before || !last || !isScored(last) || words.length < SENTENCE_WORDS) return false;
   const rest = { start: spanOf(before).start, end: Number.POSITIVE_INFINITY };
   const seconds = secondsIn(voice, rest);
-  return surenessOf([last]) < GUESS.sureness && surenessOf([before]) >= SURE && seconds <= ONE_WORD_SECONDS;
+  return confidenceOf([last]) < UNSURE.confidence && confidenceOf([before]) >= SURE && seconds <= ONE_WORD_SECONDS;
 }
 
 /** The spans of a part that no token accounts for. A token that lasts far too long accounts only for its end. */

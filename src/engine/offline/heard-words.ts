@@ -53,7 +53,7 @@ export function spanOf(word: Word): Span {
  * From 0 to 1: the geometric mean of the probability of each word's weakest token. For a model that gives no
  * probabilities, it is the share of the words that took time to say.
  */
-export function surenessOf(words: readonly Word[]): number {
+export function confidenceOf(words: readonly Word[]): number {
   const mean = (of: (word: Word) => number): number => words.reduce((sum, word) => sum + of(word), 0) / words.length;
   if (words.length === 0) return 0;
   if (!words.every(isScored)) return mean((word) => Number(tookTime(spanOf(word))));

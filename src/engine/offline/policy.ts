@@ -17,7 +17,7 @@ export interface FileState {
   readonly filesRestMs: number;
 }
 
-export interface Verdict<T> {
+export interface Selection<T> {
   readonly next: T | undefined;
   /** The interims that there is no time for. */
   readonly skipped: T[];
@@ -29,14 +29,17 @@ export const PRIORITIES: readonly Priority[] = ['answer', 'ahead', 'interim', 'f
 /** Above this, another caller's answer would often find an interim in its way. */
 const INTERIMS_UP_TO_SHARE = 0.4;
 /** Above this, a guess is held back until most wrong ones have been cancelled, and the right ones hurried. */
-const GUESSES_UP_TO_SHARE = 0.5;
-export const GUESS_HELD_MS = 300;
+const SPECULATION_UP_TO_SHARE = 0.5;
+export const SPECULATION_HELD_MS = 300;
 /** By then the caller has said more, and a newer interim is due. */
-export const STALE_INTERIM_MS = 1500;
+const STALE_INTERIM_MS = 1500;
 /** However busy calls keep the engine, files get one decode this often. */
 export const FILE_STARVED_MS = 5000;
 
-export function choose<T extends Waiting>(waiting: readonly T[], { sinceFileMs, filesRestMs }: FileState): Verdict<T> {
+export function choose<T extends Waiting>(
+  waiting: readonly T[],
+  { sinceFileMs, filesRestMs }: FileState,
+): Selection<T> {
   const ordered = waiting.toSorted(
     (a, b) => PRIORITIES.indexOf(a.rank) - PRIORITIES.indexOf(b.rank) || b.waitedMs - a.waitedMs,
   );
@@ -49,9 +52,9 @@ export function choose<T extends Waiting>(waiting: readonly T[], { sinceFileMs, 
     ({ rank, waitedMs }) => rank === 'file' && Math.min(waitedMs, sinceFileMs) >= FILE_STARVED_MS,
   );
   const heldMs = ({ rank, waitedMs, othersShare }: T): number => {
-    if (rank === 'ahead') return othersShare > GUESSES_UP_TO_SHARE ? GUESS_HELD_MS - waitedMs : 0;
+    if (rank === 'ahead') return othersShare > SPECULATION_UP_TO_SHARE ? SPECULATION_HELD_MS - waitedMs : 0;
     // A file must not take the place that a guess was kept out of.
-    return rank === 'file' ? Math.max(filesRestMs, callsWait ? GUESS_HELD_MS : 0) : 0;
+    return rank === 'file' ? Math.max(filesRestMs, callsWait ? SPECULATION_HELD_MS : 0) : 0;
   };
   const left = ordered.filter((job) => !skipped.includes(job));
   return { next: starved ?? left.find((job) => heldMs(job) <= 0), skipped, restMs: Math.min(...left.map(heldMs)) };

@@ -10,7 +10,7 @@ import type { UtteranceReply, UtteranceRequest } from './worker.js';
 /** From this load on, answers queue for longer than they decode. */
 const OVERLOAD = 0.8;
 /** With its guesses and overlaps, a call at the pace of speech has at most this much audio decoded for each second. */
-const MOST_REHEARING = 2;
+const MAX_DECODED_PER_CALL = 2;
 /** How often files ask whether the calls, for which they leave a core free, have ended. */
 const CALLS_ENDED_EVERY_MS = 500;
 
@@ -72,7 +72,7 @@ export class JobScheduler extends Scheduler<OfflineConnection> implements Offlin
     const heardMs = new Map<OfflineConnection, number>();
     for (const { connection, audioMs } of needed) heardMs.set(connection, (heardMs.get(connection) ?? 0) + audioMs);
     const counted = needed.map(({ connection, share }) => ({
-      share: share * Math.min(1, (MOST_REHEARING * LOAD_WINDOW_MS) / (heardMs.get(connection) ?? 0)),
+      share: share * Math.min(1, (MAX_DECODED_PER_CALL * LOAD_WINDOW_MS) / (heardMs.get(connection) ?? 0)),
     }));
     return totalShare(counted) / this.#plan.jobsAtOnce;
   }

@@ -16,7 +16,7 @@ const STOP_POLL_MS = 50;
  * Limits on jobs. A tenant may have `forTenant`, or only `few` once all tenants together have `crowded`. So some tenants'
  * slow servers cannot shut out the others (G10).
  */
-interface Room {
+interface JobLimits {
   readonly forTenant: number;
   readonly crowded: number;
   readonly few: number;
@@ -24,12 +24,12 @@ interface Room {
 }
 
 /** For the jobs that one gateway is transcribing. */
-const RUNNING: Room = { forTenant: 8, crowded: 32, few: 1, inAll: 256 };
+const RUNNING: JobLimits = { forTenant: 8, crowded: 32, few: 1, inAll: 256 };
 /** For all its jobs, with those that wait to start, or for their receiver. Each holds a file, or a reply of up to 64 KiB (G9). */
-const HELD: Room = { forTenant: 250, crowded: 1000, few: 8, inAll: 2000 };
+const HELD: JobLimits = { forTenant: 250, crowded: 1000, few: 8, inAll: 2000 };
 
-const fits = (room: Room, own: number, all: number): boolean =>
-  all < room.inAll && own < (all < room.crowded ? room.forTenant : room.few);
+const fits = (limits: JobLimits, own: number, all: number): boolean =>
+  all < limits.inAll && own < (all < limits.crowded ? limits.forTenant : limits.few);
 
 /** Decides which callback jobs this gateway runs, and when. */
 export class CallbackWorker {

@@ -8,7 +8,7 @@ const PATIENCE_MS = 500;
 const READ_BYTES = 64 * 1024;
 
 /** What one upload may use of a gateway's memory and disk. */
-export interface Room {
+export interface UploadResources {
   /** Waits until it may be received with no reader yet, and gives the function that makes way for another. */
   enter(signal: AbortSignal): Promise<() => void>;
   /** False if there is no disk to spare. */
@@ -31,7 +31,7 @@ interface Overflow {
  */
 export class ReadAhead implements AsyncIterable<Buffer> {
   readonly #source: AsyncIterable<Buffer>;
-  readonly #room: Room;
+  readonly #room: UploadResources;
   /** Fires when it gets its reader, or is closed. */
   readonly #unattended = new AbortController();
   #receiving: Promise<void> | undefined;
@@ -42,7 +42,7 @@ export class ReadAhead implements AsyncIterable<Buffer> {
   #patienceMs = PATIENCE_MS;
   #end: 'whole' | { readonly error: unknown } | undefined;
 
-  constructor(source: AsyncIterable<Buffer>, room: Room) {
+  constructor(source: AsyncIterable<Buffer>, room: UploadResources) {
     this.#source = source;
     this.#room = room;
     void this.#receiveUnattended();

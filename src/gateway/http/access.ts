@@ -48,7 +48,7 @@ const MAX_HELD = 10_000;
  * Slows clients that keep sending bad credentials, by holding back their refusals, so that they leave the gateway's time
  * to others (G10). A limit by address would not do: behind a proxy, good requests come from the same one.
  */
-export class AuthBrake {
+export class AuthThrottle {
   #windowEndsAtMs = 0;
   #inWindow = 0;
   #held = 0;

@@ -6,7 +6,7 @@ import { deepgramErrors } from '../../dialects/errors.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { Principal, Scope } from '../../tenancy/tokens.js';
 import { type Services, toClientError } from '../services.js';
-import { AuthBrake, credentialOf } from './access.js';
+import { AuthThrottle, credentialOf } from './access.js';
 import { checkFraming, readJson } from './body.js';
 import { parsed, parsedOptions } from './query.js';
 import { RefusalLog } from './request-log.js';
@@ -22,7 +22,7 @@ export class Router implements Site {
   readonly #routes: readonly Route[];
   readonly #services: Services;
   readonly #refusals: RefusalLog;
-  readonly #brake = new AuthBrake();
+  readonly #brake = new AuthThrottle();
 
   constructor(routes: readonly Route[], port: 'public' | 'admin', services: Services) {
     this.#routes = routes.filter((route) => route.port === port || route.port === 'both');

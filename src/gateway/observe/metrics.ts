@@ -31,7 +31,7 @@ export class GatewayMetrics {
   readonly gaps = this.#counter('belay_gap_seconds', 'Client audio that was named as a gap');
   readonly truncated = this.#counter('belay_truncated_finals', 'Finals sent before the recognizer had answered');
   readonly failovers = this.#counter('belay_failovers', 'Legs that were lost and replaced');
-  readonly guesses = this.#counter('belay_guesses', 'Answers begun in a pause: made, and then used or wasted');
+  readonly speculations = this.#counter('belay_guesses', 'Answers begun in a pause: made, and then used or wasted');
   readonly finals = this.#counter('belay_finals', 'Finals with words, by the recognition that gave them');
   readonly ended = this.#counter('belay_sessions_ended', 'Sessions that have ended');
   readonly callbacks = this.#counter('belay_callbacks', 'Tries that were delivered or failed, and replies abandoned');
@@ -99,7 +99,7 @@ export class GatewayMetrics {
   addPools(names: readonly string[]): void {
     for (const pool of names) {
       for (const counter of [this.audio, this.gaps, this.truncated]) counter.add(0, { pool });
-      for (const outcome of ['made', 'used', 'wasted']) this.guesses.add(0, { pool, outcome });
+      for (const outcome of ['made', 'used', 'wasted']) this.speculations.add(0, { pool, outcome });
       for (const cause of ['died', 'broken', 'stalled']) this.failovers.add(0, { pool, cause });
       for (const outcome of ['closed', 'INTERNAL', 'NO_BACKEND']) this.ended.add(0, { pool, outcome });
     }

@@ -58,8 +58,8 @@ export class RequestObserver {
       this.#final(event);
     } else if (event.type === 'interim' && this.#admitted.policy.urgent) {
       metrics.partialLag.record(this.#seconds(session.backlogSamples), this.#labels);
-    } else if (event.type === 'guess') {
-      metrics.guesses.add(1, { ...this.#labels, outcome: event.outcome });
+    } else if (event.type === 'speculation') {
+      metrics.speculations.add(1, { ...this.#labels, outcome: event.outcome });
     } else if (event.type === 'failover') {
       this.counts.failovers++;
       metrics.failovers.add(1, { ...this.#labels, cause: event.cause });

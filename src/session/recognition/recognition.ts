@@ -1,7 +1,7 @@
 import type { ClientSample, WallMs } from '../../contract/clocks.js';
 import type { CutRequest } from '../../contract/leg.js';
 import type { ReadableAudio } from '../audio-log.js';
-import type { Failover, Guess, Origin, Range, Word, WordSource } from '../events.js';
+import type { Failover, Origin, Range, SpeculationReport, Word, WordSource } from '../events.js';
 import type { Lengths } from '../lengths.js';
 import type { SessionOptions } from '../options.js';
 import type { TurnView } from '../turn/turn.js';
@@ -16,7 +16,7 @@ export interface RecognitionContext {
   readonly language: SpokenLanguage;
   /** The cut that the session starts from. */
   readonly origin: Origin;
-  report(event: Failover | Guess): void;
+  report(event: Failover | SpeculationReport): void;
 }
 
 /** The audio from the last cut to `origin.cut`, recognized. */
@@ -88,14 +88,4 @@ export interface Recognition {
   /** Gives up on a backend that is late. */
   wake(now: WallMs): void;
   close(): void;
-}
-
-/**
- * Where in the caller's present pause to begin on the answer, so that it is ready just when a cut is expected to be
- * requested. A later start wastes less on callers who only hesitate. Infinity when there is nothing to be ready for.
- */
-export function guessAt({ turn, lengths, options }: RecognitionContext, takesMs: number): ClientSample {
-  const pause = options.answerAhead ? turn.pause : null;
-  if (!pause || pause.requestAfter === null) return Number.POSITIVE_INFINITY;
-  return pause.start + Math.max(lengths.shortPause, pause.requestAfter - lengths.ofMs(takesMs));
 }

@@ -18,7 +18,7 @@ export const BEFORE_ADDRESS =
   site website address email e-mail mail contact so okay sure yes yeah um uh`);
 /** A word that shows a mailbox to be meant. */
 const MAIL_CUE = /^(e-?mail\w*|mail|address|write|send|sent|forward|contact)$/;
-export const MAIL_CUE_WORDS = 6;
+const MAIL_CUE_WORDS = 6;
 const DETERMINERS = setOf('the a an this that my your our their');
 const PART = /^[a-z\d][a-z\d._-]*$/i;
 const MAX_NAME_TOKENS = 24;

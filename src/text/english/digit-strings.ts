@@ -11,7 +11,7 @@ export const IDENTIFIERS = setOf(`zip postal order invoice reference confirmatio
 const NOUN_BEFORE = /(\S+?)(?: (?:number|code|id))?(?: is| was|'s)?$/;
 const SUM_CUES = setOf('price total amount balance fee fare charge charged cost costs pay paid comes');
 const PHONE_CUE = /^(phone|telephone|mobile|cell|fax|call|ring|dial|text|reach|number)$/;
-export const PHONE_CUE_WORDS = 6;
+const PHONE_CUE_WORDS = 6;
 
 const NORTH_AMERICAN_PHONE = /^(1?)([2-9]\d\d)(\d{3})(\d{4})$/;
 /** Mobiles and London. Other British numbers are grouped by their area. */

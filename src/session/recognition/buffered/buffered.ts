@@ -42,7 +42,7 @@ export class Buffered implements Recognition {
   /** Where the open piece starts, and where the audio that it hears does. */
   #open: Pick<Origin, 'cut' | 'replayFrom'> & { readonly inSpeech: boolean };
   /** The last piece that is done, until the cut at its end has been made. */
-  #uncut: PieceEnd | null = null;
+  #pendingCut: PieceEnd | null = null;
   /** The caller's last phrase that the model was sure of. */
   #earlierSpeech: Phrase | undefined;
   #checkedAt: WallMs = 0;
@@ -117,20 +117,20 @@ export class Buffered implements Recognition {
     this.#checkedAt = now;
     this.#unservedSince = this.behind && !this.#options.pool.runner.available ? (this.#unservedSince ?? now) : null;
 
-    const end = this.#uncut;
+    const end = this.#pendingCut;
     const { head } = turn.requests;
     if (end?.cut && (!head || head.at > end.at)) {
-      this.#uncut = null;
+      this.#pendingCut = null;
       return { ...this.text.cut(end.at), ...end.cut, source: this.#options.source };
     }
-    const heard = options.policy.decodesAhead && !head && !this.behind && this.#heard(turn.limit);
+    const heard = options.policy.decodesAhead && !head && !this.behind && this.#jobRange(turn.limit);
     if (heard) this.#drafts.consider(heard, now);
     return null;
   }
 
   answerAtOnce(request: CutRequest): Answer | null {
     const { limit } = this.#context.turn;
-    if (!this.behind && this.#open.cut < request.at && !this.#heard(limit)) this.#closeAt(request, 0);
+    if (!this.behind && this.#open.cut < request.at && !this.#jobRange(limit)) this.#closeAt(request, 0);
     return this.#answer(request);
   }
 
@@ -145,7 +145,7 @@ export class Buffered implements Recognition {
 
   giveUp(request: CutRequest): Answer {
     this.close();
-    this.#uncut = null;
+    this.#pendingCut = null;
     this.#open = { cut: request.at, replayFrom: request.at, inSpeech: false };
     return { ...this.text.giveUp(request.at), source: this.#options.source, truncated: true };
   }
@@ -213,7 +213,7 @@ export class Buffered implements Recognition {
 
   #addPiece(end: PieceEnd, priority: JobPriority, now: WallMs): void {
     const { options } = this.#context;
-    const heard = this.#heard(end.at, end.overlap);
+    const heard = this.#jobRange(end.at, end.overlap);
     const draft = this.#drafts.finish(end.overlap > 0 ? null : heard);
     this.#push(end, draft ?? (heard && this.#start(heard, options.policy.urgent ? priority : 'file', now)));
   }
@@ -231,7 +231,7 @@ export class Buffered implements Recognition {
   }
 
   /** What a job for the open piece would hear, if the piece ended here. Null if it needs no job. */
-  #heard(end: ClientSample, overlap = 0): Range | null {
+  #jobRange(end: ClientSample, overlap = 0): Range | null {
     const { turn } = this.#context;
     const open = this.#open;
     // A cut in mid-speech is an estimate, so a word that is still owed may lie just before it.
@@ -246,11 +246,15 @@ export class Buffered implements Recognition {
   }
 
   #takeDone(): void {
-    for (let piece = this.#pieces[0]; piece && !this.#uncut && piece.job?.outcome !== null; piece = this.#pieces[0]) {
+    for (
+      let piece = this.#pieces[0];
+      piece && !this.#pendingCut && piece.job?.outcome !== null;
+      piece = this.#pieces[0]
+    ) {
       const { end, job, replayFrom } = piece;
       this.#pieces.shift();
       this.text.addPiece(end, replayFrom, job?.outcome === 'failed' ? null : (job?.words ?? []));
-      if (end.cut) this.#uncut = end;
+      if (end.cut) this.#pendingCut = end;
       if (!job || !this.#inContext) continue;
       if (end.overlap > 0) this.text.setDraft(job.words, job.heard.end);
       else if (!this.#context.language.mixed) this.#earlierSpeech = job.surePhrase() ?? this.#earlierSpeech;
@@ -260,7 +264,7 @@ export class Buffered implements Recognition {
   #answer(request: CutRequest): Answer | null {
     this.#takeDone();
     if (this.text.settled < request.at) return null;
-    if (this.#uncut?.at === request.at) this.#uncut = null;
+    if (this.#pendingCut?.at === request.at) this.#pendingCut = null;
     const cut = this.text.cut(request.at, Math.floor((request.soundEnd + request.at) / 2));
     const truncated = request.at > this.#context.turn.horizon && cut.gaps.length > 0;
     return { ...cut, source: this.#options.source, truncated };
@@ -273,7 +277,7 @@ export class Buffered implements Recognition {
 
   /** A long draft that the caller has talked past becomes a piece, so that the next decode is a short one. */
   #settleDraft(): void {
-    const job = this.#drafts.takeOutgrown(() => this.#heard(this.#context.turn.limit));
+    const job = this.#drafts.takeOutgrown(() => this.#jobRange(this.#context.turn.limit));
     if (job) this.#push(settledEnd(this.#context, this.text.origin.cut, job.heard), job);
   }
 }

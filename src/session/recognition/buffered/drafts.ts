@@ -73,7 +73,7 @@ export class Drafts {
     // A backend may skip an interim, and takes less care over one.
     const job = this.#options.start(heard, speculative || settles ? 'ahead' : 'interim', now);
     this.#latest = { job, speculative, settles, shown: false };
-    if (speculative) this.#context.report({ type: 'guess', outcome: 'made' });
+    if (speculative) this.#context.report({ type: 'speculation', outcome: 'made' });
   }
 
   /** The draft that has been decoded since the last call. */
@@ -141,7 +141,7 @@ export class Drafts {
 
   #take({ job, speculative }: Draft, outcome: 'used' | 'wasted'): RangeJob {
     this.#latest = null;
-    if (speculative) this.#context.report({ type: 'guess', outcome });
+    if (speculative) this.#context.report({ type: 'speculation', outcome });
     if (speculative && outcome === 'wasted') this.#allowance -= job.heard.end - job.heard.start;
     return job;
   }

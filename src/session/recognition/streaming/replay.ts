@@ -71,7 +71,7 @@ export class SilencedAudio implements ReadableAudio {
   }
 
   /** A backend died while it owed a result for `chunk`. Gives the audio that is silenced from now on, if any. */
-  blame(chunk: Range | null, sentTo: ClientSample): Range | null {
+  recordCrash(chunk: Range | null, sentTo: ClientSample): Range | null {
     const suspect = this.#suspect;
     this.#suspect = chunk;
     if (!chunk || !overlap(chunk, suspect)) return null;

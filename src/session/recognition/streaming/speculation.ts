@@ -1,5 +1,5 @@
 import type { ClientSample, WallMs } from '../../../contract/clocks.js';
-import { guessAt, type RecognitionContext } from '../recognition.js';
+import type { RecognitionContext } from '../recognition.js';
 import type { LegState } from './leg-state.js';
 import type { OpenSegment } from './open-segment.js';
 
@@ -28,17 +28,22 @@ export class Speculation {
     this.#context = context;
   }
 
-  /** Where in the audio the next flush is due. */
+  /**
+   * Where in the present pause to flush, so that the answer is ready just when its request is expected. An earlier
+   * flush would waste more on callers who only hesitate.
+   */
   dueAt(leg: LegState, segment: OpenSegment): ClientSample {
     const { turn, options, lengths, origin } = this.#context;
     const { pause } = turn;
     if (!pause || pause.start === this.#pauseStart || !options.policy.decodesAhead || !turn.gates) return NEVER;
+    if (!options.answerAhead || pause.requestAfter === null) return NEVER;
     if (this.#wastedZeros > lengths.second + WASTE_ALLOWED * (pause.start - origin.cut)) return NEVER;
     // A long segment is cut only where the leg heard it unbroken, so more zeros would keep it open.
     if (this.#wastedAt > segment.origin.cut && pause.start - segment.origin.cut > lengths.longSegment) return NEVER;
     const chunks = Math.ceil(leg.timing.tail / leg.timing.chunk) + 1;
     // A leg's pace is an allowance of twice what a result takes.
-    return guessAt(this.#context, LEAD_MS + (chunks * leg.connection.paceMs) / 2);
+    const takesMs = LEAD_MS + (chunks * leg.connection.paceMs) / 2;
+    return pause.start + Math.max(lengths.shortPause, pause.requestAfter - lengths.ofMs(takesMs));
   }
 
   consider(leg: LegState, segment: OpenSegment, now: WallMs): void {
@@ -55,7 +60,7 @@ export class Speculation {
     if (zeros === 0) return;
     this.settle(false);
     this.#open = { soundEnd, zeros };
-    this.#context.report({ type: 'guess', outcome: 'made' });
+    this.#context.report({ type: 'speculation', outcome: 'made' });
   }
 
   /** Accounts for the open flush, if there is one: an answer has used it, or none can. */
@@ -67,7 +72,7 @@ export class Speculation {
     }
     this.#open = null;
     this.#lastWasWasted = !used;
-    this.#context.report({ type: 'guess', outcome: used ? 'used' : 'wasted' });
+    this.#context.report({ type: 'speculation', outcome: used ? 'used' : 'wasted' });
   }
 
   /** Whether the open flush covers all the sound before a request. */

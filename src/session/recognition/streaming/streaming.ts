@@ -121,7 +121,7 @@ export class Streaming implements Recognition {
   failed(cause: LegFailure, now: WallMs): void {
     const leg = this.#legs.current;
     if (!leg) return;
-    if (cause === 'died') this.#blame(leg);
+    if (cause === 'died') this.#recordCrash(leg);
     this.#legs.fail(cause, now);
   }
 
@@ -328,9 +328,9 @@ export class Streaming implements Recognition {
     return { ...cut, truncated: unheard.start < unheard.end };
   }
 
-  #blame(leg: LegState): void {
+  #recordCrash(leg: LegState): void {
     const { sentTo } = this;
-    const silenced = this.#audio.blame(leg.outstanding, sentTo);
+    const silenced = this.#audio.recordCrash(leg.outstanding, sentTo);
     if (!silenced) return;
     const { longWord } = this.#context.lengths;
     const { cut, anchor } = this.#segment.origin;
