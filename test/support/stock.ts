@@ -85,6 +85,8 @@ export class StockServer {
       ...graphs,
       `--tokens=${model}/tokens.txt`,
       '--num-work-threads=1',
+      // Its default of two makes it twice as slow on one core, where each thread spins while it waits for the other.
+      '--num-threads=1',
       `--max-batch-size=${maxBatchSize}`,
     ]);
     await server.restart().catch(async (error) => {
