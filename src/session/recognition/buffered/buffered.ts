@@ -255,7 +255,7 @@ export class Buffered implements Recognition {
       this.#pieces.shift();
       this.text.addPiece(end, replayFrom, job?.outcome === 'failed' ? null : (job?.words ?? []));
       if (end.cut) this.#pendingCut = end;
-      if (!job || !this.#inContext) continue;
+      if (job?.outcome !== 'decoded' || !this.#inContext) continue;
       if (end.overlap > 0) this.text.setDraft(job.words, job.heard.end);
       else if (!this.#context.language.mixed) this.#earlierSpeech = job.surePhrase() ?? this.#earlierSpeech;
     }
