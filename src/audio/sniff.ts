@@ -39,8 +39,9 @@ const FRAMED: Record<FramedName, FileFormat> = {
 };
 
 /**
- * The usual formats, and a few that ffprobe cannot tell from a file's start. It is asked about any other. Each signature
- * fixes at least 32 bits, which raw audio does not match by chance. They are matched against Latin-1.
+ * ffprobe is asked about any other format, but not for a call, nor for a file that is declared as raw audio. There a
+ * format that is missing here would be heard as noise. Each signature fixes at least 32 bits, which raw audio does not
+ * match by chance. They are matched against Latin-1.
  */
 const SIGNATURES: readonly (readonly [RegExp, FileFormat])[] = [
   [/^(RIFF|RF64|BW64)....WAVE/s, piped('WAV', 'wav')],
@@ -70,15 +71,27 @@ const SIGNATURES: readonly (readonly [RegExp, FileFormat])[] = [
   [/^wvpk/, stored('WavPack', 'wv')],
   [/^TTA1/, stored('TTA', 'tta')],
   [/^MAC ..\0\0/s, stored('APE', 'ape')],
+  [/^tBaK/, stored('TAK', 'tak')],
+  [/^ajkg/, stored('Shorten', 'shn')],
+  [/^MPCK/, stored('Musepack', 'mpc8')],
+  [/^MP\+[\x07\x17]/, stored('Musepack', 'mpc')],
+  [/^DSD \x1c/, stored('DSF', 'dsf')],
   [/^\x7f\xfe\x80\x01[\xfc-\xff]/, stored('DTS', 'dts')],
   [/^....\xf8\x72\x6f\xba/s, stored('TrueHD', 'truehd')],
   [/^....\xf8\x72\x6f\xbb/s, stored('MLP', 'mlp')],
   [/^NIST_1A/, stored('NIST SPHERE', 'nistsphere')],
   [/^Creative Voice/, stored('VOC', 'voc')],
+  [/^\.SoX|^XoS\./, stored('SoX', 'sox')],
+  [/^\x64\xa3[\x01-\x04]\0|^\0[\x01-\x04]\xa3\x64/, stored('IRCAM', 'ircam')],
   [/^[\x02\x03]dss/, stored('DSS', 'dss')],
   [/^#!iLBC/, stored('iLBC', 'ilbc')],
   [/^EA3[\x01-\x03]\0|^ea3\x03\0/, stored('OMA', 'oma')],
+  [/^MMMD/, stored('SMAF', 'mmf')],
   [/^2BIT/, stored('AVR', 'avr')],
+  [/^PVF1\n/, stored('PVF', 'pvf')],
+  [/^ paf\0|^fap \0/, stored('PAF', 'epaf')],
+  [/^ALawSoundFile/, stored('WVE', 'wve')],
+  [/^\xc0\xde\xc2\0/, stored('Codec 2', 'codec2')],
 ];
 
 export function formatBySignature(head: Buffer): FileFormat | undefined {

@@ -195,6 +195,7 @@ describe('Opus', () => {
     ['a changed bit in Ogg', Buffer.from(ogg).fill(ogg[3000] ^ 1, 3000, 3001), /checksum/],
     ['Vorbis', fixture('vorbis.ogg'), /Ogg without Opus/],
     ['the MP4 that Safari records', Buffer.from('\0\0\0\x1cftypiso5\0\0\0\x01'), /MP4 cannot be decoded live/],
+    ['Musepack', Buffer.from('MPCKSH'.padEnd(32, '\x01')), /Musepack cannot be decoded live/],
   ])('%s is named', async (_, bytes, message) => {
     await expect(decodeLive([bytes])).rejects.toThrow(message);
   });

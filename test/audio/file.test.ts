@@ -154,9 +154,23 @@ describe.skipIf(!installed('ffmpeg'))('with ffmpeg', () => {
     }
   });
 
-  test.for(['sox', 'ircam', 'adx'])('a rare format, %s, is found by ffprobe', async (type) => {
-    const bytes = execFileSync('ffmpeg', ['-v', 'error', '-i', path, '-f', type, '-']);
+  test.for([
+    // ffprobe would skip the tag, take "1" for its own output, and wait on that until it was stopped.
+    ['a playlist behind a tag of no known version', 'ID3\x05\0\0\0\0\0\0ffconcat version 1.0\nfile 1\n'],
+    ['a script that ffmpeg would play as tones', '# détente\n-SE\na: 300+10/20\noff: -\nNOW a\n+00:00:20 off\n'],
+  ])('%s is not audio', async ([, text]) => {
+    await expect(decode(Buffer.from(text), { signal: AbortSignal.timeout(10_000) })).rejects.toThrow(/not audio/);
+  });
+
+  test('a rare format is found by ffprobe', async () => {
+    const bytes = execFileSync('ffmpeg', ['-v', 'error', '-i', path, '-f', 'adx', '-']);
     expect(likeness(await decode(bytes), speech)).toBeGreaterThan(0.9);
+  });
+
+  test.for(['sox', 'ircam'])('a %s file that is declared as raw audio is read by its header', async (type) => {
+    const bytes = execFileSync('ffmpeg', ['-v', 'error', '-i', path, '-ar', '22050', '-f', type, '-']);
+    const declared = { encoding: 'linear16', sampleRate: 16_000 };
+    expect(likeness(await decode(bytes, { declared }), speech)).toBeGreaterThan(0.9);
   });
 
   test('a picture, and raw audio that is not declared, are not audio', async () => {

@@ -18,8 +18,13 @@ const DOUBTFUL_SCORE = 25;
 
 /** A playlist, or a page that was saved in a file's place. No audio format starts with this much text. */
 const TEXT = /^[\s -~]{20}/;
-/** ffprobe takes quiet raw audio for the first three, which have no header. The last looks for more files beside its own. */
-const REFUSED_DEMUXERS = ['gsm', 'amrnb', 'amrwb', 'mlv'];
+/** Valid tags have been skipped by now. ffprobe would skip others too, and read a playlist behind them. */
+const INVALID_TAG = /^ID3/;
+/**
+ * ffprobe takes quiet raw audio for the first three, which have no header. `mlv` looks for more files beside its own,
+ * and `sbg` is a script that makes hours of tones from a few lines.
+ */
+const REFUSED_DEMUXERS = ['gsm', 'amrnb', 'amrwb', 'mlv', 'sbg'];
 
 const COMPLAINT = /\[(error|fatal)\]|corrupt/gi;
 /** ffmpeg's AMR decoders complain of each frame of silence, so there only the container's complaints count. */
@@ -189,7 +194,8 @@ async function probe(
  * which rules out any format that only refers to other files.
  */
 export async function probeFormat(head: Buffer, { host, signal }: FileOptions): Promise<FileFormat | undefined> {
-  if (head.length === 0 || TEXT.test(head.toString('latin1'))) return undefined;
+  const start = head.toString('latin1');
+  if (start === '' || TEXT.test(start) || INVALID_TAG.test(start)) return undefined;
   const release = await processes.enter(host?.owner ?? '', signal);
   try {
     const { format, streams } = await probe(Readable.from([head]), undefined, signal);
