@@ -215,6 +215,27 @@ test('G7: a last report that the store confirmed, and then lost in a restart, is
   expect(await usage(one)).toMatchObject([{ audioMs: 5080, sessions: 2 }]);
 });
 
+test("G7, G8: a session's end waits for a frozen store only until that counts as down, and is billed once", async () => {
+  const { redis, one } = await startFleet();
+  const [first, second] = [await open(one), await open(one)];
+  [first.seconds, second.seconds] = [2, 3];
+  redis.state = 'frozen';
+  const released = vi.fn();
+  void first.lease.release().then(released);
+  await pass(1000);
+  expect(released).not.toHaveBeenCalled();
+  await pass(500);
+  expect(released).toHaveBeenCalled();
+  // No time passes here, so any wait would be for ever.
+  await second.lease.release();
+
+  redis.state = 'up';
+  await pass(4000);
+  redis.connection++;
+  await pass(4000);
+  expect(await usage(one)).toMatchObject([{ audioMs: 5000, sessions: 2 }]);
+});
+
 test('G7: a session that gateways keep sending away pays for its length, however much it sends again', async () => {
   const { one } = await startFleet();
   let resume = null;
