@@ -1,4 +1,4 @@
-// Where the words on the two sides of a cut meet: which of them are the same, and whose a late stop is.
+// Aligns the words on the two sides of a cut: which are the same, and which word late punctuation belongs to.
 import { distance } from 'fastest-levenshtein';
 import type { Word } from './events.js';
 
@@ -6,7 +6,7 @@ export const ANCHOR_WORDS = 3;
 const STOP = /^[\p{Term}…]+$/u;
 const ENDS_IN_STOP = /[\p{Term}…]$/u;
 
-/** A word, placed on whichever clock its seam is. */
+/** A word with its time, on the same clock as its seam. */
 export interface PlacedWord {
   readonly text: string;
   readonly firstToken: number;
@@ -16,8 +16,8 @@ export interface PlacedWord {
  * How many of the words lie before a boundary, given the `anchor`: the last few that were delivered before it.
  *
  * Beam search revises words and a replay hears them afresh, so neither their count nor their times can be trusted
- * alone. Each split near the boundary gains for the anchor words that it lines up, and pays for the words that it
- * puts on the wrong side in time. Text settles a word that has drifted, and time settles "five five five".
+ * alone. Each split near the boundary scores for the anchor words that it matches, less the words whose times put them
+ * on the other side. Text settles a word that has drifted, and time settles "five five five".
  */
 export function likeliestSplit(
   seam: { readonly boundary: number; readonly anchor: readonly PlacedWord[] },
@@ -30,7 +30,7 @@ export function likeliestSplit(
     seam.anchor.forEach((delivered, index) => {
       const place = split - seam.anchor.length + index;
       const word = words[place];
-      // A replay keeps to the old chunks, so the first word at just the same time is the same, however it is now spelt.
+      // A replay keeps the old chunk grid, so a word with exactly the same time is the same word, however it is spelt.
       const inStep = word?.firstToken === delivered.firstToken && words[place - 1]?.firstToken !== word.firstToken;
       if (word && (inStep || alike(word.text, delivered.text))) {
         total += Math.max(0, 1 - Math.abs(word.firstToken - delivered.firstToken) / tolerance);

@@ -61,7 +61,7 @@ export class Announcer {
       this.#delivery.send([event], now);
     this.#tick(to, now);
 
-    // The next cut is told of once, after all the speech before it.
+    // Each cut is announced once, after all the speech starts before it.
     const { head } = turn.requests;
     if (!options.turnEnds || !head || head === this.#announcedRequest || head.cause === 'close' || head.at > to) return;
     this.#announcedRequest = head;

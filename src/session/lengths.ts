@@ -19,7 +19,7 @@ export interface Lengths {
   /** Context that a replay hears again after a cut in mid-speech. */
   readonly overlap: number;
   readonly longWord: number;
-  /** Results repeat a leg's whole text, so an old leg is replaced at a pause, and an ancient one by replay. */
+  /** Results repeat a leg's whole text and so grow. An old leg is replaced at a pause, and a very old one by replay. */
   readonly oldLeg: number;
   readonly ancientLeg: number;
   readonly maxBacklog: number;

@@ -1,5 +1,5 @@
-// The session core turns one channel's audio into events. It has no socket, clock or promise, so the gateway and the
-// simulator can both drive it.
+// The session core turns one channel's audio into events. It has no socket, clock or promise, so its driver can be the
+// gateway or the simulator.
 //
 //     audio -> TurnDetector --cut requests--> Recognition --cuts--> Delivery -> events
 //
@@ -82,7 +82,7 @@ export class Session {
     return this.#log.end;
   }
 
-  /** The end of the audio that has been decoded or gated. */
+  /** The end of the audio that has been decoded, or gated: withheld from the recognizer as silence. */
   get decodedSamples(): ClientSample {
     const { decoded } = this.#recognition.text;
     return this.#turn.gates ? Math.max(decoded, this.#turn.silentTo) : decoded;
@@ -97,17 +97,17 @@ export class Session {
     return Math.max(0, this.#log.end - this.decodedSamples);
   }
 
-  /** It has enough undecoded audio to keep its backends busy, so a file need be read no further ahead. */
+  /** Its undecoded audio is enough to keep the backends busy, so a file need not be read further ahead. */
   get full(): boolean {
     return this.backlogSamples > this.#recognition.readAhead;
   }
 
-  /** A session that is being stopped counts as empty, so that a spent budget does not claim a second one for it. */
+  /** Zero while it is being stopped, so that an exceeded memory budget does not also end a second session. */
   get bufferedBytes(): number {
     return this.#turn.stopping ? 0 : this.#log.bytes;
   }
 
-  /** Until this much more audio has come nothing can follow from it, so a driver may hold it until its next input. */
+  /** How much more audio can come before anything changes. A driver may batch that much, until its next input. */
   get slackSamples(): number {
     return this.#turn.asked ? 0 : Math.min(this.#recognition.needsAudioAt, this.#turn.changesAt) - this.#log.end;
   }
@@ -177,7 +177,7 @@ export class Session {
     this.#settle(now);
   }
 
-  /** Only this judges anyone to be late, so that a driver which has stalled can first read what came meanwhile. */
+  /** The only place where timeouts are checked, so that a driver which has stalled can first read its sockets. */
   wake(now: WallMs): void {
     const dueAt = this.#wakeAt;
     this.#wakeAt = NEVER;
@@ -186,7 +186,7 @@ export class Session {
     this.#recognition.wake(now);
     if (this.#recognizers.queued?.()) this.#queuedAt = now;
     if (now >= this.#outageAt) this.#stop('outage', now);
-    // A wake that was set for something earlier may come ahead of audio that has waited. The next one judges.
+    // If this wake was set for an earlier deadline, unread audio may be waiting. The next wake checks for idleness.
     if (Math.min(now, dueAt) >= this.#idleAt) this.#stop('idle', now);
     if (now >= this.#pingAt) {
       this.#watch.pinged = true;
@@ -236,7 +236,7 @@ export class Session {
     this.#turn.request('close', this.receivedSamples, now);
   }
 
-  /** The first cause stands, though it replaces the client's own close. */
+  /** Keeps the first cause, except that any cause replaces the client's own close. */
   #stop(cause: EndCause, now: WallMs): void {
     if (this.#phase === 'over') return;
     if (this.#endCause === 'closed') this.#endCause = cause;
@@ -293,7 +293,7 @@ export class Session {
     return this.#recognition.giveUp(request, now) ?? this.#recognition.resolve(request, now);
   }
 
-  /** An endpoint that no client waits behind is worth more late than truncated, and so is the end of a recording. */
+  /** When to give up on an answer. Never for an endpoint alone or a recording's end: those are better late than cut. */
   #answerBy(activeAt: WallMs): WallMs {
     const { options, lengths } = this.#context;
     const asked = this.#turn.requests.firstAsked;

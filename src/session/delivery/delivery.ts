@@ -14,9 +14,9 @@ export class Delivery {
   readonly #context: RecognitionContext;
   readonly #revisers: readonly Reviser[];
   readonly #emit: (event: SessionEvent) => void;
-  /** Of the last cut that was made. */
+  /** The position of the last cut that was made. */
   #cut: ClientSample;
-  /** Of the last cut that was sent. */
+  /** The checkpoint of the last cut that was sent. */
   #checkpoint: Checkpoint;
   #lastWordEnd: ClientSample | null = null;
   /** The open words that the last interim was made from, and all the words that it showed. */

@@ -11,7 +11,7 @@ import { joined, type Outgoing, type Reviser, type Segment } from './reviser.js'
 const PART_MS = 12_000;
 /** A burst of audio ends turns faster than they can be decoded again. Past this many, they go out as streamed. */
 const MAX_JOBS = 8;
-/** A stream that has gained this much on a caller who speaks at `speed` is a recording. A call that lagged catches up. */
+/** A stream that gets this far ahead of speech at `speed` is a recording. A call that lagged only catches up. */
 const RECORDING = { speed: 1.25, leadMs: 5000 };
 
 interface Queued {
@@ -134,7 +134,7 @@ export class SecondPass implements Reviser {
     const end = segment.gaps.length > 0 ? { ...origin, anchor: [] } : origin;
     const to = origin.anchor ? countDelivered(job.words, end, lengths) : job.words.length;
     const words = job.words.slice(countDelivered(job.words, this.#finishedTo, lengths), to);
-    // A model that hears nothing where the stream heard words is the likelier of the two to be wrong.
+    // If the second pass finds no words where the stream found some, the stream is more likely right.
     if (words.length === 0 || this.#startsAmongRepeats(segment)) return { ...segment, timing };
     // Audio that a stopping session never sent anywhere stays a gap.
     const gaps = segment.gaps.filter((gap) => gap.end > this.#context.turn.horizon);

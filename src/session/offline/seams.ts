@@ -16,8 +16,8 @@ export function countBefore(words: readonly Word[], position: ClientSample): num
 }
 
 /**
- * Where the delivered words end, against a cut that was made on an offline model's words. The next word's middle may
- * lie right at the cut, and another decode may date it earlier, so this is halfway back to the last word's.
+ * Where the delivered words end, relative to a cut made by an offline model's times: halfway back to the last word's
+ * middle. The next word's middle may lie right at the cut, and another decode may time it earlier.
  */
 export function boundaryOffset(anchor: readonly AnchorWord[], lengths: Lengths): number {
   return Math.round(Math.max((anchor.at(-1)?.offset ?? Number.NEGATIVE_INFINITY) / 2, -lengths.ofMs(DRIFT_MS)));

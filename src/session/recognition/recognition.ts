@@ -25,7 +25,7 @@ export interface Cut {
   readonly words: readonly Word[];
   readonly gaps: readonly Range[];
   readonly source: WordSource;
-  /** It belongs to the last word of an earlier cut. */
+  /** Punctuation that the model added to the last word of an earlier cut. */
   readonly lateStop?: string | undefined;
 }
 
@@ -44,7 +44,7 @@ export interface Answer extends Cut {
 
 /** What has been heard since the last cut. */
 export interface OpenText {
-  /** The array stays the same until they change. */
+  /** The same array until the words change. */
   readonly words: readonly Word[];
   /** How far the audio has been decoded. */
   readonly decoded: ClientSample;
@@ -55,8 +55,8 @@ export interface OpenText {
 }
 
 /**
- * Turns a session's audio into words, and hands them over in cuts that tile. It hears from its backends by methods of
- * its own, after each of which the session must be updated.
+ * Turns a session's audio into words, and hands them over in cuts with no gap or overlap between them. Backends report
+ * to methods of each implementation, and the session must be updated after each report.
  */
 export interface Recognition {
   readonly text: OpenText;
@@ -77,7 +77,7 @@ export interface Recognition {
   /** When a backend last did something, and how long its next step should take. */
   readonly progress: { readonly at: WallMs; readonly paceMs: number; readonly outOfRetries: boolean };
 
-  /** Works on the audio up to the turn's limit. It is called again after each cut that it gives. */
+  /** Works on the audio up to `turn.limit`. It is called again after each cut that it gives. */
   hear(now: WallMs): OwnCut | null;
   /** The head request's answer, if that takes no backend. */
   answerAtOnce(request: CutRequest): Answer | null;

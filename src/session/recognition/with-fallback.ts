@@ -13,8 +13,8 @@ export interface FallbackOptions extends Omit<BufferedOptions, 'source'> {
 }
 
 /**
- * The stream is the truth while it works. When it has no backend, or would give audio up, an offline pool takes over
- * from the last cut. The stream goes on from the next cut in a pause at which it has a leg.
+ * Streaming recognition with an offline fallback. When the stream has no backend, or would give audio up, an offline
+ * pool takes over from the last cut. Once the stream has a leg again, it resumes at the next cut in a pause.
  */
 export class WithFallback implements Recognition {
   readonly #context: RecognitionContext;
@@ -122,7 +122,7 @@ export class WithFallback implements Recognition {
     return true;
   }
 
-  /** It has nothing in hand, or it has lost its own backends. */
+  /** Whether the fallback can hand back: it is idle, or has lost its own backends. */
   #mayLeave({ text, behind, unservedSince }: Buffered): boolean {
     const idle = !behind && text.settled === text.origin.cut && !text.origin.anchor && this.#context.turn.quiet;
     return idle || unservedSince !== null;

@@ -66,7 +66,7 @@ export class CutRequests {
   add(request: CutRequest): void {
     const { cause, soundEnd, requestedAt } = request;
     if (cause !== 'endpoint') {
-      // The client's own request answers for the turn, so that the last words are in that answer.
+      // A client's request replaces an endpoint just before it, so that its own answer has the turn's last words.
       const last = this.#queue.at(-1);
       if (last?.cause === 'endpoint' && soundEnd <= last.at) this.#queue.pop();
       this.#asked.push(request);
@@ -76,7 +76,7 @@ export class CutRequests {
       this.flooded ||= !this.#answers.take(requestedAt) || this.#asked.length > MAX_WAITING_FINALIZES;
   }
 
-  /** Whether the head, which needs a backend, may use one now. */
+  /** Whether the oldest request may use a backend now. */
   activate(head: CutRequest, now: WallMs, unthrottled: boolean): boolean {
     if (this.activeAt === null && (head.cause !== 'finalize' || unthrottled || this.#rotations.take(now))) {
       this.#active = { request: head, at: now };

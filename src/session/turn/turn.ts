@@ -80,12 +80,12 @@ export class TurnDetector {
     this.setEndpointing(options.endpointingMs);
   }
 
-  /** The end of the audio that may be worked on: it has been judged, but for part of a frame. */
+  /** The end of the audio that may be worked on: what the detector has judged, plus any unfinished frame. */
   get horizon(): ClientSample {
     return Math.min(this.#received, this.#judged + this.#detector.frameSamples - 1, this.#stopAt);
   }
 
-  /** No audio passes the head request. */
+  /** The horizon, or the position of the oldest request if that is earlier. */
   get limit(): ClientSample {
     return Math.min(this.requests.head?.at ?? Number.POSITIVE_INFINITY, this.horizon);
   }
@@ -109,7 +109,7 @@ export class TurnDetector {
     return this.#stopAt < Number.POSITIVE_INFINITY;
   }
 
-  /** A request has been asked for, and not answered. */
+  /** Some request for a cut is still unanswered. */
   get asked(): boolean {
     return this.#unplaced.length > 0 || this.requests.head !== undefined;
   }
@@ -200,7 +200,7 @@ export class TurnDetector {
     const { ofMs, shortPause } = this.#lengths;
     const { shortest, longest } = this.#lags;
     const overdue = this.#judged - this.#speechEnd > longest + ofMs(LAG_MARGIN_MS);
-    // There is no getting ahead of a client that does not wait for a pause.
+    // A client that sends Finalize with no pause leaves no time to speculate.
     return overdue || shortest <= shortPause ? null : shortest;
   }
 

@@ -31,7 +31,8 @@ interface Piece {
 
 /**
  * Recognition by an offline model. The audio is split into pieces, at requests and in pauses, and each piece that holds
- * speech is a job. A file's jobs run several at once, and their words are taken in order.
+ * speech is a job. A file's jobs run several at once, and their words are taken in order. On a call, `Drafts` also
+ * decodes the open piece before it ends, for interims and to have the answer ready.
  */
 export class Buffered implements Recognition {
   readonly text: DecodedText;
@@ -39,9 +40,9 @@ export class Buffered implements Recognition {
   readonly #options: BufferedOptions;
   readonly #drafts: Drafts;
   readonly #pieces: Piece[] = [];
-  /** Where the open piece starts, and where the audio that it hears does. */
+  /** Where the open piece starts, and where its job's audio starts, which is earlier if they overlap. */
   #open: Pick<Origin, 'cut' | 'replayFrom'> & { readonly inSpeech: boolean };
-  /** The last piece that is done, until the cut at its end has been made. */
+  /** The end of the last decoded piece, until the cut there has been made. */
   #pendingCut: PieceEnd | null = null;
   /** The caller's last phrase that the model was sure of. */
   #earlierSpeech: Phrase | undefined;
@@ -78,7 +79,7 @@ export class Buffered implements Recognition {
   get readAhead(): number {
     const { overlap, maxBacklog } = this.#context.lengths;
     const piece = this.#longestPiece + overlap;
-    // A wide pool must not draw a file past the backlog that ends a session.
+    // However many jobs the pool can run, read-ahead stays under the backlog limit, which would end the session.
     const pieces = Math.min(this.#options.pool.runner.width + 1, Math.max(1, Math.floor(maxBacklog / piece) - 1));
     return pieces * piece;
   }
@@ -101,7 +102,7 @@ export class Buffered implements Recognition {
     const job = this.#pieces[0]?.job;
     // Giving up loses the whole turn, so it waits for as long as a working backend could take.
     const paceMs = job ? PACE_MARGIN * runner.paceMs(job.heard.end - job.heard.start) : 0;
-    // No caller waits for a reply to a backlog or a close, so those wait for a busy pool as a file does.
+    // A backlog or a close holds up no conversation, so it waits for a busy pool as a file does.
     const unhurried = audio.end - this.text.settled > this.#longestPiece || turn.requests.firstAsked?.cause === 'close';
     const queued = job && unhurried && runner.available && !turn.stopping;
     return { at: queued ? this.#checkedAt : (job?.changedAt ?? Number.NEGATIVE_INFINITY), paceMs, outOfRetries: false };
@@ -163,7 +164,7 @@ export class Buffered implements Recognition {
     return Math.min(lengths.ofMs(PIECE_MS), this.#options.pool.runner.maxSamples - 3 * lengths.overlap);
   }
 
-  /** A live caller waits at each request. A file gains by pieces that run past its endpoints. */
+  /** How far pieces may reach: on a call to the next request, and in a file past its endpoints. */
   get #planTo(): ClientSample {
     const { turn, options } = this.#context;
     return options.policy.piecesEndAtEndpoints

@@ -11,7 +11,7 @@ import type { RecognitionContext } from '../recognition.js';
 const INTERIM_EVERY_MS = 600;
 /** A decode cannot be interrupted. One that takes longer than this leaves the backend free for twice the excess. */
 const QUICK_DECODE_MS = 450;
-/** A draft that hears `fromMs` settles words. One is made for that alone when the open piece reaches `byMs`. */
+/** A draft of at least `fromMs` settles words. If none has run when the open piece reaches `byMs`, one is started. */
 const SETTLE = { fromMs: 5600, byMs: 6400 };
 /** A wrong speculation holds up the right one, so the pause that starts one is at least this part of a decode's time. */
 const PAUSE_PER_DECODE = 0.15;
@@ -39,7 +39,7 @@ export class Drafts {
   readonly #context: RecognitionContext;
   readonly #options: DraftOptions;
   #latest: Draft | null = null;
-  /** How far the audio had come when the last began. */
+  /** How far the audio had come when the last draft began. */
   #begunAt: ClientSample = 0;
   #firstTurn = true;
   /** The samples that wrong speculations may still waste. */

@@ -1,4 +1,4 @@
-// Where the audio that no client's request divides is split into pieces.
+// Chooses where to split audio into pieces, when no request has split it.
 import { quietestPoint } from '../../../contract/activity.js';
 import type { ClientSample } from '../../../contract/clocks.js';
 import type { ReadableAudio } from '../../audio-log.js';
@@ -8,8 +8,8 @@ import type { OwnCut, RecognitionContext } from '../recognition.js';
 
 const QUIET_WINDOW_MS = 100;
 /**
- * A model seldom changes a word once it has heard `afterMs` more. The decode that goes on from there hears `overlapMs`
- * again: with decodes of three seconds in all, Parakeet makes half as many errors again.
+ * A model seldom changes a word once it has heard `afterMs` more. The next decode repeats `overlapMs` as context, since
+ * Parakeet makes 50% more errors in decodes of only three seconds.
  */
 const SETTLING = { afterMs: 1000, searchMs: 300, overlapMs: 2500 };
 /** Settled words go out as a final once they span this, which bounds the audio that is kept for a replay. */
@@ -101,7 +101,7 @@ function quietestIn(audio: ReadableAudio, { start, end }: Range, window: number)
   return start + quietestPoint(samples, window);
 }
 
-/** The end of a piece that is made of a draft: well behind the last that it heard. `origin` is the last cut. */
+/** Where to end a piece that reuses a draft: well before the end of the draft's audio. `origin` is the last cut. */
 export function settledEnd({ lengths, audio }: RecognitionContext, origin: ClientSample, heard: Range): PieceEnd {
   const before = (ms: number): ClientSample => heard.end - lengths.ofMs(ms);
   const behind = { start: before(SETTLING.afterMs + SETTLING.searchMs), end: before(SETTLING.afterMs) };

@@ -8,7 +8,7 @@ import type { RecognitionContext } from '../recognition.js';
 import type { LegState } from './leg-state.js';
 import type { OpenSegment } from './open-segment.js';
 
-/** A model that writes nothing for this much speech has gone blank. */
+/** A model that writes nothing for this much speech is stuck, or "blank". */
 const BLANK_MS = 2000;
 /** This much is enough when it is all that the caller said, as a "yes" is, or when a cut is about to close it. */
 const BLANK_UTTERANCE_MS = 300;
@@ -61,7 +61,7 @@ export function findBlank(context: RecognitionContext, segment: OpenSegment, leg
     const speech = turn.sounds.within({ start: wordsEnd, end }).filter((sound) => sound.speech);
     const speechIn = (from: ClientSample, to: ClientSample): number => totalLength(clip(speech, from, to));
 
-    // A fresh leg makes a word of any scrap that it starts on. So it starts in a pause, if one follows the words soon.
+    // A fresh leg that starts in mid-word writes the fragment as a word. So it starts in a pause, if one is near.
     const quietFrom = wordsEnd === origin.cut && !origin.anchor ? wordsEnd - pause : wordsEnd;
     const next = speech.find(({ start }, index) => start - (speech[index - 1]?.end ?? quietFrom) >= pause);
     const afterPause = next !== undefined && speechIn(wordsEnd, next.start) < lengths.second;

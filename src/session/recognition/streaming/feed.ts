@@ -4,7 +4,7 @@ import type { Leg } from '../../../contract/leg.js';
 import type { ReadableAudio } from '../../audio-log.js';
 import { clamp } from '../../ranges.js';
 
-/** Enough to keep a recognizer busy. The C++ server has no backpressure, so the count of results is the only brake. */
+/** Enough to keep a recognizer busy. The C++ server has no backpressure, so sending is paced by its results. */
 const CHUNKS_IN_FLIGHT = 3;
 
 let scratch = new Int16Array(0);

@@ -23,7 +23,7 @@ export function stopAfter(seam: Seam, words: readonly LegWord[]): string | undef
   return added && isStop(added) ? added : undefined;
 }
 
-/** While the anchor stands just where it was delivered, all that follows it is new, whatever time it is given. */
+/** If the anchor words are still at the same index, all words after them are new, whatever their times. */
 function standingSplit({ anchor, count }: Seam, words: readonly LegWord[]): number | undefined {
   if (count === undefined) return undefined;
   const stands = anchor.every(({ text, firstToken }, index) => {

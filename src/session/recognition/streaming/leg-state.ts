@@ -52,7 +52,7 @@ export class LegState {
     this.connection = leg;
     this.blur = wordTimes ? 0 : chunk;
     this.wordDelay = Math.min(tail, lengths.ofMs(MAX_WORD_DELAY_MS));
-    // An offline model's cut has no grid. It dates words by their middles, so text counts for more than time there.
+    // A cut by an offline model has no chunk grid, and lies by words' midpoints. So text counts for more than time.
     const offline = anchor !== null && phase === null;
     this.#tolerance = lengths.second / (offline ? 1 : 4) + this.blur;
     this.#waitingSince = now;
@@ -72,7 +72,7 @@ export class LegState {
     return this.feed.timeline.toClient(this.decoded - this.timing.tail);
   }
 
-  /** The words that have not been delivered. The array stays the same until they change. */
+  /** The words that have not been delivered. It is the same array until they change. */
   get open(): readonly LegWord[] {
     return this.#open;
   }
@@ -110,7 +110,7 @@ export class LegState {
 
   /** How long its next result should take, on a healthy backend. */
   get paceMs(): number {
-    // The Python server decodes all that is left after Done before it says anything.
+    // After Done, the Python server decodes all that is left before it sends a result.
     const folded = this.#finishing && !this.timing.wordTimes;
     return this.connection.paceMs * (folded ? Math.max(1, (this.#padded?.results ?? 0) - this.#hypothesis.results) : 1);
   }

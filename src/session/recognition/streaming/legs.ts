@@ -40,7 +40,7 @@ export class Legs {
     return heard?.length ? Math.max(this.#sentTo, heard.client + heard.length) : this.#sentTo;
   }
 
-  /** That of the current leg, or of the one that was lost while an answer waited on it. */
+  /** The pace of the current leg, or of the one that was lost while an answer waited on it. */
   get paceMs(): number {
     return this.current?.paceMs ?? this.#lastPaceMs;
   }
@@ -63,10 +63,10 @@ export class Legs {
     this.moveBy = Math.min(this.moveBy, now + withinMs);
   }
 
-  /** Gives the loss that this leg makes good, if there was one. */
+  /** Gives the loss that this leg recovers from, if there was one. */
   opened(leg: LegState): Loss | null {
     const loss = this.#loss;
-    // The audio that legs were lost on is closed, so this one may have nothing to prove itself by for a long time.
+    // The audio that legs failed on was given up, and no speech may come for a long time to reset the count.
     if (this.#gaveUp) this.forgetFailures();
     this.current = leg;
     this.#wantedSince = null;
@@ -89,7 +89,7 @@ export class Legs {
   }
 
   fail(cause: Loss['cause'], now: WallMs): void {
-    // An idle leg that is lost says nothing about how long there has been no service.
+    // Losing an idle leg does not start an outage.
     if (this.current?.outstanding) this.#failingSince ??= now;
     this.#failures += 1;
     this.#loss = { cause, failedAt: now };

@@ -4,11 +4,11 @@ import type { LegState } from './leg-state.js';
 import type { OpenSegment } from './open-segment.js';
 
 const NEVER = Number.POSITIVE_INFINITY;
-/** For the frames in which a client sends, and the way to the backend and back. */
+/** Allows for the client's frame length, and the round trip to the backend. */
 const LEAD_MS = 40;
-/** The newest audio stays behind the zeros, since a word may be starting in it too faintly to be noticed yet. */
+/** The newest audio is sent after the zeros, since a word may be starting in it too faintly to be noticed yet. */
 const UNSURE_MS = 40;
-/** Zeros that wasted flushes may cost, as a part of the audio since the session began here, on top of a second. */
+/** Wasted flushes may cost one second of zeros, plus this share of the session's audio on this gateway. */
 const WASTE_ALLOWED = 0.1;
 
 /**
@@ -55,7 +55,7 @@ export class Speculation {
     if (Math.max(soundEnd, leg.feed.cursor, leg.ungatedUntil) > sureTo || leg.feed.hasWindowBefore(turn.limit)) return;
 
     this.#pauseStart = turn.pause?.start ?? null;
-    // A flush that is used only moves work earlier, so a busy backend is spared only those after a wasted one.
+    // A flush that is used adds no work, so on a busy backend only a flush that follows a wasted one is skipped.
     const zeros = leg.connection.contended && this.#lastWasWasted ? 0 : leg.flushAhead(sureTo, soundEnd, now);
     if (zeros === 0) return;
     this.settle(false);

@@ -178,7 +178,7 @@ export class Streaming implements Recognition {
   answerAtOnce(request: CutRequest): Answer | null {
     const { turn } = this.#context;
     const { origin } = this.#segment;
-    // With the gate off, nothing is left undecoded on the detector's word alone.
+    // With the gate off, audio is decoded even if the detector took it for silence.
     const unheard = !turn.gates && request.cause === 'close' && turn.limit > origin.cut;
     if (!this.#quiet || unheard || this.#legs.current?.flushing) return null;
     return this.#answer(request.at === origin.cut ? origin : this.#inSilence(request.at), turn.limit);
@@ -302,7 +302,7 @@ export class Streaming implements Recognition {
     return { ...this.#segment.cut(origin, count), cause, endsTurn };
   }
 
-  /** A new leg would start where the present one will go on, and so hear the same chunks. */
+  /** The origin for a cut in silence. A new leg would start where this one goes on, and so hear the same chunks. */
   #inSilence(cut: ClientSample): Origin {
     const leg = this.#legs.current;
     if (!leg) return { cut, replayFrom: cut, phase: null, anchor: null };
@@ -310,7 +310,7 @@ export class Streaming implements Recognition {
     return { cut, replayFrom, phase: leg.feed.position % leg.timing.chunk, anchor: null };
   }
 
-  /** A new leg would hear the last words again, since half a word by itself is heard as another. */
+  /** The origin for a cut in a word. A new leg would hear the last words again, since half a word is misheard. */
   #inWord(cut: ClientSample): Origin {
     const { origin, words } = this.#segment;
     const replayFrom = Math.max(cut - this.#context.lengths.overlap, origin.replayFrom);
