@@ -23,20 +23,20 @@ export interface CorePlan {
 export interface ModelTraits {
   /** One copy of it can run several decodes at once. */
   readonly concurrent: boolean;
-  /** It gains enough from more cores to take them unasked. */
+  /** It gains enough from more cores to use all of them by default. */
   readonly takesAll: boolean;
 }
 
 export function planCores(flags: CoreFlags, { concurrent, takesAll }: ModelTraits, usable = usableCores()): CorePlan {
   const allowed = Math.min(flags.cores ?? flags.threads ?? (takesAll ? usable : 1), usable);
   const whole = Math.max(1, Math.round(allowed));
-  // Helpers that several decodes share cost a sixth of a busy engine's time, so those get none unasked.
+  // Sharing helper threads among decodes costs a sixth of a busy engine's time, so by default they get none.
   const threads = flags.threads ?? (concurrent ? 1 : Math.min(whole, MAX_THREADS));
   const jobsAtOnce = concurrent ? whole : 1;
   return { cores: Math.min(allowed, Math.max(jobsAtOnce, threads)), jobsAtOnce, threads };
 }
 
-/** As `planCores`, but cores that are taken unasked are shared: the plan changes as other such engines come and go. */
+/** As `planCores`, but engines that default to the same cores share them: the plan changes as they start and stop. */
 export function claimCores(flags: CoreFlags, traits: ModelTraits): CorePlan {
   const usable = usableCores();
   const plan = planCores(flags, traits, usable);
@@ -52,7 +52,9 @@ export function claimCores(flags: CoreFlags, traits: ModelTraits): CorePlan {
 
 const textOf = (path: string): string => (existsSync(path) ? readFileSync(path, 'utf8') : '');
 
-/** Those of the process's affinity, or its control group's quota if that is less. Node 20 sees only the first. */
+/**
+ * The cores in the process's affinity, or its control group's quota if that is less. Node 20 sees only the affinity.
+ */
 export function usableCores(root = '/'): number {
   const read = (...path: string[]): string => textOf(join(root, ...path));
   const quotas = [...read('proc/self/cgroup').matchAll(/^\d+:(|(?:\S+,)?cpu(?:,\S+)?):(.*)$/gm)].flatMap(
@@ -70,7 +72,7 @@ export function usableCores(root = '/'): number {
   return Math.min(availableParallelism(), ...quotas.filter((quota) => quota > 0));
 }
 
-// Engines that took the same cores unasked must divide them. To be counted, each keeps a heartbeat fresh in a folder that
+// Engines that default to the same cores must divide them. To be counted, each keeps a heartbeat fresh in a folder that
 // they all share. A heartbeat is an empty folder, so neither making nor removing one can harm a file.
 
 const COUNT_EVERY_MS = 500;

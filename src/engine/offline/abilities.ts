@@ -7,7 +7,7 @@ const MAX_JOB_MS: Readonly<Record<Model['family'], number>> = {
   // sherpa-onnx drops what follows 29.5 s.
   whisper: 29_000,
   moonshine: 15_000,
-  // These have no window, but a decode cannot be interrupted, and attention's memory grows with the square.
+  // These have no limit of their own. But a decode cannot be interrupted, and its memory grows with length squared.
   'sense-voice': 30_000,
   transducer: 30_000,
   'streaming-transducer': 30_000,

@@ -89,7 +89,7 @@ export class OfflineConnection {
     else if (this.waiting) this.#host.wake();
   }
 
-  /** The engine is at work. A connection that is paused until its turn is not to blame for its silence. */
+  /** Called while the engine works. A connection that the engine has paused must not time out for its silence. */
   keepAliveIfPaused(): void {
     if (this.#socket.isPaused && this.#socket.bufferedAmount === 0) this.#slot.keepAlive();
   }

@@ -9,8 +9,8 @@ const LONGEST_PAUSE_SECONDS = 1;
 const BRIEF_SECONDS = 1;
 
 /**
- * The spans of a part that are worth decoding. A model scales its features over all that it hears, so silence harms
- * it where silence is the larger share. Other audio is heard as it came, since any cut changes a few doubtful words.
+ * The spans of a part that are worth decoding. A model normalizes its features over all of its input, so it errs on
+ * audio that is mostly silence. Other audio is heard as it came, since any cut changes a few doubtful words.
  */
 export function withoutSilences(voice: VoiceMap, part: Span): Span[] {
   const stretches = voice.stretches.filter((stretch) => overlapOf(stretch, part) > 0);

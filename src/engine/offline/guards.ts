@@ -39,7 +39,7 @@ export type Guard = (typeof GUARDS)[number];
 
 /** A model's confidence in words that it invents is below this. For a whispered sentence it is above. */
 const SURE = 0.7;
-/** Words below this confidence, written for more pitched sound than one word has, are only a guess. */
+/** Words below this confidence, written for more pitched sound than one word has, may be invented. */
 const UNSURE = { seconds: 1, confidence: 0.35 };
 /** Fewer words are too few to judge by their times, or by how sure the model was of them all. */
 const SENTENCE_WORDS = 3;
@@ -58,11 +58,11 @@ const SKIPPED_SECONDS = 0.5;
 const CUT_REACH_SECONDS = 0.7;
 /** Bounds the work on audio in which the model finds nothing, however it is cut. */
 const MAX_SPLITS = 2;
-/** A second hearing that is less sure than this of what it found is guessing. */
+/** Words that only a second hearing found need this confidence. */
 const LIKELY = 0.5;
-/** With less voice than this a model may mistake the language, and is then not `SURE`. */
+/** With less voice than this a model may mistake the language, and its confidence is then below `SURE`. */
 const SHORT_SECONDS = 3;
-/** With a word or two it may be sure of the mistake, though seldom very. */
+/** With only a word or two, a wrong language can pass `SURE`, though seldom `VERY_SURE`. */
 const VERY_SHORT_SECONDS = 1.2;
 const VERY_SURE = 0.9;
 /** A sound this far below the caller's voice may be someone else's. At the second figure it most likely is. */
@@ -121,7 +121,7 @@ class Hearing {
     const words = wordsOf(tokens.map((token) => excerpt.restore(token)));
     if (!this.#guards.includes('voiceless')) return words;
     const timed = this.#hasTimes(words);
-    // Notes of music with rests between them look like single words. So a guess stands only if the sound holds talk.
+    // Notes of music with rests between them look like single words. So unsure words need talk in the audio.
     const unsure =
       timed && confidenceOf(words) < UNSURE.confidence && this.#voice.pitchedSeconds(part) >= UNSURE.seconds;
     if (unsure && !this.#voice.holdsTalk(part)) return [];
@@ -142,7 +142,7 @@ class Hearing {
     const before = await this.#withoutSkips({ start: part.start, end: at }, splits - 1);
     const after = await this.#withoutSkips({ start: at, end: part.end }, splits - 1);
     const again = wordsOf(continued(before.flat(), after.flat(), 0));
-    // From a model with no probabilities, words for a distant voice may be guesses, so they do not count as found.
+    // A model with no probabilities may invent words for a distant voice, so those do not count as found.
     const judged = (word: Word): boolean => isScored(word) || !stretchOf(word, this.#voice.stretches)?.distant;
     const found = again.filter((word) => overlapOf(spanOf(word), skipped) >= 0 && judged(word));
     return again.length > words.length && confidenceOf(found) >= LIKELY ? again : words;
@@ -189,13 +189,13 @@ class Hearing {
 
     const belowCaller = context ? new VoiceMap(context.audio).voiceLevel - this.#voice.voiceLevel : 0;
     const veryShort = seconds <= VERY_SHORT_SECONDS;
-    // These would nearly all need their context, so starting with it saves a decode.
+    // Very short or faint answers nearly always need their context, so starting with it saves a decode.
     const first = context && (veryShort || belowCaller >= FAINT_DB) ? await this.#after(context, whole) : undefined;
     if (context && first && confidenceOf(first) >= SURE && !echoes(context, first, [])) return first;
     if (first?.length === 0 && belowCaller >= VERY_FAINT_DB) return [];
     if (once) return first ? [] : this.#alone(whole);
 
-    // A context is a better second hearing than a cut in two.
+    // With a context to try next, skipped talk is not decoded again in two halves.
     const words = await this.#alone(whole, context ? 0 : MAX_SPLITS);
     if (confidenceOf(words) >= (veryShort || first?.length === 0 ? VERY_SURE : SURE)) return words;
     if (first?.length === 0 && belowCaller >= FAINT_DB) return [];
@@ -212,7 +212,7 @@ class Hearing {
     const { context, language } = this.#options;
     const recorded = this.#recognizer.guessesLanguage ? recordedLeadIns(this.#excerpt(whole).audio, language) : [];
     let best: Word[] | undefined;
-    // A context that gave words takes the place of the recordings that lean nowhere.
+    // If the context gave words, it replaces the neutral recordings, and only the last recording is tried.
     const spare = context && this.#led.get(context)?.length ? recorded.slice(-1) : recorded;
     for (const leadIn of context ? [context, ...spare] : spare) {
       const led = await this.#after(leadIn, whole);
@@ -244,7 +244,7 @@ class Hearing {
 function replaces(led: readonly Word[], first: readonly Word[]): boolean {
   if (first.length === 0) return confidenceOf(led) >= LIKELY;
   if (first.length === 1 && led.length <= 1) return led.length === 1 || confidenceOf(first) < SURE;
-  // A phrase in front can make a model add a digit, so only what was no better than a guess may grow.
+  // A lead-in can make a model add a digit, so it may add words only to a first hearing that was unsure.
   if (led.length > first.length && (first.length === 1 || confidenceOf(first) >= LIKELY)) return false;
   return confidenceOf(led) > confidenceOf(first);
 }
@@ -270,7 +270,7 @@ function withoutVoiceless(words: readonly Word[], voice: readonly Span[], timed:
   return runs.flatMap((run) => (run.voiced || stands(run.words) ? run.words : []));
 }
 
-/** A model that has written several digits adds one more, over the sound of the last: two words, and voice for one. */
+/** Whether the model added a digit after the last of several: two words, over only enough voice for one. */
 function endsInExtraWord(words: readonly Word[], voice: readonly Span[]): boolean {
   const [before, last] = words.slice(-2);
   if (!before || !last || !isScored(last) || words.length < SENTENCE_WORDS) return false;

@@ -8,7 +8,7 @@ import { type FloatAudio, type ModelToken, type Phrase, secondsOf, type Utteranc
 
 /**
  * In the order to try them. Each is spoken with a falling voice, as if whole, since a model goes on from an unfinished
- * phrase with words of its own. One that leans towards numbers comes after one that leans nowhere.
+ * phrase with words of its own. A neutral phrase comes before one that suggests a number.
  */
 const RECORDINGS: ReadonlyMap<string, readonly { text: string; file: string }[]> = new Map([
   [
@@ -70,7 +70,9 @@ export async function hearAfter(
   }));
 }
 
-/** A model may say a lead-in again. That shows as its words side by side where `unled`, a hearing without it, lacks them. */
+/**
+ * Whether the model repeated the lead-in: `led` has its words in a row, and `unled`, a hearing without it, does not.
+ */
 export function echoes(leadIn: Phrase, led: readonly Word[], unled: readonly Word[]): boolean {
   const [phrase, written, heard] = [keysIn(leadIn), keysOf(led), keysOf(unled)];
   return written.some(

@@ -11,7 +11,7 @@ const STEP = RATE * STEP_SECONDS;
 const WINDOW = 3 * STEP;
 /** Periods, in samples: 440 Hz to 60 Hz. */
 const PERIODS = [9, 66] as const;
-/** A note still matches itself 60 to 110 ms away, and a voice no longer does. */
+/** Lags of 60 to 110 ms. A musical note still matches itself at those, and a voice does not. */
 const ECHOES = [240, 440] as const;
 const PADDING = ECHOES[1] + WINDOW + STEP;
 

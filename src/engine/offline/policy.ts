@@ -28,7 +28,7 @@ export interface Selection<T> {
 export const PRIORITIES: readonly Priority[] = ['answer', 'ahead', 'interim', 'file'];
 /** Above this, another caller's answer would often find an interim in its way. */
 const INTERIMS_UP_TO_SHARE = 0.4;
-/** Above this, a guess is held back until most wrong ones have been cancelled, and the right ones hurried. */
+/** Above this, speculative jobs wait until most wrong ones have been cancelled, and the right ones hurried. */
 const SPECULATION_UP_TO_SHARE = 0.5;
 export const SPECULATION_HELD_MS = 300;
 /** By then the caller has said more, and a newer interim is due. */
@@ -53,7 +53,7 @@ export function choose<T extends Waiting>(
   );
   const heldMs = ({ rank, waitedMs, othersShare }: T): number => {
     if (rank === 'ahead') return othersShare > SPECULATION_UP_TO_SHARE ? SPECULATION_HELD_MS - waitedMs : 0;
-    // A file must not take the place that a guess was kept out of.
+    // A file must not take the core that a speculative job was kept from.
     return rank === 'file' ? Math.max(filesRestMs, callsWait ? SPECULATION_HELD_MS : 0) : 0;
   };
   const left = ordered.filter((job) => !skipped.includes(job));

@@ -1,3 +1,6 @@
+// The offline runtime. An `OfflineConnection` reads each request into an `OfflineJob`, and `JobScheduler` picks the
+// next to run by the rules of `policy.ts`. In the decoding process (`worker.ts`), `guards.ts` runs the model and checks
+// its words against the audio.
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { CANARY_CLIP, fingerprintOf } from '../../models/identity.js';
@@ -16,7 +19,7 @@ const MAX_DECODE_MS = 180_000;
 const CPU_PROVIDER = `cpu:${fileURLToPath(new URL('onnxruntime.conf', import.meta.url))}`;
 /** Whisper keeps each decode's settings in the recognizer, and a streaming model decodes on the main thread. */
 const CONCURRENT: readonly Model['family'][] = ['transducer', 'moonshine', 'sense-voice'];
-/** Seconds of audio decoded for each second of a call: the caller's speech, its margins, guesses and second hearings. */
+/** Seconds of audio decoded for each second of a call: speech, its margins, speculation and second hearings. */
 const DECODED_PER_CALL = 0.8;
 /** The load that the limit aims at. The scheduler has callers refused sooner if they cost more than is assumed here. */
 const FULL_LOAD = 0.8;

@@ -9,14 +9,14 @@ import type { UtteranceReply, UtteranceRequest } from './worker.js';
 
 /** From this load on, answers queue for longer than they decode. */
 const OVERLOAD = 0.8;
-/** With its guesses and overlaps, a call at the pace of speech has at most this much audio decoded for each second. */
+/** Seconds of audio decoded for each second of a live call, at most, with speculation and overlaps. */
 const MAX_DECODED_PER_CALL = 2;
 /** How often files ask whether the calls, for which they leave a core free, have ended. */
 const CALLS_ENDED_EVERY_MS = 500;
 
 interface Decoder {
   ask(request: UtteranceRequest, signal: AbortSignal): Promise<UtteranceReply>;
-  /** The total that it has used. */
+  /** The CPU time that it has used in all. */
   readonly cpuMs: number;
 }
 
@@ -34,7 +34,7 @@ interface CallWork {
   readonly voice: boolean;
 }
 
-/** Runs one part of a job on each core, and keeps the accounts that its policy goes by. */
+/** Runs one part of a job on each core, and measures the load and the CPU time that `policy.ts` chooses by. */
 export class JobScheduler extends Scheduler<OfflineConnection> implements OfflineHost {
   readonly #countJob = labelledCounter('belay_engine_jobs', 'Offline requests answered', 'outcome', OUTCOMES);
   readonly #calls = new RecentWork<CallWork>();
@@ -42,7 +42,7 @@ export class JobScheduler extends Scheduler<OfflineConnection> implements Offlin
   readonly #plan: CorePlan;
   #filesRunning = 0;
   #fileEndedAt = 0;
-  /** The CPU time that is accounted for, and when the engine's cores will have earned all of it. */
+  /** The CPU time counted so far, and the time at which it would be used up if the engine kept to its own cores. */
   #spent: { cpuMs: number; earnedAt: number };
 
   constructor(decoder: Decoder, plan: CorePlan) {
@@ -61,7 +61,9 @@ export class JobScheduler extends Scheduler<OfflineConnection> implements Offlin
     return this.#loadOf('voices');
   }
 
-  /** A client that streams faster than speech counts as one call, or it could have every new caller refused. */
+  /**
+   * Each connection counts as one call at most, or a client that sends faster than speech would shut out new callers.
+   */
   #loadOf(kind: 'words' | 'voices'): number {
     const recent = this.#calls.shares(performance.now()).filter(({ voice }) => voice === (kind === 'voices'));
     // Interims and drafts that were replaced ran on time that was spare.
@@ -110,8 +112,8 @@ export class JobScheduler extends Scheduler<OfflineConnection> implements Offlin
   }
 
   /**
-   * Beside calls, files leave one core free if there are several. They also wait while the engine is over its share of
-   * a larger machine, as it can be when every decode has a core and the helper threads find more.
+   * How long files must wait. While there are calls, files leave one core free if there are several. They also wait
+   * while the engine has used more CPU than its cores allow, which its helper threads can do on a larger machine.
    */
   #filesRestMs(now: number, besideCalls: boolean): number {
     if (besideCalls && this.#filesRunning >= Math.max(1, this.#plan.jobsAtOnce - 1)) return CALLS_ENDED_EVERY_MS;
@@ -139,7 +141,7 @@ export class JobScheduler extends Scheduler<OfflineConnection> implements Offlin
     for (const each of this.connections) each.keepAliveIfPaused();
   }
 
-  /** Idle time earns credit for no more than one window. */
+  /** Counts the CPU time used since the last decode. Unused time is carried over for one load window at most. */
   #account(now: number): void {
     const { cpuMs } = this.#decoder;
     const cores = Math.max(this.#plan.jobsAtOnce, this.#plan.threads);

@@ -26,7 +26,7 @@ const MAX_TOKENS = 224;
 const SHORT_PADDING = 1000;
 /**
  * Limits on tokens, for each second. A loop runs until it meets the limit, so the usual ones are little more than fast
- * speech needs. Scripts such as Devanagari take several tokens for a letter, and get the last on a second try.
+ * speech needs. Scripts such as Devanagari take several tokens for a letter, and get the highest limit on a second try.
  */
 const TOKEN_RATE = { english: 8, other: 14, unbounded: 60 };
 /** Whisper loses count in a long run of one word or phrase, such as a card's ones. It does not in this much audio. */
@@ -83,7 +83,7 @@ export class Whisper implements UtteranceRecognizer {
       divisible && !cutOff && (lostCount(tokens) || (!options.translate && stoppedEarly(tokens, audio)));
     if (miscounted(quick)) return this.#inParts(audio, options);
     const hadWholeWindow = seconds * FRAMES_PER_SECOND + SHORT_PADDING >= WINDOW_FRAMES;
-    // With the whole window, any other text that ends by itself is believed.
+    // If it had the whole window and did not meet the token limit, it stands even with signs of a loop.
     if (!quick.cutOff && (hadWholeWindow || !mayHaveLooped(quick.tokens))) return quick;
 
     const stuck = quick.cutOff && endsInLoop(quick.tokens);

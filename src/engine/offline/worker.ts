@@ -23,8 +23,8 @@ export interface UtteranceRequest {
 export type UtteranceReply = ModelOutput | { readonly vector: number[] } | { readonly error: string };
 
 /**
- * A decode's thread spins while it waits for the part that a helper took. When every core has a decode, a helper that
- * lost its core halfway would waste a sixth of the engine, so the threads that exist before the helpers yield to them.
+ * Lowers the priority of the decoding threads below that of the helper threads, which start later. A decode spins while
+ * it waits for a helper, so a helper that is preempted would waste a sixth of a busy engine's time.
  */
 async function yieldToHelpers(): Promise<void> {
   const niceness = Math.min(19, getPriority() + 5);

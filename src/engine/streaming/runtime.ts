@@ -1,3 +1,5 @@
+// The streaming runtime. Each `StreamingConnection` queues its audio until it has a whole chunk. `ChunkScheduler`
+// batches the chunks of several connections, most urgent first, for the decoding process (`worker.ts`).
 import type { ChunkGrid } from '../../contract/chunk-grid.js';
 import { streamLimitOf } from '../../models/catalogue.js';
 import { fingerprintOf } from '../../models/identity.js';

@@ -11,14 +11,14 @@ export interface ReadyChunk {
   readonly waitedMs: number;
 }
 
-/** Only a busy engine has this many ready. With fewer it falls behind sooner, and more save little for each chunk. */
+/** Only a busy engine has this many chunks ready. Smaller batches lower throughput, and larger ones gain little. */
 const BATCH = 8;
 /** Half of the gateway's default `stallMs`, which leaves the other half for the batch in progress and its own. */
 export const STARVED_MS = 350;
 
 /**
- * `bulkLimit` is how many bulk chunks may start now, when nothing else is ready.
- * An urgent batch takes no live chunk along, since each would lengthen the wait; but whatever starves gets in.
+ * `bulkLimit` is how many bulk chunks may start now, when nothing else is ready. Other chunks would slow an urgent
+ * batch, so only those that are starved join it.
  */
 export function nextBatch<T extends ReadyChunk>(ready: readonly T[], bulkLimit: number): T[] {
   const oldestFirst = ready.toSorted((a, b) => b.waitedMs - a.waitedMs);
@@ -43,7 +43,7 @@ interface ReadyStream extends ReadyChunk {
   readonly stream: StreamingConnection;
 }
 
-/** Runs one batch of chunks at a time, and keeps the accounts that its policy goes by. */
+/** Runs one batch of chunks at a time, and measures the load. */
 export class ChunkScheduler extends Scheduler<StreamingConnection> implements StreamingHost {
   readonly #calls = new RecentWork<object>();
   readonly #decoder: Decoder;
