@@ -44,7 +44,7 @@ interface Entry {
 
 /** The jobs of a gateway that runs alone. lua/callbacks.lua does the same in Redis. */
 export class MemoryCallbacks implements CallbackStore {
-  /** The one that was served last is last. */
+  /** Ordered by when each was last served, the most recent last. */
   readonly #tenants = new Map<string, Map<string, Entry>>();
   readonly #leaseMs: number;
 

@@ -36,13 +36,13 @@ interface LinkEvents {
   /** Time to renew whatever this gateway holds. */
   renew: [];
   notices: [fresh: readonly Notice[]];
-  /** The store has restarted or failed over, and may have lost the last writes that it confirmed. */
+  /** The store has restarted or failed over, and may have lost its last confirmed writes. */
   doubt: [];
 }
 
 /**
- * One gateway's tie to the store. It polls, and so knows whether the store answers, how many gateways share it and
- * what they have published. Its copy of the notices serves while the store is down, and refills one that lost them.
+ * One gateway's connection to the store. It polls, and so knows whether the store answers, how many gateways share it
+ * and what they have published. Its copy of the notices serves while the store is down, and refills one that lost them.
  *
  * A gateway is `informed` once it has read all the notices of a store that lacks none. Until then it serves no tenant.
  * An empty store may be new or may have just been wiped, so it is believed only after the others could have said so.
@@ -52,14 +52,14 @@ export class StoreLink extends EventEmitter<LinkEvents> {
   readonly #store: Store;
   readonly #logger: Logger;
   readonly #notices = new NoticeCopy();
-  /** Notices that the store may have lost, and has not shown since. Null while there is no such doubt. */
+  /** Notices that the store may have lost, until a poll shows them again. Null when none is in doubt. */
   #inDoubt: Map<string, Notice> | null = null;
   readonly #timers: NodeJS.Timeout[] = [];
   /** What `giveBack` could not deliver, with the time of each call. */
   readonly #owed = new Map<StoreCall<unknown>, number>();
   #cursor: Cursor | null = null;
   #gateways = 1;
-  /** After a break, the others need until then to poll again, so a lower count of them is not believed. */
+  /** After an outage, other gateways may not poll again until this time, so a lower count of them is ignored. */
   #recountAtMs = 0;
   #state: 'starting' | 'up' | 'down' | 'closed' = 'starting';
   #heardAtMs = 0;
@@ -110,7 +110,7 @@ export class StoreLink extends EventEmitter<LinkEvents> {
     return this.reachable && this.#informed && performance.now() >= this.#settledAtMs;
   }
 
-  /** This process has just been held up for long enough that clients may have given up on it. */
+  /** This process has just been stalled for long enough that clients may have given up on it. */
   get justStalled(): boolean {
     const nowMs = performance.now();
     return nowMs - this.#tickedAtMs > SILENT_MS || nowMs - this.#thawedAtMs < RENEW_EVERY_MS;
@@ -134,7 +134,7 @@ export class StoreLink extends EventEmitter<LinkEvents> {
     return this.#whole;
   }
 
-  /** Declares that the store has all the notices that it should. Tells whether it heard. */
+  /** Declares that the store has all the notices that it should. False if the store did not answer. */
   async markWhole(): Promise<boolean> {
     const marked = await this.#mark(true);
     await this.refresh();
@@ -252,7 +252,9 @@ export class StoreLink extends EventEmitter<LinkEvents> {
     if (fresh.length > 0) this.emit('notices', fresh);
   }
 
-  /** Only an informed gateway has a full copy, and so can tell the others to wait for it, and then to go on. */
+  /**
+   * Publishes lost notices again. Only an informed gateway has them all, so only it marks the store as whole or not.
+   */
   async #restore(): Promise<boolean> {
     if (this.#emptied && !(await this.#mark(false))) return false;
     for (const page of inParts([...(this.#inDoubt?.values() ?? [])], NOTICES_PER_PAGE)) {
@@ -291,7 +293,7 @@ export class StoreLink extends EventEmitter<LinkEvents> {
   }
 }
 
-/** The start of a key, up to and with its first colon. */
+/** The start of a key, up to and including its first colon. */
 const kindOf = (key: string): string => key.slice(0, key.indexOf(':') + 1);
 
 /** A gateway's own copy of the notices. They are kept by kind, so that listing one kind does not walk all API keys. */

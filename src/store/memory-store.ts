@@ -224,7 +224,7 @@ export class MemoryStore implements Store {
     return { cursor: next, notices, gateways, whole: true, ageMs: Infinity };
   }
 
-  /** Memory loses no part of itself. */
+  /** This store never loses notices, so there is nothing to mark. */
   async markWhole(): Promise<void> {}
 
   async leave(gateway: string): Promise<void> {

@@ -22,8 +22,8 @@ export class Meter {
   add({ epoch, fromMs: startMs, audioMs, ended }: SessionReport): number {
     const beforeMs = this.furthestMs;
     const fromMs = this.reachedMs.get(epoch) ?? startMs;
-    // Audio may be billed, and only later given up. While the session goes on, its next audio makes up for that.
-    // A connection's last report takes back what is left, as far as no later connection has covered it.
+    // Audio may be billed, and later become a gap. While the session goes on, that is offset against its next audio. A
+    // connection's last report refunds the rest, except for audio that a later connection has covered.
     if (ended && fromMs > Math.max(audioMs, startMs) && fromMs === beforeMs) {
       const later = [...this.reachedMs].flatMap(([other, reachedMs]) => (other > epoch ? reachedMs : []));
       this.reachedMs.set(epoch, Math.max(audioMs, startMs));

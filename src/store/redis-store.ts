@@ -44,7 +44,7 @@ import {
   type UsageRow,
 } from './usage.js';
 
-/** A session's marks have to outlast an outage, during which a gateway holds that session's usage. */
+/** A session's record has to outlast an outage, during which a gateway holds that session's usage. */
 const RECORD_RETENTION_MS = 86_400_000;
 const TENANTS_PER_READ = 100;
 const KEEP_USAGE_EVERY_MS = 60_000;

@@ -13,10 +13,10 @@ export interface StoredRequest {
 
 export interface Retention {
   readonly keepMs: number;
-  /** For each tenant. The oldest go first. */
+  /** Limits for each tenant. The oldest records are dropped first. */
   readonly served: number;
   readonly refused: number;
-  /** For all tenants together. The oldest of the tenant with most go first. */
+  /** For all tenants together. The tenant with the most bytes loses its oldest record first. */
   readonly maxBytes: number;
 }
 

@@ -3,7 +3,7 @@ import { within } from './deadline.js';
 import type { StoreLink } from './link.js';
 import type { Candidate, HeldSlot, Placement, SlotRequest, TicketKind } from './store.js';
 
-/** A failover waits this long for the store, then chooses by itself. */
+/** A failover waits this long for the store, then chooses a backend by this gateway's own counts. */
 const TAKE_WITHIN_MS = 400;
 
 /** A slot or a ticket. It is renewed until it is released. */
@@ -20,6 +20,7 @@ export interface Slot extends Held {
   readonly ticket?: undefined;
 }
 
+/** Held in place of a slot by a session that gets its slot later. */
 export interface Ticket extends Held {
   readonly backend?: undefined;
   readonly ticket: TicketKind;
@@ -87,8 +88,8 @@ export class Slots {
   }
 
   /**
-   * While the store is not intact, this is the room in this gateway's part of the backends. Its own counts against
-   * their whole capacity would let it take the places of other gateways' calls, which reconnect at each Finalize.
+   * How full these backends are. While the store's counts cannot be trusted, this covers only this gateway's share of
+   * each. Otherwise it could take the slots of other gateways' calls, which reconnect at each Finalize.
    */
   async room(request: SlotRequest, counters: readonly string[]): Promise<Occupancy> {
     const names = [...request.candidates.map(({ id }) => id), ...counters];
@@ -102,8 +103,9 @@ export class Slots {
   }
 
   /**
-   * Where this gateway may put new calls while the store is not intact. Another gateway may have gone down with the
-   * store and sent its callers here, so they may use this one's part of the reserve too, up to all that the pool admits.
+   * Narrows a request to this gateway's share of each backend, while the store's counts cannot be trusted. Another
+   * gateway may have failed with the store and sent its callers here. So the reserve is kept only as far as the other
+   * gateways' shares do not cover it.
    */
   ownPart({ candidates, reserve, behind }: SlotRequest): SlotRequest {
     const parts = candidates.map(({ id, capacity }) => ({ id, capacity: this.#link.share(capacity) }));
@@ -128,7 +130,7 @@ export class Slots {
     return `${this.#link.gateway}/${++this.#serial}`;
   }
 
-  /** Takes charge of what the store gave for a request. */
+  /** Holds and renews a slot or ticket that the store has granted. */
   adopt(request: Placement, stored: HeldSlot, owner: string | null): SlotOrTicket {
     return {
       ...this.#hold(stored, owner),

@@ -4,7 +4,7 @@
 export const OTHER = '(other)';
 /** Clients choose tags, and an outside issuer gives every token a new id, so a tenant's month has only so many. */
 export const MAX_LABELS = 2000;
-/** Long tags run out sooner: a month takes a new label only while so many of that size would fit in this. */
+/** Long tags lower that limit: a new label is taken only while the month's count times its size fits in this. */
 const LABEL_BYTES = 1024 * 1024;
 export const DAY_MS = 86_400_000;
 export const USAGE_RETENTION_MS = 400 * DAY_MS;

@@ -79,7 +79,7 @@ function calls.handBackCallback()
   schedule(input.job, now)
 end
 
--- A mark stays for a while, or a gateway that wakes from a pause would take the job for lost, and put it back.
+-- Leaves a tombstone for a while, or a gateway that wakes from a pause would take the job for lost, and put it back.
 function calls.removeCallback()
   local record = key('callback', input.job.id)
   redis.call('DEL', record)

@@ -1,5 +1,6 @@
--- The notices are in one hash, with two indexes and `meta` beside it. Each of the four holds a mark that no notice can
--- be named like, so a key that has been evicted or deleted is noticed, even after a later write has made it again.
+-- The notices are in one hash, with two indexes and `meta` beside it. Each of the four holds a sentinel entry whose
+-- name no notice can have, so a key that has been evicted or deleted is noticed, even after a later write has made it
+-- again.
 local meta, notices, order, expiry = key('meta'), key('notices'), key('notices:order'), key('notices:expiry')
 local MARK = ':'
 local RECORDS_TO_SHED = 100
@@ -73,7 +74,7 @@ local function due_in(index)
   return due
 end
 
--- A session's marks are kept for a day in case of a long outage, and are the next to give way after the records.
+-- Sessions' records are kept for a day in case of a long outage. A full Redis drops them next, after request records.
 local function shed_sessions()
   local latest = now + settings.recordMs - ENDED_SESSION_MS
   local earliest = now + settings.rateWindowMs
@@ -118,7 +119,7 @@ function calls.poll()
   return { generation, position, gateways, news, now, lost and 1 or 0 }
 end
 
--- Sets or clears the mark that notices are lost. A later generation means another loss, unknown to the caller.
+-- Sets or clears the flag that notices are lost. A later generation means another loss, unknown to the caller.
 function calls.markWhole()
   if redis.call('HGET', key('meta'), 'generation') ~= input.generation then return end
   if input.whole then redis.call('HDEL', key('meta'), 'lost') else redis.call('HSET', key('meta'), 'lost', 1) end

@@ -21,8 +21,8 @@ local function key(...)
   return prefix .. table.concat({ ... }, ':')
 end
 
--- A full Redis refuses a script's first write if it needs memory, and lets the script go on after one that does not.
--- So the first of these changes nothing and only asks, and the second lets rules and usage be written regardless.
+-- A full Redis refuses a script's first write if it needs memory, and lets the script go on after one that does not. So
+-- the first write below only tests for room, and the second lets rules and usage be written regardless.
 local probe = redis.pcall('SET', key('probe'), '', 'XX')
 local redis_is_full = type(probe) == 'table' and string.find(probe.err or '', 'OOM', 1, true) ~= nil
 redis.call('PERSIST', key('meta'))

@@ -47,8 +47,8 @@ function calls.admit()
 
   local epoch = math.max(input.epoch, (stored_epoch or -1) + 1)
   if has_place then
-    -- The earlier holder may be alive, with a leg open, so its slots lapse soon and not at once.
-    -- It is superseded even if there is no room now: then its slots make room for the next attempt.
+    -- The earlier holder may be alive, with a leg open, so its slots lapse soon and not at once. It is superseded even
+    -- if this resume is refused, so that its slots are free for the next attempt.
     for _, slot in ipairs(earlier_slots) do
       redis.call('ZADD', key('slots', slot.backend), 'XX', 'LT', now + settings.handoverMs, slot.id)
     end

@@ -1,6 +1,6 @@
 -- A backend's slots, and the tickets of a counter, are leases under `slots:NAME`.
 
--- Those that gateways hold which have stopped polling. A slot's id starts with its gateway's.
+-- Counts the slots of gateways that have stopped polling. A slot's id starts with its gateway's.
 local function count_orphans(candidates)
   local silent, count = {}, 0
   for _, gateway in ipairs(redis.call('ZRANGE', key('gateways'), now + 1, silent_score, 'BYSCORE')) do
