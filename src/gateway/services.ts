@@ -18,7 +18,7 @@ export interface OpenStream {
   fail(cause: unknown): void;
 }
 
-/** How a terminal in the folder where `belay dev` runs names what the demo page's examples use. */
+/** Paths for the demo page's examples, as typed in the folder where `belay dev` runs. */
 export interface DevPaths {
   readonly command: string;
   /** A WAV file, quoted for a shell. */

@@ -15,7 +15,9 @@ import type { CallbackWorker } from './worker.js';
 
 type CallbackCall = Call<'stt:listen', unknown, PrerecordedOptions>;
 
-/** Accepts requests with a callback. What can be refused now is, since an error by callback is harder to notice. */
+/**
+ * Accepts requests with a callback. It refuses all that it can at once, since an error by callback is easier to miss.
+ */
 export class CallbackAcceptor {
   readonly #services: Services;
   readonly #files: FileJobs;

@@ -193,7 +193,7 @@ export class CallbackJob {
     const { tenancy, log, metrics } = this.#services;
     const { id, principal } = this.#held.order;
     const { code: outcome, message } = error;
-    // A tenant that got back the quota which this try spent could spend it on the same file for ever.
+    // No refund after running out of quota, or a tenant could retry the same file for ever at no cost.
     const spentQuota = outcome === 'QUOTA_SPENT' && this.#note.admitted;
     if (this.#metered && !spentQuota) tenancy.refundFile(id, principal, this.#note.tags());
     if (!this.#note.admitted) {

@@ -24,7 +24,7 @@ export interface Destination {
   readonly method: 'POST' | 'PUT';
 }
 
-/** Waits twice as long after each try, and unevenly, so that jobs that failed together do not return together. */
+/** Exponential backoff with jitter, so that jobs that failed together do not retry together. */
 export async function backOff(tries: number, signal: AbortSignal, maxMs = MAX_PAUSE_MS): Promise<void> {
   const pauseMs = Math.min(FIRST_PAUSE_MS * 2 ** (tries - 1), maxMs) * (0.8 + 0.4 * Math.random());
   await sleep(pauseMs, undefined, { signal }).catch(() => {});

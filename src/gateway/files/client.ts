@@ -50,7 +50,7 @@ export class FileClient implements TranscriptionClient {
   async run(source: AsyncIterable<Uint8Array>, given: FileOptions, apart: boolean): Promise<Transcription> {
     const { signal, permit } = this.#job;
     for (const each of [signal, permit.overBudget]) each.addEventListener('abort', () => this.#stop(each.reason));
-    // Admitting first starts no ffmpeg for a file that is refused, but only ffmpeg can count some files' channels.
+    // Admit before starting ffmpeg, unless the channels are kept apart: then ffmpeg may have to count them first.
     const host = given.host && { ...given.host, admit: async () => apart || this.#opened(1) };
     const options = { ...given, host, signal: this.#stopped.signal };
     try {
@@ -100,7 +100,7 @@ export class FileClient implements TranscriptionClient {
   }
 
   refunds({ code }: BelayError): boolean {
-    // A tenant that got its quota back could spend it on the same file for ever.
+    // No refund after running out of quota, or a tenant could retry the same file for ever at no cost.
     return !this.#delivered && code !== 'QUOTA_SPENT';
   }
 

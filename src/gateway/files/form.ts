@@ -6,10 +6,10 @@ import type { IncomingRequest } from '../http/transport.js';
 import { badReferences } from './speakers.js';
 import type { Spool } from './spool.js';
 
-/** No option may be this long, but for `prompt`, whose rest is not needed. */
+/** Longer fields are cut short. No valid option is this long except `prompt`, whose rest is not needed. */
 const MAX_FIELD_BYTES = 2048;
 const MAX_PARTS = 512;
-/** But for a known speaker's reference: this is 10 s of 24-bit stereo at 48 kHz, in base64. */
+/** The limit for a known speaker's reference: 10 s of 24-bit stereo at 48 kHz, in base64. */
 const MAX_REFERENCE_BYTES = 4 * 1024 * 1024;
 const REFERENCE = /^known_speaker_references(\[\d*\])?$/;
 

@@ -9,7 +9,7 @@ import { Spool, SpoolSpace } from './spool.js';
 
 /** Reading ahead leaves the rest of the disk to uploads that have to be stored. */
 const READ_AHEAD_PART = 1 / 2;
-/** An upload takes more memory while it is received, so only this many of those that wait are at once (G9). */
+/** How many waiting uploads are received at once, since receiving takes more memory than waiting (G9). */
 const RECEIVED_WHILE_WAITING = { all: 32, eachTenant: 16 };
 
 /** One file's place in a gateway, from before its first byte until its transcript has been sent. */

@@ -15,7 +15,7 @@ export interface Detection {
 }
 
 export interface PoolChoice {
-  /** Names the pool and the language, so that admission comes to the same. */
+  /** With its pool and language filled in, so that admission makes the same choice. */
   readonly request: StreamRequest;
   /** Where the file will be decoded. */
   readonly pool: Pool;

@@ -11,7 +11,7 @@ const AUDIO_RESERVE_BYTES = MIB;
 /** Files get this much of each budget. A tenant with none running may start one until `FIRST_FILE_SHARE`. */
 const SHARE = 1 / 2;
 const FIRST_FILE_SHARE = 3 / 4;
-/** Each holds one read of its body. */
+/** Bounds memory, since each waiting file holds one read of its body. */
 const MAX_WAITING = 2000;
 
 /** A file's right to run, and to hold memory. */

@@ -3,7 +3,7 @@ import type { FileHandle } from 'node:fs/promises';
 import { openTempFile } from '../../audio/files/upload.js';
 import { within } from '../../store/deadline.js';
 
-/** A reader may keep the network waiting this long in all, so a file that is soon done never touches the disk. */
+/** The total time to wait for the reader before spilling to disk, so that a quick file never touches it. */
 const PATIENCE_MS = 500;
 const READ_BYTES = 64 * 1024;
 
@@ -32,12 +32,12 @@ interface Overflow {
 export class ReadAhead implements AsyncIterable<Buffer> {
   readonly #source: AsyncIterable<Buffer>;
   readonly #room: UploadResources;
-  /** Fires when it gets its reader, or is closed. */
+  /** Fires when the upload gets its reader, or is closed. */
   readonly #unattended = new AbortController();
   #receiving: Promise<void> | undefined;
   readonly #events = new EventEmitter();
   #overflow: Overflow | undefined;
-  /** It follows any overflow. */
+  /** Bytes in memory that wait for the reader. They come after any on disk. */
   #offered: Buffer | undefined;
   #patienceMs = PATIENCE_MS;
   #end: 'whole' | { readonly error: unknown } | undefined;

@@ -59,7 +59,7 @@ export class AuthThrottle {
     if (nowMs >= this.#windowEndsAtMs) [this.#windowEndsAtMs, this.#inWindow] = [nowMs + WINDOW_MS, 0];
     if (++this.#inWindow <= PROMPT_PER_WINDOW || this.#held >= MAX_HELD) return;
     this.#held++;
-    // The more that wait, the longer: at most about 500 a second come back, and not all together.
+    // The delay grows with the number held, so that about 500 a second are answered at most, and not all together.
     await sleep((WINDOW_MS + 2 * this.#held) * (1 + Math.random()));
     this.#held--;
   }

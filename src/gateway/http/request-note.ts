@@ -17,7 +17,7 @@ type Opening = Pick<RequestRecord, 'id' | 'tenant' | 'key_id' | 'tags' | 'starte
 
 /** What a request asked for, noted as it arrives, for the record that it leaves. */
 export class RequestNote {
-  /** Once it is a session, its ending writes the record, and an error on the way out is no refusal. */
+  /** After admission the session writes the record, and an error no longer counts as a refusal. */
   admitted = false;
   /** As it was written, for a callback that has more to add to it. */
   record: RequestRecord | undefined;

@@ -22,7 +22,7 @@ export class Router implements Site {
   readonly #routes: readonly Route[];
   readonly #services: Services;
   readonly #refusals: RefusalLog;
-  readonly #brake = new AuthThrottle();
+  readonly #throttle = new AuthThrottle();
 
   constructor(routes: readonly Route[], port: 'public' | 'admin', services: Services) {
     this.#routes = routes.filter((route) => route.port === port || route.port === 'both');
@@ -80,7 +80,7 @@ export class Router implements Site {
         this.#refusals.add(route, note, principal, error);
       }
       // The route needs a token, and this one did not pass.
-      if (route?.scope && !principal && error.status < 500) await this.#brake.wait();
+      if (route?.scope && !principal && error.status < 500) await this.#throttle.wait();
       const body = ((route ?? onPath[0])?.errors ?? deepgramErrors).body(error, requestId);
       return json(body, error.status, refusalHeaders(error, requestId, onPath));
     }

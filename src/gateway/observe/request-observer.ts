@@ -127,7 +127,7 @@ export class RequestObserver {
     if (cause === 'finalize') {
       counts.finalizes++;
       counts.slowestFinalizeMs = Math.max(counts.slowestFinalizeMs, Math.round(latencyMs));
-      // One before any audio only fetches a checkpoint, and would lower the figure.
+      // A Finalize before any audio only fetches a checkpoint, and would make latency look lower.
       if (end > 0) metrics.finalize.record(latencyMs / 1000, this.#labels);
     }
     if (truncated) {

@@ -18,7 +18,7 @@ export function adminRoutes(services: Services): Route[] {
   return [...fleetRoutes(services), ...stored.map((each) => keptOrRefused(each, services))];
 }
 
-/** A gateway confirms no change that it would forget at its next start. */
+/** Refuses changes on a gateway with no Redis, which would forget them at its next start. */
 function keptOrRefused(spec: Route, { config }: Services): Route {
   if (spec.method === 'GET' || !lacksRedis(config)) return spec;
   return {

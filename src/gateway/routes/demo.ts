@@ -69,7 +69,7 @@ function tokenRoute({ secrets, dev }: Services): Route {
   });
 }
 
-/** A site that points its own name at 127.0.0.1 counts as the same origin, and only `Host` gives it away. */
+/** Guards against DNS rebinding: a site that points its name at 127.0.0.1 is same-origin, and only `Host` shows it. */
 function fromOwnPage({ host = '', origin, 'sec-fetch-site': site = 'same-origin' }: Headers): boolean {
   return LOOPBACK_HOST.test(host) && origin === `http://${host}` && site === 'same-origin';
 }

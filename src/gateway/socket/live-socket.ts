@@ -83,7 +83,7 @@ export class LiveSocket implements SocketListener, TranscriptionClient {
   }
 
   message(frame: Uint8Array, binary: boolean): void {
-    // Its audio comes first, so that a session which the frame takes over its budget names that audio as a gap.
+    // Read before the budget is updated: if this frame ends the session, its audio is then named as a gap.
     this.#read(frame, binary);
     if (this.#buffer.received(frame.length)) this.#transcription.account();
   }

@@ -4,8 +4,8 @@
 // connection. What a whole message left there is known, and counts against the budgets. Of an unfinished message the
 // addon tells nothing, and it cannot pause the sender. So those are found by their effect: resident memory that
 // JavaScript does not account for. When that is about to take the process past its bound, the sockets that can be
-// holding it are dropped. They are those that have delivered no message lately, and first those that do not answer a
-// ping, since nothing can be sent in the middle of a frame.
+// holding it are dropped. Those are the sockets that have delivered no message lately. Any that leave a ping unanswered
+// go first, since a client cannot answer in the middle of a frame.
 import type { WallMs } from '../../contract/clocks.js';
 import { BelayError } from '../../protocol/errors.js';
 import { CLOSE_LINGER_MS, MAX_MESSAGE_BYTES } from '../http/transport.js';
@@ -117,7 +117,7 @@ export class MessageBuffers {
     }
   }
 
-  /** Whether it would at the next step, after one of this size. */
+  /** Whether memory would pass its limit at the next step, after a step of this size. */
   #passesLimit(rss: number, stepBytes: number): boolean {
     return rss + ACCELERATION * stepBytes > this.#budgetMiB() * MIB + HEADROOM_BYTES;
   }
@@ -134,7 +134,7 @@ export class MessageBuffers {
     return { rss: process.memoryUsage.rss(), hidden: Math.max(0, nativeBytes() - this.#nativeAtRest) };
   }
 
-  /** Only growth is held against anyone: the allocator may keep what was freed, and then uses that first. */
+  /** Only growth counts, since the allocator may keep freed memory and use it again. */
   #check(): void {
     const last = this.#last;
     if (Math.abs(process.memoryUsage.rss() - last.rss) < STEP_BYTES) return;
@@ -152,7 +152,9 @@ export class MessageBuffers {
     }
   }
 
-  /** Drops the likeliest holders, tenant by tenant, until they could have held so much. Not if all of them could not. */
+  /**
+   * Drops the likeliest sockets, tenant by tenant, until they could have held `bytes`. None if all together could not.
+   */
   #shed(suspects: readonly MessageBuffer[], bytes: number): void {
     if (capacityOf(suspects) < bytes) return;
     const why = "unfinished messages filled the gateway's memory: send smaller ones";
@@ -173,8 +175,8 @@ const capacityOf = (buffers: readonly MessageBuffer[]): number =>
   buffers.reduce((sum, { maxBytes }) => sum + maxBytes, 0);
 
 /**
- * Groups buffers by tenant, the largest group first, and those with evidence against them before the rest. Any ping waits
- * for a round trip, so a wait is evidence only if it is about as long as those of the `count` that have waited longest.
+ * Groups buffers by tenant, the largest group first. Those with an overdue ping come before the rest. Every ping takes
+ * a round trip, so one is overdue only if it has waited half as long as the `count` slowest.
  */
 function likeliestFirst(buffers: readonly MessageBuffer[], count: number): MessageBuffer[][] {
   const now = performance.now();

@@ -5,7 +5,7 @@ const MIB = 1024 * 1024;
 export interface Holder {
   /** What the holder has received and no recognizer has heard, in bytes. */
   readonly backlogBytes: number;
-  /** It is made to wait for room, as a file is, and so is ended only when no other holder is left. */
+  /** It can be paused, as a file can, and so is evicted only when no other holder is left. */
   readonly pausable?: boolean;
   fail(error: BelayError): void;
 }

@@ -16,7 +16,7 @@ export function withChannelAsSpeaker(event: SessionEvent, speaker: number, { urg
   return { ...event, words: event.words.map((word) => ({ ...word, speaker, speakerConfidence })) };
 }
 
-/** Without a `runner` to give voice vectors there is none, and a request that needed one is told so. */
+/** Gives no diarizer without a `runner` for voice vectors, and warns a request that needed one. */
 export function diarizerFor(
   { request, policy, pool, note, checkpoint }: Admitted,
   settings: SessionConfig,

@@ -9,7 +9,7 @@ import type { AdmissionRequest } from '../../tenancy/tenancy.js';
 import type { RequestNote } from '../http/request-note.js';
 import type { Services } from '../services.js';
 
-/** Another call may take the room that was counted for a claim. */
+/** How often a claim is tried, since another call may take the room that was counted for it. */
 const MAX_CLAIMS = 3;
 
 interface PoolRoute {

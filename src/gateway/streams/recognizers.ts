@@ -15,7 +15,7 @@ import type { Recognizers } from '../../session/session.js';
 import type { SlotOrTicket } from '../../store/slots.js';
 import type { Admitted } from './admission.js';
 
-/** A client that connects to speak begins at once. One that has spoken may be between frames. */
+/** How long without audio makes a client idle: just after it connects, and once it has sent some. */
 const IDLE_AFTER_MS = { connecting: 500, speaking: 2000 };
 /** A trickle of less than this does not keep a slot. */
 const ENOUGH_SECONDS = 0.1;

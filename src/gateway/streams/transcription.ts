@@ -33,14 +33,14 @@ const MIN_GAP_SECONDS = 0.01;
 /** Where the results go. */
 export interface TranscriptionClient {
   event(event: SessionEvent, channel: number): void;
-  /** The last call. Null means that `close()` was honoured in full. */
+  /** The last call. Null means that the client closed, and all of its audio was transcribed. */
   ended(error: BelayError | null): void;
   ping?(): void;
-  /** Whether ending with this error leaves it no text, so that its usage is taken back. */
+  /** Whether this error leaves the client with no text, in which case its usage is refunded. */
   refunds?(error: BelayError): boolean;
   /** Results that it has not yet taken, and its socket's buffer. They count against the budgets. */
   readonly heldBytes?: number;
-  /** It closes this transcription only to go on with another, so more words may follow the last. */
+  /** The client is changing to another transcription on the same socket, so more words may follow this one's last. */
   readonly moving?: boolean;
   /** It can go on at another gateway from any final. */
   readonly resumable?: boolean;
@@ -50,9 +50,9 @@ export interface TranscriptionClient {
 export interface AudioQueue {
   /** They count against the budgets. */
   readonly queuedBytes: number;
-  /** The length of each channel of all the audio that has come, decoded or not. It is an estimate for a container. */
+  /** Samples received for each channel, decoded or not. For a container it is an estimate. */
   readonly arrivedSamples: number;
-  /** Hands over the audio that it holds back to save work. This is called before every other input. */
+  /** Hands over the frames that it has batched. This is called before every other input. */
   flushBatch(): void;
 }
 
@@ -311,7 +311,7 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     if (movable && this.#services.draining) this.drop(leaving());
   }
 
-  /** A forced end may find audio that is still queued, or that a stopping core has turned away. */
+  /** After a forced end, names as a gap the audio that was still queued, or that the stopping session refused. */
   #withUnheardAudio(last: Final): Final {
     if (!this.#queue) return last;
     const startedAt = this.#admitted.checkpoint?.replayFrom ?? 0;
@@ -323,8 +323,8 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     this.#account.close();
     const released = Promise.all(this.#channels.map((channel) => channel.release()));
     this.#roomMade?.();
-    // The client hears last, so that one that connects again at once finds its own place free. If this gateway dies
-    // before the store has the last usage, a client that has not heard resumes, and that meters the rest (G7).
+    // The client is told last, so that its slot is free if it reconnects at once. If this gateway dies before the store
+    // has the last usage, the client has not been told and so resumes, which meters the rest (G7).
     void within(VACATE_WITHIN_MS, released)
       .then(async () => {
         const { lease } = this.#admitted;
