@@ -30,8 +30,7 @@ export function synthesized(text: string, voice: string): string {
 
 /** A gateway with one engine. Both end with this process. */
 export async function serve(model: string): Promise<Gateway> {
-  // On a busy machine, the engine's own limit can be one call, which is too few for two channels.
-  const engine = await startEngine({ model, args: ['--cores=1', '--max-active-connections=4'] });
+  const engine = await startEngine({ model, args: ['--cores=1'] });
   const gateway = await startGateway({
     pools: { measured: { backends: [engine.url] } },
     session: { stallMs: PATIENCE_MS, finalizeTimeoutMs: PATIENCE_MS, idleTimeoutMs: PATIENCE_MS },
