@@ -50,7 +50,7 @@ export class LiveDecoder {
     return this.#container?.flaws ?? NO_FLAWS;
   }
 
-  /** Fewer bytes than this give fewer than `samples`. Zero for a container, where there is no telling. */
+  /** Fewer bytes than this give fewer than `samples`. Zero for a container, where it cannot be known. */
   bytesFor(samples: number): number {
     if (!this.#raw || this.#state !== 'raw') return 0;
     const { type, channels, sampleRate } = this.#raw;

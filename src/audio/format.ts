@@ -7,7 +7,7 @@ const RAW_ENCODINGS = new Map<string, SampleType>([
   ['mulaw', SAMPLE_TYPES.mulaw],
   ['alaw', SAMPLE_TYPES.alaw],
 ]);
-/** Encodings that name a format which its own first bytes tell too. */
+/** Encodings that name a container, which is also recognized by its first bytes. */
 const LIVE_CONTAINERS = ['opus', 'ogg-opus', 'webm-opus', 'ogg', 'webm', 'wav'];
 const CONTAINERS = {
   live: LIVE_CONTAINERS,
@@ -16,7 +16,7 @@ const CONTAINERS = {
 const MIN_RATE = 8000;
 const MAX_RATE = 96_000;
 const MAX_CHANNELS = 256;
-/** With `multichannel`, where each costs a session. */
+/** The limit with `multichannel`, where each channel costs a session. */
 const MAX_SEPARATE_CHANNELS = 20;
 
 /**

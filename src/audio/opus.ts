@@ -35,7 +35,7 @@ export class OpusReader {
   readonly sampleRate: SampleRate;
   /** Stereo stays stereo, since the codec's own mix cancels channels of opposite polarity. */
   readonly channels: 1 | 2;
-  /** With those that were trimmed away. */
+  /** Including those that were trimmed away. */
   decodedSamples = 0;
   readonly #head: OpusHead;
   #codec: OpusDecoderHandle | undefined;

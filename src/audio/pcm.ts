@@ -21,7 +21,7 @@ export class PcmReader {
   readonly #channels: number;
   readonly #sinks: readonly SampleSink[];
   readonly #mixer: Mixer | undefined;
-  /** The start of an instant, one sample for each channel, that the last push left unfinished. */
+  /** The start of a frame (one sample for each channel) that the last push left unfinished. */
   readonly #partial: Uint8Array;
   #partialBytes = 0;
 

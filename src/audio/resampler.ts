@@ -4,7 +4,7 @@ import { type SampleSink, toInt16 } from './samples.js';
 const SPAN = 32;
 const KAISER_BETA = 7;
 const CUTOFF = 0.475;
-/** Positions to a period of the lower rate. Usual rates need fewer; odd ones are rounded to these, to bound the table. */
+/** Filter phases for each period of the lower rate. Usual rates need fewer, and odd ones are rounded to these. */
 const MAX_PHASES = 1024;
 const MAX_CACHED_FILTERS = 32;
 const BLOCK = 4096;

@@ -99,7 +99,9 @@ export function formatBySignature(head: Buffer): FileFormat | undefined {
   return SIGNATURES.find(([signature]) => signature.test(text))?.[1];
 }
 
-/** The format of a stream that starts with these bytes, and how many of them come before it. Never true of raw audio. */
+/**
+ * The format of a stream that starts with these bytes, and how many of them come before it. Raw audio never matches.
+ */
 export function sniff(head: Buffer): { format: FileFormat; start: number } | undefined {
   const format = formatBySignature(head);
   if (format) return { format, start: 0 };

@@ -17,8 +17,8 @@ export interface PoolContext {
   /** The job runners of the files that are under way. */
   readonly files: Set<object>;
   /**
-   * An engine serves equal jobs in the order in which they came. So what a tenant has beyond enough to keep the pool busy
-   * waits here, or every other tenant's second pass would wait behind it there (G10).
+   * An engine serves jobs of equal priority in order of arrival. So a tenant's jobs beyond those that keep the pool
+   * busy wait here, or other tenants' second passes would wait behind them at the engine (G10).
    */
   readonly secondPasses: FairQueue;
   /** The last attempts of jobs that may be killing backends, which run one at a time. */

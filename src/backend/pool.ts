@@ -29,7 +29,7 @@ export interface BackendStatus {
   /** Null, and a capacity of zero, until it has passed a canary. */
   readonly flavour: Flavour['id'] | null;
   readonly capacity: number;
-  /** How long its results take, leaning to the slow ones. */
+  /** How long its results take, weighted towards the slow ones. */
   readonly lagMs: number;
 }
 
@@ -71,7 +71,7 @@ export class Pool {
     return this.backends.runtime;
   }
 
-  /** Those that its model knows, of any that the config lists. Undefined serves all. */
+  /** The languages that its model knows, limited to any that the config lists. Undefined serves all. */
   get languages(): readonly string[] | undefined {
     const known = this.#offlineProfiles[0]?.languages;
     return this.config.languages?.filter((tag) => isMulti(tag) || serves(known, tag)) ?? known;

@@ -13,7 +13,7 @@ import { dialSocket } from './wire/dial.js';
 
 type PoolsConfig = Pick<Config, 'pools' | 'session'>;
 
-/** Longer than an admission takes, so that one under way at a reload has its slot before the first look. */
+/** Longer than an admission takes, so that one under way at a reload has its slot before the first poll. */
 const RETIRED_POLL_MS = 2500;
 const CANARY_POLL_MS = 50;
 
@@ -68,7 +68,7 @@ export class Pools {
         const running = this.#named(name);
         const kept = running && (await running.backends.canTake(settings, runtime, config.session.stallMs));
         if (kept && running.backends.keepsABackend(settings)) return { pool: running, kept, settings, runtime };
-        // A pool that stays, with none of its backends, has the new ones tried by a stand-in.
+        // When all of a pool's backends change, a temporary pool tests the new ones first.
         const trial = this.#create(name, settings, config);
         return { pool: kept ? running : trial, trial, kept, settings, runtime };
       }),
@@ -172,7 +172,7 @@ function checkLinks(config: Config['pools'], pools: readonly Pool[]): void {
   if (bad) throw new Error(`${bad.path.join('.')}: ${bad.message}`);
 }
 
-/** A pool that is down is no fault of the config. One that serves until the config changes is. */
+/** Refuses a config that would stop a serving pool. A pool that is down already is not the config's fault. */
 async function checkSuccessor(successor: Pool, running: Pool | undefined): Promise<void> {
   const worse = (): boolean => successor.capacity === 0 && (running?.capacity ?? 0) > 0;
   const undecided = (): boolean => successor.status().some(({ health }) => health === 'starting');

@@ -49,7 +49,7 @@ class ConfigFile {
     return loadConfigInThread(this.#path);
   }
 
-  /** Whether it differs from what was loaded, and is as it was at the last look: half a file can be valid. */
+  /** Whether it differs from what was loaded, and has not changed since the last poll: half a file can be valid. */
   changed(): boolean {
     const before = this.#seen;
     this.#seen = this.#text();

@@ -13,7 +13,7 @@ const MAX_MESSAGE_BYTES = 32_768;
 const MAX_AHEAD_SECONDS = 60;
 /** A gateway sends a final for at most this much audio, whether it is speech or silence. */
 const FINAL_DUE_SECONDS = 12;
-/** A connection that lasts this long has recovered, even with no audio to show it. */
+/** A connection that lasts this long counts as recovered, even if no audio was sent. */
 const STABLE_MS = 30_000;
 /** A gateway accepts a checkpoint for ten minutes. */
 const CHECKPOINT_LIFE_MS = 9 * 60_000;
@@ -112,7 +112,7 @@ export class ResumingStream implements ListenStream {
 
   #connect(): void {
     if (this.#checkpoint?.inPause && Date.now() - this.#checkpoint.receivedAt > CHECKPOINT_LIFE_MS) {
-      // As after a long mute. A new session loses nothing here.
+      // The checkpoint has expired, as after a long mute. A new session loses nothing here.
       this.#checkpoint = undefined;
       this.#releaseBefore(this.#confirmedSeconds);
       this.#originSeconds = this.#secondsOf(this.#buffer.start);

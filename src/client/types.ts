@@ -23,7 +23,7 @@ export interface ListenOptions {
    * `keyterm` and `redact`. Interims are on by default.
    */
   readonly query?: Readonly<Record<string, QueryValue | readonly QueryValue[] | undefined>>;
-  /** The most audio held for replay. The stream fails sooner than drop any. Default 300, and at least 30. */
+  /** The most audio held for replay. Past it the stream fails, and never drops audio. Default 300, and at least 30. */
   readonly maxBufferedSeconds?: number;
   /** How long to keep trying after a connection is lost. Default 120,000. */
   readonly reconnectTimeoutMs?: number;
@@ -47,7 +47,7 @@ export interface Word extends Span {
   readonly speaker?: number;
 }
 
-/** A guess at the speech since the last final. It replaces the interim before it. */
+/** Provisional text for the speech since the last final. It replaces the interim before it. */
 export interface Interim extends Span {
   readonly type: 'interim';
   readonly text: string;

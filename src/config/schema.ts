@@ -33,7 +33,7 @@ const redis = z.strictObject({
     .describe('With no `url`, take keys, revocations and tenant settings all the same, and lose them at exit'),
 });
 
-/** A leading letter keeps the file's order, which names the default pool: objects sort keys that are numbers. */
+/** Starts with a letter, since objects reorder keys that are numbers, and the first pool in the file is the default. */
 export const POOL_NAME = /^[a-z][\w.-]{0,62}$/i;
 
 const pool = z
@@ -139,7 +139,7 @@ const limits = z.strictObject({
     .prefault({}),
 });
 
-/** As a browser writes it, which is not quite as its address bar shows it. */
+/** As a browser sends it in `Origin`, which differs a little from what its address bar shows. */
 const origin = z
   .string()
   .toLowerCase()

@@ -37,7 +37,7 @@ export interface LegWord {
 }
 
 export interface Hypothesis {
-  /** Everything that the leg has heard. While the text stands still, this is the same array. */
+  /** Everything that the leg has heard. It is the same array until the text changes. */
   readonly words: readonly LegWord[];
   /** How many chunks have been decoded. */
   readonly results: number;

@@ -27,11 +27,11 @@ export interface StreamRequest {
   readonly clock?: boolean | undefined;
   /** The dialect tells of a turn's end before its text, by `turnEnded` events. */
   readonly turnEnds?: boolean;
-  /** In place of the configured one. */
+  /** Overrides the configured idle timeout. */
   readonly idleTimeoutMs?: number;
   /** A sealed checkpoint to go on from. */
   readonly resume?: string | undefined;
-  /** The last checkpoint of the stream that this one follows on its socket. Redaction goes on from what that had heard. */
+  /** After a `move`: the last checkpoint of the socket's previous stream, from which redaction continues. */
   readonly after?: Checkpoint | undefined;
   /** A draining gateway may close the stream at any final. */
   readonly resumable?: boolean;
@@ -76,19 +76,19 @@ export type Command =
   | { readonly type: 'move'; readonly request: StreamRequest }
   | { readonly type: 'format'; readonly format: DeclaredFormat }
   | { readonly type: 'configure'; readonly settings: StreamSettings }
-  /** `compose` runs in the command's place, so it sees the stream as the earlier commands left it. */
+  /** `compose` runs in order with the other commands, so it sees the stream as the earlier ones left it. */
   | { readonly type: 'reply'; compose(): readonly string[] };
 
 /** One WebSocket's messages, to and from a session. */
 export interface LiveDialect {
-  /** Is given every byte of audio. */
+  /** The gateway feeds every byte of audio to this hash. */
   readonly audioHash?: Hash;
   readonly maxFrameBytes?: number;
-  /** For a protocol with no message for it: what counts as a `keepAlive`. For `pong`, the gateway pings the client. */
+  /** What counts as a `keepAlive` in a protocol that has no such message. For `pong`, the gateway pings the client. */
   readonly keptAliveBy?: 'ping' | 'pong';
   /** The messages that the server opens with. */
   opening?(): readonly string[];
-  /** After a `move`: the stream that goes on. It gives the messages that tell the client so. */
+  /** Called after a `move` with the new stream. Gives the messages that tell the client of it. */
   moved?(stream: StreamFacts): readonly string[];
   /** The frame is valid only during the call. A `BelayError` thrown here ends the stream. */
   read(frame: Uint8Array, binary: boolean): readonly Command[];
@@ -100,7 +100,7 @@ export interface LiveDialect {
   failing?(error: BelayError): readonly string[];
 }
 
-/** What a tenant may ask for. */
+/** The pools that a tenant may ask for, and the options that it must have. */
 export interface Offer {
   readonly pools: {
     /** Prefers the pools that pass `mayUse`. It throws if none serves the language. */
@@ -113,14 +113,14 @@ export interface Offer {
 
 export interface Handshake<Query> extends Offer {
   readonly query: Query;
-  /** Those of the client's token, which has been verified. An API key has none. */
+  /** The verified claims of the client's token. An API key has none. */
   readonly claims: Readonly<Record<string, unknown>>;
   readonly idleTimeoutMs: number;
 }
 
 export interface Negotiated {
   readonly request: StreamRequest;
-  /** Is called once `request` has been admitted. */
+  /** Called once `request` has been admitted. */
   open(stream: StreamFacts): LiveDialect;
 }
 
@@ -130,7 +130,7 @@ export interface LiveProtocol<Query = unknown> {
   readonly query: z.ZodType<Query>;
   /** What the server sends. */
   readonly messages: z.ZodType;
-  /** For a refused handshake. Deepgram's, unless given. */
+  /** The error format for a refused handshake. Deepgram's by default. */
   readonly errors?: ErrorShape;
   /** Refuses by throwing a `BelayError`. */
   negotiate(handshake: Handshake<Query>): Negotiated;

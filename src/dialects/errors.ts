@@ -6,7 +6,7 @@ import { type ErrorBody, errorBody } from '../protocol/deepgram.js';
 import type { BelayError } from '../protocol/errors.js';
 import { type OpenAiErrorBody, openAiErrorBody } from '../protocol/files.js';
 
-/** How one API spells its errors. */
+/** The format of one API's errors. */
 export interface ErrorShape {
   readonly schema: z.ZodType;
   body(error: BelayError, requestId: string): unknown;

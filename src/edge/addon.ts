@@ -4,7 +4,7 @@ import type * as Addon from '@trufflesuite/uws-js-unofficial';
 
 export type { HttpRequest, HttpResponse, WebSocket, WebSocketBehavior } from '@trufflesuite/uws-js-unofficial';
 
-/** Real JWTs and cookies pass the default of 4,096. The addon reads this as it loads; the repack ignores it. */
+/** Real JWTs and cookies exceed the default of 4,096. The addon reads this as it loads; the repack ignores it. */
 const MAX_HEADER_BYTES = 32_768;
 
 /** Whether this Node runs the repack, and not the makers' own build. */

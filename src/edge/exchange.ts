@@ -93,7 +93,7 @@ export class Exchange {
     const room = body.destroyed || chunk.byteLength === 0 || body.push(Buffer.from(chunk.slice(0)));
     if (last && this.#lingering) setImmediate(() => this.#connection.close());
     else if (last) body.push(null);
-    // Only between reads: this one may hold the end of the body, and a socket left paused never sees its client go.
+    // Pause only between reads: this one may end the body, and a socket left paused never sees its client disconnect.
     else if (!room) setImmediate(() => this.#pauseIfFull());
   }
 

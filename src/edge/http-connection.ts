@@ -63,7 +63,7 @@ export class HttpConnection {
     return response;
   }
 
-  /** The addon has no call for this, so the 100 goes out as the status, and `writeHead` makes up for that. */
+  /** The addon cannot send 100 Continue, so it is written as the status, and `writeHead` writes the real one itself. */
   writeContinue(): void {
     this.#continued = true;
     this.#response?.writeStatus('100 Continue\r\n');

@@ -1,6 +1,6 @@
-// The public port, on uWebSockets.js ("the addon"). This folder adapts it to the gateway's `Site`, and keeps its traps
-// from all other code. Each request is an `Exchange`, whose reply goes out through an `HttpConnection`, and a handshake
-// that is accepted becomes a socket in socket.ts.
+// The public port, on uWebSockets.js ("the addon"). This folder adapts it to the gateway's `Site`, and hides its
+// pitfalls from all other code. Each request is an `Exchange`, whose reply goes out through an `HttpConnection`, and a
+// handshake that is accepted becomes a socket in socket.ts.
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { setImmediate } from 'node:timers/promises';

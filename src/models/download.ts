@@ -63,7 +63,7 @@ async function download(hub: Hub, file: ModelFile, path: string, received: (byte
   );
   if (!fault) return;
   await rm(path, { force: true });
-  // The fault may lie in what was left over, so only a fresh copy is held against the hub.
+  // The leftover part may be what is corrupt, so the hub is at fault only if a fresh download fails too.
   if (start > 0) return download(hub, file, path, received);
   throw new HubUnavailable(`${hub.origin} sent a copy of ${file.name} ${fault}`);
 }

@@ -15,7 +15,7 @@ const namesOf = (models: readonly { name: string }[]): string => models.map(({ n
 const WORDLESS = CATALOGUE.filter((model) => !writesWords(model));
 const CHOICES = `a folder, hf:OWNER/REPO, or one of ${namesOf([...CATALOGUE.filter(writesWords), CALLSIGN])}`;
 
-/** How far a cached copy is believed: by its files' sizes, or only after their checksums and the hub's latest commit. */
+/** How a cached copy is checked: by its files' sizes, or by their checksums and the hub's latest commit. */
 type Check = 'quick' | 'full';
 
 /** The folder of a recognizer, which is downloaded and converted if need be. A name wins over a folder. */

@@ -16,7 +16,9 @@ export function requireDisk(folder: string, bytes: number): void {
   throw new Error(`${lack}: make room, set BELAY_MODEL_CACHE to a larger disk, ${SMALLER}`);
 }
 
-/** Throws if this process cannot run weights of that size. A small model needs less beside them, and is not refused for it. */
+/**
+ * Throws if this process lacks memory for weights of that size. A small model needs less working memory beside them.
+ */
 export function requireMemory(name: string, weightBytes: number): void {
   requireBytes(name, weightBytes + Math.min(WORKING_BYTES, weightBytes));
 }

@@ -20,7 +20,7 @@ const MAX_REDIRECTS = 5;
 const MAX_RESUMES = 20;
 const RESOLVE_WITHIN_MS = 10_000;
 const REDIRECTS_OF_GET = [301, 302, 303, 307, 308];
-/** The others would turn the request into a GET, and lose its body. */
+/** Other redirects would change the request to a GET, and lose its body. */
 const REDIRECTS_WITH_BODY = [307, 308];
 
 export interface Network {

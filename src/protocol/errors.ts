@@ -1,6 +1,6 @@
 /**
- * Every way in which Belay says no. `status` answers a request or refuses an upgrade, and `close` ends a stream.
- * The key is the `err_code` that clients see and the `reason` that metrics carry, so it never changes.
+ * Every error that a client can get. `status` answers a request or refuses an upgrade, and `close` ends a stream. The
+ * key is the `err_code` that clients see and the `reason` that metrics carry, so it never changes.
  */
 const ERRORS = {
   BAD_OPTION: { status: 400, close: 1008 },

@@ -3,7 +3,7 @@
 // The two most alike groups of windows are joined, again and again, until no pair is alike enough. A group is kept as
 // one summed vector, so earlier audio is carried forward at a fixed cost however long it was.
 
-/** Groups that are this alike are one voice. Readers begin to split at 0.86, and callers to merge at 0.74. */
+/** Groups this alike are one voice. At 0.86 one reader begins to split in two, and at 0.74 two callers to merge. */
 const SAME_VOICE = 0.79;
 /** A group whose similarity to every speaker is below this is a new speaker, however little it has said. */
 const DIFFERENT_VOICE = 0.45;

@@ -17,7 +17,7 @@ import { WindowCutter } from './windows.js';
 const READ_AHEAD_WINDOWS = 32;
 /** How often a wait is judged again, since its limit changes when engines come and go. */
 const CHECK_EVERY_MS = 500;
-/** What a window weighs when its words' times miss it. */
+/** The weight of a window that its words' times do not overlap. */
 const LEAST_SECONDS = 0.05;
 
 export interface DiarizerOptions {
@@ -36,7 +36,7 @@ export interface DiarizerPorts {
   input(call: (now: WallMs) => void): void;
   emit(event: SessionEvent): void;
   wakeAt(time: WallMs): void;
-  /** How long vectors are waited for when none comes. */
+  /** How long to wait for vectors while none arrives. */
   patienceMs(): number;
   /** Some words have no speaker, since their window got no vector. */
   missed(): void;

@@ -2,8 +2,7 @@ import type { ClientSample } from '../contract/clocks.js';
 import type { Range } from '../session/events.js';
 import { EnergyDetector } from '../voice/energy-detector.js';
 
-// Lengths are in the detector's frames of 10 ms.
-/** People seldom take over from each other in less. */
+// Lengths are in the detector's frames of 10 ms. The speaker seldom changes in a shorter pause than this.
 const PAUSE_FRAMES = 20;
 /** The detector needs this long to tell speech from a click. */
 const ONSET_FRAMES = 5;

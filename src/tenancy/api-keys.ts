@@ -65,7 +65,7 @@ export class ApiKeys {
     });
   }
 
-  /** Revocation and suspension are not its concern. */
+  /** It does not check for revocation or suspension. */
   verify(text: string): Principal {
     const key = this.find(text);
     if (!key) throw new BelayError('INVALID_AUTH', 'the token is not a valid JWT, nor a known API key');
@@ -97,7 +97,7 @@ export class ApiKeys {
     return [...this.#byTenant.keys()];
   }
 
-  /** Gives the key's text, for the only time. */
+  /** Gives the key's text, which cannot be read again later. */
   async create(tenant: string, request: KeyRequest): Promise<{ key: ApiKey; text: string }> {
     const fault = request.key === undefined ? undefined : faultOfKey(request.key);
     if (fault) throw new BelayError('BAD_REQUEST', `key: ${fault}`);
@@ -141,8 +141,8 @@ export class ApiKeys {
 }
 
 /**
- * Why a key from elsewhere cannot be used, if it cannot. Only a quick hash of a key is stored, which protects it only
- * as far as the key is random.
+ * Why an imported key cannot be used, if it cannot. Keys are stored under a fast hash, which is safe only if they are
+ * random enough.
  */
 export function faultOfKey(key: string): string | undefined {
   if (!/^[!-~]*$/.test(key) || key.includes(',')) return 'it must be visible ASCII with no comma, to fit in a header';

@@ -31,7 +31,7 @@ export class Backup {
 
   /** A cursor is the name of a part, a dot, and a cursor within that part. */
   async export(cursor = 'revocations.'): Promise<Page<BackupItem>> {
-    // An export of rules that are lost would replace the backup that can bring them back.
+    // If the rules are lost, an export would overwrite the backup that could restore them.
     if (!this.#link.informed) throw rulesUnknown(this.#link);
     // Revocations come first, so that an import which is cut short has revived no key.
     const parts: [string, Part][] = [

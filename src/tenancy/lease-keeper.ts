@@ -13,7 +13,7 @@ import { quotaSpent, superseded } from './refusals.js';
 import type { Rules } from './rules.js';
 
 const REPORTS_PER_CALL = 500;
-/** Sessions that ended during an outage, at a few hundred bytes each (G9). */
+/** The most final reports held during an outage, at a few hundred bytes each (G9). */
 const MAX_UNSENT = 100_000;
 /** How long a gateway that is leaving waits for Redis to take the usage that it holds. */
 const LAST_CHANCE_MS = 3000;
@@ -50,7 +50,7 @@ export class LeaseKeeper {
   }
 
   open(terms: LeaseTerms): Lease {
-    // The store's notice would do the same, but not during an outage.
+    // A resume ends the session's earlier lease on this gateway. The store's notice would too, but not in an outage.
     if (terms.epoch > 0)
       for (const held of this.#leases) if (held.sessionId === terms.sessionId) held.end(superseded());
     const lease: Lease = Object.assign(new LeaseState(terms, this.#checkpoints, () => this.#release(lease)), terms);

@@ -65,7 +65,7 @@ export class LeaseState {
 
   /**
    * For a client that has to resume because this gateway drained or froze. It will send again what came after its last
-   * checkpoint, so that audio is not billed here, and uses none of its allowance for repeats.
+   * checkpoint, so that audio is not billed here, and does not use up its free replay.
    */
   rewind(): void {
     this.#rewound = true;

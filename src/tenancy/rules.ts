@@ -45,11 +45,11 @@ export type Limits = LimitsConfig['default'] & { readonly plan?: string | undefi
 export interface Revocation {
   readonly id: string;
   readonly atMs: number;
-  /** It is how an API key was deleted. */
+  /** The revocation came from deleting an API key. */
   readonly ofKey: boolean;
 }
 
-/** For good, since a token's expiry is not known here. */
+/** It never expires, since the token's own expiry is not known here. */
 export const revocationNotice = (id: string, ofKey: boolean): Publication => ({
   key: `revoked:${id}`,
   value: ofKey ? 'key' : '',
@@ -208,7 +208,7 @@ export class Rules {
   /** Changes the overrides that are given, removes those given as null, and keeps the rest. */
   amend(tenant: string, changes: Readonly<Record<string, unknown>>): Promise<void> {
     return publish(this.#link, () => {
-      // The rest is not known here, and a later import would not undo this change to bring it back.
+      // The other overrides are unknown here, and would be lost: a later import does not undo a newer change.
       if (!this.#link.informed) throw rulesUnknown(this.#link);
       const fields = Object.entries({ ...this.overridesOf(tenant), ...changes }).filter(([, value]) => value !== null);
       const notices = this.overrideNotices(tenant, Object.fromEntries(fields));

@@ -33,7 +33,7 @@ const NO_REDIS =
   'there is no redis.url: keys, revocations and tenant settings are refused, ' +
   'and a restart forgets usage, monthly limits, records and waiting callbacks';
 
-/** Rounded down, but never to nothing. The small term keeps 0.29 of 100 from coming to 28. */
+/** Rounded down, but never to zero. The small term keeps 0.29 of 100 from coming to 28. */
 const slotsOfShare = (share: number, capacity: number): number => Math.max(1, Math.floor(share * capacity + 1e-9));
 
 type TenancyConfig = Pick<Config, 'redis' | 'auth' | 'limits'>;
@@ -221,7 +221,7 @@ export class Tenancy {
     const onRecord = async (): Promise<boolean> =>
       (await this.requests.find(null, { key: id, limit: 1 })).requests.length > 0;
     if (this.#verifier.hasSeen('token', id) || (await onRecord())) return true;
-    // Its first stream leaves a record only when the revocation ends it.
+    // A token whose first stream is still open has no record until the revocation ends that stream.
     if ((await this.sessions(null)).length === 0) return false;
     return sleep(STREAMS_END_MS).then(onRecord);
   }
@@ -254,7 +254,7 @@ export class Tenancy {
     return backend === null ? { refused: 'capacity' } : { backend, epoch };
   }
 
-  /** A claim's limit was counted within this gateway's part already. */
+  /** Narrows a placement to this gateway's share. A claim's limit is already within it. */
   #ownPart(placement: Placement): Placement {
     if (!('ticket' in placement)) return this.slots.ownPart(placement);
     const { ticket, limit } = placement;

@@ -22,7 +22,7 @@ export interface Principal {
 /** Anything else is taken for an API key. */
 export const isJwt = (token: string): boolean => /^e[wy][\w-]+\.[\w-]*\.[\w-]*$/.test(token);
 
-/** The API key or the token that a request is put down to. A grant's is its parent's. */
+/** The API key or token that a request is attributed to. For a grant, that is its parent. */
 export const keyIdOf = ({ tokenIds }: Principal): string | null => tokenIds.at(-1)?.slice(0, 128) ?? null;
 
 export interface TokenRequest {

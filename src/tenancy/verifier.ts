@@ -15,7 +15,7 @@ const CLOCK_SKEW_SECONDS = 5;
 const MAX_LAGGING_TENANTS = 200;
 const MAX_SEEN = 10_000;
 
-/** Turns a JWT into a principal. Revocation and suspension are not its concern. */
+/** Turns a JWT into a principal. It does not check for revocation or suspension. */
 export class Verifier {
   /** By tenant: how many tokens only the previous secret has verified. */
   readonly previousSecretUses = new Map<string, number>();

@@ -27,7 +27,7 @@ export function languageOfText(text: string, among?: readonly string[]): string 
   const result = library.detect(text);
   const [best = 0, next = 0] = Object.values(result.getScores());
   const sure = result.isReliable() && best - next >= Math.max(LEAD, LEAD_TIMES_LETTERS / letters);
-  // The library takes a subset of which it knows none for no subset at all.
+  // If the library knows none of the languages in a subset, it ignores the subset.
   return sure && (among?.some((tag) => baseLanguage(tag) === result.language) ?? true) ? result.language : undefined;
 }
 

@@ -72,7 +72,7 @@ export class TextStage {
     return this.#writer.empty && !this.#redactor;
   }
 
-  /** A file's finals can wait for the rest of a number, so that it is judged whole and not masked in doubt. */
+  /** A file's finals can wait for the rest of a number, so that a harmless one is not masked for being incomplete. */
   #awaitsMore({ cause }: Final): boolean {
     if (this.#urgent || !this.#redactor || cause === 'close' || this.#waiting.length >= MAX_WAITING_FINALS)
       return false;

@@ -21,7 +21,7 @@ export class LineDetector implements ActivityDetector {
   readonly #energy: EnergyDetector;
   readonly #stationarity = new Stationarity();
   readonly #model: ModelStage | null;
-  /** A file has no one caller, and no turn that anyone waits for. */
+  /** Null for a file, which may have many speakers and has no turn end that anyone waits for. */
   readonly #level: CallerLevel | null;
   readonly #voicing: Voicing | null;
   #judged: Verdict = () => {};

@@ -13,25 +13,27 @@ const BURST_FRAMES = 100;
 const LINGER_FRAMES = 200;
 /** A word may fade for this long after the model has lost it. A model that has just begun needs as long to find it. */
 const FADE_FRAMES = 15;
-/** The model has overruled energy when it hears no voice in this many frames of energy's speech. */
+/**
+ * The model overrules the energy detector when it hears no voice in this many frames that the detector calls speech.
+ */
 const OVERRULED_FRAMES = 20;
-/** It is then kept for so long, 30 s, unless the line settles. Music has dips and held notes too. */
+/** The model then stays on for 30 s, unless the noise becomes steady, since music has dips and held notes too. */
 const KEPT_FRAMES = 3000;
 
-/** What became of a frame that energy could not tell: the model `judged` it, was `late`, or had no room and was `busy`. */
+/** What became of a frame that needed the model: it `judged` the frame, was `late`, or had no room and was `busy`. */
 export type VoiceOutcome = 'judged' | 'late' | 'busy';
 
 export interface VoiceModel {
-  /** Null if it cannot take another line now. */
+  /** Null if it cannot take another channel now. */
   listen(sampleRate: number, frameSamples: number): VoiceListener | null;
   count(outcome: VoiceOutcome, seconds: number): void;
 }
 
-/** A copy of the model that is kept for one line, since the model remembers what it has heard. */
+/** A copy of the model that serves one channel, since the model remembers what it has heard. */
 export interface VoiceListener {
   /**
-   * Takes whole frames, and answers once, with 1 for each frame that has a voice in it. The answer is null if the
-   * model has failed. It is not asked again before it has answered. `patient` work goes behind the rest.
+   * Takes whole frames, and answers once, with 1 for each frame that has a voice in it. The answer is null if the model
+   * has failed. It is not asked again before it has answered. `patient` work, from a file or a burst, has low priority.
    */
   hear(samples: Int16Array, patient: boolean, answer: (voiced: Uint8Array | null) => void): void;
   /** No answer comes after this. */
@@ -61,8 +63,8 @@ const needsModel = ({ activity, power, nonStationary }: EnergyFrame): boolean =>
   nonStationary && (activity === 'speech' || (activity === 'doubt' && power > FAINT_POWER));
 
 /**
- * Has the voice model judge the frames that energy cannot tell, and gives every frame's verdict in order. While the
- * model is late with an answer, or has no room, energy's verdicts stand.
+ * Has the voice model judge the frames on which the energy detector is unreliable, and gives every frame's verdict in
+ * order. While the model is late with an answer, or has no room, the energy detector's verdicts stand.
  */
 export class ModelStage {
   readonly #options: StageOptions;
@@ -136,10 +138,12 @@ export class ModelStage {
     return this.#frames.shift() as EnergyFrame;
   }
 
-  /** Gives the verdict on a frame that the model has not heard. If it needed the model, that hears the next ones. */
+  /**
+   * Gives the verdict on a frame that the model has not heard. If the frame needed it, the model starts on the next.
+   */
   #pass(frame: EnergyFrame): void {
     const { model, sampleRate, frameSamples, give } = this.#options;
-    // Otherwise a model that has fallen behind would keep every line, and never catch up.
+    // Otherwise a model that has fallen behind would never release a channel, and never catch up.
     if (this.#listener && !this.#stillNeeded(frame)) this.close();
     if (this.#listener) this.#give(frame.activity, frame, 'late');
     else if (!needsModel(frame)) give(frame.activity, frame);
@@ -198,7 +202,7 @@ export class ModelStage {
     return nonStationary || (!settled && this.#keptFrames > 0);
   }
 
-  /** Energy's verdict in the light of the model's. It also decides for how much longer the model is kept. */
+  /** The energy detector's verdict, corrected by the model's. It also sets how much longer the model stays on. */
   #corrected({ activity, nonStationary }: EnergyFrame, voiced: boolean): Activity {
     this.#keptFrames = Math.max(this.#keptFrames - 1, nonStationary ? LINGER_FRAMES : 0);
     if (voiced) {

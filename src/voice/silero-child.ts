@@ -7,7 +7,7 @@ export type Request =
   | { readonly copy: number; readonly samples: Int16Array };
 
 const file = process.argv[2] as string;
-/** Making one holds up every line, so a few are made before the first is served. */
+/** Making a copy blocks every channel, so a few are made before the first is served. */
 const copies = Array.from({ length: 2 }, () => new Silero(file));
 
 function serve(request: Request): Uint8Array | null {

@@ -37,7 +37,7 @@ class Spread {
   }
 }
 
-/** Tells whether a line keeps falling back to a steady floor. Where it does not, energy cannot tell what is speech. */
+/** Tells whether the level keeps returning to a steady noise floor. If not, energy alone cannot tell what is speech. */
 export class Stationarity {
   readonly #voiceSpread = new Spread();
   readonly #hissSpread = new Spread();
@@ -51,12 +51,12 @@ export class Stationarity {
   #awayLimit = AWAY_BLOCKS;
   #blocksSinceDip = 0;
 
-  /** It has not been back at its noise for a long time, or never dips, as under music or a second voice. */
+  /** The level has long stayed above the floor, or never dips, as under music or a second voice. */
   get nonStationary(): boolean {
     return this.#blocksAway >= this.#awayLimit || this.#blocksSinceDip >= LEVEL_BLOCKS;
   }
 
-  /** It has lain at a steady floor for a second or two. */
+  /** The level has been at a steady floor for a second or two. */
   get settled(): boolean {
     return this.#steadyBlocks >= (this.#noise < FAINT_POWER * BLOCK_FRAMES ? 1 : 2) * STEADY_BLOCKS;
   }
@@ -80,7 +80,7 @@ export class Stationarity {
     if (++this.#steadyBlocks >= enough) this.#noise = power;
     this.#peak = Math.max(this.#peak * PEAK_FADE, power);
     const back = power < this.#noise * NEAR || power < this.#peak * DEEP;
-    // A caller who has once stayed away for half the limit is fluent, and is given longer.
+    // A caller who has once spoken for half the limit without a return to the floor is fluent, and is given longer.
     if (back && this.#blocksAway > AWAY_BLOCKS / 2 && Number.isFinite(this.#blocksAway))
       this.#awayLimit = FLUENT_BLOCKS;
     this.#blocksAway = back ? 0 : this.#blocksAway + 1;

@@ -94,7 +94,7 @@ function refusal({ err_code: code, err_msg: message = '' }: Refusal): TokenNeede
 async function request<T>(path: string, init: RequestInit, json = true): Promise<{ ok: boolean; body: T & Refusal }> {
   try {
     const response = await fetch(path, { ...init, signal: AbortSignal.timeout(ANSWER_TIMEOUT_MS) });
-    // A gateway that is stopping answers so, and so does a proxy for one that is away.
+    // A 5xx means that the gateway is stopping, or that a proxy cannot reach it.
     if (response.status < 500) return { ok: response.ok, body: json ? await response.json() : {} };
   } catch {}
   throw new Error(GATEWAY_AWAY);

@@ -28,7 +28,7 @@ interface Take {
   remark?: string;
 }
 
-/** Takes one recording at a time to the transcript. Its audio goes only when it has text, or the visitor says so. */
+/** Transcribes one recording at a time. Its audio is kept until it has text, or the visitor discards it. */
 export class Recorder {
   readonly #page: PageParts;
   readonly #meter = new LevelMeter(find('#meter'));

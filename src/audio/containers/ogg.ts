@@ -66,7 +66,7 @@ function* findPage(input: Input, track: Track, ended: boolean): Parse {
   for (let count = 1; last !== CAPTURE_PATTERN.readUInt32BE(); count++) {
     last = ((last << 8) | (yield* input.byte())) >>> 0;
     if (count !== CAPTURE_PATTERN.length || last === CAPTURE_PATTERN.readUInt32BE()) continue;
-    // Taggers append to any file, though Ogg has no place for it.
+    // Tagging tools append tags to any file, though Ogg has no place for them.
     if (!ended && !isTrailer(last)) track.damaged(broken('is damaged: a page is out of place'));
   }
 }

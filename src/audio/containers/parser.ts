@@ -55,7 +55,7 @@ export function isTrailer(word: number): boolean {
   return word === 0 || /^(TAG|ID3|APET|LYRI)/.test(bytes.toString('latin1'));
 }
 
-/** A writer that cannot go back to fill in a length leaves a large round one, less its header at most. */
+/** A writer that cannot seek back to fill in a length writes a large round number, perhaps less its header's size. */
 export function isPlaceholder(bytes: number): boolean {
   const near = (unit: number, slack: number): boolean =>
     bytes >= unit - slack && Math.abs(bytes - Math.round(bytes / unit) * unit) <= slack;

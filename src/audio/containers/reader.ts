@@ -5,12 +5,12 @@ import { WAV } from './wav.js';
 import { WEBM } from './webm.js';
 
 const CONTAINERS = { WAV, WebM: WEBM, Ogg: OGG } satisfies Record<string, Container>;
-/** No `opening` is longer. */
+/** The length of the longest `opening`. */
 const OPENING_BYTES = 16;
-/** A length this large, of which under a hundredth came, was never meant as a promise. */
+/** A stated length this large is taken for a placeholder if under a hundredth of it came. */
 const HUGE_BYTES = 1e9;
 
-/** What a stream lacked, had it been a file. */
+/** What is missing or damaged in a stream, if it is judged as a whole file. */
 export interface Flaws {
   /** The share of the audio that the header promised and that did not come, from 0 to 1. */
   readonly missingShare: number;
@@ -41,7 +41,7 @@ export class ContainerReader {
   readonly name: ContainerName;
   /** How many recordings have followed the first. */
   restarts = 0;
-  /** The bytes by which the newest of those was known. */
+  /** The opening bytes of the newest recording. */
   opening = Buffer.alloc(0);
   readonly #container: Container;
   readonly #track: Track;
@@ -71,7 +71,7 @@ export class ContainerReader {
     };
   }
 
-  /** Damage that is too far back to be the start of a new header. */
+  /** Damage that is far enough back that it cannot turn out to be the start of a new header. */
   get certainDamage(): AudioError | undefined {
     const damage = this.#damage;
     return damage && this.#input.position - damage.position > OPENING_BYTES ? damage.error : undefined;

@@ -18,7 +18,7 @@ const ID = {
   block: 0xa1,
   simpleBlock: 0xa3,
 } as const;
-/** Their children are read as if they stood in line, so that a recorder's unknown sizes need no special care. */
+/** Their children are read as one flat sequence, so that a recorder's unknown sizes need no special care. */
 const PARENTS = new Set<number>([ID.segment, ID.info, ID.tracks, ID.trackEntry, ID.cluster, ID.blockGroup]);
 const AUDIO_TRACK = 2;
 const MAX_FIELD_BYTES = 512;

@@ -31,7 +31,7 @@ const COMPLAINT = /\[(error|fatal)\]|corrupt/gi;
 const AMR_COMPLAINT = /partial file|packet corrupt/gi;
 
 const MAX_RUNNING = 12;
-/** The rest are kept for owners that have none running. */
+/** Processes beyond this many are kept for owners that have none running. */
 const MAX_SHARED = 8;
 
 /** Each use of ffmpeg or ffprobe waits here first. */

@@ -14,7 +14,7 @@ export interface FfmpegHost {
   readonly owner: string;
   /** Puts a file on disk, where it stays the host's to close. `asSent` means that nothing was cut from its start. */
   store(bytes: AsyncIterable<Uint8Array>, asSent: boolean): Promise<FileHandle>;
-  /** Comes before the file waits for ffmpeg. */
+  /** Called before the file waits for ffmpeg. */
   admit(): Promise<unknown>;
 }
 

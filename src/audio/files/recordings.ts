@@ -80,7 +80,7 @@ function asfBytes(head: Buffer): number {
   return at >= 0 && at + 48 <= head.length ? Number(head.readBigUInt64LE(at + 40)) : 0;
 }
 
-/** By demuxer, for the formats in which ffmpeg takes a file that is cut off for a shorter one. */
+/** By demuxer, for the formats in which ffmpeg does not notice that a file is cut off. */
 const STATED_BYTES: Record<string, (head: Buffer) => number> = {
   aiff: (head) => head.readUInt32BE(4),
   asf: asfBytes,

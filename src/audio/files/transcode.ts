@@ -1,6 +1,6 @@
-// Decodes a file by way of ffmpeg, and works out whether all of it was there. ffmpeg takes many files that are cut short
-// for whole ones, and stops at the end of the first of several that were joined. So what it gives is held against what the
-// file's headers state, and each joined recording gets a run of its own.
+// Decodes a file by way of ffmpeg, and works out whether all of it was there. ffmpeg takes many files that are cut
+// short for whole ones, and stops at the end of the first of several that were joined. So its output is compared with
+// what the file's headers state, and each joined recording gets a run of its own.
 import { type FileHandle, writeFile } from 'node:fs/promises';
 import { type ContainerName, ContainerReader, type Flaws, isContainerName, NO_FLAWS } from '../containers/reader.js';
 import { AudioError } from '../format.js';
@@ -64,7 +64,7 @@ const tooManyRecordings = (): AudioError =>
 const shortfall = (stated: number, decoded: number): number =>
   stated - decoded > PADDING_SECONDS ? 1 - decoded / stated : 0;
 
-/** ffmpeg also complains of a tag at the end, so complaints do not count where just the stated audio came. */
+/** ffmpeg also complains of a tag at the end, so complaints are ignored if the decoded length is the stated one. */
 const isDamaged = (complaints: number, stated: number, decoded: number): boolean =>
   complaints > 0 && !(stated > 0 && Math.abs(stated - decoded) <= PADDING_SECONDS);
 

@@ -10,7 +10,7 @@ import type { StreamingProfile } from './spec.js';
 import { type CanaryReport, type CanarySpec, capacityOf, checkHeard, clipFor } from './spec.js';
 
 const DEFAULT_TIMING = { chunkMs: 320, windowMs: 470, tailMs: 400, leadInMs: 320 } as const;
-/** Enough for a chunk of another length to change the count. */
+/** Enough that a model with another chunk length gives another number of results. */
 const SILENT_CHUNKS = 6;
 /** A model's first decode can be many times slower than the rest. */
 const PATIENCE_MS = 4000;

@@ -17,7 +17,7 @@ const ATTEMPTS = 3;
 /** How many places in a chunk the end of the clip is tried at. */
 const PHASES = 8;
 const LONGEST_TAIL_SECONDS = 2;
-/** Other last words will come later than this clip's. */
+/** Added to the measured tail, since other speech may need a longer one than this clip. */
 const TAIL_MARGIN_SECONDS = 0.1;
 /** Sound this far below the clip's peak, about 34 dB, counts as silence after the speech. */
 const QUIET_PART_OF_PEAK = 0.02;

@@ -11,7 +11,7 @@ type Timing = 'chunkMs' | 'windowMs' | 'tailMs' | 'leadInMs' | 'serverPaddingMs'
 
 interface Clip {
   readonly samples: Int16Array;
-  /** Without one, any will do. */
+  /** Without it, any text passes. */
   readonly text?: string;
   /** It is Belay's own, in English, and was not chosen for this model. */
   readonly bundled?: true;
@@ -21,7 +21,7 @@ interface Clip {
 export interface CanarySpec {
   readonly pool: Pick<PoolConfig, 'sampleRate' | 'maxActiveConnections' | 'languages' | Timing>;
   readonly clip?: Clip | undefined;
-  /** Gives the pool's runtime, having heard a backend's. A stock server announces none. */
+  /** Takes the runtime that a backend announced, and gives the pool's. A stock server announces none. */
   runtime(announced: Runtime | undefined): Runtime;
 }
 

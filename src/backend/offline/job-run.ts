@@ -10,8 +10,8 @@ import { foundLanguage, jobWords } from '../words/job-words.js';
 import type { Attempt, JobSocket, Loss } from './job-socket.js';
 
 /**
- * How much each loss counts against the audio. A server that reports a failure leaves no doubt, so two end the job.
- * One that dies may have been killed, so that takes three, and a frozen machine is hardly ever the audio's doing.
+ * How much each kind of loss suggests that the audio is at fault. Two failures that a server reports end the job. A
+ * server that dies may have been killed, so that takes three, and audio hardly ever freezes a machine.
  */
 const LOSS_WEIGHTS: Readonly<Record<Loss, number>> = { rejected: 3, broken: 3, died: 2, overdue: 2, stalled: 1 };
 const MAX_LOSS_WEIGHT = 6;
@@ -54,7 +54,7 @@ export interface JobSettings extends SlotSession {
 /** One job, from its first attempt to its outcome, on as many backends as that takes. */
 export class JobRun implements RunningJob {
   priority: JobPriority;
-  /** The backend that it last lost. */
+  /** The backend that it last failed on. */
   avoid: Backend | undefined;
   /** Resolves when it has ended or, once cancelled, has let go of its slot. */
   readonly done: Promise<void>;
@@ -119,7 +119,7 @@ export class JobRun implements RunningJob {
 
   async #attempt(socket: JobSocket): Promise<Attempt> {
     this.#socket = socket;
-    // Jobs that were lost together would go on together, and one that kills backends would make the rest fail too.
+    // Last attempts run one at a time, or a job that crashes backends would make those lost with it fail again too.
     const lastChance = this.#lossWeight + LOSS_WEIGHTS.died >= MAX_LOSS_WEIGHT;
     const leave = lastChance ? await this.#pool.lastAttempts.enter(this.#settings.tenant) : undefined;
     const attempt: Attempt = this.signal.aborted ? { kind: 'withdrawn' } : await this.#send(socket);
@@ -148,7 +148,7 @@ export class JobRun implements RunningJob {
     });
   }
 
-  /** A pool's helper may not know all of that pool's languages, and is then left to detect one. */
+  /** A second-pass or fallback pool may not know the session's language, and is then left to detect one. */
   #language({ profile: { languages } }: JobSocket): string | undefined {
     const language = languageFor(this.#job.language, this.#pool.languages);
     return language && serves(languages, language) ? language : undefined;

@@ -132,7 +132,7 @@ export class JobSocket {
     this.slot.user.leave();
   }
 
-  /** With no other backend to go to, giving up early would only throw away the work that this one has done. */
+  /** Longer when there is no other backend, since giving up early would only throw away this one's work. */
   get #pingPatienceMs(): number {
     const { stallMs, backends } = this.#pool;
     return backends.candidates(this.backend).length > 0 ? stallMs : stallMs + IDLE_PING_WITHIN_MS;
@@ -149,7 +149,8 @@ export class JobSocket {
       stallMs + patience * Math.max(LEAST_DEADLINE_MS, PACE_MARGIN * (jobPace.longestMs + queuedMs));
     if (jobPace.waitedMs(sent) < allowedMs(0)) return;
 
-    // The jobs of other gateways cannot be seen from here, so each of their slots is taken to hold the longest.
+    // Other gateways' jobs cannot be seen from here, so each of their slots is assumed to hold the longest possible
+    // job.
     const others = ((await slots.occupancy([id])).get(id) ?? 0) - slots.heldHere(id);
     const queuedMs = Math.max(0, others) * jobPace.decodeMs(this.profile.maxJobMs / 1000);
     if (this.#sent !== sent || jobPace.waitedMs(sent) < allowedMs(queuedMs)) return;

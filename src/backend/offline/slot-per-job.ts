@@ -10,7 +10,7 @@ export class SlotPerJob implements SlotSource {
   backend: Backend | undefined;
   readonly #pool: PoolContext;
   readonly #session: JobSettings;
-  /** Each with how its job stops counting among its tenant's second passes, if it does. */
+  /** Each socket, with the function that releases its place in the second passes' queue, if it has one. */
   readonly #held = new Map<JobSocket, (() => void) | undefined>();
 
   constructor(pool: PoolContext, session: JobSettings) {

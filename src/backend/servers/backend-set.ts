@@ -1,3 +1,6 @@
+// The backends of one pool. Their addresses come from the config or from DNS (`discovery.ts`), and each `Backend`
+// tracks its own health with canaries. This class decides which runtime and model the pool serves, and which backends
+// may be given a session. It keeps enough slots in reserve to take the calls of any one backend that fails.
 import { isDeepStrictEqual } from 'node:util';
 import type { Runtime } from '../../config/pool-links.js';
 import type { PoolConfig } from '../../config/schema.js';
@@ -22,7 +25,7 @@ const REPLACED_WITHIN_MS = 300_000;
 /** A reload can afford to wait, since the old backends serve meanwhile. */
 export const RELOAD_CANARIES_WITHIN_MS = 30_000;
 
-/** What a running set can take. Its calls and its backends' canaries depend on the other settings. */
+/** The settings that can change while it runs. A change to any other needs a new set. */
 const ADJUSTABLE: ReadonlySet<string> = new Set<keyof PoolConfig>([
   'backends',
   'dns',
@@ -149,8 +152,9 @@ export class BackendSet {
   }
 
   /**
-   * Whichever backend fails, the rest have room for its calls. The reserve then stands in for that backend, so the
-   * pool admits as many calls as before. One that has never answered is taken to be as large as any.
+   * The slots to keep free: by default the largest backend's, so that the rest can take the calls of any that fails. A
+   * failed backend's capacity is subtracted, so that the pool admits as many calls as before. A backend that has never
+   * answered counts as the largest.
    */
   #reserve(candidates: readonly Candidate[]): number {
     const largest = Math.max(0, ...candidates.map(({ capacity }) => capacity));
@@ -169,7 +173,7 @@ export class BackendSet {
   candidates(except?: Backend): Candidate[] {
     const { all } = this;
     const healthy = all.filter(({ health }) => health === 'healthy');
-    // A session that has a backend worth trying keeps to it, and does not hop between those that are no better.
+    // A session stays on a usable backend unless a healthy one exists.
     const worthTrying = except?.usable ? [] : all.filter(({ usable, listed }) => usable && listed);
     return (healthy.length > 0 ? healthy : worthTrying)
       .filter((backend) => backend !== except)
@@ -183,7 +187,7 @@ export class BackendSet {
   }
 
   withBackend(slot: Slot): BackendSlot {
-    // One that was forgotten while the store answered stands in as a backend that never passed a canary.
+    // A backend that was removed while the store answered is treated as one that never passed a canary.
     return { slot, backend: this.#backends.get(slot.backend) ?? new Backend(slot.backend, this.#context) };
   }
 
@@ -208,7 +212,9 @@ export class BackendSet {
     return dns === this.#config.dns && isDeepStrictEqual(backends, this.#config.backends);
   }
 
-  /** The first to answer decides. A pool changes its runtime only when nothing is left of the old one. */
+  /**
+   * The first backend to announce a runtime decides it. It changes only when no session or backend uses the old one.
+   */
   #heardRuntime(announced: Runtime | undefined): Runtime {
     const heard = announced ?? this.#configuredRuntime ?? 'streaming';
     const settled = this.sessions.size > 0 || this.all.some(({ usable, canaryRuntime }) => usable || canaryRuntime);
@@ -218,7 +224,8 @@ export class BackendSet {
 
   /**
    * The pool serves the model that most of its backends run, so a stray one is refused, and a rollout of a new model
-   * takes over halfway. A tie changes nothing. At the start it goes to the first in the list, on every gateway alike.
+   * takes over halfway. A tie keeps the present model, or at the start picks the first in the list, so that all
+   * gateways agree.
    */
   #chooseModel(): void {
     const votes = this.all.flatMap(({ vote }) => vote ?? []);

@@ -11,7 +11,7 @@ import { Pace } from './pace.js';
 import { ReplayQueue } from './replay-queue.js';
 
 const FIRST_BACKOFF_MS = 250;
-/** A trial that finds nobody there costs nothing, and a restarted server should soon be back in use. */
+/** A refused connection costs nothing, and a restarted server should soon be back in use. */
 const MAX_BACKOFF_MS = { died: 750, full: 750, stalled: 8000, broken: 8000 } as const;
 /** A backend that has been well for this long starts its next back-off from nothing. */
 const BACKOFF_RESETS_AFTER_MS = 30_000;
@@ -19,9 +19,9 @@ const BACKOFF_RESETS_AFTER_MS = 30_000;
 const RECHECK_UNUSED_AFTER_MS = 30_000;
 /** A slow model is checked less often, so that a gateway's canaries take a hundredth of its time at most. */
 const RECHECK_AFTER_LAGS = 100;
-/** A backend that has crashed counts for its model until it has had time to start again. */
+/** A backend that has crashed still votes for its model for this long, which gives it time to restart. */
 const RESTARTS_WITHIN_MS = 15_000;
-/** An overloaded engine says so in every result, and has many to give. */
+/** An overload report expires after this long. An engine that is still overloaded repeats it in every result. */
 const OVERLOAD_LASTS_MS = 3000;
 /** Until an engine has announced its limit, its own 503 has to enforce it. */
 const UNKNOWN_CAPACITY = 1_000_000;
@@ -91,7 +91,7 @@ export class Backend {
     return this.#profile;
   }
 
-  /** The runtime that a canary is trying it for now. */
+  /** The runtime that a running canary is testing it for. */
   get canaryRuntime(): Runtime | undefined {
     return this.#canaryRuntime;
   }
@@ -105,13 +105,13 @@ export class Backend {
     return this.#passedCanary && this.#health !== 'draining' && !this.#mismatch;
   }
 
-  /** The model that it would have the pool serve. One that is leaving, or has long been down, has no say. */
+  /** Its vote for the pool's model. One that is draining, or has long been down, has none. */
   get vote(): ModelIdentity | undefined {
     const present = this.#passedCanary || performance.now() - this.#changedAtMs < RESTARTS_WITHIN_MS;
     return present && this.health !== 'draining' ? this.#profile?.model : undefined;
   }
 
-  /** How many slots new sessions may fill. Those that have lost another backend may still fill the rest. */
+  /** How many slots new sessions may fill. Sessions that fail over may still fill the rest. */
   get admits(): number {
     const overload = this.#overload && performance.now() < this.#overload.untilMs ? this.#overload : undefined;
     return Math.min(this.#profile?.capacity ?? 0, overload?.fullAt ?? Number.POSITIVE_INFINITY);
@@ -193,12 +193,12 @@ export class Backend {
     this.#stopping.abort();
   }
 
-  /** A session's leg serves as the trial of a backend that is too full for a canary. */
+  /** A result on a session's leg also proves health, since a full backend has no slot for a canary. */
   decoded(legOpenedAtMs: number): void {
     if (this.#health !== 'healthy' && this.usable && legOpenedAtMs > this.#changedAtMs) this.#become('healthy');
   }
 
-  /** What a result says: the number of connections at which it is overloaded, if it is. */
+  /** Takes a result's `full_at`: the number of connections at which it is overloaded, if it is. */
   fullAt(fullAt: number | undefined): void {
     this.#overload = fullAt === undefined ? undefined : { fullAt, untilMs: performance.now() + OVERLOAD_LASTS_MS };
   }
@@ -213,7 +213,7 @@ export class Backend {
     if (this.#health === 'healthy') this.#become(fault.kind === 'full' ? 'full' : 'ejected', fault);
   }
 
-  /** What answers at this address, if anything does, is not the server that passed the last canary. */
+  /** The server at this address, if there is one, is no longer the one that passed the last canary. */
   distrust(fault: BackendFault): void {
     this.#passedCanary = false;
     this.failed(fault);

@@ -12,7 +12,7 @@ export interface SentJob {
   readonly sentAtMs: number;
 }
 
-/** How long an offline backend takes over a job, and which jobs this gateway has there. It leans to the slow jobs. */
+/** How long an offline backend's jobs take, weighted towards the slow ones, and which jobs this gateway has there. */
 export class JobPace {
   readonly #sent = new Set<SentJob>();
   /** How long jobs have waited before their decode, behind other gateways' too. */

@@ -11,12 +11,12 @@ export interface SlotSession {
   refuse?(error: BelayError): void;
 }
 
-/** The leg or the job that a slot is for. Once the slot is released, it hears no more. */
+/** The leg or the job that a slot is for. It is not called after the slot is released. */
 export interface SlotUser extends SlotSession {
   readonly file: boolean;
   /** It could do without the slot now. */
   spare(): boolean;
-  /** Tells whether the slot is on its way back. Unless a call waits for it, it would only refill the reserve. */
+  /** Asks for the slot back, and tells whether it will come. If no call waits, it would only refill the reserve. */
   giveBack(callWaits: boolean): boolean;
   /** The backend is draining or has failed. */
   leave(): void;

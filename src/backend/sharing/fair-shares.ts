@@ -76,7 +76,7 @@ export class FairShares {
     return !admitted.some(({ ticket }) => ticket === 'claim') || (await this.#claimLimit(tenant, 0)) !== null;
   }
 
-  /** Asks those who can spare a slot for one, until it is released. */
+  /** Counts a waiting call, so that files and idle streams give a slot back, until the claim is released. */
   claim(): Held {
     return this.#slots.count(this.counters.claims);
   }
@@ -99,8 +99,8 @@ export class FairShares {
   }
 
   /**
-   * How many claims the pool can meet, or null if that leaves no room for `more` of them. While other tenants have
-   * unheard streams it waits to see, or a burst of streams that say nothing would shut calls out.
+   * How many claims the pool can meet, or null if it cannot meet `more` besides. It waits while other tenants have new
+   * streams that have sent no audio, or a burst of silent streams would shut calls out.
    */
   async #claimLimit(tenant: string, more: number): Promise<number | null> {
     const { idle, unheard, filesOn, claims } = this.counters;

@@ -9,7 +9,7 @@ import type { Counters, SlotWait } from './demand.js';
 const FILES_PART = 0.25;
 /** Before it takes a slot that it has just freed, a gateway gives those that are also waiting this long to ask. */
 const LET_OTHERS_ASK_MS = 100;
-/** A file is refused when it has waited this long, and calls have left no slot for any file in all that time. */
+/** A file is refused when calls have left no slot for any file during this much of its wait. */
 const CROWDED_OUT_MS = 120_000;
 const RETRY_AFTER_SECONDS = 30;
 

@@ -19,7 +19,7 @@ export interface Connection {
   sendBytes(bytes: Uint8Array): void;
   sendText(text: string): void;
   ping(): void;
-  /** A pong that nobody asked for. It makes TCP acknowledge what has come. */
+  /** An unsolicited pong. It makes TCP acknowledge what has come. */
   pong(): void;
   close(): Promise<number>;
   /** Drops the connection without a closing handshake. */

@@ -108,7 +108,7 @@ const DOTLESS_I_LANGUAGE = /^(tr|az)(?![a-z])/i;
 export class CaseEvidence {
   #seen: 'nothing' | 'capitals' | 'cased' = 'nothing';
 
-  /** One small letter settles it for good. */
+  /** Any lower-case letter proves for good that it does not. */
   capitalsOnly(text: string): boolean {
     if (this.#seen === 'cased') return false;
     if (LOWER_CASE.test(text)) this.#seen = 'cased';

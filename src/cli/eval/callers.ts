@@ -1,5 +1,5 @@
-// Keeps a number of calls going until every side has been played once. A caller with nothing new to play repeats a side,
-// so that the load holds to the end. Its waits count, and its words are not scored twice.
+// Keeps a number of calls going until every side has been played once. A caller with nothing new to play repeats a
+// side, so that the load holds to the end. A repeat's latency counts, and its words are not scored twice.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ListenError } from '../../client/node.js';
 import type { Transcript } from '../transcribe/formats.js';

@@ -49,7 +49,7 @@ export function score(said: string, heard: string, language = 'en'): Score {
   };
 }
 
-/** Of the digits that share a word of the reference, keeps the first that is wrong, or else the first. */
+/** Of the digits that count as one word, keeps the first that is wrong, or else the first. */
 function oneForEachWord(pairs: readonly Pair[]): Pair[] {
   const kept: Pair[] = [];
   let word = 0;

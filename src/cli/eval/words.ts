@@ -41,7 +41,7 @@ const wordsIn = (text: string): string[] => text.replace(UNSPACED, ' $& ').match
 
 const ENGLISH: Rules = { split: (text) => usualEnglish(wordsIn(spellEnglishSigns(text))), numberAt: englishNumberAt };
 
-/** A transcriber's notes, such as `[noise]`, are not speech. One that the transcript has too, such as a mask, stays. */
+/** Drops a transcriber's notes, such as `[noise]`. One that the transcript has too, such as a mask, stays. */
 export const withoutMarks = (said: string, heard: string): string =>
   said.replace(MARK, (mark) => (heard.includes(mark) ? mark : ' '));
 

@@ -19,7 +19,7 @@ const FIXES: Record<string, string> = {
   INVALID_AUTH: MAKE_TOKEN,
   NO_TOKEN: MAKE_TOKEN,
 };
-/** The gateway's errors that are about one recording. Any other would meet the next as well. */
+/** The gateway's errors that are about one recording. Any other error would fail the next recording too. */
 const ONE_RECORDING = new Set([
   ...['SESSION_TOO_LONG', 'BACKLOG_TOO_LONG', 'INTERNAL'],
   ...['TOO_LARGE', 'UNSUPPORTED_MEDIA', 'DATA-0000', 'BAD_REQUEST', 'INCOMPLETE'],
@@ -35,7 +35,7 @@ export function gatewayFor({ url, token }: GatewayFlags): { url: string; token: 
   throw new NoGatewayError('no gateway: start one with "belay dev", or give --url and --token');
 }
 
-/** Throws an error that is no fault of one recording, with what to do about it. */
+/** Throws, with advice, if the error is not caused by this one recording. */
 export function throwIfFatal(error: unknown): void {
   if (error instanceof NoGatewayError) throw error;
   if (error instanceof ListenError && !ONE_RECORDING.has(error.code)) {

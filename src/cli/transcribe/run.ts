@@ -69,7 +69,7 @@ export async function transcribe(paths: readonly string[], flags: TranscribeFlag
 
 const warned = new Set<string>();
 
-/** An option that is not applied is so for every recording, and is told once. */
+/** An ignored option is ignored for every recording, so its warning is printed once. */
 function warn(message: string): void {
   if (!warned.has(message)) console.error(`belay: warning: ${message}`);
   warned.add(message);

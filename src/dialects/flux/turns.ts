@@ -8,7 +8,7 @@ import { PauseTimer } from '../pause-timer.js';
 /** The core flushes the recognizer in a pause of this length, so the words are whole before they are judged. */
 export const ENDPOINT_MS = 300;
 
-/** The doubt that is left at Flux's default threshold, and the silence that it takes to get there. */
+/** One minus Flux's default threshold, and the silence after which the confidence reaches that threshold. */
 const DEFAULT_DOUBT = 0.3;
 const SILENCE_MS: Readonly<Record<Ending, number>> = {
   finished: 200,
@@ -39,7 +39,7 @@ const NO_TURN: ServerMessageBody = {
 };
 
 /**
- * Flux's turns, from a session's events. It reads no clock of its own, so a burst of audio gives the turns of a call.
+ * Flux's turns, from a session's events. It reads no clock, so a burst of audio gives the same turns as a live call.
  *
  *     between --StartOfTurn--> speaking --EagerEndOfTurn--> eager --EndOfTurn--> between
  *                                 ^-------- TurnResumed ------'

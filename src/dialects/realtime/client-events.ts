@@ -1,10 +1,12 @@
 import { type ClientEvent, clientEvent, TRANSCRIPTION_ONLY } from '../../protocol/realtime.js';
 
-/** Beyond its audio. Parsing megabytes of other JSON would hold up every other client (G10). */
+/** The limit on an event's JSON, apart from its audio. Parsing megabytes would hold up every other client (G10). */
 const MAX_ENVELOPE_CHARACTERS = 64 * 1024;
 const MAX_EVENT_ID_CHARACTERS = 512;
 const AUDIO_FIELD = /"audio"\s*:\s*"/;
-/** A character of neither alphabet, or more after the padding. Node would pass over the one, and stop at the other. */
+/**
+ * Matches a character in neither base64 alphabet, which Node would skip, or data after padding, which it would drop.
+ */
 const NOT_BASE64 = /[^\w+/=\t\n\r -]|=[\t\n\r ]*[\w+/-]/;
 const CONVERSATION_EVENT = /^(response|conversation|output_audio_buffer)\./;
 

@@ -34,7 +34,7 @@ const FORMATS = {
 /** The pause that ends a turn, for each eagerness of `semantic_vad`. */
 const SEMANTIC_PAUSE_MS = { high: 300, medium: 500, auto: 500, low: 800 } as const;
 
-/** How much longer it waits when the words call for more. */
+/** How much longer it waits when the words sound unfinished. */
 export const SEMANTIC_PATIENCE_MS = { high: 900, medium: 1500, auto: 1500, low: 3200 } as const;
 
 export const DEFAULT_SETTINGS: AudioInput = {
@@ -71,7 +71,7 @@ export function resolve(
   url: Partial<RealtimeOptions> = {},
 ): { readonly pool: string; readonly request: StreamRequest } {
   const { model: named, language = '', languages = [], keywords = [], prompt } = transcription;
-  // Clients always name one of OpenAI's models in their settings, so the URL's counts unless theirs chooses a pool.
+  // Clients always name an OpenAI model in their settings. So the URL's model applies, unless theirs names a pool.
   const chosen = pools.choose(named);
   const model = chosen.name === named || chosen !== pools.choose() ? named : (url.model ?? named);
   const inUrl = textOptionsOf(url);

@@ -6,7 +6,7 @@ import { PauseTimer } from '../pause-timer.js';
 import { Item } from './item.js';
 import { SEMANTIC_PATIENCE_MS } from './settings.js';
 
-/** How much of `semantic_vad`'s patience the last words get. */
+/** The share of `semantic_vad`'s extra wait that each kind of ending gets. */
 const PATIENCE: Readonly<Record<Ending, number>> = {
   finished: 0,
   unclear: 0,

@@ -58,7 +58,7 @@ export function readGeneration(folder: string, config: Architecture): Generation
   if (Math.max(start, noTimestamps, ...languages.values()) >= config.vocab_size) {
     throw damaged('its configuration', `has special tokens beyond its vocabulary of ${config.vocab_size}`);
   }
-  // None is ever written, whatever the checkpoint lists. All languages fall alike, so the likeliest is still detected.
+  // These are always suppressed. All languages are lowered equally, so the likeliest is still detected.
   const special = Array.from({ length: config.vocab_size - start }, (_, index) => start + index);
   return {
     start,

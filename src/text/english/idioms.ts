@@ -79,7 +79,7 @@ export function isPronoun(tokens: readonly Token[], at: number): boolean {
   return !(labelled || measured || coded || ranged || alone);
 }
 
-/** Before such a word, "two three" is a guess at a count, and not 23. */
+/** Before such a word, "two three" is a rough count, and not 23. */
 export const isCounted = (key: string): boolean =>
   key === 'people' ||
   MEASURES.has(key) ||

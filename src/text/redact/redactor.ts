@@ -41,7 +41,7 @@ const SSN_DIGITS = 9;
 /** The model may have dropped this many digits of a number. */
 const DROPPED = 2;
 
-/** After words that were never seen, which may have been most of a number. */
+/** The state after words that were never seen, which may have held most of a number. */
 const UNKNOWN_PAST = {
   run: { ...EMPTY_RUN, digits: MIN_SECRET_DIGITS, tag: UNLABELLED },
   chain: { ...EMPTY_CHAIN, length: CARD_GROUP, masked: true },
@@ -112,7 +112,7 @@ export class Redactor {
     return this.#read(tokens, false).open !== undefined;
   }
 
-  /** Whether later words may show a number in these to be harmless, which would now be masked in doubt. */
+  /** Whether these words hold a number that would be masked now, but that later words may show to be harmless. */
   isUndecided(tokens: readonly Token[]): boolean {
     const { links, open, growing } = this.#read(tokens, false);
     return links.some((link) => link.run.members.length > 0 && (link === open || link.chain === growing?.chain));

@@ -22,7 +22,7 @@ const PREFIX = /^(hyper|hypo|inter|intra|extra|micro|macro|anti|non|pre|post|dis
 
 /** The confidence from which the model counts as sure. A name has several spellings, so it takes more to be sure of one. */
 const SURE = { word: 0.6, phrase: 0.8, name: 0.9, unknown: 0.95 };
-/** The likeness that unsure words of the dictionary need to become a term, where 1 is the same sound. */
+/** How alike an unsure dictionary word and a term must sound for the term to replace it, where 1 is the same sound. */
 const NEEDED = { phrase: 0.84, word: 0.9 };
 /**
  * The likeness that other words need. Models mistake the vowels of a word that they do not know, whereas names that
