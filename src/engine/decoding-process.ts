@@ -100,8 +100,9 @@ export class DecodingProcess<Request, Reply> {
   ask(request: Request, signal?: AbortSignal): Promise<Reply> {
     const id = ++this.#lastId;
     this.#send({ id, request });
-    signal?.addEventListener('abort', () => this.#send({ abort: id }));
-    return this.#replyTo(id);
+    const abort = (): void => this.#send({ abort: id });
+    signal?.addEventListener('abort', abort);
+    return this.#replyTo<Reply>(id).finally(() => signal?.removeEventListener('abort', abort));
   }
 
   /** For a request that has no reply. */

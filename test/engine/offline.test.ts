@@ -87,6 +87,12 @@ describe('an offline engine', () => {
     expect(await client.closed).toEqual([code, expect.stringMatching(reason)]);
   });
 
+  test('leaves no listener behind for each part of a long job', async () => {
+    const client = await connectOffline(engine.url);
+    await client.exchange(request(floats(new Int16Array(170 * 8000)), 8000));
+    expect(engine.process.stderr).not.toMatch(/MaxListenersExceededWarning/);
+  });
+
   test('takes a context only with a model that announces it', async () => {
     const client = await connectOffline(engine.url);
     const options = { context: { samples: 1600, text: 'no' } };
