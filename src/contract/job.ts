@@ -10,6 +10,8 @@ export type JobPriority = 'answer' | 'ahead' | 'interim' | 'file';
 export interface Phrase {
   readonly samples: Int16Array;
   readonly text: string;
+  /** The one that the client had asked for, if any. */
+  readonly language?: string | undefined;
 }
 
 /** It holds all that it needs of its session, so that any backend can do it or redo it. */

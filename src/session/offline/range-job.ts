@@ -23,6 +23,7 @@ export class RangeJob {
   readonly heard: Range;
   readonly #context: RecognitionContext;
   readonly #samples: Int16Array;
+  readonly #askedLanguage: string | undefined;
   readonly #running: RunningJob;
   #outcome: JobOutcome | null = null;
   #words: readonly Word[] = [];
@@ -44,8 +45,11 @@ export class RangeJob {
     const samples = new Int16Array(heard.end - heard.start);
     this.#samples = samples;
     context.audio.copy(heard.start, samples.length, samples, 0);
+    this.#askedLanguage = context.language.asked;
+    // A model hears a job in the language of the phrase before it, which the client may since have changed.
+    const phrase = earlierSpeech?.language === this.#askedLanguage ? earlierSpeech : undefined;
     this.#running = pool.runner.run(
-      { samples, context: earlierSpeech, piece: heard.start, priority, language: context.language.forJobs },
+      { samples, context: phrase, piece: heard.start, priority, language: context.language.forJobs },
       {
         lost: (cause) =>
           pool.input((failedAt) => {
@@ -82,7 +86,7 @@ export class RangeJob {
       return undefined;
     const from = Math.max(0, (words[0] as Word).start - ofMs(PHRASE.beforeMs) - this.heard.start);
     const samples = this.#samples.slice(from, last.end + ofMs(PHRASE.afterMs) - this.heard.start);
-    return { samples, text: words.map(({ text }) => text).join(' ') };
+    return { samples, text: words.map(({ text }) => text).join(' '), language: this.#askedLanguage };
   }
 
   hurry(request: CutRequest): void {

@@ -16,6 +16,10 @@ export class SpokenLanguage {
     return this.#asked ?? this.#found;
   }
 
+  get asked(): string | undefined {
+    return this.#asked;
+  }
+
   get found(): string | undefined {
     return this.#found;
   }
