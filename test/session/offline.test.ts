@@ -124,6 +124,16 @@ describe('on a model that takes context', () => {
     call.listeners.at(-1)?.ended({ kind: 'decoded', words, language: 'en' });
     call.session.update(0);
   };
+  /** Answers each job that is open with those of the words that it hears whole. */
+  const decodeNew = (call: ReturnType<typeof buffered>, said: ReturnType<typeof jobWords>) => {
+    for (let listener = call.listeners.shift(); listener; listener = call.listeners.shift()) {
+      const { piece = 0, samples } = call.jobs.at(-1 - call.listeners.length) as Job;
+      const moved = said.map((word) => ({ ...word, start: word.start - piece, end: word.end - piece }));
+      const words = moved.filter(({ start, end }) => start >= 0 && end <= samples.length);
+      listener.ended({ kind: 'decoded', words, language: 'en' });
+      call.session.update(0);
+    }
+  };
   const frames = (ms: number, send: (ms: number) => void) => {
     for (let sent = 0; sent < ms; sent += 20) send(20);
   };
@@ -150,20 +160,62 @@ describe('on a model that takes context', () => {
   test('a minute of unbroken talk is decoded a few seconds at a time, and each word comes once', () => {
     const call = buffered({ endpointingMs: null, language: 'en' }, 1, true);
     const said = Array.from({ length: 150 }, (_, i) => `w${i}`);
-    let answered = 0;
-    const decode = () => {
-      for (const { piece = 0, samples } of call.jobs.slice(answered)) {
-        answered++;
-        const inside = ({ start, end }: { start: number; end: number }) => start >= 0 && end <= samples.length;
-        answer(call, jobWords(said.join(' '), -piece).filter(inside));
-      }
-    };
+    const decode = () => decodeNew(call, jobWords(said.join(' '), 0));
     frames(60_000, (ms) => [call.speak(ms), decode()]);
     call.session.finalize(0);
     decode();
     expect(call.texts.join(' ')).toBe(said.join(' '));
     expect(Math.max(...call.jobs.map(({ samples }) => samples.length))).toBeLessThan(6500);
     expect(call.finals.length).toBeGreaterThan(4);
+  });
+
+  test('a turn ends in noise, though a cut for length took its last words', () => {
+    const call = buffered({ language: 'en' }, 1, true);
+    const said = jobWords(Array.from({ length: 24 }, (_, i) => `w${i}`).join(' '), 0);
+    frames(20_000, (ms) => [call.speak(ms), decodeNew(call, said)]);
+    expect(call.finals.map(({ cause, words }) => `${cause} ${words.length}`)).toEqual(['length 24', 'endpoint 0']);
+  });
+
+  test('a word that a draft dates before the settled ones end is not yet settled itself', () => {
+    const call = buffered({ endpointingMs: null, language: 'en' }, 1, true);
+    const timed = (text: string, start: number, end: number) => ({ text, start, end, confidence: 1, joined: false });
+    const before = jobWords('I would like', 3800);
+    frames(6500, (ms) => [call.speak(ms), decodeNew(call, [...before, timed('a', 5380, 5460)])]);
+    const drifted = [...before, timed('the', 5240, 5320), timed('card', 5600, 5900)];
+    frames(200, (ms) => [call.pause(ms), decodeNew(call, drifted)]);
+    const interim = call.events.findLast((event) => event.type === 'interim');
+    expect([interim?.words.length, interim?.settled]).toEqual([5, 3]);
+  });
+
+  test('G10: audio on which a draft failed is not sent again until its piece ends', () => {
+    const call = buffered({ endpointingMs: null, language: 'en' }, 1, true);
+    frames(10_000, (ms) => {
+      call.speak(ms);
+      call.listeners.splice(0)[0]?.ended({ kind: 'failed' });
+    });
+    expect(call.jobs).toHaveLength(1);
+    call.session.finalize(0);
+    answer(call, jobWords('Hello.', 0));
+    expect(call.texts).toEqual(['Hello.']);
+  });
+
+  test('G7: the overlap of a piece that failed is not metered', () => {
+    const call = buffered({ endpointingMs: null, language: 'en' }, 1, true);
+    frames(6500, (ms) => call.speak(ms));
+    call.listeners[0]?.ended({ kind: 'failed' });
+    call.session.update(0);
+    expect(call.session.meteredSamples).toBe(0);
+  });
+
+  test.for(['de', 'multi'])('an English phrase is no context once the language is changed to %s', (language) => {
+    const call = buffered({ endpointingMs: null, language: 'en' }, 1, true);
+    call.speak(1600);
+    call.session.finalize(0);
+    answer(call, jobWords('I lost my card.', 0));
+    call.session.configure({ language }, 0);
+    call.speak(400);
+    call.session.finalize(0);
+    expect(call.jobs.map((job) => job.context)).toEqual([undefined, undefined]);
   });
 
   test.for([

@@ -7,6 +7,8 @@ import { clip, withRange } from '../../ranges.js';
 import type { Cut, OpenText } from '../recognition.js';
 import type { PieceEnd } from './piece-end.js';
 
+const textOf = (words: readonly Word[]): string => words.map((word) => letters(word.text)).join(' ');
+
 /** The words since the last cut: those of the pieces that are done, and then a draft of the rest. */
 export class DecodedText implements OpenText {
   readonly #lengths: Lengths;
@@ -45,11 +47,13 @@ export class DecodedText implements OpenText {
 
   /** Takes a job's words for the audio that follows the pieces that are done. */
   setDraft(words: readonly Word[], decoded: ClientSample): void {
-    this.#draft = { words: this.#unheard(words), decoded };
-    this.words = [...this.#done, ...this.#draft.words];
-    const text = this.words.map((word) => letters(word.text)).join(' ');
-    const start = this.#unchanged?.text === text ? this.#unchanged.start : decoded;
-    this.#unchanged = text ? { text, start, end: decoded } : null;
+    // A word that ended before `settled` would be shown as one that cannot change.
+    const open = this.#unheard(words).map((word) => ({ ...word, end: Math.max(word.end, this.settled) }));
+    this.#draft = { words: open, decoded };
+    this.words = [...this.#done, ...open];
+    const text = textOf(this.words);
+    if (this.#unchanged?.text === text) this.#unchanged = { ...this.#unchanged, end: decoded };
+    else this.#unchanged = text ? { text, start: decoded, end: decoded } : null;
   }
 
   /** Takes the next piece's words, or null if it could not be decoded. */
@@ -81,6 +85,8 @@ export class DecodedText implements OpenText {
     const words = this.#done.slice(0, count);
     this.#done = this.#done.slice(count);
     this.words = this.words.slice(count);
+    // The turn goes on after a cut in mid-speech, and may have had its last word.
+    this.#unchanged &&= { ...this.#unchanged, text: textOf(this.words) };
     return this.#closeAt(inside ? { cut: at, replayFrom: at, phase: null, anchor: null } : this.doneTo, words);
   }
 

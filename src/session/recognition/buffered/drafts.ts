@@ -57,7 +57,8 @@ export class Drafts {
     const { turn, lengths } = this.#context;
     const { runner, interims } = this.#options;
     const latest = this.#latest;
-    if (latest && this.#serves(latest, heard)) return;
+    // Audio that made backends fail would do so in each later draft, so it waits for the piece's own job (G10).
+    if (latest && (latest.job.outcome === 'failed' || this.#serves(latest, heard))) return;
     const length = heard.end - heard.start;
     const paceMs = runner.paceMs(length);
     const affordable = runner.takesContext || this.#allowance >= (latest?.speculative ? length : 0);
