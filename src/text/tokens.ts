@@ -77,7 +77,7 @@ export const singleSpaced = (text: string): string => text.replace(/[\s\p{Cc}]+/
 
 export const setOf = (words: string): ReadonlySet<string> => new Set(words.trim().split(/\s+/));
 
-/** Tries a rule at each token in turn, and goes on after whatever it matched. */
+/** Tries a rule at each token in order, and goes on after whatever it matched. */
 export function rewrite(tokens: readonly Token[], rule: Rule): Token[] {
   const written: Token[] = [];
   for (let at = 0; at < tokens.length; ) {

@@ -1,3 +1,6 @@
+// The gateway's side of an offline pool. `PoolJobs` makes a `JobRun` of each job, which tries it on one backend after
+// another until it ends. Each try needs a `JobSocket`, the connection in a slot. A call keeps one open (`KeptSlot`),
+// and all other work takes a slot for each job (`SlotPerJob`).
 import type { Job, JobListener, JobRunner, RunningJob } from '../../contract/job.js';
 import type { SlotOrTicket } from '../../store/slots.js';
 import { STOCK_MAX_JOB_MS } from '../canary/examine-offline.js';

@@ -1,3 +1,5 @@
+// How a gateway talks to a recognizer. `dial.ts` opens the `Connection` that is declared here, `flavours.ts` lists how
+// the kinds of server differ, and `job-connection.ts` adds an offline server's requests and replies.
 import type { z } from 'zod';
 
 export interface ConnectionListener {

@@ -1,3 +1,5 @@
+// Joins a server's tokens, or its characters if it gives no tokens, into words with times and confidences.
+// `leg-text.ts` does this as a stream's results come, and `job-words.ts` once for an offline result.
 import type { LegSample } from '../../contract/clocks.js';
 import type { LegWord } from '../../contract/leg.js';
 

@@ -1,3 +1,5 @@
+// Deepgram's Flux protocol. `settings.ts` makes a stream request of the query and of each `Configure`, and `FluxTurns`
+// decides from the session's events when each turn starts and ends.
 import { firstIssue } from '../../protocol/common.js';
 import { BelayError, type ErrorCode } from '../../protocol/errors.js';
 import {

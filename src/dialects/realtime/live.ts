@@ -1,3 +1,5 @@
+// OpenAI's Realtime protocol. `client-events.ts` parses the client's events, and `settings.ts` makes a stream request
+// of its session's settings. `Turns` groups the transcription's events into items, one `Item` for each turn.
 import { randomUUID } from 'node:crypto';
 import { BelayError } from '../../protocol/errors.js';
 import {

@@ -1,3 +1,6 @@
+// Converts a Hugging Face checkpoint into the ONNX files that sherpa-onnx loads. Its config.json chooses a `Converter`,
+// which builds the graphs (`onnx-graph.ts`). Weights are read (`safetensors.ts`) and quantized (`quantize.ts`) one at a
+// time as the files are written, so the whole model is never in memory.
 import { existsSync } from 'node:fs';
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
