@@ -11,7 +11,7 @@ const MAX_DELAY_MS = 5000;
 /** A gateway that has never answered is more likely a mistake than an outage. */
 const FIRST_CONNECTION_TRIES = 4;
 
-export interface ConnectionOwner {
+interface ConnectionOwner {
   token(): string | Promise<string>;
   opened(): void;
   message(text: string): void;

@@ -7,7 +7,7 @@ export type Runtime = 'streaming' | 'offline';
 type LinkedPool = { readonly runtime?: Runtime | undefined } & { readonly [key in Link]?: string | undefined };
 type LinkedPools = Readonly<Record<string, LinkedPool>>;
 
-export interface BadLink {
+interface BadLink {
   readonly path: ['pools', string, Link];
   readonly message: string;
 }

@@ -4,7 +4,7 @@ import { transcriptOf } from '../protocol/common.js';
 import { mapped } from './lazy-json.js';
 import { endsSentence, inOrder } from './passages.js';
 
-export type SubtitleFormat = 'srt' | 'vtt';
+type SubtitleFormat = 'srt' | 'vtt';
 
 /** Times are in seconds. */
 export interface TimedWord {

@@ -20,7 +20,7 @@ export interface CorePlan {
   readonly threads: number;
 }
 
-export interface ModelTraits {
+interface ModelTraits {
   /** One copy of it can run several decodes at once. */
   readonly concurrent: boolean;
   /** It gains enough from more cores to use all of them by default. */

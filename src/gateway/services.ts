@@ -19,7 +19,7 @@ export interface OpenStream {
 }
 
 /** Paths for the demo page's examples, as typed in the folder where `belay dev` runs. */
-export interface DevPaths {
+interface DevPaths {
   readonly command: string;
   /** A WAV file, quoted for a shell. */
   readonly sample: string;

@@ -45,7 +45,7 @@ export interface Policy {
   follows(response: Response): boolean;
 }
 
-export type OutboundErrorKind = 'refused' | 'failed' | 'stalled' | 'too-large';
+type OutboundErrorKind = 'refused' | 'failed' | 'stalled' | 'too-large';
 
 /** Its message holds no part of a URL, since even a host's name may be a secret (G11). */
 export class OutboundError extends Error {
@@ -102,7 +102,7 @@ async function requestOnce(url: URL, message: Message, route: Route, policy: Pol
   }
 }
 
-export interface BodyOptions {
+interface BodyOptions {
   /** How much of the file the caller already has. */
   readonly offset: number;
   /** For the whole file, both as it is sent and as it is inflated. */

@@ -7,7 +7,7 @@ const STOP = /^[\p{Term}…]+$/u;
 const ENDS_IN_STOP = /[\p{Term}…]$/u;
 
 /** A word with its time, on the same clock as its seam. */
-export interface PlacedWord {
+interface PlacedWord {
   readonly text: string;
   readonly firstToken: number;
 }

@@ -39,7 +39,7 @@ export interface Group {
   readonly labelled?: ReadonlyMap<number, number>;
 }
 
-export interface Label {
+interface Label {
   readonly speaker: number;
   readonly speakerConfidence: number;
 }

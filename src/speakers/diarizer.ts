@@ -20,7 +20,7 @@ const CHECK_EVERY_MS = 500;
 /** The weight of a window that its words' times do not overlap. */
 const LEAST_SECONDS = 0.05;
 
-export interface DiarizerOptions {
+interface DiarizerOptions {
   readonly sampleRate: number;
   readonly policy: Policy;
   /** Where the audio begins, and how many labels the call had used by then. */

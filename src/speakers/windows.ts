@@ -12,7 +12,7 @@ const [CUT_FROM_FRAMES, CUT_BY_FRAMES] = [150, 240];
 const LEAST_FRAMES = 20;
 
 /** A stretch of sound that is taken to hold one voice. */
-export interface SpeechWindow extends Range {
+interface SpeechWindow extends Range {
   readonly samples: Int16Array;
 }
 

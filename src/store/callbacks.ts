@@ -21,7 +21,7 @@ export interface TakenCallback extends StoredCallback {
 }
 
 /** `taken` by another gateway, which may have finished it, or `missing` because the store has lost it. */
-export type CallbackHold = 'held' | 'taken' | 'missing';
+type CallbackHold = 'held' | 'taken' | 'missing';
 
 export interface CallbackStore {
   /** Gives false if the tenant has `max` jobs already. With no holder, the job waits for any gateway. */

@@ -25,7 +25,7 @@ export interface ApiKey {
   readonly expiresAtMs: number | null;
 }
 
-export interface KeyRequest {
+interface KeyRequest {
   readonly name: string;
   readonly scopes?: readonly Scope[] | undefined;
   readonly expiresAtMs: number | null;

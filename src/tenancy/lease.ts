@@ -6,7 +6,7 @@ import type { Limits } from './rules.js';
 import type { Principal } from './tokens.js';
 
 /** The running session, as its lease sees it. */
-export interface LeaseHolder {
+interface LeaseHolder {
   /** Audio metered so far, on the session's clock: after a resume it includes what came before. */
   audioSeconds(): number;
   /** The session must end now, for this reason. It is called at most once, and `release` should follow. */

@@ -13,7 +13,7 @@ const MAX_UNSENT_BYTES = 20 * MIB;
 /** A search that has looked through this many pages of the store answers with what it has, and a cursor. */
 const PAGES_PER_SEARCH = 200;
 
-export interface RecordSearch {
+interface RecordSearch {
   readonly tag?: readonly string[] | undefined;
   readonly id?: string | undefined;
   readonly key?: string | undefined;

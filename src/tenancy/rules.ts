@@ -42,7 +42,7 @@ const own = <T>(record: Readonly<Record<string, T>>, name: string | undefined): 
 /** The limits in force for one tenant. */
 export type Limits = LimitsConfig['default'] & { readonly plan?: string | undefined };
 
-export interface Revocation {
+interface Revocation {
   readonly id: string;
   readonly atMs: number;
   /** The revocation came from deleting an API key. */
@@ -56,7 +56,7 @@ export const revocationNotice = (id: string, ofKey: boolean): Publication => ({
   expiresAtMs: null,
 });
 
-export interface MissingPlan {
+interface MissingPlan {
   readonly tenant: string;
   readonly plan: string;
 }

@@ -25,7 +25,7 @@ export const isJwt = (token: string): boolean => /^e[wy][\w-]+\.[\w-]*\.[\w-]*$/
 /** The API key or token that a request is attributed to. For a grant, that is its parent. */
 export const keyIdOf = ({ tokenIds }: Principal): string | null => tokenIds.at(-1)?.slice(0, 128) ?? null;
 
-export interface TokenRequest {
+interface TokenRequest {
   readonly tenant: string;
   readonly scopes?: readonly Scope[] | undefined;
   readonly ttlSeconds: number;

@@ -28,7 +28,7 @@ export interface TextSettings {
   readonly unapplied: readonly Unapplied[];
 }
 
-export interface Unapplied {
+interface Unapplied {
   readonly option: string;
   readonly reason: string;
 }

@@ -12,7 +12,7 @@ import { type EnergyFrame, ModelStage, type StageOptions, type VoiceModel } from
 import { Stationarity } from './stationarity.js';
 import { Voicing } from './voicing.js';
 
-export interface LineOptions extends Pick<StageOptions, 'sampleRate' | 'live' | 'later'> {
+interface LineOptions extends Pick<StageOptions, 'sampleRate' | 'live' | 'later'> {
   readonly model: VoiceModel | null;
 }
 

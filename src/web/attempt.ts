@@ -7,7 +7,7 @@ const CHECK_EVERY_MS = 2000;
 /** Long enough for an offline model to decode a long phrase on a busy machine. */
 const RESPONSE_TIMEOUT_MS = 30_000;
 
-export interface AttemptListener {
+interface AttemptListener {
   result(result: Interim | Final): void;
   /** `connected` or `trouble` may have changed. */
   changed(): void;

@@ -7,7 +7,7 @@ import type { ModelPanel } from './panels.js';
 import { decodeRecording, Recording } from './recording.js';
 import { FileHeading, type TranscriptView } from './transcript.js';
 
-export interface PageParts {
+interface PageParts {
   readonly access: Access;
   readonly transcript: TranscriptView;
   readonly modelPanel: ModelPanel;

@@ -9,7 +9,7 @@ import type { PcmLayout } from '../pcm.js';
 export type Parse<T = void> = Generator<void, T, void>;
 
 /** What it would mean if the stream ended here: inside its header, inside a piece of audio, or between two. */
-export type ParseState = 'header' | 'partway' | 'whole';
+type ParseState = 'header' | 'partway' | 'whole';
 
 /**
  * What a container's parser has found. This class drops the audio, which is enough to learn where a recording ends and

@@ -9,7 +9,7 @@ const DEFAULT_MAX_SECONDS = 48 * 3600;
 const SLICE_BYTES = 32 * 1024;
 
 /** What a server decides about the disk and the processes that a file would take. Either refuses by throwing. */
-export interface FfmpegHost {
+interface FfmpegHost {
   /** Whose file it is. */
   readonly owner: string;
   /** Puts a file on disk, where it stays the host's to close. `asSent` means that nothing was cut from its start. */

@@ -22,7 +22,7 @@ const TAIL_MARGIN_SECONDS = 0.1;
 /** Sound this far below the clip's peak, about 34 dB, counts as silence after the speech. */
 const QUIET_PART_OF_PEAK = 0.02;
 
-export interface MeasuredGrid extends ChunkGrid {
+interface MeasuredGrid extends ChunkGrid {
   readonly sampleRate: number;
 }
 

@@ -15,7 +15,7 @@ const WATCH_EVERY_MS = 200;
 const LEAST_DEADLINE_MS = 2000;
 const IDLE_PING_WITHIN_MS = 4000;
 
-export interface JobRequest {
+interface JobRequest {
   readonly samples: Int16Array;
   readonly sampleRate: number;
   readonly options: JobOptions;

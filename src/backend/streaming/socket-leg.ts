@@ -17,7 +17,7 @@ export interface LegListener {
   failed(cause: LegFailure): void;
 }
 
-export interface LegOptions extends SpellingOptions {
+interface LegOptions extends SpellingOptions {
   readonly urgent: boolean;
   traceparent(request?: CutRequest): string | undefined;
 }

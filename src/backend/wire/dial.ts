@@ -128,7 +128,7 @@ const { Sender } = ws as unknown as { Sender: { frame(data: Buffer, options: typ
 const spareBuffers: ArrayBuffer[] = [];
 
 /** Writes samples at the start of a buffer as a server takes them, and gives their length in bytes. */
-export type SampleEncoder = (samples: Int16Array, into: ArrayBuffer) => number;
+type SampleEncoder = (samples: Int16Array, into: ArrayBuffer) => number;
 
 const asInt16: SampleEncoder = (samples, into) => {
   new Int16Array(into).set(samples);

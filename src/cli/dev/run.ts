@@ -13,7 +13,7 @@ import { serve } from '../serve.js';
 import { superviseEngine } from './engine.js';
 import { announceDev, makeDevSecret, savedDevSecret } from './state.js';
 
-export interface DevOptions {
+interface DevOptions {
   readonly port: number;
   readonly model?: string;
   readonly speakerModel?: string;

@@ -4,7 +4,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, s
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 
-export interface RunningDev {
+interface RunningDev {
   /** Such as `http://127.0.0.1:8080`. */
   readonly url: string;
   readonly adminUrl: string;

@@ -22,7 +22,7 @@ export interface Side {
   readonly finalizeFrames: readonly number[];
 }
 
-export interface CallObserver {
+interface CallObserver {
   connected(): void;
   answered(waitMs: number): void;
   warn(message: string): void;

@@ -18,7 +18,7 @@ import { type Measured, reportOf, textOf } from './report.js';
 import { errorRate, score } from './score.js';
 import { upload } from './upload.js';
 
-export interface EvalFlags extends TranscribeFlags {
+interface EvalFlags extends TranscribeFlags {
   readonly live?: boolean;
   readonly calls?: number;
   readonly json?: boolean;

@@ -3,7 +3,7 @@
 import { type ScoredWord, scoredWords, withoutMarks } from './words.js';
 
 /** A run of errors. `said` is empty where words were added, and `heard` where they were lost. */
-export interface Difference {
+interface Difference {
   /** The right words just before it, to find it by. */
   readonly after: string;
   readonly said: string;
@@ -24,7 +24,7 @@ export interface Score extends Counts {
 }
 
 /** One step of an alignment. A deletion has no `heard`, and an insertion no `said`. */
-export interface Pair {
+interface Pair {
   readonly said?: ScoredWord;
   readonly heard?: ScoredWord;
   readonly right: boolean;

@@ -4,7 +4,7 @@ import type { ServerEventBody } from '../../protocol/realtime.js';
 import type { Word } from '../../session/events.js';
 
 /** In seconds of all the audio that the client has appended. */
-export interface GapSeconds {
+interface GapSeconds {
   readonly start: number;
   readonly end: number;
 }

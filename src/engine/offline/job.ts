@@ -11,7 +11,7 @@ import type { UtteranceReply, UtteranceRequest } from './worker.js';
 /** Audio that is too long for one decode is cut into parts of at most this. Every model hears as much. */
 const PART_SECONDS = 15;
 
-export interface ReceivedJob {
+interface ReceivedJob {
   readonly samples: Samples;
   readonly sampleRate: number;
   readonly options: UtteranceRequest['options'] | { readonly error: string };

@@ -4,7 +4,7 @@ import type { RecognizerOptions } from '../runtime.js';
 import { SAMPLE_RATE } from '../samples.js';
 import type { FloatAudio } from './recognizer.js';
 
-export interface DecodeCall {
+interface DecodeCall {
   /** The family's own part of the model's config. Whisper and SenseVoice read it anew for each decode. */
   readonly settings?: object;
   readonly streamOptions?: Readonly<Record<string, string>>;

@@ -10,7 +10,7 @@ export interface Waiting {
   readonly othersShare: number;
 }
 
-export interface FileState {
+interface FileState {
   /** Since a file's decode was last in progress. */
   readonly sinceFileMs: number;
   /** Zero if a file may start now. Otherwise, when to ask again. */

@@ -24,7 +24,7 @@ export type Rank = (typeof RANKS)[number];
 
 const NO_WORDS: OnlineResult = { text: '', tokens: [], timestamps: [], ys_probs: [], segment: 0, start_time: 0 };
 
-export interface StreamingOptions extends UpgradeOptions {
+interface StreamingOptions extends UpgradeOptions {
   readonly id: number;
   readonly timing: ChunkGrid;
   /** The silence that the model needs, in samples. */

@@ -19,7 +19,7 @@ export interface CallbackReply {
   readonly parts: Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
 }
 
-export interface Destination {
+interface Destination {
   readonly url: URL;
   readonly method: 'POST' | 'PUT';
 }

@@ -28,7 +28,7 @@ function parserFor({ headers }: IncomingRequest): Busboy {
   }
 }
 
-export interface Form {
+interface Form {
   readonly fields: URLSearchParams;
   /** Stored, so it can be read more than once. */
   readonly file: AsyncIterable<Uint8Array>;

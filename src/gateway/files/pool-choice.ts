@@ -14,7 +14,7 @@ export interface Detection {
   readonly among: readonly string[];
 }
 
-export interface PoolChoice {
+interface PoolChoice {
   /** With its pool and language filled in, so that admission makes the same choice. */
   readonly request: StreamRequest;
   /** Where the file will be decoded. */

@@ -10,7 +10,7 @@ const INFLATERS = new Map<string, () => Transform>([
   ['deflate', createInflate],
 ]);
 
-export interface BodyLimits {
+interface BodyLimits {
   /** For the body as it is sent, and as it is inflated. */
   readonly maxBytes: number;
   /** How long the sender may keep the reader waiting. */

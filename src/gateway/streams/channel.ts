@@ -19,7 +19,7 @@ import { ChannelText } from './channel-text.js';
 import { type HeldRecognizers, recognizersFor } from './recognizers.js';
 
 /** What a channel asks of the transcription that it is part of. */
-export interface ChannelPorts {
+interface ChannelPorts {
   /** Runs a call into the core, in its place among the client's audio. It deals with anything thrown. */
   input(call: (now: WallMs) => void): void;
   /** Takes the core's events, to give back to `write`. */

@@ -9,7 +9,7 @@ import { endActionFor, endError, leaving } from './endings.js';
 const EVICTION_MS = 1000;
 
 /** What a lifecycle asks of its transcription. */
-export interface LifecyclePorts {
+interface LifecyclePorts {
   /** The client can go on at another gateway. */
   resumable(): boolean;
   /** Gives the channels the audio that was held back for them. */

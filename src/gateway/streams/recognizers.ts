@@ -21,7 +21,7 @@ const IDLE_AFTER_MS = { connecting: 500, speaking: 2000 };
 const ENOUGH_SECONDS = 0.1;
 
 /** What a channel's backends ask of it. */
-export interface RecognizerPorts {
+interface RecognizerPorts {
   /** Runs a call into the recognition, and then updates the session. */
   input(call: (now: WallMs) => void): void;
   receivedSeconds(): number;

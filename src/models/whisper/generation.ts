@@ -24,7 +24,7 @@ const generationSchema = z.object({
   alignment_heads: z.array(z.tuple([token, token])).nullish(),
 });
 
-export type AttentionHead = readonly [layer: number, head: number];
+type AttentionHead = readonly [layer: number, head: number];
 
 /** What steers the decoder: its special tokens, and the heads whose attention gives word times. */
 export interface Generation {

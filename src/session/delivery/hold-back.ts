@@ -9,7 +9,7 @@ const HOLD_AFTER_TURN_MS = 3000;
 const LONGEST_HOLD_MS = 15_000;
 
 /** Whether these words may be unfinished, as half of a number is. */
-export type Unfinished = (words: readonly Word[], cause: Final['cause']) => boolean;
+type Unfinished = (words: readonly Word[], cause: Final['cause']) => boolean;
 
 /** Keeps unfinished words back, to go out in one final with those that follow. It never delays a client's request. */
 export class HoldBack implements Reviser {

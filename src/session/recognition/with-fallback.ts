@@ -7,7 +7,7 @@ import type { Streaming } from './streaming/streaming.js';
 /** While neither pool can serve, this is how often they are looked at. */
 const POLL_MS = 250;
 
-export interface FallbackOptions extends Omit<BufferedOptions, 'source'> {
+interface FallbackOptions extends Omit<BufferedOptions, 'source'> {
   /** The streaming pool is up, and the session is waiting for a slot there. */
   queued(): boolean;
 }

@@ -18,7 +18,7 @@ const LAG_MARGIN_MS = 150;
 /** A request whose audio has not all been judged yet. */
 type Unplaced = Omit<CutRequest, 'soundEnd'>;
 
-export interface Pause {
+interface Pause {
   readonly start: ClientSample;
   /** How far into it a request is expected, if one is. */
   readonly requestAfter: number | null;

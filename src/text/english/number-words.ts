@@ -12,7 +12,7 @@ const IRREGULAR_ORDINALS: Readonly<Record<string, string>> = {
   twelve: 'twelfth',
 };
 
-export interface NumberWord {
+interface NumberWord {
   readonly value: number;
   readonly ordinal: boolean;
 }

@@ -21,7 +21,7 @@ export const chainState = z.object({
   /** What its card was masked with. */
   tag: z.string().nullable(),
 });
-export type Chain = z.infer<typeof chainState>;
+type Chain = z.infer<typeof chainState>;
 
 export const EMPTY_CHAIN: Chain = { length: 0, inCardGroups: 0, idleWords: 0, masked: false, tag: null };
 

@@ -6,7 +6,7 @@ import { setOf, type Token } from '../tokens.js';
  * `number` is surely part of one. `alike` is a word such as "for", which is a digit if others stand beside it.
  * `filler` is what people say between digits.
  */
-export type WordKind = 'number' | 'alike' | 'filler' | 'other';
+type WordKind = 'number' | 'alike' | 'filler' | 'other';
 
 const ALIKE = setOf(`won wan juan to too tu tree free thee for fore fur far fife hive fine sex sicks sick seeks sax
   heaven ate hate aid eighth nein niner nigh mine hero owe zed nil naught first second third ones twos threes
@@ -39,7 +39,7 @@ function digitsOf(key: string): number {
   return digits && parts.reduce((sum, part) => sum + (REPEATS.get(part) ?? 1) - 1, digits);
 }
 
-export interface WordDigits {
+interface WordDigits {
   readonly kind: WordKind;
   readonly digits: number;
 }

@@ -58,13 +58,13 @@ const memory = groupState.extend({
   /** How many tags of each kind have been given out. */
   counts: z.record(z.string(), z.number()),
 });
-export type RedactionState = z.infer<typeof memory>;
+type RedactionState = z.infer<typeof memory>;
 
 const START_GAP = { others: 99, fillers: 0 };
 const AT_START = memory.parse({ run: null, chain: EMPTY_CHAIN, gap: START_GAP, cues: {}, counts: {} });
 
 /** What is known about the words around those to redact. */
-export interface Surroundings {
+interface Surroundings {
   /** Nothing will follow them. */
   readonly last: boolean;
   /** Some of their audio was not transcribed. */

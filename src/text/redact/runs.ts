@@ -35,7 +35,7 @@ export const runState = z.object({
   /** What it was masked with before the last cut. */
   tag: z.string().nullable(),
 });
-export type RunState = z.infer<typeof runState>;
+type RunState = z.infer<typeof runState>;
 
 export interface Run extends RunState {
   readonly members: number[];

@@ -15,7 +15,7 @@ const BLANK_UTTERANCE_MS = 300;
 /** A shorter silence may lie inside a phrase. */
 const PAUSE_MS = 200;
 
-export interface PlaceToCut extends WordGap {
+interface PlaceToCut extends WordGap {
   readonly endsTurn: boolean;
 }
 
@@ -43,7 +43,7 @@ export function findCut(context: RecognitionContext, segment: OpenSegment, leg: 
 }
 
 /** Speech that a leg has decoded with no word to show for it. `count` of the open words come before it. */
-export interface Blank {
+interface Blank {
   readonly at: ClientSample;
   readonly count: number;
   readonly afterPause: boolean;
