@@ -75,13 +75,13 @@ export const PACE_MARGIN = 4;
 export interface JobRunner {
   /** The longest job that the pool's model hears whole. */
   readonly maxSamples: number;
-  /** How many jobs are worth having under way at once. At least one. */
+  /** How many jobs are worth running at once. At least one. */
   readonly width: number;
-  /** The model dates and scores its words well, so it can tell those of a job from those that it heard before them. */
+  /** The model's word times and confidences are good enough to tell a job's words from those of its context. */
   readonly takesContext: boolean;
   /** Some backend is up, though it may be busy. */
   readonly available: boolean;
-  /** How long a job of this length should take on a healthy backend, with the wait for its turn. */
+  /** How long a job of this length should take on a healthy backend, including its wait in the queue. */
   paceMs(samples: number): number;
   run(job: Job, listener: JobListener): RunningJob;
 }

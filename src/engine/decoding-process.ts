@@ -24,7 +24,7 @@ interface Answer {
   readonly residentBytes: number;
 }
 
-export interface DecodingSettings {
+interface DecodingSettings {
   readonly recognizer: RecognizerOptions;
   readonly maxDecodeMs: number;
   /** Added to the process's environment. */

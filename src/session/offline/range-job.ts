@@ -8,7 +8,7 @@ import type { RecognitionContext } from '../recognition/recognition.js';
 /** With less speech than this, a model often takes one language for another. */
 const ENOUGH_FOR_LANGUAGE_MS = 1500;
 
-/** What makes a good context. Each 100 ms of one adds to the wait for every short answer. */
+/** Limits on a phrase that is kept as context. Its length adds to the wait for every short answer. */
 const PHRASE = { longestMs: 1400, fewestWords: 3, confidence: 0.8, beforeMs: 80, afterMs: 200 };
 
 /** An offline pool, as the core uses it. */

@@ -1,4 +1,6 @@
-/** The language that a session's jobs ask for. A short turn is too little to go by, so a sure finding is kept. */
+/**
+ * The language that a session's jobs ask for. Detection on a short turn is unreliable, so a reliable result is kept.
+ */
 export class SpokenLanguage {
   #asked: string | undefined;
   #found: string | undefined;

@@ -40,7 +40,7 @@ export class DecodedText implements OpenText {
     return this.doneTo.cut;
   }
 
-  /** The audio over which drafts have had words, and no new one. */
+  /** The audio over which the drafts' text has stayed the same. Null while there is no text. */
   get wordless(): Range | null {
     return this.#unchanged;
   }

@@ -22,7 +22,7 @@ const USUAL_FINALIZE_LAG_MS = 200;
 /** A last word dies away for up to `ms` after it has fallen by 30 dB, and a model needs none of that. */
 const FADE = { power: 0.001, ms: 300, frameMs: 10 };
 
-export interface DraftOptions {
+interface DraftOptions {
   readonly runner: Pick<JobRunner, 'paceMs' | 'takesContext'>;
   readonly interims: boolean;
   start(heard: Range, priority: JobPriority, now: WallMs): RangeJob;
