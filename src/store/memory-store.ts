@@ -22,6 +22,7 @@ import {
   type News,
   NOTICES_PER_PAGE,
   type Notice,
+  ORPHANED_MS,
   type Placement,
   type Publication,
   type Receipt,
@@ -219,7 +220,7 @@ export class MemoryStore implements Store {
     this.#sweep();
     this.#gateways.hold('all', gateway, this.#leaseMs);
     const { notices, position } = this.#notices.after(cursor?.position ?? 0);
-    const gateways = this.#gateways.live('all').size - this.#silentGateways().length;
+    const gateways = this.#gateways.live('all').size - this.#silentGateways(SILENT_MS).length;
     const next = { generation: 'memory', connection: 0, position };
     return { cursor: next, notices, gateways, whole: true, ageMs: Infinity };
   }
@@ -235,7 +236,7 @@ export class MemoryStore implements Store {
 
   #takeSlot(id: string, request: Placement): string | null {
     const names = 'ticket' in request ? [request.counter] : request.candidates.map((candidate) => candidate.id);
-    const silent = this.#silentGateways();
+    const silent = this.#silentGateways(ORPHANED_MS);
     const held = silent.length > 0 ? names.flatMap((name) => [...this.#slots.live(name).keys()]) : [];
     const orphans = held.filter((slot) => silent.some((gateway) => slot.startsWith(`${gateway}/`)));
     const place =
@@ -245,8 +246,8 @@ export class MemoryStore implements Store {
     return place;
   }
 
-  #silentGateways(): string[] {
-    const latestMs = Date.now() + this.#leaseMs - SILENT_MS;
+  #silentGateways(forMs: number): string[] {
+    const latestMs = Date.now() + this.#leaseMs - forMs;
     return [...this.#gateways.live('all')].flatMap(([gateway, untilMs]) => (untilMs <= latestMs ? gateway : []));
   }
 

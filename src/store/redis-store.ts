@@ -25,6 +25,7 @@ import {
   type LiveSession,
   type News,
   NOTICES_PER_PAGE,
+  ORPHANED_MS,
   type Placement,
   type Publication,
   RATE_WINDOW_MS,
@@ -91,6 +92,7 @@ export class RedisStore implements Store {
     this.#settings = JSON.stringify({
       leaseMs,
       silentMs: SILENT_MS,
+      orphanedMs: ORPHANED_MS,
       callbackMs: CALLBACK_RETENTION_MS,
       handoverMs: HANDOVER_MS,
       rateWindowMs: RATE_WINDOW_MS,

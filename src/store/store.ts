@@ -12,6 +12,8 @@ export const LEASE_MS = 12_000;
 export const RENEW_EVERY_MS = 3000;
 /** A gateway that has not polled for this long is taken to have died or frozen. */
 export const SILENT_MS = 2000;
+/** Its slots count towards the reserve sooner, since its callers are coming back, and a wrong guess overfills no backend. */
+export const ORPHANED_MS = 1000;
 export const RATE_WINDOW_MS = 60_000;
 /** How long a superseded holder keeps its slots: time enough to hear of it and close its leg. */
 export const HANDOVER_MS = 1000;

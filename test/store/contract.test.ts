@@ -7,6 +7,7 @@ import { RedisStore } from '../../src/store/redis-store.js';
 import {
   type Admission,
   NOTICES_PER_PAGE,
+  ORPHANED_MS,
   type SessionReport,
   SILENT_MS,
   type SlotRequest,
@@ -108,11 +109,12 @@ function contract(open: (leaseMs: number) => Store) {
     await store.poll('dead', null);
     for (const id of ['dead/1', 'dead/2', 'dead/3']) await store.takeSlot(id, request);
     expect(await store.takeSlot('alive/1', request)).toBeNull();
-    await sleep(SILENT_MS + 50);
-    expect((await store.poll('alive', null)).gateways).toBe(1);
+    await sleep(ORPHANED_MS + 50);
     const taken = [];
     for (const id of ['alive/1', 'alive/2', 'alive/3']) taken.push(await store.takeSlot(id, request));
     expect(taken).toEqual(['ws://a', 'ws://a', null]);
+    await sleep(SILENT_MS - ORPHANED_MS);
+    expect((await store.poll('alive', null)).gateways).toBe(1);
   });
 
   test('a repeated call takes nothing more', async () => {

@@ -115,7 +115,7 @@ function calls.poll()
     news[#news + 1] = { page[index], redis.call('HGET', notices, page[index]) }
     position = tonumber(page[index + 1])
   end
-  local gateways = redis.call('ZCOUNT', key('gateways'), silent_score + 1, '+inf')
+  local gateways = redis.call('ZCOUNT', key('gateways'), silent_score(settings.silentMs) + 1, '+inf')
   return { generation, position, gateways, news, now, lost and 1 or 0 }
 end
 

@@ -39,8 +39,10 @@ local function count_live(leases)
   return redis.call('ZCOUNT', leases, now + 1, '+inf')
 end
 
--- A gateway that has not polled lately has this score in `gateways`, or a lower one.
-local silent_score = now + math.max(0, (settings.leaseMs or 0) - (settings.silentMs or 0))
+-- A gateway that has not polled for this long has this score in `gateways`, or a lower one.
+local function silent_score(ms)
+  return now + math.max(0, settings.leaseMs - ms)
+end
 
 local function is_live(leases, member)
   return tonumber(redis.call('ZSCORE', leases, member) or 0) > now

@@ -3,7 +3,7 @@
 -- Counts the slots of gateways that have stopped polling. A slot's id starts with its gateway's.
 local function count_orphans(candidates)
   local silent, count = {}, 0
-  for _, gateway in ipairs(redis.call('ZRANGE', key('gateways'), now + 1, silent_score, 'BYSCORE')) do
+  for _, gateway in ipairs(redis.call('ZRANGE', key('gateways'), now + 1, silent_score(settings.orphanedMs), 'BYSCORE')) do
     silent[gateway] = true
   end
   for _, candidate in ipairs(next(silent) and candidates or {}) do
