@@ -140,6 +140,7 @@ export const SMART = pairs(`
   may two thousand => May 2000
   on may first => on May 1st
   may twentieth => May 20th
+  hello three nine delta => hello 39 delta
   I march fifth => I march 5th
   I had one two many => I had one two many
   five six of them => five six of them

@@ -140,9 +140,10 @@ function isOneString(tokens: readonly Token[], at: number, groups: readonly Digi
   if (wholeYear(tokens, at, end)) return true;
   if (isCounted(keyAfter(tokens, end))) return false;
   const isRepeat = ({ end }: Digits): boolean => REPEATS.has(tokens[end - 2]?.key ?? '');
-  // Inside a sentence, as in "maybe three four", two digits may be a rough count.
+  // Inside a sentence, as in "maybe three four", two digits that follow each other may be a rough count.
+  const [first, second] = groups.map(({ digits }) => Number(digits)) as [number, number];
   const answer = /^(|is|was|it's|that's)$/.test(keyBefore(tokens, at)) && !keyAfter(tokens, end);
-  return groups.every((group) => group.digits.length === 1 || isRepeat(group)) && (answer || groups.some(isRepeat));
+  return groups.every((group) => group.digits.length === 1 || isRepeat(group)) && (answer || second !== first + 1);
 }
 
 function apart(tokens: readonly Token[], at: number, groups: readonly Digits[]): string {
