@@ -2,7 +2,7 @@ import { type ClientSample, NEVER, type WallMs } from '../../contract/clocks.js'
 import { letters } from '../alignment.js';
 import type { Origin } from '../events.js';
 import { type OfflinePool, RangeJob } from '../offline/range-job.js';
-import { anchorOf, countDelivered } from '../offline/seams.js';
+import { anchorOf, countBefore, countDelivered } from '../offline/seams.js';
 import { clamp, fitted } from '../ranges.js';
 import type { RecognitionContext } from '../recognition/recognition.js';
 import { joined, type Outgoing, type Reviser, type Segment } from './reviser.js';
@@ -130,9 +130,10 @@ export class SecondPass implements Reviser {
     const { start, origin } = segment;
     const timing = segment.timing && { ...segment.timing, answeredAt: now };
     job.cancel();
-    // Beside a gap, the stream's last words may not be the last that were said.
-    const end = segment.gaps.length > 0 ? { ...origin, anchor: [] } : origin;
-    const to = origin.anchor ? countDelivered(job.words, end, lengths) : job.words.length;
+    // Beside a gap, the stream's last words may not be the last that were said, so only times can place the cut.
+    const atCut =
+      segment.gaps.length > 0 ? countBefore(job.words, origin.cut) : countDelivered(job.words, origin, lengths);
+    const to = origin.anchor ? atCut : job.words.length;
     const words = job.words.slice(countDelivered(job.words, this.#finishedTo, lengths), to);
     // If the second pass finds no words where the stream found some, the stream is more likely right.
     if (words.length === 0 || this.#startsAmongRepeats(segment)) return { ...segment, timing };
