@@ -55,15 +55,18 @@ export class Feed {
     return Math.max(limit, this.#cursor) >= this.nextWindowAt;
   }
 
+  /** Whether a leg that has given this many results may be sent more. */
+  hasRoom(results: number): boolean {
+    return this.resultsDue - results < (this.#backlog && this.#leg.contended ? 1 : CHUNKS_IN_FLIGHT);
+  }
+
   skipTo(position: ClientSample): void {
     this.#cursor = Math.max(this.#cursor, position);
   }
 
   forward(limit: ClientSample, results: number): void {
-    while (this.hasWindowBefore(limit)) {
-      const due = this.resultsDue;
-      if (due - results >= (this.#backlog && this.#leg.contended ? 1 : CHUNKS_IN_FLIGHT)) return;
-      this.#send(this.windowEnd(due + 1) - this.#sent, limit);
+    while (this.hasWindowBefore(limit) && this.hasRoom(results)) {
+      this.#send(this.windowEnd(this.resultsDue + 1) - this.#sent, limit);
     }
   }
 

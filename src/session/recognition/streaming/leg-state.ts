@@ -92,6 +92,10 @@ export class LegState {
     return this.#padded !== null;
   }
 
+  get hasRoom(): boolean {
+    return this.feed.hasRoom(this.#hypothesis.results);
+  }
+
   /** `Done` has gone out. */
   get finishing(): boolean {
     return this.#finishing;
