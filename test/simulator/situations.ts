@@ -115,6 +115,28 @@ export const SITUATIONS: Record<string, { about: string; occurs(run: Watched): b
           alike(event.checkpoint.anchor?.at(-1), event.checkpoint.anchor?.at(-2)),
       ),
   },
+  'second-pass-beside-gap': {
+    about: 'a second pass fills a gap in a turn that the client ends by sending no more',
+    occurs: ({ trace: { events }, silenced }) =>
+      silenced.length > 0 &&
+      events.some(
+        (event) =>
+          event.type === 'final' &&
+          event.source === 'second-pass' &&
+          event.cause === 'endpoint' &&
+          event.checkpoint.anchor,
+      ),
+  },
+  'fallback-among-repeats': {
+    about: 'a fallback takes over from a long segment that ends in a run of like words',
+    occurs: ({ trace: { jobs }, openAtCuts }) =>
+      jobs.length > 0 && openAtCuts.some((word, at) => [1, 2, 3].every((next) => alike(word, openAtCuts[at + next]))),
+  },
+  'pauses-in-burst': {
+    about: 'a burst of audio brings several pauses before a slow leg has answered',
+    occurs: ({ trace: { events, scenario } }) =>
+      !scenario.client.realTime && events.some((event) => event.type === 'speculation' && event.outcome === 'wasted'),
+  },
   'doubted-at-cut': {
     about: 'a word with no time of its own is still in doubt at a cut',
     // The model ends a word that it doubts with a q.

@@ -1,6 +1,7 @@
 // The cuts that nobody asks for. They are made between words, since a model's word times are too rough to cut by.
 import type { ClientSample, LegSample } from '../../../contract/clocks.js';
 import type { LegWord } from '../../../contract/leg.js';
+import { ANCHOR_WORDS, letters } from '../../alignment.js';
 import type { Origin } from '../../events.js';
 import type { Lengths } from '../../lengths.js';
 import { clip, totalLength } from '../../ranges.js';
@@ -38,7 +39,7 @@ export function findCut(context: RecognitionContext, segment: OpenSegment, leg: 
 
   const trailing = trailingGap(leg.open, bounds, lengths);
   if (trailing) return { ...trailing, endsTurn: ended === 'turn' };
-  const widest = long ? widestGap(leg.open, bounds, lengths) : null;
+  const widest = long ? widestGap(leg, bounds, lengths) : null;
   return widest && { ...widest, endsTurn: false };
 }
 
@@ -122,9 +123,10 @@ function trailingGap(words: readonly LegWord[], bounds: Bounds, lengths: Lengths
 }
 
 /** The widest gap between words. Recent ones come first, since a cut near the start frees little. */
-function widestGap(words: readonly LegWord[], bounds: Bounds, lengths: Lengths): WordGap | null {
+function widestGap(leg: LegState, bounds: Bounds, lengths: Lengths): WordGap | null {
   const { from, latest } = bounds;
-  const gaps = words
+  const words = leg.open;
+  const all = words
     .map((word, count) => {
       const width = word.firstToken - (words[count - 1]?.lastToken ?? from);
       // Before the first word there is only silence to deliver, so take nearly all of it.
@@ -132,7 +134,18 @@ function widestGap(words: readonly LegWord[], bounds: Bounds, lengths: Lengths):
       return { count, width, boundary: word.firstToken - margin };
     })
     .filter(({ width, boundary }) => width > 0 && boundary > from && boundary <= latest);
+  const distinct = all.filter((gap) => !followsRepeats(leg, gap));
+  const gaps = distinct.some(({ count }) => count > 0) ? distinct : all;
   const recent = gaps.filter(({ boundary }) => boundary - from >= lengths.longSegment / 2);
   if (recent.length === 0) return gaps.findLast(({ count }) => count > 0) ?? null;
   return recent.reduce((widest, gap) => (gap.width >= widest.width ? gap : widest));
+}
+
+/**
+ * Whether a gap comes right after "five five five". Its anchor would match as well a word earlier or later, so another
+ * model that went on from there could lose or repeat one.
+ */
+function followsRepeats(leg: LegState, { count, boundary }: WordGap): boolean {
+  const anchor = leg.anchorAt(count, boundary).map(({ text }) => letters(text));
+  return anchor.length === ANCHOR_WORDS && new Set(anchor).size === 1;
 }
