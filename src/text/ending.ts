@@ -15,8 +15,6 @@ export const ENDING_WORDS = 20;
 
 const TRAILS_OFF = /[,;:…–—،、，-]|\.{2}/u;
 const ENDS_SENTENCE = /\p{Sentence_Terminal}/u;
-/** A model that writes capitals writes stops too. */
-const PUNCTUATED = /^\p{Lu}|\p{Sentence_Terminal}$/u;
 
 /** Models put a full stop after a fragment too, so these outweigh it. */
 const NEVER_LAST = setOf(`a an the my your our their its and or but because if unless although whether than
@@ -58,10 +56,15 @@ export function endingOf(words: readonly Word[], final: Pick<Final, 'language' |
   if (midNumber || TRAILS_OFF.test(last.trail)) return 'unfinished';
   if (english && (callsForMore(tokens, last, stopped) || isUnfinished(tokens))) return 'unfinished';
   // An offline model that punctuates has left the stop out on purpose. A streaming one may just be late with it.
-  if (!stopped && source !== 'stream' && words.some(({ text }) => PUNCTUATED.test(text))) return 'unfinished';
+  if (!stopped && source !== 'stream' && isPunctuated(words)) return 'unfinished';
   if (OPENER.test(said) || (FIRST_DIGITS.test(said) && !MANY_DIGITS.test(` ${said}`))) return 'doubtful';
   if (stopped) return 'finished';
   return english && SOUND_ALIKES.has(last.key) ? 'doubtful' : 'unclear';
+}
+
+/** A model that begins with a capital writes stops too. A later capital may be a key term's, or formatting's. */
+function isPunctuated(words: readonly Word[]): boolean {
+  return /^\p{Lu}/u.test(words[0]?.text ?? '') || words.some(({ text }) => ENDS_SENTENCE.test(text.slice(-1)));
 }
 
 function callsForMore(tokens: readonly Token[], { key, trail }: Token, stopped: boolean): boolean {

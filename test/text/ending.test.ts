@@ -50,5 +50,7 @@ test('a missing stop counts only from an offline model that punctuates', () => {
   const offline = { language: 'en', source: 'buffered' as const };
   expect(endingOf(wordsOf('I lost my card'), offline)).toBe('unfinished');
   expect(endingOf(wordsOf('i lost my card'), offline)).toBe('unclear');
+  expect(endingOf(wordsOf('i lost my Visa card'), offline)).toBe('unclear');
+  expect(endingOf(wordsOf('hi. i lost my card'), offline)).toBe('unfinished');
   expect(endingOf(wordsOf('I lost my card'), streamed('en'))).toBe('unclear');
 });
