@@ -52,10 +52,10 @@ export function likeliestSplit(
   return best;
 }
 
-/** A second hearing may change a letter of a longer word. */
+/** A second hearing may change, add or drop a letter of a longer word. */
 function alike(one: string, other: string): boolean {
   const [a, b] = [letters(one), letters(other)];
-  return a === b || (Math.min(a.length, b.length) >= 5 && distance(a, b) === 1);
+  return a === b || (Math.max(a.length, b.length) >= 5 && distance(a, b) === 1);
 }
 
 export function letters(text: string): string {

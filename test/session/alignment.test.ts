@@ -51,3 +51,9 @@ test('a word is not given twice when a second decode dates its whole phrase 300 
   const origin = { cut: 520, replayFrom: 0, phase: null, anchor: anchorOf(heard(0).slice(0, 3), 520) };
   expect(countDelivered(heard(300), origin, { ofMs: (ms: number) => ms } as Lengths)).toBe(3);
 });
+
+test('G1: a word of five letters is found again when one is dropped', () => {
+  const words = [word('four', 1020), word('today', 1400)];
+  const after = wordsAfter({ boundary: 1000, anchor: [word('fours', 960)] }, words, 250);
+  expect(after.map(({ text }) => text)).toEqual(['today']);
+});
