@@ -18,7 +18,7 @@ export const CHECKERS: Record<string, (trace: Trace) => string | undefined> = {
   speculations: speculationsSettled,
 };
 
-const finalsOf = (trace: Trace) => trace.events.filter((event): event is Final => event.type === 'final');
+export const finalsOf = (trace: Trace) => trace.events.filter((event): event is Final => event.type === 'final');
 const gapsOf = (trace: Trace) => finalsOf(trace).flatMap((final) => final.gaps);
 const plain = (text: string) =>
   text

@@ -4,6 +4,7 @@ import type { Range } from '../../src/session/events.js';
 import * as legSeam from '../../src/session/recognition/streaming/leg-seam.js';
 import { LegState } from '../../src/session/recognition/streaming/leg-state.js';
 import { SilencedAudio } from '../../src/session/recognition/streaming/replay.js';
+import { finalsOf } from './checkers.js';
 import { RESPELLING } from './model.js';
 import { RATE, type Scenario } from './scenario.js';
 import { simulate } from './simulate.js';
@@ -117,20 +118,44 @@ export const SITUATIONS: Record<string, { about: string; occurs(run: Watched): b
   },
   'second-pass-beside-gap': {
     about: 'a second pass fills a gap in a turn that the client ends by sending no more',
-    occurs: ({ trace: { events }, silenced }) =>
+    occurs: ({ trace, silenced }) =>
       silenced.length > 0 &&
-      events.some(
-        (event) =>
-          event.type === 'final' &&
-          event.source === 'second-pass' &&
-          event.cause === 'endpoint' &&
-          event.checkpoint.anchor,
+      finalsOf(trace).some(
+        ({ source, cause, checkpoint }) => source === 'second-pass' && cause === 'endpoint' && checkpoint.anchor,
       ),
   },
   'fallback-among-repeats': {
     about: 'a fallback takes over from a long segment that ends in a run of like words',
     occurs: ({ trace: { jobs }, openAtCuts }) =>
       jobs.length > 0 && openAtCuts.some((word, at) => [1, 2, 3].every((next) => alike(word, openAtCuts[at + next]))),
+  },
+  'second-pass-after-padding': {
+    about: 'a second pass ends at a cut that comes right after a wasted flush',
+    occurs: ({ trace }) =>
+      finalsOf(trace).some(
+        ({ source, cause, end, checkpoint }) =>
+          source === 'second-pass' && cause === 'length' && end - checkpoint.replayFrom < RATE / 2,
+      ),
+  },
+  'endpoint-twice': {
+    about: 'a client that has stopped in a word gets a second cut at the same place',
+    occurs: ({ trace }) => finalsOf(trace).some(({ start, end, checkpoint }) => start === end && checkpoint.anchor),
+  },
+  'one-word-turn-among-repeats': {
+    about: 'a client stops after a turn of one word, which repeats the word before',
+    occurs: ({ trace }) =>
+      finalsOf(trace).some(
+        ({ words, checkpoint }, at, finals) =>
+          checkpoint.anchor && words.length === 1 && alike(words[0], finals[at - 1]?.words.at(-1)),
+      ),
+  },
+  'fallback-in-silence': {
+    about: 'a fallback takes over from a cut that a stream made in silence',
+    occurs: ({ trace }) =>
+      finalsOf(trace).some(
+        ({ source, cause }, at, finals) =>
+          source === 'stream' && cause === 'length' && finals[at + 1]?.source === 'fallback',
+      ),
   },
   'pauses-in-burst': {
     about: 'a burst of audio brings several pauses before a slow leg has answered',

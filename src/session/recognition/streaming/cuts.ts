@@ -81,7 +81,7 @@ const isLong = ({ lengths }: RecognitionContext, { origin }: OpenSegment, leg: L
 
 /** How a new leg would go on from a cut at `boundary`, which `count` of the open words come before. */
 export function originBetweenWords(
-  { lengths }: RecognitionContext,
+  { turn, lengths }: RecognitionContext,
   last: Origin,
   leg: LegState,
   { count, boundary }: WordGap,
@@ -89,14 +89,15 @@ export function originBetweenWords(
   const { timeline } = leg.feed;
   const cut = Math.max(timeline.toClient(boundary - leg.wordDelay), last.cut);
   const overlap = lengths.overlap + leg.blur;
-  const unbrokenFrom = timeline.stretchAt(boundary - leg.wordDelay).client;
-  const replayFrom = Math.max(cut - overlap, Math.min(unbrokenFrom, cut), last.replayFrom);
-  return {
-    cut,
-    replayFrom,
-    phase: timeline.toLeg(replayFrom) % leg.timing.chunk,
-    anchor: leg.anchorAt(count, boundary),
-  };
+  const unbroken = timeline.stretchAt(boundary - leg.wordDelay);
+  const replayFrom = Math.max(cut - overlap, Math.min(unbroken.client, cut), last.replayFrom);
+  const phase = timeline.toLeg(replayFrom) % leg.timing.chunk;
+  // A silent overlap holds no word to find again. The sounds before the last cut are no longer known.
+  const known = turn.gates && (replayFrom >= last.cut || !last.anchor);
+  const silent = known && turn.sounds.within({ start: replayFrom, end: cut + leg.wordDelay }).length === 0;
+  // The offset of a word from before a break would count padding, or miss skipped silence.
+  const anchor = leg.anchorAt(count, boundary).filter(({ offset }) => boundary + offset >= unbroken.leg);
+  return { cut, replayFrom, phase, anchor: silent ? null : anchor };
 }
 
 /** A place to cut: `count` words were written before `boundary`. */

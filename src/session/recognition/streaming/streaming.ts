@@ -6,6 +6,7 @@
 // has to leave its backend is simply closed, and the next one replays the audio since the last cut.
 import type { ClientSample, WallMs } from '../../../contract/clocks.js';
 import type { CutRequest, Hypothesis, Leg, LegFailure, LegRequest } from '../../../contract/leg.js';
+import { ANCHOR_WORDS } from '../../alignment.js';
 import type { Origin } from '../../events.js';
 import { anchorOf } from '../../offline/seams.js';
 import { clamp, clip } from '../../ranges.js';
@@ -314,7 +315,9 @@ export class Streaming implements Recognition {
   #inWord(cut: ClientSample): Origin {
     const { origin, words } = this.#segment;
     const replayFrom = Math.max(cut - this.#context.lengths.overlap, origin.replayFrom);
-    return { cut, replayFrom, phase: null, anchor: anchorOf(words, cut) };
+    // The overlap may reach back past the last cut, so a short segment's anchor begins with the one before.
+    const earlier = (origin.anchor ?? []).map(({ text, offset }) => ({ text, offset: offset + origin.cut - cut }));
+    return { cut, replayFrom, phase: null, anchor: [...earlier, ...anchorOf(words, cut)].slice(-ANCHOR_WORDS) };
   }
 
   /** Cuts with all the open words. The audio after `heardTo` is a gap. */
