@@ -199,7 +199,8 @@ describe.concurrent('what a backend hears and says', () => {
     for (const tokens of [[' Hello'], ['.'], [' ', 'wor', 'ld']]) {
       scripted.spelling.tokens = [...scripted.spelling.tokens, ...tokens];
       const before = live.finals.length;
-      live.send(oneWord.pcm).send(silence(1));
+      // A whole word with nothing written for it would be heard again on a fresh leg, so the stop comes with a scrap.
+      live.send(tokens[0] === '.' ? oneWord.pcm.subarray(3200, 9600) : oneWord.pcm).send(silence(1));
       await until('the endpoint', () => live.finals.length > before);
     }
     await live.finish();
