@@ -137,6 +137,13 @@ export const SITUATIONS: Record<string, { about: string; occurs(run: Watched): b
           source === 'second-pass' && cause === 'length' && end - checkpoint.replayFrom < RATE / 2,
       ),
   },
+  'wordless-cut-in-replay': {
+    about: 'a replay with no word times makes its first cut before any new word',
+    occurs: (run) =>
+      untimed(run) &&
+      run.trace.legs[0].length > 1 &&
+      finalsOf(run.trace).some(({ cause, checkpoint }) => cause === 'silence' && checkpoint.anchor?.length),
+  },
   'endpoint-twice': {
     about: 'a client that has stopped in a word gets a second cut at the same place',
     occurs: ({ trace }) => finalsOf(trace).some(({ start, end, checkpoint }) => start === end && checkpoint.anchor),

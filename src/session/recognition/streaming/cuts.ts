@@ -95,8 +95,9 @@ export function originBetweenWords(
   // A silent overlap holds no word to find again. The sounds before the last cut are no longer known.
   const known = turn.gates && (replayFrom >= last.cut || !last.anchor);
   const silent = known && turn.sounds.within({ start: replayFrom, end: cut + leg.wordDelay }).length === 0;
-  // The offset of a word from before a break would count padding, or miss skipped silence.
-  const anchor = leg.anchorAt(count, boundary).filter(({ offset }) => boundary + offset >= unbroken.leg);
+  // Words that all lie before a break are not heard again, and their offsets would count its padding.
+  const words = leg.anchorAt(count, boundary);
+  const anchor = words.some(({ offset }) => boundary + offset >= unbroken.leg) ? words : [];
   return { cut, replayFrom, phase, anchor: silent ? null : anchor };
 }
 

@@ -209,7 +209,9 @@ export class LegState {
   #seamAt(count: number, boundary: LegSample): Seam {
     const { words } = this.#hypothesis;
     const end = words.length - (this.#open.length - count);
-    const anchor = count === 0 ? this.#seam.anchor : words.slice(Math.max(0, end - ANCHOR_WORDS), end);
+    // Once a replay has heard another leg's anchor again, its own words mark the seam exactly.
+    const replayed = this.#seam.count === undefined && end > 0 && words[end] === this.#open[0];
+    const anchor = count > 0 || replayed ? words.slice(Math.max(0, end - ANCHOR_WORDS), end) : this.#seam.anchor;
     return { boundary, anchor, count: end };
   }
 
