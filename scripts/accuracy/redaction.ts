@@ -1,9 +1,11 @@
 // Whether a digit of a dictated card reaches the client, through each dialect of a real gateway. See docs/performance.md.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Command } from 'commander';
 import { listen, repeatedWav, stereoWav, transcriptions } from '../../test/support/files.js';
 import { Flux } from '../../test/support/flux.js';
 import { type Gateway, token } from '../../test/support/gateway.js';
 import type { Query } from '../../test/support/live.js';
+import { Refusal } from '../../test/support/live.js';
 import { until } from '../../test/support/processes.js';
 import { encodeAs, Realtime } from '../../test/support/realtime.js';
 import { SAMPLE_RATE } from '../../test/support/speech.js';
@@ -106,7 +108,12 @@ const totals: Record<string, { dictations: number; seconds: number; incomplete: 
 for (let seed = first; seed < first + count; seed++) {
   const { name, send, stereo } = ways[seed % ways.length] as (typeof ways)[number];
   const dictation = dictationOf(seed, command.args[0] as string);
-  const reply = await send(gateway, dictation, stereo);
+  // On a busy machine the engine may still say that the last dictation overloaded it.
+  const reply = await send(gateway, dictation, stereo).catch(async (error: unknown) => {
+    if (!(error instanceof Refusal && error.status === 503)) throw error;
+    await sleep(10_000);
+    return send(gateway, dictation, stereo);
+  });
   const texts = [...new Set(textsIn(reply))];
   const leaks = texts.filter((text) => DIGIT.test(text.replace(MASK, '').replace(COUNT, '')));
   const way = `${name}, ${stereo ? 'stereo' : 'mono'}`;

@@ -24,6 +24,8 @@ function engineOf(cores: number, cpuPerDecode = 1) {
   };
   const scheduler = new JobScheduler(decoder, { cores, jobsAtOnce: cores, threads: cores });
 
+  const connections: OfflineConnection[] = [];
+
   /** A connection. Its function sends a job, and tells how it ended and after how long. */
   function connect() {
     let job: OfflineJob | undefined;
@@ -35,6 +37,7 @@ function engineOf(cores: number, cpuPerDecode = 1) {
       flush: () => job?.result && ended(),
       keepAliveIfPaused() {},
     };
+    connections.push(connection as unknown as OfflineConnection);
     scheduler.add(connection as unknown as OfflineConnection);
     return (priority: Priority, seconds: number, options = {}, piece?: number) => {
       const trace = contextFromTraceparent(undefined);
@@ -63,7 +66,7 @@ function engineOf(cores: number, cpuPerDecode = 1) {
     })();
     return outcomes;
   }
-  return { decoder, scheduler, connect, keepSending };
+  return { decoder, scheduler, connections, connect, keepSending };
 }
 
 async function outcomes<T>(...sent: Promise<T>[]) {
@@ -161,6 +164,14 @@ describe('an engine says that it is full', () => {
     for (let call = 0; call < 8; call++) keepSending('answer', 3, 3000);
     await pass(20_000);
     expect(scheduler.fullAt).toBe(12);
+  });
+
+  test('not for the work of calls that have ended', async () => {
+    const { scheduler, connect, connections } = engineOf(1);
+    for (let call = 0; call < 6; call++) await Promise.all([connect()('answer', 16), pass(1650)]);
+    expect(scheduler.fullAt).toBe(6);
+    for (const connection of connections.slice(0, 5)) scheduler.remove(connection);
+    expect(scheduler.fullAt).toBeUndefined();
   });
 
   test.for(['file', 'interim', 'answer'] as const)(

@@ -53,19 +53,19 @@ export class JobScheduler extends Scheduler<OfflineConnection> implements Offlin
   }
 
   get load(): number {
-    return this.#loadOf('words') + this.voiceLoad;
+    return this.#loadOf(() => true);
   }
 
   /** The part of the load that is voice vectors. */
   get voiceLoad(): number {
-    return this.#loadOf('voices');
+    return this.#loadOf(({ voice }) => voice);
   }
 
   /**
    * Each connection counts as one call at most, or a client that sends faster than speech would shut out new callers.
    */
-  #loadOf(kind: 'words' | 'voices'): number {
-    const recent = this.#calls.shares(performance.now()).filter(({ voice }) => voice === (kind === 'voices'));
+  #loadOf(counts: (work: CallWork) => boolean): number {
+    const recent = this.#calls.shares(performance.now()).filter(counts);
     // Interims and drafts that were replaced ran on time that was spare.
     const replaced = ({ connection, piece }: CallWork, index: number): boolean =>
       piece !== undefined &&
@@ -79,8 +79,11 @@ export class JobScheduler extends Scheduler<OfflineConnection> implements Offlin
     return totalShare(counted) / this.#plan.jobsAtOnce;
   }
 
+  /** A caller who has hung up leaves room for the next. */
   get fullAt(): number | undefined {
-    return this.load >= OVERLOAD ? this.connections.size : undefined;
+    return this.#loadOf(({ connection }) => this.connections.has(connection)) >= OVERLOAD
+      ? this.connections.size
+      : undefined;
   }
 
   answered(result: OfflineResult): void {
