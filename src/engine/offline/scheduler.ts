@@ -53,12 +53,17 @@ export class JobScheduler extends Scheduler<OfflineConnection> implements Offlin
   }
 
   get load(): number {
-    return this.#loadOf(() => true);
+    return this.#loadFrom(() => true);
   }
 
   /** The part of the load that is voice vectors. */
   get voiceLoad(): number {
     return this.#loadOf(({ voice }) => voice);
+  }
+
+  #loadFrom(counts: (connection: OfflineConnection) => boolean): number {
+    const of = (voice: boolean): number => this.#loadOf((work) => work.voice === voice && counts(work.connection));
+    return of(false) + of(true);
   }
 
   /**
@@ -81,7 +86,7 @@ export class JobScheduler extends Scheduler<OfflineConnection> implements Offlin
 
   /** A caller who has hung up leaves room for the next. */
   get fullAt(): number | undefined {
-    return this.#loadOf(({ connection }) => this.connections.has(connection)) >= OVERLOAD
+    return this.#loadFrom((connection) => this.connections.has(connection)) >= OVERLOAD
       ? this.connections.size
       : undefined;
   }
