@@ -57,9 +57,3 @@ test('G1: a word of five letters is found again when one is dropped', () => {
   const after = wordsAfter({ boundary: 1000, anchor: [word('fours', 960)] }, words, 250);
   expect(after.map(({ text }) => text)).toEqual(['today']);
 });
-
-test("G1: a job that garbles the first of a stream's two like words keeps the third", () => {
-  const words = ['uh', 'five', 'five'].map((text, i) => ({ text, start: 700 * i, end: 700 * (i + 1) }));
-  const anchor = [-1100, -400].map((offset) => ({ text: 'five', offset }));
-  expect(countDelivered(words, { cut: 1500, replayFrom: 0, phase: 0, anchor }, { ofMs: (ms) => ms })).toBe(2);
-});

@@ -1,6 +1,6 @@
 // Where a job's words meet those of the audio before or after it. At a cut in mid-speech both sides hear an overlap.
 import type { ClientSample } from '../../contract/clocks.js';
-import { ANCHOR_WORDS, letters, likeliestSplit } from '../alignment.js';
+import { ANCHOR_WORDS, likeliestSplit } from '../alignment.js';
 import type { AnchorWord, Origin, Range, Word } from '../events.js';
 import type { Lengths } from '../lengths.js';
 
@@ -28,13 +28,7 @@ export function countDelivered(words: readonly Word[], { cut, anchor, phase }: O
   if (!anchor) return 0;
   // Only a stream has a chunk grid.
   const boundary = phase === null ? cut + boundaryOffset(anchor, lengths) : cut;
-  const delivered = anchor.map(({ text, offset }) => ({ text, firstToken: cut + offset }));
-  // A job may garble its first word. If a stream's "five five" begins there, it would match the next two instead.
-  const [before, last] = [delivered.at(-2), delivered.at(-1)];
-  const repeats = phase !== null && before && last && letters(before.text) === letters(last.text);
-  const garbled =
-    repeats && words[0] && before.firstToken < words[0].end && letters(words[0].text) !== letters(last.text);
-  const seam = { boundary, anchor: garbled ? [last] : delivered };
+  const seam = { boundary, anchor: anchor.map(({ text, offset }) => ({ text, firstToken: cut + offset })) };
   const placed = words.map((word) => ({ text: word.text, firstToken: middleOf(word) }));
   // Text counts for more than time, since a whole phrase can drift by a word's length. A stream's times are rougher still.
   return likeliestSplit(seam, placed, lengths.ofMs(phase === null ? 1000 : 2000));
