@@ -15,7 +15,7 @@ import { PATIENCE_MS, serve, WAV_HEADER_BYTES } from './heard.js';
 const TEXT_FIELDS = new Set(['transcript', 'text', 'word', 'punctuated_word', 'delta', 'tokens']);
 const MASK = /\[[A-Z_]+(_\d+)?\]|\b[a-z_]+_\d+\b/g;
 /** The agent's "next four" is no digit of the card. */
-const COUNT = /\bnext (four|4)\b/gi;
+const COUNT = /\bnext\s+(four|4)\b/gi;
 const DIGIT =
   /\d|\b(zero|oh|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|(twen|thir|for|fif|six|seven|eigh|nine)ty)\b/i;
 const OPTIONS = { redact: 'pci', smart_format: 'true', language: 'en' };

@@ -111,6 +111,14 @@ function told(turns: string[], redact: string[], setting: Parameters<typeof stag
   return transcriptOf(finals.flatMap((final) => wordsFrom(stage, final)));
 }
 
+test.for([
+  [['Sure, it is.', 'One or I one.', '6639 1562 6749']],
+  [['The long number is 7 when', '4175 6525 2742']],
+  [['3647. Okay. 8074. Carry on. 8 euro 7T Yes, go on. 5506.']],
+])('G12: the first digit of a group is masked when the model mishears the next: %s', ([turns]) => {
+  expect(told(turns, ['pci'], { live: true })).not.toMatch(/(?<!_)\d|one/i);
+});
+
 describe.for([true, false])('G12: a card that is read in pieces, with talk between them (live: %s)', (live) => {
   const TALK = [
     'Okay, I have got that.',

@@ -40,6 +40,7 @@ const SHORTEST_CARD = 13;
 const SSN_DIGITS = 9;
 /** The model may have dropped this many digits of a number. */
 const DROPPED = 2;
+const MISHEARD_WORDS = 2;
 
 /** The state after words that were never seen, which may have held most of a number. */
 const UNKNOWN_PAST = {
@@ -148,6 +149,9 @@ export class Redactor {
       run.tag ??= UNLABELLED;
       for (const at of [...run.members, ...(covered ? tellingNeighbours(run, tokens) : [])]) tags.set(at, run.tag);
     }
+    for (const { run } of links.toReversed()) {
+      if (opensMasked(run, tokens, tags)) for (const at of run.members) tags.set(at, tags.get(at) ?? UNLABELLED);
+    }
     const latest = links.at(-1);
     const run = latest ? runState.parse(latest.run) : null;
     const chain = latest ? { ...latest.before, masked: latest.chain.masked, tag: latest.chain.tag } : EMPTY_CHAIN;
@@ -199,6 +203,15 @@ export class Redactor {
     const ssnShape = digits === SSN_DIGITS && answers.length === 0 && chain.length === length;
     return ssnShape && this.#secretLength < SSN_DIGITS ? 'SSN' : undefined;
   }
+}
+
+/** A digit or two just before a mask may be the same number's start, with misheard words between: "one or I one". */
+function opensMasked(run: Run, tokens: readonly Token[], tags: ReadonlyMap<number, string>): boolean {
+  const last = run.members.at(-1);
+  if (last === undefined || run.digits >= MIN_SECRET_DIGITS || isExplained(run)) return false;
+  return tokens
+    .slice(last, last + MISHEARD_WORDS + 1)
+    .some((token, index) => !token.trail && tags.has(last + index + 1));
 }
 
 /** "Oh" with no digit near it. */

@@ -101,5 +101,7 @@ export function isOpen(run: Run, tokens: readonly Token[], { others, fillers }: 
   // "Five hundred dollars" and "two dogs" count as complete, or no turn could end with them.
   const next = tokens[(run.members.at(-1) ?? -1) + 1]?.key ?? '';
   const numbers = run.members.map((at) => readWord(tokens, at)).filter((word) => word.kind === 'number' && word.digits);
-  return !isUnit(next) && (run.digits >= MIN_SECRET_DIGITS || numbers.length > 1);
+  const first = run.members[0] ?? 0;
+  const announced = tokens[first - 2]?.key === 'number' && tokens[first - 1]?.key === 'is';
+  return !isUnit(next) && (run.digits >= MIN_SECRET_DIGITS || numbers.length > 1 || announced);
 }
