@@ -168,6 +168,9 @@ describe.skipIf(!installed('redis-server'))('a fleet', () => {
     expect(tenants.map(({ tenant }) => tenant)).toEqual(expect.arrayContaining(HOSTILE));
     const csv = (await admin(two, 'GET usage?from=2020-01-01&format=csv')).body;
     for (const cell of [`"'=cmd|x"`, '"a:b{c}*"', '"two\nlines"""']) expect(csv).toContain(`\r\n${cell},20`);
+    await until('the counts of new streams to end', async () =>
+      (await redis.dump()).every(({ key }) => !/:(unheard|idle)@/.test(key)),
+    );
     for (const { key } of await redis.dump()) expect(key).toMatch(/^belay:v1:[\w:%/.-]+$/);
     for (const line of (await one.metrics()).trim().split('\n')) {
       expect(line).toMatch(/^(#.*|\w+(\{(\w+="([^"\\]|\\.)*",?)*\})? \S+)$/);

@@ -47,7 +47,7 @@ export class FairShares {
   }
 
   remove(slot: UsedSlot): void {
-    for (const count of this.#held.get(slot) ?? []) count.release();
+    for (const count of this.#held.get(slot)?.toReversed() ?? []) count.release();
     this.#held.delete(slot);
     this.#recalled.delete(slot);
     if (this.#held.size > 0) return;
@@ -126,8 +126,9 @@ export class FairShares {
     let anySpare = false;
     for (const [{ user, spare }, counts] of this.#held) {
       anySpare ||= spare;
-      if (user.file || !spare) while (counts.length > 0) counts.shift()?.release();
-      else if (counts.length === 0) counts.push(this.#slots.count(idle()), this.#slots.count(idle(user.tenant)));
+      // The tenant's count comes first and goes last, or for a moment its own idle stream would pass for another's.
+      if (user.file || !spare) while (counts.length > 0) counts.pop()?.release();
+      else if (counts.length === 0) counts.push(this.#slots.count(idle(user.tenant)), this.#slots.count(idle()));
     }
     return anySpare;
   }
