@@ -27,3 +27,14 @@ export function quietestPoint(samples: Int16Array | Float32Array, window: number
   }
   return quietest.at;
 }
+
+/** The parts end to end, always as a copy. */
+export function joinSamples(parts: readonly Int16Array[]): Int16Array<ArrayBuffer> {
+  const whole = new Int16Array(parts.reduce((length, part) => length + part.length, 0));
+  let at = 0;
+  for (const part of parts) {
+    whole.set(part, at);
+    at += part.length;
+  }
+  return whole;
+}

@@ -1,4 +1,4 @@
-import type { Activity } from '../contract/activity.js';
+import { type Activity, joinSamples } from '../contract/activity.js';
 import { FAINT_POWER } from './stationarity.js';
 
 const FRAME_SECONDS = 0.01;
@@ -100,7 +100,7 @@ export class ModelStage {
   hear(block: Int16Array): void {
     if (this.#keepFrom === null) return;
     const { frameSamples } = this.#options;
-    let rest = joined([this.#unframed, block.subarray(this.#keepFrom)]);
+    let rest = joinSamples([this.#unframed, block.subarray(this.#keepFrom)]);
     for (; rest.length >= frameSamples; rest = rest.subarray(frameSamples)) {
       this.#audio.push(rest.subarray(0, frameSamples));
     }
@@ -162,7 +162,7 @@ export class ModelStage {
     const patient = this.#patient;
     this.#state = 'asking';
     this.#wait(patient);
-    listener.hear(joined(this.#audio.slice(0, MAX_FRAMES_ASKED)), patient, (voiced) => {
+    listener.hear(joinSamples(this.#audio.slice(0, MAX_FRAMES_ASKED)), patient, (voiced) => {
       clearTimeout(this.#timer);
       this.#options.later(() => this.#answered(voiced));
     });
@@ -217,14 +217,4 @@ export class ModelStage {
     this.#options.model.count(outcome, FRAME_SECONDS);
     this.#options.give(activity, frame);
   }
-}
-
-function joined(parts: readonly Int16Array[]): Int16Array<ArrayBuffer> {
-  const whole = new Int16Array(parts.reduce((length, part) => length + part.length, 0));
-  let at = 0;
-  for (const part of parts) {
-    whole.set(part, at);
-    at += part.length;
-  }
-  return whole;
 }

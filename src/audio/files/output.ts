@@ -1,5 +1,6 @@
 import type { FileHandle } from 'node:fs/promises';
 import { setImmediate } from 'node:timers/promises';
+import { joinSamples } from '../../contract/activity.js';
 import type { Flaws } from '../containers/reader.js';
 import { LiveDecoder } from '../decoder.js';
 import { AudioError, type DeclaredFormat } from '../format.js';
@@ -32,17 +33,6 @@ export interface FileOptions {
   readonly onFormat?: ((format: { channels: number }) => void) | undefined;
   /** Called after the last block if part of the file was not decoded. The message is for the file's sender. */
   readonly onWarning?: ((message: string) => void) | undefined;
-}
-
-function joined(pieces: Int16Array[]): Int16Array {
-  if (pieces.length === 1) return pieces[0] as Int16Array;
-  const block = new Int16Array(pieces.reduce((sum, { length }) => sum + length, 0));
-  let at = 0;
-  for (const piece of pieces) {
-    block.set(piece, at);
-    at += piece.length;
-  }
-  return block;
 }
 
 /** One file's decoded audio, which may come from several runs of the live decoder. */
@@ -108,7 +98,9 @@ export class DecodedAudio {
   /** Returns whether there was anything. */
   *#drain(): Generator<Int16Array[], boolean> {
     if (!this.#pending[0]?.length) return false;
-    yield this.#pending.map((pieces) => joined(pieces.splice(0)));
+    yield this.#pending.map((pieces) =>
+      pieces.length === 1 ? (pieces.pop() as Int16Array) : joinSamples(pieces.splice(0)),
+    );
     return true;
   }
 }

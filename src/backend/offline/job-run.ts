@@ -1,3 +1,4 @@
+import { joinSamples } from '../../contract/activity.js';
 import type { Job, JobListener, JobOutcome, JobPriority, RunningJob } from '../../contract/job.js';
 import type { CutRequest, LegFailure } from '../../contract/leg.js';
 import type { OfflineResult } from '../../protocol/sherpa-offline.js';
@@ -133,7 +134,7 @@ export class JobRun implements RunningJob {
     const { sampleRate, task } = this.#settings;
     const context = socket.profile.takesContext ? this.#job.context : undefined;
     return socket.run({
-      samples: context ? joined(context.samples, this.#job.samples) : this.#job.samples,
+      samples: context ? joinSamples([context.samples, this.#job.samples]) : this.#job.samples,
       sampleRate,
       patience: 2 ** this.#overdues,
       options: {
@@ -164,11 +165,4 @@ export class JobRun implements RunningJob {
     if (words.length > 0 && !result.ys_log_probs?.length) this.#settings.unscored?.();
     return { kind: 'decoded', words, language, vector: result.vector };
   }
-}
-
-function joined(first: Int16Array, second: Int16Array): Int16Array {
-  const both = new Int16Array(first.length + second.length);
-  both.set(first);
-  both.set(second, first.length);
-  return both;
 }
