@@ -14,6 +14,7 @@ const stored = z.object({
   replayFrom: position,
   phase: z.number().nullable(),
   anchor: z.array(z.object({ text: z.string(), offset: z.number() })).nullable(),
+  nextWord: z.string().optional(),
   turnOpen: z.boolean(),
   gapSamples: position,
   language: z.string().optional(),

@@ -34,6 +34,8 @@ export interface Origin {
   readonly phase: number | null;
   /** The last delivered words, after a cut in mid-speech. Null after a cut in silence. */
   readonly anchor: readonly AnchorWord[] | null;
+  /** The first word after the cut, if a stream had already written it. */
+  readonly nextWord?: string | undefined;
 }
 
 /** All that a session needs to go on from a cut, on this gateway or another. It holds words, so seal it. */

@@ -57,3 +57,20 @@ test('G1: a word of five letters is found again when one is dropped', () => {
   const after = wordsAfter({ boundary: 1000, anchor: [word('fours', 960)] }, words, 250);
   expect(after.map(({ text }) => text)).toEqual(['today']);
 });
+
+test.each([
+  ['inside the run', 'five', [-1770, -1090, -420], 1375, [1225, 1285, 1353, 1439, 1490], 2],
+  ['after the run', 'tango', [-1540, -1370, -670], 761, [611, 662, 710, 790, 835], 3],
+])(
+  "G1: a job that garbles its first word finds a stream's cut %s of like words",
+  (_, nextWord, offsets, cut, edges, delivered) => {
+    const words = ['uh', 'five', 'five', 'tango'].map((text, i) => ({
+      text,
+      start: 10 * edges[i],
+      end: 10 * edges[i + 1],
+    }));
+    const anchor = ['hello', 'five', 'five'].map((text, i) => ({ text, offset: offsets[i] }));
+    const origin = { cut: 10 * cut, replayFrom: 10 * edges[0], phase: 0, anchor, nextWord };
+    expect(countDelivered(words, origin, { ofMs: (ms) => ms })).toBe(delivered);
+  },
+);

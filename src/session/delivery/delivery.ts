@@ -126,6 +126,7 @@ export class Delivery {
       replayFrom: origin.replayFrom,
       phase: origin.phase,
       anchor: origin.anchor,
+      ...(origin.nextWord && { nextWord: origin.nextWord }),
       turnOpen: spoke && !speechFinal,
       gapSamples: this.#checkpoint.gapSamples + totalLength(gaps),
       ...(language.found && { language: language.found }),

@@ -24,14 +24,15 @@ export function boundaryOffset(anchor: readonly AnchorWord[], lengths: Lengths):
 }
 
 /** How many of the words lie before a cut that was made on other words: another job's, or another model's. */
-export function countDelivered(words: readonly Word[], { cut, anchor, phase }: Origin, lengths: Lengths): number {
+export function countDelivered(words: readonly Word[], origin: Origin, lengths: Lengths): number {
+  const { cut, anchor, nextWord, phase } = origin;
   if (!anchor) return 0;
   // Only a stream has a chunk grid.
   const boundary = phase === null ? cut + boundaryOffset(anchor, lengths) : cut;
   const seam = { boundary, anchor: anchor.map(({ text, offset }) => ({ text, firstToken: cut + offset })) };
   const placed = words.map((word) => ({ text: word.text, firstToken: middleOf(word) }));
   // Text counts for more than time, since a whole phrase can drift by a word's length. A stream's times are rougher still.
-  return likeliestSplit(seam, placed, lengths.ofMs(phase === null ? 1000 : 2000));
+  return likeliestSplit({ ...seam, nextWord }, placed, lengths.ofMs(phase === null ? 1000 : 2000));
 }
 
 /** The anchor for a cut that these words come before. */

@@ -297,7 +297,9 @@ export class Streaming implements Recognition {
     const place = leg && this.#segment.caughtUp && !leg.flushing && findCut(this.#context, this.#segment, leg);
     if (!leg || !place) return null;
     const { count, endsTurn } = place;
-    const origin = originBetweenWords(this.#context, this.#segment.origin, leg, place);
+    // A gap may hide the word that really came next.
+    const nextWord = this.#segment.gaps.length === 0 ? leg.open[count]?.text : undefined;
+    const origin = { ...originBetweenWords(this.#context, this.#segment.origin, leg, place), nextWord };
     leg.commit(count, place.boundary);
     const cause = endsTurn ? 'endpoint' : count > 0 ? 'length' : 'silence';
     return { ...this.#segment.cut(origin, count), cause, endsTurn };
