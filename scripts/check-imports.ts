@@ -22,7 +22,7 @@ const MAY_IMPORT: Readonly<Record<string, readonly string[]>> = {
   models: ['outbound'],
   session: ['contract', 'config/schema'],
   speakers: ['contract', 'session/events', 'voice/energy-detector'],
-  store: SETTINGS,
+  store: ['protocol/errors', ...SETTINGS],
   tenancy: ['protocol', 'outbound', 'store', ...SETTINGS],
   text: ['contract', 'protocol', 'session/events'],
   voice: ['contract', 'audio/resampler'],

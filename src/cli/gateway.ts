@@ -113,7 +113,7 @@ async function apply({ gateway, listener }: Serving, wanted: Config): Promise<st
   const { config, needRestart } = withoutRestart(gateway.config, wanted);
   const pools = await gateway.pools.prepare(config);
   try {
-    await gateway.tenancy.checkConfig(config);
+    await gateway.tenancy.rules.checkKeepsPlans(config.limits);
     if (gateway.draining) throw new Error('the gateway has begun to drain');
     // The last step that can fail, since it cannot be undone.
     if (tls && config.listen.tls) await listener.renewCertificate(tls);

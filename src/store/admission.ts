@@ -1,12 +1,11 @@
 // The rules of admission (G5), for the store in memory and for a gateway that is cut off from Redis. Redis applies
 // the same in lua/sessions.lua and lua/slots.lua, and test/store/same-answers.test.ts holds the two equal.
-import { type Admission, type Placement, RATE_WINDOW_MS, type Refusal } from './store.js';
+import { type Admission, type LiveSession, type Placement, RATE_WINDOW_MS, type Refusal } from './store.js';
 
 /** What a tenant has already, when it asks for a session. */
-export interface TenantLoad {
+interface TenantLoad {
   readonly monthAudioMs: number;
-  /** Its live sessions, by id, with the slots that each holds. */
-  readonly sessions: ReadonlyMap<string, { readonly pool: string; readonly slots: number }>;
+  readonly sessions: readonly Pick<LiveSession, 'id' | 'pool' | 'slots'>[];
   /** When its latest admissions of this kind were made, oldest first. */
   readonly admittedAtMs: readonly number[];
 }
@@ -15,11 +14,11 @@ export interface TenantLoad {
 export function limitReached(admission: Admission, load: TenantLoad, nowMs: number): Refusal | undefined {
   const { id, pool, streams, poolSlots, perMinute, monthlyAudioMs } = admission;
   if (monthlyAudioMs !== null && load.monthAudioMs >= monthlyAudioMs) return { refused: 'quota' };
-  if (!load.sessions.has(id)) {
-    if (load.sessions.size >= streams) return { refused: 'streams' };
+  if (!load.sessions.some((session) => session.id === id)) {
+    if (load.sessions.length >= streams) return { refused: 'streams' };
     // A session that has no slot just now may take one at any time, so it counts as one.
-    const inPool = [...load.sessions.values()].filter((session) => session.pool === pool);
-    const held = inPool.reduce((sum, { slots }) => sum + Math.max(1, slots), 0);
+    const inPool = load.sessions.filter((session) => session.pool === pool);
+    const held = inPool.reduce((sum, { slots }) => sum + Math.max(1, slots.length), 0);
     if (poolSlots !== null && held >= poolSlots) return { refused: 'share' };
   }
   const recent = load.admittedAtMs.filter((atMs) => atMs > nowMs - RATE_WINDOW_MS);

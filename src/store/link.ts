@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { EventEmitter } from 'node:events';
 import { hostname } from 'node:os';
+import { BelayError } from '../protocol/errors.js';
 import type { Logger } from '../telemetry/logger.js';
 import { sleep, within } from './deadline.js';
 import {
@@ -28,6 +29,9 @@ export const RULES_LOST =
   'Redis has lost its keys, revocations and tenant settings, and no gateway has put them back yet: ' +
   'if none has a copy, run `belay admin import BACKUP`, or `belay admin accept-loss`';
 
+export const storeUnavailable = (): BelayError =>
+  new BelayError('STORE_UNAVAILABLE', 'Redis is out of reach: try again shortly', 3);
+
 const causeOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
 type StoreCall<T> = (store: Store) => Promise<T>;
@@ -49,9 +53,14 @@ interface LinkEvents {
  */
 export class StoreLink extends EventEmitter<LinkEvents> {
   readonly gateway = `${hostname()}-${randomBytes(4).toString('hex')}`;
+  informed = false;
+  /** False while the store has lost notices, and neither a gateway nor an admin has put them back. */
+  whole = true;
   readonly #store: Store;
   readonly #logger: Logger;
-  readonly #notices = new NoticeCopy();
+  readonly #notices = new Map<string, Notice>();
+  /** The keys of those that expire, which are few. */
+  readonly #expiring = new Set<string>();
   /** Notices that the store may have lost, until a poll shows them again. Null when none is in doubt. */
   #inDoubt: Map<string, Notice> | null = null;
   readonly #timers: NodeJS.Timeout[] = [];
@@ -66,10 +75,8 @@ export class StoreLink extends EventEmitter<LinkEvents> {
   #tickedAtMs = Infinity;
   #thawedAtMs = -Infinity;
   #settledAtMs = 0;
-  #informed = false;
   /** When a gateway that is not informed may believe this generation of the store. */
   #believeAtMs = 0;
-  #whole = true;
   /** The store has lost what this gateway had read from it, and has not been given it again. */
   #emptied = false;
   #polling: Promise<void> = Promise.resolve();
@@ -84,7 +91,7 @@ export class StoreLink extends EventEmitter<LinkEvents> {
   /** Resolves once it is informed, or has found the store to be down or to lack notices. */
   async start(): Promise<void> {
     await this.refresh();
-    while (this.reachable && this.#whole && !this.#informed) {
+    while (this.reachable && this.whole && !this.informed) {
       await sleep(this.#believeAtMs - performance.now());
       await this.refresh();
     }
@@ -107,7 +114,7 @@ export class StoreLink extends EventEmitter<LinkEvents> {
 
   /** Whether the store's counts can be believed. After it has lost leases, every gateway needs a round to renew. */
   get intact(): boolean {
-    return this.reachable && this.#informed && performance.now() >= this.#settledAtMs;
+    return this.reachable && this.informed && performance.now() >= this.#settledAtMs;
   }
 
   /** This process has just been stalled for long enough that clients may have given up on it. */
@@ -125,25 +132,23 @@ export class StoreLink extends EventEmitter<LinkEvents> {
     return this.#notices.get(key);
   }
 
-  get informed(): boolean {
-    return this.#informed;
+  /** Throws unless it is informed. */
+  checkInformed(): void {
+    if (this.informed) return;
+    const cause = this.whole ? 'this gateway has not yet read the rules from Redis: try again shortly' : RULES_LOST;
+    throw new BelayError('STORE_UNAVAILABLE', cause, 3);
   }
 
-  /** False while the store has lost notices, and neither a gateway nor an admin has put them back. */
-  get whole(): boolean {
-    return this.#whole;
-  }
-
-  /** Declares that the store has all the notices that it should. False if the store did not answer. */
-  async markWhole(): Promise<boolean> {
+  /** Declares that the store has all the notices that it should. Rejects if the store does not answer. */
+  async markWhole(): Promise<void> {
     const marked = await this.#mark(true);
     await this.refresh();
-    return marked;
+    if (!marked) throw storeUnavailable();
   }
 
-  /** `kind` is the start of their keys, such as `revoked:`. */
+  /** `kind` is the start of their keys, such as `revoked:`. It walks all notices, so it is not for each request. */
   noticesUnder(kind: string): Notice[] {
-    return this.#notices.ofKind(kind);
+    return [...this.#notices.values()].filter(({ key }) => key.startsWith(kind));
   }
 
   /** Reads what was published before this call. Polls run one at a time, and callers that come during one share the next. */
@@ -172,14 +177,21 @@ export class StoreLink extends EventEmitter<LinkEvents> {
     if (this.reachable) this.#deliver(call);
   }
 
-  /** As `ask`, for a read that may be large: it has no deadline of its own, and its failure does not count as an outage. */
-  async read<T>(call: StoreCall<T>): Promise<{ answer: T } | undefined> {
+  /** As `ask`, for a request that only the store can serve. Rejects if it is down. */
+  async require<T>(call: StoreCall<T>): Promise<T> {
+    const asked = await this.ask(call);
+    if (!asked) throw storeUnavailable();
+    return asked.answer;
+  }
+
+  /** As `require`, for a read that may be large. It has no deadline, and its failure does not count as an outage. */
+  async read<T>(call: StoreCall<T>): Promise<T> {
     try {
-      return this.reachable ? { answer: await call(this.#store) } : undefined;
+      if (this.reachable) return await call(this.#store);
     } catch (error) {
       this.#logger.warn({ cause: causeOf(error) }, 'a read from Redis failed');
-      return undefined;
     }
+    throw storeUnavailable();
   }
 
   async #call<T>(call: StoreCall<T>): Promise<{ answer: T } | undefined> {
@@ -214,8 +226,8 @@ export class StoreLink extends EventEmitter<LinkEvents> {
       this.#absorb(news);
     } while (news.notices.length === NOTICES_PER_PAGE);
 
-    if (this.#whole && performance.now() >= this.#believeAtMs) this.#informed = true;
-    const restoring = this.#inDoubt !== null || (this.#informed && !this.#whole);
+    if (this.whole && performance.now() >= this.#believeAtMs) this.informed = true;
+    const restoring = this.#inDoubt !== null || (this.informed && !this.whole);
     if (restoring && !(await this.#restore())) return;
     this.#comeUp(restoring);
   }
@@ -228,10 +240,10 @@ export class StoreLink extends EventEmitter<LinkEvents> {
       const afterOutage = Math.max(RESTORE_BEGINS_MS, RECONNECT_MS - ageMs);
       this.#believeAtMs = nowMs + (this.#state === 'down' ? afterOutage : RESTORE_BEGINS_MS - ageMs);
     }
-    if (this.#whole && !whole && !this.#informed) this.#logger.error(RULES_LOST);
-    this.#whole = whole;
+    if (this.whole && !whole && !this.informed) this.#logger.error(RULES_LOST);
+    this.whole = whole;
     if (this.#cursor) {
-      if (newGeneration && this.#informed) {
+      if (newGeneration && this.informed) {
         this.#logger.warn('Redis has lost its data: restoring leases, keys, revocations and tenant settings');
         this.#emptied = true;
       }
@@ -239,7 +251,7 @@ export class StoreLink extends EventEmitter<LinkEvents> {
       if (newGeneration || leasesMayHaveLapsed) this.#settledAtMs = nowMs + RENEW_EVERY_MS;
       if (newGeneration || nowMs - this.#heardAtMs > SILENT_MS / 2) this.#recountAtMs = nowMs + RENEW_EVERY_MS;
       if (newGeneration || cursor.connection !== this.#cursor.connection) {
-        this.#inDoubt = this.#notices.all();
+        this.#inDoubt = new Map(this.#notices);
         this.emit('doubt');
       }
     }
@@ -248,19 +260,22 @@ export class StoreLink extends EventEmitter<LinkEvents> {
     this.#gateways = nowMs < this.#recountAtMs ? Math.max(this.#gateways, gateways) : gateways;
 
     for (const { key, atMs } of notices) if (atMs >= (this.#inDoubt?.get(key)?.atMs ?? 0)) this.#inDoubt?.delete(key);
-    const fresh = notices.filter((notice) => this.#notices.take(notice));
+    const fresh = notices.filter((notice) => notice.atMs > (this.notice(notice.key)?.atMs ?? 0));
+    for (const notice of fresh) {
+      this.#notices.set(notice.key, notice);
+      if (notice.expiresAtMs === null) this.#expiring.delete(notice.key);
+      else this.#expiring.add(notice.key);
+    }
     if (fresh.length > 0) this.emit('notices', fresh);
   }
 
-  /**
-   * Publishes lost notices again. Only an informed gateway has them all, so only it marks the store as whole or not.
-   */
+  /** Publishes lost notices again. Only an informed gateway has them all, so only it marks the store whole or not. */
   async #restore(): Promise<boolean> {
     if (this.#emptied && !(await this.#mark(false))) return false;
     for (const page of inParts([...(this.#inDoubt?.values() ?? [])], NOTICES_PER_PAGE)) {
       if (!(await this.#call((store) => store.publish(page)))) return false;
     }
-    if ((this.#emptied || (this.#informed && !this.#whole)) && !(await this.#mark(true))) return false;
+    if ((this.#emptied || (this.informed && !this.whole)) && !(await this.#mark(true))) return false;
     this.#inDoubt = null;
     this.#emptied = false;
     return true;
@@ -288,49 +303,11 @@ export class StoreLink extends EventEmitter<LinkEvents> {
 
   #renew(): void {
     for (const [call, sinceMs] of this.#owed) if (performance.now() - sinceMs > LEASE_MS) this.#owed.delete(call);
-    this.#notices.sweep(Date.now());
-    this.emit('renew');
-  }
-}
-
-/** The start of a key, up to and including its first colon. */
-const kindOf = (key: string): string => key.slice(0, key.indexOf(':') + 1);
-
-/** A gateway's own copy of the notices. They are kept by kind, so that listing one kind does not walk all API keys. */
-class NoticeCopy {
-  readonly #kinds = new Map<string, Map<string, Notice>>();
-  /** The keys of those that expire, which are few. */
-  readonly #expiring = new Set<string>();
-
-  get(key: string): Notice | undefined {
-    return this.#kinds.get(kindOf(key))?.get(key);
-  }
-
-  ofKind(kind: string): Notice[] {
-    return [...(this.#kinds.get(kind)?.values() ?? [])];
-  }
-
-  all(): Map<string, Notice> {
-    const all = new Map<string, Notice>();
-    for (const notices of this.#kinds.values()) for (const [key, notice] of notices) all.set(key, notice);
-    return all;
-  }
-
-  /** Tells whether it was newer than the one at hand. */
-  take(notice: Notice): boolean {
-    const { key, atMs, expiresAtMs } = notice;
-    if (atMs <= (this.get(key)?.atMs ?? 0)) return false;
-    this.#kinds.set(kindOf(key), (this.#kinds.get(kindOf(key)) ?? new Map()).set(key, notice));
-    if (expiresAtMs === null) this.#expiring.delete(key);
-    else this.#expiring.add(key);
-    return true;
-  }
-
-  sweep(nowMs: number): void {
     for (const key of this.#expiring) {
-      if ((this.get(key)?.expiresAtMs ?? 0) > nowMs) continue;
-      this.#kinds.get(kindOf(key))?.delete(key);
+      if ((this.notice(key)?.expiresAtMs ?? 0) > Date.now()) continue;
+      this.#notices.delete(key);
       this.#expiring.delete(key);
     }
+    this.emit('renew');
   }
 }

@@ -1,22 +1,14 @@
-import { randomUUID } from 'node:crypto';
-import { choosePlace, limitReached, RateWindows, type TenantLoad } from './admission.js';
+import { choosePlace, limitReached, RateWindows } from './admission.js';
 import { MemoryCallbacks } from './callbacks.js';
 import { MemoryUsage } from './memory-usage.js';
 import { Meter } from './metering.js';
-import {
-  type FoundRequests,
-  MemoryRequests,
-  type RequestSearch,
-  type Retention,
-  type StoredRequest,
-} from './requests.js';
+import { MemoryRequests } from './requests.js';
 import {
   type Admission,
   type AdmissionResult,
   type Cursor,
   HANDOVER_MS,
   type HeldSlot,
-  type KeyUse,
   LEASE_MS,
   type LiveSession,
   type News,
@@ -31,7 +23,7 @@ import {
   SILENT_MS,
   type Store,
 } from './store.js';
-import { type LabelledUsage, plus, type UsageLabel, type UsageRow } from './usage.js';
+import { plus, type UsageLabel, type UsageRow } from './usage.js';
 
 /** Longer than a checkpoint lives, so that a resume always finds how far its session was billed. */
 const RECORD_RETENTION_MS = 15 * 60_000;
@@ -50,11 +42,13 @@ class MemoryLeases {
   readonly #groups = new Map<string, Map<string, number>>();
 
   live(group: string): ReadonlyMap<string, number> {
-    const members = this.#groups.get(group) ?? new Map<string, number>();
     const nowMs = Date.now();
-    for (const [member, untilMs] of members) if (untilMs <= nowMs) members.delete(member);
-    if (members.size === 0) this.#groups.delete(group);
-    return members;
+    for (const [member, untilMs] of this.#groups.get(group) ?? []) if (untilMs <= nowMs) this.drop(group, member);
+    return this.#groups.get(group) ?? new Map();
+  }
+
+  has(group: string, member: string): boolean {
+    return (this.#groups.get(group)?.get(member) ?? 0) > Date.now();
   }
 
   hold(group: string, member: string, forMs: number): void {
@@ -67,44 +61,10 @@ class MemoryLeases {
   }
 }
 
-/** The notices of a gateway that runs alone, in the order in which they were published. */
-class MemoryNotices {
-  readonly #notices = new Map<string, { notice: Notice; position: number }>();
-  #position = 0;
-
-  publish(notices: readonly Publication[]): boolean {
-    if (notices.some(({ key, seenAtMs = Infinity }) => this.#standingSince(key) > seenAtMs)) return false;
-    for (const { seenAtMs: _, ...notice } of notices) {
-      const standingMs = this.#standingSince(notice.key);
-      const atMs = notice.atMs ?? Math.max(Date.now(), standingMs + 1);
-      if (atMs <= standingMs) continue;
-      // Setting it anew keeps the map in order of position.
-      this.#notices.delete(notice.key);
-      this.#notices.set(notice.key, { notice: { ...notice, atMs }, position: ++this.#position });
-    }
-    return true;
-  }
-
-  /** One page, and the position at its end. */
-  after(start: number): { notices: Notice[]; position: number } {
-    const unread = start < this.#position ? [...this.#notices.values()].filter(({ position }) => position > start) : [];
-    const page = unread.slice(0, NOTICES_PER_PAGE);
-    return { notices: page.map(({ notice }) => notice), position: page.at(-1)?.position ?? this.#position };
-  }
-
-  sweep(nowMs: number): void {
-    for (const [key, { notice }] of this.#notices) {
-      if (notice.expiresAtMs !== null && notice.expiresAtMs <= nowMs) this.#notices.delete(key);
-    }
-  }
-
-  #standingSince(key: string): number {
-    return this.#notices.get(key)?.notice.atMs ?? 0;
-  }
-}
-
 /** The store of a gateway that runs alone. It forgets everything, usage and revocations too, when the process ends. */
 export class MemoryStore implements Store {
+  readonly usage = new MemoryUsage();
+  readonly requests = new MemoryRequests();
   readonly callbacks: MemoryCallbacks;
   readonly #leaseMs: number;
   readonly #slots = new MemoryLeases();
@@ -112,10 +72,9 @@ export class MemoryStore implements Store {
   readonly #gateways = new MemoryLeases();
   readonly #rates = new RateWindows();
   readonly #records = new Map<string, SessionRecord>();
-  readonly #usage = new MemoryUsage(randomUUID());
-  readonly #requests = new MemoryRequests();
-  readonly #keyUse = new Map<string, number>();
-  readonly #notices = new MemoryNotices();
+  /** In the order in which they were published. */
+  readonly #notices = new Map<string, { notice: Notice; position: number }>();
+  #position = 0;
   #sweptAtMs = Date.now();
 
   constructor(leaseMs: number = LEASE_MS) {
@@ -127,11 +86,16 @@ export class MemoryStore implements Store {
     const { id, tenant, pool, gateway, startedAtMs, slotId } = admission;
     const nowMs = Date.now();
     const record = this.#records.get(id);
-    const earlier = this.#streams.live(tenant).has(id) ? record?.session : undefined;
+    const earlier = this.#streams.has(tenant, id) ? record?.session : undefined;
     const repeated = earlier?.slots.find((slot) => slot.id === slotId);
     if (earlier && repeated) return { backend: repeated.backend, epoch: earlier.epoch };
 
-    const refusal = limitReached(admission, this.#loadOf(admission), nowMs);
+    const load = {
+      monthAudioMs: this.usage.audioMs(admission.month, tenant),
+      sessions: [...this.#streams.live(tenant).keys()].flatMap((live) => this.#records.get(live)?.session ?? []),
+      admittedAtMs: this.#rates.timesOf(admission),
+    };
+    const refusal = limitReached(admission, load, nowMs);
     if (refusal) return refusal;
 
     const epoch = Math.max(admission.epoch, record ? record.session.epoch + 1 : 0);
@@ -169,60 +133,37 @@ export class MemoryStore implements Store {
     const stale = reports.map((report) => this.#report(report));
     return reports.map(({ day, tenant }, index) => ({
       stale: stale[index] === true,
-      monthAudioMs: this.#usage.audioMs(day.slice(0, 7), tenant),
+      monthAudioMs: this.usage.audioMs(day.slice(0, 7), tenant),
     }));
   }
 
   async sessions(tenant: string | null): Promise<LiveSession[]> {
-    const all = [...this.#records.values()].map(({ session, meter }) => ({ ...session, audioMs: meter.furthestMs }));
-    const tenants = tenant === null ? new Set(all.map((session) => session.tenant)) : [tenant];
-    const live = new Set([...tenants].flatMap((each) => [...this.#streams.live(each).keys()]));
-    return all.filter(({ id }) => live.has(id));
-  }
-
-  async usage(month: string, tenant: string | null): Promise<UsageRow[]> {
-    return (tenant === null ? this.#usage.tenants(month) : [tenant]).flatMap((name) => this.#usage.totals(month, name));
-  }
-
-  async labelledUsage(month: string, tenant: string): Promise<LabelledUsage[]> {
-    return this.#usage.labelled(month, tenant);
-  }
-
-  async tenantsWithUsage(month: string): Promise<string[]> {
-    return this.#usage.tenants(month);
-  }
-
-  async importUsage(rows: readonly LabelledUsage[]): Promise<void> {
-    for (const row of rows) this.#usage.import(row);
-  }
-
-  async addRequests(requests: readonly StoredRequest[], retention: Retention): Promise<void> {
-    for (const request of requests) this.#requests.add(request, retention);
-  }
-
-  async findRequests(search: RequestSearch): Promise<FoundRequests> {
-    return this.#requests.find(search);
-  }
-
-  async useKeys(uses: readonly KeyUse[]): Promise<void> {
-    for (const { id, atMs } of uses) this.#keyUse.set(id, Math.max(atMs, this.#keyUse.get(id) ?? 0));
-  }
-
-  async lastKeyUse(_tenant: string, ids: readonly string[]): Promise<(number | null)[]> {
-    return ids.map((id) => this.#keyUse.get(id) ?? null);
+    return [...this.#records.values()]
+      .map(({ session, meter }) => ({ ...session, audioMs: meter.furthestMs }))
+      .filter((session) => this.#streams.has(tenant ?? session.tenant, session.id));
   }
 
   async publish(notices: readonly Publication[]): Promise<boolean> {
-    return this.#notices.publish(notices);
+    const standingSince = (key: string): number => this.#notices.get(key)?.notice.atMs ?? 0;
+    if (notices.some(({ key, seenAtMs = Infinity }) => standingSince(key) > seenAtMs)) return false;
+    for (const { key, value, expiresAtMs, atMs = Math.max(Date.now(), standingSince(key) + 1) } of notices) {
+      if (atMs <= standingSince(key)) continue;
+      // Setting it anew keeps the map in order of position.
+      this.#notices.delete(key);
+      this.#notices.set(key, { notice: { key, value, expiresAtMs, atMs }, position: ++this.#position });
+    }
+    return true;
   }
 
   async poll(gateway: string, cursor: Cursor | null): Promise<News> {
     this.#sweep();
     this.#gateways.hold('all', gateway, this.#leaseMs);
-    const { notices, position } = this.#notices.after(cursor?.position ?? 0);
+    const start = cursor?.position ?? 0;
+    const unread = start < this.#position ? [...this.#notices.values()].filter(({ position }) => position > start) : [];
+    const page = unread.slice(0, NOTICES_PER_PAGE);
+    const next = { generation: 'memory', connection: 0, position: page.at(-1)?.position ?? this.#position };
     const gateways = this.#gateways.live('all').size - this.#silentGateways(SILENT_MS).length;
-    const next = { generation: 'memory', connection: 0, position };
-    return { cursor: next, notices, gateways, whole: true, ageMs: Infinity };
+    return { cursor: next, notices: page.map(({ notice }) => notice), gateways, whole: true, ageMs: Infinity };
   }
 
   /** This store never loses notices, so there is nothing to mark. */
@@ -240,7 +181,7 @@ export class MemoryStore implements Store {
     const held = silent.length > 0 ? names.flatMap((name) => [...this.#slots.live(name).keys()]) : [];
     const orphans = held.filter((slot) => silent.some((gateway) => slot.startsWith(`${gateway}/`)));
     const place =
-      names.find((name) => this.#slots.live(name).has(id)) ??
+      names.find((name) => this.#slots.has(name, id)) ??
       choosePlace(request, (name) => this.#slots.live(name).size, orphans.length);
     if (place !== null) this.#slots.hold(place, id, this.#leaseMs);
     return place;
@@ -259,23 +200,13 @@ export class MemoryStore implements Store {
     return record;
   }
 
-  #loadOf(admission: Admission): TenantLoad {
-    const { tenant, month } = admission;
-    const live = [...this.#streams.live(tenant).keys()].flatMap((id) => this.#records.get(id)?.session ?? []);
-    return {
-      monthAudioMs: this.#usage.audioMs(month, tenant),
-      sessions: new Map(live.map(({ id, pool, slots }) => [id, { pool, slots: slots.length }])),
-      admittedAtMs: this.#rates.timesOf(admission),
-    };
-  }
-
   #supersede(record: SessionRecord, epoch: number): void {
     for (const { id, backend } of record.session.slots) {
-      if (this.#slots.live(backend).has(id)) this.#slots.hold(backend, id, HANDOVER_MS);
+      if (this.#slots.has(backend, id)) this.#slots.hold(backend, id, HANDOVER_MS);
     }
     record.session = { ...record.session, epoch, slots: [] };
     const expiresAtMs = Date.now() + this.#leaseMs;
-    this.#notices.publish([{ key: resumedKey(record.session.id), value: `${epoch}`, expiresAtMs }]);
+    void this.publish([{ key: resumedKey(record.session.id), value: `${epoch}`, expiresAtMs }]);
   }
 
   /** Tells whether the report's holder is stale. */
@@ -304,12 +235,12 @@ export class MemoryStore implements Store {
     const { tenant, day, pool, label } = report;
     const added = { tenant, day, pool, sessions: meter.reachedMs.size === 0 ? 1 : 0, audioMs: meter.add(report) };
     billed.set(day, plus(added, billed.get(day)));
-    this.#usage.add(added, label);
+    this.usage.add(added, label);
   }
 
   #waive({ billed }: SessionRecord, label: UsageLabel): void {
     for (const row of billed.values())
-      this.#usage.add({ ...row, audioMs: -row.audioMs, sessions: -row.sessions }, label);
+      this.usage.add({ ...row, audioMs: -row.audioMs, sessions: -row.sessions }, label);
     billed.clear();
   }
 
@@ -320,6 +251,9 @@ export class MemoryStore implements Store {
     for (const [id, { writtenAtMs }] of this.#records) {
       if (nowMs - writtenAtMs > RECORD_RETENTION_MS) this.#records.delete(id);
     }
-    for (const part of [this.#notices, this.#usage, this.#requests]) part.sweep(nowMs);
+    for (const [key, { notice }] of this.#notices)
+      if ((notice.expiresAtMs ?? Infinity) <= nowMs) this.#notices.delete(key);
+    this.usage.sweep(nowMs);
+    this.requests.sweep(nowMs);
   }
 }

@@ -1,13 +1,16 @@
+import { randomUUID } from 'node:crypto';
 import {
   decodeLabel,
   encodeLabel,
   isEmpty,
+  type KeyUse,
   type LabelledUsage,
   labelChoices,
   plus,
   USAGE_RETENTION_MS,
   type UsageLabel,
   type UsageRow,
+  type UsageStore,
 } from './usage.js';
 
 interface TenantMonth {
@@ -19,14 +22,11 @@ interface TenantMonth {
 const rowKey = (row: LabelledUsage): string => [row.day, row.pool, row.origin, encodeLabel(row)].join(':');
 
 /** The usage of a gateway that runs alone. */
-export class MemoryUsage {
-  readonly #origin: string;
+export class MemoryUsage implements UsageStore {
+  readonly #origin = randomUUID();
   /** By month, then tenant. */
   readonly #months = new Map<string, Map<string, TenantMonth>>();
-
-  constructor(origin: string) {
-    this.#origin = origin;
-  }
+  readonly #keyUse = new Map<string, number>();
 
   add(usage: UsageRow, label: UsageLabel): void {
     if (usage.audioMs === 0 && usage.sessions === 0) return;
@@ -35,29 +35,40 @@ export class MemoryUsage {
     this.#add({ ...usage, ...(chosen ? decodeLabel(chosen.label) : label), origin: this.#origin });
   }
 
-  import(row: LabelledUsage): void {
-    const { audioMs = 0, sessions = 0 } = this.#open(row).rows.get(rowKey(row)) ?? {};
-    this.#add({ ...row, audioMs: Math.max(0, row.audioMs - audioMs), sessions: Math.max(0, row.sessions - sessions) });
+  async import(rows: readonly LabelledUsage[]): Promise<void> {
+    for (const row of rows) {
+      const { audioMs = 0, sessions = 0 } = this.#open(row).rows.get(rowKey(row)) ?? {};
+      const lacking = { audioMs: Math.max(0, row.audioMs - audioMs), sessions: Math.max(0, row.sessions - sessions) };
+      this.#add({ ...row, ...lacking });
+    }
   }
 
   audioMs(month: string, tenant: string): number {
     return this.#months.get(month)?.get(tenant)?.audioMs ?? 0;
   }
 
-  tenants(month: string): string[] {
+  async tenants(month: string): Promise<string[]> {
     return [...(this.#months.get(month)?.keys() ?? [])];
   }
 
-  labelled(month: string, tenant: string): LabelledUsage[] {
+  async labelled(month: string, tenant: string): Promise<LabelledUsage[]> {
     return [...(this.#months.get(month)?.get(tenant)?.rows.values() ?? [])].filter((row) => !isEmpty(row));
   }
 
-  totals(month: string, tenant: string): UsageRow[] {
+  async totals(month: string, tenant: string): Promise<UsageRow[]> {
     const totals = new Map<string, UsageRow>();
-    for (const { day, pool, audioMs, sessions } of this.labelled(month, tenant)) {
+    for (const { day, pool, audioMs, sessions } of await this.labelled(month, tenant)) {
       totals.set(day + pool, plus({ tenant, day, pool, audioMs, sessions }, totals.get(day + pool)));
     }
     return [...totals.values()];
+  }
+
+  async useKeys(uses: readonly KeyUse[]): Promise<void> {
+    for (const { id, atMs } of uses) this.#keyUse.set(id, Math.max(atMs, this.#keyUse.get(id) ?? 0));
+  }
+
+  async lastKeyUse(_tenant: string, ids: readonly string[]): Promise<(number | null)[]> {
+    return ids.map((id) => this.#keyUse.get(id) ?? null);
   }
 
   sweep(nowMs: number): void {

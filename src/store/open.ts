@@ -1,7 +1,7 @@
 import type { RedisConfig } from '../config/schema.js';
 import { MemoryStore } from './memory-store.js';
 import { RedisConnection } from './redis-connection.js';
-import { RedisStore } from './redis-store.js';
+import { redisStore } from './redis-store.js';
 import type { Store } from './store.js';
 
 /** Rejects only for a URL that is not valid: a gateway has to start while Redis is down. */
@@ -9,7 +9,7 @@ export async function openStore({ url, keyPrefix }: RedisConfig): Promise<Store>
   if (url === undefined) return new MemoryStore();
   const redis = new RedisConnection(url);
   await redis.open();
-  return new RedisStore(redis, keyPrefix);
+  return redisStore(redis, keyPrefix);
 }
 
 /** Runs a script, and describes the server. Rejects with the cause if it is not fit for use. */
@@ -23,7 +23,7 @@ export async function checkRedis({ url, keyPrefix }: Pick<RedisConfig, 'url' | '
     const field = (name: string): string | undefined => new RegExp(`^${name}:(\\S+)`, 'm').exec(info)?.[1];
     if (!redis.clustered && field('role') === 'slave')
       throw new Error('this server is a replica: name the master, or its Sentinels');
-    const store = new RedisStore(redis, keyPrefix);
+    const store = redisStore(redis, keyPrefix);
     await store.keys.ready();
     await store.sessions(null);
     const policy = field('maxmemory_policy');

@@ -1,12 +1,12 @@
 import type { StoreLink } from './link.js';
-import { inParts } from './store.js';
+import { inParts, type Store } from './store.js';
 
 /** Redis confirms a write before its disk or its replica has it, and neither lags by more than this. */
 const DURABLE_AFTER_MS = 10_000;
 
 interface OutboxOptions<Item> {
-  /** Tells whether the store has them. It must be safe to repeat. */
-  write(items: Item[]): Promise<boolean>;
+  /** It must be safe to repeat. */
+  write(store: Store, items: Item[]): Promise<unknown>;
   readonly perCall: number;
   /** An item replaces an earlier one with the same key. By default, none does. */
   keyOf?(item: Item): string;
@@ -19,12 +19,14 @@ interface OutboxOptions<Item> {
  * kept a little longer, and sent again if the store restarts or fails over.
  */
 export class Outbox<Item> {
+  readonly #link: StoreLink;
   readonly #options: OutboxOptions<Item>;
   readonly #unsent = new Map<Item | string, Item>();
   readonly #confirmed = new Map<Item | string, { readonly item: Item; readonly atMs: number }>();
   #size = 0;
 
   constructor(link: StoreLink, options: OutboxOptions<Item>) {
+    this.#link = link;
     this.#options = options;
     link.on('doubt', () => {
       for (const [key, { item }] of this.#confirmed) if (!this.#unsent.has(key)) this.hold(item);
@@ -69,7 +71,7 @@ export class Outbox<Item> {
   }
 
   async #write(items: Item[]): Promise<boolean> {
-    if (!(await this.#options.write(items))) return false;
+    if (!(await this.#link.ask((store) => this.#options.write(store, items)))) return false;
     for (const item of items) {
       const key = this.#keyOf(item);
       if (this.#unsent.get(key) !== item) continue;

@@ -70,10 +70,11 @@ export async function shardsOf(redis: Redis | Cluster): Promise<number> {
 
 /** A connection that keeps trying in the background, and meanwhile fails each call at once, with the cause. */
 export class RedisConnection {
+  /** Rises whenever the next call may reach a different server. */
+  serial = 0;
   readonly #address: Address;
   #redis: Redis | Cluster;
   #fault = new Error('not connected');
-  #serial = 0;
   #closed = false;
   #oneShard = false;
   #nextCheck: NodeJS.Timeout | undefined;
@@ -96,11 +97,6 @@ export class RedisConnection {
     this.#redis.disconnect();
   }
 
-  /** Rises whenever the next call may reach a different server. */
-  get serial(): number {
-    return this.#serial;
-  }
-
   get clustered(): boolean {
     return this.#redis.isCluster;
   }
@@ -111,16 +107,15 @@ export class RedisConnection {
     throw new Error(message || code);
   }
 
-  /** `key` is the one key that the script declares. Nulls are left out, since Lua's JSON decoder makes them true. */
-  async run<Reply>(call: string, key: string, settings: string, input: object): Promise<Reply> {
+  /** `key` is the one key that the script declares. `settings` and `input` are JSON. */
+  async run<Reply>(call: string, key: string, settings: string, input: string): Promise<Reply> {
     const { client } = this;
-    const json = JSON.stringify(input, (_, value) => value ?? undefined);
     try {
-      return (await (client as unknown as Scripted).belay(key, settings, json, call)) as Reply;
+      return (await (client as unknown as Scripted).belay(key, settings, input, call)) as Reply;
     } catch (error) {
       if (client instanceof Cluster) {
         // Its master may have died, and a replica that lacks the last writes may be about to take over.
-        this.#serial += 1;
+        this.serial++;
         client.refreshSlotsCache();
       }
       throw error;
@@ -132,11 +127,9 @@ export class RedisConnection {
       this.#fault = error.lastNodeError ?? error;
     });
     // A call that is redirected does not fail, and its new master may lack the last writes too.
-    redis.on('refresh', () => {
-      this.#serial += 1;
-    });
+    redis.on('refresh', () => this.serial++);
     redis.on('ready', () => {
-      this.#serial += 1;
+      this.serial++;
       this.#fault = new Error('the connection was lost');
       if (redis instanceof Redis && !this.#address.sentinels) this.#identifying = this.#identify(redis);
     });

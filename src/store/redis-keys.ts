@@ -78,7 +78,7 @@ export class RedisKeys {
   /** By its contents, since an ACL without @dangerous forbids RESTORE. A key whose new name is taken stays put. */
   async #move(cluster: Cluster, key: string): Promise<void> {
     const [lifeMs, contents] = await Promise.all([cluster.pttl(key), contentsOf(cluster, key)]);
-    const input = { name: key.slice(this.#plain.length), lifeMs, ...contents };
+    const input = JSON.stringify({ name: key.slice(this.#plain.length), lifeMs, ...contents });
     if (contents && (await this.#redis.run('createKey', `${this.#tagged}meta`, '{}', input))) await cluster.del(key);
   }
 }

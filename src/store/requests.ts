@@ -31,11 +31,16 @@ export interface RequestSearch {
   readonly limit: number;
 }
 
-export interface FoundRequests {
+interface FoundRequests {
   /** Newest first. */
   readonly records: readonly string[];
   /** The `before` that goes on from here, or null at the end. A search may stop short of its limit. */
   readonly next: string | null;
+}
+
+export interface RequestStore {
+  add(requests: readonly StoredRequest[], retention: Retention): Promise<void>;
+  find(search: RequestSearch): Promise<FoundRequests>;
 }
 
 /** Text that sorts by time. With no id, it comes before every request of that millisecond. */
@@ -58,13 +63,32 @@ interface Group {
 const groupOf = ({ refused, tenant }: StoredRequest): string => `${refused}:${tenant}`;
 
 /** The request records of a gateway that runs alone. */
-export class MemoryRequests {
+export class MemoryRequests implements RequestStore {
   /** By position. */
   readonly #all = new Map<string, Kept>();
   readonly #groups = new Map<string, Group>();
   #bytes = 0;
 
-  add(request: StoredRequest, retention: Retention): void {
+  async add(requests: readonly StoredRequest[], retention: Retention): Promise<void> {
+    for (const request of requests) this.#add(request, retention);
+  }
+
+  async find({ tenant, terms, from, before, limit }: RequestSearch): Promise<FoundRequests> {
+    const nowMs = Date.now();
+    const found = [...this.#all.values()]
+      .filter((kept) => (tenant === null || kept.tenant === tenant) && kept.untilMs > nowMs)
+      .filter(({ position }) => position >= from && position < before)
+      .filter((kept) => terms.every((term) => kept.terms.includes(term)))
+      .sort((a, b) => (a.position < b.position ? 1 : -1));
+    const page = found.slice(0, limit);
+    return { records: page.map(({ record }) => record), next: (found.length > limit && page.at(-1)?.position) || null };
+  }
+
+  sweep(nowMs: number): void {
+    for (const kept of this.#all.values()) if (kept.untilMs <= nowMs) this.#remove(kept);
+  }
+
+  #add(request: StoredRequest, retention: Retention): void {
     const { id, atMs, refused } = request;
     const kept = { ...request, position: positionOf(atMs, id), untilMs: atMs + retention.keepMs };
     const earlier = this.#all.get(kept.position);
@@ -79,22 +103,6 @@ export class MemoryRequests {
     while (this.#bytes > retention.maxBytes) {
       this.#removeOldest([...this.#groups.values()].reduce((a, b) => (b.bytes > a.bytes ? b : a)));
     }
-  }
-
-  find({ tenant, terms, from, before, limit }: RequestSearch): FoundRequests {
-    const nowMs = Date.now();
-    const found = [...this.#all.values()]
-      .filter((kept) => (tenant === null || kept.tenant === tenant) && kept.untilMs > nowMs)
-      .filter(
-        (kept) => kept.position >= from && kept.position < before && terms.every((term) => kept.terms.includes(term)),
-      )
-      .sort((a, b) => (a.position < b.position ? 1 : -1));
-    const page = found.slice(0, limit);
-    return { records: page.map(({ record }) => record), next: (found.length > limit && page.at(-1)?.position) || null };
-  }
-
-  sweep(nowMs: number): void {
-    for (const kept of this.#all.values()) if (kept.untilMs <= nowMs) this.#remove(kept);
   }
 
   #removeOldest({ records: [oldest] }: Group): void {

@@ -29,7 +29,7 @@ export interface Ticket extends Held {
 export type SlotOrTicket = Slot | Ticket;
 
 /** How full some backends are. */
-export interface Occupancy {
+interface Occupancy {
   readonly candidates: readonly Candidate[];
   readonly reserve: number;
   /** The part of the reserve that a new call must leave. */

@@ -1,11 +1,11 @@
 // What gateways share: leases on sessions and slots, usage, records, callback jobs, and notices, which are the facts
-// that every gateway keeps a copy of. redis-store.ts makes each change in one run of a Lua script, and memory-store.ts does the
-// same for a gateway that runs alone. Gateways reach either through link.ts, which deals with outages.
+// that every gateway keeps a copy of. redis-store.ts makes each change in one run of a Lua script, and memory-store.ts
+// does the same for a gateway that runs alone. Gateways reach either through link.ts, which deals with outages.
 //
 // Any call may reject when the store is out of reach, and any call is safe to repeat.
 import type { CallbackStore } from './callbacks.js';
-import type { FoundRequests, RequestSearch, Retention, StoredRequest } from './requests.js';
-import type { LabelledUsage, UsageLabel, UsageRow } from './usage.js';
+import type { RequestStore } from './requests.js';
+import type { UsageLabel, UsageStore } from './usage.js';
 
 /** A lease or a slot that is not renewed ends after this long (G6). */
 export const LEASE_MS = 12_000;
@@ -116,23 +116,13 @@ export interface SessionReport extends SessionIdentity {
   readonly waived: boolean;
 }
 
+export type LiveSession = SessionIdentity & Pick<SessionReport, 'epoch' | 'audioMs' | 'slots'>;
+
 export interface Receipt {
   /** A later epoch holds the session. */
   readonly stale: boolean;
   /** The tenant's audio in the report's month. */
   readonly monthAudioMs: number;
-}
-
-export interface LiveSession extends SessionIdentity {
-  readonly epoch: number;
-  readonly audioMs: number;
-  readonly slots: readonly HeldSlot[];
-}
-
-export interface KeyUse {
-  readonly tenant: string;
-  readonly id: string;
-  readonly atMs: number;
 }
 
 /** A fact that every gateway keeps a copy of, such as a revocation. Of two with one key, the later `atMs` stands. */
@@ -175,6 +165,8 @@ export interface News {
 }
 
 export interface Store {
+  readonly usage: UsageStore;
+  readonly requests: RequestStore;
   readonly callbacks: CallbackStore;
   /** Checks the tenant's limits, takes a slot and records the session, all or nothing (G5). */
   admit(admission: Admission): Promise<AdmissionResult>;
@@ -190,16 +182,6 @@ export interface Store {
   report(reports: readonly SessionReport[]): Promise<Receipt[]>;
   /** Null lists those of all tenants. */
   sessions(tenant: string | null): Promise<LiveSession[]>;
-  usage(month: string, tenant: string | null): Promise<UsageRow[]>;
-  /** The same usage, in more rows. */
-  labelledUsage(month: string, tenant: string): Promise<LabelledUsage[]>;
-  tenantsWithUsage(month: string): Promise<string[]>;
-  importUsage(rows: readonly LabelledUsage[]): Promise<void>;
-  addRequests(requests: readonly StoredRequest[], retention: Retention): Promise<void>;
-  findRequests(search: RequestSearch): Promise<FoundRequests>;
-  /** Keeps the latest time for each key. */
-  useKeys(uses: readonly KeyUse[]): Promise<void>;
-  lastKeyUse(tenant: string, ids: readonly string[]): Promise<(number | null)[]>;
   /** Publishes all of them, or none and gives false if one would replace a notice later than its `seenAtMs`. */
   publish(notices: readonly Publication[]): Promise<boolean>;
   /** Counts this gateway as alive, and reads what has been published. */

@@ -61,6 +61,24 @@ export interface LabelledUsage extends UsageRow, UsageLabel {
   readonly origin: string;
 }
 
+export interface KeyUse {
+  readonly tenant: string;
+  readonly id: string;
+  readonly atMs: number;
+}
+
+/** Usage is written by `Store.report`. A month is YYYY-MM. */
+export interface UsageStore {
+  tenants(month: string): Promise<string[]>;
+  totals(month: string, tenant: string): Promise<UsageRow[]>;
+  /** The same usage, in more rows. */
+  labelled(month: string, tenant: string): Promise<LabelledUsage[]>;
+  import(rows: readonly LabelledUsage[]): Promise<void>;
+  /** Keeps the latest time for each API key. */
+  useKeys(uses: readonly KeyUse[]): Promise<void>;
+  lastKeyUse(tenant: string, ids: readonly string[]): Promise<(number | null)[]>;
+}
+
 /** Only an admin makes API keys, so they are never counted as `OTHER`. */
 export const isApiKeyId = (id: string): boolean => /^key_[\da-f]{16,24}$/.test(id);
 

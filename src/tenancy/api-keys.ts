@@ -1,9 +1,11 @@
 import { createHash, randomBytes } from 'node:crypto';
+import type { BackupItem } from '../protocol/backup.js';
 import { BelayError } from '../protocol/errors.js';
 import type { StoreLink } from '../store/link.js';
 import { Outbox } from '../store/outbox.js';
-import type { KeyUse, Notice, Publication } from '../store/store.js';
-import { answerOrRefuse, Denial } from './refusals.js';
+import type { Notice, Publication } from '../store/store.js';
+import type { KeyUse } from '../store/usage.js';
+import { Denial } from './refusals.js';
 import { publish, removalExpiry, revocationNotice, seenAt } from './rules.js';
 import { DEFAULT_SCOPES, isJwt, type Principal, type Scope } from './tokens.js';
 
@@ -14,16 +16,8 @@ const MIN_LENGTH = 32;
 const MAX_LENGTH = 512;
 const MIN_BITS = 80;
 
-export interface ApiKey {
-  /** SHA-256 of the key, which is itself kept nowhere. */
-  readonly hash: string;
-  readonly id: string;
-  readonly tenant: string;
-  readonly name: string;
-  readonly scopes: readonly Scope[];
-  readonly createdAtMs: number;
-  readonly expiresAtMs: number | null;
-}
+/** `hash` is the SHA-256 of the key, which is itself kept nowhere. */
+export type ApiKey = Omit<Extract<BackupItem, { type: 'key' }>, 'type' | 'lastUsedAtMs'>;
 
 interface KeyRequest {
   readonly name: string;
@@ -59,7 +53,7 @@ export class ApiKeys {
     this.#index(link.noticesUnder(PREFIX));
     link.on('notices', (fresh) => this.#index(fresh.filter(({ key }) => key.startsWith(PREFIX))));
     this.uses = new Outbox(link, {
-      write: async (uses) => !!(await link.ask((store) => store.useKeys(uses))),
+      write: (store, uses) => store.usage.useKeys(uses),
       perCall: USES_PER_CALL,
       keyOf: ({ id }) => id,
     });
@@ -124,7 +118,7 @@ export class ApiKeys {
   async lastUsedAtMs(tenant: string, keys: readonly ApiKey[]): Promise<(number | null)[]> {
     const ids = keys.map(({ id }) => id);
     await this.uses.flush();
-    return answerOrRefuse(await this.#link.read((store) => store.lastKeyUse(tenant, ids)));
+    return this.#link.read((store) => store.usage.lastKeyUse(tenant, ids));
   }
 
   #revoked({ id }: ApiKey): boolean {

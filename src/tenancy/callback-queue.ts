@@ -2,11 +2,10 @@ import { hkdfSync } from 'node:crypto';
 import { CompactEncrypt, compactDecrypt } from 'jose';
 import { BelayError } from '../protocol/errors.js';
 import type { CallbackRef, StoredCallback, TakenCallback } from '../store/callbacks.js';
-import type { StoreLink } from '../store/link.js';
+import { type StoreLink, storeUnavailable } from '../store/link.js';
 import { Outbox } from '../store/outbox.js';
 import { inParts } from '../store/store.js';
 import type { Logger } from '../telemetry/logger.js';
-import { answerOrRefuse } from './refusals.js';
 import { acceptedSecrets, type Secrets } from './secrets.js';
 import type { Principal } from './tokens.js';
 
@@ -48,7 +47,7 @@ export class CallbackQueue {
     this.#secrets = secrets;
     this.#logger = logger;
     this.#finished = new Outbox(link, {
-      write: async (jobs) => !!(await link.ask((store) => Promise.all(jobs.map((job) => store.callbacks.remove(job))))),
+      write: (store, jobs) => Promise.all(jobs.map((job) => store.callbacks.remove(job))),
       perCall: JOBS_PER_CALL,
       keyOf: ({ id }) => id,
     });
@@ -63,7 +62,8 @@ export class CallbackQueue {
     const added = await this.#link.ask((store) => store.callbacks.add(job, holder, max));
     // A call that got no answer may still have been made.
     if (reachable && !added) this.#finished.hold(refOf(order));
-    if (answerOrRefuse(added)) return holder ? this.#hold({ ...job, losses: 0, begun: false }, order) : undefined;
+    if (!added) throw storeUnavailable();
+    if (added.answer) return holder ? this.#hold({ ...job, losses: 0, begun: false }, order) : undefined;
     throw new BelayError('TOO_MANY_CALLBACKS', `the tenant has ${max} requests waiting for their callbacks`, 5);
   }
 

@@ -1,5 +1,6 @@
 import type { BelayError } from '../protocol/errors.js';
 import type { SlotOrTicket } from '../store/slots.js';
+import type { SessionReport } from '../store/store.js';
 import type { UsageLabel } from '../store/usage.js';
 import type { Checkpoints } from './checkpoints.js';
 import type { Limits } from './rules.js';
@@ -13,7 +14,7 @@ interface LeaseHolder {
   end(error: BelayError): void;
 }
 
-export interface LeaseTerms {
+interface LeaseTerms {
   readonly sessionId: string;
   readonly epoch: number;
   readonly startedAtMs: number;
@@ -50,12 +51,10 @@ export class LeaseState {
     this.#onRelease = onRelease;
   }
 
-  get audioMs(): number {
-    return this.#rewound ? this.#sealedMs : Math.round((this.#holder?.audioSeconds() ?? 0) * 1000);
-  }
-
-  get waived(): boolean {
-    return this.#waived;
+  /** What it has to report. Only the last report waives a bill. */
+  get metered(): Pick<SessionReport, 'audioMs' | 'waived'> {
+    const audioMs = this.#rewound ? this.#sealedMs : Math.round((this.#holder?.audioSeconds() ?? 0) * 1000);
+    return { audioMs, waived: this.#released && this.#waived };
   }
 
   /** For a file that is refused: its `release` takes back all that it was metered for. */

@@ -1,6 +1,5 @@
 import type { LimitsConfig } from '../config/schema.js';
 import { BelayError, type ErrorCode } from '../protocol/errors.js';
-import { RULES_LOST, type StoreLink } from '../store/link.js';
 import type { Refusal } from '../store/store.js';
 import type { Principal } from './tokens.js';
 
@@ -12,14 +11,6 @@ export class Denial extends BelayError {
     super(code, message);
     this.principal = principal;
   }
-}
-
-export const storeUnavailable = (): BelayError =>
-  new BelayError('STORE_UNAVAILABLE', 'Redis is out of reach: try again shortly', 3);
-
-export function rulesUnknown({ whole }: StoreLink): BelayError {
-  const cause = whole ? 'this gateway has not yet read the rules from Redis: try again shortly' : RULES_LOST;
-  return new BelayError('STORE_UNAVAILABLE', cause, 3);
 }
 
 export const quotaSpent = ({ audioSecondsPerMonth }: LimitsConfig['default']): BelayError =>
@@ -45,10 +36,4 @@ export function errorFor(refusal: Refusal, limits: LimitsConfig['default'], pool
     case 'capacity':
       return new BelayError('NO_CAPACITY', `the pool "${pool}" has no capacity left`, 1);
   }
-}
-
-/** For a request that only the store can answer. */
-export function answerOrRefuse<T>(result: { answer: T } | undefined): T {
-  if (!result) throw storeUnavailable();
-  return result.answer;
 }

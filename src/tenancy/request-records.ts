@@ -1,10 +1,10 @@
+import type { z } from 'zod';
 import type { LimitsConfig } from '../config/schema.js';
-import type { RequestRecord } from '../protocol/requests.js';
+import type { RequestRecord, requestsQuery } from '../protocol/requests.js';
 import type { StoreLink } from '../store/link.js';
 import { Outbox } from '../store/outbox.js';
 import { bytesOf, positionOf, type RequestSearch, type Retention, type StoredRequest } from '../store/requests.js';
 import type { Logger } from '../telemetry/logger.js';
-import { answerOrRefuse } from './refusals.js';
 
 const RECORDS_PER_CALL = 100;
 const MIB = 1024 * 1024;
@@ -13,18 +13,7 @@ const MAX_UNSENT_BYTES = 20 * MIB;
 /** A search that has looked through this many pages of the store answers with what it has, and a cursor. */
 const PAGES_PER_SEARCH = 200;
 
-interface RecordSearch {
-  readonly tag?: readonly string[] | undefined;
-  readonly id?: string | undefined;
-  readonly key?: string | undefined;
-  readonly outcome?: string | undefined;
-  /** In milliseconds, and both included. */
-  readonly from?: number | undefined;
-  readonly to?: number | undefined;
-  readonly cursor?: string | undefined;
-  readonly limit: number;
-}
-
+type RecordSearch = z.output<typeof requestsQuery>;
 type Searchable = Partial<Record<'tag' | 'id' | 'key', string | readonly (string | null)[] | null>> &
   Pick<RecordSearch, 'outcome'>;
 
@@ -38,16 +27,17 @@ function termsOf({ tag, id, key, outcome }: Searchable): string[] {
 
 /** Writes the record of each request to the store, holds them through an outage, and finds them again. */
 export class RequestRecords {
+  /** A reload replaces it. */
+  config: LimitsConfig['records'];
   readonly #link: StoreLink;
   readonly #outbox: Outbox<StoredRequest>;
-  #config: LimitsConfig['records'];
   #dropped = 0;
 
   constructor(link: StoreLink, config: LimitsConfig['records'], logger: Logger) {
     this.#link = link;
-    this.#config = config;
+    this.config = config;
     this.#outbox = new Outbox(link, {
-      write: async (requests) => !!(await link.ask((store) => store.addRequests(requests, this.#retention))),
+      write: (store, requests) => store.requests.add(requests, this.#retention),
       perCall: RECORDS_PER_CALL,
       keyOf: ({ atMs, id }) => positionOf(atMs, id),
       bound: { max: MAX_UNSENT_BYTES, sizeOf: bytesOf, dropped: () => this.#dropped++ },
@@ -58,13 +48,9 @@ export class RequestRecords {
     });
   }
 
-  configure(config: LimitsConfig['records']): void {
-    this.#config = config;
-  }
-
   /** One with the same `id` and `started` as an earlier one replaces it. */
   add(record: RequestRecord): void {
-    if (this.#config.perTenant === 0) return;
+    if (this.config.perTenant === 0) return;
     const { id, session_id, tenant, tags, key_id, outcome } = record;
     const terms = termsOf({ tag: tags, id: [id, session_id], key: key_id, outcome });
     const atMs = Date.parse(record.started);
@@ -84,7 +70,7 @@ export class RequestRecords {
     let next: string | null = search.cursor ?? positionOf((search.to ?? 2 * nowMs) + 1);
     for (let page = 0; next !== null && page < PAGES_PER_SEARCH && requests.length < search.limit; page++) {
       const step: RequestSearch = { tenant, terms, from, before: next, limit: search.limit - requests.length };
-      const found = answerOrRefuse(await this.#link.read((store) => store.findRequests(step)));
+      const found = await this.#link.read((store) => store.requests.find(step));
       requests.push(...found.records.map((record) => JSON.parse(record)));
       next = found.next;
     }
@@ -92,7 +78,7 @@ export class RequestRecords {
   }
 
   get #retention(): Retention {
-    const { days, perTenant, maxMiB } = this.#config;
+    const { days, perTenant, maxMiB } = this.config;
     return {
       keepMs: Math.ceil(days * 86_400_000),
       served: perTenant,

@@ -1,10 +1,9 @@
 import type { LimitsConfig } from '../config/schema.js';
 import { BelayError } from '../protocol/errors.js';
 import type { TenantOverrides } from '../protocol/tenants.js';
-import type { StoreLink } from '../store/link.js';
+import { type StoreLink, storeUnavailable } from '../store/link.js';
 import { type Notice, type Publication, resumedKey } from '../store/store.js';
 import { CHECKPOINT_LIFE_MS } from './checkpoints.js';
-import { answerOrRefuse, rulesUnknown, storeUnavailable } from './refusals.js';
 import type { Principal } from './tokens.js';
 
 const TENANTS_NAMED = 20;
@@ -22,7 +21,7 @@ export const seenAt = (link: StoreLink, key: string): number => link.notice(key)
 export async function publish(link: StoreLink, compose: () => Publication[]): Promise<void> {
   for (let attempt = 0; attempt < PUBLISH_ATTEMPTS; attempt++) {
     const notices = compose();
-    const published = answerOrRefuse(await link.ask((store) => store.publish(notices)));
+    const published = await link.require((store) => store.publish(notices));
     await link.refresh();
     // Until it is read back, this gateway does not enforce it, and could not restore it.
     if (!link.reachable) throw storeUnavailable();
@@ -34,7 +33,6 @@ export async function publish(link: StoreLink, compose: () => Publication[]): Pr
 /** Version 0.2 kept some of a tenant's overrides in a second notice. It is read, and emptied at the next change. */
 const OVERRIDE_KINDS = ['tenant:', 'terms:'];
 const overrideKeys = (tenant: string): string[] => OVERRIDE_KINDS.map((kind) => kind + tenant);
-const tenantOf = ({ key }: Notice): string => key.slice(key.indexOf(':') + 1);
 
 const own = <T>(record: Readonly<Record<string, T>>, name: string | undefined): T | undefined =>
   name !== undefined && Object.hasOwn(record, name) ? record[name] : undefined;
@@ -76,44 +74,35 @@ export function describeMissingPlans(missing: readonly MissingPlan[]): string {
  * notices, so it costs no round trip and holds through an outage. A change rejects unless the store has it.
  */
 export class Rules {
+  /** A reload replaces it. */
+  config: LimitsConfig;
   readonly #link: StoreLink;
-  /** The plans that admins have chosen, by tenant. */
-  readonly #chosenPlans = new Map<string, string>();
-  #config: LimitsConfig;
+  /** What admins have set, for each tenant that has anything set. */
+  readonly #overrides = new Map<string, TenantOverrides>();
 
   constructor(link: StoreLink, config: LimitsConfig) {
     this.#link = link;
-    this.#config = config;
-    this.#notePlans(this.#storedOverrides());
-    link.on('notices', (fresh) =>
-      this.#notePlans(fresh.filter(({ key }) => OVERRIDE_KINDS.some((kind) => key.startsWith(kind)))),
-    );
-  }
-
-  configure(config: LimitsConfig): void {
-    this.#config = config;
+    this.config = config;
+    for (const kind of OVERRIDE_KINDS) this.#readOverrides(link.noticesUnder(kind));
+    link.on('notices', (fresh) => this.#readOverrides(fresh));
   }
 
   get plans(): LimitsConfig['plans'] {
-    return this.#config.plans;
+    return this.config.plans;
   }
 
   /** Those that the config file or an admin has set anything for. */
   tenants(): string[] {
-    const overridden = this.#storedOverrides()
-      .filter(({ value }) => value !== '{}')
-      .map(tenantOf);
-    return [...new Set([...Object.keys(this.#config.tenants), ...overridden])];
+    return [...new Set([...Object.keys(this.config.tenants), ...this.#overrides.keys()])];
   }
 
   /** Whether it is among `tenants`. */
   names(tenant: string): boolean {
-    return Object.hasOwn(this.#config.tenants, tenant) || Object.keys(this.overridesOf(tenant)).length > 0;
+    return Object.hasOwn(this.config.tenants, tenant) || this.#overrides.has(tenant);
   }
 
-  overridesOf(tenant: string): TenantOverrides {
-    const [first, later] = overrideKeys(tenant).map((key) => JSON.parse(this.#link.notice(key)?.value ?? '{}'));
-    return { ...first, ...later };
+  overridesOf(tenant: string): Readonly<TenantOverrides> {
+    return this.#overrides.get(tenant) ?? {};
   }
 
   /** When its overrides last changed, or 0. */
@@ -124,31 +113,26 @@ export class Rules {
   /** A tenant whose plan is missing may have no streams. */
   limitsOf(tenant: string): Limits {
     const { plan: chosen, suspended: _, ...overrides } = this.overridesOf(tenant);
-    const { plan: configured, ...fromFile } = own(this.#config.tenants, tenant) ?? {};
+    const { plan: configured, ...fromFile } = own(this.config.tenants, tenant) ?? {};
     const plan = chosen ?? configured;
-    const limits = {
-      ...this.#config.default,
-      ...own(this.plans, plan),
-      ...fromFile,
-      ...overrides,
-      ...(plan && { plan }),
-    };
-    return this.missingPlanOf(tenant) ? { ...limits, streams: 0 } : limits;
+    const limits = { ...this.config.default, ...own(this.plans, plan), ...fromFile, ...overrides };
+    return { ...limits, ...(plan && { plan }), ...(this.missingPlanOf(tenant) && { streams: 0 }) };
   }
 
   /** The tenants that an admin has put on a plan which is not among `plans`. */
   missingPlans(plans: LimitsConfig['plans'] = this.plans): MissingPlan[] {
-    return [...this.#chosenPlans].flatMap(([tenant, plan]) => (own(plans, plan) ? [] : { tenant, plan }));
+    return [...this.#overrides].flatMap(([tenant, { plan }]) => (plan && !own(plans, plan) ? { tenant, plan } : []));
   }
 
-  /** Throws if these limits would take a plan away from tenants that hold it. */
-  checkKeepsPlans({ plans }: LimitsConfig): void {
+  /** Rejects if these limits would take a plan away from tenants that hold it. */
+  async checkKeepsPlans({ plans }: LimitsConfig): Promise<void> {
+    await this.#link.catchUp();
     const removed = this.missingPlans(plans).filter(({ plan }) => own(this.plans, plan));
     if (removed.length > 0) throw new Error(describeMissingPlans(removed));
   }
 
   missingPlanOf(tenant: string): BelayError | undefined {
-    const plan = this.#chosenPlans.get(tenant);
+    const { plan } = this.overridesOf(tenant);
     if (plan === undefined || own(this.plans, plan)) return undefined;
     return new BelayError('PLAN_MISSING', `the tenant's plan "${plan}" is not in this gateway's limits.plans`, 30);
   }
@@ -209,7 +193,7 @@ export class Rules {
   amend(tenant: string, changes: Readonly<Record<string, unknown>>): Promise<void> {
     return publish(this.#link, () => {
       // The other overrides are unknown here, and would be lost: a later import does not undo a newer change.
-      if (!this.#link.informed) throw rulesUnknown(this.#link);
+      this.#link.checkInformed();
       const fields = Object.entries({ ...this.overridesOf(tenant), ...changes }).filter(([, value]) => value !== null);
       const notices = this.overrideNotices(tenant, Object.fromEntries(fields));
       return notices.map((notice) => ({ ...notice, seenAtMs: seenAt(this.#link, notice.key) }));
@@ -226,15 +210,13 @@ export class Rules {
     return publish(this.#link, () => [{ key: `ended:${sessionId}`, value: '', expiresAtMs }]);
   }
 
-  #storedOverrides(): Notice[] {
-    return OVERRIDE_KINDS.flatMap((kind) => this.#link.noticesUnder(kind));
-  }
-
-  #notePlans(notices: readonly Notice[]): void {
-    for (const tenant of notices.map(tenantOf)) {
-      const { plan } = this.overridesOf(tenant);
-      if (plan === undefined) this.#chosenPlans.delete(tenant);
-      else this.#chosenPlans.set(tenant, plan);
+  #readOverrides(notices: readonly Notice[]): void {
+    for (const { key } of notices.filter(({ key }) => OVERRIDE_KINDS.some((kind) => key.startsWith(kind)))) {
+      const tenant = key.slice(key.indexOf(':') + 1);
+      const [first, later] = overrideKeys(tenant).map((each) => JSON.parse(this.#link.notice(each)?.value ?? '{}'));
+      const overrides = { ...first, ...later };
+      if (Object.keys(overrides).length > 0) this.#overrides.set(tenant, overrides);
+      else this.#overrides.delete(tenant);
     }
   }
 }

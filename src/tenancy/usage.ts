@@ -2,9 +2,9 @@ import type { StoreLink } from '../store/link.js';
 import { inParts } from '../store/store.js';
 import { DAY_MS, dayOf, type LabelledUsage, monthsOf, type Period, plus, type UsageRow } from '../store/usage.js';
 import { compare } from './pages.js';
-import { answerOrRefuse } from './refusals.js';
 
-const TENANTS_PER_READ = 20;
+/** Reads go a few tenants at a time, so that a report on many never holds up admissions. */
+const TENANTS_PER_READ = { totals: 100, labelled: 20 };
 
 export type Grouping = 'kind' | 'key' | 'tag';
 
@@ -25,30 +25,26 @@ export function completePeriod({ from, to = dayOf(Date.now()) }: Partial<Period>
   return { from: from ?? `${to.slice(0, 7)}-01`, to };
 }
 
-export async function tenantsWithUsage(link: StoreLink, months: readonly string[]): Promise<string[]> {
-  const lists = answerOrRefuse(
-    await link.read((store) => Promise.all(months.map((month) => store.tenantsWithUsage(month)))),
-  );
-  return [...new Set(lists.flat())];
-}
-
 /** Those with usage this month or last. */
-export function recentTenants(link: StoreLink): Promise<string[]> {
+export async function recentTenants(link: StoreLink): Promise<string[]> {
   const thisMonth = completePeriod({});
-  return tenantsWithUsage(link, monthsOf({ ...thisMonth, from: dayOf(Date.parse(thisMonth.from) - DAY_MS) }));
+  const months = monthsOf({ ...thisMonth, from: dayOf(Date.parse(thisMonth.from) - DAY_MS) });
+  return (await link.read(({ usage }) => Promise.all(months.map((month) => usage.tenants(month))))).flat();
 }
 
-export async function readLabelled(
+type Rows = { totals: UsageRow; labelled: LabelledUsage };
+
+export async function readRows<Kind extends keyof Rows>(
   link: StoreLink,
+  kind: Kind,
   month: string,
   tenants: readonly string[],
-): Promise<LabelledUsage[]> {
-  const rows: LabelledUsage[][] = [];
-  for (const part of inParts(tenants, TENANTS_PER_READ)) {
-    const read = await link.read((store) => Promise.all(part.map((tenant) => store.labelledUsage(month, tenant))));
-    rows.push(...answerOrRefuse(read));
+): Promise<Rows[Kind][]> {
+  const rows: UsageRow[][] = [];
+  for (const part of inParts(tenants, TENANTS_PER_READ[kind])) {
+    rows.push(...(await link.read(({ usage }) => Promise.all(part.map((tenant) => usage[kind](month, tenant))))));
   }
-  return rows.flat();
+  return rows.flat() as Rows[Kind][];
 }
 
 /** In order of tenant, day, pool and group. Null reads all tenants. */
@@ -56,17 +52,17 @@ export async function readUsage(
   link: StoreLink,
   tenant: string | null,
   period: Period,
-  groupBy: readonly Grouping[],
+  groupBy: readonly Grouping[] = [],
 ): Promise<GroupedUsage> {
   const inPeriod = ({ day }: UsageRow): boolean => day >= period.from && day <= period.to;
   const [totals, rows]: [UsageRow[][], GroupedRow[][]] = [[], []];
   for (const month of monthsOf(period)) {
+    const tenants = tenant === null ? await link.read(({ usage }) => usage.tenants(month)) : [tenant];
     if (groupBy.length === 0) {
-      totals.push(answerOrRefuse(await link.read((store) => store.usage(month, tenant))).filter(inPeriod));
+      totals.push((await readRows(link, 'totals', month, tenants)).filter(inPeriod));
       continue;
     }
-    const tenants = tenant === null ? await tenantsWithUsage(link, [month]) : [tenant];
-    const labelled = (await readLabelled(link, month, tenants)).filter(inPeriod);
+    const labelled = (await readRows(link, 'labelled', month, tenants)).filter(inPeriod);
     totals.push(regroup(labelled, []));
     rows.push(regroup(labelled, groupBy));
   }

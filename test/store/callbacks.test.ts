@@ -4,7 +4,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import type { CallbackStore } from '../../src/store/callbacks.js';
 import { MemoryStore } from '../../src/store/memory-store.js';
 import { RedisConnection } from '../../src/store/redis-connection.js';
-import { RedisStore } from '../../src/store/redis-store.js';
+import { redisStore } from '../../src/store/redis-store.js';
 import { installed, until } from '../support/processes.js';
 import { type RedisServer, startRedis } from '../support/redis.js';
 
@@ -67,5 +67,5 @@ describe.skipIf(!installed('redis-server'))('on Redis', () => {
     await server.stop();
   });
 
-  contract((leaseMs) => new RedisStore(connection, `test-${randomUUID()}`, leaseMs).callbacks);
+  contract((leaseMs) => redisStore(connection, `test-${randomUUID()}`, leaseMs).callbacks);
 });

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { MemoryStore } from '../../src/store/memory-store.js';
 import { RedisConnection } from '../../src/store/redis-connection.js';
-import { RedisStore } from '../../src/store/redis-store.js';
+import { redisStore } from '../../src/store/redis-store.js';
 import {
   type Admission,
   NOTICES_PER_PAGE,
@@ -178,7 +178,7 @@ function contract(open: (leaseMs: number) => Store) {
     await store.admit(admission({ id: 's', epoch: 9 }));
     for (const audioMs of [4500, 7250])
       await store.report([report('s', { audioMs, fromMs: 4000, epoch: 9, day: second })]);
-    expect(await store.usage(MONTH, 'acme')).toEqual([
+    expect(await store.usage.totals(MONTH, 'acme')).toEqual([
       { tenant: 'acme', pool: 'english', day: first, audioMs: 5000, sessions: 1 },
       { tenant: 'acme', pool: 'english', day: second, audioMs: 2250, sessions: 0 },
     ]);
@@ -201,7 +201,9 @@ function contract(open: (leaseMs: number) => Store) {
     const store = open(LONG_MS);
     for (const [tenant, epochs] of Object.entries({ ordered: [0, 1, 2, 3], shuffled: [2, 0, 2, 3, 1, 0] })) {
       for (const epoch of epochs) await store.report([report(tenant, { tenant, epoch, audioMs: 60_000 })]);
-      expect(await store.usage(MONTH, tenant)).toMatchObject([{ audioMs: 4 * 60_000 - 15_000 - 6000, sessions: 1 }]);
+      expect(await store.usage.totals(MONTH, tenant)).toMatchObject([
+        { audioMs: 4 * 60_000 - 15_000 - 6000, sessions: 1 },
+      ]);
     }
   });
 
@@ -209,14 +211,14 @@ function contract(open: (leaseMs: number) => Store) {
     const store = open(LONG_MS);
     await store.report([report('s', { audioMs: 9000 })]);
     for (const _ of ['sent', 'sent again']) await store.report([report('s', { audioMs: 4000, ended: true })]);
-    expect(await store.usage(MONTH, 'acme')).toMatchObject([{ audioMs: 4000, sessions: 1 }]);
+    expect(await store.usage.totals(MONTH, 'acme')).toMatchObject([{ audioMs: 4000, sessions: 1 }]);
     for (const [audioMs, ended] of [
       [2000, false],
       [1000, true],
     ] as const) {
       await store.report([report('s', { epoch: 1, audioMs, ended })]);
     }
-    expect(await store.usage(MONTH, 'acme')).toMatchObject([{ audioMs: 4000, sessions: 1 }]);
+    expect(await store.usage.totals(MONTH, 'acme')).toMatchObject([{ audioMs: 4000, sessions: 1 }]);
   });
 
   test('G7: a last report takes back nothing that a later connection has covered', async () => {
@@ -224,20 +226,20 @@ function contract(open: (leaseMs: number) => Store) {
     await store.report([report('s', { audioMs: 9000 })]);
     await store.report([report('s', { epoch: 1, fromMs: 4000, audioMs: 9000, ended: true })]);
     await store.report([report('s', { audioMs: 4000, ended: true })]);
-    expect(await store.usage(MONTH, 'acme')).toMatchObject([{ audioMs: 9000 }]);
+    expect(await store.usage.totals(MONTH, 'acme')).toMatchObject([{ audioMs: 9000 }]);
   });
 
   test("G7: a connection's usage that comes after its resume's is not taken for a repeat", async () => {
     const store = open(LONG_MS);
     await store.report([report('s', { epoch: 1, fromMs: 58_000, audioMs: 70_000 })]);
     await store.report([report('s', { audioMs: 60_000, ended: true })]);
-    expect(await store.usage(MONTH, 'acme')).toMatchObject([{ audioMs: 70_000 }]);
+    expect(await store.usage.totals(MONTH, 'acme')).toMatchObject([{ audioMs: 70_000 }]);
   });
 
   test('G7: a short session cannot be replayed for free over and over', async () => {
     const store = open(LONG_MS);
     for (let epoch = 0; epoch < 10; epoch++) await store.report([report('s', { epoch, audioMs: 1000 })]);
-    expect(await store.usage(MONTH, 'acme')).toMatchObject([{ audioMs: 8900 }]);
+    expect(await store.usage.totals(MONTH, 'acme')).toMatchObject([{ audioMs: 8900 }]);
   });
 
   test('G7: a call that drops every minute, and replays 6 s each time, pays for its length alone', async () => {
@@ -246,7 +248,7 @@ function contract(open: (leaseMs: number) => Store) {
       const fromMs = Math.max(0, epoch * 60_000 - 6000);
       await store.report([report('s', { epoch, fromMs, audioMs: (epoch + 1) * 60_000 })]);
     }
-    expect(await store.usage(MONTH, 'acme')).toMatchObject([{ audioMs: 3_600_000 }]);
+    expect(await store.usage.totals(MONTH, 'acme')).toMatchObject([{ audioMs: 3_600_000 }]);
   });
 
   test('G5: a resume whose place has been taken is refused', async () => {
@@ -269,9 +271,9 @@ function contract(open: (leaseMs: number) => Store) {
     await store.report(tenants.map((tenant, n) => report(`s${n}`, { tenant, audioMs: n + 1 })));
     for (const [n, tenant] of tenants.entries()) {
       expect(await store.sessions(tenant)).toMatchObject([{ id: `s${n}`, tenant }]);
-      expect(await store.usage(MONTH, tenant)).toMatchObject([{ tenant, audioMs: n + 1 }]);
+      expect(await store.usage.totals(MONTH, tenant)).toMatchObject([{ tenant, audioMs: n + 1 }]);
     }
-    expect((await store.usage(MONTH, null)).map(({ tenant }) => tenant).sort()).toEqual(tenants.toSorted());
+    expect((await store.usage.tenants(MONTH)).sort()).toEqual(tenants.toSorted());
     await store.publish(tenants.map((tenant) => ({ key: tenant, value: ` ${tenant} `, expiresAtMs: null })));
     expect((await store.poll('one', null)).notices).toMatchObject(tenants.map((key) => ({ key, value: ` ${key} ` })));
   });
@@ -320,7 +322,7 @@ for (const program of ['redis-server', 'valkey-server'] as const) {
       await server.stop();
     });
 
-    contract((leaseMs) => new RedisStore(connection, `test-${randomUUID()}`, leaseMs));
+    contract((leaseMs) => redisStore(connection, `test-${randomUUID()}`, leaseMs));
 
     test('every key has the prefix and the format version, none can be evicted, and only rules last for ever', async () => {
       const entries = await server.dump();
@@ -336,7 +338,7 @@ for (const program of ['redis-server', 'valkey-server'] as const) {
     });
 
     test('a key is deleted when its time is up, unless a gateway of version 0.2 has written to it since', async () => {
-      const store = new RedisStore(connection, 'test-sweep', 100);
+      const store = redisStore(connection, 'test-sweep', 100);
       await store.renewSlots(['ours', 'theirs'].map((backend) => ({ id: 'x', backend })));
       await connection.client.pexpire('test-sweep:v1:slots:theirs', LONG_MS);
       const left = async () => (await store.poll('one', null)) && connection.client.keys('test-sweep:v1:slots:*');
@@ -344,14 +346,14 @@ for (const program of ['redis-server', 'valkey-server'] as const) {
     });
 
     test('a full Redis gives up the marks of sessions that ended hours ago, and keeps their usage', async () => {
-      const store = new RedisStore(connection, 'test-full');
+      const store = redisStore(connection, 'test-full');
       await store.poll('one', null);
       await store.report(['old', 'recent'].map((id) => report(id, { audioMs: 5, ended: true })));
       await connection.client.zincrby('test-full:v1:expiry', -2 * 3_600_000, 'session:old');
       await connection.client.config('SET', 'maxmemory', 1);
       await store.poll('one', null).finally(() => connection.client.config('SET', 'maxmemory', 0));
       expect(await connection.client.keys('test-full:v1:session:*')).toEqual(['test-full:v1:session:recent']);
-      expect(await store.usage(MONTH, 'acme')).toMatchObject([{ audioMs: 10 }]);
+      expect(await store.usage.totals(MONTH, 'acme')).toMatchObject([{ audioMs: 10 }]);
     });
 
     test('the rules and usage of version 0.2 open whole, and lose their time to live', async () => {
@@ -363,15 +365,15 @@ for (const program of ['redis-server', 'valkey-server'] as const) {
       await client.sadd(`old:v1:tenants:${MONTH}`, 'acme');
       const keys = await client.keys('old:*');
       for (const key of keys) await client.pexpire(key, LONG_MS);
-      const store = new RedisStore(connection, 'old');
+      const store = redisStore(connection, 'old');
       const news = { cursor: { generation: '1700000000.5' }, whole: true, notices: [{ key: 'revoked:x' }] };
       expect(await store.poll('one', null)).toMatchObject(news);
       await expect.poll(() => Promise.all(keys.map((key) => client.pttl(key)))).toEqual(keys.map(() => -1));
-      expect(await store.labelledUsage(MONTH, 'acme')).toMatchObject([{ audioMs: 5, origin: '1700000000.5' }]);
+      expect(await store.usage.labelled(MONTH, 'acme')).toMatchObject([{ audioMs: 5, origin: '1700000000.5' }]);
     });
 
     test('a withdrawn admission gives back its place, its slot and its turn in the rate', async () => {
-      const store = new RedisStore(connection, 'test-withdrawal');
+      const store = redisStore(connection, 'test-withdrawal');
       const only = { streams: 1, perMinute: 1, candidates: [{ id: 'ws://a', capacity: 1 }] };
       const [unheard, next] = [admission(only), admission(only)];
       await store.admit(unheard);
@@ -382,7 +384,7 @@ for (const program of ['redis-server', 'valkey-server'] as const) {
     });
 
     test('an admission that waits out a pause takes nothing', async () => {
-      const store = new RedisStore(connection, 'test-pause');
+      const store = redisStore(connection, 'test-pause');
       await store.poll('one', null);
       await server.with((client) => client.call('CLIENT', 'PAUSE', '2400'));
       await expect(store.admit(admission())).rejects.toThrow();
@@ -391,7 +393,7 @@ for (const program of ['redis-server', 'valkey-server'] as const) {
     });
 
     test('an expired notice is removed', async () => {
-      const store = new RedisStore(connection, 'test-expiry');
+      const store = redisStore(connection, 'test-expiry');
       await store.publish([{ key: 'k', value: '', expiresAtMs: Date.now() - 1000 }]);
       expect((await store.poll('one', null)).notices).toEqual([]);
       expect(await connection.client.hget('test-expiry:v1:notices', 'k')).toBeNull();

@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { MemoryStore } from '../../src/store/memory-store.js';
 import { RedisConnection } from '../../src/store/redis-connection.js';
-import { RedisStore } from '../../src/store/redis-store.js';
+import { redisStore } from '../../src/store/redis-store.js';
 import { positionOf, type RequestSearch, type StoredRequest } from '../../src/store/requests.js';
 import type { SessionReport, Store } from '../../src/store/store.js';
 import { MAX_LABELS, OTHER, type UsageLabel } from '../../src/store/usage.js';
@@ -31,7 +31,7 @@ const request = (n: number, changes: Partial<StoredRequest> = {}): StoredRequest
 async function find(store: Store, search: Partial<RequestSearch> = {}) {
   const found: number[] = [];
   for (let before: string | null = positionOf(2 * START_MS); before; ) {
-    const page = await store.findRequests({
+    const page = await store.requests.find({
       tenant: 'acme',
       terms: [],
       from: positionOf(0),
@@ -53,25 +53,25 @@ function contract(open: () => Promise<Store>) {
     }
     await store.report([report({ key: 'new', tags: ['t'] }), report({ key: KEY, tags: ['t'] })]);
     await store.report([report({ key: 'jti0', tags: ['t'] })]);
-    const rows = await store.labelledUsage(MONTH, 'acme');
+    const rows = await store.usage.labelled(MONTH, 'acme');
     expect(rows).toHaveLength(2 * MAX_LABELS + 2);
     const of = (key: string) => rows.filter((row) => row.key === key).map(({ tags, sessions }) => [tags, sessions]);
     expect([of('jti0'), of(KEY), of(OTHER)]).toEqual([[[['t'], 2]], [[[OTHER], 1]], [[[OTHER], 1]]]);
-    expect(await store.usage(MONTH, 'acme')).toMatchObject([{ sessions: 2 * MAX_LABELS + 3 }]);
+    expect(await store.usage.totals(MONTH, 'acme')).toMatchObject([{ sessions: 2 * MAX_LABELS + 3 }]);
   });
 
   test('G9: long tags run out of labels sooner', async () => {
     const store = await open();
     await store.report(Array.from({ length: 200 }, (_, n) => report({ tags: [`${n}`.padEnd(15_000)] })));
-    expect(JSON.stringify(await store.labelledUsage(MONTH, 'acme')).length).toBeLessThan(1_200_000);
-    expect(await store.usage(MONTH, 'acme')).toMatchObject([{ sessions: 200 }]);
+    expect(JSON.stringify(await store.usage.labelled(MONTH, 'acme')).length).toBeLessThan(1_200_000);
+    expect(await store.usage.totals(MONTH, 'acme')).toMatchObject([{ sessions: 200 }]);
   });
 
   test('G10: a tag may be any text', async () => {
     const store = await open();
     const tags = ['"\\\0', 'a:b:sessions', '{}', '租户😀'];
     await store.report([report({ tags, key: '\ud800' })]);
-    expect(await store.labelledUsage(MONTH, 'acme')).toMatchObject([{ tags, key: '\ud800', audioMs: 1000 }]);
+    expect(await store.usage.labelled(MONTH, 'acme')).toMatchObject([{ tags, key: '\ud800', audioMs: 1000 }]);
   });
 
   test('a waived file is taken off each day that it was billed to, once', async () => {
@@ -82,14 +82,14 @@ function contract(open: () => Promise<Store>) {
     await store.report([file({ audioMs: 900, day, ended: false })]);
     const waiver = file({ audioMs: 950, day, waived: true });
     expect(await store.report([waiver, waiver])).toMatchObject([{}, { monthAudioMs: 1000 }]);
-    expect(await store.usage(MONTH, 'acme')).toMatchObject([{ audioMs: 1000, sessions: 1 }]);
-    expect(await store.labelledUsage(MONTH, 'acme')).toMatchObject([{ kind: 'live' }]);
+    expect(await store.usage.totals(MONTH, 'acme')).toMatchObject([{ audioMs: 1000, sessions: 1 }]);
+    expect(await store.usage.labelled(MONTH, 'acme')).toMatchObject([{ kind: 'live' }]);
   });
 
   test('G7: a file that is done again is billed for its latest try alone, whatever the order of reports', async () => {
     const store = await open();
     const file = (changes: Partial<SessionReport>) => report({ kind: 'file' }, { id: 'f', ...changes });
-    const billed = () => store.usage(MONTH, 'acme');
+    const billed = () => store.usage.totals(MONTH, 'acme');
     await store.report([file({ audioMs: 90_000 }), file({ epoch: 1, audioMs: 400, waived: true })]);
     expect(await billed()).toEqual([]);
     await store.report([file({ epoch: 2, audioMs: 60_000, pool: 'other' }), file({ epoch: 3, audioMs: 90_000 })]);
@@ -102,26 +102,26 @@ function contract(open: () => Promise<Store>) {
   test('G7: exports of a store and of its successor can be imported in any number, and count each second once', async () => {
     const [first, second, third] = [await open(), await open(), await open()];
     await first.report([report({})]);
-    const early = await first.labelledUsage(MONTH, 'acme');
+    const early = await first.usage.labelled(MONTH, 'acme');
     await first.report([report({})]);
-    const late = await first.labelledUsage(MONTH, 'acme');
+    const late = await first.usage.labelled(MONTH, 'acme');
     await second.report([report({})]);
-    await second.importUsage(early);
-    const onward = await second.labelledUsage(MONTH, 'acme');
-    for (const rows of [onward, late, early, onward]) await third.importUsage(rows);
-    await first.importUsage(late);
-    const totals = await Promise.all([first, second, third].map((store) => store.usage(MONTH, 'acme')));
+    await second.usage.import(early);
+    const onward = await second.usage.labelled(MONTH, 'acme');
+    for (const rows of [onward, late, early, onward]) await third.usage.import(rows);
+    await first.usage.import(late);
+    const totals = await Promise.all([first, second, third].map((store) => store.usage.totals(MONTH, 'acme')));
     expect(totals.flat().map(({ audioMs }) => audioMs)).toEqual([2000, 2000, 3000]);
   });
 
   test('records come newest first, in pages, by tenant, term and time', async () => {
     const store = await open();
     const terms = (n: number) => (n % 1100 === 0 ? ['tag:a b', 'key:k'] : ['tag:a']);
-    await store.addRequests(
+    await store.requests.add(
       Array.from({ length: 2300 }, (_, n) => request(n, { terms: terms(n) })),
       RETENTION,
     );
-    await store.addRequests(
+    await store.requests.add(
       [request(3000, { tenant: 'acme:served', terms: ['tag:a b'] }), request(0, { terms: terms(0) })],
       RETENTION,
     );
@@ -134,8 +134,8 @@ function contract(open: () => Promise<Store>) {
   test("G9: a tenant's oldest records go first, and refusals push out only refusals", async () => {
     const store = await open();
     const retention = { ...RETENTION, served: 2 };
-    await store.addRequests([request(0, { tenant: 'other' }), ...[1, 2, 3].map((n) => request(n))], retention);
-    await store.addRequests(
+    await store.requests.add([request(0, { tenant: 'other' }), ...[1, 2, 3].map((n) => request(n))], retention);
+    await store.requests.add(
       [4, 5, 6, 7].map((n) => request(n, { refused: true })),
       retention,
     );
@@ -145,21 +145,21 @@ function contract(open: () => Promise<Store>) {
   test("G10: past the bound in bytes, a tenant with long records loses its own oldest, and no other's", async () => {
     const store = await open();
     const retention = { ...RETENTION, maxBytes: 100_000 };
-    await store.addRequests([request(0, { tenant: 'other' })], retention);
-    for (let n = 1; n <= 20; n++) await store.addRequests([request(n, { record: `${n}`.padEnd(30_000) })], retention);
+    await store.requests.add([request(0, { tenant: 'other' })], retention);
+    for (let n = 1; n <= 20; n++) await store.requests.add([request(n, { record: `${n}`.padEnd(30_000) })], retention);
     const kept = await find(store, { tenant: null });
     expect([kept[0], kept.at(-1), kept.length <= 4]).toEqual([20, 0, true]);
   });
 
   test('a record that is sent again replaces the first', async () => {
     const store = await open();
-    for (const record of ['1', '22']) await store.addRequests([request(1, { record, terms: [record] })], RETENTION);
+    for (const record of ['1', '22']) await store.requests.add([request(1, { record, terms: [record] })], RETENTION);
     expect(await find(store, { tenant: null })).toEqual([22]);
   });
 
   test('a record is gone when its time is up', async () => {
     const store = await open();
-    await store.addRequests([request(1, { atMs: Date.now() })], { ...RETENTION, keepMs: 300 });
+    await store.requests.add([request(1, { atMs: Date.now() })], { ...RETENTION, keepMs: 300 });
     await until('it to expire', async () => (await find(store)).length === 0);
   });
 
@@ -173,8 +173,8 @@ function contract(open: () => Promise<Store>) {
 
   test("a key's last use only moves forward", async () => {
     const store = await open();
-    for (const atMs of [20, 10]) await store.useKeys([{ tenant: 'acme', id: KEY, atMs }]);
-    expect(await store.lastKeyUse('acme', [KEY, 'unused'])).toEqual([20, null]);
+    for (const atMs of [20, 10]) await store.usage.useKeys([{ tenant: 'acme', id: KEY, atMs }]);
+    expect(await store.usage.lastKeyUse('acme', [KEY, 'unused'])).toEqual([20, null]);
   });
 }
 
@@ -193,7 +193,7 @@ describe.skipIf(!installed('redis-server'))('on Redis', () => {
     await server.stop();
   });
   async function open() {
-    const store = new RedisStore(connection, `test-${randomUUID()}`);
+    const store = redisStore(connection, `test-${randomUUID()}`);
     await store.poll('one', null);
     return store;
   }
@@ -201,12 +201,12 @@ describe.skipIf(!installed('redis-server'))('on Redis', () => {
   contract(open);
 
   test('G9: records take no more of Redis than their bound, and only they can be evicted', async () => {
-    const store = new RedisStore(connection, 'bounded');
+    const store = redisStore(connection, 'bounded');
     const terms = Array.from({ length: 20 }, (_, n) => `tag:${n}`);
     const maxBytes = 1_000_000;
     for (let n = 0; n < 1200; n++) {
       const record = 'x'.repeat(n % 50 === 0 ? 36_000 : 700);
-      await store.addRequests([request(n, { terms, record, tenant: `t${n % 7}` })], { ...RETENTION, maxBytes });
+      await store.requests.add([request(n, { terms, record, tenant: `t${n % 7}` })], { ...RETENTION, maxBytes });
     }
     const keys = await connection.client.keys('bounded:*');
     const sizes = await Promise.all(keys.map((key) => connection.client.memory('USAGE', key, 'SAMPLES', 0)));
@@ -215,14 +215,14 @@ describe.skipIf(!installed('redis-server'))('on Redis', () => {
   });
 
   test("G9: the bound in bytes holds after a quiet tenant's records have expired", async () => {
-    const store = new RedisStore(connection, 'quiet');
+    const store = redisStore(connection, 'quiet');
     const batch = (tenant: string, from: number) =>
       Array.from({ length: 10 }, (_, n) => request(from + n, { tenant, record: 'x'.repeat(10_000) }));
-    await store.addRequests([...batch('quiet', 0), ...batch('busy', 50_000)], RETENTION);
+    await store.requests.add([...batch('quiet', 0), ...batch('busy', 50_000)], RETENTION);
     // As a poll does when their time is up.
     await connection.client.del('quiet:v1:requests:quiet', 'quiet:v1:requests:quiet:served');
     const keepMs = Date.now() - START_MS - 1000;
-    await store.addRequests(batch('busy', 50_010), { ...RETENTION, keepMs, maxBytes: 150_000 });
+    await store.requests.add(batch('busy', 50_010), { ...RETENTION, keepMs, maxBytes: 150_000 });
     expect(await connection.client.zcard('quiet:v1:requests')).toBe(11);
   });
 

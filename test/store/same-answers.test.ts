@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { MemoryStore } from '../../src/store/memory-store.js';
 import { RedisConnection } from '../../src/store/redis-connection.js';
-import { RedisStore } from '../../src/store/redis-store.js';
+import { redisStore } from '../../src/store/redis-store.js';
 import type { Store } from '../../src/store/store.js';
 import { installed } from '../support/processes.js';
 import { startRedis } from '../support/redis.js';
@@ -70,7 +70,8 @@ async function answersOf(store: Store, calls) {
       answers.push(await store.report([{ ...identity, ...call, ...metered, slots, label }]));
     }
   }
-  return [answers, new Set(await store.usage(MONTH, null))];
+  const usage = await Promise.all(['acme', 'other'].map((tenant) => store.usage.totals(MONTH, tenant)));
+  return [answers, new Set(usage.flat())];
 }
 
 test.skipIf(!installed('redis-server'))('G5, G7: memory and Redis admit and bill alike', async () => {
@@ -85,7 +86,7 @@ test.skipIf(!installed('redis-server'))('G5, G7: memory and Redis admit and bill
   const agree = fc.asyncProperty(
     fc.array(fc.oneof(admission, report), { maxLength: 30, size: 'max' }),
     async (calls) => {
-      const stores = [new MemoryStore(LEASE_MS), new RedisStore(connection, `run${run++}`, LEASE_MS)];
+      const stores = [new MemoryStore(LEASE_MS), redisStore(connection, `run${run++}`, LEASE_MS)];
       const [inMemory, inRedis] = await Promise.all(stores.map((store) => answersOf(store, calls)));
       expect(inRedis).toEqual(inMemory);
     },

@@ -9,7 +9,7 @@ import type { Cursor, Store } from '../../src/store/store.js';
 import type { Resume } from '../../src/tenancy/checkpoints.js';
 import { usageCsv } from '../../src/tenancy/statements.js';
 import { Tenancy } from '../../src/tenancy/tenancy.js';
-import { completePeriod } from '../../src/tenancy/usage.js';
+import { completePeriod, readUsage } from '../../src/tenancy/usage.js';
 
 const PLACEMENT = { candidates: [{ id: 'ws://a', capacity: 20 }], reserve: 0 };
 const BINDING = { tenant: 'acme', pool: 'english', format: '' };
@@ -30,14 +30,16 @@ async function startFleet(limits: object = {}, whenDown = 'admit') {
     return { ...news, cursor: { ...news.cursor, generation: redis.generation, connection: redis.connection } };
   };
   const store = new Proxy({} as Store, {
-    get:
-      (_, method: keyof Store) =>
-      (...args: unknown[]) => {
+    get(_, method: keyof Store) {
+      // Tests read usage only while the store is up.
+      if (method === 'usage') return redis.data.usage;
+      return (...args: unknown[]) => {
         if (redis.state === 'up' || method === 'close') {
           return Reflect.apply(method === 'poll' ? poll : redis.data[method], redis.data, args);
         }
         return redis.state === 'down' ? Promise.reject(new Error('refused')) : new Promise(() => {});
-      },
+      };
+    },
   });
   const errors: object[] = [];
   const logger = pino({ level: 'error' }, { write: (line) => errors.push(JSON.parse(line)) });
@@ -60,7 +62,14 @@ async function open(
 ) {
   const principal = { tenant: 'acme', scopes: [], tokenIds: [jti], expiresAtSeconds: 0 };
   const placement = { ...PLACEMENT, reserve };
-  const lease = await gateway.admit({ principal, pool, placement, poolCapacity: 20, sessionId: randomUUID(), resume });
+  const lease = await gateway.leases.admit({
+    principal,
+    pool,
+    placement,
+    poolCapacity: 20,
+    sessionId: randomUUID(),
+    resume,
+  });
   const session = { lease, seconds: 0, ended: '' };
   lease.attach({
     audioSeconds: () => session.seconds,
@@ -77,7 +86,8 @@ const outcome = (...args: Parameters<typeof open>) =>
     () => 'admitted',
     ({ code }) => code,
   );
-const usage = async (gateway: Tenancy) => (await gateway.usage('acme', { from: '2000-01-01', to: '2100-01-01' })).rows;
+const usage = async (gateway: Tenancy) =>
+  (await readUsage(gateway.link, 'acme', { from: '2000-01-01', to: '2100-01-01' })).rows;
 
 test('G6: renewals keep a lease and its slots, and a release frees them all', async () => {
   const { one, two } = await startFleet({ streams: 1 });
@@ -143,7 +153,7 @@ test("G5: a spent month ends the tenant's streams everywhere, and the next month
   expect(await outcome(one)).toBe('QUOTA_SPENT');
   await pass(120_000);
   expect(await outcome(one)).toBe('admitted');
-  expect((await one.usage('acme', completePeriod({}))).rows).toEqual([]);
+  expect((await readUsage(one.link, 'acme', completePeriod({}))).rows).toEqual([]);
   expect(await usage(one)).toMatchObject([{ day: '2030-01-31', audioMs: 10_000, sessions: 2 }]);
 });
 
@@ -209,7 +219,7 @@ test('G7: a last report that the store confirmed, and then lost in a restart, is
   await lost.lease.release();
   redis.state = 'down';
   await pass(30_000);
-  expect(await redis.data.usage('2030-01', 'acme')).toMatchObject([{ audioMs: 4500 }]);
+  expect(await redis.data.usage.totals('2030-01', 'acme')).toMatchObject([{ audioMs: 4500 }]);
   Object.assign(redis, { state: 'up', connection: 1 });
   await pass(1000);
   expect(await usage(one)).toMatchObject([{ audioMs: 5080, sessions: 2 }]);

@@ -195,7 +195,7 @@ export class CallbackJob {
     const { code: outcome, message } = error;
     // No refund after running out of quota, or a tenant could retry the same file for ever at no cost.
     const spentQuota = outcome === 'QUOTA_SPENT' && this.#note.admitted;
-    if (this.#metered && !spentQuota) tenancy.refundFile(id, principal, this.#note.tags());
+    if (this.#metered && !spentQuota) tenancy.leases.refundFile(id, principal, this.#note.tags());
     if (!this.#note.admitted) {
       this.#note.record = this.#note.refusal(principal, 'file', outcome, message);
       tenancy.requests.add(this.#note.record);

@@ -77,11 +77,11 @@ export class GatewayMetrics {
         description: 'Tokens that only the previous secret verified',
       })
       .addCallback((result) => {
-        for (const [tenant, count] of tenancy.previousSecretUses) result.observe(count, { tenant });
+        for (const [tenant, count] of tenancy.verifier.previousSecretUses) result.observe(count, { tenant });
       });
     if (services.voiceModel) this.#watchVoiceModel(services.voiceModel);
-    this.#gauge('belay_store_up', '1 while the store answers', (observe) => observe(Number(tenancy.storeReachable)));
-    this.#gauge('belay_rules_known', '1 once the rules are read', (observe) => observe(Number(tenancy.rulesKnown)));
+    this.#gauge('belay_store_up', '1 while the store answers', (observe) => observe(Number(tenancy.link.reachable)));
+    this.#gauge('belay_rules_known', '1 once the rules are read', (observe) => observe(Number(tenancy.link.informed)));
     this.#gauge('belay_missing_plan', '1 for a tenant that is refused because the config lacks its plan', (observe) => {
       for (const { tenant, plan } of tenancy.rules.missingPlans().slice(0, TENANTS_NAMED)) observe(1, { tenant, plan });
     });

@@ -15,7 +15,7 @@ import { callbackSecretReply } from '../../protocol/files.js';
 import { requestsQuery, requestsReply } from '../../protocol/requests.js';
 import type { LiveSession } from '../../store/store.js';
 import { statementOf } from '../../tenancy/statements.js';
-import { completePeriod } from '../../tenancy/usage.js';
+import { completePeriod, readUsage } from '../../tenancy/usage.js';
 import { callbackSecret } from '../callbacks/sender.js';
 import { json, okJson, type Route, route, secretJson } from '../http/route.js';
 import type { Services } from '../services.js';
@@ -58,7 +58,7 @@ export function accountRoutes({ tenancy, pools, secrets }: Services): Route[] {
       replies: okJson('Totals, and a row for each day and pool with any usage', usageReply),
       async handle({ principal: { tenant }, query }) {
         const period = completePeriod(query);
-        const usage = await tenancy.usage(tenant, period, query.group_by);
+        const usage = await readUsage(tenancy.link, tenant, period, query.group_by);
         return json({ ...period, counted_since: tenancy.countedSince, ...statementOf(tenant, usage) });
       },
     }),

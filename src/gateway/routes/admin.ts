@@ -3,9 +3,10 @@ import { allSessionsReply, allUsageQuery, allUsageReply, backendsReply, sessionP
 import { exportQuery, exportReply, importQuery, importRequest } from '../../protocol/backup.js';
 import { BelayError } from '../../protocol/errors.js';
 import { allRequestsQuery, requestsReply } from '../../protocol/requests.js';
+import { exportBackup, importBackup } from '../../tenancy/backup.js';
 import { statementsOf, usageCsv } from '../../tenancy/statements.js';
 import { lacksRedis } from '../../tenancy/tenancy.js';
-import { completePeriod } from '../../tenancy/usage.js';
+import { completePeriod, readUsage } from '../../tenancy/usage.js';
 import { audit } from '../http/request-log.js';
 import { json, NO_CONTENT, okJson, type Route, route, secretJson, text } from '../http/route.js';
 import type { Services } from '../services.js';
@@ -68,7 +69,7 @@ function fleetRoutes({ tenancy, pools, log }: Services): Route[] {
       },
       async handle({ query }) {
         const period = completePeriod(query);
-        const usage = await tenancy.usage(query.tenant ?? null, period, query.group_by);
+        const usage = await readUsage(tenancy.link, query.tenant ?? null, period, query.group_by);
         if (query.format === 'csv') return text(usageCsv(usage.rows, query.group_by), 200, 'text/csv');
         return json({ ...period, counted_since: tenancy.countedSince, tenants: statementsOf(usage) });
       },
@@ -100,7 +101,7 @@ function backupRoutes({ tenancy, log }: Services): Route[] {
       summary: 'Revocations, overrides, the hashes of API keys, and usage',
       query: exportQuery,
       replies: okJson('One page, which may be empty without being the last', exportReply),
-      handle: async ({ query }) => secretJson(await tenancy.backup.export(query.cursor)),
+      handle: async ({ query }) => secretJson(await exportBackup(tenancy, query.cursor)),
     }),
     route('POST /admin/import', 'stt:admin', {
       summary: 'Put back items from an export',
@@ -108,7 +109,7 @@ function backupRoutes({ tenancy, log }: Services): Route[] {
       body: importRequest,
       replies: { 204: { description: 'Later changes stand, and no usage is counted twice' } },
       async handle({ principal, query, body: { items } }) {
-        await tenancy.backup.import(items, query.more !== 'true');
+        await importBackup(tenancy, items, query.more !== 'true');
         audit(log, principal, 'an admin imported part of an export', { items: items.length });
         return NO_CONTENT;
       },

@@ -57,7 +57,7 @@ function probeRoutes(services: Services): Route[] {
       },
       handle() {
         if (services.draining) return text('draining\n', 503);
-        return services.tenancy.rulesKnown ? text('ok\n') : text('waiting for the rules in Redis\n', 503);
+        return services.tenancy.link.informed ? text('ok\n') : text('waiting for the rules in Redis\n', 503);
       },
     }),
     route('GET /metrics', null, {

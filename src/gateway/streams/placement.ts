@@ -5,7 +5,7 @@ import { BelayError } from '../../protocol/errors.js';
 import type { SlotOrTicket } from '../../store/slots.js';
 import type { Placement } from '../../store/store.js';
 import type { Lease } from '../../tenancy/lease.js';
-import type { AdmissionRequest } from '../../tenancy/tenancy.js';
+import type { AdmissionRequest } from '../../tenancy/leases.js';
 import type { RequestNote } from '../http/request-note.js';
 import type { Services } from '../services.js';
 
@@ -64,7 +64,7 @@ export async function takeLeaseAndSlots(
   const request = { ...admission, kind, pool: chosen.name, poolCapacity };
 
   const admit = (placement: Placement, claims = 0): Promise<Lease> =>
-    tenancy.admit({ ...request, placement }).catch(async (refusal) => {
+    tenancy.leases.admit({ ...request, placement }).catch(async (refusal) => {
       const full = refusal instanceof BelayError && refusal.code === 'NO_CAPACITY';
       const claimed = full && claims < MAX_CLAIMS && (await claim());
       if (!claimed) throw refusal;

@@ -329,7 +329,7 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
       .then(async () => {
         const { lease } = this.#admitted;
         if (error && outcome !== 'disconnected' && this.#client?.refunds?.(error)) lease.waive();
-        const lostToStall = this.#services.tenancy.justStalled && ['disconnected', 'SUPERSEDED'].includes(outcome);
+        const lostToStall = this.#services.tenancy.link.justStalled && ['disconnected', 'SUPERSEDED'].includes(outcome);
         if (this.#client?.resumable && (outcome === 'DRAINING' || lostToStall)) lease.rewind();
         const metered = lease.release();
         this.#observer.ended(outcome, error);

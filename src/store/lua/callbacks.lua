@@ -41,7 +41,7 @@ function calls.addCallback()
   local record = key('callback', input.job.id)
   if redis.call('EXISTS', record) == 1 then return 1 end
   if input.max and redis.call('ZCARD', key('callbacks', input.job.tenant)) >= input.max then return 0 end
-  redis.call('HSET', record, 'sealed', input.sealed, 'holders', input.holder and 1 or 0)
+  redis.call('HSET', record, 'sealed', input.job.sealed, 'holders', input.holder and 1 or 0)
   if input.holder then hold_job(input.job) else schedule(input.job, now) end
   return 1
 end

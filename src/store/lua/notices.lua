@@ -9,19 +9,19 @@ local ENDED_SESSION_MS = 3600000
 
 -- A notice is stored as "atMs expiresAtMs value", where 0 means no expiry.
 local function standing_since(name)
-  return tonumber(string.match(redis.call('HGET', key('notices'), name) or '0', '^%d+'))
+  return tonumber(string.match(redis.call('HGET', notices, name) or '0', '^%d+'))
 end
 
 local function publish(notice)
   local standing = standing_since(notice.key)
   local at = notice.atMs or math.max(now, standing + 1)
   if at <= standing then return end
-  redis.call('HSET', key('notices'), notice.key, at .. ' ' .. (notice.expiresAtMs or 0) .. ' ' .. notice.value)
-  redis.call('ZADD', key('notices:order'), redis.call('HINCRBY', key('meta'), 'position', 1), notice.key)
+  redis.call('HSET', notices, notice.key, at .. ' ' .. (notice.expiresAtMs or 0) .. ' ' .. notice.value)
+  redis.call('ZADD', order, redis.call('HINCRBY', meta, 'position', 1), notice.key)
   if notice.expiresAtMs then
-    redis.call('ZADD', key('notices:expiry'), notice.expiresAtMs, notice.key)
+    redis.call('ZADD', expiry, notice.expiresAtMs, notice.key)
   else
-    redis.call('ZREM', key('notices:expiry'), notice.key)
+    redis.call('ZREM', expiry, notice.key)
   end
 end
 
@@ -121,6 +121,6 @@ end
 
 -- Sets or clears the flag that notices are lost. A later generation means another loss, unknown to the caller.
 function calls.markWhole()
-  if redis.call('HGET', key('meta'), 'generation') ~= input.generation then return end
-  if input.whole then redis.call('HDEL', key('meta'), 'lost') else redis.call('HSET', key('meta'), 'lost', 1) end
+  if redis.call('HGET', meta, 'generation') ~= input.generation then return end
+  if input.whole then redis.call('HDEL', meta, 'lost') else redis.call('HSET', meta, 'lost', 1) end
 end

@@ -34,9 +34,19 @@ local function keep(name, for_ms)
   redis.call('ZADD', key('expiry'), now + for_ms, string.sub(name, #prefix + 1))
 end
 
+local function fields_of(hash)
+  local flat, fields = redis.call('HGETALL', hash), {}
+  for index = 1, #flat, 2 do fields[flat[index]] = flat[index + 1] end
+  return fields
+end
+
 -- Leases are the members of a sorted set, each scored with the time at which it lapses.
 local function count_live(leases)
   return redis.call('ZCOUNT', leases, now + 1, '+inf')
+end
+
+local function list_live(leases)
+  return redis.call('ZRANGE', leases, now + 1, '+inf', 'BYSCORE')
 end
 
 -- A gateway that has not polled for this long has this score in `gateways`, or a lower one.

@@ -10,24 +10,22 @@ local function bill(record, report, audio_ms, sessions)
 end
 
 local function waive(record, report)
-  local fields = redis.call('HGETALL', record)
-  local counted_on, pool = unpack(redis.call('HMGET', record, 'countedOn', 'billedPool'))
-  local billed_as = { tenant = report.tenant, labels = report.labels, pool = pool }
-  for index = 1, #fields, 2 do
-    local day = string.match(fields[index], '^billed:(.+)')
+  local fields = fields_of(record)
+  local billed_as = { tenant = report.tenant, labels = report.labels, pool = fields.billedPool }
+  for name, audio_ms in pairs(fields) do
+    local day = string.match(name, '^billed:(.+)')
     if day then
-      add_usage(day, billed_as, 0 - fields[index + 1], day == counted_on and -1 or 0)
-      redis.call('HDEL', record, fields[index])
+      add_usage(day, billed_as, 0 - audio_ms, day == fields.countedOn and -1 or 0)
+      redis.call('HDEL', record, name)
     end
   end
 end
 
 -- How far the connections after this epoch have got.
 local function furthest_after(record, epoch)
-  local fields, furthest_ms = redis.call('HGETALL', record), 0
-  for index = 1, #fields, 2 do
-    local other = tonumber(string.match(fields[index], '^mark:(.+)') or -1)
-    if other > epoch then furthest_ms = math.max(furthest_ms, fields[index + 1]) end
+  local furthest_ms = 0
+  for name, reached_ms in pairs(fields_of(record)) do
+    if tonumber(string.match(name, '^mark:(.+)') or -1) > epoch then furthest_ms = math.max(furthest_ms, reached_ms) end
   end
   return furthest_ms
 end
@@ -81,19 +79,14 @@ function calls.report()
     local stale = tonumber(redis.call('HGET', record, 'epoch') or 0) > report.epoch
     if not stale then
       redis.call('HSET', record, 'identity', report.identity, 'epoch', report.epoch, 'slots', report.slots)
-      if report.ended then
-        redis.call('ZREM', key('streams', report.tenant), report.id)
-        redis.call('ZREM', key('sessions'), report.id)
-      else
-        hold_session(report)
-      end
+      if report.ended then drop_session(report) else hold_session(report) end
     end
     keep(record, settings.recordMs)
     receipts[index] = { stale and 1 or 0 }
   end
 
   for index, report in ipairs(input) do
-    receipts[index][2] = month_audio_ms(report.month, report.tenant)
+    receipts[index][2] = month_audio_ms(string.sub(report.day, 1, 7), report.tenant)
   end
   return receipts
 end

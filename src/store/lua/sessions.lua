@@ -5,10 +5,15 @@ local function hold_session(session)
   hold(key('sessions'), session.id)
 end
 
+local function drop_session(session)
+  redis.call('ZREM', key('streams', session.tenant), session.id)
+  redis.call('ZREM', key('sessions'), session.id)
+end
+
 -- A session that has no slot just now may take one at any time, so it counts as one.
 local function slots_in_pool(streams)
   local count = 0
-  for _, id in ipairs(redis.call('ZRANGE', streams, now + 1, '+inf', 'BYSCORE')) do
+  for _, id in ipairs(list_live(streams)) do
     local session = redis.call('HMGET', key('session', id), 'identity', 'slots')
     if session[1] and cjson.decode(session[1]).pool == input.pool then
       count = count + math.max(1, #cjson.decode(session[2]))
@@ -77,8 +82,7 @@ function calls.withdraw()
   for _, slot in ipairs(cjson.decode(stored[2])) do
     redis.call('ZREM', key('slots', slot.backend), slot.id)
   end
-  redis.call('ZREM', key('streams', input.tenant), input.id)
-  redis.call('ZREM', key('sessions'), input.id)
+  drop_session(input)
   redis.call('ZREM', key(input.epoch == 0 and 'starts' or 'resumes', input.tenant), input.slotId)
   redis.call('HDEL', record, 'admission')
 end
@@ -86,7 +90,7 @@ end
 function calls.sessions()
   local leases = input.tenant and key('streams', input.tenant) or key('sessions')
   local sessions = {}
-  for _, id in ipairs(redis.call('ZRANGE', leases, now + 1, '+inf', 'BYSCORE')) do
+  for _, id in ipairs(list_live(leases)) do
     local session = redis.call('HMGET', key('session', id), 'identity', 'epoch', 'audioMs', 'slots')
     if session[1] then sessions[#sessions + 1] = session end
   end

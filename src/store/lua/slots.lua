@@ -7,7 +7,7 @@ local function count_orphans(candidates)
     silent[gateway] = true
   end
   for _, candidate in ipairs(next(silent) and candidates or {}) do
-    for _, id in ipairs(redis.call('ZRANGE', key('slots', candidate.id), now + 1, '+inf', 'BYSCORE')) do
+    for _, id in ipairs(list_live(key('slots', candidate.id))) do
       if silent[string.match(id, '^[^/]*')] then count = count + 1 end
     end
   end

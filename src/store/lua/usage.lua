@@ -50,9 +50,7 @@ end
 function calls.labelledUsage()
   local reply = { own_origin() or 'unknown' }
   for _, name in ipairs({ 'usage', 'usage-rows', 'usage-labels' }) do
-    local flat, fields = redis.call('HGETALL', key(name, input.month, input.tenant)), {}
-    for index = 1, #flat, 2 do fields[flat[index]] = flat[index + 1] end
-    reply[#reply + 1] = cjson.encode(fields)
+    reply[#reply + 1] = cjson.encode(fields_of(key(name, input.month, input.tenant)))
   end
   return reply
 end

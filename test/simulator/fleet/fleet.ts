@@ -108,17 +108,20 @@ export class Fleet {
   connectStore(): Store {
     const { host } = this.world;
     const [up, down] = [this.world.wire(this.#storeHost, 2), this.world.wire(host, 2)];
-    const call = (method: string, args: unknown[]) =>
-      new Promise((resolve) =>
-        up.send(() => {
-          if (method === 'report') this.#reported(host, args[0] as SessionReport[]);
-          const answer = this.store[method](...args);
-          down.send(() => resolve(answer));
-        }),
-      );
-    const methods = Object.getOwnPropertyNames(MemoryStore.prototype).filter((name) => name !== 'constructor');
-    const remote = methods.map((name) => [name, (...args: unknown[]) => call(name, args)]);
-    return { ...Object.fromEntries(remote), close() {} };
+    const remote = (part: object) => {
+      const call = (method: string, args: unknown[]) =>
+        new Promise((resolve) =>
+          up.send(() => {
+            if (method === 'report') this.#reported(host, args[0] as SessionReport[]);
+            const answer = part[method](...args);
+            down.send(() => resolve(answer));
+          }),
+        );
+      const methods = Object.getOwnPropertyNames(Object.getPrototypeOf(part)).filter((name) => name !== 'constructor');
+      return Object.fromEntries(methods.map((name) => [name, (...args: unknown[]) => call(name, args)]));
+    };
+    const { usage, requests } = this.store;
+    return { ...remote(this.store), usage: remote(usage), requests: remote(requests), close() {} };
   }
 
   admitted(part: Part, sessionId: string) {

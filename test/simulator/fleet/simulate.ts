@@ -76,7 +76,7 @@ async function play(world: World, plan: Plan) {
   const billedSamples = new Map<Caller, number>();
   for (const caller of callers.filter(({ outcome }) => outcome !== 'cutOff')) {
     const { part, tag } = caller;
-    const usage = await fleet.store.labelledUsage(new Date(Date.now()).toISOString().slice(0, 7), part.tenant);
+    const usage = await fleet.store.usage.labelled(new Date(Date.now()).toISOString().slice(0, 7), part.tenant);
     const audioMs = usage.filter(({ tags }) => tags.includes(tag)).reduce((sum, row) => sum + row.audioMs, 0);
     billedSamples.set(caller, audioMs / MS_PER_SAMPLE);
     for (const each of channelsOf(plan, part)) {

@@ -1,0 +1,269 @@
+import type { RedisConfig } from '../config/schema.js';
+import { BelayError } from '../protocol/errors.js';
+import { choosePlace, limitReached, RateWindows } from '../store/admission.js';
+import { sleep } from '../store/deadline.js';
+import { type StoreLink, storeUnavailable } from '../store/link.js';
+import { Outbox } from '../store/outbox.js';
+import type { Slots } from '../store/slots.js';
+import {
+  type Admission,
+  type AdmissionResult,
+  inParts,
+  type Placement,
+  type Receipt,
+  type SessionReport,
+  type Store,
+} from '../store/store.js';
+import { dayOf, type SessionKind } from '../store/usage.js';
+import type { Logger } from '../telemetry/logger.js';
+import type { Checkpoints, Resume } from './checkpoints.js';
+import { type Lease, LeaseState } from './lease.js';
+import { errorFor, quotaSpent, superseded } from './refusals.js';
+import type { Limits, Rules } from './rules.js';
+import { keyIdOf, type Principal } from './tokens.js';
+
+const RESUMES_PER_STREAM_MINUTE = 10;
+const REPORTS_PER_CALL = 500;
+/** The most final reports held during an outage, at a few hundred bytes each (G9). */
+const MAX_UNSENT = 100_000;
+/** How long a gateway that is leaving waits for Redis to take the usage that it holds. */
+const LAST_CHANCE_MS = 3000;
+const RETRY_MS = 250;
+
+/** Rounded down, but never to zero. The small term keeps 0.29 of 100 from coming to 28. */
+const slotsOfShare = (share: number, capacity: number): number => Math.max(1, Math.floor(share * capacity + 1e-9));
+
+export interface AdmissionRequest {
+  readonly principal: Principal;
+  readonly pool: string;
+  readonly placement: Placement;
+  /** The slots that a `poolShare` is a part of. */
+  readonly poolCapacity: number;
+  /** A resume keeps its own id instead. */
+  readonly sessionId: string;
+  readonly resume: Resume | null;
+  /** These two label its usage. It is live and has no tags, unless they say otherwise. */
+  readonly kind?: SessionKind;
+  readonly tags?: readonly string[];
+  /** How many slots it will hold, if more than one. All must fit in the tenant's share of the pool. */
+  readonly channels?: number;
+}
+
+/** This gateway's leases. It grants them, renews them with their usage, and ends those that must end. */
+export class Leases {
+  readonly #link: StoreLink;
+  readonly #slots: Slots;
+  readonly #rules: Rules;
+  readonly #checkpoints: Checkpoints;
+  readonly #whenDown: RedisConfig['whenDown'];
+  readonly #logger: Logger;
+  readonly #leases = new Set<Lease>();
+  readonly #lastReports: Outbox<SessionReport>;
+  /** Every admission is recorded, whoever decided it, so that an outage does not start with a fresh minute. */
+  readonly #rates = new RateWindows();
+  /** Each tenant's audio in `#month`, as the store last gave it. */
+  readonly #monthAudioMs = new Map<string, number>();
+  #month = '';
+
+  constructor(
+    { link, slots, rules }: { link: StoreLink; slots: Slots; rules: Rules },
+    checkpoints: Checkpoints,
+    whenDown: RedisConfig['whenDown'],
+    logger: Logger,
+  ) {
+    this.#link = link;
+    this.#slots = slots;
+    this.#rules = rules;
+    this.#checkpoints = checkpoints;
+    this.#whenDown = whenDown;
+    this.#logger = logger;
+    this.#lastReports = new Outbox(link, {
+      write: (store, reports) => this.#report(store, reports),
+      perCall: REPORTS_PER_CALL,
+      bound: { max: MAX_UNSENT, sizeOf: () => 1, dropped: (report) => this.#logUnwritten(report) },
+    });
+    link.on('renew', () => this.#renew());
+    link.on('notices', () => {
+      for (const lease of this.#leases) this.#enforce(lease);
+    });
+  }
+
+  /** Gives a lease or throws the refusal, within 2 s whatever Redis does. */
+  async admit(request: AdmissionRequest): Promise<Lease> {
+    const { principal, pool, resume, kind = 'live', tags = [] } = request;
+    this.#link.checkInformed();
+    const missingPlan = this.#rules.missingPlanOf(principal.tenant);
+    if (missingPlan) throw missingPlan;
+    this.#rules.checkMayUse(principal.tenant, pool);
+    const limits = this.#rules.limitsOf(principal.tenant);
+    const admission = this.#admissionFor(request, limits);
+    const asked = this.#link.intact ? await this.#askStore(admission) : undefined;
+    // Nothing is awaited from here on, so that the next admission decided alone counts this one.
+    const verdict = asked ?? this.#decideAlone(admission);
+    if (verdict.refused) throw errorFor(verdict, limits, pool);
+
+    this.#rates.record(admission, Date.now());
+    const { id: sessionId, startedAtMs, slotId, placement } = admission;
+    const { epoch, backend } = verdict;
+    const slot = this.#slots.adopt(placement, { id: slotId, backend }, slotId);
+    const label = { kind, key: keyIdOf(principal), tags };
+    const terms = { sessionId, epoch, startedAtMs, fromMs: resume?.audioMs ?? 0, principal, pool, label, limits, slot };
+    // A resume ends the session's earlier lease on this gateway. The store's notice would too, but not in an outage.
+    if (epoch > 0) for (const held of this.#leases) if (held.sessionId === sessionId) held.end(superseded());
+    const lease: Lease = Object.assign(new LeaseState(terms, this.#checkpoints, () => this.#release(lease)), terms);
+    this.#leases.add(lease);
+    this.#enforce(lease);
+    return lease;
+  }
+
+  /** Takes back what any gateway has billed for a file that ends in an error. The store knows which pool that went to. */
+  refundFile(id: string, principal: Principal, tags: readonly string[]): void {
+    const { tenant } = principal;
+    const label = { kind: 'file', key: keyIdOf(principal), tags } as const;
+    const nowMs = Date.now();
+    const session = { id, tenant, label, pool: '', gateway: this.#link.gateway, startedAtMs: nowMs, epoch: nowMs };
+    const waiver = { fromMs: 0, audioMs: 0, day: dayOf(nowMs), slots: [], ended: true, waived: true };
+    void this.#lastReports.send({ ...session, ...waiver });
+  }
+
+  /** Returns every lease. Usage that the store cannot take goes to the log, from which it can still be billed. */
+  async close(): Promise<void> {
+    for (const lease of this.#leases) void lease.release();
+    const deadlineMs = performance.now() + LAST_CHANCE_MS;
+    await this.#lastReports.flush();
+    while (this.#lastReports.unsent.length > 0 && performance.now() < deadlineMs) {
+      await sleep(RETRY_MS);
+      await this.#lastReports.flush();
+    }
+    for (const report of this.#lastReports.unsent) this.#logUnwritten(report);
+  }
+
+  /** An admission that gets no answer may still have been made, and would hold a place for nobody. */
+  async #askStore(admission: Admission): Promise<AdmissionResult | undefined> {
+    const asked = await this.#link.ask((store) => store.admit(admission));
+    if (!asked) this.#link.giveBack((store) => store.withdraw(admission));
+    return asked?.answer;
+  }
+
+  /** Admission while the store is down: this gateway keeps to its share of each limit, counting its live sessions. */
+  #decideAlone(admission: Admission): AdmissionResult {
+    if (this.#whenDown === 'refuse') throw storeUnavailable();
+    const { tenant, streams, perMinute, poolSlots, epoch, month, placement } = admission;
+    // A resume was admitted once already, perhaps within the share of a gateway that has since died.
+    const share = (limit: number): number => (epoch === 0 ? this.#link.share(limit) : limit);
+    const limits = { streams: share(streams), perMinute: share(perMinute), poolSlots: poolSlots && share(poolSlots) };
+    const own = [...this.#leases].filter(({ principal }) => principal.tenant === tenant);
+    // A session that has resumed here has two leases for a moment.
+    const sessions = new Map(own.map((lease) => [lease.sessionId, this.#reportOf(lease, false)]));
+    const load = {
+      monthAudioMs: month === this.#month ? (this.#monthAudioMs.get(tenant) ?? 0) : 0,
+      sessions: [...sessions.values()],
+      admittedAtMs: this.#rates.timesOf(admission),
+    };
+    const refusal = limitReached({ ...admission, ...limits }, load, Date.now());
+    if (refusal) return refusal;
+
+    const allowed = epoch === 0 ? this.#ownPart(placement) : placement;
+    const backend = choosePlace(allowed, (name) => this.#slots.heldHere(name));
+    return backend === null ? { refused: 'capacity' } : { backend, epoch };
+  }
+
+  /** Narrows a placement to this gateway's share. A claim's limit is already within it. */
+  #ownPart(placement: Placement): Placement {
+    if (!('ticket' in placement)) return this.#slots.ownPart(placement);
+    const { ticket, limit } = placement;
+    return ticket === 'fallback' ? { ...placement, limit: limit && this.#link.share(limit) } : placement;
+  }
+
+  #admissionFor(request: AdmissionRequest, limits: Limits): Admission {
+    const { principal, pool, placement, poolCapacity, sessionId, resume, channels = 1 } = request;
+    const nowMs = Date.now();
+    const { streams, streamsPerMinute, audioSecondsPerMonth, poolShare } = limits;
+    const fresh: Admission = {
+      id: sessionId,
+      tenant: principal.tenant,
+      pool,
+      gateway: this.#link.gateway,
+      startedAtMs: nowMs,
+      epoch: 0,
+      slotId: this.#slots.nextId(),
+      placement,
+      streams,
+      poolSlots: poolShare === undefined ? null : slotsOfShare(poolShare, poolCapacity) - (channels - 1),
+      perMinute: streamsPerMinute,
+      monthlyAudioMs: audioSecondsPerMonth === undefined ? null : audioSecondsPerMonth * 1000,
+      month: dayOf(nowMs).slice(0, 7),
+    };
+    if (!resume) return fresh;
+    return {
+      ...fresh,
+      id: resume.sessionId,
+      startedAtMs: resume.startedAtMs,
+      epoch: Math.max(nowMs, resume.epoch + 1),
+      // A resume is a failover of sorts, and a rollout may move each of a tenant's streams several times.
+      placement: { ...placement, reserve: 0 },
+      perMinute: streamsPerMinute + RESUMES_PER_STREAM_MINUTE * streams,
+    };
+  }
+
+  #renew(): void {
+    if (!this.#link.reachable) return;
+    // Every part is sent before any answer is awaited, so that no renewal can arrive after its lease's release.
+    for (const leases of inParts([...this.#leases], REPORTS_PER_CALL)) {
+      const reports = leases.map((lease) => this.#reportOf(lease, false));
+      void this.#link
+        .ask((store) => this.#report(store, reports))
+        .then((asked) => {
+          for (const [index, receipt] of asked?.answer.entries() ?? [])
+            this.#applyReceipt(leases[index] as Lease, receipt);
+        });
+    }
+  }
+
+  #enforce(lease: Lease): void {
+    const { principal, sessionId, epoch } = lease;
+    const refusal = this.#rules.revocationOf(principal) ?? this.#rules.suspensionOf(principal);
+    if (refusal) lease.end(refusal);
+    else if (this.#rules.latestEpoch(sessionId) > epoch) lease.end(superseded());
+    else if (this.#rules.wasEnded(sessionId)) lease.end(new BelayError('ENDED_BY_ADMIN', 'an admin ended the session'));
+  }
+
+  #applyReceipt(lease: Lease, { stale, monthAudioMs }: Receipt): void {
+    const { tenant } = lease.principal;
+    const limits = this.#rules.missingPlanOf(tenant) ? lease.limits : this.#rules.limitsOf(tenant);
+    if (stale) lease.end(superseded());
+    else if (monthAudioMs / 1000 >= (limits.audioSecondsPerMonth ?? Infinity)) lease.end(quotaSpent(limits));
+  }
+
+  #release(lease: Lease): Promise<void> {
+    this.#leases.delete(lease);
+    this.#slots.releaseAll(lease.slot.owner);
+    return this.#lastReports.send(this.#reportOf(lease, true));
+  }
+
+  #reportOf(lease: Lease, ended: boolean): SessionReport {
+    const { sessionId: id, epoch, startedAtMs, pool, fromMs, principal, label } = lease;
+    const session = { id, tenant: principal.tenant, pool, gateway: this.#link.gateway, startedAtMs, epoch };
+    const usage = { fromMs, ...lease.metered, day: dayOf(Date.now()), label };
+    return { ...session, ...usage, slots: this.#slots.ownedBy(lease.slot.owner), ended };
+  }
+
+  async #report(store: Store, reports: SessionReport[]): Promise<Receipt[]> {
+    const receipts = await store.report(reports);
+    for (const [index, receipt] of receipts.entries()) this.#remember(reports[index] as SessionReport, receipt);
+    return receipts;
+  }
+
+  #remember({ tenant, day }: SessionReport, { monthAudioMs }: Receipt): void {
+    const month = day.slice(0, 7);
+    if (month > this.#month) {
+      this.#month = month;
+      this.#monthAudioMs.clear();
+    }
+    if (month === this.#month) this.#monthAudioMs.set(tenant, monthAudioMs);
+  }
+
+  #logUnwritten({ id: session, tenant, pool, day, audioMs }: SessionReport): void {
+    this.#logger.error({ session, tenant, pool, day, audioSeconds: audioMs / 1000 }, 'usage was not written to Redis');
+  }
+}
