@@ -6,60 +6,39 @@
 import type { Runtime } from '../config/pool-links.js';
 import type { PoolConfig } from '../config/schema.js';
 import { isMulti } from '../protocol/languages.js';
+import type { OfflineAnnouncement } from '../protocol/sherpa-offline.js';
 import { FairQueue } from '../queue/fair-queue.js';
-import { type SlotOrTicket, totalCapacity } from '../store/slots.js';
+import { totalCapacity } from '../store/slots.js';
 import type { Placement } from '../store/store.js';
-import type { OfflineProfile } from './canary/spec.js';
 import { languageFor, serves } from './languages.js';
-import { type JobsOptions, PoolJobs } from './offline/pool-jobs.js';
-import type { PoolContext } from './pool-context.js';
-import type { Health } from './servers/backend.js';
 import type { BackendSet } from './servers/backend-set.js';
 import { FairShares } from './sharing/fair-shares.js';
-import { PoolLegs, type PoolLegsListener, type PoolLegsOptions } from './streaming/pool-legs.js';
-import type { Flavour } from './wire/flavours.js';
 import { CaseEvidence } from './words/spelling.js';
-
-export interface BackendStatus {
-  readonly pool: string;
-  readonly id: string;
-  readonly health: Health;
-  /** Why it is not healthy. */
-  readonly reason: string | null;
-  /** Null, and a capacity of zero, until it has passed a canary. */
-  readonly flavour: Flavour['id'] | null;
-  readonly capacity: number;
-  /** How long its results take, weighted towards the slow ones. */
-  readonly lagMs: number;
-}
 
 export class Pool {
   readonly name: string;
   readonly backends: BackendSet;
   readonly shares: FairShares;
+  readonly casing = new CaseEvidence();
+  /** The job runners of the files that are under way. */
+  readonly fileRunners = new Set<object>();
+  /**
+   * An engine serves jobs of equal priority in order of arrival. So a tenant's jobs beyond those that keep the pool
+   * busy wait here, or other tenants' second passes would wait behind them at the engine (G10).
+   */
+  readonly secondPasses: FairQueue = new FairQueue(
+    (tenant) => this.secondPasses.running(tenant) < Math.max(1, this.backends.pieces),
+  );
+  /** The last attempts of jobs that may be killing backends, which run one at a time. */
+  readonly lastAttempts: FairQueue = new FairQueue(() => this.lastAttempts.running() === 0);
   /** Finds the gateway's other pools. */
   readonly #named: (name: string | undefined) => Pool | undefined;
-  readonly #context: PoolContext;
 
   constructor(name: string, backends: BackendSet, named: (name: string | undefined) => Pool | undefined) {
-    const { config, services } = backends;
     this.name = name;
     this.backends = backends;
-    this.shares = new FairShares(name, backends, services.slots);
+    this.shares = new FairShares(name, backends);
     this.#named = named;
-    this.#context = {
-      ...services,
-      backends,
-      shares: this.shares,
-      casing: new CaseEvidence(),
-      sampleRate: config.sampleRate,
-      languages: config.languages,
-      files: new Set(),
-      secondPasses: new FairQueue(
-        (tenant) => this.#context.secondPasses.running(tenant) < Math.max(1, backends.pieces()),
-      ),
-      lastAttempts: new FairQueue(() => this.#context.lastAttempts.running() === 0),
-    };
   }
 
   get config(): PoolConfig {
@@ -73,7 +52,7 @@ export class Pool {
 
   /** The languages that its model knows, limited to any that the config lists. Undefined serves all. */
   get languages(): readonly string[] | undefined {
-    const known = this.#offlineProfiles[0]?.languages;
+    const known = this.#announcements[0]?.languages ?? undefined;
     return this.config.languages?.filter((tag) => isMulti(tag) || serves(known, tag)) ?? known;
   }
 
@@ -86,14 +65,14 @@ export class Pool {
 
   /** Its model can translate into English. */
   get translates(): boolean {
-    const profiles = this.#offlineProfiles;
-    return profiles.length > 0 && profiles.every(({ translates }) => translates);
+    const announcements = this.#announcements;
+    return announcements.length > 0 && announcements.every((announced) => announced?.translates);
   }
 
   /** The pool whose engines give this one its voice vectors: itself, or else an offline pool that helps it. */
   get speakerPool(): Pool | undefined {
     return [this, this.secondPass, this.fallback, this.files].find((pool) => {
-      const models = new Set((pool ? pool.#offlineProfiles : []).map(({ speakerModel }) => speakerModel));
+      const models = new Set((pool ? pool.#announcements : []).map((announced) => announced?.speakerModel));
       return models.size === 1 && !models.has(undefined);
     });
   }
@@ -122,42 +101,21 @@ export class Pool {
 
   /** What a new session asks the store for. When the pool is not `available`, that is a slot which nothing can give. */
   placement(kind: 'live' | 'file'): Placement {
-    const { uploads, onFallback, claims } = this.shares.counters;
+    const { counter } = this.shares;
     const request = this.backends.slotRequest();
     if (!this.available) return request;
     // Each tenant's own limits bound its uploads.
-    if (kind === 'file') return { ticket: 'upload', counter: uploads, limit: null };
-    if (request.candidates.length > 0) return { ...request, behind: claims };
-    return { ticket: 'fallback', counter: onFallback, limit: this.fallback?.capacity ?? 0 };
+    if (kind === 'file') return { ticket: 'upload', counter: counter('uploads'), limit: null };
+    if (request.candidates.length > 0) return { ...request, behind: counter('claims') };
+    return { ticket: 'fallback', counter: counter('fallback'), limit: this.fallback?.capacity ?? 0 };
   }
 
-  /** Gives a session its legs on a streaming pool. They take charge of what admission gave. */
-  legs(slot: SlotOrTicket, listener: PoolLegsListener, options: PoolLegsOptions): PoolLegs {
-    return new PoolLegs(this.#context, slot, listener, options);
-  }
-
-  /** Runs a session's jobs on an offline pool. */
-  jobs(options: JobsOptions): PoolJobs {
-    return new PoolJobs(this.#context, options);
-  }
-
-  status(): BackendStatus[] {
-    return this.backends.all.map(({ id, health, reason, profile, pace }) => ({
-      pool: this.name,
-      id,
-      health,
-      reason: reason ?? null,
-      flavour: profile?.flavour.id ?? null,
-      capacity: profile?.capacity ?? 0,
-      lagMs: Math.round(pace.lagMs * 10) / 10,
-    }));
-  }
-
-  /** Those of the backends that are up or, in an outage, of those that were. */
-  get #offlineProfiles(): OfflineProfile[] {
-    const { all, runtime } = this.backends;
+  /** Those of the offline backends that are up or, in an outage, of those that were. A stock server's is undefined. */
+  get #announcements(): (OfflineAnnouncement | undefined)[] {
+    const all = this.runtime === 'offline' ? this.backends.all : [];
     const usable = all.filter(({ usable }) => usable);
-    const known = (usable.length > 0 ? usable : all).map(({ profile }) => profile);
-    return runtime === 'offline' ? known.filter((profile) => profile?.runtime === 'offline') : [];
+    return (usable.length > 0 ? usable : all).flatMap(({ profile }) =>
+      profile?.runtime === 'offline' ? [profile.announced] : [],
+    );
   }
 }

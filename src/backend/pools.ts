@@ -6,8 +6,9 @@ import { isMulti, sameLanguage } from '../protocol/languages.js';
 import type { Slots } from '../store/slots.js';
 import type { Logger } from '../telemetry/logger.js';
 import { covers } from './languages.js';
-import { type BackendStatus, Pool } from './pool.js';
-import { BackendSet, type PoolServices, RELOAD_CANARIES_WITHIN_MS } from './servers/backend-set.js';
+import { Pool } from './pool.js';
+import type { PoolServices } from './servers/backend.js';
+import { BackendSet, RELOAD_CANARIES_WITHIN_MS } from './servers/backend-set.js';
 import type { Dial } from './wire/connection.js';
 import { dialSocket } from './wire/dial.js';
 
@@ -26,21 +27,17 @@ export interface PreparedPools {
 
 /** Every pool of a gateway. */
 export class Pools {
+  /** In the config's order. The first is the default. */
+  all: readonly Pool[];
   readonly #services: Omit<PoolServices, 'stallMs'>;
   readonly #firstConfig: Config['pools'];
   /** Removed or replaced by a reload, and still serving the sessions that they had. */
   readonly #retired = new Set<Pool>();
-  #all: readonly Pool[];
 
   constructor(config: PoolsConfig, slots: Slots, logger: Logger, dial: Dial = dialSocket) {
     this.#services = { slots, logger, dial };
     this.#firstConfig = config.pools;
-    this.#all = Object.entries(config.pools).map(([name, settings]) => this.#create(name, settings, config));
-  }
-
-  /** In the config's order. The first is the default. */
-  get all(): readonly Pool[] {
-    return this.#all;
+    this.all = Object.entries(config.pools).map(([name, settings]) => this.#create(name, settings, config));
   }
 
   /**
@@ -49,8 +46,8 @@ export class Pools {
    */
   async start(): Promise<void> {
     try {
-      await startAll(this.#all);
-      checkLinks(this.#firstConfig, this.#all);
+      await startAll(this.all);
+      checkLinks(this.#firstConfig, this.all);
     } catch (error) {
       this.stop();
       throw error;
@@ -89,8 +86,8 @@ export class Pools {
     for (const pool of fresh) if (!next.includes(pool)) pool.backends.stop();
 
     const apply = async (): Promise<void> => {
-      for (const pool of this.#all) if (!next.includes(pool)) void this.#retire(pool);
-      this.#all = next;
+      for (const pool of this.all) if (!next.includes(pool)) void this.#retire(pool);
+      this.all = next;
       await Promise.all(
         plan.map(({ pool, kept, settings, runtime }) => kept && pool.backends.reconfigure(settings, runtime)),
       );
@@ -99,11 +96,7 @@ export class Pools {
   }
 
   stop(): void {
-    for (const pool of [...this.#all, ...this.#retired]) pool.backends.stop();
-  }
-
-  status(): BackendStatus[] {
-    return this.all.flatMap((pool) => pool.status());
+    for (const pool of [...this.all, ...this.#retired]) pool.backends.stop();
   }
 
   /**
@@ -142,11 +135,8 @@ export class Pools {
   }
 
   #create(name: string, settings: PoolConfig, { pools, session }: PoolsConfig): Pool {
-    const services = {
-      ...this.#services,
-      stallMs: session.stallMs,
-      logger: this.#services.logger.child({ pool: name }),
-    };
+    const logger = this.#services.logger.child({ pool: name });
+    const services = { ...this.#services, stallMs: session.stallMs, logger };
     const backends = new BackendSet(settings, configuredRuntime(pools, name), services);
     return new Pool(name, backends, (other) => this.#named(other));
   }
@@ -175,11 +165,11 @@ function checkLinks(config: Config['pools'], pools: readonly Pool[]): void {
 /** Refuses a config that would stop a serving pool. A pool that is down already is not the config's fault. */
 async function checkSuccessor(successor: Pool, running: Pool | undefined): Promise<void> {
   const worse = (): boolean => successor.capacity === 0 && (running?.capacity ?? 0) > 0;
-  const undecided = (): boolean => successor.status().some(({ health }) => health === 'starting');
+  const undecided = (): boolean => successor.backends.all.some(({ health }) => health === 'starting');
   const deadline = performance.now() + RELOAD_CANARIES_WITHIN_MS;
   while (worse() && undecided() && performance.now() < deadline) await sleep(CANARY_POLL_MS);
   if (!worse()) return;
-  const [first] = successor.status();
+  const [first] = successor.backends.all;
   const why = first
     ? `${first.id} is ${first.health}: ${first.reason ?? 'it has not answered, or has no slot free for a canary'}`
     : 'DNS names none';

@@ -1,7 +1,8 @@
 import { onTestFinished } from 'vitest';
-import type { JobsOptions, PoolJobs } from '../../src/backend/offline/pool-jobs.js';
+import type { JobsOptions } from '../../src/backend/offline/job-run.js';
+import { PoolJobs } from '../../src/backend/offline/pool-jobs.js';
 import { Pools } from '../../src/backend/pools.js';
-import type { PoolLegs, PoolLegsOptions } from '../../src/backend/streaming/pool-legs.js';
+import { PoolLegs, type PoolLegsOptions } from '../../src/backend/streaming/pool-legs.js';
 import type { Dial } from '../../src/backend/wire/connection.js';
 import { configSchema } from '../../src/config/schema.js';
 import { samplesFor } from '../../src/contract/chunk-grid.js';
@@ -110,7 +111,7 @@ export async function startPools(configs: object, stallMs = 30_000, store: Store
   });
   await pools.start();
   const pool = pools.choose();
-  const status = (url: string) => pools.status().find(({ id }) => id === url);
+  const status = (url: string) => pools.all.flatMap(({ backends }) => backends.all).find(({ id }) => id === url);
 
   /** The slot that admission would give, or one on this backend. Null when there is no room. */
   async function admit(kind: 'live' | 'file', tenant: string, url?: string) {
@@ -128,7 +129,7 @@ export async function startPools(configs: object, stallMs = 30_000, store: Store
     if (!slot) return null as never;
     const sitter = new Sitter();
     sitter.busy = !all.live;
-    sitter.legs = pool.legs(slot, sitter.listener, { ...all, policy: all.live ? CALL_POLICY : FILE_POLICY });
+    sitter.legs = new PoolLegs(pool, slot, sitter.listener, { ...all, policy: all.live ? CALL_POLICY : FILE_POLICY });
     users.push(sitter.legs);
     sitter.ask('start');
     return sitter;
@@ -156,7 +157,7 @@ export async function startPools(configs: object, stallMs = 30_000, store: Store
           : await admit(use === 'file' ? 'file' : 'live', tenant, url);
       if (slot === null) return null as never;
       const owner = slot?.owner ?? `session-${sessions++}`;
-      const runner = pool.jobs({
+      const runner = new PoolJobs(pool, {
         use,
         slot,
         owner,

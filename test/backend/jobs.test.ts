@@ -283,7 +283,7 @@ test('a server that answers as the stock Python one does is sent no options, and
   expect([await job.text(), await runJob(call, new Int16Array(8000)).text()]).toEqual([turn.text, '']);
   const words = job.outcome?.kind === 'decoded' ? job.outcome.words : [];
   expect([words[0].start, words.at(-1)?.end]).toEqual([0, turn.samples.length]);
-  expect([status(backend.url)?.flavour, backend.texts]).toEqual(['python', []]);
+  expect([status(backend.url)?.profile?.flavour.id, backend.texts]).toEqual(['python', []]);
 });
 
 describe("a pool's runtime", () => {
@@ -303,10 +303,10 @@ describe("a pool's runtime", () => {
 
   test('is that of the first engine to answer, and one of the other kind is kept out', async () => {
     const { pool } = await startPool({ backends: [engine.url, streaming.url] });
-    await until('both canaries', () => pool.status().every(({ health }) => health !== 'starting'));
+    await until('both canaries', () => pool.backends.all.every(({ health }) => health !== 'starting'));
     const [served, other] = pool.runtime === 'offline' ? [engine, streaming] : [streaming, engine];
     expect(pool.backends.slotRequest().candidates.map(({ id }) => id)).toEqual([served.url]);
-    expect(pool.status().find(({ id }) => id === other.url)?.reason).toMatch(`its pool is ${pool.runtime}`);
+    expect(pool.backends.all.find(({ id }) => id === other.url)?.reason).toMatch(`its pool is ${pool.runtime}`);
   });
 
   test('stops the start when a second pass turns out to be streaming', async () => {

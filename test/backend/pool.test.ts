@@ -190,7 +190,7 @@ describe('canary', () => {
 
   test('one that hears the clip joins, whatever the case and punctuation of the text', async () => {
     const { backends, status } = await healthyPool(1, { canary });
-    expect(status(backends[0].url)).toMatchObject({ flavour: 'engine', capacity: 100 });
+    expect(status(backends[0].url)).toMatchObject({ profile: { flavour: { id: 'engine' } }, capacity: 100 });
   });
 
   test('a clip that is missing stops the start, by name', async () => {

@@ -1,7 +1,7 @@
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { JobPace } from '../../src/backend/servers/job-pace.js';
+import { JobPace } from '../../src/backend/servers/pace.js';
 import { usableCores } from '../../src/engine/cores.js';
 import { sameModel } from '../../src/models/identity.js';
 import { folderOf, nemotron, parakeet } from '../engine/stand-ins.js';
@@ -138,7 +138,7 @@ describe('a pool has one model', () => {
     const models = [folderOf(nemotron()), CALLSIGN, copyOfCallsign('renamed')];
     const [stray = '', ...urls] = await Promise.all(models.map(async (model) => (await engineOf({ model })).url));
     const started = await startPool({ backends: [stray, ...urls] });
-    await until('the canaries', () => started.pools.status().every(({ health }) => health !== 'starting'));
+    await until('the canaries', () => started.pool.backends.all.every(({ health }) => health !== 'starting'));
     expect(serving(started)).toEqual(urls);
     expect(started.status(stray)).toMatchObject({
       health: 'ejected',

@@ -5,8 +5,7 @@ import { DONE, type EngineAnnouncement } from '../../protocol/sherpa.js';
 import { within } from '../../store/deadline.js';
 import { BackendFault, type Connection, withConnection } from '../wire/connection.js';
 import { dialSocket } from '../wire/dial.js';
-import { streamText } from './examine-streaming.js';
-import { Probe } from './probe.js';
+import { Probe, streamText } from './examine-streaming.js';
 import { lettersAndDigits } from './spec.js';
 
 const SURVEY_SECONDS = 8;

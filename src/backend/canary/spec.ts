@@ -1,8 +1,10 @@
 import { decodeFile } from '../../audio/files/decode.js';
 import type { Runtime } from '../../config/pool-links.js';
 import type { PoolConfig } from '../../config/schema.js';
+import { joinSamples } from '../../contract/activity.js';
 import type { LegTiming } from '../../contract/leg.js';
-import { CANARY_CLIP, hearsCanaryClip, type ModelIdentity } from '../../models/identity.js';
+import { CANARY_CLIP, hearsCanaryClip } from '../../models/identity.js';
+import type { EngineAnnouncement } from '../../protocol/sherpa.js';
 import type { OfflineAnnouncement } from '../../protocol/sherpa-offline.js';
 import { BackendFault } from '../wire/connection.js';
 import type { OfflineFlavour, StreamingFlavour } from '../wire/flavours.js';
@@ -70,16 +72,15 @@ export function lettersAndDigits(text: string): string {
 /** What a canary has learnt about a backend. */
 export type Profile = StreamingProfile | OfflineProfile;
 
-interface CommonProfile {
+interface CommonProfile<Announcement> {
   readonly capacity: number;
-  /** An engine's announcement, as sent. A different one means that another server has taken its address. */
+  /** What an engine has said of itself. A stock server says nothing. */
+  readonly announced: Announcement | undefined;
+  /** The same, as sent. A different one means that another server has taken its address. */
   readonly announcement: string | undefined;
-  /** These two are undefined for a stock server, which does not say. */
-  readonly model: ModelIdentity | undefined;
-  readonly capitalsOnly: boolean | undefined;
 }
 
-export interface StreamingProfile extends CommonProfile {
+export interface StreamingProfile extends CommonProfile<EngineAnnouncement> {
   readonly runtime: 'streaming';
   readonly flavour: StreamingFlavour;
   readonly timing: LegTiming;
@@ -87,33 +88,25 @@ export interface StreamingProfile extends CommonProfile {
   readonly countedPadding: number;
 }
 
-export interface OfflineProfile extends CommonProfile {
+export interface OfflineProfile extends CommonProfile<OfflineAnnouncement> {
   readonly runtime: 'offline';
   readonly flavour: OfflineFlavour;
-  readonly maxJobMs: number;
-  readonly jobsAtOnce: number;
-  /** Undefined when the server does not say. */
-  readonly timed: OfflineAnnouncement['timed'];
-  /** Undefined when the server does not say. */
-  readonly languages: readonly string[] | undefined;
-  readonly translates: boolean;
-  readonly takesContext: boolean;
-  readonly speakerModel?: string | undefined;
 }
+
+/** A stock server may be running Whisper, which drops audio past 29.5 s. */
+export const maxJobMs = (profile?: OfflineProfile): number => profile?.announced?.maxJobMs ?? 28_000;
 
 const MAX_CLIP_SECONDS = 30;
 
 /** Reads a short recording, for a canary or the doctor. */
 export async function readClip(path: string, sampleRate: number): Promise<Int16Array> {
-  const blocks: Buffer[] = [];
+  const blocks: Int16Array[] = [];
   try {
-    for await (const block of decodeFile(path, { sampleRate, maxSeconds: MAX_CLIP_SECONDS })) {
-      blocks.push(Buffer.from(block.buffer, block.byteOffset, block.byteLength));
-    }
+    for await (const block of decodeFile(path, { sampleRate, maxSeconds: MAX_CLIP_SECONDS })) blocks.push(block);
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
     const cause = code === 'ENOENT' ? 'there is no such file' : message;
     throw new Error(`cannot use the clip ${path} (${cause}): name a recording of at most ${MAX_CLIP_SECONDS} s`);
   }
-  return new Int16Array(Uint8Array.from(Buffer.concat(blocks)).buffer);
+  return joinSamples(blocks);
 }

@@ -3,8 +3,9 @@ import type { Job, JobListener, JobOutcome, JobPriority, RunningJob } from '../.
 import type { CutRequest, LegFailure } from '../../contract/leg.js';
 import type { OfflineResult } from '../../protocol/sherpa-offline.js';
 import { sleep } from '../../store/deadline.js';
+import type { SlotOrTicket } from '../../store/slots.js';
 import { languageFor, serves } from '../languages.js';
-import type { PoolContext } from '../pool-context.js';
+import type { Pool } from '../pool.js';
 import type { Backend } from '../servers/backend.js';
 import type { SlotSession } from '../sharing/demand.js';
 import { foundLanguage, jobWords } from '../words/job-words.js';
@@ -14,15 +15,14 @@ import type { Attempt, JobSocket, Loss } from './job-socket.js';
  * How much each kind of loss suggests that the audio is at fault. Two failures that a server reports end the job. A
  * server that dies may have been killed, so that takes three, and audio hardly ever freezes a machine.
  */
-const LOSS_WEIGHTS: Readonly<Record<Loss, number>> = { rejected: 3, broken: 3, died: 2, overdue: 2, stalled: 1 };
-const MAX_LOSS_WEIGHT = 6;
-const CAUSES: Readonly<Record<Loss, LegFailure>> = {
-  rejected: 'broken',
-  broken: 'broken',
-  died: 'died',
-  overdue: 'stalled',
-  stalled: 'stalled',
+const LOSSES: Readonly<Record<Loss, { weight: number; cause: LegFailure }>> = {
+  rejected: { weight: 3, cause: 'broken' },
+  broken: { weight: 3, cause: 'broken' },
+  died: { weight: 2, cause: 'died' },
+  overdue: { weight: 2, cause: 'stalled' },
+  stalled: { weight: 1, cause: 'stalled' },
 };
+const MAX_LOSS_WEIGHT = 6;
 /** A server that skips a job which nobody withdrew must not be asked again at full speed. */
 const RESEND_AFTER_MS = 20;
 
@@ -40,9 +40,11 @@ export interface SlotSource {
   release(): Promise<void>;
 }
 
-export interface JobSettings extends SlotSession {
+export interface JobsOptions extends SlotSession {
   /** `call`: a live session on this pool. A `secondPass` or a `fallback` serves a live session on another. */
   readonly use: 'call' | 'file' | 'secondPass' | 'fallback';
+  /** What admission gave a call or a file. The runner takes charge of it. */
+  readonly slot?: SlotOrTicket | undefined;
   readonly owner: string | null;
   readonly sampleRate: number;
   readonly task?: 'transcribe' | 'translate' | undefined;
@@ -61,9 +63,9 @@ export class JobRun implements RunningJob {
   readonly done: Promise<void>;
   readonly #cancelling = new AbortController();
   readonly signal: AbortSignal = this.#cancelling.signal;
-  readonly #pool: PoolContext;
+  readonly #pool: Pool;
   readonly #source: SlotSource;
-  readonly #settings: JobSettings;
+  readonly #options: JobsOptions;
   readonly #job: Job;
   readonly #listener: JobListener;
   #socket: JobSocket | undefined;
@@ -71,10 +73,10 @@ export class JobRun implements RunningJob {
   #lossWeight = 0;
   #overdues = 0;
 
-  constructor(pool: PoolContext, source: SlotSource, settings: JobSettings, job: Job, listener: JobListener) {
+  constructor(pool: Pool, source: SlotSource, options: JobsOptions, job: Job, listener: JobListener) {
     this.#pool = pool;
     this.#source = source;
-    this.#settings = settings;
+    this.#options = options;
     this.#job = job;
     this.#listener = listener;
     this.priority = job.priority;
@@ -107,10 +109,10 @@ export class JobRun implements RunningJob {
       if (socket && attempt?.kind === 'decoded') return this.#decoded(attempt.result, socket);
       if (attempt?.kind === 'lost') {
         this.avoid = socket?.backend;
-        this.#lossWeight += LOSS_WEIGHTS[attempt.loss];
+        this.#lossWeight += LOSSES[attempt.loss].weight;
         if (attempt.loss === 'overdue') this.#overdues++;
         if (this.#lossWeight >= MAX_LOSS_WEIGHT) return { kind: 'failed' };
-        this.#listener.lost(CAUSES[attempt.loss]);
+        this.#listener.lost(LOSSES[attempt.loss].cause);
       }
       if (this.priority === 'interim') break;
       if (attempt?.kind === 'withdrawn' && this.priority === sentAs) await sleep(RESEND_AFTER_MS);
@@ -121,8 +123,8 @@ export class JobRun implements RunningJob {
   async #attempt(socket: JobSocket): Promise<Attempt> {
     this.#socket = socket;
     // Last attempts run one at a time, or a job that crashes backends would make those lost with it fail again too.
-    const lastChance = this.#lossWeight + LOSS_WEIGHTS.died >= MAX_LOSS_WEIGHT;
-    const leave = lastChance ? await this.#pool.lastAttempts.enter(this.#settings.tenant) : undefined;
+    const lastChance = this.#lossWeight + LOSSES.died.weight >= MAX_LOSS_WEIGHT;
+    const leave = lastChance ? await this.#pool.lastAttempts.enter(this.#options.tenant) : undefined;
     const attempt: Attempt = this.signal.aborted ? { kind: 'withdrawn' } : await this.#send(socket);
     leave?.();
     this.#socket = undefined;
@@ -131,8 +133,8 @@ export class JobRun implements RunningJob {
   }
 
   #send(socket: JobSocket): Promise<Attempt> {
-    const { sampleRate, task } = this.#settings;
-    const context = socket.profile.takesContext ? this.#job.context : undefined;
+    const { sampleRate, task } = this.#options;
+    const context = socket.profile.announced?.takesContext ? this.#job.context : undefined;
     return socket.run({
       samples: context ? joinSamples([context.samples, this.#job.samples]) : this.#job.samples,
       sampleRate,
@@ -144,25 +146,25 @@ export class JobRun implements RunningJob {
         voice: this.#job.voice,
         piece: this.#job.piece,
         context: context && { samples: context.samples.length, text: context.text },
-        traceparent: this.#settings.traceparent(this.#request),
+        traceparent: this.#options.traceparent(this.#request),
       },
     });
   }
 
   /** A second-pass or fallback pool may not know the session's language, and is then left to detect one. */
-  #language({ profile: { languages } }: JobSocket): string | undefined {
-    const language = languageFor(this.#job.language, this.#pool.languages);
-    return language && serves(languages, language) ? language : undefined;
+  #language({ profile: { announced } }: JobSocket): string | undefined {
+    const language = languageFor(this.#job.language, this.#pool.config.languages);
+    return language && serves(announced?.languages ?? undefined, language) ? language : undefined;
   }
 
   #decoded(result: OfflineResult, socket: JobSocket): JobOutcome {
     const language = foundLanguage(result) ?? this.#language(socket);
     const words = jobWords(result, this.#job.samples.length, {
-      sampleRate: this.#settings.sampleRate,
+      sampleRate: this.#options.sampleRate,
       language,
-      capitalsOnly: (text) => socket.profile.capitalsOnly ?? this.#pool.casing.capitalsOnly(text),
+      capitalsOnly: (text) => socket.profile.announced?.capitalsOnly ?? this.#pool.casing.capitalsOnly(text),
     });
-    if (words.length > 0 && !result.ys_log_probs?.length) this.#settings.unscored?.();
+    if (words.length > 0 && !result.ys_log_probs?.length) this.#options.unscored?.();
     return { kind: 'decoded', words, language, vector: result.vector };
   }
 }

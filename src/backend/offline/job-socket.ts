@@ -2,10 +2,10 @@ import { PACE_MARGIN } from '../../contract/job.js';
 import type { LegFailure } from '../../contract/leg.js';
 import type { JobOptions, OfflineResult } from '../../protocol/sherpa-offline.js';
 import { sleep, within } from '../../store/deadline.js';
-import type { OfflineProfile } from '../canary/spec.js';
-import type { PoolContext } from '../pool-context.js';
+import { maxJobMs, type OfflineProfile } from '../canary/spec.js';
+import type { Pool } from '../pool.js';
 import type { Backend } from '../servers/backend.js';
-import type { SentJob } from '../servers/job-pace.js';
+import type { SentJob } from '../servers/pace.js';
 import type { PoolSlot } from '../sharing/pool-slot.js';
 import { BackendFault } from '../wire/connection.js';
 import { JobConnection } from '../wire/job-connection.js';
@@ -37,13 +37,13 @@ export class JobSocket {
   readonly slot: PoolSlot;
   readonly backend: Backend;
   readonly profile: OfflineProfile;
-  readonly #pool: PoolContext;
+  readonly #pool: Pool;
   #connection: JobConnection | undefined;
   #sent: SentJob | undefined;
   #overdue = false;
   #closed = false;
 
-  constructor(pool: PoolContext, slot: PoolSlot) {
+  constructor(pool: Pool, slot: PoolSlot) {
     this.#pool = pool;
     this.slot = slot;
     this.backend = slot.backend;
@@ -134,13 +134,14 @@ export class JobSocket {
 
   /** Longer when there is no other backend, since giving up early would only throw away this one's work. */
   get #pingPatienceMs(): number {
-    const { stallMs, backends } = this.#pool;
+    const { backends } = this.#pool;
+    const { stallMs } = backends.services;
     return backends.candidates(this.backend).length > 0 ? stallMs : stallMs + IDLE_PING_WITHIN_MS;
   }
 
   async #watch(connection: JobConnection, sent: SentJob, patience: number): Promise<void> {
     const { id, jobPace } = this.backend;
-    const { slots, stallMs } = this.#pool;
+    const { slots, stallMs } = this.#pool.backends.services;
     if (connection.unansweredPingMs() > this.#pingPatienceMs) {
       connection.abandon(new BackendFault('stalled', 'it does not answer pings'));
       return;
@@ -149,10 +150,9 @@ export class JobSocket {
       stallMs + patience * Math.max(LEAST_DEADLINE_MS, PACE_MARGIN * (jobPace.longestMs + queuedMs));
     if (jobPace.waitedMs(sent) < allowedMs(0)) return;
 
-    // Other gateways' jobs cannot be seen from here, so each of their slots is assumed to hold the longest possible
-    // job.
+    // Other gateways' jobs cannot be seen from here, so each of their slots is assumed to hold the longest possible one.
     const others = ((await slots.occupancy([id])).get(id) ?? 0) - slots.heldHere(id);
-    const queuedMs = Math.max(0, others) * jobPace.decodeMs(this.profile.maxJobMs / 1000);
+    const queuedMs = Math.max(0, others) * jobPace.decodeMs(maxJobMs(this.profile) / 1000);
     if (this.#sent !== sent || jobPace.waitedMs(sent) < allowedMs(queuedMs)) return;
     this.#overdue = true;
     connection.abandon(new BackendFault('stalled', 'it has stopped decoding'));

@@ -1,6 +1,6 @@
 import { sleep } from '../../store/deadline.js';
 import type { SlotOrTicket } from '../../store/slots.js';
-import type { PoolContext } from '../pool-context.js';
+import type { Pool } from '../pool.js';
 import type { Backend } from '../servers/backend.js';
 import type { SlotSession } from '../sharing/demand.js';
 import { SessionSlot } from '../sharing/session-slot.js';
@@ -17,7 +17,7 @@ interface Waiter {
 
 /** A call's one slot, kept with its connection open, so that an answer waits for no store and no handshake. */
 export class KeptSlot implements SlotSource {
-  readonly #pool: PoolContext;
+  readonly #pool: Pool;
   readonly #slot: SessionSlot;
   #socket: JobSocket | undefined;
   /** The job that has the socket. */
@@ -27,7 +27,7 @@ export class KeptSlot implements SlotSource {
   #moving = false;
   #released = false;
 
-  constructor(pool: PoolContext, session: SlotSession, admitted: SlotOrTicket) {
+  constructor(pool: Pool, session: SlotSession, admitted: SlotOrTicket) {
     this.#pool = pool;
     this.#slot = new SessionSlot(pool, admitted, {
       ...session,
@@ -133,6 +133,6 @@ export class KeptSlot implements SlotSource {
   #vacate(): void {
     this.#socket?.close();
     this.#socket = undefined;
-    this.#slot.vacate();
+    void this.#slot.vacate();
   }
 }

@@ -2,34 +2,28 @@
 // another until it ends. Each try needs a `JobSocket`, the connection in a slot. A call keeps one open (`KeptSlot`),
 // and all other work takes a slot for each job (`SlotPerJob`).
 import type { Job, JobListener, JobRunner, RunningJob } from '../../contract/job.js';
-import type { SlotOrTicket } from '../../store/slots.js';
-import { STOCK_MAX_JOB_MS } from '../canary/examine-offline.js';
-import type { PoolContext } from '../pool-context.js';
+import { maxJobMs } from '../canary/spec.js';
+import type { Pool } from '../pool.js';
 import type { Backend } from '../servers/backend.js';
-import { JobRun, type JobSettings, type SlotSource } from './job-run.js';
+import { JobRun, type JobsOptions, type SlotSource } from './job-run.js';
 import { KeptSlot } from './kept-slot.js';
 import { SlotPerJob } from './slot-per-job.js';
 
-export interface JobsOptions extends JobSettings {
-  /** What admission gave a call or a file. The runner takes charge of it. */
-  readonly slot?: SlotOrTicket | undefined;
-}
-
 /** One session's use of an offline pool. */
 export class PoolJobs implements JobRunner {
-  readonly #pool: PoolContext;
+  readonly #pool: Pool;
   readonly #options: JobsOptions;
   readonly #source: SlotSource;
   readonly #runs = new Set<JobRun>();
   #released = false;
 
-  constructor(pool: PoolContext, options: JobsOptions) {
+  constructor(pool: Pool, options: JobsOptions) {
     const { use, slot } = options;
     this.#pool = pool;
     this.#options = options;
     this.#source = use === 'call' && slot ? new KeptSlot(pool, options, slot) : new SlotPerJob(pool, options);
     if (use !== 'call') slot?.release();
-    if (use === 'file') pool.files.add(this);
+    if (use === 'file') pool.fileRunners.add(this);
     pool.backends.sessions.add(this);
   }
 
@@ -40,21 +34,21 @@ export class PoolJobs implements JobRunner {
 
   get maxSamples(): number {
     const limits = this.#pool.backends.all.flatMap(({ profile }) =>
-      profile?.runtime === 'offline' ? profile.maxJobMs : [],
+      profile?.runtime === 'offline' ? maxJobMs(profile) : [],
     );
-    const maxJobMs = limits.length > 0 ? Math.min(...limits) : STOCK_MAX_JOB_MS;
-    return Math.floor((maxJobMs * this.#options.sampleRate) / 1000);
+    const limitMs = limits.length > 0 ? Math.min(...limits) : maxJobMs();
+    return Math.floor((limitMs * this.#options.sampleRate) / 1000);
   }
 
   /** Files divide the pool between them, so that many of them read no further ahead than one would. */
   get width(): number {
     if (this.#options.use !== 'file') return 1;
-    return Math.max(1, Math.ceil(this.#pool.backends.pieces() / Math.max(1, this.#pool.files.size)));
+    return Math.max(1, Math.ceil(this.#pool.backends.pieces / Math.max(1, this.#pool.fileRunners.size)));
   }
 
   get takesContext(): boolean {
     const profile = this.#source.backend?.profile;
-    return profile?.runtime === 'offline' && profile.takesContext;
+    return profile?.runtime === 'offline' && profile.announced?.takesContext === true;
   }
 
   get available(): boolean {
@@ -80,7 +74,7 @@ export class PoolJobs implements JobRunner {
   release(): Promise<void> {
     this.#released = true;
     for (const run of this.#runs) run.cancel();
-    this.#pool.files.delete(this);
+    this.#pool.fileRunners.delete(this);
     this.#pool.backends.sessions.delete(this);
     return this.#source.release();
   }

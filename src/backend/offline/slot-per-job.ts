@@ -1,19 +1,19 @@
-import type { PoolContext } from '../pool-context.js';
+import type { Pool } from '../pool.js';
 import type { Backend } from '../servers/backend.js';
 import type { BackendSlot } from '../servers/backend-set.js';
 import { PoolSlot } from '../sharing/pool-slot.js';
-import type { JobRun, JobSettings, SlotSource } from './job-run.js';
+import type { JobRun, JobsOptions, SlotSource } from './job-run.js';
 import { JobSocket } from './job-socket.js';
 
 /** Takes a slot for each job, and holds none between them: for a file, a second pass or a fallback. */
 export class SlotPerJob implements SlotSource {
   backend: Backend | undefined;
-  readonly #pool: PoolContext;
-  readonly #session: JobSettings;
+  readonly #pool: Pool;
+  readonly #session: JobsOptions;
   /** Each socket, with the function that releases its place in the second passes' queue, if it has one. */
   readonly #held = new Map<JobSocket, (() => void) | undefined>();
 
-  constructor(pool: PoolContext, session: JobSettings) {
+  constructor(pool: Pool, session: JobsOptions) {
     this.#pool = pool;
     this.#session = session;
   }
@@ -56,11 +56,11 @@ export class SlotPerJob implements SlotSource {
   }
 
   async #place(job: JobRun): Promise<BackendSlot | null> {
-    const { backends, shares, slots } = this.#pool;
+    const { backends, shares } = this.#pool;
     const wait = { session: this.#session, owner: this.#session.owner, avoid: job.avoid, signal: job.signal };
     if (job.priority === 'file') return shares.files.take(wait);
     if (job.priority === 'interim') {
-      const slot = await slots.take(backends.slotRequest(), wait.owner);
+      const slot = await backends.services.slots.take(backends.slotRequest(), wait.owner);
       if (slot || job.priority === 'interim') return slot && backends.withBackend(slot);
     }
     return shares.forCall(wait);

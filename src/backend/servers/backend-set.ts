@@ -6,12 +6,10 @@ import type { Runtime } from '../../config/pool-links.js';
 import type { PoolConfig } from '../../config/schema.js';
 import { type ModelIdentity, sameModel } from '../../models/identity.js';
 import { within } from '../../store/deadline.js';
-import type { Slot, Slots } from '../../store/slots.js';
+import type { Slot } from '../../store/slots.js';
 import type { Candidate, SlotRequest } from '../../store/store.js';
-import type { Logger } from '../../telemetry/logger.js';
 import { type CanarySpec, canaryClip } from '../canary/spec.js';
-import type { Dial } from '../wire/connection.js';
-import { Backend, type BackendContext, backendId } from './backend.js';
+import { Backend, type BackendContext, backendId, type PoolServices } from './backend.js';
 import { Discovery } from './discovery.js';
 
 const SWEEP_EVERY_MS = 2500;
@@ -39,30 +37,23 @@ const ADJUSTABLE: ReadonlySet<string> = new Set<keyof PoolConfig>([
   'files',
 ]);
 
-export interface PoolServices {
-  readonly slots: Slots;
-  readonly stallMs: number;
-  readonly logger: Logger;
-  readonly dial: Dial;
-}
-
 /** A slot, with the backend that it is on. */
 export interface BackendSlot {
   readonly slot: Slot;
   readonly backend: Backend;
 }
 
-/** A pool's backends: which there are, which runtime and model they share, and which of them may be given work. */
 export class BackendSet {
+  config: PoolConfig;
+  /** What the backends say that they run, even where the config says otherwise. */
+  announcedRuntime: Runtime | undefined;
   /** Sessions that depend on the runtime staying as it is. */
   readonly sessions = new Set<object>();
   readonly services: PoolServices;
   readonly #backends = new Map<string, Backend>();
   readonly #context: BackendContext;
-  #config: PoolConfig;
   #configuredRuntime: Runtime | undefined;
   #discovery: Discovery | undefined;
-  #announced: Runtime | undefined;
   /** Undefined until every backend has had its first chance to answer. */
   #model: ModelIdentity | undefined;
   /** Backends that failed and then left DNS, oldest first. */
@@ -74,7 +65,7 @@ export class BackendSet {
   #announceChange: () => void = () => {};
 
   constructor(config: PoolConfig, runtime: Runtime | undefined, services: PoolServices) {
-    this.#config = config;
+    this.config = config;
     this.#configuredRuntime = runtime;
     this.services = services;
     this.#context = {
@@ -84,27 +75,18 @@ export class BackendSet {
     };
   }
 
-  get config(): PoolConfig {
-    return this.#config;
-  }
-
   get all(): Backend[] {
     return [...this.#backends.values()];
   }
 
   /** Undefined until the config or a backend says. */
   get runtime(): Runtime | undefined {
-    return this.#configuredRuntime ?? this.#announced;
-  }
-
-  /** What the backends say that they run, even where the config says otherwise. */
-  get announcedRuntime(): Runtime | undefined {
-    return this.#announced;
+    return this.#configuredRuntime ?? this.announcedRuntime;
   }
 
   /** Resolves once each backend has had its first canary, passed or not, or after a few seconds. */
   async start(): Promise<void> {
-    this.#clip = await canaryClip(this.#config);
+    this.#clip = await canaryClip(this.config);
     this.#sweeper = setInterval(() => this.#sweep(), SWEEP_EVERY_MS).unref();
     await this.#followAddresses(FIRST_CANARIES_WITHIN_MS);
     // A large model needs longer for the clip. One that has answered the handshake is not frozen.
@@ -119,7 +101,7 @@ export class BackendSet {
   async canTake(config: PoolConfig, runtime: Runtime | undefined, stallMs: number): Promise<boolean> {
     const fixed = (settings: PoolConfig): object =>
       Object.fromEntries(Object.entries(settings).filter(([key]) => !ADJUSTABLE.has(key)));
-    if (stallMs !== this.services.stallMs || !isDeepStrictEqual(fixed(config), fixed(this.#config))) return false;
+    if (stallMs !== this.services.stallMs || !isDeepStrictEqual(fixed(config), fixed(this.config))) return false;
     const sameRuntime = runtime === this.#configuredRuntime || runtime === this.runtime;
     return sameRuntime && isDeepStrictEqual(await canaryClip(config), this.#clip);
   }
@@ -133,7 +115,7 @@ export class BackendSet {
   /** The settings apply at once. Resolves when the list of backends has followed. */
   async reconfigure(config: PoolConfig, runtime: Runtime | undefined): Promise<void> {
     const moved = !this.#hasAddresses(config);
-    this.#config = config;
+    this.config = config;
     this.#configuredRuntime = runtime;
     if (moved) await this.#followAddresses(RELOAD_CANARIES_WITHIN_MS);
   }
@@ -147,7 +129,7 @@ export class BackendSet {
   /** Where a new call may go. With no candidates, there is no backend to serve it. */
   slotRequest(): SlotRequest {
     const candidates = this.candidates();
-    const admitting = candidates.map(({ id }) => ({ id, capacity: this.#backends.get(id)?.admits ?? 0 }));
+    const admitting = candidates.map(({ id, admits }) => ({ id, capacity: admits }));
     return { candidates: admitting, reserve: this.#reserve(candidates) };
   }
 
@@ -156,32 +138,31 @@ export class BackendSet {
    * failed backend's capacity is subtracted, so that the pool admits as many calls as before. A backend that has never
    * answered counts as the largest.
    */
-  #reserve(candidates: readonly Candidate[]): number {
+  #reserve(candidates: readonly Backend[]): number {
     const largest = Math.max(0, ...candidates.map(({ capacity }) => capacity));
-    const whole = this.#config.reserveSlots ?? (candidates.length > 1 ? largest : 0);
-    const out = this.all.filter(({ id, listed }) => listed && !candidates.some((candidate) => candidate.id === id));
+    const whole = this.config.reserveSlots ?? (candidates.length > 1 ? largest : 0);
+    const out = this.all.filter((backend) => backend.listed && !candidates.includes(backend));
     const lost = [...out.map(({ profile }) => profile), ...this.#missing];
     return Math.max(0, whole - lost.reduce((sum, backend) => sum + (backend?.capacity ?? largest), 0));
   }
 
-  /** How many pieces keep these backends busy: by default, all that may be given work. */
-  pieces(candidates: readonly Pick<Candidate, 'id'>[] = this.candidates()): number {
-    return candidates.reduce((sum, { id }) => sum + (this.#backends.get(id)?.pieces ?? 0), 0);
+  /** How many pieces keep busy all the backends that may be given work. */
+  get pieces(): number {
+    return this.candidates().reduce((sum, { pieces }) => sum + pieces, 0);
   }
 
   /** The healthy backends or, when there are none, those that have not failed a canary. */
-  candidates(except?: Backend): Candidate[] {
+  candidates(except?: Backend): Backend[] {
     const { all } = this;
     const healthy = all.filter(({ health }) => health === 'healthy');
     // A session stays on a usable backend unless a healthy one exists.
     const worthTrying = except?.usable ? [] : all.filter(({ usable, listed }) => usable && listed);
-    return (healthy.length > 0 ? healthy : worthTrying)
-      .filter((backend) => backend !== except)
-      .map(({ id, profile }) => ({ id, capacity: profile?.capacity ?? 0 }));
+    return (healthy.length > 0 ? healthy : worthTrying).filter((backend) => backend !== except);
   }
 
   /** A slot on one of these, reserved ones included. Null when none has room. */
-  async take(candidates: readonly Candidate[], owner: string | null): Promise<BackendSlot | null> {
+  async take(among: readonly Candidate[], owner: string | null): Promise<BackendSlot | null> {
+    const candidates = among.map(({ id, capacity }) => ({ id, capacity }));
     const slot = candidates.length > 0 && (await this.services.slots.take({ candidates, reserve: 0 }, owner));
     return slot ? this.withBackend(slot) : null;
   }
@@ -209,17 +190,15 @@ export class BackendSet {
   }
 
   #hasAddresses({ dns, backends }: PoolConfig): boolean {
-    return dns === this.#config.dns && isDeepStrictEqual(backends, this.#config.backends);
+    return dns === this.config.dns && isDeepStrictEqual(backends, this.config.backends);
   }
 
-  /**
-   * The first backend to announce a runtime decides it. It changes only when no session or backend uses the old one.
-   */
+  /** The first backend to announce a runtime decides it. It changes only when no session or backend uses the old one. */
   #heardRuntime(announced: Runtime | undefined): Runtime {
     const heard = announced ?? this.#configuredRuntime ?? 'streaming';
     const settled = this.sessions.size > 0 || this.all.some(({ usable, canaryRuntime }) => usable || canaryRuntime);
-    if (!this.#announced || !settled || heard === this.#configuredRuntime) this.#announced = heard;
-    return this.#configuredRuntime ?? this.#announced;
+    if (!this.announcedRuntime || !settled || heard === this.#configuredRuntime) this.announcedRuntime = heard;
+    return this.#configuredRuntime ?? this.announcedRuntime;
   }
 
   /**
@@ -238,7 +217,7 @@ export class BackendSet {
 
   /** Backends that are no longer named stay listed until the new ones have been tried, so that no call is refused. */
   async #followAddresses(triedWithinMs: number): Promise<void> {
-    const { dns, backends = [] } = this.#config;
+    const { dns, backends = [] } = this.config;
     let latest: readonly string[] | undefined;
     let tried = false;
     const found = (urls: readonly string[]): void => {

@@ -4,10 +4,8 @@ import type { Slot, Slots } from '../../store/slots.js';
 import type { Logger } from '../../telemetry/logger.js';
 import { resized, runCanary } from '../canary/canary.js';
 import type { CanarySpec, Profile } from '../canary/spec.js';
-import type { Connection, Dial } from '../wire/connection.js';
-import { BackendFault } from '../wire/connection.js';
-import { JobPace } from './job-pace.js';
-import { Pace } from './pace.js';
+import { BackendFault, type Connection, type Dial } from '../wire/connection.js';
+import { JobPace, Pace } from './pace.js';
 import { ReplayQueue } from './replay-queue.js';
 
 const FIRST_BACKOFF_MS = 250;
@@ -31,16 +29,19 @@ export type Health = 'starting' | 'healthy' | 'ejected' | 'full' | 'draining';
 
 /** What holds one of a backend's slots on this gateway. */
 export interface SlotHolder {
-  /** It has no connection or handshake in its slot. */
-  readonly disconnected: boolean;
+  /** Undefined while it has no connection or handshake in its slot. */
+  readonly vacated: Promise<void> | undefined;
   readonly user: { leave(): void; sweep(): void };
 }
 
-export interface BackendContext {
+export interface PoolServices {
   readonly slots: Slots;
   readonly stallMs: number;
   readonly logger: Logger;
   readonly dial: Dial;
+}
+
+export interface BackendContext extends PoolServices {
   canary(): CanarySpec;
   changed(): void;
 }
@@ -51,6 +52,12 @@ export class Backend {
   readonly id: string;
   /** A reload may change the password in it. */
   url: string;
+  /** Undefined until it has passed a canary. */
+  profile: Profile | undefined;
+  /** The runtime that a running canary is testing it for. */
+  canaryRuntime: Runtime | undefined;
+  /** Its address is in DNS or the config. */
+  listed = true;
   readonly pace = new Pace();
   readonly jobPace = new JobPace();
   readonly replays = new ReplayQueue();
@@ -60,10 +67,7 @@ export class Backend {
   #health: Health = 'starting';
   #changedAtMs = 0;
   #fault: BackendFault | undefined;
-  #profile: Profile | undefined;
-  #canaryRuntime: Runtime | undefined;
   #passedCanary = false;
-  #listed = true;
   /** Why its model is not the pool's. */
   #mismatch: string | undefined;
   #overload: { readonly fullAt: number; readonly untilMs: number } | undefined;
@@ -78,26 +82,13 @@ export class Backend {
   }
 
   get health(): Health {
-    if (!this.#listed) return 'draining';
+    if (!this.listed) return 'draining';
     return this.#mismatch && this.#health !== 'draining' ? 'ejected' : this.#health;
   }
 
   /** Why it is not healthy. */
   get reason(): string | undefined {
-    return this.#listed ? (this.#fault?.message ?? this.#mismatch) : 'its address has left DNS or the config';
-  }
-
-  get profile(): Profile | undefined {
-    return this.#profile;
-  }
-
-  /** The runtime that a running canary is testing it for. */
-  get canaryRuntime(): Runtime | undefined {
-    return this.#canaryRuntime;
-  }
-
-  get listed(): boolean {
-    return this.#listed;
+    return this.listed ? (this.#fault?.message ?? this.#mismatch) : 'its address has left DNS or the config';
   }
 
   /** Worth a try when no healthy backend has room: it has not failed its last canary, and is not shutting down. */
@@ -108,18 +99,22 @@ export class Backend {
   /** Its vote for the pool's model. One that is draining, or has long been down, has none. */
   get vote(): ModelIdentity | undefined {
     const present = this.#passedCanary || performance.now() - this.#changedAtMs < RESTARTS_WITHIN_MS;
-    return present && this.health !== 'draining' ? this.#profile?.model : undefined;
+    return present && this.health !== 'draining' ? this.profile?.announced : undefined;
+  }
+
+  get capacity(): number {
+    return this.profile?.capacity ?? 0;
   }
 
   /** How many slots new sessions may fill. Sessions that fail over may still fill the rest. */
   get admits(): number {
     const overload = this.#overload && performance.now() < this.#overload.untilMs ? this.#overload : undefined;
-    return Math.min(this.#profile?.capacity ?? 0, overload?.fullAt ?? Number.POSITIVE_INFINITY);
+    return Math.min(this.capacity, overload?.fullAt ?? Number.POSITIVE_INFINITY);
   }
 
   /** How many pieces keep it busy: one for each decode that it runs at once, and one ready behind them. */
   get pieces(): number {
-    return (this.#profile?.runtime === 'offline' ? this.#profile.jobsAtOnce : 1) + 1;
+    return ((this.profile?.runtime === 'offline' && this.profile.announced?.jobsAtOnce) || 1) + 1;
   }
 
   /** How long a session waits for it before looking elsewhere. */
@@ -136,10 +131,10 @@ export class Backend {
   async connect(headers?: Readonly<Record<string, string>>): Promise<Connection | BackendFault> {
     try {
       const connection = await this.#context.dial(this.url, headers);
-      if (connection.announcement === this.#profile?.announcement) return connection;
-      const profile = resized(this.#profile, connection, this.#context.canary());
+      if (connection.announcement === this.profile?.announcement) return connection;
+      const profile = resized(this.profile, connection, this.#context.canary());
       if (profile) {
-        this.#profile = profile;
+        this.profile = profile;
         return connection;
       }
       await connection.close();
@@ -160,15 +155,15 @@ export class Backend {
   }
 
   setListed(listed: boolean): void {
-    if (listed === this.#listed) return;
-    this.#listed = listed;
+    if (listed === this.listed) return;
+    this.listed = listed;
     this.#context.logger.info({ backend: this.id }, listed ? 'backend is listed again' : 'backend is no longer listed');
     if (!listed) this.#evacuate();
   }
 
   /** Takes it out of use while its model is not this one, and back in when it is. */
   requireModel(required: ModelIdentity | undefined): void {
-    const own = this.#profile?.model;
+    const own = this.profile?.announced;
     const mismatch =
       own && required && !sameModel(own, required)
         ? `its model is ${describeModel(own)}, and its pool's is ${describeModel(required)}: give each model a pool of its own`
@@ -185,7 +180,7 @@ export class Backend {
     // One with the wrong model is likely to be restarted with the right one.
     const recheckMs = this.#mismatch ? MAX_BACKOFF_MS.broken : usualMs;
     const unused = this.holders.size === 0 && this.pace.silentForMs > recheckMs;
-    if (unused && this.#listed && this.#health === 'healthy') void this.check();
+    if (unused && this.listed && this.#health === 'healthy') void this.check();
   }
 
   stop(): void {
@@ -254,7 +249,7 @@ export class Backend {
 
   #logHealth(): void {
     const { id, health, reason } = this;
-    const fields = { backend: id, flavour: this.#profile?.flavour.id, reason };
+    const fields = { backend: id, flavour: this.profile?.flavour.id, reason };
     this.#context.logger[health === 'ejected' ? 'warn' : 'info'](fields, `backend is ${health}`);
   }
 
@@ -268,27 +263,24 @@ export class Backend {
 
   async #runTrial(): Promise<void> {
     const spec = this.#context.canary();
-    const slot = await this.#takeSlot(this.#profile?.capacity ?? spec.pool.maxActiveConnections ?? UNKNOWN_CAPACITY);
+    const slot = await this.#takeSlot(this.profile?.capacity ?? spec.pool.maxActiveConnections ?? UNKNOWN_CAPACITY);
     if (!slot) return;
     const startedAtMs = performance.now();
     try {
       const runtime: CanarySpec['runtime'] = (announced) => {
-        this.#canaryRuntime = spec.runtime(announced);
-        return this.#canaryRuntime;
+        this.canaryRuntime = spec.runtime(announced);
+        return this.canaryRuntime;
       };
-      const { profile, lagMs } = await runCanary(
-        this.#context.dial(this.url),
-        { ...spec, runtime },
-        this.#stopping.signal,
-      );
+      const opening = this.#context.dial(this.url);
+      const { profile, lagMs } = await runCanary(opening, { ...spec, runtime }, this.#stopping.signal);
       // An engine lets a canary finish, like any other stream, after it has begun to shut down.
       if (this.#health === 'draining' && this.#changedAtMs > startedAtMs) return;
-      const timed = profile.runtime === 'offline' && profile.timed;
-      if (timed && profile.announcement !== this.#profile?.announcement) {
+      const timed = profile.runtime === 'offline' && profile.announced?.timed;
+      if (timed && profile.announcement !== this.profile?.announcement) {
         // An engine's own timing assumes free cores. On a busy machine it would make every job look overdue.
         this.jobPace.reset({ ...timed, decodeMs: Math.max(timed.decodeMs, lagMs) });
       }
-      this.#profile = profile;
+      this.profile = profile;
       this.#passedCanary = true;
       this.pace.reset(lagMs);
       this.#become('healthy');
@@ -296,7 +288,7 @@ export class Backend {
       if (this.#stopping.signal.aborted) return;
       this.#failedTrial(error instanceof BackendFault ? error : new BackendFault('broken', String(error)));
     } finally {
-      this.#canaryRuntime = undefined;
+      this.canaryRuntime = undefined;
       slot.release();
     }
   }
@@ -315,7 +307,7 @@ export class Backend {
   async #takeSlot(capacity: number): Promise<Pick<Slot, 'release'> | null> {
     const slot = await this.#context.slots.take({ candidates: [{ id: this.id, capacity }], reserve: 0 });
     if (slot || this.usable) return slot;
-    return [...this.holders].some(({ disconnected }) => disconnected) ? { release: () => {} } : null;
+    return [...this.holders].some(({ vacated }) => !vacated) ? { release: () => {} } : null;
   }
 }
 

@@ -10,7 +10,8 @@ interface Waiter {
 /** Lets a few sessions replay on a backend at a time, so that the sessions of one that died do not sink it too. */
 export class ReplayQueue {
   readonly #waiting: Waiter[] = [];
-  #running = 0;
+  /** Each replay, by the function that ends it. */
+  readonly #running = new Set<() => void>();
 
   /** Resolves with the function that ends the replay. Sessions that are urgent when there is room go first. */
   enter(urgent: () => boolean): Promise<() => void> {
@@ -21,22 +22,19 @@ export class ReplayQueue {
   }
 
   #next(): void {
-    if (this.#running === AT_ONCE) return;
+    if (this.#running.size === AT_ONCE) return;
     const urgent = this.#waiting.findIndex((waiter) => waiter.urgent());
     const [waiter] = this.#waiting.splice(Math.max(urgent, 0), 1);
     if (!waiter) return;
 
-    let ended = false;
     const end = (): void => {
-      if (ended) return;
-      ended = true;
+      if (!this.#running.delete(end)) return;
       clearTimeout(timer);
-      this.#running--;
       // A replay can end inside a call from one session, which is no time to ask the others whether they are urgent.
       queueMicrotask(() => this.#next());
     };
     const timer = setTimeout(end, LONGEST_REPLAY_MS).unref();
-    this.#running++;
+    this.#running.add(end);
     waiter.start(end);
   }
 }

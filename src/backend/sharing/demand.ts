@@ -37,33 +37,22 @@ export interface SlotWait {
 /**
  * The store keeps each count as it keeps a backend's slots, under a name that no backend can have, so it lapses when its
  * gateway dies (G6).
+ *
+ *     uploads       files that have been admitted, and have not yet asked for a slot
+ *     fallback      calls that were admitted to the fallback, and have no slot yet
+ *     claims        calls that wait for a slot
+ *     file-queues   gateways on which a file waits for a slot
+ *     idle          streams that hold a slot and send no audio
+ *     unheard       streams that have just connected and sent no audio yet, which may turn out to be calls or idle
  */
-export interface Counters {
-  /** Files that have been admitted, and have not yet asked for a slot. */
-  readonly uploads: string;
-  /** Calls that were admitted to the fallback, and have no slot yet. */
-  readonly onFallback: string;
-  /** Calls that wait for a slot. */
-  readonly claims: string;
-  /** Gateways on which a file waits for a slot. */
-  readonly fileQueues: string;
-  /** Streams that hold a slot and send no audio: one tenant's, or all. */
-  idle(tenant?: string): string;
-  /** Streams that have just connected and sent no audio yet, which may turn out to be calls or idle. */
-  unheard(tenant?: string): string;
-  /** Those of a backend's slots that files hold. */
-  filesOn(backend: string): string;
+type Count = 'uploads' | 'fallback' | 'claims' | 'file-queues' | 'idle' | 'unheard';
+
+/** Names one of a pool's counts: of one tenant, or of all. */
+export type Counter = (count: Count, tenant?: string) => string;
+
+export function counterOf(pool: string): Counter {
+  return (count, tenant) => `${count}@${pool}${tenant === undefined ? '' : `@${encodeURIComponent(tenant)}`}`;
 }
 
-export function countersOf(pool: string): Counters {
-  const suffix = (tenant?: string): string => (tenant === undefined ? '' : `@${encodeURIComponent(tenant)}`);
-  return {
-    uploads: `uploads@${pool}`,
-    onFallback: `fallback@${pool}`,
-    claims: `claims@${pool}`,
-    fileQueues: `file-queues@${pool}`,
-    idle: (tenant) => `idle@${pool}${suffix(tenant)}`,
-    unheard: (tenant) => `unheard@${pool}${suffix(tenant)}`,
-    filesOn: (backend) => `files@${backend}`,
-  };
-}
+/** Names the count of a backend's slots that files hold. */
+export const filesOn = (backend: string): string => `files@${backend}`;

@@ -11,7 +11,7 @@ import { sleep } from '../../store/deadline.js';
 import type { Held, SlotOrTicket, Slots, Ticket } from '../../store/slots.js';
 import type { TicketRequest } from '../../store/store.js';
 import type { BackendSet, BackendSlot } from '../servers/backend-set.js';
-import { type Counters, countersOf, type SlotSession, type SlotUser, type SlotWait } from './demand.js';
+import { type Counter, counterOf, filesOn, type SlotSession, type SlotUser, type SlotWait } from './demand.js';
 import { FileSlotQueue } from './file-slot-queue.js';
 
 const CHECK_EVERY_MS = 100;
@@ -23,7 +23,7 @@ const UNHEARD_FOR_MS = 1500;
 type UsedSlot = { readonly user: SlotUser; readonly spare: boolean };
 
 export class FairShares {
-  readonly counters: Counters;
+  readonly counter: Counter;
   readonly files: FileSlotQueue;
   readonly #backends: BackendSet;
   readonly #slots: Slots;
@@ -34,11 +34,11 @@ export class FairShares {
   #timer: NodeJS.Timeout | undefined;
   #checking = false;
 
-  constructor(pool: string, backends: BackendSet, slots: Slots) {
+  constructor(pool: string, backends: BackendSet) {
     this.#backends = backends;
-    this.#slots = slots;
-    this.counters = countersOf(pool);
-    this.files = new FileSlotQueue(backends, slots, this.counters);
+    this.#slots = backends.services.slots;
+    this.counter = counterOf(pool);
+    this.files = new FileSlotQueue(backends, this.counter);
   }
 
   add(slot: UsedSlot): void {
@@ -58,7 +58,7 @@ export class FairShares {
   /** Counts a new stream as unheard, until it sends audio or ends. */
   async countUnheard({ tenant, idle }: SlotSession, ended: AbortSignal): Promise<void> {
     if (!idle) return;
-    const counts = [this.counters.unheard(), this.counters.unheard(tenant)].map((name) => this.#slots.count(name));
+    const counts = [undefined, tenant].map((whose) => this.#slots.count(this.counter('unheard', whose)));
     const untilMs = performance.now() + UNHEARD_FOR_MS;
     do await sleep(CHECK_EVERY_MS);
     while (!ended.aborted && idle() !== false && performance.now() < untilMs);
@@ -68,7 +68,7 @@ export class FairShares {
   /** For a call that found the pool full. Null unless files or other tenants' idle streams can make room. */
   async claimRequest(tenant: string): Promise<TicketRequest | null> {
     const limit = await this.#claimLimit(tenant, 1);
-    return limit === null ? null : { ticket: 'claim', counter: this.counters.claims, limit };
+    return limit === null ? null : { ticket: 'claim', counter: this.counter('claims'), limit };
   }
 
   /** Whether there is room for the claims among these. An earlier claim may have used it since `claimRequest`. */
@@ -78,7 +78,7 @@ export class FairShares {
 
   /** Counts a waiting call, so that files and idle streams give a slot back, until the claim is released. */
   claim(): Held {
-    return this.#slots.count(this.counters.claims);
+    return this.#slots.count(this.counter('claims'));
   }
 
   /** Waits for a call's slot, from the reserve if need be. `admitted` is what its admission gave in place of one. */
@@ -103,32 +103,34 @@ export class FairShares {
    * streams that have sent no audio, or a burst of silent streams would shut calls out.
    */
   async #claimLimit(tenant: string, more: number): Promise<number | null> {
-    const { idle, unheard, filesOn, claims } = this.counters;
+    const claims = this.counter('claims');
+    const [idle, ownIdle] = [this.counter('idle'), this.counter('idle', tenant)];
+    const [unheard, ownUnheard] = [this.counter('unheard'), this.counter('unheard', tenant)];
     const untilMs = performance.now() + UNHEARD_FOR_MS;
     for (let first = true; ; first = false) {
       this.#countIdle();
       const request = this.#backends.slotRequest();
       if (request.candidates.length === 0) return null;
       const files = request.candidates.map(({ id }) => filesOn(id));
-      const counters = [...files, idle(), idle(tenant), unheard(), unheard(tenant), claims];
+      const counters = [...files, idle, ownIdle, unheard, ownUnheard, claims];
       const { candidates, callReserve, count } = await this.#slots.room(request, counters);
       const room = candidates.reduce((sum, { id, capacity }) => sum + capacity - count(id) + count(filesOn(id)), 0);
-      const limit = room + count(idle()) - count(idle(tenant)) - callReserve;
+      const limit = room + count(idle) - count(ownIdle) - callReserve;
       if (count(claims) + more <= limit) return limit;
-      if (!first && (count(unheard()) <= count(unheard(tenant)) || performance.now() > untilMs)) return null;
+      if (!first && (count(unheard) <= count(ownUnheard) || performance.now() > untilMs)) return null;
       await sleep(COUNT_AGAIN_MS);
     }
   }
 
   /** Tells whether any slot is spare. This runs often, for every call, so it asks each only once. */
   #countIdle(): boolean {
-    const { idle } = this.counters;
+    const countIdle = (tenant?: string): Held => this.#slots.count(this.counter('idle', tenant));
     let anySpare = false;
     for (const [{ user, spare }, counts] of this.#held) {
       anySpare ||= spare;
       // The tenant's count comes first and goes last, or for a moment its own idle stream would pass for another's.
       if (user.file || !spare) while (counts.length > 0) counts.pop()?.release();
-      else if (counts.length === 0) counts.push(this.#slots.count(idle(user.tenant)), this.#slots.count(idle()));
+      else if (counts.length === 0) counts.push(countIdle(user.tenant), countIdle());
     }
     return anySpare;
   }
@@ -136,7 +138,7 @@ export class FairShares {
   async #check(): Promise<void> {
     if (!this.#countIdle() || this.#checking) return;
     this.#checking = true;
-    const { claims, fileQueues } = this.counters;
+    const [claims, fileQueues] = [this.counter('claims'), this.counter('file-queues')];
     const request = this.#backends.slotRequest();
     const { candidates, reserve, free, count } = await this.#slots.room(request, [claims, fileQueues]);
     this.#checking = false;

@@ -3,7 +3,7 @@ import { FairQueue } from '../../queue/fair-queue.js';
 import { sleep } from '../../store/deadline.js';
 import type { Held, Slots } from '../../store/slots.js';
 import type { BackendSet, BackendSlot } from '../servers/backend-set.js';
-import type { Counters, SlotWait } from './demand.js';
+import { type Counter, filesOn, type SlotWait } from './demand.js';
 
 /** A backend that batches, or has several threads, gains from more. */
 const FILES_PART = 0.25;
@@ -17,7 +17,7 @@ const RETRY_AFTER_SECONDS = 30;
 export class FileSlotQueue {
   readonly #backends: BackendSet;
   readonly #slots: Slots;
-  readonly #counters: Counters;
+  readonly #counter: Counter;
   /** One file at a time asks the store. */
   readonly #queue: FairQueue = new FairQueue(() => this.#queue.running() === 0);
   /** Tells other gateways that files wait here. */
@@ -25,10 +25,10 @@ export class FileSlotQueue {
   /** When it last saw that calls did not fill the pool. */
   #roomAtMs = 0;
 
-  constructor(backends: BackendSet, slots: Slots, counters: Counters) {
+  constructor(backends: BackendSet, counter: Counter) {
     this.#backends = backends;
-    this.#slots = slots;
-    this.#counters = counters;
+    this.#slots = backends.services.slots;
+    this.#counter = counter;
   }
 
   /** Waits for a slot that calls have left. Null once it is no longer wanted. */
@@ -51,7 +51,7 @@ export class FileSlotQueue {
       const changed = this.#backends.changed();
       place = await this.#tryFor(wait);
       if (place) break;
-      this.#waitingHere ??= this.#slots.count(this.#counters.fileQueues);
+      this.#waitingHere ??= this.#slots.count(this.#counter('file-queues'));
       await changed;
     }
     leave();
@@ -64,12 +64,12 @@ export class FileSlotQueue {
 
   /** Whether a file waits on any gateway. */
   async contested(): Promise<boolean> {
-    const { fileQueues } = this.#counters;
+    const fileQueues = this.#counter('file-queues');
     return this.#queue.running() > 0 || ((await this.#slots.occupancy([fileQueues])).get(fileQueues) ?? 0) > 0;
   }
 
   async #tryFor({ owner, avoid }: SlotWait): Promise<BackendSlot | null> {
-    const { claims, fileQueues, filesOn } = this.#counters;
+    const [claims, fileQueues] = [this.#counter('claims'), this.#counter('file-queues')];
     const request = this.#backends.slotRequest();
     if (request.candidates.length === 0) {
       // An outage has a time limit of its own.
@@ -87,14 +87,15 @@ export class FileSlotQueue {
     const roomy = withRoom.length > 1 ? withRoom.filter(({ id }) => id !== avoid?.id) : withRoom;
     const shares = roomy.map(({ id, capacity }) => ({
       id: filesOn(id),
-      capacity: Math.max(this.#backends.pieces([{ id }]), Math.ceil(capacity * FILES_PART)),
+      capacity: Math.max(
+        this.#backends.all.find((backend) => backend.id === id)?.pieces ?? 0,
+        Math.ceil(capacity * FILES_PART),
+      ),
     }));
     const share = shares.length > 0 && (await this.#slots.take({ candidates: shares, reserve: 0 }));
     if (!share) return null;
-    const place = await this.#backends.take(
-      roomy.filter(({ id }) => filesOn(id) === share.backend),
-      owner,
-    );
+    const chosen = roomy.filter(({ id }) => filesOn(id) === share.backend);
+    const place = await this.#backends.take(chosen, owner);
     if (!place) {
       share.release();
       return null;

@@ -1,58 +1,42 @@
 import type { Held, SlotOrTicket, Ticket } from '../../store/slots.js';
-import type { PoolContext } from '../pool-context.js';
+import type { Pool } from '../pool.js';
 import type { Backend } from '../servers/backend.js';
 import type { BackendSlot } from '../servers/backend-set.js';
-import type { SlotUser } from './demand.js';
+import type { SlotUser, SlotWait } from './demand.js';
 import { PoolSlot } from './pool-slot.js';
 
 /** A call holds its next slot before it leaves this one. A file goes back to the queue. */
-type Next = { readonly place: BackendSlot } | { readonly place?: undefined; readonly avoid: Backend | undefined };
-
-type State =
-  /** `ticket` is what admission gave in place of a backend's slot. */
-  | { readonly phase: 'none'; readonly ticket?: Ticket }
-  | { readonly phase: 'held'; readonly slot: PoolSlot; readonly next?: Next }
-  | { readonly phase: 'released' };
+type Next = { readonly place?: BackendSlot; readonly avoid?: Backend | undefined };
 
 /**
- * The slot that a session keeps between its legs or jobs, and its way from one backend to another.
- *
- *     none -> held               `move`, once there is room
- *     held -> held, with a next  `seek` or `requeue`, after which `move` changes slots
- *     held -> none               `vacate`
- *     any  -> released           `release`
+ * The slot that a session keeps between its legs or jobs, and its way from one backend to another: `seek` or `requeue`
+ * decides where it goes next, and `move` takes it there.
  */
 export class SessionSlot {
-  readonly #pool: PoolContext;
+  held: PoolSlot | undefined;
+  lastBackend: Backend | undefined;
+  readonly #pool: Pool;
   readonly #user: SlotUser;
   readonly #owner: string | null;
   readonly #releasing = new AbortController();
-  #state: State;
-  #lastBackend: Backend | undefined;
+  /** What admission gave in place of a backend's slot, until the first `move`. */
+  #ticket: Ticket | undefined;
+  #next: Next | undefined;
   /** Held while a call has to leave its backend, and the others are full. */
   #claim: Held | undefined;
   #seeking: Promise<void> | undefined;
 
-  constructor(pool: PoolContext, admitted: SlotOrTicket, user: SlotUser) {
+  constructor(pool: Pool, admitted: SlotOrTicket, user: SlotUser) {
     this.#pool = pool;
     this.#user = user;
     this.#owner = admitted.owner;
-    this.#state = admitted.ticket
-      ? { phase: 'none', ticket: admitted }
-      : this.#holding(pool.backends.withBackend(admitted));
+    if (admitted.ticket) this.#ticket = admitted;
+    else this.#hold(pool.backends.withBackend(admitted));
     if (!user.file) void pool.shares.countUnheard(user, this.#releasing.signal);
-  }
-
-  get held(): PoolSlot | undefined {
-    return this.#state.phase === 'held' ? this.#state.slot : undefined;
   }
 
   get backend(): Backend | undefined {
     return this.held?.backend;
-  }
-
-  get lastBackend(): Backend | undefined {
-    return this.#lastBackend;
   }
 
   /** The next connection is to be opened in another slot. */
@@ -73,7 +57,7 @@ export class SessionSlot {
     this.#seeking ??= this.#pool.backends.take(candidates, this.#owner).then((place) => {
       this.#seeking = undefined;
       if (this.held !== slot) return place?.slot.release();
-      if (place) this.#state = { phase: 'held', slot, next: { place } };
+      if (place) this.#next = { place };
       if (place || candidates.length === 0 || backend.health === 'healthy') this.dropClaim();
       else this.#claim ??= this.#pool.shares.claim();
     });
@@ -89,57 +73,49 @@ export class SessionSlot {
 
   /** A file's next leg waits for a slot behind the others. */
   requeue(avoid?: Backend): void {
-    if (this.#state.phase === 'held') this.#state = { ...this.#state, next: this.#next ?? { avoid } };
+    if (this.held) this.#next ??= { avoid };
   }
 
   /** Leaves any slot that it has for the next one, and waits for that if it must: not on `avoid`, if another has room. */
   async move(avoid?: Backend): Promise<void> {
-    const [left, next] = [this.#state, this.#next];
-    if (left.phase === 'released') return;
-    const ticket = left.phase === 'none' ? left.ticket : undefined;
-    void this.#leave({ phase: 'none' });
-    const place = next?.place ?? (await this.#wait(ticket, next?.avoid ?? avoid));
-    if (this.#releasing.signal.aborted) place?.slot.release();
-    else if (place) this.#state = this.#holding(place);
+    const { signal } = this.#releasing;
+    if (signal.aborted) return;
+    const [next, ticket] = [this.#next, this.#ticket];
+    void this.#leave();
+    const wait = { owner: this.#owner, session: this.#user, avoid: next?.avoid ?? avoid, signal };
+    const place = next?.place ?? (await this.#wait(wait, ticket));
+    if (signal.aborted) place?.slot.release();
+    else if (place) this.#hold(place);
   }
 
   /** Gives up the slots that it has. `move` takes one again. */
-  vacate(): void {
-    if (this.held) void this.#giveUp({ phase: 'none' });
+  async vacate(): Promise<void> {
+    if (!this.held) return;
+    this.#next?.place?.slot.release();
+    await this.#leave();
   }
 
   /** Resolves once the backend has let go of the connection. */
   release(): Promise<void> {
     this.#releasing.abort();
-    return this.#giveUp({ phase: 'released' });
+    this.#ticket?.release();
+    return this.vacate();
   }
 
-  get #next(): Next | undefined {
-    return this.#state.phase === 'held' ? this.#state.next : undefined;
+  #hold(place: BackendSlot): void {
+    this.lastBackend = place.backend;
+    this.held = new PoolSlot(this.#pool, place, this.#user);
   }
 
-  #holding(place: BackendSlot): State {
-    this.#lastBackend = place.backend;
-    return { phase: 'held', slot: new PoolSlot(this.#pool, place, this.#user) };
-  }
-
-  #wait(ticket: Ticket | undefined, avoid: Backend | undefined): Promise<BackendSlot | null> {
-    const { shares } = this.#pool;
-    const wait = { owner: this.#owner, session: this.#user, avoid, signal: this.#releasing.signal };
-    if (!this.#user.file) return shares.forCall(wait, ticket);
+  #wait(wait: SlotWait, ticket: Ticket | undefined): Promise<BackendSlot | null> {
+    if (!this.#user.file) return this.#pool.shares.forCall(wait, ticket);
     ticket?.release();
-    return shares.files.take(wait);
+    return this.#pool.shares.files.take(wait);
   }
 
-  #giveUp(state: State): Promise<void> {
-    if (this.#state.phase === 'none') this.#state.ticket?.release();
-    this.#next?.place?.slot.release();
-    return this.#leave(state);
-  }
-
-  async #leave(state: State): Promise<void> {
+  async #leave(): Promise<void> {
     const { held } = this;
-    this.#state = state;
+    this.held = this.#next = this.#ticket = undefined;
     this.dropClaim();
     await held?.release();
   }

@@ -6,14 +6,12 @@ import type { Policy } from '../../contract/policy.js';
 import { STREAM_HEADERS } from '../../protocol/sherpa.js';
 import { sleep, within } from '../../store/deadline.js';
 import type { SlotOrTicket } from '../../store/slots.js';
-import type { StreamingProfile } from '../canary/spec.js';
 import { languageFor } from '../languages.js';
-import type { PoolContext } from '../pool-context.js';
+import type { Pool } from '../pool.js';
 import type { SlotSession } from '../sharing/demand.js';
 import type { PoolSlot } from '../sharing/pool-slot.js';
 import { SessionSlot } from '../sharing/session-slot.js';
-import type { Connection } from '../wire/connection.js';
-import { BackendFault } from '../wire/connection.js';
+import { BackendFault, type Connection } from '../wire/connection.js';
 import { type LegListener, SocketLeg } from './socket-leg.js';
 
 /** A backend can pass every canary and still fail on one session's audio, which must not be replayed at full speed. */
@@ -42,7 +40,7 @@ export interface PoolLegsOptions extends SlotSession {
 
 /** Opens one session's legs, one after another. */
 export class PoolLegs {
-  readonly #pool: PoolContext;
+  readonly #pool: Pool;
   readonly #listener: PoolLegsListener;
   readonly #options: PoolLegsOptions;
   readonly #slot: SessionSlot;
@@ -54,11 +52,11 @@ export class PoolLegs {
   #failovers = 0;
   #failoverAtMs = Number.NEGATIVE_INFINITY;
 
-  constructor(pool: PoolContext, admitted: SlotOrTicket, listener: PoolLegsListener, options: PoolLegsOptions) {
+  constructor(pool: Pool, admitted: SlotOrTicket, listener: PoolLegsListener, options: PoolLegsOptions) {
     this.#pool = pool;
     this.#listener = listener;
     this.#options = options;
-    this.#language = languageFor(options.language, pool.languages);
+    this.#language = languageFor(options.language, pool.config.languages);
     this.#slot = new SessionSlot(pool, admitted, {
       ...options,
       file: options.policy.pausable,
@@ -98,7 +96,7 @@ export class PoolLegs {
   yieldIfIdle(): boolean {
     // If the session has asked for a leg again already, that is in this slot.
     if (this.#opening || !this.#slot.backend || !this.#listener.releaseLeg?.() || this.#opening) return false;
-    this.#slot.vacate();
+    void this.#slot.vacate();
     return true;
   }
 
@@ -181,22 +179,18 @@ export class PoolLegs {
     await held.vacated;
     const endReplay = request.reason === 'failover' ? await backend.replays.enter(() => request.urgent()) : undefined;
     const outcome = this.#released || !backend.usable ? undefined : await this.#connect(held);
-    if (!outcome || outcome instanceof BackendFault) {
+    if (!outcome || outcome instanceof BackendFault || this.#released) {
       endReplay?.();
-      return outcome;
-    }
-    if (this.#released) {
-      endReplay?.();
-      return void outcome.close();
+      return outcome instanceof BackendFault ? outcome : void outcome?.close();
     }
 
-    const profile = backend.profile as StreamingProfile;
-    const leg = new SocketLeg(outcome, profile, backend, this.#listener, {
+    const { announced } = backend.profile ?? {};
+    const leg = new SocketLeg(outcome, backend, this.#listener, {
       urgent: this.#options.policy.urgent,
       traceparent: (request) => this.#options.traceparent(request),
-      language: this.#language ?? this.#pool.languages?.[0],
-      sampleRate: this.#pool.sampleRate,
-      capitalsOnly: (text) => profile.capitalsOnly ?? this.#pool.casing.capitalsOnly(text),
+      language: this.#language ?? this.#pool.config.languages?.[0],
+      sampleRate: this.#pool.config.sampleRate,
+      capitalsOnly: (text) => announced?.capitalsOnly ?? this.#pool.casing.capitalsOnly(text),
     });
     this.#leg = leg;
     this.#opening = false;

@@ -3,8 +3,7 @@ import type { CutRequest, Hypothesis, Leg, LegFailure, LegTiming } from '../../c
 import { DONE, DONE_REPLY, DRAINING_PING, HURRY, sherpaResult } from '../../protocol/sherpa.js';
 import type { StreamingProfile } from '../canary/spec.js';
 import type { Backend } from '../servers/backend.js';
-import type { Connection } from '../wire/connection.js';
-import { BackendFault, parseJson } from '../wire/connection.js';
+import { BackendFault, type Connection, parseJson } from '../wire/connection.js';
 import { LegText, type SpellingOptions } from '../words/leg-text.js';
 
 /** The one field that changes while the words stand still. */
@@ -43,16 +42,10 @@ export class SocketLeg implements Leg {
   #quietSweeps = 0;
   #caughtUp: (() => void) | undefined;
 
-  constructor(
-    connection: Connection,
-    profile: StreamingProfile,
-    backend: Backend,
-    listener: LegListener,
-    options: LegOptions,
-  ) {
-    this.timing = profile.timing;
+  constructor(connection: Connection, backend: Backend, listener: LegListener, options: LegOptions) {
     this.#connection = connection;
-    this.#profile = profile;
+    this.#profile = backend.profile as StreamingProfile;
+    this.timing = this.#profile.timing;
     this.#backend = backend;
     this.#listener = listener;
     this.#options = options;
@@ -182,11 +175,8 @@ export class SocketLeg implements Leg {
     const nowMs = performance.now();
     const lagMs = nowMs - this.#waitingSinceMs;
     const chunkMs = (1000 * this.timing.chunk) / this.#options.sampleRate;
-    this.#backend.pace.heard(
-      lagMs,
-      this.#options.urgent && !this.#backlog && lagMs > LATE_PART_OF_CHUNK * chunkMs,
-      nowMs,
-    );
+    const late = this.#options.urgent && !this.#backlog && lagMs > LATE_PART_OF_CHUNK * chunkMs;
+    this.#backend.pace.heard(lagMs, late, nowMs);
     this.#backend.decoded(this.#openedAtMs);
     this.#waitingSinceMs = nowMs;
     this.#quietSweeps = 0;

@@ -1,9 +1,9 @@
-import type { IncomingHttpHeaders } from 'node:http';
+import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import * as ws from 'ws';
 import { type ClientOptions, WebSocket } from 'ws';
 import { ANNOUNCEMENT_HEADER, STREAM_HEADERS, toFloat32 } from '../../protocol/sherpa.js';
-import { BackendFault, type Connection, type ConnectionListener, type Dial } from './connection.js';
+import { BackendFault, type Connection, type Dial } from './connection.js';
 
 /** Long, because the Python server leaks a slot to a handshake that is given up. Sessions stop waiting much sooner. */
 const HANDSHAKE_TIMEOUT_MS = 10_000;
@@ -32,81 +32,50 @@ export const dialSocket: Dial = (url, headers = {}) =>
       );
       socket.terminate();
     });
-    socket.once('upgrade', ({ socket: tcp, headers: reply }) => {
-      socket.once('open', () => resolve(new SocketConnection(socket, tcp, reply)));
-    });
+    socket.once('upgrade', (reply) => socket.once('open', () => resolve(connectionOf(socket, reply))));
   });
 
 /** All that is sent in one tick leaves in one TCP write. */
-class SocketConnection implements Connection {
-  readonly announcement: string | undefined;
-  readonly closed: Promise<number>;
-  readonly bytesPerSample: number;
-  readonly #socket: WebSocket;
-  readonly #tcp: Socket;
-  readonly #encoding: SampleEncoder;
-
-  constructor(socket: WebSocket, tcp: Socket, reply: IncomingHttpHeaders) {
-    const int16 = reply[STREAM_HEADERS.samples] === 'int16';
-    this.announcement = reply[ANNOUNCEMENT_HEADER]?.toString();
-    this.closed = new Promise((resolve) => socket.once('close', resolve));
-    this.bytesPerSample = (int16 ? Int16Array : Float32Array).BYTES_PER_ELEMENT;
-    this.#socket = socket;
-    this.#tcp = tcp;
-    this.#encoding = int16 ? asInt16 : asFloat32;
-  }
-
-  listen(listener: ConnectionListener): void {
-    this.#socket.on('message', (data) => listener.message(data.toString()));
-    this.#socket.on('ping', (payload) => listener.ping?.(payload.toString()));
-    this.#socket.on('pong', () => listener.pong?.());
-  }
-
-  sendAudio(samples: Int16Array): void {
-    if (this.#socket.readyState !== WebSocket.OPEN) return;
-    this.#cork();
-    // With compression off `ws` queues nothing of its own, so frames from either writer keep their order.
-    writeAudioFrames(samples, this.#encoding, this.#tcp);
-  }
-
-  sendBytes(bytes: Uint8Array): void {
-    this.#cork();
-    this.#socket.send(bytes);
-  }
-
-  sendText(text: string): void {
-    this.#cork();
-    this.#socket.send(text);
-  }
-
-  ping(): void {
-    this.#socket.ping();
-  }
-
-  pong(): void {
-    this.#socket.pong();
-  }
-
-  terminate(): void {
-    this.#socket.terminate();
-  }
-
-  close(): Promise<number> {
-    // The client's answer is made in this tick, and should leave first.
-    this.#cork();
-    this.#socket.close(1000);
-    return this.closed;
-  }
-
-  #cork(): void {
-    if (this.#tcp.writableCorked > 0) return;
-    this.#tcp.cork();
-    process.nextTick(uncork, this.#tcp);
-  }
-}
-
-function uncork(tcp: Socket): void {
-  tcp.uncork();
+function connectionOf(socket: WebSocket, { socket: tcp, headers }: IncomingMessage): Connection {
+  const bytesPerSample = headers[STREAM_HEADERS.samples] === 'int16' ? 2 : 4;
+  const closed = new Promise<number>((resolve) => socket.once('close', resolve));
+  const uncork = (): void => tcp.uncork();
+  const cork = (): void => {
+    if (tcp.writableCorked > 0) return;
+    tcp.cork();
+    process.nextTick(uncork);
+  };
+  const send = (data: Uint8Array | string): void => {
+    cork();
+    socket.send(data);
+  };
+  return {
+    announcement: headers[ANNOUNCEMENT_HEADER]?.toString(),
+    closed,
+    bytesPerSample,
+    listen: (listener) => {
+      socket.on('message', (data) => listener.message(data.toString()));
+      socket.on('ping', (payload) => listener.ping?.(payload.toString()));
+      socket.on('pong', () => listener.pong?.());
+    },
+    sendAudio: (samples) => {
+      if (socket.readyState !== WebSocket.OPEN) return;
+      cork();
+      // With compression off `ws` queues nothing of its own, so frames from either writer keep their order.
+      writeAudioFrames(samples, bytesPerSample, tcp);
+    },
+    sendBytes: send,
+    sendText: send,
+    ping: () => socket.ping(),
+    pong: () => socket.pong(),
+    terminate: () => socket.terminate(),
+    close: () => {
+      // The client's answer is made in this tick, and should leave first.
+      cork();
+      socket.close(1000);
+      return closed;
+    },
+  };
 }
 
 function faultOf(error: NodeJS.ErrnoException): BackendFault {
@@ -127,26 +96,17 @@ const { Sender } = ws as unknown as { Sender: { frame(data: Buffer, options: typ
 
 const spareBuffers: ArrayBuffer[] = [];
 
-/** Writes samples at the start of a buffer as a server takes them, and gives their length in bytes. */
-type SampleEncoder = (samples: Int16Array, into: ArrayBuffer) => number;
-
-const asInt16: SampleEncoder = (samples, into) => {
-  new Int16Array(into).set(samples);
-  return samples.byteLength;
-};
-
-const asFloat32: SampleEncoder = (samples, into) =>
-  toFloat32(samples, new Float32Array(into, 0, samples.length)).byteLength;
-
 /**
  * Writes samples as WebSocket frames, from buffers that are used again. `send` would copy each message into new
  * memory, and at hundreds of streams that alone brings a full garbage collection every few seconds.
  */
-function writeAudioFrames(samples: Int16Array, encode: SampleEncoder, tcp: Socket): void {
+function writeAudioFrames(samples: Int16Array, bytesPerSample: 2 | 4, tcp: Socket): void {
   for (let start = 0; start < samples.length; start += FRAME_SAMPLES) {
     const buffer = spareBuffers.pop() ?? new ArrayBuffer(FRAME_SAMPLES * Float32Array.BYTES_PER_ELEMENT);
-    const length = encode(samples.subarray(start, start + FRAME_SAMPLES), buffer);
-    const [header, payload] = Sender.frame(Buffer.from(buffer, 0, length), FRAMING);
+    const frame = samples.subarray(start, start + FRAME_SAMPLES);
+    if (bytesPerSample === 2) new Int16Array(buffer).set(frame);
+    else toFloat32(frame, new Float32Array(buffer, 0, frame.length));
+    const [header, payload] = Sender.frame(Buffer.from(buffer, 0, frame.length * bytesPerSample), FRAMING);
     tcp.write(header);
     tcp.write(payload, () => spareBuffers.length < MAX_SPARE_BUFFERS && spareBuffers.push(buffer));
   }

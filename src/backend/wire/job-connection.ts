@@ -1,13 +1,13 @@
 import { DRAINING_PING } from '../../protocol/sherpa.js';
 import { CANCEL, CANCEL_NOW, JOB, type JobOptions, REQUEST_HEADER_BYTES } from '../../protocol/sherpa-offline.js';
-import type { Connection } from './connection.js';
-import { BackendFault } from './connection.js';
+import { BackendFault, type Connection } from './connection.js';
 
 /** A connection to an offline server. Replies carry no id, so it takes one request at a time. */
 export class JobConnection {
+  /** Why it can take no more requests. */
+  fault: BackendFault | undefined;
   readonly #connection: Connection;
   #answer: ((reply: string | BackendFault) => void) | undefined;
-  #fault: BackendFault | undefined;
   #pingedAtMs: number | undefined;
 
   constructor(connection: Connection, draining: () => void = () => {}) {
@@ -22,19 +22,14 @@ export class JobConnection {
         this.#pingedAtMs = undefined;
       },
     });
-    void connection.closed.then((code) => {
-      this.#end(new BackendFault('died', `a connection was lost (close code ${code})`));
-    });
-  }
-
-  /** Why it can take no more requests. */
-  get fault(): BackendFault | undefined {
-    return this.#fault;
+    void connection.closed.then((code) =>
+      this.#end(new BackendFault('died', `a connection was lost (close code ${code})`)),
+    );
   }
 
   /** Never rejects. Only a server whose flavour takes options may be sent any. */
   request(samples: Int16Array, sampleRate: number, options?: JobOptions): Promise<string | BackendFault> {
-    if (this.#fault) return Promise.resolve(this.#fault);
+    if (this.fault) return Promise.resolve(this.fault);
     const header = Buffer.alloc(REQUEST_HEADER_BYTES);
     header.writeInt32LE(sampleRate, 0);
     header.writeInt32LE(samples.length * this.#connection.bytesPerSample, 4);
@@ -71,8 +66,8 @@ export class JobConnection {
   }
 
   #end(fault: BackendFault): void {
-    this.#fault ??= fault;
-    this.#settle(this.#fault);
+    this.fault ??= fault;
+    this.#settle(this.fault);
   }
 
   #settle(reply: string | BackendFault): void {

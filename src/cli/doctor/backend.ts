@@ -1,6 +1,5 @@
 import { resolve } from 'node:path';
-import { announcementOf } from '../../backend/canary/canary.js';
-import { examineOffline } from '../../backend/canary/examine-offline.js';
+import { announcementOf, examineOffline } from '../../backend/canary/canary.js';
 import { examineStreaming } from '../../backend/canary/examine-streaming.js';
 import { measureGrid, measureTail, stockRuntime } from '../../backend/canary/measure.js';
 import { type CanarySpec, type Profile, readClip } from '../../backend/canary/spec.js';
@@ -100,7 +99,7 @@ async function offlineFindings(url: string, options: Options, announced?: Offlin
   return {
     profile,
     speed: `${Math.ceil(lagMs)} ms for ${clip ? 'the clip' : 'its canary'}`,
-    notes: profile.languages ? [`Languages: ${profile.languages.join(' ')}`] : [],
+    notes: announced?.languages ? [`Languages: ${announced.languages.join(' ')}`] : [],
     settings: [
       'runtime: offline',
       `sampleRate: ${sampleRate}`,

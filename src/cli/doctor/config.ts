@@ -115,7 +115,7 @@ async function checkPools(pools: Config['pools']): Promise<Finding[]> {
 /** Adds the backend's model to `models`. */
 async function checkBackend(url: string, spec: CanarySpec, models: ModelIdentity[]): Promise<string> {
   const { profile, lagMs } = await runCanary(dialSocket(url), spec);
-  if (profile.model) models.push(profile.model);
+  if (profile.announced) models.push(profile.announced);
   const speed = `${Math.ceil(lagMs)} ms for ${profile.runtime === 'offline' ? 'an offline job' : 'a chunk'}`;
   return `${profile.flavour.name}, ${profile.capacity} slots, ${speed}${spec.clip ? ', and it hears the canary' : ''}`;
 }

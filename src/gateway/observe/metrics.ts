@@ -51,14 +51,14 @@ export class GatewayMetrics {
       for (const [pool, count] of counts) observe(count, { pool });
     });
     this.#gauge('belay_slots', 'Slots on backends, for all gateways together', async (observe) => {
-      const used = await tenancy.slots.occupancy(pools.status().map(({ id }) => id));
+      const used = await tenancy.slots.occupancy(pools.all.flatMap(({ backends }) => backends.all).map(({ id }) => id));
       const sum = (counts: number[]): number => counts.reduce((total, count) => total + count, 0);
       for (const pool of pools.all) {
         const { candidates, reserve } = pool.backends.slotRequest();
         const vacant = sum(candidates.map(({ id, capacity }) => Math.max(0, capacity - (used.get(id) ?? 0))));
         const reserved = Math.min(vacant, reserve);
         const states = {
-          used: sum(pool.status().map(({ id }) => used.get(id) ?? 0)),
+          used: sum(pool.backends.all.map(({ id }) => used.get(id) ?? 0)),
           free: vacant - reserved,
           reserved,
         };
@@ -68,7 +68,7 @@ export class GatewayMetrics {
     this.#gauge('belay_backends', 'Backends, as this gateway sees them', (observe) => {
       for (const pool of pools.all) {
         for (const state of HEALTH_STATES) {
-          observe(pool.status().filter(({ health }) => health === state).length, { pool: pool.name, state });
+          observe(pool.backends.all.filter(({ health }) => health === state).length, { pool: pool.name, state });
         }
       }
     });

@@ -49,11 +49,11 @@ function fleetRoutes({ tenancy, pools, log }: Services): Route[] {
       summary: "Each backend's health, slots and lag",
       replies: okJson('By pool', backendsReply),
       async handle() {
-        const statuses = pools.status();
-        const used = await tenancy.slots.occupancy(statuses.map(({ id }) => id));
-        const backends = statuses.map(({ pool, id, health, reason, flavour, capacity, lagMs }) => {
-          const slots = { used: used.get(id), capacity };
-          return { pool, backend: id, health, reason, flavour, slots, lag_ms: Math.round(lagMs) };
+        const all = pools.all.flatMap(({ name, backends }) => backends.all.map((backend) => [name, backend] as const));
+        const used = await tenancy.slots.occupancy(all.map(([, { id }]) => id));
+        const backends = all.map(([pool, { id, health, reason = null, profile, capacity, pace }]) => {
+          const [flavour, slots] = [profile?.flavour.id ?? null, { used: used.get(id), capacity }];
+          return { pool, backend: id, health, reason, flavour, slots, lag_ms: Math.round(pace.lagMs) };
         });
         return json({ backends });
       },

@@ -1,7 +1,9 @@
 // Ties a channel's recognition to the pools that serve it.
 
-import type { JobsOptions, PoolJobs } from '../../backend/offline/pool-jobs.js';
+import type { JobsOptions } from '../../backend/offline/job-run.js';
+import { PoolJobs } from '../../backend/offline/pool-jobs.js';
 import type { Pool } from '../../backend/pool.js';
+import { PoolLegs } from '../../backend/streaming/pool-legs.js';
 import type { SessionConfig } from '../../config/schema.js';
 import type { WallMs } from '../../contract/clocks.js';
 import type { CutRequest } from '../../contract/leg.js';
@@ -56,7 +58,7 @@ export function recognizersFor(
     use: JobsOptions['use'],
     admitted?: SlotOrTicket,
   ): OfflinePool & { runner: PoolJobs } => {
-    const runner = other.jobs({
+    const runner = new PoolJobs(other, {
       use: policy.pausable ? 'file' : use,
       ...session,
       slot: admitted,
@@ -84,7 +86,8 @@ export function recognizersFor(
   const secondPass = wantsSecondPass && pool.secondPass && jobsOn(pool.secondPass, 'secondPass');
   const voices = needsVoices && pool.speakerPool ? jobsOn(pool.speakerPool, 'secondPass').runner : undefined;
   let streaming: Streaming;
-  const legs = pool.legs(
+  const legs = new PoolLegs(
+    pool,
     slot,
     {
       opened(leg): void {

@@ -1,4 +1,4 @@
-import { countersOf } from '../../../src/backend/sharing/demand.js';
+import { counterOf, filesOn } from '../../../src/backend/sharing/demand.js';
 import { MS_PER_SAMPLE } from '../scenario.js';
 import type { Trace } from '../trace.js';
 import { Caller } from './caller.js';
@@ -142,9 +142,16 @@ function trespass(fleet: Fleet, part: Part, asked: Asked, admitted: () => void) 
 
 async function leftoversOf({ store, engines, gateways }: Fleet) {
   const counters = [POOL, HELPER_POOL].flatMap((pool) => {
-    const { idle, unheard, filesOn, ...counts } = countersOf(pool);
-    const byTenant = [idle(), idle('greedy'), unheard(), unheard('greedy')];
-    return [...Object.values(counts), ...byTenant, ...engines.map(({ url }) => filesOn(url))];
+    const counter = counterOf(pool);
+    const counts = (['uploads', 'fallback', 'claims', 'file-queues', 'idle', 'unheard'] as const).map((count) =>
+      counter(count),
+    );
+    return [
+      ...counts,
+      counter('idle', 'greedy'),
+      counter('unheard', 'greedy'),
+      ...engines.map(({ url }) => filesOn(url)),
+    ];
   });
   const held: [string, number][] = [['sessions', (await store.sessions(null)).length]];
   for (const { url, dialled } of engines)
