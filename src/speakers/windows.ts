@@ -1,5 +1,5 @@
+import { joinSamples } from '../contract/activity.js';
 import type { ClientSample } from '../contract/clocks.js';
-import type { Range } from '../session/events.js';
 import { EnergyDetector } from '../voice/energy-detector.js';
 
 // Lengths are in the detector's frames of 10 ms. The speaker seldom changes in a shorter pause than this.
@@ -12,7 +12,8 @@ const [CUT_FROM_FRAMES, CUT_BY_FRAMES] = [150, 240];
 const LEAST_FRAMES = 20;
 
 /** A stretch of sound that is taken to hold one voice. */
-interface SpeechWindow extends Range {
+interface SpeechWindow {
+  readonly start: ClientSample;
   readonly samples: Int16Array;
 }
 
@@ -28,8 +29,6 @@ export class WindowCutter {
   /** The open window, or in silence the frames that an onset would begin with. */
   readonly #frames: Frame[] = [];
   #start: ClientSample;
-  #next: Int16Array;
-  #filled = 0;
   /** How many of the frames lead up to the last speech. Zero in silence. */
   #spoken = 0;
 
@@ -37,17 +36,10 @@ export class WindowCutter {
     this.#detector = new EnergyDetector(sampleRate);
     this.#cut = cut;
     this.#start = origin;
-    this.#next = new Int16Array(this.#detector.frameSamples);
   }
 
   push(samples: Int16Array): void {
-    for (let taken = 0; taken < samples.length; ) {
-      const part = samples.subarray(taken, taken + this.#next.length - this.#filled);
-      this.#next.set(part, this.#filled);
-      this.#filled += part.length;
-      taken += part.length;
-      if (this.#filled === this.#next.length) this.#detector.push(this.#next, (heard) => this.#add(heard === 'speech'));
-    }
+    this.#detector.push(samples, (heard) => this.#add(heard === 'speech'));
   }
 
   /** Ends the open window now, if it began before `position`. */
@@ -57,8 +49,7 @@ export class WindowCutter {
 
   #add(speech: boolean): void {
     const frames = this.#frames;
-    frames.push({ samples: this.#next.slice(), power: this.#detector.voicePower });
-    this.#filled = 0;
+    frames.push({ samples: this.#detector.recentAudio(), power: this.#detector.voicePower });
     if (speech) this.#spoken = frames.length;
     if (this.#spoken === 0) this.#take(frames.length - ONSET_FRAMES);
     else if (frames.length - this.#spoken >= PAUSE_FRAMES) this.#close(this.#spoken);
@@ -77,15 +68,12 @@ export class WindowCutter {
     const start = this.#start;
     const frames = this.#take(count);
     this.#spoken -= count;
-    if (count < LEAST_FRAMES) return;
-    const samples = new Int16Array(this.#start - start);
-    for (const [index, frame] of frames.entries()) samples.set(frame.samples, index * frame.samples.length);
-    this.#cut({ start, end: this.#start, samples });
+    if (count >= LEAST_FRAMES) this.#cut({ start, samples: joinSamples(frames.map(({ samples }) => samples)) });
   }
 
   #take(count: number): Frame[] {
     const frames = this.#frames.splice(0, count);
-    this.#start += frames.length * this.#next.length;
+    this.#start += frames.length * this.#detector.frameSamples;
     return frames;
   }
 }

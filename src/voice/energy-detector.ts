@@ -1,6 +1,8 @@
-import type { Activity, ActivityDetector } from '../contract/activity.js';
+import { type Activity, type ActivityDetector, joinSamples } from '../contract/activity.js';
 
 const FRAMES_PER_SECOND = 100;
+/** How far back `recentAudio` reaches. */
+const KEPT_FRAMES = 5;
 /** Below this lie DC, mains hum and rumble. */
 const HIGH_PASS_HZ = 250;
 /** The centre of the band where vowels are strongest. */
@@ -110,8 +112,12 @@ export class EnergyDetector implements ActivityDetector {
   readonly frameSamples: number;
   readonly #highPass: ReturnType<typeof section>;
   readonly #bandPass: ReturnType<typeof section>;
-  /** The last two values of the input and of each filter, and the frame's two sums of squares. */
-  readonly #state = new Float64Array(8);
+  /** The last two values of the input and of each filter, and the frame's sums of squares, all before the gains. */
+  readonly #state = { input1: 0, input2: 0, high1: 0, high2: 0, band1: 0, band2: 0, voice: 0, hiss: 0 };
+  /** The block that is being judged, where its last frame ended, and the audio before it. */
+  #block: Int16Array | null = null;
+  #frameEnd = 0;
+  readonly #before: Int16Array;
   readonly #voice = new Band();
   readonly #hiss = new Band();
   #filled = 0;
@@ -125,6 +131,7 @@ export class EnergyDetector implements ActivityDetector {
     this.frameSamples = Math.round(sampleRate / FRAMES_PER_SECOND);
     this.#highPass = section(HIGH_PASS_HZ, sampleRate);
     this.#bandPass = section(VOICE_HZ, sampleRate);
+    this.#before = new Int16Array(KEPT_FRAMES * this.frameSamples);
   }
 
   /** Of the frame that was judged last. */
@@ -136,43 +143,47 @@ export class EnergyDetector implements ActivityDetector {
     return this.#hiss.power;
   }
 
-  push(samples: Int16Array, judged: (activity: Activity) => void): void {
-    const state = this.#state;
-    // Starting from the first sample keeps a DC offset from ringing like a click.
-    if (this.#frames === 0 && this.#filled === 0) state.fill(samples[0] ?? 0, 0, 2);
-    for (let from = 0; from < samples.length; ) {
-      const to = Math.min(samples.length, from + this.frameSamples - this.#filled);
-      this.#filter(samples, from, to);
-      this.#filled += to - from;
-      from = to;
-      if (this.#filled < this.frameSamples) return;
-      const voice = (state[6] as number) / this.frameSamples;
-      const hiss = (state[7] as number) / this.frameSamples;
-      this.#filled = 0;
-      state[6] = 0;
-      state[7] = 0;
-      // A filter left to decay reaches denormal numbers, which are many times slower.
-      if (voice < 1e-9) state.fill(0, 2);
-      judged(this.#judge(voice, hiss));
-    }
+  /** A copy of the audio that ends with the frame being judged. It can only be asked for during the verdict. */
+  recentAudio(count = this.frameSamples): Int16Array {
+    const block = this.#block as Int16Array;
+    const start = this.#frameEnd - count;
+    if (start >= 0) return block.slice(start, this.#frameEnd);
+    return joinSamples([this.#before.subarray(start), block.subarray(0, this.#frameEnd)]);
   }
 
-  #filter(samples: Int16Array, from: number, to: number): void {
-    const { a1, a2, highGain } = this.#highPass;
-    const { a1: b1, a2: b2, bandGain } = this.#bandPass;
+  push(block: Int16Array, judged: (activity: Activity) => void): void {
     const state = this.#state;
-    let input1 = state[0] as number;
-    let input2 = state[1] as number;
-    let high1 = state[2] as number;
-    let high2 = state[3] as number;
-    let band1 = state[4] as number;
-    let band2 = state[5] as number;
-    let voice = state[6] as number;
-    let hiss = state[7] as number;
+    // Starting from the first sample keeps a DC offset from ringing like a click.
+    if (this.#frames === 0 && this.#filled === 0) state.input1 = state.input2 = block[0] ?? 0;
+    this.#block = block;
+    for (let from = 0; from < block.length; from = this.#frameEnd) {
+      this.#frameEnd = Math.min(block.length, from + this.frameSamples - this.#filled);
+      this.#filter(block, from, this.#frameEnd);
+      this.#filled += this.#frameEnd - from;
+      if (this.#filled < this.frameSamples) break;
+      const scale = this.#highPass.highGain ** 2 / this.frameSamples;
+      const voice = state.voice * scale * this.#bandPass.bandGain ** 2;
+      const hiss = state.hiss * scale;
+      this.#filled = state.voice = state.hiss = 0;
+      // A filter left to decay reaches denormal numbers, which are many times slower.
+      if (voice < 1e-9) state.high1 = state.high2 = state.band1 = state.band2 = 0;
+      judged(this.#judge(voice, hiss));
+    }
+    this.#block = null;
+    const kept = block.subarray(-this.#before.length);
+    this.#before.copyWithin(0, kept.length).set(kept, this.#before.length - kept.length);
+  }
+
+  /** This is a gateway's hottest loop, so it works on local variables and leaves the gains to the end of the frame. */
+  #filter(block: Int16Array, from: number, to: number): void {
+    const { a1, a2 } = this.#highPass;
+    const { a1: b1, a2: b2 } = this.#bandPass;
+    const state = this.#state;
+    let { input1, input2, high1, high2, band1, band2, voice, hiss } = state;
     for (let at = from; at < to; at++) {
-      const input = samples[at] as number;
-      const high = highGain * (input - input1 - input1 + input2) + a2 * high2 + a1 * high1;
-      const band = bandGain * (high - high2) + b2 * band2 + b1 * band1;
+      const input = block[at] as number;
+      const high = input - input1 - input1 + input2 + a2 * high2 + a1 * high1;
+      const band = high - high2 + b2 * band2 + b1 * band1;
       const slope = high - high1;
       voice += band * band;
       hiss += slope * slope;
@@ -183,14 +194,14 @@ export class EnergyDetector implements ActivityDetector {
       band2 = band1;
       band1 = band;
     }
-    state[0] = input1;
-    state[1] = input2;
-    state[2] = high1;
-    state[3] = high2;
-    state[4] = band1;
-    state[5] = band2;
-    state[6] = voice;
-    state[7] = hiss;
+    state.input1 = input1;
+    state.input2 = input2;
+    state.high1 = high1;
+    state.high2 = high2;
+    state.band1 = band1;
+    state.band2 = band2;
+    state.voice = voice;
+    state.hiss = hiss;
   }
 
   #judge(voice: number, hiss: number): Activity {

@@ -12,6 +12,9 @@ import { type EnergyFrame, ModelStage, type StageOptions, type VoiceModel } from
 import { Stationarity } from './stationarity.js';
 import { Voicing } from './voicing.js';
 
+/** This gap is shorter than an endpoint, so the words after it need not prove again that they are a voice. */
+const PHRASE_GAP_FRAMES = 20;
+
 interface LineOptions extends Pick<StageOptions, 'sampleRate' | 'live' | 'later'> {
   readonly model: VoiceModel | null;
 }
@@ -25,44 +28,40 @@ export class LineDetector implements ActivityDetector {
   readonly #level: CallerLevel | null;
   readonly #voicing: Voicing | null;
   #judged: Verdict = () => {};
-  /** Where the last frame ended, counted from the start of the present block. */
-  #frameEnd = 0;
+  #framesSinceVoice = PHRASE_GAP_FRAMES;
 
   constructor({ sampleRate, live, model, later }: LineOptions) {
     this.#energy = new EnergyDetector(sampleRate);
-    const { frameSamples } = this.#energy;
-    this.frameSamples = frameSamples;
-    this.#model = model && new ModelStage({ model, sampleRate, frameSamples, live, later, give: this.#give });
+    this.frameSamples = this.#energy.frameSamples;
+    this.#model = model && new ModelStage({ model, sampleRate, energy: this.#energy, live, later, give: this.#give });
     this.#level = live ? new CallerLevel() : null;
-    this.#voicing = live ? new Voicing(sampleRate) : null;
+    this.#voicing = live ? new Voicing(sampleRate, this.#energy) : null;
   }
 
   push(block: Int16Array, judged: Verdict): void {
     this.#judged = judged;
-    this.#energy.push(block, (activity) => this.#onEnergy(activity, block));
-    this.#frameEnd -= block.length;
-    this.#voicing?.keep(block);
-    this.#model?.hear(block);
+    this.#energy.push(block, this.#onEnergy);
+    this.#model?.advance();
   }
 
   close(): void {
     this.#model?.close();
   }
 
-  #onEnergy(activity: Activity, block: Int16Array): void {
+  readonly #onEnergy = (activity: Activity): void => {
     const { voicePower, hissPower } = this.#energy;
-    this.#frameEnd += this.frameSamples;
-    if (this.#model) this.#stationarity.add(voicePower, hissPower);
-    const { settled } = this.#stationarity;
+    const power = voicePower + hissPower;
+    const voiced = this.#voicing?.judge(activity === 'speech', this.#framesSinceVoice < PHRASE_GAP_FRAMES) ?? true;
+    if (!this.#model) return this.#give(activity, { power, voiced });
+    this.#stationarity.add(voicePower, hissPower);
     // Sparse music keeps falling back to the floor, but its notes show as sound that is not the caller's.
     const nonStationary = this.#stationarity.nonStationary || this.#level?.hearsBackground === true;
-    const voiced = this.#voicing?.judge(activity === 'speech', voicePower, block, this.#frameEnd) ?? true;
-    const frame = { activity, power: voicePower + hissPower, voiced, nonStationary, settled };
-    if (this.#model) this.#model.add(frame, this.#frameEnd);
-    else this.#give(activity, frame);
-  }
+    this.#model.add({ activity, power, voiced, nonStationary, settled: this.#stationarity.settled });
+  };
 
-  readonly #give = (activity: Activity, { power, voiced }: EnergyFrame): void => {
-    this.#judged(this.#level?.judge(activity, power) ?? activity, voiced);
+  readonly #give = (activity: Activity, { power, voiced }: Pick<EnergyFrame, 'power' | 'voiced'>): void => {
+    const verdict = this.#level?.judge(activity, power) ?? activity;
+    this.#framesSinceVoice = verdict === 'speech' && voiced ? 0 : this.#framesSinceVoice + 1;
+    this.#judged(verdict, voiced);
   };
 }

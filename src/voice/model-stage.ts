@@ -1,4 +1,5 @@
 import { type Activity, joinSamples } from '../contract/activity.js';
+import type { EnergyDetector } from './energy-detector.js';
 import { FAINT_POWER } from './stationarity.js';
 
 const FRAME_SECONDS = 0.01;
@@ -13,9 +14,7 @@ const BURST_FRAMES = 100;
 const LINGER_FRAMES = 200;
 /** A word may fade for this long after the model has lost it. A model that has just begun needs as long to find it. */
 const FADE_FRAMES = 15;
-/**
- * The model overrules the energy detector when it hears no voice in this many frames that the detector calls speech.
- */
+/** The model overrules the energy detector when it hears no voice in this many frames that the detector calls speech. */
 const OVERRULED_FRAMES = 20;
 /** The model then stays on for 30 s, unless the noise becomes steady, since music has dips and held notes too. */
 const KEPT_FRAMES = 3000;
@@ -52,7 +51,7 @@ export interface EnergyFrame {
 export interface StageOptions {
   readonly model: VoiceModel;
   readonly sampleRate: number;
-  readonly frameSamples: number;
+  readonly energy: EnergyDetector;
   readonly live: boolean;
   /** Runs a call that gives late verdicts, and then updates the session. */
   later(call: () => void): void;
@@ -68,12 +67,8 @@ const needsModel = ({ activity, power, nonStationary }: EnergyFrame): boolean =>
  */
 export class ModelStage {
   readonly #options: StageOptions;
-  /** The frames that wait for a verdict, the audio of each, and the audio of the unfinished frame after them. */
-  readonly #frames: EnergyFrame[] = [];
-  readonly #audio: Int16Array[] = [];
-  #unframed = new Int16Array(0);
-  /** Where the audio that is still to be kept begins in the present block. Null while none is kept. */
-  #keepFrom: number | null = null;
+  /** The frames that wait for a verdict. */
+  readonly #waiting: { readonly frame: EnergyFrame; readonly audio: Int16Array }[] = [];
   #listener: VoiceListener | null = null;
   #state: 'ready' | 'asking' | 'late' = 'ready';
   #burst = false;
@@ -86,28 +81,23 @@ export class ModelStage {
     this.#options = options;
   }
 
-  /** Takes the frame that ends at `end` in the present block. */
-  add(frame: EnergyFrame, end: number): void {
-    if (this.#keepFrom !== null) this.#frames.push(frame);
-    else {
-      this.#pass(frame);
-      // The model starts at the next frame, since the start of this one may be gone.
-      if (this.#listener) this.#keepFrom = end;
-    }
+  /** Takes the frame that the energy detector is judging. */
+  add(frame: EnergyFrame): void {
+    if (this.#listener) this.#waiting.push({ frame, audio: this.#options.energy.recentAudio() });
+    else this.#pass(frame);
   }
 
-  /** Takes each block once its frames have been added. */
-  hear(block: Int16Array): void {
-    if (this.#keepFrom === null) return;
-    const { frameSamples } = this.#options;
-    let rest = joinSamples([this.#unframed, block.subarray(this.#keepFrom)]);
-    for (; rest.length >= frameSamples; rest = rest.subarray(frameSamples)) {
-      this.#audio.push(rest.subarray(0, frameSamples));
+  /** Asks the model about the frames that wait, or passes them on if it cannot be asked. */
+  advance(): void {
+    this.#burst ||= this.#waiting.length >= BURST_FRAMES;
+    for (let next = this.#waiting[0]; next && this.#state !== 'asking'; next = this.#waiting[0]) {
+      if (this.#listener && this.#state === 'ready') this.#ask(this.#listener);
+      else {
+        this.#waiting.shift();
+        this.#pass(next.frame);
+      }
     }
-    this.#unframed = rest;
-    this.#keepFrom = 0;
-    this.#burst ||= this.#frames.length >= BURST_FRAMES;
-    this.#advance();
+    this.#burst &&= this.#waiting.length > 0;
   }
 
   close(): void {
@@ -121,35 +111,16 @@ export class ModelStage {
     return this.#burst || !this.#options.live;
   }
 
-  #advance(): void {
-    while (this.#frames.length > 0 && this.#state !== 'asking') {
-      if (this.#listener && this.#state === 'ready') this.#ask(this.#listener);
-      else this.#pass(this.#takeFrame());
-    }
-    if (this.#frames.length > 0) return;
-    this.#burst = false;
-    if (this.#listener) return;
-    this.#keepFrom = null;
-    this.#unframed = new Int16Array(0);
-  }
-
-  #takeFrame(): EnergyFrame {
-    this.#audio.shift();
-    return this.#frames.shift() as EnergyFrame;
-  }
-
-  /**
-   * Gives the verdict on a frame that the model has not heard. If the frame needed it, the model starts on the next.
-   */
+  /** Gives the verdict on a frame that the model has not heard. If the frame needed it, the model starts on the next. */
   #pass(frame: EnergyFrame): void {
-    const { model, sampleRate, frameSamples, give } = this.#options;
+    const { model, sampleRate, energy, give } = this.#options;
     // Otherwise a model that has fallen behind would never release a channel, and never catch up.
     if (this.#listener && !this.#stillNeeded(frame)) this.close();
     if (this.#listener) this.#give(frame.activity, frame, 'late');
     else if (!needsModel(frame)) give(frame.activity, frame);
     else {
       const inSpeech = frame.activity === 'speech';
-      this.#listener = model.listen(sampleRate, frameSamples);
+      this.#listener = model.listen(sampleRate, energy.frameSamples);
       this.#keptFrames = LINGER_FRAMES;
       this.#framesSinceVoice = inSpeech ? 0 : FADE_FRAMES;
       this.#disputedFrames = 0;
@@ -162,7 +133,8 @@ export class ModelStage {
     const patient = this.#patient;
     this.#state = 'asking';
     this.#wait(patient);
-    listener.hear(joinSamples(this.#audio.slice(0, MAX_FRAMES_ASKED)), patient, (voiced) => {
+    const samples = joinSamples(this.#waiting.slice(0, MAX_FRAMES_ASKED).map(({ audio }) => audio));
+    listener.hear(samples, patient, (voiced) => {
       clearTimeout(this.#timer);
       this.#options.later(() => this.#answered(voiced));
     });
@@ -173,7 +145,7 @@ export class ModelStage {
       if (this.#state !== 'asking' || this.#timer !== timer) return;
       if (this.#patient && !patient) this.#wait(true);
       else this.#state = 'late';
-      this.#advance();
+      this.advance();
     };
     // Timers run before input is read, so an answer that came while this process was held up gets its chance first.
     const timer = setTimeout(
@@ -188,14 +160,15 @@ export class ModelStage {
     this.#state = 'ready';
     if (!voiced) this.close();
     for (const voice of inTime && voiced ? voiced : []) {
-      const [frame] = this.#frames;
+      const frame = this.#waiting[0]?.frame;
       if (!frame || !this.#listener || !this.#stillNeeded(frame)) {
         this.close();
         break;
       }
-      this.#give(this.#corrected(this.#takeFrame(), voice === 1), frame, 'judged');
+      this.#waiting.shift();
+      this.#give(this.#corrected(frame, voice === 1), frame, 'judged');
     }
-    this.#advance();
+    this.advance();
   }
 
   #stillNeeded({ nonStationary, settled }: EnergyFrame): boolean {

@@ -1,6 +1,7 @@
 // Energy finds any sound that stands out from the line: a breath, a knock, or hiss when a noise gate opens. An agent
 // stops talking when it is told that speech has started, so that needs more: a pitch, at a level that could be the
 // caller's. This decides nothing about what the model hears, and a voice that it misses is announced with its words.
+import type { EnergyDetector } from './energy-detector.js';
 
 /** The pitch and its first harmonics lie below half of this rate. */
 const ANALYSIS_HZ = 4000;
@@ -54,44 +55,36 @@ function correlate(window: Float64Array, lag: number): void {
 export class Voicing {
   readonly #step: number;
   readonly #rate: number;
-  /** The audio before the block that is being judged. */
-  readonly #before: Int16Array;
+  readonly #energy: EnergyDetector;
   readonly #window: Float64Array;
   #voicedFrames = 0;
   #gapFrames = 0;
   #syllable = 0;
   #level = 0;
 
-  constructor(sampleRate: number) {
+  constructor(sampleRate: number, energy: EnergyDetector) {
+    this.#energy = energy;
     this.#step = Math.max(1, Math.round(sampleRate / ANALYSIS_HZ));
     this.#rate = sampleRate / this.#step;
     this.#window = new Float64Array(Math.round(WINDOW_SECONDS * this.#rate));
-    this.#before = new Int16Array(this.#window.length * this.#step);
   }
 
-  /** Takes the frame that ends at `end` in `block`, with its power in the band of vowels. */
-  judge(isSpeech: boolean, power: number, block: Int16Array, end: number): boolean {
+  /** Takes the frame that the energy detector is judging. `midPhrase`: it follows the caller's voice closely. */
+  judge(isSpeech: boolean, midPhrase: boolean): boolean {
+    const power = this.#energy.voicePower;
     this.#level *= FADE;
     this.#syllable += SYLLABLE_WEIGHT * (power - this.#syllable);
     this.#gapFrames = isSpeech ? 0 : this.#gapFrames + 1;
     if (this.#gapFrames >= GAP_FRAMES) this.#voicedFrames = 0;
     if (!isSpeech) return false;
     // A sound is analysed only until it has passed, which keeps the cost to a few frames of each phrase.
-    if (this.#voicedFrames >= VOICED_FRAMES) this.#level = Math.max(this.#level, this.#syllable);
-    else if (power >= Math.max(FAINTEST_POWER, this.#level * CALLER_RANGE) && this.#hasPitch(block, end)) {
-      this.#voicedFrames++;
-    }
-    return this.#voicedFrames >= VOICED_FRAMES;
+    if (midPhrase || this.#voicedFrames >= VOICED_FRAMES) this.#level = Math.max(this.#level, this.#syllable);
+    else if (power >= Math.max(FAINTEST_POWER, this.#level * CALLER_RANGE) && this.#hasPitch()) this.#voicedFrames++;
+    return midPhrase || this.#voicedFrames >= VOICED_FRAMES;
   }
 
-  /** Takes each block once its frames have been judged. */
-  keep(block: Int16Array): void {
-    const kept = block.subarray(-this.#before.length);
-    this.#before.copyWithin(0, kept.length).set(kept, this.#before.length - kept.length);
-  }
-
-  #hasPitch(block: Int16Array, end: number): boolean {
-    const window = this.#fillWindow(block, end);
+  #hasPitch(): boolean {
+    const window = this.#fillWindow();
     let unlike = false;
     correlate(window, 0);
     // The power of the early part and of the late part together. At each lag, each of them loses one sample.
@@ -109,14 +102,12 @@ export class Voicing {
   }
 
   /** Sums of `step` samples, each less the one before it, which takes out DC and weakens hum. The first is not usable. */
-  #fillWindow(block: Int16Array, end: number): Float64Array {
-    const before = this.#before;
+  #fillWindow(): Float64Array {
+    const audio = this.#energy.recentAudio(this.#window.length * this.#step);
     let previous = 0;
-    let at = end - before.length;
-    for (let index = 0; index < this.#window.length; index++) {
+    for (let index = 0, at = 0; index < this.#window.length; index++) {
       let sum = 0;
-      for (const to = at + this.#step; at < to; at++)
-        sum += (at < 0 ? before[before.length + at] : block[at]) as number;
+      for (const to = at + this.#step; at < to; at++) sum += audio[at] as number;
       this.#window[index] = sum - previous;
       previous = sum;
     }

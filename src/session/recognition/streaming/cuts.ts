@@ -59,6 +59,7 @@ export function findBlank(context: RecognitionContext, segment: OpenSegment, leg
     const written = leg.wordBefore(count);
     const wordsEnd = Math.max(origin.cut, written ? leg.feed.timeline.toClient(written.lastToken + leg.blur) : 0);
     const end = words[count]?.start ?? leg.settled;
+    if (end - wordsEnd < lengths.ofMs(BLANK_UTTERANCE_MS)) continue;
     const speech = turn.sounds.within({ start: wordsEnd, end }).filter((sound) => sound.speech);
     const speechIn = (from: ClientSample, to: ClientSample): number => totalLength(clip(speech, from, to));
 
