@@ -14,20 +14,15 @@ export interface ReadableAudio {
 
 /** The client's audio that may yet be sent to a backend, addressed by position. */
 export class AudioLog implements ReadableAudio {
+  end: ClientSample;
   readonly #blocks: Int16Array[] = [];
+  /** Where the first block begins. */
   #start: ClientSample;
-  #end: ClientSample;
   /** Blocks are freed whole, so more than this may still be there. Nothing may count on that. */
   #keptFrom: ClientSample;
 
   constructor(origin: ClientSample) {
-    this.#start = origin;
-    this.#end = origin;
-    this.#keptFrom = origin;
-  }
-
-  get end(): ClientSample {
-    return this.#end;
+    this.#start = this.#keptFrom = this.end = origin;
   }
 
   get bytes(): number {
@@ -36,19 +31,19 @@ export class AudioLog implements ReadableAudio {
 
   append(samples: Int16Array): void {
     for (let taken = 0; taken < samples.length; ) {
-      const offset = (this.#end - this.#start) % BLOCK_SAMPLES;
+      const offset = (this.end - this.#start) % BLOCK_SAMPLES;
       if (offset === 0) this.#blocks.push(spareBlocks.pop() ?? new Int16Array(BLOCK_SAMPLES));
       const count = Math.min(BLOCK_SAMPLES - offset, samples.length - taken);
-      this.#blockAt(this.#end).set(count === samples.length ? samples : samples.subarray(taken, taken + count), offset);
+      this.#blockAt(this.end).set(count === samples.length ? samples : samples.subarray(taken, taken + count), offset);
       taken += count;
-      this.#end += count;
+      this.end += count;
     }
   }
 
   copy(start: ClientSample, count: number, target: Int16Array, offset: number): void {
     const end = start + count;
     // Past the end, a reused block still holds another session's audio.
-    if (end > this.#end && count > 0) throw new RangeError(`the audio log ends before sample ${end}`);
+    if (end > this.end && count > 0) throw new RangeError(`the audio log ends before sample ${end}`);
     if (start < this.#keptFrom) throw new RangeError(`the audio log no longer holds sample ${start}`);
     for (let at = start; at < end; ) {
       const from = (at - this.#start) % BLOCK_SAMPLES;
@@ -60,14 +55,14 @@ export class AudioLog implements ReadableAudio {
 
   dropBefore(position: ClientSample): void {
     this.#keptFrom = Math.max(this.#keptFrom, position);
-    const count = Math.floor((Math.min(position, this.#end) - this.#start) / BLOCK_SAMPLES);
+    const count = Math.floor((Math.min(position, this.end) - this.#start) / BLOCK_SAMPLES);
     if (count <= 0) return;
     this.#start += count * BLOCK_SAMPLES;
     this.#recycle(count);
   }
 
   clear(): void {
-    this.#start = this.#end;
+    this.#start = this.end;
     this.#recycle(this.#blocks.length);
   }
 

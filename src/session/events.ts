@@ -1,5 +1,8 @@
 // What a session tells its client. Dialects turn these into messages.
 import type { ClientSample, WallMs } from '../contract/clocks.js';
+import type { Checkpoint } from './checkpoint.js';
+
+export type { AnchorWord, Checkpoint, Origin } from './checkpoint.js';
 
 export interface Range {
   readonly start: ClientSample;
@@ -17,39 +20,6 @@ export interface Word extends Range {
   /** For a request that asks who spoke. Only a file's words have the confidence. */
   readonly speaker?: number | undefined;
   readonly speakerConfidence?: number | undefined;
-}
-
-/** A delivered word that a replay will hear again. `offset` places its first token against the seam's boundary. */
-export interface AnchorWord {
-  readonly text: string;
-  readonly offset: number;
-}
-
-/** A cut, and what a recognizer needs in order to go on from it. */
-export interface Origin {
-  readonly cut: ClientSample;
-  /** Where the audio that it hears begins. At or before the cut. */
-  readonly replayFrom: ClientSample;
-  /** How far into a chunk `replayFrom` lay, so that a replay keeps the chunk grid. Null when there is no grid to keep. */
-  readonly phase: number | null;
-  /** The last delivered words, after a cut in mid-speech. Null after a cut in silence. */
-  readonly anchor: readonly AnchorWord[] | null;
-  /** The first word after the cut, if a stream had already written it. */
-  readonly nextWord?: string | undefined;
-}
-
-/** All that a session needs to go on from a cut, on this gateway or another. It holds words, so seal it. */
-export interface Checkpoint extends Origin {
-  /** Words have been delivered since the last `speechFinal`. */
-  readonly turnOpen: boolean;
-  /** The length of all gaps before the cut, in samples. */
-  readonly gapSamples: number;
-  /** The language that an offline model has found. */
-  readonly language?: string | undefined;
-  /** The text stage's memory, as JSON. The core does not read it. */
-  readonly text?: unknown;
-  /** How many speakers' labels have been used. Their voices are never kept, so a resumed call goes on with new ones. */
-  readonly speakers?: number | undefined;
 }
 
 /** Where the wait for an answer went: in the queue, then for a leg, then for the recognizer. */

@@ -1,48 +1,32 @@
 import type { SessionOptions } from './options.js';
 
-/** The lengths of audio that the core's rules speak of, in samples at the session's rate. */
-export interface Lengths {
-  ofMs(ms: number): number;
-  readonly second: number;
+const FIXED_MS = {
+  second: 1000,
   /** Kept ahead of the first sound, when the gate opens. */
-  readonly preRoll: number;
+  preRoll: 500,
   /** How late the start of speech may be noticed, so that silence need not be looked at frame by frame. */
-  readonly onsetDelay: number;
+  onsetDelay: 60,
   /** A shorter lull may be the closure inside a word. */
-  readonly shortPause: number;
+  shortPause: 100,
   /** Gated silence is reported in empty finals of this length. */
-  readonly silentFinal: number;
+  silentFinal: 3000,
   /** An open segment that grows past this is cut, so that replay stays bounded. */
-  readonly longSegment: number;
+  longSegment: 5000,
   /** Until this much has been decoded after it, the newest word may still be growing. */
-  readonly wordSettles: number;
+  wordSettles: 2000,
   /** Context that a replay hears again after a cut in mid-speech. */
-  readonly overlap: number;
-  readonly longWord: number;
+  overlap: 1500,
+  longWord: 750,
   /** Results repeat a leg's whole text and so grow. An old leg is replaced at a pause, and a very old one by replay. */
-  readonly oldLeg: number;
-  readonly ancientLeg: number;
-  readonly maxBacklog: number;
-  /** Null leaves it to the model's chunk. */
-  readonly replayWindow: number | null;
-}
+  oldLeg: 60_000,
+  ancientLeg: 180_000,
+};
 
-export function lengthsOf(options: SessionOptions): Lengths {
-  const samples = (ms: number): number => Math.round((ms * options.sampleRate) / 1000);
-  return {
-    ofMs: samples,
-    second: samples(1000),
-    preRoll: samples(500),
-    onsetDelay: samples(60),
-    shortPause: samples(100),
-    silentFinal: samples(3000),
-    longSegment: samples(5000),
-    wordSettles: samples(2000),
-    overlap: samples(1500),
-    longWord: samples(750),
-    oldLeg: samples(60_000),
-    ancientLeg: samples(180_000),
-    maxBacklog: samples(options.maxBacklogMs),
-    replayWindow: options.replayWindowMs === null ? null : samples(options.replayWindowMs),
-  };
+/** The lengths of audio that the core's rules speak of, in samples at the session's rate. */
+export type Lengths = Readonly<typeof FIXED_MS & { maxBacklog: number; ofMs(ms: number): number }>;
+
+export function lengthsOf({ sampleRate, maxBacklogMs }: SessionOptions): Lengths {
+  const ofMs = (ms: number): number => Math.round((ms * sampleRate) / 1000);
+  const fixed = Object.fromEntries(Object.entries(FIXED_MS).map(([name, ms]) => [name, ofMs(ms)]));
+  return { ofMs, maxBacklog: ofMs(maxBacklogMs), ...(fixed as typeof FIXED_MS) };
 }

@@ -74,7 +74,7 @@ export class Session {
     this.#turn = new TurnDetector(options, lengths, origin, now);
     this.#context = { options, lengths, language, audio: this.#log, turn: this.#turn, origin, report: emit };
     this.#recognition = recognizers.recognition(this.#context);
-    this.#delivery = new Delivery(this.#context, origin, recognizers.revisers?.(this.#context) ?? [], emit);
+    this.#delivery = new Delivery(this.#context, recognizers.revisers?.(this.#context) ?? [], emit);
     this.#announcer = new Announcer(this.#context, this.#turn, this.#recognition, this.#delivery);
   }
 
@@ -133,7 +133,7 @@ export class Session {
 
   /** Changes the settings that are given, for the audio that follows. */
   configure(settings: Partial<SessionSettings>, now: WallMs): void {
-    if ('language' in settings) this.#context.language.ask(settings.language);
+    if ('language' in settings) this.#context.language.asked = settings.language;
     if (settings.clock !== undefined) this.#announcer.clockOn = settings.clock;
     if (settings.endpointingMs !== undefined) this.#turn.setEndpointing(settings.endpointingMs);
     this.#settle(now);

@@ -20,7 +20,7 @@ const CHECK_EVERY_MS = 500;
 /** The weight of a window that its words' times do not overlap. */
 const LEAST_SECONDS = 0.05;
 
-interface DiarizerOptions {
+export interface DiarizerOptions {
   readonly sampleRate: number;
   readonly policy: Policy;
   /** Where the audio begins, and how many labels the call had used by then. */
@@ -28,9 +28,6 @@ interface DiarizerOptions {
   readonly labelsUsed: number;
   /** For each known speaker's name, windows of their voice. */
   readonly known: ReadonlyMap<string, readonly Int16Array[]>;
-}
-
-export interface DiarizerPorts {
   readonly runner: JobRunner;
   /** Runs a call that no event or audio brought. */
   input(call: (now: WallMs) => void): void;
@@ -49,7 +46,6 @@ interface Window extends Range {
 
 export class Diarizer {
   readonly #options: DiarizerOptions;
-  readonly #ports: DiarizerPorts;
   readonly #cutter: WindowCutter;
   readonly #call: CallSpeakers;
   readonly #references: ReadonlyMap<string, Window[]>;
@@ -61,12 +57,10 @@ export class Diarizer {
   #lastSpeaker: number;
   #labelsUsed: number;
 
-  constructor(options: DiarizerOptions, ports: DiarizerPorts) {
+  constructor(options: DiarizerOptions) {
     this.#options = options;
-    this.#ports = ports;
     this.#call = new CallSpeakers(options.labelsUsed);
-    this.#lastSpeaker = options.labelsUsed;
-    this.#labelsUsed = options.labelsUsed;
+    this.#lastSpeaker = this.#labelsUsed = options.labelsUsed;
     this.#cutter = new WindowCutter(options.sampleRate, options.origin, ({ start, samples }) => {
       this.#windows.push(this.#window(start, samples));
     });
@@ -85,13 +79,14 @@ export class Diarizer {
 
   /** The voices of the known speakers. */
   get references(): Map<string, Group> {
-    const voices = [...this.#references].map(([name, windows]) => {
+    const voices = new Map<string, Group>();
+    for (const [name, windows] of this.#references) {
       const heard = windows.flatMap(({ vector, end }) =>
         vector ? groupOf(vector, end / this.#options.sampleRate) : [],
       );
-      return heard.length > 0 ? [[name, heard.reduce(pooled)] as const] : [];
-    });
-    return new Map(voices.flat());
+      if (heard.length > 0) voices.set(name, heard.reduce(pooled));
+    }
+    return voices;
   }
 
   audio(samples: Int16Array, now: WallMs): void {
@@ -114,15 +109,17 @@ export class Diarizer {
     const { urgent, pausable } = this.#options.policy;
     for (let event = this.#held[0]; event && !this.#waits(event); event = this.#held[0]) {
       this.#held.shift();
-      this.#ports.emit(urgent ? this.#labelled(event, now) : event);
+      if (urgent && event.type === 'interim') this.#options.emit(this.#labelInterim(event));
+      else if (urgent && event.type === 'final') this.#options.emit(this.#labelFinal(event, now));
+      else this.#options.emit(event);
     }
     if (this.#held.length === 0 && !(pausable && this.full)) {
       this.#waitingSince = undefined;
       return;
     }
     this.#waitingSince ??= now;
-    const giveUpAt = this.#waitingSince + this.#ports.patienceMs();
-    if (now < giveUpAt) this.#ports.wakeAt(Math.min(giveUpAt, now + CHECK_EVERY_MS));
+    const giveUpAt = this.#waitingSince + this.#options.patienceMs();
+    if (now < giveUpAt) this.#options.wakeAt(Math.min(giveUpAt, now + CHECK_EVERY_MS));
     else this.abandon(now);
   }
 
@@ -150,7 +147,7 @@ export class Diarizer {
     const labelled = words.map((word, at) => {
       const window = under[at];
       const label = window ? labels.get(window) : { speaker: 0, speakerConfidence: 0 };
-      if (!label) this.#ports.missed();
+      if (!label) this.#options.missed();
       return { ...word, ...label };
     });
     return { words: labelled, voices: found.voices };
@@ -163,7 +160,7 @@ export class Diarizer {
   }
 
   #startJobs(): void {
-    const { runner, input } = this.#ports;
+    const { runner, input } = this.#options;
     const priority = this.#options.policy.urgent ? 'answer' : 'file';
     let room = this.#pending.size > 0 ? runner.width : 0;
     for (const [window, work] of this.#pending) {
@@ -191,16 +188,8 @@ export class Diarizer {
 
   #waits(event: SessionEvent): boolean {
     if (!this.#options.policy.urgent) return event.type === 'ended' && this.#pending.size > 0;
-    return (
-      event.type === 'final' && windowsUnder(event.words, this.#windows).some((each) => each && this.#pending.has(each))
-    );
-  }
-
-  #labelled(event: SessionEvent, now: WallMs): SessionEvent {
-    if (event.type === 'interim') return this.#labelInterim(event);
-    return event.type === 'final'
-      ? { ...this.#final(event), timing: event.timing && { ...event.timing, answeredAt: now } }
-      : event;
+    const under = event.type === 'final' ? windowsUnder(event.words, this.#windows) : [];
+    return under.some((window) => window && this.#pending.has(window));
   }
 
   /** An interim waits for nothing, so its newest words stay with whoever spoke before them. */
@@ -217,21 +206,22 @@ export class Diarizer {
     return { ...interim, words };
   }
 
-  #final(final: Final): Final {
+  #labelFinal(final: Final, now: WallMs): Final {
     const under = windowsUnder(final.words, this.#windows);
     const groups = this.#groups(final.words, under);
     const labels = this.#call.label([...groups.values()]);
     for (const [at, window] of [...groups.keys()].entries()) window.speaker = labels[at];
     const words = final.words.map((word, at) => {
       const speaker = under[at] ? under[at].speaker : this.#lastSpeaker;
-      if (speaker === undefined) this.#ports.missed();
+      if (speaker === undefined) this.#options.missed();
       this.#lastSpeaker = speaker ?? this.#lastSpeaker;
       return { ...word, speaker };
     });
     for (const window of this.#windows) if (window.end <= final.end) this.#settle(window);
     this.#windows = this.#windows.filter(({ end }) => end > final.end);
     this.#labelsUsed = Math.max(this.#labelsUsed, ...words.map(({ speaker = -1 }) => speaker + 1));
-    return { ...final, words, checkpoint: { ...final.checkpoint, speakers: this.#labelsUsed } };
+    const timing = final.timing && { ...final.timing, answeredAt: now };
+    return { ...final, words, timing, checkpoint: { ...final.checkpoint, speakers: this.#labelsUsed } };
   }
 
   /** The windows that hold words and need a label. Each weighs what its words span, so that noise does not become a speaker. */

@@ -50,16 +50,22 @@ export class LineDetector implements ActivityDetector {
 
   readonly #onEnergy = (activity: Activity): void => {
     const { voicePower, hissPower } = this.#energy;
-    const power = voicePower + hissPower;
     const voiced = this.#voicing?.judge(activity === 'speech', this.#framesSinceVoice < PHRASE_GAP_FRAMES) ?? true;
-    if (!this.#model) return this.#give(activity, { power, voiced });
-    this.#stationarity.add(voicePower, hissPower);
+    if (this.#model) this.#stationarity.add(voicePower, hissPower);
     // Sparse music keeps falling back to the floor, but its notes show as sound that is not the caller's.
     const nonStationary = this.#stationarity.nonStationary || this.#level?.hearsBackground === true;
-    this.#model.add({ activity, power, voiced, nonStationary, settled: this.#stationarity.settled });
+    const frame = {
+      activity,
+      power: voicePower + hissPower,
+      voiced,
+      nonStationary,
+      settled: this.#stationarity.settled,
+    };
+    if (this.#model) this.#model.add(frame);
+    else this.#give(activity, frame);
   };
 
-  readonly #give = (activity: Activity, { power, voiced }: Pick<EnergyFrame, 'power' | 'voiced'>): void => {
+  readonly #give = (activity: Activity, { power, voiced }: EnergyFrame): void => {
     const verdict = this.#level?.judge(activity, power) ?? activity;
     this.#framesSinceVoice = verdict === 'speech' && voiced ? 0 : this.#framesSinceVoice + 1;
     this.#judged(verdict, voiced);

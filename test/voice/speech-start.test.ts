@@ -51,6 +51,11 @@ describe('speech starts', () => {
     expect(startsOf([alone(word, 6), alone([]), alone(word, -15)])).toHaveLength(2);
   });
 
+  test('not for a breath that follows the end of a turn', () => {
+    const turn = mix(word, 0, room(word.length / SAMPLE_RATE), 0);
+    expect(startsOf([room(1), turn, room(0.3), alone(breath)])).toHaveLength(1);
+  });
+
   test('with the word, and not with the hiss that runs into it', () => {
     const [start, other] = startsOf([...gatedHiss, word]);
     expect([Math.abs(start.at - 2) < 0.2, other]).toEqual([true, undefined]);

@@ -99,14 +99,7 @@ async function reserve(
   if (resume && !checkpoint) {
     throw new BelayError('BAD_CHECKPOINT', 'the checkpoint in `resume` is from a later release: start a new session');
   }
-  const usage = {
-    principal,
-    sessionId: requestId,
-    resume,
-
-    tags: note.tags(),
-    channels: channelCount,
-  };
+  const usage = { principal, sessionId: requestId, resume, tags: note.tags(), channels: channelCount };
   const { lease, slots } = await takeLeaseAndSlots(services, { chosen, pool }, policy, usage);
   return { request: { ...asked, language }, note, policy, pool, lease, slots, format, checkpoint };
 }

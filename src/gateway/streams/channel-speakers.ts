@@ -4,7 +4,7 @@ import type { SessionConfig } from '../../config/schema.js';
 import type { JobRunner } from '../../contract/job.js';
 import type { Policy } from '../../contract/policy.js';
 import type { SessionEvent } from '../../session/events.js';
-import { Diarizer, type DiarizerPorts } from '../../speakers/diarizer.js';
+import { Diarizer, type DiarizerOptions } from '../../speakers/diarizer.js';
 import type { Admitted } from './admission.js';
 
 const NO_MODEL = 'no engine of this pool has a speaker model';
@@ -21,7 +21,7 @@ export function diarizerFor(
   { request, policy, pool, note, checkpoint }: Admitted,
   settings: SessionConfig,
   runner: JobRunner | undefined,
-  ports: Pick<DiarizerPorts, 'input' | 'emit' | 'wakeAt'>,
+  ports: Pick<DiarizerOptions, 'input' | 'emit' | 'wakeAt'>,
 ): Diarizer | undefined {
   const { diarize, knownSpeakers } = request;
   if (!runner) {
@@ -37,6 +37,6 @@ export function diarizerFor(
   };
   const missed = (): void => note.lacks('speaker', 'for some words, no engine gave a voice vector in time');
   const from = { origin: checkpoint?.replayFrom ?? 0, labelsUsed: checkpoint?.speakers ?? 0 };
-  const options = { sampleRate, policy, ...from, known: knownSpeakers ?? new Map() };
-  return new Diarizer(options, { ...ports, runner, patienceMs, missed });
+  const known = knownSpeakers ?? new Map();
+  return new Diarizer({ sampleRate, policy, ...from, known, runner, patienceMs, missed, ...ports });
 }

@@ -1,25 +1,9 @@
 // The ways in which a stream ends before its client closes it: the errors, and the finals that go with them.
 import type { SessionConfig } from '../../config/schema.js';
-import { BelayError, type ErrorCode } from '../../protocol/errors.js';
+import { BelayError } from '../../protocol/errors.js';
 import { BEGINNING } from '../../session/checkpoint.js';
 import type { EndCause, Final } from '../../session/events.js';
 import type { Lease } from '../../tenancy/lease.js';
-
-/** `flush` decodes what has come, `abort` delivers the text at hand, and `drop` delivers nothing more. */
-type EndAction = 'flush' | 'abort' | 'drop';
-
-const END_ACTIONS: Partial<Record<ErrorCode, EndAction>> = {
-  REVOKED: 'abort',
-  TENANT_SUSPENDED: 'abort',
-  ENDED_BY_ADMIN: 'abort',
-  QUOTA_SPENT: 'abort',
-  BACKLOG_TOO_LONG: 'abort',
-  INTERNAL: 'abort',
-  // The session goes on elsewhere, so a final from here would repeat its words.
-  SUPERSEDED: 'drop',
-};
-
-export const endActionFor = ({ code }: BelayError): EndAction => END_ACTIONS[code] ?? 'flush';
 
 export const leaving = (): BelayError => new BelayError('DRAINING', 'this gateway is shutting down: connect again');
 

@@ -1,12 +1,21 @@
 import type { SessionConfig } from '../../config/schema.js';
 import type { WallMs } from '../../contract/clocks.js';
-import { BelayError } from '../../protocol/errors.js';
+import { BelayError, type ErrorCode } from '../../protocol/errors.js';
 import type { EndCause } from '../../session/events.js';
 import { Alarm } from './alarm.js';
-import { endActionFor, endError, leaving } from './endings.js';
+import { endError, leaving } from './endings.js';
 
 /** How long a session that may not go on gets to deliver the text at hand. */
 const EVICTION_MS = 1000;
+/** After these, only the text at hand is delivered. After any other, the audio that has come is decoded first. */
+const EVICTIONS: readonly ErrorCode[] = [
+  'REVOKED',
+  'TENANT_SUSPENDED',
+  'ENDED_BY_ADMIN',
+  'QUOTA_SPENT',
+  'BACKLOG_TOO_LONG',
+  'INTERNAL',
+];
 
 /** What a lifecycle asks of its transcription. */
 interface LifecyclePorts {
@@ -32,12 +41,12 @@ interface LifecyclePorts {
  * `closing` follows the client's own close. A failure enters at the state that its cause allows.
  */
 export class Lifecycle {
+  closedByClient = false;
   readonly #ports: LifecyclePorts;
   readonly #settings: SessionConfig;
   readonly #deadline = new Alarm(() => this.#overdue());
   #state: 'open' | 'closing' | 'flushing' | 'aborting' | 'over' = 'open';
   #started = false;
-  #closedByClient = false;
   #openChannels: number;
   #allClosed = true;
   #error: BelayError | null = null;
@@ -57,10 +66,6 @@ export class Lifecycle {
     return this.#state === 'over';
   }
 
-  get closedByClient(): boolean {
-    return this.#closedByClient;
-  }
-
   /** It fails with this error if it is still open then. */
   expireAt(time: WallMs, error: () => BelayError): void {
     this.#expiry = error;
@@ -76,7 +81,7 @@ export class Lifecycle {
   close(): void {
     if (!this.open) return;
     this.#state = 'closing';
-    this.#closedByClient = true;
+    this.closedByClient = true;
     this.#ports.closeChannels();
   }
 
@@ -85,9 +90,9 @@ export class Lifecycle {
     if (this.over) return;
     this.#error ??= error;
     if (!this.#started) return;
-    const action = endActionFor(error);
-    if (action === 'drop' || (error.code === 'INTERNAL' && this.#state === 'aborting')) this.drop();
-    else if (action === 'abort') this.#abort(EVICTION_MS);
+    // A superseded session goes on elsewhere, so a final from here would repeat its words.
+    if (error.code === 'SUPERSEDED' || (error.code === 'INTERNAL' && this.#state === 'aborting')) this.drop();
+    else if (EVICTIONS.includes(error.code)) this.#abort(EVICTION_MS);
     else if (error.code === 'DRAINING' && this.open && this.#ports.resumable()) this.#handOver();
     else this.#flush();
   }
@@ -99,7 +104,7 @@ export class Lifecycle {
   /** A channel that ends unasked takes the others with it. */
   channelEnded(cause: EndCause): void {
     this.#allClosed &&= cause === 'closed';
-    const error = this.#closedByClient && this.#allClosed ? null : (this.#error ?? endError(cause, this.#settings));
+    const error = this.closedByClient && this.#allClosed ? null : (this.#error ?? endError(cause, this.#settings));
     if (--this.#openChannels === 0) this.#end(error, error?.code ?? 'closed');
     else if (error && !this.#error) this.fail(error);
   }

@@ -4,6 +4,7 @@
 // rewrite a segment, join it to the next, or keep it waiting. The events between finals pass through them too, and so
 // keep their place. Checkpoints follow what has been sent, so a client that resumes loses nothing that a reviser held.
 import type { ClientSample, WallMs } from '../../contract/clocks.js';
+import { BEGINNING } from '../checkpoint.js';
 import type { Checkpoint, Range, SessionEvent, Word } from '../events.js';
 import { speechIn } from '../offline/speech.js';
 import { clamp, clip, fitted, totalLength } from '../ranges.js';
@@ -23,17 +24,12 @@ export class Delivery {
   #shownOpen: readonly Word[] | null = null;
   #shown: readonly Word[] = [];
 
-  constructor(
-    context: RecognitionContext,
-    from: Checkpoint,
-    revisers: readonly Reviser[],
-    emit: (event: SessionEvent) => void,
-  ) {
+  constructor(context: RecognitionContext, revisers: readonly Reviser[], emit: (event: SessionEvent) => void) {
     this.#context = context;
-    this.#cut = from.cut;
-    this.#checkpoint = from;
     this.#revisers = revisers;
     this.#emit = emit;
+    this.#checkpoint = context.options.resume ?? BEGINNING;
+    this.#cut = this.#checkpoint.cut;
   }
 
   /** A final is waiting for a reviser's backend. */

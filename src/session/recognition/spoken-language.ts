@@ -1,48 +1,36 @@
-/**
- * The language that a session's jobs ask for. Detection on a short turn is unreliable, so a reliable result is kept.
- */
+/** The language that a session's jobs ask for. Detection on a short turn is unreliable, so a reliable result is kept. */
 export class SpokenLanguage {
-  #asked: string | undefined;
-  #found: string | undefined;
+  /** By the client. */
+  asked: string | undefined;
+  /** By a model, in enough speech to go by. */
+  found: string | undefined;
   #latest: string | undefined;
   #detecting: boolean;
 
   constructor(asked: string | undefined, found: string | undefined) {
-    this.#asked = asked;
-    this.#found = found;
+    this.asked = asked;
+    this.found = found;
     this.#detecting = found === undefined;
   }
 
   /** Undefined leaves it to the model. */
   get forJobs(): string | undefined {
-    return this.#asked ?? this.#found;
-  }
-
-  get asked(): string | undefined {
-    return this.#asked;
-  }
-
-  get found(): string | undefined {
-    return this.#found;
+    return this.asked ?? this.found;
   }
 
   /** The best that is known, though a short turn may be all that it rests on. */
   get likeliest(): string | undefined {
-    return this.#latest ?? this.#found;
+    return this.#latest ?? this.found;
   }
 
   /** The client expects several, so each phrase is to be heard in its own. */
   get mixed(): boolean {
-    return this.#asked?.toLowerCase() === 'multi';
+    return this.asked?.toLowerCase() === 'multi';
   }
 
   /** The next result may still decide it. */
   get detecting(): boolean {
-    return this.#asked === undefined && this.#detecting;
-  }
-
-  ask(language: string | undefined): void {
-    this.#asked = language;
+    return this.asked === undefined && this.#detecting;
   }
 
   /** Takes what a job with words in it reported. `sure`: it held enough speech to go by. */
@@ -50,6 +38,6 @@ export class SpokenLanguage {
     this.#latest = language ?? this.#latest;
     if (!this.detecting || (language !== undefined && !sure)) return;
     this.#detecting = false;
-    this.#found = language;
+    this.found = language;
   }
 }

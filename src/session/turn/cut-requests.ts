@@ -6,22 +6,18 @@ const MAX_WAITING_FINALIZES = 64;
 
 /** Allows a steady rate, and a burst on top of it. */
 class TokenBucket {
+  nextTokenAt: WallMs = Number.NEGATIVE_INFINITY;
   readonly #intervalMs: number;
   readonly #burstMs: number;
-  #fullAt: WallMs = Number.NEGATIVE_INFINITY;
 
   constructor(perSecond: number, burst: number) {
     this.#intervalMs = 1000 / perSecond;
     this.#burstMs = (burst - 1) * this.#intervalMs;
   }
 
-  get nextTokenAt(): WallMs {
-    return this.#fullAt - this.#burstMs;
-  }
-
   take(now: WallMs): boolean {
     if (now < this.nextTokenAt) return false;
-    this.#fullAt = Math.max(this.#fullAt, now) + this.#intervalMs;
+    this.nextTokenAt = Math.max(this.nextTokenAt, now - this.#burstMs) + this.#intervalMs;
     return true;
   }
 }

@@ -26,7 +26,7 @@ interface Pause {
 
 /** The turn detector, for those who only read it. */
 export type TurnView = Pick<
-  TurnDetector,
+  Readonly<TurnDetector>,
   'limit' | 'horizon' | 'silentTo' | 'quiet' | 'gates' | 'open' | 'endedBy' | 'stopping' | 'endpointing' | 'pause'
 > & {
   readonly sounds: Pick<Sounds, 'first' | 'lastEnd' | 'within'>;
@@ -38,6 +38,10 @@ export type TurnView = Pick<
  * decides speech starts, endpoints, utterance ends and which silence is withheld from the recognizer.
  */
 export class TurnDetector {
+  /** The pause that makes an endpoint. Null when there are none. */
+  endpointing: number | null = null;
+  /** Words have been cut since a turn last ended. */
+  open: boolean;
   readonly sounds: Sounds;
   readonly requests = new CutRequests();
   /** Silence is withheld from the recognizer. */
@@ -51,11 +55,10 @@ export class TurnDetector {
   readonly #onsets: ClientSample[] = [];
   /** Where the sound that is going on began, until it is known to be a voice. */
   #soundStart: ClientSample | null = null;
-  #endpointing: number | null = null;
   /** A pause becomes `idle` when it is long enough for an endpoint. Any speech restarts it, so pauses never add up. */
   #state: 'idle' | 'speaking' | 'pausing' | 'ended' = 'idle';
   /** How long after the end of speech the client's last Finalizes came, in samples. */
-  #lags = { recent: [] as number[], shortest: Infinity, longest: -Infinity };
+  #lags: readonly number[] = [];
   #now: WallMs;
   #received: ClientSample;
   /** The end of the audio that the voice activity detector has given its verdicts on. */
@@ -64,7 +67,6 @@ export class TurnDetector {
   #lastRequestAt: ClientSample;
   #stopAt: ClientSample = Number.POSITIVE_INFINITY;
   #lastWordEnd: ClientSample;
-  #open: boolean;
   #utteranceOpen: boolean;
 
   constructor(options: SessionOptions, lengths: Lengths, from: Checkpoint, now: WallMs) {
@@ -76,7 +78,7 @@ export class TurnDetector {
     this.#now = now;
     this.#received = this.#judged = from.replayFrom;
     this.#resumedAt = this.#lastRequestAt = this.#lastWordEnd = from.cut;
-    this.#open = this.#utteranceOpen = from.turnOpen;
+    this.open = this.#utteranceOpen = from.turnOpen;
     this.setEndpointing(options.endpointingMs);
   }
 
@@ -100,11 +102,6 @@ export class TurnDetector {
     return this.sounds.first >= this.limit;
   }
 
-  /** Words have been cut since a turn last ended. */
-  get open(): boolean {
-    return this.#open;
-  }
-
   get stopping(): boolean {
     return this.#stopAt < Number.POSITIVE_INFINITY;
   }
@@ -114,18 +111,12 @@ export class TurnDetector {
     return this.#unplaced.length > 0 || this.requests.head !== undefined;
   }
 
-  /** The pause that makes an endpoint. Null when there are none. */
-  get endpointing(): number | null {
-    return this.#endpointing;
-  }
-
   /** The pause that the caller is in or may be starting, while nothing has asked for a cut after the speech. */
   get pause(): Pause | null {
     const inSpeech = this.#state === 'speaking' || this.#state === 'pausing';
     if (!inSpeech || this.asked || this.#speechEnd <= this.#lastRequestAt) return null;
-    const start = this.#speechEnd;
-    const lags = [this.#expectedLag, this.#endpointing].filter((lag) => lag !== null);
-    return { start, requestAfter: lags.length > 0 ? Math.min(...lags) : null };
+    const after = Math.min(this.#expectedLag, this.endpointing ?? Infinity);
+    return { start: this.#speechEnd, requestAfter: after < Infinity ? after : null };
   }
 
   /** The earliest position at which more audio could change anything here. */
@@ -137,7 +128,7 @@ export class TurnDetector {
   }
 
   setEndpointing(ms: number | null): void {
-    this.#endpointing = ms === null ? null : this.#lengths.ofMs(ms);
+    this.endpointing = ms === null ? null : this.#lengths.ofMs(ms);
   }
 
   hear(samples: Int16Array, now: WallMs): void {
@@ -169,14 +160,14 @@ export class TurnDetector {
     const wordless = decoded - (words.at(-1)?.end ?? this.#lastWordEnd);
     const outlasts = (length: number | null): boolean =>
       length !== null && wordless >= Math.max(length, this.#lengths.wordSettles);
-    if ((words.length > 0 || this.#open) && outlasts(this.#endpointing)) return 'turn';
+    if ((words.length > 0 || this.open) && outlasts(this.endpointing)) return 'turn';
     return words.length > 0 && outlasts(this.#utteranceEnd) ? 'utterance' : null;
   }
 
   cutAt({ origin, words, endsTurn }: { origin: Origin; words: readonly Word[]; endsTurn: boolean }): void {
     this.sounds.cutAt(origin.cut);
     this.#lastWordEnd = words.at(-1)?.end ?? this.#lastWordEnd;
-    this.#open = (this.#open || words.length > 0) && !endsTurn;
+    this.open = (this.open || words.length > 0) && !endsTurn;
     this.#utteranceOpen ||= words.length > 0;
   }
 
@@ -195,17 +186,16 @@ export class TurnDetector {
     return { type: 'speechStarted', at };
   }
 
-  /** How far into the present pause a Finalize is expected, if one is. */
-  get #expectedLag(): number | null {
+  /** How far into the present pause a Finalize is expected. Infinity if none is. */
+  get #expectedLag(): number {
     const { ofMs, shortPause } = this.#lengths;
-    const { shortest, longest } = this.#lags;
-    const overdue = this.#judged - this.#speechEnd > longest + ofMs(LAG_MARGIN_MS);
-    // A client that sends Finalize with no pause leaves no time to speculate.
-    return overdue || shortest <= shortPause ? null : shortest;
+    if (this.#judged - this.#speechEnd > Math.max(...this.#lags) + ofMs(LAG_MARGIN_MS)) return Infinity;
+    // A very short lag leaves no time to speculate. It may only mean that noise followed the last word, so it is left out.
+    return Math.min(...this.#lags.filter((lag) => lag > shortPause));
   }
 
   get #longPause(): number {
-    return this.#endpointing ?? this.#lengths.preRoll;
+    return this.endpointing ?? this.#lengths.preRoll;
   }
 
   readonly #onVerdict = (activity: Activity, voiced = true): void => {
@@ -235,7 +225,7 @@ export class TurnDetector {
     this.#soundStart = null;
     // The frame that straddles a Finalize is judged after it, and is not new speech.
     const unanswered = this.#speechEnd - this.#detector.frameSamples >= this.#lastRequestAt;
-    if (unanswered && this.#endpointing !== null) {
+    if (unanswered && this.endpointing !== null) {
       this.#place({ cause: 'endpoint', at: this.#judged, requestedAt: this.#now });
     }
   }
@@ -253,14 +243,7 @@ export class TurnDetector {
     // A resumed client may not have sent all of the overlap yet.
     const at = Math.max(request.at, this.#lastRequestAt);
     if (request.cause === 'finalize' && this.#speechEnd > this.#lastRequestAt) {
-      const recent = [...this.#lags.recent, at - this.#speechEnd].slice(-LAGS_KEPT);
-      // A lag looks short when noise follows the last word, so only several together show a client that does not wait.
-      const waited = recent.filter((lag) => lag > this.#lengths.shortPause);
-      this.#lags = {
-        recent,
-        shortest: Math.min(...(waited.length > 0 ? waited : recent)),
-        longest: Math.max(...recent),
-      };
+      this.#lags = [...this.#lags, at - this.#speechEnd].slice(-LAGS_KEPT);
     }
     this.#lastRequestAt = at;
     const inSpeech = at - this.#speechEnd < this.#lengths.shortPause;

@@ -1,6 +1,5 @@
 // The cuts that nobody asks for. They are made between words, since a model's word times are too rough to cut by.
 import type { ClientSample, LegSample } from '../../../contract/clocks.js';
-import type { LegWord } from '../../../contract/leg.js';
 import { ANCHOR_WORDS, letters } from '../../alignment.js';
 import type { Origin } from '../../events.js';
 import type { Lengths } from '../../lengths.js';
@@ -16,20 +15,19 @@ const BLANK_UTTERANCE_MS = 300;
 /** A shorter silence may lie inside a phrase. */
 const PAUSE_MS = 200;
 
-interface PlaceToCut extends WordGap {
-  readonly endsTurn: boolean;
+/** A place to cut: `count` words were written before `boundary`. */
+interface WordGap {
+  readonly count: number;
+  readonly boundary: LegSample;
 }
 
 /** Finds a cut that no request asks for: when noise hides the end of a turn, and when the open segment grows long. */
-export function findCut(context: RecognitionContext, segment: OpenSegment, leg: LegState): PlaceToCut | null {
+export function findCut(
+  context: RecognitionContext,
+  segment: OpenSegment,
+  leg: LegState,
+): (WordGap & { readonly endsTurn: boolean }) | null {
   const { turn, lengths } = context;
-  const { timeline } = leg.feed;
-  const unbroken = timeline.latest;
-  // A replay can only find the seam again inside audio that was heard unbroken.
-  const from = Math.max(timeline.toLeg(segment.origin.cut), unbroken.leg) + leg.wordDelay;
-  const latest = Math.min(leg.decoded - leg.timing.tail - leg.blur, unbroken.leg + unbroken.length + leg.wordDelay);
-  const bounds = { from, latest, decoded: leg.decoded };
-
   const ended = turn.endedBy(segment.words, segment.decoded);
   const long = isLong(context, segment, leg);
   // A click or a breath has opened the gate, and only a cut closes it again.
@@ -37,10 +35,45 @@ export function findCut(context: RecognitionContext, segment: OpenSegment, leg: 
   const strayNoise = turn.gates && wordless && segment.settled - turn.sounds.lastEnd >= lengths.second;
   if (!ended && !long && !strayNoise) return null;
 
-  const trailing = trailingGap(leg.open, bounds, lengths);
+  // A replay can only find the seam again inside audio that was heard unbroken.
+  const unbroken = leg.feed.timeline.latest;
+  const from = Math.max(leg.feed.timeline.toLeg(segment.origin.cut), unbroken.leg) + leg.wordDelay;
+  const latest = Math.min(leg.decoded - leg.timing.tail - leg.blur, unbroken.leg + unbroken.length + leg.wordDelay);
+  const trailing = trailingGap(leg, from, latest, lengths);
   if (trailing) return { ...trailing, endsTurn: ended === 'turn' };
-  const widest = long ? widestGap(leg, bounds, lengths) : null;
+  const widest = long ? widestGap(leg, from, latest, lengths) : null;
   return widest && { ...widest, endsTurn: false };
+}
+
+/** The gap after the newest word, once that word can no longer be growing. It lies after `from`, and by `latest`. */
+function trailingGap(
+  { open, decoded }: LegState,
+  from: LegSample,
+  latest: LegSample,
+  lengths: Lengths,
+): WordGap | null {
+  const newest = open.at(-1)?.lastToken;
+  if (newest === undefined) return latest > from ? { count: 0, boundary: latest } : null;
+  const boundary = Math.min(Math.ceil((newest + decoded) / 2), latest);
+  const clear = decoded - newest >= lengths.wordSettles && boundary > Math.max(from, newest);
+  return clear ? { count: open.length, boundary } : null;
+}
+
+/** The widest gap between words, within the same bounds. Recent ones come first, since an early cut frees little. */
+function widestGap(leg: LegState, from: LegSample, latest: LegSample, lengths: Lengths): WordGap | null {
+  const all = leg.open
+    .map((word, count) => {
+      const width = word.firstToken - (leg.open[count - 1]?.lastToken ?? from);
+      // Before the first word there is only silence to deliver, so take nearly all of it.
+      const margin = Math.floor(count === 0 ? Math.min(width / 2, lengths.preRoll) : width / 2);
+      return { count, width, boundary: word.firstToken - margin };
+    })
+    .filter(({ width, boundary }) => width > 0 && boundary > from && boundary <= latest);
+  const distinct = all.filter((gap) => !followsRepeats(leg, gap));
+  const gaps = distinct.some(({ count }) => count > 0) ? distinct : all;
+  const recent = gaps.filter(({ boundary }) => boundary - from >= lengths.longSegment / 2);
+  if (recent.length === 0) return gaps.findLast(({ count }) => count > 0) ?? null;
+  return recent.reduce((widest, gap) => (gap.width >= widest.width ? gap : widest));
 }
 
 /** Speech that a leg has decoded with no word to show for it. `count` of the open words come before it. */
@@ -100,48 +133,6 @@ export function originBetweenWords(
   const words = leg.anchorAt(count, boundary);
   const anchor = words.some(({ offset }) => boundary + offset >= unbroken.leg) ? words : [];
   return { cut, replayFrom, phase, anchor: silent ? null : anchor };
-}
-
-/** A place to cut: `count` words were written before `boundary`. */
-interface WordGap {
-  readonly count: number;
-  readonly boundary: LegSample;
-}
-
-/** A boundary must lie after `from`, and no later than `latest`. Nothing has been written after `decoded`. */
-interface Bounds {
-  readonly from: LegSample;
-  readonly latest: LegSample;
-  readonly decoded: LegSample;
-}
-
-/** The gap after the newest word, once that word can no longer be growing. */
-function trailingGap(words: readonly LegWord[], bounds: Bounds, lengths: Lengths): WordGap | null {
-  const { from, latest, decoded } = bounds;
-  const newest = words.at(-1)?.lastToken;
-  if (newest === undefined) return latest > from ? { count: 0, boundary: latest } : null;
-  const boundary = Math.min(Math.ceil((newest + decoded) / 2), latest);
-  const clear = decoded - newest >= lengths.wordSettles && boundary > Math.max(from, newest);
-  return clear ? { count: words.length, boundary } : null;
-}
-
-/** The widest gap between words. Recent ones come first, since a cut near the start frees little. */
-function widestGap(leg: LegState, bounds: Bounds, lengths: Lengths): WordGap | null {
-  const { from, latest } = bounds;
-  const words = leg.open;
-  const all = words
-    .map((word, count) => {
-      const width = word.firstToken - (words[count - 1]?.lastToken ?? from);
-      // Before the first word there is only silence to deliver, so take nearly all of it.
-      const margin = Math.floor(count === 0 ? Math.min(width / 2, lengths.preRoll) : width / 2);
-      return { count, width, boundary: word.firstToken - margin };
-    })
-    .filter(({ width, boundary }) => width > 0 && boundary > from && boundary <= latest);
-  const distinct = all.filter((gap) => !followsRepeats(leg, gap));
-  const gaps = distinct.some(({ count }) => count > 0) ? distinct : all;
-  const recent = gaps.filter(({ boundary }) => boundary - from >= lengths.longSegment / 2);
-  if (recent.length === 0) return gaps.findLast(({ count }) => count > 0) ?? null;
-  return recent.reduce((widest, gap) => (gap.width >= widest.width ? gap : widest));
 }
 
 /**

@@ -11,24 +11,22 @@ let scratch = new Int16Array(0);
 
 /** Sends a leg its audio, a whole window at a time, since a recognizer can do nothing with less. */
 export class Feed {
+  /** The next of the client's samples to go. */
+  cursor: ClientSample;
+  /** How many results the leg has given. */
+  results = 0;
   readonly timeline: Timeline;
   readonly #leg: Leg;
   readonly #audio: ReadableAudio;
-  #cursor: ClientSample;
   #sent: LegSample = 0;
   #leadInOwed: number;
 
   constructor(leg: Leg, audio: ReadableAudio, from: ClientSample, leadIn: number) {
     this.#leg = leg;
     this.#audio = audio;
-    this.#cursor = from;
+    this.cursor = from;
     this.#leadInOwed = leadIn;
     this.timeline = new Timeline(leadIn, from);
-  }
-
-  /** The next of the client's samples to go. */
-  get cursor(): ClientSample {
-    return this.#cursor;
   }
 
   /** Where the leg will hear the sample at the cursor. */
@@ -48,26 +46,25 @@ export class Feed {
 
   /** Where the client's audio completes the next window. */
   get nextWindowAt(): ClientSample {
-    return this.#cursor + this.windowEnd(this.resultsDue + 1) - this.position;
+    return this.cursor + this.windowEnd(this.resultsDue + 1) - this.position;
   }
 
   hasWindowBefore(limit: ClientSample): boolean {
-    return Math.max(limit, this.#cursor) >= this.nextWindowAt;
+    return Math.max(limit, this.cursor) >= this.nextWindowAt;
   }
 
-  /** Whether a leg that has given this many results may be sent more. */
-  hasRoom(results: number): boolean {
-    return this.resultsDue - results < (this.#backlog && this.#leg.contended ? 1 : CHUNKS_IN_FLIGHT);
+  /** Whether the leg has answered enough to be sent more. */
+  get hasRoom(): boolean {
+    return this.resultsDue - this.results < (this.#backlog && this.#leg.contended ? 1 : CHUNKS_IN_FLIGHT);
   }
 
   skipTo(position: ClientSample): void {
-    this.#cursor = Math.max(this.#cursor, position);
+    this.cursor = Math.max(this.cursor, position);
   }
 
-  forward(limit: ClientSample, results: number): void {
-    while (this.hasWindowBefore(limit) && this.hasRoom(results)) {
+  forward(limit: ClientSample): void {
+    while (this.hasWindowBefore(limit) && this.hasRoom)
       this.#send(this.windowEnd(this.resultsDue + 1) - this.#sent, limit);
-    }
   }
 
   /**
@@ -85,12 +82,12 @@ export class Feed {
 
   /** Where the audio before this sample ended for the leg, or will end if nothing more is skipped. */
   legPositionOf(sample: ClientSample): LegSample {
-    return sample > this.#cursor ? this.position + (sample - this.#cursor) : this.timeline.toLeg(sample);
+    return sample > this.cursor ? this.position + (sample - this.cursor) : this.timeline.toLeg(sample);
   }
 
   /** Audio beyond the head request counts too, or a backlog of short turns would pass for a live call. */
   get #backlog(): boolean {
-    return this.#audio.end - this.#cursor > this.windowEnd(CHUNKS_IN_FLIGHT);
+    return this.#audio.end - this.cursor > this.windowEnd(CHUNKS_IN_FLIGHT);
   }
 
   /** One message: any lead-in that is owed, the client's audio up to `limit`, then zeros. */
@@ -98,14 +95,14 @@ export class Feed {
     const backlog = this.#backlog;
     if (scratch.length < length) scratch = new Int16Array(length);
     const leadIn = Math.min(this.#leadInOwed, length);
-    const real = Math.min(length - leadIn, Math.max(0, limit - this.#cursor));
+    const real = Math.min(length - leadIn, Math.max(0, limit - this.cursor));
     scratch.fill(0, 0, leadIn).fill(0, leadIn + real, length);
     if (real > 0) {
-      this.#audio.copy(this.#cursor, real, scratch, leadIn);
-      this.timeline.add(this.#sent + leadIn, this.#cursor, real);
+      this.#audio.copy(this.cursor, real, scratch, leadIn);
+      this.timeline.add(this.#sent + leadIn, this.cursor, real);
     }
     this.#leadInOwed -= leadIn;
-    this.#cursor += real;
+    this.cursor += real;
     this.#sent += length;
     this.#leg.send(scratch.subarray(0, length), backlog);
   }
@@ -121,24 +118,20 @@ interface Stretch {
 /** Maps between a leg's clock and the client's. A position between two stretches maps to the end of the earlier one. */
 class Timeline {
   readonly #stretches: [Stretch, ...Stretch[]];
-  #latest: Stretch;
+  latest: Stretch;
 
   constructor(leg: LegSample, client: ClientSample) {
-    this.#latest = { leg, client, length: 0 };
-    this.#stretches = [this.#latest];
-  }
-
-  get latest(): Readonly<Stretch> {
-    return this.#latest;
+    this.latest = { leg, client, length: 0 };
+    this.#stretches = [this.latest];
   }
 
   add(leg: LegSample, client: ClientSample, length: number): void {
-    const latest = this.#latest;
+    const { latest } = this;
     if (latest.leg + latest.length === leg && latest.client + latest.length === client) {
       latest.length += length;
     } else {
-      this.#latest = { leg, client, length };
-      this.#stretches.push(this.#latest);
+      this.latest = { leg, client, length };
+      this.#stretches.push(this.latest);
     }
   }
 

@@ -23,6 +23,10 @@ interface Need {
 
 /** One leg, as the session sees it: what it has heard, what it owes, and which of its words are new. */
 export class LegState {
+  /** `Done` has gone out. */
+  finishing = false;
+  /** The words that have not been delivered. It is the same array until they change. */
+  open: readonly LegWord[] = [];
   readonly feed: Feed;
   readonly timing: LegTiming;
   readonly openedAt: WallMs;
@@ -35,10 +39,10 @@ export class LegState {
   readonly blur: number;
   readonly #tolerance: number;
   #seam: Seam;
-  #hypothesis: Hypothesis = { words: [], results: 0, terminal: false };
-  #open: readonly LegWord[] = [];
+  /** All that the leg has written. */
+  #words: readonly LegWord[] = [];
+  #terminal = false;
   #padded: { readonly request: CutRequest; readonly results: number } | null = null;
-  #finishing = false;
   #waitingSince: WallMs;
 
   constructor(leg: Leg, audio: ReadableAudio, origin: Origin, lengths: Lengths, now: WallMs) {
@@ -64,7 +68,7 @@ export class LegState {
   }
 
   get decoded(): LegSample {
-    return this.#hypothesis.results * this.timing.chunk;
+    return this.feed.results * this.timing.chunk;
   }
 
   /** Every word that ends before this has been written. */
@@ -72,19 +76,13 @@ export class LegState {
     return this.feed.timeline.toClient(this.decoded - this.timing.tail);
   }
 
-  /** The words that have not been delivered. It is the same array until they change. */
-  get open(): readonly LegWord[] {
-    return this.#open;
-  }
-
   /** The word before this open one, whether or not it has been delivered. */
   wordBefore(index: number): LegWord | undefined {
-    const { words } = this.#hypothesis;
-    return words[words.length - this.#open.length + index - 1];
+    return this.#words[this.#words.length - this.open.length + index - 1];
   }
 
   get lateStop(): string | undefined {
-    return stopAfter(this.#seam, this.#hypothesis.words);
+    return stopAfter(this.#seam, this.#words);
   }
 
   /** Padding has gone out, and its results have not been taken. */
@@ -92,20 +90,10 @@ export class LegState {
     return this.#padded !== null;
   }
 
-  get hasRoom(): boolean {
-    return this.feed.hasRoom(this.#hypothesis.results);
-  }
-
-  /** `Done` has gone out. */
-  get finishing(): boolean {
-    return this.#finishing;
-  }
-
   /** The client's audio that the next result would be the first to need. */
   get outstanding(): Range | null {
     if (!this.#owesResult) return null;
-    const { results } = this.#hypothesis;
-    const { timeline } = this.feed;
+    const { timeline, results } = this.feed;
     const end = timeline.toClient(this.feed.windowEnd(results + 1));
     const start = timeline.toClient(results === 0 ? 0 : this.feed.windowEnd(results));
     // Gated silence may lie between the two, and was never heard.
@@ -115,8 +103,8 @@ export class LegState {
   /** How long its next result should take, on a healthy backend. */
   get paceMs(): number {
     // After Done, the Python server decodes all that is left before it sends a result.
-    const folded = this.#finishing && !this.timing.wordTimes;
-    return this.connection.paceMs * (folded ? Math.max(1, (this.#padded?.results ?? 0) - this.#hypothesis.results) : 1);
+    const folded = this.finishing && !this.timing.wordTimes;
+    return this.connection.paceMs * (folded ? Math.max(1, (this.#padded?.results ?? 0) - this.feed.results) : 1);
   }
 
   stallAt(stallMs: number): WallMs {
@@ -128,18 +116,18 @@ export class LegState {
     if (this.#padded?.request !== head) this.#padded = null;
   }
 
-  accept(hypothesis: Hypothesis, now: WallMs): void {
-    if (hypothesis.words !== this.#hypothesis.words) {
-      this.#open = wordsAfter(this.#seam, hypothesis.words, this.#tolerance);
-    }
-    this.#hypothesis = hypothesis;
+  accept({ words, results, terminal }: Hypothesis, now: WallMs): void {
+    if (words !== this.#words) this.open = wordsAfter(this.#seam, words, this.#tolerance);
+    this.#words = words;
+    this.#terminal = terminal;
+    this.feed.results = results;
     this.#waitingSince = now;
   }
 
   forward(limit: ClientSample, now: WallMs): void {
-    if (this.#finishing) return;
+    if (this.finishing) return;
     if (!this.#owesResult) this.#waitingSince = now;
-    this.feed.forward(limit, this.#hypothesis.results);
+    this.feed.forward(limit);
   }
 
   /** Pads as for a request that is yet to come, and stays open to more audio. Gives the number of zeros that it took. */
@@ -157,9 +145,8 @@ export class LegState {
    * are that answer.
    */
   resolve(request: CutRequest, need: Need, rotate: boolean, now: WallMs): boolean {
-    const { results, terminal } = this.#hypothesis;
-    if (this.#finishing) return terminal;
-    if (this.#padded) return results >= this.#padded.results;
+    if (this.finishing) return this.#terminal;
+    if (this.#padded) return this.feed.results >= this.#padded.results;
     if (this.feed.hasWindowBefore(need.limit)) return false;
     // The Python server folds all that is undecoded at Done into one result, which would blur its words' times further.
     if (rotate && !this.timing.wordTimes && this.#owesResult) return false;
@@ -173,7 +160,7 @@ export class LegState {
       this.connection.hurry(request);
     }
     if (rotate) {
-      this.#finishing = true;
+      this.finishing = true;
       this.connection.finish();
     }
     return ready;
@@ -182,22 +169,20 @@ export class LegState {
   /** Takes the first `count` open words as delivered. They, and no others, were written before `boundary`. */
   commit(count: number, boundary: LegSample): void {
     this.#seam = this.#seamAt(count, boundary);
-    this.#open = this.#open.slice(count);
+    this.open = this.open.slice(count);
     this.#padded = null;
   }
 
   /** The seam that such a commit makes, for a checkpoint. */
   anchorAt(count: number, boundary: LegSample): AnchorWord[] {
-    return this.#seamAt(count, boundary).anchor.map(({ text, firstToken }) => ({
-      text,
-      offset: firstToken - boundary,
-    }));
+    const { anchor } = this.#seamAt(count, boundary);
+    return anchor.map(({ text, firstToken }) => ({ text, offset: firstToken - boundary }));
   }
 
   /** The open words on the client's clock. */
   timedWords(): Word[] {
     const { timeline } = this.feed;
-    return this.#open.map(({ text, confidence, joined, firstToken, lastToken }) => ({
+    return this.open.map(({ text, confidence, joined, firstToken, lastToken }) => ({
       text,
       confidence,
       joined,
@@ -207,15 +192,15 @@ export class LegState {
   }
 
   #seamAt(count: number, boundary: LegSample): Seam {
-    const { words } = this.#hypothesis;
-    const end = words.length - (this.#open.length - count);
+    const words = this.#words;
+    const end = words.length - (this.open.length - count);
     // Once a replay has heard another leg's anchor again, its own words mark the seam exactly.
-    const replayed = this.#seam.count === undefined && end > 0 && words[end] === this.#open[0];
+    const replayed = this.#seam.count === undefined && end > 0 && words[end] === this.open[0];
     const anchor = count > 0 || replayed ? words.slice(Math.max(0, end - ANCHOR_WORDS), end) : this.#seam.anchor;
     return { boundary, anchor, count: end };
   }
 
   get #owesResult(): boolean {
-    return this.#finishing ? !this.#hypothesis.terminal : this.#hypothesis.results < this.feed.resultsDue;
+    return this.finishing ? !this.#terminal : this.feed.results < this.feed.resultsDue;
   }
 }

@@ -1,6 +1,7 @@
 import type { ClientSample, WallMs } from '../../../contract/clocks.js';
 import type { LegRequest } from '../../../contract/leg.js';
 import type { Failover } from '../../events.js';
+import type { Recognition } from '../recognition.js';
 import type { LegState } from './leg-state.js';
 
 /** A session that is asked to move and finds no pause in this time moves by replay. */
@@ -14,12 +15,15 @@ export class Legs {
   current: LegState | null = null;
   /** When the current leg has to be left, even in mid-speech. */
   moveBy: WallMs = Number.POSITIVE_INFINITY;
+  /** When a leg last opened or gave a result. */
+  progressAt: WallMs = Number.NEGATIVE_INFINITY;
   readonly #request: (reason: LegRequest['reason']) => void;
   #started = false;
   #wantedSince: WallMs | null = null;
   #failingSince: WallMs | null = null;
   #failures = 0;
   #gaveUp = false;
+  /** The pace of the leg that was lost while an answer waited on it. */
   #lastPaceMs = 0;
   #loss: Loss | null = null;
   #sentTo: ClientSample;
@@ -29,20 +33,16 @@ export class Legs {
     this.#sentTo = from;
   }
 
-  /** Too many legs were lost in a row, with nothing new decoded between them. */
-  get outOfRetries(): boolean {
-    return !this.current && this.#failures > RETRIES_PER_ANSWER;
+  /** Retries run out when too many legs are lost in a row, with nothing new decoded between them. */
+  get progress(): Recognition['progress'] {
+    const outOfRetries = !this.current && this.#failures > RETRIES_PER_ANSWER;
+    return { at: this.progressAt, paceMs: this.current?.paceMs ?? this.#lastPaceMs, outOfRetries };
   }
 
   /** The end of the audio that any leg has been sent. */
   get sentTo(): ClientSample {
     const heard = this.current?.feed.timeline.latest;
     return heard?.length ? Math.max(this.#sentTo, heard.client + heard.length) : this.#sentTo;
-  }
-
-  /** The pace of the current leg, or of the one that was lost while an answer waited on it. */
-  get paceMs(): number {
-    return this.current?.paceMs ?? this.#lastPaceMs;
   }
 
   /** Legs that open only to fail again do not end an outage. */
@@ -69,6 +69,7 @@ export class Legs {
     // The audio that legs failed on was given up, and no speech may come for a long time to reset the count.
     if (this.#gaveUp) this.forgetFailures();
     this.current = leg;
+    this.progressAt = leg.openedAt;
     this.#wantedSince = null;
     this.#loss = null;
     return loss;
@@ -99,7 +100,7 @@ export class Legs {
 
   close(reason: 'spent' | 'stalled' = 'spent'): void {
     this.#sentTo = this.sentTo;
-    this.#lastPaceMs = this.paceMs;
+    this.#lastPaceMs = this.progress.paceMs;
     this.current?.connection.close(reason);
     this.current = null;
   }

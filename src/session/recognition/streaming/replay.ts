@@ -3,39 +3,30 @@ import type { ClientSample } from '../../../contract/clocks.js';
 import type { LegTiming } from '../../../contract/leg.js';
 import type { ReadableAudio } from '../../audio-log.js';
 import type { Origin, Range } from '../../events.js';
-import type { Lengths } from '../../lengths.js';
 import { clip, overlap, withRange } from '../../ranges.js';
 import type { RecognitionContext } from '../recognition.js';
 import type { OpenSegment } from './open-segment.js';
 
-export interface Replay {
-  readonly origin: Origin;
-  /** Audio that is too old to be heard again. */
-  readonly gap?: Range;
-}
+export const replayWindow = ({ options, lengths }: RecognitionContext, { chunk }: LegTiming): number =>
+  options.replayWindowMs === null ? 8 * lengths.second + 4 * chunk : lengths.ofMs(options.replayWindowMs);
 
-export const replayWindow = (lengths: Lengths, { chunk }: LegTiming): number =>
-  lengths.replayWindow ?? 8 * lengths.second + 4 * chunk;
-
-/** Shortens the overlap first, and then gives up the oldest audio. */
+/** Shortens the overlap first, and then gives up the oldest audio, which puts `replayFrom` after the cut. */
 export function planReplay(
   context: RecognitionContext,
   { origin, words }: OpenSegment,
   sentTo: ClientSample,
   timing: LegTiming,
-): Replay {
-  const { lengths } = context;
+): Origin {
   const { cut, anchor, phase } = origin;
-  const earliest = sentTo - replayWindow(lengths, timing);
-  if (earliest <= firstHeard(context, origin)) return { origin };
+  const earliest = sentTo - replayWindow(context, timing);
+  if (earliest <= firstHeard(context, origin)) return origin;
   // A cut in mid-speech is an estimate, so the next word may have begun a little before it.
-  const margin = anchor ? lengths.longWord : 0;
+  const margin = anchor ? context.lengths.longWord : 0;
   if (earliest <= Math.min(cut, (words[0]?.start ?? cut) - margin)) {
     const shifted = phase === null ? null : phase + earliest - origin.replayFrom;
-    return { origin: { cut, anchor, replayFrom: earliest, phase: shifted } };
+    return { cut, anchor, replayFrom: earliest, phase: shifted };
   }
-  const replayFrom = Math.max(earliest, Math.min(cut + margin, sentTo));
-  return { origin: { cut, anchor: null, replayFrom, phase: null }, gap: { start: cut, end: replayFrom } };
+  return { cut, anchor: null, replayFrom: Math.max(earliest, Math.min(cut + margin, sentTo)), phase: null };
 }
 
 /** The first sample that a leg starting at `origin` is sent, after the gate. */
@@ -45,8 +36,8 @@ export function firstHeard({ turn, lengths }: RecognitionContext, { replayFrom, 
 
 /** The audio as legs hear it. A chunk that two backends died on is silenced, or it would kill the whole pool (G10). */
 export class SilencedAudio implements ReadableAudio {
+  silenced: readonly Range[] = [];
   readonly #audio: ReadableAudio;
-  #silenced: readonly Range[] = [];
   #latest: Range | null = null;
   #suspect: Range | null = null;
 
@@ -58,14 +49,10 @@ export class SilencedAudio implements ReadableAudio {
     return this.#audio.end;
   }
 
-  get silenced(): readonly Range[] {
-    return this.#silenced;
-  }
-
   copy(start: ClientSample, count: number, target: Int16Array, offset: number): void {
     this.#audio.copy(start, count, target, offset);
-    if (this.#silenced.length === 0) return;
-    for (const range of clip(this.#silenced, start, start + count)) {
+    if (this.silenced.length === 0) return;
+    for (const range of clip(this.silenced, start, start + count)) {
       target.fill(0, offset + range.start - start, offset + range.end - start);
     }
   }
@@ -77,12 +64,12 @@ export class SilencedAudio implements ReadableAudio {
     if (!chunk || !overlap(chunk, suspect)) return null;
     // If they still die there, it is on one of the chunks that were in flight behind it.
     this.#latest = overlap(chunk, this.#latest) ? { start: chunk.start, end: sentTo } : chunk;
-    this.#silenced = withRange(this.#silenced, this.#latest);
+    this.silenced = withRange(this.silenced, this.#latest);
     this.#suspect = null;
     return this.#latest;
   }
 
   forgetBefore(position: ClientSample): void {
-    if (this.#silenced.length > 0) this.#silenced = clip(this.#silenced, position, Number.POSITIVE_INFINITY);
+    if (this.silenced.length > 0) this.silenced = clip(this.silenced, position, Number.POSITIVE_INFINITY);
   }
 }

@@ -54,7 +54,7 @@ export class Speculation {
     const sureTo = turn.limit - lengths.ofMs(UNSURE_MS);
     if (Math.max(soundEnd, leg.feed.cursor, leg.ungatedUntil) > sureTo || leg.feed.hasWindowBefore(turn.limit)) return;
     // In a burst of audio, the flushes of several pauses would pile up in the backend.
-    if (!leg.hasRoom) return;
+    if (!leg.feed.hasRoom) return;
 
     this.#pauseStart = turn.pause?.start ?? null;
     // A flush that is used adds no work, so on a busy backend only a flush that follows a wasted one is skipped.

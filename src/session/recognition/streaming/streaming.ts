@@ -24,13 +24,12 @@ const READ_AHEAD_SECONDS = 20;
 const WORDLESS_LEG_MS = 60_000;
 
 export class Streaming implements Recognition {
+  text: OpenSegment;
   readonly readAhead: number;
   readonly #context: RecognitionContext;
   readonly #audio: SilencedAudio;
   readonly #legs: Legs;
   readonly #speculation: Speculation;
-  #segment: OpenSegment;
-  #progressAt: WallMs = Number.NEGATIVE_INFINITY;
   #newResult = false;
   /** Where the audio ended when the leg was given back. None is asked for until there is something more to decode. */
   #restingAt: ClientSample | null = null;
@@ -47,13 +46,9 @@ export class Streaming implements Recognition {
     this.#audio = new SilencedAudio(audio);
     this.#legs = new Legs(origin.replayFrom, (reason) => openLeg({ reason, urgent }));
     this.#speculation = new Speculation(context);
-    this.#segment = new OpenSegment(origin);
+    this.text = new OpenSegment(origin);
     // A file may wait long for its decoder, and must not hold a slot meanwhile.
     if (options.policy.pausable) this.#restingAt = audio.end;
-  }
-
-  get text(): OpenSegment {
-    return this.#segment;
   }
 
   get connected(): boolean {
@@ -65,13 +60,13 @@ export class Streaming implements Recognition {
   }
 
   get keepFrom(): ClientSample {
-    return Math.min(this.#segment.origin.replayFrom, this.#legs.current?.feed.cursor ?? NEVER);
+    return Math.min(this.text.origin.replayFrom, this.#legs.current?.feed.cursor ?? NEVER);
   }
 
   get needsAudioAt(): ClientSample {
     const leg = this.#legs.current;
     if (!leg) return this.#audio.end;
-    return this.#gated(leg) ? NEVER : Math.min(leg.feed.nextWindowAt, this.#speculation.dueAt(leg, this.#segment));
+    return this.#gated(leg) ? NEVER : Math.min(leg.feed.nextWindowAt, this.#speculation.dueAt(leg, this.text));
   }
 
   get behind(): boolean {
@@ -89,7 +84,7 @@ export class Streaming implements Recognition {
   }
 
   get progress(): Recognition['progress'] {
-    return { at: this.#progressAt, paceMs: this.#legs.paceMs, outOfRetries: this.#legs.outOfRetries };
+    return this.#legs.progress;
   }
 
   opened(leg: Leg, now: WallMs): void {
@@ -98,11 +93,10 @@ export class Streaming implements Recognition {
       return;
     }
     const { sentTo } = this;
-    const { origin, gap } = planReplay(this.#context, this.#segment, sentTo, leg.timing);
-    if (gap) this.#segment.addGap(gap);
-    this.#segment.beginLeg();
+    const origin = planReplay(this.#context, this.text, sentTo, leg.timing);
+    this.text.addGap({ start: origin.cut, end: origin.replayFrom });
+    this.text.beginLeg();
     this.#speculation.settle(false);
-    this.#progressAt = now;
     const loss = this.#legs.opened(new LegState(leg, this.#audio, origin, this.#context.lengths, now));
     if (!loss) return;
     const replaySamples = Math.max(0, sentTo - firstHeard(this.#context, origin));
@@ -113,9 +107,9 @@ export class Streaming implements Recognition {
     const leg = this.#legs.current;
     if (!leg) return;
     leg.accept(hypothesis, now);
-    if (leg.feed.timeline.toClient(leg.decoded) > this.#segment.decoded) this.#legs.forgetFailures();
-    this.#segment.follow(leg);
-    this.#progressAt = now;
+    if (leg.feed.timeline.toClient(leg.decoded) > this.text.decoded) this.#legs.forgetFailures();
+    this.text.follow(leg);
+    this.#legs.progressAt = now;
     this.#newResult = true;
   }
 
@@ -165,12 +159,10 @@ export class Streaming implements Recognition {
     if (leg && !leg.flushing && this.#spent(leg, now)) this.#legs.close();
     else if (leg && !this.#gated(leg)) {
       leg.forward(this.#neededBy(leg), now);
-      this.#speculation.consider(leg, this.#segment, now);
+      this.#speculation.consider(leg, this.text, now);
     }
 
-    if (this.#restingAt !== null && this.#audio.end > this.#restingAt && !(turn.gates && turn.quiet)) {
-      this.#restingAt = null;
-    }
+    if (this.#audio.end > (this.#restingAt ?? NEVER) && !(turn.gates && turn.quiet)) this.#restingAt = null;
     // A close that finds only silence will need no leg.
     if (this.#restingAt === null && turn.requests.head?.cause !== 'close') this.#legs.want(now);
     return null;
@@ -178,7 +170,7 @@ export class Streaming implements Recognition {
 
   answerAtOnce(request: CutRequest): Answer | null {
     const { turn } = this.#context;
-    const { origin } = this.#segment;
+    const { origin } = this.text;
     // With the gate off, audio is decoded even if the detector took it for silence.
     const unheard = !turn.gates && request.cause === 'close' && turn.limit > origin.cut;
     if (!this.#quiet || unheard || this.#legs.current?.flushing) return null;
@@ -191,12 +183,12 @@ export class Streaming implements Recognition {
     this.#legs.want(now);
     const leg = this.#legs.current;
     const rotate = request.cause === 'close' || (request.cause === 'finalize' && options.finalize === 'rotate');
-    const cover = turn.gates || request.cause === 'endpoint' ? this.#segment.origin.cut : turn.limit;
+    const cover = turn.gates || request.cause === 'endpoint' ? this.text.origin.cut : turn.limit;
     const speculated = this.#speculation.covers(request.soundEnd);
     if (!leg?.resolve(request, { limit: this.#neededBy(leg), cover, speculated }, rotate, now)) return null;
 
     this.#speculation.settle(speculated);
-    this.#segment.takeWords(leg);
+    this.text.takeWords(leg);
     leg.commit(leg.open.length, leg.decoded);
     if (leg.finishing) this.#legs.close();
     this.#legs.forgetFailures();
@@ -210,7 +202,7 @@ export class Streaming implements Recognition {
     const connectedAt = this.#legs.current?.openedAt ?? now;
     // The leg is in audio that is now closed for good.
     this.#legs.giveUp();
-    return { ...this.#answer(this.#inSilence(request.at), this.#segment.settled), truncated: true, connectedAt };
+    return { ...this.#answer(this.#inSilence(request.at), this.text.settled), truncated: true, connectedAt };
   }
 
   wake(now: WallMs): void {
@@ -224,7 +216,7 @@ export class Streaming implements Recognition {
 
   /** There has been only silence since the last cut, and no word is open. */
   get #quiet(): boolean {
-    return this.#segment.words.length === 0 && this.#context.turn.quiet;
+    return this.text.words.length === 0 && this.#context.turn.quiet;
   }
 
   #gated(leg: LegState): boolean {
@@ -244,7 +236,7 @@ export class Streaming implements Recognition {
     const age = leg.feed.position;
     if (now >= moveBy || age >= lengths.ancientLeg) return true;
     if (moveBy === NEVER && age < lengths.oldLeg) return false;
-    return this.#segment.words.length === 0 && turn.sounds.first >= leg.feed.cursor;
+    return this.text.words.length === 0 && turn.sounds.first >= leg.feed.cursor;
   }
 
   /** Skips gated silence, and reports it every few seconds, up to the pre-roll of whatever follows it. */
@@ -254,15 +246,15 @@ export class Streaming implements Recognition {
     const leg = this.#legs.current;
     const gatedTo = turn.silentTo - lengths.preRoll;
     if (leg && leg.open.length === 0 && leg.feed.cursor >= leg.ungatedUntil) leg.feed.skipTo(gatedTo);
-    if (this.#segment.words.length > 0 || gatedTo - this.#segment.origin.cut < lengths.silentFinal) return null;
+    if (this.text.words.length > 0 || gatedTo - this.text.origin.cut < lengths.silentFinal) return null;
     const endsTurn = turn.endedBy([], gatedTo) === 'turn';
-    return { ...this.#segment.cut(this.#inSilence(gatedTo), 0), cause: 'silence', endsTurn };
+    return { ...this.text.cut(this.#inSilence(gatedTo), 0), cause: 'silence', endsTurn };
   }
 
   /** Has a fresh leg hear the speech that this one stayed blank through. Gives the words before it as a cut. */
   #replaceBlankLeg(now: WallMs): OwnCut | null {
     const { turn, lengths } = this.#context;
-    const [leg, segment] = [this.#legs.current, this.#segment];
+    const [leg, segment] = [this.#legs.current, this.text];
     if (!leg || !segment.caughtUp || turn.stopping || !(this.#newResult || turn.requests.head)) return null;
     const blank = findBlank(this.#context, segment, leg);
     if (!blank || blank.at <= this.#reheardFrom + lengths.longWord) return null;
@@ -276,7 +268,7 @@ export class Streaming implements Recognition {
     const boundary = leg.feed.timeline.toLeg(at) + leg.wordDelay;
     const inSpeech = count > 0 ? originBetweenWords(this.#context, last, leg, { count, boundary }) : last;
     const origin = afterPause ? { cut: at, replayFrom: at, phase: null, anchor: null } : inSpeech;
-    if (this.sentTo - origin.replayFrom > replayWindow(lengths, leg.timing)) return null;
+    if (this.sentTo - origin.replayFrom > replayWindow(this.#context, leg.timing)) return null;
     this.#reheardFrom = at;
     this.#legs.close();
     const cut = segment.cut(origin, count);
@@ -287,35 +279,35 @@ export class Streaming implements Recognition {
 
   /** Forgets all that was heard after a cut. */
   #restartAt(origin: Origin): void {
-    this.#segment = new OpenSegment(origin);
-    for (const gap of clip(this.#audio.silenced, origin.cut, NEVER)) this.#segment.addGap(gap);
+    this.text = new OpenSegment(origin);
+    for (const gap of clip(this.#audio.silenced, origin.cut, NEVER)) this.text.addGap(gap);
   }
 
   #cutBetweenWords(): OwnCut | null {
     const leg = this.#newResult ? this.#legs.current : null;
     this.#newResult = false;
-    const place = leg && this.#segment.caughtUp && !leg.flushing && findCut(this.#context, this.#segment, leg);
+    const place = leg && this.text.caughtUp && !leg.flushing && findCut(this.#context, this.text, leg);
     if (!leg || !place) return null;
     const { count, endsTurn } = place;
     // A gap may hide the word that really came next.
-    const nextWord = this.#segment.gaps.length === 0 ? leg.open[count]?.text : undefined;
-    const origin = { ...originBetweenWords(this.#context, this.#segment.origin, leg, place), nextWord };
+    const nextWord = this.text.gaps.length === 0 ? leg.open[count]?.text : undefined;
+    const origin = { ...originBetweenWords(this.#context, this.text.origin, leg, place), nextWord };
     leg.commit(count, place.boundary);
     const cause = endsTurn ? 'endpoint' : count > 0 ? 'length' : 'silence';
-    return { ...this.#segment.cut(origin, count), cause, endsTurn };
+    return { ...this.text.cut(origin, count), cause, endsTurn };
   }
 
   /** The origin for a cut in silence. A new leg would start where this one goes on, and so hear the same chunks. */
   #inSilence(cut: ClientSample): Origin {
     const leg = this.#legs.current;
     if (!leg) return { cut, replayFrom: cut, phase: null, anchor: null };
-    const replayFrom = clamp(leg.feed.cursor, this.#segment.origin.cut, cut);
+    const replayFrom = clamp(leg.feed.cursor, this.text.origin.cut, cut);
     return { cut, replayFrom, phase: leg.feed.position % leg.timing.chunk, anchor: null };
   }
 
   /** The origin for a cut in a word. A new leg would hear the last words again, since half a word is misheard. */
   #inWord(cut: ClientSample): Origin {
-    const { origin, words } = this.#segment;
+    const { origin, words } = this.text;
     const replayFrom = Math.max(cut - this.#context.lengths.overlap, origin.replayFrom);
     // The overlap may reach back past the last cut, so a short segment's anchor begins with the one before.
     const earlier = (origin.anchor ?? []).map(({ text, offset }) => ({ text, offset: offset + origin.cut - cut }));
@@ -324,7 +316,7 @@ export class Streaming implements Recognition {
 
   /** Cuts with all the open words. The audio after `heardTo` is a gap. */
   #answer(origin: Origin, heardTo: ClientSample): Answer {
-    const segment = this.#segment;
+    const segment = this.text;
     this.#speculation.settle(false);
     const unheard = { start: Math.max(heardTo, segment.origin.cut), end: origin.cut };
     segment.addGap(unheard);
@@ -338,11 +330,11 @@ export class Streaming implements Recognition {
     const silenced = this.#audio.recordCrash(leg.outstanding, sentTo);
     if (!silenced) return;
     const { longWord } = this.#context.lengths;
-    const { cut, anchor } = this.#segment.origin;
-    this.#segment.addGap(silenced);
+    const { cut, anchor } = this.text.origin;
+    this.text.addGap(silenced);
     // A cut in mid-speech is an estimate, so the end of the overlap may hold the start of the next word.
     if (anchor && silenced.end <= cut && silenced.end > cut - longWord) {
-      this.#segment.addGap({ start: cut, end: Math.min(cut + longWord, sentTo) });
+      this.text.addGap({ start: cut, end: Math.min(cut + longWord, sentTo) });
     }
   }
 }
