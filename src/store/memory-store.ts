@@ -1,6 +1,5 @@
 import { choosePlace, limitReached, RateWindows } from './admission.js';
 import { MemoryCallbacks } from './callbacks.js';
-import { MemoryUsage } from './memory-usage.js';
 import { Meter } from './metering.js';
 import { MemoryRequests } from './requests.js';
 import {
@@ -23,7 +22,7 @@ import {
   SILENT_MS,
   type Store,
 } from './store.js';
-import { plus, type UsageLabel, type UsageRow } from './usage.js';
+import { MemoryUsage, plus, type UsageLabel, type UsageRow } from './usage.js';
 
 /** Longer than a checkpoint lives, so that a resume always finds how far its session was billed. */
 const RECORD_RETENTION_MS = 15 * 60_000;

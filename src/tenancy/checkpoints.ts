@@ -58,21 +58,16 @@ export class Checkpoints {
       const sealedAtMs = sealed.readUIntBE(0, TIME_BYTES);
       const json = decrypt(sealed, deriveKey(secret, periodOf(sealedAtMs)), associatedData(sealedAtMs, binding));
       if (json === undefined) continue;
-      if (Date.now() - sealedAtMs > CHECKPOINT_LIFE_MS) {
-        throw new BelayError(
-          'BAD_CHECKPOINT',
-          'the checkpoint in `resume` is over 10 minutes old: start a new session',
-        );
-      }
+      if (Date.now() - sealedAtMs > CHECKPOINT_LIFE_MS) throw refusal('is over 10 minutes old: start a new session');
       const [sessionId, epoch, startedAtMs, audioMs, payload] = JSON.parse(json);
       return { sessionId, epoch, startedAtMs, audioMs, payload };
     }
-    throw new BelayError(
-      'BAD_CHECKPOINT',
-      'the checkpoint in `resume` is not valid for this tenant, model and audio format',
-    );
+    throw refusal('is not valid for this tenant, model and audio format');
   }
 }
+
+const refusal = (fault: string): BelayError =>
+  new BelayError('BAD_CHECKPOINT', `the checkpoint in \`resume\` ${fault}`);
 
 const periodOf = (timeMs: number): number => Math.floor(timeMs / KEY_PERIOD_MS);
 

@@ -86,20 +86,13 @@ export class IssuerKeys {
   }
 
   #tryRefresh(): Promise<void> {
-    this.#attempt ??= this.refresh()
-      .then(
-        () => {
-          this.#failing = false;
-        },
-        (error: Error) => {
-          this.#failing = true;
-          const cause = error.cause instanceof Error ? error.cause.message : error.message;
-          this.#logger.warn({ issuer: this.#issuer, cause }, "cannot fetch an issuer's signing keys");
-        },
-      )
-      .finally(() => {
-        this.#attempt = undefined;
-      });
+    const settle = (error?: Error): void => {
+      this.#attempt = undefined;
+      this.#failing = error !== undefined;
+      const cause = error?.cause instanceof Error ? error.cause.message : error?.message;
+      if (error) this.#logger.warn({ issuer: this.#issuer, cause }, "cannot fetch an issuer's signing keys");
+    };
+    this.#attempt ??= this.refresh().then(() => settle(), settle);
     return this.#attempt;
   }
 }

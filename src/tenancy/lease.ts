@@ -33,11 +33,15 @@ interface LeaseTerms {
 export type Lease = LeaseTerms & LeaseState;
 
 export class LeaseState {
+  /** Asks the holder to end the session, once it has one. The first reason stands. */
+  end: (reason: BelayError) => void = () => {};
+  readonly #ending = new Promise<BelayError>((resolve) => {
+    this.end = resolve;
+  });
   readonly #terms: LeaseTerms;
   readonly #checkpoints: Checkpoints;
   readonly #onRelease: () => Promise<void>;
   #holder: LeaseHolder | undefined;
-  #ending: BelayError | undefined;
   #released = false;
   #waived = false;
   /** The metered audio before its latest checkpoint. */
@@ -72,7 +76,7 @@ export class LeaseState {
 
   attach(holder: LeaseHolder): void {
     this.#holder = holder;
-    this.#tellHolder();
+    void this.#ending.then((reason) => this.#released || holder.end(reason));
   }
 
   /** Makes the checkpoint that a final carries. `audioSeconds` is the metered audio before it. */
@@ -85,13 +89,6 @@ export class LeaseState {
     );
   }
 
-  /** Asks the holder to end the session. The first reason stands. */
-  end(reason: BelayError): void {
-    if (this.#ending) return;
-    this.#ending = reason;
-    this.#tellHolder();
-  }
-
   /**
    * Meters the audio for the last time, and returns the lease and its slots. A second call does nothing. Resolves when
    * the store has the usage, or has turned out to be down.
@@ -100,13 +97,5 @@ export class LeaseState {
     if (this.#released) return;
     this.#released = true;
     await this.#onRelease();
-  }
-
-  #tellHolder(): void {
-    const [holder, reason] = [this.#holder, this.#ending];
-    if (!holder || !reason) return;
-    queueMicrotask(() => {
-      if (!this.#released) holder.end(reason);
-    });
   }
 }

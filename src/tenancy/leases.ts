@@ -61,9 +61,8 @@ export class Leases {
   readonly #lastReports: Outbox<SessionReport>;
   /** Every admission is recorded, whoever decided it, so that an outage does not start with a fresh minute. */
   readonly #rates = new RateWindows();
-  /** Each tenant's audio in `#month`, as the store last gave it. */
-  readonly #monthAudioMs = new Map<string, number>();
-  #month = '';
+  /** Each tenant's audio in the latest month, as the store last gave it. */
+  #spent = { month: '', audioMs: new Map<string, number>() };
 
   constructor(
     { link, slots, rules }: { link: StoreLink; slots: Slots; rules: Rules },
@@ -153,11 +152,11 @@ export class Leases {
     const share = (limit: number): number => (epoch === 0 ? this.#link.share(limit) : limit);
     const limits = { streams: share(streams), perMinute: share(perMinute), poolSlots: poolSlots && share(poolSlots) };
     const own = [...this.#leases].filter(({ principal }) => principal.tenant === tenant);
-    // A session that has resumed here has two leases for a moment.
-    const sessions = new Map(own.map((lease) => [lease.sessionId, this.#reportOf(lease, false)]));
+    // A session that has resumed here has two leases for a moment, and counts once.
+    const latest = [...new Map(own.map((lease) => [lease.sessionId, lease])).values()];
     const load = {
-      monthAudioMs: month === this.#month ? (this.#monthAudioMs.get(tenant) ?? 0) : 0,
-      sessions: [...sessions.values()],
+      monthAudioMs: month === this.#spent.month ? (this.#spent.audioMs.get(tenant) ?? 0) : 0,
+      sessions: latest.map(({ sessionId: id, pool, slot }) => ({ id, pool, slots: this.#slots.ownedBy(slot.owner) })),
       admittedAtMs: this.#rates.timesOf(admission),
     };
     const refusal = limitReached({ ...admission, ...limits }, load, Date.now());
@@ -209,14 +208,18 @@ export class Leases {
   #renew(): void {
     if (!this.#link.reachable) return;
     // Every part is sent before any answer is awaited, so that no renewal can arrive after its lease's release.
-    for (const leases of inParts([...this.#leases], REPORTS_PER_CALL)) {
-      const reports = leases.map((lease) => this.#reportOf(lease, false));
-      void this.#link
-        .ask((store) => this.#report(store, reports))
-        .then((asked) => {
-          for (const [index, receipt] of asked?.answer.entries() ?? [])
-            this.#applyReceipt(leases[index] as Lease, receipt);
-        });
+    for (const leases of inParts([...this.#leases], REPORTS_PER_CALL)) void this.#renewPart(leases);
+  }
+
+  async #renewPart(leases: readonly Lease[]): Promise<void> {
+    const reports = leases.map((lease) => this.#reportOf(lease, false));
+    const receipts = (await this.#link.ask((store) => this.#report(store, reports)))?.answer ?? [];
+    for (const [index, { stale, monthAudioMs }] of receipts.entries()) {
+      const lease = leases[index] as Lease;
+      const { tenant } = lease.principal;
+      const limits = this.#rules.missingPlanOf(tenant) ? lease.limits : this.#rules.limitsOf(tenant);
+      if (stale) lease.end(superseded());
+      else if (monthAudioMs / 1000 >= (limits.audioSecondsPerMonth ?? Infinity)) lease.end(quotaSpent(limits));
     }
   }
 
@@ -226,13 +229,6 @@ export class Leases {
     if (refusal) lease.end(refusal);
     else if (this.#rules.latestEpoch(sessionId) > epoch) lease.end(superseded());
     else if (this.#rules.wasEnded(sessionId)) lease.end(new BelayError('ENDED_BY_ADMIN', 'an admin ended the session'));
-  }
-
-  #applyReceipt(lease: Lease, { stale, monthAudioMs }: Receipt): void {
-    const { tenant } = lease.principal;
-    const limits = this.#rules.missingPlanOf(tenant) ? lease.limits : this.#rules.limitsOf(tenant);
-    if (stale) lease.end(superseded());
-    else if (monthAudioMs / 1000 >= (limits.audioSecondsPerMonth ?? Infinity)) lease.end(quotaSpent(limits));
   }
 
   #release(lease: Lease): Promise<void> {
@@ -248,19 +244,16 @@ export class Leases {
     return { ...session, ...usage, slots: this.#slots.ownedBy(lease.slot.owner), ended };
   }
 
+  /** Also notes each tenant's audio this month, to admit by in an outage. */
   async #report(store: Store, reports: SessionReport[]): Promise<Receipt[]> {
     const receipts = await store.report(reports);
-    for (const [index, receipt] of receipts.entries()) this.#remember(reports[index] as SessionReport, receipt);
-    return receipts;
-  }
-
-  #remember({ tenant, day }: SessionReport, { monthAudioMs }: Receipt): void {
-    const month = day.slice(0, 7);
-    if (month > this.#month) {
-      this.#month = month;
-      this.#monthAudioMs.clear();
+    for (const [index, { monthAudioMs }] of receipts.entries()) {
+      const { tenant, day } = reports[index] as SessionReport;
+      const month = day.slice(0, 7);
+      if (month > this.#spent.month) this.#spent = { month, audioMs: new Map() };
+      if (month === this.#spent.month) this.#spent.audioMs.set(tenant, monthAudioMs);
     }
-    if (month === this.#month) this.#monthAudioMs.set(tenant, monthAudioMs);
+    return receipts;
   }
 
   #logUnwritten({ id: session, tenant, pool, day, audioMs }: SessionReport): void {

@@ -87,10 +87,6 @@ export class Rules {
     link.on('notices', (fresh) => this.#readOverrides(fresh));
   }
 
-  get plans(): LimitsConfig['plans'] {
-    return this.config.plans;
-  }
-
   /** Those that the config file or an admin has set anything for. */
   tenants(): string[] {
     return [...new Set([...Object.keys(this.config.tenants), ...this.#overrides.keys()])];
@@ -115,25 +111,25 @@ export class Rules {
     const { plan: chosen, suspended: _, ...overrides } = this.overridesOf(tenant);
     const { plan: configured, ...fromFile } = own(this.config.tenants, tenant) ?? {};
     const plan = chosen ?? configured;
-    const limits = { ...this.config.default, ...own(this.plans, plan), ...fromFile, ...overrides };
+    const limits = { ...this.config.default, ...own(this.config.plans, plan), ...fromFile, ...overrides };
     return { ...limits, ...(plan && { plan }), ...(this.missingPlanOf(tenant) && { streams: 0 }) };
   }
 
   /** The tenants that an admin has put on a plan which is not among `plans`. */
-  missingPlans(plans: LimitsConfig['plans'] = this.plans): MissingPlan[] {
+  missingPlans(plans: LimitsConfig['plans'] = this.config.plans): MissingPlan[] {
     return [...this.#overrides].flatMap(([tenant, { plan }]) => (plan && !own(plans, plan) ? { tenant, plan } : []));
   }
 
   /** Rejects if these limits would take a plan away from tenants that hold it. */
   async checkKeepsPlans({ plans }: LimitsConfig): Promise<void> {
     await this.#link.catchUp();
-    const removed = this.missingPlans(plans).filter(({ plan }) => own(this.plans, plan));
+    const removed = this.missingPlans(plans).filter(({ plan }) => own(this.config.plans, plan));
     if (removed.length > 0) throw new Error(describeMissingPlans(removed));
   }
 
   missingPlanOf(tenant: string): BelayError | undefined {
     const { plan } = this.overridesOf(tenant);
-    if (plan === undefined || own(this.plans, plan)) return undefined;
+    if (plan === undefined || own(this.config.plans, plan)) return undefined;
     return new BelayError('PLAN_MISSING', `the tenant's plan "${plan}" is not in this gateway's limits.plans`, 30);
   }
 

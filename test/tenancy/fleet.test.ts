@@ -101,6 +101,32 @@ test('G6: renewals keep a lease and its slots, and a release frees them all', as
   expect(await outcome(two)).toBe('admitted');
 });
 
+test("all tenants' usage is read whole, however many there are, and grouped or not", async () => {
+  const { redis, one } = await startFleet();
+  const label = { kind: 'live', key: null, tags: [] } as const;
+  const row = { day: '2030-01-31', pool: 'english', audioMs: 5, sessions: 1, origin: 'elsewhere', ...label };
+  const tenants = Array.from({ length: 250 }, (_, n) => `t${n}`).sort();
+  await redis.data.usage.import(tenants.map((tenant) => ({ ...row, tenant })));
+  for (const groupBy of [[], ['kind']] as const) {
+    const { rows } = await readUsage(one.link, null, completePeriod({}), groupBy);
+    expect(rows).toMatchObject(tenants.map((tenant) => ({ tenant, audioMs: 5 })));
+  }
+});
+
+test('a tenant whose overrides are removed is no longer listed, and what marks the removal expires', async () => {
+  const { one, two } = await startFleet();
+  await one.rules.override('other', { streams: 1 });
+  await pass(500);
+  expect([two.rules.tenants(), two.rules.limitsOf('other').streams]).toEqual([['acme', 'other'], 1]);
+  await one.rules.override('other', {});
+  await pass(500);
+  expect([two.rules.tenants(), two.rules.limitsOf('other').streams]).toEqual([['acme'], 100]);
+  expect(two.link.notice('tenant:other')).toBeDefined();
+  vi.setSystemTime(Date.now() + 31 * 86_400_000);
+  await pass(3000);
+  expect(two.link.notice('tenant:other')).toBeUndefined();
+});
+
 test('limits and plans can be replaced while sessions run, which keep those that they were given', async () => {
   const { one } = await startFleet({ streams: 1 });
   const running = await open(one);

@@ -8,7 +8,7 @@ import { type OfflineAnnouncement, offlineAnnouncement } from '../../protocol/sh
 import { within } from '../../store/deadline.js';
 import { languageFor } from '../languages.js';
 import { BackendFault, type Connection, parseJson, withConnection } from '../wire/connection.js';
-import { offlineFlavour } from '../wire/flavours.js';
+import { OFFLINE_FLAVOURS } from '../wire/flavours.js';
 import { JobConnection } from '../wire/job-connection.js';
 import { examineStreaming } from './examine-streaming.js';
 import {
@@ -64,7 +64,7 @@ export async function examineOffline(
   if (reply === undefined) throw new BackendFault('stalled', 'it decodes nothing');
   if (reply instanceof BackendFault) throw reply;
 
-  const flavour = offlineFlavour(announced !== undefined, reply);
+  const flavour = OFFLINE_FLAVOURS[announced ? 'engine' : reply.startsWith('{') ? 'cpp' : 'python'];
   const result = flavour.parse(reply);
   if (!result) throw new BackendFault('broken', 'it sent something that is not a result');
   if (!announced && parseJson(sherpaResult, reply)?.segment !== undefined) {

@@ -1,8 +1,9 @@
 import { resultsDue, samplesFor } from '../../contract/chunk-grid.js';
 import { transcriptOf } from '../../protocol/common.js';
 import { DONE, DONE_REPLY, type EngineAnnouncement, type SherpaResult, sherpaResult } from '../../protocol/sherpa.js';
+import { within } from '../../store/deadline.js';
 import { BackendFault, type Connection, parseJson } from '../wire/connection.js';
-import { streamingFlavour } from '../wire/flavours.js';
+import { STREAMING_FLAVOURS } from '../wire/flavours.js';
 import { LegText } from '../words/leg-text.js';
 import { type CanaryReport, type CanarySpec, capacityOf, checkHeard, clipFor, type StreamingProfile } from './spec.js';
 
@@ -55,7 +56,7 @@ export async function examineStreaming(
   const { closes } = await probe.finish(PATIENCE_MS, 100 + 2 * lagMs);
   checkHeard(clip, streamText(probe.results));
 
-  const flavour = streamingFlavour(announced !== undefined, closes);
+  const flavour = STREAMING_FLAVOURS[announced ? 'engine' : closes ? 'python' : 'cpp'];
   const statedMs = flavour.paddingMs === 'counted' ? pool.serverPaddingMs : flavour.paddingMs;
   const stated = statedMs === null ? undefined : toSamples(statedMs);
   const counted = (probe.results.length - resultsDue(grid, audio.length)) * grid.chunk;
@@ -144,15 +145,10 @@ export class Probe {
       if (this.#garbled) throw new BackendFault('broken', 'it sent something that is not a result');
       if (condition()) return true;
       if (this.#closeCode) throw new BackendFault('died', `it closed the connection (code ${this.#closeCode})`);
-      const woken = await new Promise<boolean>((resolve) => {
-        // After a pause of this process, timers run before sockets are read.
-        const timer = setTimeout(() => setImmediate(resolve, false), patienceMs);
-        this.#wake = () => {
-          clearTimeout(timer);
-          resolve(true);
-        };
+      const woken = new Promise<true>((resolve) => {
+        this.#wake = () => resolve(true);
       });
-      if (!woken) return false;
+      if (!(await within(patienceMs, woken))) return false;
     }
   }
 

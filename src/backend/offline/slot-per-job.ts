@@ -61,6 +61,7 @@ export class SlotPerJob implements SlotSource {
     if (job.priority === 'file') return shares.files.take(wait);
     if (job.priority === 'interim') {
       const slot = await backends.services.slots.take(backends.slotRequest(), wait.owner);
+      // An interim does not wait, unless it has been hurried meanwhile.
       if (slot || job.priority === 'interim') return slot && backends.withBackend(slot);
     }
     return shares.forCall(wait);

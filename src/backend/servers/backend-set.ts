@@ -39,8 +39,8 @@ const ADJUSTABLE: ReadonlySet<string> = new Set<keyof PoolConfig>([
 
 /** A slot, with the backend that it is on. */
 export interface BackendSlot {
-  readonly slot: Slot;
   readonly backend: Backend;
+  release(): void;
 }
 
 export class BackendSet {
@@ -167,9 +167,9 @@ export class BackendSet {
     return slot ? this.withBackend(slot) : null;
   }
 
-  withBackend(slot: Slot): BackendSlot {
+  withBackend({ backend: id, release }: Slot): BackendSlot {
     // A backend that was removed while the store answered is treated as one that never passed a canary.
-    return { slot, backend: this.#backends.get(slot.backend) ?? new Backend(slot.backend, this.#context) };
+    return { backend: this.#backends.get(id) ?? new Backend(id, this.#context), release };
   }
 
   /** Resolves when a backend's health changes or a slot comes free here, and soon in any case. */

@@ -103,8 +103,8 @@ export class FileSlotQueue {
     const release = (): void => {
       // In the other order, the slot would count twice as room for a call.
       share.release();
-      place.slot.release();
+      place.release();
     };
-    return { backend: place.backend, slot: { ...place.slot, release } };
+    return { backend: place.backend, release };
   }
 }

@@ -1,5 +1,4 @@
 import { within } from '../../store/deadline.js';
-import type { Slot } from '../../store/slots.js';
 import type { Pool } from '../pool.js';
 import type { Backend, SlotHolder } from '../servers/backend.js';
 import type { BackendSlot } from '../servers/backend-set.js';
@@ -22,15 +21,15 @@ export class PoolSlot implements SlotHolder {
   /** Resolves when the handshake or the connection that is in it has gone. Undefined if there is none. */
   vacated: Promise<void> | undefined;
   readonly #pool: Pool;
-  readonly #slot: Slot;
+  readonly #place: BackendSlot;
   #returned: Promise<void> | undefined;
 
-  constructor(pool: Pool, { slot, backend }: BackendSlot, user: SlotUser) {
-    this.backend = backend;
+  constructor(pool: Pool, place: BackendSlot, user: SlotUser) {
+    this.backend = place.backend;
     this.user = user;
     this.#pool = pool;
-    this.#slot = slot;
-    backend.holders.add(this);
+    this.#place = place;
+    place.backend.holders.add(this);
     pool.shares.add(this);
   }
 
@@ -57,13 +56,12 @@ export class PoolSlot implements SlotHolder {
 
   async #return(): Promise<void> {
     const { shares, backends } = this.#pool;
+    const { slots } = backends.services;
     this.backend.holders.delete(this);
     const gone = Promise.resolve(this.vacated).then(() => true);
     // A frozen backend can keep a handshake open for longer than its session lasts, so the gateway takes the slot over.
-    const takenOver = (await within(CLOSES_WITHIN_MS, gone))
-      ? undefined
-      : backends.services.slots.count(this.backend.id);
-    this.#slot.release();
+    const takenOver = (await within(CLOSES_WITHIN_MS, gone)) ? undefined : slots.count(this.backend.id);
+    this.#place.release();
     await gone;
     takenOver?.release();
     shares.remove(this);

@@ -56,7 +56,7 @@ export class SessionSlot {
     }
     this.#seeking ??= this.#pool.backends.take(candidates, this.#owner).then((place) => {
       this.#seeking = undefined;
-      if (this.held !== slot) return place?.slot.release();
+      if (this.held !== slot) return place?.release();
       if (place) this.#next = { place };
       if (place || candidates.length === 0 || backend.health === 'healthy') this.dropClaim();
       else this.#claim ??= this.#pool.shares.claim();
@@ -84,14 +84,14 @@ export class SessionSlot {
     void this.#leave();
     const wait = { owner: this.#owner, session: this.#user, avoid: next?.avoid ?? avoid, signal };
     const place = next?.place ?? (await this.#wait(wait, ticket));
-    if (signal.aborted) place?.slot.release();
+    if (signal.aborted) place?.release();
     else if (place) this.#hold(place);
   }
 
   /** Gives up the slots that it has. `move` takes one again. */
   async vacate(): Promise<void> {
     if (!this.held) return;
-    this.#next?.place?.slot.release();
+    this.#next?.place?.release();
     await this.#leave();
   }
 

@@ -23,7 +23,7 @@ const FILE_SLICE_MS = 2000;
 const FILE_YIELDS_WITHIN_MS = 300;
 
 /** None of these is called from inside a call to `PoolLegs` or a leg, or after `release`. */
-export interface PoolLegsListener extends LegListener {
+interface PoolLegsListener extends LegListener {
   opened(leg: Leg): void;
   /** The session should replace its leg at its next pause, or by replay if none comes within this time. */
   move(withinMs?: number): void;

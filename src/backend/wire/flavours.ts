@@ -1,8 +1,9 @@
-// All that differs between the kinds of server. The rest of the code asks a flavour what it does, never which it is.
+// All that differs between the kinds of server. A canary finds out which kind a backend is. The rest of the code asks
+// a flavour what it does, never which it is.
 import { EMPTY_REPLY, type OfflineResult, offlineResult } from '../../protocol/sherpa-offline.js';
 import { parseJson } from './connection.js';
 
-export interface Flavour {
+interface Flavour {
   readonly id: 'engine' | 'cpp' | 'python';
   readonly name: string;
   /** A server can take a moment to notice that the last connection in a slot has gone. */
@@ -34,7 +35,7 @@ const ENGINE: Flavour = { id: 'engine', name: "Belay's engine", retriesWhenFullM
 const CPP: Flavour = { id: 'cpp', name: "sherpa-onnx's C++ server", retriesWhenFullMs: [5, 15] };
 const PYTHON: Flavour = { id: 'python', name: "sherpa-onnx's Python server", retriesWhenFullMs: [10, 20, 40, 80, 160] };
 
-const STREAMING: Readonly<Record<Flavour['id'], StreamingFlavour>> = {
+export const STREAMING_FLAVOURS: Readonly<Record<Flavour['id'], StreamingFlavour>> = {
   engine: { ...ENGINE, takesHurry: true, ending: 'flag', paddingMs: 0, waitsForAck: false },
   // Its `Done!` can overtake its last result, and that result can lack `is_eof`.
   cpp: { ...CPP, takesHurry: false, ending: 'count', paddingMs: 'counted', waitsForAck: true },
@@ -43,20 +44,8 @@ const STREAMING: Readonly<Record<Flavour['id'], StreamingFlavour>> = {
 
 const parseResult = (reply: string): OfflineResult | undefined => parseJson(offlineResult, reply);
 
-const OFFLINE: Readonly<Record<Flavour['id'], OfflineFlavour>> = {
+export const OFFLINE_FLAVOURS: Readonly<Record<Flavour['id'], OfflineFlavour>> = {
   engine: { ...ENGINE, takesOptions: true, parse: parseResult },
   cpp: { ...CPP, takesOptions: false, parse: parseResult },
   python: { ...PYTHON, takesOptions: false, parse: (reply) => ({ text: reply === EMPTY_REPLY ? '' : reply }) },
 };
-
-/** `closes`: it ended the canary's stream by closing the connection. */
-export function streamingFlavour(announces: boolean, closes: boolean): StreamingFlavour {
-  if (announces) return STREAMING.engine;
-  return closes ? STREAMING.python : STREAMING.cpp;
-}
-
-/** `reply`: its answer to the canary. */
-export function offlineFlavour(announces: boolean, reply: string): OfflineFlavour {
-  if (announces) return OFFLINE.engine;
-  return reply.startsWith('{') ? OFFLINE.cpp : OFFLINE.python;
-}

@@ -26,7 +26,7 @@ export function tenantRoutes(services: Services): Route[] {
     effective: rules.limitsOf(id),
   });
   const checkNames = ({ pools, plan }: Names): void => {
-    const [knownPools, knownPlans] = [Object.keys(services.config.pools), Object.keys(rules.plans)];
+    const [knownPools, knownPlans] = [Object.keys(services.config.pools), Object.keys(rules.config.plans)];
     if (pools?.some((pool) => !knownPools.includes(pool))) {
       throw new BelayError('BAD_REQUEST', `pools: expected names from ${knownPools.join(', ')}`);
     }
@@ -40,7 +40,7 @@ export function tenantRoutes(services: Services): Route[] {
     route('GET /admin/plans', 'stt:admin', {
       summary: "The config file's plans",
       replies: okJson('By name', plansReply),
-      handle: () => json({ plans: rules.plans }),
+      handle: () => json({ plans: rules.config.plans }),
     }),
     route('GET /admin/tenants', 'stt:admin', {
       summary: 'The tenants that have settings, an API key, or usage this month or last',
