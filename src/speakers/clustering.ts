@@ -52,12 +52,8 @@ function dot(a: ArrayLike<number>, b: ArrayLike<number>): number {
 
 export function groupOf(vector: ArrayLike<number>, seconds: number): Group {
   const scale = seconds / (Math.sqrt(dot(vector, vector)) || 1);
-  return {
-    sum: Float32Array.from(vector, (value) => value * scale),
-    seconds,
-    squares: seconds ** 2,
-    cohesion: USUAL_COHESION,
-  };
+  const sum = Float32Array.from(vector, (value) => value * scale);
+  return { sum, seconds, squares: seconds ** 2, cohesion: USUAL_COHESION };
 }
 
 export function pooled(a: Group, b: Group): Group {
@@ -82,27 +78,24 @@ const cosine = (a: Group, b: Group): number =>
 
 /** The groups that these make, largest first. */
 function clustered(groups: readonly Group[]): Group[] {
-  const left: (Group | undefined)[] = [...groups];
-  const table = groups.map((a, row) => groups.slice(0, row).map((b) => similarity(a, b)));
-  for (;;) {
-    let [best, keep, drop] = [SAME_VOICE, -1, -1];
-    for (const [row, scores] of table.entries()) {
-      for (let column = 0; left[row] && column < row; column++) {
-        if (left[column] && (scores[column] as number) > best)
-          [best, keep, drop] = [scores[column] as number, column, row];
-      }
+  const left = new Set<Group>();
+  let alike: { a: Group; b: Group; score: number }[] = [];
+  const add = (b: Group): void => {
+    for (const a of left) {
+      const score = similarity(a, b);
+      if (score > SAME_VOICE) alike.push({ a, b, score });
     }
-    if (keep < 0) break;
-    const joined = pooled(left[keep] as Group, left[drop] as Group);
-    [left[keep], left[drop]] = [joined, undefined];
-    for (const [at, other] of left.entries()) {
-      if (other && at !== keep) (table[Math.max(at, keep)] as number[])[Math.min(at, keep)] = similarity(other, joined);
-    }
+    left.add(b);
+  };
+  groups.forEach(add);
+  while (alike.length > 0) {
+    const { a, b } = alike.reduce((best, pair) => (pair.score > best.score ? pair : best));
+    left.delete(a);
+    left.delete(b);
+    alike = alike.filter((pair) => pair.a !== a && pair.a !== b && pair.b !== a && pair.b !== b);
+    add(pooled(a, b));
   }
-  return left
-    .filter((group) => group !== undefined)
-    .sort((a, b) => b.seconds - a.seconds)
-    .slice(0, MAX_GROUPS);
+  return [...left].sort((a, b) => b.seconds - a.seconds).slice(0, MAX_GROUPS);
 }
 
 /**

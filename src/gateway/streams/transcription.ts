@@ -151,10 +151,9 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
 
   /** Until this much more audio has come, no channel can do anything with it. */
   get slackSamples(): number {
-    return this.#channels.reduce(
-      (least, { session, diarizer }) => Math.min(least, diarizer ? 0 : session.slackSamples),
-      Infinity,
-    );
+    let least = Infinity;
+    for (const { session, diarizer } of this.#channels) least = Math.min(least, diarizer ? 0 : session.slackSamples);
+    return least;
   }
 
   get backlogBytes(): number {
