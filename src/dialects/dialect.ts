@@ -1,12 +1,12 @@
 // What a client format and the gateway say to each other. A live format is one `LiveProtocol` in the route table. It
 // turns a handshake into a `StreamRequest`, and once that is admitted its `LiveDialect` translates in both directions:
-// frames into commands, and a session's events into messages. The gateway does all the rest.
+// text messages into commands, and a session's events into messages. The gateway does all the rest.
 
 import type { Hash } from 'node:crypto';
 import type { z } from 'zod';
 import type { DeclaredFormat } from '../audio/format.js';
 import type { Warning } from '../protocol/common.js';
-import { BelayError } from '../protocol/errors.js';
+import type { BelayError } from '../protocol/errors.js';
 import type { ForcedOptions, TextOptions } from '../protocol/text-options.js';
 import type { Checkpoint, SessionEvent } from '../session/events.js';
 import type { ErrorShape } from './errors.js';
@@ -83,15 +83,16 @@ export type Command =
 export interface LiveDialect {
   /** The gateway feeds every byte of audio to this hash. */
   readonly audioHash?: Hash;
-  readonly maxFrameBytes?: number;
+  /** Binary frames are the audio, unless this is set. It answers a binary frame, and lets text messages be long. */
+  readonly audioInText?: { readonly maxFrameBytes: number; refuseBinary(): readonly Command[] };
   /** What counts as a `keepAlive` in a protocol that has no such message. For `pong`, the gateway pings the client. */
   readonly keptAliveBy?: 'ping' | 'pong';
   /** The messages that the server opens with. */
   opening?(): readonly string[];
   /** Called after a `move` with the new stream. Gives the messages that tell the client of it. */
   moved?(stream: StreamFacts): readonly string[];
-  /** The frame is valid only during the call. A `BelayError` thrown here ends the stream. */
-  read(frame: Uint8Array, binary: boolean): readonly Command[];
+  /** Is given each text message. A `BelayError` thrown here ends the stream. */
+  read(text: string): readonly Command[];
   /** A client that reads slowly is not given an interim that a later event has replaced. */
   render(event: SessionEvent, channel: number): readonly string[];
   /** The last messages of a stream that the client closed. `audioChannels` counts them before any mixing. */
@@ -118,12 +119,6 @@ interface Handshake<Query> extends Offer {
   readonly idleTimeoutMs: number;
 }
 
-export interface Negotiated {
-  readonly request: StreamRequest;
-  /** Called once `request` has been admitted. */
-  open(stream: StreamFacts): LiveDialect;
-}
-
 export interface LiveProtocol<Query = unknown> {
   readonly path: string;
   readonly summary: string;
@@ -132,16 +127,6 @@ export interface LiveProtocol<Query = unknown> {
   readonly messages: z.ZodType;
   /** The error format for a refused handshake. Deepgram's by default. */
   readonly errors?: ErrorShape;
-  /** Refuses by throwing a `BelayError`. */
-  negotiate(handshake: Handshake<Query>): Negotiated;
-}
-
-const MAX_BYTES = 64 * 1024;
-
-const utf8 = new TextDecoder();
-
-/** The text of a frame, in a dialect whose audio comes in binary frames. */
-export function controlText(frame: Uint8Array): string {
-  if (frame.length > MAX_BYTES) throw new BelayError('DATA-0000', 'a text message may be 64 KiB at most');
-  return utf8.decode(frame);
+  /** Refuses by throwing a `BelayError`. `open` is called once `request` has been admitted. */
+  negotiate(handshake: Handshake<Query>): { readonly request: StreamRequest; open(stream: StreamFacts): LiveDialect };
 }

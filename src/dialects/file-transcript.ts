@@ -1,6 +1,17 @@
 import type { Warning } from '../protocol/common.js';
 import type { Word } from '../session/events.js';
-import type { StreamFacts } from './dialect.js';
+import type { StreamFacts, StreamRequest } from './dialect.js';
+
+/** What is wanted of a file, whatever its dialect. */
+export interface FileOrder {
+  readonly request: StreamRequest;
+  /** Speakers are the channels if those differ, and otherwise voices. The file is then stored, and read twice. */
+  readonly diarize: boolean;
+  /** Speakers' names, and for each a clip of the voice as a data URL. */
+  readonly known?: { readonly names: readonly string[]; readonly references: readonly string[] } | undefined;
+  /** Set if `option` asks for the language to be detected. An empty `among` allows any. */
+  readonly detection: { readonly option: string; readonly among: readonly string[] } | undefined;
+}
 
 /** Words of one channel that belong together. Never empty. */
 export interface Passage {

@@ -1,6 +1,7 @@
 // Query options that several dialects share.
 
 import { z } from 'zod';
+import { repeated, shortText } from '../protocol/common.js';
 import { BelayError } from '../protocol/errors.js';
 import { languageTag } from '../protocol/languages.js';
 import { type TextOptions, textQuery } from '../protocol/text-options.js';
@@ -13,21 +14,10 @@ export const whole = (error: string): z.ZodType<number, string> =>
     .regex(/^\d{1,9}$/, error)
     .transform(Number);
 
-const MAX_TAGS = 20;
-const MAX_EXTRAS = 20;
-
-export const tagOption = z
-  .array(z.string().max(128, 'may be 128 characters at most'))
-  .max(MAX_TAGS, `may be given ${MAX_TAGS} times at most`)
+export const tagOption = repeated(shortText(128), 20)
   .transform((tags) => [...new Set(tags.filter(Boolean))])
   .optional()
   .describe("Labels the request's usage and its record");
-
-const extraOption = z
-  .array(z.string().max(2048, 'may be 2048 characters at most'))
-  .max(MAX_EXTRAS, `may be given ${MAX_EXTRAS} times at most`)
-  .optional()
-  .describe('key:value, to be echoed in the metadata. It is not stored');
 
 export interface Labels {
   readonly tag?: string[] | undefined;
@@ -52,7 +42,7 @@ export const commonOptions = z.object({
   channels: whole('must be a whole number').optional(),
   multichannel: flag.describe('Transcribe each of up to 20 channels by itself'),
   tag: tagOption,
-  extra: extraOption,
+  extra: repeated(shortText(2048), 20).optional().describe('key:value, to be echoed in the metadata. It is not stored'),
   ...textQuery.shape,
   traceparent: z.string().optional().describe('For clients that cannot set the header'),
 });
@@ -62,10 +52,10 @@ export const endpointingOption = z
   .regex(/^(\d{1,9}|true|false)$/i, 'must be a whole number of milliseconds, or false')
   .optional();
 
-/** Null turns endpoints off, and undefined leaves them at the default. */
-export function endpointingMsOf(option = 'true'): number | null | undefined {
+/** Null turns endpoints off, and undefined leaves them at the configured default. */
+export function endpointingMsOf(option = 'true', defaultMs?: number): number | null | undefined {
   const value = option.toLowerCase();
-  if (value === 'true') return undefined;
+  if (value === 'true') return defaultMs;
   return value === 'false' ? null : Number(value);
 }
 

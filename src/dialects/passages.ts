@@ -1,7 +1,7 @@
 // Groups a file's words into utterances, sentences and paragraphs, as they are asked for.
 import { spaceBefore } from '../protocol/common.js';
 import type { Word } from '../session/events.js';
-import { type FileSegment, type Passage, speakerOf } from './file-transcript.js';
+import { type FileSegment, type FileTranscript, type Passage, speakerOf } from './file-transcript.js';
 
 /** Deepgram's default for `utt_split`. */
 const PAUSE_SECONDS = 0.8;
@@ -24,12 +24,8 @@ function* split(
   for (const segment of segments) {
     for (const word of segment.words) {
       const last = passage?.words.at(-1);
-      if (
-        !passage ||
-        !last ||
-        last.speaker !== word.speaker ||
-        breaks(last, word, word === segment.words[0] && segment.startsTurn === true)
-      ) {
+      const startsTurn = word === segment.words[0] && segment.startsTurn === true;
+      if (!passage || !last || last.speaker !== word.speaker || breaks(last, word, startsTurn)) {
         if (passage) yield passage;
         passage = { channel: segment.channel, words: [] };
       }
@@ -88,6 +84,9 @@ export function* inOrder<T>(lists: readonly Iterable<T>[], start: (item: T) => n
 }
 
 export const conversation = (channels: readonly Iterable<Passage>[]): Iterable<Passage> => inOrder(channels, startOf);
+
+export const sentencesIn = ({ channels, stream }: FileTranscript): Iterable<Passage> =>
+  conversation(channels.map((segments) => sentencesOf(segments, stream.sampleRate)));
 
 export function* wordsIn(passages: Iterable<Passage>): Generator<Word> {
   for (const { words } of passages) yield* words;

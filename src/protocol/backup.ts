@@ -1,21 +1,12 @@
 // What `belay admin export` writes, and the routes behind it.
 import { z } from 'zod';
 import { nextPage } from './common.js';
-import { keyName, scope, tenantId, tenantOverrides } from './tenants.js';
+import { keyName, scope, storedName, tenantId, tenantOverrides } from './tenants.js';
 
-const timeMs = z
-  .int()
-  .positive()
-  .max(1e14 - 1);
-const amount = z
-  .int()
-  .nonnegative()
-  .max(1e14 - 1);
-const id = z
-  .string()
-  .min(1)
-  .max(1024)
-  .refine((text) => !/\p{Surrogate}/u.test(text), 'expected well-formed Unicode');
+const LARGEST = 1e14 - 1;
+const timeMs = z.int().positive().max(LARGEST);
+const amount = z.int().nonnegative().max(LARGEST);
+const id = storedName(1024);
 const plainName = z.string().regex(/^[\w.-]{1,64}$/);
 
 const backupItem = z.discriminatedUnion('type', [

@@ -1,9 +1,7 @@
 // This folder has a schema for everything that crosses a wire, with a file for each API. Routes parse with them, and
 // `/openapi.json` and the clients' types come from them. Here is what several APIs share.
 import { z } from 'zod';
-
-/** The largest WebSocket message from a client, unless its dialect says otherwise. */
-export const MAX_FRAME_BYTES = 4 * 1024 * 1024;
+import { BelayError, type ErrorCode } from './errors.js';
 
 /** An option that had no effect, or a part of a file that could not be read. */
 export const warning = z.object({ parameter: z.string(), type: z.string(), message: z.string() });
@@ -11,13 +9,27 @@ export type Warning = z.infer<typeof warning>;
 
 /** Audio that was not transcribed, in seconds. */
 export const gap = z.object({ start: z.number(), end: z.number() });
+export type Gap = z.infer<typeof gap>;
 
 /** Deepgram's SDKs allow one string in place of a list of them. */
 export const oneOrMore = z.preprocess((given) => (typeof given === 'string' ? [given] : given), z.array(z.string()));
 
+/** An option that may be given several times. */
+export const repeated = <T extends z.ZodType>(each: T, most: number): z.ZodArray<T> =>
+  z.array(each).max(most, `may be given ${most} times at most`);
+
+export const shortText = (most: number): z.ZodString => z.string().max(most, `may be ${most} characters at most`);
+
 /** The first fault that a schema found, as `path: message`. */
 export function firstIssue({ issues: [issue] }: z.ZodError): string {
   return [issue?.path.join('.'), issue?.message].filter(Boolean).join(': ');
+}
+
+/** Throws the first fault, as an error with that code. */
+export function parsed<T>(schema: z.ZodType<T>, input: unknown, code: ErrorCode): T {
+  const result = schema.safeParse(input);
+  if (result.success) return result.data;
+  throw new BelayError(code, firstIssue(result.error));
 }
 
 /** Words are parted by a space, unless `joined` says otherwise, as in Chinese. */

@@ -42,7 +42,6 @@ export const clientMessage = z.discriminatedUnion(
   [configure, z.object({ type: z.literal('ForceEndTurn') }), z.object({ type: z.literal('CloseStream') })],
   'must be Configure, ForceEndTurn or CloseStream',
 );
-export type ClientMessage = z.infer<typeof clientMessage>;
 
 const numbered = z.object({ request_id: z.string(), sequence_id: z.number() });
 const fault = numbered.extend({ code: z.string(), description: z.string() });

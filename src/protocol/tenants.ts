@@ -3,12 +3,15 @@ import { z } from 'zod';
 import { nextPage, pageQuery, timeMs } from './common.js';
 import { forcedOptions } from './text-options.js';
 
-export const tenantId = z
-  .string()
-  .min(1)
-  .max(256)
-  // Half of a surrogate pair has no UTF-8 form, so two such names could not be told apart.
-  .refine((id) => !/\p{Surrogate}/u.test(id), 'expected well-formed Unicode');
+/** Half of a surrogate pair has no UTF-8 form, so two such names could not be told apart. */
+export const storedName = (most: number): z.ZodString =>
+  z
+    .string()
+    .min(1)
+    .max(most)
+    .refine((name) => !/\p{Surrogate}/u.test(name), 'expected well-formed Unicode');
+
+export const tenantId = storedName(256);
 
 /** Limits as the config file and `/admin/tenants` give them. One that is left out is inherited. */
 export const tenantLimits = z.strictObject({

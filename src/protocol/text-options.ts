@@ -1,5 +1,6 @@
 // The options that turn spoken words into written ones, under Deepgram's names.
 import { z } from 'zod';
+import { repeated, shortText } from './common.js';
 
 export const MAX_TERMS = 200;
 const MAX_REPLACEMENTS = 200;
@@ -18,18 +19,11 @@ export const REDACT_CLASSES = {
 } as const;
 export type RedactClass = (typeof REDACT_CLASSES)[keyof typeof REDACT_CLASSES];
 
-const phrase = z.string().max(MAX_PHRASE_CHARS, `may be ${MAX_PHRASE_CHARS} characters at most`);
+export const keyterms = repeated(shortText(MAX_PHRASE_CHARS), MAX_TERMS);
 
-export const keyterms = z.array(phrase).max(MAX_TERMS, `may be given ${MAX_TERMS} times at most`);
-
-const replacements = z
-  .array(
-    z
-      .string()
-      .max(2 * MAX_PHRASE_CHARS, `may be ${2 * MAX_PHRASE_CHARS} characters at most`)
-      .regex(/^$|^[^:]*[\p{L}\p{N}]/u, 'must be find:replacement, with a letter or a digit to find'),
-  )
-  .max(MAX_REPLACEMENTS, `may be given ${MAX_REPLACEMENTS} times at most`);
+const REPLACEMENT = 'must be find:replacement, with a letter or a digit to find';
+const replacement = shortText(2 * MAX_PHRASE_CHARS).regex(/^$|^[^:]*[\p{L}\p{N}]/u, REPLACEMENT);
+const replacements = repeated(replacement, MAX_REPLACEMENTS);
 
 /** Clients also send a list with commas, and `false` or a blank for none. */
 export const redactNames = (values: readonly string[]): string[] =>

@@ -36,7 +36,7 @@ function open() {
     events,
     render: (event: SessionEvent) => keep(dialect.render(event)),
     send(frame: string | Uint8Array, binary = false) {
-      const commands = dialect.read(Buffer.from(frame), binary);
+      const commands = binary ? dialect.audioInText.refuseBinary() : dialect.read(Buffer.from(frame).toString());
       for (const command of commands) if (command.type === 'reply') keep(command.compose());
       return commands;
     },

@@ -5,7 +5,7 @@ import { DeepgramClient } from '@deepgram/sdk';
 import OpenAI from 'openai';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { type Engine, startEngine, startOfflineEngine } from '../support/engine.js';
-import { eventsOf, listen, repeatedWav, stereoWav, transcriptions } from '../support/files.js';
+import { converted, eventsOf, listen, repeatedWav, stereoWav, transcriptions } from '../support/files.js';
 import { type Gateway, startGateway, token } from '../support/gateway.js';
 import { belay, until } from '../support/processes.js';
 import { muffled, writeSpeakerModel } from '../support/speaker-model.js';
@@ -101,6 +101,13 @@ describe('a file', () => {
       known_speaker_references: [dataUrl(repeatedWav(bob, 1))],
     });
     expect(speakersOf(reply.segments)).toEqual(['B', 'A', 'B']);
+  });
+
+  test('names a speaker whose reference is an M4A, which ffmpeg reads from disk', async () => {
+    writeFileSync(join(folder, 'bob.wav'), repeatedWav(bob, 1));
+    const reference = known('Bob', dataUrl(converted(join(folder, 'bob.wav'), 'm4a', '-c:a', 'alac')));
+    const reply = await transcriptions(gateway, wav, [['response_format', 'diarized_json'], ...reference]);
+    expect(await reply.json()).toMatchObject({ segments: [{ speaker: 'A' }, { speaker: 'Bob' }, { speaker: 'A' }] });
   });
 
   test('names a channel, in streamed events', async () => {

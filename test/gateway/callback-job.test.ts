@@ -30,10 +30,7 @@ function prepare(id: string, allow: string[], ageMs = 0) {
       callbacks: { finish: vi.fn(), handBack: vi.fn() },
     },
   };
-  const files = {
-    spool: () => ({ close: vi.fn() }),
-    openAccepted: vi.fn().mockRejectedValue(new BelayError('UNSUPPORTED_MEDIA', 'it is not audio')),
-  };
+  const files = { open: vi.fn().mockRejectedValue(new BelayError('UNSUPPORTED_MEDIA', 'it is not audio')) };
   const order = {
     id,
     link: site.link(Buffer.alloc(0)),
@@ -71,14 +68,14 @@ test('a new job waits for the reload that another gateway has already had', asyn
     if (sleep.mock.calls.length === 3) allow.push(site.origin);
   });
   await run();
-  expect(files.openAccepted.mock.invocationCallOrder[0]).toBeGreaterThan(sleep.mock.invocationCallOrder[2]);
+  expect(files.open.mock.invocationCallOrder[0]).toBeGreaterThan(sleep.mock.invocationCallOrder[2]);
   expect(site.triesOf('early')).toMatchObject([{ body: { err_code: 'UNSUPPORTED_MEDIA' } }]);
 });
 
 test('an older job whose callback is no longer allowed is not transcribed, and its record says why', async () => {
   const { run, files, tenancy } = prepare('late', [], 600_000);
   await run();
-  expect(files.openAccepted).not.toHaveBeenCalled();
+  expect(files.open).not.toHaveBeenCalled();
   expect(site.triesOf('late')).toEqual([]);
   expect(tenancy.requests.add.mock.lastCall).toMatchObject([
     { error: expect.stringMatching(/callback.*outbound\.allow/) },

@@ -24,7 +24,7 @@ const plainText: LiveProtocol<{ rate: number }> = {
   negotiate: ({ query }) => ({
     request: { format: { encoding: 'linear16', sampleRate: query.rate } },
     open: () => ({
-      read: (bytes, binary) => [binary ? { type: 'audio', bytes } : { type: 'close' }],
+      read: () => [{ type: 'close' }],
       render: (event) => (event.type === 'final' && event.words.length > 0 ? [transcriptOf(event.words)] : []),
     }),
   }),

@@ -23,7 +23,7 @@ function upload(diskBytes: number, failure?: Error, queue = new FairQueue(() => 
   }
   const giveBack = (bytes: number) => (seen.onDisk -= bytes);
   const take = (bytes: number) => seen.onDisk + bytes <= diskBytes && giveBack(-bytes) > 0;
-  return { seen, body: new ReadAhead(source(), { take, giveBack, enter: (signal) => queue.enter('acme', signal) }) };
+  return { seen, body: new ReadAhead(source(), { take, giveBack }, (signal) => queue.enter('acme', signal)) };
 }
 
 test.for([0, 3, 10])(

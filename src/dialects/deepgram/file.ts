@@ -2,6 +2,7 @@
 
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
+import { repeated } from '../../protocol/common.js';
 import type { Alternative } from '../../protocol/deepgram.js';
 import {
   type FileChannel,
@@ -10,14 +11,19 @@ import {
   type Utterance,
   webUrl,
 } from '../../protocol/files.js';
-import { MULTI } from '../../protocol/languages.js';
-import { detectedLanguages, type FileTranscript, type Passage, speakerOf, timesOf } from '../file-transcript.js';
+import { languageTag, MULTI } from '../../protocol/languages.js';
+import {
+  detectedLanguages,
+  type FileOrder,
+  type FileTranscript,
+  type Passage,
+  speakerOf,
+  timesOf,
+} from '../file-transcript.js';
 import { type Lazy, LazyText, mapped } from '../lazy-json.js';
-import { commonOptions, flag } from '../options.js';
-import { conversation, paragraphsOf, sentencesOf, textIn, utterancesOf, wordsIn } from '../passages.js';
-import { deepgramWordOf, diarizeOptions, meanConfidence, metadataOf } from './words.js';
-
-const MAX_CANDIDATES = 100;
+import { commonOptions, commonRequest, flag } from '../options.js';
+import { conversation, paragraphsOf, sentencesIn, textIn, utterancesOf, wordsIn } from '../passages.js';
+import { deepgramWordOf, diarizeOptions, diarizes, meanConfidence, metadataOf } from './words.js';
 
 export const prerecordedOptions = commonOptions.extend({
   multichannel: flag.describe('A transcript for each channel, of up to 20'),
@@ -30,9 +36,7 @@ export const prerecordedOptions = commonOptions.extend({
     .optional()
     .describe('With utterances: the pause that parts two, in seconds'),
   paragraphs: flag.describe('smart_format turns it on too'),
-  detect_language: z
-    .array(commonOptions.shape.language.unwrap())
-    .max(MAX_CANDIDATES, `may be given ${MAX_CANDIDATES} times at most`)
+  detect_language: repeated(languageTag, 100)
     .default([])
     .transform((given) => given.filter((value) => !/^false$/i.test(value)))
     .describe('true, or each language that it may be'),
@@ -53,6 +57,13 @@ export const prerecordedOptions = commonOptions.extend({
 });
 export type PrerecordedOptions = z.output<typeof prerecordedOptions>;
 
+export function prerecordedOrder(options: PrerecordedOptions): FileOrder {
+  const { detect_language: detect } = options;
+  const among = detect.filter((value) => !/^true$/i.test(value));
+  const detection = detect.length > 0 ? { option: 'detect_language', among } : undefined;
+  return { request: commonRequest(options), diarize: diarizes(options), detection };
+}
+
 /** Its lists can be read once. */
 export function prerecorded(
   transcript: FileTranscript,
@@ -72,11 +83,9 @@ export function prerecorded(
 }
 
 function channelOf(transcript: FileTranscript, options: PrerecordedOptions): Lazy<FileChannel> {
-  const sentences = (): Iterable<Passage> =>
-    conversation(transcript.channels.map((segments) => sentencesOf(segments, transcript.stream.sampleRate)));
   const [only, second] = transcript.channels;
-  const passages = only && !second ? (): Iterable<Passage> => only : sentences;
-  const paragraphs = options.paragraphs || options.smart_format ? paragraphsIn(transcript, sentences) : undefined;
+  const passages = (): Iterable<Passage> => (only && !second ? only : sentencesIn(transcript));
+  const paragraphs = options.paragraphs || options.smart_format ? paragraphsIn(transcript) : undefined;
   const detecting = options.detect_language.length > 0 || options.language === MULTI;
   const heard = detecting ? detectedLanguages(transcript.channels) : [];
   const [detected] = heard;
@@ -108,18 +117,18 @@ function utterancesIn(transcript: FileTranscript, options: PrerecordedOptions): 
   }));
 }
 
-function paragraphsIn({ stream }: FileTranscript, sentences: () => Iterable<Passage>): Lazy<Paragraphs> {
-  const { sampleRate } = stream;
+function paragraphsIn(transcript: FileTranscript): Lazy<Paragraphs> {
+  const { sampleRate } = transcript.stream;
   function* text(): Generator<string> {
     let before = '\n';
-    for (const paragraph of paragraphsOf(sentences(), sampleRate)) {
+    for (const paragraph of paragraphsOf(sentencesIn(transcript), sampleRate)) {
       const speaker = speakerOf(paragraph[0]);
       yield speaker === undefined ? before : `${before}Speaker ${speaker}: `;
       yield* textIn(paragraph);
       before = '\n\n';
     }
   }
-  const paragraphs = mapped(paragraphsOf(sentences(), sampleRate), (paragraph) => {
+  const paragraphs = mapped(paragraphsOf(sentencesIn(transcript), sampleRate), (paragraph) => {
     const timed = paragraph.map((each) => ({ text: new LazyText(textIn([each])), ...timesOf(each.words, sampleRate) }));
     return {
       sentences: timed,

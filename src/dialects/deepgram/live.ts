@@ -2,7 +2,7 @@
 
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { firstIssue } from '../../protocol/common.js';
+import { firstIssue, transcriptOf } from '../../protocol/common.js';
 import {
   type BelayField,
   clientMessage,
@@ -14,16 +14,9 @@ import {
 import { BelayError } from '../../protocol/errors.js';
 import { MULTI } from '../../protocol/languages.js';
 import type { Final, Interim, SessionEvent } from '../../session/events.js';
-import {
-  type Command,
-  controlText,
-  type LiveDialect,
-  type LiveProtocol,
-  type StreamFacts,
-  type StreamRequest,
-} from '../dialect.js';
+import type { Command, LiveDialect, LiveProtocol, StreamFacts, StreamRequest } from '../dialect.js';
 import { commonOptions, commonRequest, echoOf, endpointingMsOf, endpointingOption, flag, whole } from '../options.js';
-import { alternativeOf, diarizeOptions, diarizes, meanConfidence, metadataOf, modelOf } from './words.js';
+import { deepgramWordOf, diarizeOptions, diarizes, meanConfidence, metadataOf, modelOf } from './words.js';
 
 /** The words that a model makes of a breath or a knock have less confidence than this. */
 const SURE = 0.9;
@@ -88,30 +81,23 @@ class DeepgramLive implements LiveDialect {
     this.#metadata = { request_id: stream.id, model_uuid: uuid, model_info: info, extra: echoOf(options).extra };
   }
 
-  read(frame: Uint8Array, binary: boolean): Command[] {
-    if (binary) return [{ type: 'audio', bytes: frame }];
-    const message = messageOf(controlText(frame));
+  read(text: string): Command[] {
+    const message = messageOf(text);
     if (message.type === 'KeepAlive') return [{ type: 'keepAlive' }];
     if (message.type === 'CloseStream') return [{ type: 'close' }];
     if (message.type === 'Finalize') return [{ type: 'finalize', channel: this.#channelOf(message.channel) }];
-    return this.#configure(JSON.parse(controlText(frame)));
+    return this.#configure(JSON.parse(text));
   }
 
   render(event: SessionEvent, index: number): string[] {
     const { sampleRate, channelCount } = this.#stream;
     const channel = [index, channelCount];
-    switch (event.type) {
-      case 'interim':
-      case 'final':
-        if (event.type === 'interim' && !this.#options.interim_results) return [];
-        return [...this.#startByWords(event, index), ...this.#results(event, channel)];
-      case 'speechStarted':
-        return this.#speechStarted(event.at, index);
-      case 'utteranceEnd':
-        return encode({ type: 'UtteranceEnd', channel, last_word_end: event.lastWordEnd / sampleRate });
-      default:
-        return [];
+    if (event.type === 'final' || (event.type === 'interim' && this.#options.interim_results)) {
+      return [...this.#startByWords(event, index), ...this.#results(event, channel)];
     }
+    if (event.type === 'speechStarted') return this.#speechStarted(event.at, index);
+    if (event.type !== 'utteranceEnd') return [];
+    return encode({ type: 'UtteranceEnd', channel, last_word_end: event.lastWordEnd / sampleRate });
   }
 
   closing(channels: number): string[] {
@@ -160,6 +146,8 @@ class DeepgramLive implements LiveDialect {
     const { language, detect_language: detect } = this.#options;
     const detecting = language === undefined ? detect : language === MULTI;
     const languages = final && detecting && event.language && event.words.length > 0 ? [event.language] : undefined;
+    const words = event.words.map((word) => deepgramWordOf(word, sampleRate));
+    const [transcript, confidence] = [transcriptOf(event.words), meanConfidence(event.words)];
     return encode({
       type: 'Results',
       channel_index: channel,
@@ -168,7 +156,7 @@ class DeepgramLive implements LiveDialect {
       is_final: final,
       speech_final: final && event.speechFinal,
       from_finalize: final && event.cause === 'finalize',
-      channel: { alternatives: [{ ...alternativeOf(event.words, sampleRate), languages }] },
+      channel: { alternatives: [{ transcript, confidence, words, languages }] },
       metadata: this.#metadata,
       belay: final ? this.#belay(event) : undefined,
     });

@@ -2,8 +2,7 @@
 
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { transcriptOf } from '../../protocol/common.js';
-import type { Alternative, DeepgramWord, Metadata, ModelInfo } from '../../protocol/deepgram.js';
+import type { DeepgramWord, Metadata, ModelInfo } from '../../protocol/deepgram.js';
 import type { Word } from '../../session/events.js';
 import type { StreamFacts } from '../dialect.js';
 import { echoOf, flag, type Labels } from '../options.js';
@@ -41,14 +40,6 @@ export function meanConfidence(words: Iterable<Word>): number {
     count++;
   }
   return rounded(total / (count || 1));
-}
-
-export function alternativeOf(words: readonly Word[], sampleRate: number): Alternative {
-  return {
-    transcript: transcriptOf(words),
-    confidence: meanConfidence(words),
-    words: words.map((word) => deepgramWordOf(word, sampleRate)),
-  };
 }
 
 /** A pool as a Deepgram model. Its UUID (version 8) comes from its name, so that every gateway gives the same. */

@@ -1,37 +1,23 @@
-// Deepgram's Flux protocol. `settings.ts` makes a stream request of the query and of each `Configure`, and `FluxTurns`
-// decides from the session's events when each turn starts and ends.
-import { firstIssue } from '../../protocol/common.js';
+// Deepgram's Flux protocol. `settings.ts` reads a stream's settings from the query and from each `Configure`, and
+// `FluxTurns` decides from the session's events when each turn starts and ends.
+import { parsed } from '../../protocol/common.js';
 import { BelayError, type ErrorCode } from '../../protocol/errors.js';
-import {
-  type ClientMessage,
-  type Configure,
-  clientMessage,
-  type ServerMessageBody,
-  serverMessage,
-} from '../../protocol/flux.js';
+import { type Configure, clientMessage, type ServerMessageBody, serverMessage } from '../../protocol/flux.js';
 import type { ForcedOptions } from '../../protocol/text-options.js';
 import type { SessionEvent } from '../../session/events.js';
 import { redactableLanguage } from '../../text/settings.js';
-import {
-  type Command,
-  controlText,
-  type LiveDialect,
-  type LiveProtocol,
-  type Negotiated,
-  type StreamFacts,
-} from '../dialect.js';
+import type { Command, LiveDialect, LiveProtocol, StreamFacts } from '../dialect.js';
 import {
   changedSettings,
   type FluxOptions,
   type FluxSettings,
   fluxOptions,
-  fluxRequest,
   fluxTextOptions,
   languageOf,
   MULTILINGUAL_MODEL,
   settingsFromQuery,
 } from './settings.js';
-import { FluxTurns } from './turns.js';
+import { ENDPOINT_MS, FluxTurns } from './turns.js';
 
 /** Flux's names for the errors that it has too. */
 const FLUX_CODES: Partial<Record<ErrorCode, string>> = {
@@ -47,19 +33,30 @@ export const fluxProtocol: LiveProtocol<FluxOptions> = {
   summary: "Transcribe live audio turn by turn over a WebSocket, in Deepgram's Flux protocol",
   query: fluxOptions,
   messages: serverMessage,
-  negotiate({ query, pools, mayUse, forced, idleTimeoutMs }): Negotiated {
-    const { model } = query;
+  negotiate: ({ query, pools, mayUse, forced, idleTimeoutMs }) => {
+    const { model, encoding, sample_rate: sampleRate, redact } = query;
     const settings = settingsFromQuery(query);
-    const request = fluxRequest(query, settings);
-    const [firstHint] = settings.language_hints;
-    const pool = pools.choose(model, request.language ?? firstHint, mayUse).name;
-    const checkLanguage = (language: string): void => {
-      pools.choose(pool, language);
-      redactableLanguage(language, request.text ?? {}, forced);
+    const hints = settings.language_hints;
+    const language = languageOf(model, settings);
+    const text = { ...fluxTextOptions(settings), redact };
+    const pool = pools.choose(model, language ?? hints[0], mayUse).name;
+    const checkLanguage = (hint: string): void => {
+      pools.choose(pool, hint);
+      redactableLanguage(hint, text, forced);
     };
-    for (const hint of settings.language_hints) checkLanguage(hint);
+    for (const hint of hints) checkLanguage(hint);
     return {
-      request: { ...request, model: firstHint ? pool : model, idleTimeoutMs: IDLE_TIMEOUTS * idleTimeoutMs },
+      request: {
+        model: hints.length > 0 ? pool : model,
+        language,
+        detectLanguage: model === MULTILINGUAL_MODEL || hints.length > 1,
+        format: { encoding, sampleRate },
+        text,
+        endpointingMs: ENDPOINT_MS,
+        idleTimeoutMs: IDLE_TIMEOUTS * idleTimeoutMs,
+        interims: true,
+        clock: true,
+      },
       open: (stream) => new FluxLive(stream, { model, settings, forced, checkLanguage }),
     };
   },
@@ -96,9 +93,8 @@ export class FluxLive implements LiveDialect {
     return [this.#encode({ type: 'Connected' })];
   }
 
-  read(frame: Uint8Array, binary: boolean): Command[] {
-    if (binary) return [{ type: 'audio', bytes: frame }];
-    const message = messageOf(controlText(frame));
+  read(text: string): Command[] {
+    const message = parsed(clientMessage, jsonOf(text), 'DATA-0000');
     if (message.type === 'Configure') return this.#configure(message);
     return [{ type: message.type === 'ForceEndTurn' ? 'finalize' : 'close' }];
   }
@@ -150,14 +146,10 @@ export class FluxLive implements LiveDialect {
   }
 }
 
-function messageOf(text: string): ClientMessage {
-  let json: unknown;
+function jsonOf(text: string): unknown {
   try {
-    json = JSON.parse(text);
+    return JSON.parse(text);
   } catch {
     throw new BelayError('DATA-0000', 'a text message must be JSON; send audio as binary');
   }
-  const { data, error } = clientMessage.safeParse(json);
-  if (error) throw new BelayError('DATA-0000', firstIssue(error));
-  return data;
 }

@@ -1,20 +1,18 @@
-// A Flux stream's settings, from its query and from `Configure`, and what they ask of Belay.
+// A Flux stream's settings, from its query and from `Configure`.
 
 import { z } from 'zod';
-import { firstIssue } from '../../protocol/common.js';
+import { parsed, repeated } from '../../protocol/common.js';
 import { BelayError } from '../../protocol/errors.js';
 import { type Configure, eagerEotThreshold, eotThreshold, eotTimeoutMs, thresholds } from '../../protocol/flux.js';
+import { languageTag } from '../../protocol/languages.js';
 import { keyterms, redactNames, type TextOptions } from '../../protocol/text-options.js';
-import type { StreamRequest } from '../dialect.js';
 import { commonOptions, flag } from '../options.js';
-import { ENDPOINT_MS } from './turns.js';
 
 const ENGLISH_MODEL = 'flux-general-en';
 export const MULTILINGUAL_MODEL = 'flux-general-multi';
-const MAX_HINTS = 20;
 
 const numeric = (range: z.ZodNumber): z.ZodType<number, string> => z.string().transform(Number).pipe(range);
-const hints = z.array(commonOptions.shape.language.unwrap()).max(MAX_HINTS, `may be given ${MAX_HINTS} times at most`);
+const hints = repeated(languageTag, 20);
 const isFluxRedaction = (name: string): boolean => name === 'numbers' || name === 'aggressive_numbers';
 
 export const fluxOptions = commonOptions
@@ -51,15 +49,9 @@ const fluxSettings = z.object({
 });
 export type FluxSettings = z.output<typeof fluxSettings>;
 
-function checked(settings: unknown): FluxSettings {
-  const { data, error } = fluxSettings.safeParse(settings);
-  if (error) throw new BelayError('BAD_OPTION', firstIssue(error));
-  return data;
-}
-
 export function settingsFromQuery(options: FluxOptions): FluxSettings {
-  const { keyterm = [], language_hint = [] } = options;
-  return checked({ ...options, thresholds: options, keyterms: keyterm, language_hints: language_hint });
+  const { keyterm: keyterms = [], language_hint: language_hints = [] } = options;
+  return parsed(fluxSettings, { ...options, thresholds: options, keyterms, language_hints }, 'BAD_OPTION');
 }
 
 const given = (fields: object | null | undefined): object =>
@@ -68,7 +60,7 @@ const given = (fields: object | null | undefined): object =>
 /** What a change leaves out stays as it is. It throws if the result is not valid. */
 export function changedSettings(settings: FluxSettings, change: Configure): FluxSettings {
   const merged = { ...settings.thresholds, ...given(change.thresholds) };
-  return checked({ ...settings, ...given(change), thresholds: merged });
+  return parsed(fluxSettings, { ...settings, ...given(change), thresholds: merged }, 'BAD_OPTION');
 }
 
 /** Undefined leaves the model to find it, which it must also do among several hints. */
@@ -80,18 +72,4 @@ export function languageOf(model: string | undefined, { language_hints: hinted }
 
 export function fluxTextOptions({ keyterms: keyterm, numerals, profanity_filter }: FluxSettings): TextOptions {
   return { keyterm, numerals, profanity_filter };
-}
-
-export function fluxRequest(options: FluxOptions, settings: FluxSettings): StreamRequest {
-  const { model, encoding, sample_rate: sampleRate, redact } = options;
-  return {
-    model,
-    language: languageOf(model, settings),
-    detectLanguage: model === MULTILINGUAL_MODEL || settings.language_hints.length > 1,
-    format: { encoding, sampleRate },
-    text: { ...fluxTextOptions(settings), redact },
-    endpointingMs: ENDPOINT_MS,
-    interims: true,
-    clock: true,
-  };
 }

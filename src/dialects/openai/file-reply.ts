@@ -14,7 +14,7 @@ import type { StreamFacts } from '../dialect.js';
 import { openAiErrors } from '../errors.js';
 import { detectedLanguages, type FileTranscript, type Passage, speakerOf, timesOf } from '../file-transcript.js';
 import { jsonParts, type Lazy, LazyText, mapped } from '../lazy-json.js';
-import { conversation, sentencesOf, textIn, wordsIn } from '../passages.js';
+import { conversation, sentencesIn, sentencesOf, textIn, wordsIn } from '../passages.js';
 import { subtitles, type TimedWord } from '../subtitles.js';
 import type { TranscriptionOptions } from './file.js';
 
@@ -34,13 +34,10 @@ const usageOf = ({ audioSeconds, channelCount }: StreamFacts): PlainTranscriptio
   seconds: Math.ceil(audioSeconds * channelCount),
 });
 
-export function languagesOf({ channels, language }: FileTranscript): PlainTranscription['languages'] {
+function languagesOf({ channels, language }: FileTranscript): PlainTranscription['languages'] {
   const detected = language === undefined || language === MULTI ? detectedLanguages(channels) : [];
   return detected.length > 0 ? detected.map(({ code }) => ({ code })) : undefined;
 }
-
-export const sentencesIn = ({ channels, stream }: FileTranscript): Iterable<Passage> =>
-  conversation(channels.map((segments) => sentencesOf(segments, stream.sampleRate)));
 
 /** A to Z, then AA and on. */
 const letterOf = (index: number): string =>

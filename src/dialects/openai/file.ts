@@ -1,28 +1,32 @@
 // OpenAI's file API: its options.
+
 import { z } from 'zod';
+import { repeated } from '../../protocol/common.js';
+import { languageTag } from '../../protocol/languages.js';
 import { textQuery } from '../../protocol/text-options.js';
 import { termsOfPrompt } from '../../text/terms/prompt.js';
-import type { StreamRequest } from '../dialect.js';
+import type { FileOrder } from '../file-transcript.js';
 import { commonOptions, flag, textOptionsOf } from '../options.js';
 
 const FORMATS = ['json', 'text', 'verbose_json', 'diarized_json', 'srt', 'vtt'] as const;
 export const MAX_KNOWN_SPEAKERS = 4;
 
-const knownSpeakers = (each: z.ZodString): z.ZodDefault<z.ZodArray<z.ZodString>> =>
-  z.array(each).max(MAX_KNOWN_SPEAKERS, `may be given ${MAX_KNOWN_SPEAKERS} times at most`).default([]);
+const speakerName = z.string().regex(/^[^\p{Cc}]{1,64}$/u, 'must be one line of 1 to 64 characters');
 
 export const transcriptionOptions = commonOptions.pick({ model: true, language: true, tag: true }).extend({
   ...textQuery.shape,
   prompt: z.string().optional().describe('Its rare names, or the items of a glossary, count as key terms'),
-  languages: z.array(commonOptions.shape.language.unwrap()).default([]).describe('Each language that it may be'),
+  languages: z.array(languageTag).default([]).describe('Each language that it may be'),
   response_format: z.enum(FORMATS, `must be one of ${FORMATS.join(', ')}`).default('json'),
   timestamp_granularities: z.array(z.enum(['word', 'segment'], 'must be word or segment')).default(['segment']),
   stream: flag.describe('With json, text or diarized_json: server-sent events, as the text is ready'),
   diarize: flag.describe('With srt or vtt: each cue names its speaker'),
-  known_speaker_names: knownSpeakers(
-    z.string().regex(/^[^\p{Cc}]{1,64}$/u, 'must be one line of 1 to 64 characters'),
-  ).describe('A name for each of known_speaker_references'),
-  known_speaker_references: knownSpeakers(z.string()).describe("From 2 to 10 s of each one's voice, as a data URL"),
+  known_speaker_names: repeated(speakerName, MAX_KNOWN_SPEAKERS)
+    .default([])
+    .describe('A name for each of known_speaker_references'),
+  known_speaker_references: repeated(z.string(), MAX_KNOWN_SPEAKERS)
+    .default([])
+    .describe("From 2 to 10 s of each one's voice, as a data URL"),
 });
 export type TranscriptionOptions = z.output<typeof transcriptionOptions>;
 
@@ -35,16 +39,18 @@ export function settingsIn(fields: URLSearchParams): URLSearchParams {
 export const isStreamed = ({ stream, response_format: format }: TranscriptionOptions): boolean =>
   stream && (format === 'json' || format === 'text' || format === 'diarized_json');
 
-export const showsSpeakers = ({ diarize, response_format: format }: TranscriptionOptions): boolean =>
+const showsSpeakers = ({ diarize, response_format: format }: TranscriptionOptions): boolean =>
   format === 'diarized_json' || (diarize && (format === 'srt' || format === 'vtt'));
 
-export function transcriptionRequest(options: TranscriptionOptions): StreamRequest {
-  const { model, language, keyterm = [], prompt } = options;
+export function transcriptionOrder(options: TranscriptionOptions, task: 'transcribe' | 'translate'): FileOrder {
+  const { model, language, languages: among, keyterm = [], prompt } = options;
+  const text = { ...textOptionsOf(options), keyterm: [...keyterm, ...termsOfPrompt(prompt)] };
+  const diarize = showsSpeakers(options);
   return {
-    model,
-    language,
-    format: {},
-    text: { ...textOptionsOf(options), keyterm: [...keyterm, ...termsOfPrompt(prompt)] },
+    request: { model, language, format: {}, text, detectLanguage: true, task: task === 'translate' ? task : undefined },
+    diarize,
+    known: diarize ? { names: options.known_speaker_names, references: options.known_speaker_references } : undefined,
+    detection: language === undefined && among.length > 0 ? { option: 'languages', among } : undefined,
   };
 }
 

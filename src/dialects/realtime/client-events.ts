@@ -10,8 +10,6 @@ const AUDIO_FIELD = /"audio"\s*:\s*"/;
 const NOT_BASE64 = /[^\w+/=\t\n\r -]|=[\t\n\r ]*[\w+/-]/;
 const CONVERSATION_EVENT = /^(response|conversation|output_audio_buffer)\./;
 
-const utf8 = new TextDecoder();
-
 /** A client event that cannot be acted on. The client is told, and the session goes on. */
 export class BadEvent extends Error {
   override readonly name = 'BadEvent';
@@ -25,9 +23,7 @@ export class BadEvent extends Error {
   }
 }
 
-export function jsonOf(frame: Uint8Array, binary: boolean): unknown {
-  if (binary) throw new BadEvent('invalid_event', 'send audio as base64, in an input_audio_buffer.append event');
-  const text = utf8.decode(frame);
+export function jsonOf(text: string): unknown {
   if (text.length > MAX_ENVELOPE_CHARACTERS && text.length - audioLength(text) > MAX_ENVELOPE_CHARACTERS) {
     throw new BadEvent('invalid_event', 'an event may be 64 KiB at most, apart from its audio');
   }

@@ -1,17 +1,14 @@
 import { randomUUID } from 'node:crypto';
-import { transcriptOf } from '../../protocol/common.js';
+import { type Gap, transcriptOf } from '../../protocol/common.js';
 import type { ServerEventBody } from '../../protocol/realtime.js';
 import type { Word } from '../../session/events.js';
 
-/** In seconds of all the audio that the client has appended. */
-interface GapSeconds {
-  readonly start: number;
-  readonly end: number;
-}
-
 const toMs = (seconds: number): number => Math.round(seconds * 1000);
 
-/** One turn, from its first sound to its transcript. Each method gives the events that tell the client of it. */
+/**
+ * One turn, from its first sound to its transcript. Each method gives the events that tell the client of it. Times are
+ * seconds of all the audio that the client has appended.
+ */
 export class Item {
   readonly id = `item_${randomUUID().replaceAll('-', '')}`;
   #start: number;
@@ -22,7 +19,7 @@ export class Item {
   #sent = '';
   #truncated = false;
   readonly #languages = new Set<string>();
-  readonly #gaps: GapSeconds[] = [];
+  readonly #gaps: Gap[] = [];
 
   constructor(start: number) {
     this.#start = start;
@@ -44,7 +41,7 @@ export class Item {
     return [{ type: 'input_audio_buffer.speech_started', item_id: this.id, audio_start_ms: toMs(this.#start) }];
   }
 
-  addFinal(words: readonly Word[], gaps: readonly GapSeconds[], truncated: boolean, language?: string): void {
+  addFinal(words: readonly Word[], gaps: readonly Gap[], truncated: boolean, language?: string): void {
     if (language && words.length > 0) this.#languages.add(language);
     this.#text = this.#textWith(words);
     this.#gaps.push(...gaps);

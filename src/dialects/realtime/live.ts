@@ -12,7 +12,7 @@ import {
   sessionChange,
 } from '../../protocol/realtime.js';
 import type { SessionEvent } from '../../session/events.js';
-import type { Command, LiveDialect, LiveProtocol, Negotiated, StreamFacts } from '../dialect.js';
+import type { Command, LiveDialect, LiveProtocol, StreamFacts } from '../dialect.js';
 import { openAiErrors } from '../errors.js';
 import { audioOf, BadEvent, eventIdOf, eventOf, jsonOf } from './client-events.js';
 import {
@@ -34,7 +34,7 @@ export const realtimeProtocol: LiveProtocol<RealtimeOptions> = {
   query: realtimeOptions,
   messages: serverEvent,
   errors: openAiErrors,
-  negotiate({ query, claims, ...offer }): Negotiated {
+  negotiate: ({ query, claims, ...offer }) => {
     const { model } = query;
     const fromUrl = changedSession(DEFAULT_SETTINGS, { audio: { input: { transcription: model ? { model } : {} } } });
     // A client secret carries settings.
@@ -46,9 +46,18 @@ export const realtimeProtocol: LiveProtocol<RealtimeOptions> = {
 
 const encode = (body: ServerEventBody): string => JSON.stringify({ ...body, event_id: `event_${randomUUID()}` });
 
+const BINARY = new BadEvent('invalid_event', 'send audio as base64, in an input_audio_buffer.append event');
+
+function refusal(fault: BadEvent | BelayError, event?: unknown): Command[] {
+  const { code, message } = fault;
+  const param = fault instanceof BadEvent ? fault.param : 'session.audio.input.transcription';
+  const error = { type: 'invalid_request_error', code, message, param, event_id: eventIdOf(event) };
+  return [{ type: 'reply', compose: () => [encode({ type: 'error', error })] }];
+}
+
 /** OpenAI's Realtime transcription. A bad event is answered with an `error`, and the session goes on. */
 export class RealtimeLive implements LiveDialect {
-  readonly maxFrameBytes = MAX_APPEND_BYTES;
+  readonly audioInText = { maxFrameBytes: MAX_APPEND_BYTES, refuseBinary: () => refusal(BINARY) };
   readonly keptAliveBy = 'pong';
   readonly #resolve: Resolver;
   readonly #turns: Turns;
@@ -75,17 +84,14 @@ export class RealtimeLive implements LiveDialect {
     return this.#announce('session.updated', this.#settings);
   }
 
-  read(frame: Uint8Array, binary: boolean): Command[] {
+  read(text: string): Command[] {
     let json: unknown;
     try {
-      json = jsonOf(frame, binary);
+      json = jsonOf(text);
       return this.#commandsFor(eventOf(json));
     } catch (thrown) {
-      if (!(thrown instanceof BadEvent || thrown instanceof BelayError)) throw thrown;
-      const { code, message } = thrown;
-      const param = thrown instanceof BadEvent ? thrown.param : 'session.audio.input.transcription';
-      const error = { type: 'invalid_request_error', code, message, param, event_id: eventIdOf(json) };
-      return [{ type: 'reply', compose: () => [encode({ type: 'error', error })] }];
+      if (thrown instanceof BadEvent || thrown instanceof BelayError) return refusal(thrown, json);
+      throw thrown;
     }
   }
 

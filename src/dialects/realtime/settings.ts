@@ -2,14 +2,14 @@
 import { z } from 'zod';
 import { BelayError } from '../../protocol/errors.js';
 import { canonicalTag, isMulti } from '../../protocol/languages.js';
-import type {
-  AudioInput,
-  AudioInputChange,
-  RealtimeSession,
-  SessionChange,
-  TurnDetection,
+import {
+  type AudioInput,
+  PCM_RATE,
+  type RealtimeSession,
+  type SessionChange,
+  type TurnDetection,
+  turnDetection,
 } from '../../protocol/realtime.js';
-import { PCM_RATE, turnDetection } from '../../protocol/realtime.js';
 import { textQuery } from '../../protocol/text-options.js';
 import { redactableLanguage } from '../../text/settings.js';
 import { termsOfPrompt } from '../../text/terms/prompt.js';
@@ -49,19 +49,13 @@ export function changedSession(settings: AudioInput, change: SessionChange | und
   const { language, languages, ...kept } = settings.transcription;
   const namesLanguage = transcription.language !== undefined || transcription.languages !== undefined;
   const implied = MANUAL_MODEL.test(transcription.model ?? '') ? null : settings.turn_detection;
+  const changed = asked ? turnDetection.parse({ type: 'server_vad', ...settings.turn_detection, ...asked }) : null;
   return {
     ...settings,
     ...others,
-    turn_detection: asked === undefined ? implied : changedDetection(settings.turn_detection, asked),
+    turn_detection: asked === undefined ? implied : changed,
     transcription: { ...(namesLanguage ? kept : settings.transcription), ...transcription },
   };
-}
-
-function changedDetection(
-  current: TurnDetection | null,
-  change: AudioInputChange['turn_detection'],
-): TurnDetection | null {
-  return change ? turnDetection.parse({ type: 'server_vad', ...current, ...change }) : null;
 }
 
 /** The request that settings amount to, and its pool. It throws if the tenant cannot be served so. */

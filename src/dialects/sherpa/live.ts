@@ -3,15 +3,7 @@ import { gap, spaceBefore, transcriptOf } from '../../protocol/common.js';
 import { DONE, DONE_REPLY, sherpaResult } from '../../protocol/sherpa.js';
 import { textQuery } from '../../protocol/text-options.js';
 import type { Final, Range, SessionEvent, Word } from '../../session/events.js';
-import {
-  type Command,
-  controlText,
-  type LiveDialect,
-  type LiveProtocol,
-  type Negotiated,
-  type StreamFacts,
-  type StreamRequest,
-} from '../dialect.js';
+import type { Command, LiveDialect, LiveProtocol } from '../dialect.js';
 import { commonOptions, endpointingMsOf, endpointingOption, textOptionsOf } from '../options.js';
 
 // The stock servers' defaults, which their clients were written against.
@@ -35,24 +27,17 @@ export const sherpaProtocol: LiveProtocol<z.output<typeof sherpaOptions>> = {
   summary: "Transcribe live audio over a WebSocket, in the protocol of sherpa-onnx's servers, which ends with `Done!`",
   query: sherpaOptions,
   messages: sherpaMessage,
-  negotiate({ query }): Negotiated {
-    const request = requestOf(query);
-    return { request, open: (stream) => new SherpaLive(stream, request) };
+  negotiate: ({ query }) => {
+    const { model, language, sample_rate: sampleRate = SAMPLE_RATE } = query;
+    const endpointingMs = endpointingMsOf(query.endpointing, ENDPOINTING_MS);
+    const format = { encoding: 'linear32', sampleRate };
+    const segmentSeconds = endpointingMs === null ? SEGMENT_SECONDS_WITHOUT_ENDPOINTS : SEGMENT_SECONDS;
+    return {
+      request: { model, language, format, endpointingMs, text: textOptionsOf(query) },
+      open: (stream) => new SherpaLive(stream.sampleRate, segmentSeconds),
+    };
   },
 };
-
-function requestOf(options: z.output<typeof sherpaOptions>): StreamRequest {
-  const { model, language, sample_rate: sampleRate = SAMPLE_RATE } = options;
-  const endpointingMs = endpointingMsOf(options.endpointing);
-  const format = { encoding: 'linear32', sampleRate };
-  return {
-    model,
-    language,
-    format,
-    text: textOptionsOf(options),
-    endpointingMs: endpointingMs === undefined ? ENDPOINTING_MS : endpointingMs,
-  };
-}
 
 /** The protocol of sherpa-onnx's C++ server. A segment is a turn, so it may hold several of the session's finals. */
 class SherpaLive implements LiveDialect {
@@ -64,15 +49,13 @@ class SherpaLive implements LiveDialect {
   #gaps: Range[] = [];
   #done = false;
 
-  constructor({ sampleRate }: StreamFacts, { endpointingMs }: StreamRequest) {
+  constructor(sampleRate: number, maxSegmentSeconds: number) {
     this.#sampleRate = sampleRate;
-    this.#maxSegmentSamples =
-      sampleRate * (endpointingMs === null ? SEGMENT_SECONDS_WITHOUT_ENDPOINTS : SEGMENT_SECONDS);
+    this.#maxSegmentSamples = sampleRate * maxSegmentSeconds;
   }
 
-  read(frame: Uint8Array, binary: boolean): Command[] {
-    if (binary) return [{ type: 'audio', bytes: frame }];
-    this.#done = controlText(frame) === DONE;
+  read(text: string): Command[] {
+    this.#done = text === DONE;
     // The C++ server ignores any other text, so a client may be using it as a heartbeat.
     return [{ type: this.#done ? 'close' : 'keepAlive' }];
   }

@@ -1,48 +1,60 @@
 import { rawLayout } from '../../audio/format.js';
-import type { PrerecordedOptions } from '../../dialects/deepgram/file.js';
+import { type PrerecordedOptions, prerecordedOrder } from '../../dialects/deepgram/file.js';
 import { OutboundError } from '../../outbound/client.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { CallbackOrder } from '../../tenancy/callback-queue.js';
+import type { TempFile } from '../files/disk.js';
 import type { FileJobs } from '../files/jobs.js';
 import { choosePool } from '../files/pool-choice.js';
-import { fileOrderOf } from '../files/prerecorded.js';
-import { hashed, linkOrFile, linkRefusal, refusalOf } from '../files/source.js';
+import { tooManyUploads } from '../files/queue.js';
+import { linkOrFile, linkRefusal, refusalOf } from '../files/source.js';
 import type { Call } from '../http/route.js';
 import type { Services } from '../services.js';
 import { leaving } from '../streams/endings.js';
 import { poolFor } from '../streams/placement.js';
+import { Tally } from '../tally.js';
 import type { CallbackWorker } from './worker.js';
 
-type CallbackCall = Call<'stt:listen', unknown, PrerecordedOptions>;
+type Accept = (call: Call<'stt:listen', unknown, PrerecordedOptions>, sent: AsyncIterable<Buffer>) => Promise<void>;
 
 /**
- * Accepts requests with a callback. It refuses all that it can at once, since an error by callback is easier to miss.
+ * Gives the function that accepts a request with a callback. It refuses all that it can at once, since an error by
+ * callback is easier to miss. It resolves once the store has the job, so that the job outlives this gateway.
  */
-export class CallbackAcceptor {
-  readonly #services: Services;
-  readonly #files: FileJobs;
-  readonly #worker: CallbackWorker;
-  /** The uploads that are still coming. */
-  readonly #arriving = new Set<CallbackOrder>();
+export function callbackAcceptor(services: Services, files: FileJobs, worker: CallbackWorker): Accept {
+  const { tenancy, outbound } = services;
+  const arriving = new Tally();
 
-  constructor(services: Services, files: FileJobs, worker: CallbackWorker) {
-    this.#services = services;
-    this.#files = files;
-    this.#worker = worker;
+  async function acceptUpload(order: CallbackOrder, body: AsyncIterable<Buffer>): Promise<void> {
+    const { tenant } = order.principal;
+    const { streams } = tenancy.rules.limitsOf(tenant);
+    if (arriving.of(tenant) >= streams) throw tooManyUploads(streams);
+    if (!worker.hasRoomFor(tenant)) {
+      throw new BelayError('NO_CAPACITY', 'this gateway holds as many uploads for callbacks as it can: try again', 5);
+    }
+    let upload: TempFile | undefined;
+    arriving.add(tenant, 1);
+    try {
+      upload = await files.store(tenant, body);
+      if (upload.size === 0) throw new BelayError('DATA-0000', 'the file is empty');
+      const held = await tenancy.callbacks.add(order, services.config.outbound.maxCallbacks);
+      if (held) worker.addUpload(held, upload);
+    } catch (error) {
+      upload?.close();
+      throw error;
+    } finally {
+      arriving.add(tenant, -1);
+    }
   }
 
-  /** Resolves once the store has the job, so that it outlives this gateway. */
-  async accept(call: CallbackCall, callback: URL, sent: AsyncIterable<Buffer>): Promise<void> {
-    const services = this.#services;
+  return async (call, sent) => {
     const { requestId: id, principal, request } = call;
     if (services.draining) throw leaving();
-    await services.outbound.check(callback).catch((error) => {
+    await outbound.check(new URL(call.query.callback ?? '')).catch((error) => {
       throw error instanceof OutboundError ? new BelayError('BAD_OPTION', `callback: ${error.message}`) : error;
     });
-    const { request: asked, detection } = fileOrderOf(call.query);
-    const choice = choosePool(services, call, asked, detection);
-    const chosen = poolFor(services, principal.tenant, choice.request);
-    services.tenancy.rules.checkMayUse(principal.tenant, chosen.name);
+    const asked = choosePool(services, call, prerecordedOrder(call.query)).request;
+    tenancy.rules.checkMayUse(principal.tenant, poolFor(services, principal.tenant, asked).name);
     try {
       rawLayout(asked.format, 'file');
     } catch (error) {
@@ -52,36 +64,9 @@ export class CallbackAcceptor {
     const body = await linkOrFile(sent);
     const { traceparent } = request.headers;
     const order = { id, principal, query: request.search.toString(), traceparent, acceptedAtMs: Date.now() };
-    if (!(body instanceof URL)) return this.#acceptUpload({ ...order, link: null }, body);
-    await services.outbound.check(body).catch((error) => Promise.reject(linkRefusal(services, error)));
-    await services.tenancy.callbacks.add({ ...order, link: body.href }, services.config.outbound.maxCallbacks);
-    this.#worker.wake();
-  }
-
-  async #acceptUpload(order: CallbackOrder, body: AsyncIterable<Buffer>): Promise<void> {
-    const { tenancy, config } = this.#services;
-    const { tenant } = order.principal;
-    const { streams } = tenancy.rules.limitsOf(tenant);
-    if ([...this.#arriving].filter(({ principal }) => principal.tenant === tenant).length >= streams) {
-      throw new BelayError('STREAM_LIMIT', `this tenant may have ${streams} streams and uploads at once`);
-    }
-    if (!this.#worker.hasRoomFor(tenant)) {
-      throw new BelayError('NO_CAPACITY', 'this gateway holds as many uploads for callbacks as it can: try again', 5);
-    }
-    const spool = this.#files.spool(tenant);
-    this.#arriving.add(order);
-    try {
-      const arriving = hashed(body);
-      const bytes = await spool.keep(arriving.bytes);
-      if ((await bytes[Symbol.asyncIterator]().next()).done) throw new BelayError('DATA-0000', 'the file is empty');
-      const sha256 = arriving.sha256();
-      const held = await tenancy.callbacks.add(order, config.outbound.maxCallbacks);
-      if (held) this.#worker.addUpload(held, { spool, bytes, sha256: () => sha256 });
-    } catch (error) {
-      await spool.close();
-      throw error;
-    } finally {
-      this.#arriving.delete(order);
-    }
-  }
+    if (!(body instanceof URL)) return acceptUpload({ ...order, link: null }, body);
+    await outbound.check(body).catch((error) => Promise.reject(linkRefusal(services, error)));
+    await tenancy.callbacks.add({ ...order, link: body.href }, services.config.outbound.maxCallbacks);
+    worker.wake();
+  };
 }

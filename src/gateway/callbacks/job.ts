@@ -1,22 +1,24 @@
 import { Readable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type PrerecordedOptions, prerecordedOptions } from '../../dialects/deepgram/file.js';
 import { deepgramErrors } from '../../dialects/errors.js';
+import { OutboundError } from '../../outbound/client.js';
 import { BelayError, type ErrorCode } from '../../protocol/errors.js';
 import type { HeldCallback } from '../../tenancy/callback-queue.js';
+import type { TempFile } from '../files/disk.js';
 import type { FileJobs } from '../files/jobs.js';
 import { transcribePrerecorded } from '../files/prerecorded.js';
-import { downloadedBytes, type HashedBytes, hashed } from '../files/source.js';
-import type { Spool } from '../files/spool.js';
 import { parsedOptions } from '../http/query.js';
 import { RequestNote } from '../http/request-note.js';
+import type { Reply, SizedBody } from '../http/transport.js';
 import { type Services, toClientError } from '../services.js';
-import { backOff, type CallbackReply, CallbackSender } from './sender.js';
+import { signatureHeaders } from './signature.js';
 
 /** A file is given up once this many gateways have died while they held it, since it may be what kills them. */
 const MAX_LOSSES = 3;
 /** After this long, an error is reported and not waited out. */
 const RETRY_FOR_MS = 24 * 3_600_000;
-const MAX_PAUSE_MS = 30_000;
+const MAX_FILE_PAUSE_MS = 30_000;
 /** The gateway that accepted a job may have read a new `outbound.allow` this long before this one does. */
 const RELOAD_LAG_MS = 5 * 60_000;
 /** How many times a file is tried, for the errors that a client would try again after. */
@@ -31,9 +33,14 @@ const TRIES: Partial<Record<ErrorCode, number>> = {
   INCOMPLETE: 2,
 };
 
-export interface StoredUpload extends HashedBytes {
-  readonly spool: Spool;
-}
+/** The pauses between them come to about an hour. */
+const MAX_POSTS = 20;
+const MAX_POST_PAUSE_MS = 300_000;
+const ANSWER_WITHIN_MS = 30_000;
+const LAST_ANSWER_WITHIN_MS = 3000;
+
+/** What is posted. Its parts can be read again and again, and give the same bytes. */
+type CallbackReply = SizedBody & Pick<Reply, 'headers'>;
 
 const lost = (why: string): BelayError => new BelayError('REQUEST_LOST', `${why}: send the request again`);
 
@@ -43,27 +50,23 @@ const lost = (why: string): BelayError => new BelayError('REQUEST_LOST', `${why}
  */
 export class CallbackJob {
   readonly tenant: string;
-  /** There is a Redis, through which another gateway can take the job. */
-  readonly #shared: boolean;
   readonly #services: Services;
   readonly #files: FileJobs;
   readonly #held: HeldCallback;
-  readonly #upload: StoredUpload | undefined;
-  readonly #replySpool: Spool;
+  readonly #upload: TempFile | undefined;
   readonly #stopped = new AbortController();
+  #storedReply: TempFile | undefined;
   #note: RequestNote;
-  #sender: CallbackSender | undefined;
   #pausing = false;
+  #failedPosts = 0;
   #metered: boolean;
 
-  constructor(services: Services, files: FileJobs, held: HeldCallback, upload?: StoredUpload) {
+  constructor(services: Services, files: FileJobs, held: HeldCallback, upload?: TempFile) {
     this.tenant = held.order.principal.tenant;
-    this.#shared = services.config.redis.url !== undefined;
     this.#services = services;
     this.#files = files;
     this.#held = held;
     this.#upload = upload;
-    this.#replySpool = files.spool(this.tenant);
     this.#note = this.#freshNote();
     this.#metered = held.begun;
     held.taken.addEventListener('abort', () => this.cutShort());
@@ -71,11 +74,12 @@ export class CallbackJob {
 
   /** A drain need not wait for a job that is between tries, if another gateway can do it all again. */
   get movable(): boolean {
-    return this.#redoable && (this.#pausing || (this.#sender?.failures ?? 0) > 0);
+    return this.#shared && !this.#upload && (this.#pausing || this.#failedPosts > 0);
   }
 
-  get #redoable(): boolean {
-    return this.#shared && !this.#upload;
+  /** There is a Redis, through which another gateway can take the job. */
+  get #shared(): boolean {
+    return this.#services.config.redis.url !== undefined;
   }
 
   cutShort(): void {
@@ -85,40 +89,25 @@ export class CallbackJob {
   /** Calls `transcribed` when only the delivery is left. */
   async run(transcribed: () => void): Promise<void> {
     const queue = this.#services.tenancy.callbacks;
+    const { order, taken } = this.#held;
     // After a fault of our own the job is dropped, or it would come round for ever.
     let over = true;
     try {
-      over = await this.#serve(transcribed);
+      const options = parsedOptions(prerecordedOptions, new URLSearchParams(order.query));
+      const outcome = await this.#outcome(options);
+      const failed = outcome instanceof BelayError;
+      this.#upload?.close();
+      transcribed();
+      const redoElsewhere = taken.aborted || (failed && this.#stopped.signal.aborted && this.#shared && !this.#upload);
+      over = !redoElsewhere && (await this.#deliver(failed ? this.#failure(outcome) : outcome, options));
     } finally {
-      const { record } = this.#note;
-      if (record && this.#sender?.givenUp) this.#services.tenancy.requests.add({ ...record, callback: 'abandoned' });
+      this.#upload?.close();
+      this.#storedReply?.close();
       await (over ? queue.finish(this.#held) : queue.handBack(this.#held));
-      await Promise.all([this.#upload?.spool.close(), this.#replySpool.close()]);
     }
   }
 
-  /** Gives false if the job is left to another gateway. */
-  async #serve(transcribed: () => void): Promise<boolean> {
-    const { order, taken } = this.#held;
-    const { signal } = this.#stopped;
-    const options = parsedOptions(prerecordedOptions, new URLSearchParams(order.query));
-    const destination = { url: new URL(options.callback ?? ''), method: options.callback_method ?? 'POST' };
-    const outcome = await this.#outcome(options, destination.url);
-    await this.#upload?.spool.close();
-    transcribed();
-    if (taken.aborted || (signal.aborted && this.#redoable && outcome instanceof BelayError)) return false;
-
-    const reply = outcome instanceof BelayError ? this.#failure(outcome) : outcome;
-    this.#sender = new CallbackSender(this.#services, order, destination);
-    if (await this.#sender.persist(reply, signal)) return true;
-    if (taken.aborted) return false;
-    if (await this.#sender.lastTry(reply)) return true;
-    if (this.#shared) return false;
-    this.#sender.giveUp();
-    return true;
-  }
-
-  async #outcome(options: PrerecordedOptions, callback: URL): Promise<CallbackReply | BelayError> {
+  async #outcome(options: PrerecordedOptions): Promise<CallbackReply | BelayError> {
     const { order, losses } = this.#held;
     const { signal } = this.#stopped;
     if (order.link === null && !this.#upload) return lost('the upload was lost with the gateway that held it');
@@ -127,7 +116,7 @@ export class CallbackJob {
     while (!signal.aborted) {
       try {
         this.#note = this.#freshNote();
-        await this.#checkStillAllowed(callback);
+        await this.#checkStillAllowed(new URL(options.callback ?? ''));
         return await this.#transcribe(options);
       } catch (thrown) {
         if (signal.aborted) break;
@@ -141,9 +130,11 @@ export class CallbackJob {
     return signal.reason;
   }
 
-  async #pause(tries: number): Promise<void> {
+  /** Exponential backoff with jitter, so that jobs that failed together do not retry together. */
+  async #pause(tries: number, maxMs = MAX_FILE_PAUSE_MS): Promise<void> {
+    const pauseMs = Math.min(1000 * 2 ** (tries - 1), maxMs) * (0.8 + 0.4 * Math.random());
     this.#pausing = true;
-    await backOff(tries, this.#stopped.signal, MAX_PAUSE_MS);
+    await sleep(pauseMs, undefined, { signal: this.#stopped.signal }).catch(() => {});
     this.#pausing = false;
   }
 
@@ -167,24 +158,20 @@ export class CallbackJob {
   async #transcribe(options: PrerecordedOptions): Promise<CallbackReply> {
     const { id: requestId, principal, link, traceparent, query } = this.#held.order;
     const request = { headers: { traceparent }, search: new URLSearchParams(query) };
-    const requester = { principal, requestId, note: this.#note, request };
-    const over = new AbortController();
-    const signal = AbortSignal.any([this.#stopped.signal, over.signal]);
-    const finished = new Promise<void>((resolve) => over.signal.addEventListener('abort', () => resolve()));
+    const job = await this.#files.open({ principal, requestId, note: this.#note, request }, this.#stopped.signal);
     try {
-      const job = await this.#files.openAccepted(requester, signal, finished, this.#upload?.spool);
-      const source = this.#upload ?? hashed(downloadedBytes(this.#services, new URL(link ?? ''), signal));
+      const source = this.#upload ?? new URL(link ?? '');
       const { headers, body } = await transcribePrerecorded(this.#services, job, options, source);
       if (body instanceof Uint8Array) return { headers, length: body.length, parts: [body] };
-      await this.#upload?.spool.close();
+      this.#upload?.close();
       // A receiver may be down for an hour, which is too long to keep a long reply in memory.
-      const parts = await this.#replySpool.keep(Readable.from(body.parts)).catch(() => {
+      this.#storedReply = await this.#files.store(this.tenant, Readable.from(body.parts)).catch(() => {
         throw lost('its gateway had no room on disk for the reply');
       });
-      return { headers, length: body.length, parts };
+      return { headers, length: body.length, parts: this.#storedReply };
     } finally {
       this.#metered ||= this.#note.admitted;
-      over.abort();
+      job.release();
     }
   }
 
@@ -204,6 +191,56 @@ export class CallbackJob {
     }
     const body = Buffer.from(JSON.stringify(deepgramErrors.body(error, id)));
     return { headers: { 'content-type': 'application/json' }, length: body.length, parts: [body] };
+  }
+
+  /** Gives true once the reply is delivered or given up, and false if the job is left to another gateway. */
+  async #deliver(reply: CallbackReply, options: PrerecordedOptions): Promise<boolean> {
+    const { tenancy, metrics, log } = this.#services;
+    const { signal } = this.#stopped;
+    while (!signal.aborted && this.#failedPosts < MAX_POSTS) {
+      if (await this.#post(reply, options, ANSWER_WITHIN_MS, signal)) return true;
+      if (this.#failedPosts < MAX_POSTS) await this.#pause(this.#failedPosts, MAX_POST_PAUSE_MS);
+    }
+    if (this.#failedPosts < MAX_POSTS) {
+      if (this.#held.taken.aborted) return false;
+      // The gateway is about to exit, which leaves time for one short try.
+      if (await this.#post(reply, options, LAST_ANSWER_WITHIN_MS, new AbortController().signal)) return true;
+      if (this.#shared) return false;
+    }
+    metrics.callbacks.add(1, { outcome: 'abandoned' });
+    log.warn(this.#logFields(), 'a callback was given up');
+    if (this.#note.record) tenancy.requests.add({ ...this.#note.record, callback: 'abandoned' });
+    return true;
+  }
+
+  /** Tells whether the receiver took it. */
+  async #post(reply: CallbackReply, options: PrerecordedOptions, ms: number, signal: AbortSignal): Promise<boolean> {
+    const { outbound, secrets, metrics, log } = this.#services;
+    const { order } = this.#held;
+    const { callback = '', callback_method: method = 'POST' } = options;
+    const signature = await signatureHeaders(secrets, order, reply.parts);
+    const headers = { ...reply.headers, ...signature, 'dg-request-id': order.id, 'content-length': `${reply.length}` };
+    try {
+      await outbound.send(
+        new URL(callback),
+        { method, headers, body: reply.parts },
+        { idleMs: ms, totalMs: ms, signal },
+      );
+    } catch (error) {
+      if (signal.aborted) return false;
+      if (!(error instanceof OutboundError)) throw error;
+      this.#failedPosts++;
+      metrics.callbacks.add(1, { outcome: 'failed' });
+      log.info({ ...this.#logFields(), cause: error.message }, 'a callback failed');
+      return false;
+    }
+    metrics.callbacks.add(1, { outcome: 'delivered' });
+    log.info(this.#logFields(), 'a callback was delivered');
+    return true;
+  }
+
+  #logFields(): object {
+    return { request: this.#held.order.id, tenant: this.tenant, failures: this.#failedPosts };
   }
 
   #freshNote(): RequestNote {

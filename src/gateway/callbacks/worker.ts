@@ -1,12 +1,14 @@
-// A request with a callback is answered at once, and done later. `CallbackAcceptor` checks it and stores it as a job.
+// A request with a callback is answered at once, and done later. `callbackAcceptor` checks it and stores it as a job.
 // Each gateway's `CallbackWorker` takes jobs while it has room: its own uploads, and links from the queue that all
-// gateways share. A `CallbackJob` transcribes one, and its `CallbackSender` posts the signed reply until it is taken.
+// gateways share. A `CallbackJob` transcribes one, and posts the signed reply until it is taken.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { FairQueue } from '../../queue/fair-queue.js';
 import type { HeldCallback } from '../../tenancy/callback-queue.js';
+import type { TempFile } from '../files/disk.js';
 import type { FileJobs } from '../files/jobs.js';
 import { type Services, toClientError } from '../services.js';
-import { CallbackJob, type StoredUpload } from './job.js';
+import { Tally } from '../tally.js';
+import { CallbackJob } from './job.js';
 
 const LOOK_EVERY_MS = 500;
 const STOP_WITHIN_MS = 5000;
@@ -36,7 +38,7 @@ export class CallbackWorker {
   readonly #services: Services;
   readonly #files: FileJobs;
   readonly #held = new Set<CallbackJob>();
-  readonly #heldByTenant = new Map<string, number>();
+  readonly #heldByTenant = new Tally();
   readonly #queue = new FairQueue((tenant) => this.#stopping || this.#mayRun(tenant));
   readonly #timer = setInterval(() => this.wake(), LOOK_EVERY_MS).unref();
   #looking = false;
@@ -54,10 +56,10 @@ export class CallbackWorker {
   }
 
   hasRoomFor(tenant: string): boolean {
-    return fits(HELD, this.#heldByTenant.get(tenant) ?? 0, this.#held.size);
+    return fits(HELD, this.#heldByTenant.of(tenant), this.#held.size);
   }
 
-  addUpload(held: HeldCallback, upload: StoredUpload): void {
+  addUpload(held: HeldCallback, upload: TempFile): void {
     void this.#run(new CallbackJob(this.#services, this.#files, held, upload));
   }
 
@@ -82,8 +84,7 @@ export class CallbackWorker {
     this.#looking = true;
     while (this.#lookAgain && this.#mayTake()) {
       this.#lookAgain = false;
-      const tenants = [...this.#heldByTenant.keys()];
-      const full = tenants.filter((tenant) => !this.hasRoomFor(tenant) || !this.#mayRun(tenant));
+      const full = this.#heldByTenant.tenants.filter((tenant) => !this.hasRoomFor(tenant) || !this.#mayRun(tenant));
       const held = await this.#services.tenancy.callbacks.take(full);
       if (!held) continue;
       void this.#run(new CallbackJob(this.#services, this.#files, held));
@@ -110,7 +111,7 @@ export class CallbackWorker {
   async #run(job: CallbackJob): Promise<void> {
     const { tenant } = job;
     this.#held.add(job);
-    this.#heldByTenant.set(tenant, (this.#heldByTenant.get(tenant) ?? 0) + 1);
+    this.#heldByTenant.add(tenant, 1);
     if (this.#stopping) job.cutShort();
     const leave = await this.#queue.enter(tenant);
     const transcribed = (): void => {
@@ -119,9 +120,7 @@ export class CallbackWorker {
     };
     await job.run(transcribed).catch((thrown) => toClientError(thrown, this.#services.log));
     this.#held.delete(job);
-    const others = (this.#heldByTenant.get(tenant) ?? 1) - 1;
-    if (others > 0) this.#heldByTenant.set(tenant, others);
-    else this.#heldByTenant.delete(tenant);
+    this.#heldByTenant.add(tenant, -1);
     transcribed();
   }
 }

@@ -48,8 +48,9 @@ export class FileClient implements TranscriptionClient {
 
   /** Gives the transcription once it has ended with every word, or throws. `apart`: the channels are not mixed. */
   async run(source: AsyncIterable<Uint8Array>, given: FileOptions, apart: boolean): Promise<Transcription> {
-    const { signal, permit } = this.#job;
-    for (const each of [signal, permit.overBudget]) each.addEventListener('abort', () => this.#stop(each.reason));
+    const job = this.#job;
+    const { signal, overBudget } = job;
+    for (const each of [signal, overBudget]) each.addEventListener('abort', () => this.#stop(each.reason));
     // Admit before starting ffmpeg, unless the channels are kept apart: then ffmpeg may have to count them first.
     const host = given.host && { ...given.host, admit: async () => apart || this.#opened(1) };
     const options = { ...given, host, signal: this.#stopped.signal };
@@ -58,8 +59,8 @@ export class FileClient implements TranscriptionClient {
       for await (const blocks of decodeChannels(source, options, apart)) {
         const transcription = await this.#opened(blocks.length);
         for (const [channel, samples] of blocks.entries()) transcription.audio(samples, channel);
-        permit.hold(transcription.backlogBytes, this.#wordBytes);
-        await permit.room(this.#stopped.signal);
+        job.hold(transcription.backlogBytes, this.#wordBytes);
+        await job.room(this.#stopped.signal);
         if (!(await transcription.room())) break;
       }
       (await this.#opened(1)).close();
@@ -96,7 +97,7 @@ export class FileClient implements TranscriptionClient {
       if (!transcription.diarized && this.#onSegment?.(segment, transcription)) this.#delivered = true;
     }
     if (speechFinal) this.#inTurn.delete(channel);
-    this.#job.permit.hold(transcription.backlogBytes, this.#wordBytes);
+    this.#job.hold(transcription.backlogBytes, this.#wordBytes);
   }
 
   refunds({ code }: BelayError): boolean {
@@ -105,7 +106,7 @@ export class FileClient implements TranscriptionClient {
   }
 
   ended(error: BelayError | null): void {
-    this.#job.permit.hold(0, this.#wordBytes);
+    this.#job.hold(0, this.#wordBytes);
     this.#stopped.abort();
     this.#settle(error ?? this.#incomplete);
   }

@@ -3,8 +3,9 @@ import busboy, { type Busboy } from 'busboy';
 import { MAX_KNOWN_SPEAKERS } from '../../dialects/openai/file.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { IncomingRequest } from '../http/transport.js';
+import type { TempFile } from './disk.js';
+import type { FileJob } from './jobs.js';
 import { badReferences } from './speakers.js';
-import type { Spool } from './spool.js';
 
 /** Longer fields are cut short. No valid option is this long except `prompt`, whose rest is not needed. */
 const MAX_FIELD_BYTES = 2048;
@@ -15,7 +16,8 @@ const REFERENCE = /^known_speaker_references(\[\d*\])?$/;
 
 const badForm = (why: string): BelayError => new BelayError('BAD_REQUEST', why);
 
-function parserFor({ headers }: IncomingRequest): Busboy {
+/** Refuses at once what the headers rule out. */
+export function formParser({ headers }: IncomingRequest): Busboy {
   const notMultipart = 'the body must be multipart/form-data, with its boundary in the Content-Type';
   // busboy also takes a URL-encoded form, which holds no file and has no parts to limit (G9).
   if (!/^multipart\//i.test(headers['content-type'] ?? '')) throw badForm(notMultipart);
@@ -28,25 +30,15 @@ function parserFor({ headers }: IncomingRequest): Busboy {
   }
 }
 
-interface Form {
-  readonly fields: URLSearchParams;
-  /** Stored, so it can be read more than once. */
-  readonly file: AsyncIterable<Uint8Array>;
-}
-
-/**
- * Refuses at once what the headers rule out. The function that it gives reads the whole form: its `file` into the
- * spool, and its fields, whichever side of the file they are on.
- */
-export function formReader(request: IncomingRequest): (body: AsyncIterable<Buffer>, spool: Spool) => Promise<Form> {
-  const parser = parserFor(request);
-  return (body, spool) => readForm(body, parser, spool);
-}
-
-async function readForm(body: AsyncIterable<Buffer>, parser: Busboy, spool: Spool): Promise<Form> {
+/** Reads the whole form: its `file` onto the job's disk, and its fields, whichever side of the file they are on. */
+export async function readForm(
+  body: AsyncIterable<Buffer>,
+  parser: Busboy,
+  job: FileJob,
+): Promise<{ fields: URLSearchParams; file: TempFile }> {
   const fields: [string, string][] = [];
   let [files, references] = [0, 0];
-  let stored: Promise<Form['file'] | undefined> | undefined;
+  let stored: Promise<TempFile | undefined> | undefined;
   let failure: unknown;
   const fail = (error: unknown): undefined => {
     failure ??= error;
@@ -70,12 +62,12 @@ async function readForm(body: AsyncIterable<Buffer>, parser: Busboy, spool: Spoo
   });
   parser.on('partsLimit', () => fail(badForm(`the form must have fewer than ${MAX_PARTS} parts`)));
   parser.on('file', (name, part, { filename }) => {
-    // It may fail before the spool has begun to read it.
+    // It may fail before anything has begun to read it.
     part.on('error', () => {});
     if (name === 'file') {
       countFile();
       // A parser that has failed still goes through the rest of its chunk, but would never end this stream.
-      if (!parser.destroyed) stored = spool.keep(part).catch(broken);
+      if (!parser.destroyed) stored = job.store(part).catch(broken);
       return;
     }
     // Clients may give a text field the type of a file, or a filename. Only a long part with a filename is a file.

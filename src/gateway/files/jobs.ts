@@ -1,11 +1,15 @@
+import { tmpdir } from 'node:os';
+import type { FileOptions } from '../../audio/files/decode.js';
+import { openTempFile } from '../../audio/files/upload.js';
 import { FairQueue } from '../../queue/fair-queue.js';
-import type { IncomingRequest } from '../http/transport.js';
+import type { Call } from '../http/route.js';
 import type { Services } from '../services.js';
 import type { Requester } from '../streams/admission.js';
 import { leaving } from '../streams/endings.js';
+import { Tally } from '../tally.js';
+import { diskShare, store, TempFile } from './disk.js';
 import { FileQueue, type Permit } from './queue.js';
 import { ReadAhead } from './read-ahead.js';
-import { Spool, SpoolSpace } from './spool.js';
 
 /** Reading ahead leaves the rest of the disk to uploads that have to be stored. */
 const READ_AHEAD_PART = 1 / 2;
@@ -13,19 +17,27 @@ const READ_AHEAD_PART = 1 / 2;
 const RECEIVED_WHILE_WAITING = { all: 32, eachTenant: 16 };
 
 /** One file's place in a gateway, from before its first byte until its transcript has been sent. */
-export interface FileJob {
+export interface FileJob extends Permit {
   readonly requester: Requester;
-  /** Nobody wants the transcript any more. */
+  /** Nobody wants the transcript any more, or the job has been released. */
   readonly signal: AbortSignal;
-  readonly permit: Permit;
-  readonly spool: Spool;
+  /** Keeps bytes on disk until `freeDisk` or `release`. */
+  store(source: AsyncIterable<Uint8Array>): Promise<TempFile>;
+  freeDisk(): void;
 }
 
-/** The memory and the disk that all of a gateway's files share. It knows nothing of HTTP. */
+/** What ffmpeg needs to decode `source`. A source that is on disk already is not stored twice. */
+export const ffmpegHost = (job: FileJob, source?: AsyncIterable<Uint8Array>): FileOptions['host'] => ({
+  owner: job.requester.principal.tenant,
+  store: async (bytes, asSent) => (asSent && source instanceof TempFile ? source : await job.store(bytes)).handle,
+  admit: async () => {},
+});
+
+/** The memory and the disk that all of a gateway's files share. */
 export class FileJobs {
   readonly #services: Services;
   readonly #queue: FileQueue;
-  readonly #space = new SpoolSpace();
+  readonly #diskBytes = new Tally();
   readonly #received: FairQueue = new FairQueue(
     (tenant) =>
       this.#received.running() < RECEIVED_WHILE_WAITING.all &&
@@ -35,48 +47,52 @@ export class FileJobs {
   constructor(services: Services) {
     this.#services = services;
     this.#queue = new FileQueue(services);
-    void this.#space.warnIfUnusable(services.log);
+    // Live calls and most files need no disk, so a gateway without one starts all the same.
+    const why = 'TMPDIR cannot be written, so forms and M4A files will be refused: name a folder that can';
+    openTempFile()
+      .then((handle) => handle.close())
+      .catch(({ code }) => services.log.warn({ folder: tmpdir(), code }, why));
   }
 
   /**
-   * Waits until the file may start, or throws the refusal. The job holds its place until the request has finished. A
-   * drain refuses only new files: one that has begun to come, or to wait, is served. `body` gives what `sent` brings.
+   * The job of a client that waits for its reply. It holds its place until the request has finished. A drain refuses
+   * only new files: one that has begun to come, or to wait, is served. `body` gives what `sent` brings.
    */
-  async open(
-    requester: Requester,
-    { signal, finished }: Pick<IncomingRequest, 'signal' | 'finished'>,
-    sent: AsyncIterable<Buffer>,
-  ): Promise<{ job: FileJob; body: AsyncIterable<Buffer> }> {
-    if (this.#services.draining) throw leaving();
-    const { tenant } = requester.principal;
-    const body = new ReadAhead(sent, {
-      enter: (left) => this.#received.enter(tenant, left),
-      take: (bytes) => this.#space.take(tenant, bytes, this.#services.config.files, READ_AHEAD_PART),
-      giveBack: (bytes) => this.#space.giveBack(tenant, bytes),
-    });
+  async openUpload(call: Call, sent: AsyncIterable<Buffer>): Promise<{ job: FileJob; body: AsyncIterable<Buffer> }> {
+    const { draining, config } = this.#services;
+    if (draining) throw leaving();
+    const { tenant } = call.principal;
+    const { signal, finished } = call.request;
+    const share = diskShare(this.#diskBytes, tenant, config, READ_AHEAD_PART);
+    const body = new ReadAhead(sent, share, (unwanted) => this.#received.enter(tenant, unwanted));
     void finished.then(() => body.close());
-    return { job: await this.openAccepted(requester, signal, finished), body };
+    const job = await this.open(call, signal);
+    void finished.then(job.release);
+    return { job, body };
   }
 
-  /** The job of a file that was accepted earlier, and so is served in a drain too. `upload` holds its bytes. */
-  async openAccepted(
-    requester: Requester,
-    signal: AbortSignal,
-    finished: Promise<void>,
-    upload?: Spool,
-  ): Promise<FileJob> {
+  /** Waits until the file may start, or throws the refusal. The caller releases the job. */
+  async open(requester: Requester, unwanted: AbortSignal): Promise<FileJob> {
     const { tenant } = requester.principal;
-    const permit = await this.#queue.enter(tenant, signal);
-    const spool = upload?.borrow() ?? this.spool(tenant);
-    void finished.then(() => {
-      permit.release();
-      return spool.close();
-    });
-    return { requester, signal, permit, spool };
+    const permit = await this.#queue.enter(tenant, unwanted);
+    const [released, diskFreed] = [new AbortController(), new AbortController()];
+    return {
+      ...permit,
+      requester,
+      signal: AbortSignal.any([unwanted, released.signal]),
+      store: (source) => this.store(tenant, source, diskFreed.signal),
+      freeDisk: () => diskFreed.abort(),
+      release(): void {
+        released.abort();
+        diskFreed.abort();
+        permit.release();
+      },
+    };
   }
 
-  /** The caller closes it. */
-  spool(tenant: string): Spool {
-    return new Spool(this.#space, tenant, this.#services.config);
+  /** Without `until`, the caller closes the file. */
+  store(tenant: string, source: AsyncIterable<Uint8Array>, until?: AbortSignal): Promise<TempFile> {
+    const { config } = this.#services;
+    return store(source, diskShare(this.#diskBytes, tenant, config), config, until);
   }
 }

@@ -1,18 +1,11 @@
 import type { Pool } from '../../backend/pool.js';
 import type { StreamRequest } from '../../dialects/dialect.js';
+import type { FileOrder } from '../../dialects/file-transcript.js';
 import { BelayError } from '../../protocol/errors.js';
 import { redactableLanguage } from '../../text/settings.js';
 import type { Services } from '../services.js';
 import type { Requester } from '../streams/admission.js';
 import { noteUnknownModel } from '../streams/placement.js';
-
-/** A request for the language to be detected. */
-export interface Detection {
-  /** The name of the option that asked. */
-  readonly option: string;
-  /** The languages that the file may be in. None means any. */
-  readonly among: readonly string[];
-}
 
 interface PoolChoice {
   /** With its pool and language filled in, so that admission makes the same choice. */
@@ -27,8 +20,7 @@ const detects = ({ runtime, languages }: Pool): boolean => runtime === 'offline'
 export function choosePool(
   { pools, tenancy }: Pick<Services, 'pools' | 'tenancy'>,
   { principal, note }: Requester,
-  asked: StreamRequest,
-  detection: Detection | undefined,
+  { request: asked, detection }: FileOrder,
 ): PoolChoice {
   noteUnknownModel({ pools }, note, asked.model);
   const limits = tenancy.rules.limitsOf(principal.tenant);

@@ -1,7 +1,8 @@
+import { EventEmitter, once } from 'node:events';
 import { BelayError } from '../../protocol/errors.js';
 import { FairQueue } from '../../queue/fair-queue.js';
 import type { Services } from '../services.js';
-import type { Account } from '../streams/budget.js';
+import { Tally } from '../tally.js';
 import { MIB } from './source.js';
 
 /** What a running file holds besides its audio and words: the last read of its body, and its decoder. */
@@ -26,18 +27,12 @@ export interface Permit {
 }
 
 interface Running {
+  readonly tenant: string;
   bytes: number;
-  /** Set while it waits for room. */
-  wake?: (() => void) | undefined;
 }
 
-/** A tenant's running files. */
-interface TenantFiles {
-  readonly name: string;
-  readonly budgetMiB: number;
-  bytes: number;
-  readonly running: Set<Running>;
-}
+export const tooManyUploads = (streams: number): BelayError =>
+  new BelayError('STREAM_LIMIT', `this tenant may have ${streams} streams and uploads at once`);
 
 /**
  * Keeps files within half of each memory budget by making them wait, so that they neither are evicted nor crowd out
@@ -46,110 +41,85 @@ interface TenantFiles {
  */
 export class FileQueue {
   readonly #services: Pick<Services, 'config' | 'budget' | 'tenancy'>;
-  readonly #tenants = new Map<string, TenantFiles>();
   readonly #queue = new FairQueue((tenant) => this.#mayStart(tenant));
-  #bytes = 0;
+  readonly #running = new Set<Running>();
+  readonly #bytes = new Tally();
+  /** Its `change` makes the running files that wait for room look again. */
+  readonly #events = new EventEmitter().setMaxListeners(0);
 
   constructor(services: Pick<Services, 'config' | 'budget' | 'tenancy'>) {
     this.#services = services;
   }
 
   /** Waits until the file may start. It throws a refusal at once, and the signal's reason when that fires. */
-  async enter(name: string, signal: AbortSignal): Promise<Permit> {
+  async enter(tenant: string, signal: AbortSignal): Promise<Permit> {
     signal.throwIfAborted();
     const queue = this.#queue;
-    const { streams, maxBufferedMiB: budgetMiB } = this.#services.tenancy.rules.limitsOf(name);
-    if (queue.running(name) + queue.waiting(name) >= streams) {
-      throw new BelayError('STREAM_LIMIT', `this tenant may have ${streams} streams and uploads at once`);
-    }
-    if (queue.waiting() >= MAX_WAITING && !this.#mayStart(name)) {
+    const { streams, maxBufferedMiB } = this.#services.tenancy.rules.limitsOf(tenant);
+    if (queue.running(tenant) + queue.waiting(tenant) >= streams) throw tooManyUploads(streams);
+    if (queue.waiting() >= MAX_WAITING && !this.#mayStart(tenant)) {
       throw new BelayError('NO_CAPACITY', `${MAX_WAITING} uploads are already waiting here: try again`, 5);
     }
-    let permit!: Permit;
-    const leave = await queue.enter(name, signal, () => {
-      permit = this.#permit(this.#tenants.get(name) ?? { name, budgetMiB, bytes: 0, running: new Set() }, () =>
-        leave(),
-      );
-    });
-    return permit;
+    const file = { tenant, bytes: 0 };
+    const leave = await queue.enter(tenant, signal, () => this.#resize(file, OVERHEAD_BYTES + AUDIO_RESERVE_BYTES));
+    return this.#permit(file, maxBufferedMiB, leave);
   }
 
-  #permit(tenant: TenantFiles, leave: () => void): Permit {
-    const file: Running = { bytes: 0 };
+  #permit(file: Running, budgetMiB: number, leave: () => void): Permit {
     const overBudget = new AbortController();
+    const tooLong = 'the transcript is too long for the memory allowed: split the file';
+    const fail = (): void => overBudget.abort(new BelayError('TOO_LARGE', tooLong));
+    const account = this.#services.budget.open({ backlogBytes: 0, pausable: true, fail }, file.tenant, budgetMiB);
     // The audio is on its transcription's account. A budget too small for the overhead still has to take one file.
-    const overhead = Math.min(OVERHEAD_BYTES, (tenant.budgetMiB * MIB) / 8);
-    const fail = (): void =>
-      overBudget.abort(
-        new BelayError('TOO_LARGE', 'the transcript is too long for the memory allowed: split the file'),
-      );
-    const holder = { backlogBytes: 0, pausable: true, fail };
-    const account: Account = this.#services.budget.open(holder, tenant.name, tenant.budgetMiB);
-    const hold = (audioBytes: number, wordBytes: number): void => {
-      if (!tenant.running.has(file)) return;
-      account.update(overhead + wordBytes);
-      this.#resize(tenant, file, OVERHEAD_BYTES + Math.max(audioBytes, AUDIO_RESERVE_BYTES) + wordBytes);
-    };
-    this.#tenants.set(tenant.name, tenant);
-    tenant.running.add(file);
-    hold(0, 0);
+    const overhead = Math.min(OVERHEAD_BYTES, (budgetMiB * MIB) / 8);
+    this.#running.add(file);
+    account.update(overhead);
     return {
-      hold,
       overBudget: overBudget.signal,
-      room: (signal) => this.#room(tenant, file, signal),
+      hold: (audioBytes, wordBytes) => {
+        if (!this.#running.has(file)) return;
+        account.update(overhead + wordBytes);
+        this.#resize(file, OVERHEAD_BYTES + Math.max(audioBytes, AUDIO_RESERVE_BYTES) + wordBytes);
+      },
+      room: async (signal) => {
+        // Another file may have become the largest while it waited.
+        if (!this.#mayRead(file)) this.#events.emit('change');
+        while (!signal.aborted && !this.#mayRead(file)) await once(this.#events, 'change', { signal }).catch(() => {});
+      },
       release: () => {
-        if (!tenant.running.delete(file)) return;
+        this.#running.delete(file);
         account.close();
-        if (tenant.running.size === 0) this.#tenants.delete(tenant.name);
         leave();
-        this.#resize(tenant, file, 0);
+        this.#resize(file, 0);
       },
     };
   }
 
-  async #room(tenant: TenantFiles, file: Running, signal: AbortSignal): Promise<void> {
-    if (signal.aborted || this.#mayRead(tenant, file)) return;
-    await new Promise<void>((resolve) => {
-      const wake = (): void => {
-        signal.removeEventListener('abort', wake);
-        file.wake = undefined;
-        resolve();
-      };
-      signal.addEventListener('abort', wake);
-      file.wake = wake;
-      this.#advance();
-    });
-  }
-
-  #resize(tenant: TenantFiles, file: Running, bytes: number): void {
+  #resize(file: Running, bytes: number): void {
     const more = bytes - file.bytes;
     file.bytes = bytes;
-    tenant.bytes += more;
-    this.#bytes += more;
-    if (more < 0) this.#advance();
-  }
-
-  /** Running files come first. */
-  #advance(): void {
-    for (const tenant of this.#tenants.values()) {
-      for (const file of tenant.running) if (file.wake && this.#mayRead(tenant, file)) file.wake();
-    }
+    this.#bytes.add(file.tenant, more);
+    if (more >= 0) return;
+    this.#events.emit('change');
     this.#queue.advance();
   }
 
-  #mayRead(tenant: TenantFiles, file: Running): boolean {
-    return this.#fits(tenant, 0) || file === [...tenant.running].reduce((a, b) => (b.bytes > a.bytes ? b : a), file);
+  #mayRead({ tenant, bytes }: Running): boolean {
+    return this.#fits(tenant, 0) || ![...this.#running].some((other) => other.tenant === tenant && other.bytes > bytes);
   }
 
-  #mayStart(name: string): boolean {
-    const tenant = this.#tenants.get(name);
+  #mayStart(tenant: string): boolean {
     // With room to grow, so that the last one in does not stop all the others.
-    if (tenant) return this.#fits(tenant, 2 * (OVERHEAD_BYTES + AUDIO_RESERVE_BYTES));
-    return this.#bytes < FIRST_FILE_SHARE * this.#services.config.limits.maxBufferedMiB * MIB;
+    if (this.#queue.running(tenant) > 0) return this.#fits(tenant, 2 * (OVERHEAD_BYTES + AUDIO_RESERVE_BYTES));
+    return this.#bytes.total < FIRST_FILE_SHARE * this.#services.config.limits.maxBufferedMiB * MIB;
   }
 
-  #fits(tenant: TenantFiles, more: number): boolean {
-    const { maxBufferedMiB } = this.#services.config.limits;
-    return tenant.bytes + more <= SHARE * tenant.budgetMiB * MIB && this.#bytes + more <= SHARE * maxBufferedMiB * MIB;
+  #fits(tenant: string, more: number): boolean {
+    const { config, tenancy } = this.#services;
+    const within = (bytes: number, budgetMiB: number): boolean => bytes + more <= SHARE * budgetMiB * MIB;
+    return (
+      within(this.#bytes.total, config.limits.maxBufferedMiB) &&
+      within(this.#bytes.of(tenant), tenancy.rules.limitsOf(tenant).maxBufferedMiB)
+    );
   }
 }

@@ -1,27 +1,13 @@
 import { EventEmitter, once } from 'node:events';
-import type { FileHandle } from 'node:fs/promises';
 import { openTempFile } from '../../audio/files/upload.js';
 import { within } from '../../store/deadline.js';
+import { type DiskShare, TempFile } from './disk.js';
 
 /** The total time to wait for the reader before spilling to disk, so that a quick file never touches it. */
 const PATIENCE_MS = 500;
-const READ_BYTES = 64 * 1024;
 
-/** What one upload may use of a gateway's memory and disk. */
-export interface UploadResources {
-  /** Waits until it may be received with no reader yet, and gives the function that makes way for another. */
-  enter(signal: AbortSignal): Promise<() => void>;
-  /** False if there is no disk to spare. */
-  take(bytes: number): boolean;
-  giveBack(bytes: number): void;
-}
-
-/** The bytes that have come and are not read yet lie from `readTo` to `size`. */
-interface Overflow {
-  readonly handle: FileHandle;
-  size: number;
-  readTo: number;
-}
+/** Waits until an upload may be received with no reader yet, and gives the function that makes way for another. */
+type Enter = (unwanted: AbortSignal) => Promise<() => void>;
 
 /**
  * Takes an upload off the network as fast as it comes, and keeps on disk what its reader is not ready for.
@@ -31,21 +17,23 @@ interface Overflow {
  */
 export class ReadAhead implements AsyncIterable<Buffer> {
   readonly #source: AsyncIterable<Buffer>;
-  readonly #room: UploadResources;
+  readonly #share: DiskShare;
   /** Fires when the upload gets its reader, or is closed. */
   readonly #unattended = new AbortController();
   #receiving: Promise<void> | undefined;
   readonly #events = new EventEmitter();
-  #overflow: Overflow | undefined;
+  /** The bytes from `#readTo` on have come, and are not read yet. */
+  #overflow: TempFile | undefined;
+  #readTo = 0;
   /** Bytes in memory that wait for the reader. They come after any on disk. */
   #offered: Buffer | undefined;
   #patienceMs = PATIENCE_MS;
   #end: 'whole' | { readonly error: unknown } | undefined;
 
-  constructor(source: AsyncIterable<Buffer>, room: UploadResources) {
+  constructor(source: AsyncIterable<Buffer>, share: DiskShare, enter: Enter) {
     this.#source = source;
-    this.#room = room;
-    void this.#receiveUnattended();
+    this.#share = share;
+    void this.#receiveUnattended(enter);
   }
 
   async *[Symbol.asyncIterator](): AsyncGenerator<Buffer> {
@@ -55,8 +43,11 @@ export class ReadAhead implements AsyncIterable<Buffer> {
       for (;;) {
         const [overflow, offered] = [this.#overflow, this.#offered];
         if (typeof this.#end === 'object') throw this.#end.error;
-        if (overflow && overflow.readTo < overflow.size) yield await readPart(overflow);
-        else if (offered) {
+        if (overflow && this.#readTo < overflow.size) {
+          const part = await overflow.read(this.#readTo);
+          this.#readTo += part.length;
+          yield part;
+        } else if (offered) {
           this.#offered = undefined;
           this.#events.emit('taken');
           yield offered;
@@ -77,9 +68,9 @@ export class ReadAhead implements AsyncIterable<Buffer> {
     this.#events.emit('taken');
   }
 
-  async #receiveUnattended(): Promise<void> {
+  async #receiveUnattended(enter: Enter): Promise<void> {
     const { signal } = this.#unattended;
-    const leave = await this.#room.enter(signal).catch(() => undefined);
+    const leave = await enter(signal).catch(() => undefined);
     if (!signal.aborted) {
       this.#receiving ??= this.#receive();
       await Promise.race([this.#receiving, once(signal, 'abort')]);
@@ -90,7 +81,7 @@ export class ReadAhead implements AsyncIterable<Buffer> {
   async #receive(): Promise<void> {
     try {
       for await (const bytes of this.#source) {
-        if (this.#overflow?.readTo === this.#overflow?.size) this.#dropOverflow();
+        if (this.#readTo === this.#overflow?.size) this.#dropOverflow();
         const taken = !this.#overflow && (await this.#offerBriefly(bytes));
         if (!taken && !(await this.#spill(bytes))) await this.#offer(bytes);
         if (this.#end) return this.close();
@@ -122,37 +113,22 @@ export class ReadAhead implements AsyncIterable<Buffer> {
     return taken;
   }
 
-  /** Tells whether the bytes are on disk. */
+  /** Tells whether the bytes are on disk. A disk that is full or cannot be written only makes the network wait. */
   async #spill(bytes: Buffer): Promise<boolean> {
-    if (this.#end || !this.#room.take(bytes.length)) return false;
     try {
-      this.#overflow ??= { handle: await openTempFile(), size: 0, readTo: 0 };
-      const overflow = this.#overflow;
-      const { bytesWritten } = await overflow.handle.write(bytes, 0, bytes.length, overflow.size);
-      if (bytesWritten === bytes.length && overflow === this.#overflow) {
-        overflow.size += bytesWritten;
-        this.#events.emit('more');
-        return true;
-      }
+      this.#overflow ??= new TempFile(await openTempFile(), this.#share);
+      return !this.#end && (await this.#overflow.append(bytes));
     } catch {
-      // A disk that is full or cannot be written only makes the network wait.
+      return false;
+    } finally {
+      this.#events.emit('more');
     }
-    this.#room.giveBack(bytes.length);
-    return false;
   }
 
   #dropOverflow(): void {
-    if (!this.#overflow) return;
-    this.#room.giveBack(this.#overflow.size);
-    this.#overflow.handle.close().catch(() => {});
+    this.#overflow?.close();
     this.#overflow = undefined;
+    this.#readTo = 0;
     this.#patienceMs = PATIENCE_MS;
   }
-}
-
-async function readPart(overflow: Overflow): Promise<Buffer> {
-  const length = Math.min(READ_BYTES, overflow.size - overflow.readTo);
-  const { buffer, bytesRead } = await overflow.handle.read(Buffer.allocUnsafe(length), 0, length, overflow.readTo);
-  overflow.readTo += bytesRead;
-  return buffer.subarray(0, bytesRead);
 }

@@ -1,13 +1,11 @@
-// Where a file's bytes come from: the request's body, or a link in it.
-import { createHash } from 'node:crypto';
 import { json } from 'node:stream/consumers';
 import { AudioError, type AudioErrorKind } from '../../audio/format.js';
 import type { Config } from '../../config/schema.js';
 import { OutboundError } from '../../outbound/client.js';
+import { parsed } from '../../protocol/common.js';
 import { BelayError, type ErrorCode } from '../../protocol/errors.js';
 import { linkBody } from '../../protocol/files.js';
-import { bodyBytes, bounded, JSON_LIMIT } from '../http/body.js';
-import { parsed } from '../http/query.js';
+import { bodyBytes, bounded, JSON_LIMIT, type SizeLimit } from '../http/body.js';
 import type { IncomingRequest } from '../http/transport.js';
 import type { Services } from '../services.js';
 
@@ -29,34 +27,14 @@ const AUDIO_CODES: Record<AudioErrorKind, ErrorCode> = {
 export const refusalOf = (error: unknown): unknown =>
   error instanceof AudioError ? new BelayError(AUDIO_CODES[error.kind], error.message) : error;
 
-export const tooLarge = ({ files }: Config): BelayError =>
-  new BelayError('TOO_LARGE', `the file is larger than the limit of ${files.maxUploadMiB} MiB: compress or split it`);
-
-/** An upload's bytes, within the limits for files. `wrappingBytes` is what the body may hold besides the file. */
-export function uploadedBytes(request: IncomingRequest, config: Config, wrappingBytes = 0): AsyncIterable<Buffer> {
-  return bodyBytes(request, {
-    maxBytes: config.files.maxUploadMiB * MIB + wrappingBytes,
-    idleMs: config.session.idleTimeoutMs,
-    tooLarge: () => tooLarge(config),
-  });
+/** `wrappingBytes` is what a body may hold besides the file. */
+export function uploadLimit({ files: { maxUploadMiB } }: Config, wrappingBytes = 0): SizeLimit {
+  const refusal = `the file is larger than the limit of ${maxUploadMiB} MiB: compress or split it`;
+  return { maxBytes: maxUploadMiB * MIB + wrappingBytes, refusal };
 }
 
-export interface HashedBytes {
-  readonly bytes: AsyncIterable<Uint8Array>;
-  /** Ask once, when all the bytes have been read. */
-  sha256(): string;
-}
-
-export function hashed(source: AsyncIterable<Uint8Array>): HashedBytes {
-  const digest = createHash('sha256');
-  async function* bytes(): AsyncGenerator<Uint8Array> {
-    for await (const part of source) {
-      digest.update(part);
-      yield part;
-    }
-  }
-  return { bytes: bytes(), sha256: () => digest.digest('hex') };
-}
+export const uploadedBytes = (request: IncomingRequest, config: Config, wrappingBytes = 0): AsyncIterable<Buffer> =>
+  bodyBytes(request, uploadLimit(config, wrappingBytes), config.session.idleTimeoutMs);
 
 /** Clients label bodies carelessly, so the first bytes decide. A form is refused. */
 export async function linkOrFile(body: AsyncIterable<Buffer>): Promise<URL | AsyncIterable<Buffer>> {
@@ -102,7 +80,7 @@ export async function* downloadedBytes(services: Services, link: URL, signal: Ab
 
 export function linkRefusal({ config }: Services, error: unknown): unknown {
   if (!(error instanceof OutboundError)) return error;
-  if (error.kind === 'too-large') return tooLarge(config);
+  if (error.kind === 'too-large') return new BelayError('TOO_LARGE', uploadLimit(config).refusal);
   if (error.kind === 'refused') return new BelayError('BAD_REQUEST', `url is not allowed: ${error.message}`);
   return new BelayError('REMOTE_CONTENT_ERROR', `the download of url ${error.kind}: ${error.message}`);
 }

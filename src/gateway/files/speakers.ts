@@ -3,7 +3,7 @@ import { Readable } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
 import { decodeFile, type FileOptions } from '../../audio/files/decode.js';
 import { AudioError } from '../../audio/format.js';
-import type { FileTranscript } from '../../dialects/file-transcript.js';
+import type { FileOrder, FileTranscript } from '../../dialects/file-transcript.js';
 import { BelayError } from '../../protocol/errors.js';
 import { type Group, named, pooled } from '../../speakers/clustering.js';
 import { WindowCutter } from '../../speakers/windows.js';
@@ -13,28 +13,20 @@ const [LEAST_SECONDS, MOST_SECONDS] = [2, 10];
 /** Encoders pad a clip, or trim it, by up to this much. */
 const SLACK_SECONDS = 0.15;
 
-/** As OpenAI's API gives them: each reference is a data URL. */
-export interface KnownSpeakers {
-  readonly names: readonly string[];
-  readonly references: readonly string[];
-}
-
 export const badReferences = (why: string): BelayError =>
   new BelayError('BAD_OPTION', `known_speaker_references: ${why}`);
 
 /** For each name, the windows of speech in its reference. Undefined if there are no names. */
 export async function readReferences(
-  { names, references }: KnownSpeakers,
+  { names, references }: NonNullable<FileOrder['known']>,
   options: FileOptions,
 ): Promise<Map<string, Int16Array[]> | undefined> {
   if (names.length !== references.length) throw badReferences('give one for each of known_speaker_names');
   const known = new Map<string, Int16Array[]>();
   for (const [at, name] of names.entries()) {
+    const windows = await windowsIn(references[at] ?? '', `number ${at + 1}`, options);
     // Several clips of one person make one voice.
-    known.set(name, [
-      ...(known.get(name) ?? []),
-      ...(await windowsIn(references[at] ?? '', `number ${at + 1}`, options)),
-    ]);
+    known.set(name, [...(known.get(name) ?? []), ...windows]);
   }
   return known.size > 0 ? known : undefined;
 }
@@ -54,9 +46,8 @@ async function windowsIn(url: string, which: string, { sampleRate, signal, host 
       cutter.push(block);
     }
   } catch (error) {
-    throw error instanceof AudioError
-      ? badReferences(`${which} is not audio that can be read: ${error.message}`)
-      : error;
+    if (!(error instanceof AudioError)) throw error;
+    throw badReferences(`${which} is not audio that can be read: ${error.message}`);
   }
   if (seconds < LEAST_SECONDS - SLACK_SECONDS) throw badReferences(`${which} is too short: ${length}`);
   cutter.closeBefore(Number.POSITIVE_INFINITY);

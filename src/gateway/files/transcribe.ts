@@ -2,29 +2,20 @@
 //
 // `FileJobs` first has it wait for a share of the gateway's memory, while `ReadAhead` keeps the upload on disk. Then a
 // pool is chosen, which sets the sample rate, and `FileClient` decodes the file into a transcription and keeps the
-// words. A file that has to be read twice, or from its end, is stored in its `Spool`. The transcript is whole or it is
+// words. A file that has to be read twice, or from its end, is stored whole. The transcript is whole or it is
 // refused: a gap, which a call would be told of, fails a file.
+
 import { channelsDiffer, type FileOptions } from '../../audio/files/decode.js';
-import type { StreamRequest } from '../../dialects/dialect.js';
-import { detectedLanguages, type FileTranscript } from '../../dialects/file-transcript.js';
+import { detectedLanguages, type FileOrder, type FileTranscript } from '../../dialects/file-transcript.js';
 import type { Warning } from '../../protocol/common.js';
 import { sameLanguage } from '../../protocol/languages.js';
 import type { Services } from '../services.js';
 import { FileClient, type SegmentListener } from './client.js';
-import type { FileJob } from './jobs.js';
-import { choosePool, type Detection } from './pool-choice.js';
+import { TempFile } from './disk.js';
+import { type FileJob, ffmpegHost } from './jobs.js';
+import { choosePool } from './pool-choice.js';
 import { refusalOf } from './source.js';
-import { type KnownSpeakers, readReferences, withSpeakers } from './speakers.js';
-
-/** What is wanted of a file, whatever its dialect. */
-export interface FileOrder {
-  readonly request: StreamRequest;
-  readonly onSegment?: SegmentListener | undefined;
-  /** Speakers are the channels if those differ, and otherwise voices. The file is then stored, and read twice. */
-  readonly diarize?: boolean;
-  readonly known?: KnownSpeakers | undefined;
-  readonly detection?: Detection | undefined;
-}
+import { readReferences, withSpeakers } from './speakers.js';
 
 /** Gives the whole transcript or throws the refusal. By then its slots, lease, decoder and disk are given back. */
 export async function transcribeFile(
@@ -32,10 +23,12 @@ export async function transcribeFile(
   job: FileJob,
   order: FileOrder,
   bytes: AsyncIterable<Uint8Array>,
+  onSegment?: SegmentListener,
 ): Promise<FileTranscript> {
-  const { requester, spool, signal } = job;
+  const { requester, signal } = job;
   try {
-    const { request, pool } = choosePool(services, requester, order.request, order.detection);
+    const { request, pool } = choosePool(services, requester, order);
+    const source = order.diarize && !(bytes instanceof TempFile) ? await job.store(bytes) : bytes;
     let audioChannels = 1;
     const options: FileOptions = {
       sampleRate: pool.config.sampleRate,
@@ -43,34 +36,33 @@ export async function transcribeFile(
       declared: request.format,
       // The source holds the limit, since it can refuse before it reads.
       maxBytes: Infinity,
-      host: { owner: requester.principal.tenant, store: (...file) => spool.store(...file), admit: async () => {} },
+      host: ffmpegHost(job, source),
       onFormat: ({ channels }) => {
         audioChannels = channels;
       },
     };
-    const source = order.diarize ? await spool.keep(bytes) : bytes;
-    const knownSpeakers = order.known && (await readReferences(order.known, options));
+    const knownSpeakers = order.known && (await readReferences(order.known, { ...options, host: ffmpegHost(job) }));
     const diarize = !order.diarize ? undefined : (await channelsDiffer(source, options)) ? 'channel' : 'voice';
 
     const unread: Warning[] = [];
     const onWarning = (message: string): number => unread.push({ parameter: 'file', type: 'unread', message });
     const apart = diarize === 'channel' || request.format.multichannel === true;
-    const client = new FileClient(services, job, { ...request, diarize, knownSpeakers }, order.onSegment);
+    const client = new FileClient(services, job, { ...request, diarize, knownSpeakers }, onSegment);
     const stream = await client.run(source, { ...options, onWarning }, apart);
     const { channels, ...speakers } = await withSpeakers(stream, client.channels);
 
     const language = request.language ?? (pool.languages?.length === 1 ? pool.languages[0] : undefined);
-    const warnings = [...unread, ...requester.note.warnings, ...unexpectedLanguage(channels, order.detection)];
+    const warnings = [...unread, ...requester.note.warnings, ...unexpectedLanguage(channels, order)];
     return { stream, audioChannels, channels, ...speakers, language, warnings };
   } catch (error) {
     throw refusalOf(error);
   } finally {
-    await spool.close();
+    job.freeDisk();
   }
 }
 
 /** A model detects among all the languages that it knows. */
-function unexpectedLanguage(channels: FileTranscript['channels'], detection: Detection | undefined): Warning[] {
+function unexpectedLanguage(channels: FileTranscript['channels'], { detection }: FileOrder): Warning[] {
   const heard = detectedLanguages(channels)[0]?.code;
   if (!heard || !detection?.among.length || detection.among.some((code) => sameLanguage(code, heard))) return [];
   const message = `the language was heard as ${heard}, which is none of those given`;

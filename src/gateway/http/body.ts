@@ -1,4 +1,5 @@
 import { pipeline, type Transform } from 'node:stream';
+import { text } from 'node:stream/consumers';
 import { createGunzip, createInflate } from 'node:zlib';
 import { BelayError } from '../../protocol/errors.js';
 import type { IncomingRequest } from './transport.js';
@@ -10,23 +11,24 @@ const INFLATERS = new Map<string, () => Transform>([
   ['deflate', createInflate],
 ]);
 
-interface BodyLimits {
-  /** For the body as it is sent, and as it is inflated. */
+export interface SizeLimit {
   readonly maxBytes: number;
-  /** How long the sender may keep the reader waiting. */
-  readonly idleMs: number;
-  tooLarge(): BelayError;
+  /** What the sender of more is told. */
+  readonly refusal: string;
 }
 
-/** A request's body, inflated, and read only as fast as it is taken. What the headers rule out is refused at once. */
-export function bodyBytes(request: IncomingRequest, limits: BodyLimits): AsyncIterable<Buffer> {
-  if (Number(request.headers['content-length']) > limits.maxBytes) throw limits.tooLarge();
-  const sent = bounded(arriving(request, limits.idleMs), limits);
+/**
+ * A request's body, inflated, and read only as fast as it is taken. The limit holds before and after inflating, and the
+ * sender may keep the reader waiting for `idleMs`. What the headers rule out is refused at once.
+ */
+export function bodyBytes(request: IncomingRequest, limit: SizeLimit, idleMs: number): AsyncIterable<Buffer> {
+  if (Number(request.headers['content-length']) > limit.maxBytes) throw new BelayError('TOO_LARGE', limit.refusal);
+  const sent = bounded(arriving(request, idleMs), limit);
   const coding = request.headers['content-encoding']?.toLowerCase() || 'identity';
   if (coding === 'identity') return sent;
   const inflater = INFLATERS.get(coding);
   if (!inflater) throw new BelayError('UNSUPPORTED_MEDIA', 'Content-Encoding must be gzip or deflate, or be left out');
-  return bounded(inflated(sent, inflater, coding), limits);
+  return bounded(inflated(sent, inflater(), coding), limit);
 }
 
 async function* arriving({ body }: IncomingRequest, idleMs: number): AsyncGenerator<Buffer> {
@@ -46,26 +48,19 @@ async function* arriving({ body }: IncomingRequest, idleMs: number): AsyncGenera
   }
 }
 
-export async function* bounded(
-  source: AsyncIterable<Buffer>,
-  { maxBytes, tooLarge }: Omit<BodyLimits, 'idleMs'>,
-): AsyncGenerator<Buffer> {
+export async function* bounded<T extends Uint8Array>(source: AsyncIterable<T>, limit: SizeLimit): AsyncGenerator<T> {
   let total = 0;
   for await (const bytes of source) {
     total += bytes.length;
-    if (total > maxBytes) throw tooLarge();
+    if (total > limit.maxBytes) throw new BelayError('TOO_LARGE', limit.refusal);
     yield bytes;
   }
 }
 
-async function* inflated(
-  sent: AsyncIterable<Buffer>,
-  inflater: () => Transform,
-  coding: string,
-): AsyncGenerator<Buffer> {
+async function* inflated(sent: AsyncIterable<Buffer>, inflater: Transform, coding: string): AsyncGenerator<Buffer> {
   try {
     // A failure on either side comes out of the reading.
-    yield* pipeline(sent, inflater(), () => {});
+    yield* pipeline(sent, inflater, () => {});
   } catch (error) {
     if (!(error as NodeJS.ErrnoException).code?.startsWith('Z_')) throw error;
     throw new BelayError('BAD_REQUEST', `the body is not whole ${coding}, as its Content-Encoding says`);
@@ -73,10 +68,7 @@ async function* inflated(
 }
 
 const MAX_JSON_BYTES = 64 * 1024;
-export const JSON_LIMIT = {
-  maxBytes: MAX_JSON_BYTES,
-  tooLarge: (): BelayError => new BelayError('TOO_LARGE', `a JSON body may be ${MAX_JSON_BYTES} bytes at most`),
-};
+export const JSON_LIMIT = { maxBytes: MAX_JSON_BYTES, refusal: `a JSON body may be ${MAX_JSON_BYTES} bytes at most` };
 const JSON_WITHIN_MS = 10_000;
 
 /** A proxy in front could read an ambiguous length differently, and see another request in the body. */
@@ -87,19 +79,13 @@ export function checkFraming({ headers }: IncomingRequest): void {
 }
 
 export async function readJson(request: IncomingRequest): Promise<unknown> {
-  const chunks: Buffer[] = [];
+  const bytes = bodyBytes(request, JSON_LIMIT, JSON_WITHIN_MS);
   const late = setTimeout(() => {
     request.body.destroy(new BelayError('NET-0001', `a JSON body must come within ${JSON_WITHIN_MS / 1000} s`));
   }, JSON_WITHIN_MS);
+  const body = await text(bytes).finally(() => clearTimeout(late));
   try {
-    for await (const chunk of bodyBytes(request, { ...JSON_LIMIT, idleMs: JSON_WITHIN_MS })) {
-      chunks.push(chunk);
-    }
-  } finally {
-    clearTimeout(late);
-  }
-  try {
-    return JSON.parse(new TextDecoder().decode(Buffer.concat(chunks)).trim() || '{}');
+    return JSON.parse(body.trim() || '{}');
   } catch {
     throw new BelayError('BAD_REQUEST', 'the body is not JSON');
   }

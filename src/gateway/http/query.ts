@@ -1,15 +1,8 @@
 // Reads a query, or a form's fields, with a schema that says which options may repeat.
 import { z } from 'zod';
-import { firstIssue } from '../../protocol/common.js';
-import { BelayError, type ErrorCode } from '../../protocol/errors.js';
+import { parsed } from '../../protocol/common.js';
 
 type JsonSchema = z.core.JSONSchema.JSONSchema;
-
-export function parsed<T>(schema: z.ZodType<T>, input: unknown, code: ErrorCode): T {
-  const result = schema.safeParse(input);
-  if (result.success) return result.data;
-  throw new BelayError(code, firstIssue(result.error));
-}
 
 const listsBySchema = new WeakMap<z.ZodType, ReadonlySet<string>>();
 

@@ -5,6 +5,7 @@ import type { Logger } from '../../telemetry/logger.js';
 import { Denial } from '../../tenancy/refusals.js';
 import { keyIdOf, type Principal } from '../../tenancy/tokens.js';
 import type { Services } from '../services.js';
+import { Tally } from '../tally.js';
 import type { RequestNote } from './request-note.js';
 import type { Route } from './route.js';
 
@@ -18,8 +19,7 @@ const MAX_MESSAGE_CHARS = 300;
 /** Logs and records refusals, at a rate that a client in a retry loop cannot raise. The metric counts them all. */
 export class RefusalLog {
   readonly #services: Services;
-  readonly #counts = new Map<string | null, number>();
-  #written = 0;
+  #written = new Tally();
   #skipped = 0;
 
   constructor(services: Services) {
@@ -29,7 +29,7 @@ export class RefusalLog {
   add(route: Route, note: RequestNote, authenticated: Principal | null, error: BelayError): void {
     const { log, tenancy } = this.#services;
     const principal = error instanceof Denial ? error.principal : authenticated;
-    if (note.admitted || !this.#hasRoom(principal?.tenant ?? null)) return;
+    if (note.admitted || !this.#hasRoom(principal?.tenant ?? '')) return;
     const [outcome, cause] = [error.code, error.message.slice(0, MAX_MESSAGE_CHARS)];
     const who = principal && { tenant: principal.tenant, key: keyIdOf(principal) };
     log.info({ request: note.id, route: note.route, ...who, outcome, cause }, 'request refused');
@@ -37,23 +37,19 @@ export class RefusalLog {
     if (principal && kind) tenancy.requests.add(note.refusal(principal, kind, outcome, cause));
   }
 
-  #hasRoom(tenant: string | null): boolean {
-    if (this.#written === 0) setTimeout(() => this.#closeWindow(), WINDOW_MS).unref();
-    const count = this.#counts.get(tenant) ?? 0;
-    if (count >= MAX_FOR_TENANT || this.#written >= MAX_IN_ALL) {
-      this.#skipped++;
-      return false;
-    }
-    this.#counts.set(tenant, count + 1);
-    this.#written++;
-    return true;
+  #hasRoom(tenant: string): boolean {
+    const written = this.#written;
+    if (written.total === 0) setTimeout(() => this.#closeWindow(), WINDOW_MS).unref();
+    const room = written.of(tenant) < MAX_FOR_TENANT && written.total < MAX_IN_ALL;
+    if (room) written.add(tenant, 1);
+    else this.#skipped++;
+    return room;
   }
 
   #closeWindow(): void {
-    if (this.#skipped > 0)
-      this.#services.log.info({ count: this.#skipped }, 'more requests were refused, and not logged');
-    this.#counts.clear();
-    this.#written = 0;
+    const count = this.#skipped;
+    if (count > 0) this.#services.log.info({ count }, 'more requests were refused, and not logged');
+    this.#written = new Tally();
     this.#skipped = 0;
   }
 }

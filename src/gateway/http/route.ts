@@ -46,6 +46,8 @@ export type Route = Description<unknown, unknown, unknown> &
   Handler<Call<Scope | null>> & {
     readonly method: string;
     readonly path: string;
+    /** Matches the paths that it serves, with a named group for each parameter. */
+    readonly pattern: RegExp;
     readonly scope: Scope | null;
     readonly errors: ErrorShape;
   };
@@ -56,9 +58,10 @@ export function route<S extends Scope | null, Params, Query, Body>(
   scope: S,
   spec: Description<Params, Query, Body> & Handler<Call<S, Params, Query, Body>>,
 ): Route {
-  const [method, path] = endpoint.split(' ');
+  const [method, path = ''] = endpoint.split(' ');
+  const pattern = new RegExp(`^${path.replaceAll('.', '\\.').replace(/\{(\w+)\}/g, '(?<$1>[^/]+)')}$`);
   const { port = scope === 'stt:admin' ? 'admin' : 'public', errors = deepgramErrors } = spec;
-  return { ...spec, method, path, scope, port, errors } as Route;
+  return { ...spec, method, path, pattern, scope, port, errors } as Route;
 }
 
 export const okJson = (description: string, schema: z.ZodType): Replies => ({

@@ -3,12 +3,13 @@
 // route. Whatever is thrown on the way becomes a refusal, in the error format of that route's API.
 import { randomUUID } from 'node:crypto';
 import { deepgramErrors } from '../../dialects/errors.js';
+import { parsed } from '../../protocol/common.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { Principal, Scope } from '../../tenancy/tokens.js';
 import { type Services, toClientError } from '../services.js';
 import { AuthThrottle, credentialOf } from './access.js';
 import { checkFraming, readJson } from './body.js';
-import { parsed, parsedOptions } from './query.js';
+import { parsedOptions } from './query.js';
 import { RefusalLog } from './request-log.js';
 import { RequestNote } from './request-note.js';
 import { type Call, json, type Route } from './route.js';
@@ -50,7 +51,7 @@ export class Router implements Site {
   ): Promise<T | Reply> {
     const requestId = randomUUID();
     const method = request.method === 'HEAD' ? 'GET' : request.method;
-    const onPath = this.#routes.filter(({ path }) => matchPath(path, request.path));
+    const onPath = this.#routes.filter(({ pattern }) => pattern.test(request.path));
     const route = onPath.find((candidate) => candidate.method === method);
     const note = new RequestNote(requestId, `${method} ${route?.path}`);
     let principal: Principal | null = null;
@@ -63,9 +64,9 @@ export class Router implements Site {
       note.read(request.search, route.query);
       principal =
         route.scope && (await this.#services.tenancy.authenticate(credentialOf(request.headers), route.scope));
-      const { path, params, query, body } = route;
+      const { params, query, body } = route;
       const input = {
-        params: params && parsed(params, decodeParams(matchPath(path, request.path) ?? []), 'BAD_REQUEST'),
+        params: params && parsed(params, pathParams(route, request.path), 'BAD_REQUEST'),
         query: query && parsedOptions(query, request.search),
         body: body && parsed(body, await readJson(request), 'BAD_REQUEST'),
       };
@@ -104,23 +105,10 @@ function refusalHeaders(error: BelayError, requestId: string, onPath: readonly R
   };
 }
 
-/** The parameters of `path`, still percent-encoded, if it fits a template such as `/admin/sessions/{id}`. */
-function matchPath(template: string, path: string): [string, string][] | null {
-  const wanted = template.split('/');
-  const given = path.split('/');
-  if (wanted.length !== given.length) return null;
-  const params: [string, string][] = [];
-  for (const [index, segment] of wanted.entries()) {
-    const value = given[index] ?? '';
-    if (segment.startsWith('{') && value !== '') params.push([segment.slice(1, -1), value]);
-    else if (segment !== value) return null;
-  }
-  return params;
-}
-
-function decodeParams(params: [string, string][]): Record<string, string> {
+function pathParams({ pattern }: Route, path: string): Record<string, string> {
   try {
-    return Object.fromEntries(params.map(([name, value]) => [name, decodeURIComponent(value)]));
+    const encoded = Object.entries(pattern.exec(path)?.groups ?? {});
+    return Object.fromEntries(encoded.map(([name, value]) => [name, decodeURIComponent(value)]));
   } catch {
     throw new BelayError('BAD_REQUEST', 'the path is not valid percent-encoded UTF-8');
   }

@@ -16,7 +16,7 @@ import { requestsQuery, requestsReply } from '../../protocol/requests.js';
 import type { LiveSession } from '../../store/store.js';
 import { statementOf } from '../../tenancy/statements.js';
 import { completePeriod, readUsage } from '../../tenancy/usage.js';
-import { callbackSecret } from '../callbacks/sender.js';
+import { callbackSecret } from '../callbacks/signature.js';
 import { json, okJson, type Route, route, secretJson } from '../http/route.js';
 import type { Services } from '../services.js';
 import { isKnownModel } from '../streams/placement.js';

@@ -1,21 +1,20 @@
+import { once } from 'node:events';
 import { PassThrough } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
 import { z } from 'zod';
 import { prerecordedOptions } from '../../dialects/deepgram/file.js';
 import { openAiErrors, warningHeaders } from '../../dialects/errors.js';
+import type { FileOrder } from '../../dialects/file-transcript.js';
 import {
   isStreamed,
   settingsIn,
-  showsSpeakers,
-  type TranscriptionOptions,
   transcriptionOptions,
-  transcriptionRequest,
+  transcriptionOrder,
   unappliedOptions,
 } from '../../dialects/openai/file.js';
-import { mediaTypeOf, sentencesIn, TranscriptEvents, transcriptionParts } from '../../dialects/openai/file-reply.js';
+import { mediaTypeOf, TranscriptEvents, transcriptionParts } from '../../dialects/openai/file-reply.js';
 import { refuseCallback } from '../../dialects/options.js';
-import { sentencesOf } from '../../dialects/passages.js';
-import type { Warning } from '../../protocol/common.js';
+import { sentencesIn, sentencesOf } from '../../dialects/passages.js';
 import {
   acceptedReply,
   audioFile,
@@ -25,13 +24,15 @@ import {
   transcription,
   verboseTranscription,
 } from '../../protocol/files.js';
-import { CallbackAcceptor } from '../callbacks/acceptor.js';
+import { callbackAcceptor } from '../callbacks/acceptor.js';
 import type { CallbackWorker } from '../callbacks/worker.js';
-import { formReader } from '../files/form.js';
+import type { SegmentListener } from '../files/client.js';
+import type { TempFile } from '../files/disk.js';
+import { formParser, readForm } from '../files/form.js';
 import type { FileJob, FileJobs } from '../files/jobs.js';
 import { transcribePrerecorded } from '../files/prerecorded.js';
-import { downloadedBytes, hashed, linkOrFile, MIB, uploadedBytes } from '../files/source.js';
-import { type FileOrder, transcribeFile } from '../files/transcribe.js';
+import { linkOrFile, MIB, uploadedBytes } from '../files/source.js';
+import { transcribeFile } from '../files/transcribe.js';
 import { parsedOptions, withoutBrackets } from '../http/query.js';
 import { json, okJson, type Route, route, slicedBody } from '../http/route.js';
 import type { Reply } from '../http/transport.js';
@@ -43,7 +44,7 @@ export function fileRoutes(services: Services, jobs: FileJobs, callbacks: Callba
 }
 
 function prerecordedRoute(services: Services, jobs: FileJobs, worker: CallbackWorker): Route {
-  const callbacks = new CallbackAcceptor(services, jobs, worker);
+  const acceptCallback = callbackAcceptor(services, jobs, worker);
   return route('POST /v1/listen', 'stt:listen', {
     summary: "Transcribe a file, in Deepgram's prerecorded API",
     query: prerecordedOptions,
@@ -56,15 +57,11 @@ function prerecordedRoute(services: Services, jobs: FileJobs, worker: CallbackWo
       const { request, query } = call;
       const sent = uploadedBytes(request, services.config);
       if (query.callback) {
-        await callbacks.accept(call, new URL(query.callback), sent);
+        await acceptCallback(call, sent);
         return json({ request_id: call.requestId });
       }
-      const { job, body: received } = await jobs.open(call, request, sent);
-      const body = await linkOrFile(received);
-      const over = new AbortController();
-      void request.finished.then(() => over.abort());
-      const bytes = body instanceof URL ? downloadedBytes(services, body, over.signal) : body;
-      return { status: 200, ...(await transcribePrerecorded(services, job, query, hashed(bytes))) };
+      const { job, body } = await jobs.openUpload(call, sent);
+      return { status: 200, ...(await transcribePrerecorded(services, job, query, await linkOrFile(body))) };
     },
   });
 }
@@ -95,15 +92,15 @@ function openAiFileRoute(services: Services, jobs: FileJobs, task: keyof typeof 
     errors: openAiErrors,
     async handle(call) {
       const { request } = call;
-      const readForm = formReader(request);
-      const { job, body } = await jobs.open(call, request, uploadedBytes(request, services.config, MIB));
-      const { fields, file } = await readForm(body, job.spool);
+      const parser = formParser(request);
+      const { job, body } = await jobs.openUpload(call, uploadedBytes(request, services.config, MIB));
+      const { fields, file } = await readForm(body, parser, job);
       const given = settingsIn(withoutBrackets([...request.search, ...fields]));
       refuseCallback(given);
       const options = parsedOptions(transcriptionOptions, given);
       call.note.read(settingsIn(fields), transcriptionOptions);
       for (const [name, reason] of unappliedOptions(options, given)) call.note.ignore(name, reason);
-      const order = orderOf(options, task);
+      const order = transcriptionOrder(options, task);
       if (isStreamed(options)) return streamed(services, job, order, file);
 
       const transcript = await transcribeFile(services, job, order, file);
@@ -119,52 +116,27 @@ function openAiFileRoute(services: Services, jobs: FileJobs, task: keyof typeof 
   });
 }
 
-function orderOf(options: TranscriptionOptions, task: keyof typeof TASKS): FileOrder {
-  const { language, languages: among } = options;
-  return {
-    request: { ...transcriptionRequest(options), detectLanguage: true, task: task === 'translate' ? task : undefined },
-    diarize: showsSpeakers(options),
-    known: showsSpeakers(options)
-      ? { names: options.known_speaker_names, references: options.known_speaker_references }
-      : undefined,
-    detection: language === undefined && among.length > 0 ? { option: 'languages', among } : undefined,
-  };
-}
-
 /** The 200 waits for the first text, so that a file which fails before then gets its proper status. */
-function streamed(services: Services, job: FileJob, order: FileOrder, file: AsyncIterable<Uint8Array>): Promise<Reply> {
+async function streamed(services: Services, job: FileJob, order: FileOrder, file: TempFile): Promise<Reply> {
   const writer = new TranscriptEvents(order.diarize === true);
   const events = new PassThrough({ objectMode: true });
-  return new Promise((resolve, reject) => {
-    let begun = false;
-    const send = (event: string, warnings: readonly Warning[] = job.requester.note.warnings): void => {
-      events.write(event);
-      if (begun) return;
-      begun = true;
-      const headers = { 'cache-control': 'no-cache', 'x-accel-buffering': 'no', ...warningHeaders(warnings) };
-      resolve({
-        status: 200,
-        headers: { 'content-type': 'text/event-stream; charset=utf-8', ...headers },
-        body: { events },
-      });
-    };
-    const onSegment: FileOrder['onSegment'] = (segment, { sampleRate }) => {
-      for (const sentence of sentencesOf([segment], sampleRate)) send(writer.sentence(sentence, sampleRate));
-      return true;
-    };
-    transcribeFile(services, job, { ...order, onSegment }, file)
-      .then(async (transcript) => {
-        const { stream, warnings } = transcript;
-        for (const sentence of transcript.diarized ? sentencesIn(transcript) : []) {
-          send(writer.sentence(sentence, stream.sampleRate, transcript), warnings);
-          await setImmediate();
-        }
-        send(writer.done(transcript), warnings);
-      })
-      .catch((error: unknown) => {
-        if (!begun) reject(error);
-        else if (!job.signal.aborted) send(writer.failed(toClientError(error, services.log)));
-      })
-      .finally(() => events.end());
-  });
+  const onSegment: SegmentListener = (segment, { sampleRate }) => {
+    for (const sentence of sentencesOf([segment], sampleRate)) events.write(writer.sentence(sentence, sampleRate));
+    events.emit('text');
+    return true;
+  };
+  const firstText = once(events, 'text').then(() => job.requester.note);
+  const transcribing = transcribeFile(services, job, order, file, onSegment);
+  const { warnings } = await Promise.race([firstText, transcribing]);
+  transcribing
+    .then(async (transcript) => {
+      for (const sentence of transcript.diarized ? sentencesIn(transcript) : []) {
+        events.write(writer.sentence(sentence, transcript.stream.sampleRate, transcript));
+        await setImmediate();
+      }
+      events.end(writer.done(transcript));
+    })
+    .catch((error) => events.end(job.signal.aborted ? undefined : writer.failed(toClientError(error, services.log))));
+  const headers = { 'cache-control': 'no-cache', 'x-accel-buffering': 'no', ...warningHeaders(warnings) };
+  return { status: 200, headers: { 'content-type': 'text/event-stream; charset=utf-8', ...headers }, body: { events } };
 }

@@ -40,19 +40,8 @@ function documentOf(routes: readonly Route[]): object {
   };
 }
 
-function operationOf({
-  method,
-  path,
-  port,
-  scope,
-  summary,
-  params,
-  query,
-  body,
-  upload,
-  replies,
-  errors,
-}: Route): object {
+function operationOf(spec: Route): object {
+  const { method, path, port, scope, summary, params, query, body, upload, replies, errors } = spec;
   const refusal = { description: 'A refusal', content: { 'application/json': errors.schema } };
   const responses = Object.entries({ ...replies, default: refusal }).map(([status, { description, content }]) => [
     status,

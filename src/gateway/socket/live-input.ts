@@ -46,8 +46,9 @@ export class LiveInput implements AudioQueue {
   #closed = false;
 
   #samplesPerRawByte: number;
+  /** Neither counts the batch, which only raw audio waits in. */
   #rawSamples = 0;
-  #arrivedBytes = 0;
+  #pushedBytes = 0;
   #decodedBytes = 0;
   #decodedSamples = 0;
 
@@ -61,14 +62,12 @@ export class LiveInput implements AudioQueue {
 
   /** Raw audio is counted exactly. The rest of a container is taken to be as dense as the part that was decoded. */
   get arrivedSamples(): number {
-    if (!this.decoder.isContainer) return Math.round(this.#rawSamples);
-    return this.#decodedBytes && Math.round((this.#arrivedBytes * this.#decodedSamples) / this.#decodedBytes);
+    if (!this.decoder.isContainer) return Math.round(this.#rawSamples + this.#batchLength * this.#samplesPerRawByte);
+    return this.#decodedBytes && Math.round((this.#pushedBytes * this.#decodedSamples) / this.#decodedBytes);
   }
 
   /** The bytes are valid only during the call. */
-  audio(frame: Uint8Array): void {
-    this.#arrivedBytes += frame.length;
-    this.#rawSamples += frame.length * this.#samplesPerRawByte;
+  audio(frame: Uint8Array, now: WallMs = performance.now()): void {
     if (this.#batchLength === 0) {
       const slackBytes = this.queuedBytes > 0 ? 0 : this.decoder.bytesFor(this.#transcription.slackSamples);
       this.#batchLimit = Math.min(slackBytes, BATCH_BYTES);
@@ -77,12 +76,12 @@ export class LiveInput implements AudioQueue {
     const due = frame.length === 0 || length >= this.#batchLimit;
     if (length > BATCH_BYTES || (due && this.#batchLength === 0)) {
       this.flushBatch();
-      this.#pushAudio(frame, performance.now());
+      this.#pushAudio(frame, now);
       return;
     }
     this.#batch.set(frame, this.#batchLength);
     this.#batchLength = length;
-    this.#batchedAt = performance.now();
+    this.#batchedAt = now;
     if (due) this.flushBatch();
   }
 
@@ -94,12 +93,12 @@ export class LiveInput implements AudioQueue {
 
   /** For the audio that comes from now on. */
   changeFormat(format: DeclaredFormat): void {
-    this.#samplesPerRawByte = this.#densityOf(format);
     this.afterAudio(() => {
       this.decoder.flush();
       this.decoder.close();
       this.decoder = this.#decoderFor(format);
     });
+    this.#samplesPerRawByte = this.#densityOf(format);
   }
 
   flushBatch(): void {
@@ -136,6 +135,8 @@ export class LiveInput implements AudioQueue {
   #pushAudio(bytes: Uint8Array, arrivedAt: WallMs): void {
     const transcription = this.#transcription;
     const decodedBefore = this.#decodedSamples;
+    this.#pushedBytes += bytes.length;
+    this.#rawSamples += bytes.length * this.#samplesPerRawByte;
     this.#hash?.update(bytes);
     this.#push(bytes, arrivedAt);
     if (this.#decodedSamples !== decodedBefore) return;

@@ -1,4 +1,5 @@
 import type { LiveDialect } from '../../dialects/dialect.js';
+import { BelayError } from '../../protocol/errors.js';
 import type { Interim, SessionEvent } from '../../session/events.js';
 import type { ClientSocket } from '../http/transport.js';
 
@@ -12,12 +13,12 @@ export class LiveOutput {
   unreadBytes = 0;
   readonly #socket: ClientSocket;
   readonly #dialect: LiveDialect;
-  readonly #tooSlow: () => void;
+  readonly #tooSlow: (error: BelayError) => void;
   /** By channel. They are rendered only when they are sent, so a dialect knows what its client has seen. */
   readonly #heldInterims = new Map<number, Interim>();
   #flowingAt = 0;
 
-  constructor(socket: ClientSocket, dialect: LiveDialect, tooSlow: () => void) {
+  constructor(socket: ClientSocket, dialect: LiveDialect, tooSlow: (error: BelayError) => void) {
     this.#socket = socket;
     this.#dialect = dialect;
     this.#tooSlow = tooSlow;
@@ -29,12 +30,14 @@ export class LiveOutput {
     else this.send(this.#dialect.render(event, channel));
   }
 
-  send(messages: readonly string[]): void {
+  send(messages: readonly string[] = []): void {
     if (messages.length === 0) return;
     if (this.unreadBytes === 0) this.#flowingAt = performance.now();
     for (const message of messages) this.#socket.send(message);
     this.unreadBytes = this.#socket.bufferedBytes;
-    if (this.unreadBytes > MAX_UNREAD_BYTES || (this.unreadBytes > 0 && this.#stuck)) this.#tooSlow();
+    if (this.unreadBytes > MAX_UNREAD_BYTES || (this.unreadBytes > 0 && this.#stuck)) {
+      this.#tooSlow(new BelayError('SLOW_READER', 'results went unread: read the socket while sending to it'));
+    }
   }
 
   /** The network has taken some of what was unread. */

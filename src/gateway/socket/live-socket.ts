@@ -4,7 +4,6 @@
 // Some clients name their model and language only once they are connected. So a socket may carry several
 // transcriptions, one after another, and its frames wait here while one closes and the next is admitted.
 import type { Command, LiveDialect, StreamRequest } from '../../dialects/dialect.js';
-import { MAX_FRAME_BYTES } from '../../protocol/common.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { Checkpoint, SessionEvent } from '../../session/events.js';
 import type { ClientSocket, SocketListener } from '../http/transport.js';
@@ -15,11 +14,15 @@ import { ITEM_BYTES, LiveInput } from './live-input.js';
 import { LiveOutput } from './live-output.js';
 import type { MessageBuffer } from './message-buffers.js';
 
+const MAX_FRAME_BYTES = 4 * 1024 * 1024;
+const MAX_CONTROL_BYTES = 64 * 1024;
 /** An answer costs far more than the message that asks for it, even with no recognizer involved. */
 const MAX_CONTROLS_PER_SECOND = 256;
 const PINGS_PER_IDLE_TIMEOUT = 3;
 
-export interface Caller {
+const utf8 = new TextDecoder();
+
+interface Caller {
   readonly services: Services;
   readonly tenant: string;
   /** Admits the same client again. */
@@ -37,6 +40,9 @@ interface Move {
 export class LiveSocket implements SocketListener, TranscriptionClient {
   readonly #socket: ClientSocket;
   readonly #dialect: LiveDialect;
+  /** Copied from the dialect, so that a frame of audio does not have to bring that into the processor's cache. */
+  readonly #binaryIsAudio: boolean;
+  readonly #maxFrameBytes: number;
   readonly #caller: Caller;
   readonly #output: LiveOutput;
   readonly #buffer: MessageBuffer;
@@ -54,16 +60,14 @@ export class LiveSocket implements SocketListener, TranscriptionClient {
     const { services, tenant } = caller;
     this.#socket = socket;
     this.#dialect = dialect;
+    this.#binaryIsAudio = !dialect.audioInText;
+    this.#maxFrameBytes = dialect.audioInText?.maxFrameBytes ?? MAX_FRAME_BYTES;
     this.#caller = caller;
     this.#transcription = transcription;
     this.#input = new LiveInput(transcription, dialect.audioHash);
-    this.#output = new LiveOutput(socket, dialect, () =>
-      this.#transcription.drop(
-        new BelayError('SLOW_READER', 'results went unread: read the socket while sending to it'),
-      ),
-    );
+    this.#output = new LiveOutput(socket, dialect, (error) => this.#transcription.drop(error));
     this.#buffer = services.messageBuffers.open(tenant, { ping: () => socket.ping(), shed: (why) => this.#shed(why) });
-    this.#output.send(dialect.opening?.() ?? []);
+    this.#output.send(dialect.opening?.());
     transcription.start(this, this.#input);
     if (dialect.keptAliveBy === 'pong') {
       this.#pinger = setInterval(() => socket.ping(), services.config.session.idleTimeoutMs / PINGS_PER_IDLE_TIMEOUT);
@@ -83,9 +87,10 @@ export class LiveSocket implements SocketListener, TranscriptionClient {
   }
 
   message(frame: Uint8Array, binary: boolean): void {
+    const now = performance.now();
     // Read before the budget is updated: if this frame ends the session, its audio is then named as a gap.
-    this.#read(frame, binary);
-    if (this.#buffer.received(frame.length)) this.#transcription.account();
+    this.#read(frame, binary, now);
+    if (this.#buffer.received(frame.length, now)) this.#transcription.account();
   }
 
   pinged(): void {
@@ -128,18 +133,18 @@ export class LiveSocket implements SocketListener, TranscriptionClient {
 
   #close(error: BelayError | null): void {
     this.#inputEnded = true;
-    if (error) this.#output.send(this.#dialect.failing?.(error) ?? []);
-    else this.#output.send(this.#dialect.closing?.(this.#input.decoder.channels ?? 0) ?? []);
+    if (error) this.#output.send(this.#dialect.failing?.(error));
+    else this.#output.send(this.#dialect.closing?.(this.#input.decoder.channels ?? 0));
     this.#socket.close(error?.closeCode ?? 1000, error ? `${error.code}: ${error.message}` : '');
   }
 
   #shed(error: BelayError): void {
     this.#transcription.drop(error);
-    this.#output.send(this.#dialect.failing?.(error) ?? []);
+    this.#output.send(this.#dialect.failing?.(error));
     this.#socket.terminate();
   }
 
-  #read(frame: Uint8Array, binary: boolean): void {
+  #read(frame: Uint8Array, binary: boolean, now = performance.now()): void {
     if (this.#inputEnded) return;
     const move = this.#move;
     if (move) {
@@ -149,12 +154,11 @@ export class LiveSocket implements SocketListener, TranscriptionClient {
       return;
     }
     try {
-      const { maxFrameBytes = MAX_FRAME_BYTES } = this.#dialect;
-      if (frame.length > maxFrameBytes)
-        throw new BelayError('TOO_LARGE', `a frame may be ${maxFrameBytes / 2 ** 20} MiB at most`);
-      const commands = this.#dialect.read(frame, binary);
-      if (commands[0]?.type !== 'audio') this.#countControl(commands);
-      for (const command of commands) this.#accept(command);
+      if (frame.length > this.#maxFrameBytes) {
+        throw new BelayError('TOO_LARGE', `a frame may be ${this.#maxFrameBytes / 2 ** 20} MiB at most`);
+      }
+      if (binary && this.#binaryIsAudio) this.#input.audio(frame, now);
+      else for (const command of this.#commandsIn(frame, binary)) this.#accept(command);
     } catch (error) {
       this.#inputEnded = true;
       this.#input.afterAudio(() => {
@@ -174,25 +178,15 @@ export class LiveSocket implements SocketListener, TranscriptionClient {
 
   #run(command: Exclude<Command, { type: 'audio' | 'format' }>): void {
     const transcription = this.#transcription;
-    switch (command.type) {
-      case 'finalize':
-        this.#input.decoder.flush();
-        transcription.finalize(command.channel);
-        break;
-      case 'close':
-      case 'move':
-        this.#input.decoder.end();
-        transcription.close();
-        break;
-      case 'keepAlive':
-        transcription.keepAlive();
-        break;
-      case 'configure':
-        transcription.configure(command.settings);
-        break;
-      case 'reply':
-        this.#output.send(command.compose());
-        break;
+    if (command.type === 'keepAlive') transcription.keepAlive();
+    else if (command.type === 'configure') transcription.configure(command.settings);
+    else if (command.type === 'reply') this.#output.send(command.compose());
+    else if (command.type === 'finalize') {
+      this.#input.decoder.flush();
+      transcription.finalize(command.channel);
+    } else {
+      this.#input.decoder.end();
+      transcription.close();
     }
   }
 
@@ -209,7 +203,7 @@ export class LiveSocket implements SocketListener, TranscriptionClient {
     this.#endMove();
     this.#transcription = transcription;
     this.#input = new LiveInput(transcription, this.#dialect.audioHash);
-    this.#output.send(this.#dialect.moved?.(transcription) ?? []);
+    this.#output.send(this.#dialect.moved?.(transcription));
     transcription.start(this, this.#input);
     for (const { frame, binary } of frames) this.#read(frame, binary);
   }
@@ -219,10 +213,17 @@ export class LiveSocket implements SocketListener, TranscriptionClient {
     this.#move = undefined;
   }
 
-  #countControl(commands: readonly Command[]): void {
+  /** For any frame that is not plain audio. */
+  #commandsIn(frame: Uint8Array, binary: boolean): readonly Command[] {
+    const { audioInText } = this.#dialect;
+    if (!audioInText && frame.length > MAX_CONTROL_BYTES) {
+      throw new BelayError('DATA-0000', 'a text message may be 64 KiB at most');
+    }
+    const commands = binary && audioInText ? audioInText.refuseBinary() : this.#dialect.read(utf8.decode(frame));
+    if (commands[0]?.type === 'audio') return commands;
     const now = performance.now();
     if (now - this.#controlsSince >= 1000) [this.#controls, this.#controlsSince] = [0, now];
-    if (++this.#controls <= MAX_CONTROLS_PER_SECOND) return;
+    if (++this.#controls <= MAX_CONTROLS_PER_SECOND) return commands;
     const code = commands.some(({ type }) => type === 'finalize') ? 'TOO_MANY_FINALIZES' : 'RATE_LIMIT';
     throw new BelayError(code, `more than ${MAX_CONTROLS_PER_SECOND} control messages came in one second`);
   }

@@ -53,8 +53,8 @@ export class MessageBuffer {
   }
 
   /** Notes a whole message, and tells whether `keptBytes` has grown. */
-  received(bytes: number): boolean {
-    this.messageAt = performance.now();
+  received(bytes: number, now: WallMs = performance.now()): boolean {
+    this.messageAt = now;
     this.pingedAt = undefined;
     if (bytes <= Math.max(this.keptBytes, SMALL_BYTES)) return false;
     this.keptBytes = bytes;

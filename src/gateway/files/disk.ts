@@ -1,0 +1,111 @@
+// Uploads and replies that wait on disk, within limits for each tenant and for all (G9).
+import type { FileHandle } from 'node:fs/promises';
+import { openTempFile } from '../../audio/files/upload.js';
+import type { Config } from '../../config/schema.js';
+import { BelayError } from '../../protocol/errors.js';
+import { bounded } from '../http/body.js';
+import type { Tally } from '../tally.js';
+import { MIB, uploadLimit } from './source.js';
+
+const READ_BYTES = 64 * 1024;
+
+/** What one tenant may take of the disk. */
+export interface DiskShare {
+  /** Tells whether there was room. */
+  take(bytes: number): boolean;
+  giveBack(bytes: number): void;
+}
+
+/** `used` counts what every share has taken. This one stays within `part` of each limit. */
+export function diskShare(used: Tally, tenant: string, { files }: Config, part = 1): DiskShare {
+  // Whatever the settings, one file of the largest size fits.
+  const fits = (bytes: number, limitMiB: number): boolean =>
+    bytes <= part * Math.max(limitMiB, files.maxUploadMiB) * MIB;
+  return {
+    take(bytes): boolean {
+      const room = fits(used.total + bytes, files.maxSpoolMiB) && fits(used.of(tenant) + bytes, files.maxSpoolMiB / 2);
+      if (room) used.add(tenant, bytes);
+      return room;
+    },
+    giveBack: (bytes) => used.add(tenant, -bytes),
+  };
+}
+
+/** A file that counts against a share until it is closed. It can be read any number of times. */
+export class TempFile implements AsyncIterable<Buffer> {
+  size = 0;
+  readonly handle: FileHandle;
+  readonly #share: DiskShare;
+  #closed = false;
+
+  constructor(handle: FileHandle, share: DiskShare) {
+    this.handle = handle;
+    this.#share = share;
+  }
+
+  /** Tells whether there was room for the bytes. */
+  async append(bytes: Uint8Array): Promise<boolean> {
+    if (this.#closed || !this.#share.take(bytes.length)) return false;
+    let kept = false;
+    try {
+      const { bytesWritten } = await this.handle.write(bytes, 0, bytes.length, this.size);
+      kept = bytesWritten === bytes.length && !this.#closed;
+      return kept;
+    } finally {
+      if (kept) this.size += bytes.length;
+      else this.#share.giveBack(bytes.length);
+    }
+  }
+
+  /** The next part from `position` on. */
+  async read(position: number): Promise<Buffer> {
+    const part = Buffer.allocUnsafe(Math.min(READ_BYTES, this.size - position));
+    const { bytesRead } = await this.handle.read(part, 0, part.length, position);
+    return part.subarray(0, bytesRead);
+  }
+
+  /** A read stream would close the file when it stopped. */
+  async *[Symbol.asyncIterator](): AsyncGenerator<Buffer> {
+    for (let position = 0; position < this.size; ) {
+      const part = await this.read(position);
+      position += part.length;
+      yield part;
+    }
+  }
+
+  close(): void {
+    if (this.#closed) return;
+    this.#closed = true;
+    this.#share.giveBack(this.size);
+    this.handle.close().catch(() => {});
+  }
+}
+
+/** Puts all of `source` on disk, or throws the refusal. The file is closed when `until` fires. */
+export async function store(
+  source: AsyncIterable<Uint8Array>,
+  share: DiskShare,
+  config: Config,
+  until?: AbortSignal,
+): Promise<TempFile> {
+  const file = new TempFile(await openTempFile().catch(diskError), share);
+  until?.addEventListener('abort', () => file.close());
+  try {
+    until?.throwIfAborted();
+    for await (const bytes of bounded(source, uploadLimit(config))) {
+      if (!(await file.append(bytes).catch(diskError))) throw diskFull();
+    }
+    return file;
+  } catch (error) {
+    file.close();
+    throw error;
+  }
+}
+
+const diskFull = (): BelayError => new BelayError('NO_CAPACITY', 'there is no room for this upload now: try again', 5);
+
+function diskError({ code }: NodeJS.ErrnoException): never {
+  if (code === 'ENOSPC' || code === 'EDQUOT') throw diskFull();
+  const why = `this gateway cannot store uploads in its TMPDIR (${code}): tell its operator`;
+  throw new BelayError('NO_CAPACITY', why, 60);
+}
