@@ -28,16 +28,18 @@ export function startSdk(service: string, metricReaders: IMetricReader[], traces
   return sdk;
 }
 
-/** A reader for each of the exporters that are named. */
+/** A reader for each of the exporters that are named. The SDK builds these itself only when it is given no other. */
 export async function pushingReaders(names: readonly string[], log: Logger): Promise<IMetricReader[]> {
+  const exportIntervalMillis = getNumberFromEnv('OTEL_METRIC_EXPORT_INTERVAL') ?? 60_000;
+  const exportTimeoutMillis = Math.min(getNumberFromEnv('OTEL_METRIC_EXPORT_TIMEOUT') ?? 30_000, exportIntervalMillis);
   const exporters: PushMetricExporter[] = [];
-  for (const name of new Set(names)) {
-    if (name === 'otlp') exporters.push(await otlpMetricExporter());
-    else if (name === 'console') exporters.push(new ConsoleMetricExporter());
-    else
-      log.warn({ exporter: name }, 'OTEL_METRICS_EXPORTER names an unknown exporter: use otlp, prometheus or console');
+  for (const exporter of new Set(names)) {
+    if (exporter === 'otlp') exporters.push(await otlpMetricExporter());
+    else if (exporter === 'console') exporters.push(new ConsoleMetricExporter());
+    else log.warn({ exporter }, 'OTEL_METRICS_EXPORTER names an unknown exporter: use otlp, prometheus or console');
   }
-  return exporters.map(periodicReader);
+  const timing = { exportIntervalMillis, exportTimeoutMillis };
+  return exporters.map((exporter) => new PeriodicExportingMetricReader({ exporter, ...timing }));
 }
 
 async function otlpMetricExporter(): Promise<PushMetricExporter> {
@@ -48,14 +50,4 @@ async function otlpMetricExporter(): Promise<PushMetricExporter> {
       ? import('@opentelemetry/exporter-metrics-otlp-http')
       : import('@opentelemetry/exporter-metrics-otlp-proto'));
   return new OTLPMetricExporter();
-}
-
-/** The SDK builds these readers itself only when it is given no other. */
-function periodicReader(exporter: PushMetricExporter): IMetricReader {
-  const exportIntervalMillis = getNumberFromEnv('OTEL_METRIC_EXPORT_INTERVAL') ?? 60_000;
-  return new PeriodicExportingMetricReader({
-    exporter,
-    exportIntervalMillis,
-    exportTimeoutMillis: Math.min(getNumberFromEnv('OTEL_METRIC_EXPORT_TIMEOUT') ?? 30_000, exportIntervalMillis),
-  });
 }

@@ -10,7 +10,6 @@ import type {
 } from '../../protocol/files.js';
 import { MULTI } from '../../protocol/languages.js';
 import type { Word } from '../../session/events.js';
-import type { StreamFacts } from '../dialect.js';
 import { openAiErrors } from '../errors.js';
 import { detectedLanguages, type FileTranscript, type Passage, speakerOf, timesOf } from '../file-transcript.js';
 import { jsonParts, type Lazy, LazyText, mapped } from '../lazy-json.js';
@@ -29,15 +28,8 @@ const MEDIA_TYPES: Partial<Record<Format, string>> = { text: 'text/plain', srt: 
 
 export const mediaTypeOf = (format: Format): string => MEDIA_TYPES[format] ?? 'application/json';
 
-const usageOf = ({ audioSeconds, channelCount }: StreamFacts): PlainTranscription['usage'] => ({
-  type: 'duration',
-  seconds: Math.ceil(audioSeconds * channelCount),
-});
-
-function languagesOf({ channels, language }: FileTranscript): PlainTranscription['languages'] {
-  const detected = language === undefined || language === MULTI ? detectedLanguages(channels) : [];
-  return detected.length > 0 ? detected.map(({ code }) => ({ code })) : undefined;
-}
+/** Each word with the space before it, even the first. */
+const spaced = (words: readonly Word[]): string => words.map((word) => spaceBefore(word) + word.text).join('');
 
 /** A to Z, then AA and on. */
 const letterOf = (index: number): string =>
@@ -58,20 +50,24 @@ function nameOf(speaker: number | undefined, { knownSpeakers = new Map() }: Nami
 
 export function* transcriptionParts(transcript: FileTranscript, options: Options): Generator<string> {
   const { response_format: format } = options;
-  const text = textIn(sentencesIn(transcript));
-  const plain: Lazy<PlainTranscription> = {
-    text: new LazyText(text),
-    usage: usageOf(transcript.stream),
-    languages: languagesOf(transcript),
-  };
   if (format === 'srt' || format === 'vtt') yield* subtitles(format, timedWordsIn(transcript));
-  else if (format === 'verbose_json') yield* jsonParts(verbose(plain, transcript, options));
-  else if (format === 'diarized_json') yield* jsonParts(diarized(plain, transcript));
-  else if (format === 'json') yield* jsonParts(plain);
+  else if (format === 'verbose_json') yield* jsonParts(verbose(transcript, options));
+  else if (format === 'diarized_json') yield* jsonParts(diarized(transcript));
+  else if (format === 'json') yield* jsonParts(plain(transcript));
   else {
-    yield* text;
+    yield* textIn(sentencesIn(transcript));
     yield '\n';
   }
+}
+
+function plain(transcript: FileTranscript): Lazy<PlainTranscription> {
+  const { stream, channels, language = MULTI } = transcript;
+  const detected = language === MULTI ? detectedLanguages(channels) : [];
+  return {
+    text: new LazyText(textIn(sentencesIn(transcript))),
+    usage: { type: 'duration', seconds: Math.ceil(stream.audioSeconds * stream.channelCount) },
+    languages: detected.length > 0 ? detected.map(({ code }) => ({ code })) : undefined,
+  };
 }
 
 function timedWordsIn(transcript: FileTranscript): Iterable<TimedWord>[] {
@@ -94,19 +90,15 @@ function diarizedSegment(sentence: Passage, index: number, sampleRate: number, n
   };
 }
 
-function diarized(plain: Lazy<PlainTranscription>, transcript: FileTranscript): Lazy<DiarizedTranscription> {
+function diarized(transcript: FileTranscript): Lazy<DiarizedTranscription> {
   const { audioSeconds, sampleRate } = transcript.stream;
   const segments = mapped(sentencesIn(transcript), (sentence, index) =>
     diarizedSegment(sentence, index, sampleRate, transcript),
   );
-  return { task: 'transcribe', duration: audioSeconds, ...plain, segments };
+  return { task: 'transcribe', duration: audioSeconds, ...plain(transcript), segments };
 }
 
-function verbose(
-  plain: Lazy<PlainTranscription>,
-  transcript: FileTranscript,
-  options: Options,
-): Lazy<VerboseTranscription> {
+function verbose(transcript: FileTranscript, options: Options): Lazy<VerboseTranscription> {
   const { audioSeconds, sampleRate } = transcript.stream;
   const words = mapped(wordsIn(sentencesIn(transcript)), (word) => ({
     word: word.text,
@@ -116,7 +108,7 @@ function verbose(
     id,
     ...timesOf(words, sampleRate),
     // As Whisper's do, a segment brings the space before it, and apps join segments with nothing between.
-    text: words.map((word) => spaceBefore(word) + word.text).join(''),
+    text: spaced(words),
     avg_logprob: meanLogConfidence(words),
     seek: 0 as const,
     tokens: [],
@@ -124,15 +116,13 @@ function verbose(
     compression_ratio: 1 as const,
     no_speech_prob: 0 as const,
   }));
+  const spoken = options.language ?? detectedLanguages(transcript.channels)[0]?.code ?? transcript.language ?? 'und';
   return {
     task: options.task,
     // A translation names the language of its text, and in full.
-    language:
-      options.task === 'translate'
-        ? 'english'
-        : (options.language ?? detectedLanguages(transcript.channels)[0]?.code ?? transcript.language ?? 'und'),
+    language: options.task === 'translate' ? 'english' : spoken,
     duration: audioSeconds,
-    ...plain,
+    ...plain(transcript),
     words: options.timestamp_granularities.includes('word') ? words : undefined,
     segments: options.timestamp_granularities.includes('segment') ? segments : undefined,
   };
@@ -160,8 +150,7 @@ export class TranscriptEvents {
   }
 
   sentence(sentence: Passage, sampleRate: number, naming: Naming = {}): string {
-    const spaced = sentence.words.map((word) => spaceBefore(word) + word.text).join('');
-    const delta = this.#text === '' ? spaced.trimStart() : spaced;
+    const delta = this.#text === '' ? spaced(sentence.words).trimStart() : spaced(sentence.words);
     this.#text += delta;
     if (this.#withSpeakers) return event(diarizedSegment(sentence, this.#count++, sampleRate, naming));
     return event({ type: 'transcript.text.delta', delta });

@@ -35,7 +35,7 @@ export function callbackAcceptor(services: Services, files: FileJobs, worker: Ca
     let upload: TempFile | undefined;
     arriving.add(tenant, 1);
     try {
-      upload = await files.store(tenant, body);
+      upload = await files.disk.store(tenant, body);
       if (upload.size === 0) throw new BelayError('DATA-0000', 'the file is empty');
       const held = await tenancy.callbacks.add(order, services.config.outbound.maxCallbacks);
       if (held) worker.addUpload(held, upload);

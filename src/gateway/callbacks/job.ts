@@ -165,7 +165,7 @@ export class CallbackJob {
       if (body instanceof Uint8Array) return { headers, length: body.length, parts: [body] };
       this.#upload?.close();
       // A receiver may be down for an hour, which is too long to keep a long reply in memory.
-      this.#storedReply = await this.#files.store(this.tenant, Readable.from(body.parts)).catch(() => {
+      this.#storedReply = await this.#files.disk.store(this.tenant, Readable.from(body.parts)).catch(() => {
         throw lost('its gateway had no room on disk for the reply');
       });
       return { headers, length: body.length, parts: this.#storedReply };

@@ -49,13 +49,12 @@ export class FileClient implements TranscriptionClient {
   /** Gives the transcription once it has ended with every word, or throws. `apart`: the channels are not mixed. */
   async run(source: AsyncIterable<Uint8Array>, given: FileOptions, apart: boolean): Promise<Transcription> {
     const job = this.#job;
-    const { signal, overBudget } = job;
-    for (const each of [signal, overBudget]) each.addEventListener('abort', () => this.#stop(each.reason));
+    for (const each of [job.signal, job.overBudget]) each.addEventListener('abort', () => this.#stop(each.reason));
     // Admit before starting ffmpeg, unless the channels are kept apart: then ffmpeg may have to count them first.
     const host = given.host && { ...given.host, admit: async () => apart || this.#opened(1) };
     const options = { ...given, host, signal: this.#stopped.signal };
     try {
-      signal.throwIfAborted();
+      job.signal.throwIfAborted();
       for await (const blocks of decodeChannels(source, options, apart)) {
         const transcription = await this.#opened(blocks.length);
         for (const [channel, samples] of blocks.entries()) transcription.audio(samples, channel);

@@ -1,10 +1,10 @@
-// Uploads and replies that wait on disk, within limits for each tenant and for all (G9).
 import type { FileHandle } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
 import { openTempFile } from '../../audio/files/upload.js';
-import type { Config } from '../../config/schema.js';
 import { BelayError } from '../../protocol/errors.js';
 import { bounded } from '../http/body.js';
-import type { Tally } from '../tally.js';
+import type { Services } from '../services.js';
+import { Tally } from '../tally.js';
 import { MIB, uploadLimit } from './source.js';
 
 const READ_BYTES = 64 * 1024;
@@ -14,21 +14,6 @@ export interface DiskShare {
   /** Tells whether there was room. */
   take(bytes: number): boolean;
   giveBack(bytes: number): void;
-}
-
-/** `used` counts what every share has taken. This one stays within `part` of each limit. */
-export function diskShare(used: Tally, tenant: string, { files }: Config, part = 1): DiskShare {
-  // Whatever the settings, one file of the largest size fits.
-  const fits = (bytes: number, limitMiB: number): boolean =>
-    bytes <= part * Math.max(limitMiB, files.maxUploadMiB) * MIB;
-  return {
-    take(bytes): boolean {
-      const room = fits(used.total + bytes, files.maxSpoolMiB) && fits(used.of(tenant) + bytes, files.maxSpoolMiB / 2);
-      if (room) used.add(tenant, bytes);
-      return room;
-    },
-    giveBack: (bytes) => used.add(tenant, -bytes),
-  };
 }
 
 /** A file that counts against a share until it is closed. It can be read any number of times. */
@@ -81,24 +66,50 @@ export class TempFile implements AsyncIterable<Buffer> {
   }
 }
 
-/** Puts all of `source` on disk, or throws the refusal. The file is closed when `until` fires. */
-export async function store(
-  source: AsyncIterable<Uint8Array>,
-  share: DiskShare,
-  config: Config,
-  until?: AbortSignal,
-): Promise<TempFile> {
-  const file = new TempFile(await openTempFile().catch(diskError), share);
-  until?.addEventListener('abort', () => file.close());
-  try {
-    until?.throwIfAborted();
-    for await (const bytes of bounded(source, uploadLimit(config))) {
-      if (!(await file.append(bytes).catch(diskError))) throw diskFull();
+/** Keeps the uploads and replies that wait on disk within the limits, for each tenant and for all (G9). */
+export class Disk {
+  readonly #services: Services;
+  readonly #used = new Tally();
+
+  constructor(services: Services) {
+    this.#services = services;
+    // Live calls and most files need no disk, so a gateway without one starts all the same.
+    const why = 'TMPDIR cannot be written, so forms and M4A files will be refused: name a folder that can';
+    openTempFile()
+      .then((handle) => handle.close())
+      .catch(({ code }) => services.log.warn({ folder: tmpdir(), code }, why));
+  }
+
+  /** It stays within `part` of each limit. */
+  share(tenant: string, part = 1): DiskShare {
+    const used = this.#used;
+    const { maxUploadMiB, maxSpoolMiB } = this.#services.config.files;
+    // Whatever the settings, one file of the largest size fits.
+    const fits = (bytes: number, limitMiB: number): boolean => bytes <= part * Math.max(limitMiB, maxUploadMiB) * MIB;
+    return {
+      take(bytes): boolean {
+        const room = fits(used.total + bytes, maxSpoolMiB) && fits(used.of(tenant) + bytes, maxSpoolMiB / 2);
+        if (room) used.add(tenant, bytes);
+        return room;
+      },
+      giveBack: (bytes) => used.add(tenant, -bytes),
+    };
+  }
+
+  /** Puts all of `source` on disk, or throws the refusal. The file is closed when `until` fires, or by the caller. */
+  async store(tenant: string, source: AsyncIterable<Uint8Array>, until?: AbortSignal): Promise<TempFile> {
+    const file = new TempFile(await openTempFile().catch(diskError), this.share(tenant));
+    until?.addEventListener('abort', () => file.close());
+    try {
+      until?.throwIfAborted();
+      for await (const bytes of bounded(source, uploadLimit(this.#services.config))) {
+        if (!(await file.append(bytes).catch(diskError))) throw diskFull();
+      }
+      return file;
+    } catch (error) {
+      file.close();
+      throw error;
     }
-    return file;
-  } catch (error) {
-    file.close();
-    throw error;
   }
 }
 

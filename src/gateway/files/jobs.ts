@@ -1,13 +1,10 @@
-import { tmpdir } from 'node:os';
 import type { FileOptions } from '../../audio/files/decode.js';
-import { openTempFile } from '../../audio/files/upload.js';
 import { FairQueue } from '../../queue/fair-queue.js';
 import type { Call } from '../http/route.js';
 import type { Services } from '../services.js';
 import type { Requester } from '../streams/admission.js';
 import { leaving } from '../streams/endings.js';
-import { Tally } from '../tally.js';
-import { diskShare, store, TempFile } from './disk.js';
+import { Disk, TempFile } from './disk.js';
 import { FileQueue, type Permit } from './queue.js';
 import { ReadAhead } from './read-ahead.js';
 
@@ -35,9 +32,9 @@ export const ffmpegHost = (job: FileJob, source?: AsyncIterable<Uint8Array>): Fi
 
 /** The memory and the disk that all of a gateway's files share. */
 export class FileJobs {
+  readonly disk: Disk;
   readonly #services: Services;
   readonly #queue: FileQueue;
-  readonly #diskBytes = new Tally();
   readonly #received: FairQueue = new FairQueue(
     (tenant) =>
       this.#received.running() < RECEIVED_WHILE_WAITING.all &&
@@ -45,13 +42,9 @@ export class FileJobs {
   );
 
   constructor(services: Services) {
+    this.disk = new Disk(services);
     this.#services = services;
     this.#queue = new FileQueue(services);
-    // Live calls and most files need no disk, so a gateway without one starts all the same.
-    const why = 'TMPDIR cannot be written, so forms and M4A files will be refused: name a folder that can';
-    openTempFile()
-      .then((handle) => handle.close())
-      .catch(({ code }) => services.log.warn({ folder: tmpdir(), code }, why));
   }
 
   /**
@@ -59,11 +52,10 @@ export class FileJobs {
    * only new files: one that has begun to come, or to wait, is served. `body` gives what `sent` brings.
    */
   async openUpload(call: Call, sent: AsyncIterable<Buffer>): Promise<{ job: FileJob; body: AsyncIterable<Buffer> }> {
-    const { draining, config } = this.#services;
-    if (draining) throw leaving();
+    if (this.#services.draining) throw leaving();
     const { tenant } = call.principal;
     const { signal, finished } = call.request;
-    const share = diskShare(this.#diskBytes, tenant, config, READ_AHEAD_PART);
+    const share = this.disk.share(tenant, READ_AHEAD_PART);
     const body = new ReadAhead(sent, share, (unwanted) => this.#received.enter(tenant, unwanted));
     void finished.then(() => body.close());
     const job = await this.open(call, signal);
@@ -75,24 +67,23 @@ export class FileJobs {
   async open(requester: Requester, unwanted: AbortSignal): Promise<FileJob> {
     const { tenant } = requester.principal;
     const permit = await this.#queue.enter(tenant, unwanted);
-    const [released, diskFreed] = [new AbortController(), new AbortController()];
+    const [over, diskFreed] = [new AbortController(), new AbortController()];
+    // Not `AbortSignal.any`: Node 20 never frees such a signal's listeners, and one of them holds the transcript.
+    const stop = (): void => over.abort(unwanted.reason);
+    if (unwanted.aborted) stop();
+    unwanted.addEventListener('abort', stop);
     return {
       ...permit,
       requester,
-      signal: AbortSignal.any([unwanted, released.signal]),
-      store: (source) => this.store(tenant, source, diskFreed.signal),
+      signal: over.signal,
+      store: (source) => this.disk.store(tenant, source, diskFreed.signal),
       freeDisk: () => diskFreed.abort(),
       release(): void {
-        released.abort();
+        unwanted.removeEventListener('abort', stop);
+        over.abort();
         diskFreed.abort();
         permit.release();
       },
     };
-  }
-
-  /** Without `until`, the caller closes the file. */
-  store(tenant: string, source: AsyncIterable<Uint8Array>, until?: AbortSignal): Promise<TempFile> {
-    const { config } = this.#services;
-    return store(source, diskShare(this.#diskBytes, tenant, config), config, until);
   }
 }

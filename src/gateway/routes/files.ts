@@ -38,12 +38,7 @@ import { json, okJson, type Route, route, slicedBody } from '../http/route.js';
 import type { Reply } from '../http/transport.js';
 import { type Services, toClientError } from '../services.js';
 
-export function fileRoutes(services: Services, jobs: FileJobs, callbacks: CallbackWorker): Route[] {
-  const openAi = [openAiFileRoute(services, jobs, 'transcribe'), openAiFileRoute(services, jobs, 'translate')];
-  return [prerecordedRoute(services, jobs, callbacks), ...openAi];
-}
-
-function prerecordedRoute(services: Services, jobs: FileJobs, worker: CallbackWorker): Route {
+export function prerecordedRoute(services: Services, jobs: FileJobs, worker: CallbackWorker): Route {
   const acceptCallback = callbackAcceptor(services, jobs, worker);
   return route('POST /v1/listen', 'stt:listen', {
     summary: "Transcribe a file, in Deepgram's prerecorded API",
@@ -72,7 +67,7 @@ const TASKS = {
 };
 
 /** OpenAI's own clients send the file before the options that choose its pool, so it waits on disk for them. */
-function openAiFileRoute(services: Services, jobs: FileJobs, task: keyof typeof TASKS): Route {
+export function openAiFileRoute(services: Services, jobs: FileJobs, task: keyof typeof TASKS): Route {
   return route(`POST ${TASKS[task].path}`, 'stt:listen', {
     summary: TASKS[task].summary,
     // Some clients can add to the URL but not to the form.

@@ -14,7 +14,7 @@ import type { Services } from '../services.js';
 import { accountRoutes } from './account.js';
 import { adminRoutes } from './admin.js';
 import { demoRoutes } from './demo.js';
-import { fileRoutes } from './files.js';
+import { openAiFileRoute, prerecordedRoute } from './files.js';
 import { clientSecretsRoute, liveRoute } from './live.js';
 import { openApiRoute } from './openapi.js';
 
@@ -29,7 +29,9 @@ export function routeTable(services: Services, files: FileJobs, callbacks: Callb
     ...accountRoutes(services),
     ...adminRoutes(services),
     ...demoRoutes(services),
-    ...fileRoutes(services, files, callbacks),
+    prerecordedRoute(services, files, callbacks),
+    openAiFileRoute(services, files, 'transcribe'),
+    openAiFileRoute(services, files, 'translate'),
   ];
   routes.push(openApiRoute(routes));
   return routes;
