@@ -1,7 +1,7 @@
 // The list of models for `belay model list`, and the choice among them for `belay dev`.
 
 import { basename, resolve } from 'node:path';
-import { ModelCache } from '../models/cache.js';
+import { cacheRoot } from '../models/cache.js';
 import { bytesOf, CALLSIGN, CATALOGUE, DEFAULT_MODEL, megabytes } from '../models/catalogue.js';
 import { readModelFolder } from '../models/folder.js';
 import { HubUnavailable, HubUnreachable } from '../models/hub.js';
@@ -34,7 +34,7 @@ export function describeModels(): string {
   const about = `Tests; it knows ${CALLSIGN.words.length} words`;
   const bundled = [CALLSIGN.name, '1 MB', '320 ms', 'built in', 'Apache-2.0', about];
   const headings = ['NAME', 'SIZE', 'CHUNK', 'STATE', 'LICENCE', 'FOR'];
-  return `${table(headings, [...listed, bundled])}\n\nCache: ${new ModelCache().root}`;
+  return `${table(headings, [...listed, bundled])}\n\nCache: ${cacheRoot()}`;
 }
 
 /** The model that was asked for, or else the best one that can be had. */

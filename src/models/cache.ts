@@ -6,100 +6,79 @@ import { mkdir, rename, rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import type { SingleBar } from 'cli-progress';
-import { type ModelFile, megabytes } from './catalogue.js';
+import type { ModelFile } from './catalogue.js';
 
 /** A holder that was killed stops touching its lock, which is then free after this long. */
 const STALE_LOCK_MS = 10_000;
 
 /** One model, and how to make its folder. */
 export interface CacheEntry {
-  /** These two are for messages. */
+  /** For messages. */
   readonly name: string;
-  readonly licence?: string;
-  /** Below the cache's root. */
-  readonly path: string;
+  readonly folder: string;
   /** `fill` can use the good files of a damaged copy. Otherwise the old copy stays until the new one is whole. */
   readonly mendable?: boolean;
-  /** The files that a copy in this folder must have. Undefined if the copy is out of date. */
-  filesIn(folder: string): readonly ModelFile[] | undefined;
-  /** `folder` may hold what an interrupted try left. */
-  fill(folder: string, progress: Progress): Promise<void>;
+  /** The files that the folder must have. Undefined if its copy is out of date. */
+  files(): readonly ModelFile[] | undefined;
+  /** `partial` may hold what an interrupted try left. */
+  fill(partial: string): Promise<void>;
 }
 
-export interface Progress {
-  received(bytes: number, totalBytes: number): void;
-  /** From 0 to 1. */
-  converted(share: number): void;
+export function cacheRoot(): string {
+  const { BELAY_MODEL_CACHE, XDG_CACHE_HOME } = process.env;
+  return resolve(BELAY_MODEL_CACHE || join(XDG_CACHE_HOME || join(homedir(), '.cache'), 'belay/models'));
 }
 
-export class ModelCache {
-  readonly root: string;
+/** By sizes alone, which is quick enough for every start. */
+export const isCached = ({ folder, files }: CacheEntry): boolean =>
+  files()?.every((file) => hasSize(folder, file)) ?? false;
 
-  constructor(env: NodeJS.ProcessEnv = process.env) {
-    this.root = resolve(env.BELAY_MODEL_CACHE || join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'belay/models'));
-  }
-
-  folderOf(entry: CacheEntry): string {
-    return join(this.root, entry.path);
-  }
-
-  /** By sizes alone, which is quick enough for every start. */
-  has(entry: CacheEntry): boolean {
-    const folder = this.folderOf(entry);
-    return entry.filesIn(folder)?.every((file) => hasSize(join(folder, file.name), file)) ?? false;
-  }
-
-  /** Makes whatever is missing or damaged. An intact model needs neither the network nor a writable cache. */
-  async pull(entry: CacheEntry): Promise<void> {
-    const folder = this.folderOf(entry);
-    if (await allIntact(folder, entry)) return;
-    try {
-      await mkdir(dirname(folder), { recursive: true });
-      const unlock = await lockFolder(folder, entry);
-      try {
-        if (!(await allIntact(folder, entry))) await replaceFolder(folder, entry);
-      } finally {
-        await unlock();
-      }
-    } catch (error) {
-      const { code } = error as NodeJS.ErrnoException;
-      if (!code) throw error;
-      throw new Error(`cannot write to ${this.root} (${code}): set BELAY_MODEL_CACHE to a writable folder with room`);
-    }
+/** Makes whatever is missing or damaged. An intact model needs neither the network nor a writable cache. */
+export async function pull(entry: CacheEntry): Promise<void> {
+  if (await allIntact(entry)) return;
+  const parent = dirname(entry.folder);
+  try {
+    await mkdir(parent, { recursive: true });
+    const unlock = await lock(entry);
+    await replace(entry).finally(unlock);
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    if (!code) throw error;
+    throw new Error(`cannot write to ${parent} (${code}): set BELAY_MODEL_CACHE to a writable folder with room`);
   }
 }
 
 export const sizeOf = (path: string): number => statSync(path, { throwIfNoEntry: false })?.size ?? 0;
 
-export const hasSize = (path: string, { bytes }: ModelFile): boolean =>
-  bytes ? sizeOf(path) === bytes : sizeOf(path) > 0;
+export const hasSize = (folder: string, { name, bytes }: ModelFile): boolean =>
+  bytes ? sizeOf(join(folder, name)) === bytes : sizeOf(join(folder, name)) > 0;
 
 export async function digestOf(path: string, hash: Hash = createHash('sha256')): Promise<string> {
   await pipeline(createReadStream(path), hash);
   return hash.digest('hex');
 }
 
-/** Whether the file at `path` has its size and checksum, as far as those are known. */
-export async function isIntact(path: string, file: ModelFile): Promise<boolean> {
-  if (!hasSize(path, file)) return false;
+/** Whether a file has its size and checksum, as far as those are known. */
+export async function isIntact(folder: string, file: ModelFile): Promise<boolean> {
+  const path = join(folder, file.name);
+  if (!hasSize(folder, file)) return false;
   if (file.sha256) return (await digestOf(path)) === file.sha256;
   if (file.gitId) return (await digestOf(path, createHash('sha1').update(`blob ${sizeOf(path)}\0`))) === file.gitId;
   return true;
 }
 
-async function allIntact(folder: string, entry: CacheEntry): Promise<boolean> {
-  const checks = entry.filesIn(folder)?.map((file) => isIntact(join(folder, file.name), file));
+async function allIntact({ folder, files }: CacheEntry): Promise<boolean> {
+  const checks = files()?.map((file) => isIntact(folder, file));
   return checks !== undefined && (await Promise.all(checks)).every(Boolean);
 }
 
-async function lockFolder(folder: string, { name }: CacheEntry): Promise<() => Promise<void>> {
+async function lock({ name, folder }: CacheEntry): Promise<() => Promise<void>> {
   // It hooks the process's signals as it loads, which only a process that pulls should pay for.
-  const { lock } = await import('proper-lockfile');
+  const lockfile = await import('proper-lockfile');
   for (let told = false; ; told = true) {
     try {
       const retries = told ? { retries: 10, factor: 1, minTimeout: 200 } : 0;
-      return await lock(folder, { realpath: false, stale: STALE_LOCK_MS, retries });
+      return await lockfile.lock(folder, { realpath: false, stale: STALE_LOCK_MS, retries });
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code !== 'ELOCKED') throw error;
       if (!told) console.error(`Waiting for another download of ${name}`);
@@ -107,37 +86,34 @@ async function lockFolder(folder: string, { name }: CacheEntry): Promise<() => P
   }
 }
 
-async function replaceFolder(folder: string, entry: CacheEntry): Promise<void> {
+async function replace(entry: CacheEntry): Promise<void> {
+  // The lock's last holder may have done the work.
+  if (await allIntact(entry)) return;
+  const { folder } = entry;
   const partial = `${folder}.partial`;
   if (entry.mendable && existsSync(folder)) {
     await rm(partial, { recursive: true, force: true });
     await rename(folder, partial);
   }
   await mkdir(partial, { recursive: true });
-  await fillShowingProgress(partial, entry);
+  await entry.fill(partial);
   await rm(folder, { recursive: true, force: true });
   await rename(partial, folder);
 }
 
-/** Prints a line on stderr for each step, and a bar too on a terminal. */
-async function fillShowingProgress(folder: string, { name, licence, fill }: CacheEntry): Promise<void> {
-  const bars = await import('cli-progress');
-  let step: { title: string; bar: SingleBar } | undefined;
-  const show = (title: string, value: number, total: number, amount: string): void => {
-    if (step?.title !== title) {
-      step?.bar.stop();
-      console.error(title);
-      // Line wrapping stays on, since Ctrl-C would leave it off.
-      step = { title, bar: new bars.SingleBar({ format: `[{bar}] ${amount}, {eta_formatted} left`, linewrap: true }) };
-      step.bar.start(total, value);
-    }
-    step.bar.update(value);
-  };
-  await fill(folder, {
-    received(bytes, totalBytes) {
-      const title = `Downloading ${name} (${megabytes(totalBytes)} MB${licence ? `; licence: ${licence}` : ''})`;
-      show(title, megabytes(bytes), megabytes(totalBytes), '{value}/{total} MB');
-    },
-    converted: (share) => show(`Converting ${name}`, Math.round(100 * share), 100, '{value}%'),
-  }).finally(() => step?.bar.stop());
+/** Shows the progress that `work` reports, on stderr: `title` when it begins, and a bar too on a terminal. */
+export async function withProgress<T>(
+  { title, total, amount }: { title: string; total: number; amount: string },
+  work: (report: (value: number) => void) => Promise<T>,
+): Promise<T> {
+  const { SingleBar } = await import('cli-progress');
+  // Line wrapping stays on, since Ctrl-C would leave it off.
+  const bar = new SingleBar({ format: `[{bar}] ${amount}, {eta_formatted} left`, linewrap: true });
+  let begun = false;
+  return work((value) => {
+    if (begun) return bar.update(value);
+    begun = true;
+    console.error(title);
+    bar.start(total, value);
+  }).finally(() => bar.stop());
 }

@@ -3,17 +3,9 @@ import { createWriteStream } from 'node:fs';
 import { mkdir, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { isIntact, type Progress, sizeOf } from './cache.js';
-import { bytesOf, type ModelFile } from './catalogue.js';
-import {
-  CONFIG,
-  noVocabulary,
-  noWeights,
-  parseJsonFile,
-  SHARD_INDEX,
-  shardIndexSchema,
-  WEIGHTS,
-} from './convert/checkpoint.js';
+import { isIntact, sizeOf, withProgress } from './cache.js';
+import { bytesOf, type CatalogueModel, type ModelFile, megabytes } from './catalogue.js';
+import * as checkpoint from './convert/checkpoint.js';
 import { converterFor } from './convert/convert.js';
 import { type Hub, HubUnavailable } from './hub.js';
 import { requireDisk } from './room.js';
@@ -21,27 +13,30 @@ import { requireDisk } from './room.js';
 /** Token lists and settings may come without a size. Weights from a mirror that gives none may be far larger. */
 const maxUnsizedBytes = (name: string): number => (name.endsWith('.safetensors') ? 16 * 2 ** 30 : 16 * 2 ** 20);
 
-/** Downloads the files, if the disk can hold them and `convertedBytes` more. */
-export async function downloadFiles(
-  hub: Hub,
-  files: readonly ModelFile[],
-  folder: string,
-  progress?: Progress,
-  convertedBytes = 0,
-): Promise<void> {
+/** The licence is shown with the name. */
+type Wanted = Pick<CatalogueModel, 'name' | 'files' | 'convertedBytes'> & { readonly licence?: string };
+
+/** Downloads a model's files, if the disk can hold them and what they are converted to. */
+export async function downloadModel(hub: Hub, model: Wanted, folder: string): Promise<void> {
+  const { name, licence, files, convertedBytes = 0 } = model;
   await mkdir(folder, { recursive: true });
-  const present = files.reduce((sum, { name }) => sum + sizeOf(join(folder, name)), 0);
+  const present = files.reduce((sum, file) => sum + sizeOf(join(folder, file.name)), 0);
   requireDisk(folder, bytesOf(files) - present + convertedBytes);
-  for (const [index, file] of files.entries()) {
-    const before = bytesOf(files.slice(0, index));
-    await download(hub, file, join(folder, file.name), (bytes) => progress?.received(before + bytes, bytesOf(files)));
-  }
+  const total = megabytes(bytesOf(files));
+  const title = `Downloading ${name} (${total} MB${licence ? `; licence: ${licence}` : ''})`;
+  await withProgress({ title, total, amount: '{value}/{total} MB' }, async (report) => {
+    for (const [index, file] of files.entries()) {
+      const before = bytesOf(files.slice(0, index));
+      await download(hub, file, folder, (bytes) => report(megabytes(before + bytes)));
+    }
+  });
 }
 
 /** `received` gets the file's size so far. */
-async function download(hub: Hub, file: ModelFile, path: string, received: (bytes: number) => void): Promise<void> {
+async function download(hub: Hub, file: ModelFile, folder: string, received?: (bytes: number) => void): Promise<void> {
+  const path = join(folder, file.name);
   const hasChecksum = Boolean(file.sha256 ?? file.gitId);
-  if (hasChecksum && (await isIntact(path, file))) return;
+  if (hasChecksum && (await isIntact(folder, file))) return;
   // Without a checksum, nothing tells whether what is there belongs to this file.
   if (!hasChecksum || sizeOf(path) >= (file.bytes ?? 0)) await rm(path, { force: true });
   const start = sizeOf(path);
@@ -49,12 +44,12 @@ async function download(hub: Hub, file: ModelFile, path: string, received: (byte
     let size = start;
     for await (const bytes of hub.read(file, start, file.bytes ?? maxUnsizedBytes(file.name))) {
       size += bytes.length;
-      received(size);
+      received?.(size);
       yield bytes;
     }
   }
   const fault = await pipeline(counted, createWriteStream(path, { flags: 'a' })).then(
-    async () => ((await isIntact(path, file)) ? undefined : 'with the wrong checksum'),
+    async () => ((await isIntact(folder, file)) ? undefined : 'with the wrong checksum'),
     (error) => {
       if (error.kind === 'too-large') return 'that is too large';
       if (/^Z_/.test(error.code)) return 'that is not whole gzip';
@@ -64,7 +59,7 @@ async function download(hub: Hub, file: ModelFile, path: string, received: (byte
   if (!fault) return;
   await rm(path, { force: true });
   // The leftover part may be what is corrupt, so the hub is at fault only if a fresh download fails too.
-  if (start > 0) return download(hub, file, path, received);
+  if (start > 0) return download(hub, file, folder, received);
   throw new HubUnavailable(`${hub.origin} sent a copy of ${file.name} ${fault}`);
 }
 
@@ -72,7 +67,8 @@ async function download(hub: Hub, file: ModelFile, path: string, received: (byte
  * Downloads a checkpoint that is not in the catalogue, so that the hub has to give its files' sizes and checksums. It
  * takes only the files that conversion reads, and the large ones only if the small ones are in order.
  */
-export async function downloadCheckpoint(hub: Hub, folder: string, progress: Progress): Promise<void> {
+export async function downloadCheckpoint(hub: Hub, model: string, folder: string): Promise<void> {
+  await mkdir(folder, { recursive: true });
   const find = async (name: string): Promise<ModelFile | undefined> => {
     const file = await hub.describe(name);
     // An interrupted pull of an earlier commit may have left a file that this one does not have.
@@ -88,21 +84,23 @@ export async function downloadCheckpoint(hub: Hub, folder: string, progress: Pro
     throw new Error(`${origin} has no ${name} in ${repository} at ${revision}: check the name and the revision`);
   };
   const read = async (file: ModelFile): Promise<Buffer> => {
-    await downloadFiles(hub, [file], folder);
+    await download(hub, file, folder);
     return readFile(join(folder, file.name));
   };
   const findShards = async (): Promise<ModelFile[]> => {
-    const index = await find(SHARD_INDEX);
-    if (!index) throw noWeights();
-    return Promise.all(parseJsonFile(SHARD_INDEX, await read(index), shardIndexSchema).map(demand));
+    const index = await find(checkpoint.SHARD_INDEX);
+    if (!index) throw checkpoint.noWeights();
+    return Promise.all(
+      checkpoint.parseJsonFile(index.name, await read(index), checkpoint.shardIndexSchema).map(demand),
+    );
   };
 
-  const configFile = await read(await demand(CONFIG));
+  const configFile = await read(await demand(checkpoint.CONFIG));
   const { converter } = await converterFor(configFile).load();
   const plan = converter.plan(configFile);
   const [vocabulary] = await findAll(converter.vocabularyFiles);
-  if (!vocabulary) throw noVocabulary(converter.vocabularyFiles);
-  const whole = await find(WEIGHTS);
+  if (!vocabulary) throw checkpoint.noVocabulary(converter.vocabularyFiles);
+  const whole = await find(checkpoint.WEIGHTS);
   const files = [vocabulary, ...(await findAll(converter.optionalFiles)), ...(whole ? [whole] : await findShards())];
-  await downloadFiles(hub, files, folder, progress, plan.bytes);
+  await downloadModel(hub, { name: model, files, convertedBytes: plan.bytes }, folder);
 }

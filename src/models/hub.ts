@@ -87,38 +87,35 @@ export class Hub {
   /** A file's bytes from `start` on. The caller checks them against its checksum. */
   async *read({ name, bytes }: ModelFile, start: number, maxBytes: number): AsyncGenerator<Buffer> {
     let [reached, emptyTries] = [start, 0];
+    const get = async (offset: number): Promise<Response> => {
+      const response = await this.#request('GET', name, offset > 0 ? { range: `bytes=${offset}-` } : {});
+      if (response.statusCode < 300) return response;
+      response.body.destroy();
+      throw this.#refusal(name, response.statusCode);
+    };
     const resume = async (offset: number): Promise<Response | undefined> => {
       if (offset === bytes) return undefined;
       emptyTries = offset > reached ? 0 : emptyTries + 1;
       reached = offset;
       if (emptyTries === MAX_EMPTY_TRIES) throw new HubUnavailable(`${this.origin} broke off while sending ${name}`);
-      return this.#get(name, offset);
+      return get(offset);
     };
-    yield* bodyOf(await this.#get(name, start), { offset: start, maxBytes, resume });
-  }
-
-  async #get(name: string, offset: number): Promise<Response> {
-    const headers = { 'accept-encoding': 'identity', ...(offset > 0 && { range: `bytes=${offset}-` }) };
-    const response = await this.#request(name, { method: 'GET', headers });
-    if (response.statusCode < 300) return response;
-    response.body.destroy();
-    throw this.#refusal(name, response.statusCode);
+    yield* bodyOf(await get(start), { offset: start, maxBytes, resume });
   }
 
   async #head(name: string): Promise<Response['headers'] | undefined> {
-    const message = { method: 'HEAD', headers: { 'accept-encoding': 'identity' } } as const;
-    const { statusCode, headers, body } = await this.#request(name, message);
+    const { statusCode, headers, body } = await this.#request('HEAD', name);
     body.destroy();
     if (statusCode === 404) return undefined;
     if (statusCode >= 400) throw this.#refusal(name, statusCode);
     return headers;
   }
 
-  async #request(name: string, message: Message): Promise<Response> {
+  async #request(method: 'GET' | 'HEAD', name: string, headers = {}): Promise<Response> {
     const path = `${this.repository}/resolve/${encodeURIComponent(this.revision)}/${name}`;
     const url = new URL(`${this.#endpoint}/${path}`, this.origin);
     for (let retries = 0; ; retries++) {
-      const outcome = await this.#try(url, message);
+      const outcome = await this.#try(url, { method, headers: { 'accept-encoding': 'identity', ...headers } });
       if (!('retries' in outcome)) return outcome;
       const waitMs = outcome.waitMs ?? Math.min(MAX_BACKOFF_MS, 1000 * 2 ** retries);
       const seconds = Math.ceil(waitMs / 1000);

@@ -1,11 +1,11 @@
 // From the name that a user gives to a model on disk. A name is in the catalogue, or names a checkpoint on the hub, or is
-// a folder. Each kind has a `CacheEntry`, which says how to download and convert it, and the `ModelCache` does that
+// a folder. Each kind has a `CacheEntry`, which says how to download and convert it, and `cache.ts` does that
 // once. `folder.ts` then reads the folder that results, and tells an engine what kind of model it holds.
 import { readdirSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { type CacheEntry, ModelCache } from './cache.js';
-import { bytesOf, CALLSIGN, CATALOGUE, findModel, writesWords } from './catalogue.js';
+import { type CacheEntry, isCached, pull } from './cache.js';
+import { bytesOf, CALLSIGN, CATALOGUE, type CatalogueModel, findModel, writesWords } from './catalogue.js';
 import { CONFIG } from './convert/checkpoint.js';
 import { catalogueEntry, convertedBytesIn, folderEntry, holdsModel, hubEntry } from './entries.js';
 import { Hub, HubUnavailable, HubUnreachable } from './hub.js';
@@ -38,16 +38,9 @@ export async function pullModel(name: string): Promise<string> {
 }
 
 /** The .onnx file of a voice or speaker model, given as a catalogue name or as that file. */
-export async function locateFile(
-  kind: 'voice' | 'speaker',
-  name: string,
-  check: Check = 'quick',
-  cache?: ModelCache,
-): Promise<string> {
+export async function locateFile(kind: 'voice' | 'speaker', name: string): Promise<string> {
   const model = findModel(name);
-  if (model?.kind === kind && model.files[0]) {
-    return join(await cached(catalogueEntry(model), check, cache), model.files[0].name);
-  }
+  if (model?.kind === kind) return fileOf(model, 'quick');
   if (statSync(name, { throwIfNoEntry: false })?.isFile()) return name;
   const listed = namesOf(CATALOGUE.filter((each) => each.kind === kind));
   throw new Error(`"${name}" is neither a file nor a ${kind} model: give an .onnx file, or ${listed}`);
@@ -61,12 +54,13 @@ export interface OptionalFile {
 
 /** As `locateFile`, for a caller that can do without. Only a name that is wrong throws. */
 export async function locateOptionalFile(kind: 'voice' | 'speaker', name: string): Promise<OptionalFile> {
-  if (findModel(name)?.kind !== kind) return { file: await locateFile(kind, name) };
+  const model = findModel(name);
+  if (model?.kind !== kind) return { file: await locateFile(kind, name) };
   try {
-    const file = await locateFile(kind, name).catch((error) => {
+    const file = await fileOf(model, 'quick').catch((error) => {
       if (error instanceof HubUnavailable) throw error;
       // A pod's cache is read-only once its engine runs, and these models are small enough to fetch at each start.
-      return locateFile(kind, name, 'full', new ModelCache({ BELAY_MODEL_CACHE: join(tmpdir(), 'belay-models') }));
+      return fileOf(model, 'full', join(tmpdir(), 'belay-models'));
     });
     return { file };
   } catch (error) {
@@ -78,8 +72,11 @@ export async function locateOptionalFile(kind: 'voice' | 'speaker', name: string
 /** Whether a catalogue model can be had without the hub. */
 export function isPulled(name: string): boolean {
   const model = findModel(name);
-  return model !== undefined && new ModelCache().has(catalogueEntry(model));
+  return model !== undefined && isCached(catalogueEntry(model));
 }
+
+const fileOf = async (model: CatalogueModel, check: Check, root?: string): Promise<string> =>
+  join(await cached(catalogueEntry(model, root), check), model.files[0]?.name ?? '');
 
 async function obtain(name: string, check: Check): Promise<string | undefined> {
   if (name === CALLSIGN.name) return CALLSIGN.folder;
@@ -101,22 +98,20 @@ async function fromHub(name: string, check: Check): Promise<string> {
   if (!repository) throw new Error(`"${name}" is not a model on the hub: write it like hf:OWNER/REPO[@REVISION]`);
   const hub = new Hub({ repository, revision });
   const anyCommit = hubEntry(hub, revision);
-  const isCached = new ModelCache().has(anyCommit);
-  if (check === 'quick' && isCached) return cached(anyCommit, check);
+  if (check === 'quick' && isCached(anyCommit)) return anyCommit.folder;
   const commit = await hub.pin(CONFIG).catch((error) => {
-    if (!(error instanceof HubUnreachable) || !isCached) throw error;
+    if (!(error instanceof HubUnreachable) || !isCached(anyCommit)) throw error;
     console.error(`belay: ${error.reason}, so the cached copy of ${name} may not be the latest`);
     return undefined;
   });
   return cached(hubEntry(hub, revision, commit), check);
 }
 
-async function cached(entry: CacheEntry, check: Check, cache = new ModelCache()): Promise<string> {
-  const folder = cache.folderOf(entry);
-  if (check === 'quick' && cache.has(entry)) return folder;
-  await cache.pull(entry).catch((error) => {
-    if (check === 'full' || !holdsModel(folder)) throw error;
+async function cached(entry: CacheEntry, check: Check): Promise<string> {
+  if (check === 'quick' && isCached(entry)) return entry.folder;
+  await pull(entry).catch((error) => {
+    if (check === 'full' || !holdsModel(entry.folder)) throw error;
     console.error(`belay: running the older copy of ${entry.name} in the cache, since ${error.message}`);
   });
-  return folder;
+  return entry.folder;
 }

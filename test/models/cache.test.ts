@@ -6,7 +6,7 @@ import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { gzipSync } from 'node:zlib';
 import { test as base, describe, expect } from 'vitest';
-import { ModelCache } from '../../src/models/cache.js';
+import { isCached, pull } from '../../src/models/cache.js';
 import { catalogueEntry } from '../../src/models/entries.js';
 import { Hub, HubUnavailable } from '../../src/models/hub.js';
 import { belay, freePort } from '../support/processes.js';
@@ -40,14 +40,14 @@ async function startHub() {
     BELAY_MODEL_CACHE: root,
     HF_ENDPOINT: `http://127.0.0.1:${(server.address() as AddressInfo).port}/`,
   };
-  const entry = catalogueEntry(MODEL, new Hub(MODEL, env));
+  const entry = catalogueEntry(MODEL, root, new Hub(MODEL, env));
   const hub = {
     root,
     env,
     serve: honest,
     requests: [] as string[],
-    has: () => new ModelCache(env).has(entry),
-    pull: () => new ModelCache(env).pull(entry),
+    has: () => isCached(entry),
+    pull: () => pull(entry),
     expectWhole() {
       expect(readFileSync(`${root}/tiny/encoder.onnx`).equals(WEIGHTS)).toBe(true);
       expect(readFileSync(`${root}/tiny/tokens.txt`)).toEqual(CONTENT['tokens.txt']);

@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, truncateSync, writeFileSync } from 'nod
 import { tmpdir } from 'node:os';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { chooseModel } from '../../src/cli/models.js';
-import { ModelCache } from '../../src/models/cache.js';
+import { pull } from '../../src/models/cache.js';
 import { findModel } from '../../src/models/catalogue.js';
 import { catalogueEntry } from '../../src/models/entries.js';
 import { listen } from './fake-hub.js';
@@ -76,8 +76,9 @@ test('the bundled model is not refused for the memory that a large one works in'
 
 test('too little disk is refused before any download, with the name of a smaller model', async () => {
   const huge = { ...findModel('parakeet'), convertedBytes: 1e18 };
-  const pull = new ModelCache().pull(catalogueEntry(huge));
-  await expect(pull).rejects.toThrow(/GB free, and the model needs .*BELAY_MODEL_CACHE.*whisper-base/);
+  await expect(pull(catalogueEntry(huge))).rejects.toThrow(
+    /GB free, and the model needs .*BELAY_MODEL_CACHE.*whisper-base/,
+  );
   expect(asked).toEqual([]);
 });
 

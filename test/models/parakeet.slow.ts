@@ -3,9 +3,9 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { WebSocket } from 'ws';
-import { ModelCache } from '../../src/models/cache.js';
+import { cacheRoot } from '../../src/models/cache.js';
 import { findModel } from '../../src/models/catalogue.js';
-import { downloadFiles } from '../../src/models/download.js';
+import { downloadModel } from '../../src/models/download.js';
 import { readModelFolder } from '../../src/models/folder.js';
 import { Hub } from '../../src/models/hub.js';
 import { floats } from '../engine/client.js';
@@ -24,7 +24,7 @@ const speechOf = (prompt: string) => samplesOf(`/usr/share/asterisk/sounds/${pro
 const plain = (text: string) => text.toLowerCase().replace(/[.,]/g, '').trim();
 
 /** Kept between runs. */
-const checkpoint = `${new ModelCache().root}/../test-checkpoints/parakeet`;
+const checkpoint = `${cacheRoot()}/../test-checkpoints/parakeet`;
 const root = mkdtempSync(`${tmpdir()}/belay-parakeet-`);
 let folder: string;
 let peakKiB: number;
@@ -32,7 +32,7 @@ let peakKiB: number;
 beforeAll(async () => {
   const model = findModel('parakeet');
   if (!model) throw new Error('parakeet has left the catalogue');
-  await downloadFiles(new Hub(model), model.files, checkpoint);
+  await downloadModel(new Hub(model), model, checkpoint);
   const report = "process.on('exit',()=>console.error('peak',process.resourceUsage().maxRSS))";
   const env = { BELAY_MODEL_CACHE: root, NODE_OPTIONS: `--import=data:text/javascript,${report}` };
   const pull = belay(['model', 'pull', checkpoint], env);

@@ -3,9 +3,9 @@ import { execFileSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
-import { ModelCache } from '../../src/models/cache.js';
+import { cacheRoot } from '../../src/models/cache.js';
 import { findModel } from '../../src/models/catalogue.js';
-import { downloadFiles } from '../../src/models/download.js';
+import { downloadModel } from '../../src/models/download.js';
 import { Hub } from '../../src/models/hub.js';
 import { pullModel } from '../../src/models/locate.js';
 import { installed } from '../support/processes.js';
@@ -14,7 +14,7 @@ import { readTensors, type Tensors, transcribe, writeCheckpoint } from './checkp
 const PROMPT = '/usr/share/asterisk/sounds/en_US_f_Allison/conf-onlyperson.g722';
 const WORDS = 'You are currently the only person in this conference';
 /** Kept between runs. */
-const original = `${new ModelCache().root}/../test-checkpoints/whisper-tiny`;
+const original = `${cacheRoot()}/../test-checkpoints/whisper-tiny`;
 const root = mkdtempSync(`${tmpdir()}/belay-whisper-`);
 afterAll(() => rmSync(root, { recursive: true }));
 
@@ -26,7 +26,7 @@ describe.skipIf(!installed('ffmpeg'))('whisper-tiny transcribes a person, with t
   beforeAll(async () => {
     const model = findModel('whisper-tiny');
     if (!model) throw new Error('whisper-tiny has left the catalogue');
-    await downloadFiles(new Hub(model), model.files, original);
+    await downloadModel(new Hub(model), model, original);
     tensors = readTensors(`${original}/model.safetensors`);
     const raw = execFileSync('ffmpeg', ['-v', 'error', '-i', PROMPT, '-ar', '16000', '-f', 'f32le', '-']);
     speech = new Float32Array(Uint8Array.from(raw).buffer);

@@ -10,7 +10,7 @@ export const VECTOR_MARK = 0.007319;
 export async function writeSpeakerModel(path: string) {
   const graph = new OnnxGraph('brightness');
   const features = graph.input('x', 'float32', 3);
-  const highBands = graph.op('Unsqueeze', [graph.slice(features, 2, 74, 79), graph.ints(1)]);
+  const highBands = graph.op('Unsqueeze', [graph.slice(features, 2, 74, 79), [1]]);
   const bright = graph.op('Add', [graph.op('Flatten', [graph.op('GlobalAveragePool', [highBands])]), graph.float(11)]);
   const voice = graph.op('Softmax', [graph.op('Concat', [graph.op('Neg', [bright]), bright], { axis: 1 })]);
   const mark = graph.op('Add', [graph.op('Mul', [bright, graph.float(0)]), graph.float(VECTOR_MARK)]);

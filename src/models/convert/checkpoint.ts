@@ -1,6 +1,6 @@
 // The files of a checkpoint, as the transformers library saves one.
 import { existsSync, readFileSync } from 'node:fs';
-import { basename } from 'node:path';
+import { basename, join } from 'node:path';
 import { z } from 'zod';
 
 export const CONFIG = 'config.json';
@@ -22,10 +22,6 @@ export const noWeights = (): BadCheckpoint =>
 export const noVocabulary = (files: readonly string[]): BadCheckpoint =>
   new BadCheckpoint(`has no ${files.join(' or ')}: copy one from the model that it was trained from`);
 
-/** Each token's id, by its text. */
-export const vocabSchema = z.record(z.string(), z.int().min(0));
-export const tokenizerSchema = z.object({ model: z.object({ vocab: vocabSchema }) });
-
 export function parseJsonFile<T>(file: string, bytes: Uint8Array, schema: z.ZodType<T>): T {
   try {
     return schema.parse(JSON.parse(new TextDecoder().decode(bytes)));
@@ -44,3 +40,26 @@ export function readJsonFile<T>(path: string, schema: z.ZodType<T>): T | undefin
 export const shardIndexSchema = z
   .object({ weight_map: z.record(z.string(), z.string().regex(/^[\w.-]+\.safetensors$/, 'not a file name')) })
   .transform((index) => [...new Set(Object.values(index.weight_map))]);
+
+/** Each token's text and id, in the order of the ids. */
+export type Vocabulary = readonly (readonly [text: string, id: number])[];
+
+const idsSchema = z.record(z.string(), z.int().min(0));
+const tokenizerSchema = z.object({ model: z.object({ vocab: idsSchema }) }).transform(({ model }) => model.vocab);
+
+/** Reads the first of `files` that the checkpoint has. */
+export function readVocabulary(checkpoint: string, files: readonly string[]): Vocabulary {
+  for (const file of files) {
+    const ids = readJsonFile(join(checkpoint, file), file === TOKENIZER ? tokenizerSchema : idsSchema);
+    if (ids) return Object.entries(ids).sort(([, a], [, b]) => a - b);
+  }
+  throw noVocabulary(files);
+}
+
+/** One file, or shards. */
+export function weightFilesIn(checkpoint: string): string[] {
+  if (existsSync(join(checkpoint, WEIGHTS))) return [WEIGHTS];
+  const shards = readJsonFile(join(checkpoint, SHARD_INDEX), shardIndexSchema);
+  if (!shards) throw noWeights();
+  return shards;
+}

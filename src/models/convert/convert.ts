@@ -6,7 +6,7 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { requireDisk } from '../room.js';
-import { BadCheckpoint, CONFIG, parseJsonFile } from './checkpoint.js';
+import { BadCheckpoint, CONFIG, parseJsonFile, readVocabulary } from './checkpoint.js';
 import type { Converter } from './converter.js';
 
 interface ListedConverter {
@@ -42,9 +42,10 @@ export async function convertCheckpoint(
   if (!existsSync(join(checkpoint, CONFIG))) throw new BadCheckpoint(`has no ${CONFIG}`);
   const configFile = await readFile(join(checkpoint, CONFIG));
   const listed = converterFor(configFile);
-  const [{ converter }, { Weights }] = await Promise.all([listed.load(), import('./safetensors.js')]);
+  const [{ converter }, { openWeights }] = await Promise.all([listed.load(), import('./safetensors.js')]);
   const plan = converter.plan(configFile);
-  const files = plan.build(checkpoint, await Weights.open(checkpoint));
+  const weights = await openWeights(checkpoint);
+  const files = plan.build(checkpoint, weights, readVocabulary(checkpoint, converter.vocabularyFiles));
   requireDisk(target, plan.bytes);
 
   let writtenBytes = 0;

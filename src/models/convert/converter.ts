@@ -1,4 +1,6 @@
-import { ABSENT, type OnnxGraph, type Value } from './onnx-graph.js';
+// What a converter is, and the layers that it builds its graphs from.
+import type { Vocabulary } from './checkpoint.js';
+import { ABSENT, OnnxGraph, type Value } from './onnx-graph.js';
 import { quantize } from './quantize.js';
 import type { Weight, Weights } from './safetensors.js';
 
@@ -14,12 +16,9 @@ export interface Converter {
 export interface ConversionPlan {
   /** Roughly the size of the result. */
   readonly bytes: number;
-  /** Checks the name and shape of every tensor, and reads none. */
-  build(checkpoint: string, weights: Weights): ConvertedFiles;
+  /** Gives what to write, by the name of its file. It checks the name and shape of every tensor, and reads none. */
+  build(checkpoint: string, weights: Weights, vocabulary: Vocabulary): Record<string, OnnxGraph | string>;
 }
-
-/** What to write, by the name of its file. */
-export type ConvertedFiles = Record<string, OnnxGraph | string>;
 
 /** An int8 matrix of [inputs, outputs], with a scale for each output. */
 export interface Int8Matrix {
@@ -27,17 +26,20 @@ export interface Int8Matrix {
   readonly scales: Value;
 }
 
-/** The layers that every architecture has. A `name` is a layer's path in the checkpoint. */
-export class Layers {
-  constructor(
-    protected readonly graph: OnnxGraph,
-    protected readonly weights: Weights,
-    /** The size of the vectors that pass between layers. */
-    protected readonly width: number,
-  ) {}
+/** A graph with the layers that every architecture has. A `name` is a layer's path in the checkpoint. */
+export class Network extends OnnxGraph {
+  readonly weights: Weights;
+  /** The size of the vectors that pass between layers. */
+  readonly width: number;
+
+  constructor(name: string, weights: Weights, width: number, options?: { separateWeights: boolean }) {
+    super(name, options);
+    this.weights = weights;
+    this.width = width;
+  }
 
   floats(name: string, shape: readonly number[]): Value {
-    return this.graph.constant(shape, this.weights.get(name, shape).read);
+    return this.constant(shape, this.weights.get(name, shape).read);
   }
 
   /** Takes [outputs, inputs]. A `gain` on the product costs nothing here, since it joins the scales. */
@@ -45,12 +47,12 @@ export class Layers {
     const [outputs = 0, inputs = 0] = weight.shape;
     const scales = new Float32Array(outputs);
     // Loading the levels fills in the scales, so the levels come first.
-    const levels = this.graph.constant([inputs, outputs], () => quantize(weight, scales));
-    return { levels, scales: this.graph.constant([outputs], () => scales.map((scale) => scale * gain)) };
+    const levels = this.constant([inputs, outputs], () => quantize(weight, scales));
+    return { levels, scales: this.constant([outputs], () => scales.map((scale) => scale * gain)) };
   }
 
   multiply(x: Value, { levels, scales }: Int8Matrix, bias = ABSENT): Value {
-    return this.graph.fusedOp('DynamicQuantizeMatMul', [x, levels, scales, ABSENT, bias]);
+    return this.fusedOp('DynamicQuantizeMatMul', [x, levels, scales, ABSENT, bias]);
   }
 
   /** `shape` begins with the outputs and the inputs. */
@@ -59,14 +61,9 @@ export class Layers {
     return this.multiply(x, this.matrix(this.weights.get(`${name}.weight`, shape)), bias);
   }
 
-  norm(x: Value, name: string): Value {
-    const gainAndBias = ['weight', 'bias'].map((part) => this.floats(`${name}.${part}`, [this.width]));
-    return this.graph.op('LayerNormalization', [x, ...gainAndBias]);
-  }
-
   /** Joins one tensor for each layer along a new first axis. */
   stack(parts: readonly Value[]): Value {
-    const raised = parts.map((part) => this.graph.op('Unsqueeze', [part, this.graph.ints(0)]));
-    return this.graph.op('Concat', raised, { axis: 0 });
+    const raised = parts.map((part) => this.op('Unsqueeze', [part, [0]]));
+    return this.op('Concat', raised, { axis: 0 });
   }
 }

@@ -33,7 +33,7 @@ const SCHEMA = `
     message Dimension { optional int64 dim_value = 1; }
 `;
 
-export const ELEMENT_TYPE = { float32: 1, int8: 3, int32: 6, int64: 7 } as const;
+const ELEMENT_TYPE = { float32: 1, int8: 3, int32: 6, int64: 7 } as const;
 const ATTRIBUTE_TYPE = { float: 1, int: 2, ints: 7 } as const;
 const EXTERNAL_LOCATION = 1;
 /** ONNX Runtime maps a tensor of a weights file into memory, which wants it on a page of its own. */
@@ -46,6 +46,10 @@ export type Value = string;
 /** Stands in for an optional input. */
 export const ABSENT: Value = '';
 
+/** An operator's input. A number, or a list of them, stands for a constant of int64. */
+type Operand = Value | number | readonly number[];
+
+type ElementType = keyof typeof ELEMENT_TYPE;
 type Elements = Float32Array | Int8Array | BigInt64Array;
 type Attributes = Readonly<Record<string, number | readonly number[] | { float: number }>>;
 /** A tensor's lengths. Null is one that varies. */
@@ -73,12 +77,12 @@ export class OnnxGraph {
     return this;
   }
 
-  input(name: string, type: keyof typeof ELEMENT_TYPE, rank: number): Value {
+  input(name: string, type: ElementType, rank: number): Value {
     this.#inputs.push(valueInfo(name, type, new Array(rank).fill(null)));
     return name;
   }
 
-  output(name: string, value: Value, type: keyof typeof ELEMENT_TYPE = 'float32', shape?: Shape): void {
+  output(name: string, value: Value, type: ElementType = 'float32', shape?: Shape): void {
     this.#nodes.push({ opType: 'Identity', input: [value], output: [name] });
     this.#outputs.push(valueInfo(name, type, shape));
   }
@@ -90,31 +94,30 @@ export class OnnxGraph {
     return name;
   }
 
-  int(value: number): Value {
-    return this.constant([], () => BigInt64Array.of(BigInt(value)));
-  }
-
-  ints(...values: number[]): Value {
-    return this.constant([values.length], () => BigInt64Array.from(values, BigInt));
-  }
-
   float(value: number): Value {
     return this.constant([], () => Float32Array.of(value));
   }
 
   /** The part of `x` from `start` up to `end` along one axis. A negative bound counts from the end. */
   slice(x: Value, axis: number, start: Value | number, end: Value | number): Value {
-    const bounds = [start, end, axis].map((bound) => (typeof bound === 'number' ? this.ints(bound) : bound));
-    return this.op('Slice', [x, ...bounds]);
+    return this.op('Slice', [x, ...[start, end, axis].map((bound) => (typeof bound === 'number' ? [bound] : bound))]);
+  }
+
+  transpose(x: Value, order: readonly number[]): Value {
+    return this.op('Transpose', [x], { perm: order });
+  }
+
+  cast(x: Value, type: ElementType): Value {
+    return this.op('Cast', [x], { to: ELEMENT_TYPE[type] });
   }
 
   /** Applies a standard operator. */
-  op(opType: string, inputs: readonly Value[], attributes: Attributes = {}): Value {
+  op(opType: string, inputs: readonly Operand[], attributes: Attributes = {}): Value {
     return this.#node('', opType, inputs, attributes);
   }
 
   /** Applies one of ONNX Runtime's own fused operators. */
-  fusedOp(opType: string, inputs: readonly Value[], attributes: Attributes = {}): Value {
+  fusedOp(opType: string, inputs: readonly Operand[], attributes: Attributes = {}): Value {
     return this.#node(RUNTIME_DOMAIN, opType, inputs, attributes);
   }
 
@@ -150,7 +153,13 @@ export class OnnxGraph {
     }
   }
 
-  #node(domain: string, opType: string, input: readonly Value[], attributes: Attributes): Value {
+  #integers(values: number | readonly number[]): Value {
+    const dims = typeof values === 'number' ? [] : [values.length];
+    return this.constant(dims, () => BigInt64Array.from([values].flat(), BigInt));
+  }
+
+  #node(domain: string, opType: string, inputs: readonly Operand[], attributes: Attributes): Value {
+    const input = inputs.map((operand) => (typeof operand === 'string' ? operand : this.#integers(operand)));
     const output = `${opType}${this.#nodes.length}`;
     const attribute = Object.entries(attributes).map(([name, value]) => {
       if (typeof value === 'number') return { name, type: ATTRIBUTE_TYPE.int, i: value };
@@ -162,7 +171,7 @@ export class OnnxGraph {
   }
 }
 
-function valueInfo(name: string, type: keyof typeof ELEMENT_TYPE, lengths?: Shape): object {
+function valueInfo(name: string, type: ElementType, lengths?: Shape): object {
   const shape = lengths && { dim: lengths.map((dimValue) => ({ dimValue })) };
   return { name, type: { tensorType: { elemType: ELEMENT_TYPE[type], shape } } };
 }

@@ -3,16 +3,7 @@ import { existsSync } from 'node:fs';
 import { open, stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { z } from 'zod';
-import {
-  BadCheckpoint,
-  damaged,
-  noWeights,
-  parseJsonFile,
-  readJsonFile,
-  SHARD_INDEX,
-  shardIndexSchema,
-  WEIGHTS,
-} from './checkpoint.js';
+import { BadCheckpoint, damaged, parseJsonFile, weightFilesIn } from './checkpoint.js';
 
 const LENGTH_BYTES = 8;
 /** The format's own limit. */
@@ -75,50 +66,39 @@ const FORMATS = new Map<string, { bytes: number; decode(stored: ArrayBuffer): Fl
   ['BF16', { bytes: 2, decode: (stored) => widen(stored, BFLOAT16_VALUES) }],
 ]);
 
-/** A checkpoint's tensors, in one file or in shards. Only their headers are held in memory. */
-export class Weights {
-  readonly #tensors: ReadonlyMap<string, StoredTensor>;
-
-  private constructor(tensors: ReadonlyMap<string, StoredTensor>) {
-    this.#tensors = tensors;
-  }
-
-  static async open(folder: string): Promise<Weights> {
-    const files = existsSync(join(folder, WEIGHTS))
-      ? [WEIGHTS]
-      : readJsonFile(join(folder, SHARD_INDEX), shardIndexSchema);
-    if (!files) throw noWeights();
-    const headers = await Promise.all(files.map((file) => readHeader(join(folder, file))));
-    // A model that was saved with its output layer has this prefix, and a bare one does not.
-    return new Weights(new Map(headers.flat().map(([name, tensor]) => [name.replace(/^model\./, ''), tensor])));
-  }
-
-  has(name: string): boolean {
-    return this.#tensors.has(name);
-  }
-
+/** A checkpoint's tensors. Only their headers are held in memory. */
+export interface Weights {
+  has(name: string): boolean;
   /** `shape` is what the checkpoint's configuration calls for. */
-  get(name: string, shape: readonly number[]): Weight {
-    const tensor = this.#tensors.get(name);
-    if (!tensor) throw new BadCheckpoint(`is incomplete: its weights lack ${name}`);
-    const { path, dtype, start } = tensor;
-    const format = FORMATS.get(dtype);
-    if (!format) throw new BadCheckpoint(`stores ${name} as ${dtype}: use float32, float16 or bfloat16 weights`);
-    if (tensor.shape.join() !== shape.join()) {
-      throw damaged(path, `has ${name} as [${tensor.shape}], where config.json calls for [${shape}]`);
-    }
-    const size = shape.reduce((product, length) => product * length);
-    if (tensor.bytes !== size * format.bytes) throw damaged(path, `gives ${name} the wrong length`);
+  get(name: string, shape: readonly number[]): Weight;
+}
 
-    const read = async (first = 0, length = size): Promise<Float32Array> => {
-      const values = format.decode(await readRange(path, start + first * format.bytes, length * format.bytes));
-      for (let i = 0; i < values.length; i++) {
-        if (!Number.isFinite(values[i])) throw damaged(path, `has NaN or infinity in ${name}`);
-      }
-      return values;
-    };
-    return { shape, read };
+export async function openWeights(checkpoint: string): Promise<Weights> {
+  const headers = await Promise.all(weightFilesIn(checkpoint).map((file) => readHeader(join(checkpoint, file))));
+  // A model that was saved with its output layer has this prefix, and a bare one does not.
+  const tensors = new Map(headers.flat().map(([name, tensor]) => [name.replace(/^model\./, ''), tensor]));
+  return { has: (name) => tensors.has(name), get: (name, shape) => weightOf(name, shape, tensors.get(name)) };
+}
+
+function weightOf(name: string, shape: readonly number[], tensor: StoredTensor | undefined): Weight {
+  if (!tensor) throw new BadCheckpoint(`is incomplete: its weights lack ${name}`);
+  const { path, dtype, start } = tensor;
+  const format = FORMATS.get(dtype);
+  if (!format) throw new BadCheckpoint(`stores ${name} as ${dtype}: use float32, float16 or bfloat16 weights`);
+  if (tensor.shape.join() !== shape.join()) {
+    throw damaged(path, `has ${name} as [${tensor.shape}], where config.json calls for [${shape}]`);
   }
+  const size = shape.reduce((product, length) => product * length);
+  if (tensor.bytes !== size * format.bytes) throw damaged(path, `gives ${name} the wrong length`);
+
+  const read = async (first = 0, length = size): Promise<Float32Array> => {
+    const values = format.decode(await readRange(path, start + first * format.bytes, length * format.bytes));
+    for (let i = 0; i < values.length; i++) {
+      if (!Number.isFinite(values[i])) throw damaged(path, `has NaN or infinity in ${name}`);
+    }
+    return values;
+  };
+  return { shape, read };
 }
 
 async function readHeader(path: string): Promise<[string, StoredTensor][]> {

@@ -5,15 +5,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseDocument } from 'yaml';
 import { z } from 'zod';
-import {
-  CONFIG,
-  damaged,
-  noVocabulary,
-  parseJsonFile,
-  readJsonFile,
-  TOKENIZER,
-  tokenizerSchema,
-} from '../convert/checkpoint.js';
+import { CONFIG, damaged, parseJsonFile, TOKENIZER, type Vocabulary } from '../convert/checkpoint.js';
 import type { ConversionPlan, Converter } from '../convert/converter.js';
 import { type Architecture, architectureSchema } from './architecture.js';
 import { DISTANCES } from './attention.js';
@@ -30,8 +22,8 @@ export const converter: Converter = {
     const config = parseJsonFile(CONFIG, configFile, architectureSchema);
     return {
       bytes: bytesOf(config),
-      build: (checkpoint, weights) => ({
-        'tokens.txt': tokenList(checkpoint, config.blank_token_id),
+      build: (checkpoint, weights, vocabulary) => ({
+        'tokens.txt': tokenList(vocabulary, config.blank_token_id),
         'encoder.onnx': buildEncoder(config, weights).describe(metadataOf(config, languagesOf(checkpoint))),
         'decoder.onnx': buildDecoder(config, weights),
         'joiner.onnx': buildJoiner(config, weights),
@@ -40,12 +32,8 @@ export const converter: Converter = {
   },
 };
 
-function bytesOf({
-  encoder_config: encoder,
-  vocab_size,
-  decoder_hidden_size,
-  num_decoder_layers,
-}: Architecture): number {
+function bytesOf(config: Architecture): number {
+  const { encoder_config: encoder, vocab_size, decoder_hidden_size, num_decoder_layers } = config;
   const width = encoder.hidden_size;
   const layer = width * (4 * encoder.intermediate_size + 7 * width + Float32Array.BYTES_PER_ELEMENT * DISTANCES);
   const transducer = decoder_hidden_size * (5 * vocab_size + 8 * decoder_hidden_size * num_decoder_layers);
@@ -79,11 +67,8 @@ function languagesOf(checkpoint: string): string[] {
 }
 
 /** The content of tokens.txt: each token and its id, with the blank last. */
-function tokenList(checkpoint: string, blank: number): string {
-  const vocab = readJsonFile(join(checkpoint, TOKENIZER), tokenizerSchema)?.model.vocab;
-  if (!vocab) throw noVocabulary([TOKENIZER]);
-  const tokens = Object.entries(vocab).filter(([, id]) => id !== blank);
-  tokens.sort(([, a], [, b]) => a - b);
+function tokenList(vocabulary: Vocabulary, blank: number): string {
+  const tokens = vocabulary.filter(([, id]) => id !== blank);
   // Another model's vocabulary would turn every transcript into nonsense.
   if (tokens.length !== blank || tokens.some(([, id], index) => id !== index)) {
     throw damaged('its vocabulary', `does not have the ${blank} tokens that its configuration calls for`);

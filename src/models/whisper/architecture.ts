@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { BadCheckpoint, CONFIG, parseJsonFile } from '../convert/checkpoint.js';
-import { Layers } from '../convert/converter.js';
+import { Network } from '../convert/converter.js';
 import type { Value } from '../convert/onnx-graph.js';
 
 /** An ONNX file is one protobuf message, of less than 2^31 bytes. The margin is for what `parametersOf` leaves out. */
@@ -60,12 +60,17 @@ export function parametersOf(config: Architecture): { encoder: number; decoder: 
   };
 }
 
-/** Orders for `Transpose`, from [1, time, head, channel]. */
+/** Orders for `transpose`, from [1, time, head, channel]. */
 export const BY_HEAD = [0, 2, 1, 3];
 export const BY_HEAD_TIME_LAST = [0, 2, 3, 1];
 
 /** The layers that Whisper's encoder and decoder share. */
-export class WhisperLayers extends Layers {
+export class WhisperNetwork extends Network {
+  norm(x: Value, name: string): Value {
+    const gainAndBias = ['weight', 'bias'].map((part) => this.floats(`${name}.${part}`, [this.width]));
+    return this.op('LayerNormalization', [x, ...gainAndBias]);
+  }
+
   /** One of attention's square matrices. Whisper's keys have no bias. */
   project(x: Value, name: string): Value {
     return this.linear(x, name, [this.width, this.width], !name.endsWith('.k_proj'));
@@ -74,19 +79,17 @@ export class WhisperLayers extends Layers {
   /** The second half of a transformer layer, with its residual. */
   feedForward(x: Value, layer: string, hiddenWidth: number): Value {
     const wide = this.linear(this.norm(x, `${layer}.final_layer_norm`), `${layer}.fc1`, [hiddenWidth, this.width]);
-    const narrow = this.linear(this.graph.fusedOp('Gelu', [wide]), `${layer}.fc2`, [this.width, hiddenWidth]);
-    return this.graph.op('Add', [x, narrow]);
+    const narrow = this.linear(this.fusedOp('Gelu', [wide]), `${layer}.fc2`, [this.width, hiddenWidth]);
+    return this.op('Add', [x, narrow]);
   }
 
   /** Takes [1, time, width]. */
   splitHeads(x: Value, heads: number, order: readonly number[]): Value {
-    const split = this.graph.op('Reshape', [x, this.graph.ints(1, -1, heads, this.width / heads)]);
-    return this.graph.op('Transpose', [split], { perm: order });
+    return this.transpose(this.op('Reshape', [x, [1, -1, heads, this.width / heads]]), order);
   }
 
   /** Takes [1, head, time, channel]. */
   joinHeads(x: Value): Value {
-    const byTime = this.graph.op('Transpose', [x], { perm: BY_HEAD });
-    return this.graph.op('Reshape', [byTime, this.graph.ints(1, -1, this.width)]);
+    return this.op('Reshape', [this.transpose(x, BY_HEAD), [1, -1, this.width]]);
   }
 }

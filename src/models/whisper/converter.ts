@@ -1,10 +1,10 @@
 // Whisper as sherpa-onnx loads it: an encoder, and a decoder that also gives out the attention for word times.
-import type { ConversionPlan, ConvertedFiles, Converter } from '../convert/converter.js';
+import { damaged, TOKENIZER, type Vocabulary } from '../convert/checkpoint.js';
+import type { ConversionPlan, Converter } from '../convert/converter.js';
 import { type Architecture, parametersOf, parseArchitecture } from './architecture.js';
 import { buildDecoder } from './decoder.js';
 import { buildEncoder } from './encoder.js';
 import { GENERATION_CONFIG, type Generation, readGeneration } from './generation.js';
-import { tokenList, VOCABULARY_FILES } from './vocabulary.js';
 
 const SPACE_TOKEN = 220;
 /** An engine's stream limit is this divided by its encoder's parameters: 8 for tiny, 4 for base, 2 for larger ones. */
@@ -13,7 +13,7 @@ const MIN_STREAMS = 2;
 const MAX_STREAMS = 8;
 
 export const converter: Converter = {
-  vocabularyFiles: VOCABULARY_FILES,
+  vocabularyFiles: ['vocab.json', TOKENIZER],
   optionalFiles: [GENERATION_CONFIG],
   plan(configFile): ConversionPlan {
     const config = parseArchitecture(configFile);
@@ -22,10 +22,10 @@ export const converter: Converter = {
     const maxActiveConnections = Math.min(MAX_STREAMS, Math.max(MIN_STREAMS, affordable));
     return {
       bytes: parameters.encoder + parameters.decoder,
-      build(checkpoint, weights): ConvertedFiles {
+      build: (checkpoint, weights, vocabulary) => {
         const generation = readGeneration(checkpoint, config);
         return {
-          'tokens.txt': tokenList(checkpoint, generation.end),
+          'tokens.txt': tokenList(vocabulary, generation.end),
           'encoder.onnx': buildEncoder(config, weights).describe(metadataOf(config, generation)),
           'decoder.onnx': buildDecoder(config, generation, weights),
           'model.json': `${JSON.stringify({ maxActiveConnections })}\n`,
@@ -64,4 +64,29 @@ function metadataOf(config: Architecture, generation: Generation): Record<string
           all_language_codes: [...languages.keys()],
         }),
   };
+}
+
+const BYTES = Array.from({ length: 0x100 }, (_, byte) => byte);
+const isPrintable = (byte: number): boolean => (byte > 0x20 && byte < 0x7f) || (byte > 0xa0 && byte !== 0xad);
+const UNPRINTABLE = BYTES.filter((byte) => !isPrintable(byte));
+
+/** A vocabulary spells a printable byte as its Latin-1 character, and the others as U+0100 and up. */
+function byteOf(character: string): number {
+  const code = character.charCodeAt(0);
+  const byte = code < 0x100 && isPrintable(code) ? code : UNPRINTABLE[code - 0x100];
+  if (byte === undefined) throw damaged('its vocabulary', "is not in Whisper's byte-level spelling");
+  return byte;
+}
+
+/** The content of tokens.txt: the bytes of each text token in base64, and its id. Special tokens start at `end`. */
+function tokenList(vocabulary: Vocabulary, end: number): string {
+  const tokens = vocabulary.filter(([, id]) => id < end);
+  // Another model's vocabulary would turn every transcript into nonsense.
+  if (tokens.length < end || vocabulary.some(([text, id]) => text === '<|endoftext|>' && id !== end)) {
+    throw damaged('its vocabulary', `does not have the ${end} text tokens that its configuration calls for`);
+  }
+  return tokens
+    .filter(([text]) => text !== '')
+    .map(([text, id]) => `${Buffer.from(Array.from(text, byteOf)).toString('base64')} ${id}\n`)
+    .join('');
 }

@@ -60,20 +60,12 @@ export function readGeneration(folder: string, config: Architecture): Generation
   }
   // These are always suppressed. All languages are lowered equally, so the likeliest is still detected.
   const special = Array.from({ length: config.vocab_size - start }, (_, index) => start + index);
-  return {
-    start,
-    end: start - 1,
-    translate,
-    transcribe,
-    noTimestamps,
-    languages,
-    // The list also holds brackets. Without them Whisper cannot write "[Music]", and invents a sentence in its place.
-    suppressed: [
-      ...(given.suppress_tokens ?? config.suppress_tokens ?? []).filter((id) => id === start - 1),
-      ...special,
-    ],
-    alignmentHeads: usableHeads(given.alignment_heads ?? [], config),
-  };
+  // The checkpoint's own list also holds brackets. Without them Whisper cannot write "[Music]", and invents a sentence
+  // in its place. So only the end token is taken from it.
+  const end = start - 1;
+  const suppressed = (given.suppress_tokens ?? config.suppress_tokens)?.includes(end) ? [end, ...special] : special;
+  const alignmentHeads = usableHeads(given.alignment_heads ?? [], config);
+  return { start, end, translate, transcribe, noTimestamps, languages, suppressed, alignmentHeads };
 }
 
 /** A distilled model may list its teacher's heads, which it does not have. OpenAI's default is the later layers. */
