@@ -2,7 +2,7 @@
 // A parser in `containers/` takes PCM or Opus packets out of WAV, WebM or Ogg. `DecodedTrack` decodes those, mixes the
 // channels and resamples. Each step passes on what it has at once, so no audio waits for the rest of a page or a block.
 // `files/` adds what only whole files need: ffmpeg for other formats, and a check that nothing is missing.
-import { ContainerReader, type Flaws, MAGICS, NO_FLAWS } from './containers/reader.js';
+import { type ContainerName, ContainerReader, type Flaws, MAGICS, NO_FLAWS } from './containers/reader.js';
 import { AudioError, type DeclaredFormat, rawLayout } from './format.js';
 import type { PcmLayout } from './pcm.js';
 import type { ChannelSink } from './samples.js';
@@ -11,6 +11,7 @@ import { DecodedTrack } from './track.js';
 
 /** The most that one push takes: a few milliseconds of work. */
 const SLICE_BYTES = 64 * 1024;
+const MAGIC_BYTES = 4;
 
 /**
  * Turns a client's bytes, split anywhere, into PCM16 at the pool's rate: mixed to channel 0 or, with `multichannel`,
@@ -22,9 +23,9 @@ export class LiveDecoder {
   readonly #track: DecodedTrack;
   readonly #outputRate: number;
   readonly #isFile: boolean;
-  #state: 'sniffing' | 'raw' | 'container' | 'headless' | 'closed' = 'sniffing';
-  /** The first bytes, held for as long as they may be the start of a container. */
-  #head = '';
+  /** The first bytes as Latin-1, held for as long as they may be the start of a container. */
+  #head: string | undefined = '';
+  #closed = false;
   #watch: FormatWatch | undefined;
   #container: ContainerReader | undefined;
 
@@ -38,7 +39,7 @@ export class LiveDecoder {
 
   /** Unknown until a container's header has come, and known before the first samples. */
   get channels(): number | undefined {
-    return this.#track.channels ?? this.#raw?.channels;
+    return (this.#track.layout ?? this.#raw)?.channels;
   }
 
   /** A container cannot be resumed, since a byte in the middle means nothing without its header. */
@@ -52,7 +53,7 @@ export class LiveDecoder {
 
   /** Fewer bytes than this give fewer than `samples`. Zero for a container, where it cannot be known. */
   bytesFor(samples: number): number {
-    if (!this.#raw || this.#state !== 'raw') return 0;
+    if (!this.#raw || this.#container || this.#head !== undefined || this.#closed) return 0;
     const { type, channels, sampleRate } = this.#raw;
     // One instant may be unfinished, and the resampler may be about to give a sample.
     return (Math.floor(((samples - 1) * sampleRate) / this.#outputRate) - 1) * type.bytes * channels;
@@ -63,9 +64,8 @@ export class LiveDecoder {
    * of the event loop, never in a loop: while the Opus codec loads, no bytes are taken.
    */
   push(bytes: Uint8Array): number {
-    const slice = bytes.length > SLICE_BYTES ? bytes.subarray(0, SLICE_BYTES) : bytes;
     try {
-      return this.#take(slice);
+      return this.#take(bytes.length > SLICE_BYTES ? bytes.subarray(0, SLICE_BYTES) : bytes);
     } catch (error) {
       this.close();
       throw error;
@@ -79,73 +79,56 @@ export class LiveDecoder {
 
   /** Flushes, and throws if the stream broke off before its audio began. A live source may stop anywhere after that. */
   end(): void {
-    if (this.#state === 'sniffing' && this.#head !== '') this.#startWithoutHeader();
+    if (this.#closed) return;
+    if (this.#head) this.#start(undefined);
     this.#watch?.check();
     this.flush();
-    if (this.#state === 'headless') throw noHeader();
-    if (this.#state !== 'container') return;
+    const container = this.#container;
+    if (!container && !this.#raw && this.#head === undefined) throw noHeader();
     const { damage } = this.flaws;
     if (damage && !this.#isFile) throw damage;
-    if (this.#track.state === 'header' && this.#container?.restarts === 0) {
-      throw new AudioError('undecodable', `the audio breaks off inside its ${this.#container.name} header`);
+    if (this.#track.state === 'header' && container?.restarts === 0) {
+      throw new AudioError('undecodable', `the audio breaks off inside its ${container.name} header`);
     }
   }
 
   /** Frees the codec, and stops the output at once. */
   close(): void {
-    this.#state = 'closed';
+    this.#closed = true;
     this.#watch = undefined;
     this.#track.close();
   }
 
   #take(bytes: Uint8Array): number {
-    if (this.#watch) {
-      this.#watch.push(bytes);
-      if (this.#watch.done) this.#watch = undefined;
-    }
-    if (this.#state === 'raw') {
-      this.#track.pcm(bytes);
-    } else if (this.#state === 'sniffing') {
-      return this.#sniff(bytes);
-    } else if (this.#state === 'container' && this.#container) {
-      return this.#parse(this.#container, bytes);
-    } else if (this.#state === 'headless' && this.#watch?.hasSignatureBytes !== false) {
-      throw noHeader();
-    }
-    return bytes.length;
-  }
-
-  #parse(container: ContainerReader, bytes: Uint8Array): number {
-    this.#track.startSlice();
-    const taken = container.push(bytes);
-    if (container.certainDamage && !this.#isFile) throw container.certainDamage;
-    return taken;
-  }
-
-  #sniff(bytes: Uint8Array): number {
-    for (const [index, byte] of bytes.entries()) {
-      const head = this.#head + String.fromCharCode(byte);
-      const name = MAGICS.get(head);
-      if (name) {
-        this.#container = new ContainerReader(name, this.#track);
-        this.#state = 'container';
-        this.#take(Buffer.from(this.#head, 'latin1'));
-      } else if ([...MAGICS.keys()].some((magic) => magic.startsWith(head))) {
+    if (this.#closed) return bytes.length;
+    if (this.#head !== undefined) {
+      const head = this.#head + String.fromCharCode(...bytes.subarray(0, MAGIC_BYTES - this.#head.length));
+      if (head.length < MAGIC_BYTES && [...MAGICS.keys()].some((magic) => magic.startsWith(head))) {
         this.#head = head;
-        continue;
-      } else {
-        this.#startWithoutHeader();
+        return bytes.length;
       }
-      return index + this.#take(bytes.subarray(index));
+      this.#start(MAGICS.get(head));
     }
+    if (this.#container) {
+      this.#track.sliceSamples = 0;
+      const taken = this.#container.push(bytes);
+      if (this.#container.certainDamage && !this.#isFile) throw this.#container.certainDamage;
+      return taken;
+    }
+    if (this.#watch?.push(bytes) === 'done') this.#watch = undefined;
+    if (this.#raw) this.#track.pcm(bytes);
+    // Without a header, the bytes are watched only until their format could be named.
+    else if (this.#watch?.hasSignatureBytes !== false) throw noHeader();
     return bytes.length;
   }
 
-  #startWithoutHeader(): void {
-    if (this.#raw) this.#track.openPcm(this.#raw);
-    this.#state = this.#raw ? 'raw' : 'headless';
-    this.#watch = new FormatWatch();
-    this.#take(Buffer.from(this.#head, 'latin1'));
+  #start(container: ContainerName | undefined): void {
+    const held = Buffer.from(this.#head ?? '', 'latin1');
+    this.#head = undefined;
+    if (container) this.#container = new ContainerReader(container, this.#track);
+    else this.#watch = new FormatWatch();
+    if (!container && this.#raw) this.#track.openPcm(this.#raw);
+    this.#take(held);
   }
 }
 

@@ -36,6 +36,13 @@ export class AudioError extends Error {
   }
 }
 
+/** The container is sound, but its codec is not one that this process decodes. */
+export class ForeignCodecError extends AudioError {
+  constructor(codec: string) {
+    super('unsupported', `${codec} cannot be decoded live: send PCM, or mono or stereo Opus`);
+  }
+}
+
 export const notLive = (format: string): AudioError =>
   new AudioError('unsupported', `${format} cannot be decoded live: send PCM, WAV, WebM/Opus or Ogg/Opus`);
 
@@ -80,3 +87,17 @@ export function rawLayout(declared: DeclaredFormat, kind: 'live' | 'file' = 'liv
   }
   return { type, sampleRate, channels };
 }
+
+export interface FileFormat {
+  /** For messages. */
+  readonly name: string;
+  /** ffmpeg's name for it. */
+  readonly demuxer: string;
+  /** Whether ffmpeg can read it from a pipe. Other files are stored first, since an index may come last. */
+  readonly piped?: boolean;
+  /** ffmpeg 5 reads this format's header, and then takes its samples for little-endian ones. */
+  readonly bigEndian?: boolean;
+}
+
+export const piped = (name: string, demuxer: string): FileFormat => ({ name, demuxer, piped: true });
+export const stored = (name: string, demuxer: string): FileFormat => ({ name, demuxer });

@@ -1,5 +1,6 @@
 // Some formats are bare runs of frames, each with a sync word of a byte or two. Raw audio is full of those, so a format
 // is known only by several frames in a row, each starting where the one before says that it ends.
+import { type FileFormat, piped, stored } from './format.js';
 
 const HEADER_BYTES = 6;
 /** A recording of a broadcast may start inside a frame, and none is longer than this. */
@@ -11,10 +12,12 @@ const AC3_KBPS = [...LAYER_3_KBPS.slice(1), 384, 448, 512, 576, 640];
 const GSM_FRAME_BYTES = 33;
 const GSM_FRAMES = 12;
 
-export type FramedName = 'MP3' | 'AAC' | 'LOAS' | 'AC-3' | 'E-AC-3' | 'MPEG-TS' | 'GSM';
+/** It is also what a file most likely is when it has an ID3 tag and shows nothing else. */
+export const MP3 = piped('MP3', 'mp3');
+const MPEG_TS = stored('MPEG-TS', 'mpegts');
 
 interface Framing {
-  readonly name: FramedName;
+  readonly format: FileFormat;
   readonly firstByte: number;
   /** The bits of a header's first four bytes that are the same in every frame. */
   readonly fixedBits: number;
@@ -54,10 +57,8 @@ function ac3Length(bytes: Buffer, at: number): number {
   const code = bytes.readUInt8(at + 4);
   const rate = [48_000, 44_100, 32_000][code >> 6];
   const kbps = AC3_KBPS[(code & 63) >> 1];
-  if (!rate || !kbps || bytes.readUInt8(at + 5) >> 3 > 10) return 0;
-  return bytes.readUInt16BE(at) === 0x0b77
-    ? 2 * (Math.floor((96_000 * kbps) / rate) + (rate === 44_100 ? code & 1 : 0))
-    : 0;
+  if (bytes.readUInt16BE(at) !== 0x0b77 || !rate || !kbps || bytes.readUInt8(at + 5) >> 3 > 10) return 0;
+  return 2 * (Math.floor((96_000 * kbps) / rate) + (rate === 44_100 ? code & 1 : 0));
 }
 
 function eac3Length(bytes: Buffer, at: number): number {
@@ -72,13 +73,13 @@ const transportPacket =
 
 const FRAMINGS: readonly Framing[] = [
   // First, since its packets hold frames of the others. A camcorder puts a time before each packet.
-  { name: 'MPEG-TS', firstByte: 0x47, fixedBits: 0xff00_0000, frames: 12, length: transportPacket(188) },
-  { name: 'MPEG-TS', firstByte: 0x47, fixedBits: 0xff00_0000, frames: 12, length: transportPacket(192) },
-  { name: 'MP3', firstByte: 0xff, fixedBits: 0xfffe_0c00, frames: 6, length: mp3Length },
-  { name: 'AAC', firstByte: 0xff, fixedBits: 0xffff_fff0, frames: 6, length: adtsLength },
-  { name: 'LOAS', firstByte: 0x56, fixedBits: 0xffe0_0000, frames: 8, length: loasLength },
-  { name: 'AC-3', firstByte: 0x0b, fixedBits: 0xffff_0000, frames: 4, length: ac3Length },
-  { name: 'E-AC-3', firstByte: 0x0b, fixedBits: 0xffff_0000, frames: 4, length: eac3Length },
+  { format: MPEG_TS, firstByte: 0x47, fixedBits: 0xff00_0000, frames: 12, length: transportPacket(188) },
+  { format: MPEG_TS, firstByte: 0x47, fixedBits: 0xff00_0000, frames: 12, length: transportPacket(192) },
+  { format: MP3, firstByte: 0xff, fixedBits: 0xfffe_0c00, frames: 6, length: mp3Length },
+  { format: piped('AAC', 'aac'), firstByte: 0xff, fixedBits: 0xffff_fff0, frames: 6, length: adtsLength },
+  { format: piped('AAC', 'loas'), firstByte: 0x56, fixedBits: 0xffe0_0000, frames: 8, length: loasLength },
+  { format: piped('AC-3', 'ac3'), firstByte: 0x0b, fixedBits: 0xffff_0000, frames: 4, length: ac3Length },
+  { format: piped('E-AC-3', 'eac3'), firstByte: 0x0b, fixedBits: 0xffff_0000, frames: 4, length: eac3Length },
 ];
 
 function startsRun(head: Buffer, start: number, { fixedBits, frames, length }: Framing): boolean {
@@ -106,13 +107,13 @@ function isGsm(head: Buffer): boolean {
 }
 
 /** The format whose frames these bytes hold, and where the first whole one starts. */
-export function findFrames(head: Buffer): { name: FramedName; start: number } | undefined {
-  if (isGsm(head)) return { name: 'GSM', start: 0 };
+export function findFrames(head: Buffer): { format: FileFormat; start: number } | undefined {
+  if (isGsm(head)) return { format: piped('GSM', 'gsm'), start: 0 };
   const end = head.findIndex((byte) => byte !== 0) + MAX_START_BYTES;
   for (const framing of FRAMINGS) {
-    const { name, firstByte } = framing;
+    const { format, firstByte } = framing;
     for (let at = head.indexOf(firstByte); at >= 0 && at < end; at = head.indexOf(firstByte, at + 1)) {
-      if (startsRun(head, at, framing)) return { name, start: at };
+      if (startsRun(head, at, framing)) return { format, start: at };
     }
   }
   return undefined;

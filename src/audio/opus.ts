@@ -1,34 +1,12 @@
 import type { OpusDecoderHandle, SampleRate } from 'libopus-wasm';
 import type { Parse } from './containers/parser.js';
-import { AudioError } from './format.js';
+import { AudioError, ForeignCodecError } from './format.js';
+import { holeFinder } from './holes.js';
 
 /** Opus counts time at this rate, whatever it is decoded to. */
 export const CLOCK_RATE = 48_000;
 const NATIVE_RATES: readonly SampleRate[] = [8000, 12_000, 16_000, 24_000, CLOCK_RATE];
 const HEAD_BYTES = 19;
-
-export interface OpusHead {
-  readonly channels: number;
-  /** Surround sound, which packs several Opus streams into each packet. */
-  readonly multistream: boolean;
-  /** The encoder's warm-up, which is not part of the recording, on Opus's clock. */
-  readonly preSkip: number;
-  /** In 1/256 dB. */
-  readonly gain: number;
-}
-
-/** RFC 7845, section 5.1. */
-export function readOpusHead(head: Buffer): OpusHead {
-  if (head.length < HEAD_BYTES || head.toString('latin1', 0, 8) !== 'OpusHead') {
-    throw new AudioError('undecodable', 'the Opus header is missing or damaged');
-  }
-  return {
-    channels: head.readUInt8(9),
-    multistream: head.readUInt8(18) !== 0 && head[HEAD_BYTES] !== 1,
-    preSkip: head.readUInt16LE(10),
-    gain: head.readInt16LE(16),
-  };
-}
 
 /** One Opus stream, decoded straight to the wanted rate where libopus can. */
 export class OpusReader {
@@ -37,13 +15,25 @@ export class OpusReader {
   readonly channels: 1 | 2;
   /** Including those that were trimmed away. */
   decodedSamples = 0;
-  readonly #head: OpusHead;
+  #filledSamples = 0;
+  readonly #findHole = holeFinder();
+  /** The encoder's warm-up, which is not part of the recording, on Opus's clock. */
+  readonly #preSkip: number;
+  /** In 1/256 dB. */
+  readonly #gain: number;
   #codec: OpusDecoderHandle | undefined;
   #closed = false;
 
-  constructor(head: OpusHead, wantedRate: number) {
-    this.#head = head;
-    this.channels = head.channels === 1 ? 1 : 2;
+  /** `head` is the identification header of RFC 7845, section 5.1. */
+  constructor(head: Buffer, wantedRate: number) {
+    if (head.length < HEAD_BYTES || head.toString('latin1', 0, 8) !== 'OpusHead') {
+      throw new AudioError('undecodable', 'the Opus header is missing or damaged');
+    }
+    // Surround sound packs several Opus streams into each packet.
+    if (head[18] !== 0 && head[HEAD_BYTES] !== 1) throw new ForeignCodecError(`Opus with ${head[9]} separate channels`);
+    this.channels = head[9] === 1 ? 1 : 2;
+    this.#preSkip = head.readUInt16LE(10);
+    this.#gain = head.readInt16LE(16);
     this.sampleRate = NATIVE_RATES.find((rate) => rate >= wantedRate) ?? CLOCK_RATE;
   }
 
@@ -72,7 +62,15 @@ export class OpusReader {
     const indexOf = (position: number): number =>
       this.channels * Math.max(0, Math.round((position * this.sampleRate) / CLOCK_RATE) - start);
     this.decodedSamples += samples.length / this.channels;
-    return samples.subarray(indexOf(this.#head.preSkip), indexOf(end));
+    return samples.subarray(indexOf(this.#preSkip), indexOf(end));
+  }
+
+  /** How many samples of silence must come before the audio that the container puts at this time. */
+  holeBefore(seconds: number): number {
+    const reached = (this.decodedSamples + this.#filledSamples) / this.sampleRate;
+    const hole = Math.round(this.sampleRate * this.#findHole(seconds - reached));
+    this.#filledSamples += hole;
+    return hole;
   }
 
   /** The codec's memory is outside the garbage collector's reach. */
@@ -85,7 +83,7 @@ export class OpusReader {
   async #load(): Promise<void> {
     const { createDecoder, DecoderCtl } = await import('libopus-wasm');
     this.#codec = await createDecoder({ channels: this.channels, sampleRate: this.sampleRate });
-    this.#codec.decoderCtl(DecoderCtl.SetGain, this.#head.gain);
+    this.#codec.decoderCtl(DecoderCtl.SetGain, this.#gain);
     if (this.#closed) this.close();
   }
 }

@@ -1,8 +1,8 @@
 // Tells a format by its first bytes: a signature at the start or, failing that, a run of frames.
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: signatures are bytes.
 
-import { notLive } from './format.js';
-import { type FramedName, findFrames } from './frames.js';
+import { type FileFormat, notLive, piped, stored } from './format.js';
+import { findFrames, MP3 } from './frames.js';
 
 /** Enough of a stream to find a signature. */
 export const SIGNATURE_BYTES = 32;
@@ -11,32 +11,8 @@ const MIN_SIGNATURE_BYTES = 16;
 /** Enough to find a run of frames. */
 export const SNIFF_BYTES = 16 * 1024;
 
-export interface FileFormat {
-  /** For messages. */
-  readonly name: string;
-  /** ffmpeg's name for it. */
-  readonly demuxer: string;
-  /** Whether ffmpeg can read it from a pipe. Other files are stored first, since an index may come last. */
-  readonly piped?: boolean;
-  /** ffmpeg 5 reads this format's header, and then takes its samples for little-endian ones. */
-  readonly bigEndian?: boolean;
-}
-
 /** An ID3v2 tag's header. */
 export const ID3 = /^ID3[\x02-\x04]\0.[\0-\x7f]{4}/s;
-
-const piped = (name: string, demuxer: string): FileFormat => ({ name, demuxer, piped: true });
-const stored = (name: string, demuxer: string): FileFormat => ({ name, demuxer });
-
-const FRAMED: Record<FramedName, FileFormat> = {
-  MP3: piped('MP3', 'mp3'),
-  AAC: piped('AAC', 'aac'),
-  LOAS: piped('AAC', 'loas'),
-  'AC-3': piped('AC-3', 'ac3'),
-  'E-AC-3': piped('E-AC-3', 'eac3'),
-  GSM: piped('GSM', 'gsm'),
-  'MPEG-TS': stored('MPEG-TS', 'mpegts'),
-};
 
 /**
  * ffprobe is asked about any other format, but not for a call, nor for a file that is declared as raw audio. There a
@@ -99,18 +75,11 @@ export function formatBySignature(head: Buffer): FileFormat | undefined {
   return SIGNATURES.find(([signature]) => signature.test(text))?.[1];
 }
 
-/**
- * The format of a stream that starts with these bytes, and how many of them come before it. Raw audio never matches.
- */
+/** The format of a stream that starts with these bytes, and how many come before it. Raw audio never matches. */
 export function sniff(head: Buffer): { format: FileFormat; start: number } | undefined {
   const format = formatBySignature(head);
-  if (format) return { format, start: 0 };
-  const frames = findFrames(head);
-  return frames && { format: FRAMED[frames.name], start: frames.start };
+  return format ? { format, start: 0 } : findFrames(head);
 }
-
-/** What a file most likely is when it has an ID3 tag and shows nothing else. */
-export const TAGGED_FORMAT = FRAMED.MP3;
 
 /**
  * Watches the start of a stream for a format that cannot be decoded live. It works on a copy, so raw audio is never
@@ -126,26 +95,23 @@ export class FormatWatch {
     return this.#seen >= MIN_SIGNATURE_BYTES;
   }
 
-  /** Whether it has seen all that it needs. */
-  get done(): boolean {
-    return this.#head.length >= SNIFF_BYTES;
-  }
-
-  push(bytes: Uint8Array): void {
+  /** Tells when it has seen all that it needs. */
+  push(bytes: Uint8Array): 'done' | undefined {
     this.#seen += bytes.length;
     this.#head = Buffer.concat([this.#head, bytes]);
     // Padding in front does not count, however long it is. Four zeros may belong to the format.
     const zeros = this.#head.findIndex((byte) => byte !== 0);
     if (zeros < 0 || zeros > SIGNATURE_BYTES) this.#head = this.#head.subarray(zeros < 0 ? -4 : zeros - 4);
-    if (this.#head.length > SIGNATURE_BYTES && this.#head.length < this.#checkAt) return;
+    if (this.#head.length > SIGNATURE_BYTES && this.#head.length < this.#checkAt) return undefined;
     this.#checkAt = Math.min(2 * this.#head.length, SNIFF_BYTES);
     this.check();
+    return this.#head.length >= SNIFF_BYTES ? 'done' : undefined;
   }
 
   /** Throws if the bytes so far are in such a format. */
   check(): void {
     const tagged = ID3.test(this.#head.toString('latin1', 0, SIGNATURE_BYTES));
-    const format = tagged ? TAGGED_FORMAT : sniff(this.#head)?.format;
+    const format = tagged ? MP3 : sniff(this.#head)?.format;
     if (format) throw notLive(format.name);
   }
 }

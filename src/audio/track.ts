@@ -1,7 +1,6 @@
 import { type Parse, Track } from './containers/parser.js';
-import { AudioError, checkChannels, type DeclaredFormat } from './format.js';
-import { HoleFinder } from './holes.js';
-import { OpusReader, readOpusHead } from './opus.js';
+import { AudioError, checkChannels, type DeclaredFormat, ForeignCodecError } from './format.js';
+import { OpusReader } from './opus.js';
 import { type PcmLayout, PcmReader } from './pcm.js';
 import { Resampler } from './resampler.js';
 import { type ChannelSink, SAMPLE_TYPES, type SampleSink } from './samples.js';
@@ -9,30 +8,21 @@ import { type ChannelSink, SAMPLE_TYPES, type SampleSink } from './samples.js';
 /** A few bytes of Opus can stand for 120 ms, so its work is bounded by what comes out. */
 const OPUS_SLICE_SECONDS = 2;
 
-/** The container is sound, but its codec is not one that this process decodes. */
-export class ForeignCodecError extends AudioError {
-  constructor(codec: string) {
-    super('unsupported', `${codec} cannot be decoded live: send PCM, or mono or stereo Opus`);
-  }
-}
-
 /** Decodes one stream's audio, mixes its channels or keeps them apart, and resamples it. */
 export class DecodedTrack extends Track {
-  channels: number | undefined;
+  /** Of the audio as it comes, once that is known. */
+  layout: PcmLayout | undefined;
+  /** The Opus samples that have come out since the parser last got bytes. */
+  sliceSamples = 0;
   readonly #declared: DeclaredFormat;
   readonly #outputRate: number;
   readonly #sink: ChannelSink;
-  #inputRate: number | undefined;
   /** Each takes one output channel, at the input's rate. */
   readonly #outputs: SampleSink[] = [];
   readonly #resamplers: Resampler[] = [];
   #pcm: PcmReader | undefined;
   #opus: OpusReader | undefined;
   readonly #fillsHoles: boolean;
-  #holes = new HoleFinder();
-  /** The silence that was put into the current Opus stream. */
-  #filledSamples = 0;
-  #sliceSamples = 0;
   #closed = false;
 
   /** Only a file `fillsHoles`. A live stream's times count the audio that was sent. */
@@ -60,14 +50,10 @@ export class DecodedTrack extends Track {
     this.#pcm?.push(bytes);
   }
 
-  override *openOpus(bytes: Buffer): Parse {
-    const head = readOpusHead(bytes);
-    if (head.multistream) this.foreign(`Opus with ${head.channels} separate channels`);
+  override *openOpus(head: Buffer): Parse {
     this.#opus?.close();
     if (this.#closed) return;
     this.#opus = new OpusReader(head, this.#outputRate);
-    this.#holes = new HoleFinder();
-    this.#filledSamples = 0;
     this.#open({ type: SAMPLE_TYPES.int16, sampleRate: this.#opus.sampleRate, channels: this.#opus.channels });
     yield* this.#opus.open();
   }
@@ -78,32 +64,24 @@ export class DecodedTrack extends Track {
     const samples = this.#opus.decode(packet, end);
     if (samples) this.pcm(new Uint8Array(samples.buffer, samples.byteOffset, samples.byteLength));
     else this.damaged(new AudioError('undecodable', 'the audio is damaged: an Opus packet cannot be decoded'));
-    this.#sliceSamples += this.#opus.decodedSamples - before;
-    if (this.#sliceSamples >= OPUS_SLICE_SECONDS * this.#opus.sampleRate) yield;
+    this.sliceSamples += this.#opus.decodedSamples - before;
+    if (this.sliceSamples >= OPUS_SLICE_SECONDS * this.#opus.sampleRate) yield;
   }
 
   override *reach(seconds: number): Parse {
     if (!this.#fillsHoles || !this.#opus) return;
-    const { sampleRate, channels, decodedSamples } = this.#opus;
-    const hole = Math.round(
-      sampleRate * this.#holes.before(seconds, (decodedSamples + this.#filledSamples) / sampleRate),
-    );
-    this.#filledSamples += hole;
+    const { sampleRate, channels } = this.#opus;
     const slice = OPUS_SLICE_SECONDS * sampleRate;
-    for (let left = hole; left > 0; left -= slice) {
+    for (let left = this.#opus.holeBefore(seconds); left > 0; left -= slice) {
       const samples = Math.min(left, slice);
       this.pcm(new Uint8Array(samples * channels * Int16Array.BYTES_PER_ELEMENT));
-      this.#sliceSamples += samples;
-      if (this.#sliceSamples >= slice) yield;
+      this.sliceSamples += samples;
+      if (this.sliceSamples >= slice) yield;
     }
   }
 
   override foreign(codec: string): never {
     throw new ForeignCodecError(codec);
-  }
-
-  startSlice(): void {
-    this.#sliceSamples = 0;
   }
 
   flush(): void {
@@ -119,16 +97,15 @@ export class DecodedTrack extends Track {
     const { sampleRate, channels } = layout;
     const { multichannel } = this.#declared;
     checkChannels(channels, this.#declared);
-    if (this.#inputRate === undefined) {
+    if (!this.layout) {
       for (let channel = 0; channel < (multichannel ? channels : 1); channel++) this.#addOutput(channel, sampleRate);
-    } else if (sampleRate !== this.#inputRate) {
+    } else if (sampleRate !== this.layout.sampleRate) {
       // Each new rate costs a new filter, which a stream of nothing but headers could ask for without end.
-      throw new AudioError('undecodable', `the sample rate changes from ${this.#inputRate} to ${sampleRate} Hz`);
-    } else if (multichannel && channels !== this.channels) {
-      throw new AudioError('undecodable', `the number of channels changes from ${this.channels} to ${channels}`);
+      throw new AudioError('undecodable', `the sample rate changes from ${this.layout.sampleRate} to ${sampleRate} Hz`);
+    } else if (multichannel && channels !== this.layout.channels) {
+      throw new AudioError('undecodable', `the number of channels changes from ${this.layout.channels} to ${channels}`);
     }
-    this.#inputRate = sampleRate;
-    this.channels = channels;
+    this.layout = layout;
     this.#pcm = new PcmReader(layout, this.#outputs);
   }
 

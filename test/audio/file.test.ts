@@ -67,7 +67,6 @@ describe('with no ffmpeg', () => {
     ['a PDF', Buffer.from('%PDF-1.7\n1 0 obj'), {}, 'unsupported', /not audio/],
     ['a playlist', Buffer.from('#EXTM3U\n#EXTINF:3,\none-turn.wav\n'), {}, 'unsupported', /not audio/],
     ['a list of files', Buffer.from('ffconcat version 1.0\nfile one-turn.wav\n'), {}, 'unsupported', /not audio/],
-    ['a file past the size limit', wav, { maxBytes: 50_000 }, 'too-large', /50000 bytes/],
     ['audio past the length limit', fixture('one-turn.opus'), { maxSeconds: 1 }, 'too-large', /1 seconds/],
     ['a cut WAV', wav.subarray(0, -34_000), {}, 'undecodable', /WAV file breaks off/],
     ['a cut WebM', fixture('one-turn.webm').subarray(0, 3000), {}, 'undecodable', /WebM file breaks off/],
@@ -224,7 +223,7 @@ describe.skipIf(!installed('ffmpeg'))('with ffmpeg', () => {
       throw new Error('connection reset');
     }
     await expect(decode(reset())).rejects.toThrow('connection reset');
-    await expect(decode(bytes, { maxBytes: 9000 })).rejects.toMatchObject({ kind: 'too-large' });
+    await expect(decode(bytes, { maxSeconds: 1 })).rejects.toMatchObject({ kind: 'too-large' });
     await expect(decode(stalledAfter(bytes.subarray(0, 9000)), { signal: AbortSignal.timeout(100) })).rejects.toThrow(
       /abort/,
     );

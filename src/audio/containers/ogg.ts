@@ -60,23 +60,17 @@ class OpusStream {
   }
 }
 
-/** Reads past the next page's first four bytes, and steps over whatever comes before them. */
-function* findPage(input: Input, track: Track, ended: boolean): Parse {
-  let last = 0;
-  for (let count = 1; last !== CAPTURE_PATTERN.readUInt32BE(); count++) {
-    last = ((last << 8) | (yield* input.byte())) >>> 0;
-    if (count !== CAPTURE_PATTERN.length || last === CAPTURE_PATTERN.readUInt32BE()) continue;
-    // Tagging tools append tags to any file, though Ogg has no place for them.
-    if (!ended && !isTrailer(last)) track.damaged(broken('is damaged: a page is out of place'));
-  }
-}
-
 function* parse(input: Input, track: Track): Parse {
   let opus: OpusStream | undefined;
   // Streams that play together all open before any has a second page. One that opens later is the next in a chain.
   let opening = false;
   for (let flags = 0; ; ) {
-    yield* findPage(input, track, (flags & LAST_PAGE) !== 0);
+    const start = yield* input.read(CAPTURE_PATTERN.length);
+    // Tagging tools append tags to any file, though Ogg has no place for them.
+    if (!start.equals(CAPTURE_PATTERN) && !(flags & LAST_PAGE) && !isTrailer(start)) {
+      track.damaged(broken('is damaged: a page is out of place'));
+    }
+    yield* input.find(CAPTURE_PATTERN.readUInt32BE(), start.readUInt32BE());
     if (track.state === 'whole') track.state = 'partway';
     const header = Buffer.concat([CAPTURE_PATTERN, yield* input.read(HEADER_BYTES - CAPTURE_PATTERN.length)]);
     flags = header.readUInt8(5);

@@ -48,12 +48,9 @@ export interface Container {
 /** RFC 7845 lets a decoder refuse a longer packet. */
 export const MAX_OPUS_PACKET_BYTES = 61_440;
 
-/** Whether four bytes, read as one number, start a tag or the zeros that pad a file. */
-export function isTrailer(word: number): boolean {
-  const bytes = Buffer.alloc(4);
-  bytes.writeUInt32BE(word);
-  return word === 0 || /^(TAG|ID3|APET|LYRI)/.test(bytes.toString('latin1'));
-}
+/** Whether four bytes start a tag, or the zeros that pad a file. */
+export const isTrailer = (bytes: Buffer): boolean =>
+  bytes.readUInt32BE() === 0 || /^(TAG|ID3|APET|LYRI)/.test(bytes.toString('latin1'));
 
 /** A writer that cannot seek back to fill in a length writes a large round number, perhaps less its header's size. */
 export function isPlaceholder(bytes: number): boolean {
@@ -110,9 +107,9 @@ export class Input {
     return copy;
   }
 
-  /** Reads up to the end of the next place where these four bytes stand. */
-  *find(pattern: number): Parse {
-    for (let last = 0; last !== pattern; ) {
+  /** Reads up to the end of the next place where these four bytes stand. `last` is the four that were just read. */
+  *find(pattern: number, last = 0): Parse {
+    while (last !== pattern) {
       while (this.#offset === this.#bytes.length) yield;
       last = ((last << 8) | (this.#bytes[this.#offset++] as number)) >>> 0;
       this.position++;

@@ -43,7 +43,6 @@ export class ContainerReader {
   restarts = 0;
   /** The opening bytes of the newest recording. */
   opening = Buffer.alloc(0);
-  readonly #container: Container;
   readonly #track: Track;
   #input = new Input();
   #parser: Parse;
@@ -53,22 +52,17 @@ export class ContainerReader {
 
   constructor(name: ContainerName, track = new Track()) {
     this.name = name;
-    this.#container = CONTAINERS[name];
     this.#track = track;
     track.damaged = (error): void => {
       this.#damage ??= { error, position: this.#input.position };
     };
-    this.#parser = this.#container.parse(this.#input, track);
+    this.#parser = CONTAINERS[name].parse(this.#input, track);
   }
 
   get flaws(): Flaws {
-    const { state, audioTracks } = this.#track;
-    return {
-      missingShare: this.#missingShare(),
-      brokenOff: state !== 'whole',
-      damage: this.#damage?.error,
-      audioTracks,
-    };
+    const { state, audioTracks, promised } = this.#track;
+    const missingShare = promised ? shareMissing(promised, this.#input.position) : 0;
+    return { missingShare, brokenOff: state !== 'whole', damage: this.#damage?.error, audioTracks };
   }
 
   /** Damage that is far enough back that it cannot turn out to be the start of a new header. */
@@ -79,7 +73,7 @@ export class ContainerReader {
 
   /** Returns how many bytes were read. */
   push(bytes: Uint8Array): number {
-    const { opening } = this.#container;
+    const { opening } = CONTAINERS[this.name];
     if (!opening) return this.#input.feed(this.#parser, bytes);
     const text = this.#tail + Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('latin1');
     const found = opening.exec(text);
@@ -96,14 +90,6 @@ export class ContainerReader {
     return taken;
   }
 
-  #missingShare(): number {
-    const { promised } = this.#track;
-    if (!promised || this.#input.position >= promised.end) return 0;
-    const length = promised.end - promised.start;
-    const share = (promised.end - this.#input.position) / length;
-    return length >= HUGE_BYTES && share > 0.99 ? 0 : share;
-  }
-
   #restart(opening: Buffer<ArrayBuffer>): void {
     const error = this.certainDamage;
     this.#damage = error && { error, position: Number.NEGATIVE_INFINITY };
@@ -112,7 +98,12 @@ export class ContainerReader {
     this.#track.state = 'header';
     this.#track.promised = undefined;
     this.#input = new Input();
-    this.#parser = this.#container.parse(this.#input, this.#track);
+    this.#parser = CONTAINERS[this.name].parse(this.#input, this.#track);
     this.#input.feed(this.#parser, opening);
   }
+}
+
+function shareMissing({ start, end }: { start: number; end: number }, position: number): number {
+  const share = position >= end ? 0 : (end - position) / (end - start);
+  return end - start >= HUGE_BYTES && share > 0.99 ? 0 : share;
 }

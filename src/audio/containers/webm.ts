@@ -39,10 +39,11 @@ function numberIn(entry: Entry, id: number): number | undefined {
 class BrokenWebm extends AudioError {}
 
 const broken = (why: string): AudioError => new BrokenWebm('undecodable', `the WebM stream ${why}`);
+const outOfPlace = (): AudioError => broken('is damaged: an element is out of place');
 
 /** EBML's integer, whose leading zeros give its length. `marker` is the bit that ends them. All ones mean unknown. */
 function* readVint(input: Input, first: number): Parse<{ value: number; marker: number; unknown: boolean }> {
-  if (first === 0) throw broken('is damaged: an element is out of place');
+  if (first === 0) throw outOfPlace();
   const more = Math.clz32(first) - 24;
   let value = first & (0x7f >> more);
   let unknown = value === 0x7f >> more;
@@ -78,141 +79,122 @@ const codecOf = (entry: Entry): string =>
   /^[\w/]{0,24}/.exec(entry.get(ID.codecId)?.toString('latin1') ?? '')?.[0] ?? '';
 
 /** One recording: a header, and then clusters of blocks. */
-class Recording {
-  readonly #input: Input;
-  readonly #track: Track;
-  readonly #entries: Entry[] = [];
-  #tracksEnd = Number.POSITIVE_INFINITY;
-  #audio: Entry | undefined;
-  #opusTrack: number | undefined;
-  #opened = false;
-  #segmentEnd = Number.POSITIVE_INFINITY;
-  #clusterEnd = 0;
-  #tickSeconds = 0.001;
-  #clusterTicks = 0;
-  #hasBlock = false;
+function* parse(input: Input, track: Track): Parse {
+  const entries: Entry[] = [];
+  let chosen: Entry | undefined;
+  let opusTrack: number | undefined;
+  let [tracksEnd, segmentEnd, clusterEnd] = [Number.POSITIVE_INFINITY, Number.POSITIVE_INFINITY, 0];
+  let tickSeconds = 0.001;
+  let clusterTicks = 0;
+  let opened = false;
+  let hasBlock = false;
 
-  constructor(input: Input, track: Track) {
-    this.#input = input;
-    this.#track = track;
-  }
-
-  *parse(): Parse {
-    const input = this.#input;
-    while (input.position < this.#segmentEnd) {
-      try {
-        yield* this.#element(yield* this.#id());
-      } catch (error) {
-        if (!(error instanceof BrokenWebm) || !this.#opened) throw error;
-        this.#track.damaged(error);
-        yield* input.find(ID.cluster);
-        yield* readVint(input, (yield* input.byte()) || 0xff);
-      }
-      if (this.#opened && input.position >= this.#clusterEnd) this.#track.state = 'whole';
+  while (input.position < segmentEnd) {
+    try {
+      yield* readElement(yield* readId());
+    } catch (error) {
+      if (!(error instanceof BrokenWebm) || !opened) throw error;
+      track.damaged(error);
+      yield* input.find(ID.cluster);
+      yield* readVint(input, (yield* input.byte()) || 0xff);
     }
-    yield* input.skip(Number.POSITIVE_INFINITY);
+    if (opened && input.position >= clusterEnd) track.state = 'whole';
   }
+  yield* input.skip(Number.POSITIVE_INFINITY);
 
-  *#id(): Parse<number> {
-    const input = this.#input;
+  function* readId(): Parse<number> {
     const first = yield* input.byte();
     // No element that follows a block starts as a tag or padding does.
-    if (this.#track.state === 'whole' && TRAILER_STARTS.includes(first)) {
-      if (!isTrailer(Buffer.of(first, ...(yield* input.read(3))).readUInt32BE())) {
-        throw broken('is damaged: an element is out of place');
-      }
+    if (track.state === 'whole' && TRAILER_STARTS.includes(first)) {
+      if (!isTrailer(Buffer.of(first, ...(yield* input.read(3))))) throw outOfPlace();
       yield* input.find(ID.cluster);
-      this.#track.damaged(broken('is damaged: a part of it is blank'));
+      track.damaged(broken('is damaged: a part of it is blank'));
       return ID.cluster;
     }
-    if (this.#opened) this.#track.state = 'partway';
+    if (opened) track.state = 'partway';
     const { marker, value } = yield* readVint(input, first);
     return marker + value;
   }
 
-  *#element(id: number): Parse {
-    const input = this.#input;
+  function* readElement(id: number): Parse {
     const { value: size, unknown } = yield* readVint(input, yield* input.byte());
     if (PARENTS.has(id)) {
-      yield* this.#enter(id, unknown ? undefined : input.position + size);
+      yield* enter(id, unknown ? undefined : input.position + size);
     } else if (unknown) {
       throw broken('is damaged: an element has no size');
-    } else if (input.position < this.#clusterEnd && input.position + size > this.#clusterEnd) {
+    } else if (input.position < clusterEnd && input.position + size > clusterEnd) {
       throw broken('is damaged: an element is longer than its cluster');
     } else if (id === ID.simpleBlock || id === ID.block) {
-      if (!this.#opened) throw broken('is damaged: a block comes before any cluster');
-      yield* this.#block(input.position + size);
+      if (!opened) throw broken('is damaged: a block comes before any cluster');
+      yield* readBlock(input.position + size);
     } else if (id === ID.timestampScale && size <= MAX_FIELD_BYTES) {
-      this.#tickSeconds = numberOf(yield* input.read(size)) / 1e9;
+      tickSeconds = numberOf(yield* input.read(size)) / 1e9;
     } else if (id === ID.clusterTimestamp && size <= MAX_FIELD_BYTES) {
-      this.#clusterTicks = numberOf(yield* input.read(size));
+      clusterTicks = numberOf(yield* input.read(size));
     } else if (FIELDS.has(id) && size <= MAX_FIELD_BYTES) {
       const field = yield* input.read(size);
-      this.#entries.at(-1)?.set(id, field);
+      entries.at(-1)?.set(id, field);
     } else {
       yield* input.skip(size);
     }
     // As early as can be, since megabytes of cover art may stand between the tracks and the first cluster.
-    if (input.position >= this.#tracksEnd) this.#audio ??= this.#chooseAudio();
+    if (input.position >= tracksEnd) chosen ??= chooseAudio();
   }
 
-  *#block(end: number): Parse {
-    const input = this.#input;
-    const isOpus = (yield* readVint(input, yield* input.byte())).value === this.#opusTrack;
+  function* readBlock(end: number): Parse {
+    const isOpus = (yield* readVint(input, yield* input.byte())).value === opusTrack;
     const header = yield* input.read(3);
     // A player begins at the first block of any track.
-    if (isOpus || !this.#hasBlock)
-      yield* this.#track.reach((this.#clusterTicks + header.readInt16BE()) * this.#tickSeconds);
-    this.#hasBlock = true;
+    if (isOpus || !hasBlock) yield* track.reach((clusterTicks + header.readInt16BE()) * tickSeconds);
+    hasBlock = true;
     if (!isOpus) return yield* input.skip(end - input.position);
     for (const length of yield* readLacing(input, (header.readUInt8(2) >> 1) & 3, end)) {
       if (!Number.isInteger(length) || length < 0 || length > MAX_OPUS_PACKET_BYTES) {
         throw broken('is damaged: a block has an impossible length');
       }
-      yield* this.#track.opus(yield* input.read(length));
+      yield* track.opus(yield* input.read(length));
     }
   }
 
-  *#enter(id: number, end: number | undefined): Parse {
+  function* enter(id: number, end: number | undefined): Parse {
     if (id === ID.segment) {
       // A muxer that was stopped early may leave a size of zero.
-      if (end !== undefined && end > this.#input.position) this.#segmentEnd = end;
+      if (end !== undefined && end > input.position) segmentEnd = end;
     } else if (id === ID.tracks) {
-      this.#tracksEnd = end ?? Number.POSITIVE_INFINITY;
+      tracksEnd = end ?? Number.POSITIVE_INFINITY;
     } else if (id === ID.trackEntry) {
-      if (this.#entries.push(new Map()) > MAX_TRACKS) throw broken(`has more than ${MAX_TRACKS} tracks`);
+      if (entries.push(new Map()) > MAX_TRACKS) throw broken(`has more than ${MAX_TRACKS} tracks`);
     } else if (id === ID.cluster) {
-      this.#clusterEnd = end ?? 0;
-      if (!this.#opened) yield* this.#open();
+      clusterEnd = end ?? 0;
+      if (!opened) yield* open();
     }
   }
 
   /** The track that a player would choose. One that does not say otherwise is a default track. */
-  #chooseAudio(): Entry {
-    const all = this.#entries.filter((entry) => numberIn(entry, ID.trackType) === AUDIO_TRACK);
+  function chooseAudio(): Entry {
+    const all = entries.filter((entry) => numberIn(entry, ID.trackType) === AUDIO_TRACK);
     const audio = all.find((entry) => numberIn(entry, ID.flagDefault) !== 0) ?? all[0];
     if (!audio) throw broken('has no audio track in its header');
-    this.#track.audioTracks = all.length;
-    if (codecOf(audio) !== 'A_OPUS') this.#track.foreign(`WebM with ${codecOf(audio)}`);
+    track.audioTracks = all.length;
+    if (codecOf(audio) !== 'A_OPUS') track.foreign(`WebM with ${codecOf(audio)}`);
     return audio;
   }
 
-  *#open(): Parse {
-    this.#audio ??= this.#chooseAudio();
-    this.#opened = true;
-    this.#track.state = 'partway';
-    if (Number.isFinite(this.#segmentEnd))
-      this.#track.promised = { start: this.#input.position, end: this.#segmentEnd };
-    if (codecOf(this.#audio) !== 'A_OPUS') return;
-    this.#opusTrack = numberIn(this.#audio, ID.trackNumber);
-    yield* this.#track.openOpus(this.#audio.get(ID.codecPrivate) ?? Buffer.alloc(0));
+  function* open(): Parse {
+    chosen ??= chooseAudio();
+    opened = true;
+    track.state = 'partway';
+    if (Number.isFinite(segmentEnd)) track.promised = { start: input.position, end: segmentEnd };
+    if (codecOf(chosen) !== 'A_OPUS') return;
+    opusTrack = numberIn(chosen, ID.trackNumber);
+    yield* track.openOpus(chosen.get(ID.codecPrivate) ?? Buffer.alloc(0));
   }
 }
 
 /** WebM and Matroska (RFC 9559). A recording opens with the EBML element, its size, and a first child that is a version. */
 export const WEBM: Container = {
   magics: ['\x1aE\xdf\xa3'],
-  parse: (input, track) => new Recording(input, track).parse(),
+  parse,
   // biome-ignore lint/suspicious/noControlCharactersInRegex: a header is bytes.
   opening: /\x1aE\xdf\xa3.{1,8}?B[\x86\xf7]\x81\x01/s,
 };

@@ -3,17 +3,15 @@
 // WAV for that decoder. Either way gives the file's `Flaws`, and `judge` makes a refusal or warnings of them.
 import { createReadStream } from 'node:fs';
 import { type Flaws, isContainerName } from '../containers/reader.js';
-import { AudioError, type DeclaredFormat, rawLayout } from '../format.js';
+import { AudioError, ForeignCodecError, rawLayout } from '../format.js';
 import { ChannelComparison } from '../mixer.js';
-import { ForeignCodecError } from '../track.js';
 import { identify } from './identify.js';
-import { DecodedAudio, type FileOptions } from './output.js';
+import { type Blocks, DecodedAudio, type FileOptions } from './output.js';
 import { decodeWithFfmpeg } from './transcode.js';
 import { Upload } from './upload.js';
 
 export type { FileOptions } from './output.js';
 
-const DEFAULT_MAX_FILE_BYTES = 2 * 1024 ** 3;
 /** How much is kept for ffmpeg to start again from, should the header name a codec that only it decodes. */
 const MAX_HEADER_BYTES = 512 * 1024;
 /** A file that lacks more than this of what its header promises is a broken upload. */
@@ -30,11 +28,7 @@ async function* readPath(path: string): AsyncGenerator<Uint8Array> {
 }
 
 /** Returns nothing, with the upload back at its start, if the codec is one for ffmpeg. */
-async function* decodeInProcess(
-  upload: Upload,
-  output: DecodedAudio,
-  declared: DeclaredFormat,
-): AsyncGenerator<Int16Array[], Flaws | undefined> {
+async function* decodeInProcess(upload: Upload, output: DecodedAudio): Blocks<Flaws | undefined> {
   let header: Uint8Array[] | undefined = [];
   let headerBytes = 0;
   async function* remembered(): AsyncGenerator<Uint8Array> {
@@ -46,7 +40,7 @@ async function* decodeInProcess(
     }
   }
   try {
-    return yield* output.decode(remembered(), declared);
+    return yield* output.decode(remembered(), output.options.declared);
   } catch (error) {
     if (!(error instanceof ForeignCodecError)) throw error;
     if (output.seconds > 0) throw new AudioError('unsupported', 'the codec changes partway: send each recording alone');
@@ -77,28 +71,20 @@ function* judge(name: string, seconds: number, flaws: Flaws): Generator<string> 
  * them. The blocks are the caller's to keep, and the file is read only as fast as they are taken. A file that breaks off
  * throws after its last block, so nothing is whole until the end.
  */
-export async function* decodeChannels(
-  source: PathOrBytes,
-  options: FileOptions,
-  multichannel = true,
-): AsyncGenerator<Int16Array[]> {
-  const { signal, maxBytes = DEFAULT_MAX_FILE_BYTES } = options;
-  const upload = new Upload(typeof source === 'string' ? readPath(source) : source, maxBytes, signal);
-  const output = new DecodedAudio(options);
+export async function* decodeChannels(source: PathOrBytes, options: FileOptions, multichannel = true): Blocks {
+  const upload = new Upload(typeof source === 'string' ? readPath(source) : source, options.signal);
   try {
-    const mayBeRaw = rawLayout({ ...options.declared, multichannel }, 'file') !== undefined;
+    const isRaw = rawLayout({ ...options.declared, multichannel }, 'file') !== undefined;
+    const declared = isRaw ? { ...options.declared, multichannel } : { multichannel };
+    const output = new DecodedAudio({ ...options, declared });
     if ((await upload.peek(1)).length === 0) throw new AudioError('undecodable', 'the file is empty');
-    const found = await identify(upload, mayBeRaw, options);
-    const declared = mayBeRaw ? { ...options.declared, multichannel } : { multichannel };
-    if (!found) {
+    const format = await identify(upload, isRaw, options);
+    if (!format) {
       yield* output.decode(upload, declared);
       return;
     }
-    const { format, asSent } = found;
-    const native = format.piped && isContainerName(format.name);
-    const flaws =
-      (native ? yield* decodeInProcess(upload, output, declared) : undefined) ??
-      (yield* decodeWithFfmpeg(upload, asSent, { format, options: { ...options, declared }, output }));
+    const ownFlaws = format.piped && isContainerName(format.name) ? yield* decodeInProcess(upload, output) : undefined;
+    const flaws = ownFlaws ?? (yield* decodeWithFfmpeg(upload, format, output));
     for (const warning of judge(format.name, output.seconds, flaws)) options.onWarning?.(warning);
   } finally {
     upload.close();

@@ -2,10 +2,9 @@
 import { spawn } from 'node:child_process';
 import { addAbortSignal, Readable, type Writable } from 'node:stream';
 import { FairQueue } from '../../queue/fair-queue.js';
-import { AudioError } from '../format.js';
+import { AudioError, type FileFormat } from '../format.js';
 import { holeFilters } from '../holes.js';
-import type { FileFormat } from '../sniff.js';
-import type { FileOptions } from './output.js';
+import type { Blocks, DecodedAudio, FileOptions } from './output.js';
 import type { Recording } from './recordings.js';
 
 const MAX_CPU_SECONDS = 1800;
@@ -30,6 +29,9 @@ const COMPLAINT = /\[(error|fatal)\]|corrupt/gi;
 /** ffmpeg's AMR decoders complain of each frame of silence, so there only the container's complaints count. */
 const AMR_COMPLAINT = /partial file|packet corrupt/gi;
 
+/** What it says of a file when each program fails on it. */
+const FAILURES = { ffmpeg: 'is damaged, breaks off or has no audio', ffprobe: 'is damaged or breaks off' };
+
 const MAX_RUNNING = 12;
 /** Processes beyond this many are kept for owners that have none running. */
 const MAX_SHARED = 8;
@@ -40,38 +42,31 @@ export const processes: FairQueue = new FairQueue(
 );
 
 /** One of a stored file's audio tracks. */
-export interface AudioTrack {
+interface AudioTrack {
   readonly index: number;
   readonly codec: string;
   /** Its stated length, or zero. */
   readonly seconds: number;
   /** How long after the file's first track it starts. */
   readonly lateSeconds: number;
+  /** How many the file has. */
+  readonly count: number;
 }
 
-export type FfmpegInput = Recording | AsyncIterable<Uint8Array>;
-
-/** How a process ended. It is filled in as the process runs. */
-export interface Outcome {
-  failed: boolean;
-  /** Lines of its log that tell of bytes which it could not read. */
-  complaints: number;
-}
-
-interface Run {
-  readonly source: FfmpegInput;
+/** A file for a process to read. */
+interface Input {
+  readonly source: Recording | AsyncIterable<Uint8Array>;
   /** Unknown only to the probe that is to find it. */
-  readonly format: FileFormat | undefined;
+  readonly format?: FileFormat;
   readonly signal: AbortSignal | undefined;
-  readonly outcome: Outcome;
-  readonly complaint?: RegExp;
+  onLog?(text: string): void;
 }
 
 /**
  * The file is the process's standard input. A process that reads a pipe can open no file and no address. One that reads a
  * stored file gets a single demuxer, which has a signature here or has already found audio in a pipe.
  */
-function inputFlags(source: FfmpegInput, format: FileFormat | undefined): string[] {
+function inputFlags({ source, format }: Input): string[] {
   const seekable = 'file' in source;
   return [
     ['-loglevel', 'level+repeat+warning', '-max_alloc', `${MAX_ALLOCATION_BYTES}`, '-threads', '1'],
@@ -91,9 +86,10 @@ async function feed(source: AsyncIterable<Uint8Array>, stdin: Writable, progress
   stdin.end();
 }
 
-async function* run(program: string, flags: string[], job: Run): AsyncGenerator<Buffer> {
-  const { source, signal, outcome, complaint = COMPLAINT } = job;
-  const name = job.format?.name ?? 'unknown';
+/** Gives the process's output, and throws after it if the process failed. */
+async function* run(program: keyof typeof FAILURES, flags: string[], input: Input): AsyncGenerator<Buffer> {
+  const { source, signal } = input;
+  const name = input.format?.name ?? 'unknown';
   const seekable = 'file' in source;
   const child = spawn(program, flags, {
     stdio: [seekable ? source.file.fd : 'pipe', 'pipe', 'pipe'],
@@ -102,9 +98,7 @@ async function* run(program: string, flags: string[], job: Run): AsyncGenerator<
   const ended = (event: string): Promise<number | Error | null> =>
     new Promise((resolve) => child.on('error', resolve).on(event, resolve));
   const [exited, logRead] = [ended('exit'), ended('close')];
-  child.stderr?.on('data', (text: Buffer) => {
-    outcome.complaints += text.toString('latin1').match(complaint)?.length ?? 0;
-  });
+  child.stderr?.setEncoding('latin1').on('data', (text) => input.onLog?.(text));
   const stdout = child.stdout as Readable;
   if (signal) addAbortSignal(signal, stdout);
   let state: 'waiting' | 'yielded' | 'done' = 'waiting';
@@ -125,13 +119,11 @@ async function* run(program: string, flags: string[], job: Run): AsyncGenerator<
     const status = await logRead;
     if (status instanceof Error) {
       if ((status as NodeJS.ErrnoException).code !== 'ENOENT') throw status;
-      throw new AudioError(
-        'unsupported',
-        `decoding this ${name} file needs ${program}: install ffmpeg, or send PCM WAV or Opus`,
-      );
+      const advice = 'install ffmpeg, or send PCM WAV or Opus';
+      throw new AudioError('unsupported', `decoding this ${name} file needs ${program}: ${advice}`);
     }
-    outcome.failed = status !== 0;
-    if (!outcome.failed) await fed;
+    if (status !== 0) throw new AudioError('undecodable', `the ${name} file ${FAILURES[program]}`);
+    await fed;
   } finally {
     state = 'done';
     clearTimeout(watchdog);
@@ -140,53 +132,53 @@ async function* run(program: string, flags: string[], job: Run): AsyncGenerator<
   }
 }
 
-/** Converts a file to a stream of WAV. With no `track` named, ffmpeg takes the default one. */
-export function transcode(
-  job: Run & { format: FileFormat; sampleRate: number; track: AudioTrack | undefined },
-): AsyncGenerator<Buffer> {
-  const { source, format, track } = job;
+/** Decodes by way of WAV, and returns how often ffmpeg told of bytes that it could not read. */
+export async function* transcode(
+  source: Input['source'],
+  format: FileFormat,
+  output: DecodedAudio,
+  track?: AudioTrack,
+): Blocks<number> {
+  const { sampleRate, signal } = output.options;
   const isAmr = track?.codec.startsWith('amr');
   // Of the formats that are piped, and so not probed, only these have other tracks for the audio to start after.
   const lateSeconds = track?.lateSeconds ?? (['matroska', 'ogg'].includes(format.demuxer) ? undefined : 0);
   // AMR leaves out single frames of silence.
-  const filter = holeFilters(job.sampleRate, lateSeconds, isAmr ? 0.01 : undefined);
+  const filter = holeFilters(sampleRate, lateSeconds, isAmr ? 0.01 : undefined);
   const flags = [
     ['-nostdin', '-timelimit', `${MAX_CPU_SECONDS}`, '-max_error_rate', '1'],
     format.bigEndian && track?.codec.endsWith('le') ? ['-c:a', track.codec.replace(/le$/, 'be')] : [],
-    inputFlags(source, format),
+    inputFlags({ source, format, signal }),
+    // With no track named, ffmpeg takes the default one.
     track ? ['-map', `0:${track.index}`] : ['-vn', '-sn', '-dn'],
     ['-map_metadata', '-1', '-filter_threads', '1', '-af', filter],
-    ['-ar', `${job.sampleRate}`, '-c:a', 'pcm_s16le', '-f', 'wav', 'pipe:1'],
+    ['-ar', `${sampleRate}`, '-c:a', 'pcm_s16le', '-f', 'wav', 'pipe:1'],
   ];
-  return run('ffmpeg', flags.flat(), { ...job, complaint: isAmr ? AMR_COMPLAINT : COMPLAINT });
+  let complaints = 0;
+  const onLog = (text: string): void => {
+    complaints += text.match(isAmr ? AMR_COMPLAINT : COMPLAINT)?.length ?? 0;
+  };
+  yield* output.decode(run('ffmpeg', flags.flat(), { source, format, signal, onLog }));
+  return complaints;
 }
+
+type Timed = { duration?: string; start_time?: string };
 
 interface Probed {
-  format?: { format_name: string; probe_score: number; duration?: string; start_time?: string };
-  streams?: {
-    index: number;
-    codec_name?: string;
-    duration?: string;
-    start_time?: string;
-    disposition?: { default: number };
-  }[];
+  format?: Timed & { format_name: string; probe_score: number };
+  streams?: (Timed & { index: number; codec_name?: string; disposition?: { default: number } })[];
 }
 
-async function probe(
-  source: FfmpegInput,
-  format: FileFormat | undefined,
-  signal: AbortSignal | undefined,
-): Promise<Probed> {
+async function probe(input: Input): Promise<Probed> {
   const entries =
     'format=format_name,probe_score,duration,start_time:stream=index,codec_name,duration,start_time:stream_disposition=default';
-  const flags = [...inputFlags(source, format), '-select_streams', 'a', '-show_entries', entries, '-of', 'json'];
-  const outcome = { failed: false, complaints: 0 };
+  const flags = [...inputFlags(input), '-select_streams', 'a', '-show_entries', entries, '-of', 'json'];
   let json = '';
-  for await (const bytes of run('ffprobe', flags, { source, format, signal, outcome })) {
+  for await (const bytes of run('ffprobe', flags, input)) {
     json += bytes.toString();
     if (json.length > MAX_PROBE_OUTPUT) throw new AudioError('too-large', 'the file has too many audio tracks');
   }
-  return outcome.failed ? {} : (JSON.parse(json) as Probed);
+  return JSON.parse(json);
 }
 
 /**
@@ -198,7 +190,7 @@ export async function probeFormat(head: Buffer, { host, signal }: FileOptions): 
   if (start === '' || TEXT.test(start) || INVALID_TAG.test(start)) return undefined;
   const release = await processes.enter(host?.owner ?? '', signal);
   try {
-    const { format, streams } = await probe(Readable.from([head]), undefined, signal);
+    const { format, streams } = await probe({ source: Readable.from([head]), signal });
     const [demuxer] = format && format.probe_score > DOUBTFUL_SCORE ? format.format_name.split(',') : [];
     return demuxer && streams?.length && !REFUSED_DEMUXERS.includes(demuxer) ? { name: demuxer, demuxer } : undefined;
   } catch (error) {
@@ -209,18 +201,12 @@ export async function probeFormat(head: Buffer, { host, signal }: FileOptions): 
   }
 }
 
-/** The audio track that a player would choose, and how many there are. */
-export async function probeAudio(
-  recording: Recording,
-  format: FileFormat,
-  signal: AbortSignal | undefined,
-): Promise<{ track: AudioTrack; tracks: number }> {
-  const probed = await probe(recording, format, signal);
-  if (!probed.streams) throw new AudioError('undecodable', `the ${format.name} file is damaged or breaks off`);
-  const chosen = probed.streams.find(({ disposition }) => disposition?.default) ?? probed.streams[0];
+/** The audio track that a player would choose. */
+export async function probeAudio(source: Recording, format: FileFormat, signal?: AbortSignal): Promise<AudioTrack> {
+  const { format: whole, streams = [] } = await probe({ source, format, signal });
+  const chosen = streams.find(({ disposition }) => disposition?.default) ?? streams[0];
   if (!chosen) throw new AudioError('undecodable', `the ${format.name} file has no audio track`);
-  const seconds = Number(chosen.duration ?? probed.format?.duration ?? 0);
-  const lateSeconds = Math.max(0, Number(chosen.start_time) - Number(probed.format?.start_time) || 0);
-  const track = { index: chosen.index, codec: chosen.codec_name ?? '', seconds, lateSeconds };
-  return { track, tracks: probed.streams.length };
+  const seconds = Number(chosen.duration ?? whole?.duration ?? 0);
+  const lateSeconds = Math.max(0, Number(chosen.start_time) - Number(whole?.start_time) || 0);
+  return { index: chosen.index, codec: chosen.codec_name ?? '', seconds, lateSeconds, count: streams.length };
 }

@@ -1,15 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
-import { AudioError } from '../format.js';
-import { startsMp3Frame } from '../frames.js';
-import {
-  type FileFormat,
-  formatBySignature,
-  ID3,
-  SIGNATURE_BYTES,
-  SNIFF_BYTES,
-  sniff,
-  TAGGED_FORMAT,
-} from '../sniff.js';
+import { AudioError, type FileFormat } from '../format.js';
+import { MP3, startsMp3Frame } from '../frames.js';
+import { formatBySignature, ID3, SIGNATURE_BYTES, SNIFF_BYTES, sniff } from '../sniff.js';
 import { probeFormat } from './ffmpeg.js';
 import type { FileOptions } from './output.js';
 import type { Upload } from './upload.js';
@@ -29,48 +21,32 @@ function tagBytes(head: Buffer): number {
   return size + ID3_HEADER_BYTES * (hasFooter ? 2 : 1);
 }
 
-async function skipZeros(upload: Upload): Promise<void> {
-  for await (const bytes of upload) {
-    const at = bytes.findIndex((byte) => byte !== 0);
-    if (at >= 0) return upload.unread(bytes.subarray(at));
-    await setImmediate();
-  }
-}
-
 /**
  * Finds a file's format, and leaves the upload where that format starts, past any tags and padding. It finds none only
- * where the file may be raw audio, and then leaves the upload at its start.
+ * where the file is declared as raw audio, and then leaves the upload at its start.
  */
-export async function identify(
-  upload: Upload,
-  mayBeRaw: boolean,
-  options: FileOptions,
-): Promise<{ format: FileFormat; asSent: boolean } | undefined> {
+export async function identify(upload: Upload, isRaw: boolean, options: FileOptions): Promise<FileFormat | undefined> {
   let tagged = false;
-  let asSent = true;
-  for (; ; asSent = false) {
+  for (;;) {
     const start = await upload.peek(SIGNATURE_BYTES);
-    const format = formatBySignature(start);
-    if (format) return { format, asSent };
+    const signed = formatBySignature(start);
+    if (signed) return signed;
     const tag = tagBytes(start);
     if (tag > 0) await upload.skip(tag);
-    else if ((tagged || !mayBeRaw) && start.subarray(0, PADDING.length).equals(PADDING)) await skipZeros(upload);
+    else if ((tagged || !isRaw) && start.subarray(0, PADDING.length).equals(PADDING)) await upload.skipZeros();
     else break;
     tagged ||= tag > 0;
     await setImmediate();
   }
-  if (tagged && startsMp3Frame(await upload.peek(4))) return { format: TAGGED_FORMAT, asSent };
+  if (tagged && startsMp3Frame(await upload.peek(4))) return MP3;
   const head = await upload.peek(SNIFF_BYTES);
   const found = sniff(head);
-  if (found) {
-    // The demuxer of a stored file finds its own way to the first frame.
-    if (found.format.piped) await upload.skip(found.start);
-    return { format: found.format, asSent };
-  }
-  if (tagged) return { format: TAGGED_FORMAT, asSent };
-  if (mayBeRaw) return undefined;
-  const format = await probeFormat(head, options);
-  if (format) return { format, asSent };
+  // The demuxer of a stored file finds its own way to the first frame.
+  if (found?.format.piped) await upload.skip(found.start);
+  const format = found?.format ?? (tagged ? MP3 : undefined);
+  if (format || isRaw) return format;
+  const probed = await probeFormat(head, options);
+  if (probed) return probed;
   throw new AudioError(
     'unsupported',
     'the file is not audio in a known format: send one such as WAV, MP3 or M4A, or set encoding for raw audio',

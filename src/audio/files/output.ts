@@ -4,6 +4,7 @@ import { joinSamples } from '../../contract/activity.js';
 import type { Flaws } from '../containers/reader.js';
 import { LiveDecoder } from '../decoder.js';
 import { AudioError, type DeclaredFormat } from '../format.js';
+import type { ChannelSink } from '../samples.js';
 
 const DEFAULT_MAX_SECONDS = 48 * 3600;
 /** What is decoded before other work gets to run. It bounds a block: 8-bit audio at 8 kHz grows fourfold. */
@@ -25,7 +26,6 @@ export interface FileOptions {
   readonly signal?: AbortSignal | undefined;
   /** With a raw `encoding`, bytes that are no known file are raw audio. */
   readonly declared?: DeclaredFormat | undefined;
-  readonly maxBytes?: number | undefined;
   /** Bounds what a small compressed file may expand to. */
   readonly maxSeconds?: number | undefined;
   readonly host?: FfmpegHost | undefined;
@@ -35,30 +35,29 @@ export interface FileOptions {
   readonly onWarning?: ((message: string) => void) | undefined;
 }
 
+/** Yields a block of samples for each output channel, again and again. */
+export type Blocks<Result = void> = AsyncGenerator<Int16Array[], Result>;
+
 /** One file's decoded audio, which may come from several runs of the live decoder. */
 export class DecodedAudio {
-  readonly #options: FileOptions;
+  readonly options: FileOptions;
   #samples = 0;
   /** By output channel, what has been decoded and not yet yielded. */
   readonly #pending: Int16Array[][] = [];
 
   constructor(options: FileOptions) {
-    this.#options = options;
+    this.options = options;
   }
 
   get seconds(): number {
-    return this.#samples / this.#options.sampleRate;
+    return this.#samples / this.options.sampleRate;
   }
 
-  /** Yields a block for each output channel, and lets other work run after each slice. */
-  async *decode(source: AsyncIterable<Uint8Array>, declared: DeclaredFormat): AsyncGenerator<Int16Array[], Flaws> {
-    const { sampleRate, signal } = this.#options;
-    const decoder: LiveDecoder = new LiveDecoder(
-      declared,
-      sampleRate,
-      (samples, channel) => this.#add(samples, channel, decoder.channels ?? 1, declared),
-      { isFile: true },
-    );
+  /** Lets other work run after each slice. */
+  async *decode(source: AsyncIterable<Uint8Array>, declared: DeclaredFormat = {}): Blocks<Flaws> {
+    const { sampleRate, signal, declared: { multichannel } = {} } = this.options;
+    const sink: ChannelSink = (samples, channel) => this.#add(samples, channel, decoder.channels ?? 1);
+    const decoder = new LiveDecoder({ ...declared, multichannel }, sampleRate, sink, { isFile: true });
     try {
       for await (const bytes of source) {
         for (let taken = 0; taken < bytes.length; await setImmediate()) {
@@ -79,9 +78,9 @@ export class DecodedAudio {
     }
   }
 
-  #add(samples: Int16Array, channel: number, channels: number, { multichannel }: DeclaredFormat): void {
-    const { onFormat, maxSeconds = DEFAULT_MAX_SECONDS } = this.#options;
-    const outputs = multichannel ? channels : 1;
+  #add(samples: Int16Array, channel: number, channels: number): void {
+    const { declared, onFormat, maxSeconds = DEFAULT_MAX_SECONDS } = this.options;
+    const outputs = declared?.multichannel ? channels : 1;
     if (this.#pending.length === 0) {
       onFormat?.({ channels });
       while (this.#pending.length < outputs) this.#pending.push([]);

@@ -1,8 +1,9 @@
 // What a file's headers state: how long it is, and so where the next recording starts if several were joined end to end.
 import type { FileHandle } from 'node:fs/promises';
 import { isPlaceholder } from '../containers/parser.js';
+import type { FileFormat } from '../format.js';
 import { mp3Seconds } from '../frames.js';
-import { type FileFormat, formatBySignature } from '../sniff.js';
+import { formatBySignature } from '../sniff.js';
 
 /** Two for each second of the longest fragmented file, with room to spare. */
 const MAX_BOXES = 500_000;
@@ -28,7 +29,7 @@ export async function* recordingsIn(file: FileHandle, format: FileFormat): Async
     const stated = statedBytes(head, format);
     let next: number | undefined;
     if (format.demuxer === 'mov') next = await nextMovie(file, start, size);
-    else if (stated) next = await nextHeader(file, start + stated, head, format);
+    else if (stated) next = await nextHeader(file, start + stated, head, format.demuxer);
     const end = next ?? size;
     yield { file, start, end, statedBytes: stated };
     start = end;
@@ -50,15 +51,10 @@ async function nextMovie(file: FileHandle, start: number, size: number): Promise
 }
 
 /** A stated length may leave out the header, so the next recording starts at it or a little after. */
-async function nextHeader(
-  file: FileHandle,
-  from: number,
-  head: Buffer,
-  format: FileFormat,
-): Promise<number | undefined> {
+async function nextHeader(file: FileHandle, from: number, head: Buffer, demuxer: string): Promise<number | undefined> {
   const after = await read(file, from, STATED_LENGTH_BYTES);
   const at = after.indexOf(head.subarray(0, SIGNATURE_BYTES));
-  return at >= 0 && formatBySignature(after.subarray(at))?.demuxer === format.demuxer ? from + at : undefined;
+  return at >= 0 && formatBySignature(after.subarray(at))?.demuxer === demuxer ? from + at : undefined;
 }
 
 async function read(file: FileHandle, position: number, length: number): Promise<Buffer> {

@@ -2,11 +2,10 @@
 // short for whole ones, and stops at the end of the first of several that were joined. So its output is compared with
 // what the file's headers state, and each joined recording gets a run of its own.
 import { type FileHandle, writeFile } from 'node:fs/promises';
-import { type ContainerName, ContainerReader, type Flaws, isContainerName, NO_FLAWS } from '../containers/reader.js';
-import { AudioError } from '../format.js';
-import type { FileFormat } from '../sniff.js';
-import { type AudioTrack, type FfmpegInput, probeAudio, processes, transcode } from './ffmpeg.js';
-import type { DecodedAudio, FileOptions } from './output.js';
+import { ContainerReader, type Flaws, isContainerName, NO_FLAWS } from '../containers/reader.js';
+import { AudioError, type FileFormat } from '../format.js';
+import { probeAudio, processes, transcode } from './ffmpeg.js';
+import type { Blocks, DecodedAudio } from './output.js';
 import { recordingsIn, statedSeconds } from './recordings.js';
 import { openTempFile, type Upload } from './upload.js';
 
@@ -35,27 +34,6 @@ async function* nextRecording(upload: Upload, reader: ContainerReader): AsyncGen
   }
 }
 
-interface FfmpegJob {
-  readonly format: FileFormat;
-  readonly options: FileOptions;
-  readonly output: DecodedAudio;
-}
-
-/** Returns the number of ffmpeg's complaints. */
-async function* convert(
-  source: FfmpegInput,
-  { format, options, output }: FfmpegJob,
-  track?: AudioTrack,
-): AsyncGenerator<Int16Array[], number> {
-  const { sampleRate, signal, declared } = options;
-  const outcome = { failed: false, complaints: 0 };
-  const wav = transcode({ source, format, track, sampleRate, signal, outcome });
-  yield* output.decode(wav, { multichannel: declared?.multichannel });
-  if (outcome.failed)
-    throw new AudioError('undecodable', `the ${format.name} file is damaged, breaks off or has no audio`);
-  return outcome.complaints;
-}
-
 const unreadable = ({ name }: FileFormat): AudioError => new AudioError('undecodable', `the ${name} file is damaged`);
 
 const tooManyRecordings = (): AudioError =>
@@ -68,37 +46,33 @@ const shortfall = (stated: number, decoded: number): number =>
 const isDamaged = (complaints: number, stated: number, decoded: number): boolean =>
   complaints > 0 && !(stated > 0 && Math.abs(stated - decoded) <= PADDING_SECONDS);
 
-async function* decodeChain(upload: Upload, name: ContainerName, job: FfmpegJob): AsyncGenerator<Int16Array[], Flaws> {
+async function* decodePiped(upload: Upload, format: FileFormat, output: DecodedAudio): Blocks<Flaws> {
+  const { name } = format;
+  if (!isContainerName(name)) {
+    const stated = statedSeconds(await upload.peek(PIPED_HEAD_BYTES), format);
+    const complaints = yield* transcode(upload, format, output);
+    const damage = isDamaged(complaints, stated, output.seconds) ? unreadable(format) : undefined;
+    return { ...NO_FLAWS, missingShare: shortfall(stated, output.seconds), damage };
+  }
   let damage: AudioError | undefined;
   for (let recordings = 0; recordings < MAX_RECORDINGS; recordings++) {
     const reader = new ContainerReader(name);
-    const complaints = yield* convert(nextRecording(upload, reader), job);
-    const { flaws, restarts } = reader;
-    damage ??= flaws.damage;
-    if (complaints > (name === 'WAV' ? WAV_PADDING_COMPLAINTS : 0)) damage ??= unreadable(job.format);
-    if (restarts === 0) return { ...flaws, damage };
+    const complaints = yield* transcode(nextRecording(upload, reader), format, output);
+    damage ??= reader.flaws.damage;
+    if (complaints > (name === 'WAV' ? WAV_PADDING_COMPLAINTS : 0)) damage ??= unreadable(format);
+    if (reader.restarts === 0) return { ...reader.flaws, damage };
   }
   throw tooManyRecordings();
 }
 
-async function* decodePiped(upload: Upload, head: Buffer, job: FfmpegJob): AsyncGenerator<Int16Array[], Flaws> {
-  const { format, output } = job;
-  if (isContainerName(format.name)) return yield* decodeChain(upload, format.name, job);
-  const complaints = yield* convert(upload, job);
-  const stated = statedSeconds(head, format);
-  const damage = isDamaged(complaints, stated, output.seconds) ? unreadable(format) : undefined;
-  return { ...NO_FLAWS, missingShare: shortfall(stated, output.seconds), damage };
-}
-
-async function* decodeStored(file: FileHandle, job: FfmpegJob): AsyncGenerator<Int16Array[], Flaws> {
-  const { format, options, output } = job;
+async function* decodeStored(file: FileHandle, format: FileFormat, output: DecodedAudio): Blocks<Flaws> {
   let flaws = NO_FLAWS;
   let recordings = 0;
   for await (const recording of recordingsIn(file, format)) {
     if (++recordings > MAX_RECORDINGS) throw tooManyRecordings();
-    const { track, tracks } = await probeAudio(recording, format, options.signal);
+    const track = await probeAudio(recording, format, output.options.signal);
     const startSeconds = output.seconds + track.lateSeconds;
-    const complaints = yield* convert(recording, job, track);
+    const complaints = yield* transcode(recording, format, output, track);
     const seconds = output.seconds - startSeconds;
     const { statedBytes, start, end } = recording;
     let missingShare = 0;
@@ -106,28 +80,22 @@ async function* decodeStored(file: FileHandle, job: FfmpegJob): AsyncGenerator<I
     // ffprobe's length may be an estimate, so it counts only beside a complaint.
     else if (statedBytes === undefined && complaints > 0) missingShare = shortfall(track.seconds, seconds);
     const damage = flaws.damage ?? (isDamaged(complaints, track.seconds, seconds) ? unreadable(format) : undefined);
-    flaws = { ...NO_FLAWS, missingShare, damage, audioTracks: Math.max(flaws.audioTracks, tracks) };
+    flaws = { ...NO_FLAWS, missingShare, damage, audioTracks: Math.max(flaws.audioTracks, track.count) };
   }
   return flaws;
 }
 
 /** Decodes the rest of an upload with ffmpeg, and returns what it lacked. */
-export async function* decodeWithFfmpeg(
-  upload: Upload,
-  asSent: boolean,
-  job: FfmpegJob,
-): AsyncGenerator<Int16Array[], Flaws> {
-  const { format, options } = job;
-  const { host, signal } = options;
-  const head = await upload.peek(PIPED_HEAD_BYTES);
+export async function* decodeWithFfmpeg(upload: Upload, format: FileFormat, output: DecodedAudio): Blocks<Flaws> {
+  const { host, signal } = output.options;
   const ownFile = format.piped || host ? undefined : await openTempFile();
   let release: (() => void) | undefined;
   try {
     if (ownFile) await writeFile(ownFile, upload);
-    const file = format.piped ? undefined : (ownFile ?? (await host?.store(upload, asSent)));
+    const file = format.piped ? undefined : (ownFile ?? (await host?.store(upload, upload.asSent)));
     await host?.admit();
     release = await processes.enter(host?.owner ?? '', signal);
-    return yield* file ? decodeStored(file, job) : decodePiped(upload, head, job);
+    return yield* file ? decodeStored(file, format, output) : decodePiped(upload, format, output);
   } finally {
     release?.();
     await ownFile?.close();

@@ -2,27 +2,32 @@ import { randomUUID } from 'node:crypto';
 import { type FileHandle, open, unlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { AudioError } from '../format.js';
+import { setImmediate } from 'node:timers/promises';
 
 const MAX_CHUNK_BYTES = 64 * 1024;
 
-/** A file's bytes as they come, with a limit on their number, and a way to look ahead. */
+/** A file's bytes as they come, with a way to look ahead. Whoever sends them limits their number. */
 export class Upload implements AsyncIterable<Uint8Array> {
+  /** Nothing has been skipped. */
+  asSent = true;
   readonly #source: AsyncIterator<Uint8Array>;
-  readonly #maxBytes: number;
   readonly #signal: AbortSignal | undefined;
   /** Bytes that were put back. The last is the next to be read. */
   readonly #returned: Uint8Array[] = [];
-  #received = 0;
 
-  constructor(source: AsyncIterable<Uint8Array>, maxBytes: number, signal: AbortSignal | undefined) {
+  constructor(source: AsyncIterable<Uint8Array>, signal: AbortSignal | undefined) {
     this.#source = source[Symbol.asyncIterator]();
-    this.#maxBytes = maxBytes;
     this.#signal = signal;
   }
 
   async *[Symbol.asyncIterator](): AsyncGenerator<Uint8Array> {
-    for (let bytes = await this.#next(); bytes; bytes = await this.#next()) yield bytes;
+    for (;;) {
+      this.#signal?.throwIfAborted();
+      const bytes = this.#returned.pop() ?? (await this.#receive());
+      if (!bytes) return;
+      this.unread(bytes.subarray(MAX_CHUNK_BYTES));
+      yield bytes.subarray(0, MAX_CHUNK_BYTES);
+    }
   }
 
   unread(bytes: Uint8Array): void {
@@ -41,6 +46,7 @@ export class Upload implements AsyncIterable<Uint8Array> {
   }
 
   async skip(length: number): Promise<void> {
+    this.asSent = false;
     let left = length;
     for await (const bytes of this) {
       this.unread(bytes.subarray(left));
@@ -49,34 +55,28 @@ export class Upload implements AsyncIterable<Uint8Array> {
     }
   }
 
+  async skipZeros(): Promise<void> {
+    this.asSent = false;
+    for await (const bytes of this) {
+      const at = bytes.findIndex((byte) => byte !== 0);
+      if (at >= 0) return this.unread(bytes.subarray(at));
+      await setImmediate();
+    }
+  }
+
   /** Lets go of the source. It may be in the middle of a read that never ends, so this does not wait. */
   close(): void {
     this.#source.return?.().catch(() => {});
   }
 
-  async #next(): Promise<Uint8Array | undefined> {
-    this.#signal?.throwIfAborted();
-    const bytes = this.#returned.pop() ?? (await this.#receive());
-    if (bytes) this.unread(bytes.subarray(MAX_CHUNK_BYTES));
-    return bytes?.subarray(0, MAX_CHUNK_BYTES);
-  }
-
-  async #receive(): Promise<Uint8Array | undefined> {
+  #receive(): Promise<Uint8Array | undefined> {
     const signal = this.#signal;
-    const { done, value } = await new Promise<IteratorResult<Uint8Array>>((resolve, reject) => {
+    return new Promise((resolve, reject) => {
       const abort = (): void => reject(signal?.reason);
       signal?.addEventListener('abort', abort);
-      this.#source
-        .next()
-        .then(resolve, reject)
-        .finally(() => signal?.removeEventListener('abort', abort));
+      const next = this.#source.next().finally(() => signal?.removeEventListener('abort', abort));
+      next.then(({ done, value }) => resolve(done ? undefined : value), reject);
     });
-    if (done) return undefined;
-    this.#received += value.length;
-    if (this.#received > this.#maxBytes) {
-      throw new AudioError('too-large', `the file is larger than the limit of ${this.#maxBytes} bytes`);
-    }
-    return value;
   }
 }
 
