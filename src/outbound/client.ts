@@ -5,12 +5,11 @@
 // undici's interceptors cannot do this work. Its redirects turn a POST into a GET and cannot send a streamed body again,
 // and its retries would join the halves of two different files when the server gives no ETag.
 import type { LookupAddress } from 'node:dns';
-import type { LookupFunction } from 'node:net';
 import { unescape as percentDecoded } from 'node:querystring';
 import { pipeline, Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import type { Dispatcher } from 'undici';
-import { dispatcherFor, proxyFor } from './proxy.js';
+import { dispatcherFor, proxyFor, type Resolver } from './proxy.js';
 
 export type Response = Dispatcher.ResponseData;
 type Headers = Readonly<Record<string, string>>;
@@ -27,7 +26,7 @@ export interface Route {
   /** Addresses that were checked. Only these are dialled, and the name is not resolved again. */
   readonly addresses?: LookupAddress[];
   /** Otherwise, this takes the place of the system's resolver. */
-  resolve?(name: string): Promise<LookupAddress[]>;
+  readonly resolve?: Resolver;
   /** For this URL alone, and not for those that it redirects to. */
   readonly headers?: Headers;
 }
@@ -76,7 +75,8 @@ export async function request(first: URL, message: Message, policy: Policy): Pro
 async function requestOnce(url: URL, message: Message, route: Route, policy: Policy): Promise<Response> {
   const { env, idleMs, signal } = policy;
   const proxy = proxyFor(url, env);
-  const dispatcher = await dispatcherFor(proxy, idleMs, lookupFor(route));
+  const { addresses, resolve } = route;
+  const dispatcher = await dispatcherFor(proxy, idleMs, addresses ? async () => addresses : resolve);
   signal?.throwIfAborted();
   const close = (): void => {
     signal?.removeEventListener('abort', close);
@@ -86,7 +86,7 @@ async function requestOnce(url: URL, message: Message, route: Route, policy: Pol
   try {
     const response = await dispatcher.request({
       // A proxy that was given the name would resolve it again.
-      origin: proxy && route.addresses ? originAt(url, route.addresses) : url.origin,
+      origin: proxy && addresses ? originAt(url, addresses) : url.origin,
       path: url.pathname + url.search,
       method: message.method,
       headers: { ...message.headers, ...credentialsOf(url), ...route.headers, host: url.host, 'user-agent': 'belay' },
@@ -155,17 +155,6 @@ async function* bounded(source: AsyncIterable<Buffer>, options: BodyOptions): As
 const ignore = (): void => {};
 
 const tooLarge = ({ maxBytes }: BodyOptions): Error => new OutboundError('too-large', `it is over ${maxBytes} bytes`);
-
-function lookupFor({ addresses, resolve }: Route): LookupFunction | undefined {
-  const find = addresses ? async (): Promise<LookupAddress[]> => addresses : resolve;
-  if (!find) return undefined;
-  return (name, _options, found) => {
-    find(name).then(
-      (all) => found(null, all),
-      (error) => found(error, []),
-    );
-  };
-}
 
 /** IPv4 comes first, since the proxy may have no route to IPv6. */
 function originAt({ protocol, port }: URL, addresses: readonly LookupAddress[]): string {

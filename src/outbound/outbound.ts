@@ -5,16 +5,8 @@ import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
 import { isIP } from 'node:net';
 import ipaddr from 'ipaddr.js';
-import {
-  bodyOf,
-  isTimeout,
-  type Message,
-  OutboundError,
-  type Policy,
-  type Response,
-  type Route,
-  request,
-} from './client.js';
+import type { Message, Policy, Response, Route } from './client.js';
+import { bodyOf, isTimeout, OutboundError, request } from './client.js';
 
 const MAX_REDIRECTS = 5;
 const MAX_RESUMES = 20;
@@ -44,14 +36,6 @@ export interface TimeLimits {
   readonly signal: AbortSignal;
 }
 
-/** One download or send, with all of its requests. */
-interface Exchange extends Policy {
-  readonly signal: AbortSignal;
-  errorFor(thrown: unknown): unknown;
-  /** Closes its connections. */
-  end(): void;
-}
-
 /** Its methods throw an `OutboundError`, or the reason of the caller's signal. */
 export class Outbound {
   readonly #allow: () => readonly string[];
@@ -72,33 +56,25 @@ export class Outbound {
   }
 
   /** Reads only as fast as it is taken. `maxBytes` holds for the body as it is sent, and as it is inflated. */
-  async *download(url: URL, maxBytes: number, limits: TimeLimits): AsyncGenerator<Buffer> {
-    const exchange = this.#begin(limits, REDIRECTS_OF_GET);
-    try {
-      const response = await request(url, { method: 'GET' }, exchange);
+  download(url: URL, maxBytes: number, limits: TimeLimits): AsyncGenerator<Buffer> {
+    return this.#exchange(url, { method: 'GET' }, limits, (response, policy) => {
       if (response.statusCode !== 200) throw answered(response);
-      yield* bodyOf(response, { offset: 0, maxBytes, resume: resumer(url, response, exchange) });
-    } catch (error) {
-      throw exchange.errorFor(error);
-    } finally {
-      exchange.end();
-    }
+      return bodyOf(response, { offset: 0, maxBytes, resume: resumer(url, response, policy) });
+    });
   }
 
   /** Resolves if the answer is 2xx, whose body is not read. */
   async send(url: URL, message: Message, limits: TimeLimits): Promise<void> {
-    const exchange = this.#begin(limits, message.method === 'GET' ? REDIRECTS_OF_GET : REDIRECTS_WITH_BODY);
-    try {
-      const response = await request(url, message, exchange);
-      if (response.statusCode >= 300) throw answered(response);
-    } catch (error) {
-      throw exchange.errorFor(error);
-    } finally {
-      exchange.end();
-    }
+    await this.#exchange(url, message, limits).next();
   }
 
-  #begin({ signal, idleMs, totalMs }: TimeLimits, redirects: readonly number[]): Exchange {
+  /** One download or send, with all of its requests. Its connections are closed when it ends. */
+  async *#exchange(
+    url: URL,
+    message: Message,
+    { signal, idleMs, totalMs }: TimeLimits,
+    read?: (response: Response, policy: Policy) => AsyncIterable<Buffer>,
+  ): AsyncGenerator<Buffer> {
     signal.throwIfAborted();
     const over = new AbortController();
     const late = new OutboundError('stalled', `it took more than ${totalMs / 1000} s`);
@@ -109,16 +85,24 @@ export class Outbound {
       over.abort(signal.reason);
     };
     signal.addEventListener('abort', end);
-    return {
+    const redirects = message.method === 'GET' ? REDIRECTS_OF_GET : REDIRECTS_WITH_BODY;
+    const policy: Policy = {
       env: this.#network.env,
       idleMs,
       maxRedirects: MAX_REDIRECTS,
       signal: over.signal,
-      route: (url, isRedirect) => this.#route(url, isRedirect),
+      route: (next, isRedirect) => this.#route(next, isRedirect),
       follows: ({ statusCode }) => redirects.includes(statusCode),
-      errorFor: (thrown) => (over.signal.aborted ? over.signal.reason : outboundError(thrown, idleMs)),
-      end,
     };
+    try {
+      const response = await request(url, message, policy);
+      if (response.statusCode >= 300) throw answered(response);
+      if (read) yield* read(response, policy);
+    } catch (error) {
+      throw over.signal.aborted ? over.signal.reason : outboundError(error, idleMs);
+    } finally {
+      end();
+    }
   }
 
   async #route(url: URL, isRedirect: boolean): Promise<Route> {
@@ -148,14 +132,14 @@ export class Outbound {
  * A server may hang up on a reader that is waiting for the recognizers. If it can tell that the file is still the same,
  * it is asked for the rest.
  */
-function resumer(url: URL, first: Response, exchange: Exchange): (offset: number, error: unknown) => Promise<Response> {
+function resumer(url: URL, first: Response, policy: Policy): (offset: number, error: unknown) => Promise<Response> {
   const { etag } = first.headers;
   let resumes = 0;
   return async (offset, error) => {
-    const brokeOff = !exchange.signal.aborted && !isTimeout(error);
+    const brokeOff = !policy.signal?.aborted && !isTimeout(error);
     if (!brokeOff || resumes++ === MAX_RESUMES || typeof etag !== 'string' || etag.startsWith('W/')) throw error;
     const headers = { range: `bytes=${offset}-`, 'if-range': etag };
-    const response = await request(url, { method: 'GET', headers }, exchange);
+    const response = await request(url, { method: 'GET', headers }, policy);
     if (response.headers.etag !== etag || !isRestFrom(offset, response)) throw error;
     return response;
   };

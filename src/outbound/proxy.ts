@@ -1,9 +1,12 @@
 // HTTPS_PROXY, HTTP_PROXY and NO_PROXY, which Node itself ignores. undici's EnvHttpProxyAgent has the same rules, but
 // cannot choose a proxy by a URL's name and then ask it for an address that was checked.
-import type { LookupFunction } from 'node:net';
+import type { LookupAddress } from 'node:dns';
+import { callbackify } from 'node:util';
 import type { Dispatcher, RequestInit, Response } from 'undici';
 
 const FETCH_IDLE_MS = 10_000;
+
+export type Resolver = (name: string) => Promise<LookupAddress[]>;
 
 /** The proxy for one URL, or '' if it has none. */
 export function proxyFor({ protocol, hostname, port }: URL, env: NodeJS.ProcessEnv): string {
@@ -30,11 +33,12 @@ function proxyAddress(env: NodeJS.ProcessEnv, name: string): string {
   return address;
 }
 
-/** Connects through `proxy` or, if that is '', directly. `lookup` must give all of a name's addresses. */
-export async function dispatcherFor(proxy: string, idleMs: number, lookup?: LookupFunction): Promise<Dispatcher> {
+/** Connects through `proxy` or, if that is '', directly. `resolve` takes the place of the system's resolver. */
+export async function dispatcherFor(proxy: string, idleMs: number, resolve?: Resolver): Promise<Dispatcher> {
   // Loaded on first use, as most processes never call out.
   const { Agent, Pool, ProxyAgent } = await import('undici');
   const timeouts = { connectTimeout: idleMs, headersTimeout: idleMs, bodyTimeout: idleMs };
+  const lookup = resolve && callbackify((name: string, _options: unknown) => resolve(name));
   if (!proxy) return new Agent({ ...timeouts, connect: { lookup, autoSelectFamily: true } });
   const factory = (origin: string | URL, options: object): Dispatcher => new Pool(origin, { ...options, ...timeouts });
   // Proxies such as Squid allow a tunnel only to port 443, so plain HTTP is forwarded instead.
