@@ -1,4 +1,5 @@
 import type { Outgoing } from './replay-buffer.js';
+import type { Settings } from './settings.js';
 import { type Failure, lost, noToken, type OpenSocket, type Socket, unreachable } from './socket.js';
 
 const TICK_MS = 250;
@@ -12,7 +13,6 @@ const MAX_DELAY_MS = 5000;
 const FIRST_CONNECTION_TRIES = 4;
 
 interface ConnectionOwner {
-  token(): string | Promise<string>;
   opened(): void;
   message(text: string): void;
   /** Whether a working gateway would have sent something by now. */
@@ -38,12 +38,12 @@ export class GatewayConnection {
   #overdueMs = 0;
   #pinged = false;
 
-  constructor(dial: OpenSocket, url: URL, timeoutMs: number, owner: ConnectionOwner) {
+  constructor(dial: OpenSocket, url: URL, { token, responseTimeoutMs }: Settings, owner: ConnectionOwner) {
     this.#url = url;
-    this.#timeoutMs = timeoutMs;
+    this.#timeoutMs = responseTimeoutMs;
     this.#owner = owner;
     // After the constructor has returned, so that the owner never hears from a connection it does not yet hold.
-    queueMicrotask(() => this.#open(dial));
+    queueMicrotask(() => this.#open(dial, token));
   }
 
   /** Does nothing unless the connection is open: the owner replays what matters. */
@@ -59,10 +59,10 @@ export class GatewayConnection {
     this.#socket?.destroy();
   }
 
-  async #open(dial: OpenSocket): Promise<void> {
+  async #open(dial: OpenSocket, source: Settings['token']): Promise<void> {
     let token: string;
     try {
-      token = await this.#owner.token();
+      token = await (typeof source === 'function' ? source() : source);
     } catch (error) {
       return this.#end(noToken(error instanceof Error ? error.message : String(error)));
     }

@@ -3,53 +3,37 @@ export type Outgoing = Uint8Array<ArrayBuffer> | 'Finalize';
 
 /** What a new connection would have to be sent. Positions count bytes from the start of the stream. */
 export class ReplayBuffer {
-  #entries: Outgoing[] = [];
-  #start = 0;
-  #end = 0;
-  #unanswered = 0;
-
-  get start(): number {
-    return this.#start;
-  }
-
-  get end(): number {
-    return this.#end;
-  }
-
-  get unansweredFinalizes(): number {
-    return this.#unanswered;
-  }
-
-  get entries(): readonly Outgoing[] {
-    return this.#entries;
-  }
+  entries: Outgoing[] = [];
+  start = 0;
+  end = 0;
+  unansweredFinalizes = 0;
 
   add(entry: Outgoing): void {
-    this.#entries.push(entry);
-    if (entry === 'Finalize') this.#unanswered++;
-    else this.#end += entry.length;
+    this.entries.push(entry);
+    if (entry === 'Finalize') this.unansweredFinalizes++;
+    else this.end += entry.length;
   }
 
   /** Answers come in order, so this is the oldest. */
   answerFinalize(): void {
-    const index = this.#entries.indexOf('Finalize');
+    const index = this.entries.indexOf('Finalize');
     if (index < 0) return;
-    this.#entries.splice(index, 1);
-    this.#unanswered--;
+    this.entries.splice(index, 1);
+    this.unansweredFinalizes--;
   }
 
   /** Forgets the audio before `position`, but no Finalize: each is still owed its answer. */
   release(position: number): void {
     const kept: Outgoing[] = [];
-    for (const entry of this.#entries) {
-      if (entry === 'Finalize' || this.#start >= position) {
+    for (const entry of this.entries) {
+      if (entry === 'Finalize' || this.start >= position) {
         kept.push(entry);
         continue;
       }
-      const released = Math.min(entry.length, position - this.#start);
-      this.#start += released;
+      const released = Math.min(entry.length, position - this.start);
+      this.start += released;
       if (released < entry.length) kept.push(entry.subarray(released));
     }
-    this.#entries = kept;
+    this.entries = kept;
   }
 }

@@ -27,12 +27,13 @@ interface Checkpoint {
 
 export class ResumingStream implements ListenStream {
   readonly #dial: OpenSocket;
-  readonly #token: ListenOptions['token'];
   readonly #settings: Settings;
   readonly #backoff: Backoff;
   readonly #buffer = new ReplayBuffer();
-  readonly #events = new EventQueue();
-  readonly #waitingForRoom: (() => void)[] = [];
+  /** Held for a reader that is busy. */
+  readonly #events: ListenEvent[] = [];
+  /** The reader and any `sendFrom`, while they wait for the next event or the end. */
+  readonly #waiting: (() => void)[] = [];
   #connection: GatewayConnection | undefined;
   #retry: ReturnType<typeof setTimeout> | undefined;
   #openedAt = Number.POSITIVE_INFINITY;
@@ -42,10 +43,10 @@ export class ResumingStream implements ListenStream {
   #confirmedSeconds = 0;
   #closing = false;
   #over = false;
+  #error: ListenError | undefined;
 
   constructor(options: ListenOptions, dial: OpenSocket) {
     this.#dial = dial;
-    this.#token = options.token;
     this.#settings = settingsOf(options);
     this.#backoff = new Backoff(this.#settings.reconnectTimeoutMs);
     this.#connect();
@@ -59,9 +60,8 @@ export class ResumingStream implements ListenStream {
     const aheadSeconds = Math.min(MAX_AHEAD_SECONDS, this.#settings.maxBufferedSeconds * 0.75);
     for await (const audio of source) {
       for (const piece of piecesOf(audio)) {
-        while (!this.#over && this.#unconfirmedSeconds + this.#secondsOf(piece.length) > aheadSeconds) {
-          await new Promise<void>((resolve) => this.#waitingForRoom.push(resolve));
-        }
+        const roomSeconds = aheadSeconds - this.#secondsOf(piece.length);
+        while (!this.#over && this.#unconfirmedSeconds > roomSeconds) await this.#change();
         if (this.#over) return;
         this.#add(piece);
       }
@@ -84,7 +84,11 @@ export class ResumingStream implements ListenStream {
 
   async *[Symbol.asyncIterator](): AsyncGenerator<ListenEvent> {
     try {
-      yield* this.#events.read();
+      while (this.#events.length > 0 || !this.#over) {
+        if (this.#events.length > 0) yield* this.#events.splice(0);
+        else await this.#change();
+      }
+      if (this.#error) throw this.#error;
     } finally {
       this.abort();
     }
@@ -120,8 +124,7 @@ export class ResumingStream implements ListenStream {
     const url = new URL(this.#settings.url);
     if (this.#checkpoint) url.searchParams.set('resume', this.#checkpoint.value);
     this.#openedAt = Number.POSITIVE_INFINITY;
-    this.#connection = new GatewayConnection(this.#dial, url, this.#settings.responseTimeoutMs, {
-      token: () => (typeof this.#token === 'function' ? this.#token() : this.#token),
+    this.#connection = new GatewayConnection(this.#dial, url, this.#settings, {
       opened: () => this.#replay(),
       message: (text) => this.#receive(JSON.parse(text)),
       answerIsDue: () =>
@@ -133,7 +136,7 @@ export class ResumingStream implements ListenStream {
   #replay(): void {
     this.#openedAt = performance.now();
     this.#backoff.connected();
-    this.#events.push({ type: 'connected' });
+    this.#emit({ type: 'connected' });
     // Its answer brings a checkpoint at once, so that even an early drop resumes this session and is metered once.
     if (!this.#checkpoint) this.#connection?.send('Finalize');
     for (const entry of this.#buffer.entries) this.#connection?.send(entry);
@@ -145,16 +148,16 @@ export class ResumingStream implements ListenStream {
     switch (message.type) {
       case 'Results':
         if (message.is_final) this.#confirm(message);
-        else this.#events.push(interimOf(message, origin));
+        else this.#emit(interimOf(message, origin));
         break;
       case 'SpeechStarted':
-        this.#events.push({ type: 'speechStarted', at: onClock(message.timestamp, origin) });
+        this.#emit({ type: 'speechStarted', at: onClock(message.timestamp, origin) });
         break;
       case 'UtteranceEnd':
-        this.#events.push({ type: 'utteranceEnd', lastWordEnd: onClock(message.last_word_end, origin) });
+        this.#emit({ type: 'utteranceEnd', lastWordEnd: onClock(message.last_word_end, origin) });
         break;
       case 'Metadata':
-        for (const warning of message.warnings ?? []) this.#events.push({ ...warning, type: 'warning' });
+        for (const warning of message.warnings ?? []) this.#emit({ ...warning, type: 'warning' });
         if (this.#closing) this.#finish();
     }
   }
@@ -174,8 +177,7 @@ export class ResumingStream implements ListenStream {
     this.#releaseBefore(belay.replay_from + this.#originSeconds);
     if (final.end > this.#confirmedSeconds && final.gaps.length === 0) this.#backoff.recovered();
     this.#confirmedSeconds = final.end;
-    this.#events.push(final);
-    this.#makeRoom();
+    this.#emit(final);
   }
 
   #releaseBefore(seconds: number): void {
@@ -189,7 +191,7 @@ export class ResumingStream implements ListenStream {
       this.#finish(new ListenError(failure.code, failure.message));
       return;
     }
-    this.#events.push({ type: 'reconnecting', reason: failure.message, delayMs });
+    this.#emit({ type: 'reconnecting', reason: failure.message, delayMs });
     this.#retry = setTimeout(() => this.#connect(), delayMs);
   }
 
@@ -199,12 +201,19 @@ export class ResumingStream implements ListenStream {
     clearTimeout(this.#retry);
     this.#connection?.destroy();
     this.#buffer.release(this.#buffer.end);
-    this.#events.end(error);
-    this.#makeRoom();
+    this.#error = error;
+    for (const wake of this.#waiting.splice(0)) wake();
   }
 
-  #makeRoom(): void {
-    for (const wake of this.#waitingForRoom.splice(0)) wake();
+  /** An interim that is still unread gives way to the next. */
+  #emit(event: ListenEvent): void {
+    if (event.type === 'interim' && this.#events.at(-1)?.type === 'interim') this.#events.pop();
+    this.#events.push(event);
+    for (const wake of this.#waiting.splice(0)) wake();
+  }
+
+  #change(): Promise<void> {
+    return new Promise((resolve) => this.#waiting.push(resolve));
   }
 }
 
@@ -215,32 +224,5 @@ function* piecesOf(audio: Audio): Generator<Uint8Array<ArrayBuffer>> {
     : new Uint8Array(audio);
   for (let start = 0; start < bytes.length; start += MAX_MESSAGE_BYTES) {
     yield bytes.slice(start, start + MAX_MESSAGE_BYTES);
-  }
-}
-
-/** Holds events for a reader that is busy. An interim that is still unread gives way to the next. */
-class EventQueue {
-  readonly #events: ListenEvent[] = [];
-  #outcome: Error | 'done' | undefined;
-  #wake: (() => void) | undefined;
-
-  push(event: ListenEvent): void {
-    if (event.type === 'interim' && this.#events.at(-1)?.type === 'interim') this.#events.pop();
-    this.#events.push(event);
-    this.#wake?.();
-  }
-
-  /** The reader gets the events so far, and then the error. */
-  end(error?: Error): void {
-    this.#outcome = error ?? 'done';
-    this.#wake?.();
-  }
-
-  async *read(): AsyncGenerator<ListenEvent> {
-    while (this.#events.length > 0 || !this.#outcome) {
-      if (this.#events.length > 0) yield* this.#events.splice(0);
-      else await new Promise<void>((resolve) => (this.#wake = resolve));
-    }
-    if (this.#outcome !== 'done') throw this.#outcome;
   }
 }

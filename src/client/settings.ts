@@ -4,24 +4,19 @@ const SAMPLE_BYTES: Record<Encoding, number> = { linear16: 2, linear32: 4, mulaw
 /** A gateway may need some 10 s of audio before it can give a final. */
 const MIN_BUFFERED_SECONDS = 30;
 
-export interface Settings {
+export interface Settings extends Required<Omit<ListenOptions, 'url' | 'query' | 'encoding' | 'channels'>> {
   readonly url: URL;
-  readonly sampleRate: number;
   /** One sample of every channel. */
   readonly frameBytes: number;
-  readonly maxBufferedSeconds: number;
-  readonly reconnectTimeoutMs: number;
-  readonly responseTimeoutMs: number;
 }
 
 /** Checks the options that the client itself depends on. The gateway checks the rest. */
 export function settingsOf(options: ListenOptions): Settings {
-  const { encoding = 'linear16', sampleRate = 16_000, channels = 1 } = options;
+  const { token, encoding = 'linear16', sampleRate = 16_000, channels = 1 } = options;
   const { maxBufferedSeconds = 300, reconnectTimeoutMs = 120_000, responseTimeoutMs = 10_000 } = options;
   if (!Object.hasOwn(SAMPLE_BYTES, encoding)) {
-    throw new TypeError(
-      `only raw audio can be resumed: encoding must be one of ${Object.keys(SAMPLE_BYTES).join(', ')}`,
-    );
+    const raw = Object.keys(SAMPLE_BYTES).join(', ');
+    throw new TypeError(`only raw audio can be resumed: encoding must be one of ${raw}`);
   }
   if (![sampleRate, channels].every((value) => Number.isInteger(value) && value > 0)) {
     throw new RangeError('sampleRate and channels must be positive whole numbers');
@@ -39,7 +34,7 @@ export function settingsOf(options: ListenOptions): Settings {
     for (const each of [value].flat()) url.searchParams.append(name, String(each));
   }
   const frameBytes = SAMPLE_BYTES[encoding] * channels;
-  return { url, sampleRate, frameBytes, maxBufferedSeconds, reconnectTimeoutMs, responseTimeoutMs };
+  return { url, token, sampleRate, frameBytes, maxBufferedSeconds, reconnectTimeoutMs, responseTimeoutMs };
 }
 
 /** A path prefix is kept, for a gateway behind a proxy. `/v1` or `/v1/listen` may be there already. */
