@@ -1,3 +1,5 @@
+// Where the page's tokens come from: `belay dev` hands them out, and elsewhere the visitor brings one. Every error's
+// message is meant for the visitor.
 const GRANT_SECONDS = 900;
 /** The longest life that a gateway gives a granted token. */
 const SHORT_LIVED_SECONDS = 3600;
@@ -25,61 +27,48 @@ export interface Paths {
 /** The visitor has to paste a token. The message says why, unless there has been none yet. */
 export class TokenNeeded extends Error {}
 
-/**
- * Where the page's tokens come from: `belay dev` hands them out, and elsewhere the visitor brings one. Every error's
- * message is meant for the visitor.
- */
-export class Access {
-  /** Known if the gateway is a `belay dev`. */
-  paths: Paths | undefined;
-  #visitor: { token: string; expiresAt: number } | undefined;
+/** Known if the gateway is a `belay dev`. */
+export let devPaths: Paths | undefined;
+let visitor: { token: string; expiresAt: number } | undefined;
 
-  async token(): Promise<string> {
-    if (this.#visitor && Date.now() < this.#visitor.expiresAt) return this.#visitor.token;
-    if (this.#visitor) throw new TokenNeeded('Your token has expired: paste another.');
-    const { ok, body } = await request<{ access_token: string; paths: Paths }>('demo/token', { method: 'POST' });
-    if (!ok) throw new TokenNeeded();
-    this.paths = body.paths;
-    return body.access_token;
-  }
-
-  /** Keeps only a short-lived token. */
-  async accept(pasted: string): Promise<void> {
-    const token = pasted.trim().replace(/^(bearer|token)\s+/i, '');
-    if (!/^[!-~]+$/.test(token)) throw new TokenNeeded(`That is not a token. ${MAKE_ONE}`);
-    const { ok, body } = await request<{ access_token: string; expires_in: number }>('v1/auth/grant', {
-      method: 'POST',
-      headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
-      body: JSON.stringify({ ttl_seconds: GRANT_SECONDS }),
-    });
-    if (ok) {
-      this.#visitor = { token: body.access_token, expiresAt: Date.now() + body.expires_in * 1000 };
-      return;
-    }
-    if (body.err_code !== 'MISSING_SCOPE') throw refusal(body);
-    await modelFor(token);
-    const expiresAt = expiryOf(token);
-    if (expiresAt - Date.now() > SHORT_LIVED_SECONDS * 1000) {
-      throw new TokenNeeded(`That token lasts over an hour and cannot be exchanged. ${MAKE_ONE}`);
-    }
-    this.#visitor = { token, expiresAt };
-  }
-
-  /** Checks that the token still works, and gives the model that a stream would get. */
-  async model(): Promise<ListedModel> {
-    return modelFor(await this.token());
-  }
+export async function currentToken(): Promise<string> {
+  if (visitor && Date.now() < visitor.expiresAt) return visitor.token;
+  if (visitor) throw new TokenNeeded('Your token has expired: paste another.');
+  const { ok, body } = await request<{ access_token: string; paths: Paths }>('demo/token', { method: 'POST' });
+  if (!ok) throw new TokenNeeded();
+  devPaths = body.paths;
+  return body.access_token;
 }
 
-interface Refusal {
-  readonly err_code?: string;
-  readonly err_msg?: string;
-}
-
-async function modelFor(token: string): Promise<ListedModel> {
-  const { ok, body } = await request<{ stt: ListedModel[] }>('v1/models', {
-    headers: { authorization: `Bearer ${token}` },
+/** Keeps only a short-lived token. */
+export async function acceptToken(pasted: string): Promise<void> {
+  const token = pasted.trim().replace(/^(bearer|token)\s+/i, '');
+  if (!/^[!-~]+$/.test(token)) throw new TokenNeeded(`That is not a token. ${MAKE_ONE}`);
+  const { ok, body } = await request<{ access_token: string; expires_in: number }>('v1/auth/grant', {
+    method: 'POST',
+    headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
+    body: JSON.stringify({ ttl_seconds: GRANT_SECONDS }),
   });
+  if (ok) {
+    visitor = { token: body.access_token, expiresAt: Date.now() + body.expires_in * 1000 };
+    return;
+  }
+  if (body.err_code !== 'MISSING_SCOPE') throw refusal(body);
+  await modelFor(token);
+  const expiresAt = expiryOf(token);
+  if (expiresAt - Date.now() > SHORT_LIVED_SECONDS * 1000) {
+    throw new TokenNeeded(`That token lasts over an hour and cannot be exchanged. ${MAKE_ONE}`);
+  }
+  visitor = { token, expiresAt };
+}
+
+type Refusal = { err_code?: string; err_msg?: string };
+type Answer<T> = { ok: boolean; body: T & Refusal };
+
+/** Checks that a token works, and gives the model that a stream would get. */
+export async function modelFor(token: string): Promise<ListedModel> {
+  const headers = { authorization: `Bearer ${token}` };
+  const { ok, body } = await request<{ stt: ListedModel[] }>('v1/models', { headers });
   if (!ok) throw refusal(body);
   const [first] = body.stt;
   if (!first) throw new TokenNeeded('That token’s tenant may use no model here: paste another.');
@@ -91,7 +80,7 @@ function refusal({ err_code: code, err_msg: message = '' }: Refusal): TokenNeede
   return new TokenNeeded(`The gateway refused the token: ${message.replace(/\.$/, '')}. ${MAKE_ONE}`);
 }
 
-async function request<T>(path: string, init: RequestInit, json = true): Promise<{ ok: boolean; body: T & Refusal }> {
+export async function request<T>(path: string, init: RequestInit = {}, json = true): Promise<Answer<T>> {
   try {
     const response = await fetch(path, { ...init, signal: AbortSignal.timeout(ANSWER_TIMEOUT_MS) });
     // A 5xx means that the gateway is stopping, or that a proxy cannot reach it.
@@ -101,14 +90,7 @@ async function request<T>(path: string, init: RequestInit, json = true): Promise
 }
 
 /** Throws unless the gateway takes new streams. */
-export async function checkGateway(): Promise<void> {
-  await request('readyz', {}, false);
-}
-
-/** The names of languages by their codes, for those that the browser has none for. */
-export async function languageNames(): Promise<Record<string, string>> {
-  return (await request<Record<string, string>>('demo/web/languages.json', {})).body;
-}
+export const checkGateway = (): Promise<unknown> => request('readyz', {}, false);
 
 /** An API key does not show when it expires. */
 function expiryOf(token: string): number {

@@ -1,17 +1,11 @@
 import { type Final, type Interim, type ListenOptions, type ListenStream, listen } from '../client/browser.js';
-import { type Access, checkGateway, RECOGNIZER_AWAY, TokenNeeded } from './access.js';
+import { checkGateway, currentToken, modelFor, RECOGNIZER_AWAY, TokenNeeded } from './access.js';
 import { GATEWAY_URL } from './panels.js';
 import type { Recording } from './recording.js';
 
 const CHECK_EVERY_MS = 2000;
 /** Long enough for an offline model to decode a long phrase on a busy machine. */
 const RESPONSE_TIMEOUT_MS = 30_000;
-
-interface AttemptListener {
-  result(result: Interim | Final): void;
-  /** `connected` or `trouble` may have changed. */
-  changed(): void;
-}
 
 /**
  * One attempt to transcribe a recording, over one stream. To the page, a frozen gateway or recognizer looks like a
@@ -22,7 +16,6 @@ export class StreamAttempt {
   connected = false;
   /** Why no text can come at present. */
   trouble: Error | undefined;
-  readonly #access: Access;
   readonly #audio: Recording;
   readonly #originSeconds: number;
   /** Why each try at connecting has failed, since the gateway was last connected or found to be away. */
@@ -30,13 +23,12 @@ export class StreamAttempt {
   #heardAt = 0;
   #checking = false;
 
-  constructor(access: Access, audio: Recording, query: NonNullable<ListenOptions['query']>) {
-    this.#access = access;
+  constructor(audio: Recording, query: ListenOptions['query']) {
     this.#audio = audio;
     this.#originSeconds = audio.startSeconds;
     this.stream = listen({
       url: GATEWAY_URL,
-      token: () => access.token(),
+      token: currentToken,
       encoding: 'linear32',
       sampleRate: audio.sampleRate,
       responseTimeoutMs: RESPONSE_TIMEOUT_MS,
@@ -44,10 +36,13 @@ export class StreamAttempt {
     });
   }
 
-  /** Resolves when the stream has ended or been aborted. Throws an error whose message is meant for the visitor. */
-  async follow(listener: AttemptListener): Promise<void> {
+  /**
+   * Calls `changed` with each result, and with none when `connected` or `trouble` may have changed. Resolves when the
+   * stream has ended or been aborted. Throws an error whose message is meant for the visitor.
+   */
+  async follow(changed: (result?: Interim | Final) => void): Promise<void> {
     let over = false;
-    const check = (): Promise<void> => this.#check().then(() => (over ? undefined : listener.changed()));
+    const check = (): Promise<void> => this.#check().then(() => (over ? undefined : changed()));
     const timer = setInterval(() => Date.now() - this.#heardAt >= CHECK_EVERY_MS && check(), CHECK_EVERY_MS);
     try {
       for await (const event of this.stream) {
@@ -59,14 +54,13 @@ export class StreamAttempt {
           this.connected = false;
           this.#failures.push(event.reason);
           void check();
-        } else if (event.type === 'interim' || event.type === 'final') {
-          this.#take(event);
-          listener.result(event);
         }
-        listener.changed();
+        const result = event.type === 'interim' || event.type === 'final' ? event : undefined;
+        if (result) this.#take(result);
+        changed(result);
       }
     } catch (error) {
-      throw (await this.#diagnose()) ?? new Error(sentence((error as Error).message));
+      throw (await diagnose()) ?? new Error(sentence((error as Error).message));
     } finally {
       over = true;
       clearInterval(timer);
@@ -87,24 +81,24 @@ export class StreamAttempt {
   async #check(): Promise<void> {
     if (this.#checking) return;
     this.#checking = true;
-    const found = await this.#diagnose(this.connected);
+    const found = await diagnose(this.connected);
     this.#checking = false;
     if (found) this.#failures = [];
     // One failure may be from before the gateway came back, or the first sign that it is going.
     const repeated = this.#failures.slice(1).at(-1);
     this.trouble = found ?? (repeated ? new Error(sentence(repeated)) : undefined);
   }
+}
 
-  /** An open stream outlives its token, and is served by a gateway that is stopping. */
-  async #diagnose(open = false): Promise<Error | undefined> {
-    try {
-      const { available } = await this.#access.model();
-      // A gateway that is stopping lets go of its recognizers first.
-      if (!open || !available) await checkGateway();
-      return available ? undefined : new Error(RECOGNIZER_AWAY);
-    } catch (error) {
-      return open && error instanceof TokenNeeded ? undefined : (error as Error);
-    }
+/** An open stream outlives its token, and is served by a gateway that is stopping. */
+async function diagnose(open = false): Promise<Error | undefined> {
+  try {
+    const { available } = await modelFor(await currentToken());
+    // A gateway that is stopping lets go of its recognizers first.
+    if (!open || !available) await checkGateway();
+    return available ? undefined : new Error(RECOGNIZER_AWAY);
+  } catch (error) {
+    return open && error instanceof TokenNeeded ? undefined : (error as Error);
   }
 }
 

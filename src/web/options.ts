@@ -1,78 +1,58 @@
+// The language and the switches. They apply to the next stream.
 import type { ListenOptions } from '../client/types.js';
-import { type ListedModel, languageNames } from './access.js';
+import { type ListedModel, request } from './access.js';
 import { find, tabStorage } from './dom.js';
 
 const DETECT = 'multi';
 
-/** What the visitor chose. It stands until they change it, even while it cannot be applied. */
-interface Choices {
-  language?: string;
-  format?: boolean;
-  redact?: boolean;
-  speakers?: boolean;
+const language = find<HTMLSelectElement>('#language');
+const format = find<HTMLInputElement>('#format');
+const redact = find<HTMLInputElement>('#redact');
+const speakers = find<HTMLInputElement>('#speakers');
+/** What the visitor chose, by each control's id. It stands until they change it, even while it cannot be applied. */
+const chosen: Record<string, string | boolean> = JSON.parse(tabStorage.get('options') || '{}');
+let offered = '';
+
+find('#options').addEventListener('change', ({ target }) => {
+  const { id, checked } = target as HTMLInputElement;
+  chosen[id] = target === language ? language.value : checked;
+  tabStorage.set('options', JSON.stringify(chosen));
+  showSwitches();
+});
+showSwitches();
+
+export const chosenQuery = (): ListenOptions['query'] => ({
+  language: language.value || undefined,
+  diarize: speakers.checked || undefined,
+  smart_format: format.checked || undefined,
+  redact: redact.checked ? ['pci', 'ssn', 'numbers'] : undefined,
+});
+
+/** Starts on the browser's language, since detection is unsure of a short turn. */
+export async function offerLanguages({ languages, runtime }: ListedModel): Promise<void> {
+  if (offered === languages.join()) return;
+  // For the languages that the browser has no name for.
+  const { body: names } = await request<Record<string, string>>('demo/web/languages.json');
+  offered = languages.join();
+  const choices = languages.filter((code) => code !== DETECT).map((code) => new Option(nameOf(code, names), code));
+  choices.sort((a, b) => a.text.localeCompare(b.text));
+  const detects = languages.includes(DETECT) || (runtime === 'offline' && languages.length > 1);
+  if (detects) choices.unshift(new Option('Detect', DETECT));
+  language.replaceChildren(...choices);
+  const preferred = [chosen.language, navigator.language, navigator.language.split('-')[0], 'en'];
+  const start = preferred.find((code) => choices.some(({ value }) => value === code));
+  if (start) language.value = String(start);
+  find('#language-row').hidden = choices.length < 2;
+  showSwitches();
 }
 
-/** The language and the switches. They apply to the next stream. */
-export class Options {
-  readonly #language = find<HTMLSelectElement>('#language');
-  readonly #switches = {
-    format: find<HTMLInputElement>('#format'),
-    redact: find<HTMLInputElement>('#redact'),
-    speakers: find<HTMLInputElement>('#speakers'),
-  };
-  readonly #chosen: Choices = JSON.parse(tabStorage.get('options') || '{}');
-  #offered = '';
-
-  constructor() {
-    this.#language.addEventListener('change', () => this.#choose({ language: this.#language.value }));
-    for (const [name, box] of Object.entries(this.#switches)) {
-      box.addEventListener('change', () => this.#choose({ [name]: box.checked }));
-    }
-    this.#showSwitches();
-  }
-
-  get query(): NonNullable<ListenOptions['query']> {
-    return {
-      language: this.#language.value || undefined,
-      diarize: this.#switches.speakers.checked || undefined,
-      smart_format: this.#switches.format.checked || undefined,
-      redact: this.#switches.redact.checked ? ['pci', 'ssn', 'numbers'] : undefined,
-    };
-  }
-
-  /** Starts on the browser's language, since detection is unsure of a short turn. */
-  async offer({ languages, runtime }: ListedModel): Promise<void> {
-    if (this.#offered === languages.join()) return;
-    const names = await languageNames();
-    this.#offered = languages.join();
-    const choices = languages.filter((code) => code !== DETECT).map((code) => new Option(nameOf(code, names), code));
-    choices.sort((a, b) => a.text.localeCompare(b.text));
-    const detects = languages.includes(DETECT) || (runtime === 'offline' && languages.length > 1);
-    if (detects) choices.unshift(new Option('Detect', DETECT));
-    this.#language.replaceChildren(...choices);
-    const preferred = [this.#chosen.language, navigator.language, navigator.language.split('-')[0], 'en'];
-    const start = preferred.find((code) => choices.some(({ value }) => value === code));
-    if (start) this.#language.value = start;
-    find('#language-row').hidden = choices.length < 2;
-    this.#showSwitches();
-  }
-
-  #choose(change: Choices): void {
-    tabStorage.set('options', JSON.stringify(Object.assign(this.#chosen, change)));
-    this.#showSwitches();
-  }
-
-  /** A switch that will not be applied must not look on. */
-  #showSwitches(): void {
-    const english = /^en\b/i.test(this.#language.value || 'en');
-    for (const name of ['format', 'redact'] as const) {
-      this.#switches[name].disabled = !english;
-      this.#switches[name].checked = english && this.#chosen[name] === true;
-    }
-    this.#switches.speakers.checked = this.#chosen.speakers === true;
-    find('#english-only').hidden = english;
-    find('#unredacted').hidden = english || !this.#chosen.redact;
-  }
+/** A switch that will not be applied must not look on. */
+function showSwitches(): void {
+  const english = /^en\b/i.test(language.value || 'en');
+  format.disabled = redact.disabled = !english;
+  for (const box of [format, redact, speakers]) box.checked = !box.disabled && chosen[box.id] === true;
+  find('#english-only').hidden = english;
+  find('#unredacted').hidden = english || !chosen.redact;
 }
 
 function nameOf(code: string, names: Record<string, string>): string {

@@ -1,7 +1,7 @@
 // The two panels beside the transcript: "Connect an app", and the model.
 import type { Word } from '../client/types.js';
 import type { ListedModel, Paths } from './access.js';
-import { copyOnClick, element, find } from './dom.js';
+import { element, find } from './dom.js';
 
 /** With any path that a proxy puts before the gateway's. */
 export const GATEWAY_URL = new URL('.', location.href).href.replace(/\/$/, '');
@@ -11,12 +11,6 @@ const IN_A_CLONE: Paths = {
   sample: 'samples/three-turns.wav',
   client: 'belay-stt/client',
 };
-
-export function offerCopyButtons(): void {
-  for (const block of document.querySelectorAll('#connect .block')) {
-    copyOnClick(find('button', block), () => find('pre', block).textContent);
-  }
-}
 
 /** Writes commands that run as they are, in one terminal. `dev` has the paths that a `belay dev` gave for its folder. */
 export function showHowToConnect(dev?: Paths): void {
@@ -55,30 +49,25 @@ const CALLSIGN_WORDS = [
     'november oscar papa quebec romeo sierra tango uniform victor whiskey xray yankee zulu',
 ];
 
-/** Names the model. For `callsign` it lists the words that it knows, and marks those that have been heard. */
-export class ModelPanel {
-  readonly #words = new Map<string, HTMLElement>();
+/** `callsign` lists the words that it knows, and marks those that have been heard. */
+const listedWords = new Map<string, HTMLElement>();
+for (const group of CALLSIGN_WORDS) {
+  const list = find('#vocabulary').appendChild(element('ul'));
+  for (const word of group.split(' ')) listedWords.set(word, list.appendChild(element('li', word)));
+}
 
-  constructor() {
-    for (const group of CALLSIGN_WORDS) {
-      const list = find('#vocabulary').appendChild(element('ul'));
-      for (const word of group.split(' ')) this.#words.set(word, list.appendChild(element('li', word)));
-    }
-  }
+export function showModel({ name, runtime, languages }: ListedModel): void {
+  find('#model-panel').hidden = false;
+  find('#model').textContent = name;
+  find('#offline').hidden = runtime !== 'offline';
+  find('#languages').textContent = languages.length > 1 ? `It knows ${languages.length} languages.` : '';
+  find('#vocabulary').hidden = name !== 'callsign';
+}
 
-  show({ name, runtime, languages }: ListedModel): void {
-    find('#model-panel').hidden = false;
-    find('#model').textContent = name;
-    find('#offline').hidden = runtime !== 'offline';
-    find('#languages').textContent = languages.length > 1 ? `It knows ${languages.length} languages.` : '';
-    find('#vocabulary').hidden = name !== 'callsign';
-  }
+export function markHeard(words: readonly Word[]): void {
+  for (const { text } of words) listedWords.get(text)?.classList.add('heard');
+}
 
-  mark(heard: readonly Word[]): void {
-    for (const { text } of heard) this.#words.get(text)?.classList.add('heard');
-  }
-
-  clearMarks(): void {
-    for (const item of this.#words.values()) item.classList.remove('heard');
-  }
+export function clearMarks(): void {
+  for (const item of listedWords.values()) item.classList.remove('heard');
 }

@@ -40,14 +40,11 @@ export async function decodeRecording(file: File): Promise<Recording> {
   if (file.size > MAX_MEGABYTES * 1e6) {
     throw new Error(`This page takes files up to ${MAX_MEGABYTES} MB. Use “belay transcribe” for ${file.name}.`);
   }
-  try {
-    return mixed(await new OfflineAudioContext(1, 1, SAMPLE_RATE).decodeAudioData(await file.arrayBuffer()));
-  } catch {
+  const context = new OfflineAudioContext(1, 1, SAMPLE_RATE);
+  const decoding = file.arrayBuffer().then((bytes) => context.decodeAudioData(bytes));
+  const decoded = await decoding.catch(() => {
     throw new Error(`This browser cannot read ${file.name} as audio. Try a WAV, MP3, FLAC or Ogg file.`);
-  }
-}
-
-function mixed(decoded: AudioBuffer): Recording {
+  });
   const mono = decoded.getChannelData(0);
   for (let index = 1; index < decoded.numberOfChannels; index++) {
     decoded.getChannelData(index).forEach((sample, at) => {
