@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { isIntact, sizeOf, withProgress } from './cache.js';
 import { bytesOf, type CatalogueModel, type ModelFile, megabytes } from './catalogue.js';
-import * as checkpoint from './convert/checkpoint.js';
+import { CONFIG, noVocabulary, SHARD_INDEX, WEIGHTS, weightFilesIn } from './convert/checkpoint.js';
 import { converterFor } from './convert/convert.js';
 import { type Hub, HubUnavailable } from './hub.js';
 import { requireDisk } from './room.js';
@@ -83,24 +83,17 @@ export async function downloadCheckpoint(hub: Hub, model: string, folder: string
     const { origin, repository, revision } = hub;
     throw new Error(`${origin} has no ${name} in ${repository} at ${revision}: check the name and the revision`);
   };
-  const read = async (file: ModelFile): Promise<Buffer> => {
-    await download(hub, file, folder);
-    return readFile(join(folder, file.name));
-  };
-  const findShards = async (): Promise<ModelFile[]> => {
-    const index = await find(checkpoint.SHARD_INDEX);
-    if (!index) throw checkpoint.noWeights();
-    return Promise.all(
-      checkpoint.parseJsonFile(index.name, await read(index), checkpoint.shardIndexSchema).map(demand),
-    );
-  };
 
-  const configFile = await read(await demand(checkpoint.CONFIG));
+  await download(hub, await demand(CONFIG), folder);
+  const configFile = await readFile(join(folder, CONFIG));
   const { converter } = await converterFor(configFile).load();
   const plan = converter.plan(configFile);
   const [vocabulary] = await findAll(converter.vocabularyFiles);
-  if (!vocabulary) throw checkpoint.noVocabulary(converter.vocabularyFiles);
-  const whole = await find(checkpoint.WEIGHTS);
-  const files = [vocabulary, ...(await findAll(converter.optionalFiles)), ...(whole ? [whole] : await findShards())];
+  if (!vocabulary) throw noVocabulary(converter.vocabularyFiles);
+  const whole = await find(WEIGHTS);
+  const index = whole ? undefined : await find(SHARD_INDEX);
+  if (index) await download(hub, index, folder);
+  const weights = whole ? [whole] : await Promise.all(weightFilesIn(folder).map(demand));
+  const files = [vocabulary, ...(await findAll(converter.optionalFiles)), ...weights];
   await downloadModel(hub, { name: model, files, convertedBytes: plan.bytes }, folder);
 }

@@ -3,7 +3,6 @@ import { createHash } from 'node:crypto';
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { CALLSIGN, findModel } from './catalogue.js';
-import type { Model } from './model.js';
 
 /** Synthetic speech at 16 kHz. It has no numbers, which models write in different ways, and callsign knows each word. */
 export const CANARY_CLIP = {
@@ -20,11 +19,7 @@ const isKnown = (name: string): boolean => name === CALLSIGN.name || findModel(n
 export const hearsCanaryClip = (name: string): boolean => isKnown(name) && !WITHOUT_ENGLISH.includes(name);
 
 /** Tells models apart by their files' sizes and a sample from the middle of each, which in a graph is weights. */
-export function fingerprintOf({
-  files,
-}: {
-  readonly files: Model['files'] | { readonly speakerModel: string };
-}): string {
+export function fingerprintOf({ files }: { readonly files: Readonly<Record<string, string>> }): string {
   const hash = createHash('sha256');
   for (const path of Object.values(files)) {
     const file = openSync(path, 'r');

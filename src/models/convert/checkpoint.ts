@@ -16,9 +16,6 @@ export class BadCheckpoint extends Error {
 export const damaged = (file: string, cause: string): BadCheckpoint =>
   new BadCheckpoint(`is damaged: ${basename(file)} ${cause}`);
 
-export const noWeights = (): BadCheckpoint =>
-  new BadCheckpoint(`has no ${WEIGHTS}: if it has .bin or .pt weights, save it again with a recent transformers`);
-
 export const noVocabulary = (files: readonly string[]): BadCheckpoint =>
   new BadCheckpoint(`has no ${files.join(' or ')}: copy one from the model that it was trained from`);
 
@@ -36,11 +33,6 @@ export function readJsonFile<T>(path: string, schema: z.ZodType<T>): T | undefin
   return existsSync(path) ? parseJsonFile(path, readFileSync(path), schema) : undefined;
 }
 
-/** Gives the names of the shards. They become paths, so none may lead out of the checkpoint's folder. */
-export const shardIndexSchema = z
-  .object({ weight_map: z.record(z.string(), z.string().regex(/^[\w.-]+\.safetensors$/, 'not a file name')) })
-  .transform((index) => [...new Set(Object.values(index.weight_map))]);
-
 /** Each token's text and id, in the order of the ids. */
 export type Vocabulary = readonly (readonly [text: string, id: number])[];
 
@@ -56,10 +48,15 @@ export function readVocabulary(checkpoint: string, files: readonly string[]): Vo
   throw noVocabulary(files);
 }
 
+/** Gives the names of the shards. They become paths, so none may lead out of the checkpoint's folder. */
+const shardIndexSchema = z
+  .object({ weight_map: z.record(z.string(), z.string().regex(/^[\w.-]+\.safetensors$/, 'not a file name')) })
+  .transform((index) => [...new Set(Object.values(index.weight_map))]);
+
 /** One file, or shards. */
 export function weightFilesIn(checkpoint: string): string[] {
   if (existsSync(join(checkpoint, WEIGHTS))) return [WEIGHTS];
   const shards = readJsonFile(join(checkpoint, SHARD_INDEX), shardIndexSchema);
-  if (!shards) throw noWeights();
-  return shards;
+  if (shards) return shards;
+  throw new BadCheckpoint(`has no ${WEIGHTS}: if it has .bin or .pt weights, save it again with a recent transformers`);
 }
