@@ -8,7 +8,7 @@ export type ChannelSink = (samples: Int16Array, channel: number) => void;
 export const toInt16 = (value: number): number =>
   value >= 32_767 ? 32_767 : value <= -32_768 ? -32_768 : ((value + 32_768.5) | 0) - 32_768;
 
-/** One layout of a sample. Each has a loop of its own, since a call for every sample would cost more than the work. */
+/** One layout of a sample. */
 export interface SampleType {
   readonly bytes: number;
   /** Reads `count` samples, scaled to the range of 16 bits. */
@@ -31,29 +31,19 @@ function g711(inverted: number, magnitude: (exponent: number, mantissa: number) 
   };
 }
 
-export const SAMPLE_TYPES = {
-  uint8: {
-    bytes: 1,
-    unpack: (from, into, count) => {
-      for (let at = 0; at < count; at++) into[at] = (from.getUint8(at) - 128) * 256;
-    },
+const rare = (bytes: number, read: (from: DataView, offset: number) => number): SampleType => ({
+  bytes,
+  unpack: (from, into, count) => {
+    for (let at = 0; at < count; at++) into[at] = read(from, bytes * at);
   },
+});
+
+/** Those that calls use have a loop of their own, since a function call for every sample costs more than the work. */
+export const SAMPLE_TYPES = {
   int16: {
     bytes: 2,
     unpack: (from, into, count) => {
       for (let at = 0; at < count; at++) into[at] = from.getInt16(2 * at, true);
-    },
-  },
-  int24: {
-    bytes: 3,
-    unpack: (from, into, count) => {
-      for (let at = 0; at < count; at++) into[at] = from.getInt16(3 * at + 1, true) + from.getUint8(3 * at) / 256;
-    },
-  },
-  int32: {
-    bytes: 4,
-    unpack: (from, into, count) => {
-      for (let at = 0; at < count; at++) into[at] = from.getInt32(4 * at, true) / 65_536;
     },
   },
   float32: {
@@ -62,12 +52,10 @@ export const SAMPLE_TYPES = {
       for (let at = 0; at < count; at++) into[at] = fromFloat(from.getFloat32(4 * at, true));
     },
   },
-  float64: {
-    bytes: 8,
-    unpack: (from, into, count) => {
-      for (let at = 0; at < count; at++) into[at] = fromFloat(from.getFloat64(8 * at, true));
-    },
-  },
   mulaw: g711(0xff, (exponent, mantissa) => ((mantissa * 8 + 132) << exponent) - 132),
   alaw: g711(0xd5, (exponent, mantissa) => (exponent === 0 ? mantissa * 16 + 8 : (mantissa * 8 + 132) << exponent)),
+  uint8: rare(1, (from, at) => (from.getUint8(at) - 128) * 256),
+  int24: rare(3, (from, at) => from.getInt16(at + 1, true) + from.getUint8(at) / 256),
+  int32: rare(4, (from, at) => from.getInt32(at, true) / 65_536),
+  float64: rare(8, (from, at) => fromFloat(from.getFloat64(at, true))),
 } as const satisfies Record<string, SampleType>;

@@ -26,38 +26,24 @@ function updateCrc(crc: number, bytes: Uint8Array): number {
 
 const broken = (why: string): AudioError => new AudioError('undecodable', `the Ogg stream ${why}`);
 
-/** Joins the segments of one Opus stream into packets. */
-class OpusStream {
+/** One Opus stream, whose segments are joined into packets. */
+interface OpusStream {
   readonly serial: number;
-  readonly #track: Track;
-  #segments: Buffer[] = [];
-  #packets = 0;
-  /** The current packet's start was lost, so its rest is of no use. */
-  #orphan = false;
+  packets: number;
+  /** Of the current packet. Undefined if it is of no use, and is being skipped. */
+  segments: Buffer[] | undefined;
+}
 
-  constructor(serial: number, track: Track) {
-    this.serial = serial;
-    this.#track = track;
+function* addSegment(opus: OpusStream, track: Track, segment: Buffer, end: number | undefined): Parse {
+  // The second packet holds tags, perhaps with megabytes of cover art.
+  const segments = opus.packets === 1 ? undefined : opus.segments;
+  if (segments && segments.push(segment) * FULL_SEGMENT > MAX_OPUS_PACKET_BYTES) {
+    throw broken('has a packet that is too long');
   }
-
-  /** A relay may join a listener in mid-stream, straight after the headers. */
-  startPage(continued: boolean): void {
-    if (!continued) this.#segments = [];
-    this.#orphan = continued && this.#segments.length === 0;
-  }
-
-  *add(segment: Buffer, end: number | undefined): Parse {
-    // The second packet holds tags, perhaps with megabytes of cover art.
-    const wanted = this.#packets !== 1 && !this.#orphan;
-    if (wanted) this.#segments.push(segment);
-    if (this.#segments.length * FULL_SEGMENT > MAX_OPUS_PACKET_BYTES) throw broken('has a packet that is too long');
-    if (segment.length === FULL_SEGMENT) return;
-    const packet = Buffer.concat(this.#segments);
-    this.#segments = [];
-    this.#orphan = false;
-    if (this.#packets++ === 0) yield* this.#track.openOpus(packet);
-    else if (wanted) yield* this.#track.opus(packet, end);
-  }
+  if (segment.length === FULL_SEGMENT) return;
+  opus.segments = [];
+  if (opus.packets++ === 0) yield* track.openOpus(Buffer.concat(segments ?? []));
+  else if (segments) yield* track.opus(Buffer.concat(segments), end);
 }
 
 function* parse(input: Input, track: Track): Parse {
@@ -93,14 +79,17 @@ function* parse(input: Input, track: Track): Parse {
       throw broken('lacks its header: start a new recording for each connection');
     }
 
-    if (serial === opus?.serial) opus.startPage((flags & CONTINUED) !== 0);
+    if (serial === opus?.serial && !(flags & CONTINUED)) opus.segments = [];
+    // A relay may join a listener in mid-stream, straight after the headers, and the packet's start is then lost.
+    else if (serial === opus?.serial && opus.segments?.length === 0) opus.segments = undefined;
     for (const length of lengths) {
       const segment = yield* input.read(length);
       crc = updateCrc(crc, segment);
-      if (opening && !opus && segment.toString('latin1', 0, 8) === 'OpusHead') opus = new OpusStream(serial, track);
+      const codec = opening ? segment.toString('latin1', 0, 8) : '';
+      if (codec === 'OpusHead') opus ??= { serial, packets: 0, segments: [] };
       // Where the audio starts within a video depends on the video's own clock.
-      if (opening && VIDEO_HEADER.test(segment.toString('latin1', 0, 8))) track.foreign('Ogg with video');
-      if (serial === opus?.serial) yield* opus.add(segment, end);
+      if (VIDEO_HEADER.test(codec)) track.foreign('Ogg with video');
+      if (serial === opus?.serial) yield* addSegment(opus, track, segment, end);
     }
     if (crc !== checksum) track.damaged(broken('is damaged: a page fails its checksum'));
     else if (serial === opus?.serial && granule > 0) yield* track.reach(granule / CLOCK_RATE);
