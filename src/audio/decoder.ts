@@ -21,19 +21,14 @@ const MAGIC_BYTES = 4;
 export class LiveDecoder {
   readonly #raw: PcmLayout | undefined;
   readonly #track: DecodedTrack;
-  readonly #outputRate: number;
-  readonly #isFile: boolean;
   /** The first bytes as Latin-1, held for as long as they may be the start of a container. */
   #head: string | undefined = '';
-  #closed = false;
   #watch: FormatWatch | undefined;
   #container: ContainerReader | undefined;
 
   /** A file's damage is stepped over, since its reply can carry a warning, and its holes are filled. */
   constructor(declared: DeclaredFormat, outputRate: number, sink: ChannelSink, { isFile = false } = {}) {
     this.#raw = rawLayout(declared);
-    this.#outputRate = outputRate;
-    this.#isFile = isFile;
     this.#track = new DecodedTrack(declared, outputRate, sink, isFile);
   }
 
@@ -53,10 +48,10 @@ export class LiveDecoder {
 
   /** Fewer bytes than this give fewer than `samples`. Zero for a container, where it cannot be known. */
   bytesFor(samples: number): number {
-    if (!this.#raw || this.#container || this.#head !== undefined || this.#closed) return 0;
+    if (!this.#raw || this.#container || this.#head !== undefined || this.#track.closed) return 0;
     const { type, channels, sampleRate } = this.#raw;
     // One instant may be unfinished, and the resampler may be about to give a sample.
-    return (Math.floor(((samples - 1) * sampleRate) / this.#outputRate) - 1) * type.bytes * channels;
+    return (Math.floor(((samples - 1) * sampleRate) / this.#track.outputRate) - 1) * type.bytes * channels;
   }
 
   /**
@@ -79,14 +74,14 @@ export class LiveDecoder {
 
   /** Flushes, and throws if the stream broke off before its audio began. A live source may stop anywhere after that. */
   end(): void {
-    if (this.#closed) return;
+    if (this.#track.closed) return;
     if (this.#head) this.#start(undefined);
     this.#watch?.check();
     this.flush();
     const container = this.#container;
     if (!container && !this.#raw && this.#head === undefined) throw noHeader();
     const { damage } = this.flaws;
-    if (damage && !this.#isFile) throw damage;
+    if (damage && !this.#track.isFile) throw damage;
     if (this.#track.state === 'header' && container?.restarts === 0) {
       throw new AudioError('undecodable', `the audio breaks off inside its ${container.name} header`);
     }
@@ -94,13 +89,12 @@ export class LiveDecoder {
 
   /** Frees the codec, and stops the output at once. */
   close(): void {
-    this.#closed = true;
     this.#watch = undefined;
     this.#track.close();
   }
 
   #take(bytes: Uint8Array): number {
-    if (this.#closed) return bytes.length;
+    if (this.#track.closed) return bytes.length;
     if (this.#head !== undefined) {
       const head = this.#head + String.fromCharCode(...bytes.subarray(0, MAGIC_BYTES - this.#head.length));
       if (head.length < MAGIC_BYTES && [...MAGICS.keys()].some((magic) => magic.startsWith(head))) {
@@ -112,7 +106,7 @@ export class LiveDecoder {
     if (this.#container) {
       this.#track.sliceSamples = 0;
       const taken = this.#container.push(bytes);
-      if (this.#container.certainDamage && !this.#isFile) throw this.#container.certainDamage;
+      if (this.#container.certainDamage && !this.#track.isFile) throw this.#container.certainDamage;
       return taken;
     }
     if (this.#watch?.push(bytes) === 'done') this.#watch = undefined;

@@ -48,11 +48,11 @@ export const notLive = (format: string): AudioError =>
 
 /** What a client says about its audio, in Deepgram's terms. With no `encoding`, the bytes must be a container. */
 export interface DeclaredFormat {
-  readonly encoding?: string | undefined;
-  readonly sampleRate?: number | undefined;
-  readonly channels?: number | undefined;
+  readonly encoding?: string;
+  readonly sampleRate?: number;
+  readonly channels?: number;
   /** The client wants each channel apart, and not mixed. */
-  readonly multichannel?: boolean | undefined;
+  readonly multichannel?: boolean;
 }
 
 export function checkChannels(channels: number, { multichannel }: DeclaredFormat): void {

@@ -10,28 +10,28 @@ const OPUS_SLICE_SECONDS = 2;
 
 /** Decodes one stream's audio, mixes its channels or keeps them apart, and resamples it. */
 export class DecodedTrack extends Track {
+  readonly outputRate: number;
+  /** Only a file's holes are filled. A live stream's times count the audio that was sent. */
+  readonly isFile: boolean;
   /** Of the audio as it comes, once that is known. */
   layout: PcmLayout | undefined;
   /** The Opus samples that have come out since the parser last got bytes. */
   sliceSamples = 0;
+  closed = false;
   readonly #declared: DeclaredFormat;
-  readonly #outputRate: number;
   readonly #sink: ChannelSink;
   /** Each takes one output channel, at the input's rate. */
   readonly #outputs: SampleSink[] = [];
   readonly #resamplers: Resampler[] = [];
   #pcm: PcmReader | undefined;
   #opus: OpusReader | undefined;
-  readonly #fillsHoles: boolean;
-  #closed = false;
 
-  /** Only a file `fillsHoles`. A live stream's times count the audio that was sent. */
-  constructor(declared: DeclaredFormat, outputRate: number, sink: ChannelSink, fillsHoles: boolean) {
+  constructor(declared: DeclaredFormat, outputRate: number, sink: ChannelSink, isFile: boolean) {
     super();
-    this.#fillsHoles = fillsHoles;
     this.#declared = declared;
-    this.#outputRate = outputRate;
+    this.outputRate = outputRate;
     this.#sink = sink;
+    this.isFile = isFile;
   }
 
   override openPcm(layout: PcmLayout): void {
@@ -52,8 +52,8 @@ export class DecodedTrack extends Track {
 
   override *openOpus(head: Buffer): Parse {
     this.#opus?.close();
-    if (this.#closed) return;
-    this.#opus = new OpusReader(head, this.#outputRate);
+    if (this.closed) return;
+    this.#opus = new OpusReader(head, this.outputRate);
     this.#open({ type: SAMPLE_TYPES.int16, sampleRate: this.#opus.sampleRate, channels: this.#opus.channels });
     yield* this.#opus.open();
   }
@@ -69,7 +69,7 @@ export class DecodedTrack extends Track {
   }
 
   override *reach(seconds: number): Parse {
-    if (!this.#fillsHoles || !this.#opus) return;
+    if (!this.isFile || !this.#opus) return;
     const { sampleRate, channels } = this.#opus;
     const slice = OPUS_SLICE_SECONDS * sampleRate;
     for (let left = this.#opus.holeBefore(seconds); left > 0; left -= slice) {
@@ -89,7 +89,7 @@ export class DecodedTrack extends Track {
   }
 
   close(): void {
-    this.#closed = true;
+    this.closed = true;
     this.#opus?.close();
   }
 
@@ -111,9 +111,9 @@ export class DecodedTrack extends Track {
 
   #addOutput(channel: number, sampleRate: number): void {
     const sink: SampleSink = (samples) => {
-      if (!this.#closed) this.#sink(samples, channel);
+      if (!this.closed) this.#sink(samples, channel);
     };
-    const resampler = sampleRate === this.#outputRate ? undefined : new Resampler(sampleRate, this.#outputRate, sink);
+    const resampler = sampleRate === this.outputRate ? undefined : new Resampler(sampleRate, this.outputRate, sink);
     if (resampler) this.#resamplers.push(resampler);
     this.#outputs.push(resampler ? (samples) => resampler.push(samples) : sink);
   }

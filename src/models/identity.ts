@@ -36,7 +36,7 @@ export interface ModelIdentity {
   /** Its folder's name. */
   readonly model: string;
   /** Engines of 0.2 announce none. */
-  readonly fingerprint?: string | undefined;
+  readonly fingerprint?: string;
 }
 
 export const describeModel = ({ model, fingerprint }: ModelIdentity): string =>

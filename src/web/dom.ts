@@ -58,7 +58,7 @@ export interface Status {
   readonly notice?: string;
   readonly button: 'Start talking' | 'Cancel' | 'Stop' | 'Finishing';
   /** Audio is waiting, and nothing more is being recorded. `failed` means that no stream is trying to send it. */
-  readonly kept?: 'waiting' | 'failed' | undefined;
+  readonly kept?: 'waiting' | 'failed';
 }
 
 export const READY: Status = { label: 'Ready', tone: 'idle', button: 'Start talking' };

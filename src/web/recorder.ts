@@ -13,9 +13,9 @@ interface Take {
   readonly audio: Recording;
   readonly heading?: FileHeading;
   /** Only while it records. */
-  microphone?: Microphone | undefined;
+  microphone?: Microphone;
   /** Absent once one has failed, until the visitor tries again. */
-  attempt?: StreamAttempt | undefined;
+  attempt?: StreamAttempt;
   /** Something to say when it is over. */
   remark?: string;
 }

@@ -40,7 +40,7 @@ async function* decodeInProcess(upload: Upload, output: DecodedAudio): Blocks<Fl
     }
   }
   try {
-    return yield* output.decode(remembered(), output.options.declared);
+    return yield* output.decode(remembered());
   } catch (error) {
     if (!(error instanceof ForeignCodecError)) throw error;
     if (output.seconds > 0) throw new AudioError('unsupported', 'the codec changes partway: send each recording alone');
@@ -80,7 +80,7 @@ export async function* decodeChannels(source: PathOrBytes, options: FileOptions,
     if ((await upload.peek(1)).length === 0) throw new AudioError('undecodable', 'the file is empty');
     const format = await identify(upload, isRaw, options);
     if (!format) {
-      yield* output.decode(upload, declared);
+      yield* output.decode(upload);
       return;
     }
     const ownFlaws = format.piped && isContainerName(format.name) ? yield* decodeInProcess(upload, output) : undefined;

@@ -139,7 +139,7 @@ export async function* transcode(
   output: DecodedAudio,
   track?: AudioTrack,
 ): Blocks<number> {
-  const { sampleRate, signal } = output.options;
+  const { sampleRate, signal, declared } = output.options;
   const isAmr = track?.codec.startsWith('amr');
   // Of the formats that are piped, and so not probed, only these have other tracks for the audio to start after.
   const lateSeconds = track?.lateSeconds ?? (['matroska', 'ogg'].includes(format.demuxer) ? undefined : 0);
@@ -158,7 +158,8 @@ export async function* transcode(
   const onLog = (text: string): void => {
     complaints += text.match(isAmr ? AMR_COMPLAINT : COMPLAINT)?.length ?? 0;
   };
-  yield* output.decode(run('ffmpeg', flags.flat(), { source, format, signal, onLog }));
+  const wav = run('ffmpeg', flags.flat(), { source, format, signal, onLog });
+  yield* output.decode(wav, { multichannel: declared?.multichannel });
   return complaints;
 }
 

@@ -23,19 +23,19 @@ interface FfmpegHost {
 export interface FileOptions {
   /** The rate to decode to. */
   readonly sampleRate: number;
-  readonly signal?: AbortSignal | undefined;
+  readonly signal?: AbortSignal;
   /** With a raw `encoding`, bytes that are no known file are raw audio. */
-  readonly declared?: DeclaredFormat | undefined;
+  readonly declared?: DeclaredFormat;
   /** Bounds what a small compressed file may expand to. */
-  readonly maxSeconds?: number | undefined;
-  readonly host?: FfmpegHost | undefined;
+  readonly maxSeconds?: number;
+  readonly host?: FfmpegHost;
   /** Called once, before the first block. */
-  readonly onFormat?: ((format: { channels: number }) => void) | undefined;
+  readonly onFormat?: (format: { channels: number }) => void;
   /** Called after the last block if part of the file was not decoded. The message is for the file's sender. */
-  readonly onWarning?: ((message: string) => void) | undefined;
+  readonly onWarning?: (message: string) => void;
 }
 
-/** Yields a block of samples for each output channel, again and again. */
+/** Each step yields a block of samples for every output channel. */
 export type Blocks<Result = void> = AsyncGenerator<Int16Array[], Result>;
 
 /** One file's decoded audio, which may come from several runs of the live decoder. */
@@ -54,10 +54,10 @@ export class DecodedAudio {
   }
 
   /** Lets other work run after each slice. */
-  async *decode(source: AsyncIterable<Uint8Array>, declared: DeclaredFormat = {}): Blocks<Flaws> {
-    const { sampleRate, signal, declared: { multichannel } = {} } = this.options;
+  async *decode(source: AsyncIterable<Uint8Array>, declared = this.options.declared): Blocks<Flaws> {
+    const { sampleRate, signal } = this.options;
     const sink: ChannelSink = (samples, channel) => this.#add(samples, channel, decoder.channels ?? 1);
-    const decoder = new LiveDecoder({ ...declared, multichannel }, sampleRate, sink, { isFile: true });
+    const decoder = new LiveDecoder(declared ?? {}, sampleRate, sink, { isFile: true });
     try {
       for await (const bytes of source) {
         for (let taken = 0; taken < bytes.length; await setImmediate()) {
