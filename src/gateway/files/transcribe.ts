@@ -34,8 +34,6 @@ export async function transcribeFile(
       sampleRate: pool.config.sampleRate,
       signal,
       declared: request.format,
-      // The source holds the limit, since it can refuse before it reads.
-      maxBytes: Infinity,
       host: ffmpegHost(job, source),
       onFormat: ({ channels }) => {
         audioChannels = channels;
