@@ -282,6 +282,38 @@ describe("a short answer with the caller's earlier speech", () => {
     expect((await heardBy([led(''), spoken('Yeah.', 0.3, 0.95)], answer(gain), options)).text).toBe(text);
   });
 
+  test.for([
+    ['an unsure phrase goes', 0.3, 'That was all right.', 0.6, ''],
+    ['a sure phrase stays', 0.3, 'That was all right.', 0.8, 'That was all right.'],
+    ['a likely word stays', 0.3, 'Monday.', 0.6, 'Monday.'],
+    ['a far fainter phrase must be very sure', 0.1, 'That was all right.', 0.8, ''],
+  ] as const)('that is faint, where the model garbles the context: %s', async ([, gain, said, probability, text]) => {
+    expect((await heardBy([[], spoken(said, 0.3, probability)], answer(gain), options)).text).toBe(text);
+  });
+
+  test('stays, however faint, if the model finds it both with the context and without', async () => {
+    const unsure = [...spoken('lost my card.', 0.1, 0.9), ...spoken('Monday.', 1.5, 0.6)];
+    expect((await heardBy([unsure, spoken('Monday.', 0.3, 0.6)], answer(0.1), options)).text).toBe('Monday.');
+  });
+
+  test('of three words or more is not heard after a recorded phrase too', async () => {
+    const { text, lengths } = await heardBy(
+      [[], spoken('Pay my bill.', 0.3, 0.5), led('Buy a pill.')],
+      answer(),
+      options,
+    );
+    expect([text, lengths.length]).toEqual(['Pay my bill.', 2]);
+  });
+
+  test.for([
+    ['leaves out its first words', [...spoken('card.', 0.7, 0.9)]],
+    ['garbles it', spoken('cost my cards.', 0.1, 0.9)],
+    ['leaves it out', []],
+  ] as const)('costs one decode though the model %s', async ([, written]) => {
+    const { text, lengths } = await heardBy([[...written, ...spoken('my address.', 1.5, 0.9)]], answer(), options);
+    expect([text, lengths.length]).toEqual(['My address.', 1]);
+  });
+
   test('is decoded once for an interim, however unsure the model is', async () => {
     const unsure = [...spoken('lost my card.', 0.1, 0.9), ...spoken('Nein.', 1.5, 0.3)];
     const { text, lengths } = await heardBy([unsure], answer(), { ...options, once: true });

@@ -39,7 +39,7 @@ export type Guard = (typeof GUARDS)[number];
 
 /** A model's confidence in words that it invents is below this. For a whispered sentence it is above. */
 const SURE = 0.7;
-/** Words below this confidence, written for more pitched sound than one word has, may be invented. */
+/** Words below this confidence may be invented, if they are a sentence or lie over more pitched sound than one word has. */
 const UNSURE = { seconds: 1, confidence: 0.35 };
 /** Fewer words are too few to judge by their times, or by how sure the model was of them all. */
 const SENTENCE_WORDS = 3;
@@ -122,9 +122,8 @@ class Hearing {
     if (!this.#guards.includes('voiceless')) return words;
     const timed = this.#hasTimes(words);
     // Notes of music with rests between them look like single words. So unsure words need talk in the audio.
-    const unsure =
-      timed && confidenceOf(words) < UNSURE.confidence && this.#voice.pitchedSeconds(part) >= UNSURE.seconds;
-    if (unsure && !this.#voice.holdsTalk(part)) return [];
+    const several = words.length >= SENTENCE_WORDS || this.#voice.pitchedSeconds(part) >= UNSURE.seconds;
+    if (timed && several && confidenceOf(words) < UNSURE.confidence && !this.#voice.holdsTalk(part)) return [];
     const voice = this.#voice.voicedIn(part);
     return withoutVoiceless(timed && endsInExtraWord(words, voice) ? withoutLast(words) : words, voice, timed);
   }
@@ -188,19 +187,27 @@ class Hearing {
     if (!this.#guards.includes('language') || seconds === 0 || seconds > SHORT_SECONDS) return this.#alone(whole);
 
     const belowCaller = context ? new VoiceMap(context.audio).voiceLevel - this.#voice.voiceLevel : 0;
+    const [faint, veryFaint] = [belowCaller >= FAINT_DB, belowCaller >= VERY_FAINT_DB];
     const veryShort = seconds <= VERY_SHORT_SECONDS;
     // Very short or faint answers nearly always need their context, so starting with it saves a decode.
-    const first = context && (veryShort || belowCaller >= FAINT_DB) ? await this.#after(context, whole) : undefined;
+    const first = context && (veryShort || faint) ? await this.#after(context, whole) : undefined;
     if (context && first && confidenceOf(first) >= SURE && !echoes(context, first, [])) return first;
-    if (first?.length === 0 && belowCaller >= VERY_FAINT_DB) return [];
+    const blank = first?.length === 0;
+    if (blank && veryFaint) return [];
     if (once) return first ? [] : this.#alone(whole);
 
     // With a context to try next, skipped talk is not decoded again in two halves.
     const words = await this.#alone(whole, context ? 0 : MAX_SPLITS);
-    if (confidenceOf(words) >= (veryShort || first?.length === 0 ? VERY_SURE : SURE)) return words;
-    if (first?.length === 0 && belowCaller >= FAINT_DB) return [];
+    const brief = words.length < SENTENCE_WORDS;
+    const doubtful = blank || veryFaint || (veryShort && brief);
+    const confirmed = first && lettersOf(first) === lettersOf(words);
+    if (confidenceOf(words) >= (confirmed ? LIKELY : doubtful ? VERY_SURE : SURE)) return words;
+    if (veryFaint || (blank && (faint || words.length === 0))) return [];
     const led = await this.#bestLed(whole, words);
-    return led && replaces(led, words) ? led : words;
+    // A model makes unsure phrases out of talk across the room.
+    const stands = (some: Word[]): boolean =>
+      !faint || some.length === 0 || confidenceOf(some) >= (some.length < SENTENCE_WORDS ? LIKELY : SURE);
+    return (led && replaces(led, words) ? [led, words] : [words]).find(stands) ?? [];
   }
 
   async #alone(whole: Span, splits = MAX_SPLITS): Promise<Word[]> {
@@ -210,7 +217,9 @@ class Hearing {
   /** Tries one lead-in after another, until a hearing is sure or agrees with `unled`. */
   async #bestLed(whole: Span, unled: Word[]): Promise<Word[] | undefined> {
     const { context, language } = this.#options;
-    const recorded = this.#recognizer.guessesLanguage ? recordedLeadIns(this.#excerpt(whole).audio, language) : [];
+    // Where there is a context, a recording helps only with a word or two.
+    const helps = this.#recognizer.guessesLanguage && (!context || unled.length < SENTENCE_WORDS);
+    const recorded = helps ? recordedLeadIns(this.#excerpt(whole).audio, language) : [];
     let best: Word[] | undefined;
     // If the context gave words, it replaces the neutral recordings, and only the last recording is tried.
     const spare = context && this.#led.get(context)?.length ? recorded.slice(-1) : recorded;
@@ -242,7 +251,7 @@ class Hearing {
 
 /** Whether a hearing in the job's language is better. One word of another language can be the surer of the two. */
 function replaces(led: readonly Word[], first: readonly Word[]): boolean {
-  if (first.length === 0) return confidenceOf(led) >= LIKELY;
+  if (first.length === 0) return confidenceOf(led) >= (led.length > 1 ? SURE : LIKELY);
   if (first.length === 1 && led.length <= 1) return led.length === 1 || confidenceOf(first) < SURE;
   // A lead-in can make a model add a digit, so it may add words only to a first hearing that was unsure.
   if (led.length > first.length && (first.length === 1 || confidenceOf(first) >= LIKELY)) return false;

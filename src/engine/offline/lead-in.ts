@@ -3,7 +3,8 @@
 // caller's own earlier speech. The others are recordings, and `lead-ins/README.md` says how they were made.
 import { fileURLToPath } from 'node:url';
 import sherpa from 'sherpa-onnx-node';
-import { lettersOf, type Word, wordsOf } from './heard-words.js';
+import { lettersOf, spanOf, type Word, wordsOf } from './heard-words.js';
+import { joinTokens } from './model-tokens.js';
 import { type FloatAudio, type ModelToken, type Phrase, secondsOf, type UtteranceRecognizer } from './recognizer.js';
 
 /**
@@ -40,10 +41,7 @@ export function recordedLeadIns({ samples, sampleRate }: FloatAudio, language = 
   });
 }
 
-/**
- * The tokens of the audio alone. Undefined unless the model first wrote the lead-in. It is cut off by its text, since
- * a model may date its last word well into the audio.
- */
+/** The tokens of the audio alone. Undefined if they cannot be told from those of the lead-in. */
 export async function hearAfter(
   leadIn: Phrase,
   recognizer: UtteranceRecognizer,
@@ -53,11 +51,7 @@ export async function hearAfter(
   samples.set(leadIn.audio.samples);
   samples.set(audio.samples, leadIn.audio.samples.length);
   const words = wordsOf((await recognizer.transcribe({ ...audio, samples }, {})).tokens);
-  const [phrase, written] = [keysIn(leadIn), keysOf(words)];
-  const ending = phrase.slice(-ENDING_WORDS);
-  const count = [phrase.length, phrase.length + 1, phrase.length - 1].find((end) =>
-    ending.every((key, index) => key === written[end - ending.length + index]),
-  );
+  const count = countLeadIn(leadIn, words);
   if (count === undefined) return undefined;
 
   const earlier = (time = 0): number => Math.max(0, time - secondsOf(leadIn.audio));
@@ -71,14 +65,33 @@ export async function hearAfter(
 }
 
 /**
- * Whether the model repeated the lead-in: `led` has its words in a row, and `unled`, a hearing without it, does not.
+ * How many of the words are the lead-in's. That goes by its text, since a model may date its last word well into the
+ * audio. If the model garbles it or leaves it out, it goes by time, provided that the lead-in's last word or a full stop
+ * marks the place.
+ */
+function countLeadIn(leadIn: Phrase, words: readonly Word[]): number | undefined {
+  const [phrase, written] = [keysIn(leadIn), keysOf(words)];
+  const endsAt = (end: number, length: number): boolean =>
+    phrase.slice(-length).every((key, index, ending) => key === written[end - ending.length + index]);
+  const byText = [phrase.length, phrase.length + 1, phrase.length - 1].find((end) => endsAt(end, ENDING_WORDS));
+  const byTime = words.filter((word) => spanOf(word).start < secondsOf(leadIn.audio) - PAUSE_SECONDS).length;
+  const last = words[byTime - 1];
+  const clear = last ? endsAt(byTime, 1) || /\p{Sentence_Terminal}$/u.test(joinTokens(last)) : words.length > 0;
+  return byText ?? (clear ? byTime : undefined);
+}
+
+/**
+ * Whether the model repeated the lead-in: `led` starts with its last word, has two of its words in a row, or has no
+ * others. A word that is also in `unled`, a hearing without the lead-in, was said.
  */
 export function echoes(leadIn: Phrase, led: readonly Word[], unled: readonly Word[]): boolean {
   const [phrase, written, heard] = [keysIn(leadIn), keysOf(led), keysOf(unled)];
-  return written.some(
-    (key, index) =>
-      phrase.includes(key) && (index === 0 || phrase.includes(written[index - 1] as string)) && !heard.includes(key),
-  );
+  const noOthers = written.every((key) => phrase.includes(key));
+  const goesOn = (key: string, index: number): boolean =>
+    index === 0
+      ? key === phrase.at(-1)
+      : phrase.some((own, at) => own === key && phrase[at - 1] === written[index - 1]);
+  return written.some((key, index) => (noOthers || goesOn(key, index)) && !heard.includes(key));
 }
 
 const keysOf = (words: readonly Word[]): string[] => words.map((word) => lettersOf([word]));

@@ -16,7 +16,7 @@ const ECHOES = [240, 440] as const;
 const PADDING = ECHOES[1] + WINDOW + STEP;
 
 /** Noise does not match itself this well at one period for this many steps. A rough or creaky voice just does. */
-const PITCHED = { match: 0.55, steps: 3, jump: 0.12 };
+const PITCHED = { match: 0.45, steps: 4, jump: 0.12 };
 /** A clear pitch that moves by more than `travel` over these steps, and matches its echoes worse by `fade`. */
 const GLIDING = { match: 0.7, steps: 5, jump: 0.06, travel: 0.015, fade: 0.15 };
 const TONE_MATCH = 0.99;
