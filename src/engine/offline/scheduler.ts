@@ -72,10 +72,13 @@ export class JobScheduler extends Scheduler<OfflineConnection> implements Offlin
   #loadOf(counts: (work: CallWork) => boolean): number {
     const recent = this.#calls.shares(performance.now()).filter(counts);
     // Interims and drafts that were replaced ran on time that was spare.
-    const replaced = ({ connection, piece }: CallWork, index: number): boolean =>
-      piece !== undefined &&
-      recent.findLastIndex((work) => work.connection === connection && work.piece === piece) > index;
-    const needed = recent.filter((work, index) => work.rank !== 'interim' && !replaced(work, index));
+    const pieces = new Map<OfflineConnection, Set<number>>();
+    const needed = recent.reverse().filter(({ connection, piece, rank }) => {
+      const later = pieces.get(connection) ?? new Set();
+      const replaced = piece !== undefined && later.has(piece);
+      if (piece !== undefined) pieces.set(connection, later.add(piece));
+      return rank !== 'interim' && !replaced;
+    });
     const heardMs = new Map<OfflineConnection, number>();
     for (const { connection, audioMs } of needed) heardMs.set(connection, (heardMs.get(connection) ?? 0) + audioMs);
     const counted = needed.map(({ connection, share }) => ({
