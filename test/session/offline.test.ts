@@ -56,6 +56,28 @@ test('a file on a wide pool is not read so far ahead that it is ended for its ba
 });
 
 test.for([
+  [25, [25_000]],
+  [35, [15_000 + 1500, 20_000 + 1500]],
+] as const)('a file of %i s of unbroken talk has no short piece at its end', ([seconds, lengths]) => {
+  const file = buffered({ policy: FILE_POLICY, language: 'en' }, 4);
+  for (let second = 0; second < seconds && !file.session.full; second++) file.speak(1000);
+  file.session.close(0);
+  expect(file.jobs.map(({ samples }) => samples.length)).toEqual(lengths.map((length) => expect.closeTo(length, -2.1)));
+});
+
+test.for([
+  [5000, 7000],
+  [500, 1100],
+] as const)('a file of %i ms of speech between two silent seconds is a job of %i ms', ([speech, heard]) => {
+  const file = buffered({ policy: FILE_POLICY, language: 'en' });
+  file.pause(1000);
+  file.speak(speech);
+  file.pause(1000);
+  file.session.close(0);
+  expect(file.jobs.map(({ samples }) => samples.length)).toEqual([heard]);
+});
+
+test.for([
   ['multi', 3],
   ['en', 1],
 ] as const)('three phrases of a file with language=%s are %i pieces', ([language, pieces]) => {
@@ -167,6 +189,42 @@ describe('on a model that takes context', () => {
     expect(call.texts.join(' ')).toBe(said.join(' '));
     expect(Math.max(...call.jobs.map(({ samples }) => samples.length))).toBeLessThan(6500);
     expect(call.finals.length).toBeGreaterThan(4);
+  });
+
+  describe('a draft that the caller talks past', () => {
+    /** A sentence, `between`, and a second one with a hesitation in it. Gives the last job. */
+    const talk = (first: string, between: 'pause' | 'speak') => {
+      const call = buffered({ endpointingMs: null, language: 'en' }, 1, true);
+      const said = [...jobWords(first, 400), ...jobWords('Can you send one?', 2200)];
+      for (const [kind, length] of [
+        ['speak', 2000],
+        [between, 160],
+        ['speak', 840],
+        ['pause', 160],
+        ['speak', 640],
+      ] as const) {
+        frames(length, (ms) => [call[kind](ms), decodeNew(call, said)]);
+      }
+      call.session.finalize(0);
+      decodeNew(call, said);
+      expect(call.texts).toEqual([`${first} Can you send one?`]);
+      return call.jobs.at(-1) as Job;
+    };
+
+    test('settles a sentence that a pause follows, and that is the context of the rest', () => {
+      const { piece, context } = talk('I lost my card.', 'pause');
+      expect(piece).toBeGreaterThan(2000);
+      expect(piece).toBeLessThan(2160);
+      expect(context?.text).toBe('lost my card.');
+      expect(context?.samples.at(-1)).toBe(1);
+    });
+
+    test.for([
+      ['I lost my card.', 'speak'],
+      ['I lost my card,', 'pause'],
+    ] as const)('settles nothing of "%s" before a %s', ([first, between]) => {
+      expect(talk(first, between).piece).toBe(0);
+    });
   });
 
   test('a turn ends in noise, though a cut for length took its last words', () => {

@@ -1,15 +1,19 @@
-import type { WallMs } from '../../contract/clocks.js';
+import type { ClientSample, WallMs } from '../../contract/clocks.js';
 import type { JobOutcome, JobPriority, JobRunner, Phrase, RunningJob } from '../../contract/job.js';
 import type { CutRequest } from '../../contract/leg.js';
 import type { Failover, Range, Word } from '../events.js';
 import { totalLength } from '../ranges.js';
 import type { RecognitionContext } from '../recognition/recognition.js';
+import { countBefore } from './seams.js';
+import { samplesIn } from './speech.js';
 
 /** With less speech than this, a model often takes one language for another. */
 const ENOUGH_FOR_LANGUAGE_MS = 1500;
 
 /** Limits on a phrase that is kept as context. Its length adds to the wait for every short answer. */
 const PHRASE = { longestMs: 1400, fewestWords: 3, confidence: 0.8, beforeMs: 80, afterMs: 200 };
+
+export const endsSentence = ({ text }: Word): boolean => /\p{Sentence_Terminal}$/u.test(text);
 
 /** An offline pool, as the core uses it. */
 export interface OfflinePool {
@@ -42,14 +46,12 @@ export class RangeJob {
     this.heard = heard;
     this.#context = context;
     this.#changedAt = now;
-    const samples = new Int16Array(heard.end - heard.start);
-    this.#samples = samples;
-    context.audio.copy(heard.start, samples.length, samples, 0);
+    this.#samples = samplesIn(context.audio, heard);
     this.#askedLanguage = context.language.asked;
     // A model hears a job in the language of the phrase before it, which the client may since have changed.
     const phrase = earlierSpeech?.language === this.#askedLanguage ? earlierSpeech : undefined;
     this.#running = pool.runner.run(
-      { samples, context: phrase, piece: heard.start, priority, language: context.language.forJobs },
+      { samples: this.#samples, context: phrase, piece: heard.start, priority, language: context.language.forJobs },
       {
         lost: (cause) =>
           pool.input((failedAt) => {
@@ -76,16 +78,22 @@ export class RangeJob {
     return this.#changedAt;
   }
 
-  /** The last few words, if they end a sentence and the model was sure of them. */
-  surePhrase(): Phrase | undefined {
+  /** Its words up to a pause. Only a draft has heard on past the end of its piece. */
+  wordsTo(pause: ClientSample): readonly Word[] {
+    return pause < this.heard.end ? this.#words.slice(0, countBefore(this.#words, pause)) : this.#words;
+  }
+
+  /** The last few words before a pause, if they end a sentence and the model was sure of them. */
+  surePhrase(pause: ClientSample): Phrase | undefined {
     const { ofMs } = this.#context.lengths;
-    const last = this.#words.at(-1);
-    if (!last || !/\p{Sentence_Terminal}$/u.test(last.text)) return undefined;
-    const words = this.#words.filter(({ start }) => start >= last.end - ofMs(PHRASE.longestMs));
+    const said = this.wordsTo(pause);
+    const last = said.at(-1);
+    if (!last || !endsSentence(last)) return undefined;
+    const words = said.filter(({ start }) => start >= last.end - ofMs(PHRASE.longestMs));
     if (words.length < PHRASE.fewestWords || words.some((word) => word.confidence < PHRASE.confidence))
       return undefined;
     const from = Math.max(0, (words[0] as Word).start - ofMs(PHRASE.beforeMs) - this.heard.start);
-    const samples = this.#samples.slice(from, last.end + ofMs(PHRASE.afterMs) - this.heard.start);
+    const samples = this.#samples.slice(from, Math.min(last.end + ofMs(PHRASE.afterMs), pause) - this.heard.start);
     return { samples, text: words.map(({ text }) => text).join(' '), language: this.#askedLanguage };
   }
 

@@ -8,7 +8,7 @@ import type { Lengths } from '../lengths.js';
 const DRIFT_MS = 300;
 
 /** A word's start runs back into the pause before it, and its end on into the next, so its middle is the surest. */
-const middleOf = ({ start, end }: Range): number => Math.round((start + end) / 2);
+export const middleOf = ({ start, end }: Range): number => Math.round((start + end) / 2);
 
 /** How many of the words lie before a position, by their times alone. */
 export function countBefore(words: readonly Word[], position: ClientSample): number {

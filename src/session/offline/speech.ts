@@ -1,4 +1,5 @@
 // Offline models write words for silence and noise, so they are sent only what could hold speech.
+import { quietestPoint } from '../../contract/activity.js';
 import type { ReadableAudio } from '../audio-log.js';
 import type { Range } from '../events.js';
 import type { RecognitionContext } from '../recognition/recognition.js';
@@ -8,6 +9,7 @@ import type { Sound } from '../turn/sounds.js';
 const SHORTEST_WORD_MS = 150;
 /** A word begins and fades below the noise floor. */
 const MARGIN_MS = 300;
+const QUIET_WINDOW_MS = 100;
 
 type Context = Pick<RecognitionContext, 'turn' | 'lengths'>;
 
@@ -32,11 +34,23 @@ export function speechIn(context: Context, range: Range): Range | null {
   return { start: Math.max(range.start, first.start - margin), end: Math.min(range.end, last.end + margin) };
 }
 
-/** The mean square of a range's samples. */
-export function powerOf(audio: ReadableAudio, { start, end }: Range): number {
+export function samplesIn(audio: ReadableAudio, { start, end }: Range): Int16Array {
   const samples = new Int16Array(end - start);
   audio.copy(start, samples.length, samples, 0);
+  return samples;
+}
+
+/** The mean square of a range's samples. */
+export function powerOf(audio: ReadableAudio, range: Range): number {
   let sum = 0;
-  for (const sample of samples) sum += sample * sample;
-  return sum / samples.length;
+  for (const sample of samplesIn(audio, range)) sum += sample * sample;
+  return sum / (range.end - range.start);
+}
+
+/** The middle of a range's quietest tenth of a second, and the power there. It is infinite in a shorter range. */
+export function quietestIn({ audio, lengths }: RecognitionContext, range: Range): { at: number; power: number } {
+  const half = lengths.ofMs(QUIET_WINDOW_MS / 2);
+  if (range.end - range.start < 2 * half) return { at: range.start, power: Number.POSITIVE_INFINITY };
+  const at = range.start + quietestPoint(samplesIn(audio, range), 2 * half);
+  return { at, power: powerOf(audio, { start: at - half, end: at + half }) };
 }

@@ -4,13 +4,16 @@ import type { CutRequest } from '../../../contract/leg.js';
 import type { Origin, Range, WordSource } from '../../events.js';
 import { type OfflinePool, RangeJob } from '../../offline/range-job.js';
 import { onsetBefore, speechIn } from '../../offline/speech.js';
+import { totalLength } from '../../ranges.js';
 import type { Answer, OpenText, OwnCut, Recognition, RecognitionContext } from '../recognition.js';
 import { DecodedText } from './decoded-text.js';
 import { Drafts } from './drafts.js';
-import { findPieceEnd, type PieceEnd, settledEnd } from './piece-end.js';
+import { findPieceEnd, type PieceEnd } from './piece-end.js';
 
 /** Whisper skips words in longer pieces, and shorter ones cost more. */
 const PIECE_MS = 15_000;
+/** Settled words go out as a final once they span this, which bounds the audio that is kept for a replay. */
+const LONGEST_FINAL_MS = 10_000;
 /** While a job waits, this is how often the pool is asked whether any backend is up. */
 const OUTAGE_POLL_MS = 500;
 
@@ -80,8 +83,8 @@ export class Buffered implements Recognition {
     const { overlap, maxBacklog } = this.#context.lengths;
     const piece = this.#longestPiece + overlap;
     // However many jobs the pool can run, read-ahead stays under the backlog limit, which would end the session.
-    const pieces = Math.min(this.#options.pool.runner.width + 1, Math.max(1, Math.floor(maxBacklog / piece) - 1));
-    return pieces * piece;
+    const running = Math.min(this.#options.pool.runner.width, Math.floor((maxBacklog - this.#splitAt) / piece) - 1);
+    return Math.max(0, running) * piece + this.#splitAt;
   }
 
   get behind(): boolean {
@@ -110,7 +113,7 @@ export class Buffered implements Recognition {
 
   hear(now: WallMs): OwnCut | null {
     const { turn, options } = this.#context;
-    const draft = this.#drafts.takeDecoded();
+    const draft = this.#drafts.takeDecoded(this.#open.cut);
     if (draft) this.text.setDraft(draft.words, draft.heard.end);
     this.#settleDraft();
     do this.#takeDone();
@@ -164,6 +167,15 @@ export class Buffered implements Recognition {
     return Math.min(lengths.ofMs(PIECE_MS), this.#options.pool.runner.maxSamples - 3 * lengths.overlap);
   }
 
+  /** A file's last piece stays whole if the model can hear it so, since a short rest would lack context. */
+  get #splitAt(): number {
+    const { lengths, options } = this.#context;
+    const least = this.#longestPiece + lengths.overlap;
+    if (options.policy.piecesEndAtEndpoints) return least;
+    const whole = Math.min(2 * this.#longestPiece, this.#options.pool.runner.maxSamples - 2 * lengths.overlap);
+    return Math.max(least, Math.min(whole, lengths.maxBacklog / 2));
+  }
+
   /** How far pieces may reach: on a call to the next request, and in a file past its endpoints. */
   get #planTo(): ClientSample {
     const { turn, options } = this.#context;
@@ -188,7 +200,8 @@ export class Buffered implements Recognition {
 
   #nextEnd(): PieceEnd | null {
     const { turn, lengths } = this.#context;
-    const found = findPieceEnd(this.#context, { start: this.#open.cut, end: this.#planTo }, this.#longestPiece);
+    const open = { start: this.#open.cut, end: this.#planTo };
+    const found = findPieceEnd(this.#context, open, { longest: this.#longestPiece, splitAt: this.#splitAt });
     const { wordless } = this.text;
     if (found || !wordless || this.behind || turn.endpointing === null || turn.requests.head) return found;
     if (wordless.end - wordless.start < Math.max(lengths.wordSettles, turn.endpointing)) return null;
@@ -240,10 +253,17 @@ export class Buffered implements Recognition {
     const whole = end > open.cut ? { start: open.cut, end } : null;
     const speech = (whole && turn.gates ? speechIn(this.#context, whole) : whole) ?? owed;
     if (!speech) return null;
+    if (whole && this.#isWholeFile(whole) && 2 * totalLength([speech]) >= end) return whole;
     return {
       start: owed || speech.start <= open.cut ? open.replayFrom : speech.start,
       end: overlap > 0 ? end + overlap : speech.end,
     };
+  }
+
+  /** Such a piece keeps its silent edges if it is mostly speech, since any cut changes a few doubtful words. */
+  #isWholeFile({ start, end }: Range): boolean {
+    const { turn, options } = this.#context;
+    return !options.policy.piecesEndAtEndpoints && start === 0 && end === turn.requests.firstAsked?.at;
   }
 
   #takeDone(): void {
@@ -254,11 +274,13 @@ export class Buffered implements Recognition {
     ) {
       const { end, job, replayFrom } = piece;
       this.#pieces.shift();
-      this.text.addPiece(end, replayFrom, job?.outcome === 'failed' ? null : (job?.words ?? []));
+      const inPause = end.overlap === 0;
+      const words = (inPause ? job?.wordsTo(end.at) : job?.words) ?? [];
+      this.text.addPiece(end, replayFrom, job?.outcome === 'failed' ? null : words);
       if (end.cut) this.#pendingCut = end;
       if (job?.outcome !== 'decoded' || !this.#inContext) continue;
-      if (end.overlap > 0) this.text.setDraft(job.words, job.heard.end);
-      else if (!this.#context.language.mixed) this.#earlierSpeech = job.surePhrase() ?? this.#earlierSpeech;
+      if (job.heard.end > end.at) this.text.setDraft(job.words.slice(inPause ? words.length : 0), job.heard.end);
+      if (inPause && !this.#context.language.mixed) this.#earlierSpeech = job.surePhrase(end.at) ?? this.#earlierSpeech;
     }
   }
 
@@ -276,9 +298,13 @@ export class Buffered implements Recognition {
     return this.#context.options.policy.decodesAhead && this.#options.pool.runner.takesContext;
   }
 
-  /** A long draft that the caller has talked past becomes a piece, so that the next decode is a short one. */
+  /** A draft that the caller has talked past becomes a piece, so that the next decode is a short one. */
   #settleDraft(): void {
-    const job = this.#drafts.takeOutgrown(() => this.#jobRange(this.#context.turn.limit));
-    if (job) this.#push(settledEnd(this.#context, this.text.origin.cut, job.heard), job);
+    const { turn, lengths } = this.#context;
+    const settled = this.#drafts.takeOutgrown(() => this.#jobRange(turn.limit));
+    if (!settled) return;
+    const { job, at, overlap } = settled;
+    const long = at - this.text.origin.cut >= lengths.ofMs(LONGEST_FINAL_MS);
+    this.#push({ at, overlap, cut: long ? { cause: 'length', endsTurn: false } : null }, job);
   }
 }

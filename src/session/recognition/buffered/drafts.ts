@@ -1,12 +1,13 @@
 // A caller waits for the last decode of a turn, so an offline model is set to work before the turn ends. A draft is a
-// decode of the open piece so far. It gives an interim. A long one settles the words that lie well behind the caller.
-// A speculative one begins in a pause, and is the answer if that pause proves to be the end of the turn.
+// decode of the open piece so far. It gives an interim. A speculative one begins in a pause, and is the answer if that
+// pause proves to be the end of the turn. If the caller talks on, a draft can still settle the words well behind them.
 import type { ClientSample, WallMs } from '../../../contract/clocks.js';
 import type { JobPriority, JobRunner } from '../../../contract/job.js';
 import type { Range } from '../../events.js';
 import type { RangeJob } from '../../offline/range-job.js';
 import { powerOf, wordSounds } from '../../offline/speech.js';
 import type { RecognitionContext } from '../recognition.js';
+import { beforeLastSentence, midSentence, type Settling } from './settling.js';
 
 const INTERIM_EVERY_MS = 600;
 /** A decode cannot be interrupted. One that takes longer than this leaves the backend free for twice the excess. */
@@ -33,6 +34,8 @@ interface Draft {
   readonly speculative: boolean;
   readonly settles: boolean;
   shown: boolean;
+  /** Known once it has been decoded. */
+  sentenceStart?: Settling | null;
 }
 
 export class Drafts {
@@ -77,19 +80,27 @@ export class Drafts {
     if (speculative) this.#context.report({ type: 'speculation', outcome: 'made' });
   }
 
-  /** The draft that has been decoded since the last call. */
-  takeDecoded(): RangeJob | null {
+  /** The draft that has been decoded since the last call. The open piece starts at `cut`. */
+  takeDecoded(cut: ClientSample): RangeJob | null {
     const latest = this.#latest;
     if (!latest || latest.shown || latest.job.outcome !== 'decoded') return null;
+    const { job, speculative, settles } = latest;
     latest.shown = true;
-    return latest.job;
+    if ((speculative || settles) && this.#options.runner.takesContext) {
+      const unsettled = { start: Math.max(cut, job.heard.start), end: job.heard.end };
+      latest.sentenceStart = beforeLastSentence(this.#context, unsettled, job.words);
+    }
+    return job;
   }
 
   /** Hands over a draft that settles words, once the caller has talked on past it. `heard` gives the open piece. */
-  takeOutgrown(heard: () => Range | null): RangeJob | null {
+  takeOutgrown(heard: () => Range | null): (Settling & { readonly job: RangeJob }) | null {
     const latest = this.#latest;
-    const open = latest?.settles && latest.job.outcome !== 'failed' && heard();
-    return latest && open && !this.#serves(latest, open) ? this.#take(latest, 'wasted') : null;
+    if (!latest || !(latest.sentenceStart || latest.settles) || latest.job.outcome === 'failed') return null;
+    const open = heard();
+    if (!open || this.#serves(latest, open)) return null;
+    const job = this.#take(latest, 'wasted');
+    return { job, ...(latest.sentenceStart ?? midSentence(this.#context, job.heard.end)) };
   }
 
   /** The open piece has ended. Gives the draft that can be the job for `heard`, if there is one. */

@@ -1,19 +1,9 @@
 // Chooses where to split audio into pieces, when no request has split it.
-import { quietestPoint } from '../../../contract/activity.js';
 import type { ClientSample } from '../../../contract/clocks.js';
-import type { ReadableAudio } from '../../audio-log.js';
 import type { Range } from '../../events.js';
-import { wordSounds } from '../../offline/speech.js';
+import { quietestIn, wordSounds } from '../../offline/speech.js';
 import type { OwnCut, RecognitionContext } from '../recognition.js';
 
-const QUIET_WINDOW_MS = 100;
-/**
- * A model seldom changes a word once it has heard `afterMs` more. The next decode repeats `overlapMs` as context, since
- * Parakeet makes 50% more errors in decodes of only three seconds.
- */
-const SETTLING = { afterMs: 1000, searchMs: 300, overlapMs: 2500 };
-/** Settled words go out as a final once they span this, which bounds the audio that is kept for a replay. */
-const LONGEST_FINAL_MS = 10_000;
 /** The pause after which another language may begin, and the speech that a model needs to tell one. */
 const PHRASE = { pauseMs: 500, speechMs: 1500 };
 
@@ -25,14 +15,25 @@ export interface PieceEnd {
   readonly cut: Pick<OwnCut, 'cause' | 'endsTurn'> | null;
 }
 
+export interface PieceLimits {
+  /** Of a piece that is split off. */
+  readonly longest: number;
+  /** Audio with no long pause is split when it reaches this. */
+  readonly splitAt: number;
+}
+
 /** The end of the piece that starts at `open.start`, once there is enough audio in `open` to tell. */
-export function findPieceEnd(context: RecognitionContext, open: Range, longest: number): PieceEnd | null {
+export function findPieceEnd(
+  context: RecognitionContext,
+  open: Range,
+  { longest, splitAt }: PieceLimits,
+): PieceEnd | null {
   const sounds = wordSounds(context, { start: open.start, end: Math.min(open.end, open.start + longest) });
   return (
     afterSilence(context, open, sounds) ??
     afterPhrase(context, open, sounds, longest) ??
     afterLongPause(context, open, sounds, longest) ??
-    (open.end - open.start >= longest + context.lengths.overlap ? atLength(context, open.start, sounds, longest) : null)
+    (open.end - open.start >= splitAt ? atLength(context, open.start, sounds, longest) : null)
   );
 }
 
@@ -80,7 +81,7 @@ function afterLongPause(context: RecognitionContext, open: Range, sounds: Range[
 
 /** In the piece's later part: at an endpoint, or in the widest pause, or at the quietest point. */
 function atLength(context: RecognitionContext, start: ClientSample, sounds: Range[], longest: number): PieceEnd {
-  const { turn, lengths, audio } = context;
+  const { turn, lengths } = context;
   const later = { start: start + Math.ceil(longest / 2), end: start + longest };
   const request = turn.requests.lastEndpointIn(later);
   if (request) return { at: request.at, overlap: 0, cut: null };
@@ -92,20 +93,5 @@ function atLength(context: RecognitionContext, start: ClientSample, sounds: Rang
   if (turn.gates && widest && widest.end - widest.start >= 2 * lengths.shortPause) {
     return { at: Math.floor((widest.start + widest.end) / 2), overlap: 0, cut };
   }
-  return { at: quietestIn(audio, later, lengths.ofMs(QUIET_WINDOW_MS)), overlap: lengths.overlap, cut };
-}
-
-function quietestIn(audio: ReadableAudio, { start, end }: Range, window: number): ClientSample {
-  const samples = new Int16Array(end - start);
-  audio.copy(start, samples.length, samples, 0);
-  return start + quietestPoint(samples, window);
-}
-
-/** Where to end a piece that reuses a draft: well before the end of the draft's audio. `origin` is the last cut. */
-export function settledEnd({ lengths, audio }: RecognitionContext, origin: ClientSample, heard: Range): PieceEnd {
-  const before = (ms: number): ClientSample => heard.end - lengths.ofMs(ms);
-  const behind = { start: before(SETTLING.afterMs + SETTLING.searchMs), end: before(SETTLING.afterMs) };
-  const at = quietestIn(audio, behind, lengths.ofMs(QUIET_WINDOW_MS));
-  const long = at - origin >= lengths.ofMs(LONGEST_FINAL_MS);
-  return { at, overlap: lengths.ofMs(SETTLING.overlapMs), cut: long ? { cause: 'length', endsTurn: false } : null };
+  return { at: quietestIn(context, later).at, overlap: lengths.overlap, cut };
 }
