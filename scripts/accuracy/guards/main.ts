@@ -136,7 +136,7 @@ for (const [name, recordings] of sets) {
     total.words += errorsIn(recording, []).size;
     if (!wanted('alone')) continue;
     const alone: string[] = [];
-    for (const clips of recording.clips()) alone.push(await byModelAlone(clips, recording.language));
+    for (const clips of await recording.clips()) alone.push(await byModelAlone(clips, recording.language));
     total.alone += onlyIn(errorsIn(recording, alone), new Map(), 'wrong alone');
   }
   const rate = (errors: number): string => `${errors} (${((100 * errors) / total.words).toFixed(1)}%)`;
@@ -148,7 +148,10 @@ for (const [name, recordings] of sets) {
 for (const [index, language] of wanted('nobody') ? LANGUAGES.entries() : []) {
   // A model that cannot be told the language invents the same words in each, and they count once.
   const counts = index === 0 || !cached.recognizer.guessesLanguage;
-  const errors = await measure({ path: NOBODY, language, said: [''], clips: () => [] }, counts ? 'invented' : null);
+  const errors = await measure(
+    { path: NOBODY, language, said: [''], clips: async () => [] },
+    counts ? 'invented' : null,
+  );
   const words = [...errors.values()].join(' ') || 'no words';
   console.log(`Ten minutes of hiss, breaths, tones and music, as ${language}: ${words}`);
   met &&= errors.size === 0;

@@ -2,8 +2,10 @@
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, join, sep } from 'node:path';
+import { decodeFile } from '../../../src/audio/files/decode.js';
 import { readReference, referencePath } from '../../../src/cli/eval/references.js';
 import { planInputs } from '../../../src/cli/transcribe/inputs.js';
+import { joinSamples } from '../../../src/contract/activity.js';
 import { repeatedWav } from '../../../test/support/files.js';
 import { samplesOf } from '../../../test/support/prompts.js';
 import { mix, noise, SAMPLE_RATE } from '../noise.js';
@@ -20,7 +22,7 @@ export interface Recording {
   /** A text for each channel. */
   readonly said: readonly string[];
   /** For each channel, what a model alone is given: each phrase of a call, or else the whole clip. */
-  clips(): Int16Array[][];
+  clips(): Promise<Int16Array[][]>;
 }
 
 /** Each subfolder is a set. It is in English, except in a folder of its own that a language's code names. */
@@ -38,9 +40,18 @@ function recordingAt(path: string): Recording | undefined {
   if (!reference) return undefined;
   const said = readReference(reference);
   const language = /^[a-z]{2}$/.exec(path.split(sep).at(-2) ?? '')?.[0] ?? 'en';
-  const clips = (): Int16Array[][] =>
-    reference.endsWith('.json') ? said.map((_, channel) => phrasesOf(path, reference, channel)) : [[samplesOf(path)]];
+  const clips = async (): Promise<Int16Array[][]> =>
+    reference.endsWith('.json')
+      ? said.map((_, channel) => phrasesOf(path, reference, channel))
+      : [[await decoded(path)]];
   return { path, language, said, clips };
+}
+
+/** The samples that a gateway gets from the file. Another resampler's differ enough to change a word in a hundred. */
+async function decoded(path: string): Promise<Int16Array> {
+  const blocks: Int16Array[] = [];
+  for await (const block of decodeFile(path, { sampleRate: SAMPLE_RATE })) blocks.push(block.slice());
+  return joinSamples(blocks);
 }
 
 function phrasesOf(path: string, reference: string, channel: number): Int16Array[] {
@@ -73,7 +84,7 @@ export function betweenSilences(recordings: readonly Recording[], folder: string
       const samples = mix(word, 0, line, SILENCE_SECONDS * SAMPLE_RATE);
       const path = join(folder, `${basename(recording.path)}.padded.wav`);
       writeFileSync(path, repeatedWav(Buffer.from(samples.buffer), 1));
-      return { ...recording, path, clips: () => [[samples]] };
+      return { ...recording, path, clips: async () => [[samples]] };
     });
 }
 
