@@ -111,12 +111,39 @@ function told(turns: string[], redact: string[], setting: Parameters<typeof stag
   return transcriptOf(finals.flatMap((final) => wordsFrom(stage, final)));
 }
 
-test.for([
-  [['Sure, it is.', 'One or I one.', '6639 1562 6749']],
-  [['The long number is 7 when', '4175 6525 2742']],
-  [['3647. Okay. 8074. Carry on. 8 euro 7T Yes, go on. 5506.']],
-])('G12: the first digit of a group is masked when the model mishears the next: %s', ([turns]) => {
-  expect(told(turns, ['pci'], { live: true })).not.toMatch(/(?<!_)\d|one/i);
+describe.for([true, false])('G12: a group that the model mostly misheard (live: %s)', (live) => {
+  const GROUPS = ['6639', '1562', '6749'];
+  const shown = (turns: string[]) => told(turns, ['pci'], { live }).replace(/\[\w+\]/g, '');
+
+  test.for(['One or I one', '7 when', '8 euro 7T', '900 euro', '7 when I go', 'By 84 when', 'Five C Euro', '4 or 62'])(
+    'shows no digit, wherever it is in the card and wherever the turns end: %s',
+    (group) => {
+      for (const opening of ['Good morning.', 'Sure, it is', 'The long number is', 'My card number is']) {
+        for (const talk of ['Okay.', 'May I have the rest?', 'Right, I am typing that in now, carry on.']) {
+          for (const at of [0, 1, 3]) {
+            const pieces = GROUPS.toSpliced(at, 0, group).map((piece) => `${piece} ${talk}`);
+            const [first, ...rest] = pieces;
+            for (const turns of [
+              [opening, ...pieces],
+              [`${opening} ${first}`, ...rest],
+              [`${opening} ${pieces.join(' ')}`],
+            ]) {
+              expect(shown(turns), turns.join(' | ')).not.toMatch(/\d|\b(one|five)\b/i);
+            }
+          }
+        }
+      }
+    },
+  );
+
+  test('shows no digit after misheard words, once the next group has come', () => {
+    expect(shown([`Hello. By when 7. Okay, I have got that. ${GROUPS.join(' ')}`])).not.toMatch(/\d/);
+  });
+
+  test.for(['Two tickets, please.', 'One more thing.', 'Just the one, thank you kindly.', 'It costs $5.'])(
+    'is not what comes before the card is announced: %s',
+    (said) => expect(shown([`${said} My card number is 4532 ${GROUPS.join(' ')}`])).toContain(said),
+  );
 });
 
 describe.for([true, false])('G12: a card that is read in pieces, with talk between them (live: %s)', (live) => {

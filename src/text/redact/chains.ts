@@ -4,7 +4,7 @@ import { CARD_DIGITS, CARD_GROUP, MIN_SECRET_DIGITS } from './groups.js';
 import type { Run } from './runs.js';
 
 /** Between two pieces there may be this many other words, such as the other side's answer. */
-const MAX_WORDS_BETWEEN = 30;
+export const MAX_WORDS_BETWEEN = 30;
 /** American Express prints groups of 4, 6 and 5. */
 const LONGEST_GROUP = 6;
 
@@ -39,6 +39,13 @@ export function isPiece(run: Run, before: Chain): boolean {
   const mayBeGroup = run.sense === 'identifier' && before.length > 0 && run.digits <= LONGEST_GROUP;
   return (!isExplained(run) || mayBeGroup) && (run.length >= MIN_SECRET_DIGITS || run.standsAlone);
 }
+
+/** Nothing shows what else a run is, so it goes with any mask that is only a few misheard words away. */
+export const isLoose = (run: Run): boolean => !isExplained(run) && run.place !== 'count';
+
+/** Whether a run is too short to be a piece, but stands where a group would. A price or a date must open its clause. */
+export const mayBeRemnant = (run: Run): boolean =>
+  run.length < CARD_GROUP && (run.place === 'opening' || (run.place === 'fragment' && !isExplained(run)));
 
 export const hasCardGroups = ({ digits, sense, answers }: Run): boolean =>
   digits % CARD_GROUP === 0 && digits < CARD_DIGITS && sense === null && answers.every((cue) => cue === 'card');

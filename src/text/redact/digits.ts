@@ -58,9 +58,7 @@ export function readWord(tokens: readonly Token[], at: number): WordDigits {
   const repeats = REPEATS.get(key);
   if (repeats && at === tokens.length - 1) return { kind: 'number', digits: repeats - 1 };
   if (repeats) return { kind: 'alike', digits: repeats - 1 };
-  // Between digits it is most often a misheard "zero", and elsewhere the unit of a price.
-  const forZero = key === 'euro' && [at - 1, at + 1].every((side) => digitsOf(tokens[side]?.key ?? '') > 0);
-  if (ALIKE.has(key) || forZero) return { kind: 'alike', digits: 1 };
+  if (ALIKE.has(key)) return { kind: 'alike', digits: 1 };
   return { kind: FILLERS.has(key) || key === '' ? 'filler' : 'other', digits: 0 };
 }
 

@@ -17,9 +17,12 @@ import {
   EMPTY_CHAIN,
   hasCardGroups,
   isExplained,
+  isLoose,
   isPiece,
   type Link,
   linkRuns,
+  MAX_WORDS_BETWEEN,
+  mayBeRemnant,
   mayGrow,
 } from './chains.js';
 import { mayBecomeNumber } from './digits.js';
@@ -32,6 +35,7 @@ import {
   MIN_SECRET_DIGITS,
   PREPOSITIONS,
 } from './groups.js';
+import { MAX_MISHEARD } from './places.js';
 import { EMPTY_RUN, isOpen, joinGroups, type Run, runState } from './runs.js';
 import { isCount, isMonth } from './senses.js';
 
@@ -40,7 +44,6 @@ const SHORTEST_CARD = 13;
 const SSN_DIGITS = 9;
 /** The model may have dropped this many digits of a number. */
 const DROPPED = 2;
-const MISHEARD_WORDS = 2;
 
 /** The state after words that were never seen, which may have held most of a number. */
 const UNKNOWN_PAST = {
@@ -113,10 +116,15 @@ export class Redactor {
     return this.#read(tokens, false).open !== undefined;
   }
 
-  /** Whether these words hold a number that would be masked now, but that later words may show to be harmless. */
+  /** Whether these words hold a number that later words may yet show to be harmless, or part of a secret. */
   isUndecided(tokens: readonly Token[]): boolean {
-    const { links, open, growing } = this.#read(tokens, false);
-    return links.some((link) => link.run.members.length > 0 && (link === open || link.chain === growing?.chain));
+    const { links, after, open, growing } = this.#read(tokens, false);
+    let wordsSince = after.gap.others;
+    return links.toReversed().some((link) => {
+      const mayLead = wordsSince <= MAX_WORDS_BETWEEN && mayBeRemnant(link.run);
+      wordsSince += link.run.wordsBefore;
+      return link.run.members.length > 0 && (link === open || link.chain === growing?.chain || mayLead);
+    });
   }
 
   final(tokens: readonly Token[], { last, lossy }: Surroundings): Token[] {
@@ -149,9 +157,7 @@ export class Redactor {
       run.tag ??= UNLABELLED;
       for (const at of [...run.members, ...(covered ? tellingNeighbours(run, tokens) : [])]) tags.set(at, run.tag);
     }
-    for (const { run } of links.toReversed()) {
-      if (opensMasked(run, tokens, tags)) for (const at of run.members) tags.set(at, tags.get(at) ?? UNLABELLED);
-    }
+    for (const { members } of remnantsIn(links, tokens)) for (const at of members) tags.set(at, UNLABELLED);
     const latest = links.at(-1);
     const run = latest ? runState.parse(latest.run) : null;
     const chain = latest ? { ...latest.before, masked: latest.chain.masked, tag: latest.chain.tag } : EMPTY_CHAIN;
@@ -180,8 +186,10 @@ export class Redactor {
    * Whether a run is masked with its chain. Once a group has been read, a lone digit may be a correction, and "$45.32"
    * may be the next group as the model wrote it. After a whole card, a date may be its expiry.
    */
-  #belongs({ run, before }: Link): boolean {
+  #belongs({ run, chain, before }: Link): boolean {
     if (isPiece(run, before)) return true;
+    if (chain.masked && run.wordsBefore <= MAX_MISHEARD && isLoose(run)) return true;
+    if (before.length >= MIN_SECRET_DIGITS && mayBeRemnant(run)) return true;
     const least = !isExplained(run) ? 0 : before.length >= this.#secretLength ? 2 : CARD_GROUP;
     return before.length >= CARD_GROUP && run.length >= least;
   }
@@ -205,13 +213,20 @@ export class Redactor {
   }
 }
 
-/** A digit or two just before a mask may be the same number's start, with misheard words between: "one or I one". */
-function opensMasked(run: Run, tokens: readonly Token[], tags: ReadonlyMap<number, string>): boolean {
-  const last = run.members.at(-1);
-  if (last === undefined || run.digits >= MIN_SECRET_DIGITS || isExplained(run)) return false;
-  return tokens
-    .slice(last, last + MISHEARD_WORDS + 1)
-    .some((token, index) => !token.trail && tags.has(last + index + 1));
+/** The runs that may be what is left of a group, given the masked pieces that come after them. */
+function remnantsIn(links: readonly Link[], tokens: readonly Token[]): Run[] {
+  const remnants: Run[] = [];
+  let [piece, wordsToPiece]: [Run | undefined, number] = [undefined, Infinity];
+  for (const { run, before } of links.toReversed()) {
+    // Nothing of a number comes before the words that announce it.
+    if (piece?.answers.length && run.answers.length === 0) wordsToPiece = Infinity;
+    const near = wordsToPiece <= MAX_MISHEARD && isLoose(run);
+    const placed = wordsToPiece <= MAX_WORDS_BETWEEN && mayBeRemnant(run) && !isExclamation(run, tokens);
+    if (run.tag === null && (near || placed)) remnants.push(run);
+    if (run.tag !== null && (isPiece(run, before) || isLoose(run))) [piece, wordsToPiece] = [run, 0];
+    wordsToPiece += run.wordsBefore;
+  }
+  return remnants;
 }
 
 /** "Oh" with no digit near it. */

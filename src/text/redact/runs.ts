@@ -11,6 +11,7 @@ import {
   MIN_SECRET_DIGITS,
   type WordsSinceDigit,
 } from './groups.js';
+import { type Place, placeOf } from './places.js';
 import { isEntity, isUnit, SENSES, type Sense, senseOf } from './senses.js';
 
 /** A short number this few words before a longer one may be a false start: "nine seven, no that is wrong, 9548". */
@@ -28,7 +29,7 @@ export const runState = z.object({
   /** It may be an amount, a date or a time. */
   entity: z.boolean(),
   sense: z.enum(SENSES).nullable().default(null),
-  /** It ends its clause, as in "Forty five. Okay.", so it is not a count such as "two dogs". */
+  /** It is no part of a sentence, as in "Forty five. Okay.", so it may be a piece however short it is. */
   standsAlone: z.boolean().default(false),
   /** The other words between the run before and this one. */
   wordsBefore: z.number().default(0),
@@ -39,6 +40,8 @@ type RunState = z.infer<typeof runState>;
 
 export interface Run extends RunState {
   readonly members: number[];
+  /** Where its first group in this final stands. */
+  place?: Place;
 }
 
 export const EMPTY_RUN = runState.parse({
@@ -63,13 +66,6 @@ function continues(run: Run, { gapBefore: { others, fillers }, digits, answers }
   return others === 0 || (sense === run.sense && !announced && run.digits + digits <= CARD_DIGITS);
 }
 
-function standsAlone(tokens: readonly Token[], { members, digits }: Group): boolean {
-  const [first = 0, last = 0] = [members[0], members.at(-1)];
-  const endsClause =
-    last === tokens.length - 1 || tokens[last]?.trail !== '' || /^\p{Lu}/u.test(tokens[last + 1]?.text ?? '');
-  return endsClause && (digits > 1 || tokens[first - 1]?.trail !== '');
-}
-
 /** `carried` is the run that the last final ended with. It comes first, whether or not this final adds to it. */
 export function joinGroups(tokens: readonly Token[], groups: readonly Group[], carried: RunState | null): Run[] {
   const runs: Run[] = carried ? [{ ...carried, members: [] }] : [];
@@ -88,7 +84,9 @@ export function joinGroups(tokens: readonly Token[], groups: readonly Group[], c
     run.cues = union(run.cues, group.cues);
     run.answers = union(run.answers, group.answers);
     run.entity ||= isEntity(tokens, group);
-    run.standsAlone ||= standsAlone(tokens, group);
+    const { standsAlone, place } = placeOf(tokens, group);
+    run.standsAlone ||= standsAlone;
+    run.place ??= place;
     for (const member of group.members) run.members.push(member);
   }
   return runs;
@@ -101,7 +99,5 @@ export function isOpen(run: Run, tokens: readonly Token[], { others, fillers }: 
   // "Five hundred dollars" and "two dogs" count as complete, or no turn could end with them.
   const next = tokens[(run.members.at(-1) ?? -1) + 1]?.key ?? '';
   const numbers = run.members.map((at) => readWord(tokens, at)).filter((word) => word.kind === 'number' && word.digits);
-  const first = run.members[0] ?? 0;
-  const announced = tokens[first - 2]?.key === 'number' && tokens[first - 1]?.key === 'is';
-  return !isUnit(next) && (run.digits >= MIN_SECRET_DIGITS || numbers.length > 1 || announced);
+  return !isUnit(next) && (run.digits >= MIN_SECRET_DIGITS || numbers.length > 1);
 }

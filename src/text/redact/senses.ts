@@ -35,9 +35,13 @@ export function isEntity(tokens: readonly Token[], { members }: Group): boolean 
 export function senseOf(tokens: readonly Token[], { members, digits }: Group): Sense | null {
   const [first = 0, last = 0] = [members[0], members.at(-1)];
   if (tokens.slice(first, last).some(endsWithStop)) return null;
-  const [before, after] = [keyBefore(tokens, first), keyAfter(tokens, last + 1)];
+  const before = keyBefore(tokens, first);
+  // Models leave out stops, and "am I" or "may I" begins the other speaker's question.
+  const asks = /^(am i|may (i|we))$/.test(`${keyAfter(tokens, last + 1)} ${keyAfter(tokens, last + 2)}`);
+  const after = asks ? '' : keyAfter(tokens, last + 1);
   const written = members.length === 1 && WRITTEN_UNIT.test(tokens[first]?.key ?? '');
-  const unit = UNITS.has(after) && !(after === 'am' && keyAfter(tokens, last + 2) === 'i');
+  // A model writes a price with "euros" or a sign, and a misheard "zero" as "euro".
+  const unit = UNITS.has(after) && after !== 'euro';
   if (written || unit || (DURATIONS.has(after) && digits <= 3)) return 'quantity';
   const day = digits <= 2 && isMonth(after === 'of' ? keyAfter(tokens, last + 2) : after);
   const dating = /^(in|since)$/.test(before) && !keyBefore(tokens, first - 1).startsWith('end');
