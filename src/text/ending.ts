@@ -2,7 +2,7 @@
 import type { Final, Word } from '../session/events.js';
 import { isUnfinished } from './english/format.js';
 import { mayBeEnglish } from './settings.js';
-import { setOf, type Token, tokenOf } from './tokens.js';
+import { keysOf, setOf, type Token, tokensOf } from './tokens.js';
 
 /**
  * `unclear` has no sign either way, as is usual from a model that writes no punctuation. `doubtful` may be a whole turn,
@@ -44,12 +44,12 @@ const MANY_DIGITS = new RegExp(`(?: ${DIGIT}){5}$`);
  * English.
  */
 export function endingOf(words: readonly Word[], final: Pick<Final, 'language' | 'source' | 'midNumber'>): Ending {
-  const tokens = words.slice(-ENDING_WORDS).map((word) => tokenOf(word));
+  const tokens = tokensOf(words.slice(-ENDING_WORDS));
   const last = tokens.at(-1);
   if (!last) return 'unclear';
   const { language, source, midNumber } = final;
   const english = mayBeEnglish(language);
-  const said = english && !last.trail.includes('?') ? tokens.map(({ key }) => key).join(' ') : '';
+  const said = english && !last.trail.includes('?') ? keysOf(tokens) : '';
   const stopped = ENDS_SENTENCE.test(last.trail);
 
   if (INTRODUCTION.test(said)) return 'preamble';

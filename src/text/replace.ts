@@ -4,7 +4,6 @@ import { endsSentence, partsOf, rewrite, singleSpaced, type Token } from './toke
 
 interface Replacement {
   readonly find: string;
-  readonly exactCase: boolean;
   /** It has a stop inside it, so it may span sentences. */
   readonly hasStop: boolean;
   readonly text: string;
@@ -25,8 +24,7 @@ export class Replacements {
       const find = singleSpaced(given).split(' ').map(coreOf).join(' ');
       const key = find.toLowerCase();
       const hasStop = /[.?!] /.test(singleSpaced(given));
-      const replacement = { find, exactCase: find !== key, hasStop, text: singleSpaced(rest.join(':')) };
-      this.#byKey.set(key, [...(this.#byKey.get(key) ?? []), replacement]);
+      this.#byKey.set(key, [...(this.#byKey.get(key) ?? []), { find, hasStop, text: singleSpaced(rest.join(':')) }]);
       for (let length = 1; length < key.length; length++) this.#beginnings.add(key.slice(0, length));
     }
   }
@@ -36,11 +34,11 @@ export class Replacements {
     return rewrite(tokens, (_, at) => {
       let match: { end: number; text: string } | undefined;
       for (const [end, said] of this.#phrases(tokens, at)) {
-        const rules = this.#byKey.get(said.toLowerCase());
+        const key = said.toLowerCase();
         const oneSentence = !tokens.slice(at, end - 1).some(endsSentence);
-        const rule = rules?.find(
-          ({ find, exactCase, hasStop }) => (!exactCase || find === said) && (oneSentence || hasStop),
-        );
+        const rules = this.#byKey.get(key)?.filter(({ hasStop }) => oneSentence || hasStop);
+        // A rule in lower case matches any case.
+        const rule = rules?.find(({ find }) => find === key || find === said);
         if (rule) match = { end, text: rule.text };
       }
       return match;
@@ -62,9 +60,8 @@ export class Replacements {
     let said = '';
     for (let end = at; end < tokens.length && (end === at || this.#beginnings.has(said.toLowerCase())); end++) {
       const token = tokens[end] as Token;
-      const { core } = token;
-      if (core === '') break;
-      said += (end === at ? '' : spaceBefore(token)) + core.replaceAll('’', "'").normalize();
+      if (token.core === '') break;
+      said += (end === at ? '' : spaceBefore(token)) + token.core.replaceAll('’', "'").normalize();
       phrases.push([end + 1, said]);
     }
     return phrases;

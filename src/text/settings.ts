@@ -25,12 +25,7 @@ export interface TextSettings {
   readonly forcedReplace: readonly string[];
   readonly redact: ReadonlySet<RedactClass>;
   /** The options that have no effect, and why. */
-  readonly unapplied: readonly Unapplied[];
-}
-
-interface Unapplied {
-  readonly option: string;
-  readonly reason: string;
+  readonly unapplied: { option: string; reason: string }[];
 }
 
 const FLAGS = ['smart_format', 'numerals', 'no_delay', 'dictation', 'profanity_filter'] as const;
@@ -68,7 +63,7 @@ export function redactableLanguage(
 
 export function textSettings(asked: TextOptions, forced: ForcedOptions, language: string | undefined): TextSettings {
   const english = mayBeEnglish(language);
-  const unapplied: Unapplied[] = [];
+  const unapplied: TextSettings['unapplied'] = [];
   for (const option of FLAGS) {
     const overruled = asked[option] !== undefined && asked[option] !== (forced[option] ?? asked[option]);
     if (overruled) unapplied.push({ option, reason: `it is always ${forced[option]} for this tenant` });
@@ -78,16 +73,13 @@ export function textSettings(asked: TextOptions, forced: ForcedOptions, language
     unapplied.push({ option, reason: `it is for English, and the language is ${language}` });
   }
 
-  const keywords = [...listOf(forced.keywords), ...listOf(asked.keywords)];
+  const both = (option: 'keyterm' | 'keywords'): string[] => [...listOf(forced[option]), ...listOf(asked[option])];
+  const keywords = both('keywords');
   const favoured = keywords.filter((keyword) => Number(BOOST.exec(keyword)?.[1] ?? 1) > 0);
   if (favoured.length < keywords.length) {
     unapplied.push({ option: 'keywords', reason: 'those with a boost of 0 or less cannot be suppressed' });
   }
-  const terms = [
-    ...listOf(forced.keyterm),
-    ...listOf(asked.keyterm),
-    ...favoured.map((term) => term.replace(BOOST, '')),
-  ];
+  const terms = [...both('keyterm'), ...favoured.map((term) => term.replace(BOOST, ''))];
 
   const format = wanted('smart_format') ? 'smart' : wanted('numerals') ? 'numerals' : null;
   const plain = asked.punctuate === false;

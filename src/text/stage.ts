@@ -1,9 +1,9 @@
 // The text stage stands between one channel's session and its dialect, and turns spoken words into written ones.
 //
 // Words become tokens (`tokens.ts`). Redaction (`redact/`) comes first, so that no other option sees a secret, and it
-// alone remembers earlier finals. Key terms (`terms/`), formatting (`english/`) and `replace` are then steps of a
-// `Writer`. Each step can also say that the next words may change its result. The session then holds a final back, and
-// an interim does not count those words as settled.
+// alone remembers earlier finals. Key terms (`terms/`), formatting (`english/`) and `replace` then follow as steps.
+// A step can also say that the next words may change its result. The session then holds a final back, and an interim
+// does not count those words as settled.
 import type { Checkpoint, Final, Interim, SessionEvent, Word } from '../session/events.js';
 import { dictate, mayBeCommand } from './english/dictation.js';
 import { isUnfinished, mayGoOn, numerals, smartFormat } from './english/format.js';
@@ -12,20 +12,18 @@ import { Redactor } from './redact/redactor.js';
 import { Replacements } from './replace.js';
 import type { TextSettings } from './settings.js';
 import { KeyTerms } from './terms/key-terms.js';
-import { type Token, tokenOf, withText, wordOf } from './tokens.js';
+import { type Token, tokensOf, withText, wordOf } from './tokens.js';
 
 /** No rule looks further back than this from the last word. */
 const TAIL_WORDS = 20;
 /** Bounds the finals of a file that wait for the end of a number. */
 const MAX_WAITING_FINALS = 64;
 
-const tokensOf = (words: readonly Word[]): Token[] => words.map((word) => tokenOf(word));
-
 export class TextStage {
   readonly #redactor: Redactor | undefined;
   readonly #urgent: boolean;
   #settings: TextSettings;
-  #built: Writer | undefined;
+  #built: Step[] | undefined;
   #waiting: Final[] = [];
 
   /** `channels` is how many the request has, each with a stage of its own. */
@@ -47,7 +45,7 @@ export class TextStage {
   holdsBack(words: readonly Word[], cause: Final['cause']): boolean {
     if (this.#passesThrough) return false;
     const tail = tokensOf(words.slice(-TAIL_WORDS));
-    if (cause === 'length') return this.#writer.mayGoOn(tail) || (this.#redactor?.endsOpen(tail) ?? false);
+    if (cause === 'length') return this.#mayGoOn(tail) || (this.#redactor?.endsOpen(tail) ?? false);
     // Someone waits for the end of a turn, so only a number that is plainly unfinished delays it.
     return this.#settings.format === 'smart' && !this.#settings.noDelay && isUnfinished(tail);
   }
@@ -63,20 +61,27 @@ export class TextStage {
   }
 
   /** Built when words come, so that a flood of `Configure` messages costs little. */
-  get #writer(): Writer {
-    this.#built ??= new Writer(this.#settings);
+  get #steps(): Step[] {
+    this.#built ??= stepsOf(this.#settings);
     return this.#built;
   }
 
   get #passesThrough(): boolean {
-    return this.#writer.empty && !this.#redactor;
+    return this.#steps.length === 0 && !this.#redactor;
+  }
+
+  #write(spoken: readonly Token[]): readonly Token[] {
+    return this.#steps.reduce((tokens, step) => step.apply(tokens), spoken);
+  }
+
+  #mayGoOn(spoken: readonly Token[]): boolean {
+    return spoken.length > 0 && this.#steps.some((step) => step.mayGoOn?.(spoken));
   }
 
   /** A file's finals can wait for the rest of a number, so that a harmless one is not masked for being incomplete. */
   #awaitsMore({ cause }: Final): boolean {
-    if (this.#urgent || !this.#redactor || cause === 'close' || this.#waiting.length >= MAX_WAITING_FINALS)
-      return false;
-    return this.#redactor.isUndecided(tokensOf(this.#waiting.flatMap(({ words }) => words)));
+    if (this.#urgent || cause === 'close' || this.#waiting.length >= MAX_WAITING_FINALS) return false;
+    return this.#redactor?.isUndecided(tokensOf(this.#waiting.flatMap(({ words }) => words))) ?? false;
   }
 
   #release(closedByClient: boolean): Final[] {
@@ -91,42 +96,33 @@ export class TextStage {
       // A mask that spans finals goes with the one that it began in.
       let to = index === finals.length - 1 ? tokens.length : from;
       while (to < tokens.length && (tokens[to] as Token).start < final.end) to++;
-      const words = this.#writer.write(tokens.slice(from, to)).map(wordOf);
+      const words = this.#write(tokens.slice(from, to)).map(wordOf);
       from = to;
       const midNumber = this.#settings.english && isUnfinished(tokensOf(final.words.slice(-TAIL_WORDS)));
       const lateStop = this.#settings.punctuate ? final.lateStop : undefined;
-      return {
-        ...final,
-        words,
-        midNumber,
-        lateStop,
-        checkpoint: text ? { ...final.checkpoint, text } : final.checkpoint,
-      };
+      const checkpoint = text ? { ...final.checkpoint, text } : final.checkpoint;
+      return { ...final, words, midNumber, lateStop, checkpoint };
     });
   }
 
+  /** The count of words that will not change stops at a mask, and at words that the next ones may rewrite. */
   #interim(interim: Interim): Interim {
     const spoken = tokensOf(interim.words);
-    const tokens = this.#redactor?.interim(spoken) ?? spoken;
-    const written = this.#writer.write(tokens);
-    return { ...interim, words: written.map(wordOf), settled: this.#settled(interim, spoken, tokens, written) };
-  }
-
-  /** How many written words will not change. The count stops at a mask, and at words that the next ones may rewrite. */
-  #settled({ settled }: Interim, spoken: Token[], redacted: readonly Token[], written: readonly Token[]): number {
+    const redacted = this.#redactor?.interim(spoken) ?? spoken;
+    const written = this.#write(redacted);
     let count = 0;
-    while (count < settled && spoken[count] === redacted[count]) count++;
-    while (this.#writer.mayGoOn(spoken.slice(Math.max(0, count - TAIL_WORDS), count))) count--;
-    const sure = this.#writer.write(spoken.slice(0, count));
+    while (count < interim.settled && spoken[count] === redacted[count]) count++;
+    while (this.#mayGoOn(spoken.slice(Math.max(0, count - TAIL_WORDS), count))) count--;
+    const sure = this.#write(spoken.slice(0, count));
     const differs = sure.findIndex(({ text }, at) => text !== written[at]?.text);
-    return differs < 0 ? sure.length : differs;
+    return { ...interim, words: written.map(wordOf), settled: differs < 0 ? sure.length : differs };
   }
 }
 
 interface Step {
   apply(tokens: readonly Token[]): Token[];
   /** Whether the words that come next could change what it makes of these. */
-  mayGoOn(tokens: readonly Token[]): boolean;
+  mayGoOn?(tokens: readonly Token[]): boolean;
 }
 
 /** As Deepgram writes with `punctuate=false`: no marks around a word, and no capitals but in masks and key terms. */
@@ -136,32 +132,17 @@ const withoutPunctuation = (tokens: readonly Token[]): Token[] =>
     return bare ? [withText(token, bare)] : [];
   });
 
-/** Every text option but redaction, in the order in which they apply. It remembers nothing between calls. */
-class Writer {
-  readonly #steps: Step[] = [];
-
-  constructor(settings: TextSettings) {
-    const { forcedReplace, terms, english, region, format, punctuate, dictation, replace, profanityFilter } = settings;
-    const steps = this.#steps;
-    if (forcedReplace.length > 0) steps.push(new Replacements(forcedReplace));
-    // Masked words match no term and no replacement, so neither can bring one back.
-    if (profanityFilter) steps.push({ apply: maskProfanity, mayGoOn: () => false });
-    if (terms.length > 0) steps.push(new KeyTerms(terms, english));
-    if (format) steps.push({ apply: format === 'smart' ? (tokens) => smartFormat(tokens, region) : numerals, mayGoOn });
-    if (!punctuate) steps.push({ apply: withoutPunctuation, mayGoOn: () => false });
-    if (dictation) steps.push({ apply: dictate, mayGoOn: (tokens) => mayBeCommand(tokens.at(-1)) });
-    if (replace.length > 0) steps.push(new Replacements(replace));
-  }
-
-  get empty(): boolean {
-    return this.#steps.length === 0;
-  }
-
-  write(spoken: readonly Token[]): readonly Token[] {
-    return this.#steps.reduce((tokens, step) => step.apply(tokens), spoken);
-  }
-
-  mayGoOn(spoken: readonly Token[]): boolean {
-    return spoken.length > 0 && this.#steps.some((step) => step.mayGoOn(spoken));
-  }
+/** Every text option but redaction, in the order in which they apply. No step remembers anything between calls. */
+function stepsOf(settings: TextSettings): Step[] {
+  const { forcedReplace, terms, english, region, format, punctuate, dictation, replace, profanityFilter } = settings;
+  const steps: Step[] = [];
+  if (forcedReplace.length > 0) steps.push(new Replacements(forcedReplace));
+  // Masked words match no term and no replacement, so neither can bring one back.
+  if (profanityFilter) steps.push({ apply: maskProfanity });
+  if (terms.length > 0) steps.push(new KeyTerms(terms, english));
+  if (format) steps.push({ apply: format === 'smart' ? (tokens) => smartFormat(tokens, region) : numerals, mayGoOn });
+  if (!punctuate) steps.push({ apply: withoutPunctuation });
+  if (dictation) steps.push({ apply: dictate, mayGoOn: mayBeCommand });
+  if (replace.length > 0) steps.push(new Replacements(replace));
+  return steps;
 }

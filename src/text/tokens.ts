@@ -45,14 +45,11 @@ export function tokenOf({ text, start, end, confidence, joined, masked }: Word, 
   return { text, start, end, confidence, joined, masked, lead, core, trail, key, fixed };
 }
 
-export const wordOf = ({ text, start, end, confidence, joined, masked }: Token): Word => ({
-  text,
-  start,
-  end,
-  confidence,
-  joined,
-  masked,
-});
+export const tokensOf = (words: readonly Word[]): Token[] => words.map((word) => tokenOf(word));
+
+export function wordOf({ text, start, end, confidence, joined, masked }: Token): Word {
+  return { text, start, end, confidence, joined, masked };
+}
 
 export const withText = (token: Token, text: string): Token => tokenOf({ ...token, text }, token.fixed);
 
@@ -60,6 +57,11 @@ export const endsWithStop = (token: Token | undefined): boolean => ENDS_SENTENCE
 
 /** As `endsWithStop`, but not for the stop of an initial or a title. */
 export const endsSentence = (token: Token): boolean => endsWithStop(token) && !ABBREVIATION.test(token.key);
+
+/** The key at `at`, or '' past either end. */
+export const keyAt = (tokens: readonly Token[], at: number): string => tokens[at]?.key ?? '';
+
+export const keysOf = (words: readonly { key: string }[]): string => words.map(({ key }) => key).join(' ');
 
 /** The key at `at`, if that token goes on from the one before it with no punctuation between them. Otherwise ''. */
 export function keyAfter(tokens: readonly Token[], at: number): string {
@@ -108,9 +110,7 @@ function writtenAs(spoken: readonly Token[], { text, fixed, masked, trail }: Mat
     const own = parts.length === spoken.length ? spoken[index] : undefined;
     const [before, after] = [index === 0 ? first.lead : '', index === parts.length - 1 ? (trail ?? last.trail) : ''];
     const times = { start: own?.start ?? timeAt(index), end: own?.end ?? timeAt(index + 1) };
-    return tokenOf(
-      { text: before + part + after, ...times, confidence, masked, joined: index === 0 && first.joined },
-      fixed,
-    );
+    const joined = index === 0 && first.joined;
+    return tokenOf({ text: before + part + after, ...times, confidence, masked, joined }, fixed);
   });
 }

@@ -71,7 +71,7 @@ const SPELLINGS: readonly (readonly [string, string])[] = [
   ['mrs', 'missus'],
   ['dr', 'doctor'],
   [`(\\d+|${[...NUMBER_WORDS.keys()].join('|')}) ([ap]) m`, '$1 $2m'],
-  [`(${MONTHS.join('|')}) (\\d\\d?)(?:st|nd|rd|th)`, '$1 $2'],
+  [`(${[...MONTHS].join('|')}) (\\d\\d?)(?:st|nd|rd|th)`, '$1 $2'],
   ['(dollars?|euros?|pounds?) and((?: \\S+){1,2} (?:cents?|penny|pence))', '$1$2'],
 ];
 const SPELLING_RULES = SPELLINGS.map(([from, to]) => [new RegExp(`(?<!\\S)(?:${from})(?!\\S)`, 'g'), to] as const);
@@ -142,7 +142,7 @@ export function englishNumberAt(words: readonly string[], at: number): SpeltNumb
   const bare = NUMBER_WORDS.get(word);
   const whole = readWhole(tokens, 0) ?? (bare && { ...bare, end: 1 });
   // "June 3" is read as "June third".
-  const ordinal = whole?.ordinal && !MONTHS.includes(before);
+  const ordinal = whole?.ordinal && !MONTHS.has(before);
   if (whole) return { written: ordinal ? withOrdinalSuffix(whole.value) : `${whole.value}`, end: at + whole.end };
   // What is left for this to read is "double two".
   const group = readGroup(tokens, 0);

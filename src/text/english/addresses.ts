@@ -1,5 +1,5 @@
 // Email and web addresses. Each is written whole or left alone, so the words must show where it begins.
-import { endsWithStop, keyAfter, keyBefore, type Rule, setOf, type Token } from '../tokens.js';
+import { endsWithStop, keyAfter, keyAt, keyBefore, type Rule, setOf, type Token } from '../tokens.js';
 import { isName, isWord } from './dictionary.js';
 import { readGroup } from './read-number.js';
 
@@ -47,7 +47,7 @@ function readName(tokens: readonly Token[], at: number, looseWords = 1): Name | 
     const partAt = symbol ? end + 1 : end;
     const part = keyAfter(tokens, partAt);
     if (!PART.test(part) || (!symbol && isDomain(text))) break;
-    const afterLetter = isLetter(tokens[end - 1]?.key ?? '');
+    const afterLetter = isLetter(keyAt(tokens, end - 1));
     // Among letters, "o" is one too.
     const digits = part === 'o' && afterLetter ? undefined : readGroup(tokens, partAt);
     // "I shop" and "Amazon a" are words side by side.
@@ -64,7 +64,7 @@ function readName(tokens: readonly Token[], at: number, looseWords = 1): Name | 
 /** A comma after a single letter parts no address from what came before: "j, o, e at". */
 function beginsAddress(tokens: readonly Token[], at: number): boolean {
   const before = tokens[at - 1];
-  if (DETERMINERS.has(tokens[at]?.key ?? '') && !isLetter(keyAfter(tokens, at + 1))) return false;
+  if (DETERMINERS.has(keyAt(tokens, at)) && !isLetter(keyAfter(tokens, at + 1))) return false;
   if (!before) return true;
   return before.trail ? !isLetter(before.key) && !SYMBOLS.has(before.key) : BEFORE_ADDRESS.has(before.key);
 }
@@ -83,19 +83,17 @@ function isMailbox(tokens: readonly Token[], at: number, name: Name, domain: Nam
 }
 
 export const email: Rule = (tokens, at) => {
-  const name =
-    beginsAddress(tokens, at) && !BEFORE_ADDRESS.has(tokens[at]?.key ?? '') ? readName(tokens, at) : undefined;
+  const name = beginsAddress(tokens, at) && !BEFORE_ADDRESS.has(keyAt(tokens, at)) ? readName(tokens, at) : undefined;
   if (!name || keyAfter(tokens, name.end) !== 'at' || !keyAfter(tokens, name.end + 1)) return undefined;
   const domain = readName(tokens, name.end + 1, MAX_DOMAIN_WORDS);
   if (!domain || !isDomain(domain.text) || /^www\./i.test(domain.text)) return undefined;
-  return isMailbox(tokens, at, name, domain)
-    ? { end: domain.end, text: `${name.text}@${domain.text}`.toLowerCase() }
-    : undefined;
+  const text = `${name.text}@${domain.text}`.toLowerCase();
+  return isMailbox(tokens, at, name, domain) ? { end: domain.end, text } : undefined;
 };
 
 export const website: Rule = (tokens, at) => {
   const domain = readName(tokens, at);
-  if (!domain || !isDomain(domain.text) || BEFORE_ADDRESS.has(tokens[at]?.key ?? '')) return undefined;
+  if (!domain || !isDomain(domain.text) || BEFORE_ADDRESS.has(keyAt(tokens, at))) return undefined;
   if (!beginsAddress(tokens, at) && !/^www\./i.test(domain.text)) return undefined;
   // It ends an email address that could not be read.
   const mailed = isLetter(keyBefore(tokens, at - 1)) || PROVIDER.test(domain.text.toLowerCase());

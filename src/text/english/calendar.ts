@@ -1,5 +1,5 @@
 // Dates and times of day.
-import { keyAfter, keyBefore, type Match, type Rule, setOf, type Token } from '../tokens.js';
+import { keyAfter, keyAt, keyBefore, type Match, type Rule, setOf, type Token } from '../tokens.js';
 import type { Region } from './digit-strings.js';
 import { isStreet, LABELS } from './idioms.js';
 import { MONTHS, NUMBER_WORDS, withOrdinalSuffix, ZEROS } from './number-words.js';
@@ -25,7 +25,7 @@ const AFTER_TIME = setOf(`${WEEKDAYS} eastern central mountain pacific est edt c
 const capitalized = (month: string): string => month.charAt(0).toUpperCase() + month.slice(1);
 
 function readDay(tokens: readonly Token[], at: number): Whole | undefined {
-  const written = /^(\d\d?)(st|nd|rd|th)?$/.exec(tokens[at]?.key ?? '');
+  const written = /^(\d\d?)(st|nd|rd|th)?$/.exec(keyAt(tokens, at));
   const day = written ? { value: Number(written[1]), ordinal: !!written[2], end: at + 1 } : readWhole(tokens, at);
   return day && day.value >= 1 && day.value <= 31 ? day : undefined;
 }
@@ -39,7 +39,7 @@ function yearAfter(tokens: readonly Token[], at: number): Digits | undefined {
 /** "January 5th", "January 5, 2024" and "January 2024". */
 export const monthFirst: Rule = (tokens, at) => {
   const { key, fixed } = tokens[at] as Token;
-  if (fixed || !MONTHS.includes(key)) return undefined;
+  if (fixed || !MONTHS.has(key)) return undefined;
   const month = capitalized(key);
   const dayAt = keyAfter(tokens, at + 1) === 'the' ? at + 2 : at + 1;
   const day = keyAfter(tokens, dayAt) ? readDay(tokens, dayAt) : undefined;
@@ -58,7 +58,7 @@ export const monthFirst: Rule = (tokens, at) => {
 export const dayFirst: Rule = (tokens, at) => {
   const day = readDay(tokens, at);
   const month = day?.ordinal && keyAfter(tokens, day.end) === 'of' ? keyAfter(tokens, day.end + 1) : '';
-  if (!day || !MONTHS.includes(month)) return undefined;
+  if (!day || !MONTHS.has(month)) return undefined;
   const year = yearAfter(tokens, day.end + 2);
   const text = `${withOrdinalSuffix(day.value)} of ${capitalized(month)}`;
   return year ? { end: year.end, text: `${text} ${year.digits}` } : { end: day.end + 2, text };
@@ -87,7 +87,7 @@ export const timeOfDay: Rule = (tokens, at) => {
   const clock = readClock(tokens, at);
   if (!clock || clock.hour < 1 || clock.hour > 12) return undefined;
   const { hour, minutes, end } = clock;
-  const hours = /^0\d/.test(tokens[at]?.key ?? '') ? `0${hour}` : `${hour}`;
+  const hours = /^0\d/.test(keyAt(tokens, at)) ? `0${hour}` : `${hour}`;
   const time = minutes ? `${hours}:${minutes}` : hours;
   const meridiem = readMeridiem(tokens, end);
   // "Which one am I?"
@@ -130,6 +130,6 @@ function trailOf(tokens: readonly Token[], end: number): string {
   const { key, trail } = tokens[end - 1] as Token;
   if (!key.includes('.') || !trail.startsWith('.')) return trail;
   const next = tokens[end];
-  const goesOn = next && (/^[\p{Ll}(]/u.test(next.text) || AFTER_TIME.has(next.key) || MONTHS.includes(next.key));
+  const goesOn = next && (/^[\p{Ll}(]/u.test(next.text) || AFTER_TIME.has(next.key) || MONTHS.has(next.key));
   return trail === '.' && !goesOn ? trail : trail.slice(1);
 }

@@ -24,9 +24,9 @@ const BEFORE_NOUN = setOf('a an the my your our their');
 const BEFORE_PERIOD = setOf('trial grace waiting billing notice cooling-off probation probationary reporting');
 const COMPOUNDS = new Set(['colon cancer', 'colon polyp', 'colon polyps']);
 
-/** Whether this word and the next may decide on a command together. */
-export const mayBeCommand = (token: Token | undefined): boolean =>
-  [COMMAND_WORDS, BEFORE_NOUN, BEFORE_PERIOD].some((words) => words.has(token?.key ?? ''));
+/** Whether the last word and the next may decide on a command together. */
+export const mayBeCommand = (tokens: readonly Token[]): boolean =>
+  [COMMAND_WORDS, BEFORE_NOUN, BEFORE_PERIOD].some((words) => words.has(tokens.at(-1)?.key ?? ''));
 
 function isNoun(tokens: readonly Token[], at: number): boolean {
   const [before, key, after] = [keyBefore(tokens, at), tokens[at]?.key, keyAfter(tokens, at + 1)];

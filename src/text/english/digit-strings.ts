@@ -1,5 +1,5 @@
 // Phone numbers, card numbers and postcodes, which are written in groups of their own. No character of one changes.
-import { keyAfter, keyBefore, type Match, setOf, type Token } from '../tokens.js';
+import { keyAfter, keyAt, keyBefore, type Match, setOf, type Token } from '../tokens.js';
 import { readGroup } from './read-number.js';
 
 /** The country whose customs apply, such as `US` or `GB`. */
@@ -53,7 +53,7 @@ export const expectsPhone = (tokens: readonly Token[], at: number): boolean =>
 
 /** A phone or card number that the model wrote in digits: as one run, or in any groups. */
 export function regrouped(tokens: readonly Token[], at: number, region: Region): Match | undefined {
-  const isDigits = (index: number): boolean => WRITTEN_DIGITS.test(tokens[index]?.key ?? '') && !tokens[index]?.fixed;
+  const isDigits = (index: number): boolean => WRITTEN_DIGITS.test(keyAt(tokens, index)) && !tokens[index]?.fixed;
   const goesOn = (index: number): boolean =>
     isDigits(index) && isDigits(index - 1) && /^,?$/.test(`${tokens[index - 1]?.trail}${tokens[index]?.lead}`);
   if (!isDigits(at) || goesOn(at) || tokens[at]?.lead === '(') return undefined;
@@ -70,9 +70,8 @@ export function regrouped(tokens: readonly Token[], at: number, region: Region):
   if (text === digits || round) return undefined;
   if (CARD.test(digits)) return rightAlready || (commas && groups.length < 5) ? undefined : { end, text };
   // Without a cue, two groups may be a range, and several words a row of numbers.
-  return rightAlready || (said.length === 1 && groups.length !== 2) || expectsPhone(tokens, at)
-    ? { end, text }
-    : undefined;
+  const plain = rightAlready || (said.length === 1 && groups.length !== 2);
+  return plain || expectsPhone(tokens, at) ? { end, text } : undefined;
 }
 
 /** "c b two one t q" or "CB2-1-TQ". */

@@ -2,14 +2,13 @@
 import { keyAfter, keyBefore, type Token } from '../tokens.js';
 import { expectsSum } from './digit-strings.js';
 import { isRank } from './idioms.js';
-import { NUMBER_WORDS } from './number-words.js';
+import { NUMBER_WORDS, valueOfWord } from './number-words.js';
 import { readAmount, readGroup, readWhole, readYear, type Whole } from './read-number.js';
 
 /** Gives the end of the words to leave alone, if `whole`, which begins at `at`, is doubtful. */
 type Doubt = (tokens: readonly Token[], at: number, whole: Whole) => number | undefined;
 
-const sizeOf = (key = ''): number => NUMBER_WORDS.get(key)?.value ?? 0;
-const isScale = (key = ''): boolean => sizeOf(key) >= 100;
+const isScale = (key = ''): boolean => valueOfWord(key) >= 100;
 
 /** "A couple hundred and fifty", "three-hundred and six" and "a million and a half". */
 const partOfLarger: Doubt = (tokens, at, { end }) => {
@@ -36,7 +35,7 @@ const sharedScale: Doubt = (tokens, at, { value, end }) => {
   const upper = next && keyAfter(tokens, upperAt) ? readWhole(tokens, upperAt) : undefined;
   // "Million" stays a word anyway, and "one eight hundred five five five" is a string of digits.
   if (!upper || upper.value % 1e6 === 0 || (!linked && (value === 1 || readGroup(tokens, upper.end)))) return undefined;
-  const scale = sizeOf(tokens.slice(upperAt + 1, upper.end).find(({ key }) => isScale(key))?.key);
+  const scale = valueOfWord(tokens.slice(upperAt + 1, upper.end).find(({ key }) => isScale(key))?.key);
   return value * scale > 0 && value * scale < upper.value ? upper.end : undefined;
 };
 

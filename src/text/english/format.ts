@@ -1,6 +1,6 @@
 // `numerals` and `smart_format`. Each rule reads the words from one place, and writes them only if their neighbours show
 // what they mean. No rule changes a value, and in doubt the words stay as they are.
-import { type Rule, rewrite, setOf, type Token } from '../tokens.js';
+import { keyAt, rewrite, setOf, type Token } from '../tokens.js';
 import { BEFORE_ADDRESS, email, expectsMail, MAILBOXES, SYMBOLS, TOP_LEVEL, website } from './addresses.js';
 import { BEFORE_DATE, BEFORE_RANGE, BEFORE_TIME, dayFirst, monthFirst, timeOfDay, timeOrYear } from './calendar.js';
 import { isOrdinary } from './dictionary.js';
@@ -11,20 +11,6 @@ import { MONTHS, NUMBER_WORDS, REPEATS, ZEROS } from './number-words.js';
 import { hyphenatedDigits, plainNumber, readGroups, smartNumber } from './numbers.js';
 import { CURRENCIES, money, negative, percentage } from './quantities.js';
 
-type RegionalRule = (tokens: readonly Token[], at: number, region: Region) => ReturnType<Rule>;
-
-/** The first that fits wins, so the longer readings come first. */
-const NUMBER_RULES: readonly RegionalRule[] = [
-  monthFirst,
-  dayFirst,
-  doubtfulUntil,
-  negative,
-  money,
-  percentage,
-  timeOfDay,
-  timeOrYear,
-  smartNumber,
-];
 const OPENERS = new Set([...NUMBER_WORDS.keys(), ...ZEROS, ...REPEATS.keys(), 'a', 'point']);
 const SMART_OPENERS = new Set([...OPENERS, ...MONTHS, 'minus', 'negative']);
 
@@ -43,52 +29,37 @@ export function smartFormat(spoken: readonly Token[], region: Region): Token[] {
   const tokens = region === 'GB' ? rewrite(addressed, postcode) : addressed;
   return rewrite(tokens, (_, at) => {
     if (!opens(tokens[at] as Token, SMART_OPENERS)) return undefined;
-    for (const rule of NUMBER_RULES) {
-      const match = rule(tokens, at, region);
-      if (match !== undefined) return match;
-    }
-    return undefined;
+    // The first that fits wins, so the longer readings come first.
+    return (
+      monthFirst(tokens, at) ??
+      dayFirst(tokens, at) ??
+      doubtfulUntil(tokens, at) ??
+      negative(tokens, at) ??
+      money(tokens, at, region) ??
+      percentage(tokens, at) ??
+      timeOfDay(tokens, at) ??
+      timeOrYear(tokens, at, region) ??
+      smartNumber(tokens, at, region)
+    );
   });
 }
 
-/** Words that tie a number or an address to what follows. */
-const LINKS = new Set([
-  ...SYMBOLS.keys(),
-  ...TOP_LEVEL,
-  ...CURRENCIES.keys(),
-  ...setOf('and per slash half quarter quarters'),
-]);
-
-/** "The Big" may go on with "Five". */
-const isNamePart = (tokens: readonly Token[]): boolean => /^\p{Lu}\p{Ll}+$/u.test(tokens.at(-1)?.text ?? '');
+/** Words that begin a number or an address, tie one to what follows, or change how the next one is written. */
+const LEADS_ON = [
+  ...[SMART_OPENERS, MAILBOXES, SYMBOLS, TOP_LEVEL, CURRENCIES, setOf('and per slash half quarter quarters')],
+  ...[GOVERNS_NUMBER, IDENTIFIERS, BEFORE_ADDRESS, BEFORE_DATE, BEFORE_RANGE, BEFORE_TIME],
+];
 
 /** Whether more words could change how these end, or be written differently for coming after them. */
 export function mayGoOn(tokens: readonly Token[]): boolean {
-  const key = tokens.at(-1)?.key ?? '';
-  const before = tokens.at(-2)?.key ?? '';
-  const sets = [
-    SMART_OPENERS,
-    GOVERNS_NUMBER,
-    IDENTIFIERS,
-    BEFORE_ADDRESS,
-    BEFORE_DATE,
-    BEFORE_RANGE,
-    BEFORE_TIME,
-    LINKS,
-    MAILBOXES,
-  ];
-  // "Four twenty main" may go on with "street".
-  if (
-    expectsMail(tokens, tokens.length) ||
-    expectsPhone(tokens.slice(-2), 2) ||
-    expectsSum(tokens, tokens.length) ||
-    key.length === 1 ||
-    isNamePart(tokens) ||
-    NUMBER_WORDS.has(before)
-  )
-    return true;
-  // A word that no dictionary has may be a written number, or the name in an address.
-  return sets.some((set) => set.has(key)) || !isOrdinary(key) || before === 'at' || SYMBOLS.has(before);
+  const end = tokens.length;
+  const [before, key] = [keyAt(tokens, end - 2), keyAt(tokens, end - 1)];
+  if (expectsMail(tokens, end) || expectsPhone(tokens.slice(-2), 2) || expectsSum(tokens, end)) return true;
+  // "Four twenty main" may go on with "street", and "the Big" with "Five".
+  if (NUMBER_WORDS.has(before) || /^\p{Lu}\p{Ll}+$/u.test(tokens.at(-1)?.text ?? '')) return true;
+  // A letter, or a word that no dictionary has, may be a written number or the name in an address.
+  if (key.length === 1 || !isOrdinary(key) || before === 'at' || SYMBOLS.has(before)) return true;
+  return LEADS_ON.some((words) => words.has(key));
 }
 
 /** The lengths at which a string of digits is a whole phone or card number. */

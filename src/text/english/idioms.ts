@@ -1,5 +1,5 @@
 // Where a number word is not meant as a number, by the words on either side of it.
-import { endsWithStop, keyAfter, keyBefore, setOf, type Token } from '../tokens.js';
+import { endsWithStop, keyAfter, keyBefore, keysOf, setOf, type Token } from '../tokens.js';
 import { MONTHS, NUMBER_WORDS } from './number-words.js';
 
 /** After these, a number names something: "press one", "room three twelve". */
@@ -26,7 +26,7 @@ const RANKED = setOf(`floor street avenue grade century quarter edition annivers
   inning district`);
 
 /** After a month, any ordinal is a day. "May" is left out, since "you may first" is no date. */
-const DATING = new Set(MONTHS.filter((month) => month !== 'may'));
+const DATING = new Set([...MONTHS].filter((month) => month !== 'may'));
 
 /** Pairs that are no number, or no single one. */
 const SAYINGS = new Set(['twenty four seven', 'cloud nine', 'high five', 'ground zero', 'square one']);
@@ -66,12 +66,8 @@ export function isPronoun(tokens: readonly Token[], at: number): boolean {
     LABELS.has(before) && !/^(of|way|more)$/.test(after) && !BEFORE_ADJECTIVE.has(keyBefore(tokens, at - 1));
   const measured = (MEASURES.has(after) || SPELLING_ALPHABET.has(after)) && !BEFORE_ADJECTIVE.has(before);
   // "One year I stayed at home."
-  if (
-    MEASURES.has(after) &&
-    /^(i|we|you|he|she|they)$/.test(keyAfter(tokens, at + 2)) &&
-    /^(|so|and|but|then)$/.test(before)
-  )
-    return true;
+  const opensStory = /^(|so|and|but|then)$/.test(before) && /^(i|we|you|he|she|they)$/.test(keyAfter(tokens, at + 2));
+  if (MEASURES.has(after) && opensStory) return true;
   const coded = SPELLING_ALPHABET.has(before) || /^[b-hj-z]$/.test(before);
   const inRange = (link: string, other: string): boolean => /^(or|to|through)$/.test(link) && isNumeral(other);
   const ranged = inRange(after, keyAfter(tokens, at + 2)) || inRange(before, keyBefore(tokens, at - 1));
@@ -92,7 +88,7 @@ export const isStreet = (tokens: readonly Token[], at: number): boolean =>
 /** "Wait a second", "first of all", "a fifth". */
 export function isPlainOrdinal(tokens: readonly Token[], at: number, value: number): boolean {
   const [before, after] = [keyBefore(tokens, at), keyAfter(tokens, at + 1)];
-  const dated = DATING.has(before) || (after === 'of' && MONTHS.includes(keyAfter(tokens, at + 2)));
+  const dated = DATING.has(before) || (after === 'of' && MONTHS.has(keyAfter(tokens, at + 2)));
   if (RANKED.has(after) || dated) return false;
   const enumerates = beginsSentence(tokens, at) && tokens[at]?.trail === ',';
   return value <= 3 || enumerates || BEFORE_FRACTION.has(before);
@@ -108,10 +104,7 @@ export function isRank(tokens: readonly Token[], at: number, end: number): boole
 export function isSaying(tokens: readonly Token[], at: number, end: number): boolean {
   if (end - at > 3) return false;
   const before = keyBefore(tokens, at);
-  const said = tokens
-    .slice(at, end)
-    .map(({ key }) => key)
-    .join(' ');
+  const said = keysOf(tokens.slice(at, end));
   const ratio = RATIO.test(said) && !BEFORE_YEAR.has(before) && !LABELS.has(before);
   return ratio || SAYINGS.has(said) || SAYINGS.has(`${before} ${said}`);
 }

@@ -1,7 +1,10 @@
 // English words for numbers.
+import { setOf } from '../tokens.js';
+
 const UNITS = 'zero one two three four five six seven eight nine'.split(' ');
 const TEENS = 'ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen'.split(' ');
 const TENS = 'twenty thirty forty fifty sixty seventy eighty ninety'.split(' ');
+const SCALES = { hundred: 100, thousand: 1e3, million: 1e6, billion: 1e9, trillion: 1e12 };
 const IRREGULAR_ORDINALS: Readonly<Record<string, string>> = {
   one: 'first',
   two: 'second',
@@ -17,14 +20,6 @@ interface NumberWord {
   readonly ordinal: boolean;
 }
 
-const SCALES: ReadonlyMap<string, number> = new Map([
-  ['hundred', 100],
-  ['thousand', 1e3],
-  ['million', 1e6],
-  ['billion', 1e9],
-  ['trillion', 1e12],
-]);
-
 const ordinalOf = (cardinal: string): string =>
   cardinal.replace(/[a-z]+$/, (last) => IRREGULAR_ORDINALS[last] ?? `${last.replace(/y$/, 'ie')}th`);
 
@@ -33,7 +28,7 @@ const CARDINALS: [string, number][] = [
   ...TENS.flatMap((tens, index) =>
     UNITS.map((unit, value): [string, number] => [value === 0 ? tens : `${tens}-${unit}`, 20 + 10 * index + value]),
   ),
-  ...SCALES,
+  ...Object.entries(SCALES),
 ];
 
 /** Each cardinal and ordinal that is one word, "twenty-one" and "hundredth" among them. */
@@ -44,8 +39,11 @@ export const NUMBER_WORDS: ReadonlyMap<string, NumberWord> = new Map(
   ]),
 );
 
+/** 0 for any other word. */
+export const valueOfWord = (key = ''): number => NUMBER_WORDS.get(key)?.value ?? 0;
+
 /** Words that mean zero only among other digits. */
-export const ZEROS: ReadonlySet<string> = new Set(['oh', 'o', 'nought']);
+export const ZEROS = setOf('oh o nought');
 
 export const REPEATS: ReadonlyMap<string, number> = new Map([
   ['double', 2],
@@ -54,8 +52,7 @@ export const REPEATS: ReadonlyMap<string, number> = new Map([
   ['quadruple', 4],
 ]);
 
-export const MONTHS: readonly string[] =
-  'january february march april may june july august september october november december'.split(' ');
+export const MONTHS = setOf('january february march april may june july august september october november december');
 
 export function withOrdinalSuffix(value: number): string {
   const teen = value % 100 >= 11 && value % 100 <= 13;

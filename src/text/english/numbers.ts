@@ -1,5 +1,5 @@
 // Numbers that stand by themselves: cardinals, ordinals, decimals and strings of digits.
-import { keyAfter, keyBefore, type Match, type Rule, setOf, type Token } from '../tokens.js';
+import { keyAfter, keyAt, keyBefore, type Match, type Rule, setOf, type Token } from '../tokens.js';
 import { grouped, type Region, regrouped } from './digit-strings.js';
 import { isCounted, isInName, isPlainOrdinal, isPronoun, isSaying, isStreet, LABELS, LISTED } from './idioms.js';
 import { NUMBER_WORDS, REPEATS, withOrdinalSuffix, ZEROS } from './number-words.js';
@@ -7,6 +7,7 @@ import { type Amount, type Digits, readAmount, readGroup, readWhole, readYear } 
 
 /** After these, "point" is a noun: "at this point five people left". */
 const BEFORE_NOUN = setOf('the this that a one some any what which no my your his her our their good main');
+const FRACTION = /^(half|halves|thirds?|quarters|(four|fif|six|seven|eigh|nin|ten|hundred|thousand)ths)$/;
 const PLURAL = /^(hundred|(?:twen|thir|for|fif|six|seven|eigh|nine)t)(?:ie)?s$/;
 
 /** The digits of one word such as "4-1-1" or "four-one-one". */
@@ -42,7 +43,7 @@ export function readGroups(tokens: readonly Token[], at: number): Digits[] {
 function isExclamation(tokens: readonly Token[], at: number, groups: readonly Digits[]): boolean {
   const { key, trail } = tokens[at] as Token;
   if (!ZEROS.has(key)) return false;
-  const onlyOhs = groups.every(({ end }) => ZEROS.has(tokens[end - 1]?.key ?? '') && tokens[end - 2]?.key !== 'double');
+  const onlyOhs = groups.every(({ end }) => ZEROS.has(keyAt(tokens, end - 1)) && tokens[end - 2]?.key !== 'double');
   return onlyOhs || trail !== '' || (groups.length < 3 && !LABELS.has(keyBefore(tokens, at)));
 }
 
@@ -66,9 +67,7 @@ function single(tokens: readonly Token[], at: number, commasFrom: number): Match
   if (span) return { end: end + 1, text: `${value}${NUMBER_WORDS.get(`${span}y`)?.value ?? '00'}s` };
   // "A million reasons" is a manner of speaking, and "two thirds" is no count.
   const loose = tokens[at]?.key === 'a' && end === at + 2 && value >= 1e6;
-  const fraction = /^(half|halves|thirds?|quarters|(four|fif|six|seven|eigh|nin|ten|hundred|thousand)ths)$/.test(
-    keyAfter(tokens, end),
-  );
+  const fraction = FRACTION.test(keyAfter(tokens, end));
   if (loose || fraction || (oneWord && isPronoun(tokens, at)) || isSaying(tokens, at, end)) return end;
   return { end, text: writeAmount({ whole: value, fraction: '', scale: '', end }, commasFrom) };
 }
@@ -93,10 +92,9 @@ export function smartNumber(tokens: readonly Token[], at: number, region: Region
   const { key, fixed } = tokens[at] as Token;
   const hyphenated = !fixed && hyphenatedDigits(key);
   if (hyphenated) return { end: at + 1, text: grouped(hyphenated, tokens, at, region) };
-  const amount = decimal(tokens, at) ?? readAmount(tokens, at);
-  const spelt = NUMBER_WORDS.has(key);
-  if (amount && ((amount.scale && spelt) || decimal(tokens, at)))
-    return { end: amount.end, text: writeAmount(amount, 10_000) };
+  const large = NUMBER_WORDS.has(key) ? readAmount(tokens, at) : undefined;
+  const amount = large?.scale ? large : decimal(tokens, at);
+  if (amount) return { end: amount.end, text: writeAmount(amount, 10_000) };
   const string = readString(tokens, at);
   if (typeof string !== 'object') return string ?? regrouped(tokens, at, region) ?? single(tokens, at, 10_000);
   const { groups, end } = string;
@@ -117,10 +115,10 @@ function readString(tokens: readonly Token[], at: number): { groups: Digits[]; e
   if (isExclamation(tokens, at, groups)) {
     // A long row of "oh"s is skipped at once, so that it is read only once.
     let past = at + 1;
-    while (past < end && ZEROS.has(tokens[past]?.key ?? '')) past++;
+    while (past < end && ZEROS.has(keyAt(tokens, past))) past++;
     return past;
   }
-  if (groups.length < (REPEATS.has(tokens[at]?.key ?? '') ? 1 : 2)) return undefined;
+  if (groups.length < (REPEATS.has(keyAt(tokens, at)) ? 1 : 2)) return undefined;
   return isSaying(tokens, at, end) ? end : { groups, end };
 }
 
@@ -128,18 +126,17 @@ function readString(tokens: readonly Token[], at: number): { groups: Digits[]; e
 function isOneString(tokens: readonly Token[], at: number, groups: readonly Digits[]): boolean {
   const end = groups.at(-1)?.end ?? at;
   const commas = tokens.slice(at, end - 1).some(({ trail }) => trail !== '');
-  const listed = /^(and|or)$/.test(tokens[end]?.key ?? '');
+  const listed = /^(and|or)$/.test(keyAt(tokens, end));
   const counting = groups.every(({ digits }, index) => Number(digits) === index + 1) && keyBefore(tokens, at) !== 'is';
   // "7.2, 4, 8, 9, 10" is a list, as the longer numbers on either side show.
   const isItem = (index: number, comma: number): boolean =>
-    tokens[comma]?.trail === ',' && /^\d/.test(tokens[index]?.key ?? '');
-  if (commas && (counting || isItem(at - 1, at - 1) || isItem(end, end - 1) || LISTED.has(keyBefore(tokens, at))))
-    return false;
-  if (commas) return groups.length > 3 || (groups.length === 3 && !listed);
+    tokens[comma]?.trail === ',' && /^\d/.test(keyAt(tokens, index));
+  const isList = counting || isItem(at - 1, at - 1) || isItem(end, end - 1) || LISTED.has(keyBefore(tokens, at));
+  if (commas) return !isList && groups.length > (listed ? 3 : 2);
   if (groups.length !== 2 || LABELS.has(keyBefore(tokens, at)) || isStreet(tokens, end)) return true;
   if (wholeYear(tokens, at, end)) return true;
   if (isCounted(keyAfter(tokens, end))) return false;
-  const isRepeat = ({ end }: Digits): boolean => REPEATS.has(tokens[end - 2]?.key ?? '');
+  const isRepeat = ({ end }: Digits): boolean => REPEATS.has(keyAt(tokens, end - 2));
   // Inside a sentence, as in "maybe three four", two digits that follow each other may be a rough count.
   const [first, second] = groups.map(({ digits }) => Number(digits)) as [number, number];
   const answer = /^(|is|was|it's|that's)$/.test(keyBefore(tokens, at)) && !keyAfter(tokens, end);
@@ -149,7 +146,7 @@ function isOneString(tokens: readonly Token[], at: number, groups: readonly Digi
 function apart(tokens: readonly Token[], at: number, groups: readonly Digits[]): string {
   let start = at;
   const written = groups.map(({ digits, end }, index) => {
-    const repeated = REPEATS.has(tokens[start]?.key ?? '');
+    const repeated = REPEATS.has(keyAt(tokens, start));
     start = end;
     return (repeated ? [...digits].join(' ') : digits) + (index < groups.length - 1 ? tokens[end - 1]?.trail : '');
   });

@@ -30,14 +30,10 @@ function hasRudePart(word: string): boolean {
   });
 }
 
-const isProfane = ({ core, key, fixed }: Token, next: Token | undefined): boolean =>
-  !fixed &&
-  !/\d/.test(key) &&
-  next?.key !== 'laude' &&
-  core
-    .replace(/['’]s$/, '')
-    .split('-')
-    .some(hasRudePart);
+function isProfane({ core, key, fixed }: Token, next: Token | undefined): boolean {
+  const parts = core.replace(/['’]s$/, '').split('-');
+  return !fixed && !/\d/.test(key) && next?.key !== 'laude' && parts.some(hasRudePart);
+}
 
 /** One asterisk for each letter. */
 export function maskProfanity(tokens: readonly Token[]): Token[] {

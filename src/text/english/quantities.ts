@@ -1,5 +1,5 @@
 // Money and percentages.
-import { keyAfter, keyBefore, type Match, type Rule, setOf, type Token } from '../tokens.js';
+import { keyAfter, keyAt, keyBefore, type Match, type Rule, setOf, type Token } from '../tokens.js';
 import type { Region } from './digit-strings.js';
 import { writeAmount } from './numbers.js';
 import { type Amount, type Digits, readAmount, readTwoDigits } from './read-number.js';
@@ -70,7 +70,7 @@ export const percentage: Rule = (tokens, at) => {
 
 /** "Minus five degrees". In "ten minus five" the word is no sign. */
 export const negative: Rule = (tokens, at) => {
-  if (!MINUS.has(tokens[at]?.key ?? '') || !keyAfter(tokens, at + 1)) return undefined;
+  if (!MINUS.has(keyAt(tokens, at)) || !keyAfter(tokens, at + 1)) return undefined;
   const amount = readAmount(tokens, at + 1);
   const degrees = amount && /^degrees?$/.test(keyAfter(tokens, amount.end)) && keyBefore(tokens, at) !== 'or';
   return degrees ? { end: amount.end, text: `-${writeAmount(amount, 10_000)}` } : undefined;

@@ -1,6 +1,6 @@
 // Reads a number from tokens, whether the model spelt it out or wrote digits. How it is written is decided elsewhere.
-import { keyAfter, setOf, type Token } from '../tokens.js';
-import { NUMBER_WORDS, REPEATS, ZEROS } from './number-words.js';
+import { keyAfter, keyAt, setOf, type Token } from '../tokens.js';
+import { NUMBER_WORDS, REPEATS, valueOfWord, ZEROS } from './number-words.js';
 
 export interface Whole {
   readonly value: number;
@@ -28,18 +28,16 @@ const SCALES = new Set(['hundred', 'thousand', ...LARGE_SCALES]);
 type Keys = (at: number) => string;
 
 /** The first key is read whatever comes before it, and each later one only if it goes on from the last. */
-const keysFrom =
-  (tokens: readonly Token[], start: number): Keys =>
-  (at) =>
-    at === start || commaInNumber(tokens, at)
-      ? tokens[at]?.fixed
-        ? ''
-        : (tokens[at]?.key ?? '')
-      : keyAfter(tokens, at);
+function keysFrom(tokens: readonly Token[], start: number): Keys {
+  return (at) => {
+    if (tokens[at]?.fixed) return '';
+    return at === start || commaInNumber(tokens, at) ? keyAt(tokens, at) : keyAfter(tokens, at);
+  };
+}
 
 /** Whether the comma before `at` is like that in "one thousand, two hundred". */
 function commaInNumber(tokens: readonly Token[], at: number): boolean {
-  const sizeAt = (index: number): number => NUMBER_WORDS.get(tokens[index]?.key ?? '')?.value ?? 0;
+  const sizeAt = (index: number): number => valueOfWord(keyAt(tokens, index));
   if (tokens[at - 1]?.trail !== ',' || sizeAt(at - 1) < 1000 || sizeAt(at) === 0) return false;
   return sizeAt(at + 1) >= 100 && sizeAt(at + 1) < sizeAt(at - 1);
 }
@@ -64,7 +62,7 @@ function remainder(key: Keys, at: number, scale: number): Whole | undefined {
   const rest = below(key, and ? at + 1 : at, scale);
   if (!rest || rest.value === 0 || rest.value >= scale) return undefined;
   // In "one hundred and two hundred" the "two" begins another number.
-  const next = NUMBER_WORDS.get(key(rest.end))?.value ?? 0;
+  const next = valueOfWord(key(rest.end));
   if (next === scale || (next > scale && and && scale > 100)) return undefined;
   // In "eight hundred five five five" the "five" begins a string of digits.
   const digitFollows = rest.value < 10 && NUMBER_WORDS.has(key(rest.end)) && next < 100;
@@ -155,8 +153,7 @@ export function readAmount(tokens: readonly Token[], at: number): Amount | undef
   const scale = LARGE_SCALES.has(key(end - 1)) ? key(end - 1) : '';
   const size = NUMBER_WORDS.get(scale)?.value ?? 1;
   if (scale === '' || whole >= 1000 * size) return { whole, fraction, scale: '', end };
-  whole /= size;
-  return { whole, fraction, scale, end };
+  return { whole: whole / size, fraction, scale, end };
 }
 
 /** As `readGroup`, but the "five" of "two point five thousand" is read alone. */

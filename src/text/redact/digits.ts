@@ -1,6 +1,6 @@
 // How many digits each word may give away, as it is or as a digit that was misheard.
 import { NUMBER_WORDS, REPEATS, ZEROS } from '../english/number-words.js';
-import { setOf, type Token } from '../tokens.js';
+import { keyAt, setOf, type Token } from '../tokens.js';
 
 /**
  * `number` is surely part of one. `alike` is a word such as "for", which is a digit if others stand beside it.
@@ -50,17 +50,18 @@ export function readWord(tokens: readonly Token[], at: number): WordDigits {
   const { key } = tokens[at] as Token;
   const digits = digitsOf(key);
   // The "one" of "twenty one" adds no digit, but the "zero" of "twenty zero" does.
-  const unit = digits === 1 && TENS.test(tokens[at - 1]?.key ?? '') && !ZEROS.has(key) && !/^(zero|0)$/.test(key);
+  const unit = digits === 1 && TENS.test(keyAt(tokens, at - 1)) && !ZEROS.has(key) && !/^(zero|0)$/.test(key);
   if (key === 'hundred' && tokens[at - 1]?.key === 'a') return { kind: 'number', digits: 3 };
   if (digits > 0) return { kind: 'number', digits: unit ? 0 : digits };
   // In "737 for $45" the price is another number.
-  if (/^\p{Sc}/u.test(tokens[at + 1]?.key ?? '')) return NO_NUMBER;
+  if (/^\p{Sc}/u.test(keyAt(tokens, at + 1))) return NO_NUMBER;
   const repeats = REPEATS.get(key);
-  if (repeats && at === tokens.length - 1) return { kind: 'number', digits: repeats - 1 };
-  if (repeats) return { kind: 'alike', digits: repeats - 1 };
+  if (repeats) return { kind: at === tokens.length - 1 ? 'number' : 'alike', digits: repeats - 1 };
   if (ALIKE.has(key)) return { kind: 'alike', digits: 1 };
   return { kind: FILLERS.has(key) || key === '' ? 'filler' : 'other', digits: 0 };
 }
+
+export const digitsAt = (tokens: readonly Token[], at: number): number => readWord(tokens, at).digits;
 
 /** The last word of an interim may be the first letters of a number. */
 export const mayBecomeNumber = ({ key }: Token): boolean => BEGINNINGS.has(key) && !NUMBER_WORDS.has(key);

@@ -1,24 +1,20 @@
 // Finds the groups of digits in one final: number words with only fillers and sound-alikes between them.
 import { z } from 'zod';
-import { setOf, type Token } from '../tokens.js';
-import { NO_NUMBER, readWord } from './digits.js';
+import { keyAt, setOf, type Token } from '../tokens.js';
+import { digitsAt, NO_NUMBER, readWord } from './digits.js';
 
 /** A cue is what a speaker calls a number. It shows that even a short one is secret. */
 export const CUES = ['card', 'cvv', 'expiry', 'ssn'] as const;
-export type Cue = (typeof CUES)[number];
+type Cue = (typeof CUES)[number];
 
-const PHRASES: Readonly<Record<Cue, string>> = {
-  card: 'card, cards, visa, mastercard, amex, american express, debit',
-  cvv: 'cvv, cvc, cid, c v v, c v c, security, verification, on the back',
-  expiry: `expiry, expiration, expires, expire, expired, expiring, exp, thru, valid through, valid until, valid till,
-    valid to, good through, good until`,
-  ssn: 'social, social security, ssn, s s n',
+/** Each matches the end of the words so far. */
+const PHRASES: Readonly<Record<Cue, RegExp>> = {
+  card: /\b(cards?|visa|mastercard|amex|american express|debit)$/,
+  cvv: /\b(cvv|cvc|cid|c v [vc]|(?<!\bsocial )security|verification|on the back)$/,
+  expiry: /\b(exp|expir(y|ation|es|e|ed|ing)|thru|valid (through|until|till|to)|good (through|until))$/,
+  ssn: /\b(social|social security|ssn|s s n)$/,
 };
-const CUE_OF: ReadonlyMap<string, Cue> = new Map(
-  CUES.flatMap((cue) => PHRASES[cue].split(/,\s+/).map((phrase): [string, Cue] => [phrase, cue])),
-);
 const MAX_PHRASE_WORDS = 3;
-const LAST_WORDS = new Set([...CUE_OF.keys()].map((phrase) => phrase.split(' ').at(-1)));
 
 /** What the words so far mean for the next group. */
 export const groupState = z.object({
@@ -30,11 +26,10 @@ export const groupState = z.object({
   unanswered: z.array(z.enum(CUES)).default([]),
 });
 export type GroupState = z.infer<typeof groupState>;
-export type WordsSinceDigit = GroupState['gap'];
 type Cues = GroupState['cues'];
 
 export interface Group {
-  readonly gapBefore: WordsSinceDigit;
+  readonly gapBefore: GroupState['gap'];
   /** Any cue near a number is reason to mask it. */
   readonly cues: Cue[];
   /** The cues that it is the first number after. Only these say what it is. */
@@ -48,6 +43,8 @@ export const MAX_FILLERS = 12;
 export const CARD_DIGITS = 16;
 /** Cards are printed in groups of this many digits. */
 export const CARD_GROUP = 4;
+/** The model may write every digit of a group but one as some other word. */
+export const MAX_MISHEARD = CARD_GROUP - 1;
 /** No secret is shorter. */
 export const MIN_SECRET_DIGITS = 3;
 const CUE_REACH_WORDS = 12;
@@ -56,6 +53,8 @@ export const PREPOSITIONS = setOf('to too for');
 /** A cue also holds for a number that one of these ties to it, a few words before: "737 is the security code". */
 const COPULAS = setOf("is was are that's");
 const MAX_WORDS_BEFORE_CUE = 4;
+
+export const endsOf = (members: readonly number[]): [number, number] => [members[0] ?? 0, members.at(-1) ?? 0];
 
 /** `before` is what the last final left, and `after` what this one does. `isHarmless` picks number words to pass over. */
 export function findGroups(
@@ -85,9 +84,9 @@ export function findGroups(
     if (alikes.length === 0 || !adjoins()) return;
     // "4111 to my account" is no misheard digit, but at the end of a final the next word is not known.
     const last = groups.at(-1)?.members.at(-1);
-    const plain = !atEnd && last !== undefined && readWord(tokens, last).digits > 1;
+    const plain = !atEnd && last !== undefined && digitsAt(tokens, last) > 1;
     for (const at of alikes) {
-      if (!plain || !PREPOSITIONS.has(tokens[at]?.key ?? '')) currentGroup().members.push(at);
+      if (!plain || !PREPOSITIONS.has(keyAt(tokens, at))) currentGroup().members.push(at);
     }
   };
 
@@ -100,9 +99,9 @@ export function findGroups(
       if (said) cues = afterWord(cues, said);
       const group = currentGroup();
       for (const alike of alikes) {
-        const counts = adjoins() || !PREPOSITIONS.has(tokens[alike]?.key ?? '');
+        const counts = adjoins() || !PREPOSITIONS.has(keyAt(tokens, alike));
         if (counts || digits === 1) group.members.push(alike);
-        if (counts) group.digits += readWord(tokens, alike).digits;
+        if (counts) group.digits += digitsAt(tokens, alike);
       }
       group.members.push(at);
       group.digits += digits;
@@ -117,7 +116,7 @@ export function findGroups(
     else alikes.push(at);
     cues = afterWord(cues, said);
     const last = groups.at(-1);
-    const tied = last && COPULAS.has(tokens[(last.members.at(-1) ?? at) + 1]?.key ?? '');
+    const tied = last && COPULAS.has(keyAt(tokens, (last.members.at(-1) ?? at) + 1));
     if (said && tied && others <= MAX_WORDS_BEFORE_CUE) {
       last.cues.push(said);
       if (last.answers.length === 0) last.answers.push(said);
@@ -139,17 +138,14 @@ function afterWord(cues: Cues, said: Cue | undefined): Cues {
 /** The words in "credit-card", "card's", "C.V.V." or "CVV2". */
 const wordsIn = ({ key }: Token): string[] => key.replace(/'s$/, '').match(/[a-z]+/g) ?? [''];
 
-/** The cue that ends in this token. The longest wins, so "social security" is no security code. */
+/** The last cue that ends in this token. */
 function cueOf(tokens: readonly Token[], at: number): Cue | undefined {
-  const own = wordsIn(tokens[at] as Token);
-  if (!own.some((word) => LAST_WORDS.has(word))) return undefined;
-  const before = tokens.slice(Math.max(0, at + 1 - MAX_PHRASE_WORDS), at).flatMap(wordsIn);
-  const words = [...before, ...own];
-  for (let end = words.length; end > before.length; end--) {
-    for (let start = Math.max(0, end - MAX_PHRASE_WORDS); start < end; start++) {
-      const cue = CUE_OF.get(words.slice(start, end).join(' '));
-      if (cue) return cue;
-    }
+  const words = tokens.slice(Math.max(0, at + 1 - MAX_PHRASE_WORDS), at).flatMap(wordsIn);
+  let found: Cue | undefined;
+  for (const word of wordsIn(tokens[at] as Token)) {
+    words.push(word);
+    const phrase = words.slice(-MAX_PHRASE_WORDS).join(' ');
+    found = CUES.find((cue) => PHRASES[cue].test(phrase)) ?? found;
   }
-  return undefined;
+  return found;
 }

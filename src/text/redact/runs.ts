@@ -1,18 +1,9 @@
 // Joins groups of digits into runs: all that was said as one number, however it was misheard or cut.
 import { z } from 'zod';
-import type { Token } from '../tokens.js';
+import { keyAt, type Token } from '../tokens.js';
 import { readWord } from './digits.js';
-import {
-  CARD_DIGITS,
-  CUES,
-  type Cue,
-  type Group,
-  MAX_FILLERS,
-  MIN_SECRET_DIGITS,
-  type WordsSinceDigit,
-} from './groups.js';
-import { type Place, placeOf } from './places.js';
-import { isEntity, isUnit, SENSES, type Sense, senseOf } from './senses.js';
+import { CARD_DIGITS, CUES, type Group, type GroupState, MAX_FILLERS, MIN_SECRET_DIGITS } from './groups.js';
+import { isEntity, isUnit, type Place, placeOf, SENSES, type Sense, senseOf } from './senses.js';
 
 /** A short number this few words before a longer one may be a false start: "nine seven, no that is wrong, 9548". */
 const MAX_CORRECTION_WORDS = 4;
@@ -23,11 +14,11 @@ export const runState = z.object({
   /** Its digits, and one for each word inside it that may be a misheard digit. */
   length: z.number(),
   /** Two of its digits were said with no other word between them. */
-  consecutive: z.boolean(),
-  cues: z.array(z.enum(CUES)),
+  consecutive: z.boolean().default(false),
+  cues: z.array(z.enum(CUES)).default([]),
   answers: z.array(z.enum(CUES)).default([]),
   /** It may be an amount, a date or a time. */
-  entity: z.boolean(),
+  entity: z.boolean().default(false),
   sense: z.enum(SENSES).nullable().default(null),
   /** It is no part of a sentence, as in "Forty five. Okay.", so it may be a piece however short it is. */
   standsAlone: z.boolean().default(false),
@@ -44,19 +35,10 @@ export interface Run extends RunState {
   place?: Place;
 }
 
-export const EMPTY_RUN = runState.parse({
-  digits: 0,
-  length: 0,
-  consecutive: false,
-  cues: [],
-  entity: false,
-  tag: null,
-});
+export const EMPTY_RUN = runState.parse({ digits: 0, length: 0, tag: null });
 
 /** How many misheard words in a row a number of this many digits may have inside it. */
 const reach = (digits: number): number => (digits >= MIN_SECRET_DIGITS ? 2 : 1);
-
-const union = (some: readonly Cue[], more: readonly Cue[]): Cue[] => [...new Set([...some, ...more])];
 
 function continues(run: Run, { gapBefore: { others, fillers }, digits, answers }: Group, sense: Sense | null): boolean {
   // American Express has a digit fewer than the others.
@@ -71,8 +53,8 @@ export function joinGroups(tokens: readonly Token[], groups: readonly Group[], c
   const runs: Run[] = carried ? [{ ...carried, members: [] }] : [];
   for (const group of groups) {
     const { others } = group.gapBefore;
-    const [last, sense] = [runs.at(-1), senseOf(tokens, group)];
-    const run =
+    const [last, sense, { place, standsAlone }] = [runs.at(-1), senseOf(tokens, group), placeOf(tokens, group)];
+    const run: Run =
       last && continues(last, group, sense) ? last : { ...EMPTY_RUN, sense, wordsBefore: others, members: [] };
     if (run === last) run.length += others;
     else runs.push(run);
@@ -81,10 +63,9 @@ export function joinGroups(tokens: readonly Token[], groups: readonly Group[], c
     run.consecutive ||= group.digits > 1 || (run === last && others === 0);
     run.digits += group.digits;
     run.length += group.digits;
-    run.cues = union(run.cues, group.cues);
-    run.answers = union(run.answers, group.answers);
+    run.cues = [...new Set([...run.cues, ...group.cues])];
+    run.answers = [...new Set([...run.answers, ...group.answers])];
     run.entity ||= isEntity(tokens, group);
-    const { standsAlone, place } = placeOf(tokens, group);
     run.standsAlone ||= standsAlone;
     run.place ??= place;
     for (const member of group.members) run.members.push(member);
@@ -92,12 +73,12 @@ export function joinGroups(tokens: readonly Token[], groups: readonly Group[], c
   return runs;
 }
 
-/** Whether the next final may go on with the run that this one ends with. `gap` is what follows its last digit. */
-export function isOpen(run: Run, tokens: readonly Token[], { others, fillers }: WordsSinceDigit): boolean {
+/** Whether the next final may go on with the run that this one ends with, given the words since its last digit. */
+export function isOpen(run: Run, tokens: readonly Token[], { others, fillers }: GroupState['gap']): boolean {
   if (fillers > MAX_FILLERS || others > reach(run.digits)) return false;
   if (others === 0 || run.cues.length > 0 || run.tag !== null) return true;
   // "Five hundred dollars" and "two dogs" count as complete, or no turn could end with them.
-  const next = tokens[(run.members.at(-1) ?? -1) + 1]?.key ?? '';
+  const next = keyAt(tokens, (run.members.at(-1) ?? -1) + 1);
   const numbers = run.members.map((at) => readWord(tokens, at)).filter((word) => word.kind === 'number' && word.digits);
   return !isUnit(next) && (run.digits >= MIN_SECRET_DIGITS || numbers.length > 1);
 }

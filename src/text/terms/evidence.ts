@@ -1,7 +1,7 @@
 // Whether words that sound like a term are that term misheard, or something else that was really said. A word that
 // the model was sure of stands, if a dictionary has it. A doubted or unknown word must still be close to the term.
 import { isCommon, isName, isWord } from '../english/dictionary.js';
-import { setOf, type Token } from '../tokens.js';
+import { keysOf, setOf, type Token } from '../tokens.js';
 import { likeness, type Pronunciation, pronunciationOf, saidTogether } from './pronunciation.js';
 
 /** One word of a term, or of the model's text. */
@@ -43,7 +43,7 @@ export const soundOf = (words: readonly Spelling[]): Pronunciation =>
 
 /** The term as it is spelt, but for capitals, accents and spaces. */
 export function isSpeltAs(heard: readonly Heard[], term: readonly Spelling[]): boolean {
-  if (heard.map(({ key }) => key).join(' ') === term.map(({ key }) => key).join(' ')) return true;
+  if (keysOf(heard) === keysOf(term)) return true;
   // "Not able" is not "notable", nor "she'll" "Shell".
   const bothAreWords = [...heard, ...term].every(({ known }) => known) && heard.every(({ key }) => isCommon(key));
   const contracted = heard.some(({ key, known }) => known && /'(?!s$)/.test(key));
@@ -74,9 +74,8 @@ export function isMishearing(
   if (base === undefined) return false;
   const missingLetters = Math.max(0, SHORT_TERM_LETTERS - soundOf(term).spelling.length);
   const needed = Math.min(1, base + missingLetters * NEEDED_PER_MISSING_LETTER);
-  return (
-    (odd.length === heard.length && missing.length === term.length ? score : likeness(said, meant, needed)) >= needed
-  );
+  const noneShared = odd.length === heard.length && missing.length === term.length;
+  return (noneShared ? score : likeness(said, meant, needed)) >= needed;
 }
 
 const leastConfidence = (words: readonly Heard[]): number => Math.min(...words.map(({ token }) => token.confidence));

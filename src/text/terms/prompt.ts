@@ -16,6 +16,10 @@ const hasInnerCapital = (text: string): boolean => /.\p{Lu}/u.test(text.replace(
 const isRare = (word: string): boolean =>
   /\p{L}/u.test(word) && (hasInnerCapital(word) || /[+#]/.test(word) || (word.length > 3 && !isEnglishWord(word)));
 
+const isItem = (text: string): boolean =>
+  text.split(/\s+/).length <= MAX_ITEM_WORDS && !/[?!…]|\p{L}{4}\.(\s|$)/u.test(text);
+const isTerm = (item: string): boolean => hasInnerCapital(item) || wordsOf(item).some(isRare);
+
 function termsOfProse(prompt: string): string[] {
   const all = wordsOf(prompt);
   // In another language every word seems rare, so only a capital shows a name.
@@ -29,21 +33,9 @@ function termsOfProse(prompt: string): string[] {
 
 /** "Names: Zyntri, Quirk Labs" gives its two items, and "Hello, how are you?" gives nothing. */
 export function termsOfPrompt(prompt = ''): string[] {
-  const items = prompt
-    .replace(/\.\s*$/, '')
-    .split(/[,;\n]/)
-    .map((item) =>
-      item
-        .slice(item.lastIndexOf(':') + 1)
-        .trim()
-        .replace(LIST_MARKS, '')
-        .trim(),
-    );
-  const isList = items.every(
-    (item) => item.split(/\s+/).length <= MAX_ITEM_WORDS && !/[?!…]|\p{L}{4}\.(\s|$)/u.test(item),
-  );
-  const terms = isList
-    ? items.filter((item) => hasInnerCapital(item) || wordsOf(item).some(isRare))
-    : termsOfProse(prompt);
+  const parts = prompt.replace(/\.\s*$/, '').split(/[,;\n]/);
+  const unlabelled = parts.map((part) => part.slice(part.lastIndexOf(':') + 1).trim());
+  const items = unlabelled.map((item) => item.replace(LIST_MARKS, '').trim());
+  const terms = items.every(isItem) ? items.filter(isTerm) : termsOfProse(prompt);
   return [...new Set(terms)].filter((term) => term.length <= MAX_PHRASE_CHARS).slice(0, MAX_TERMS);
 }
