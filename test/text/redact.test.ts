@@ -140,6 +140,12 @@ describe.for([true, false])('G12: a group that the model mostly misheard (live: 
     expect(shown([`Hello. By when 7. Okay, I have got that. ${GROUPS.join(' ')}`])).not.toMatch(/\d/);
   });
 
+  test('counts the doubted words before a digit as digits, so a card that is mostly misheard is still long enough', () => {
+    const heard = 'Here it is. E~69 take~56 I~52 say~45 I~31 zero Two Pi E5 P1. That is wrong, it is Pa~25 C~64 01.';
+    expect(shown([heard])).not.toMatch(/\d|zero|two/i);
+    expect(told([heard.replace(/~\d+/g, '')], ['pci'], { live: false })).toMatch(/zero Two/);
+  });
+
   test.for(['Two tickets, please.', 'One more thing.', 'Just the one, thank you kindly.', 'It costs $5.'])(
     'is not what comes before the card is announced: %s',
     (said) => expect(shown([`${said} My card number is 4532 ${GROUPS.join(' ')}`])).toContain(said),

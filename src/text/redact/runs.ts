@@ -7,11 +7,13 @@ import { isEntity, isUnit, type Place, placeOf, SENSES, type Sense, senseOf } fr
 
 /** A short number this few words before a longer one may be a false start: "nine seven, no that is wrong, 9548". */
 const MAX_CORRECTION_WORDS = 4;
+/** A word that the model got wrong mostly has a confidence under this. */
+const DOUBTED_BELOW = 0.7;
 
 /** A run so far. It goes into checkpoints, and holds counts but no digits. */
 export const runState = z.object({
   digits: z.number(),
-  /** Its digits, and one for each word inside it that may be a misheard digit. */
+  /** Its digits, and one for each word in or before it that may be a misheard digit. */
   length: z.number(),
   /** Two of its digits were said with no other word between them. */
   consecutive: z.boolean().default(false),
@@ -40,6 +42,14 @@ export const EMPTY_RUN = runState.parse({ digits: 0, length: 0, tag: null });
 /** How many misheard words in a row a number of this many digits may have inside it. */
 const reach = (digits: number): number => (digits >= MIN_SECRET_DIGITS ? 2 : 1);
 
+/** A row of doubted words that leads up to a digit may be digits too. One alone is too common to be a sign. */
+function doubtedBefore(tokens: readonly Token[], { members: [first = 0], gapBefore }: Group): number {
+  const before = tokens.slice(Math.max(0, first - gapBefore.others - gapBefore.fillers), first).reverse();
+  const sure = before.findIndex(({ trail, confidence }) => trail !== '' || confidence >= DOUBTED_BELOW);
+  const doubted = sure < 0 ? before.length : sure;
+  return doubted > 1 ? doubted : 0;
+}
+
 function continues(run: Run, { gapBefore: { others, fillers }, digits, answers }: Group, sense: Sense | null): boolean {
   // American Express has a digit fewer than the others.
   const whole = run.digits >= CARD_DIGITS - Math.min(others, 1);
@@ -58,6 +68,7 @@ export function joinGroups(tokens: readonly Token[], groups: readonly Group[], c
       last && continues(last, group, sense) ? last : { ...EMPTY_RUN, sense, wordsBefore: others, members: [] };
     if (run === last) run.length += others;
     else runs.push(run);
+    if (run !== last && sense === null && place !== 'count') run.length += doubtedBefore(tokens, group);
     if (last && others <= MAX_CORRECTION_WORDS && group.digits >= MIN_SECRET_DIGITS) last.standsAlone = true;
     if (run.sense !== sense) run.sense = null;
     run.consecutive ||= group.digits > 1 || (run === last && others === 0);
