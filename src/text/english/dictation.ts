@@ -1,13 +1,7 @@
 // Spoken punctuation.
 import { endsWithStop, keyAfter, keyBefore, setOf, type Token, tokenOf, withText } from '../tokens.js';
 
-/** Deepgram writes the two breaks as these visible signs, and apps look for them. */
-const BREAKS: ReadonlyMap<string, string> = new Map([
-  ['new line', '<\\n>'],
-  ['newline', '<\\n>'],
-  ['new paragraph', '<\\n\\n>'],
-]);
-const MARKS: ReadonlyMap<string, string> = new Map([
+const SIGNS: ReadonlyMap<string, string> = new Map([
   ['period', '.'],
   ['full stop', '.'],
   ['comma', ','],
@@ -16,8 +10,12 @@ const MARKS: ReadonlyMap<string, string> = new Map([
   ['question mark', '?'],
   ['exclamation mark', '!'],
   ['exclamation point', '!'],
+  // Deepgram writes the two breaks as these visible signs, and apps look for them.
+  ['new line', '<\\n>'],
+  ['newline', '<\\n>'],
+  ['new paragraph', '<\\n\\n>'],
 ]);
-const COMMAND_WORDS = new Set([...BREAKS.keys(), ...MARKS.keys()].flatMap((command) => command.split(' ')));
+const COMMAND_WORDS = setOf([...SIGNS.keys()].join(' '));
 
 /** Beside these, a command is a noun: "add a comma", "the grace period", "colon cancer". */
 const BEFORE_NOUN = setOf('a an the my your our their');
@@ -44,19 +42,18 @@ export function dictate(tokens: readonly Token[]): Token[] {
   for (let at = 0; at < tokens.length; at++) {
     const token = tokens[at] as Token;
     const pair = `${token.key} ${tokens[at + 1]?.key}`;
-    const command = (MARKS.has(pair) || BREAKS.has(pair)) && !endsWithStop(token) ? pair : token.key;
-    const mark = MARKS.get(command);
-    const sign = mark ?? BREAKS.get(command);
+    const command = SIGNS.has(pair) && !endsWithStop(token) ? pair : token.key;
+    const sign = SIGNS.get(command);
     if (sign === undefined || token.fixed || isNoun(tokens, at)) {
       written.push(startsSentence ? capitalized(token) : token);
       startsSentence = false;
       continue;
     }
     if (command === pair) at++;
-    const last = written.at(-1);
+    const [last, isMark] = [written.at(-1), sign.length === 1];
     // A dictated mark takes the place of any that the model guessed. With no word to follow, it stands alone.
-    if (mark && last) written[written.length - 1] = withText(last, last.lead + last.core + mark);
-    else written.push(tokenOf({ ...token, text: sign, end: (tokens[at] as Token).end, joined: !!mark }, true));
+    if (isMark && last) written[written.length - 1] = withText(last, last.lead + last.core + sign);
+    else written.push(tokenOf({ ...token, text: sign, end: (tokens[at] as Token).end, joined: isMark }, true));
     startsSentence = !/^[,:;]$/.test(sign);
   }
   return written;
