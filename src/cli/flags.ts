@@ -1,15 +1,7 @@
 // Parsers for the values of flags.
 import { InvalidArgumentError, Option } from 'commander';
 
-const UNIT_SECONDS: Readonly<Record<string, number>> = {
-  '': 1,
-  s: 1,
-  m: 60,
-  h: 3600,
-  d: 86_400,
-  w: 604_800,
-  y: 31_536_000,
-};
+const UNIT_SECONDS: Record<string, number> = { s: 1, m: 60, h: 3600, d: 86_400, w: 604_800, y: 31_536_000 };
 
 /** Past this, no date can name the expiry. */
 const MAX_TTL_SECONDS = 8e12;
@@ -42,7 +34,7 @@ export function sampleRate(text: string): number {
 }
 
 export function parseTtl(text: string): number {
-  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?([a-z]?)$/.exec(text) ?? [];
+  const [, amount, unit = 's'] = /^(\d+(?:\.\d+)?) ?([a-z])?$/.exec(text) ?? [];
   const seconds = Math.round(Number(amount) * (UNIT_SECONDS[unit] ?? Number.NaN));
   if (seconds > 0 && seconds <= MAX_TTL_SECONDS) return seconds;
   throw new InvalidArgumentError('Write a duration such as 90s, 15m, 12h, 30d or 1y.');

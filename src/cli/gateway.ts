@@ -3,7 +3,6 @@ import { readFileSync } from 'node:fs';
 import { loadConfig, loadConfigInThread } from '../config/load.js';
 import type { Config } from '../config/schema.js';
 import { readCertificate } from '../edge/server.js';
-import { FairQueue } from '../queue/fair-queue.js';
 import { createLogger } from '../telemetry/logger.js';
 import { readSecrets } from '../tenancy/secrets.js';
 import { type Serving, serve } from './serve.js';
@@ -13,100 +12,87 @@ const LOOK_EVERY_MS = 2000;
 /** A watched file may have been refused only because its backends were still starting. */
 const RETRY_AFTER_MS = 60_000;
 
+type GatewayFlags = { config: string; watch?: boolean };
+
 /** Serves until a signal comes. `hangUps` has an item for each SIGHUP. */
-export async function runGateway(
-  flags: { config: string; watch?: boolean },
-  hangUps: AsyncIterable<unknown>,
-): Promise<void> {
-  const file = new ConfigFile(flags.config);
-  const config = file.load();
+export async function runGateway(flags: GatewayFlags, hangUps: AsyncIterable<unknown>): Promise<void> {
+  const loaded = textOf(flags.config);
+  const config = loadConfig(flags.config);
   const serving = await serve({ config, secrets: readSecrets(process.env), log: createLogger('gateway'), dev: false });
-  void keepCurrent(serving, file, hangUps, flags.watch);
+  void keepCurrent(serving, flags, loaded, hangUps);
   await serving.stopped;
 }
 
-class ConfigFile {
-  readonly #path: string;
-  #loaded: string | null = null;
-  #seen: string | null = null;
-  #loadedAtMs = 0;
-
-  constructor(path: string) {
-    this.#path = path;
-  }
-
-  get sinceLoadMs(): number {
-    return performance.now() - this.#loadedAtMs;
-  }
-
-  load(): Config {
-    this.#noteLoad();
-    return loadConfig(this.#path);
-  }
-
-  reload(): Promise<Config> {
-    this.#noteLoad();
-    return loadConfigInThread(this.#path);
-  }
-
-  /** Whether it differs from what was loaded, and has not changed since the last poll: half a file can be valid. */
-  changed(): boolean {
-    const before = this.#seen;
-    this.#seen = this.#text();
-    return this.#seen === before && this.#seen !== this.#loaded;
-  }
-
-  #noteLoad(): void {
-    this.#loaded = this.#text();
-    this.#loadedAtMs = performance.now();
-  }
-
-  #text(): string | null {
-    try {
-      return readFileSync(this.#path, 'utf8');
-    } catch {
-      return null;
-    }
+function textOf(path: string): string | null {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch {
+    return null;
   }
 }
 
-/** Reloads at each of `hangUps`, and with `watch` when the file changes. Takes up a renewed certificate in any case. */
+/**
+ * Reloads at each of `hangUps`, and with `watch` when the file's text is no longer what was `loaded`. Takes up a renewed
+ * certificate in any case.
+ */
 async function keepCurrent(
   serving: Serving,
-  file: ConfigFile,
+  { config: path, watch }: GatewayFlags,
+  loaded: string | null,
   hangUps: AsyncIterable<unknown>,
-  watch = false,
 ): Promise<void> {
-  const { gateway } = serving;
-  const renewCertificate = certificateRenewer(serving);
+  const { gateway, listener } = serving;
+  const { log, metrics } = gateway;
+  let loadedAtMs = 0;
+  let seen: string | null = null;
+  let certificateFault: string | undefined;
+
+  const reload = async (): Promise<void> => {
+    if (gateway.draining) return log.info('SIGHUP ignored: the gateway is draining');
+    [loaded, loadedAtMs] = [textOf(path), performance.now()];
+    try {
+      const needRestart = await apply(serving, await loadConfigInThread(path));
+      if (needRestart.length > 0) log.warn({ settings: needRestart }, 'some settings need a restart');
+      metrics.lastReloadOk = true;
+      log.info({ pools: Object.keys(gateway.config.pools) }, 'config reloaded');
+    } catch (error) {
+      metrics.lastReloadOk = false;
+      log.error({ reason: (error as Error).message }, 'config not reloaded');
+    }
+  };
+
   const look = async (): Promise<void> => {
     if (gateway.draining) return;
-    const retryDue = !gateway.metrics.lastReloadOk && file.sinceLoadMs >= RETRY_AFTER_MS;
-    await (watch && (file.changed() || retryDue) ? reload(serving, file) : renewCertificate());
+    if (watch) {
+      const before = seen;
+      seen = textOf(path);
+      const retryDue = !metrics.lastReloadOk && performance.now() - loadedAtMs >= RETRY_AFTER_MS;
+      // Half a file can be valid, so a change counts once two looks agree on it.
+      if ((seen === before && seen !== loaded) || retryDue) return reload();
+    }
+    const { tls } = gateway.config.listen;
+    try {
+      if (tls && (await listener.renewCertificate(tls))) log.info('certificate renewed');
+      certificateFault = undefined;
+    } catch (error) {
+      const reason = (error as Error).message;
+      if (reason !== certificateFault) log.warn({ reason }, 'certificate not renewed');
+      certificateFault = reason;
+    }
   };
-  const queue: FairQueue = new FairQueue(() => queue.running() === 0);
-  const serially = (work: () => Promise<void>): Promise<void> => queue.enter('').then((leave) => work().finally(leave));
+
+  // Neither job rejects, and they never overlap.
+  let busy = Promise.resolve();
+  const serially = (job: () => Promise<void>): Promise<void> => {
+    busy = busy.then(job);
+    return busy;
+  };
   const lookLater = (): unknown => setTimeout(() => serially(look).then(lookLater), LOOK_EVERY_MS).unref();
   lookLater();
-  for await (const _ of hangUps) await serially(() => reload(serving, file));
+  for await (const _ of hangUps) await serially(reload);
 }
 
-/** Applies the file, all or nothing, and logs the outcome. */
-async function reload(serving: Serving, file: ConfigFile): Promise<void> {
-  const { log, metrics, draining } = serving.gateway;
-  if (draining) return log.info('SIGHUP ignored: the gateway is draining');
-  try {
-    const needRestart = await apply(serving, await file.reload());
-    if (needRestart.length > 0) log.warn({ settings: needRestart }, 'some settings need a restart');
-    metrics.lastReloadOk = true;
-    log.info({ pools: Object.keys(serving.gateway.config.pools) }, 'config reloaded');
-  } catch (error) {
-    metrics.lastReloadOk = false;
-    log.error({ reason: (error as Error).message }, 'config not reloaded');
-  }
-}
-
-/** Gives the names of the settings that wait for a restart. */
+/** Applies all of `wanted` or none of it, and gives the names of the settings that wait for a restart. */
 async function apply({ gateway, listener }: Serving, wanted: Config): Promise<string[]> {
   const { tls } = wanted.listen;
   if (tls) readCertificate(tls);
@@ -125,52 +111,22 @@ async function apply({ gateway, listener }: Serving, wanted: Config): Promise<st
   return needRestart;
 }
 
-/** Gives a function that never rejects, and that logs a lasting fault once. */
-function certificateRenewer({ gateway, listener }: Serving): () => Promise<void> {
-  let lastReason: string | undefined;
-  return async () => {
-    const { tls } = gateway.config.listen;
-    try {
-      if (tls && (await listener.renewCertificate(tls))) gateway.log.info('certificate renewed');
-      lastReason = undefined;
-    } catch (error) {
-      const reason = (error as Error).message;
-      if (reason !== lastReason) gateway.log.warn({ reason }, 'certificate not renewed');
-      lastReason = reason;
-    }
-  };
-}
-
-/** The settings that a running gateway cannot change, by their names in the file. */
-function restartOnly({ listen, admin, redis, demo, session }: Config): Record<string, unknown> {
-  return {
-    'listen.host': listen.host,
-    'listen.port': listen.port,
-    'listen.tls': listen.tls !== undefined,
-    'admin.host': admin.host,
-    'admin.port': admin.port,
-    'redis.url': redis.url,
-    'redis.whenDown': redis.whenDown,
-    'redis.keyPrefix': redis.keyPrefix,
-    'redis.forgetful': redis.forgetful,
-    'session.voiceModel': session.voiceModel,
-    demo,
-  };
-}
-
 /** Gives what can be taken from `wanted` without a restart, and names the settings that differ and cannot. */
 function withoutRestart(running: Config, wanted: Config): { config: Config; needRestart: string[] } {
-  const [now, asked] = [restartOnly(running), restartOnly(wanted)];
-  const { listen, admin, redis, demo, session } = running;
-  return {
-    config: {
-      ...wanted,
-      listen: { ...listen, tls: listen.tls && (wanted.listen.tls ?? listen.tls) },
-      admin,
-      redis,
-      demo,
-      session: { ...wanted.session, voiceModel: session.voiceModel },
-    },
-    needRestart: Object.keys(now).filter((name) => now[name] !== asked[name]),
-  };
+  const { admin, redis, demo } = running;
+  const listen = { ...running.listen, tls: running.listen.tls && (wanted.listen.tls ?? running.listen.tls) };
+  const session = { ...wanted.session, voiceModel: running.session.voiceModel };
+  const config = { ...wanted, listen, admin, redis, demo, session };
+  return { config, needRestart: differences(config, wanted) };
+}
+
+/** The settings that differ, by their names in the file, such as `listen.port`. */
+function differences(kept: object, wanted: object): string[] {
+  return Object.keys({ ...kept, ...wanted }).flatMap((name) => {
+    const [one, other] = [Reflect.get(kept, name), Reflect.get(wanted, name)];
+    if (one === other) return [];
+    return one instanceof Object && other instanceof Object
+      ? differences(one, other).map((inner) => `${name}.${inner}`)
+      : name;
+  });
 }

@@ -42,28 +42,23 @@ export async function chooseModel(asked: string | undefined): Promise<DevModel> 
   if (asked !== undefined) return locate(asked);
   const passedOver: string[] = [];
   let hubIsDown = false;
-  const fallBack = (model: DevModel): DevModel => {
-    console.error(
-      `belay: running ${model === CALLSIGN ? 'the bundled model ' : ''}${model.name} instead of ${DEFAULT_MODEL}`,
-    );
-    return { ...model, why: `${passedOver.join(' and ')} could not be downloaded`, hubIsDown };
-  };
-
+  let model: DevModel = CALLSIGN;
   for (const name of CANDIDATES) {
     try {
       // A hub that gave no answer is not waited for a second time.
-      if (!hubIsDown || isPulled(name)) {
-        const model = await locate(name);
-        return passedOver.length > 0 ? fallBack(model) : model;
-      }
+      if (!hubIsDown || isPulled(name)) model = await locate(name);
     } catch (error) {
       if (!(error instanceof HubUnavailable)) throw error;
       console.error(`belay: ${error.message}`);
       hubIsDown = error instanceof HubUnreachable;
     }
+    if (model !== CALLSIGN) break;
     passedOver.push(name);
   }
-  return fallBack(CALLSIGN);
+  if (passedOver.length === 0) return model;
+  const bundled = model === CALLSIGN ? 'the bundled model ' : '';
+  console.error(`belay: running ${bundled}${model.name} instead of ${DEFAULT_MODEL}`);
+  return { ...model, why: `${passedOver.join(' and ')} could not be downloaded`, hubIsDown };
 }
 
 /** Silero's file if it can be had, and what to tell the user. */

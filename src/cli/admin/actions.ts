@@ -46,9 +46,8 @@ export async function createKey(api: AdminApi, tenant: string): Promise<void> {
   const body = { name, scopes, expires, key: api.flags.import ? await text(process.stdin) : undefined };
   const created = await api.call<z.infer<typeof newKeyReply>>('POST', ['tenants', tenant, 'keys'], { body });
   if (api.flags.json) return console.log(JSON.stringify(created, null, 2));
-  console.error(
-    `Its id is ${created.id}, and it ${created.expires ? `expires at ${created.expires}` : 'does not expire'}.`,
-  );
+  const expiry = created.expires ? `expires at ${created.expires}` : 'does not expire';
+  console.error(`Its id is ${created.id}, and it ${expiry}.`);
   if (!api.flags.import) console.log(created.key);
 }
 
@@ -80,18 +79,13 @@ async function tenantCall(api: AdminApi, method: string, name: string, body?: ob
   });
 }
 
-export const showTenant = (api: AdminApi, tenant: string): Promise<void> => tenantCall(api, 'GET', tenant);
-
 export const setTenant = (api: AdminApi, tenant: string, ...pairs: string[]): Promise<void> =>
   tenantCall(api, 'PATCH', tenant, Object.fromEntries(pairs.map(parsePair)));
 
-export const suspend = (api: AdminApi, tenant: string): Promise<void> =>
-  tenantCall(api, 'PATCH', tenant, { suspended: true });
-
-export const unsuspend = (api: AdminApi, tenant: string): Promise<void> =>
-  tenantCall(api, 'PATCH', tenant, { suspended: null });
-
+export const showTenant = (api: AdminApi, tenant: string): Promise<void> => tenantCall(api, 'GET', tenant);
 export const resetTenant = (api: AdminApi, tenant: string): Promise<void> => tenantCall(api, 'PUT', tenant, {});
+export const suspend = (api: AdminApi, tenant: string): Promise<void> => setTenant(api, tenant, 'suspended=true');
+export const unsuspend = (api: AdminApi, tenant: string): Promise<void> => setTenant(api, tenant, 'suspended=null');
 
 /** A value is JSON, but a plan's name needs no quotes and pools may be a list with commas. */
 function parsePair(pair: string): [string, unknown] {
@@ -107,12 +101,10 @@ function parsePair(pair: string): [string, unknown] {
 
 export async function listPlans(api: AdminApi): Promise<void> {
   const reply = await api.call<Reply<'plansReply'>>('GET', ['plans']);
+  const asPair = ([field, value]: [string, unknown]): string => `${field}=${JSON.stringify(value)}`;
   show(api, reply, Object.entries(reply.plans), {
     PLAN: ([name]) => name,
-    LIMITS: ([, limits]) =>
-      Object.entries(limits)
-        .map(([field, value]) => `${field}=${JSON.stringify(value)}`)
-        .join(' '),
+    LIMITS: ([, limits]) => Object.entries(limits).map(asPair).join(' '),
   });
 }
 

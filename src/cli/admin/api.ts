@@ -6,8 +6,8 @@ const DEFAULT_URL = 'http://127.0.0.1:9090';
 const ANSWER_WITHIN_MS = 60_000;
 const TOKEN_SECONDS = 300;
 
-export type Query = Readonly<Record<string, string | number | readonly string[] | undefined>>;
-
+type Query = Readonly<Record<string, string | number | readonly string[] | undefined>>;
+type Page<T> = Record<string, T[]> & { next?: string };
 type TextFlag = 'url' | 'token' | 'name' | 'expires' | 'tenant' | 'id' | 'key' | 'outcome' | 'from' | 'to';
 
 /** The flags of all the admin commands. */
@@ -48,11 +48,10 @@ export class AdminApi {
     }
     const headers = { authorization: `Bearer ${await this.#token()}`, 'content-type': 'application/json' };
     const signal = AbortSignal.timeout(ANSWER_WITHIN_MS);
-    const response = await fetch(url, { method, headers, body: JSON.stringify(options.body), signal }).catch(
-      (error) => {
-        throw new Error(`cannot reach ${url.origin} (${error.cause?.code ?? error.message}): check --url`);
-      },
-    );
+    const body = JSON.stringify(options.body);
+    const response = await fetch(url, { method, headers, body, signal }).catch((error) => {
+      throw new Error(`cannot reach ${url.origin} (${error.cause?.code ?? error.message}): check --url`);
+    });
     const isJson = response.headers.get('content-type')?.includes('json');
     const reply = await (isJson ? response.json() : response.text());
     if (response.ok) return reply as T;
@@ -66,9 +65,7 @@ export class AdminApi {
   async *pages<T>(path: readonly string[], field: string, query: Query = {}): AsyncGenerator<T[]> {
     let cursor: string | undefined;
     do {
-      const page: Record<string, T[]> & { next?: string } = await this.call('GET', path, {
-        query: { ...query, cursor },
-      });
+      const page: Page<T> = await this.call('GET', path, { query: { ...query, cursor } });
       yield page[field] ?? [];
       cursor = page.next;
     } while (cursor);

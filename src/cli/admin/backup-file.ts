@@ -4,16 +4,14 @@ import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { z } from 'zod';
 import { type BackupItem, backupFile } from '../../protocol/backup.js';
-import { printable } from '../../protocol/common.js';
+import { firstIssue, printable } from '../../protocol/common.js';
 import type { AdminApi } from './api.js';
 
 /** A gateway takes 64 KiB of JSON at a time. */
 const BATCH_BYTES = 60_000;
 
-type ItemCounts = Record<BackupItem['type'], number>;
-
-const noItems = (): ItemCounts => ({ tenant: 0, key: 0, revocation: 0, usage: 0 });
-const describe = ({ tenant, key, revocation, usage }: ItemCounts): string =>
+const noItems = (): Record<BackupItem['type'], number> => ({ tenant: 0, key: 0, revocation: 0, usage: 0 });
+const describe = ({ tenant, key, revocation, usage }: Record<string, number>): string =>
   `tenants: ${tenant}, keys: ${key}, revocations: ${revocation}, rows of usage: ${usage}`;
 
 /** An earlier export in the same file is replaced only by a whole one. */
@@ -50,10 +48,7 @@ export async function exportAll(api: AdminApi, file = '-'): Promise<void> {
 /** The whole file is checked before any of it is sent. */
 export async function importAll(api: AdminApi, file: string): Promise<void> {
   const counts = noItems();
-  const items = parse(
-    file === '-' ? await buffer(process.stdin) : await readFile(file),
-    file === '-' ? 'the input' : file,
-  );
+  const items = file === '-' ? parse(await buffer(process.stdin), 'the input') : parse(await readFile(file), file);
   const batches = [...inBatches(items)];
   for (const batch of batches) {
     await api.call('POST', ['import'], { query: { more: String(batch !== batches.at(-1)) }, body: { items: batch } });
@@ -77,7 +72,7 @@ function parse(bytes: Uint8Array, name: string): BackupItem[] {
   }
   const { data, error } = backupFile.safeParse(content);
   if (data) return data.items;
-  throw new Error(`${name} is not an export: ${error.issues[0]?.path.join('.')}: ${error.issues[0]?.message}`);
+  throw new Error(`${name} is not an export: ${firstIssue(error)}`);
 }
 
 function* inBatches(items: readonly BackupItem[]): Generator<BackupItem[]> {

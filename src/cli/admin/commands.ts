@@ -12,19 +12,13 @@ function run(name: keyof Actions): (this: Command) => Promise<void> {
 }
 
 export function registerAdmin(program: Command): void {
+  const url = new Option('--url <url>', 'the admin port (default: a running `belay dev`, or 127.0.0.1:9090)');
+  const token = new Option('--token <token>', 'with the scope stt:admin (default: one signed with BELAY_SECRET)');
   const admin = program
     .command('admin')
     .description("manage keys and tenants, and read requests and usage, over a gateway's admin port")
-    .addOption(
-      new Option('--url <url>', 'the admin port (default: a running `belay dev`, or 127.0.0.1:9090)').env(
-        'BELAY_ADMIN_URL',
-      ),
-    )
-    .addOption(
-      new Option('--token <token>', 'with the scope stt:admin (default: one signed with BELAY_SECRET)').env(
-        'BELAY_ADMIN_TOKEN',
-      ),
-    )
+    .addOption(url.env('BELAY_ADMIN_URL'))
+    .addOption(token.env('BELAY_ADMIN_TOKEN'))
     .option('--json', 'print JSON, not a table')
     .configureHelp({ showGlobalOptions: true });
 

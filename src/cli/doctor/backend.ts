@@ -23,13 +23,11 @@ export async function describeBackend(url: string, options: Options): Promise<st
   if (!/^wss?:\/\//i.test(url) || !URL.canParse(url)) {
     throw new Error(`${url} is not a WebSocket address: give one such as ws://127.0.0.1:6006, or --config FILE`);
   }
-  try {
-    return await poolBlock(url, options);
-  } catch (error) {
+  return poolBlock(url, options).catch((error) => {
     if (!(error instanceof BackendFault)) throw error;
     const advice = error.kind === 'died' ? ': check the address, and that the server is running' : '';
     throw new Error(`${backendId(url)}: ${error.message}${advice}`);
-  }
+  });
 }
 
 interface Findings {

@@ -49,16 +49,17 @@ export async function checkConfig(file: string): Promise<void> {
   if (failed.length > 0) throw new Error(`mend what is marked FAIL above: ${failed.join('; ')}`);
 }
 
+const failure = (subject: string, detail: string): Finding => ({ subject, passed: false, detail });
+
+const reasonOf = ({ message, cause }: Error): string =>
+  cause instanceof Error ? `${message} (${cause.message})` : message;
+
 async function check(subject: string, work: () => string | Promise<string>): Promise<Finding> {
   try {
     return { subject, passed: true, detail: await work() };
   } catch (error) {
-    return failure(subject, error as Error);
+    return failure(subject, reasonOf(error as Error));
   }
-}
-
-function failure(subject: string, { message, cause }: Error): Finding {
-  return { subject, passed: false, detail: cause instanceof Error ? `${message} (${cause.message})` : message };
 }
 
 /** Finds nothing where there is no Redis to read, which the check of Redis reports. */
@@ -99,17 +100,14 @@ async function checkPools(pools: Config['pools']): Promise<Finding[]> {
       );
       const distinct = models.filter((model, index) => models.findIndex((each) => sameModel(each, model)) === index);
       const detail = `its backends run ${distinct.map(describeModel).join(' and ')}: give each model a pool of its own`;
-      return distinct.length > 1 ? [...found, { subject, passed: false, detail }] : found;
+      return distinct.length > 1 ? [...found, failure(subject, detail)] : found;
     } catch (error) {
-      return failure(subject, error as Error);
+      return failure(subject, reasonOf(error as Error));
     }
   });
   const findings = (await Promise.all(checks)).flat();
   const links = badPoolLinks(pools, (name) => announced.get(name));
-  return [
-    ...findings,
-    ...links.map(({ path, message }) => ({ subject: path.join('.'), passed: false, detail: message })),
-  ];
+  return [...findings, ...links.map(({ path, message }) => failure(path.join('.'), message))];
 }
 
 /** Adds the backend's model to `models`. */

@@ -2,10 +2,9 @@
 import { appendFileSync, createReadStream } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ListenStream, listen, type Span, type Word } from '../../client/node.js';
-import type { Transcript } from '../transcribe/formats.js';
+import { missingIn, type Transcript } from '../transcribe/formats.js';
 import type { GatewayAccess } from '../transcribe/gateway.js';
 import { RECORDING_RATE, Recording } from '../transcribe/recording.js';
-import { missingIn } from '../transcribe/stream-recording.js';
 import { TurnEnds } from './turn-ends.js';
 
 const FRAME_MS = 20;

@@ -7,10 +7,9 @@ import { transcriptOf } from '../../protocol/common.js';
 import { isMulti, localeOf } from '../../protocol/languages.js';
 import { languageOfText } from '../../text/language.js';
 import { formatterFor, type Transcript } from '../transcribe/formats.js';
-import { type GatewayAccess, gatewayFor, queryOf, throwIfFatal } from '../transcribe/gateway.js';
+import { type GatewayAccess, gatewayFor, queryOf, type RequestFlags, throwIfFatal } from '../transcribe/gateway.js';
 import { type InputFile, planInputs } from '../transcribe/inputs.js';
-import { Output, OutputFile } from '../transcribe/output.js';
-import type { TranscribeFlags } from '../transcribe/run.js';
+import { note, outputFile, progress, stdout, warn } from '../transcribe/output.js';
 import { type Side, sidesOf } from './call.js';
 import { playCalls } from './callers.js';
 import { readReference, referencePath } from './references.js';
@@ -18,7 +17,7 @@ import { type Measured, reportOf, textOf } from './report.js';
 import { errorRate, score } from './score.js';
 import { upload } from './upload.js';
 
-interface EvalFlags extends TranscribeFlags {
+interface EvalFlags extends RequestFlags {
   readonly live?: boolean;
   readonly calls?: number;
   readonly json?: boolean;
@@ -35,136 +34,114 @@ export async function evaluate(paths: readonly string[], flags: EvalFlags): Prom
   for (const path of paths) {
     if (!statSync(path, { throwIfNoEntry: false })) throw new Error(`${path}: there is no such file or folder`);
   }
-  const evaluation = new Evaluation(flags);
-  const recordings = evaluation.label(planInputs(paths, flags.format, flags.out));
+  const measured: Measured = { results: [], failed: [], skipped: [] };
+  const recordings = labelled(
+    planInputs(paths, flags.format, flags.out),
+    flags.multichannel ?? false,
+    measured.skipped,
+  );
   const gateway = { ...gatewayFor(flags), query: queryOf(flags) };
-  await (flags.live ? evaluation.play(recordings, gateway) : evaluation.upload(recordings, gateway));
+  await (flags.live ? playAll : uploadEach)(recordings, gateway, flags, measured);
 
-  const report = reportOf(evaluation.measured);
+  const report = reportOf(measured);
   // A word error of zero must never stand for a run that heard nothing.
   if (report.files === 0) throw new Error('no recording could be scored');
   const json = flags.json || (!flags.out && flags.format === 'json');
-  await evaluation.screen.end(json ? `${JSON.stringify(report)}\n` : textOf(report));
+  stdout.write(json ? `${JSON.stringify(report)}\n` : textOf(report));
+  await stdout.end(true);
   if (report.failed.length > 0) {
     throw new Error(`${report.failed.length} of ${recordings.length} recordings failed, and are not in the figures`);
   }
 }
 
-class Evaluation {
-  readonly measured: Measured = { results: [], failed: [], skipped: [] };
-  readonly screen = new Output('');
-  readonly #flags: EvalFlags;
-  readonly #multichannel: boolean;
-  readonly #warned = new Set<string>();
-
-  constructor(flags: EvalFlags) {
-    this.#flags = flags;
-    this.#multichannel = flags.multichannel ?? false;
-  }
-
-  label(inputs: readonly InputFile[]): Labelled[] {
-    const { skipped } = this.measured;
-    const wanted = this.#multichannel ? 'a .json of its phrases' : 'its words in a .txt';
-    const recordings = inputs.flatMap((input) => {
-      const reference = referencePath(input.path, this.#multichannel);
-      if (!reference) skipped.push(input.path);
-      return reference ? [{ ...input, reference, said: readReference(reference) }] : [];
-    });
-    if (recordings.length === 0) throw new Error(`no recording has ${wanted} beside it, under the same name`);
-    for (const path of skipped) this.#warn(`${path} is left out: it needs ${wanted} beside it`);
-    const folders = new Set(recordings.map(({ path }) => realpathSync(dirname(path))));
-    for (const { target, reference, said } of recordings) {
-      if (said.join('').trim() === '') this.#warn(`${reference} is empty, so any word that is heard is an error`);
-      if (target && existsSync(dirname(target)) && folders.has(realpathSync(dirname(target)))) {
-        throw new Error(`--out would put transcripts among the references in ${dirname(target)}: name another folder`);
-      }
-    }
-    return recordings;
-  }
-
-  async upload(recordings: readonly Labelled[], gateway: GatewayAccess): Promise<void> {
-    for (const [index, recording] of recordings.entries()) {
-      this.screen.progress(`${index} of ${recordings.length} recordings`);
-      try {
-        const { channels, warnings, elapsedSeconds } = await upload(recording.path, gateway, this.#multichannel);
-        warnings.forEach(this.#warn);
-        await this.#score(recording, channels);
-        this.measured.elapsedSeconds = (this.measured.elapsedSeconds ?? 0) + elapsedSeconds;
-      } catch (error) {
-        throwIfFatal(error);
-        this.#fail(recording, error);
-      }
+/** The recordings that have a reference. The others go to `skipped`. */
+function labelled(inputs: readonly InputFile[], multichannel: boolean, skipped: string[]): Labelled[] {
+  const wanted = multichannel ? 'a .json of its phrases' : 'its words in a .txt';
+  const recordings = inputs.flatMap((input) => {
+    const reference = referencePath(input.path, multichannel);
+    if (!reference) skipped.push(input.path);
+    return reference ? [{ ...input, reference, said: readReference(reference) }] : [];
+  });
+  if (recordings.length === 0) throw new Error(`no recording has ${wanted} beside it, under the same name`);
+  for (const path of skipped) warn(`${path} is left out: it needs ${wanted} beside it`);
+  const folders = new Set(recordings.map(({ path }) => realpathSync(dirname(path))));
+  for (const { target, reference, said } of recordings) {
+    if (said.join('').trim() === '') warn(`${reference} is empty, so any word that is heard is an error`);
+    if (target && existsSync(dirname(target)) && folders.has(realpathSync(dirname(target)))) {
+      throw new Error(`--out would put transcripts among the references in ${dirname(target)}: name another folder`);
     }
   }
+  return recordings;
+}
 
-  async play(recordings: readonly Labelled[], gateway: GatewayAccess): Promise<void> {
-    const scratch = mkdtempSync(join(tmpdir(), 'belay-eval-'));
-    process.once('exit', () => rmSync(scratch, { recursive: true }));
-    for (const [signal, code] of Object.entries({ SIGINT: 130, SIGTERM: 143 })) {
-      process.once(signal, () => process.exit(code));
-    }
+/** A way to have the recordings heard. It adds what it finds to `measured`. */
+type Mode = (all: readonly Labelled[], gateway: GatewayAccess, flags: EvalFlags, measured: Measured) => Promise<void>;
 
-    const decoded = new Map<Labelled, Side[]>();
-    for (const [index, recording] of recordings.entries()) {
-      this.screen.progress(`reading ${index + 1} of ${recordings.length} recordings`);
-      try {
-        const sides = await sidesOf(recording.path, this.#multichannel, join(scratch, `${index}`), this.#warn);
-        checkChannels(recording, sides.length);
-        decoded.set(recording, sides);
-      } catch (error) {
-        this.#fail(recording, error);
-      }
-    }
-    const sides = [...decoded.values()].flat();
-    if (sides.length === 0) return;
-
-    const outcomes = new Map<Side, Transcript | Error>();
-    const progress = (): void => this.screen.progress(`${outcomes.size} of ${sides.length} calls played`);
-    const played = (side: Side, outcome: Transcript | Error): void => {
-      outcomes.set(side, outcome);
-      progress();
-    };
-    progress();
-    const load = await playCalls(sides, this.#flags.calls ?? 1, gateway, { played, warn: this.#warn });
-    this.measured.load = load;
-    [...load.refusals, ...load.faults].forEach(this.#warn);
-
-    // Scoring waits until now, since a long text would hold up the calls' timers.
-    for (const [recording, own] of decoded) {
-      const channels = own.map((side) => outcomes.get(side));
-      const failure = channels.find((outcome) => outcome instanceof Error);
-      if (failure) this.#fail(recording, failure);
-      else await this.#score(recording, channels as Transcript[]);
+const uploadEach: Mode = async (recordings, gateway, flags, measured) => {
+  for (const [index, recording] of recordings.entries()) {
+    progress(`${index} of ${recordings.length} recordings`);
+    try {
+      const { channels, elapsedSeconds } = await upload(recording.path, gateway, flags.multichannel ?? false);
+      await addScores(measured, recording, channels, flags);
+      measured.elapsed_seconds = (measured.elapsed_seconds ?? 0) + elapsedSeconds;
+    } catch (error) {
+      throwIfFatal(error);
+      addFailure(measured, recording, error);
     }
   }
+};
 
-  async #score(recording: Labelled, channels: readonly Transcript[]): Promise<void> {
-    checkChannels(recording, channels.length);
-    const { path: file, said, target } = recording;
-    for (const [index, { words, end }] of channels.entries()) {
-      const text = transcriptOf(words);
-      const scored = score(said[index] ?? '', text, languageOf(said.join(' '), this.#flags.language));
-      const channel = this.#multichannel ? index : undefined;
-      this.measured.results.push({ file, channel, audio_seconds: end, wer: errorRate(scored), ...scored, text });
+const playAll: Mode = async (recordings, gateway, flags, measured) => {
+  const scratch = mkdtempSync(join(tmpdir(), 'belay-eval-'));
+  process.once('exit', () => rmSync(scratch, { recursive: true }));
+  process.once('SIGINT', () => process.exit(130)).once('SIGTERM', () => process.exit(143));
+
+  const decoded = new Map<Labelled, Side[]>();
+  for (const [index, recording] of recordings.entries()) {
+    progress(`reading ${index + 1} of ${recordings.length} recordings`);
+    try {
+      const sides = await sidesOf(recording.path, flags.multichannel ?? false, join(scratch, `${index}`), warn);
+      checkChannels(recording, sides.length);
+      decoded.set(recording, sides);
+    } catch (error) {
+      addFailure(measured, recording, error);
     }
-    if (!target) return;
-    const layout = { channels: this.#multichannel ? channels.length : undefined, file: undefined };
-    const formatter = formatterFor(this.#flags.format, layout);
-    const complete = channels.every(({ gaps }) => gaps.length === 0);
-    const text = channels.map((transcript, index) => formatter.add(transcript, index)).join('');
-    await new OutputFile(target, '').end(text + formatter.end(complete), complete);
   }
+  if (decoded.size === 0) return;
+  const { outcomes, figures } = await playCalls([...decoded.values()].flat(), flags.calls ?? 1, gateway);
+  Object.assign(measured, figures);
 
-  #fail({ path }: Labelled, error: unknown): void {
-    const message = (error as Error).message.replace(`${path}: `, '');
-    this.measured.failed.push({ file: path, error: message });
-    this.screen.note(`${path}: ${message}`);
+  // Scoring waits until now, since a long text would hold up the calls' timers.
+  for (const [recording, sides] of decoded) {
+    const channels = sides.map((side) => outcomes.get(side));
+    const failure = channels.find((outcome) => outcome instanceof Error);
+    if (failure) addFailure(measured, recording, failure);
+    else await addScores(measured, recording, channels as Transcript[], flags);
   }
+};
 
-  readonly #warn = (message: string): void => {
-    if (!this.#warned.has(message)) this.screen.note(`warning: ${message}`);
-    this.#warned.add(message);
-  };
+/** Also writes the transcript, if `--out` asks for it. */
+async function addScores(to: Measured, recording: Labelled, heard: Transcript[], flags: EvalFlags): Promise<void> {
+  checkChannels(recording, heard.length);
+  const { path: file, said, target } = recording;
+  for (const [index, { words, end }] of heard.entries()) {
+    const text = transcriptOf(words);
+    const scored = score(said[index] ?? '', text, languageOf(said.join(' '), flags.language));
+    const channel = flags.multichannel ? index : undefined;
+    to.results.push({ file, channel, audio_seconds: end, wer: errorRate(scored), ...scored, text });
+  }
+  if (!target) return;
+  const formatter = formatterFor(flags.format, { channels: flags.multichannel ? heard.length : undefined });
+  const complete = heard.every(({ gaps }) => gaps.length === 0);
+  const output = outputFile(target);
+  output.write(heard.map(formatter.add).join('') + formatter.end(complete));
+  await output.end(complete);
+}
+
+function addFailure(to: Measured, { path }: Labelled, error: unknown): void {
+  const message = (error as Error).message.replace(`${path}: `, '');
+  to.failed.push({ file: path, error: message });
+  note(`${path}: ${message}`);
 }
 
 /** The language whose rules a reference is scored by. */

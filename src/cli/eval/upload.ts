@@ -9,11 +9,11 @@ import { type Failure, refused, unreachable } from '../../client/socket.js';
 import type { PrerecordedReply } from '../../protocol/files.js';
 import type { Transcript } from '../transcribe/formats.js';
 import type { GatewayAccess } from '../transcribe/gateway.js';
+import { warn } from '../transcribe/output.js';
 
 /** What a gateway made of one recording. */
 interface Heard {
-  readonly channels: readonly Transcript[];
-  readonly warnings: readonly string[];
+  readonly channels: Transcript[];
   /** From the request that was answered to its answer. */
   readonly elapsedSeconds: number;
 }
@@ -45,7 +45,7 @@ async function post(path: string, url: URL, token: string): Promise<Heard | Fail
     const body = await reply.body.text();
     status = reply.statusCode;
     if (status !== 200) return refused(status, body, reply.headers['retry-after']?.toString());
-    return { elapsedSeconds: (performance.now() - startedAt) / 1000, ...heardIn(JSON.parse(body)) };
+    return { elapsedSeconds: (performance.now() - startedAt) / 1000, channels: heardIn(JSON.parse(body)) };
   } catch (error) {
     const { code, message, path: unreadable } = error as NodeJS.ErrnoException;
     if (unreadable) throw error;
@@ -53,22 +53,13 @@ async function post(path: string, url: URL, token: string): Promise<Heard | Fail
   }
 }
 
-function heardIn({ metadata, results }: PrerecordedReply): Omit<Heard, 'elapsedSeconds'> {
-  const [model] = Object.values(metadata.model_info);
-  const channels = results.channels.map(({ alternatives: [best] }) => ({
-    words: (best?.words ?? []).map(
-      ({ word, punctuated_word: text = word, start, end, confidence, joined = false }) => ({
-        text,
-        start,
-        end,
-        confidence,
-        joined,
-      }),
-    ),
-    gaps: [],
-    end: metadata.duration,
-    sessionId: metadata.request_id,
-    model: model?.name ?? '',
-  }));
-  return { channels, warnings: metadata.warnings?.map(({ message }) => message) ?? [] };
+function heardIn({ metadata, results }: PrerecordedReply): Transcript[] {
+  for (const { message } of metadata.warnings ?? []) warn(message);
+  const model = Object.values(metadata.model_info)[0]?.name ?? '';
+  return results.channels.map(({ alternatives: [best] }) => {
+    const words = (best?.words ?? []).map(({ word, punctuated_word: text = word, start, end, confidence, joined }) => {
+      return { text, start, end, confidence, joined: joined ?? false };
+    });
+    return { words, gaps: [], end: metadata.duration, sessionId: metadata.request_id, model };
+  });
 }

@@ -1,14 +1,15 @@
+// Transcripts as text, JSON or subtitles.
 import type { Final, Span, Word } from '../../client/types.js';
 import { SubtitleWriter, subtitles } from '../../dialects/subtitles.js';
 import { spaceBefore, transcriptOf } from '../../protocol/common.js';
 
 export type Format = 'text' | 'json' | 'srt' | 'vtt';
 
-/** What is written of a final, or of a whole channel of an upload. */
+/** A final, or a whole channel of a call or an upload. */
 export type Transcript = Pick<Final, 'words' | 'gaps' | 'end' | 'sessionId' | 'model'>;
 
 /** Turns finals into output. Each call returns the text to append. */
-export interface Formatter {
+interface Formatter {
   add(final: Transcript, channel: number): string;
   end(complete: boolean): string;
 }
@@ -17,32 +18,35 @@ interface Layout {
   /** How many channels are transcribed apart. Undefined when they are mixed. */
   readonly channels: number | undefined;
   /** The recording's name, when it shares the output with others. */
-  readonly file: string | undefined;
-}
-
-/** All of one channel's finals. */
-interface Channel {
-  readonly words: Word[];
-  readonly gaps: Span[];
-  last?: Transcript;
+  readonly file?: string;
 }
 
 /** A line of text that has reached this length ends at the next pause. */
 const LINE_CHARS = 80;
 const PAUSE_SECONDS = 0.6;
 
-const nameOf = (channel: number): string => `Channel ${channel}`;
 const speakerOf = ({ speaker }: Word): string | undefined => (speaker === undefined ? undefined : `Speaker ${speaker}`);
 
+/** One channel's text and subtitles are written as they come. The rest can be put in order only at the end. */
 export function formatterFor(format: Format, layout: Layout): Formatter {
-  const { channels = 1, file } = layout;
-  if (format === 'json') return atTheEnd(channels, (all, complete) => json(all, complete, layout));
-  if (format === 'text') return headed(channels > 1 ? atTheEnd(channels, dialogue) : textFormatter(), file);
-  if (channels > 1) {
-    const named = ({ words }: Channel, channel: number): Word[] =>
-      words.map((word) => ({ ...word, name: nameOf(channel) }));
-    return atTheEnd(channels, (all) => [...subtitles(format, all.map(named))].join(''));
+  const { channels = 1 } = layout;
+  if (format === 'json' || channels > 1) {
+    const finals = Array.from({ length: channels }, (): Transcript[] => []);
+    return {
+      add(final, channel): string {
+        finals[channel]?.push(final);
+        return '';
+      },
+      end(complete): string {
+        if (format === 'json') return json(finals, complete, layout);
+        const named = finals.map((own, channel) =>
+          wordsOf(own).map((word) => ({ ...word, name: `Channel ${channel}` })),
+        );
+        return format === 'text' ? dialogue(named) : [...subtitles(format, named)].join('');
+      },
+    };
   }
+  if (format === 'text') return textFormatter();
   const writer = new SubtitleWriter(format);
   return {
     add: (final) => writer.add(final.words.map((word) => ({ ...word, name: speakerOf(word) }))),
@@ -50,70 +54,57 @@ export function formatterFor(format: Format, layout: Layout): Formatter {
   };
 }
 
-/** Puts the file's name above its text, as `head` does. */
-function headed(formatter: Formatter, file: string | undefined): Formatter {
-  const headings = file === undefined ? [] : [`==> ${file} <==\n`];
-  return {
-    add: (final, channel) => (headings.pop() ?? '') + formatter.add(final, channel),
-    end: (complete) => (headings.pop() ?? '') + formatter.end(complete),
-  };
-}
+const wordsOf = (finals: readonly Transcript[]): Word[] => finals.flatMap(({ words }) => words);
 
 function textFormatter(): Formatter {
   let lineChars = 0;
-  let lastEnd = 0;
-  let speaker: string | undefined;
+  let last: Word | undefined;
   const append = (word: Word): string => {
-    const another = speakerOf(word) !== speaker;
-    const breaks = lineChars > 0 && (another || (lineChars >= LINE_CHARS && word.start - lastEnd >= PAUSE_SECONDS));
-    const separator = breaks ? '\n' : lineChars === 0 ? '' : spaceBefore(word);
-    speaker = speakerOf(word);
-    const text = another ? `${speaker ?? 'Unknown'}: ${word.text}` : word.text;
+    const another = word.speaker !== last?.speaker;
+    const breaks = last && (another || (lineChars >= LINE_CHARS && word.start - last.end >= PAUSE_SECONDS));
+    const separator = breaks ? '\n' : last ? spaceBefore(word) : '';
+    const text = another ? `${speakerOf(word) ?? 'Unknown'}: ${word.text}` : word.text;
     lineChars = breaks ? text.length : lineChars + separator.length + text.length;
-    lastEnd = word.end;
+    last = word;
     return separator + text;
   };
-  return { add: (final) => final.words.map(append).join(''), end: () => (lineChars > 0 ? '\n' : '') };
-}
-
-function atTheEnd(count: number, render: (channels: Channel[], complete: boolean) => string): Formatter {
-  const channels = Array.from({ length: count }, (): Channel => ({ words: [], gaps: [] }));
-  return {
-    add(final, index): string {
-      const channel = channels[index] as Channel;
-      channel.words.push(...final.words);
-      channel.gaps.push(...final.gaps);
-      channel.last = final;
-      return '';
-    },
-    end: (complete) => render(channels, complete),
-  };
+  return { add: (final) => final.words.map(append).join(''), end: () => (last ? '\n' : '') };
 }
 
 /** A line for each turn, in the order in which they began. */
-function dialogue(channels: readonly Channel[]): string {
-  const turns: { channel: number; start: number; words: Word[] }[] = [];
-  for (const [channel, { words }] of channels.entries()) {
+function dialogue(channels: readonly (readonly (Word & { name: string })[])[]): string {
+  const turns: { name: string; start: number; words: Word[] }[] = [];
+  for (const words of channels) {
     for (const [index, word] of words.entries()) {
-      const paused = word.start - (words[index - 1]?.end ?? Number.NEGATIVE_INFINITY) >= PAUSE_SECONDS;
-      if (paused) turns.push({ channel, start: word.start, words: [] });
+      const paused = word.start - (words[index - 1]?.end ?? -Infinity) >= PAUSE_SECONDS;
+      if (paused) turns.push({ name: word.name, start: word.start, words: [] });
       turns.at(-1)?.words.push(word);
     }
   }
   turns.sort((a, b) => a.start - b.start);
-  return turns.map(({ channel, words }) => `${nameOf(channel)}: ${transcriptOf(words)}\n`).join('');
+  return turns.map(({ name, words }) => `${name}: ${transcriptOf(words)}\n`).join('');
 }
 
-function json(channels: readonly Channel[], complete: boolean, layout: Layout): string {
-  const each = channels.map(({ words, gaps, last }) => ({
-    text: transcriptOf(words),
-    session: last?.sessionId,
-    gaps,
-    words: words.map(({ text, start, end, confidence, speaker }) => ({ text, start, end, confidence, speaker })),
+function json(finals: readonly Transcript[][], complete: boolean, { channels, file }: Layout): string {
+  const each = finals.map((own) => ({
+    text: transcriptOf(wordsOf(own)),
+    session: own.at(-1)?.sessionId,
+    gaps: own.flatMap(({ gaps }) => gaps),
+    words: wordsOf(own).map(({ text, start, end, confidence, speaker }) => ({ text, start, end, confidence, speaker })),
   }));
-  const { file } = layout;
-  const whole = { file, complete, duration: channels[0]?.last?.end ?? 0, model: channels[0]?.last?.model };
-  const transcript = layout.channels === undefined ? { ...whole, ...each[0] } : { ...whole, channels: each };
+  const last = finals[0]?.at(-1);
+  const whole = { file, complete, duration: last?.end ?? 0, model: last?.model };
+  const transcript = channels === undefined ? { ...whole, ...each[0] } : { ...whole, channels: each };
   // Several recordings make JSON Lines.
   return `${JSON.stringify(transcript, null, file === undefined ? 2 : 0)}\n`;
+}
+
+/** The audio of a final that may have lost words. */
+export const missingIn = (final: Final): readonly Span[] =>
+  final.truncated && final.gaps.length === 0 ? [final] : final.gaps;
+
+export function describeMissing(spans: readonly Span[]): string {
+  const named = spans.slice(0, 5).map(({ start, end }) => `${start.toFixed(1)} to ${end.toFixed(1)} s`);
+  const rest = spans.length > named.length ? ` and ${spans.length - named.length} more` : '';
+  return `the transcript is incomplete: no recognizer heard ${named.join(', ')}${rest}; run it again`;
 }

@@ -1,10 +1,18 @@
 // How `transcribe` and `eval` find their gateway, which options they send it, and what they make of its refusals.
 import { ListenError } from '../../client/node.js';
 import { findDev } from '../dev/state.js';
+import type { Format } from './formats.js';
 
-export interface GatewayFlags {
+export interface RequestFlags {
   readonly url?: string;
   readonly token?: string;
+  readonly model?: string;
+  readonly language?: string;
+  readonly multichannel?: boolean;
+  /** Each is KEY=VALUE. */
+  readonly option?: readonly string[];
+  readonly out?: string;
+  readonly format: Format;
 }
 
 export interface GatewayAccess {
@@ -25,29 +33,22 @@ const ONE_RECORDING = new Set([
   ...['TOO_LARGE', 'UNSUPPORTED_MEDIA', 'DATA-0000', 'BAD_REQUEST', 'INCOMPLETE'],
 ]);
 
-class NoGatewayError extends Error {}
-
-export function gatewayFor({ url, token }: GatewayFlags): { url: string; token: string } {
+export function gatewayFor({ url, token }: Partial<RequestFlags>): { url: string; token: string } {
   if (url && token) return { url, token };
   const dev = findDev(url);
   if (dev) return { url: url ?? dev.url, token: token || dev.token };
-  if (url) throw new NoGatewayError(`no token for that gateway: give --token or set BELAY_TOKEN; ${MAKE_TOKEN}`);
-  throw new NoGatewayError('no gateway: start one with "belay dev", or give --url and --token');
+  const noToken = `no token for that gateway: give --token or set BELAY_TOKEN; ${MAKE_TOKEN}`;
+  throw new ListenError(
+    'NO_GATEWAY',
+    url ? noToken : 'no gateway: start one with "belay dev", or give --url and --token',
+  );
 }
 
 /** Throws, with advice, if the error is not caused by this one recording. */
 export function throwIfFatal(error: unknown): void {
-  if (error instanceof NoGatewayError) throw error;
   if (error instanceof ListenError && !ONE_RECORDING.has(error.code)) {
     throw new Error([error.message, FIXES[error.code]].filter(Boolean).join('; '));
   }
-}
-
-export interface QueryFlags {
-  readonly model?: string;
-  readonly language?: string;
-  /** Each is KEY=VALUE. */
-  readonly option?: readonly string[];
 }
 
 /** The command decodes the audio itself, and sends it in a form of its own. */
@@ -60,7 +61,7 @@ const RESERVED: Readonly<Record<string, string>> = {
   resumable: 'the command resumes by itself',
 };
 
-export function queryOf({ model, language, option = [] }: QueryFlags): Record<string, string | string[]> {
+export function queryOf({ model, language, option = [] }: RequestFlags): Record<string, string | string[]> {
   const given = new Map<string, string[]>();
   for (const pair of option) {
     const [, name, value = ''] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];

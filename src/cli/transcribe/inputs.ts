@@ -4,7 +4,6 @@ import { basename, extname, join, resolve, sep } from 'node:path';
 import type { Format } from './formats.js';
 
 const AUDIO = /\.(wav|wave|mp3|m4a|m4b|mp4|mov|mkv|mka|aac|flac|ogg|oga|opus|webm|amr|3gp|gsm|aiff?|au|caf|wma)$/i;
-const EXTENSIONS: Record<Format, string> = { text: 'txt', json: 'json', srt: 'srt', vtt: 'vtt' };
 
 export interface InputFile {
   readonly path: string;
@@ -12,16 +11,10 @@ export interface InputFile {
   readonly target: string | undefined;
 }
 
-interface FoundFile {
-  readonly path: string;
-  /** Its path below the folder that was named, or else its file name. */
-  readonly name: string;
-}
-
 export const isFolder = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? false;
 
-/** A file that is named is taken whatever it is called. A folder gives its audio files, at any depth. */
-function filesAt(path: string): FoundFile[] {
+/** A file that is named is taken whatever it is called. A folder gives its audio files, each named by its path in it. */
+function filesAt(path: string): { path: string; name: string }[] {
   if (path === '-') return [{ path, name: 'stdin' }];
   if (!isFolder(path)) return [{ path, name: basename(path) }];
   const sources = readdirSync(path, { recursive: true, encoding: 'utf8' })
@@ -45,12 +38,13 @@ export function planInputs(paths: readonly string[], format: Format, out: string
     }
     return sources.map(({ path }) => ({ path, target: undefined }));
   }
+  const extension = format === 'text' ? 'txt' : format;
   const stems = new Map<string, number>();
   for (const { name } of sources) stems.set(keyOf(stemOf(name)), (stems.get(keyOf(stemOf(name))) ?? 0) + 1);
   const writers = new Map<string, string>();
   return sources.map(({ path, name }) => {
     // `call.wav` and `call.mp3` keep their extensions, so that each has its own transcript.
-    const target = join(out, `${stems.get(keyOf(stemOf(name))) === 1 ? stemOf(name) : name}.${EXTENSIONS[format]}`);
+    const target = join(out, `${stems.get(keyOf(stemOf(name))) === 1 ? stemOf(name) : name}.${extension}`);
     const other = writers.get(keyOf(target));
     if (other)
       throw new Error(`${other} and ${path} would both be written to ${target}: name a folder that holds both`);

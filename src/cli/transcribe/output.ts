@@ -1,81 +1,77 @@
+// Where `transcribe` and `eval` write: text to stdout or a file, and remarks and a line of progress to stderr.
 import { appendFileSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 
 const CLEAR_LINE = '\r\x1b[K';
 
-/** Writes one recording's transcript to stdout, and a line of progress to stderr if that is a terminal. */
-export class Output {
-  readonly #label: string;
-  #status = '';
-  /** When both go to a terminal, an unfinished line waits here, where redrawing the status cannot erase it. */
-  #openLine = '';
-
-  constructor(label: string) {
-    this.#label = label;
-  }
-
-  write(text: string): void {
-    if (!text) return;
-    const pending = this.#openLine + text;
-    const held = process.stdout.isTTY && process.stderr.isTTY ? pending.lastIndexOf('\n') + 1 : pending.length;
-    this.#openLine = pending.slice(held);
-    this.#draw('');
-    process.stdout.write(pending.slice(0, held));
-    this.#draw(this.#status);
-  }
-
-  /** `interim` is text that may still change. */
-  progress(given: string, interim = ''): void {
-    const status = this.#label + given;
-    // Half the width, since a character may take two columns and a line that wraps cannot be redrawn.
-    const room = Math.floor(((process.stderr.columns || 80) - status.length - 3) / 2);
-    const latest = room > 0 ? `${this.#openLine} ${interim}`.trim().slice(-room) : '';
-    this.#status = `${status}  ${latest}`.replace(/\p{Cc}/gu, ' ').slice(0, (process.stderr.columns || 80) - 1);
-    this.#draw(this.#status);
-  }
-
-  /** A line on stderr that stays. */
-  note(message: string): void {
-    this.#draw('');
-    console.error(`belay: ${message.replace(/\p{Cc}/gu, ' ')}`);
-  }
-
+export interface Output {
+  write(text: string): void;
   /** Resolves once everything has been written. */
-  async end(text: string, _complete = true): Promise<void> {
-    this.#draw('');
-    await new Promise((resolve) => process.stdout.write(this.#openLine + text, resolve));
-  }
-
-  #draw(line: string): void {
-    if (process.stderr.isTTY) process.stderr.write(CLEAR_LINE + line);
-  }
+  end(complete: boolean): Promise<void>;
 }
 
-/** Writes the transcript to a file instead. It is named `.partial` until it is whole, so that it cannot pass for whole. */
-export class OutputFile extends Output {
-  readonly #target: string;
-  readonly #partial: string;
+const warned = new Set<string>();
+let status = '';
+/** When stdout and stderr are both a terminal, an unfinished line waits here, where a new status cannot erase it. */
+let openLine = '';
 
-  constructor(target: string, label: string) {
-    super(label);
-    this.#target = target;
-    this.#partial = `${target}.partial`;
-    mkdirSync(dirname(target), { recursive: true });
-    writeFileSync(this.#partial, '');
-  }
+/** A file's name or a gateway's message may hold a terminal's control codes. */
+export const withoutControls = (text: string): string => text.replace(/\p{Cc}/gu, ' ');
 
-  override write(text: string): void {
-    if (text) appendFileSync(this.#partial, text);
-  }
-
-  override async end(text: string, complete: boolean): Promise<void> {
-    await super.end('', complete);
-    this.write(text);
-    if (complete) renameSync(this.#partial, this.#target);
-    else if (statSync(this.#partial).size === 0) rmSync(this.#partial);
-  }
+function draw(line: string): void {
+  if (process.stderr.isTTY) process.stderr.write(CLEAR_LINE + line);
 }
 
-export function minutesAndSeconds(seconds: number): string {
-  return `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, '0')}`;
+/** `interim` is text that may still change. */
+export function progress(state: string, interim = ''): void {
+  const columns = process.stderr.columns || 80;
+  // Half the width, since a character may take two columns and a line that wraps cannot be redrawn.
+  const room = Math.floor((columns - state.length - 3) / 2);
+  const latest = room > 0 ? `${openLine} ${interim}`.trim().slice(-room) : '';
+  status = withoutControls(`${state}  ${latest}`).slice(0, columns - 1);
+  draw(status);
+}
+
+/** A line on stderr that stays. */
+export function note(message: string): void {
+  draw('');
+  console.error(`belay: ${withoutControls(message)}`);
+}
+
+/** An ignored option is ignored for every recording, so each warning is printed once. */
+export function warn(message: string): void {
+  if (!warned.has(message)) note(`warning: ${message}`);
+  warned.add(message);
+}
+
+export const stdout: Output = {
+  write(text): void {
+    if (!text) return;
+    const pending = openLine + text;
+    const held = process.stdout.isTTY && process.stderr.isTTY ? pending.lastIndexOf('\n') + 1 : pending.length;
+    openLine = pending.slice(held);
+    draw('');
+    process.stdout.write(pending.slice(0, held));
+    draw(status);
+  },
+  async end(): Promise<void> {
+    draw('');
+    await new Promise((resolve) => process.stdout.write(openLine, resolve));
+    [status, openLine] = ['', ''];
+  },
+};
+
+/** The file is named `.partial` until it is whole, so that it cannot pass for whole. */
+export function outputFile(target: string): Output {
+  const partial = `${target}.partial`;
+  mkdirSync(dirname(target), { recursive: true });
+  writeFileSync(partial, '');
+  return {
+    write: (text) => text && appendFileSync(partial, text),
+    async end(complete): Promise<void> {
+      draw('');
+      if (complete) renameSync(partial, target);
+      else if (statSync(partial).size === 0) rmSync(partial);
+    },
+  };
 }

@@ -15,7 +15,6 @@ export class Recording {
   /** Why the audio ended early. What came before is still worth transcribing, so this is kept and not thrown. */
   failure: Error | undefined;
   readonly warnings: string[] = [];
-  readonly #path: string;
   readonly #name: string;
   readonly #stop = new AbortController();
   readonly #file: ReadStream | undefined;
@@ -28,24 +27,18 @@ export class Recording {
   constructor(path: string, multichannel: boolean) {
     if (path === '-' && process.stdin.isTTY)
       throw new Error('standard input is a terminal: pipe audio in, or name a file');
-    this.#path = path;
     this.#name = path === '-' ? 'standard input' : path;
     this.#file = path === '-' ? undefined : createReadStream(path);
-    const source = this.#file ?? process.stdin;
-    const options = {
-      sampleRate: RECORDING_RATE,
-      signal: this.#stop.signal,
-      maxBytes: Number.POSITIVE_INFINITY,
-      onWarning: (message: string) => void this.warnings.push(`${this.#name}: ${message}`),
-    };
-    this.#decoder = decodeChannels(source, options, multichannel);
+    const onWarning = (message: string): void => void this.warnings.push(`${this.#name}: ${message}`);
+    const options = { sampleRate: RECORDING_RATE, signal: this.#stop.signal, maxBytes: Infinity, onWarning };
+    this.#decoder = decodeChannels(this.#file ?? process.stdin, options, multichannel);
   }
 
   /** Reads the first block, so that a file which is no audio at all costs no session. */
   async open(): Promise<void> {
     this.#first = await this.#next();
     if (this.failure) throw this.failure;
-    if (this.#file) this.#fileBytes = statSync(this.#path).size;
+    if (this.#file) this.#fileBytes = statSync(this.#file.path).size;
   }
 
   get channels(): number {

@@ -1,29 +1,25 @@
 // `belay transcribe`. Each recording is decoded here, streamed through a gateway by the resuming client, and written
 // as its finals come, so a file of any length needs little memory and survives the loss of a gateway.
-import { type Format, formatterFor } from './formats.js';
-import { type GatewayFlags, gatewayFor, type QueryFlags, queryOf, throwIfFatal } from './gateway.js';
-import { isFolder, planInputs } from './inputs.js';
-import { Output, OutputFile } from './output.js';
-import { Recording } from './recording.js';
-import { streamRecording } from './stream-recording.js';
+import { ListenError, type ListenStream, listen, type Span } from '../../client/node.js';
+import { describeMissing, formatterFor, missingIn } from './formats.js';
+import { type GatewayAccess, gatewayFor, queryOf, type RequestFlags, throwIfFatal } from './gateway.js';
+import { type InputFile, isFolder, planInputs } from './inputs.js';
+import { note, outputFile, progress, stdout, warn } from './output.js';
+import { RECORDING_RATE, Recording } from './recording.js';
 
 const INTERRUPTED_EXIT_CODE = 130;
 
-export interface TranscribeFlags extends QueryFlags, GatewayFlags {
-  readonly multichannel?: boolean;
+interface TranscribeFlags extends RequestFlags {
   readonly diarize?: boolean;
   readonly realtime?: boolean;
-  readonly out?: string;
-  readonly format: Format;
 }
 
 /** Transcribes recordings one after another. One that fails does not stop the rest. */
 export async function transcribe(paths: readonly string[], flags: TranscribeFlags): Promise<void> {
-  const { format, multichannel = false, realtime = false } = flags;
-  const inputs = planInputs(paths, format, flags.out);
+  const inputs = planInputs(paths, flags.format, flags.out);
   const several = paths.length > 1 || paths.some(isFolder);
   // A recording goes in bursts, and the waits between them must not pass for the speaker's pauses.
-  const query = { ...(!realtime && { endpointing: 'false', interim_results: 'false' }), ...queryOf(flags) };
+  const query = { ...(!flags.realtime && { endpointing: 'false', interim_results: 'false' }), ...queryOf(flags) };
   let recording: Recording | undefined;
   let failures = 0;
 
@@ -40,23 +36,19 @@ export async function transcribe(paths: readonly string[], flags: TranscribeFlag
   });
   process.once('exit', () => recording?.stop());
 
-  for (const [index, { path, target }] of inputs.entries()) {
+  for (const [index, input] of inputs.entries()) {
     if (process.exitCode === INTERRUPTED_EXIT_CODE) process.exit();
     try {
-      recording = new Recording(path, multichannel);
+      recording = new Recording(input.path, flags.multichannel ?? false);
       await recording.open();
       const byVoice = flags.diarize && recording.channels === 1;
       const gateway = { ...gatewayFor(flags), query: { ...query, ...(byVoice && { diarize: 'true' }) } };
-      const label = several ? `${index + 1}/${inputs.length} ` : '';
-      const output = target ? new OutputFile(target, label) : new Output(label);
-      const file = several && !target ? path : undefined;
-      const formatter = formatterFor(format, { channels: multichannel ? recording.channels : undefined, file });
-      await streamRecording(recording, gateway, { output, formatter, realtime, warn });
+      await streamRecording(recording, input, gateway, flags, several ? `${index + 1}/${inputs.length} ` : '');
     } catch (error) {
       throwIfFatal(error);
       if (!several) throw error;
       const { message } = error as Error;
-      console.error(`belay: ${message.startsWith(path) ? '' : `${path}: `}${message}`);
+      note(message.startsWith(input.path) ? message : `${input.path}: ${message}`);
       failures++;
     } finally {
       recording?.stop();
@@ -67,10 +59,67 @@ export async function transcribe(paths: readonly string[], flags: TranscribeFlag
   process.exit();
 }
 
-const warned = new Set<string>();
+/**
+ * Sends each channel on a stream of its own, writes all the text that comes, and then throws if that is not all there
+ * was. One of several recordings has a `label`, such as "2/5 ".
+ */
+async function streamRecording(
+  recording: Recording,
+  { path, target }: InputFile,
+  gateway: GatewayAccess,
+  { format, multichannel, realtime }: TranscribeFlags,
+  label: string,
+): Promise<void> {
+  const output = target ? outputFile(target) : stdout;
+  const file = label && !target ? path : undefined;
+  const formatter = formatterFor(format, { channels: multichannel ? recording.channels : undefined, file });
+  const headings = file && format === 'text' ? [`==> ${file} <==\n`] : [];
+  const write = (text: string): void => output.write((headings.pop() ?? '') + text);
+  const streams = Array.from({ length: recording.channels }, () => listen({ ...gateway, sampleRate: RECORDING_RATE }));
+  const doneSeconds = streams.map(() => 0);
+  const missing: Span[] = [];
+  let failure: Error | undefined;
 
-/** An ignored option is ignored for every recording, so its warning is printed once. */
-function warn(message: string): void {
-  if (!warned.has(message)) console.error(`belay: warning: ${message}`);
-  warned.add(message);
+  const read = async (stream: ListenStream, channel: number): Promise<void> => {
+    for await (const event of stream) {
+      if (event.type === 'warning') recording.warnings.push(event.message);
+      if (event.type === 'final') {
+        missing.push(...missingIn(event));
+        doneSeconds[channel] = event.end;
+        write(formatter.add(event, channel));
+      }
+      const state = label + describeProgress(Math.min(...doneSeconds), recording.seconds);
+      if (event.type === 'reconnecting') progress(`${state}, trying again: ${event.reason}`);
+      else progress(state, event.type === 'interim' ? event.text : '');
+    }
+  };
+  const fail = (error: unknown): void => {
+    if (!(error instanceof ListenError)) throw error;
+    failure ??= error;
+    recording.stop();
+  };
+
+  progress(`${label}connecting`);
+  void send(realtime ? recording.paced() : recording.blocks(), streams);
+  await Promise.all(streams.map((stream, channel) => read(stream, channel).catch(fail)));
+  failure ??= recording.failure ?? (missing.length > 0 ? new Error(describeMissing(missing)) : undefined);
+  const complete = !failure && !recording.stopped;
+  // A run that never began leaves no empty transcript behind.
+  if (!failure || Math.max(...doneSeconds) > 0) write(formatter.end(complete));
+  await output.end(complete);
+  recording.warnings.forEach(warn);
+  if (failure) throw failure;
+}
+
+/** The channels go in step, so that the recording is read once and none is held in memory. */
+async function send(audio: AsyncIterable<Int16Array[]>, streams: readonly ListenStream[]): Promise<void> {
+  for await (const blocks of audio) {
+    await Promise.all(streams.map((stream, channel) => stream.sendFrom(blocks.slice(channel, channel + 1))));
+  }
+  for (const stream of streams) stream.close();
+}
+
+function describeProgress(done: number, whole: number | undefined): string {
+  const time = `${Math.floor(done / 60)}:${String(Math.floor(done % 60)).padStart(2, '0')}`;
+  return `${time} transcribed${whole ? ` (${Math.round((100 * done) / whole)}%)` : ''}`;
 }
