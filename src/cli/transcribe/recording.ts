@@ -30,7 +30,7 @@ export class Recording {
     this.#name = path === '-' ? 'standard input' : path;
     this.#file = path === '-' ? undefined : createReadStream(path);
     const onWarning = (message: string): void => void this.warnings.push(`${this.#name}: ${message}`);
-    const options = { sampleRate: RECORDING_RATE, signal: this.#stop.signal, maxBytes: Infinity, onWarning };
+    const options = { sampleRate: RECORDING_RATE, signal: this.#stop.signal, onWarning };
     this.#decoder = decodeChannels(this.#file ?? process.stdin, options, multichannel);
   }
 
