@@ -276,7 +276,8 @@ describe("a short answer with the caller's earlier speech", () => {
   });
 
   test.for([
-    ['far fainter than the caller goes', 0.1, ''],
+    ['far fainter than the caller goes', 0.03, ''],
+    ['a little fainter stands', 0.3, 'Yeah.'],
     ['as loud as the caller stands', 1, 'Yeah.'],
   ] as const)('in which the model then finds no word: one %s', async ([, gain, text]) => {
     expect((await heardBy([led(''), spoken('Yeah.', 0.3, 0.95)], answer(gain), options)).text).toBe(text);
@@ -286,14 +287,19 @@ describe("a short answer with the caller's earlier speech", () => {
     ['an unsure phrase goes', 0.3, 'That was all right.', 0.6, ''],
     ['a sure phrase stays', 0.3, 'That was all right.', 0.8, 'That was all right.'],
     ['a likely word stays', 0.3, 'Monday.', 0.6, 'Monday.'],
-    ['a far fainter phrase must be very sure', 0.1, 'That was all right.', 0.8, ''],
+    ['a far fainter phrase must be very sure', 0.03, 'That was all right.', 0.8, ''],
   ] as const)('that is faint, where the model garbles the context: %s', async ([, gain, said, probability, text]) => {
     expect((await heardBy([[], spoken(said, 0.3, probability)], answer(gain), options)).text).toBe(text);
   });
 
   test('stays, however faint, if the model finds it both with the context and without', async () => {
     const unsure = [...spoken('lost my card.', 0.1, 0.9), ...spoken('Monday.', 1.5, 0.6)];
-    expect((await heardBy([unsure, spoken('Monday.', 0.3, 0.6)], answer(0.1), options)).text).toBe('Monday.');
+    expect((await heardBy([unsure, spoken('Monday.', 0.3, 0.6)], answer(0.03), options)).text).toBe('Monday.');
+  });
+
+  test('that is faint, and that the context hides, is found after a recorded phrase', async () => {
+    const recorded = [...spoken('My answer is.', 0, 0.9), ...spoken('nine.', 1.35, 0.8)];
+    expect((await heardBy([led(''), [], recorded], answer(0.3), options)).text).toBe('Nine.');
   });
 
   test('of three words or more is not heard after a recorded phrase too', async () => {

@@ -5,7 +5,7 @@
 // - voiceless: unsure words with no voice under them are dropped.
 // - skipped: when talk has no words, the audio is heard again in two parts.
 // - distant: a long, unsure sentence that is far fainter than the speaker is dropped.
-// - language: a short answer is heard after the caller's earlier speech, or else after a phrase in the job's language.
+// - language: a short answer is heard after the caller's earlier speech, or a phrase in the job's language.
 //
 // `npm run accuracy:guards` counts the words that each mends and spoils.
 import { Excerpt, withoutSilences } from './excerpt.js';
@@ -13,7 +13,9 @@ import {
   confidenceOf,
   isScored,
   isTimed,
-  lettersOf,
+  LIKELY,
+  SENTENCE_WORDS,
+  SURE,
   spanOf,
   stretchOf,
   timedBySound,
@@ -21,7 +23,7 @@ import {
   withoutLast,
   wordsOf,
 } from './heard-words.js';
-import { echoes, hearAfter, recordedLeadIns } from './lead-in.js';
+import { hearAfter, recordedLeadIns } from './lead-in.js';
 import { continued, hasWord } from './model-tokens.js';
 import {
   type DecodeOptions,
@@ -32,17 +34,14 @@ import {
   secondsOf,
   type UtteranceRecognizer,
 } from './recognizer.js';
+import { hearShortAnswer, SHORT_SECONDS, type ShortAnswer } from './short-answer.js';
 import { overlapOf, type Span, secondsIn, VoiceMap, widened } from './voice-map.js';
 
 export const GUARDS = ['silences', 'voiceless', 'skipped', 'distant', 'language'] as const;
 export type Guard = (typeof GUARDS)[number];
 
-/** A model's confidence in words that it invents is below this. For a whispered sentence it is above. */
-const SURE = 0.7;
 /** Words below this confidence may be invented, if they are a sentence or lie over more pitched sound than one word has. */
 const UNSURE = { seconds: 1, confidence: 0.35 };
-/** Fewer words are too few to judge by their times, or by how sure the model was of them all. */
-const SENTENCE_WORDS = 3;
 /** Only a sentence this long is dropped as overheard. A model is often unsure of a shorter one that it has right. */
 const OVERHEARD_WORDS = 7;
 /** How far from its own times a word's sound may lie. */
@@ -58,15 +57,6 @@ const SKIPPED_SECONDS = 0.5;
 const CUT_REACH_SECONDS = 0.7;
 /** Bounds the work on audio in which the model finds nothing, however it is cut. */
 const MAX_SPLITS = 2;
-/** Words that only a second hearing found need this confidence. */
-const LIKELY = 0.5;
-/** With less voice than this a model may mistake the language, and its confidence is then below `SURE`. */
-const SHORT_SECONDS = 3;
-/** With only a word or two, a wrong language can pass `SURE`, though seldom `VERY_SURE`. */
-const VERY_SHORT_SECONDS = 1.2;
-const VERY_SURE = 0.9;
-/** A sound this far below the caller's voice may be someone else's. At the second figure it most likely is. */
-const [FAINT_DB, VERY_FAINT_DB] = [8, 15];
 
 /** The words in one piece of audio. It runs one decode at a time, since the scheduler gives it one core's place. */
 export function hear(
@@ -99,7 +89,7 @@ class Hearing {
 
   async result(): Promise<ModelOutput> {
     const whole = { start: 0, end: secondsOf(this.#audio) };
-    const words = await this.#withLeadIns(whole);
+    const words = await this.#words(whole);
     return { tokens: timedBySound(words, this.#voice.stretches, whole.end), language: this.#language };
   }
 
@@ -180,58 +170,24 @@ class Hearing {
     return words.filter((word) => !overheard.includes(word));
   }
 
-  /** A long answer needs no lead-in, and nor does one that the model is sure of. */
-  async #withLeadIns(whole: Span): Promise<Word[]> {
-    const { context, once } = this.#options;
-    const seconds = secondsIn(this.#voice.voicedIn(whole), whole);
-    if (!this.#guards.includes('language') || seconds === 0 || seconds > SHORT_SECONDS) return this.#alone(whole);
-
-    const belowCaller = context ? new VoiceMap(context.audio).voiceLevel - this.#voice.voiceLevel : 0;
-    const [faint, veryFaint] = [belowCaller >= FAINT_DB, belowCaller >= VERY_FAINT_DB];
-    const veryShort = seconds <= VERY_SHORT_SECONDS;
-    // Very short or faint answers nearly always need their context, so starting with it saves a decode.
-    const first = context && (veryShort || faint) ? await this.#after(context, whole) : undefined;
-    if (context && first && confidenceOf(first) >= SURE && !echoes(context, first, [])) return first;
-    const blank = first?.length === 0;
-    if (blank && veryFaint) return [];
-    if (once) return first ? [] : this.#alone(whole);
-
-    // With a context to try next, skipped talk is not decoded again in two halves.
-    const words = await this.#alone(whole, context ? 0 : MAX_SPLITS);
-    const brief = words.length < SENTENCE_WORDS;
-    const doubtful = blank || veryFaint || (veryShort && brief);
-    const confirmed = first && lettersOf(first) === lettersOf(words);
-    if (confidenceOf(words) >= (confirmed ? LIKELY : doubtful ? VERY_SURE : SURE)) return words;
-    if (veryFaint || (blank && (faint || words.length === 0))) return [];
-    const led = await this.#bestLed(whole, words);
-    // A model makes unsure phrases out of talk across the room.
-    const stands = (some: Word[]): boolean =>
-      !faint || some.length === 0 || confidenceOf(some) >= (some.length < SENTENCE_WORDS ? LIKELY : SURE);
-    return (led && replaces(led, words) ? [led, words] : [words]).find(stands) ?? [];
-  }
-
-  async #alone(whole: Span, splits = MAX_SPLITS): Promise<Word[]> {
-    return this.#withoutDistant(await this.#withoutSkips(whole, this.#options.once ? 0 : splits));
-  }
-
-  /** Tries one lead-in after another, until a hearing is sure or agrees with `unled`. */
-  async #bestLed(whole: Span, unled: Word[]): Promise<Word[] | undefined> {
+  async #words(whole: Span): Promise<Word[]> {
     const { context, language } = this.#options;
-    // Where there is a context, a recording helps only with a word or two.
-    const helps = this.#recognizer.guessesLanguage && (!context || unled.length < SENTENCE_WORDS);
-    const recorded = helps ? recordedLeadIns(this.#excerpt(whole).audio, language) : [];
-    let best: Word[] | undefined;
-    // If the context gave words, it replaces the neutral recordings, and only the last recording is tried.
-    const spare = context && this.#led.get(context)?.length ? recorded.slice(-1) : recorded;
-    for (const leadIn of context ? [context, ...spare] : spare) {
-      const led = await this.#after(leadIn, whole);
-      if (!led || echoes(leadIn, led, unled)) continue;
-      // The first hearing has the answer's own capitals and punctuation.
-      if (lettersOf(led) === lettersOf(unled)) return undefined;
-      if (!best || confidenceOf(led) > confidenceOf(best)) best = led;
-      if (confidenceOf(best) >= SURE) break;
-    }
-    return best;
+    const voicedSeconds = secondsIn(this.#voice.voicedIn(whole), whole);
+    const short = this.#guards.includes('language') && voicedSeconds > 0 && voicedSeconds <= SHORT_SECONDS;
+    if (!short) return this.#alone(whole, MAX_SPLITS);
+    const answer: ShortAnswer = {
+      voicedSeconds,
+      belowCallerDb: context ? new VoiceMap(context.audio).voiceLevel - this.#voice.voiceLevel : 0,
+      // With a context to try next, skipped talk is not decoded again in two halves.
+      alone: () => this.#alone(whole, context ? 0 : MAX_SPLITS),
+      after: (leadIn) => this.#after(leadIn, whole),
+      recordings: () => (this.#recognizer.guessesLanguage ? recordedLeadIns(this.#excerpt(whole).audio, language) : []),
+    };
+    return hearShortAnswer(answer, this.#options);
+  }
+
+  async #alone(whole: Span, splits: number): Promise<Word[]> {
+    return this.#withoutDistant(await this.#withoutSkips(whole, this.#options.once ? 0 : splits));
   }
 
   async #after(leadIn: Phrase, whole: Span): Promise<Word[] | undefined> {
@@ -247,15 +203,6 @@ class Hearing {
   #hasTimes(words: readonly Word[]): boolean {
     return !this.#options.translate && words.every(isTimed);
   }
-}
-
-/** Whether a hearing in the job's language is better. One word of another language can be the surer of the two. */
-function replaces(led: readonly Word[], first: readonly Word[]): boolean {
-  if (first.length === 0) return confidenceOf(led) >= (led.length > 1 ? SURE : LIKELY);
-  if (first.length === 1 && led.length <= 1) return led.length === 1 || confidenceOf(first) < SURE;
-  // A lead-in can make a model add a digit, so it may add words only to a first hearing that was unsure.
-  if (led.length > first.length && (first.length === 1 || confidenceOf(first) >= LIKELY)) return false;
-  return confidenceOf(led) > confidenceOf(first);
 }
 
 /** Words with no voice under them are judged in runs, so that one weak word of a whispered sentence stays in it. */

@@ -3,6 +3,13 @@ import { hasWord, joinTokens, startsWord } from './model-tokens.js';
 import type { ModelToken } from './recognizer.js';
 import { overlapOf, type Span, widened } from './voice-map.js';
 
+/** A model's confidence in words that it invents is below this. For a whispered sentence it is above. */
+export const SURE = 0.7;
+/** Words that only a second hearing found need this confidence. */
+export const LIKELY = 0.5;
+/** Fewer words are too few to judge by their times, or by how sure the model was of them all. */
+export const SENTENCE_WORDS = 3;
+
 /** A spoken word lasts between these. Whisper gives an invented word no time at all, or the whole audio. */
 const SPOKEN_SECONDS = [0.05, 2] as const;
 /** A soft consonant may lie this far outside what counts as sound. */
