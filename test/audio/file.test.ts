@@ -232,6 +232,17 @@ describe.skipIf(!installed('ffmpeg'))('with ffmpeg', () => {
     if (installed('pgrep')) expect(children()).toBe('');
   });
 
+  test('an upload that stalls inside its header is not admitted, and so takes no place', async () => {
+    const host = { owner: 'slow', store: vi.fn(), admit: vi.fn() };
+    const stop = new AbortController();
+    async function* stalled() {
+      yield Buffer.from('fLaC\0\0\0\x22'.padEnd(40, '\x10'), 'latin1');
+      stop.abort();
+    }
+    await expect(decode(stalled(), { host, signal: stop.signal })).rejects.toThrow(/abort/);
+    expect(host.admit).not.toHaveBeenCalled();
+  });
+
   test('G10: two owners cannot take every ffmpeg, and their other files wait', async () => {
     const bytes = file('lame.mp3');
     const stop = new AbortController();

@@ -46,10 +46,10 @@ const shortfall = (stated: number, decoded: number): number =>
 const isDamaged = (complaints: number, stated: number, decoded: number): boolean =>
   complaints > 0 && !(stated > 0 && Math.abs(stated - decoded) <= PADDING_SECONDS);
 
-async function* decodePiped(upload: Upload, format: FileFormat, output: DecodedAudio): Blocks<Flaws> {
+async function* decodePiped(upload: Upload, head: Buffer, format: FileFormat, output: DecodedAudio): Blocks<Flaws> {
   const { name } = format;
   if (!isContainerName(name)) {
-    const stated = statedSeconds(await upload.peek(PIPED_HEAD_BYTES), format);
+    const stated = statedSeconds(head, format);
     const complaints = yield* transcode(upload, format, output);
     const damage = isDamaged(complaints, stated, output.seconds) ? unreadable(format) : undefined;
     return { ...NO_FLAWS, missingShare: shortfall(stated, output.seconds), damage };
@@ -88,6 +88,8 @@ async function* decodeStored(file: FileHandle, format: FileFormat, output: Decod
 /** Decodes the rest of an upload with ffmpeg, and returns what it lacked. */
 export async function* decodeWithFfmpeg(upload: Upload, format: FileFormat, output: DecodedAudio): Blocks<Flaws> {
   const { host, signal } = output.options;
+  // Awaited before the file takes a place, since only a running process is watched for a stall.
+  const head = await upload.peek(PIPED_HEAD_BYTES);
   const ownFile = format.piped || host ? undefined : await openTempFile();
   let release: (() => void) | undefined;
   try {
@@ -95,7 +97,7 @@ export async function* decodeWithFfmpeg(upload: Upload, format: FileFormat, outp
     const file = format.piped ? undefined : (ownFile ?? (await host?.store(upload, upload.asSent)));
     await host?.admit();
     release = await processes.enter(host?.owner ?? '', signal);
-    return yield* file ? decodeStored(file, format, output) : decodePiped(upload, format, output);
+    return yield* file ? decodeStored(file, format, output) : decodePiped(upload, head, format, output);
   } finally {
     release?.();
     await ownFile?.close();
