@@ -136,6 +136,14 @@ describe.for([true, false])('G12: a group that the model mostly misheard (live: 
     },
   );
 
+  test.for([
+    [['Sure, it is.', 'One or I one.', '6639 1562 6749']],
+    [['The long number is 7 when', '4175 6525 2742']],
+    [['3647. Okay. 8074. Carry on. 8 euro 7T Yes, go on. 5506.']],
+  ])('shows no digit when the rest follows with little or no talk: %s', ([turns]) => {
+    expect(shown(turns)).not.toMatch(/\d|one/i);
+  });
+
   test('shows no digit after misheard words, once the next group has come', () => {
     expect(shown([`Hello. By when 7. Okay, I have got that. ${GROUPS.join(' ')}`])).not.toMatch(/\d/);
   });
