@@ -38,7 +38,7 @@ const rare = (bytes: number, read: (from: DataView, offset: number) => number): 
   },
 });
 
-/** Those that calls use have a loop of their own, since a function call for every sample costs more than the work. */
+/** Each common type has a loop of its own, since a function call for every sample costs more than the work. */
 export const SAMPLE_TYPES = {
   int16: {
     bytes: 2,

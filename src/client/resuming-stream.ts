@@ -43,6 +43,7 @@ export class ResumingStream implements ListenStream {
   #confirmedSeconds = 0;
   #closing = false;
   #over = false;
+  /** Thrown to the reader once it has had every event. */
   #error: ListenError | undefined;
 
   constructor(options: ListenOptions, dial: OpenSocket) {

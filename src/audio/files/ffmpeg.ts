@@ -29,7 +29,7 @@ const COMPLAINT = /\[(error|fatal)\]|corrupt/gi;
 /** ffmpeg's AMR decoders complain of each frame of silence, so there only the container's complaints count. */
 const AMR_COMPLAINT = /partial file|packet corrupt/gi;
 
-/** What it says of a file when each program fails on it. */
+/** What the sender is told about a file that each program fails on. */
 const FAILURES = { ffmpeg: 'is damaged, breaks off or has no audio', ffprobe: 'is damaged or breaks off' };
 
 const MAX_RUNNING = 12;

@@ -6,7 +6,7 @@ import { setImmediate } from 'node:timers/promises';
 
 const MAX_CHUNK_BYTES = 64 * 1024;
 
-/** A file's bytes as they come, with a way to look ahead. Whoever sends them limits their number. */
+/** A file's bytes as they come, with a way to look ahead. Any limit on its size is for the source to enforce. */
 export class Upload implements AsyncIterable<Uint8Array> {
   /** Nothing has been skipped. */
   asSent = true;

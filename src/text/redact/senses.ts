@@ -12,8 +12,9 @@ export const SENSES = ['quantity', 'date', 'identifier', 'doubtful'] as const;
 export type Sense = (typeof SENSES)[number];
 
 /**
- * Where a number stands in its clause. A `count` is as in "two dogs". A `fragment` is announced, or has so few words
- * around it that they may be misheard digits.
+ * Where a number stands in its clause. A `count` is as in "two dogs". An `opening` begins its clause, or comes straight
+ * after words that announce it. A `fragment` is announced from further back, or has so few words around it that they may
+ * be misheard digits. Any other is part of a `sentence`.
  */
 export type Place = 'count' | 'opening' | 'fragment' | 'sentence';
 
