@@ -70,7 +70,8 @@ async function answersOf(store: Store, calls) {
       answers.push(await store.report([{ ...identity, ...call, ...metered, slots, label }]));
     }
   }
-  const usage = await Promise.all(['acme', 'other'].map((tenant) => store.usage.totals(MONTH, tenant)));
+  const tenants = await store.usage.tenants(MONTH);
+  const usage = await Promise.all(tenants.map((tenant) => store.usage.totals(MONTH, tenant)));
   return [answers, new Set(usage.flat())];
 }
 
