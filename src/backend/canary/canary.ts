@@ -64,6 +64,7 @@ export async function examineOffline(
   if (reply === undefined) throw new BackendFault('stalled', 'it decodes nothing');
   if (reply instanceof BackendFault) throw reply;
 
+  // Of the stock servers, the C++ one answers in JSON, and the Python one with the bare text.
   const flavour = OFFLINE_FLAVOURS[announced ? 'engine' : reply.startsWith('{') ? 'cpp' : 'python'];
   const result = flavour.parse(reply);
   if (!result) throw new BackendFault('broken', 'it sent something that is not a result');

@@ -56,6 +56,7 @@ export async function examineStreaming(
   const { closes } = await probe.finish(PATIENCE_MS, 100 + 2 * lagMs);
   checkHeard(clip, streamText(probe.results));
 
+  // Of the stock servers, only the Python one ends a stream by closing the connection.
   const flavour = STREAMING_FLAVOURS[announced ? 'engine' : closes ? 'python' : 'cpp'];
   const statedMs = flavour.paddingMs === 'counted' ? pool.serverPaddingMs : flavour.paddingMs;
   const stated = statedMs === null ? undefined : toSamples(statedMs);

@@ -28,7 +28,7 @@ export function bodyBytes(request: IncomingRequest, limit: SizeLimit, idleMs: nu
   if (coding === 'identity') return sent;
   const inflater = INFLATERS.get(coding);
   if (!inflater) throw new BelayError('UNSUPPORTED_MEDIA', 'Content-Encoding must be gzip or deflate, or be left out');
-  return bounded(inflated(sent, inflater(), coding), limit);
+  return bounded(inflated(sent, inflater, coding), limit);
 }
 
 async function* arriving({ body }: IncomingRequest, idleMs: number): AsyncGenerator<Buffer> {
@@ -57,10 +57,15 @@ export async function* bounded<T extends Uint8Array>(source: AsyncIterable<T>, l
   }
 }
 
-async function* inflated(sent: AsyncIterable<Buffer>, inflater: Transform, coding: string): AsyncGenerator<Buffer> {
+/** The inflater is made at the first read, since nothing would close it if the request were refused before then. */
+async function* inflated(
+  sent: AsyncIterable<Buffer>,
+  inflater: () => Transform,
+  coding: string,
+): AsyncGenerator<Buffer> {
   try {
     // A failure on either side comes out of the reading.
-    yield* pipeline(sent, inflater, () => {});
+    yield* pipeline(sent, inflater(), () => {});
   } catch (error) {
     if (!(error as NodeJS.ErrnoException).code?.startsWith('Z_')) throw error;
     throw new BelayError('BAD_REQUEST', `the body is not whole ${coding}, as its Content-Encoding says`);

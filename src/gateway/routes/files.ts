@@ -113,7 +113,7 @@ export function openAiFileRoute(services: Services, jobs: FileJobs, task: keyof 
 
 /** The 200 waits for the first text, so that a file which fails before then gets its proper status. */
 async function streamed(services: Services, job: FileJob, order: FileOrder, file: TempFile): Promise<Reply> {
-  const writer = new TranscriptEvents(order.diarize === true);
+  const writer = new TranscriptEvents(order.diarize);
   const events = new PassThrough({ objectMode: true });
   const onSegment: SegmentListener = (segment, { sampleRate }) => {
     for (const sentence of sentencesOf([segment], sampleRate)) events.write(writer.sentence(sentence, sampleRate));
