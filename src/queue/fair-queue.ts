@@ -44,13 +44,21 @@ export class FairQueue {
       };
       const giveUp = (): void => {
         stopWaiting();
-        this.#forgetIfIdle(name, tenant);
+        if (tenant.running + tenant.waiting.size === 0) this.#tenants.delete(name);
         reject(signal?.reason);
       };
       const start = (): void => {
         stopWaiting();
-        resolve(this.#start(name, tenant));
+        this.#countRunning(name, tenant, 1);
+        resolve(leave);
         starting?.();
+      };
+      let left = false;
+      const leave = (): void => {
+        if (left) return;
+        left = true;
+        this.#countRunning(name, tenant, -1);
+        this.advance();
       };
       signal?.addEventListener('abort', giveUp);
       this.#tenants.set(name, tenant);
@@ -74,29 +82,11 @@ export class FairQueue {
     }
   }
 
-  #start(name: string, tenant: Tenant): () => void {
-    let left = false;
-    tenant.running++;
-    this.#running++;
-    this.#sendToBack(name, tenant);
-    return () => {
-      if (left) return;
-      left = true;
-      tenant.running--;
-      this.#running--;
-      // A tenant that came while this work ran goes next.
-      this.#sendToBack(name, tenant);
-      this.#forgetIfIdle(name, tenant);
-      this.advance();
-    };
-  }
-
-  #sendToBack(name: string, tenant: Tenant): void {
+  /** Also sends the tenant to the back, so that one which came while its work ran goes next. An idle one is forgotten. */
+  #countRunning(name: string, tenant: Tenant, change: 1 | -1): void {
+    tenant.running += change;
+    this.#running += change;
     this.#tenants.delete(name);
-    this.#tenants.set(name, tenant);
-  }
-
-  #forgetIfIdle(name: string, { running, waiting }: Tenant): void {
-    if (running + waiting.size === 0) this.#tenants.delete(name);
+    if (tenant.running + tenant.waiting.size > 0) this.#tenants.set(name, tenant);
   }
 }
