@@ -13,8 +13,7 @@ const COMPLAINTS = [/what\(\):\s*(.+)/, /^\S+\.(?:cc|h):\S+ (.+)/m, /^\w*Error: 
 /** The id of the reply that says that the model has loaded. */
 const LOADED = 0;
 
-/** A request has an `id` if it is to be answered. */
-type Question<Request> = { readonly id?: number; readonly request: Request } | { readonly abort: number };
+type Question<Request> = { readonly id: number; readonly request: Request } | { readonly abort: number };
 
 interface Answer {
   readonly id: number;
@@ -105,11 +104,6 @@ export class DecodingProcess<Request, Reply> {
     return this.#replyTo<Reply>(id).finally(() => signal?.removeEventListener('abort', abort));
   }
 
-  /** For a request that has no reply. */
-  tell(request: Request): void {
-    this.#send({ request });
-  }
-
   #send(message: Question<Request>): void {
     // A send fails only when the process has ended, which `failure` reports.
     this.#child.send(message, () => {});
@@ -165,15 +159,14 @@ export async function serveDecodes<Options extends RecognizerOptions, Request, R
   };
 
   const decoder = await load(JSON.parse(process.argv[2] ?? ''));
-  const running = new Map<number | undefined, AbortController>();
+  const running = new Map<number, AbortController>();
   process.on('message', async (question: Question<Request>) => {
     if ('abort' in question) return running.get(question.abort)?.abort();
     const { id, request } = question;
     const aborting = new AbortController();
     running.set(id, aborting);
-    const reply = await decoder.decode(request, aborting.signal);
+    answer(id, await decoder.decode(request, aborting.signal));
     running.delete(id);
-    if (id !== undefined) answer(id, reply);
   });
   answer(LOADED, decoder.loaded);
 }

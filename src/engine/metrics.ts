@@ -4,10 +4,7 @@ import { SECONDS_BUCKETS } from '../telemetry/telemetry.js';
 const BATCH_BUCKETS = { explicitBucketBoundaries: [1, 2, 3, 4, 6, 8] };
 
 /** What one decode holds: a streaming model decodes the chunks of several streams together. */
-export interface Batch {
-  readonly batch: readonly { readonly rank: string; readonly waitedMs: number }[];
-  readonly audioMs: number;
-}
+export type Batch = readonly { readonly rank: string; readonly waitedMs: number }[];
 
 const meter = (): Meter => metrics.getMeter('belay-engine');
 const histogram = (name: string, description: string, advice = SECONDS_BUCKETS): Histogram =>
@@ -45,7 +42,7 @@ export class DecodeMetrics {
     for (const rank of ranks) this.#busy.add(0, { rank });
   }
 
-  decoded({ batch, audioMs }: Batch, tookMs: number, jobsAtOnce: number): void {
+  decoded(batch: Batch, audioMs: number, tookMs: number, jobsAtOnce: number): void {
     this.#audio.add(audioMs / 1000);
     this.#decode.record(tookMs / 1000);
     this.#batchSize.record(batch.length);

@@ -1,4 +1,4 @@
-// An engine serves one model to gateways. `EngineServer` accepts their sockets, and hands each to the runtime that suits
+// An engine serves one model to gateways. `server.ts` accepts their sockets, and hands each to the runtime that suits
 // the model: streaming or offline. A runtime reads its wire format, and has a scheduler choose the work that goes next
 // to `DecodingProcess`, the child process that holds the model.
 import type { Model } from '../models/model.js';
@@ -6,7 +6,7 @@ import { createLogger } from '../telemetry/logger.js';
 import { startTelemetry } from '../telemetry/telemetry.js';
 import { startOfflineRuntime } from './offline/runtime.js';
 import type { Announcement, EngineRuntime, RuntimeOptions } from './runtime.js';
-import { EngineServer } from './server.js';
+import { startServer } from './server.js';
 import { startStreamingRuntime } from './streaming/runtime.js';
 
 export interface EngineOptions extends RuntimeOptions {
@@ -27,11 +27,14 @@ export async function runEngine(model: Model, options: EngineOptions): Promise<v
   const log = createLogger('engine');
   const telemetry = await startTelemetry('belay-engine', log);
   const runtime = await startRuntime(model, options);
-  const server = new EngineServer(runtime, telemetry);
   const serving = async (): Promise<void> => {
-    const ready: EngineReady = { ...runtime.announcement, port: await server.listen(options.host, options.port) };
+    const server = await startServer(runtime, telemetry, options);
+    const ready: EngineReady = { ...runtime.announcement, port: server.port };
     const { family, files } = model;
-    log.info({ ...ready, host: options.host, cores: runtime.cores, family, ...files }, 'engine is ready');
+    log.info(
+      { ...ready, host: options.host, cores: runtime.scheduler.plan.cores, family, ...files },
+      'engine is ready',
+    );
     process.send?.(ready);
 
     const signal = await new Promise<NodeJS.Signals>((resolve) => {

@@ -2,38 +2,28 @@
 // keeps no queue. Whenever a decode could start, it asks its runtime's policy to choose among all the connections.
 import type { CorePlan } from './cores.js';
 import { type Batch, DecodeMetrics } from './metrics.js';
+import type { BatchRun } from './traces.js';
 
 /** Long enough to even out the turns of a few callers. */
 export const LOAD_WINDOW_MS = 10_000;
 
-export interface Decode extends Batch {
-  /** Resolves once its results have been passed on. */
-  readonly done: Promise<void>;
-}
-
-/** A decode that has been started, or when to ask again. Undefined when nothing waits. */
-export type Choice = Decode | { readonly restMs: number } | undefined;
-
-export abstract class Scheduler<Connection> {
-  protected readonly connections = new Set<Connection>();
-  readonly #plan: Pick<CorePlan, 'jobsAtOnce'>;
+export abstract class Scheduler<Connection, CallWork extends BatchRun = BatchRun> {
+  readonly connections = new Set<Connection>();
+  readonly plan: CorePlan;
   readonly #metrics: DecodeMetrics;
+  readonly #calls: CallWork[] = [];
   #running = 0;
   #woken = false;
   #restTimer: NodeJS.Timeout | undefined;
 
-  constructor(plan: Pick<CorePlan, 'jobsAtOnce'>, ranks: readonly string[]) {
-    this.#plan = plan;
+  constructor(plan: CorePlan, ranks: readonly string[]) {
+    this.plan = plan;
     this.#metrics = new DecodeMetrics(ranks);
   }
 
   /** The share of the engine's recent time, from 0 to 1, that went to work which calls cannot do without. */
-  abstract get load(): number;
-
-  protected abstract startNext(now: number): Choice;
-
-  add(connection: Connection): void {
-    this.connections.add(connection);
+  get load(): number {
+    return this.shareOf(this.recentCalls());
   }
 
   remove(connection: Connection): void {
@@ -42,52 +32,48 @@ export abstract class Scheduler<Connection> {
 
   /** A connection has work. The choice waits for the sockets to be read, since a `Hurry` follows its audio closely. */
   wake(): void {
-    if (this.#woken || this.#running >= this.#plan.jobsAtOnce) return;
+    if (this.#woken || this.#running >= this.plan.jobsAtOnce) return;
     this.#woken = true;
     clearTimeout(this.#restTimer);
     setImmediate(() => this.#fill());
   }
 
+  /** Starts a decode, which it passes to `track`. Or it says how soon to ask again: Infinity if nothing waits. */
+  protected abstract startNext(now: number): { readonly restMs: number } | 'started';
+
+  /** Counts a core as busy until the decoder replies. */
+  protected async track<Reply>(batch: Batch, audioMs: number, asked: Promise<Reply>): Promise<[Reply, BatchRun]> {
+    const startedAt = performance.now();
+    this.#running++;
+    const reply = await asked;
+    const endedAt = performance.now();
+    this.#running--;
+    this.#metrics.decoded(batch, audioMs, endedAt - startedAt, this.plan.jobsAtOnce);
+    this.wake();
+    return [reply, { startedAt, endedAt, size: batch.length }];
+  }
+
+  /** The decodes for calls that ended within the load window, oldest first. A subclass appends to it. */
+  protected recentCalls(): CallWork[] {
+    const from = performance.now() - LOAD_WINDOW_MS;
+    while (this.#calls[0] && this.#calls[0].endedAt <= from) this.#calls.shift();
+    return this.#calls;
+  }
+
+  /** The part of all cores' time in the load window that these decodes took, each multiplied by its `weight`. */
+  protected shareOf(decodes: readonly CallWork[], weight = (_work: CallWork): number => 1): number {
+    const from = performance.now() - LOAD_WINDOW_MS;
+    const busyMs = (work: CallWork): number => Math.max(0, work.endedAt - Math.max(work.startedAt, from));
+    return decodes.reduce((sum, work) => sum + busyMs(work) * weight(work), 0) / LOAD_WINDOW_MS / this.plan.jobsAtOnce;
+  }
+
   #fill(): void {
     this.#woken = false;
-    while (this.#running < this.#plan.jobsAtOnce) {
-      const now = performance.now();
-      const choice = this.startNext(now);
-      if (!choice) return;
-      if ('restMs' in choice) {
-        this.#restTimer = setTimeout(() => this.wake(), choice.restMs);
-        return;
-      }
-      void this.#follow(choice, now);
+    while (this.#running < this.plan.jobsAtOnce) {
+      const next = this.startNext(performance.now());
+      if (next === 'started') continue;
+      if (Number.isFinite(next.restMs)) this.#restTimer = setTimeout(() => this.wake(), next.restMs);
+      return;
     }
   }
-
-  async #follow(decode: Decode, startedAt: number): Promise<void> {
-    this.#running++;
-    await decode.done;
-    this.#running--;
-    this.#metrics.decoded(decode, performance.now() - startedAt, this.#plan.jobsAtOnce);
-    this.wake();
-  }
 }
-
-/** The time that decodes have taken within the last `LOAD_WINDOW_MS`. */
-export class RecentWork<Work> {
-  #decodes: (Work & { readonly startedAt: number; readonly endedAt: number })[] = [];
-
-  add(work: Work, startedAt: number, endedAt: number): void {
-    while ((this.#decodes[0]?.endedAt ?? endedAt) < endedAt - LOAD_WINDOW_MS) this.#decodes.shift();
-    this.#decodes.push({ ...work, startedAt, endedAt });
-  }
-
-  /** Each decode, with the part of the window that it filled. */
-  shares(now: number): (Work & { readonly share: number })[] {
-    const from = now - LOAD_WINDOW_MS;
-    return this.#decodes
-      .filter(({ endedAt }) => endedAt > from)
-      .map((work) => ({ ...work, share: (work.endedAt - Math.max(work.startedAt, from)) / LOAD_WINDOW_MS }));
-  }
-}
-
-export const totalShare = (work: readonly { share: number }[]): number =>
-  work.reduce((sum, { share }) => sum + share, 0);

@@ -1,13 +1,16 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
+import { Abilities } from '../../src/engine/offline/abilities.js';
 import type { OfflineConnection } from '../../src/engine/offline/connection.js';
 import { OfflineJob } from '../../src/engine/offline/job.js';
 import { FILE_STARVED_MS, type Priority, SPECULATION_HELD_MS } from '../../src/engine/offline/policy.js';
 import { JobScheduler } from '../../src/engine/offline/scheduler.js';
+import type { Model } from '../../src/models/model.js';
 import { contextFromTraceparent } from '../../src/telemetry/telemetry.js';
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());
 const pass = (ms: number) => vi.advanceTimersByTimeAsync(ms);
+const abilities = new Abilities({ family: 'transducer', languages: null } as Model, true);
 
 /** A scheduler whose decodes take a tenth of their audio's length, on `cpuPerDecode` cores each. */
 function engineOf(cores: number, cpuPerDecode = 1) {
@@ -38,13 +41,11 @@ function engineOf(cores: number, cpuPerDecode = 1) {
       keepAliveIfPaused() {},
     };
     connections.push(connection as unknown as OfflineConnection);
-    scheduler.add(connection as unknown as OfflineConnection);
+    scheduler.connections.add(connection as unknown as OfflineConnection);
     return (priority: Priority, seconds: number, options = {}, piece?: number) => {
       const trace = contextFromTraceparent(undefined);
-      const sent = new OfflineJob(
-        { samples: new Int16Array(seconds), sampleRate: 1, options, priority, piece, trace },
-        3e4,
-      );
+      const audio = { samples: new Int16Array(seconds), sampleRate: 1 };
+      const sent = new OfflineJob(audio, { ...options, priority, piece }, abilities, trace);
       const sentAt = performance.now();
       job = sent;
       scheduler.wake();
@@ -116,11 +117,10 @@ describe('files', () => {
   });
 
   test('use every core again as soon as the last call has hung up', async () => {
-    const { decoder, scheduler, connect, keepSending } = engineOf(2);
-    const added = vi.spyOn(scheduler, 'add');
+    const { decoder, scheduler, connections, connect, keepSending } = engineOf(2);
     void connect()('answer', 2);
     await pass(300);
-    scheduler.remove(added.mock.calls[0][0]);
+    scheduler.remove(connections[0]);
     for (let file = 0; file < 3; file++) keepSending('file', 15);
     await pass(100);
     expect(decoder.running).toBe(2);

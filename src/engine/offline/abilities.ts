@@ -17,6 +17,7 @@ const MAX_CONTEXT_SECONDS = 5;
 
 /** What a model can be asked for. Nothing else may reach sherpa-onnx, which ends the process on some of it. */
 export class Abilities {
+  // The engine announces the public fields.
   readonly maxJobMs: number;
   readonly languages: string[] | null;
   readonly translates: boolean;

@@ -1,7 +1,8 @@
 import type { Context } from '@opentelemetry/api';
-import type { OfflineResult } from '../../protocol/sherpa-offline.js';
-import type { Samples } from '../samples.js';
+import type { JobOptions, OfflineResult } from '../../protocol/sherpa-offline.js';
+import { contextFromTraceparent } from '../../telemetry/telemetry.js';
 import { type BatchRun, DecodeSpan } from '../traces.js';
+import type { Abilities } from './abilities.js';
 import { continued, resultOf } from './model-tokens.js';
 import type { Priority } from './policy.js';
 import type { ModelToken } from './recognizer.js';
@@ -11,25 +12,18 @@ import type { UtteranceReply, UtteranceRequest } from './worker.js';
 /** Audio that is too long for one decode is cut into parts of at most this. Every model hears as much. */
 const PART_SECONDS = 15;
 
-interface ReceivedJob {
-  readonly samples: Samples;
-  readonly sampleRate: number;
-  readonly options: UtteranceRequest['options'] | { readonly error: string };
-  readonly context?: UtteranceRequest['context'];
-  readonly piece?: number | undefined;
-  readonly priority: Priority | undefined;
-  readonly trace: Context;
-}
-
 /** One request, from its last byte to its result. A long one is decoded in parts, so that others can go between. */
 export class OfflineJob {
   priority: Priority;
+  readonly piece: number | undefined;
   /** Since when its next part has waited. */
   readySince = performance.now();
+  /** Set once the job has ended. */
+  result: OfflineResult | undefined;
   readonly #abandoned = new AbortController();
   readonly signal: AbortSignal = this.#abandoned.signal;
-  readonly #request: ReceivedJob;
-  readonly #maxSamples: number;
+  readonly #request: UtteranceRequest;
+  readonly #fitsOneDecode: boolean;
   readonly #span: DecodeSpan;
   #tokens: ModelToken[] = [];
   #language: string | undefined;
@@ -37,24 +31,25 @@ export class OfflineJob {
   #decodedSamples = 0;
   /** Where the part that is being decoded ends. */
   #decodingTo: number | undefined;
-  #result: OfflineResult | undefined;
 
-  constructor(request: ReceivedJob, maxJobMs: number) {
-    this.#request = request;
-    this.#maxSamples = Math.floor((maxJobMs * request.sampleRate) / 1000);
-    this.priority = request.priority ?? (request.samples.length > this.#maxSamples ? 'file' : 'answer');
-    this.#span = new DecodeSpan('belay.engine.job', request.trace);
-    if ('error' in request.options) this.#finish({ text: '', error: request.options.error });
-    else if (request.samples.length === 0) this.#finish(this.#words());
-  }
-
-  /** Set once the job has ended. */
-  get result(): OfflineResult | undefined {
-    return this.#result;
-  }
-
-  get piece(): number | undefined {
-    return this.#request.piece;
+  /** `error` says that the options could not be read. */
+  constructor(
+    { samples: received, sampleRate }: Pick<UtteranceRequest, 'samples' | 'sampleRate'>,
+    { error, priority, piece, traceparent, ...asked }: JobOptions & { readonly error?: string },
+    abilities: Abilities,
+    connectionTrace: Context,
+  ) {
+    const context = asked.context && { samples: received.slice(0, asked.context.samples), text: asked.context.text };
+    const samples = context ? received.slice(context.samples.length) : received;
+    const options = error ? { error } : abilities.check(asked, sampleRate);
+    this.#request = { samples, sampleRate, context, options: 'error' in options ? {} : options };
+    this.#fitsOneDecode = samples.length <= (abilities.maxJobMs * sampleRate) / 1000;
+    this.priority = priority ?? (this.#fitsOneDecode ? 'answer' : 'file');
+    this.piece = piece;
+    const trace = traceparent ? contextFromTraceparent(traceparent) : connectionTrace;
+    this.#span = new DecodeSpan('belay.engine.job', trace);
+    if ('error' in options) this.#finish({ text: '', error: options.error });
+    else if (samples.length === 0) this.#finish(this.#words());
   }
 
   get decoding(): boolean {
@@ -62,16 +57,14 @@ export class OfflineJob {
   }
 
   takePart(): UtteranceRequest {
-    const { samples, sampleRate } = this.#request;
-    const options = this.#request.options as UtteranceRequest['options'];
+    const { samples, sampleRate, context, options } = this.#request;
     const from = this.#decodedSamples;
-    const fits = samples.length <= this.#maxSamples;
-    this.#decodingTo = fits ? samples.length : endOfPart(samples, sampleRate, from, PART_SECONDS);
+    this.#decodingTo = this.#fitsOneDecode ? samples.length : endOfPart(samples, sampleRate, from, PART_SECONDS);
     const language = options.language ?? this.#language;
     return {
       samples: samples.slice(from, this.#decodingTo),
       sampleRate,
-      context: from === 0 ? this.#request.context : undefined,
+      context: from === 0 ? context : undefined,
       options: { ...options, language, once: this.priority === 'interim' },
     };
   }
@@ -83,7 +76,7 @@ export class OfflineJob {
     this.#decodingTo = undefined;
     this.#decodeMs += run.endedAt - run.startedAt;
     this.readySince = run.endedAt;
-    if (this.#result) return;
+    if (this.result) return;
     this.#span.decoded(run, true);
     if (!('tokens' in reply)) {
       this.#finish({ text: '', ...reply, decode_ms: Math.round(this.#decodeMs) });
@@ -110,8 +103,8 @@ export class OfflineJob {
   }
 
   #finish(result: OfflineResult): void {
-    if (this.#result) return;
-    this.#result = result;
+    if (this.result) return;
+    this.result = result;
     this.#span.end({ 'belay.priority': this.priority, 'belay.outcome': outcomeOf(result) });
   }
 }

@@ -10,14 +10,7 @@ export interface Waiting {
   readonly othersShare: number;
 }
 
-interface FileState {
-  /** Since a file's decode was last in progress. */
-  readonly sinceFileMs: number;
-  /** Zero if a file may start now. Otherwise, when to ask again. */
-  readonly filesRestMs: number;
-}
-
-export interface Selection<T> {
+interface Selection<T> {
   readonly next: T | undefined;
   /** The interims that there is no time for. */
   readonly skipped: T[];
@@ -36,9 +29,11 @@ const STALE_INTERIM_MS = 1500;
 /** However busy calls keep the engine, files get one decode this often. */
 export const FILE_STARVED_MS = 5000;
 
+/** `sinceFileMs`: since a file's decode was last in progress. `filesRestMs`: how long files must wait, which may be 0. */
 export function choose<T extends Waiting>(
   waiting: readonly T[],
-  { sinceFileMs, filesRestMs }: FileState,
+  sinceFileMs: number,
+  filesRestMs: number,
 ): Selection<T> {
   const ordered = waiting.toSorted(
     (a, b) => PRIORITIES.indexOf(a.rank) - PRIORITIES.indexOf(b.rank) || b.waitedMs - a.waitedMs,

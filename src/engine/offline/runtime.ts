@@ -67,21 +67,13 @@ export async function startOfflineRuntime(model: Model, options: RuntimeOptions)
         return plan.jobsAtOnce;
       },
       timed: { audioMs: Math.round(audioMs), decodeMs: Math.ceil(Math.min(decodeMs, coresPerSpeaker * audioMs)) },
-      maxJobMs: abilities.maxJobMs,
-      languages: abilities.languages,
-      translates: abilities.translates,
-      takesContext: abilities.takesContext,
+      ...abilities,
       speakerModel: speakerModel && fingerprintOf({ files: { speakerModel } }),
       capitalsOnly: model.capitalsOnly,
     },
-    get cores(): number {
-      return plan.cores;
-    },
     decoder,
     scheduler,
-    serve(socket, upgrade, slot): void {
-      scheduler.add(new OfflineConnection(socket, upgrade, slot, abilities, scheduler));
-    },
+    connect: (socket, request) => new OfflineConnection(socket, request, scheduler, abilities),
   };
 }
 

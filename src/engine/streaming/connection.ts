@@ -1,18 +1,18 @@
+import type { IncomingMessage } from 'node:http';
 import type { Context } from '@opentelemetry/api';
 import type { OnlineResult } from 'sherpa-onnx-node';
 import type { WebSocket } from 'ws';
 import { type ChunkGrid, resultsDue } from '../../contract/chunk-grid.js';
-import { DONE, DONE_REPLY, HURRY } from '../../protocol/sherpa.js';
+import { DONE, DONE_REPLY, HURRY, STREAM_HEADERS } from '../../protocol/sherpa.js';
 import { contextFromTraceparent } from '../../telemetry/telemetry.js';
-import type { ConnectionSlot, UpgradeOptions } from '../runtime.js';
+import { Connection, headerOf } from '../connection.js';
 import { exactPadding, SAMPLE_RATE, SampleQueue, toMs } from '../samples.js';
+import type { Scheduler } from '../scheduler.js';
 import { type BatchRun, DecodeSpan } from '../traces.js';
 import type { Chunk } from './worker.js';
 
 /** With this much audio waiting, the socket is not read. */
 const MAX_QUEUED_SAMPLES = 30 * SAMPLE_RATE;
-/** With this many bytes of results unsent, the stream is not decoded. */
-const MAX_UNSENT_BYTES = 1024 * 1024;
 /** A wait for more chunks than this is a backlog, and must not go before other streams' last words. */
 const MAX_URGENT_CHUNKS = 8;
 /** Audio this far ahead of the clock is no call. A replay after a failover is shorter. */
@@ -24,81 +24,69 @@ export type Rank = (typeof RANKS)[number];
 
 const NO_WORDS: OnlineResult = { text: '', tokens: [], timestamps: [], ys_probs: [], segment: 0, start_time: 0 };
 
-interface StreamingOptions extends UpgradeOptions {
-  readonly id: number;
+interface ModelNeeds {
   readonly timing: ChunkGrid;
-  /** The silence that the model needs, in samples. */
+  /** Silence, in samples. */
   readonly leadIn: number;
   readonly tail: number;
+  nearestLanguage(tag: string): string | undefined;
 }
 
-export interface StreamingHost {
-  /** The connection has a chunk to decode. */
-  wake(): void;
-  /** The connection has ended. Called once. */
-  remove(connection: StreamingConnection): void;
-}
+let nextId = 0;
 
 /** One connection: audio in, a result out for each decoded chunk, and `is_eof` on the last message after `Done`. */
-export class StreamingConnection {
-  readonly #socket: WebSocket;
-  readonly #options: StreamingOptions;
-  readonly #host: StreamingHost;
-  readonly #slot: ConnectionSlot;
-  readonly #queue: SampleQueue;
-  readonly #segments = new Segments();
+export class StreamingConnection extends Connection {
+  readonly id = nextId++;
+  readonly #model: ModelNeeds;
+  readonly #modelLanguage: string | undefined;
+  /** The engine adds the silence that the model needs. */
+  readonly #padded: boolean;
+  readonly #queue = new SampleQueue(this.sampleType);
+  /** Set if results are to leave out what earlier ones said. */
+  readonly #segments: Segments | undefined;
   readonly #openedAt = performance.now();
   /** When its next chunk became ready. */
   readySince = this.#openedAt;
-  #state: 'open' | 'finishing' | 'ended' = 'open';
   #takenSamples = 0;
   #decodedChunks = 0;
   #latest = NO_WORDS;
   /** Someone waits until this many chunks are decoded. */
   #awaited: { chunks: number; span: DecodeSpan } | undefined;
 
-  constructor(socket: WebSocket, options: StreamingOptions, slot: ConnectionSlot, host: StreamingHost) {
-    this.#slot = slot;
-    this.#socket = socket;
-    this.#options = options;
-    this.#host = host;
-    this.#queue = new SampleQueue(options.int16 ? Int16Array : Float32Array);
-    this.#queue.pushSilence(this.#leadIn);
-    socket.on('message', (data: Buffer, binary) => this.#receive(data, binary));
-    // After an error, ws closes the socket itself with the code that fits.
-    for (const end of ['error', 'close']) socket.on(end, () => this.#end());
-  }
-
-  get id(): number {
-    return this.#options.id;
+  constructor(socket: WebSocket, request: IncomingMessage, scheduler: Scheduler<unknown>, model: ModelNeeds) {
+    super(socket, request, scheduler);
+    this.#model = model;
+    this.#modelLanguage = this.language && model.nearestLanguage(this.language);
+    this.#padded = headerOf(request, STREAM_HEADERS.padding) !== 'none';
+    if (headerOf(request, STREAM_HEADERS.results) === 'new') this.#segments = new Segments();
+    if (this.#padded) this.#queue.pushSilence(model.leadIn);
   }
 
   get ready(): boolean {
-    return this.#decodedChunks < this.#receivedChunks && this.#socket.bufferedAmount < MAX_UNSENT_BYTES;
+    return this.#decodedChunks < this.#receivedChunks && this.writable;
   }
 
   rank(now: number): Rank {
-    if (this.#options.lowPriority) return 'bulk';
+    if (this.lowPriority) return 'bulk';
     if (this.#lastWordsAwaited) return 'urgent';
     return toMs(this.#receivedSamples) - (now - this.#openedAt) > BULK_AHEAD_MS ? 'bulk' : 'live';
   }
 
   takeChunk(): Chunk {
-    const { id, language, timing } = this.#options;
+    const { timing } = this.#model;
     const samples = this.#queue.take(this.#takenSamples === 0 ? timing.window : timing.chunk);
     this.#takenSamples += samples.length;
-    if (this.#socket.isPaused && this.#queue.length < MAX_QUEUED_SAMPLES) this.#socket.resume();
-    return { streamId: id, language, samples };
+    if (this.socket.isPaused && this.#queue.length < MAX_QUEUED_SAMPLES) this.socket.resume();
+    return { streamId: this.id, language: this.#modelLanguage, samples };
   }
 
   deliver(result: OnlineResult | undefined, run: BatchRun): void {
-    if (this.#state === 'ended') return;
+    if (this.state === 'ended') return;
     if (!result) {
-      this.#end();
-      this.#socket.close(1011, 'the recognizer gave a result that cannot be read');
+      this.close(1011, 'the recognizer gave a result that cannot be read');
       return;
     }
-    this.#slot.keepAlive();
+    this.keepAlive();
     this.#awaited?.span.decoded(run, this.#lastWordsAwaited);
     this.#latest = result;
     this.#decodedChunks++;
@@ -107,41 +95,40 @@ export class StreamingConnection {
     if (!this.#finishIfDecoded()) this.#sendResult(false);
   }
 
-  get #leadIn(): number {
-    return this.#options.padded ? this.#options.leadIn : 0;
-  }
-
   get #receivedSamples(): number {
     return this.#takenSamples + this.#queue.length;
   }
 
   get #receivedChunks(): number {
-    return resultsDue(this.#options.timing, this.#receivedSamples);
+    return resultsDue(this.#model.timing, this.#receivedSamples);
   }
 
   get #lastWordsAwaited(): boolean {
     return this.#awaited !== undefined && this.#awaited.chunks - this.#decodedChunks <= MAX_URGENT_CHUNKS;
   }
 
-  #receive(data: Buffer, binary: boolean): void {
-    if (this.#state !== 'open') return;
+  protected receive(data: Buffer, binary: boolean): void {
     if (this.#decodedChunks === this.#receivedChunks) this.readySince = performance.now();
     if (binary) {
       this.#queue.push(data);
-      if (this.#queue.length >= MAX_QUEUED_SAMPLES) this.#socket.pause();
+      if (this.#queue.length >= MAX_QUEUED_SAMPLES) this.socket.pause();
     } else {
       const [command, traceparent] = data.toString().split(' ', 2);
       if (command === DONE) this.#done();
-      if (command === HURRY) this.#await(traceparent ? contextFromTraceparent(traceparent) : this.#options.trace);
+      if (command === HURRY) this.#await(traceparent ? contextFromTraceparent(traceparent) : this.trace);
     }
-    if (this.ready) this.#host.wake();
+    if (this.ready) this.scheduler.wake();
+  }
+
+  protected abandon(): void {
+    this.#awaited?.span.end();
   }
 
   #done(): void {
-    const { padded, timing, tail, trace } = this.#options;
-    this.#state = 'finishing';
-    if (padded) this.#queue.pushSilence(exactPadding(timing, this.#receivedSamples, tail));
-    if (!this.#finishIfDecoded()) this.#await(trace);
+    const { timing, tail } = this.#model;
+    this.state = 'finishing';
+    if (this.#padded) this.#queue.pushSilence(exactPadding(timing, this.#receivedSamples, tail));
+    if (!this.#finishIfDecoded()) this.#await(this.trace);
   }
 
   /** A second request while one waits extends it, and keeps its trace. */
@@ -160,37 +147,29 @@ export class StreamingConnection {
   }
 
   #finishIfDecoded(): boolean {
-    if (this.#state !== 'finishing' || this.#decodedChunks < this.#receivedChunks) return false;
+    if (this.state !== 'finishing' || this.#decodedChunks < this.#receivedChunks) return false;
     // The slot is freed first, so that a caller who reconnects on seeing `is_eof` is never refused.
-    this.#end();
+    this.end();
     this.#sendResult(true);
-    this.#socket.send(DONE_REPLY);
-    this.#socket.close(1000);
+    this.socket.send(DONE_REPLY);
+    this.close(1000);
     return true;
   }
 
   #sendResult(last: boolean): void {
-    const leadInSeconds = toMs(this.#leadIn) / 1000;
-    const result = this.#options.onlyNew ? this.#segments.next(this.#latest) : this.#latest;
+    const leadInSeconds = this.#padded ? toMs(this.#model.leadIn) / 1000 : 0;
+    const result = this.#segments?.next(this.#latest) ?? this.#latest;
     const message = {
       ...result,
       timestamps: result.timestamps.map((time) => Math.max(0, Math.round((time - leadInSeconds) * 100) / 100)),
       is_final: last,
       is_eof: last,
-      draining: this.#slot.draining || undefined,
+      draining: this.draining,
     };
-    this.#socket.send(JSON.stringify(message), () => {
+    this.socket.send(JSON.stringify(message), () => {
       // Unsent results may have been all that held the stream back.
-      if (this.ready) this.#host.wake();
+      if (this.ready) this.scheduler.wake();
     });
-  }
-
-  #end(): void {
-    if (this.#state === 'ended') return;
-    this.#state = 'ended';
-    this.#awaited?.span.end();
-    this.#slot.release();
-    this.#host.remove(this);
   }
 }
 

@@ -21,15 +21,15 @@ export async function startStreamingRuntime(model: StreamingModel, options: Runt
   const { provider, maxDecodeMs = MAX_DECODE_MS } = options;
   const { name, tailMs, leadInMs, capitalsOnly } = model;
   // A chunk is too little work to divide well, so a streaming model has more than one core only when it is given them.
-  const { cores, threads } = planCores(options, { concurrent: false, takesAll: false });
+  const plan = planCores(options, { concurrent: false, takesAll: false });
   const decoder = new DecodingProcess<StreamingRequest, StreamingReply>(new URL('./worker.js', import.meta.url), {
-    recognizer: { model, threads, provider },
+    recognizer: { model, threads: plan.threads, provider },
     maxDecodeMs,
   });
   const timing = await decoder.start((measured: ChunkGrid) => measured);
-  const scheduler = new ChunkScheduler(decoder, toMs(timing.chunk));
+  const scheduler = new ChunkScheduler(decoder, plan, toMs(timing.chunk));
   const nearestLanguage = languageMatcher(model.languages ?? []);
-  let nextId = 0;
+  const needs = { timing, leadIn: toSamples(leadInMs), tail: toSamples(tailMs), nearestLanguage };
 
   return {
     announcement: {
@@ -43,20 +43,8 @@ export async function startStreamingRuntime(model: StreamingModel, options: Runt
       maxActiveConnections: options.maxActiveConnections ?? streamLimitOf(name) ?? STREAM_LIMIT,
       capitalsOnly,
     },
-    cores,
     decoder,
     scheduler,
-    serve(socket, upgrade, slot): void {
-      const language = upgrade.language && nearestLanguage(upgrade.language);
-      const settings = {
-        ...upgrade,
-        language,
-        id: nextId++,
-        timing,
-        leadIn: toSamples(leadInMs),
-        tail: toSamples(tailMs),
-      };
-      scheduler.add(new StreamingConnection(socket, settings, slot, scheduler));
-    },
+    connect: (socket, request) => new StreamingConnection(socket, request, scheduler, needs),
   };
 }

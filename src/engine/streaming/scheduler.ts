@@ -1,6 +1,7 @@
+import type { CorePlan } from '../cores.js';
 import type { DecodingProcess } from '../decoding-process.js';
-import { type Choice, RecentWork, Scheduler, totalShare } from '../scheduler.js';
-import { RANKS, type Rank, type StreamingConnection, type StreamingHost } from './connection.js';
+import { Scheduler } from '../scheduler.js';
+import { RANKS, type Rank, type StreamingConnection } from './connection.js';
 import type { StreamingReply, StreamingRequest } from './worker.js';
 
 // Which chunks to decode next. A batch cannot be interrupted, so its length is what the next Finalize may have to wait.
@@ -44,37 +45,33 @@ interface ReadyStream extends ReadyChunk {
 }
 
 /** Runs one batch of chunks at a time, and measures the load. */
-export class ChunkScheduler extends Scheduler<StreamingConnection> implements StreamingHost {
-  readonly #calls = new RecentWork<object>();
+export class ChunkScheduler extends Scheduler<StreamingConnection> {
   readonly #decoder: Decoder;
   readonly #chunkMs: number;
   #callsUntil = 0;
   #bulkRestsUntil = 0;
 
-  constructor(decoder: Decoder, chunkMs: number) {
-    super({ jobsAtOnce: 1 }, RANKS);
+  constructor(decoder: Decoder, plan: CorePlan, chunkMs: number) {
+    super(plan, RANKS);
     this.#decoder = decoder;
     this.#chunkMs = chunkMs;
-  }
-
-  get load(): number {
-    return totalShare(this.#calls.shares(performance.now()));
   }
 
   override remove(connection: StreamingConnection): void {
     super.remove(connection);
     // Not at once: a release can start a collection, which on one core would hold up the stream's last result.
-    setImmediate(() => this.#decoder.tell({ release: connection.id }));
+    setImmediate(() => this.#decoder.ask({ release: connection.id }));
   }
 
-  protected startNext(now: number): Choice {
+  protected startNext(now: number): { restMs: number } | 'started' {
     const ready: ReadyStream[] = [];
     for (const stream of this.connections) {
       if (stream.ready) ready.push({ stream, rank: stream.rank(now), waitedMs: now - stream.readySince });
     }
     const batch = nextBatch(ready, this.#bulkLimit(now));
-    if (batch.length > 0) return { batch, audioMs: batch.length * this.#chunkMs, done: this.#decode(batch, now) };
-    return ready.length > 0 ? { restMs: this.#bulkRestsUntil - now } : undefined;
+    if (batch.length === 0) return { restMs: ready.length > 0 ? this.#bulkRestsUntil - now : Infinity };
+    void this.#decode(batch);
+    return 'started';
   }
 
   /** Beside calls, bulk work goes one chunk at a time and rests as long as it ran, so a Finalize seldom waits for it. */
@@ -83,18 +80,16 @@ export class ChunkScheduler extends Scheduler<StreamingConnection> implements St
     return now >= this.#bulkRestsUntil ? 1 : 0;
   }
 
-  async #decode(batch: ReadyStream[], startedAt: number): Promise<void> {
-    const chunks = batch.map(({ stream }) => stream.takeChunk());
-    const results = await this.#decoder.ask({ decode: chunks });
-    const endedAt = performance.now();
-    for (const [i, { stream }] of batch.entries())
-      stream.deliver(results[i], { startedAt, endedAt, size: batch.length });
+  async #decode(batch: ReadyStream[]): Promise<void> {
+    const asked = this.#decoder.ask({ decode: batch.map(({ stream }) => stream.takeChunk()) });
+    const [results, run] = await this.track(batch, batch.length * this.#chunkMs, asked);
+    for (const [i, { stream }] of batch.entries()) stream.deliver(results[i], run);
 
     if (batch.every(({ rank }) => rank === 'bulk')) {
-      this.#bulkRestsUntil = endedAt + Math.min(endedAt - startedAt, MAX_REST_MS);
+      this.#bulkRestsUntil = run.endedAt + Math.min(run.endedAt - run.startedAt, MAX_REST_MS);
     } else {
-      this.#callsUntil = endedAt + CALLS_LINGER_MS;
-      this.#calls.add({}, startedAt, endedAt);
+      this.#callsUntil = run.endedAt + CALLS_LINGER_MS;
+      this.recentCalls().push(run);
     }
   }
 }
