@@ -253,6 +253,18 @@ describe('a short answer', () => {
   });
 });
 
+test.for([
+  ['de', 'das sind die Blogs von Oravec aus dem Jahr zwei tausend und zwei gewesen'],
+  ['ru', 'das sind die Blogs von Уровец aus dem Jahr zwei tausend und zwei gewesen'],
+])('a long sentence that strays into another script, with the language %s, is "%s"', async ([language, text]) => {
+  const sentence = (name: string) => `das sind die Blogs von ${name} aus dem Jahr zwei tausend und zwei gewesen`;
+  const led = [...spoken('Meine Antwort ist.', 0, 0.9), ...spoken(sentence('Oravec'), 1.4, 0.9)];
+  const heard = await heardBy([spoken(sentence('Уровец'), 0.3, 0.8), led], [room(0.3), voice(3.5), room(0.3)], {
+    language,
+  });
+  expect(heard.text.toLowerCase()).toBe(text?.toLowerCase());
+});
+
 describe("a short answer with the caller's earlier speech", () => {
   const context = { audio: audioOf(joined(voice(1), room(0.2))), text: 'lost my card.' };
   const options = { language: 'en', context };

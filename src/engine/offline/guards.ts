@@ -5,7 +5,7 @@
 // - voiceless: unsure words with no voice under them are dropped.
 // - skipped: when talk has no words, the audio is heard again in two parts.
 // - distant: a long, unsure sentence that is far fainter than the speaker is dropped.
-// - language: a short answer is heard after the caller's earlier speech, or a phrase in the job's language.
+// - language: a short answer, or text in the wrong script, is heard again after a phrase in the job's language.
 //
 // `npm run accuracy:guards` counts the words that each mends and spoils.
 import { Excerpt, withoutSilences } from './excerpt.js';
@@ -34,7 +34,7 @@ import {
   secondsOf,
   type UtteranceRecognizer,
 } from './recognizer.js';
-import { hearShortAnswer, SHORT_SECONDS, type ShortAnswer } from './short-answer.js';
+import { hearShortAnswer, inOwnScript, SHORT_SECONDS, type ShortAnswer } from './short-answer.js';
 import { overlapOf, type Span, secondsIn, VoiceMap, widened } from './voice-map.js';
 
 export const GUARDS = ['silences', 'voiceless', 'skipped', 'distant', 'language'] as const;
@@ -173,17 +173,18 @@ class Hearing {
   async #words(whole: Span): Promise<Word[]> {
     const { context, language } = this.#options;
     const voicedSeconds = secondsIn(this.#voice.voicedIn(whole), whole);
-    const short = this.#guards.includes('language') && voicedSeconds > 0 && voicedSeconds <= SHORT_SECONDS;
-    if (!short) return this.#alone(whole, MAX_SPLITS);
+    if (!this.#guards.includes('language') || voicedSeconds === 0) return this.#alone(whole, MAX_SPLITS);
+    const short = voicedSeconds <= SHORT_SECONDS;
     const answer: ShortAnswer = {
       voicedSeconds,
-      belowCallerDb: context ? new VoiceMap(context.audio).voiceLevel - this.#voice.voiceLevel : 0,
+      belowCallerDb: short && context ? new VoiceMap(context.audio).voiceLevel - this.#voice.voiceLevel : 0,
       // With a context to try next, skipped talk is not decoded again in two halves.
-      alone: () => this.#alone(whole, context ? 0 : MAX_SPLITS),
+      alone: () => this.#alone(whole, short && context ? 0 : MAX_SPLITS),
       after: (leadIn) => this.#after(leadIn, whole),
       recordings: () => (this.#recognizer.guessesLanguage ? recordedLeadIns(this.#excerpt(whole).audio, language) : []),
     };
-    return hearShortAnswer(answer, this.#options);
+    const words = await (short ? hearShortAnswer(answer, this.#options) : answer.alone());
+    return this.#options.once ? words : inOwnScript(words, answer);
   }
 
   async #alone(whole: Span, splits: number): Promise<Word[]> {

@@ -46,6 +46,14 @@ export async function hearShortAnswer(answer: ShortAnswer, { context, once }: De
   return [led ?? [], blank ? [] : alone].find(stands) ?? [];
 }
 
+/** Every language that has a recording is written in Latin letters. A model that strays from them has left it. */
+export async function inOwnScript(words: Word[], answer: ShortAnswer): Promise<Word[]> {
+  const strays = (some: Word[]): boolean => /(?!\p{Script=Latin})\p{L}/u.test(lettersOf(some));
+  const [leadIn] = strays(words) ? answer.recordings() : [];
+  const led = leadIn && (await answer.after(leadIn));
+  return led && !strays(led) && !echoes(leadIn, led, words) && confidenceOf(led) > confidenceOf(words) ? led : words;
+}
+
 /** Tries one lead-in after another. Gives a hearing that is better than `alone`, or `alone` if one agrees with it. */
 async function bestLed(answer: ShortAnswer, alone: Word[], context: Phrase | undefined): Promise<Word[] | undefined> {
   let best: Word[] | undefined;
