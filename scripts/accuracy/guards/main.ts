@@ -21,7 +21,7 @@ import { startGateway, token } from '../../../test/support/gateway.js';
 import { SAMPLE_RATE } from '../noise.js';
 import { startBackend } from './backend.js';
 import { CachedModel } from './cached-model.js';
-import { betweenSilences, nobodySpeaking, type Recording, readSets } from './sets.js';
+import { betweenSilences, inOneFile, nobodySpeaking, type Recording, readSets } from './sets.js';
 
 const PARTS = ['belay', 'alone', ...GUARDS, 'nobody'] as const;
 const CACHE = '.cache/accuracy';
@@ -37,7 +37,10 @@ const command = new Command('npm run accuracy:guards --')
   .description('Words that each guard mends and spoils, and word error through Belay against the model alone.')
   .argument('<folder>', 'a subfolder for each set, of recordings as `belay eval` takes them')
   .option('--model <name>', 'an offline model', 'parakeet')
-  .option('--sets <names...>', 'all by default, with `padded`: single words between silences')
+  .option(
+    '--sets <names...>',
+    'all by default, with `padded` (single words between silences) and `joined` (sentences in one file)',
+  )
   .option('--show', 'print each word that differs')
   .addOption(new Option('--only <parts...>', 'all by default').choices(PARTS))
   .parse();
@@ -48,7 +51,10 @@ const model = readModelFolder(await locateModel(flags.model));
 const cached = new CachedModel(model, `${CACHE}/${fingerprintOf(model)}`);
 // Making audio holds up the process for longer than a gateway waits for a backend, so it is done before there is one.
 const sets = readSets(command.args[0] as string);
-if (flags.sets?.includes('padded') ?? true) sets.set('padded', betweenSilences([...sets.values()].flat(), CACHE));
+const given = [...sets.values()].flat();
+for (const [name, make] of Object.entries({ padded: betweenSilences, joined: inOneFile })) {
+  if (flags.sets?.includes(name) ?? true) sets.set(name, make(given, CACHE));
+}
 if (wanted('nobody')) writeFileSync(NOBODY, repeatedWav(nobodySpeaking(), 1));
 let guards: readonly Guard[] = GUARDS;
 /** The jobs of the last request. Each says whether other guards would have changed its answer. */

@@ -88,6 +88,17 @@ export function betweenSilences(recordings: readonly Recording[], folder: string
     });
 }
 
+/** The English sentences as one long file, which a gateway must cut. It is written to `folder`. */
+export function inOneFile(recordings: readonly Recording[], folder: string): Recording[] {
+  const sentences = recordings.filter(
+    ({ language, said }) => language === 'en' && said.length === 1 && /\S\s+\S/.test(said.join()),
+  );
+  const clips = sentences.map(({ path }) => samplesOf(path));
+  const path = join(folder, 'joined.wav');
+  writeFileSync(path, repeatedWav(Buffer.from(joinSamples(clips).buffer), 1));
+  return [{ path, language: 'en', said: [sentences.map(({ said }) => said).join(' ')], clips: async () => [clips] }];
+}
+
 /** Ten minutes: one each of a line's hiss, of breaths and of telephone tones, and seven of Asterisk's hold music. */
 export function nobodySpeaking(): Buffer {
   const line = (seconds: number, sound: (time: number, at: number) => number, seed: number): Int16Array => {

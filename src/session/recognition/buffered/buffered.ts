@@ -167,13 +167,13 @@ export class Buffered implements Recognition {
     return Math.min(lengths.ofMs(PIECE_MS), this.#options.pool.runner.maxSamples - 3 * lengths.overlap);
   }
 
-  /** A file's last piece stays whole if the model can hear it so, since a short rest would lack context. */
+  /** A file that the model can hear at once is not split for its length. */
   get #splitAt(): number {
     const { lengths, options } = this.#context;
     const least = this.#longestPiece + lengths.overlap;
-    if (options.policy.piecesEndAtEndpoints) return least;
-    const whole = Math.min(2 * this.#longestPiece, this.#options.pool.runner.maxSamples - 2 * lengths.overlap);
-    return Math.max(least, Math.min(whole, lengths.maxBacklog / 2));
+    if (options.policy.piecesEndAtEndpoints || this.#open.cut > 0) return least;
+    const whole = Math.min(this.#options.pool.runner.maxSamples - lengths.overlap, lengths.maxBacklog / 2);
+    return Math.max(least, whole);
   }
 
   /** How far pieces may reach: on a call to the next request, and in a file past its endpoints. */
