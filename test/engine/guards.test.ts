@@ -79,28 +79,14 @@ async function heardBy(answers: ModelToken[][], parts: Int16Array[], options: De
 }
 
 describe('silence', () => {
-  test('is left out where it is long, and words keep their own times', async () => {
-    const answer = [...spoken('yes', 0.35, 0.9), ...spoken('please', 1.6, 0.9)];
-    const { tokens, lengths } = await heardBy([answer], [room(4), voice(0.5), room(5), voice(0.5), room(3)]);
-    expect(lengths).toEqual([expect.closeTo(2.4, 0)]);
-    expect(tokens.map(({ start }) => start)).toEqual([expect.closeTo(4, 0.7), expect.closeTo(9.5, 0.7)]);
+  test('is heard as it came around speech, in one decode', async () => {
+    const answer = [...spoken('I would like', 2, 0.9), ...spoken('to pay it', 5.75, 0.9)];
+    const parts = [room(2), voice(0.75), room(3), voice(0.75), room(2)];
+    expect((await heardBy([answer], parts, { language: 'en' })).lengths).toEqual([8.5]);
   });
 
-  test('is heard as it came around ordinary speech, in one decode', async () => {
-    const answer = [...spoken('I would like', 0.3, 0.9), ...spoken('to pay it', 1.55, 0.9)];
-    const parts = [room(0.3), voice(0.75), room(0.5), voice(0.75), room(0.3)];
-    expect((await heardBy([answer], parts, { language: 'en' })).lengths).toEqual([2.6]);
-  });
-
-  test('is heard as it came, long pauses too, where most of the audio is speech', async () => {
-    const answer = [...spoken('I would like to pay it', 0.3, 0.9), ...spoken('all today if I may do', 3.3, 0.9)];
-    const parts = [room(0.3), voice(1.5), room(1.5), voice(1.5), room(0.2)];
-    expect((await heardBy([answer], parts, { language: 'en' })).lengths).toEqual([5]);
-  });
-
-  test('is not heard at all around a word, if it is digital', async () => {
-    const { lengths } = await heardBy([spoken('yes', 0, 0.9)], [quiet(0.4), voice(0.5), quiet(0.4)]);
-    expect(lengths).toEqual([expect.closeTo(0.5, 0.7)]);
+  test('is not decoded if there is nothing else', async () => {
+    expect(await heardBy([spoken('Thank you very much', 0, 0.9)], [room(3)])).toMatchObject({ text: '', lengths: [] });
   });
 
   test('holds no word and no punctuation', async () => {

@@ -1,14 +1,12 @@
 // What stands between any model and its callers. Sound and words must agree, and each guard acts only on evidence
 // that they do not: the audio's own map of sound and voice, and how sure the model was.
 //
-// - silences: audio that is mostly silence is cut down to its sounds. Models write words for it, and lose words beside it.
-// - voiceless: unsure words with no voice under them are dropped.
+// - voiceless: unsure words with no voice under them are dropped, and audio with no sound in it is not decoded.
 // - skipped: when talk has no words, the audio is heard again in two parts.
 // - distant: a long, unsure sentence that is far fainter than the speaker is dropped.
 // - language: a short answer, or text in the wrong script, is heard again after a phrase in the job's language.
 //
 // `npm run accuracy:guards` counts the words that each mends and spoils.
-import { Excerpt, withoutSilences } from './excerpt.js';
 import {
   confidenceOf,
   isScored,
@@ -37,7 +35,7 @@ import {
 import { hearShortAnswer, inOwnScript, SHORT_SECONDS, type ShortAnswer } from './short-answer.js';
 import { overlapOf, type Span, secondsIn, VoiceMap, widened } from './voice-map.js';
 
-export const GUARDS = ['silences', 'voiceless', 'skipped', 'distant', 'language'] as const;
+export const GUARDS = ['voiceless', 'skipped', 'distant', 'language'] as const;
 export type Guard = (typeof GUARDS)[number];
 
 /** Words below this confidence may be invented, if they are a sentence or lie over more pitched sound than one word has. */
@@ -94,21 +92,21 @@ class Hearing {
   }
 
   async #decode(part: Span): Promise<Word[]> {
-    const excerpt = this.#excerpt(part);
-    if (excerpt.audio.samples.length === 0) return [];
+    if (this.#guards.includes('voiceless') && secondsIn(this.#voice.stretches, part) === 0) return [];
+    const { samples, sampleRate } = this.#audio;
+    const audio = {
+      samples: samples.slice(Math.round(part.start * sampleRate), Math.round(part.end * sampleRate)),
+      sampleRate,
+    };
     const options = { ...this.#options, language: this.#options.language ?? this.#language };
-    const { tokens, language } = await this.#recognizer.transcribe(excerpt.audio, options);
-    const words = this.#wordsIn(tokens, excerpt, part);
+    const { tokens, language } = await this.#recognizer.transcribe(audio, options);
+    const words = this.#wordsIn(continued([], tokens, part.start), part);
     if (words.length > 0) this.#language ??= language;
     return words;
   }
 
-  #excerpt(part: Span): Excerpt {
-    return new Excerpt(this.#audio, this.#guards.includes('silences') ? withoutSilences(this.#voice, part) : [part]);
-  }
-
-  #wordsIn(tokens: readonly ModelToken[], excerpt: Excerpt, part: Span): Word[] {
-    const words = wordsOf(tokens.map((token) => excerpt.restore(token)));
+  #wordsIn(tokens: readonly ModelToken[], part: Span): Word[] {
+    const words = wordsOf(tokens);
     if (!this.#guards.includes('voiceless')) return words;
     const timed = this.#hasTimes(words);
     // Notes of music with rests between them look like single words. So unsure words need talk in the audio.
@@ -181,7 +179,7 @@ class Hearing {
       // With a context to try next, skipped talk is not decoded again in two halves.
       alone: () => this.#alone(whole, short && context ? 0 : MAX_SPLITS),
       after: (leadIn) => this.#after(leadIn, whole),
-      recordings: () => (this.#recognizer.guessesLanguage ? recordedLeadIns(this.#excerpt(whole).audio, language) : []),
+      recordings: () => (this.#recognizer.guessesLanguage ? recordedLeadIns(this.#audio, language) : []),
     };
     const words = await (short ? hearShortAnswer(answer, this.#options) : answer.alone());
     return this.#options.once ? words : inOwnScript(words, answer);
@@ -193,9 +191,8 @@ class Hearing {
 
   async #after(leadIn: Phrase, whole: Span): Promise<Word[] | undefined> {
     if (!this.#led.has(leadIn)) {
-      const excerpt = this.#excerpt(whole);
-      const tokens = await hearAfter(leadIn, this.#recognizer, excerpt.audio);
-      this.#led.set(leadIn, tokens && this.#wordsIn(tokens, excerpt, whole));
+      const tokens = await hearAfter(leadIn, this.#recognizer, this.#audio);
+      this.#led.set(leadIn, tokens && this.#wordsIn(tokens, whole));
     }
     return this.#led.get(leadIn);
   }

@@ -6,7 +6,7 @@ export const FRAME_SECONDS = 0.04;
 /** The centres of three bands, in Hz. Speech that a loud hum or hiss covers in one still shows in another. */
 const BANDS = [500, 1200, 2800];
 /** Below the quietest sound that 16 bits can hold. */
-export const SILENT_DB = -96;
+const SILENT_DB = -96;
 /** Steady noise stays within this of its floor. */
 export const RISE_DB = 6;
 

@@ -1,7 +1,7 @@
 // What the audio itself says about where words can be: its stretches of sound, and which of them hold a voice.
 import { Pitch, STEP_SECONDS } from './pitch.js';
 import type { FloatAudio } from './recognizer.js';
-import { FRAME_SECONDS, percentile, RISE_DB, SILENT_DB, type SoundFrame, soundFrames } from './sound-levels.js';
+import { FRAME_SECONDS, percentile, RISE_DB, type SoundFrame, soundFrames } from './sound-levels.js';
 
 const STEPS_PER_FRAME = Math.round(FRAME_SECONDS / STEP_SECONDS);
 /** Sound with no pitch may be a consonant if it is within this of the loudest voice, and above a line's hiss. */
@@ -87,17 +87,6 @@ export class VoiceMap {
   /** Whether someone talks in a span, by a test that hardly any other sound passes. Many single words fail it too. */
   holdsTalk(span: Span): boolean {
     return this.#glides(this.#indexes(span), TALK_GLIDE_SECONDS);
-  }
-
-  /** A span around a sound, less its digital silence, which skews the mean and spread that a model scales by. */
-  withoutDeadAir(sound: Span, { start, end }: Span): Span {
-    const isDead = (i: number): boolean => this.#level(i) <= SILENT_DB;
-    const before = this.#indexes({ start, end: sound.start }).findLast(isDead);
-    const after = this.#indexes({ start: sound.end, end }).find(isDead);
-    return {
-      start: before === undefined ? start : (before + 1) * FRAME_SECONDS,
-      end: after === undefined ? end : after * FRAME_SECONDS,
-    };
   }
 
   /** The best place in a span to cut the audio. */
