@@ -76,7 +76,7 @@ poolDefaults:
   replicas: 2
   # maxActiveConnections: calls on each pod. The default is what the engine announces
   image: {} # any keys of `image`, for this pool's recognizer
-  # threads: the most for one decode. Parakeet runs a decode on each core unless this is set
+  # threads: the most for one decode. By default the pod's cores, up to 4
   args: []
   env: [] # HF_ENDPOINT, for a mirror of the model hub
   envFrom: []

@@ -77,11 +77,7 @@ program
   .option('--tail-ms <ms>', "silence needed to write the last word (default: the model's, or 400)", silenceMs)
   .option('--lead-in-ms <ms>', "silence needed before the first word (default: the model's, or 320)", silenceMs)
   .addOption(coresOption())
-  .option(
-    '--threads <count>',
-    'the most threads for one decode (default: 1 for Parakeet, or else up to 4)',
-    wholeNumber(1, 256),
-  )
+  .option('--threads <count>', 'the most threads for one decode (default: its cores, up to 4)', wholeNumber(1, 256))
   .option('--provider <name>', 'the ONNX Runtime provider, such as cpu, cuda or coreml', 'cpu')
   .option(
     '--max-decode-ms <ms>',

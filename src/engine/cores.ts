@@ -30,8 +30,7 @@ interface ModelTraits {
 export function planCores(flags: CoreFlags, { concurrent, takesAll }: ModelTraits, usable = usableCores()): CorePlan {
   const allowed = Math.min(flags.cores ?? flags.threads ?? (takesAll ? usable : 1), usable);
   const whole = Math.max(1, Math.round(allowed));
-  // Sharing helper threads among decodes costs a sixth of a busy engine's time, so by default they get none.
-  const threads = flags.threads ?? (concurrent ? 1 : Math.min(whole, MAX_THREADS));
+  const threads = flags.threads ?? Math.min(whole, MAX_THREADS);
   const jobsAtOnce = concurrent ? whole : 1;
   return { cores: Math.min(allowed, Math.max(jobsAtOnce, threads)), jobsAtOnce, threads };
 }

@@ -16,11 +16,11 @@ const WHISPER = { concurrent: false, takesAll: true };
 const STREAMING = { concurrent: false, takesAll: false };
 
 test.for([
-  [{}, PARAKEET, { cores: 8, jobsAtOnce: 8, threads: 1 }],
-  [{ cores: 2 }, PARAKEET, { cores: 2, jobsAtOnce: 2, threads: 1 }],
+  [{}, PARAKEET, { cores: 8, jobsAtOnce: 8, threads: 4 }],
+  [{ cores: 2 }, PARAKEET, { cores: 2, jobsAtOnce: 2, threads: 2 }],
   [{ cores: 0.25 }, PARAKEET, { cores: 0.25, jobsAtOnce: 1, threads: 1 }],
-  [{ cores: 1.5 }, PARAKEET, { cores: 1.5, jobsAtOnce: 2, threads: 1 }],
-  [{ cores: 64 }, PARAKEET, { cores: 8, jobsAtOnce: 8, threads: 1 }],
+  [{ cores: 1.5 }, PARAKEET, { cores: 1.5, jobsAtOnce: 2, threads: 2 }],
+  [{ cores: 64 }, PARAKEET, { cores: 8, jobsAtOnce: 8, threads: 4 }],
   [{ threads: 1 }, PARAKEET, { cores: 1, jobsAtOnce: 1, threads: 1 }],
   [{ cores: 3, threads: 1 }, PARAKEET, { cores: 3, jobsAtOnce: 3, threads: 1 }],
   [{ cores: 2, threads: 2 }, PARAKEET, { cores: 2, jobsAtOnce: 2, threads: 2 }],
