@@ -85,6 +85,12 @@ describe('silence', () => {
     expect((await heardBy([answer], parts, { language: 'en' })).lengths).toEqual([8.5]);
   });
 
+  test('is left out where it is most of the audio, and words keep their own times', async () => {
+    const { tokens, lengths } = await heardBy([spoken('yes', 0.35, 0.9)], [room(4), voice(0.5), room(3)]);
+    expect(lengths).toEqual([expect.closeTo(1.2, 0.7)]);
+    expect(tokens[0]?.start).toBeCloseTo(4, 0.7);
+  });
+
   test('is not decoded if there is nothing else', async () => {
     expect(await heardBy([spoken('Thank you very much', 0, 0.9)], [room(3)])).toMatchObject({ text: '', lengths: [] });
   });

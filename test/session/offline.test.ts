@@ -77,6 +77,15 @@ test.for([
   expect(file.jobs.map(({ samples }) => samples.length)).toEqual([heard]);
 });
 
+test('a short file is not split at a long pause', () => {
+  const file = buffered({ policy: FILE_POLICY, language: 'en' }, 4);
+  file.speak(5000);
+  file.pause(4000);
+  file.speak(5000);
+  file.session.close(0);
+  expect(file.jobs.map(({ samples }) => samples.length)).toEqual([14_000]);
+});
+
 test.for([
   ['multi', 3],
   ['en', 1],
@@ -86,7 +95,7 @@ test.for([
     file.speak(2000);
     file.pause(700);
   }
-  file.pause(3000);
+  file.pause(30_000);
   expect(file.jobs).toHaveLength(pieces);
 });
 
@@ -96,7 +105,7 @@ test.for([
 ] as const)('after %i ms of words in a long piece, the next job asks for the language %s', ([end, asked]) => {
   const file = buffered({ policy: FILE_POLICY, language: undefined });
   file.speak(5000);
-  file.pause(4000);
+  file.pause(30_000);
   const words = [{ text: 'ja', start: 0, end, confidence: 1, joined: false }];
   file.listeners[0]?.ended({ kind: 'decoded', words, language: 'nn' });
   file.speak(1000);

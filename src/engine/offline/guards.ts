@@ -38,6 +38,10 @@ import { overlapOf, type Span, secondsIn, VoiceMap, widened } from './voice-map.
 export const GUARDS = ['voiceless', 'skipped', 'distant', 'language'] as const;
 export type Guard = (typeof GUARDS)[number];
 
+/** What a model hears on each side of a sound, since a word begins and fades below the floor. */
+const MARGIN_SECONDS = 0.35;
+/** Shorter audio costs little more than any decode does. */
+const TRIMMED_FROM_SECONDS = 2;
 /** Words below this confidence may be invented, if they are a sentence or lie over more pitched sound than one word has. */
 const UNSURE = { seconds: 1, confidence: 0.35 };
 /** Only a sentence this long is dropped as overheard. A model is often unsure of a shorter one that it has right. */
@@ -87,19 +91,30 @@ class Hearing {
 
   async result(): Promise<ModelOutput> {
     const whole = { start: 0, end: secondsOf(this.#audio) };
-    const words = await this.#words(whole);
+    const words = await this.#words(this.#sounding(whole));
     return { tokens: timedBySound(words, this.#voice.stretches, whole.end), language: this.#language };
+  }
+
+  /** From the first sound to the last, if that saves half of the work. It is no less, since any cut changes a few doubtful words. */
+  #sounding(whole: Span): Span {
+    const [first, last] = [this.#voice.stretches[0], this.#voice.stretches.at(-1)];
+    if (!first || !last) return whole;
+    const span = {
+      start: Math.max(0, first.start - MARGIN_SECONDS),
+      end: Math.min(whole.end, last.end + MARGIN_SECONDS),
+    };
+    return 2 * (span.end - span.start) <= whole.end && whole.end > TRIMMED_FROM_SECONDS ? span : whole;
+  }
+
+  #audioIn({ start, end }: Span): FloatAudio {
+    const { samples, sampleRate } = this.#audio;
+    return { samples: samples.slice(Math.round(start * sampleRate), Math.round(end * sampleRate)), sampleRate };
   }
 
   async #decode(part: Span): Promise<Word[]> {
     if (this.#guards.includes('voiceless') && secondsIn(this.#voice.stretches, part) === 0) return [];
-    const { samples, sampleRate } = this.#audio;
-    const audio = {
-      samples: samples.slice(Math.round(part.start * sampleRate), Math.round(part.end * sampleRate)),
-      sampleRate,
-    };
     const options = { ...this.#options, language: this.#options.language ?? this.#language };
-    const { tokens, language } = await this.#recognizer.transcribe(audio, options);
+    const { tokens, language } = await this.#recognizer.transcribe(this.#audioIn(part), options);
     const words = this.#wordsIn(continued([], tokens, part.start), part);
     if (words.length > 0) this.#language ??= language;
     return words;
@@ -179,7 +194,7 @@ class Hearing {
       // With a context to try next, skipped talk is not decoded again in two halves.
       alone: () => this.#alone(whole, short && context ? 0 : MAX_SPLITS),
       after: (leadIn) => this.#after(leadIn, whole),
-      recordings: () => (this.#recognizer.guessesLanguage ? recordedLeadIns(this.#audio, language) : []),
+      recordings: () => (this.#recognizer.guessesLanguage ? recordedLeadIns(this.#audioIn(whole), language) : []),
     };
     const words = await (short ? hearShortAnswer(answer, this.#options) : answer.alone());
     return this.#options.once ? words : inOwnScript(words, answer);
@@ -191,8 +206,8 @@ class Hearing {
 
   async #after(leadIn: Phrase, whole: Span): Promise<Word[] | undefined> {
     if (!this.#led.has(leadIn)) {
-      const tokens = await hearAfter(leadIn, this.#recognizer, this.#audio);
-      this.#led.set(leadIn, tokens && this.#wordsIn(tokens, whole));
+      const tokens = await hearAfter(leadIn, this.#recognizer, this.#audioIn(whole));
+      this.#led.set(leadIn, tokens && this.#wordsIn(continued([], tokens, whole.start), whole));
     }
     return this.#led.get(leadIn);
   }

@@ -3,7 +3,7 @@ import { type JobPriority, PACE_MARGIN, type Phrase } from '../../../contract/jo
 import type { CutRequest } from '../../../contract/leg.js';
 import type { Origin, Range, WordSource } from '../../events.js';
 import { type OfflinePool, RangeJob } from '../../offline/range-job.js';
-import { onsetBefore, speechIn } from '../../offline/speech.js';
+import { onsetBefore, speechIn, wordSounds } from '../../offline/speech.js';
 import { totalLength } from '../../ranges.js';
 import type { Answer, OpenText, OwnCut, Recognition, RecognitionContext } from '../recognition.js';
 import { DecodedText } from './decoded-text.js';
@@ -83,8 +83,8 @@ export class Buffered implements Recognition {
     const { overlap, maxBacklog } = this.#context.lengths;
     const piece = this.#longestPiece + overlap;
     // However many jobs the pool can run, read-ahead stays under the backlog limit, which would end the session.
-    const running = Math.min(this.#options.pool.runner.width, Math.floor((maxBacklog - this.#splitAt) / piece) - 1);
-    return Math.max(0, running) * piece + this.#splitAt;
+    const pieces = Math.min(this.#options.pool.runner.width + 1, Math.max(1, Math.floor(maxBacklog / piece) - 1));
+    return Math.max(pieces * piece, this.#longestWholeFile + overlap);
   }
 
   get behind(): boolean {
@@ -167,13 +167,17 @@ export class Buffered implements Recognition {
     return Math.min(lengths.ofMs(PIECE_MS), this.#options.pool.runner.maxSamples - 3 * lengths.overlap);
   }
 
-  /** A file that the model can hear at once is not split for its length. */
-  get #splitAt(): number {
-    const { lengths, options } = this.#context;
-    const least = this.#longestPiece + lengths.overlap;
-    if (options.policy.piecesEndAtEndpoints || this.#open.cut > 0) return least;
-    const whole = Math.min(this.#options.pool.runner.maxSamples - lengths.overlap, lengths.maxBacklog / 2);
-    return Math.max(least, whole);
+  /** The longest file that is one piece, until the first has been made. */
+  get #longestWholeFile(): number {
+    const { lengths, options, language } = this.#context;
+    if (options.policy.piecesEndAtEndpoints || language.mixed || this.#open.cut > 0) return 0;
+    return Math.min(this.#options.pool.runner.maxSamples - lengths.overlap, lengths.maxBacklog / 2);
+  }
+
+  /** A short file that is mostly sound is heard as it came, since any cut changes a few doubtful words. */
+  get #isWholeFile(): boolean {
+    const end = this.#context.turn.requests.firstAsked?.at ?? Number.POSITIVE_INFINITY;
+    return end < this.#longestWholeFile && 2 * totalLength(wordSounds(this.#context, { start: 0, end })) >= end;
   }
 
   /** How far pieces may reach: on a call to the next request, and in a file past its endpoints. */
@@ -200,8 +204,9 @@ export class Buffered implements Recognition {
 
   #nextEnd(): PieceEnd | null {
     const { turn, lengths } = this.#context;
-    const open = { start: this.#open.cut, end: this.#planTo };
-    const found = findPieceEnd(this.#context, open, { longest: this.#longestPiece, splitAt: this.#splitAt });
+    // Until a file has ended or grown long, it is not known whether to split it at all.
+    if (turn.requests.firstAsked ? this.#isWholeFile : this.#planTo < this.#longestWholeFile) return null;
+    const found = findPieceEnd(this.#context, { start: this.#open.cut, end: this.#planTo }, this.#longestPiece);
     const { wordless } = this.text;
     if (found || !wordless || this.behind || turn.endpointing === null || turn.requests.head) return found;
     if (wordless.end - wordless.start < Math.max(lengths.wordSettles, turn.endpointing)) return null;
@@ -251,19 +256,12 @@ export class Buffered implements Recognition {
     // A cut in mid-speech is an estimate, so a word that is still owed may lie just before it.
     const owed = open.inSpeech && end >= open.cut ? { start: open.replayFrom, end: open.cut } : null;
     const whole = end > open.cut ? { start: open.cut, end } : null;
-    const speech = (whole && turn.gates ? speechIn(this.#context, whole) : whole) ?? owed;
+    const speech = (whole && turn.gates && !this.#isWholeFile ? speechIn(this.#context, whole) : whole) ?? owed;
     if (!speech) return null;
-    if (whole && this.#isWholeFile(whole) && 2 * totalLength([speech]) >= end) return whole;
     return {
       start: owed || speech.start <= open.cut ? open.replayFrom : speech.start,
       end: overlap > 0 ? end + overlap : speech.end,
     };
-  }
-
-  /** Such a piece keeps its silent edges if it is mostly speech, since any cut changes a few doubtful words. */
-  #isWholeFile({ start, end }: Range): boolean {
-    const { turn, options } = this.#context;
-    return !options.policy.piecesEndAtEndpoints && start === 0 && end === turn.requests.firstAsked?.at;
   }
 
   #takeDone(): void {

@@ -15,25 +15,14 @@ export interface PieceEnd {
   readonly cut: Pick<OwnCut, 'cause' | 'endsTurn'> | null;
 }
 
-export interface PieceLimits {
-  /** Of a piece that is split off. */
-  readonly longest: number;
-  /** Audio with no long pause is split when it reaches this. */
-  readonly splitAt: number;
-}
-
 /** The end of the piece that starts at `open.start`, once there is enough audio in `open` to tell. */
-export function findPieceEnd(
-  context: RecognitionContext,
-  open: Range,
-  { longest, splitAt }: PieceLimits,
-): PieceEnd | null {
+export function findPieceEnd(context: RecognitionContext, open: Range, longest: number): PieceEnd | null {
   const sounds = wordSounds(context, { start: open.start, end: Math.min(open.end, open.start + longest) });
   return (
     afterSilence(context, open, sounds) ??
     afterPhrase(context, open, sounds, longest) ??
     afterLongPause(context, open, sounds, longest) ??
-    (open.end - open.start >= splitAt ? atLength(context, open.start, sounds, longest) : null)
+    (open.end - open.start >= longest + context.lengths.overlap ? atLength(context, open.start, sounds, longest) : null)
   );
 }
 
