@@ -434,6 +434,20 @@ test.for([
   expect(joinTokens(modelTokensOf({ text, tokens: [...tokens], timestamps: [] }))).toBe(written);
 });
 
+test.for([
+  ['Hello', 0.72, 'Hello 39'],
+  ['Hello', 0.48, 'Hello39'],
+  ['B', 0.72, 'B39'],
+] as const)('"%s", which ends at 0.48 s, and digits from %s s are "%s"', ([word, start, written]) => {
+  const result = {
+    text: `${word}39`,
+    tokens: [word, '3', '9'],
+    timestamps: [0.32, start, 1.04],
+    durations: [0.16, 0.08, 0.08],
+  };
+  expect(joinTokens(modelTokensOf(result))).toBe(written);
+});
+
 test('a language tag finds the nearest that a model knows', () => {
   const nearest = languageMatcher(['en', 'jw', 'tl', 'no', 'he', 'zh-CN', 'zh-TW', 'pt-PT', 'pt-BR']);
   const found = { 'en-AU': 'en', jv: 'jw', fil: 'tl', 'nb-NO': 'no', iw: 'he', 'zh-HK': 'zh-TW', pt_br: 'pt-BR' };

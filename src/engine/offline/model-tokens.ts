@@ -6,6 +6,8 @@ import type { ModelOutput, ModelToken } from './recognizer.js';
 const LOOSE_BYTES = /(?:\uFFFD|<0x[0-9A-F]{1,2}>)+/;
 /** sherpa-onnx drops the space before all punctuation, and so joins these to the word before them, as in "was$250". */
 const OPENING_SIGN = /^[\p{S}\p{Ps}\p{Pi}\p{Pd}"¿¡#&@]/u;
+/** More than one of a transducer's frames. */
+const PAUSE_SECONDS = 0.1;
 
 export const hasWord = (text: string): boolean => /[\p{L}\p{N}]/u.test(text);
 /** In scripts that have no spaces, each token is a word. */
@@ -33,7 +35,15 @@ export function modelTokensOf({ text, tokens, timestamps, durations, ys_log_prob
       logProb: logProbs[index],
     };
   });
-  return whole.filter((token) => token.text !== '');
+  return whole.filter((token) => token.text !== '').map(withSpaceAfterPause);
+}
+
+/** Parakeet's digits have no space of their own, and it sometimes omits one, as in "Hello39". It times the pause there. */
+function withSpaceAfterPause(token: ModelToken, index: number, tokens: readonly ModelToken[]): ModelToken {
+  const before = tokens[index - 1];
+  const joined = /^\d/.test(token.text) && /\p{Ll}$/u.test(before?.text ?? '');
+  const paused = (token.start ?? 0) - (before?.end ?? Number.POSITIVE_INFINITY) >= PAUSE_SECONDS;
+  return joined && paused ? { ...token, text: ` ${token.text}` } : token;
 }
 
 function startsIn(text: string, tokens: readonly string[]): { index: number; offset: number }[] {
