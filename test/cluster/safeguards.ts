@@ -12,8 +12,13 @@ export async function testSafeguards(namespace: Namespace, chart: string[]): Pro
   const token = await namespace.token('safeguards');
   const stillServes = (): Promise<void> =>
     eventually(async () => {
-      const ready = await namespace.kubectl('get', 'deployment/belay-gateway', '-ojsonpath={.status.readyReplicas}');
-      assert.equal(ready, '2');
+      // A rollout may remove a pod that is ready, until it has been so for long enough to count as available.
+      const available = await namespace.kubectl(
+        'get',
+        'deployment/belay-gateway',
+        '-ojsonpath={.status.availableReplicas}',
+      );
+      assert.equal(available, '2');
       assert.equal(await namespace.transcribe(token), clip('three-turns').text);
     }, 60);
   const someGatewaySays = (pattern: RegExp): Promise<void> =>
