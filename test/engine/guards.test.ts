@@ -173,6 +173,13 @@ describe('talk with no words', () => {
     expect(lengths).toEqual([4, expect.closeTo(1.5, 0.5), expect.closeTo(2.5, 0.5)]);
   });
 
+  test('is heard again when it is digits that are read out flatly', async () => {
+    const greeting = spoken('Hello three nine delta.', 0.5, 0.95);
+    const turns = [clip('three-turns').samples.subarray(0, 4.7 * 16_000)];
+    const halves = [spoken('Hello 39 Delta.', 0.4, 0.95), spoken('5551.', 0.4, 0.95)];
+    expect((await heardBy([greeting, ...halves], turns)).text).toBe('Hello 39 Delta. 5551.');
+  });
+
   test('is cut in its pause, however far that is from the middle', async () => {
     const { lengths } = await heardBy([], [voice(1), room(0.4), voice(6)]);
     expect(lengths[1]).toBeCloseTo(1.2, 0.4);

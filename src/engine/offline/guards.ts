@@ -91,19 +91,21 @@ class Hearing {
 
   async result(): Promise<ModelOutput> {
     const whole = { start: 0, end: secondsOf(this.#audio) };
-    const words = await this.#words(this.#sounding(whole));
+    const trimmed = this.#trimmed(whole);
+    // Any cut changes a few doubtful words, so it must save half of the work.
+    const worthwhile = whole.end > TRIMMED_FROM_SECONDS && 2 * (trimmed.end - trimmed.start) <= whole.end;
+    const words = await this.#words(worthwhile ? trimmed : whole);
     return { tokens: timedBySound(words, this.#voice.stretches, whole.end), language: this.#language };
   }
 
-  /** From the first sound to the last, if that saves half of the work. It is no less, since any cut changes a few doubtful words. */
-  #sounding(whole: Span): Span {
-    const [first, last] = [this.#voice.stretches[0], this.#voice.stretches.at(-1)];
-    if (!first || !last) return whole;
-    const span = {
-      start: Math.max(0, first.start - MARGIN_SECONDS),
-      end: Math.min(whole.end, last.end + MARGIN_SECONDS),
-    };
-    return 2 * (span.end - span.start) <= whole.end && whole.end > TRIMMED_FROM_SECONDS ? span : whole;
+  /** A part from its first sound to its last, with margins. */
+  #trimmed(part: Span): Span {
+    const sounds = this.#voice.stretches.filter((stretch) => overlapOf(stretch, part) > 0);
+    const { start, end } = widened(
+      { start: sounds[0]?.start ?? part.start, end: sounds.at(-1)?.end ?? part.end },
+      MARGIN_SECONDS,
+    );
+    return { start: Math.max(part.start, start), end: Math.min(part.end, end) };
   }
 
   #audioIn({ start, end }: Span): FloatAudio {
@@ -135,19 +137,27 @@ class Hearing {
   async #withoutSkips(part: Span, splits: number): Promise<Word[]> {
     const words = await this.#decode(part);
     if (!this.#guards.includes('skipped') || splits === 0 || !this.#hasTimes(words)) return words;
+    // Digits that are read out flatly may not pass for talk. Beside other words, a voice as loud as theirs is enough.
+    const near = words.length > 0 ? this.#voice.stretches.filter(({ voiced, distant }) => voiced && !distant) : [];
+    const spoken = (gap: Span): boolean => this.#voice.holdsTalk(gap) || secondsIn(near, gap) >= ONE_WORD_SECONDS;
     const skipped = betweenWords(words, part).find(
-      (gap) => this.#voice.pitchedSeconds(gap) >= SKIPPED_SECONDS && this.#voice.holdsTalk(gap),
+      (gap) => this.#voice.pitchedSeconds(gap) >= SKIPPED_SECONDS && spoken(gap),
     );
     const at = skipped && this.#cutFor(skipped, part);
     if (!skipped || !at) return words;
 
-    const before = await this.#withoutSkips({ start: part.start, end: at }, splits - 1);
-    const after = await this.#withoutSkips({ start: at, end: part.end }, splits - 1);
+    // The silence around speech is often why it was skipped.
+    const before = await this.#withoutSkips(this.#trimmed({ start: part.start, end: at }), splits - 1);
+    const after = await this.#withoutSkips(this.#trimmed({ start: at, end: part.end }), splits - 1);
     const again = wordsOf(continued(before.flat(), after.flat(), 0));
     // A model with no probabilities may invent words for a distant voice, so those do not count as found.
     const judged = (word: Word): boolean => isScored(word) || !stretchOf(word, this.#voice.stretches)?.distant;
     const found = again.filter((word) => overlapOf(spanOf(word), skipped) >= 0 && judged(word));
-    return again.length > words.length && confidenceOf(found) >= LIKELY ? again : words;
+    // A number may be one word in one hearing and several in the next, so the count alone may not show the gain.
+    const unheard = (some: Word[]): number =>
+      betweenWords(some, part).reduce((sum, gap) => sum + this.#voice.pitchedSeconds(gap), 0);
+    const gains = again.length > words.length || unheard(words) - unheard(again) >= SKIPPED_SECONDS;
+    return gains && confidenceOf(found) >= LIKELY ? again : words;
   }
 
   /** In a pause at what was skipped, or else at the quietest point near its edge. If it is all, near its middle. */
