@@ -1,6 +1,6 @@
 // Live calls on Parakeet, with the engine on one core. The rival is sherpa-onnx's C++ offline server, which is sent each
 // turn at the moment when Belay is sent its Finalize.
-import { once } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -197,6 +197,7 @@ async function mostCalls(name: string, trial: Trial, calls: Call[], play: Player
   let most = 0;
   for (const count of LADDER) {
     const hangUp = AbortSignal.timeout(trial.short ? LOAD_MS.short : LOAD_MS.full);
+    setMaxListeners(0, hangUp);
     const waits: number[] = [];
     let refused = 0;
     const caller = async (index: number): Promise<void> => {

@@ -100,8 +100,8 @@ describe('an interim', () => {
 test('a speculation starts at once on a quiet engine, and is held back for a moment on a busy one', async () => {
   const { connect, keepSending } = engineOf(1);
   expect(await outcomes(connect()('ahead', 1))).toEqual([100]);
-  keepSending('answer', 19, 600);
-  await pass(12_000);
+  keepSending('answer', 19, SPECULATION_HELD_MS + 300);
+  await pass(11_000);
   expect(await outcomes(connect()('ahead', 1))).toEqual([SPECULATION_HELD_MS + 100]);
 });
 

@@ -19,11 +19,10 @@ interface Selection<T> {
 }
 
 export const PRIORITIES: readonly Priority[] = ['answer', 'ahead', 'interim', 'file'];
-/** Above this, another caller's answer would often find an interim in its way. */
-const INTERIMS_UP_TO_SHARE = 0.4;
-/** Above this, speculative jobs wait until most wrong ones have been cancelled, and the right ones hurried. */
-const SPECULATION_UP_TO_SHARE = 0.5;
-export const SPECULATION_HELD_MS = 300;
+/** Above this, another caller's answer would often find an interim or a wrong speculation in its way. */
+const SPARE_UP_TO_SHARE = 0.4;
+/** A speculative job then waits this long. By then most wrong ones have been cancelled, and the right ones hurried. */
+export const SPECULATION_HELD_MS = 800;
 /** By then the caller has said more, and a newer interim is due. */
 const STALE_INTERIM_MS = 1500;
 /** However busy calls keep the engine, files get one decode this often. */
@@ -41,13 +40,13 @@ export function choose<T extends Waiting>(
   const callsWait = ordered.some(({ rank }) => rank === 'answer' || rank === 'ahead');
   const skipped = ordered.filter(
     ({ rank, waitedMs, othersShare }) =>
-      rank === 'interim' && (callsWait || othersShare > INTERIMS_UP_TO_SHARE || waitedMs > STALE_INTERIM_MS),
+      rank === 'interim' && (callsWait || othersShare > SPARE_UP_TO_SHARE || waitedMs > STALE_INTERIM_MS),
   );
   const starved = ordered.find(
     ({ rank, waitedMs }) => rank === 'file' && Math.min(waitedMs, sinceFileMs) >= FILE_STARVED_MS,
   );
   const heldMs = ({ rank, waitedMs, othersShare }: T): number => {
-    if (rank === 'ahead') return othersShare > SPECULATION_UP_TO_SHARE ? SPECULATION_HELD_MS - waitedMs : 0;
+    if (rank === 'ahead') return othersShare > SPARE_UP_TO_SHARE ? SPECULATION_HELD_MS - waitedMs : 0;
     // A file must not take the core that a speculative job was kept from.
     return rank === 'file' ? Math.max(filesRestMs, callsWait ? SPECULATION_HELD_MS : 0) : 0;
   };
