@@ -139,7 +139,7 @@ class Hearing {
     if (!this.#guards.includes('skipped') || splits === 0 || !this.#hasTimes(words)) return words;
     // Digits that are read out flatly may not pass for talk. Beside other words, a voice as loud as theirs is enough,
     // if the model gives probabilities by which to judge what it then finds.
-    const near = words.some(isScored) ? this.#voice.stretches.filter(({ voiced, distant }) => voiced && !distant) : [];
+    const near = words.some(isScored) ? this.#voice.nearVoice : [];
     const spoken = (gap: Span): boolean => this.#voice.holdsTalk(gap) || secondsIn(near, gap) >= ONE_WORD_SECONDS;
     const skipped = betweenWords(words, part).find(
       (gap) => this.#voice.pitchedSeconds(gap) >= SKIPPED_SECONDS && spoken(gap),

@@ -76,6 +76,11 @@ export class VoiceMap {
     });
   }
 
+  /** The voiced stretches that are not distant. */
+  get nearVoice(): Span[] {
+    return this.stretches.filter(({ voiced, distant }) => voiced && !distant);
+  }
+
   voicedIn(span: Span): Span[] {
     return this.stretches.filter((stretch) => stretch.voiced && overlapOf(stretch, span) > 0);
   }

@@ -49,8 +49,7 @@ function stoppedEarly(tokens: readonly ModelToken[], audio: FloatAudio): boolean
   const rest = { start: tokens.findLast(({ text }) => hasWord(text))?.end ?? end, end };
   if (rest.end - rest.start < UNWRITTEN_SECONDS) return false;
   const voice = new VoiceMap(audio);
-  const near = voice.stretches.filter(({ voiced, distant }) => voiced && !distant);
-  return secondsIn(near, rest) >= UNWRITTEN_SECONDS && voice.holdsTalk(rest);
+  return secondsIn(voice.nearVoice, rest) >= UNWRITTEN_SECONDS && voice.holdsTalk(rest);
 }
 
 export function whisperDecode(options: RecognizerOptions<WhisperModel>): Decode {
