@@ -1,9 +1,11 @@
+import { generateKeyPairSync } from 'node:crypto';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, test } from 'vitest';
 import { parse } from 'yaml';
 import { folderOf, nemotron } from '../engine/stand-ins.js';
+import { loopbackCertificate } from '../support/certificate.js';
 import { type Engine, startEngine, startOfflineEngine } from '../support/engine.js';
 import { SECRET } from '../support/gateway.js';
 import { belay, freePort } from '../support/processes.js';
@@ -44,6 +46,22 @@ describe.concurrent('belay doctor', () => {
 
     const check = await doctor(['--config', saved('measured.yaml', stdout)]);
     expect(check).toMatchObject({ code: 0, stdout: expect.stringMatching(/ok .*7 slots.*hears the canary/) });
+  });
+
+  test("fails a key of another type than the certificate's, as a gateway does", async ({ expect, onTestFinished }) => {
+    const certificate = loopbackCertificate();
+    onTestFinished(certificate.remove);
+    const checkWith = (name: string, key: string) => {
+      const listen = { tls: { certFile: certificate.path, keyFile: saved(`${name}.pem`, key) } };
+      const pools = { default: { backends: [engine.url] } };
+      return doctor(['--config', saved(`${name}.json`, JSON.stringify({ listen, pools }))]);
+    };
+    const other = generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey.export({
+      type: 'pkcs8',
+      format: 'pem',
+    });
+    expect((await checkWith('own', `${certificate.key}`)).stdout).toMatch(/ok +tls: the key fits/);
+    expect((await checkWith('other', `${other}`)).stdout).toMatch(/FAIL +tls: .*not a pair/);
   });
 
   test('prints a block for an offline engine, and finds a second pass that is streaming', async ({

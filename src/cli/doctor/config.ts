@@ -1,5 +1,3 @@
-import { readFileSync } from 'node:fs';
-import { createSecureContext } from 'node:tls';
 import { runCanary } from '../../backend/canary/canary.js';
 import { type CanarySpec, canaryClip } from '../../backend/canary/spec.js';
 import { backendId } from '../../backend/servers/backend.js';
@@ -8,6 +6,7 @@ import { dialSocket } from '../../backend/wire/dial.js';
 import { loadConfig } from '../../config/load.js';
 import { badPoolLinks, configuredRuntime, type Runtime } from '../../config/pool-links.js';
 import type { Config } from '../../config/schema.js';
+import { readCertificate } from '../../edge/server.js';
 import { describeModel, type ModelIdentity, sameModel } from '../../models/identity.js';
 import { RULES_LOST, StoreLink } from '../../store/link.js';
 import { checkRedis, openStore } from '../../store/open.js';
@@ -76,8 +75,8 @@ async function checkRules(redis: Config['redis'], limits: Config['limits']): Pro
   return [{ subject: 'rules', passed: !fault, detail: fault || "whole, and every tenant's plan exists" }];
 }
 
-function checkTls({ certFile, keyFile }: { certFile: string; keyFile: string }): string {
-  createSecureContext({ cert: readFileSync(certFile), key: readFileSync(keyFile) });
+function checkTls(tls: { certFile: string; keyFile: string }): string {
+  readCertificate(tls);
   return 'the key fits the certificate';
 }
 
