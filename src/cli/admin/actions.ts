@@ -1,9 +1,13 @@
 // The work of each `belay admin` command. Results go to standard output, and remarks to standard error.
-import { text } from 'node:stream/consumers';
+import { createWriteStream } from 'node:fs';
+import { readFile, rename, rm } from 'node:fs/promises';
+import { buffer, text } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
 import { decodeJwt } from 'jose';
-import type { z } from 'zod';
+import { z } from 'zod';
 import type * as admin from '../../protocol/admin.js';
-import { printable, printableLines } from '../../protocol/common.js';
+import { type BackupItem, backupFile } from '../../protocol/backup.js';
+import { firstIssue, printable, printableLines } from '../../protocol/common.js';
 import type { RequestRecord, requestsReply } from '../../protocol/requests.js';
 import type { apiKey, newKeyReply } from '../../protocol/tenants.js';
 import { isApiKeyId } from '../../store/usage.js';
@@ -12,12 +16,12 @@ import { parseTtl } from '../flags.js';
 import { type Cell, table } from '../table.js';
 import type { AdminApi } from './api.js';
 
-export { acceptLoss, exportAll, importAll } from './backup-file.js';
-
 const SLOW_MS = 1000;
 /** Speech on a working line peaks some 30 dB above this. */
 const QUIET_PEAK_DBFS = -35;
 const CLIPPED_FRACTION = 0.005;
+/** A gateway takes 64 KiB of JSON at a time. */
+const BATCH_BYTES = 60_000;
 
 type Reply<Name extends keyof typeof admin> = z.infer<(typeof admin)[Name]>;
 /** Each column's cell, by its heading. */
@@ -215,4 +219,83 @@ export async function showUsage(api: AdminApi): Promise<void> {
     'AUDIO S': ({ audio_seconds }) => audio_seconds,
     SESSIONS: ({ sessions }) => sessions,
   });
+}
+
+const noItems = (): Record<BackupItem['type'], number> => ({ tenant: 0, key: 0, revocation: 0, usage: 0 });
+const describeCounts = ({ tenant, key, revocation, usage }: Record<string, number>): string =>
+  `tenants: ${tenant}, keys: ${key}, revocations: ${revocation}, rows of usage: ${usage}`;
+
+/** An earlier export in the same file is replaced only by a whole one. */
+export async function exportAll(api: AdminApi, file = '-'): Promise<void> {
+  const { from } = api.flags;
+  if (from !== undefined && !z.iso.date().safeParse(from).success)
+    throw new Error('--from takes a day such as 2026-01-31');
+  const counts = noItems();
+  async function* lines(): AsyncGenerator<string> {
+    let separator = '';
+    yield '{"version":1,"items":[';
+    for await (const items of api.pages<BackupItem>(['export'], 'items')) {
+      for (const item of items.filter((each) => each.type !== 'usage' || each.day >= (from ?? ''))) {
+        yield `${separator}\n${printable(JSON.stringify(item))}`;
+        separator = ',';
+        counts[item.type]++;
+      }
+    }
+    yield '\n]}\n';
+  }
+  if (file === '-') await pipeline(lines, process.stdout, { end: false });
+  else {
+    const partial = `${file}.${process.pid}`;
+    try {
+      await pipeline(lines, createWriteStream(partial, { mode: 0o600 }));
+      await rename(partial, file);
+    } finally {
+      await rm(partial, { force: true });
+    }
+  }
+  console.error(`Exported ${describeCounts(counts)}.`);
+}
+
+/** The whole file is checked before any of it is sent. */
+export async function importAll(api: AdminApi, file: string): Promise<void> {
+  const counts = noItems();
+  const items =
+    file === '-' ? parseExport(await buffer(process.stdin), 'the input') : parseExport(await readFile(file), file);
+  const batches = [...inBatches(items)];
+  for (const batch of batches) {
+    await api.call('POST', ['import'], { query: { more: String(batch !== batches.at(-1)) }, body: { items: batch } });
+  }
+  for (const { type } of items) counts[type]++;
+  console.log(api.flags.json ? JSON.stringify(counts) : `Imported ${describeCounts(counts)}.`);
+}
+
+export async function acceptLoss(api: AdminApi): Promise<void> {
+  await api.call('POST', ['import'], { body: { items: [] } });
+  console.error('Gateways now go by the keys, revocations and tenant settings that Redis has left.');
+}
+
+function parseExport(bytes: Uint8Array, name: string): BackupItem[] {
+  let content: unknown;
+  try {
+    content = JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(bytes));
+  } catch (error) {
+    const cause = error instanceof SyntaxError ? 'it is not JSON, or it is cut short' : (error as Error).message;
+    throw new Error(`${name} is not a whole export in UTF-8: ${cause}`);
+  }
+  const { data, error } = backupFile.safeParse(content);
+  if (data) return data.items;
+  throw new Error(`${name} is not an export: ${firstIssue(error)}`);
+}
+
+function* inBatches(items: readonly BackupItem[]): Generator<BackupItem[]> {
+  let [start, bytes] = [0, 0];
+  for (const [index, item] of items.entries()) {
+    const size = Buffer.byteLength(JSON.stringify(item)) + 1;
+    if (bytes + size > BATCH_BYTES && index > start) {
+      yield items.slice(start, index);
+      [start, bytes] = [index, 0];
+    }
+    bytes += size;
+  }
+  yield items.slice(start);
 }

@@ -1,14 +1,15 @@
-import { type Command, Option } from 'commander';
+import { type Command, type CommandOptions, Option } from 'commander';
 import { list, repeated, wholeNumber } from '../flags.js';
 
 type Actions = typeof import('./actions.js');
 
-/** An action is given the admin port, which holds the flags, and then its arguments. */
-function run(name: keyof Actions): (this: Command) => Promise<void> {
-  return async function () {
+/** Adds a command. Its action is given the admin port, which holds the flags, and then its arguments. */
+function add(parent: Command, usage: string, action: keyof Actions, about: string, options?: CommandOptions): Command {
+  const command = parent.command(usage, options).description(about);
+  return command.action(async () => {
     const [actions, { AdminApi }] = await Promise.all([import('./actions.js'), import('./api.js')]);
-    await Reflect.apply(actions[name], undefined, [new AdminApi(this.optsWithGlobals()), ...this.args]);
-  };
+    await Reflect.apply(actions[action], undefined, [new AdminApi(command.optsWithGlobals()), ...command.args]);
+  });
 }
 
 export function registerAdmin(program: Command): void {
@@ -23,48 +24,35 @@ export function registerAdmin(program: Command): void {
     .configureHelp({ showGlobalOptions: true });
 
   const keys = admin.command('keys').description("a tenant's API keys");
-  keys.command('list <tenant>').description('list them').action(run('listKeys'));
-  keys
-    .command('create <tenant>')
-    .description('make one, and print it for the only time')
+  add(keys, 'list <tenant>', 'listKeys', 'list them');
+  add(keys, 'create <tenant>', 'createKey', 'make one, and print it for the only time')
     .requiredOption('--name <name>', 'what it is for')
     .option('--scope <scope>', 'repeat it for several (default: stt:listen, stt:grant and stt:usage)', list)
     .option('--expires <when>', 'a duration such as 90d, a day, or a time with its zone (default: never)')
-    .option('--import', 'use an existing key, read from standard input')
-    .action(run('createKey'));
-  keys
-    .command('delete <tenant> <id>')
-    .description('delete one, and end its streams and grants')
-    .action(run('deleteKey'));
+    .option('--import', 'use an existing key, read from standard input');
+  add(keys, 'delete <tenant> <id>', 'deleteKey', 'delete one, and end its streams and grants');
 
   const tenants = admin.command('tenants').description('plans, limits and suspensions');
-  tenants.command('list', { isDefault: true }).description('list those that are known').action(run('listTenants'));
-  tenants.command('show <tenant>').description('show the limits in force').action(run('showTenant'));
-  tenants
-    .command('set <tenant> <field=value...>')
-    .description('change some fields, as in plan=gold streams=50; null removes one')
-    .action(run('setTenant'));
-  tenants
-    .command('suspend <tenant>')
-    .description('end its streams and refuse it; its limits stay')
-    .action(run('suspend'));
-  tenants.command('unsuspend <tenant>').description('serve it again').action(run('unsuspend'));
-  tenants.command('reset <tenant>').description('remove all that admins have set for it').action(run('resetTenant'));
+  add(tenants, 'list', 'listTenants', 'list those that are known', { isDefault: true });
+  add(tenants, 'show <tenant>', 'showTenant', 'show the limits in force');
+  const aboutSet = 'change some fields, as in plan=gold streams=50; null removes one';
+  add(tenants, 'set <tenant> <field=value...>', 'setTenant', aboutSet);
+  add(tenants, 'suspend <tenant>', 'suspend', 'end its streams and refuse it; its limits stay');
+  add(tenants, 'unsuspend <tenant>', 'unsuspend', 'serve it again');
+  add(tenants, 'reset <tenant>', 'resetTenant', 'remove all that admins have set for it');
 
-  admin.command('plans').description("the config file's plans").action(run('listPlans'));
+  add(admin, 'plans', 'listPlans', "the config file's plans");
 
   const sessions = admin.command('sessions').description('live sessions, on all gateways');
-  sessions.command('list', { isDefault: true }).description('list them, oldest first').action(run('listSessions'));
-  sessions.command('end <id>').description('end one for good').action(run('endSession'));
-  admin.command('backends').description("each pool's backends, as this gateway sees them").action(run('listBackends'));
+  add(sessions, 'list', 'listSessions', 'list them, oldest first', { isDefault: true });
+  add(sessions, 'end <id>', 'endSession', 'end one for good');
+  add(admin, 'backends', 'listBackends', "each pool's backends, as this gateway sees them");
 
   const revocations = admin.command('revocations').description('revoked tokens');
-  revocations.command('list', { isDefault: true }).description('list them').action(run('listRevocations'));
-  revocations.command('add <jti>').description('revoke a token for good, by its id or whole').action(run('revoke'));
+  add(revocations, 'list', 'listRevocations', 'list them', { isDefault: true });
+  add(revocations, 'add <jti>', 'revoke', 'revoke a token for good, by its id or whole');
 
-  admin
-    .command('requests')
-    .description('the records of finished and refused requests, newest first')
+  add(admin, 'requests', 'listRequests', 'the records of finished and refused requests, newest first')
     .option('--tenant <tenant>')
     .option('--tag <tag>', 'repeat it for those that have several', repeated)
     .option('--id <id>', "a request's or a session's")
@@ -72,28 +60,16 @@ export function registerAdmin(program: Command): void {
     .option('--outcome <outcome>', "closed, disconnected or an error's code")
     .option('--from <when>', 'a UTC day, or a time with its zone')
     .option('--to <when>', 'the same, and included')
-    .option('--limit <count>', 'how many at most', wholeNumber(1, 1_000_000), 100)
-    .action(run('listRequests'));
-  admin
-    .command('usage')
-    .description('audio and sessions, by tenant, day and pool')
+    .option('--limit <count>', 'how many at most', wholeNumber(1, 1_000_000), 100);
+  add(admin, 'usage', 'showUsage', 'audio and sessions, by tenant, day and pool')
     .option('--tenant <tenant>')
     .option('--from <day>', "the first day (default: the first of the last day's month)")
     .option('--to <day>', 'the last day (default: today)')
     .option('--group-by <names>', 'any of kind, key and tag', list)
-    .addOption(new Option('--csv', 'print CSV').conflicts('json'))
-    .action(run('showUsage'));
-  admin
-    .command('export [file]')
-    .description('save tenants, keys, revocations and usage, to a file or standard output')
-    .option('--from <day>', 'leave out usage before this day')
-    .action(run('exportAll'));
-  admin
-    .command('import <file>')
-    .description('put an export back; - reads standard input. It is safe to repeat')
-    .action(run('importAll'));
-  admin
-    .command('accept-loss')
-    .description('serve again after Redis has lost its rules, with no backup: revoked tokens will work')
-    .action(run('acceptLoss'));
+    .addOption(new Option('--csv', 'print CSV').conflicts('json'));
+  const aboutExport = 'save tenants, keys, revocations and usage, to a file or standard output';
+  add(admin, 'export [file]', 'exportAll', aboutExport).option('--from <day>', 'leave out usage before this day');
+  add(admin, 'import <file>', 'importAll', 'put an export back; - reads standard input. It is safe to repeat');
+  const aboutLoss = 'serve again after Redis has lost its rules, with no backup: revoked tokens will work';
+  add(admin, 'accept-loss', 'acceptLoss', aboutLoss);
 }
