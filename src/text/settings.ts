@@ -8,24 +8,29 @@ import {
   redactNames,
   type TextOptions,
 } from '../protocol/text-options.js';
-import { singleSpaced } from './tokens.js';
+import { dictate, mayBeCommand } from './english/dictation.js';
+import { mayGoOn, numerals, smartFormat } from './english/format.js';
+import { maskProfanity } from './english/profanity.js';
+import { Replacements } from './replace.js';
+import { KeyTerms } from './terms/key-terms.js';
+import { singleSpaced, type Token, withText } from './tokens.js';
+
+export interface Step {
+  apply(tokens: readonly Token[]): Token[];
+  /** Whether the words that come next could change what it makes of these. */
+  mayGoOn?(tokens: readonly Token[]): boolean;
+}
 
 export interface TextSettings {
   readonly english: boolean;
-  /** The country that the language's tag names, and otherwise `US`. */
-  readonly region: string;
   readonly punctuate: boolean;
-  readonly format: 'smart' | 'numerals' | null;
-  readonly noDelay: boolean;
-  readonly dictation: boolean;
-  readonly profanityFilter: boolean;
-  readonly terms: readonly string[];
-  readonly replace: readonly string[];
-  /** The tenant's, which come first so that a client's cannot take their words. */
-  readonly forcedReplace: readonly string[];
+  /** The end of a turn waits for the rest of a number that is plainly unfinished. */
+  readonly awaitsNumbers: boolean;
   readonly redact: ReadonlySet<RedactClass>;
   /** The options that have no effect, and why. */
   readonly unapplied: { option: string; reason: string }[];
+  /** Every text option but redaction, in the order in which they apply. No step remembers anything between calls. */
+  buildSteps(): Step[];
 }
 
 const FLAGS = ['smart_format', 'numerals', 'no_delay', 'dictation', 'profanity_filter'] as const;
@@ -79,24 +84,38 @@ export function textSettings(asked: TextOptions, forced: ForcedOptions, language
   if (favoured.length < keywords.length) {
     unapplied.push({ option: 'keywords', reason: 'those with a boost of 0 or less cannot be suppressed' });
   }
-  const terms = [...both('keyterm'), ...favoured.map((term) => term.replace(BOOST, ''))];
-
-  const format = wanted('smart_format') ? 'smart' : wanted('numerals') ? 'numerals' : null;
   const plain = asked.punctuate === false;
   const punctuate = !plain || wanted('smart_format');
   if (plain && punctuate) unapplied.push({ option: 'punctuate', reason: 'smart_format includes punctuation' });
-  return {
-    english,
-    region: localeOf(language ?? 'en')?.region ?? 'US',
-    punctuate,
-    format: english ? format : null,
-    noDelay: wanted('no_delay'),
-    dictation: english && wanted('dictation'),
-    profanityFilter: english && wanted('profanity_filter'),
-    terms: [...new Set(terms.map(singleSpaced).filter(isSpoken))],
-    replace: listOf(asked.replace).filter(isSpoken),
-    forcedReplace: listOf(forced.replace).filter(isSpoken),
-    redact: classesOf(asked, forced),
-    unapplied,
+
+  const applies = (option: (typeof ENGLISH_ONLY)[number]): boolean => english && wanted(option);
+  const buildSteps = (): Step[] => {
+    const phrases = [...both('keyterm'), ...favoured.map((term) => term.replace(BOOST, ''))];
+    const terms = [...new Set(phrases.map(singleSpaced).filter(isSpoken))];
+    const region = localeOf(language ?? 'en')?.region ?? 'US';
+    // The tenant's replacements come first, so that a client's cannot take their words.
+    const steps = replacing(forced.replace);
+    // Masked words match no term and no replacement, so neither can bring one back.
+    if (applies('profanity_filter')) steps.push({ apply: maskProfanity });
+    if (terms.length > 0) steps.push(new KeyTerms(terms, english));
+    if (applies('smart_format')) steps.push({ apply: (tokens) => smartFormat(tokens, region), mayGoOn });
+    else if (applies('numerals')) steps.push({ apply: numerals, mayGoOn });
+    if (!punctuate) steps.push({ apply: withoutPunctuation });
+    if (applies('dictation')) steps.push({ apply: dictate, mayGoOn: mayBeCommand });
+    return [...steps, ...replacing(asked.replace)];
   };
+  const awaitsNumbers = applies('smart_format') && !wanted('no_delay');
+  return { english, punctuate, awaitsNumbers, redact: classesOf(asked, forced), unapplied, buildSteps };
 }
+
+function replacing(given: ForcedOptions['replace']): Step[] {
+  const rules = listOf(given).filter(isSpoken);
+  return rules.length > 0 ? [new Replacements(rules)] : [];
+}
+
+/** As Deepgram writes with `punctuate=false`: no marks around a word, and no capitals but in masks and key terms. */
+const withoutPunctuation = (tokens: readonly Token[]): Token[] =>
+  tokens.flatMap((token) => {
+    const bare = token.fixed ? token.text.replace(/\p{Term}+$/u, '') : token.core.toLowerCase();
+    return bare ? [withText(token, bare)] : [];
+  });

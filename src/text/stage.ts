@@ -1,18 +1,14 @@
 // The text stage stands between one channel's session and its dialect, and turns spoken words into written ones.
 //
 // Words become tokens (`tokens.ts`). Redaction (`redact/`) comes first, so that no other option sees a secret, and it
-// alone remembers earlier finals. Key terms (`terms/`), formatting (`english/`) and `replace` then follow as steps.
-// A step can also say that the next words may change its result. The session then holds a final back, and an interim
-// does not count those words as settled.
+// alone remembers earlier finals. Key terms (`terms/`), formatting (`english/`) and `replace` then follow as steps,
+// which `settings.ts` chooses. A step can also say that the next words may change its result. The session then holds a
+// final back, and an interim does not count those words as settled.
 import type { Checkpoint, Final, Interim, SessionEvent, Word } from '../session/events.js';
-import { dictate, mayBeCommand } from './english/dictation.js';
-import { isUnfinished, mayGoOn, numerals, smartFormat } from './english/format.js';
-import { maskProfanity } from './english/profanity.js';
+import { isUnfinished } from './english/format.js';
 import { Redactor } from './redact/redactor.js';
-import { Replacements } from './replace.js';
-import type { TextSettings } from './settings.js';
-import { KeyTerms } from './terms/key-terms.js';
-import { type Token, tokensOf, withText, wordOf } from './tokens.js';
+import type { Step, TextSettings } from './settings.js';
+import { type Token, tokensOf, wordOf } from './tokens.js';
 
 /** No rule looks further back than this from the last word. */
 const TAIL_WORDS = 20;
@@ -47,7 +43,7 @@ export class TextStage {
     const tail = tokensOf(words.slice(-TAIL_WORDS));
     if (cause === 'length') return this.#mayGoOn(tail) || (this.#redactor?.endsOpen(tail) ?? false);
     // Someone waits for the end of a turn, so only a number that is plainly unfinished delays it.
-    return this.#settings.format === 'smart' && !this.#settings.noDelay && isUnfinished(tail);
+    return this.#settings.awaitsNumbers && isUnfinished(tail);
   }
 
   /** The events to pass on, in order. A stream that was not `closedByClient` may go on elsewhere after its last final. */
@@ -62,7 +58,7 @@ export class TextStage {
 
   /** Built when words come, so that a flood of `Configure` messages costs little. */
   get #steps(): Step[] {
-    this.#built ??= stepsOf(this.#settings);
+    this.#built ??= this.#settings.buildSteps();
     return this.#built;
   }
 
@@ -117,32 +113,4 @@ export class TextStage {
     const differs = sure.findIndex(({ text }, at) => text !== written[at]?.text);
     return { ...interim, words: written.map(wordOf), settled: differs < 0 ? sure.length : differs };
   }
-}
-
-interface Step {
-  apply(tokens: readonly Token[]): Token[];
-  /** Whether the words that come next could change what it makes of these. */
-  mayGoOn?(tokens: readonly Token[]): boolean;
-}
-
-/** As Deepgram writes with `punctuate=false`: no marks around a word, and no capitals but in masks and key terms. */
-const withoutPunctuation = (tokens: readonly Token[]): Token[] =>
-  tokens.flatMap((token) => {
-    const bare = token.fixed ? token.text.replace(/\p{Term}+$/u, '') : token.core.toLowerCase();
-    return bare ? [withText(token, bare)] : [];
-  });
-
-/** Every text option but redaction, in the order in which they apply. No step remembers anything between calls. */
-function stepsOf(settings: TextSettings): Step[] {
-  const { forcedReplace, terms, english, region, format, punctuate, dictation, replace, profanityFilter } = settings;
-  const steps: Step[] = [];
-  if (forcedReplace.length > 0) steps.push(new Replacements(forcedReplace));
-  // Masked words match no term and no replacement, so neither can bring one back.
-  if (profanityFilter) steps.push({ apply: maskProfanity });
-  if (terms.length > 0) steps.push(new KeyTerms(terms, english));
-  if (format) steps.push({ apply: format === 'smart' ? (tokens) => smartFormat(tokens, region) : numerals, mayGoOn });
-  if (!punctuate) steps.push({ apply: withoutPunctuation });
-  if (dictation) steps.push({ apply: dictate, mayGoOn: mayBeCommand });
-  if (replace.length > 0) steps.push(new Replacements(replace));
-  return steps;
 }

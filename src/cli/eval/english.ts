@@ -1,15 +1,8 @@
 // The ways in which English writes the same speech, for the scorer. Texts and words are in lower case.
 import { wordList } from '../../text/english/dictionary.js';
 import { MONTHS, NUMBER_WORDS, withOrdinalSuffix, ZEROS } from '../../text/english/number-words.js';
-import { readGroup, readWhole } from '../../text/english/read-number.js';
+import { type Digits, readGroup, readWhole } from '../../text/english/read-number.js';
 import { type Token, tokenOf } from '../../text/tokens.js';
-
-export interface SpeltNumber {
-  /** In digits, such as `453` or `21st`. */
-  readonly written: string;
-  /** The index of the word after it. */
-  readonly end: number;
-}
 
 /** No number has more words than this. */
 const NUMBER_SPAN = 32;
@@ -121,10 +114,10 @@ export function usualEnglish(words: readonly string[]): string[] {
   return usual.map((word) => AMERICAN_FOR.get(word) ?? word);
 }
 
-export function englishNumberAt(words: readonly string[], at: number): SpeltNumber | undefined {
+export function englishNumberAt(words: readonly string[], at: number): Digits | undefined {
   const [before = '', word = '', next = ''] = [words[at - 1], words[at], words[at + 1]];
   const isNumber = (other: string): boolean => /^\d/.test(other) || NUMBER_WORDS.has(other);
-  const alone = (written: string | number): SpeltNumber => ({ written: `${written}`, end: at + 1 });
+  const alone = (digits: string | number): Digits => ({ digits: `${digits}`, end: at + 1 });
   if (ZEROS.has(word))
     return [before, next].some((other) => isNumber(other) || other === 'point') ? alone(0) : undefined;
   const decade = word.endsWith('ties') && NUMBER_WORDS.get(word.replace(/ies$/, 'y'));
@@ -133,7 +126,7 @@ export function englishNumberAt(words: readonly string[], at: number): SpeltNumb
     // A scale after digits, as in "2 million", stands for its zeros.
     const scale = /^\d{1,3}$/.test(word) ? NUMBER_WORDS.get(next) : undefined;
     return scale && scale.value >= 100 && !scale.ordinal
-      ? { written: `${+word * scale.value}`, end: at + 2 }
+      ? { digits: `${+word * scale.value}`, end: at + 2 }
       : undefined;
   }
   if (!isNumber(word) && !isNumber(next)) return undefined;
@@ -143,8 +136,8 @@ export function englishNumberAt(words: readonly string[], at: number): SpeltNumb
   const whole = readWhole(tokens, 0) ?? (bare && { ...bare, end: 1 });
   // "June 3" is read as "June third".
   const ordinal = whole?.ordinal && !MONTHS.has(before);
-  if (whole) return { written: ordinal ? withOrdinalSuffix(whole.value) : `${whole.value}`, end: at + whole.end };
+  if (whole) return { digits: ordinal ? withOrdinalSuffix(whole.value) : `${whole.value}`, end: at + whole.end };
   // What is left for this to read is "double two".
   const group = readGroup(tokens, 0);
-  return group && { written: group.digits, end: at + group.end };
+  return group && { ...group, end: at + group.end };
 }

@@ -1,6 +1,6 @@
 // `belay eval`. It reads every reference first, so that a bad one costs no audio. Then it sends the recordings as files
 // (`upload.ts`) or plays them as calls (`callers.ts`), scores each transcript (`score.ts`), and reports (`report.ts`).
-import { existsSync, mkdtempSync, realpathSync, rmSync, statSync } from 'node:fs';
+import { existsSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { transcriptOf } from '../../protocol/common.js';
@@ -31,15 +31,11 @@ interface Labelled extends InputFile {
 
 export async function evaluate(paths: readonly string[], flags: EvalFlags): Promise<void> {
   if (!flags.out && (flags.format === 'srt' || flags.format === 'vtt')) throw new Error('subtitles need --out DIR');
-  for (const path of paths) {
-    if (!statSync(path, { throwIfNoEntry: false })) throw new Error(`${path}: there is no such file or folder`);
-  }
+  const missing = paths.find((path) => !existsSync(path));
+  if (missing !== undefined) throw new Error(`${missing}: there is no such file or folder`);
   const measured: Measured = { results: [], failed: [], skipped: [] };
-  const recordings = labelled(
-    planInputs(paths, flags.format, flags.out),
-    flags.multichannel ?? false,
-    measured.skipped,
-  );
+  const inputs = planInputs(paths, flags.format, flags.out);
+  const recordings = labelled(inputs, flags.multichannel ?? false, measured.skipped);
   const gateway = { ...gatewayFor(flags), query: queryOf(flags) };
   await (flags.live ? playAll : uploadEach)(recordings, gateway, flags, measured);
 

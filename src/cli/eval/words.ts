@@ -8,7 +8,8 @@
 import { readdirSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname } from 'node:path';
-import { englishNumberAt, type SpeltNumber, spellEnglishSigns, usualEnglish } from './english.js';
+import type { Digits } from '../../text/english/read-number.js';
+import { englishNumberAt, spellEnglishSigns, usualEnglish } from './english.js';
 
 export interface ScoredWord {
   readonly key: string;
@@ -24,7 +25,8 @@ export interface ScoredWord {
 interface Rules {
   /** The words of a text that is in lower case. */
   split(text: string): string[];
-  numberAt(words: readonly string[], at: number): SpeltNumber | undefined;
+  /** A number that is spelt out from `at` on, in digits such as `453` or `21st`. */
+  numberAt(words: readonly string[], at: number): Digits | undefined;
 }
 
 /** These scripts put no spaces between words, so each character is scored. */
@@ -55,7 +57,7 @@ export function scoredWords(text: string, language: string): ScoredWord[] {
     const end = spelt?.end ?? at + 1;
     const source = { text: words.slice(at, end).join(' ') };
     // The ending of "21st" goes with the last digit.
-    const keys = (spelt?.written ?? source.text).match(/\d\D*|\D+/g) ?? [];
+    const keys = (spelt?.digits ?? source.text).match(/\d\D*|\D+/g) ?? [];
     const counted = spelt ? end - at : source.text.replace(/(?<!0)0+$/, '0').length;
     for (const [index, key] of keys.entries()) {
       scored.push({ key, place: spelt && keys.length - index, shared: index >= counted, source });
@@ -108,10 +110,10 @@ function rulesFor({ language, region, baseName }: Intl.Locale): Rules {
         .replaceAll('%', ` ${percent} `);
       return plainWords(spoken).join(' ').replace(percentages, asOneWord).match(/\S+/g) ?? [];
     },
-    numberAt(words, at): SpeltNumber | undefined {
+    numberAt(words, at): Digits | undefined {
       for (let end = Math.min(words.length, at + longest); end > at; end--) {
-        const written = numbers.get(words.slice(at, end).join(' '));
-        if (written) return { written, end };
+        const digits = numbers.get(words.slice(at, end).join(' '));
+        if (digits) return { digits, end };
       }
       return undefined;
     },

@@ -5,8 +5,7 @@ import { BEFORE_ADDRESS, email, expectsMail, MAILBOXES, SYMBOLS, TOP_LEVEL, webs
 import { BEFORE_DATE, BEFORE_RANGE, BEFORE_TIME, dayFirst, monthFirst, timeOfDay, timeOrYear } from './calendar.js';
 import { isOrdinary } from './dictionary.js';
 import { expectsPhone, expectsSum, IDENTIFIERS, postcode, type Region } from './digit-strings.js';
-import { doubtfulUntil } from './doubts.js';
-import { GOVERNS_NUMBER } from './idioms.js';
+import { doubtfulUntil, GOVERNS_NUMBER } from './idioms.js';
 import { MONTHS, NUMBER_WORDS, REPEATS, ZEROS } from './number-words.js';
 import { hyphenatedDigits, plainNumber, readGroups, smartNumber } from './numbers.js';
 import { CURRENCIES, money, negative, percentage } from './quantities.js';

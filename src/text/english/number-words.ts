@@ -1,42 +1,15 @@
 // English words for numbers.
+import { toCardinal, toOrdinal } from 'n2words/en-US';
 import { setOf } from '../tokens.js';
 
-const UNITS = 'zero one two three four five six seven eight nine'.split(' ');
-const TEENS = 'ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen'.split(' ');
-const TENS = 'twenty thirty forty fifty sixty seventy eighty ninety'.split(' ');
-const SCALES = { hundred: 100, thousand: 1e3, million: 1e6, billion: 1e9, trillion: 1e12 };
-const IRREGULAR_ORDINALS: Readonly<Record<string, string>> = {
-  one: 'first',
-  two: 'second',
-  three: 'third',
-  five: 'fifth',
-  eight: 'eighth',
-  nine: 'ninth',
-  twelve: 'twelfth',
-};
-
-interface NumberWord {
-  readonly value: number;
-  readonly ordinal: boolean;
-}
-
-const ordinalOf = (cardinal: string): string =>
-  cardinal.replace(/[a-z]+$/, (last) => IRREGULAR_ORDINALS[last] ?? `${last.replace(/y$/, 'ie')}th`);
-
-const CARDINALS: [string, number][] = [
-  ...[...UNITS, ...TEENS].map((word, value): [string, number] => [word, value]),
-  ...TENS.flatMap((tens, index) =>
-    UNITS.map((unit, value): [string, number] => [value === 0 ? tens : `${tens}-${unit}`, 20 + 10 * index + value]),
-  ),
-  ...Object.entries(SCALES),
-];
+const SCALES = [100, 1e3, 1e6, 1e9, 1e12];
 
 /** Each cardinal and ordinal that is one word, "twenty-one" and "hundredth" among them. */
-export const NUMBER_WORDS: ReadonlyMap<string, NumberWord> = new Map(
-  CARDINALS.flatMap(([word, value]): [string, NumberWord][] => [
-    [word, { value, ordinal: false }],
-    [ordinalOf(word), { value, ordinal: true }],
-  ]),
+export const NUMBER_WORDS: ReadonlyMap<string, { readonly value: number; readonly ordinal: boolean }> = new Map(
+  [...Array(100).keys(), ...SCALES].flatMap((value) => {
+    const spellings = [toCardinal(value), value === 0 ? 'zeroth' : toOrdinal(value)];
+    return spellings.map((spelt, index) => [spelt.replace(/^one /, ''), { value, ordinal: index === 1 }] as const);
+  }),
 );
 
 /** 0 for any other word. */
@@ -44,6 +17,13 @@ export const valueOfWord = (key = ''): number => NUMBER_WORDS.get(key)?.value ??
 
 /** Words that mean zero only among other digits. */
 export const ZEROS = setOf('oh o nought');
+
+/** The digit that a word stands for, however it is written. */
+export function digitOf(key: string): string | undefined {
+  const word = NUMBER_WORDS.get(key);
+  if (word && !word.ordinal && word.value < 10) return String(word.value);
+  return ZEROS.has(key) ? '0' : /^\d$/.exec(key)?.[0];
+}
 
 export const REPEATS: ReadonlyMap<string, number> = new Map([
   ['double', 2],

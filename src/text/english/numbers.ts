@@ -2,7 +2,7 @@
 import { keyAfter, keyAt, keyBefore, type Match, type Rule, setOf, type Token } from '../tokens.js';
 import { grouped, type Region, regrouped } from './digit-strings.js';
 import { isCounted, isInName, isPlainOrdinal, isPronoun, isSaying, isStreet, LABELS, LISTED } from './idioms.js';
-import { NUMBER_WORDS, REPEATS, withOrdinalSuffix, ZEROS } from './number-words.js';
+import { digitOf, NUMBER_WORDS, REPEATS, withOrdinalSuffix, ZEROS } from './number-words.js';
 import { type Amount, type Digits, readAmount, readGroup, readWhole, readYear } from './read-number.js';
 
 /** After these, "point" is a noun: "at this point five people left". */
@@ -13,13 +13,8 @@ const PLURAL = /^(hundred|(?:twen|thir|for|fif|six|seven|eigh|nine)t)(?:ie)?s$/;
 /** The digits of one word such as "4-1-1" or "four-one-one". */
 export function hyphenatedDigits(key: string): string | undefined {
   const parts = key.split('-');
-  if (parts.length < 3) return undefined;
-  const digits = parts.map((part) => {
-    const word = NUMBER_WORDS.get(part);
-    return word && !word.ordinal ? `${word.value}` : ZEROS.has(part) ? '0' : part;
-  });
-  const said = digits.every((digit) => /^\d$/.test(digit)) && !parts.every((part) => ZEROS.has(part));
-  return said ? digits.join('') : undefined;
+  const said = parts.length >= 3 && parts.every(digitOf) && !parts.every((part) => ZEROS.has(part));
+  return said ? parts.map(digitOf).join('') : undefined;
 }
 
 export function writeAmount({ whole, fraction, scale }: Amount, commasFrom: number): string {

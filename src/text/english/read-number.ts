@@ -1,6 +1,6 @@
 // Reads a number from tokens, whether the model spelt it out or wrote digits. How it is written is decided elsewhere.
 import { keyAfter, keyAt, setOf, type Token } from '../tokens.js';
-import { NUMBER_WORDS, REPEATS, valueOfWord, ZEROS } from './number-words.js';
+import { digitOf, NUMBER_WORDS, REPEATS, valueOfWord, ZEROS } from './number-words.js';
 
 export interface Whole {
   readonly value: number;
@@ -94,17 +94,12 @@ export function readWhole(tokens: readonly Token[], at: number): Whole | undefin
 /** One part of a string of digits: "five", "oh", "double two", "twenty one" or "eight hundred". */
 export function readGroup(tokens: readonly Token[], at: number): Digits | undefined {
   const key = keysFrom(tokens, at);
-  const digitAt = (index: number): string | undefined => {
-    const word = NUMBER_WORDS.get(key(index));
-    if (word && !word.ordinal && word.value < 10) return String(word.value);
-    return ZEROS.has(key(index)) ? '0' : /^\d$/.exec(key(index))?.[0];
-  };
   const repeats = REPEATS.get(key(at));
-  const repeated = repeats && digitAt(at + 1);
+  const repeated = repeats && digitOf(key(at + 1));
   if (repeats && repeated) return { digits: repeated.repeat(repeats), end: at + 2 };
   const whole = key(at) === 'a' ? undefined : readWhole(tokens, at);
   if (whole) return whole.ordinal || whole.value >= 10_000 ? undefined : { digits: `${whole.value}`, end: whole.end };
-  const digit = digitAt(at);
+  const digit = digitOf(key(at));
   return digit === undefined ? undefined : { digits: digit, end: at + 1 };
 }
 

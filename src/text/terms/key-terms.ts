@@ -1,18 +1,22 @@
-// `keyterm` and `keywords`. This file finds the runs of words that sound like a term, and `evidence.ts` judges each.
+// `keyterm` and `keywords`. `KeyTerms` finds the runs of words that sound like a term. The functions after it judge
+// whether such a run is that term misheard, or something else that was really said. A word that the model was sure of
+// stands, if a dictionary has it. A doubted or unknown word must still be close to the term.
 import { MAX_PHRASE_CHARS } from '../../protocol/text-options.js';
-import { endsSentence, type Match, rewrite, setOf, type Token } from '../tokens.js';
-import {
-  areSure,
-  type Heard,
-  isMishearing,
-  isSpeltAs,
-  LEAST_LIKENESS,
-  SMALL_WORDS,
-  type Spelling,
-  soundOf,
-  spellingOf,
-} from './evidence.js';
-import { likeness, type Pronunciation, saidTogether } from './pronunciation.js';
+import { isCommon, isName, isWord } from '../english/dictionary.js';
+import { endsSentence, keysOf, type Match, rewrite, setOf, type Token } from '../tokens.js';
+import { likeness, type Pronunciation, pronunciationOf, saidTogether } from './pronunciation.js';
+
+/** One word of a term, or of the model's text. */
+interface Spelling {
+  readonly key: string;
+  readonly sound: Pronunciation;
+  /** The dictionary has it. */
+  readonly known: boolean;
+}
+
+interface Heard extends Spelling {
+  readonly token: Token;
+}
 
 interface Term {
   readonly text: string;
@@ -24,6 +28,24 @@ interface Candidate extends Match {
   readonly at: number;
   readonly score: number;
 }
+
+const SMALL_WORDS = setOf('a an the to of in on at is it as or and for i we he me my you');
+/** Prefixes that turn a word into another, often its opposite. The dictionary lacks many words that have one. */
+const PREFIX = /^(hyper|hypo|inter|intra|extra|micro|macro|anti|non|pre|post|dis|mis|un|in|es|ex|de|re)(?=.{6})/;
+
+/** The confidence from which the model counts as sure. A name has several spellings, so it takes more to be sure of one. */
+const SURE = { word: 0.6, phrase: 0.8, name: 0.9, unknown: 0.95 };
+/** How alike an unsure dictionary word and a term must sound for the term to replace it, where 1 is the same sound. */
+const NEEDED = { phrase: 0.84, word: 0.9 };
+/**
+ * The likeness that other words need. Models mistake the vowels of a word that they do not know, whereas names that
+ * are really different, such as "clonidine" and "Klonopin", mostly differ in a consonant.
+ */
+const NEEDED_OF_UNKNOWN = { sameConsonants: 0.75, otherConsonants: 0.88 };
+const LEAST_LIKENESS = NEEDED_OF_UNKNOWN.sameConsonants;
+/** A short term has many neighbours, so it needs more. */
+const SHORT_TERM_LETTERS = 6;
+const NEEDED_PER_MISSING_LETTER = 0.06;
 
 /** A model that does not know a word spells it as several: "Cooper Nettie's". */
 const EXTRA_WORDS = 3;
@@ -108,7 +130,8 @@ export class KeyTerms {
     // A term in lower case says nothing about capitals, so a sentence keeps its first.
     if (same?.text === key) return { text: token.core.slice(0, key.length), score: 2 };
     if (same && isSpeltAs(heard, same.words)) return { text: same.text, score: 2 };
-    if (areSure(heard)) return undefined;
+    // Most words are real ones that the model was sure of, and need not be compared with any term.
+    if (heard.every(isSureWord)) return undefined;
     let best: { text: string; score: number } | undefined;
     for (const { text, words, sound: ofTerm } of this.#terms) {
       if (heard.length > words.length + EXTRA_WORDS || ofTerm.spelling.length < MIN_SOUNDED_LETTERS) continue;
@@ -128,4 +151,84 @@ export class KeyTerms {
     }
     return spelling;
   }
+}
+
+function spellingOf(key: string, english: boolean): Spelling {
+  return { key, sound: pronunciationOf(key), known: english && isWord(key) };
+}
+
+const soundOf = (words: readonly Spelling[]): Pronunciation => words.map(({ sound }) => sound).reduce(saidTogether);
+
+/** The term as it is spelt, but for capitals, accents and spaces. */
+function isSpeltAs(heard: readonly Heard[], term: readonly Spelling[]): boolean {
+  if (keysOf(heard) === keysOf(term)) return true;
+  // "Not able" is not "notable", nor "she'll" "Shell".
+  const bothAreWords = [...heard, ...term].every(({ known }) => known) && heard.every(({ key }) => isCommon(key));
+  const contracted = heard.some(({ key, known }) => known && /'(?!s$)/.test(key));
+  return !(bothAreWords && heard.length > term.length) && !contracted && !isEverydayPhrase(heard, term);
+}
+
+const isSureWord = ({ known, token }: Heard): boolean => known && token.confidence >= SURE.name;
+
+/** `score` is their likeness. */
+function isMishearing(heard: readonly Heard[], term: readonly Spelling[], score: number, english: boolean): boolean {
+  // Words that both have are no evidence about the rest: "acute hypotension" is not "acute hypertension".
+  const odd = heard.filter(({ key }) => !term.some((word) => word.key === key));
+  const missing = term.filter(({ key }) => !heard.some((word) => word.key === key));
+  if (odd.length === 0 || missing.length === 0 || isEverydayPhrase(heard, term)) return false;
+  const [said, meant] = [soundOf(odd), soundOf(missing)];
+  const differs = [said, ...odd.map(({ sound }) => sound)].some(({ letters }) => isOtherForm(letters, meant.letters));
+  const otherNumber = said.letters.replace(/\D/g, '') !== meant.letters.replace(/\D/g, '');
+  if (differs || otherNumber || swallowsSureWord(odd, meant)) return false;
+  const base = english ? neededInEnglish(odd, missing) : neededElsewhere(odd);
+  if (base === undefined) return false;
+  const missingLetters = Math.max(0, SHORT_TERM_LETTERS - soundOf(term).spelling.length);
+  const needed = Math.min(1, base + missingLetters * NEEDED_PER_MISSING_LETTER);
+  const noneShared = odd.length === heard.length && missing.length === term.length;
+  return (noneShared ? score : likeness(said, meant, needed)) >= needed;
+}
+
+const leastConfidence = (words: readonly Heard[]): number => Math.min(...words.map(({ token }) => token.confidence));
+
+/** A sure word beside a doubted one may become part of a term only if the term contains it as it is spelt. */
+const swallowsSureWord = (odd: readonly Heard[], { spelling }: Pronunciation): boolean =>
+  leastConfidence(odd) < 1 && odd.some((word) => isSureWord(word) && !spelling.includes(word.sound.spelling));
+
+function neededInEnglish(odd: readonly Heard[], missing: readonly Spelling[]): number | undefined {
+  const unknown = odd.filter(({ known }) => !known);
+  if (unknown.length > 0) {
+    // "The Linux" is an article and a name more often than it is "Telnyx".
+    if (odd[0]?.key === 'the') return NEEDED.word;
+    // A model that gives no confidence reports exactly 1, which says nothing of a word that it may have made up.
+    const confidence = leastConfidence(unknown);
+    if (confidence >= SURE.unknown && confidence < 1) return 1;
+    const { sameConsonants, otherConsonants } = NEEDED_OF_UNKNOWN;
+    return soundOf(odd).consonants === soundOf(missing).consonants ? sameConsonants : otherConsonants;
+  }
+  const sure =
+    odd.length > missing.length ? SURE.phrase : odd.every(({ key }) => isOnlyName(key)) ? SURE.name : SURE.word;
+  const confidence = leastConfidence(odd);
+  if (confidence >= sure) return undefined;
+  // The model could have written a term that is a real word. It did not, so only a homophone becomes the term.
+  if (missing.every(({ known }) => known)) return 1;
+  return odd.length > missing.length ? NEEDED.phrase : confidence < SURE.word ? NEEDED.word : 1;
+}
+
+/** With no dictionary, anything may be a word. */
+const neededElsewhere = (odd: readonly Heard[]): number => (leastConfidence(odd) < SURE.phrase ? NEEDED.phrase : 1);
+
+const isOnlyName = (key: string): boolean => isName(key) && !isCommon(key);
+
+/** "Enter a" stays as it is, though it spells "Entera". */
+const isEverydayPhrase = (heard: readonly Heard[], term: readonly Spelling[]): boolean =>
+  heard.length > term.length &&
+  heard.every(({ key }) => isCommon(key)) &&
+  heard.some(({ key }) => SMALL_WORDS.has(key));
+
+/** "Widgets" is no mishearing of "Widget", nor "hypokalemia" of "hyperkalemia". */
+function isOtherForm(heard: string, term: string): boolean {
+  const inflected = heard.startsWith(term) && /^(e?s|e?d|ing)$/.test(heard.slice(term.length));
+  const prefixed =
+    heard.replace(PREFIX, '') === term.replace(PREFIX, '') || heard === `a${term}` || term === `a${heard}`;
+  return inflected || (prefixed && heard !== term);
 }
