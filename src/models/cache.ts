@@ -1,27 +1,44 @@
 // The folder of models that were downloaded or converted. A model is made in `NAME.partial`, under a lock that other
-// processes wait for, and appears by one rename once all of it is there.
+// processes wait for, and appears by one rename once all of it is there. A catalogue model that sherpa-onnx can load is
+// kept as it was downloaded. Any other is converted from a checkpoint, and only the result is kept, with a record of how
+// it was made.
 import { createHash, type Hash } from 'node:crypto';
-import { createReadStream, existsSync, statSync } from 'node:fs';
-import { mkdir, rename, rm } from 'node:fs/promises';
+import { createReadStream, existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import type { ModelFile } from './catalogue.js';
+import { z } from 'zod';
+import { bytesOf, type ModelFile } from './catalogue.js';
+import { BadCheckpoint } from './convert/checkpoint.js';
+import { CONVERTERS, convertCheckpoint } from './convert/convert.js';
+import { requireMemoryToConvert } from './room.js';
 
 /** A holder that was killed stops touching its lock, which is then free after this long. */
 const STALE_LOCK_MS = 10_000;
 
-/** One model, and how to make its folder. */
+/** Written beside a converted model, since its checksums are not known in advance. */
+const RECORD = 'source.json';
+const recordSchema = z.object({
+  /** Records from 0.2 have none, as it converted only Whisper. */
+  modelType: z.string().default('whisper'),
+  /** The converter's version. */
+  converter: z.int(),
+  /** The checkpoint's version. */
+  version: z.string().optional(),
+  files: z.array(z.object({ name: z.string(), bytes: z.int(), sha256: z.string() })).min(1),
+});
+
 export interface CacheEntry {
   /** For messages. */
   readonly name: string;
   readonly folder: string;
-  /** `fill` can use the good files of a damaged copy. Otherwise the old copy stays until the new one is whole. */
-  readonly mendable?: boolean;
-  /** The files that the folder must have. Undefined if its copy is out of date. */
-  files(): readonly ModelFile[] | undefined;
-  /** `partial` may hold what an interrupted try left. */
-  fill(partial: string): Promise<void>;
+  /** Set for a model that is kept as it was downloaded. */
+  readonly files?: readonly ModelFile[];
+  /** The checkpoint's. Without it, a copy that was converted from any will do. */
+  readonly version?: string;
+  /** Gives the folder of the files or the checkpoint. A download goes `into` one, which may hold an interrupted try. */
+  fetch(into: string): Promise<string>;
 }
 
 export function cacheRoot(): string {
@@ -30,8 +47,15 @@ export function cacheRoot(): string {
 }
 
 /** By sizes alone, which is quick enough for every start. */
-export const isCached = ({ folder, files }: CacheEntry): boolean =>
-  files()?.every((file) => hasSize(folder, file)) ?? false;
+export const isCached = (entry: CacheEntry): boolean =>
+  filesOf(entry)?.every((file) => hasSize(entry.folder, file)) ?? false;
+
+/** Whether a folder of the cache has a whole model, however old. 0.2's `parakeet` was a download with no record. */
+export const holdsModel = (folder: string): boolean =>
+  readRecord(folder)?.files.every((file) => hasSize(folder, file)) ?? existsSync(`${folder}/encoder.int8.onnx`);
+
+/** The size of a converted model, or 0 for a folder that Belay did not write. */
+export const convertedBytesIn = (folder: string): number => bytesOf(readRecord(folder)?.files ?? []);
 
 /** Makes whatever is missing or damaged. An intact model needs neither the network nor a writable cache. */
 export async function pull(entry: CacheEntry): Promise<void> {
@@ -46,30 +70,6 @@ export async function pull(entry: CacheEntry): Promise<void> {
     if (!code) throw error;
     throw new Error(`cannot write to ${parent} (${code}): set BELAY_MODEL_CACHE to a writable folder with room`);
   }
-}
-
-export const sizeOf = (path: string): number => statSync(path, { throwIfNoEntry: false })?.size ?? 0;
-
-export const hasSize = (folder: string, { name, bytes }: ModelFile): boolean =>
-  bytes ? sizeOf(join(folder, name)) === bytes : sizeOf(join(folder, name)) > 0;
-
-export async function digestOf(path: string, hash: Hash = createHash('sha256')): Promise<string> {
-  await pipeline(createReadStream(path), hash);
-  return hash.digest('hex');
-}
-
-/** Whether a file has its size and checksum, as far as those are known. */
-export async function isIntact(folder: string, file: ModelFile): Promise<boolean> {
-  const path = join(folder, file.name);
-  if (!hasSize(folder, file)) return false;
-  if (file.sha256) return (await digestOf(path)) === file.sha256;
-  if (file.gitId) return (await digestOf(path, createHash('sha1').update(`blob ${sizeOf(path)}\0`))) === file.gitId;
-  return true;
-}
-
-async function allIntact({ folder, files }: CacheEntry): Promise<boolean> {
-  const checks = files()?.map((file) => isIntact(folder, file));
-  return checks !== undefined && (await Promise.all(checks)).every(Boolean);
 }
 
 async function lock({ name, folder }: CacheEntry): Promise<() => Promise<void>> {
@@ -89,16 +89,83 @@ async function lock({ name, folder }: CacheEntry): Promise<() => Promise<void>> 
 async function replace(entry: CacheEntry): Promise<void> {
   // The lock's last holder may have done the work.
   if (await allIntact(entry)) return;
-  const { folder } = entry;
+  const { folder, files } = entry;
   const partial = `${folder}.partial`;
-  if (entry.mendable && existsSync(folder)) {
+  // A download can use the good files of a damaged copy. A converted model stays until the new one is whole.
+  if (files && existsSync(folder)) {
     await rm(partial, { recursive: true, force: true });
     await rename(folder, partial);
   }
   await mkdir(partial, { recursive: true });
-  await entry.fill(partial);
+  await (files ? entry.fetch(partial) : convert(entry, partial));
   await rm(folder, { recursive: true, force: true });
   await rename(partial, folder);
+}
+
+async function convert({ name, version, fetch }: CacheEntry, partial: string): Promise<void> {
+  const downloads = join(partial, 'checkpoint');
+  requireMemoryToConvert(name);
+  try {
+    const checkpoint = await fetch(downloads);
+    const converter = await withProgress({ title: `Converting ${name}`, total: 100, amount: '{value}%' }, (report) =>
+      convertCheckpoint(checkpoint, partial, report),
+    );
+    await rm(downloads, { recursive: true, force: true });
+    const files: ModelFile[] = [];
+    // model.json is left out, as it is the user's to edit.
+    for (const file of readdirSync(partial).filter((each) => !each.endsWith('.json'))) {
+      files.push({ name: file, bytes: sizeOf(join(partial, file)), sha256: await digestOf(join(partial, file)) });
+    }
+    const record = { modelType: converter.modelType, converter: converter.version, version, files };
+    await writeFile(join(partial, RECORD), `${JSON.stringify(record, null, 2)}\n`);
+  } catch (error) {
+    if (!(error instanceof BadCheckpoint)) throw error;
+    // Another try would end the same way, so nothing is worth keeping for one.
+    await rm(partial, { recursive: true });
+    throw new Error(`${name} ${error.message}`);
+  }
+}
+
+/** The files that the folder must have. Undefined if an older converter made it, or made it from another checkpoint. */
+function filesOf({ folder, files, version }: CacheEntry): readonly ModelFile[] | undefined {
+  if (files) return files;
+  const record = readRecord(folder);
+  const converter = CONVERTERS.find(({ modelType }) => modelType === record?.modelType);
+  if (!record || !converter || record.converter < converter.version) return undefined;
+  return version === undefined || record.version === version ? record.files : undefined;
+}
+
+/** A record that is missing or damaged means only that the model is made again. */
+function readRecord(folder: string): z.output<typeof recordSchema> | undefined {
+  try {
+    return recordSchema.parse(JSON.parse(readFileSync(join(folder, RECORD), 'utf8')));
+  } catch {
+    return undefined;
+  }
+}
+
+export const sizeOf = (path: string): number => statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+
+const hasSize = (folder: string, { name, bytes }: ModelFile): boolean =>
+  bytes ? sizeOf(join(folder, name)) === bytes : sizeOf(join(folder, name)) > 0;
+
+async function digestOf(path: string, hash: Hash = createHash('sha256')): Promise<string> {
+  await pipeline(createReadStream(path), hash);
+  return hash.digest('hex');
+}
+
+/** Whether a file has its size and checksum, as far as those are known. */
+export async function isIntact(folder: string, file: ModelFile): Promise<boolean> {
+  const path = join(folder, file.name);
+  if (!hasSize(folder, file)) return false;
+  if (file.sha256) return (await digestOf(path)) === file.sha256;
+  if (file.gitId) return (await digestOf(path, createHash('sha1').update(`blob ${sizeOf(path)}\0`))) === file.gitId;
+  return true;
+}
+
+async function allIntact(entry: CacheEntry): Promise<boolean> {
+  const checks = filesOf(entry)?.map((file) => isIntact(entry.folder, file));
+  return checks !== undefined && (await Promise.all(checks)).every(Boolean);
 }
 
 /** Shows the progress that `work` reports, on stderr: `title` when it begins, and a bar too on a terminal. */

@@ -1,12 +1,12 @@
 // Downloads from the hub into a folder. Each goes on from what an earlier try left there, and ends with a checksum.
 import { createWriteStream } from 'node:fs';
-import { mkdir, readFile, rm } from 'node:fs/promises';
+import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { isIntact, sizeOf, withProgress } from './cache.js';
 import { bytesOf, type CatalogueModel, type ModelFile, megabytes } from './catalogue.js';
 import { CONFIG, noVocabulary, SHARD_INDEX, WEIGHTS, weightFilesIn } from './convert/checkpoint.js';
-import { converterFor } from './convert/convert.js';
+import { planConversion } from './convert/convert.js';
 import { type Hub, HubUnavailable } from './hub.js';
 import { requireDisk } from './room.js';
 
@@ -16,8 +16,8 @@ const maxUnsizedBytes = (name: string): number => (name.endsWith('.safetensors')
 /** The licence is shown with the name. */
 type Wanted = Pick<CatalogueModel, 'name' | 'files' | 'convertedBytes'> & { readonly licence?: string };
 
-/** Downloads a model's files, if the disk can hold them and what they are converted to. */
-export async function downloadModel(hub: Hub, model: Wanted, folder: string): Promise<void> {
+/** Downloads a model's files, if the disk can hold them and what they are converted to. Gives `folder`. */
+export async function downloadModel(hub: Hub, model: Wanted, folder: string): Promise<string> {
   const { name, licence, files, convertedBytes = 0 } = model;
   await mkdir(folder, { recursive: true });
   const present = files.reduce((sum, file) => sum + sizeOf(join(folder, file.name)), 0);
@@ -30,6 +30,7 @@ export async function downloadModel(hub: Hub, model: Wanted, folder: string): Pr
       await download(hub, file, folder, (bytes) => report(megabytes(before + bytes)));
     }
   });
+  return folder;
 }
 
 /** `received` gets the file's size so far. */
@@ -67,7 +68,7 @@ async function download(hub: Hub, file: ModelFile, folder: string, received?: (b
  * Downloads a checkpoint that is not in the catalogue, so that the hub has to give its files' sizes and checksums. It
  * takes only the files that conversion reads, and the large ones only if the small ones are in order.
  */
-export async function downloadCheckpoint(hub: Hub, model: string, folder: string): Promise<void> {
+export async function downloadCheckpoint(hub: Hub, model: string, folder: string): Promise<string> {
   await mkdir(folder, { recursive: true });
   const find = async (name: string): Promise<ModelFile | undefined> => {
     const file = await hub.describe(name);
@@ -85,15 +86,13 @@ export async function downloadCheckpoint(hub: Hub, model: string, folder: string
   };
 
   await download(hub, await demand(CONFIG), folder);
-  const configFile = await readFile(join(folder, CONFIG));
-  const { converter } = await converterFor(configFile).load();
-  const plan = converter.plan(configFile);
-  const [vocabulary] = await findAll(converter.vocabularyFiles);
-  if (!vocabulary) throw noVocabulary(converter.vocabularyFiles);
+  const { vocabularyFiles, optionalFiles, bytes } = await planConversion(folder);
+  const [vocabulary] = await findAll(vocabularyFiles);
+  if (!vocabulary) throw noVocabulary(vocabularyFiles);
   const whole = await find(WEIGHTS);
   const index = whole ? undefined : await find(SHARD_INDEX);
   if (index) await download(hub, index, folder);
   const weights = whole ? [whole] : await Promise.all(weightFilesIn(folder).map(demand));
-  const files = [vocabulary, ...(await findAll(converter.optionalFiles)), ...weights];
-  await downloadModel(hub, { name: model, files, convertedBytes: plan.bytes }, folder);
+  const files = [vocabulary, ...(await findAll(optionalFiles)), ...weights];
+  return downloadModel(hub, { name: model, files, convertedBytes: bytes }, folder);
 }

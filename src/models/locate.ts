@@ -1,13 +1,14 @@
 // From the name that a user gives to a model on disk. A name is in the catalogue, or names a checkpoint on the hub, or is
-// a folder. Each kind has a `CacheEntry`, which says how to download and convert it, and `cache.ts` does that
-// once. `folder.ts` then reads the folder that results, and tells an engine what kind of model it holds.
-import { readdirSync, statSync } from 'node:fs';
+// a folder. Each kind has a `CacheEntry`, which says where its files come from, and `cache.ts` downloads and converts
+// them once. `folder.ts` then reads the folder that results, and tells an engine what kind of model it holds.
+import { createHash } from 'node:crypto';
+import { readdirSync, realpathSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { type CacheEntry, isCached, pull } from './cache.js';
+import { basename, join, resolve } from 'node:path';
+import { type CacheEntry, cacheRoot, convertedBytesIn, holdsModel, isCached, pull } from './cache.js';
 import { bytesOf, CALLSIGN, CATALOGUE, type CatalogueModel, findModel, writesWords } from './catalogue.js';
 import { CONFIG } from './convert/checkpoint.js';
-import { catalogueEntry, convertedBytesIn, folderEntry, holdsModel, hubEntry } from './entries.js';
+import { downloadCheckpoint, downloadModel } from './download.js';
 import { Hub, HubUnavailable, HubUnreachable } from './hub.js';
 import { requireMemory } from './room.js';
 
@@ -82,29 +83,12 @@ async function obtain(name: string, check: Check): Promise<string | undefined> {
   if (name === CALLSIGN.name) return CALLSIGN.folder;
   const model = findModel(name);
   if (model) return cached(catalogueEntry(model), check);
-  if (name.startsWith('hf:')) return fromHub(name, check);
+  if (name.startsWith('hf:')) return cached(await hubEntry(name, check), check);
   if (!statSync(name, { throwIfNoEntry: false })?.isDirectory()) return undefined;
-  return isCheckpoint(name) ? cached(folderEntry(name), check) : name;
-}
-
-/** Some of sherpa-onnx's folders have a config.json too, but only they have a tokens.txt. */
-function isCheckpoint(folder: string): boolean {
-  const names = readdirSync(folder);
-  return !names.includes('tokens.txt') && names.some((name) => name === CONFIG || name.endsWith('.safetensors'));
-}
-
-async function fromHub(name: string, check: Check): Promise<string> {
-  const [, repository, revision = 'main'] = /^hf:(\w[\w.-]*\/\w[\w.-]*)(?:@(\w\S*))?$/.exec(name) ?? [];
-  if (!repository) throw new Error(`"${name}" is not a model on the hub: write it like hf:OWNER/REPO[@REVISION]`);
-  const hub = new Hub({ repository, revision });
-  const anyCommit = hubEntry(hub, revision);
-  if (check === 'quick' && isCached(anyCommit)) return anyCommit.folder;
-  const commit = await hub.pin(CONFIG).catch((error) => {
-    if (!(error instanceof HubUnreachable) || !isCached(anyCommit)) throw error;
-    console.error(`belay: ${error.reason}, so the cached copy of ${name} may not be the latest`);
-    return undefined;
-  });
-  return cached(hubEntry(hub, revision, commit), check);
+  const files = readdirSync(name);
+  // Some of sherpa-onnx's folders have a config.json too, but only they have a tokens.txt.
+  const isCheckpoint = files.some((file) => file === CONFIG || file.endsWith('.safetensors'));
+  return isCheckpoint && !files.includes('tokens.txt') ? cached(folderEntry(name, files), check) : name;
 }
 
 async function cached(entry: CacheEntry, check: Check): Promise<string> {
@@ -115,3 +99,44 @@ async function cached(entry: CacheEntry, check: Check): Promise<string> {
   });
   return entry.folder;
 }
+
+export function catalogueEntry(model: CatalogueModel, root = cacheRoot(), hub = new Hub(model)): CacheEntry {
+  const { name, revision: version } = model;
+  const files = model.convertedBytes ? undefined : model.files;
+  return { name, folder: join(root, name), files, version, fetch: (into) => downloadModel(hub, model, into) };
+}
+
+/** A checkpoint on the hub, filed under the revision that was asked for. A quick check takes a copy of any commit. */
+async function hubEntry(given: string, check: Check): Promise<CacheEntry> {
+  const [, repository, revision = 'main'] = /^hf:(\w[\w.-]*\/\w[\w.-]*)(?:@(\w\S*))?$/.exec(given) ?? [];
+  if (!repository) throw new Error(`"${given}" is not a model on the hub: write it like hf:OWNER/REPO[@REVISION]`);
+  const hub = new Hub({ repository, revision });
+  const name = `hf:${repository}`;
+  const source = `${repository.replace('/', '--')}@${encodeURIComponent(revision)}`;
+  // The last part is the name that an engine announces.
+  const folder = join(cacheRoot(), 'hub', source, basename(repository));
+  const anyCommit: CacheEntry = { name, folder, fetch: (into) => downloadCheckpoint(hub, name, into) };
+  if (check === 'quick' && isCached(anyCommit)) return anyCommit;
+  try {
+    return { ...anyCommit, version: await hub.pin(CONFIG) };
+  } catch (error) {
+    if (!(error instanceof HubUnreachable) || !isCached(anyCommit)) throw error;
+    console.error(`belay: ${error.reason}, so the cached copy of ${given} may not be the latest`);
+    return anyCommit;
+  }
+}
+
+/** A checkpoint on disk, which is never written to. It is converted again when its files change. */
+function folderEntry(name: string, files: readonly string[]): CacheEntry {
+  const stamps = files
+    .filter((file) => /\.(json|md|safetensors)$/.test(file))
+    .sort()
+    .map((file) => {
+      const stats = statSync(join(name, file), { throwIfNoEntry: false });
+      return [file, stats?.size, stats?.mtimeMs];
+    });
+  const folder = join(cacheRoot(), 'local', shortHash(realpathSync(name)), basename(resolve(name)));
+  return { name, folder, version: shortHash(JSON.stringify(stamps)), fetch: async () => name };
+}
+
+const shortHash = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 16);

@@ -7,8 +7,8 @@ import { tmpdir } from 'node:os';
 import { gzipSync } from 'node:zlib';
 import { test as base, describe, expect } from 'vitest';
 import { isCached, pull } from '../../src/models/cache.js';
-import { catalogueEntry } from '../../src/models/entries.js';
 import { Hub, HubUnavailable } from '../../src/models/hub.js';
+import { catalogueEntry } from '../../src/models/locate.js';
 import { belay, freePort } from '../support/processes.js';
 
 const WEIGHTS = randomBytes(300_000);

@@ -4,7 +4,7 @@ import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { chooseModel } from '../../src/cli/models.js';
 import { pull } from '../../src/models/cache.js';
 import { findModel } from '../../src/models/catalogue.js';
-import { catalogueEntry } from '../../src/models/entries.js';
+import { catalogueEntry } from '../../src/models/locate.js';
 import { listen } from './fake-hub.js';
 
 vi.mock('../../src/models/whisper/converter.js', () => {

@@ -4,8 +4,7 @@ import fc from 'fast-check';
 import { afterAll, describe, expect, test } from 'vitest';
 import { convertCheckpoint } from '../../src/models/convert/convert.js';
 import { quantize } from '../../src/models/convert/quantize.js';
-import { parseArchitecture } from '../../src/models/whisper/architecture.js';
-import { readGeneration } from '../../src/models/whisper/generation.js';
+import { parseArchitecture, readGeneration } from '../../src/models/whisper/architecture.js';
 import { randomWhisper, transcribe, writeCheckpoint } from './checkpoints.js';
 
 const root = mkdtempSync(`${tmpdir()}/belay-convert-`);
@@ -93,8 +92,9 @@ test.for([
   ['large-v3', 51_866, 50_258, { languages: 100, end: 50_257, transcribe: 50_360, noTimestamps: 50_364 }],
 ] as const)('the special tokens of %s are found without generation_config.json', ([, size, start, expected]) => {
   const file = Buffer.from(JSON.stringify({ ...config, vocab_size: size, decoder_start_token_id: start }));
-  const generation = readGeneration(root, parseArchitecture(file));
-  expect({ ...generation, languages: generation.languages.size }).toMatchObject(expected);
+  const { end, metadata } = readGeneration(root, parseArchitecture(file));
+  const { all_language_codes: codes = [], transcribe, no_timestamps: noTimestamps } = metadata;
+  expect({ languages: (codes as string[]).length, end, transcribe, noTimestamps }).toEqual(expected);
 });
 
 test('large-v3 is within the size limit', () => {

@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { requireDisk } from '../room.js';
 import { BadCheckpoint, CONFIG, parseJsonFile, readVocabulary } from './checkpoint.js';
-import type { Converter } from './converter.js';
+import type { ConversionPlan, Converter } from './converter.js';
 
 interface ListedConverter {
   /** The `model_type` in config.json that chooses it. */
@@ -24,38 +24,41 @@ export const CONVERTERS: readonly ListedConverter[] = [
   { modelType: 'whisper', name: 'Whisper', version: 2, load: () => import('../whisper/converter.js') },
 ];
 
-export function converterFor(configFile: Uint8Array): ListedConverter {
+/** Chooses the converter and has it check the checkpoint's config.json, which is all that has to be there yet. */
+export async function planConversion(checkpoint: string): Promise<ListedConverter & Converter & ConversionPlan> {
+  if (!existsSync(join(checkpoint, CONFIG))) throw new BadCheckpoint(`has no ${CONFIG}`);
+  const configFile = await readFile(join(checkpoint, CONFIG));
   const { model_type: type } = parseJsonFile(CONFIG, configFile, z.object({ model_type: z.string().optional() }));
-  const converter = CONVERTERS.find(({ modelType }) => modelType === type);
-  if (converter) return converter;
-  const known = CONVERTERS.map(({ name }) => name).join(' or ');
-  const found = type === undefined ? 'no model_type' : `the model_type ${JSON.stringify(type)}`;
-  throw new BadCheckpoint(`is not a ${known} checkpoint in the transformers layout: its ${CONFIG} has ${found}`);
+  const listed = CONVERTERS.find(({ modelType }) => modelType === type);
+  if (!listed) {
+    const known = CONVERTERS.map(({ name }) => name).join(' or ');
+    const found = type === undefined ? 'no model_type' : `the model_type ${JSON.stringify(type)}`;
+    throw new BadCheckpoint(`is not a ${known} checkpoint in the transformers layout: its ${CONFIG} has ${found}`);
+  }
+  const { converter } = await listed.load();
+  return { ...listed, ...converter, ...converter.plan(configFile) };
 }
 
-/** Writes into the folder `target`, and gives the converter that did it. `onProgress` gets a share from 0 to 1. */
+/** Writes into the folder `target`, and gives the converter that did it. `onProgress` gets a percentage. */
 export async function convertCheckpoint(
   checkpoint: string,
   target: string,
-  onProgress: (share: number) => void = () => {},
+  onProgress?: (percent: number) => void,
 ): Promise<ListedConverter> {
-  if (!existsSync(join(checkpoint, CONFIG))) throw new BadCheckpoint(`has no ${CONFIG}`);
-  const configFile = await readFile(join(checkpoint, CONFIG));
-  const listed = converterFor(configFile);
-  const [{ converter }, { openWeights }] = await Promise.all([listed.load(), import('./safetensors.js')]);
-  const plan = converter.plan(configFile);
+  const plan = await planConversion(checkpoint);
+  const { openWeights } = await import('./safetensors.js');
   const weights = await openWeights(checkpoint);
-  const files = plan.build(checkpoint, weights, readVocabulary(checkpoint, converter.vocabularyFiles));
+  const files = plan.build(checkpoint, weights, readVocabulary(checkpoint, plan.vocabularyFiles));
   requireDisk(target, plan.bytes);
 
   let writtenBytes = 0;
   const wrote = (bytes: number): void => {
     writtenBytes += bytes;
-    onProgress(Math.min(1, writtenBytes / plan.bytes));
+    onProgress?.(Math.round(100 * Math.min(1, writtenBytes / plan.bytes)));
   };
   for (const [name, content] of Object.entries(files)) {
     const path = join(target, name);
     await (typeof content === 'string' ? writeFile(path, content) : content.write(path, wrote));
   }
-  return listed;
+  return plan;
 }

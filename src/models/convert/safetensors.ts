@@ -10,20 +10,14 @@ const LENGTH_BYTES = 8;
 const MAX_HEADER_BYTES = 100_000_000;
 
 const count = z.int().min(0);
+const tensorSchema = z.object({ dtype: z.string(), shape: z.array(count), data_offsets: z.tuple([count, count]) });
 const headerSchema = z
   .looseObject({})
   .transform(({ __metadata__, ...tensors }) => tensors)
-  .pipe(
-    z.record(z.string(), z.object({ dtype: z.string(), shape: z.array(count), data_offsets: z.tuple([count, count]) })),
-  );
+  .pipe(z.record(z.string(), tensorSchema));
 
-interface StoredTensor {
-  readonly path: string;
-  readonly dtype: string;
-  readonly shape: readonly number[];
-  readonly start: number;
-  readonly bytes: number;
-}
+/** Its offsets count from `dataStart`, where its file's header ends. */
+type StoredTensor = z.output<typeof tensorSchema> & { readonly path: string; readonly dataStart: number };
 
 /** A tensor that is still on disk. */
 export interface Weight {
@@ -82,17 +76,18 @@ export async function openWeights(checkpoint: string): Promise<Weights> {
 
 function weightOf(name: string, shape: readonly number[], tensor: StoredTensor | undefined): Weight {
   if (!tensor) throw new BadCheckpoint(`is incomplete: its weights lack ${name}`);
-  const { path, dtype, start } = tensor;
+  const { path, dtype, dataStart } = tensor;
   const format = FORMATS.get(dtype);
   if (!format) throw new BadCheckpoint(`stores ${name} as ${dtype}: use float32, float16 or bfloat16 weights`);
   if (tensor.shape.join() !== shape.join()) {
     throw damaged(path, `has ${name} as [${tensor.shape}], where config.json calls for [${shape}]`);
   }
   const size = shape.reduce((product, length) => product * length);
-  if (tensor.bytes !== size * format.bytes) throw damaged(path, `gives ${name} the wrong length`);
+  const [from, to] = tensor.data_offsets;
+  if (to - from !== size * format.bytes) throw damaged(path, `gives ${name} the wrong length`);
 
   const read = async (first = 0, length = size): Promise<Float32Array> => {
-    const values = format.decode(await readRange(path, start + first * format.bytes, length * format.bytes));
+    const values = format.decode(await readRange(path, dataStart + from + first * format.bytes, length * format.bytes));
     for (let i = 0; i < values.length; i++) {
       if (!Number.isFinite(values[i])) throw damaged(path, `has NaN or infinity in ${name}`);
     }
@@ -112,11 +107,9 @@ async function readHeader(path: string): Promise<[string, StoredTensor][]> {
   if (headerBytes > MAX_HEADER_BYTES) throw damaged(path, 'is not a safetensors file');
   const header = parseJsonFile(path, new Uint8Array(await readRange(path, LENGTH_BYTES, headerBytes)), headerSchema);
   const dataStart = LENGTH_BYTES + headerBytes;
-  return Object.entries(header).map(([name, { dtype, shape, data_offsets: offsets }]) => {
-    const [from, to] = offsets;
-    if (dataStart + to > size) throw damaged(path, 'is cut short');
-    return [name, { path, dtype, shape, start: dataStart + from, bytes: to - from }];
-  });
+  const isCutShort = Object.values(header).some(({ data_offsets: [, to] }) => dataStart + to > size);
+  if (isCutShort) throw damaged(path, 'is cut short');
+  return Object.entries(header).map(([name, tensor]) => [name, { ...tensor, path, dataStart }]);
 }
 
 async function readRange(path: string, position: number, length: number): Promise<ArrayBuffer> {

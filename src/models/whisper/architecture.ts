@@ -1,12 +1,10 @@
+// What a Whisper checkpoint says of itself: its sizes in config.json, and its special tokens in generation_config.json.
+import { join } from 'node:path';
 import { z } from 'zod';
-import { BadCheckpoint, CONFIG, parseJsonFile } from '../convert/checkpoint.js';
-import { Network } from '../convert/converter.js';
-import type { Value } from '../convert/onnx-graph.js';
+import { BadCheckpoint, CONFIG, damaged, parseJsonFile, readJsonFile } from '../convert/checkpoint.js';
 
 /** An ONNX file is one protobuf message, of less than 2^31 bytes. The margin is for what `parametersOf` leaves out. */
 const MAX_GRAPH_BYTES = 2e9;
-/** The encoder's positions for 30 s. */
-export const AUDIO_POSITIONS = 1500;
 
 const size = z.int().positive();
 const configSchema = z
@@ -60,36 +58,101 @@ export function parametersOf(config: Architecture): { encoder: number; decoder: 
   };
 }
 
-/** Orders for `transpose`, from [1, time, head, channel]. */
-export const BY_HEAD = [0, 2, 1, 3];
-export const BY_HEAD_TIME_LAST = [0, 2, 3, 1];
+export const GENERATION_CONFIG = 'generation_config.json';
 
-/** The layers that Whisper's encoder and decoder share. */
-export class WhisperNetwork extends Network {
-  norm(x: Value, name: string): Value {
-    const gainAndBias = ['weight', 'bias'].map((part) => this.floats(`${name}.${part}`, [this.width]));
-    return this.op('LayerNormalization', [x, ...gainAndBias]);
-  }
+/** In the order of their tokens. The last came with large-v3. */
+const LANGUAGES = `en zh de es ru ko fr ja pt tr pl ca nl ar sv it id hi fi vi he uk el ms cs ro da hu ta no th ur hr bg
+  lt la mi ml cy sk te fa lv bn sr az sl kn et mk br eu is hy ne mn bs kk sq sw gl mr pa si km sn yo so af oc ka be tg
+  sd gu am yi lo uz fo ht ps tk nn mt sa lb my bo tl mg as tt haw ln ha ba jw su yue`.split(/\s+/);
 
-  /** One of attention's square matrices. Whisper's keys have no bias. */
-  project(x: Value, name: string): Value {
-    return this.linear(x, name, [this.width, this.width], !name.endsWith('.k_proj'));
-  }
+const SPACE_TOKEN = 220;
+const ENGLISH_START_TOKEN = 50_257;
+const LARGE_V3_VOCABULARY = 51_866;
 
-  /** The second half of a transformer layer, with its residual. */
-  feedForward(x: Value, layer: string, hiddenWidth: number): Value {
-    const wide = this.linear(this.norm(x, `${layer}.final_layer_norm`), `${layer}.fc1`, [hiddenWidth, this.width]);
-    const narrow = this.linear(this.fusedOp('Gelu', [wide]), `${layer}.fc2`, [this.width, hiddenWidth]);
-    return this.op('Add', [x, narrow]);
-  }
+const token = z.int().min(0);
+const generationSchema = z.object({
+  decoder_start_token_id: token.nullish(),
+  no_timestamps_token_id: token.nullish(),
+  is_multilingual: z.boolean().nullish(),
+  lang_to_id: z.record(z.string().regex(/^<\|[\w-]+\|>$/), token).nullish(),
+  task_to_id: z.object({ translate: token, transcribe: token }).nullish(),
+  suppress_tokens: z.array(z.int()).nullish(),
+  alignment_heads: z.array(z.tuple([token, token])).nullish(),
+});
 
-  /** Takes [1, time, width]. */
-  splitHeads(x: Value, heads: number, order: readonly number[]): Value {
-    return this.transpose(this.op('Reshape', [x, [1, -1, heads, this.width / heads]]), order);
-  }
+type AttentionHead = readonly [layer: number, head: number];
 
-  /** Takes [1, head, time, channel]. */
-  joinHeads(x: Value): Value {
-    return this.op('Reshape', [this.transpose(x, BY_HEAD), [1, -1, this.width]]);
+/** What steers the decoder. */
+export interface Generation {
+  /** The token that ends a text. It is the first of the special tokens. */
+  readonly end: number;
+  readonly suppressed: readonly number[];
+  /** The heads whose attention gives word times. */
+  readonly alignmentHeads: readonly AttentionHead[];
+  /** What sherpa-onnx reads from the encoder's file. */
+  readonly metadata: Record<string, unknown>;
+}
+
+/**
+ * Fine-tunes often lack generation_config.json, or some of its keys. Those follow from the order of Whisper's special
+ * tokens: end, start, the languages, translate, transcribe, three others, and no-timestamps.
+ */
+export function readGeneration(folder: string, config: Architecture): Generation {
+  const given = readJsonFile(join(folder, GENERATION_CONFIG), generationSchema) ?? {};
+  const start = given.decoder_start_token_id ?? config.decoder_start_token_id;
+  const codes = config.vocab_size === LARGE_V3_VOCABULARY ? LANGUAGES : LANGUAGES.slice(0, -1);
+  const named = Object.entries(given.lang_to_id ?? {}).map(([tag, id]) => [tag.slice(2, -2), id] as const);
+  const languages = new Map(named.length > 0 ? named : codes.map((code, index) => [code, start + 1 + index] as const));
+  const translate = given.task_to_id?.translate ?? start + 1 + codes.length;
+  const transcribe = given.task_to_id?.transcribe ?? translate + 1;
+  const noTimestamps = given.no_timestamps_token_id ?? transcribe + 4;
+  const multilingual = given.is_multilingual ?? start !== ENGLISH_START_TOKEN;
+  if (!multilingual) languages.clear();
+
+  if (Math.max(start, noTimestamps, ...languages.values()) >= config.vocab_size) {
+    throw damaged('its configuration', `has special tokens beyond its vocabulary of ${config.vocab_size}`);
   }
+  // These are always suppressed. All languages are lowered equally, so the likeliest is still detected.
+  const special = Array.from({ length: config.vocab_size - start }, (_, index) => start + index);
+  // The checkpoint's own list also holds brackets. Without them Whisper cannot write "[Music]", and invents a sentence
+  // in its place. So only the end token is taken from it.
+  const end = start - 1;
+  const suppressed = (given.suppress_tokens ?? config.suppress_tokens)?.includes(end) ? [end, ...special] : special;
+  const alignmentHeads = usableHeads(given.alignment_heads ?? [], config);
+
+  // The language here only holds a place for the one that is asked for or detected.
+  const [language] = languages.values();
+  const metadata = {
+    model_type: 'whisper',
+    n_mels: config.num_mel_bins,
+    n_text_layer: config.decoder_layers,
+    n_text_ctx: config.max_target_positions,
+    n_text_state: config.d_model,
+    n_vocab: config.vocab_size,
+    n_alignment_heads: alignmentHeads.length,
+    sot: start,
+    eot: end,
+    blank_id: SPACE_TOKEN,
+    translate,
+    transcribe,
+    no_timestamps: noTimestamps,
+    no_speech: noTimestamps - 1,
+    ...(language === undefined
+      ? { is_multilingual: 0, sot_sequence: [start] }
+      : {
+          is_multilingual: 1,
+          sot_sequence: [start, language, transcribe],
+          all_language_tokens: [...languages.values()],
+          all_language_codes: [...languages.keys()],
+        }),
+  };
+  return { end, suppressed, alignmentHeads, metadata };
+}
+
+/** A distilled model may list its teacher's heads, which it does not have. OpenAI's default is the later layers. */
+function usableHeads(listed: readonly AttentionHead[], config: Architecture): readonly AttentionHead[] {
+  const { decoder_layers: layers, decoder_attention_heads: heads } = config;
+  if (listed.length > 0 && listed.every(([layer, head]) => layer < layers && head < heads)) return listed;
+  const all = Array.from({ length: layers * heads }, (_, n): AttentionHead => [Math.floor(n / heads), n % heads]);
+  return all.filter(([layer]) => layer >= Math.floor(layers / 2));
 }

@@ -1,12 +1,9 @@
 // Whisper as sherpa-onnx loads it: an encoder, and a decoder that also gives out the attention for word times.
 import { damaged, TOKENIZER, type Vocabulary } from '../convert/checkpoint.js';
 import type { ConversionPlan, Converter } from '../convert/converter.js';
-import { type Architecture, parametersOf, parseArchitecture } from './architecture.js';
-import { buildDecoder } from './decoder.js';
-import { buildEncoder } from './encoder.js';
-import { GENERATION_CONFIG, type Generation, readGeneration } from './generation.js';
+import { GENERATION_CONFIG, parametersOf, parseArchitecture, readGeneration } from './architecture.js';
+import { buildDecoder, buildEncoder } from './graphs.js';
 
-const SPACE_TOKEN = 220;
 /** An engine's stream limit is this divided by its encoder's parameters: 8 for tiny, 4 for base, 2 for larger ones. */
 const STREAM_BUDGET = 90e6;
 const MIN_STREAMS = 2;
@@ -26,7 +23,7 @@ export const converter: Converter = {
         const generation = readGeneration(checkpoint, config);
         return {
           'tokens.txt': tokenList(vocabulary, generation.end),
-          'encoder.onnx': buildEncoder(config, weights).describe(metadataOf(config, generation)),
+          'encoder.onnx': buildEncoder(config, weights).describe(generation.metadata),
           'decoder.onnx': buildDecoder(config, generation, weights),
           'model.json': `${JSON.stringify({ maxActiveConnections })}\n`,
         };
@@ -34,37 +31,6 @@ export const converter: Converter = {
     };
   },
 };
-
-/** What sherpa-onnx reads from the encoder's file. */
-function metadataOf(config: Architecture, generation: Generation): Record<string, unknown> {
-  const { start, languages, transcribe, noTimestamps } = generation;
-  // The language here only holds a place for the one that is asked for or detected.
-  const [language] = languages.values();
-  return {
-    model_type: 'whisper',
-    n_mels: config.num_mel_bins,
-    n_text_layer: config.decoder_layers,
-    n_text_ctx: config.max_target_positions,
-    n_text_state: config.d_model,
-    n_vocab: config.vocab_size,
-    n_alignment_heads: generation.alignmentHeads.length,
-    sot: start,
-    eot: generation.end,
-    blank_id: SPACE_TOKEN,
-    translate: generation.translate,
-    transcribe,
-    no_timestamps: noTimestamps,
-    no_speech: noTimestamps - 1,
-    ...(language === undefined
-      ? { is_multilingual: 0, sot_sequence: [start] }
-      : {
-          is_multilingual: 1,
-          sot_sequence: [start, language, transcribe],
-          all_language_tokens: [...languages.values()],
-          all_language_codes: [...languages.keys()],
-        }),
-  };
-}
 
 const BYTES = Array.from({ length: 0x100 }, (_, byte) => byte);
 const isPrintable = (byte: number): boolean => (byte > 0x20 && byte < 0x7f) || (byte > 0xa0 && byte !== 0xad);
