@@ -1,13 +1,16 @@
 // Audio goes from a client's bytes to PCM16 in steps. `LiveDecoder` tells raw samples from a container by the first bytes.
-// A parser in `containers/` takes PCM or Opus packets out of WAV, WebM or Ogg. `DecodedTrack` decodes those, mixes the
-// channels and resamples. Each step passes on what it has at once, so no audio waits for the rest of a page or a block.
+// A `ContainerDecoder` takes the PCM out of WAV, WebM or Ogg, decoding Opus on the way. `PcmDecoder` mixes the channels
+// and resamples. Each step passes on what it has at once, so no audio waits for the rest of a page or a block.
 // `files/` adds what only whole files need: ffmpeg for other formats, and a check that nothing is missing.
-import { type ContainerName, ContainerReader, type Flaws, MAGICS, NO_FLAWS } from './containers/reader.js';
+import { ContainerDecoder } from './containers/decoder.js';
+import { OGG } from './containers/ogg.js';
+import { type Container, type Flaws, NO_FLAWS } from './containers/reader.js';
+import { WAV } from './containers/wav.js';
+import { WEBM } from './containers/webm.js';
 import { AudioError, type DeclaredFormat, rawLayout } from './format.js';
-import type { PcmLayout } from './pcm.js';
-import type { ChannelSink } from './samples.js';
+import { PcmDecoder } from './pcm.js';
+import type { ChannelSink, PcmLayout } from './samples.js';
 import { FormatWatch } from './sniff.js';
-import { DecodedTrack } from './track.js';
 
 /** The most that one push takes: a few milliseconds of work. */
 const SLICE_BYTES = 64 * 1024;
@@ -20,21 +23,23 @@ const MAGIC_BYTES = 4;
  */
 export class LiveDecoder {
   readonly #raw: PcmLayout | undefined;
-  readonly #track: DecodedTrack;
+  readonly #pcm: PcmDecoder;
+  readonly #isFile: boolean;
   /** The first bytes as Latin-1, held for as long as they may be the start of a container. */
   #head: string | undefined = '';
   #watch: FormatWatch | undefined;
-  #container: ContainerReader | undefined;
+  #container: ContainerDecoder | undefined;
 
   /** A file's damage is stepped over, since its reply can carry a warning, and its holes are filled. */
   constructor(declared: DeclaredFormat, outputRate: number, sink: ChannelSink, { isFile = false } = {}) {
     this.#raw = rawLayout(declared);
-    this.#track = new DecodedTrack(declared, outputRate, sink, isFile);
+    this.#pcm = new PcmDecoder(declared, outputRate, sink);
+    this.#isFile = isFile;
   }
 
   /** Unknown until a container's header has come, and known before the first samples. */
   get channels(): number | undefined {
-    return (this.#track.layout ?? this.#raw)?.channels;
+    return (this.#pcm.layout ?? this.#raw)?.channels;
   }
 
   /** A container cannot be resumed, since a byte in the middle means nothing without its header. */
@@ -48,10 +53,10 @@ export class LiveDecoder {
 
   /** Fewer bytes than this give fewer than `samples`. Zero for a container, where it cannot be known. */
   bytesFor(samples: number): number {
-    if (!this.#raw || this.#container || this.#head !== undefined || this.#track.closed) return 0;
+    if (!this.#raw || this.#container || this.#head !== undefined || this.#pcm.closed) return 0;
     const { type, channels, sampleRate } = this.#raw;
     // One instant may be unfinished, and the resampler may be about to give a sample.
-    return (Math.floor(((samples - 1) * sampleRate) / this.#track.outputRate) - 1) * type.bytes * channels;
+    return (Math.floor(((samples - 1) * sampleRate) / this.#pcm.outputRate) - 1) * type.bytes * channels;
   }
 
   /**
@@ -69,59 +74,51 @@ export class LiveDecoder {
 
   /** Gives out what the resampler holds back, so that the output ends where the input does. The stream may go on. */
   flush(): void {
-    this.#track.flush();
+    this.#pcm.flush();
   }
 
   /** Flushes, and throws if the stream broke off before its audio began. A live source may stop anywhere after that. */
   end(): void {
-    if (this.#track.closed) return;
+    if (this.#pcm.closed) return;
     if (this.#head) this.#start(undefined);
     this.#watch?.check();
     this.flush();
-    const container = this.#container;
-    if (!container && !this.#raw && this.#head === undefined) throw noHeader();
-    const { damage } = this.flaws;
-    if (damage && !this.#track.isFile) throw damage;
-    if (this.#track.state === 'header' && container?.restarts === 0) {
-      throw new AudioError('undecodable', `the audio breaks off inside its ${container.name} header`);
-    }
+    if (this.#container) this.#container.end();
+    else if (!this.#raw && this.#head === undefined) throw noHeader();
   }
 
   /** Frees the codec, and stops the output at once. */
   close(): void {
     this.#watch = undefined;
-    this.#track.close();
+    this.#pcm.closed = true;
+    this.#container?.freeCodec();
   }
 
   #take(bytes: Uint8Array): number {
-    if (this.#track.closed) return bytes.length;
+    if (this.#pcm.closed) return bytes.length;
     if (this.#head !== undefined) {
       const head = this.#head + String.fromCharCode(...bytes.subarray(0, MAGIC_BYTES - this.#head.length));
-      if (head.length < MAGIC_BYTES && [...MAGICS.keys()].some((magic) => magic.startsWith(head))) {
+      const container = [WAV, WEBM, OGG].find(({ magics }) => magics.some((magic) => magic.startsWith(head)));
+      if (container && head.length < MAGIC_BYTES) {
         this.#head = head;
         return bytes.length;
       }
-      this.#start(MAGICS.get(head));
+      this.#start(container);
     }
-    if (this.#container) {
-      this.#track.sliceSamples = 0;
-      const taken = this.#container.push(bytes);
-      if (this.#container.certainDamage && !this.#track.isFile) throw this.#container.certainDamage;
-      return taken;
-    }
+    if (this.#container) return this.#container.push(bytes);
     if (this.#watch?.push(bytes) === 'done') this.#watch = undefined;
-    if (this.#raw) this.#track.pcm(bytes);
+    if (this.#raw) this.#pcm.push(bytes);
     // Without a header, the bytes are watched only until their format could be named.
     else if (this.#watch?.hasSignatureBytes !== false) throw noHeader();
     return bytes.length;
   }
 
-  #start(container: ContainerName | undefined): void {
+  #start(container: Container | undefined): void {
     const held = Buffer.from(this.#head ?? '', 'latin1');
     this.#head = undefined;
-    if (container) this.#container = new ContainerReader(container, this.#track);
+    if (container) this.#container = new ContainerDecoder(container, this.#pcm, this.#isFile);
     else this.#watch = new FormatWatch();
-    if (!container && this.#raw) this.#track.openPcm(this.#raw);
+    if (!container && this.#raw) this.#pcm.open(this.#raw);
     this.#take(held);
   }
 }

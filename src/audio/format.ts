@@ -1,5 +1,4 @@
-import type { PcmLayout } from './pcm.js';
-import { SAMPLE_TYPES, type SampleType } from './samples.js';
+import { type PcmLayout, SAMPLE_TYPES, type SampleType } from './samples.js';
 
 const RAW_ENCODINGS = new Map<string, SampleType>([
   ['linear16', SAMPLE_TYPES.int16],

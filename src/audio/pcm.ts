@@ -1,11 +1,7 @@
+import { AudioError, checkChannels, type DeclaredFormat } from './format.js';
 import { Mixer } from './mixer.js';
-import { SAMPLE_TYPES, type SampleSink, type SampleType, toInt16 } from './samples.js';
-
-export interface PcmLayout {
-  readonly type: SampleType;
-  readonly sampleRate: number;
-  readonly channels: number;
-}
+import { Resampler } from './resampler.js';
+import { type ChannelSink, type PcmLayout, SAMPLE_TYPES, toInt16 } from './samples.js';
 
 // Shared by all streams, since a sink may not keep its samples.
 const unpacked = new Float32Array(8192);
@@ -15,22 +11,51 @@ function pick(channel: number, channels: number, length: number): void {
   for (let index = 0; index < length; index++) output[index] = toInt16(unpacked[index * channels + channel] as number);
 }
 
-/** Turns interleaved samples, split anywhere, into PCM16 at the same rate. With one sink, the channels are mixed. */
-export class PcmReader {
-  readonly #type: SampleType;
-  readonly #channels: number;
-  readonly #sinks: readonly SampleSink[];
-  readonly #mixer: Mixer | undefined;
+/** Turns interleaved samples, split anywhere, into PCM16 at the output rate. It mixes the channels or keeps them apart. */
+export class PcmDecoder {
+  readonly declared: DeclaredFormat;
+  readonly outputRate: number;
+  /** Of the audio as it comes, once that is known. */
+  layout: PcmLayout | undefined;
+  /** Nothing more comes out. */
+  closed = false;
+  readonly #sink: ChannelSink;
+  /** One for each output channel, or none if the rate is already right. */
+  readonly #resamplers: Resampler[] = [];
+  #mixer: Mixer | undefined;
   /** The start of a frame (one sample for each channel) that the last push left unfinished. */
-  readonly #partial: Uint8Array;
+  #partial = new Uint8Array(0);
   #partialBytes = 0;
 
-  constructor({ type, channels, sampleRate }: PcmLayout, sinks: readonly SampleSink[]) {
-    this.#type = type;
-    this.#channels = channels;
-    this.#sinks = sinks;
-    if (sinks.length < channels) this.#mixer = new Mixer(channels, sampleRate);
+  constructor(declared: DeclaredFormat, outputRate: number, sink: ChannelSink) {
+    this.declared = declared;
+    this.outputRate = outputRate;
+    this.#sink = (samples, channel): void => {
+      if (!this.closed) sink(samples, channel);
+    };
+  }
+
+  /** Called before the first samples, and again for each header that follows. */
+  open(layout: PcmLayout): void {
+    const { type, sampleRate, channels } = layout;
+    const { multichannel } = this.declared;
+    const before = this.layout ?? layout;
+    checkChannels(channels, this.declared);
+    // Each new rate costs a new filter, which a stream of nothing but headers could ask for without end.
+    if (sampleRate !== before.sampleRate) {
+      throw new AudioError('undecodable', `the sample rate changes from ${before.sampleRate} to ${sampleRate} Hz`);
+    }
+    if (multichannel && channels !== before.channels) {
+      throw new AudioError('undecodable', `the number of channels changes from ${before.channels} to ${channels}`);
+    }
+    const outputs = multichannel ? channels : 1;
+    for (let channel = 0; channel < outputs && sampleRate !== this.outputRate; channel++) {
+      this.#resamplers[channel] ??= new Resampler(sampleRate, this.outputRate, (out) => this.#sink(out, channel));
+    }
+    this.layout = layout;
+    this.#mixer = outputs < channels ? new Mixer(channels, sampleRate) : undefined;
     this.#partial = new Uint8Array(type.bytes * channels);
+    this.#partialBytes = 0;
   }
 
   push(bytes: Uint8Array): void {
@@ -50,23 +75,32 @@ export class PcmReader {
     if (this.#partialBytes > 0) this.#partial.set(bytes.subarray(end));
   }
 
+  flush(): void {
+    for (const resampler of this.#resamplers) resampler.flush();
+  }
+
   #convert(bytes: Uint8Array, from: number, count: number): void {
-    const type = this.#type;
-    const channels = this.#channels;
+    const { type, channels } = this.layout as PcmLayout;
     const offset = bytes.byteOffset + from;
     if (type === SAMPLE_TYPES.int16 && channels === 1 && offset % 2 === 0) {
-      this.#sinks[0]?.(new Int16Array(bytes.buffer, offset, count));
+      this.#resample(new Int16Array(bytes.buffer, offset, count), 0);
       return;
     }
     const step = Math.floor(unpacked.length / channels);
     for (let done = 0; done < count; done += step) {
       const length = Math.min(count - done, step);
       type.unpack(new DataView(bytes.buffer, offset + done * this.#partial.length), unpacked, length * channels);
-      for (let channel = 0; channel < this.#sinks.length; channel++) {
+      for (let channel = 0; channel < (this.#mixer ? 1 : channels); channel++) {
         if (this.#mixer) this.#mixer.mix(unpacked, output, length);
         else pick(channel, channels, length);
-        this.#sinks[channel]?.(output.subarray(0, length));
+        this.#resample(output.subarray(0, length), channel);
       }
     }
+  }
+
+  #resample(samples: Int16Array, channel: number): void {
+    const resampler = this.#resamplers[channel];
+    if (resampler) resampler.push(samples);
+    else this.#sink(samples, channel);
   }
 }

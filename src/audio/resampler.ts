@@ -1,4 +1,4 @@
-import { type SampleSink, toInt16 } from './samples.js';
+import { toInt16 } from './samples.js';
 
 /** The filter's length in periods of the lower rate. With this window, it stops 70 dB from 0.54 of that rate up. */
 const SPAN = 32;
@@ -82,14 +82,15 @@ export class Resampler {
   readonly #up: number;
   readonly #down: number;
   readonly #filter: Filter;
-  readonly #sink: SampleSink;
+  /** Takes samples that are valid only during the call. */
+  readonly #sink: (samples: Int16Array) => void;
   /** The last `taps` inputs. */
   readonly #history: Float64Array;
   /** Where in the history the next output's window starts, and its fraction of a sample, in units of 1 / up. */
   #start: number;
   #fraction = 0;
 
-  constructor(fromRate: number, toRate: number, sink: SampleSink) {
+  constructor(fromRate: number, toRate: number, sink: (samples: Int16Array) => void) {
     const divisor = gcd(fromRate, toRate);
     this.#up = toRate / divisor;
     this.#down = fromRate / divisor;

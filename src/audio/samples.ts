@@ -1,7 +1,4 @@
-/** Takes mono samples, which are valid only during the call. */
-export type SampleSink = (samples: Int16Array) => void;
-
-/** The same, for one of several channels. Audio that is mixed is channel 0. */
+/** Takes one channel's samples, which are valid only during the call. Audio that is mixed is channel 0. */
 export type ChannelSink = (samples: Int16Array, channel: number) => void;
 
 /** Rounds and clips. */
@@ -13,6 +10,12 @@ export interface SampleType {
   readonly bytes: number;
   /** Reads `count` samples, scaled to the range of 16 bits. */
   unpack(from: DataView, into: Float32Array, count: number): void;
+}
+
+export interface PcmLayout {
+  readonly type: SampleType;
+  readonly sampleRate: number;
+  readonly channels: number;
 }
 
 const fromFloat = (value: number): number => (Number.isFinite(value) ? Math.max(-1, Math.min(1, value)) * 32_768 : 0);

@@ -1,6 +1,9 @@
 // Tells a format by its first bytes: a signature at the start or, failing that, a run of frames.
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: signatures are bytes.
 
+import { OGG } from './containers/ogg.js';
+import { WAV } from './containers/wav.js';
+import { WEBM } from './containers/webm.js';
 import { type FileFormat, notLive, piped, stored } from './format.js';
 import { findFrames, MP3 } from './frames.js';
 
@@ -20,9 +23,9 @@ export const ID3 = /^ID3[\x02-\x04]\0.[\0-\x7f]{4}/s;
  * match by chance. They are matched against Latin-1.
  */
 const SIGNATURES: readonly (readonly [RegExp, FileFormat])[] = [
-  [/^(RIFF|RF64|BW64)....WAVE/s, piped('WAV', 'wav')],
-  [/^\x1aE\xdf\xa3/, piped('WebM', 'matroska')],
-  [/^OggS\0/, piped('Ogg', 'ogg')],
+  [/^(RIFF|RF64|BW64)....WAVE/s, WAV],
+  [/^\x1aE\xdf\xa3/, WEBM],
+  [/^OggS\0/, OGG],
   [/^fLaC[\0\x80]/, piped('FLAC', 'flac')],
   [/^#!AMR/, stored('AMR', 'amr')],
   [/^....(ftyp|styp|moov|moof|mdat|sidx)|^\0...(wide|free|skip|pnot)/s, stored('MP4', 'mov')],

@@ -1,7 +1,15 @@
-import { AudioError } from '../format.js';
-import { CLOCK_RATE } from '../opus.js';
-import { type Container, type Input, isTrailer, MAX_OPUS_PACKET_BYTES, type Parse, type Track } from './parser.js';
+import { AudioError, piped } from '../format.js';
+import {
+  type Container,
+  type ContainerReader,
+  type Input,
+  isTrailer,
+  MAX_OPUS_PACKET_BYTES,
+  type Parse,
+} from './reader.js';
 
+/** Opus counts time at this rate, whatever it is decoded to. */
+export const OPUS_CLOCK_RATE = 48_000;
 const CAPTURE_PATTERN = Buffer.from('OggS');
 const HEADER_BYTES = 27;
 const CONTINUED = 1;
@@ -34,7 +42,7 @@ interface OpusStream {
   segments: Buffer[] | undefined;
 }
 
-function* addSegment(opus: OpusStream, track: Track, segment: Buffer, end: number | undefined): Parse {
+function* addSegment(opus: OpusStream, reader: ContainerReader, segment: Buffer, end: number | undefined): Parse {
   // The second packet holds tags, perhaps with megabytes of cover art.
   const segments = opus.packets === 1 ? undefined : opus.segments;
   if (segments && segments.push(segment) * FULL_SEGMENT > MAX_OPUS_PACKET_BYTES) {
@@ -42,11 +50,11 @@ function* addSegment(opus: OpusStream, track: Track, segment: Buffer, end: numbe
   }
   if (segment.length === FULL_SEGMENT) return;
   opus.segments = [];
-  if (opus.packets++ === 0) yield* track.openOpus(Buffer.concat(segments ?? []));
-  else if (segments) yield* track.opus(Buffer.concat(segments), end);
+  if (opus.packets++ === 0) yield* reader.openOpus(Buffer.concat(segments ?? []));
+  else if (segments) yield* reader.opus(Buffer.concat(segments), end);
 }
 
-function* parse(input: Input, track: Track): Parse {
+function* parse(input: Input, reader: ContainerReader): Parse {
   let opus: OpusStream | undefined;
   // Streams that play together all open before any has a second page. One that opens later is the next in a chain.
   let opening = false;
@@ -54,10 +62,10 @@ function* parse(input: Input, track: Track): Parse {
     const start = yield* input.read(CAPTURE_PATTERN.length);
     // Tagging tools append tags to any file, though Ogg has no place for them.
     if (!start.equals(CAPTURE_PATTERN) && !(flags & LAST_PAGE) && !isTrailer(start)) {
-      track.damaged(broken('is damaged: a page is out of place'));
+      reader.damaged(broken('is damaged: a page is out of place'));
     }
     yield* input.find(CAPTURE_PATTERN.readUInt32BE(), start.readUInt32BE());
-    if (track.state === 'whole') track.state = 'partway';
+    if (reader.state === 'whole') reader.state = 'partway';
     const header = Buffer.concat([CAPTURE_PATTERN, yield* input.read(HEADER_BYTES - CAPTURE_PATTERN.length)]);
     flags = header.readUInt8(5);
     const serial = header.readUInt32LE(14);
@@ -72,10 +80,10 @@ function* parse(input: Input, track: Track): Parse {
       if (!opening) opus = undefined;
       opening = true;
     } else if (opening) {
-      if (!opus) track.foreign('Ogg without Opus');
+      if (!opus) reader.foreign('Ogg without Opus');
       opening = false;
-      track.state = 'partway';
-    } else if (track.state === 'header') {
+      reader.state = 'partway';
+    } else if (reader.state === 'header') {
       throw broken('lacks its header: start a new recording for each connection');
     }
 
@@ -88,18 +96,19 @@ function* parse(input: Input, track: Track): Parse {
       const codec = opening ? segment.toString('latin1', 0, 8) : '';
       if (codec === 'OpusHead') opus ??= { serial, packets: 0, segments: [] };
       // Where the audio starts within a video depends on the video's own clock.
-      if (VIDEO_HEADER.test(codec)) track.foreign('Ogg with video');
-      if (serial === opus?.serial) yield* addSegment(opus, track, segment, end);
+      if (VIDEO_HEADER.test(codec)) reader.foreign('Ogg with video');
+      if (serial === opus?.serial) yield* addSegment(opus, reader, segment, end);
     }
-    if (crc !== checksum) track.damaged(broken('is damaged: a page fails its checksum'));
-    else if (serial === opus?.serial && granule > 0) yield* track.reach(granule / CLOCK_RATE);
+    if (crc !== checksum) reader.damaged(broken('is damaged: a page fails its checksum'));
+    else if (serial === opus?.serial && granule > 0) yield* reader.reach(granule / OPUS_CLOCK_RATE);
     // Many recorders never mark a last page, so any page may be the last.
-    if (!opening) track.state = 'whole';
+    if (!opening) reader.state = 'whole';
   }
 }
 
 /** RFC 3533 and RFC 7845. A packet is decoded as soon as it is in, and does not wait for the rest of its page. */
 export const OGG: Container = {
+  ...piped('Ogg', 'ogg'),
   magics: ['OggS'],
   parse,
   // biome-ignore lint/suspicious/noControlCharactersInRegex: a header is bytes.

@@ -1,7 +1,6 @@
-import { AudioError, notLive } from '../format.js';
-import type { PcmLayout } from '../pcm.js';
-import { SAMPLE_TYPES, type SampleType } from '../samples.js';
-import { type Container, type Input, isPlaceholder, type Parse, type Track } from './parser.js';
+import { AudioError, notLive, piped } from '../format.js';
+import { type PcmLayout, SAMPLE_TYPES, type SampleType } from '../samples.js';
+import { type Container, type ContainerReader, type Input, isPlaceholder, type Parse } from './reader.js';
 
 const EXTENSIBLE = 0xfffe;
 const EXTENSIBLE_FORMAT_BYTES = 40;
@@ -22,7 +21,7 @@ const TYPES: Record<string, SampleType> = {
 
 const broken = (why: string): AudioError => new AudioError('undecodable', `the WAV header ${why}`);
 
-function readFormat(chunk: Buffer, track: Track): PcmLayout | undefined {
+function readFormat(chunk: Buffer, reader: ContainerReader): PcmLayout | undefined {
   if (chunk.length < 16) throw broken('has a format chunk that is too short');
   const extensible = chunk.readUInt16LE(0) === EXTENSIBLE && chunk.length === EXTENSIBLE_FORMAT_BYTES;
   const tag = chunk.readUInt16LE(extensible ? 24 : 0);
@@ -32,7 +31,7 @@ function readFormat(chunk: Buffer, track: Track): PcmLayout | undefined {
   if (sampleRate < MIN_RATE || sampleRate > MAX_RATE) {
     throw broken(`gives a rate of ${sampleRate} Hz, outside ${MIN_RATE} to ${MAX_RATE}`);
   }
-  if (!type) track.foreign(`WAV format 0x${tag.toString(16)} with ${bits} bits`);
+  if (!type) reader.foreign(`WAV format 0x${tag.toString(16)} with ${bits} bits`);
   return type && { type, sampleRate, channels: chunk.readUInt16LE(2) };
 }
 
@@ -43,7 +42,7 @@ function* readId(input: Input, afterOddChunk: boolean): Parse<Buffer> {
 }
 
 /** Reads up to the first sample, and returns the length of the audio, which is infinite where it is unknown. */
-function* readHeader(input: Input, track: Track): Parse<number> {
+function* readHeader(input: Input, reader: ContainerReader): Parse<number> {
   const kind = (yield* input.read(4)).toString('latin1');
   if (kind !== 'WAVE') {
     throw notLive(kind === 'AVI ' ? 'AVI' : 'a RIFF file that is not WAV');
@@ -63,23 +62,23 @@ function* readHeader(input: Input, track: Track): Parse<number> {
     if (id === 'ds64' && start.length >= 16 && start.readBigInt64LE(8) > 0 && start.readBigInt64LE(8) < 2 ** 40)
       longSize = Number(start.readBigInt64LE(8));
     if (id === 'fmt ') {
-      const layout = readFormat(start, track);
-      if (layout) track.openPcm(layout);
+      const layout = readFormat(start, reader);
+      if (layout) reader.openPcm(layout);
       hasFormat = true;
     }
   }
 }
 
-function* readAudio(input: Input, track: Track, length: number): Parse {
+function* readAudio(input: Input, reader: ContainerReader, length: number): Parse {
   for (let left = length; left > 0; ) {
     const bytes = yield* input.some(left);
     left -= bytes.length;
-    track.pcm(bytes);
+    reader.pcm(bytes);
   }
 }
 
 /** Reads what follows the audio, and returns after the first four bytes of another WAV file. */
-function* readTrailer(input: Input, track: Track, dataSize: number, riffEnd: number): Parse {
+function* readTrailer(input: Input, reader: ContainerReader, dataSize: number, riffEnd: number): Parse {
   for (let size = dataSize; ; ) {
     const bytes = yield* readId(input, size % 2 === 1);
     const id = bytes.toString('latin1');
@@ -91,25 +90,25 @@ function* readTrailer(input: Input, track: Track, dataSize: number, riffEnd: num
       yield* input.skip(Number.POSITIVE_INFINITY);
     } else {
       // Some live sources write the length of their first buffer, and then go on.
-      track.pcm(bytes);
-      yield* readAudio(input, track, Number.POSITIVE_INFINITY);
+      reader.pcm(bytes);
+      yield* readAudio(input, reader, Number.POSITIVE_INFINITY);
     }
   }
 }
 
-function* parse(input: Input, track: Track): Parse {
+function* parse(input: Input, reader: ContainerReader): Parse {
   yield* input.skip(4);
   for (;;) {
-    track.state = 'header';
+    reader.state = 'header';
     const riffEnd = (yield* input.read(4)).readUInt32LE() + input.position;
-    const size = yield* readHeader(input, track);
-    track.state = Number.isFinite(size) ? 'partway' : 'whole';
-    if (Number.isFinite(size)) track.promised = { start: input.position, end: input.position + size };
-    yield* readAudio(input, track, size);
-    track.state = 'whole';
-    yield* readTrailer(input, track, size, riffEnd);
+    const size = yield* readHeader(input, reader);
+    reader.state = Number.isFinite(size) ? 'partway' : 'whole';
+    if (Number.isFinite(size)) reader.promised = { start: input.position, end: input.position + size };
+    yield* readAudio(input, reader, size);
+    reader.state = 'whole';
+    yield* readTrailer(input, reader, size, riffEnd);
   }
 }
 
 /** RIFF and RF64. Files may follow one another, as from a recorder that wraps each piece in a header. */
-export const WAV: Container = { magics: ['RIFF', 'RF64', 'BW64'], parse };
+export const WAV: Container = { ...piped('WAV', 'wav'), magics: ['RIFF', 'RF64', 'BW64'], parse };

@@ -1,5 +1,12 @@
-import { AudioError } from '../format.js';
-import { type Container, type Input, isTrailer, MAX_OPUS_PACKET_BYTES, type Parse, type Track } from './parser.js';
+import { AudioError, piped } from '../format.js';
+import {
+  type Container,
+  type ContainerReader,
+  type Input,
+  isTrailer,
+  MAX_OPUS_PACKET_BYTES,
+  type Parse,
+} from './reader.js';
 
 const ID = {
   segment: 0x1853_8067,
@@ -79,7 +86,7 @@ const codecOf = (entry: Entry): string =>
   /^[\w/]{0,24}/.exec(entry.get(ID.codecId)?.toString('latin1') ?? '')?.[0] ?? '';
 
 /** One recording: a header, and then clusters of blocks. */
-function* parse(input: Input, track: Track): Parse {
+function* parse(input: Input, reader: ContainerReader): Parse {
   const entries: Entry[] = [];
   let chosen: Entry | undefined;
   let opusTrack: number | undefined;
@@ -94,24 +101,24 @@ function* parse(input: Input, track: Track): Parse {
       yield* readElement(yield* readId());
     } catch (error) {
       if (!(error instanceof BrokenWebm) || !opened) throw error;
-      track.damaged(error);
+      reader.damaged(error);
       yield* input.find(ID.cluster);
       yield* readVint(input, (yield* input.byte()) || 0xff);
     }
-    if (opened && input.position >= clusterEnd) track.state = 'whole';
+    if (opened && input.position >= clusterEnd) reader.state = 'whole';
   }
   yield* input.skip(Number.POSITIVE_INFINITY);
 
   function* readId(): Parse<number> {
     const first = yield* input.byte();
     // No element that follows a block starts as a tag or padding does.
-    if (track.state === 'whole' && TRAILER_STARTS.includes(first)) {
+    if (reader.state === 'whole' && TRAILER_STARTS.includes(first)) {
       if (!isTrailer(Buffer.of(first, ...(yield* input.read(3))))) throw outOfPlace();
       yield* input.find(ID.cluster);
-      track.damaged(broken('is damaged: a part of it is blank'));
+      reader.damaged(broken('is damaged: a part of it is blank'));
       return ID.cluster;
     }
-    if (opened) track.state = 'partway';
+    if (opened) reader.state = 'partway';
     const { marker, value } = yield* readVint(input, first);
     return marker + value;
   }
@@ -145,14 +152,14 @@ function* parse(input: Input, track: Track): Parse {
     const isOpus = (yield* readVint(input, yield* input.byte())).value === opusTrack;
     const header = yield* input.read(3);
     // A player begins at the first block of any track.
-    if (isOpus || !hasBlock) yield* track.reach((clusterTicks + header.readInt16BE()) * tickSeconds);
+    if (isOpus || !hasBlock) yield* reader.reach((clusterTicks + header.readInt16BE()) * tickSeconds);
     hasBlock = true;
     if (!isOpus) return yield* input.skip(end - input.position);
     for (const length of yield* readLacing(input, (header.readUInt8(2) >> 1) & 3, end)) {
       if (!Number.isInteger(length) || length < 0 || length > MAX_OPUS_PACKET_BYTES) {
         throw broken('is damaged: a block has an impossible length');
       }
-      yield* track.opus(yield* input.read(length));
+      yield* reader.opus(yield* input.read(length));
     }
   }
 
@@ -175,24 +182,25 @@ function* parse(input: Input, track: Track): Parse {
     const all = entries.filter((entry) => numberIn(entry, ID.trackType) === AUDIO_TRACK);
     const audio = all.find((entry) => numberIn(entry, ID.flagDefault) !== 0) ?? all[0];
     if (!audio) throw broken('has no audio track in its header');
-    track.audioTracks = all.length;
-    if (codecOf(audio) !== 'A_OPUS') track.foreign(`WebM with ${codecOf(audio)}`);
+    reader.audioTracks = all.length;
+    if (codecOf(audio) !== 'A_OPUS') reader.foreign(`WebM with ${codecOf(audio)}`);
     return audio;
   }
 
   function* open(): Parse {
     chosen ??= chooseAudio();
     opened = true;
-    track.state = 'partway';
-    if (Number.isFinite(segmentEnd)) track.promised = { start: input.position, end: segmentEnd };
+    reader.state = 'partway';
+    if (Number.isFinite(segmentEnd)) reader.promised = { start: input.position, end: segmentEnd };
     if (codecOf(chosen) !== 'A_OPUS') return;
     opusTrack = numberIn(chosen, ID.trackNumber);
-    yield* track.openOpus(chosen.get(ID.codecPrivate) ?? Buffer.alloc(0));
+    yield* reader.openOpus(chosen.get(ID.codecPrivate) ?? Buffer.alloc(0));
   }
 }
 
 /** WebM and Matroska (RFC 9559). A recording opens with the EBML element, its size, and a first child that is a version. */
 export const WEBM: Container = {
+  ...piped('WebM', 'matroska'),
   magics: ['\x1aE\xdf\xa3'],
   parse,
   // biome-ignore lint/suspicious/noControlCharactersInRegex: a header is bytes.

@@ -2,7 +2,7 @@
 // same `LiveDecoder` as a call's audio, and need no ffmpeg. Any other format goes through ffmpeg first, whose output is
 // WAV for that decoder. Either way gives the file's `Flaws`, and `judge` makes a refusal or warnings of them.
 import { createReadStream } from 'node:fs';
-import { type Flaws, isContainerName } from '../containers/reader.js';
+import { type Flaws, isContainer } from '../containers/reader.js';
 import { AudioError, ForeignCodecError, rawLayout } from '../format.js';
 import { ChannelComparison } from '../mixer.js';
 import { identify } from './identify.js';
@@ -83,7 +83,7 @@ export async function* decodeChannels(source: PathOrBytes, options: FileOptions,
       yield* output.decode(upload);
       return;
     }
-    const ownFlaws = format.piped && isContainerName(format.name) ? yield* decodeInProcess(upload, output) : undefined;
+    const ownFlaws = isContainer(format) ? yield* decodeInProcess(upload, output) : undefined;
     const flaws = ownFlaws ?? (yield* decodeWithFfmpeg(upload, format, output));
     for (const warning of judge(format.name, output.seconds, flaws)) options.onWarning?.(warning);
   } finally {

@@ -1,6 +1,6 @@
 // What a file's headers state: how long it is, and so where the next recording starts if several were joined end to end.
 import type { FileHandle } from 'node:fs/promises';
-import { isPlaceholder } from '../containers/parser.js';
+import { isPlaceholder } from '../containers/reader.js';
 import type { FileFormat } from '../format.js';
 import { mp3Seconds } from '../frames.js';
 import { formatBySignature } from '../sniff.js';

@@ -2,7 +2,7 @@
 // short for whole ones, and stops at the end of the first of several that were joined. So its output is compared with
 // what the file's headers state, and each joined recording gets a run of its own.
 import { type FileHandle, writeFile } from 'node:fs/promises';
-import { ContainerReader, type Flaws, isContainerName, NO_FLAWS } from '../containers/reader.js';
+import { ContainerReader, type Flaws, isContainer, NO_FLAWS } from '../containers/reader.js';
 import { AudioError, type FileFormat } from '../format.js';
 import { probeAudio, processes, transcode } from './ffmpeg.js';
 import type { Blocks, DecodedAudio } from './output.js';
@@ -47,8 +47,7 @@ const isDamaged = (complaints: number, stated: number, decoded: number): boolean
   complaints > 0 && !(stated > 0 && Math.abs(stated - decoded) <= PADDING_SECONDS);
 
 async function* decodePiped(upload: Upload, head: Buffer, format: FileFormat, output: DecodedAudio): Blocks<Flaws> {
-  const { name } = format;
-  if (!isContainerName(name)) {
+  if (!isContainer(format)) {
     const stated = statedSeconds(head, format);
     const complaints = yield* transcode(upload, format, output);
     const damage = isDamaged(complaints, stated, output.seconds) ? unreadable(format) : undefined;
@@ -56,10 +55,10 @@ async function* decodePiped(upload: Upload, head: Buffer, format: FileFormat, ou
   }
   let damage: AudioError | undefined;
   for (let recordings = 0; recordings < MAX_RECORDINGS; recordings++) {
-    const reader = new ContainerReader(name);
+    const reader = new ContainerReader(format);
     const complaints = yield* transcode(nextRecording(upload, reader), format, output);
     damage ??= reader.flaws.damage;
-    if (complaints > (name === 'WAV' ? WAV_PADDING_COMPLAINTS : 0)) damage ??= unreadable(format);
+    if (complaints > (format.name === 'WAV' ? WAV_PADDING_COMPLAINTS : 0)) damage ??= unreadable(format);
     if (reader.restarts === 0) return { ...reader.flaws, damage };
   }
   throw tooManyRecordings();
