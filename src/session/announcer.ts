@@ -1,7 +1,7 @@
 import { type ClientSample, NEVER, type WallMs } from '../contract/clocks.js';
 import type { CutRequest } from '../contract/leg.js';
 import type { Delivery } from './delivery/delivery.js';
-import type { Recognition, RecognitionContext } from './recognition/recognition.js';
+import type { OpenText, Recognition, RecognitionContext } from './recognition/recognition.js';
 import type { TurnDetector } from './turn/turn.js';
 
 /** How often a `clock` event goes out: by the audio while that comes, and by wall time once the client has stopped. */
@@ -17,7 +17,6 @@ export class Announcer {
   clockOn: boolean;
   readonly #context: RecognitionContext;
   readonly #turn: TurnDetector;
-  readonly #recognition: Recognition;
   readonly #delivery: Delivery;
   #announcedRequest: CutRequest | undefined;
   #clockAt: ClientSample;
@@ -25,11 +24,10 @@ export class Announcer {
   /** When the next `clock` event is due, once the client is known to have stopped. */
   #tickAt: WallMs | null = null;
 
-  constructor(context: RecognitionContext, turn: TurnDetector, recognition: Recognition, delivery: Delivery) {
+  constructor(context: RecognitionContext, turn: TurnDetector, delivery: Delivery) {
     this.clockOn = context.options.clock ?? false;
     this.#context = context;
     this.#turn = turn;
-    this.#recognition = recognition;
     this.#delivery = delivery;
     this.#clockAt = context.origin.cut;
   }
@@ -52,11 +50,11 @@ export class Announcer {
     if (this.awaitsClientStop) this.#tickAt = now;
   }
 
-  advance(now: WallMs): void {
+  advance({ text, sentTo }: Recognition, now: WallMs): void {
     const { options, lengths } = this.#context;
     const turn = this.#turn;
-    this.endUtterance(Math.max(this.#recognition.text.settled, turn.silentTo), now);
-    const to = Math.min(turn.limit, Math.max(this.#recognition.sentTo, turn.silentTo) + lengths.longSegment);
+    this.endUtterance(text, Math.max(text.settled, turn.silentTo), now);
+    const to = Math.min(turn.limit, Math.max(sentTo, turn.silentTo) + lengths.longSegment);
     for (let event = turn.takeSpeechStart(to); event; event = turn.takeSpeechStart(to))
       this.#delivery.send([event], now);
     this.#tick(to, now);
@@ -69,8 +67,8 @@ export class Announcer {
   }
 
   /** No word lies between the last cut and `wordlessTo`, unless the recognition has some open. */
-  endUtterance(wordlessTo: ClientSample, now: WallMs): void {
-    const event = this.#recognition.text.words.length === 0 && this.#turn.takeUtteranceEnd(wordlessTo);
+  endUtterance({ words }: OpenText, wordlessTo: ClientSample, now: WallMs): void {
+    const event = words.length === 0 && this.#turn.takeUtteranceEnd(wordlessTo);
     if (event) this.#delivery.send([event], now);
   }
 

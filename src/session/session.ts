@@ -17,10 +17,11 @@ import { AudioLog } from './audio-log.js';
 import { BEGINNING } from './checkpoint.js';
 import { ClientWatch } from './client-watch.js';
 import { Delivery } from './delivery/delivery.js';
-import type { Reviser } from './delivery/reviser.js';
+import type { MadeCut, Reviser } from './delivery/reviser.js';
 import type { EndCause, SessionEvent } from './events.js';
 import { lengthsOf } from './lengths.js';
 import type { SessionOptions, SessionPorts, SessionSettings } from './options.js';
+import type { Fallback } from './recognition/fallback.js';
 import type { Answer, Recognition, RecognitionContext } from './recognition/recognition.js';
 import { SpokenLanguage } from './recognition/spoken-language.js';
 import { TurnDetector } from './turn/turn.js';
@@ -35,6 +36,8 @@ const LAST_WORDS_MS = 5000;
 /** What turns a session's audio into words. */
 export interface Recognizers {
   recognition(context: RecognitionContext): Recognition;
+  /** It is asked for after the recognition that it stands in for. */
+  fallback?(context: RecognitionContext): Fallback | undefined;
   /** In the order in which a cut passes through them. */
   revisers?(context: RecognitionContext): readonly Reviser[];
   /** Backends are up, and the session is only waiting for a slot. That is no outage. */
@@ -47,7 +50,8 @@ export class Session {
   readonly #recognizers: Recognizers;
   readonly #log: AudioLog;
   readonly #turn: TurnDetector;
-  readonly #recognition: Recognition;
+  readonly #primary: Recognition;
+  readonly #fallback: Fallback | undefined;
   readonly #delivery: Delivery;
   readonly #announcer: Announcer;
   readonly #watch: ClientWatch;
@@ -65,17 +69,18 @@ export class Session {
   constructor(options: SessionOptions, ports: SessionPorts, recognizers: Recognizers, now: WallMs) {
     const origin = options.resume ?? BEGINNING;
     const lengths = lengthsOf(options);
-    const emit = (event: SessionEvent): void => void this.#outbox.push(event);
+    const report = (event: SessionEvent): void => void this.#outbox.push(event);
     const language = new SpokenLanguage(options.language, origin.language);
     this.#ports = ports;
     this.#recognizers = recognizers;
     this.#watch = new ClientWatch(options.idleTimeoutMs, now);
     this.#log = new AudioLog(origin.replayFrom);
     this.#turn = new TurnDetector(options, lengths, origin, now);
-    this.#context = { options, lengths, language, audio: this.#log, turn: this.#turn, origin, report: emit };
-    this.#recognition = recognizers.recognition(this.#context);
-    this.#delivery = new Delivery(this.#context, recognizers.revisers?.(this.#context) ?? [], emit);
-    this.#announcer = new Announcer(this.#context, this.#turn, this.#recognition, this.#delivery);
+    this.#context = { options, lengths, language, audio: this.#log, turn: this.#turn, origin, report };
+    this.#primary = recognizers.recognition(this.#context);
+    this.#fallback = recognizers.fallback?.(this.#context);
+    this.#delivery = new Delivery(this.#context, recognizers.revisers?.(this.#context) ?? []);
+    this.#announcer = new Announcer(this.#context, this.#turn, this.#delivery);
   }
 
   get receivedSamples(): ClientSample {
@@ -195,9 +200,13 @@ export class Session {
     this.#settle(now);
   }
 
+  get #recognition(): Recognition {
+    return this.#fallback?.standIn ?? this.#primary;
+  }
+
   get #outageAt(): WallMs {
-    const since = this.#recognition.unservedSince;
-    return since === null ? NEVER : Math.max(since, this.#queuedAt) + this.#context.options.outageTimeoutMs;
+    const servedAt = Math.max(this.#queuedAt, this.#fallback?.servedAt ?? -Infinity);
+    return Math.max(this.#recognition.unservedSince ?? NEVER, servedAt) + this.#context.options.outageTimeoutMs;
   }
 
   get #watching(): boolean {
@@ -227,7 +236,8 @@ export class Session {
     if (this.#phase === 'delivering') return this.#delivery.dueAt;
     const { head, activeAt, throttledUntil } = this.#turn.requests;
     const headDueAt = !head ? NEVER : activeAt === null ? throttledUntil : this.#answerBy(activeAt);
-    return Math.min(headDueAt, this.#recognition.dueAt, this.#delivery.dueAt, this.#announcer.dueAt);
+    const recognitionDueAt = Math.min(this.#recognition.dueAt, this.#fallback?.dueAt ?? NEVER);
+    return Math.min(headDueAt, recognitionDueAt, this.#delivery.dueAt, this.#announcer.dueAt);
   }
 
   #requestClose(now: WallMs): void {
@@ -264,12 +274,13 @@ export class Session {
   #advance(now: WallMs): void {
     const outage = this.#turn.stopping && now >= this.#outageAt;
     while (this.#phase !== 'delivering') {
+      this.#fallback?.choose(now, this.#recognizers.queued?.());
       const cut = this.#recognition.hear(now);
       if (cut) {
-        this.#turn.cutAt(this.#delivery.add({ ...cut, truncated: false, timing: null }, cut.origin.cut, now));
+        this.#deliver({ ...cut, truncated: false, timing: null }, cut.origin.cut, now);
         continue;
       }
-      this.#announcer.advance(now);
+      this.#announcer.advance(this.#recognition, now);
       const { head } = this.#turn.requests;
       const answer = head && this.#resolve(head, now, outage);
       if (!answer) break;
@@ -290,7 +301,8 @@ export class Session {
     const answerBy = this.#answerBy(requests.activeAt ?? now);
     const overdue = now >= answerBy || (answerBy < NEVER && this.#recognition.progress.outOfRetries);
     if (!outage && !overdue) return null;
-    return this.#recognition.giveUp(request, now) ?? this.#recognition.resolve(request, now);
+    if (!stopping && this.#fallback?.takeOver()) return this.#recognition.resolve(request, now);
+    return this.#recognition.giveUp(request, now);
   }
 
   /** When to give up on an answer. Never for an endpoint alone or a recording's end: those are better late than cut. */
@@ -304,16 +316,20 @@ export class Session {
     return Math.max(activeAt, asked.requestedAt, this.#answeredAt, at) + paceMs + options.finalizeTimeoutMs;
   }
 
-  #answer({ cause, requestedAt, soundEnd, at }: CutRequest, answer: Answer, now: WallMs): void {
+  #answer({ cause, requestedAt, soundEnd, at }: CutRequest, { connectedAt = 0, ...cut }: Answer, now: WallMs): void {
     const activeAt = this.#turn.requests.activeAt ?? now;
-    const connectedAt = Math.max(activeAt, answer.connectedAt ?? activeAt);
-    const timing = { requestedAt, activeAt, connectedAt, answeredAt: now };
+    const timing = { requestedAt, activeAt, connectedAt: Math.max(activeAt, connectedAt), answeredAt: now };
     this.#turn.requests.removeHead();
-    this.#turn.cutAt(this.#delivery.add({ ...answer, cause, endsTurn: true, timing }, soundEnd, now));
+    this.#deliver({ ...cut, cause, endsTurn: true, timing }, soundEnd, now);
     this.#answeredAt = now;
     if (cause !== 'close') return;
     this.#phase = 'delivering';
-    this.#announcer.endUtterance(at, now);
+    this.#announcer.endUtterance(this.#recognition.text, at, now);
+  }
+
+  #deliver(cut: MadeCut, soundEnd: ClientSample, now: WallMs): void {
+    this.#fallback?.afterCut(cut);
+    this.#turn.cutAt(this.#delivery.add(cut, soundEnd, now));
   }
 
   /** A deadline that moves later costs nothing: the wake that is set finds nothing due, and sets the next. */
@@ -325,7 +341,8 @@ export class Session {
 
   #release(): void {
     this.#phase = 'over';
-    this.#recognition.close();
+    this.#primary.close();
+    this.#fallback?.standIn?.close();
     this.#delivery.close();
     this.#log.clear();
   }

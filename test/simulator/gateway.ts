@@ -3,8 +3,8 @@ import { HoldBack } from '../../src/session/delivery/hold-back.js';
 import { SecondPass } from '../../src/session/delivery/second-pass.js';
 import type { Checkpoint, SessionEvent } from '../../src/session/events.js';
 import { Buffered } from '../../src/session/recognition/buffered/buffered.js';
+import { Fallback } from '../../src/session/recognition/fallback.js';
 import { Streaming } from '../../src/session/recognition/streaming/streaming.js';
-import { WithFallback } from '../../src/session/recognition/with-fallback.js';
 import { Session } from '../../src/session/session.js';
 import { TextStage } from '../../src/text/stage.js';
 import { FakeLeg } from './backend.js';
@@ -63,18 +63,19 @@ export class FakeGateway {
         this.#measure();
       },
     };
+    const { interims } = offline;
     const recognition = (context) => {
-      const { interims } = offline;
       if (kind === 'buffered') return new Buffered(context, { pool, interims, source: 'buffered' });
       this.streaming = new Streaming(context, () => this.#openLeg());
-      if (kind === 'streaming') return this.streaming;
-      return new WithFallback(context, this.streaming, { pool, interims, queued: () => false });
+      return this.streaming;
     };
+    const fallback = (context) =>
+      kind === 'fallback' ? new Fallback(context, this.streaming, { pool, interims }) : undefined;
     const revisers = (context) => [
       ...(secondPass ? [new SecondPass(context, pool, 1500)] : []),
       ...(holdsBack ? [new HoldBack(context, holdsBack)] : []),
     ];
-    const recognizers = { recognition, revisers };
+    const recognizers = { recognition, fallback, revisers };
     const detector = scriptedDetector(trace.scenario, clock, update);
     const policy = options.live ? CALL_POLICY : FILE_POLICY;
     this.session = new Session({ ...options, policy, resume, detector }, ports, recognizers, clock.now);

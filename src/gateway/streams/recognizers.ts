@@ -10,9 +10,9 @@ import type { CutRequest } from '../../contract/leg.js';
 import { SecondPass } from '../../session/delivery/second-pass.js';
 import type { OfflinePool } from '../../session/offline/range-job.js';
 import { Buffered } from '../../session/recognition/buffered/buffered.js';
+import { Fallback } from '../../session/recognition/fallback.js';
 import type { Recognition } from '../../session/recognition/recognition.js';
 import { Streaming } from '../../session/recognition/streaming/streaming.js';
-import { WithFallback } from '../../session/recognition/with-fallback.js';
 import type { Recognizers } from '../../session/session.js';
 import type { SlotOrTicket } from '../../store/slots.js';
 import type { Admitted } from './admission.js';
@@ -113,8 +113,9 @@ export function recognizersFor(
   return {
     recognition(context): Recognition {
       streaming = new Streaming(context, (leg) => legs.open(leg));
-      return fallback ? new WithFallback(context, streaming, { pool: fallback, interims, queued }) : streaming;
+      return streaming;
     },
+    fallback: (context) => fallback && new Fallback(context, streaming, { pool: fallback, interims }),
     revisers: (context) => (secondPass ? [new SecondPass(context, secondPass, settings.secondPassTimeoutMs)] : []),
     queued,
     own: legs,

@@ -5,16 +5,15 @@
 // keep their place. Checkpoints follow what has been sent, so a client that resumes loses nothing that a reviser held.
 import type { ClientSample, WallMs } from '../../contract/clocks.js';
 import { BEGINNING } from '../checkpoint.js';
-import type { Checkpoint, Range, SessionEvent, Word } from '../events.js';
+import type { Checkpoint, Range, Word } from '../events.js';
 import { speechIn } from '../offline/speech.js';
 import { clamp, clip, fitted, totalLength } from '../ranges.js';
 import type { OpenText, RecognitionContext } from '../recognition/recognition.js';
-import type { Outgoing, Reviser, Segment } from './reviser.js';
+import type { MadeCut, Outgoing, Reviser, Segment } from './reviser.js';
 
 export class Delivery {
   readonly #context: RecognitionContext;
   readonly #revisers: readonly Reviser[];
-  readonly #emit: (event: SessionEvent) => void;
   /** The position of the last cut that was made. */
   #cut: ClientSample;
   /** The checkpoint of the last cut that was sent. */
@@ -24,10 +23,9 @@ export class Delivery {
   #shownOpen: readonly Word[] | null = null;
   #shown: readonly Word[] = [];
 
-  constructor(context: RecognitionContext, revisers: readonly Reviser[], emit: (event: SessionEvent) => void) {
+  constructor(context: RecognitionContext, revisers: readonly Reviser[]) {
     this.#context = context;
     this.#revisers = revisers;
-    this.#emit = emit;
     this.#checkpoint = context.options.resume ?? BEGINNING;
     this.#cut = this.#checkpoint.cut;
   }
@@ -58,7 +56,7 @@ export class Delivery {
   }
 
   /** Takes the next cut, in which no word ends after `soundEnd`, and gives the segment that it made of it. */
-  add(cut: Omit<Segment, 'type' | 'start' | 'sound'>, soundEnd: ClientSample, now: WallMs): Segment {
+  add(cut: MadeCut, soundEnd: ClientSample, now: WallMs): Segment {
     const [start, end] = [this.#cut, cut.origin.cut];
     const words = this.#fit(cut.words, clamp(soundEnd, start, end));
     const segment: Segment = { ...cut, type: 'segment', start, words, sound: speechIn(this.#context, { start, end }) };
@@ -78,8 +76,8 @@ export class Delivery {
     }
     for (const item of items) {
       if (item.type === 'segment') this.#sendFinal(item);
-      else if (item.type !== 'utteranceEnd') this.#emit(item);
-      else this.#emit({ ...item, lastWordEnd: this.#lastWordEnd ?? item.lastWordEnd });
+      else if (item.type !== 'utteranceEnd') this.#context.report(item);
+      else this.#context.report({ ...item, lastWordEnd: this.#lastWordEnd ?? item.lastWordEnd });
     }
   }
 
@@ -100,7 +98,7 @@ export class Delivery {
     const shown = this.#shown;
     if (words.length === shown.length && words.every(({ text }, index) => text === shown[index]?.text)) return;
     this.#shown = words;
-    this.#emit({ type: 'interim', start: this.#checkpoint.cut, end: decoded, words, settled });
+    this.#context.report({ type: 'interim', start: this.#checkpoint.cut, end: decoded, words, settled });
   }
 
   close(): void {
@@ -113,7 +111,8 @@ export class Delivery {
     return fitted(words, { start: first < end ? first : this.#cut, end });
   }
 
-  #sendFinal({ start, origin, words, gaps, cause, endsTurn, truncated, source, lateStop, timing }: Segment): void {
+  #sendFinal({ origin, endsTurn, sound, ...segment }: Segment): void {
+    const { words, gaps, cause } = segment;
     const { language } = this.#context;
     const spoke = words.length > 0 || this.#checkpoint.turnOpen;
     const speechFinal = cause === 'finalize' || (endsTurn && spoke);
@@ -129,21 +128,15 @@ export class Delivery {
     };
     this.#lastWordEnd = words.at(-1)?.end ?? this.#lastWordEnd;
     this.#shown = [];
-    this.#emit({
+    this.#context.report({
+      ...segment,
       type: 'final',
-      start,
       end: origin.cut,
-      words,
       // An endpoint after a sound that held no word ends no turn.
       cause: cause === 'endpoint' && !spoke ? 'silence' : cause,
       speechFinal,
-      truncated,
-      gaps,
-      source,
-      lateStop,
       language: language.likeliest,
       checkpoint: this.#checkpoint,
-      timing,
     });
   }
 }

@@ -1,17 +1,18 @@
 import type { ClientSample, WallMs } from '../../contract/clocks.js';
 import { withStop } from '../alignment.js';
-import type { AnswerTiming, Clock, Final, Range, SpeechStarted, TurnEnded, UtteranceEnd } from '../events.js';
+import type { Clock, Final, Range, SpeechStarted, TurnEnded, UtteranceEnd } from '../events.js';
 import { withRange } from '../ranges.js';
 import type { Cut } from '../recognition/recognition.js';
 
+/** A cut, with why and how it was made. */
+export interface MadeCut extends Cut, Pick<Final, 'cause' | 'truncated' | 'timing'> {
+  readonly endsTurn: boolean;
+}
+
 /** The audio between two cuts, on its way to becoming a final. */
-export interface Segment extends Cut {
+export interface Segment extends MadeCut {
   readonly type: 'segment';
   readonly start: ClientSample;
-  readonly cause: Final['cause'];
-  readonly endsTurn: boolean;
-  readonly truncated: boolean;
-  readonly timing: AnswerTiming | null;
   /** From its first sound to its last. Null if it holds nothing that could be a word. */
   readonly sound: Range | null;
 }

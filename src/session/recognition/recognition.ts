@@ -1,7 +1,7 @@
 import type { ClientSample, WallMs } from '../../contract/clocks.js';
 import type { CutRequest } from '../../contract/leg.js';
 import type { ReadableAudio } from '../audio-log.js';
-import type { Failover, Origin, Range, SpeculationReport, Word, WordSource } from '../events.js';
+import type { Final, Origin, Range, SessionEvent, Word } from '../events.js';
 import type { Lengths } from '../lengths.js';
 import type { SessionOptions } from '../options.js';
 import type { TurnView } from '../turn/turn.js';
@@ -16,17 +16,12 @@ export interface RecognitionContext {
   readonly language: SpokenLanguage;
   /** The cut that the session starts from. */
   readonly origin: Origin;
-  report(event: Failover | SpeculationReport): void;
+  report(event: SessionEvent): void;
 }
 
 /** The audio from the last cut to `origin.cut`, recognized. */
-export interface Cut {
+export interface Cut extends Pick<Final, 'words' | 'gaps' | 'source' | 'lateStop'> {
   readonly origin: Origin;
-  readonly words: readonly Word[];
-  readonly gaps: readonly Range[];
-  readonly source: WordSource;
-  /** Punctuation that the model added to the last word of an earlier cut. */
-  readonly lateStop?: string | undefined;
 }
 
 /** A cut that no request asked for. */
@@ -83,8 +78,8 @@ export interface Recognition {
   answerAtOnce(request: CutRequest): Answer | null;
   /** Works towards the head request's answer, and gives it when it is ready. */
   resolve(request: CutRequest, now: WallMs): Answer | null;
-  /** Answers with the words at hand, and names the rest as a gap. Null if a fallback has taken the request over. */
-  giveUp(request: CutRequest, now: WallMs): Answer | null;
+  /** Answers with the words at hand, and names the rest as a gap. */
+  giveUp(request: CutRequest, now: WallMs): Answer;
   /** Gives up on a backend that is late. */
   wake(now: WallMs): void;
   close(): void;

@@ -36,8 +36,8 @@ export function findCut(
   if (!ended && !long && !strayNoise) return null;
 
   // A replay can only find the seam again inside audio that was heard unbroken.
-  const unbroken = leg.feed.timeline.latest;
-  const from = Math.max(leg.feed.timeline.toLeg(segment.origin.cut), unbroken.leg) + leg.wordDelay;
+  const unbroken = leg.timeline.latest;
+  const from = Math.max(leg.timeline.toLeg(segment.origin.cut), unbroken.leg) + leg.wordDelay;
   const latest = Math.min(leg.decoded - leg.timing.tail - leg.blur, unbroken.leg + unbroken.length + leg.wordDelay);
   const trailing = trailingGap(leg, from, latest, lengths);
   if (trailing) return { ...trailing, endsTurn: ended === 'turn' };
@@ -46,12 +46,8 @@ export function findCut(
 }
 
 /** The gap after the newest word, once that word can no longer be growing. It lies after `from`, and by `latest`. */
-function trailingGap(
-  { open, decoded }: LegState,
-  from: LegSample,
-  latest: LegSample,
-  lengths: Lengths,
-): WordGap | null {
+function trailingGap(leg: LegState, from: LegSample, latest: LegSample, lengths: Lengths): WordGap | null {
+  const { open, decoded } = leg;
   const newest = open.at(-1)?.lastToken;
   if (newest === undefined) return latest > from ? { count: 0, boundary: latest } : null;
   const boundary = Math.min(Math.ceil((newest + decoded) / 2), latest);
@@ -90,7 +86,7 @@ export function findBlank(context: RecognitionContext, segment: OpenSegment, leg
   const pause = lengths.ofMs(PAUSE_MS);
   for (let count = 0; count <= words.length; count++) {
     const written = leg.wordBefore(count);
-    const wordsEnd = Math.max(origin.cut, written ? leg.feed.timeline.toClient(written.lastToken + leg.blur) : 0);
+    const wordsEnd = Math.max(origin.cut, written ? leg.timeline.toClient(written.lastToken + leg.blur) : 0);
     const end = words[count]?.start ?? leg.settled;
     if (end - wordsEnd < lengths.ofMs(BLANK_UTTERANCE_MS)) continue;
     const speech = turn.sounds.within({ start: wordsEnd, end }).filter((sound) => sound.speech);
@@ -111,7 +107,7 @@ export function findBlank(context: RecognitionContext, segment: OpenSegment, leg
 }
 
 const isLong = ({ lengths }: RecognitionContext, { origin }: OpenSegment, leg: LegState): boolean =>
-  leg.decoded - leg.feed.timeline.toLeg(origin.cut) > lengths.longSegment;
+  leg.decoded - leg.timeline.toLeg(origin.cut) > lengths.longSegment;
 
 /** How a new leg would go on from a cut at `boundary`, which `count` of the open words come before. */
 export function originBetweenWords(
@@ -120,7 +116,7 @@ export function originBetweenWords(
   leg: LegState,
   { count, boundary }: WordGap,
 ): Origin {
-  const { timeline } = leg.feed;
+  const { timeline } = leg;
   const cut = Math.max(timeline.toClient(boundary - leg.wordDelay), last.cut);
   const overlap = lengths.overlap + leg.blur;
   const unbroken = timeline.stretchAt(boundary - leg.wordDelay);

@@ -1,15 +1,20 @@
-import type { ClientSample, LegSample, WallMs } from '../../../contract/clocks.js';
+import { resultsDue, samplesFor } from '../../../contract/chunk-grid.js';
+import { type ClientSample, type LegSample, NEVER, type WallMs } from '../../../contract/clocks.js';
 import type { CutRequest, Hypothesis, Leg, LegTiming, LegWord } from '../../../contract/leg.js';
 import { ANCHOR_WORDS } from '../../alignment.js';
 import type { ReadableAudio } from '../../audio-log.js';
 import type { AnchorWord, Origin, Range, Word } from '../../events.js';
 import type { Lengths } from '../../lengths.js';
 import { boundaryOffset } from '../../offline/seams.js';
-import { Feed } from './feed.js';
 import { type Seam, stopAfter, wordsAfter } from './leg-seam.js';
+import { Timeline } from './timeline.js';
 
+/** Enough to keep a recognizer busy. The C++ server has no backpressure, so sending is paced by its results. */
+const CHUNKS_IN_FLIGHT = 3;
 /** A word's delay is taken to be the tail. A longer tail than this is for a model's slowest words, or its last stop. */
 const MAX_WORD_DELAY_MS = 600;
+
+let scratch = new Int16Array(0);
 
 /** What an answer needs of a leg, beyond the tail. */
 interface Need {
@@ -23,11 +28,13 @@ interface Need {
 
 /** One leg, as the session sees it: what it has heard, what it owes, and which of its words are new. */
 export class LegState {
+  /** The next of the client's samples to go. */
+  cursor: ClientSample;
   /** `Done` has gone out. */
   finishing = false;
   /** The words that have not been delivered. It is the same array until they change. */
   open: readonly LegWord[] = [];
-  readonly feed: Feed;
+  readonly timeline: Timeline;
   readonly timing: LegTiming;
   readonly openedAt: WallMs;
   /** A replay hears its overlap unbroken, or the seam would not be where the checkpoint says. */
@@ -37,7 +44,11 @@ export class LegState {
   readonly wordDelay: number;
   /** How much later than it is dated a word may have been written: a chunk, if the server gives no times. */
   readonly blur: number;
+  readonly #audio: ReadableAudio;
   readonly #tolerance: number;
+  #sent: LegSample = 0;
+  #leadInOwed: number;
+  #results = 0;
   #seam: Seam;
   /** All that the leg has written. */
   #words: readonly LegWord[] = [];
@@ -49,7 +60,10 @@ export class LegState {
     const { chunk, leadIn, tail, wordTimes } = leg.timing;
     const { cut, replayFrom, phase, anchor } = origin;
     const toGrid = phase === null ? 0 : (((phase - leadIn) % chunk) + chunk) % chunk;
-    this.feed = new Feed(leg, audio, replayFrom, leadIn + toGrid);
+    this.#audio = audio;
+    this.#leadInOwed = leadIn + toGrid;
+    this.cursor = replayFrom;
+    this.timeline = new Timeline(this.#leadInOwed, replayFrom);
     this.timing = leg.timing;
     this.openedAt = now;
     this.ungatedUntil = anchor ? cut + tail : replayFrom;
@@ -60,20 +74,35 @@ export class LegState {
     const offline = anchor !== null && phase === null;
     this.#tolerance = lengths.second / (offline ? 1 : 4) + this.blur;
     this.#waitingSince = now;
-    const at = anchor ? this.feed.legPositionOf(cut) + this.wordDelay / (offline ? 2 : 1) : Number.NEGATIVE_INFINITY;
+    const at = anchor ? this.#legPositionOf(cut) + this.wordDelay / (offline ? 2 : 1) : Number.NEGATIVE_INFINITY;
     this.#seam = {
       boundary: offline ? at + boundaryOffset(anchor, lengths) : at,
       anchor: (anchor ?? []).map(({ text, offset }) => ({ text, firstToken: at + offset })),
     };
   }
 
+  /** Where the leg will hear the sample at the cursor. */
+  get position(): LegSample {
+    return this.#sent + this.#leadInOwed;
+  }
+
+  /** Where the client's audio completes the next window. */
+  get nextWindowAt(): ClientSample {
+    return this.cursor + this.#nextWindowEnd - this.position;
+  }
+
+  /** Whether the leg has answered enough to be sent more. */
+  get hasRoom(): boolean {
+    return this.#unanswered < (this.#backlog && this.connection.contended ? 1 : CHUNKS_IN_FLIGHT);
+  }
+
   get decoded(): LegSample {
-    return this.feed.results * this.timing.chunk;
+    return this.#results * this.timing.chunk;
   }
 
   /** Every word that ends before this has been written. */
   get settled(): ClientSample {
-    return this.feed.timeline.toClient(this.decoded - this.timing.tail);
+    return this.timeline.toClient(this.decoded - this.timing.tail);
   }
 
   /** The word before this open one, whether or not it has been delivered. */
@@ -93,9 +122,8 @@ export class LegState {
   /** The client's audio that the next result would be the first to need. */
   get outstanding(): Range | null {
     if (!this.#owesResult) return null;
-    const { timeline, results } = this.feed;
-    const end = timeline.toClient(this.feed.windowEnd(results + 1));
-    const start = timeline.toClient(results === 0 ? 0 : this.feed.windowEnd(results));
+    const end = this.timeline.toClient(samplesFor(this.timing, this.#results + 1));
+    const start = this.timeline.toClient(this.#results === 0 ? 0 : samplesFor(this.timing, this.#results));
     // Gated silence may lie between the two, and was never heard.
     return { start: Math.max(start, end - this.timing.window), end };
   }
@@ -104,11 +132,15 @@ export class LegState {
   get paceMs(): number {
     // After Done, the Python server decodes all that is left before it sends a result.
     const folded = this.finishing && !this.timing.wordTimes;
-    return this.connection.paceMs * (folded ? Math.max(1, (this.#padded?.results ?? 0) - this.feed.results) : 1);
+    return this.connection.paceMs * (folded ? Math.max(1, (this.#padded?.results ?? 0) - this.#results) : 1);
   }
 
   stallAt(stallMs: number): WallMs {
-    return this.#owesResult ? this.#waitingSince + this.paceMs + stallMs : Number.POSITIVE_INFINITY;
+    return this.#owesResult ? this.#waitingSince + this.paceMs + stallMs : NEVER;
+  }
+
+  hasWindowBefore(limit: ClientSample): boolean {
+    return Math.max(limit, this.cursor) >= this.nextWindowAt;
   }
 
   /** Forgets a flush whose endpoint a Finalize has absorbed. */
@@ -120,24 +152,21 @@ export class LegState {
     if (words !== this.#words) this.open = wordsAfter(this.#seam, words, this.#tolerance);
     this.#words = words;
     this.#terminal = terminal;
-    this.feed.results = results;
+    this.#results = results;
     this.#waitingSince = now;
   }
 
+  /** Sends the audio before `limit`, a whole window at a time, since a recognizer can do nothing with less. */
   forward(limit: ClientSample, now: WallMs): void {
-    if (this.finishing) return;
-    if (!this.#owesResult) this.#waitingSince = now;
-    this.feed.forward(limit);
+    while (!this.finishing && this.hasWindowBefore(limit) && this.hasRoom)
+      this.#sendTo(this.#nextWindowEnd, limit, now);
   }
 
   /** Pads as for a request that is yet to come, and stays open to more audio. Gives the number of zeros that it took. */
   flushAhead(limit: ClientSample, soundEnd: ClientSample, now: WallMs): number {
-    const { feed } = this;
-    const added = (): number => feed.position - feed.cursor;
-    const before = added();
-    if (!this.#owesResult) this.#waitingSince = now;
-    feed.pad(limit, feed.legPositionOf(soundEnd) + this.timing.tail, false);
-    return added() - before;
+    const addedBefore = this.position - this.cursor;
+    this.#pad(limit, this.#legPositionOf(soundEnd) + this.timing.tail, false, now);
+    return this.position - this.cursor - addedBefore;
   }
 
   /**
@@ -146,17 +175,17 @@ export class LegState {
    */
   resolve(request: CutRequest, need: Need, rotate: boolean, now: WallMs): boolean {
     if (this.finishing) return this.#terminal;
-    if (this.#padded) return this.feed.results >= this.#padded.results;
-    if (this.feed.hasWindowBefore(need.limit)) return false;
+    if (this.#padded) return this.#results >= this.#padded.results;
+    if (this.hasWindowBefore(need.limit)) return false;
     // The Python server folds all that is undecoded at Done into one result, which would blur its words' times further.
     if (rotate && !this.timing.wordTimes && this.#owesResult) return false;
 
     if (!this.#owesResult) this.#waitingSince = now;
-    const afterSound = this.feed.legPositionOf(Math.min(request.soundEnd, need.limit)) + this.timing.tail;
-    const target = Math.max(afterSound, this.feed.legPositionOf(need.cover), this.#seam.boundary);
+    const afterSound = this.#legPositionOf(Math.min(request.soundEnd, need.limit)) + this.timing.tail;
+    const target = Math.max(afterSound, this.#legPositionOf(need.cover), this.#seam.boundary);
     const ready = this.decoded >= target && (!rotate || need.speculated);
     if (!ready) {
-      this.#padded = { request, results: this.feed.pad(need.limit, target, rotate) };
+      this.#padded = { request, results: this.#pad(need.limit, target, rotate, now) };
       this.connection.hurry(request);
     }
     if (rotate) {
@@ -181,13 +210,12 @@ export class LegState {
 
   /** The open words on the client's clock. */
   timedWords(): Word[] {
-    const { timeline } = this.feed;
     return this.open.map(({ text, confidence, joined, firstToken, lastToken }) => ({
       text,
       confidence,
       joined,
-      start: timeline.toClient(firstToken - this.wordDelay),
-      end: timeline.toClient(lastToken),
+      start: this.timeline.toClient(firstToken - this.wordDelay),
+      end: this.timeline.toClient(lastToken),
     }));
   }
 
@@ -200,7 +228,57 @@ export class LegState {
     return { boundary, anchor, count: end };
   }
 
+  /** How many results the audio sent so far has yet to bring. */
+  get #unanswered(): number {
+    return resultsDue(this.timing, this.#sent) - this.#results;
+  }
+
   get #owesResult(): boolean {
-    return this.finishing ? !this.#terminal : this.feed.results < this.feed.resultsDue;
+    return this.finishing ? !this.#terminal : this.#unanswered > 0;
+  }
+
+  get #nextWindowEnd(): LegSample {
+    return samplesFor(this.timing, resultsDue(this.timing, this.#sent) + 1);
+  }
+
+  /** Audio beyond the head request counts too, or a backlog of short turns would pass for a live call. */
+  get #backlog(): boolean {
+    return this.#audio.end - this.cursor > samplesFor(this.timing, CHUNKS_IN_FLIGHT);
+  }
+
+  /** Where the audio before this sample ended for the leg, or will end if nothing more is skipped. */
+  #legPositionOf(sample: ClientSample): LegSample {
+    return sample > this.cursor ? this.position + (sample - this.cursor) : this.timeline.toLeg(sample);
+  }
+
+  /**
+   * Sends what is left before `limit`, and just enough zeros for the results to reach `target`. Returns their count.
+   * A leg that goes on is sent nothing that it does not need, and keeps the rest for its next window.
+   */
+  #pad(limit: ClientSample, target: LegSample, lastAudio: boolean, now: WallMs): number {
+    const results = Math.ceil(target / this.timing.chunk);
+    const needed = samplesFor(this.timing, results);
+    const end = lastAudio ? Math.max(needed - this.timing.serverPadding, this.#legPositionOf(limit)) : needed;
+    if (end > this.#sent) this.#sendTo(end, limit, now);
+    return results;
+  }
+
+  /** One message: any lead-in that is owed, the client's audio up to `limit`, then zeros. */
+  #sendTo(end: LegSample, limit: ClientSample, now: WallMs): void {
+    if (!this.#owesResult) this.#waitingSince = now;
+    const length = end - this.#sent;
+    const backlog = this.#backlog;
+    if (scratch.length < length) scratch = new Int16Array(length);
+    const leadIn = Math.min(this.#leadInOwed, length);
+    const real = Math.min(length - leadIn, Math.max(0, limit - this.cursor));
+    scratch.fill(0, 0, leadIn).fill(0, leadIn + real, length);
+    if (real > 0) {
+      this.#audio.copy(this.cursor, real, scratch, leadIn);
+      this.timeline.add(this.#sent + leadIn, this.cursor, real);
+    }
+    this.#leadInOwed -= leadIn;
+    this.cursor += real;
+    this.#sent = end;
+    this.connection.send(scratch.subarray(0, length), backlog);
   }
 }

@@ -18,7 +18,6 @@ export class Legs {
   /** When a leg last opened or gave a result. */
   progressAt: WallMs = Number.NEGATIVE_INFINITY;
   readonly #request: (reason: LegRequest['reason']) => void;
-  #started = false;
   #wantedSince: WallMs | null = null;
   #failingSince: WallMs | null = null;
   #failures = 0;
@@ -41,7 +40,7 @@ export class Legs {
 
   /** The end of the audio that any leg has been sent. */
   get sentTo(): ClientSample {
-    const heard = this.current?.feed.timeline.latest;
+    const heard = this.current?.timeline.latest;
     return heard?.length ? Math.max(this.#sentTo, heard.client + heard.length) : this.#sentTo;
   }
 
@@ -51,12 +50,12 @@ export class Legs {
   }
 
   /** Asks for a leg, unless one is open or asked for. */
-  want(now: WallMs, reason: LegRequest['reason'] = this.#started ? 'rotation' : 'start'): void {
+  want(now: WallMs): void {
     if (this.current || this.#wantedSince !== null) return;
-    this.#started = true;
     this.#wantedSince = now;
     this.moveBy = Number.POSITIVE_INFINITY;
-    this.#request(reason);
+    const reason = Number.isFinite(this.progressAt) ? 'rotation' : 'start';
+    this.#request(this.#loss ? 'failover' : reason);
   }
 
   move(now: WallMs, withinMs = MOVE_BY_REPLAY_MS): void {
@@ -95,7 +94,7 @@ export class Legs {
     this.#failures += 1;
     this.#loss = { cause, failedAt: now };
     this.close(cause === 'stalled' ? 'stalled' : 'spent');
-    this.want(now, 'failover');
+    this.want(now);
   }
 
   close(reason: 'spent' | 'stalled' = 'spent'): void {

@@ -38,7 +38,7 @@ export class OpenSegment implements OpenText {
     const { settled } = leg;
     if (this.#catchUpTo !== null && settled < this.#catchUpTo) return;
     this.takeWords(leg);
-    this.#reach(leg.feed.timeline.toClient(leg.decoded), settled);
+    this.#reach(leg.timeline.toClient(leg.decoded), settled);
   }
 
   takeWords(leg: LegState): void {

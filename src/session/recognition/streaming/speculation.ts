@@ -3,7 +3,6 @@ import type { RecognitionContext } from '../recognition.js';
 import type { LegState } from './leg-state.js';
 import type { OpenSegment } from './open-segment.js';
 
-const NEVER = Number.POSITIVE_INFINITY;
 /** Allows for the client's frame length, and the round trip to the backend. */
 const LEAD_MS = 40;
 /** The newest audio is sent after the zeros, since a word may be starting in it too faintly to be noticed yet. */
@@ -35,11 +34,11 @@ export class Speculation {
   dueAt(leg: LegState, segment: OpenSegment): ClientSample {
     const { turn, options, lengths, origin } = this.#context;
     const { pause } = turn;
-    if (!pause || pause.start === this.#pauseStart || !options.policy.decodesAhead || !turn.gates) return NEVER;
-    if (!options.answerAhead || pause.requestAfter === null) return NEVER;
-    if (this.#wastedZeros > lengths.second + WASTE_ALLOWED * (pause.start - origin.cut)) return NEVER;
+    if (!pause || pause.start === this.#pauseStart || !options.policy.decodesAhead || !turn.gates) return Infinity;
+    if (!options.answerAhead || pause.requestAfter === null) return Infinity;
+    if (this.#wastedZeros > lengths.second + WASTE_ALLOWED * (pause.start - origin.cut)) return Infinity;
     // A long segment is cut only where the leg heard it unbroken, so more zeros would keep it open.
-    if (this.#wastedAt > segment.origin.cut && pause.start - segment.origin.cut > lengths.longSegment) return NEVER;
+    if (this.#wastedAt > segment.origin.cut && pause.start - segment.origin.cut > lengths.longSegment) return Infinity;
     const chunks = Math.ceil(leg.timing.tail / leg.timing.chunk) + 1;
     // A leg's pace is an allowance of twice what a result takes.
     const takesMs = LEAD_MS + (chunks * leg.connection.paceMs) / 2;
@@ -52,9 +51,9 @@ export class Speculation {
     if (this.#open && soundEnd > this.#open.soundEnd) this.settle(false);
     if (turn.limit < this.dueAt(leg, segment)) return;
     const sureTo = turn.limit - lengths.ofMs(UNSURE_MS);
-    if (Math.max(soundEnd, leg.feed.cursor, leg.ungatedUntil) > sureTo || leg.feed.hasWindowBefore(turn.limit)) return;
+    if (Math.max(soundEnd, leg.cursor, leg.ungatedUntil) > sureTo || leg.hasWindowBefore(turn.limit)) return;
     // In a burst of audio, the flushes of several pauses would pile up in the backend.
-    if (!leg.feed.hasRoom) return;
+    if (!leg.hasRoom) return;
 
     this.#pauseStart = turn.pause?.start ?? null;
     // A flush that is used adds no work, so on a busy backend only a flush that follows a wasted one is skipped.

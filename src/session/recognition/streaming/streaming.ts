@@ -1,10 +1,10 @@
 // Recognition by a streaming model. A leg is one connection to a backend, and a session has one at a time.
 //
-// `Feed` sends the leg the client's audio, less long silences, and adds the zeros that make a model write its last
-// word. `LegState` tells which of the leg's words are new, and `OpenSegment` keeps those until the next cut. Each cut
-// has an origin: what a fresh leg needs in order to go on from there. So a leg that fails, grows old, goes blank or
-// has to leave its backend is simply closed, and the next one replays the audio since the last cut.
-import type { ClientSample, WallMs } from '../../../contract/clocks.js';
+// `LegState` sends the leg the client's audio, less long silences, adds the zeros that make a model write its last word,
+// and tells which of the leg's words are new. `OpenSegment` keeps those until the next cut. Each cut has an origin: what
+// a fresh leg needs in order to go on from there. So a leg that fails, grows old, goes blank or has to leave its backend
+// is simply closed, and the next one replays the audio since the last cut.
+import { type ClientSample, NEVER, type WallMs } from '../../../contract/clocks.js';
 import type { CutRequest, Hypothesis, Leg, LegFailure, LegRequest } from '../../../contract/leg.js';
 import { ANCHOR_WORDS } from '../../alignment.js';
 import type { Origin } from '../../events.js';
@@ -18,7 +18,6 @@ import { OpenSegment } from './open-segment.js';
 import { firstHeard, planReplay, replayWindow, SilencedAudio } from './replay.js';
 import { Speculation } from './speculation.js';
 
-const NEVER = Number.POSITIVE_INFINITY;
 const READ_AHEAD_SECONDS = 20;
 /** A leg that has never written a word may only be hearing music, so it is replaced at a pause if one comes. */
 const WORDLESS_LEG_MS = 60_000;
@@ -60,18 +59,18 @@ export class Streaming implements Recognition {
   }
 
   get keepFrom(): ClientSample {
-    return Math.min(this.text.origin.replayFrom, this.#legs.current?.feed.cursor ?? NEVER);
+    return Math.min(this.text.origin.replayFrom, this.#legs.current?.cursor ?? Infinity);
   }
 
   get needsAudioAt(): ClientSample {
     const leg = this.#legs.current;
     if (!leg) return this.#audio.end;
-    return this.#gated(leg) ? NEVER : Math.min(leg.feed.nextWindowAt, this.#speculation.dueAt(leg, this.text));
+    return this.#gated(leg) ? Infinity : Math.min(leg.nextWindowAt, this.#speculation.dueAt(leg, this.text));
   }
 
   get behind(): boolean {
     if (this.#quiet || this.#restingAt !== null) return false;
-    return this.#legs.current?.feed.hasWindowBefore(this.#context.turn.limit) ?? true;
+    return this.#legs.current?.hasWindowBefore(this.#context.turn.limit) ?? true;
   }
 
   get dueAt(): WallMs {
@@ -107,7 +106,7 @@ export class Streaming implements Recognition {
     const leg = this.#legs.current;
     if (!leg) return;
     leg.accept(hypothesis, now);
-    if (leg.feed.timeline.toClient(leg.decoded) > this.text.decoded) this.#legs.forgetFailures();
+    if (leg.timeline.toClient(leg.decoded) > this.text.decoded) this.#legs.forgetFailures();
     this.text.follow(leg);
     this.#legs.progressAt = now;
     this.#newResult = true;
@@ -162,7 +161,7 @@ export class Streaming implements Recognition {
       this.#speculation.consider(leg, this.text, now);
     }
 
-    if (this.#audio.end > (this.#restingAt ?? NEVER) && !(turn.gates && turn.quiet)) this.#restingAt = null;
+    if (this.#audio.end > (this.#restingAt ?? Infinity) && !(turn.gates && turn.quiet)) this.#restingAt = null;
     // A close that finds only silence will need no leg.
     if (this.#restingAt === null && turn.requests.head?.cause !== 'close') this.#legs.want(now);
     return null;
@@ -220,7 +219,7 @@ export class Streaming implements Recognition {
   }
 
   #gated(leg: LegState): boolean {
-    return this.#context.turn.gates && this.#quiet && leg.feed.cursor >= leg.ungatedUntil;
+    return this.#context.turn.gates && this.#quiet && leg.cursor >= leg.ungatedUntil;
   }
 
   /** The head request does not wait for silence that is longer than the tail to be decoded. */
@@ -233,10 +232,10 @@ export class Streaming implements Recognition {
   #spent(leg: LegState, now: WallMs): boolean {
     const { turn, lengths } = this.#context;
     const { moveBy } = this.#legs;
-    const age = leg.feed.position;
+    const age = leg.position;
     if (now >= moveBy || age >= lengths.ancientLeg) return true;
     if (moveBy === NEVER && age < lengths.oldLeg) return false;
-    return this.text.words.length === 0 && turn.sounds.first >= leg.feed.cursor;
+    return this.text.words.length === 0 && turn.sounds.first >= leg.cursor;
   }
 
   /** Skips gated silence, and reports it every few seconds, up to the pre-roll of whatever follows it. */
@@ -245,7 +244,7 @@ export class Streaming implements Recognition {
     if (!turn.gates) return null;
     const leg = this.#legs.current;
     const gatedTo = turn.silentTo - lengths.preRoll;
-    if (leg && leg.open.length === 0 && leg.feed.cursor >= leg.ungatedUntil) leg.feed.skipTo(gatedTo);
+    if (leg && leg.open.length === 0 && leg.cursor >= leg.ungatedUntil) leg.cursor = Math.max(leg.cursor, gatedTo);
     if (this.text.words.length > 0 || gatedTo - this.text.origin.cut < lengths.silentFinal) return null;
     const endsTurn = turn.endedBy([], gatedTo) === 'turn';
     return { ...this.text.cut(this.#inSilence(gatedTo), 0), cause: 'silence', endsTurn };
@@ -265,7 +264,7 @@ export class Streaming implements Recognition {
     }
 
     const last = segment.origin;
-    const boundary = leg.feed.timeline.toLeg(at) + leg.wordDelay;
+    const boundary = leg.timeline.toLeg(at) + leg.wordDelay;
     const inSpeech = count > 0 ? originBetweenWords(this.#context, last, leg, { count, boundary }) : last;
     const origin = afterPause ? { cut: at, replayFrom: at, phase: null, anchor: null } : inSpeech;
     if (this.sentTo - origin.replayFrom > replayWindow(this.#context, leg.timing)) return null;
@@ -280,7 +279,7 @@ export class Streaming implements Recognition {
   /** Forgets all that was heard after a cut. */
   #restartAt(origin: Origin): void {
     this.text = new OpenSegment(origin);
-    for (const gap of clip(this.#audio.silenced, origin.cut, NEVER)) this.text.addGap(gap);
+    for (const gap of clip(this.#audio.silenced, origin.cut, Infinity)) this.text.addGap(gap);
   }
 
   #cutBetweenWords(): OwnCut | null {
@@ -301,8 +300,8 @@ export class Streaming implements Recognition {
   #inSilence(cut: ClientSample): Origin {
     const leg = this.#legs.current;
     if (!leg) return { cut, replayFrom: cut, phase: null, anchor: null };
-    const replayFrom = clamp(leg.feed.cursor, this.text.origin.cut, cut);
-    return { cut, replayFrom, phase: leg.feed.position % leg.timing.chunk, anchor: null };
+    const replayFrom = clamp(leg.cursor, this.text.origin.cut, cut);
+    return { cut, replayFrom, phase: leg.position % leg.timing.chunk, anchor: null };
   }
 
   /** The origin for a cut in a word. A new leg would hear the last words again, since half a word is misheard. */
