@@ -40,16 +40,29 @@ const SPREAD = 2;
 const SMALL_RISE = 8;
 const STEADY_BLOCKS = 18;
 
-/** The power of the noise in one band, by minimum statistics. It falls within 50 ms, and rises after 1.5 s. */
-class NoiseFloor {
+/** One band's power against its own noise floor. */
+class Band {
+  #ratio = 0;
+  #trend = 1;
   /** Infinite until a block has been heard. */
-  power = Number.POSITIVE_INFINITY;
+  #floor = Number.POSITIVE_INFINITY;
   readonly #blocks = new Float32Array(WINDOW_BLOCKS).fill(Number.POSITIVE_INFINITY);
   #next = 0;
   #sum = 0;
   #frames = 0;
 
-  add(framePower: number): void {
+  measure(power: number, learn: boolean): void {
+    if (learn) this.#learnFloor(power + SILENT_POWER);
+    this.#ratio = power / this.#floor;
+    this.#trend += TREND_WEIGHT * (Math.min(this.#ratio, TREND_CAP) - this.#trend);
+  }
+
+  exceeds(trend: number): boolean {
+    return this.#ratio > LOUD_RATIO || (this.#ratio > RAISED_RATIO && this.#trend > trend);
+  }
+
+  /** By minimum statistics. The floor falls within 50 ms, and rises after 1.5 s. */
+  #learnFloor(framePower: number): void {
     this.#sum += framePower;
     if (++this.#frames < BLOCK_FRAMES) return;
     const blocks = this.#blocks;
@@ -69,26 +82,7 @@ class NoiseFloor {
       count++;
     }
     const estimate = total / count;
-    if (count >= STEADY_BLOCKS || estimate < this.power || estimate > this.power * SMALL_RISE) this.power = estimate;
-  }
-}
-
-/** One band's power against its own floor. */
-class Band {
-  power = 0;
-  ratio = 0;
-  trend = 1;
-  readonly #floor = new NoiseFloor();
-
-  measure(power: number, learn: boolean): void {
-    if (learn) this.#floor.add(power + SILENT_POWER);
-    this.power = power;
-    this.ratio = power / this.#floor.power;
-    this.trend += TREND_WEIGHT * (Math.min(this.ratio, TREND_CAP) - this.trend);
-  }
-
-  exceeds(trend: number): boolean {
-    return this.ratio > LOUD_RATIO || (this.ratio > RAISED_RATIO && this.trend > trend);
+    if (count >= STEADY_BLOCKS || estimate < this.#floor || estimate > this.#floor * SMALL_RISE) this.#floor = estimate;
   }
 }
 
@@ -110,6 +104,9 @@ function section(hz: number, sampleRate: number): { a1: number; a2: number; high
  */
 export class EnergyDetector implements ActivityDetector {
   readonly frameSamples: number;
+  /** Of the frame that was judged last. */
+  voicePower = 0;
+  hissPower = 0;
   readonly #highPass: ReturnType<typeof section>;
   readonly #bandPass: ReturnType<typeof section>;
   /** The last two values of the input and of each filter, and the frame's sums of squares, all before the gains. */
@@ -134,15 +131,6 @@ export class EnergyDetector implements ActivityDetector {
     this.#before = new Int16Array(KEPT_FRAMES * this.frameSamples);
   }
 
-  /** Of the frame that was judged last. */
-  get voicePower(): number {
-    return this.#voice.power;
-  }
-
-  get hissPower(): number {
-    return this.#hiss.power;
-  }
-
   /** A copy of the audio that ends with the frame being judged. It can only be asked for during the verdict. */
   recentAudio(count = this.frameSamples): Int16Array {
     const block = this.#block as Int16Array;
@@ -162,12 +150,12 @@ export class EnergyDetector implements ActivityDetector {
       this.#filled += this.#frameEnd - from;
       if (this.#filled < this.frameSamples) break;
       const scale = this.#highPass.highGain ** 2 / this.frameSamples;
-      const voice = state.voice * scale * this.#bandPass.bandGain ** 2;
-      const hiss = state.hiss * scale;
+      this.voicePower = state.voice * scale * this.#bandPass.bandGain ** 2;
+      this.hissPower = state.hiss * scale;
       this.#filled = state.voice = state.hiss = 0;
       // A filter left to decay reaches denormal numbers, which are many times slower.
-      if (voice < 1e-9) state.high1 = state.high2 = state.band1 = state.band2 = 0;
-      judged(this.#judge(voice, hiss));
+      if (this.voicePower < 1e-9) state.high1 = state.high2 = state.band1 = state.band2 = 0;
+      judged(this.#judge(this.voicePower, this.hissPower));
     }
     this.#block = null;
     const kept = block.subarray(-this.#before.length);

@@ -8,8 +8,7 @@
 import type { Activity, ActivityDetector, Verdict } from '../contract/activity.js';
 import { CallerLevel } from './caller-level.js';
 import { EnergyDetector } from './energy-detector.js';
-import { type EnergyFrame, ModelStage, type StageOptions, type VoiceModel } from './model-stage.js';
-import { Stationarity } from './stationarity.js';
+import { ModelStage, type StageOptions, type VoiceModel } from './model-stage.js';
 import { Voicing } from './voicing.js';
 
 /** This gap is shorter than an endpoint, so the words after it need not prove again that they are a voice. */
@@ -22,7 +21,6 @@ interface LineOptions extends Pick<StageOptions, 'sampleRate' | 'live' | 'later'
 export class LineDetector implements ActivityDetector {
   readonly frameSamples: number;
   readonly #energy: EnergyDetector;
-  readonly #stationarity = new Stationarity();
   readonly #model: ModelStage | null;
   /** Null for a file, which may have many speakers and has no turn end that anyone waits for. */
   readonly #level: CallerLevel | null;
@@ -49,23 +47,13 @@ export class LineDetector implements ActivityDetector {
   }
 
   readonly #onEnergy = (activity: Activity): void => {
-    const { voicePower, hissPower } = this.#energy;
     const voiced = this.#voicing?.judge(activity === 'speech', this.#framesSinceVoice < PHRASE_GAP_FRAMES) ?? true;
-    if (this.#model) this.#stationarity.add(voicePower, hissPower);
     // Sparse music keeps falling back to the floor, but its notes show as sound that is not the caller's.
-    const nonStationary = this.#stationarity.nonStationary || this.#level?.hearsBackground === true;
-    const frame = {
-      activity,
-      power: voicePower + hissPower,
-      voiced,
-      nonStationary,
-      settled: this.#stationarity.settled,
-    };
-    if (this.#model) this.#model.add(frame);
-    else this.#give(activity, frame);
+    if (this.#model) this.#model.add(activity, voiced, this.#level?.hearsBackground === true);
+    else this.#give(activity, this.#energy.voicePower + this.#energy.hissPower, voiced);
   };
 
-  readonly #give = (activity: Activity, { power, voiced }: EnergyFrame): void => {
+  readonly #give = (activity: Activity, power: number, voiced: boolean): void => {
     const verdict = this.#level?.judge(activity, power) ?? activity;
     this.#framesSinceVoice = verdict === 'speech' && voiced ? 0 : this.#framesSinceVoice + 1;
     this.#judged(verdict, voiced);

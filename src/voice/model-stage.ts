@@ -1,6 +1,6 @@
 import { type Activity, joinSamples } from '../contract/activity.js';
 import type { EnergyDetector } from './energy-detector.js';
-import { FAINT_POWER } from './stationarity.js';
+import { FAINT_POWER, Stationarity } from './stationarity.js';
 
 const FRAME_SECONDS = 0.01;
 const MAX_FRAMES_ASKED = 50;
@@ -40,7 +40,7 @@ export interface VoiceListener {
 }
 
 /** The energy detector's view of 10 ms. */
-export interface EnergyFrame {
+interface EnergyFrame {
   readonly activity: Activity;
   readonly power: number;
   readonly voiced: boolean;
@@ -55,7 +55,7 @@ export interface StageOptions {
   readonly live: boolean;
   /** Runs a call that gives late verdicts, and then updates the session. */
   later(call: () => void): void;
-  give(activity: Activity, frame: EnergyFrame): void;
+  give(activity: Activity, power: number, voiced: boolean): void;
 }
 
 const needsModel = ({ activity, power, nonStationary }: EnergyFrame): boolean =>
@@ -67,6 +67,7 @@ const needsModel = ({ activity, power, nonStationary }: EnergyFrame): boolean =>
  */
 export class ModelStage {
   readonly #options: StageOptions;
+  readonly #stationarity = new Stationarity();
   /** The frames that wait for a verdict. */
   readonly #waiting: { readonly frame: EnergyFrame; readonly audio: Int16Array }[] = [];
   #listener: VoiceListener | null = null;
@@ -81,10 +82,17 @@ export class ModelStage {
     this.#options = options;
   }
 
-  /** Takes the frame that the energy detector is judging. */
-  add(frame: EnergyFrame): void {
-    if (this.#listener) this.#waiting.push({ frame, audio: this.#options.energy.recentAudio() });
-    else this.#pass(frame);
+  /** Takes the frame that the energy detector is judging. `background`: some sound is known not to be the caller's. */
+  add(activity: Activity, voiced: boolean, background: boolean): void {
+    const { energy, give } = this.#options;
+    const power = energy.voicePower + energy.hissPower;
+    this.#stationarity.add(energy.voicePower, energy.hissPower);
+    const nonStationary = this.#stationarity.nonStationary || background;
+    if (this.#listener || nonStationary) {
+      const frame = { activity, power, voiced, nonStationary, settled: this.#stationarity.settled };
+      if (this.#listener) this.#waiting.push({ frame, audio: energy.recentAudio() });
+      else this.#pass(frame);
+    } else give(activity, power, voiced);
   }
 
   /** Asks the model about the frames that wait, or passes them on if it cannot be asked. */
@@ -113,18 +121,18 @@ export class ModelStage {
 
   /** Gives the verdict on a frame that the model has not heard. If the frame needed it, the model starts on the next. */
   #pass(frame: EnergyFrame): void {
-    const { model, sampleRate, energy, give } = this.#options;
+    const { model, sampleRate, energy } = this.#options;
     // Otherwise a model that has fallen behind would never release a channel, and never catch up.
     if (this.#listener && !this.#stillNeeded(frame)) this.close();
     if (this.#listener) this.#give(frame.activity, frame, 'late');
-    else if (!needsModel(frame)) give(frame.activity, frame);
+    else if (!needsModel(frame)) this.#give(frame.activity, frame);
     else {
       const inSpeech = frame.activity === 'speech';
       this.#listener = model.listen(sampleRate, energy.frameSamples);
       this.#keptFrames = LINGER_FRAMES;
       this.#framesSinceVoice = inSpeech ? 0 : FADE_FRAMES;
       this.#disputedFrames = 0;
-      if (this.#listener) give(inSpeech ? 'doubt' : 'floor', frame);
+      if (this.#listener) this.#give(inSpeech ? 'doubt' : 'floor', frame);
       else this.#give(frame.activity, frame, 'busy');
     }
   }
@@ -186,8 +194,8 @@ export class ModelStage {
     return ++this.#framesSinceVoice <= FADE_FRAMES && activity !== 'floor' ? 'doubt' : 'floor';
   }
 
-  #give(activity: Activity, frame: EnergyFrame, outcome: VoiceOutcome): void {
-    this.#options.model.count(outcome, FRAME_SECONDS);
-    this.#options.give(activity, frame);
+  #give(activity: Activity, { power, voiced }: EnergyFrame, outcome?: VoiceOutcome): void {
+    if (outcome) this.#options.model.count(outcome, FRAME_SECONDS);
+    this.#options.give(activity, power, voiced);
   }
 }

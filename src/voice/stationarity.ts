@@ -20,27 +20,10 @@ const FLUENT_BLOCKS = 160;
 const DIP = 0.03;
 const LEVEL_BLOCKS = 30;
 
-/** The least and the most power in a run of blocks. */
-class Spread {
-  #least = 0;
-  #most = 0;
-
-  restart(power: number): void {
-    this.#least = this.#most = power;
-  }
-
-  /** Adds a block, and gives the ratio of the two. */
-  widen(power: number): number {
-    this.#least = Math.min(this.#least, power);
-    this.#most = Math.max(this.#most, power);
-    return this.#most / this.#least;
-  }
-}
-
 /** Tells whether the level keeps returning to a steady noise floor. If not, energy alone cannot tell what is speech. */
 export class Stationarity {
-  readonly #voiceSpread = new Spread();
-  readonly #hissSpread = new Spread();
+  /** The least and the most power of each band in the present run of steady blocks. */
+  readonly #run = { leastVoice: 0, mostVoice: 0, leastHiss: 0, mostHiss: 0 };
   #voice = 0;
   #hiss = 0;
   #frames = 0;
@@ -71,9 +54,14 @@ export class Stationarity {
 
   #addBlock(voice: number, hiss: number): void {
     const power = voice + hiss;
-    if (this.#voiceSpread.widen(voice) > VOICE_SPREAD || this.#hissSpread.widen(hiss) > HISS_SPREAD) {
-      this.#voiceSpread.restart(voice);
-      this.#hissSpread.restart(hiss);
+    const run = this.#run;
+    run.leastVoice = Math.min(run.leastVoice, voice);
+    run.mostVoice = Math.max(run.mostVoice, voice);
+    run.leastHiss = Math.min(run.leastHiss, hiss);
+    run.mostHiss = Math.max(run.mostHiss, hiss);
+    if (run.mostVoice / run.leastVoice > VOICE_SPREAD || run.mostHiss / run.leastHiss > HISS_SPREAD) {
+      run.leastVoice = run.mostVoice = voice;
+      run.leastHiss = run.mostHiss = hiss;
       this.#steadyBlocks = 0;
     }
     const enough = power < FAINT_POWER * BLOCK_FRAMES ? FAINT_BLOCKS : STEADY_BLOCKS;
