@@ -25,9 +25,9 @@ export class LiveDecoder {
   readonly #raw: PcmLayout | undefined;
   readonly #pcm: PcmDecoder;
   readonly #isFile: boolean;
+  readonly #watch = new FormatWatch();
   /** The first bytes as Latin-1, held for as long as they may be the start of a container. */
   #head: string | undefined = '';
-  #watch: FormatWatch | undefined;
   #container: ContainerDecoder | undefined;
 
   /** A file's damage is stepped over, since its reply can carry a warning, and its holes are filled. */
@@ -81,7 +81,7 @@ export class LiveDecoder {
   end(): void {
     if (this.#pcm.closed) return;
     if (this.#head) this.#start(undefined);
-    this.#watch?.check();
+    this.#watch.check();
     this.flush();
     if (this.#container) this.#container.end();
     else if (!this.#raw && this.#head === undefined) throw noHeader();
@@ -89,7 +89,6 @@ export class LiveDecoder {
 
   /** Frees the codec, and stops the output at once. */
   close(): void {
-    this.#watch = undefined;
     this.#pcm.closed = true;
     this.#container?.freeCodec();
   }
@@ -106,10 +105,10 @@ export class LiveDecoder {
       this.#start(container);
     }
     if (this.#container) return this.#container.push(bytes);
-    if (this.#watch?.push(bytes) === 'done') this.#watch = undefined;
+    this.#watch.push(bytes);
     if (this.#raw) this.#pcm.push(bytes);
     // Without a header, the bytes are watched only until their format could be named.
-    else if (this.#watch?.hasSignatureBytes !== false) throw noHeader();
+    else if (this.#watch.hasSignatureBytes) throw noHeader();
     return bytes.length;
   }
 
@@ -117,8 +116,7 @@ export class LiveDecoder {
     const held = Buffer.from(this.#head ?? '', 'latin1');
     this.#head = undefined;
     if (container) this.#container = new ContainerDecoder(container, this.#pcm, this.#isFile);
-    else this.#watch = new FormatWatch();
-    if (!container && this.#raw) this.#pcm.open(this.#raw);
+    else if (this.#raw) this.#pcm.open(this.#raw);
     this.#take(held);
   }
 }

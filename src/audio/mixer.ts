@@ -63,33 +63,32 @@ export class Mixer {
   }
 }
 
-/** Tells channels that hold different sounds from copies of one, at any loudness or polarity, and from empty ones. */
-export class ChannelComparison {
-  /** The sum of the products of each two channels' slopes. Slopes leave out DC and most hum. */
-  #products: Float64Array[] = [];
-
-  add(blocks: readonly Int16Array[]): void {
-    if (this.#products.length === 0) this.#products = blocks.map(() => new Float64Array(blocks.length));
-    for (const [row, a] of blocks.entries()) {
-      const products = this.#products[row] as Float64Array;
-      for (const [column, b] of blocks.slice(0, row + 1).entries()) {
-        let sum = 0;
-        for (let at = 1; at < a.length; at++) {
-          sum += ((a[at] as number) - (a[at - 1] as number)) * ((b[at] as number) - (b[at - 1] as number));
-        }
-        products[column] = (products[column] as number) + sum;
-      }
-    }
+/** The sum of the products of two channels' slopes. Slopes leave out DC and most hum. */
+function slopeProduct(a: Int16Array, b: Int16Array): number {
+  let sum = 0;
+  for (let at = 1; at < a.length; at++) {
+    sum += ((a[at] as number) - (a[at - 1] as number)) * ((b[at] as number) - (b[at - 1] as number));
   }
+  return sum;
+}
 
-  get differ(): boolean {
-    const energies = this.#products.map((products, channel) => products[channel] as number);
-    const floor = UNUSED_SHARE * Math.max(...energies);
-    return energies.some((a, row) =>
-      energies.slice(0, row).some((b, column) => {
-        const product = this.#products[row]?.[column] as number;
-        return a > floor && b > floor && product ** 2 < SAME_SHARE * a * b;
-      }),
+/**
+ * Tells channels that hold different sounds from copies of one, at any loudness or polarity, and from empty ones.
+ * Mono audio is read only up to its first block.
+ */
+export async function holdDifferentSounds(audio: AsyncIterable<readonly Int16Array[]>): Promise<boolean> {
+  // Each channel's row has its product with each channel before it, and last with itself, which is its energy.
+  let rows: number[][] = [];
+  for await (const blocks of audio) {
+    if (blocks.length === 1) return false;
+    rows = blocks.map((a, row) =>
+      blocks.slice(0, row + 1).map((b, column) => (rows[row]?.[column] ?? 0) + slopeProduct(a, b)),
     );
   }
+  const energies = rows.map((products) => products.at(-1) as number);
+  const floor = UNUSED_SHARE * Math.max(...energies);
+  const differ = (a = 0, b = 0, product = 0): boolean => a > floor && b > floor && product ** 2 < SAME_SHARE * a * b;
+  return rows.some((products, row) =>
+    products.some((product, column) => column < row && differ(energies[row], energies[column], product)),
+  );
 }

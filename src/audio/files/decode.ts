@@ -2,16 +2,22 @@
 // same `LiveDecoder` as a call's audio, and need no ffmpeg. Any other format goes through ffmpeg first, whose output is
 // WAV for that decoder. Either way gives the file's `Flaws`, and `judge` makes a refusal or warnings of them.
 import { createReadStream } from 'node:fs';
+import { setImmediate } from 'node:timers/promises';
 import { type Flaws, isContainer } from '../containers/reader.js';
-import { AudioError, ForeignCodecError, rawLayout } from '../format.js';
-import { ChannelComparison } from '../mixer.js';
-import { identify } from './identify.js';
+import { AudioError, type FileFormat, ForeignCodecError, rawLayout } from '../format.js';
+import { holdDifferentSounds } from '../mixer.js';
+import { formatBySignature, ID3, MP3, SIGNATURE_BYTES, SNIFF_BYTES, sniff, startsMp3Frame } from '../sniff.js';
+import { probeFormat } from './ffmpeg.js';
 import { type Blocks, DecodedAudio, type FileOptions } from './output.js';
 import { decodeWithFfmpeg } from './transcode.js';
 import { Upload } from './upload.js';
 
 export type { FileOptions } from './output.js';
 
+const ID3_HEADER_BYTES = 10;
+const APE_HEADER_BYTES = 32;
+/** More zeros than any format starts with. */
+const PADDING = Buffer.alloc(8);
 /** How much is kept for ffmpeg to start again from, should the header name a codec that only it decodes. */
 const MAX_HEADER_BYTES = 512 * 1024;
 /** A file that lacks more than this of what its header promises is a broken upload. */
@@ -25,6 +31,48 @@ type PathOrBytes = string | AsyncIterable<Uint8Array>;
 /** Opens the file at the first read, so that a failure to open always has a listener. */
 async function* readPath(path: string): AsyncGenerator<Uint8Array> {
   yield* createReadStream(path);
+}
+
+/** The length of the tag that these bytes start with, or zero. Tags can come before any format. */
+function tagBytes(head: Buffer): number {
+  const text = head.toString('latin1');
+  if (text.startsWith('APETAGEX') && head.length >= 16) return APE_HEADER_BYTES + head.readUInt32LE(12);
+  if (!ID3.test(text)) return 0;
+  const size = head.subarray(6, ID3_HEADER_BYTES).reduce((sum, byte) => sum * 128 + byte, 0);
+  const hasFooter = head.readUInt8(5) & 0x10;
+  return size + ID3_HEADER_BYTES * (hasFooter ? 2 : 1);
+}
+
+/**
+ * Finds a file's format, and leaves the upload where that format starts, past any tags and padding. It finds none only
+ * where the file is declared as raw audio, and then leaves the upload at its start.
+ */
+async function identify(upload: Upload, isRaw: boolean, options: FileOptions): Promise<FileFormat | undefined> {
+  let tagged = false;
+  for (;;) {
+    const start = await upload.peek(SIGNATURE_BYTES);
+    const signed = formatBySignature(start);
+    if (signed) return signed;
+    const tag = tagBytes(start);
+    if (tag > 0) await upload.skip(tag);
+    else if ((tagged || !isRaw) && start.subarray(0, PADDING.length).equals(PADDING)) await upload.skipZeros();
+    else break;
+    tagged ||= tag > 0;
+    await setImmediate();
+  }
+  if (tagged && startsMp3Frame(await upload.peek(4))) return MP3;
+  const head = await upload.peek(SNIFF_BYTES);
+  const found = sniff(head);
+  // The demuxer of a stored file finds its own way to the first frame.
+  if (found?.format.piped) await upload.skip(found.start);
+  const format = found?.format ?? (tagged ? MP3 : undefined);
+  if (format || isRaw) return format;
+  const probed = await probeFormat(head, options);
+  if (probed) return probed;
+  throw new AudioError(
+    'unsupported',
+    'the file is not audio in a known format: send one such as WAV, MP3 or M4A, or set encoding for raw audio',
+  );
 }
 
 /** Returns nothing, with the upload back at its start, if the codec is one for ffmpeg. */
@@ -96,12 +144,6 @@ export async function* decodeFile(source: PathOrBytes, options: FileOptions): As
   for await (const blocks of decodeChannels(source, options, false)) yield* blocks;
 }
 
-/** Whether a file's channels hold different sounds. A mono file is read only up to its first block. */
-export async function channelsDiffer(source: PathOrBytes, options: FileOptions): Promise<boolean> {
-  const comparison = new ChannelComparison();
-  for await (const blocks of decodeChannels(source, options)) {
-    if (blocks.length === 1) return false;
-    comparison.add(blocks);
-  }
-  return comparison.differ;
+export function channelsDiffer(source: PathOrBytes, options: FileOptions): Promise<boolean> {
+  return holdDifferentSounds(decodeChannels(source, options));
 }

@@ -1,11 +1,11 @@
 // Runs ffmpeg and ffprobe on a tenant's file, within limits on their number, their time and what they may open.
 import { spawn } from 'node:child_process';
+import type { FileHandle } from 'node:fs/promises';
 import { addAbortSignal, Readable, type Writable } from 'node:stream';
 import { FairQueue } from '../../queue/fair-queue.js';
 import { AudioError, type FileFormat } from '../format.js';
 import { holeFilters } from '../holes.js';
 import type { Blocks, DecodedAudio, FileOptions } from './output.js';
-import type { Recording } from './recordings.js';
 
 const MAX_CPU_SECONDS = 1800;
 const MAX_ALLOCATION_BYTES = 256 * 1024 * 1024;
@@ -51,6 +51,13 @@ interface AudioTrack {
   readonly lateSeconds: number;
   /** How many the file has. */
   readonly count: number;
+}
+
+/** The bytes of one recording in a stored file. */
+interface Recording {
+  readonly file: FileHandle;
+  readonly start: number;
+  readonly end: number;
 }
 
 /** A file for a process to read. */
