@@ -1,5 +1,5 @@
 // What the session core and offline backends agree on: a range of audio goes in as a job, and its words come out.
-import type { CutRequest, LegFailure } from './leg.js';
+import type { CutRequest, LegFailure, UntimedWord } from './leg.js';
 
 /**
  * From the most urgent down. `answer`: a live final waits for it. `ahead`: it will be the answer if the caller says no
@@ -29,15 +29,10 @@ export interface Job {
   readonly voice?: boolean;
 }
 
-export interface JobWord {
-  /** In the case that clients see, with its punctuation attached. It is never punctuation alone. */
-  readonly text: string;
+export interface JobWord extends UntimedWord {
   /** In samples from the job's first. They lie inside the job, and starts never fall from word to word. */
   readonly start: number;
   readonly end: number;
-  readonly confidence: number;
-  /** No space goes before it. */
-  readonly joined: boolean;
 }
 
 /** `skipped`: an interim found no spare time. `failed`: it lost too many backends, so no more will try. */

@@ -25,15 +25,19 @@ export interface LegTiming extends ChunkGrid {
   readonly wordTimes: boolean;
 }
 
-export interface LegWord {
+/** What any model says of a word, apart from its times. */
+export interface UntimedWord {
   /** In the case that clients see, with its punctuation attached. It is never punctuation alone. */
   readonly text: string;
-  /** When the model wrote its first token, and its last that is not punctuation. Neither falls from word to word. */
-  readonly firstToken: LegSample;
-  readonly lastToken: LegSample;
   readonly confidence: number;
   /** No space goes before it, as in Chinese, where each token counts as a word. */
   readonly joined: boolean;
+}
+
+export interface LegWord extends UntimedWord {
+  /** When the model wrote its first token, and its last that is not punctuation. Neither falls from word to word. */
+  readonly firstToken: LegSample;
+  readonly lastToken: LegSample;
 }
 
 export interface Hypothesis {

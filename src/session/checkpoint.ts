@@ -44,14 +44,10 @@ export type Checkpoint = Readonly<z.infer<typeof checkpoint>>;
 
 const versioned = z.object({ version: z.literal(VERSION).optional() });
 
-export const BEGINNING: Checkpoint = {
-  cut: 0,
-  replayFrom: 0,
-  phase: null,
-  anchor: null,
-  turnOpen: false,
-  gapSamples: 0,
-};
+/** A cut after which a recognizer starts afresh, with nothing to hear again. */
+export const cleanCut = (cut: ClientSample): Origin => ({ cut, replayFrom: cut, phase: null, anchor: null });
+
+export const BEGINNING: Checkpoint = { ...cleanCut(0), turnOpen: false, gapSamples: 0 };
 
 /** What is sealed for the client to keep. */
 export function storeCheckpoint(fields: Checkpoint): unknown {

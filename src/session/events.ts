@@ -1,5 +1,6 @@
 // What a session tells its client. Dialects turn these into messages.
 import type { ClientSample, WallMs } from '../contract/clocks.js';
+import type { LegFailure, UntimedWord } from '../contract/leg.js';
 import type { Checkpoint } from './checkpoint.js';
 
 export type { AnchorWord, Checkpoint, Origin } from './checkpoint.js';
@@ -9,12 +10,7 @@ export interface Range {
   readonly end: ClientSample;
 }
 
-export interface Word extends Range {
-  /** With its punctuation. */
-  readonly text: string;
-  readonly confidence: number;
-  /** No space goes before it. */
-  readonly joined: boolean;
+export interface Word extends UntimedWord, Range {
   /** Redaction has put a label in square brackets in place of what was said. */
   readonly masked?: boolean | undefined;
   /** For a request that asks who spoke. Only a file's words have the confidence. */
@@ -88,7 +84,7 @@ export interface Clock {
 /** For telemetry: a backend was lost, and another has taken over its work. */
 export interface Failover {
   readonly type: 'failover';
-  readonly cause: 'died' | 'broken' | 'stalled';
+  readonly cause: LegFailure;
   readonly failedAt: WallMs;
   readonly recoveredAt: WallMs;
   readonly replaySamples: number;

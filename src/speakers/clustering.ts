@@ -2,6 +2,7 @@
 //
 // The two most alike groups of windows are joined, again and again, until no pair is alike enough. A group is kept as
 // one summed vector, so earlier audio is carried forward at a fixed cost however long it was.
+import { setImmediate } from 'node:timers/promises';
 
 /** Groups this alike are one voice. At 0.86 one reader begins to split in two, and at 0.74 two callers to merge. */
 const SAME_VOICE = 0.79;
@@ -134,13 +135,12 @@ function nearest(window: Group, speakers: readonly Group[]): { index: number; co
 /** Labels a whole recording's windows. Speakers are numbered as they first speak. Other work runs between blocks. */
 export async function labelRecording(
   windows: readonly Group[],
-  rest: () => Promise<unknown>,
 ): Promise<{ labels: Label[]; voices: Map<number, Group> }> {
   const seeds = new Seeds();
   let groups: Group[] = [];
   for (let at = 0; at < windows.length; at += FILE_BLOCK) {
     groups = clustered([...groups, ...seeds.among(windows.slice(at, at + FILE_BLOCK))]);
-    await rest();
+    await setImmediate();
   }
   // With no long window, the first short ones have to do.
   if (groups.length === 0) groups = clustered(windows.slice(0, FILE_BLOCK));

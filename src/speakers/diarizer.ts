@@ -61,7 +61,7 @@ export class Diarizer {
     this.#options = options;
     this.#call = new CallSpeakers(options.labelsUsed);
     this.#lastSpeaker = this.#labelsUsed = options.labelsUsed;
-    this.#cutter = new WindowCutter(options.sampleRate, options.origin, ({ start, samples }) => {
+    this.#cutter = new WindowCutter(options.sampleRate, options.origin, (samples, start) => {
       this.#windows.push(this.#window(start, samples));
     });
     this.#references = new Map(
@@ -135,14 +135,11 @@ export class Diarizer {
     this.abandon(0);
   }
 
-  /** A file's words with their speakers, and each speaker's voice. `rest` lets other work run meanwhile. */
-  async labelFile(
-    words: readonly Word[],
-    rest: () => Promise<unknown>,
-  ): Promise<{ words: Word[]; voices: Map<number, Group> }> {
+  /** A file's words with their speakers, and each speaker's voice. */
+  async labelFile(words: readonly Word[]): Promise<{ words: Word[]; voices: Map<number, Group> }> {
     const under = windowsUnder(words, this.#windows);
     const groups = this.#groups(words, under);
-    const found = await labelRecording([...groups.values()], rest);
+    const found = await labelRecording([...groups.values()]);
     const labels = new Map([...groups.keys()].map((window, at) => [window, found.labels[at]]));
     const labelled = words.map((word, at) => {
       const window = under[at];

@@ -11,11 +11,8 @@ const [CUT_FROM_FRAMES, CUT_BY_FRAMES] = [150, 240];
 /** Less sound than this says nothing of whose voice it is. */
 const LEAST_FRAMES = 20;
 
-/** A stretch of sound that is taken to hold one voice. */
-interface SpeechWindow {
-  readonly start: ClientSample;
-  readonly samples: Int16Array;
-}
+/** Gets a stretch of sound that is taken to hold one voice. */
+type WindowSink = (samples: Int16Array, start: ClientSample) => void;
 
 interface Frame {
   readonly samples: Int16Array;
@@ -25,14 +22,14 @@ interface Frame {
 /** Cuts audio at its pauses into windows of about two seconds, as it arrives and before any word is known. */
 export class WindowCutter {
   readonly #detector: EnergyDetector;
-  readonly #cut: (window: SpeechWindow) => void;
+  readonly #cut: WindowSink;
   /** The open window, or in silence the frames that an onset would begin with. */
   readonly #frames: Frame[] = [];
   #start: ClientSample;
   /** How many of the frames lead up to the last speech. Zero in silence. */
   #spoken = 0;
 
-  constructor(sampleRate: number, origin: ClientSample, cut: (window: SpeechWindow) => void) {
+  constructor(sampleRate: number, origin: ClientSample, cut: WindowSink) {
     this.#detector = new EnergyDetector(sampleRate);
     this.#cut = cut;
     this.#start = origin;
@@ -68,7 +65,7 @@ export class WindowCutter {
     const start = this.#start;
     const frames = this.#take(count);
     this.#spoken -= count;
-    if (count >= LEAST_FRAMES) this.#cut({ start, samples: joinSamples(frames.map(({ samples }) => samples)) });
+    if (count >= LEAST_FRAMES) this.#cut(joinSamples(frames.map(({ samples }) => samples)), start);
   }
 
   #take(count: number): Frame[] {

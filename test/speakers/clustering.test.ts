@@ -20,7 +20,7 @@ const windowOf = (person: number) =>
 const turns = (count: number, among: number[]) =>
   Array.from({ length: 3 * count }, (_, at) => among[Math.floor(at / 3) % among.length]);
 const fileLabels = async (spoken: number[]) =>
-  (await labelRecording(spoken.map(windowOf), async () => {})).labels.map(({ speaker }) => speaker);
+  (await labelRecording(spoken.map(windowOf))).labels.map(({ speaker }) => speaker);
 
 test.for([1, 2, 5])('%i people are found, and numbered as they first speak', async (count) => {
   const spoken = turns(20, [0, 1, 2, 3, 4].slice(0, count));
@@ -43,14 +43,14 @@ test('a recording that is played over and over has the speakers that it has once
       seconds,
     );
   const windows = Array.from({ length: 20 }, () => once.map(copyOf)).flat();
-  const { labels } = await labelRecording(windows, async () => {});
+  const { labels } = await labelRecording(windows);
   expect(labels.map(({ speaker }) => speaker)).toEqual(Array(20).fill(spoken).flat());
   const call = new CallSpeakers(0);
   expect(windows.flatMap((window) => call.label([window])).slice(-spoken.length)).toEqual(spoken);
 });
 
 test('a name goes to its own voice, and to nobody if that person never speaks', async () => {
-  const { voices } = await labelRecording(turns(8, [0, 1]).map(windowOf), async () => {});
+  const { voices } = await labelRecording(turns(8, [0, 1]).map(windowOf));
   const references = new Map([
     ['second', windowOf(1)],
     ['absent', windowOf(4)],

@@ -1,6 +1,5 @@
 // Who speaks in a file: the references that a client sends before it, and the labels and names that follow it.
 import { Readable } from 'node:stream';
-import { setImmediate } from 'node:timers/promises';
 import { decodeFile, type FileOptions } from '../../audio/files/decode.js';
 import { AudioError } from '../../audio/format.js';
 import type { FileOrder, FileTranscript } from '../../dialects/file-transcript.js';
@@ -36,7 +35,7 @@ async function windowsIn(url: string, which: string, { sampleRate, signal, host 
   if (!header) throw badReferences(`${which} must be a data URL, such as data:audio/wav;base64,...`);
   const bytes = Readable.from([Buffer.from(url.slice(header.length), 'base64')]);
   const windows: Int16Array[] = [];
-  const cutter = new WindowCutter(sampleRate, 0, ({ samples }) => windows.push(samples));
+  const cutter = new WindowCutter(sampleRate, 0, (samples) => windows.push(samples));
   const length = `it must last from ${LEAST_SECONDS} to ${MOST_SECONDS} s`;
   let seconds = 0;
   try {
@@ -65,10 +64,7 @@ export async function withSpeakers(
   for (const [channel, diarizer] of diarizers.entries()) {
     if (!diarizer) continue;
     const segments = collected[channel] ?? [];
-    const found = await diarizer.labelFile(
-      segments.flatMap(({ words }) => words),
-      setImmediate,
-    );
+    const found = await diarizer.labelFile(segments.flatMap(({ words }) => words));
     if (request.diarize === 'channel') {
       if (found.voices.size > 0) voices.set(channel, [...found.voices.values()].reduce(pooled));
       continue;

@@ -7,7 +7,7 @@
 import { type ClientSample, NEVER, type WallMs } from '../../../contract/clocks.js';
 import type { CutRequest, Hypothesis, Leg, LegFailure, LegRequest } from '../../../contract/leg.js';
 import { ANCHOR_WORDS } from '../../alignment.js';
-import type { Origin } from '../../events.js';
+import { cleanCut, type Origin } from '../../checkpoint.js';
 import { anchorOf } from '../../offline/seams.js';
 import { clamp, clip } from '../../ranges.js';
 import type { Answer, OwnCut, Recognition, RecognitionContext } from '../recognition.js';
@@ -266,7 +266,7 @@ export class Streaming implements Recognition {
     const last = segment.origin;
     const boundary = leg.timeline.toLeg(at) + leg.wordDelay;
     const inSpeech = count > 0 ? originBetweenWords(this.#context, last, leg, { count, boundary }) : last;
-    const origin = afterPause ? { cut: at, replayFrom: at, phase: null, anchor: null } : inSpeech;
+    const origin = afterPause ? cleanCut(at) : inSpeech;
     if (this.sentTo - origin.replayFrom > replayWindow(this.#context, leg.timing)) return null;
     this.#reheardFrom = at;
     this.#legs.close();
@@ -299,7 +299,7 @@ export class Streaming implements Recognition {
   /** The origin for a cut in silence. A new leg would start where this one goes on, and so hear the same chunks. */
   #inSilence(cut: ClientSample): Origin {
     const leg = this.#legs.current;
-    if (!leg) return { cut, replayFrom: cut, phase: null, anchor: null };
+    if (!leg) return cleanCut(cut);
     const replayFrom = clamp(leg.cursor, this.text.origin.cut, cut);
     return { cut, replayFrom, phase: leg.position % leg.timing.chunk, anchor: null };
   }
