@@ -1,4 +1,4 @@
-// Compiles src/ into dist/, and copies what the compiler does not: Lua scripts, pages and data.
+// Compiles src/ into dist/, and copies what the compiler does not: Lua scripts, pages, data and the demo's stylesheet.
 // It does nothing if dist/ was built from the same inputs, so it is safe to call while tests run from dist/.
 import { execSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
@@ -21,6 +21,9 @@ if (!existsSync(STAMP) || readFileSync(STAMP, 'utf8') !== digest) {
   rmSync('dist', { recursive: true, force: true });
   execSync('tsc && tsc --project src/web', { stdio: 'inherit' });
   cpSync('src', 'dist', { recursive: true, filter: (path) => !/\.ts$|tsconfig\.json$/.test(path) });
+  // Pico's package is 20 MB of variants, so Belay's own carries this one and does not depend on it.
+  cpSync(new URL(import.meta.resolve('@picocss/pico/css/pico.orange.min.css')), 'dist/web/pico.css');
+  cpSync(new URL(import.meta.resolve('@picocss/pico/LICENSE.md')), 'dist/web/pico.LICENSE.md');
   chmodSync('dist/cli/main.js', 0o755);
   writeFileSync(STAMP, digest);
 }

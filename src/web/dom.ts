@@ -69,7 +69,7 @@ export function showStatus({ label, tone, notice = '', button, kept }: Status): 
   find('#state').dataset.state = tone;
   const idle = button === 'Start talking' && !kept;
   find('#talk-label').textContent = button;
-  find('#talk').classList.toggle('running', button !== 'Start talking');
+  find('#talk').classList.toggle('contrast', button !== 'Start talking');
   // Not `disabled`, which would take the keyboard's focus away.
   find('#talk').ariaDisabled = String(button === 'Finishing' || kept === 'failed');
   find<HTMLFieldSetElement>('#options').disabled = !idle;

@@ -64,8 +64,8 @@ find('#sign-in').addEventListener('submit', async (event) => {
 });
 
 copyOnClick(find('#copy'), transcript.text);
-for (const block of document.querySelectorAll('#connect .block')) {
-  copyOnClick(find('button', block), () => find('pre', block).textContent);
+for (const block of document.querySelectorAll('#connect pre')) {
+  copyOnClick(find('button', block.previousElementSibling as Element), () => block.textContent);
 }
 find('#save').addEventListener('click', () => {
   const href = `data:text/plain;charset=utf-8,${encodeURIComponent(transcript.text())}`;

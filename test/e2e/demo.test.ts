@@ -28,6 +28,7 @@ test('belay dev serves the page under a policy that loads nothing from elsewhere
   expect(page.headers.get('content-security-policy')).toMatch(/^default-src 'none';.*frame-ancestors 'none'$/);
   expect(await page.text()).toContain('demo/web/main.js');
   expect((await fetch(`${dev.url}/demo/web/main.js`)).headers.get('content-type')).toContain('text/javascript');
+  expect((await fetch(`${dev.url}/demo/web/pico.css`)).headers.get('content-type')).toContain('text/css');
   for (const path of ['cli/main.js', 'web/..%2Fcli%2Fmain.js']) {
     expect((await fetch(`${dev.url}/demo/${path}`)).status).toBe(404);
   }
