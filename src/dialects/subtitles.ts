@@ -1,7 +1,6 @@
 // SRT and WebVTT from timed words.
 
 import { transcriptOf } from '../protocol/common.js';
-import { mapped } from './lazy-json.js';
 import { endsSentence, inOrder } from './passages.js';
 
 type SubtitleFormat = 'srt' | 'vtt';
@@ -28,8 +27,7 @@ const WIDE = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\u3000-\u303
 interface Cue {
   readonly startMs: number;
   readonly endMs: number;
-  readonly text: string;
-  readonly speaker: string | undefined;
+  readonly words: readonly TimedWord[];
 }
 
 const headerOf = (format: SubtitleFormat): string => (format === 'vtt' ? 'WEBVTT\n\n' : '');
@@ -37,22 +35,18 @@ const headerOf = (format: SubtitleFormat): string => (format === 'vtt' ? 'WEBVTT
 /** A whole subtitle file, a cue at a time, from each channel's words. Cues overlap only where two people talk at once. */
 export function* subtitles(format: SubtitleFormat, channels: readonly Iterable<TimedWord>[]): Generator<string> {
   yield headerOf(format);
-  const cues = inOrder(channels.map(cuesOf), ({ startMs }) => startMs);
-  yield* mapped(cues, (cue, index) => written(cue, index + 1, format));
-}
-
-function* cuesOf(words: Iterable<TimedWord>): Generator<Cue> {
-  const maker = new CueMaker();
-  for (const word of words) yield* maker.add(word);
-  yield* maker.end();
+  const cues = channels.map((words) => cuesOf(words));
+  let count = 0;
+  for (const cue of inOrder(cues, ({ startMs }) => startMs)) yield written(cue, ++count, format);
 }
 
 /** Writes a subtitle file as its words come, holding only the open cue. Each call returns the text to append. */
 export class SubtitleWriter {
   readonly #format: SubtitleFormat;
-  readonly #maker = new CueMaker();
   #header: string;
   #count = 0;
+  /** It is made again with each call's words, which may join it or lengthen it. */
+  #open: Cue | undefined;
 
   constructor(format: SubtitleFormat) {
     this.#format = format;
@@ -60,11 +54,13 @@ export class SubtitleWriter {
   }
 
   add(words: readonly TimedWord[]): string {
-    return this.#write(words.flatMap((word) => this.#maker.add(word)));
+    const cues = [...cuesOf([...(this.#open?.words ?? []), ...words], this.#open?.startMs)];
+    this.#open = cues.pop();
+    return this.#write(cues);
   }
 
   end(): string {
-    return this.#write(this.#maker.end());
+    return this.#write(this.#open ? [this.#open] : []);
   }
 
   #write(cues: readonly Cue[]): string {
@@ -74,42 +70,37 @@ export class SubtitleWriter {
   }
 }
 
-/** Gathers one channel's words into cues. Each call returns the cue that it closed, if any. */
-class CueMaker {
-  #words: TimedWord[] = [];
-  #lastEndMs = 0;
-
-  add(given: TimedWord): Cue[] {
+/** Gathers one channel's words into cues that do not overlap, from `fromMs` on. */
+function* cuesOf(words: Iterable<TimedWord>, fromMs = 0): Generator<Cue> {
+  let open: TimedWord[] = [];
+  for (const given of words) {
     // A line break in a word could end its cue and forge another.
     const word = { ...given, text: given.text.replace(/[\s\p{Cc}]+/gu, ' ').trim() };
-    if (!word.text) return [];
-    const closed = breaksBefore(word, this.#words) ? this.#close(word.start) : [];
-    this.#words.push(word);
-    return closed;
+    if (!word.text) continue;
+    if (breaksBefore(word, open)) {
+      const cue = cueOf(open, fromMs, word);
+      yield cue;
+      fromMs = cue.endMs;
+      open = [];
+    }
+    open.push(word);
   }
-
-  end(): Cue[] {
-    return this.#close(null);
-  }
-
-  #close(nextStart: number | null): Cue[] {
-    const [first, last] = [this.#words[0], this.#words.at(-1)];
-    if (!first || !last) return [];
-    // The last cue is not lengthened, since the recording may end with it.
-    const end = nextStart === null ? last.end : Math.min(nextStart, Math.max(last.end, first.start + MIN_CUE_SECONDS));
-    const startMs = Math.max(this.#lastEndMs, Math.round(first.start * 1000));
-    this.#lastEndMs = Math.max(startMs + 1, Math.round(end * 1000));
-    const text = linesOf(this.#words).join('\n');
-    this.#words = [];
-    return [{ startMs, endMs: this.#lastEndMs, text, speaker: first.name }];
-  }
+  if (open.length > 0) yield cueOf(open, fromMs);
 }
 
-function written({ startMs, endMs, text, speaker }: Cue, number: number, format: SubtitleFormat): string {
+function cueOf(words: readonly TimedWord[], fromMs: number, next?: TimedWord): Cue {
+  const [start, end] = [words[0]?.start ?? 0, words.at(-1)?.end ?? 0];
+  // The last cue is not lengthened, since the recording may end with it.
+  const shownUntil = next ? Math.min(next.start, Math.max(end, start + MIN_CUE_SECONDS)) : end;
+  const startMs = Math.max(fromMs, Math.round(start * 1000));
+  return { startMs, endMs: Math.max(startMs + 1, Math.round(shownUntil * 1000)), words };
+}
+
+function written({ startMs, endMs, words }: Cue, number: number, format: SubtitleFormat): string {
   const times = [startMs, endMs].map((ms) => timestamp(ms, format)).join(' --> ');
-  const label =
-    speaker === undefined ? '' : format === 'vtt' ? `<v ${ESCAPE.vtt(speaker)}>` : `[${ESCAPE.srt(speaker)}] `;
-  return `${format === 'srt' ? `${number}\n` : ''}${times}\n${label}${ESCAPE[format](text)}\n\n`;
+  const name = words[0]?.name;
+  const label = name === undefined ? '' : format === 'vtt' ? `<v ${ESCAPE.vtt(name)}>` : `[${ESCAPE.srt(name)}] `;
+  return `${format === 'srt' ? `${number}\n` : ''}${times}\n${label}${ESCAPE[format](linesOf(words).join('\n'))}\n\n`;
 }
 
 const ESCAPE: Record<SubtitleFormat, (text: string) => string> = {
