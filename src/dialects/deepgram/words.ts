@@ -17,7 +17,7 @@ export const diarizes = (options: { diarize: boolean; diarize_model?: string | u
 
 const OUTER_PUNCTUATION = /^\p{P}+|\p{P}+$/gu;
 
-const rounded = (confidence: number): number => Math.round(confidence * 1e4) / 1e4;
+export const rounded = (confidence: number): number => Math.round(confidence * 1e4) / 1e4;
 
 export function deepgramWordOf(word: Word, sampleRate: number): DeepgramWord {
   const { text, start, end, confidence, joined, speaker, speakerConfidence } = word;

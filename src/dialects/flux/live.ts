@@ -1,23 +1,28 @@
-// Deepgram's Flux protocol. `settings.ts` reads a stream's settings from the query and from each `Configure`, and
-// `FluxTurns` decides from the session's events when each turn starts and ends.
-import { parsed } from '../../protocol/common.js';
+// Deepgram's Flux protocol. A stream's settings come from its query and from each `Configure`, and `FluxTurns` decides
+// from the session's events when each turn starts and ends.
+import { z } from 'zod';
+import { parsed, repeated } from '../../protocol/common.js';
 import { BelayError, type ErrorCode } from '../../protocol/errors.js';
-import { type Configure, clientMessage, type ServerMessageBody, serverMessage } from '../../protocol/flux.js';
-import type { ForcedOptions } from '../../protocol/text-options.js';
+import {
+  type Configure,
+  clientMessage,
+  eagerEotThreshold,
+  eotThreshold,
+  eotTimeoutMs,
+  type ServerMessageBody,
+  serverMessage,
+  thresholds,
+} from '../../protocol/flux.js';
+import { languageTag } from '../../protocol/languages.js';
+import { type ForcedOptions, keyterms, redactNames, type TextOptions } from '../../protocol/text-options.js';
 import type { SessionEvent } from '../../session/events.js';
 import { redactableLanguage } from '../../text/settings.js';
 import type { Command, LiveDialect, LiveProtocol, StreamFacts } from '../dialect.js';
-import {
-  changedSettings,
-  type FluxOptions,
-  type FluxSettings,
-  fluxOptions,
-  fluxTextOptions,
-  languageOf,
-  MULTILINGUAL_MODEL,
-  settingsFromQuery,
-} from './settings.js';
+import { commonOptions, flag } from '../options.js';
 import { ENDPOINT_MS, FluxTurns } from './turns.js';
+
+const ENGLISH_MODEL = 'flux-general-en';
+const MULTILINGUAL_MODEL = 'flux-general-multi';
 
 /** Flux's names for the errors that it has too. */
 const FLUX_CODES: Partial<Record<ErrorCode, string>> = {
@@ -28,15 +33,52 @@ const FLUX_CODES: Partial<Record<ErrorCode, string>> = {
 /** Flux's clients have no KeepAlive, and ping twice a minute. This makes the default idle timeout Flux's 60 s. */
 const IDLE_TIMEOUTS = 6;
 
-export const fluxProtocol: LiveProtocol<FluxOptions> = {
+const numeric = (range: z.ZodNumber): z.ZodType<number, string> => z.string().transform(Number).pipe(range);
+const languageHints = repeated(languageTag, 20);
+const isFluxRedaction = (name: string): boolean => name === 'numbers' || name === 'aggressive_numbers';
+
+const fluxOptions = commonOptions
+  .pick({
+    model: true,
+    encoding: true,
+    sample_rate: true,
+    keyterm: true,
+    numerals: true,
+    profanity_filter: true,
+    tag: true,
+    traceparent: true,
+  })
+  .extend({
+    eot_threshold: numeric(eotThreshold).default(0.7).describe('The confidence that ends a turn: 0.5 to 1'),
+    eager_eot_threshold: numeric(eagerEotThreshold).optional().describe('That for EagerEndOfTurn: 0.3 to 0.9'),
+    eot_timeout_ms: numeric(eotTimeoutMs).default(5000).describe('The silence that ends any turn: 500 to 60000'),
+    language_hint: languageHints.optional(),
+    redact: z
+      .array(z.string())
+      .refine((values) => redactNames(values).every(isFluxRedaction), 'must be numbers or aggressive_numbers')
+      .optional(),
+    mip_opt_out: flag.describe('No effect: Belay trains on nothing'),
+    redact_usage: flag.describe("No effect: Belay's records hold no text"),
+  });
+
+const fluxSettings = z.object({
+  thresholds,
+  keyterms,
+  language_hints: languageHints,
+  numerals: z.boolean().optional(),
+  profanity_filter: z.boolean().optional(),
+});
+type FluxSettings = z.output<typeof fluxSettings>;
+
+export const fluxProtocol: LiveProtocol<z.output<typeof fluxOptions>> = {
   path: '/v2/listen',
   summary: "Transcribe live audio turn by turn over a WebSocket, in Deepgram's Flux protocol",
   query: fluxOptions,
   messages: serverMessage,
   negotiate: ({ query, pools, mayUse, forced, idleTimeoutMs }) => {
-    const { model, encoding, sample_rate: sampleRate, redact } = query;
-    const settings = settingsFromQuery(query);
-    const hints = settings.language_hints;
+    const { model, encoding, sample_rate: sampleRate, redact, keyterm = [], language_hint: hints = [] } = query;
+    const asked = { ...query, thresholds: query, keyterms: keyterm, language_hints: hints };
+    const settings = parsed(fluxSettings, asked, 'BAD_OPTION');
     const language = languageOf(model, settings);
     const text = { ...fluxTextOptions(settings), redact };
     const pool = pools.choose(model, language ?? hints[0], mayUse).name;
@@ -144,6 +186,26 @@ export class FluxLive implements LiveDialect {
   #encode(body: ServerMessageBody): string {
     return JSON.stringify({ ...body, request_id: this.#stream.id, sequence_id: this.#sequence++ });
   }
+}
+
+const given = (fields: object | null | undefined): object =>
+  Object.fromEntries(Object.entries(fields ?? {}).filter(([, value]) => value !== null));
+
+/** What a change leaves out stays as it is. It throws if the result is not valid. */
+function changedSettings(settings: FluxSettings, change: Configure): FluxSettings {
+  const merged = { ...settings.thresholds, ...given(change.thresholds) };
+  return parsed(fluxSettings, { ...settings, ...given(change), thresholds: merged }, 'BAD_OPTION');
+}
+
+/** Undefined leaves the model to find it, which it must also do among several hints. */
+function languageOf(model: string | undefined, { language_hints: hinted }: FluxSettings): string | undefined {
+  if (model !== ENGLISH_MODEL) return hinted.length === 1 ? hinted[0] : undefined;
+  if (hinted.length > 0) throw new BelayError('BAD_OPTION', `language hints need model=${MULTILINGUAL_MODEL}`);
+  return 'en';
+}
+
+function fluxTextOptions({ keyterms: keyterm, numerals, profanity_filter }: FluxSettings): TextOptions {
+  return { keyterm, numerals, profanity_filter };
 }
 
 function jsonOf(text: string): unknown {

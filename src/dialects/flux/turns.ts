@@ -3,6 +3,7 @@ import { transcriptOf } from '../../protocol/common.js';
 import type { ServerMessageBody, Thresholds, TurnInfo } from '../../protocol/flux.js';
 import type { Final, SessionEvent, Word } from '../../session/events.js';
 import { type Ending, endingOf } from '../../text/ending.js';
+import { rounded } from '../deepgram/words.js';
 import { PauseTimer } from '../pause-timer.js';
 
 /** The core flushes the recognizer in a pause of this length, so the words are whole before they are judged. */
@@ -181,23 +182,28 @@ export class FluxTurns {
   }
 
   #tell(event: TurnInfo['event'], trigger?: TurnInfo['trigger']): void {
-    const words = [...this.#words, ...this.#openWords];
+    const rate = this.#sampleRate;
+    const words = starred([...this.#words, ...this.#openWords]);
     const speaks =
       event === 'StartOfTurn' || event === 'TurnResumed' || (event === 'Update' && this.#pause.interrupted);
     this.#outbox.push({
       type: 'TurnInfo',
       event,
       turn_index: this.#index,
-      audio_window_start: Math.min(this.#windowStart, words[0]?.start ?? Infinity) / this.#sampleRate,
-      audio_window_end: this.#windowEnd / this.#sampleRate,
-      ...wordsOf(words, this.#sampleRate),
+      audio_window_start: Math.min(this.#windowStart, words[0]?.start ?? Infinity) / rate,
+      audio_window_end: this.#windowEnd / rate,
+      transcript: transcriptOf(words),
+      words: words.map(({ text, confidence, start, end }) => ({
+        word: text,
+        confidence: rounded(confidence),
+        start: start / rate,
+        end: end / rate,
+      })),
       end_of_turn_confidence: speaks ? 0 : rounded(confidenceAfter(this.#silenceMs ?? 0, this.#ending)),
       trigger,
     });
   }
 }
-
-const rounded = (value: number): number => Math.round(value * 1e4) / 1e4;
 
 /** Flux writes one `*` for a redacted span, however many masks it took. */
 function starred(words: readonly Word[]): Word[] {
@@ -210,17 +216,4 @@ function starred(words: readonly Word[]): Word[] {
     inSpan = masked;
   }
   return shown;
-}
-
-function wordsOf(words: readonly Word[], sampleRate: number): Pick<TurnInfo, 'transcript' | 'words'> {
-  const shown = starred(words);
-  return {
-    transcript: transcriptOf(shown),
-    words: shown.map(({ text, confidence, start, end }) => ({
-      word: text,
-      confidence: rounded(confidence),
-      start: start / sampleRate,
-      end: end / sampleRate,
-    })),
-  };
 }
