@@ -6,20 +6,16 @@ export class ReplayBuffer {
   entries: Outgoing[] = [];
   start = 0;
   end = 0;
-  unansweredFinalizes = 0;
 
   add(entry: Outgoing): void {
     this.entries.push(entry);
-    if (entry === 'Finalize') this.unansweredFinalizes++;
-    else this.end += entry.length;
+    if (entry !== 'Finalize') this.end += entry.length;
   }
 
   /** Answers come in order, so this is the oldest. */
   answerFinalize(): void {
     const index = this.entries.indexOf('Finalize');
-    if (index < 0) return;
-    this.entries.splice(index, 1);
-    this.unansweredFinalizes--;
+    if (index >= 0) this.entries.splice(index, 1);
   }
 
   /** Forgets the audio before `position`, but no Finalize: each is still owed its answer. */

@@ -129,7 +129,7 @@ export class ResumingStream implements ListenStream {
       opened: () => this.#replay(),
       message: (text) => this.#receive(JSON.parse(text)),
       answerIsDue: () =>
-        this.#closing || this.#buffer.unansweredFinalizes > 0 || this.#unconfirmedSeconds > FINAL_DUE_SECONDS,
+        this.#closing || this.#unconfirmedSeconds > FINAL_DUE_SECONDS || this.#buffer.entries.includes('Finalize'),
       ended: (failure) => this.#reconnect(failure),
     });
   }

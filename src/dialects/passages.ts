@@ -11,20 +11,18 @@ const MAX_PARAGRAPH_SENTENCES = 5;
 const SENTENCE_END = /[.!?…。！？؟।]["'”’»」』)]*$/u;
 const TITLE = /^(mrs?|ms|dr|prof|st|sr|sra|vs)\.$/i;
 
-type TurnPassage = Passage & Partial<Pick<FileSegment, 'startsTurn'>>;
-
 export const endsSentence = (text: string): boolean => SENTENCE_END.test(text) && !TITLE.test(text);
 
 /** Cuts one channel's words where the speaker changes, and wherever `breaks` says. */
 function* split(
-  segments: Iterable<TurnPassage>,
+  segments: Iterable<FileSegment>,
   breaks: (last: Word, word: Word, startsTurn: boolean) => boolean,
 ): Generator<Passage> {
   let passage: { channel: number; words: Word[] } | undefined;
   for (const segment of segments) {
     for (const word of segment.words) {
       const last = passage?.words.at(-1);
-      const startsTurn = word === segment.words[0] && segment.startsTurn === true;
+      const startsTurn = word === segment.words[0] && segment.startsTurn;
       if (!passage || !last || last.speaker !== word.speaker || breaks(last, word, startsTurn)) {
         if (passage) yield passage;
         passage = { channel: segment.channel, words: [] };
@@ -36,7 +34,7 @@ function* split(
 }
 
 /** The speech between pauses. Without `splitSeconds`, any end of a turn counts as one too. */
-export function utterancesOf(segments: Iterable<TurnPassage>, rate: number, splitSeconds?: number): Iterable<Passage> {
+export function utterancesOf(segments: Iterable<FileSegment>, rate: number, splitSeconds?: number): Iterable<Passage> {
   const pause = (splitSeconds ?? PAUSE_SECONDS) * rate;
   return split(
     segments,
@@ -45,7 +43,7 @@ export function utterancesOf(segments: Iterable<TurnPassage>, rate: number, spli
 }
 
 /** Pauses stand in for full stops, since some models write none. */
-export function sentencesOf(segments: Iterable<TurnPassage>, rate: number): Iterable<Passage> {
+export function sentencesOf(segments: Iterable<FileSegment>, rate: number): Iterable<Passage> {
   return split(
     segments,
     (last, word, startsTurn) => endsSentence(last.text) || word.start - last.end >= PAUSE_SECONDS * rate || startsTurn,
@@ -83,7 +81,7 @@ export function* inOrder<T>(lists: readonly Iterable<T>[], start: (item: T) => n
   }
 }
 
-export const conversation = (channels: readonly Iterable<Passage>[]): Iterable<Passage> => inOrder(channels, startOf);
+export const conversation = <T extends Passage>(lists: readonly Iterable<T>[]): Iterable<T> => inOrder(lists, startOf);
 
 export const sentencesIn = ({ channels, stream }: FileTranscript): Iterable<Passage> =>
   conversation(channels.map((segments) => sentencesOf(segments, stream.sampleRate)));

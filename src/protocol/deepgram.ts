@@ -66,7 +66,7 @@ export type BelayField = z.infer<typeof belayField>;
 /** The request's `extra` pairs, if it had any. */
 const extra = z.record(z.string(), z.string()).optional();
 
-export const results = z.object({
+const results = z.object({
   type: z.literal('Results'),
   channel_index: z.array(z.number()),
   start: z.number(),
@@ -98,34 +98,13 @@ export const metadata = z.object({
 });
 export type Metadata = z.infer<typeof metadata>;
 
-export const speechStarted = z.object({
-  type: z.literal('SpeechStarted'),
-  channel: z.array(z.number()),
-  timestamp: z.number(),
-});
-
-export const utteranceEnd = z.object({
-  type: z.literal('UtteranceEnd'),
-  channel: z.array(z.number()),
-  last_word_end: z.number(),
-});
-
-const configureSuccess = z.object({ type: z.literal('ConfigureSuccess'), request_id: z.string() });
-
-const configureFailure = z.object({
-  type: z.literal('ConfigureFailure'),
-  request_id: z.string(),
-  code: z.string(),
-  description: z.string(),
-});
-
 export const serverMessage = z.discriminatedUnion('type', [
   results,
   metadata,
-  speechStarted,
-  utteranceEnd,
-  configureSuccess,
-  configureFailure,
+  z.object({ type: z.literal('SpeechStarted'), channel: z.array(z.number()), timestamp: z.number() }),
+  z.object({ type: z.literal('UtteranceEnd'), channel: z.array(z.number()), last_word_end: z.number() }),
+  z.object({ type: z.literal('ConfigureSuccess'), request_id: z.string() }),
+  z.object({ type: z.literal('ConfigureFailure'), request_id: z.string(), code: z.string(), description: z.string() }),
 ]);
 export type ServerMessage = z.infer<typeof serverMessage>;
 

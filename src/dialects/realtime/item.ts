@@ -11,8 +11,8 @@ const toMs = (seconds: number): number => Math.round(seconds * 1000);
  */
 export class Item {
   readonly id = `item_${randomUUID().replaceAll('-', '')}`;
+  speechStarted = false;
   #start: number;
-  #speechStarted = false;
   /** The text of its finals. */
   #text = '';
   /** Its deltas, joined. */
@@ -25,18 +25,14 @@ export class Item {
     this.#start = start;
   }
 
-  get speechStarted(): boolean {
-    return this.#speechStarted;
-  }
-
   /** There is nothing to tell the client about it. */
   get empty(): boolean {
-    return !this.#speechStarted && this.#text === '' && this.#sent === '' && this.#gaps.length === 0;
+    return !this.speechStarted && this.#text === '' && this.#sent === '' && this.#gaps.length === 0;
   }
 
   startSpeech(at: number): ServerEventBody[] {
-    if (this.#speechStarted) return [];
-    this.#speechStarted = true;
+    if (this.speechStarted) return [];
+    this.speechStarted = true;
     this.startNoSoonerThan(at);
     return [{ type: 'input_audio_buffer.speech_started', item_id: this.id, audio_start_ms: toMs(this.#start) }];
   }
@@ -58,7 +54,7 @@ export class Item {
   }
 
   stopSpeech(at: number): ServerEventBody[] {
-    if (!this.#speechStarted) return [];
+    if (!this.speechStarted) return [];
     return [{ type: 'input_audio_buffer.speech_stopped', item_id: this.id, audio_end_ms: toMs(at) }];
   }
 
