@@ -1,32 +1,52 @@
+import { STATUS_CODES } from 'node:http';
 import { Readable } from 'node:stream';
+import { setImmediate as nextPass } from 'node:timers/promises';
 import type { IncomingRequest, Reply } from '../gateway/http/transport.js';
+import { headerText } from '../protocol/common.js';
 import type { HttpRequest, HttpResponse } from './addon.js';
-import { HttpConnection } from './http-connection.js';
-import { writeReply, writeUnended } from './reply.js';
 
 /** A socket is paused once this much waits. One read can bring 512 KiB more. */
 const BODY_BUFFER_BYTES = 16 * 1024;
+/** The addon drops a connection after 8 to 12 s in which it saw too little progress. */
+const RENEW_TIMEOUT_MS = 2000;
+/** The kernel reports room only once a third of its buffer is free, which can take a slow reader a minute. */
+export const READER_TIMEOUT_MS = 120_000;
+
+const ALWAYS = { 'x-content-type-options': 'nosniff' };
 
 /** Clients join a base URL and a path with one slash too many as often as not. */
 export const tidyPath = (path: string): string => `/${path.split('/').filter(Boolean).join('/')}`;
 
-/** One HTTP request and its reply. The addon's request lasts only as long as the constructor, so all is copied. */
+/**
+ * One HTTP request, and the addon's response made safe: once the reply has ended or the client has left, every method
+ * does nothing, where the addon would throw. It also holds off the addon's timeout, so that only Belay's own limits end
+ * a request.
+ */
 export class Exchange {
   readonly request: IncomingRequest;
-  readonly #connection: HttpConnection;
-  #finish!: () => void;
-  #receiving = false;
+  /** Resolves the request's `finished`. */
+  finish!: () => void;
+  /** More of the request's body is to come. */
+  receiving = false;
+  #response: HttpResponse | null;
+  readonly #renewal = setInterval(() => this.#renewTimeout(), RENEW_TIMEOUT_MS);
+  #wake: (() => void) | undefined;
+  #paused = false;
+  #continued = false;
   /** The reply is out, and the connection waits for the end of an upload that nobody reads. */
   #lingering = false;
 
+  /** The addon's request lasts only as long as this call, so all is copied. */
   constructor(response: HttpResponse, request: HttpRequest) {
     const headers: Record<string, string> = Object.create(null);
     request.forEach((name, value) => {
       headers[name] = name in headers ? `${headers[name]}, ${value}` : value;
     });
-    const body = new Readable({ highWaterMark: BODY_BUFFER_BYTES, read: () => this.#connection.resume() });
+    const body = new Readable({ highWaterMark: BODY_BUFFER_BYTES, read: () => this.resume() });
     const left = new AbortController();
-    this.#connection = new HttpConnection(response, () => {
+    this.#response = response;
+    response.onAborted(() => {
+      this.take();
       left.abort();
       body.destroy();
     });
@@ -38,60 +58,90 @@ export class Exchange {
       body,
       signal: left.signal,
       finished: new Promise((resolve) => {
-        this.#finish = resolve;
+        this.finish = resolve;
       }),
     };
+  }
+
+  get open(): boolean {
+    return this.#response !== null;
   }
 
   receiveBody(): void {
     const { expect = '' } = this.request.headers;
     // The addon has already answered the lower-case spelling.
-    if (expect !== '100-continue' && expect.toLowerCase() === '100-continue') this.#connection.writeContinue();
-    this.#receiving = true;
-    this.#connection.onData((chunk, last) => this.#received(chunk, last));
+    this.#continued = expect !== '100-continue' && expect.toLowerCase() === '100-continue';
+    // It has no call that sends 100 Continue, so that is written as the status, and `writeHead` writes the real one.
+    if (this.#continued) this.#response?.writeStatus('100 Continue\r\n');
+    this.receiving = true;
+    this.#response?.onData((chunk, last) => this.#received(chunk, last));
   }
 
-  /** Never rejects. A body that throws breaks the connection, so that the part sent cannot pass for the whole. */
-  async reply(reply: Reply): Promise<void> {
-    const connection = this.#connection;
-    const { status, body = '' } = reply;
-    this.request.body.destroy();
-    connection.resume();
-    if (status === 204 || this.request.method === 'HEAD') this.#replyAndLinger(reply, lengthOf(reply));
-    else if (this.#receiving && typeof body === 'string') {
-      const text = body && `${body}\r\n`;
-      this.#replyAndLinger(reply, Buffer.byteLength(text), text);
-    } else {
-      await writeReply(connection, reply).catch(() => {});
-      connection.close();
+  resume(): void {
+    if (this.#paused) this.#response?.resume();
+    this.#paused = false;
+  }
+
+  /** Runs `write` so that all it writes goes in one packet. */
+  write(write: (response: HttpResponse) => void): void {
+    const response = this.#response;
+    response?.cork(() => write(response));
+  }
+
+  /** Gives up the response to a caller that ends it. */
+  take(): HttpResponse | null {
+    const response = this.#response;
+    this.#response = null;
+    clearInterval(this.#renewal);
+    this.#wake?.();
+    return response;
+  }
+
+  /** All of the head but the length and the blank line, which the addon adds. Call it inside `write`. */
+  writeHead({ status, headers }: Reply, framing: Reply['headers'] = {}): void {
+    const statusText = `${status} ${STATUS_CODES[status]}`;
+    let lead = this.#continued ? `HTTP/1.1 ${statusText}\r\n` : '';
+    this.#response?.writeStatus(statusText);
+    for (const [name, value] of Object.entries({ ...ALWAYS, ...headers, ...framing })) {
+      this.#response?.writeHeader(lead + name, headerText(value));
+      lead = '';
     }
-    this.#finish();
   }
 
-  /** Writes a 101, which `upgrade` ends inside `uncorked`. Not if the client has left. */
-  switchProtocols(headers: Reply['headers'], upgrade: () => void, uncorked: (run: () => void) => void): void {
-    const connection = this.#connection;
-    connection.write(() => connection.writeHead({ status: 101, headers }));
-    uncorked(() => {
-      if (connection.take()) upgrade();
+  /** Waits until the kernel takes more, and drops a client that has stopped reading. */
+  async writable(): Promise<void> {
+    if (!this.#response) return;
+    const timeout = setTimeout(() => this.close(), READER_TIMEOUT_MS);
+    await new Promise<void>((resolve) => {
+      this.#wake = resolve;
+      this.#response?.onWritable(() => {
+        this.#wake?.();
+        return true;
+      });
     });
-    this.#finish();
+    clearTimeout(timeout);
+    // Leaves the addon's callback, which the next write might otherwise free while it runs.
+    await nextPass();
   }
 
   /** Closing on an unread upload would reset it and lose the reply, so the rest is thrown away first. */
-  #replyAndLinger(reply: Reply, length: number | null, text?: string): void {
-    writeUnended(this.#connection, reply, length, text);
+  closeAfterUpload(): void {
     this.#lingering = true;
-    if (this.#receiving) this.#connection.allowTimeout();
-    else this.#connection.close();
+    // From now on, the addon drops a client that sends under about 20 KiB/s.
+    clearInterval(this.#renewal);
+    if (!this.receiving) this.close();
+  }
+
+  close(): void {
+    this.take()?.close();
   }
 
   #received(chunk: ArrayBuffer, last: boolean): void {
     const { body } = this.request;
-    this.#receiving = !last;
+    this.receiving = !last;
     // A handler that gave up on the body has destroyed it.
     const room = body.destroyed || chunk.byteLength === 0 || body.push(Buffer.from(chunk.slice(0)));
-    if (last && this.#lingering) setImmediate(() => this.#connection.close());
+    if (last && this.#lingering) setImmediate(() => this.close());
     else if (last) body.push(null);
     // Pause only between reads: this one may end the body, and a socket left paused never sees its client disconnect.
     else if (!room) setImmediate(() => this.#pauseIfFull());
@@ -99,13 +149,18 @@ export class Exchange {
 
   #pauseIfFull(): void {
     const { destroyed, readableLength } = this.request.body;
-    if (this.#receiving && !destroyed && readableLength >= BODY_BUFFER_BYTES) this.#connection.pause();
+    if (this.receiving && !destroyed && readableLength >= BODY_BUFFER_BYTES) this.#pause();
   }
-}
 
-/** The Content-Length of a reply that is sent without its body. */
-function lengthOf({ status, body = '' }: Reply): number | null {
-  if (status === 204) return null;
-  if (typeof body === 'string') return Buffer.byteLength(body);
-  return 'length' in body ? body.length : null;
+  #pause(): void {
+    if (!this.#paused) this.#response?.pause();
+    this.#paused = true;
+  }
+
+  #renewTimeout(): void {
+    if (this.#paused) return;
+    // A paused socket has no timeout, and resuming starts a new one.
+    this.#pause();
+    this.resume();
+  }
 }

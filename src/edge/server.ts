@@ -1,6 +1,6 @@
 // The public port, on uWebSockets.js ("the addon"). This folder adapts it to the gateway's `Site`, and hides its
-// pitfalls from all other code. Each request is an `Exchange`, whose reply goes out through an `HttpConnection`, and a
-// handshake that is accepted becomes a socket in socket.ts.
+// pitfalls from all other code. Each request is an `Exchange`, whose reply is written in reply.ts, and a handshake
+// that is accepted becomes a socket in socket.ts.
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { setImmediate } from 'node:timers/promises';
@@ -9,6 +9,7 @@ import type { Config } from '../config/schema.js';
 import type { Site } from '../gateway/http/transport.js';
 import { loadAddon } from './addon.js';
 import { Exchange } from './exchange.js';
+import { sendReply } from './reply.js';
 import { socketBehavior } from './socket.js';
 
 type Address = Config['listen'];
@@ -78,7 +79,7 @@ function createApp(site: Site, tls: Tls | undefined): App {
     const reply = await site.request(exchange.request);
     // Lets the addon hand over the body that came with the head.
     await setImmediate();
-    await exchange.reply(reply);
+    await sendReply(exchange, reply);
   });
   return app;
 }

@@ -2,6 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import { type ClientSocket, MAX_MESSAGE_BYTES, type Site, type SocketListener } from '../gateway/http/transport.js';
 import { uncorkedRunner, type WebSocket, type WebSocketBehavior } from './addon.js';
 import { Exchange } from './exchange.js';
+import { sendReply } from './reply.js';
 
 /** Past this the addon drops a message without a word, so the gateway's limit is lower. */
 const MAX_BUFFERED_BYTES = 1024 * 1024;
@@ -62,12 +63,13 @@ export function socketBehavior(site: Site): WebSocketBehavior<Attached> {
       const uncorked = await uncorkedRunner();
       // A promise can settle while the addon parses another request, which would then take this upgrade for its own.
       await setImmediate();
-      if ('status' in outcome) return exchange.reply(outcome);
+      if ('status' in outcome) return sendReply(exchange, outcome);
 
       const socket = new EdgeSocket();
       const key = exchange.request.headers['sec-websocket-key'] ?? '';
-      const upgrade = (): void => response.upgrade({ socket }, key, outcome.protocol ?? '', '', context);
-      exchange.switchProtocols(outcome.headers, upgrade, uncorked);
+      exchange.write(() => exchange.writeHead({ status: 101, headers: outcome.headers }));
+      uncorked(() => exchange.take()?.upgrade({ socket }, key, outcome.protocol ?? '', '', context));
+      exchange.finish();
       if (!socket.raw) return outcome.abandon();
       try {
         socket.listener = outcome.open(socket);
