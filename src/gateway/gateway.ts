@@ -9,12 +9,10 @@ import { startTelemetry, type Telemetry } from '../telemetry/telemetry.js';
 import { Tenancy } from '../tenancy/tenancy.js';
 import { CallbackWorker } from './callbacks/worker.js';
 import { FileJobs } from './files/jobs.js';
-import { withCors } from './http/access.js';
 import { Router } from './http/router.js';
-import type { Site } from './http/transport.js';
+import { addGauges } from './observe/gauges.js';
 import { routeTable } from './routes/route-table.js';
-import { type GatewayOptions, Services } from './services.js';
-import { leaving } from './streams/endings.js';
+import { type GatewayOptions, leaving, Services } from './services.js';
 
 const DRAIN_POLL_MS = 50;
 /** Exiting while a client still sends would reset its connection, and could lose the last messages to it. */
@@ -22,8 +20,7 @@ const LINGER_MS = 500;
 const FLUSH_WITHIN_MS = 5000;
 
 export class Gateway extends Services {
-  readonly sites: { readonly public: Site; readonly admin: Site };
-  readonly #publicRouter: Router;
+  readonly sites: { readonly public: Router; readonly admin: Router };
   readonly #callbacks: CallbackWorker;
 
   /** Succeeds whether or not Redis and the backends can be reached. */
@@ -40,11 +37,8 @@ export class Gateway extends Services {
     const files = new FileJobs(this);
     this.#callbacks = new CallbackWorker(this, files);
     const routes = routeTable(this, files, this.#callbacks);
-    this.#publicRouter = new Router(routes, 'public', this);
-    this.sites = {
-      public: withCors(this.#publicRouter, () => this.config.cors.origins),
-      admin: new Router(routes, 'admin', this),
-    };
+    this.sites = { public: new Router(routes, 'public', this), admin: new Router(routes, 'admin', this) };
+    addGauges(this);
   }
 
   /** New requests go by this config at once. Resolves when the pools' lists of backends have followed. */
@@ -63,7 +57,7 @@ export class Gateway extends Services {
   async drain(hurry: AbortSignal): Promise<void> {
     this.draining = true;
     this.log.info({ sessions: this.streams.size }, 'draining');
-    const busy = (): boolean => this.streams.size > 0 || this.#publicRouter.pending > 0 || this.#callbacks.busy;
+    const busy = (): boolean => this.streams.size > 0 || this.sites.public.pending > 0 || this.#callbacks.busy;
     const served = busy();
     const deadline = performance.now() + (this.config.session.drainTimeoutMs ?? Infinity);
     while (busy() && !hurry.aborted && performance.now() < deadline) await sleep(DRAIN_POLL_MS);

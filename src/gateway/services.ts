@@ -1,7 +1,8 @@
+import { AudioError, type AudioErrorKind } from '../audio/format.js';
 import { Pools } from '../backend/pools.js';
 import type { Config } from '../config/schema.js';
 import { Outbound } from '../outbound/outbound.js';
-import { BelayError } from '../protocol/errors.js';
+import { BelayError, type ErrorCode } from '../protocol/errors.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Telemetry } from '../telemetry/telemetry.js';
 import type { Secrets } from '../tenancy/secrets.js';
@@ -59,13 +60,22 @@ export class Services {
     this.tenancy = tenancy;
     this.pools = new Pools(config, tenancy.slots, log);
     this.budget = new Budget(config.limits.maxBufferedMiB);
-    this.metrics = new GatewayMetrics(this);
+    this.metrics = new GatewayMetrics(Object.keys(config.pools));
   }
 }
+
+export const leaving = (): BelayError => new BelayError('DRAINING', 'this gateway is shutting down: connect again');
+
+const AUDIO_CODES: Record<AudioErrorKind, ErrorCode> = {
+  undecodable: 'DATA-0000',
+  unsupported: 'UNSUPPORTED_MEDIA',
+  'too-large': 'TOO_LARGE',
+};
 
 /** What to tell a client about something thrown. A fault of our own goes to the log, and the client gets no detail. */
 export function toClientError(thrown: unknown, log: Logger): BelayError {
   if (thrown instanceof BelayError) return thrown;
+  if (thrown instanceof AudioError) return new BelayError(AUDIO_CODES[thrown.kind], thrown.message);
   // The stack alone, since an error's other fields may hold what the client sent (G11).
   log.error({ stack: thrown instanceof Error ? thrown.stack : String(thrown) }, 'internal error');
   return new BelayError('INTERNAL', "the gateway failed; its log has the cause under this request's id");

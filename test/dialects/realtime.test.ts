@@ -6,7 +6,7 @@ import type { z } from 'zod';
 import type { StreamFacts } from '../../src/dialects/dialect.js';
 import { RealtimeLive } from '../../src/dialects/realtime/live.js';
 import { DEFAULT_SETTINGS } from '../../src/dialects/realtime/settings.js';
-import { OPENING_FINAL } from '../../src/gateway/streams/endings.js';
+import { OPENING_FINAL } from '../../src/gateway/streams/transcription.js';
 import { type clientSecretReply, type ServerEvent, serverEvent } from '../../src/protocol/realtime.js';
 import type { Final, SessionEvent } from '../../src/session/events.js';
 import { COMPLETED, DELTA } from '../support/realtime.js';

@@ -23,7 +23,7 @@ function prepare(id: string, allow: string[], ageMs = 0) {
     secrets: readSecrets({ BELAY_SECRET: SECRET }),
     outbound: new Outbound(() => allow),
     log: { child: vi.fn(), info: vi.fn(), warn: vi.fn() },
-    metrics: { callbacks: { add: vi.fn() }, refused: vi.fn() },
+    metrics: { callbacks: { add: vi.fn() }, refusals: { add: vi.fn() } },
     tenancy: {
       rules: { refusalOf: vi.fn() },
       requests: { add: vi.fn() },

@@ -56,7 +56,7 @@ test.for([
 ] as const)('G9: a tenant with %i streams has %i jobs running, uploads and links together', async ([streams, most]) => {
   const { worker, addLinks } = start(streams);
   await addLinks('a', 20);
-  worker.addUpload({ tenant: 'a' }, {});
+  void worker.run({ tenant: 'a' }, {});
   expect(started).toHaveLength(most);
   started[0].transcribed();
   await setImmediate();

@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { FileQueue } from '../../src/gateway/files/queue.js';
+import { FileJobs } from '../../src/gateway/files/jobs.js';
 import { Budget } from '../../src/gateway/streams/budget.js';
 
 const MIB = 1024 * 1024;
@@ -10,14 +10,14 @@ const never = () => new AbortController().signal;
 function start({ gatewayMiB = 512, tenantMiB = 16, streams = 100 } = {}) {
   const budget = new Budget(gatewayMiB);
   const tenancy = { rules: { limitsOf: () => ({ streams, maxBufferedMiB: tenantMiB }) } };
-  const queue = new FileQueue({ config: { limits: { maxBufferedMiB: gatewayMiB } }, budget, tenancy });
+  const jobs = new FileJobs({ config: { limits: { maxBufferedMiB: gatewayMiB } }, budget, tenancy });
+  const open = (tenant: string, signal = never()) => jobs.open({ principal: { tenant } }, signal);
   const started = [];
   const enter = async (tenant: string, count = 1) => {
-    for (let n = 0; n < count; n++)
-      void queue.enter(tenant, never()).then((permit) => started.push({ tenant, ...permit }));
+    for (let n = 0; n < count; n++) void open(tenant).then((job) => started.push({ tenant, ...job }));
     await setImmediate();
   };
-  return { budget, queue, started, enter };
+  return { budget, open, started, enter };
 }
 
 const settles = (promise: Promise<unknown>) => Promise.race([promise.then(() => true), setImmediate(false)]);
@@ -65,12 +65,12 @@ test('a file whose words alone pass the budget is told so', async () => {
 });
 
 test("a waiting file counts against its tenant's streams until its client leaves", async () => {
-  const { queue, enter } = start({ streams: 4 });
+  const { open, enter } = start({ streams: 4 });
   await enter('a', 3);
   const client = new AbortController();
-  const waiting = queue.enter('a', client.signal);
-  await expect(queue.enter('a', never())).rejects.toMatchObject({ code: 'STREAM_LIMIT' });
+  const waiting = open('a', client.signal);
+  await expect(open('a')).rejects.toMatchObject({ code: 'STREAM_LIMIT' });
   client.abort();
   await expect(waiting).rejects.toBe(client.signal.reason);
-  expect(await settles(queue.enter('a', never()))).toBe(false);
+  expect(await settles(open('a'))).toBe(false);
 });

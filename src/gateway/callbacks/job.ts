@@ -7,7 +7,7 @@ import { BelayError, type ErrorCode } from '../../protocol/errors.js';
 import type { HeldCallback } from '../../tenancy/callback-queue.js';
 import type { TempFile } from '../files/disk.js';
 import type { FileJobs } from '../files/jobs.js';
-import { transcribePrerecorded } from '../files/prerecorded.js';
+import { transcribePrerecorded } from '../files/transcribe.js';
 import { parsedOptions } from '../http/query.js';
 import { RequestNote } from '../http/request-note.js';
 import type { Reply, SizedBody } from '../http/transport.js';
@@ -156,9 +156,9 @@ export class CallbackJob {
   }
 
   async #transcribe(options: PrerecordedOptions): Promise<CallbackReply> {
-    const { id: requestId, principal, link, traceparent, query } = this.#held.order;
+    const { principal, link, traceparent, query } = this.#held.order;
     const request = { headers: { traceparent }, search: new URLSearchParams(query) };
-    const job = await this.#files.open({ principal, requestId, note: this.#note, request }, this.#stopped.signal);
+    const job = await this.#files.open({ principal, note: this.#note, request }, this.#stopped.signal);
     try {
       const source = this.#upload ?? new URL(link ?? '');
       const { headers, body } = await transcribePrerecorded(this.#services, job, options, source);
@@ -184,9 +184,8 @@ export class CallbackJob {
     const spentQuota = outcome === 'QUOTA_SPENT' && this.#note.admitted;
     if (this.#metered && !spentQuota) tenancy.leases.refundFile(id, principal, this.#note.tags());
     if (!this.#note.admitted) {
-      this.#note.record = this.#note.refusal(principal, 'file', outcome, message);
-      tenancy.requests.add(this.#note.record);
-      metrics.refused(outcome);
+      tenancy.requests.add(this.#note.refusal(principal, 'file', outcome, message));
+      metrics.refusals.add(1, { reason: outcome });
       log.info({ request: id, tenant: this.tenant, outcome, cause: message }, 'request refused');
     }
     const body = Buffer.from(JSON.stringify(deepgramErrors.body(error, id)));
@@ -245,6 +244,6 @@ export class CallbackJob {
 
   #freshNote(): RequestNote {
     const { id, query } = this.#held.order;
-    return new RequestNote(id, 'POST /v1/listen').read(new URLSearchParams(query), prerecordedOptions);
+    return new RequestNote('POST /v1/listen', id).read(new URLSearchParams(query), prerecordedOptions);
   }
 }

@@ -1,12 +1,19 @@
-// A request with a callback is answered at once, and done later. `callbackAcceptor` checks it and stores it as a job.
-// Each gateway's `CallbackWorker` takes jobs while it has room: its own uploads, and links from the queue that all
-// gateways share. A `CallbackJob` transcribes one, and posts the signed reply until it is taken.
+// A request with a callback is answered at once, and done later. A gateway's `CallbackWorker` checks it and stores it as
+// a job. It also takes jobs while it has room: its own uploads, and links from the queue that all gateways share. A
+// `CallbackJob` transcribes one, and posts the signed reply until it is taken.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { rawLayout } from '../../audio/format.js';
+import { type PrerecordedOptions, prerecordedOrder } from '../../dialects/deepgram/file.js';
+import { OutboundError } from '../../outbound/client.js';
+import { BelayError } from '../../protocol/errors.js';
 import { FairQueue } from '../../queue/fair-queue.js';
-import type { HeldCallback } from '../../tenancy/callback-queue.js';
+import type { CallbackOrder, HeldCallback } from '../../tenancy/callback-queue.js';
 import type { TempFile } from '../files/disk.js';
-import type { FileJobs } from '../files/jobs.js';
-import { type Services, toClientError } from '../services.js';
+import { type FileJobs, tooManyUploads } from '../files/jobs.js';
+import { linkOrFile, linkRefusal } from '../files/source.js';
+import type { Call } from '../http/route.js';
+import { leaving, type Services, toClientError } from '../services.js';
+import { poolFor, poolForFile } from '../streams/pool-choice.js';
 import { Tally } from '../tally.js';
 import { CallbackJob } from './job.js';
 
@@ -33,12 +40,13 @@ const HELD: JobLimits = { forTenant: 250, crowded: 1000, few: 8, inAll: 2000 };
 const fits = (limits: JobLimits, own: number, all: number): boolean =>
   all < limits.inAll && own < (all < limits.crowded ? limits.forTenant : limits.few);
 
-/** Decides which callback jobs this gateway runs, and when. */
 export class CallbackWorker {
   readonly #services: Services;
   readonly #files: FileJobs;
   readonly #held = new Set<CallbackJob>();
   readonly #heldByTenant = new Tally();
+  /** Uploads that are still being received. */
+  readonly #arriving = new Tally();
   readonly #queue = new FairQueue((tenant) => this.#stopping || this.#mayRun(tenant));
   readonly #timer = setInterval(() => this.wake(), LOOK_EVERY_MS).unref();
   #looking = false;
@@ -55,12 +63,34 @@ export class CallbackWorker {
     return this.#looking || [...this.#held].some((job) => !job.movable);
   }
 
-  hasRoomFor(tenant: string): boolean {
-    return fits(HELD, this.#heldByTenant.of(tenant), this.#held.size);
+  /**
+   * Refuses all that it can at once, since an error by callback is easier to miss. It resolves once the store has the
+   * job, so that the job outlives this gateway.
+   */
+  async accept(call: Call<'stt:listen', unknown, PrerecordedOptions>, sent: AsyncIterable<Buffer>): Promise<void> {
+    const services = this.#services;
+    const { tenancy, outbound } = services;
+    const { note, principal, request } = call;
+    if (services.draining) throw leaving();
+    await outbound.check(new URL(call.query.callback ?? '')).catch((error) => {
+      throw error instanceof OutboundError ? new BelayError('BAD_OPTION', `callback: ${error.message}`) : error;
+    });
+    const { model, language, format } = poolForFile(services, call, prerecordedOrder(call.query)).request;
+    tenancy.rules.checkMayUse(principal.tenant, poolFor(services, principal.tenant, model, language).name);
+    // It throws for a format that cannot be decoded.
+    rawLayout(format, 'file');
+
+    const body = await linkOrFile(sent);
+    const { traceparent } = request.headers;
+    const order = { id: note.id, principal, query: request.search.toString(), traceparent, acceptedAtMs: Date.now() };
+    if (!(body instanceof URL)) return this.#acceptUpload({ ...order, link: null }, body);
+    await outbound.check(body).catch((error) => Promise.reject(linkRefusal(services, error)));
+    await tenancy.callbacks.add({ ...order, link: body.href }, services.config.outbound.maxCallbacks);
+    this.wake();
   }
 
-  addUpload(held: HeldCallback, upload: TempFile): void {
-    void this.#run(new CallbackJob(this.#services, this.#files, held, upload));
+  hasRoomFor(tenant: string): boolean {
+    return fits(HELD, this.#heldByTenant.of(tenant), this.#held.size);
   }
 
   /** Starts all that there is room for. */
@@ -80,6 +110,29 @@ export class CallbackWorker {
     while ((this.#looking || this.#held.size > 0) && performance.now() < deadline) await sleep(STOP_POLL_MS);
   }
 
+  async #acceptUpload(order: CallbackOrder, body: AsyncIterable<Buffer>): Promise<void> {
+    const { tenancy } = this.#services;
+    const { tenant } = order.principal;
+    const { streams } = tenancy.rules.limitsOf(tenant);
+    if (this.#arriving.of(tenant) >= streams) throw tooManyUploads(streams);
+    if (!this.hasRoomFor(tenant)) {
+      throw new BelayError('NO_CAPACITY', 'this gateway holds as many uploads for callbacks as it can: try again', 5);
+    }
+    let upload: TempFile | undefined;
+    this.#arriving.add(tenant, 1);
+    try {
+      upload = await this.#files.disk.store(tenant, body);
+      if (upload.size === 0) throw new BelayError('DATA-0000', 'the file is empty');
+      const held = await tenancy.callbacks.add(order, this.#services.config.outbound.maxCallbacks);
+      if (held) void this.run(held, upload);
+    } catch (error) {
+      upload?.close();
+      throw error;
+    } finally {
+      this.#arriving.add(tenant, -1);
+    }
+  }
+
   async #look(): Promise<void> {
     this.#looking = true;
     while (this.#lookAgain && this.#mayTake()) {
@@ -87,7 +140,7 @@ export class CallbackWorker {
       const full = this.#heldByTenant.tenants.filter((tenant) => !this.hasRoomFor(tenant) || !this.#mayRun(tenant));
       const held = await this.#services.tenancy.callbacks.take(full);
       if (!held) continue;
-      void this.#run(new CallbackJob(this.#services, this.#files, held));
+      void this.run(held);
       this.#lookAgain = true;
     }
     this.#looking = false;
@@ -108,7 +161,8 @@ export class CallbackWorker {
   }
 
   /** A job holds its place in the queue only while it is transcribed. Its delivery may take an hour more. */
-  async #run(job: CallbackJob): Promise<void> {
+  async run(held: HeldCallback, upload?: TempFile): Promise<void> {
+    const job = new CallbackJob(this.#services, this.#files, held, upload);
     const { tenant } = job;
     this.#held.add(job);
     this.#heldByTenant.add(tenant, 1);

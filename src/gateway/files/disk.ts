@@ -4,8 +4,9 @@ import { openTempFile } from '../../audio/files/upload.js';
 import { BelayError } from '../../protocol/errors.js';
 import { bounded } from '../http/body.js';
 import type { Services } from '../services.js';
+import { MIB } from '../streams/budget.js';
 import { Tally } from '../tally.js';
-import { MIB, uploadLimit } from './source.js';
+import { uploadLimit } from './source.js';
 
 const READ_BYTES = 64 * 1024;
 

@@ -1,40 +1,66 @@
-import type { FileOptions } from '../../audio/files/decode.js';
+import { EventEmitter, once } from 'node:events';
+import { BelayError } from '../../protocol/errors.js';
 import { FairQueue } from '../../queue/fair-queue.js';
+import type { Requester } from '../http/request-note.js';
 import type { Call } from '../http/route.js';
-import type { Services } from '../services.js';
-import type { Requester } from '../streams/admission.js';
-import { leaving } from '../streams/endings.js';
-import { Disk, TempFile } from './disk.js';
-import { FileQueue, type Permit } from './queue.js';
+import { leaving, type Services } from '../services.js';
+import { MIB } from '../streams/budget.js';
+import { Tally } from '../tally.js';
+import { Disk, type TempFile } from './disk.js';
 import { ReadAhead } from './read-ahead.js';
 
+/** What a running file holds besides its audio and words: the last read of its body, and its decoder. */
+const OVERHEAD_BYTES = MIB;
+/** Set aside for audio from the start, or a burst of files would all be let in before any had grown. */
+const AUDIO_RESERVE_BYTES = MIB;
+/** Files get this much of each budget. A tenant with none running may start one until `FIRST_FILE_SHARE`. */
+const SHARE = 1 / 2;
+const FIRST_FILE_SHARE = 3 / 4;
+/** Bounds memory, since each waiting file holds one read of its body. */
+const MAX_WAITING = 2000;
 /** Reading ahead leaves the rest of the disk to uploads that have to be stored. */
 const READ_AHEAD_PART = 1 / 2;
 /** How many waiting uploads are received at once, since receiving takes more memory than waiting (G9). */
 const RECEIVED_WHILE_WAITING = { all: 32, eachTenant: 16 };
 
 /** One file's place in a gateway, from before its first byte until its transcript has been sent. */
-export interface FileJob extends Permit {
+export interface FileJob {
   readonly requester: Requester;
   /** Nobody wants the transcript any more, or the job has been released. */
   readonly signal: AbortSignal;
+  /** Fires if its words alone pass a budget. */
+  readonly overBudget: AbortSignal;
+  /** Says what the file holds now. */
+  hold(audioBytes: number, wordBytes: number): void;
+  /** Resolves when it may read more, or when `signal` fires. */
+  room(signal: AbortSignal): Promise<void>;
   /** Keeps bytes on disk until `freeDisk` or `release`. */
   store(source: AsyncIterable<Uint8Array>): Promise<TempFile>;
   freeDisk(): void;
+  release(): void;
 }
 
-/** What ffmpeg needs to decode `source`. A source that is on disk already is not stored twice. */
-export const ffmpegHost = (job: FileJob, source?: AsyncIterable<Uint8Array>): FileOptions['host'] => ({
-  owner: job.requester.principal.tenant,
-  store: async (bytes, asSent) => (asSent && source instanceof TempFile ? source : await job.store(bytes)).handle,
-  admit: async () => {},
-});
+interface Running {
+  readonly tenant: string;
+  bytes: number;
+}
 
-/** The memory and the disk that all of a gateway's files share. */
+export const tooManyUploads = (streams: number): BelayError =>
+  new BelayError('STREAM_LIMIT', `this tenant may have ${streams} streams and uploads at once`);
+
+/**
+ * Keeps files within half of each memory budget by making them wait, so that they neither are evicted nor crowd out
+ * calls (G9, G10). A file that has not started waits on disk. Once the share is full, only each tenant's largest
+ * file goes on, so that it can finish and free its memory.
+ */
 export class FileJobs {
   readonly disk: Disk;
   readonly #services: Services;
-  readonly #queue: FileQueue;
+  readonly #queue = new FairQueue((tenant) => this.#mayStart(tenant));
+  readonly #running = new Set<Running>();
+  readonly #bytes = new Tally();
+  /** Its `change` makes the running files that wait for room look again. */
+  readonly #events = new EventEmitter().setMaxListeners(0);
   readonly #received: FairQueue = new FairQueue(
     (tenant) =>
       this.#received.running() < RECEIVED_WHILE_WAITING.all &&
@@ -44,7 +70,6 @@ export class FileJobs {
   constructor(services: Services) {
     this.disk = new Disk(services);
     this.#services = services;
-    this.#queue = new FileQueue(services);
   }
 
   /**
@@ -66,24 +91,83 @@ export class FileJobs {
   /** Waits until the file may start, or throws the refusal. The caller releases the job. */
   async open(requester: Requester, unwanted: AbortSignal): Promise<FileJob> {
     const { tenant } = requester.principal;
-    const permit = await this.#queue.enter(tenant, unwanted);
-    const [over, diskFreed] = [new AbortController(), new AbortController()];
+    const { budget, tenancy } = this.#services;
+    const { streams, maxBufferedMiB } = tenancy.rules.limitsOf(tenant);
+    const queue = this.#queue;
+    unwanted.throwIfAborted();
+    if (queue.running(tenant) + queue.waiting(tenant) >= streams) throw tooManyUploads(streams);
+    if (queue.waiting() >= MAX_WAITING && !this.#mayStart(tenant)) {
+      throw new BelayError('NO_CAPACITY', `${MAX_WAITING} uploads are already waiting here: try again`, 5);
+    }
+    const file = { tenant, bytes: 0 };
+    const leave = await queue.enter(tenant, unwanted, () => this.#resize(file, OVERHEAD_BYTES + AUDIO_RESERVE_BYTES));
+
+    const [over, overBudget, diskFreed] = [new AbortController(), new AbortController(), new AbortController()];
     // Not `AbortSignal.any`: Node 20 never frees such a signal's listeners, and one of them holds the transcript.
     const stop = (): void => over.abort(unwanted.reason);
     if (unwanted.aborted) stop();
     unwanted.addEventListener('abort', stop);
+
+    const tooLong = 'the transcript is too long for the memory allowed: split the file';
+    const fail = (): void => overBudget.abort(new BelayError('TOO_LARGE', tooLong));
+    const account = budget.open({ backlogBytes: 0, pausable: true, fail }, tenant, maxBufferedMiB);
+    // The audio is on its transcription's account. A budget too small for the overhead still has to take one file.
+    const overhead = Math.min(OVERHEAD_BYTES, (maxBufferedMiB * MIB) / 8);
+    this.#running.add(file);
+    account.update(overhead);
     return {
-      ...permit,
       requester,
       signal: over.signal,
+      overBudget: overBudget.signal,
+      hold: (audioBytes, wordBytes) => {
+        if (!this.#running.has(file)) return;
+        account.update(overhead + wordBytes);
+        this.#resize(file, OVERHEAD_BYTES + Math.max(audioBytes, AUDIO_RESERVE_BYTES) + wordBytes);
+      },
+      room: async (signal) => {
+        // Another file may have become the largest while it waited.
+        if (!this.#mayRead(file)) this.#events.emit('change');
+        while (!signal.aborted && !this.#mayRead(file)) await once(this.#events, 'change', { signal }).catch(() => {});
+      },
       store: (source) => this.disk.store(tenant, source, diskFreed.signal),
       freeDisk: () => diskFreed.abort(),
-      release(): void {
+      release: () => {
         unwanted.removeEventListener('abort', stop);
         over.abort();
         diskFreed.abort();
-        permit.release();
+        this.#running.delete(file);
+        account.close();
+        leave();
+        this.#resize(file, 0);
       },
     };
+  }
+
+  #resize(file: Running, bytes: number): void {
+    const more = bytes - file.bytes;
+    file.bytes = bytes;
+    this.#bytes.add(file.tenant, more);
+    if (more >= 0) return;
+    this.#events.emit('change');
+    this.#queue.advance();
+  }
+
+  #mayRead({ tenant, bytes }: Running): boolean {
+    return this.#fits(tenant, 0) || ![...this.#running].some((other) => other.tenant === tenant && other.bytes > bytes);
+  }
+
+  #mayStart(tenant: string): boolean {
+    // With room to grow, so that the last one in does not stop all the others.
+    if (this.#queue.running(tenant) > 0) return this.#fits(tenant, 2 * (OVERHEAD_BYTES + AUDIO_RESERVE_BYTES));
+    return this.#bytes.total < FIRST_FILE_SHARE * this.#services.config.limits.maxBufferedMiB * MIB;
+  }
+
+  #fits(tenant: string, more: number): boolean {
+    const { config, tenancy } = this.#services;
+    const within = (bytes: number, budgetMiB: number): boolean => bytes + more <= SHARE * budgetMiB * MIB;
+    return (
+      within(this.#bytes.total, config.limits.maxBufferedMiB) &&
+      within(this.#bytes.of(tenant), tenancy.rules.limitsOf(tenant).maxBufferedMiB)
+    );
   }
 }

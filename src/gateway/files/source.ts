@@ -1,15 +1,14 @@
 import { json } from 'node:stream/consumers';
-import { AudioError, type AudioErrorKind } from '../../audio/format.js';
 import type { Config } from '../../config/schema.js';
 import { OutboundError } from '../../outbound/client.js';
 import { parsed } from '../../protocol/common.js';
-import { BelayError, type ErrorCode } from '../../protocol/errors.js';
+import { BelayError } from '../../protocol/errors.js';
 import { linkBody } from '../../protocol/files.js';
 import { bodyBytes, bounded, JSON_LIMIT, type SizeLimit } from '../http/body.js';
 import type { IncomingRequest } from '../http/transport.js';
 import type { Services } from '../services.js';
+import { MIB } from '../streams/budget.js';
 
-export const MIB = 1024 * 1024;
 const HEAD_BYTES = 256;
 /** A download goes at the recognizers' pace, and may wait for them. */
 const DOWNLOAD_WITHIN_MS = 6 * 3_600_000;
@@ -17,15 +16,6 @@ const DOWNLOAD_WITHIN_MS = 6 * 3_600_000;
 const JSON_START = /^\s*\{\s*("\w+"\s*:|\}\s*$)/;
 const MAY_BECOME_JSON = /^\s*(\{\s*("\w*"?\s*)?)?$/;
 const FORM_START = /^--.+\r\ncontent-/i;
-
-const AUDIO_CODES: Record<AudioErrorKind, ErrorCode> = {
-  undecodable: 'DATA-0000',
-  unsupported: 'UNSUPPORTED_MEDIA',
-  'too-large': 'TOO_LARGE',
-};
-
-export const refusalOf = (error: unknown): unknown =>
-  error instanceof AudioError ? new BelayError(AUDIO_CODES[error.kind], error.message) : error;
 
 /** `wrappingBytes` is what a body may hold besides the file. */
 export function uploadLimit({ files: { maxUploadMiB } }: Config, wrappingBytes = 0): SizeLimit {

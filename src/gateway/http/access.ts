@@ -3,7 +3,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BelayError } from '../../protocol/errors.js';
 import { isJwt } from '../../tenancy/tokens.js';
-import type { Headers, IncomingRequest, Reply, Site } from './transport.js';
+import type { Headers, IncomingRequest, Reply } from './transport.js';
 
 /** Frameworks send every credential under one scheme, so either kind of token may come under either. */
 const SCHEME = /^(bearer|token)$/i;
@@ -12,19 +12,17 @@ const OPENAI_KEY = 'openai-insecure-api-key.';
 /** OpenAI's SDK takes no other key in a browser. A grant follows it. */
 export const CLIENT_SECRET_PREFIX = 'ek_';
 
-/** A browser cannot set headers on a WebSocket, so it offers the scheme and then the token as subprotocols. */
-function offered(headers: Headers): { protocol: string; token: string | undefined } | undefined {
+/**
+ * A browser cannot set headers on a WebSocket, so it offers the scheme and then the token as subprotocols. It fails the
+ * connection unless `protocol` is selected.
+ */
+export function offered(headers: Headers): { protocol: string; token: string | undefined } | undefined {
   const protocols = (headers['sec-websocket-protocol'] ?? '').split(',').map((name) => name.trim());
   const key = protocols.find((name) => name.startsWith(OPENAI_KEY))?.slice(OPENAI_KEY.length);
   if (protocols.includes('realtime')) return { protocol: 'realtime', token: key };
   const index = protocols.findIndex((name) => SCHEME.test(name));
   const protocol = protocols[index];
   return protocol === undefined ? undefined : { protocol, token: protocols[index + 1] };
-}
-
-/** The subprotocol to select. A browser that offered some fails the connection unless one is. */
-export function subprotocolOf(headers: Headers): string | undefined {
-  return offered(headers)?.protocol;
 }
 
 export function credentialOf(headers: Headers): string {
@@ -72,22 +70,16 @@ const EXPOSED_HEADERS = 'dg-error, dg-request-id, x-request-id, belay-ignored, b
 const PREFLIGHT_SECONDS = 7200;
 
 /** Lets pages from `origins` call the API. It never allows cookies: a page has to hold a token of its own. */
-export function withCors(site: Site, origins: () => readonly string[]): Site {
-  return {
-    upgrade: (request) => site.upgrade(request),
-    async request(request): Promise<Reply> {
-      const listed = origins();
-      if (listed.length === 0 || !SHARED_PATHS.test(request.path)) return site.request(request);
-      const { origin } = request.headers;
-      const allowed = listed.includes('*') ? '*' : listed.find((each) => each === origin);
-      const reply = (allowed && preflightReply(request)) || (await site.request(request));
-      const grant = allowed && {
-        'access-control-allow-origin': allowed,
-        'access-control-expose-headers': EXPOSED_HEADERS,
-      };
-      return { ...reply, headers: { ...reply.headers, vary: 'origin', ...grant } };
-    },
-  };
+export async function withCors(
+  origins: readonly string[],
+  request: IncomingRequest,
+  serve: () => Promise<Reply>,
+): Promise<Reply> {
+  if (origins.length === 0 || !SHARED_PATHS.test(request.path)) return serve();
+  const allowed = origins.includes('*') ? '*' : origins.find((each) => each === request.headers.origin);
+  const reply = (allowed && preflightReply(request)) || (await serve());
+  const grant = allowed && { 'access-control-allow-origin': allowed, 'access-control-expose-headers': EXPOSED_HEADERS };
+  return { ...reply, headers: { ...reply.headers, vary: 'origin', ...grant } };
 }
 
 function preflightReply({ method, headers }: IncomingRequest): Reply | undefined {

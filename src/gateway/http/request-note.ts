@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { tagOption } from '../../dialects/options.js';
 import type { Warning } from '../../protocol/common.js';
@@ -6,6 +7,7 @@ import type { RequestRecord } from '../../protocol/requests.js';
 import { type ForcedOptions, redactNames } from '../../protocol/text-options.js';
 import { keyIdOf, type Principal } from '../../tenancy/tokens.js';
 import { withoutBrackets } from './query.js';
+import type { IncomingRequest } from './transport.js';
 
 const MAX_NAMES = 40;
 const MAX_CHARS = 64;
@@ -13,7 +15,15 @@ const MAX_CHARS = 64;
 const PLAIN_OPTION =
   /^(model|language|encoding|channels|redact|endpointing|response_format)$|_(ms|rate|threshold|hint)$/;
 
-type Opening = Pick<RequestRecord, 'id' | 'tenant' | 'key_id' | 'tags' | 'started' | 'route' | 'options' | 'ignored'>;
+type Noted = 'id' | 'tenant' | 'key_id' | 'tags' | 'started' | 'route' | 'options' | 'ignored';
+
+/** Who asks for a transcript. A route's `Call` is one. */
+export interface Requester {
+  readonly principal: Principal;
+  readonly note: RequestNote;
+  /** Only its `traceparent` is read, and whether its client has left. */
+  readonly request: Pick<IncomingRequest, 'headers' | 'search'> & { readonly signal?: AbortSignal };
+}
 
 /** What a request asked for, noted as it arrives, for the record that it leaves. */
 export class RequestNote {
@@ -30,7 +40,7 @@ export class RequestNote {
   readonly #lacking = new Map<string, Warning>();
   readonly #givenTags: string[] = [];
 
-  constructor(id: string, route: string) {
+  constructor(route: string, id: string = randomUUID()) {
     this.id = id;
     this.route = route;
   }
@@ -83,8 +93,9 @@ export class RequestNote {
     return data;
   }
 
-  opening(principal: Principal): Opening {
-    return {
+  /** Makes its record, from what it asked for and how it ended. */
+  end(principal: Principal, ending: Omit<RequestRecord, Noted>): RequestRecord {
+    this.record = {
       id: this.id,
       tenant: principal.tenant,
       key_id: keyIdOf(principal),
@@ -93,13 +104,14 @@ export class RequestNote {
       route: this.route,
       options: Object.fromEntries(this.#options),
       ignored: this.ignored,
+      ...ending,
     };
+    return this.record;
   }
 
   /** The record of a request that never became a session. */
   refusal(principal: Principal, kind: RequestRecord['kind'], outcome: string, error: string): RequestRecord {
-    const unknown = { session_id: null, pool: null, trace_id: null };
-    return { ...this.opening(principal), ...unknown, kind, refused: true, outcome, error };
+    return this.end(principal, { session_id: null, pool: null, trace_id: null, kind, refused: true, outcome, error });
   }
 
   #actOn(name: string, value: string): void {

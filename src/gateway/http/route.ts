@@ -10,13 +10,14 @@ import type { IncomingRequest, Reply, SizedBody, Upgrade } from './transport.js'
 /** A request that has passed its route's scope and schemas. */
 export interface Call<S extends Scope | null = Scope, Params = unknown, Query = unknown, Body = unknown> {
   readonly request: IncomingRequest;
-  readonly requestId: string;
   /** It has read the query. A route that takes its options from a form gives it those too. */
   readonly note: RequestNote;
   readonly principal: S extends Scope ? Principal : null;
   readonly params: Params;
   readonly query: Query;
   readonly body: Body;
+  /** Logs an admin's change, with the key or token that made it. */
+  audit(message: string, fields: object): void;
 }
 
 /** By status, with a schema for each media type. Errors need not be listed. */
@@ -64,8 +65,8 @@ export function route<S extends Scope | null, Params, Query, Body>(
   return { ...spec, method, path, pattern, scope, port, errors } as Route;
 }
 
-export const okJson = (description: string, schema: z.ZodType): Replies => ({
-  200: { description, content: { 'application/json': schema } },
+export const okJson = (description: string, schema: z.ZodType, status = 200): Replies => ({
+  [status]: { description, content: { 'application/json': schema } },
 });
 
 export const NO_CONTENT: Reply = { status: 204 };

@@ -1,41 +1,49 @@
 // How an HTTP request is served. `edge/` hands it to a `Site` (transport.ts), which is a router for one port. The router
 // finds its route, checks its token (access.ts), parses its query and body with the route's schemas, and calls the
 // route. Whatever is thrown on the way becomes a refusal, in the error format of that route's API.
-import { randomUUID } from 'node:crypto';
 import { deepgramErrors } from '../../dialects/errors.js';
 import { parsed } from '../../protocol/common.js';
 import { BelayError } from '../../protocol/errors.js';
-import type { Principal, Scope } from '../../tenancy/tokens.js';
+import { Denial } from '../../tenancy/refusals.js';
+import { keyIdOf, type Principal, type Scope } from '../../tenancy/tokens.js';
 import { type Services, toClientError } from '../services.js';
-import { AuthThrottle, credentialOf } from './access.js';
+import { Tally } from '../tally.js';
+import { AuthThrottle, credentialOf, withCors } from './access.js';
 import { checkFraming, readJson } from './body.js';
 import { parsedOptions } from './query.js';
-import { RefusalLog } from './request-log.js';
 import { RequestNote } from './request-note.js';
 import { type Call, json, type Route } from './route.js';
 import type { IncomingRequest, Reply, Site, Upgrade } from './transport.js';
 
 const RETRY_AFTER_SECONDS = 1;
+/** How many refusals are logged in a window. Requests with no valid token count as one tenant. */
+const LOGGED = { windowMs: 10_000, forTenant: 20, inAll: 500 };
+/** A message may quote the name of a field, which the client chose. */
+const MAX_MESSAGE_CHARS = 300;
 
 export class Router implements Site {
   /** Requests whose reply has not all been sent. A drain waits for them. */
   pending = 0;
   readonly #routes: readonly Route[];
   readonly #services: Services;
-  readonly #refusals: RefusalLog;
+  readonly #isPublic: boolean;
   readonly #throttle = new AuthThrottle();
+  #refusals = { logged: new Tally(), skipped: 0 };
 
   constructor(routes: readonly Route[], port: 'public' | 'admin', services: Services) {
     this.#routes = routes.filter((route) => route.port === port || route.port === 'both');
     this.#services = services;
-    this.#refusals = new RefusalLog(services);
+    this.#isPublic = port === 'public';
   }
 
   request(request: IncomingRequest): Promise<Reply> {
-    return this.#serve(request, (route, call) => {
-      if ('handle' in route) return route.handle(call);
-      throw new BelayError('BAD_REQUEST', `GET ${route.path} is a WebSocket: connect with a WebSocket client`);
-    });
+    const origins = this.#isPublic ? this.#services.config.cors.origins : [];
+    return withCors(origins, request, () =>
+      this.#serve(request, (route, call) => {
+        if ('handle' in route) return route.handle(call);
+        throw new BelayError('BAD_REQUEST', `GET ${route.path} is a WebSocket: connect with a WebSocket client`);
+      }),
+    );
   }
 
   upgrade(request: IncomingRequest): Promise<Upgrade | Reply> {
@@ -49,11 +57,11 @@ export class Router implements Site {
     request: IncomingRequest,
     run: (route: Route, call: Call<Scope | null>) => T | Promise<T>,
   ): Promise<T | Reply> {
-    const requestId = randomUUID();
+    const { tenancy, log, metrics } = this.#services;
     const method = request.method === 'HEAD' ? 'GET' : request.method;
     const onPath = this.#routes.filter(({ pattern }) => pattern.test(request.path));
     const route = onPath.find((candidate) => candidate.method === method);
-    const note = new RequestNote(requestId, `${method} ${route?.path}`);
+    const note = new RequestNote(`${method} ${route?.path}`);
     let principal: Principal | null = null;
     this.pending++;
     void request.finished.then(() => this.pending--);
@@ -62,29 +70,53 @@ export class Router implements Site {
       if (onPath.length === 0) throw new BelayError('NOT_FOUND', 'this port serves no such path');
       if (!route) throw new BelayError('METHOD_NOT_ALLOWED', `this path takes ${methodsOf(onPath)}`);
       note.read(request.search, route.query);
-      principal =
-        route.scope && (await this.#services.tenancy.authenticate(credentialOf(request.headers), route.scope));
+      principal = route.scope && (await tenancy.authenticate(credentialOf(request.headers), route.scope));
       const { params, query, body } = route;
       const input = {
         params: params && parsed(params, pathParams(route, request.path), 'BAD_REQUEST'),
         query: query && parsedOptions(query, request.search),
         body: body && parsed(body, await readJson(request), 'BAD_REQUEST'),
       };
-      const outcome = await run(route, { request, requestId, note, principal, ...input });
-      return { ...outcome, headers: { ...idHeaders(requestId), ...outcome.headers } };
+      const audit = (message: string, fields: object): void =>
+        log.info({ ...fields, admin: principal?.tenant, adminJti: principal?.tokenIds[0] }, message);
+      const outcome = await run(route, { request, note, principal, audit, ...input });
+      return { ...outcome, headers: { ...idHeaders(note.id), ...outcome.headers } };
     } catch (thrown) {
       // What a handler throws after its client has left is caused by that, and nobody reads the reply.
       if (request.signal.aborted) return { status: 400 };
-      const error = toClientError(thrown, this.#services.log.child({ request: requestId }));
-      if (route) {
-        this.#services.metrics.refused(error.code);
-        this.#refusals.add(route, note, principal, error);
-      }
+      const error = toClientError(thrown, log.child({ request: note.id }));
+      if (route) metrics.refusals.add(1, { reason: error.code });
+      if (route && !note.admitted) this.#logRefusal(route, note, principal, error);
       // The route needs a token, and this one did not pass.
       if (route?.scope && !principal && error.status < 500) await this.#throttle.wait();
-      const body = ((route ?? onPath[0])?.errors ?? deepgramErrors).body(error, requestId);
-      return json(body, error.status, refusalHeaders(error, requestId, onPath));
+      const body = ((route ?? onPath[0])?.errors ?? deepgramErrors).body(error, note.id);
+      return json(body, error.status, refusalHeaders(error, note.id, onPath));
     }
+  }
+
+  /** Logs and records a refusal, at a rate that a client in a retry loop cannot raise. The metric counts them all. */
+  #logRefusal(route: Route, note: RequestNote, authenticated: Principal | null, error: BelayError): void {
+    const { log, tenancy } = this.#services;
+    const principal = error instanceof Denial ? error.principal : authenticated;
+    const tenant = principal?.tenant ?? '';
+    const { logged } = this.#refusals;
+    if (logged.total === 0) setTimeout(() => this.#closeWindow(), LOGGED.windowMs).unref();
+    if (logged.of(tenant) >= LOGGED.forTenant || logged.total >= LOGGED.inAll) {
+      this.#refusals.skipped++;
+      return;
+    }
+    logged.add(tenant, 1);
+    const [outcome, cause] = [error.code, error.message.slice(0, MAX_MESSAGE_CHARS)];
+    const who = principal && { tenant: principal.tenant, key: keyIdOf(principal) };
+    log.info({ request: note.id, route: note.route, ...who, outcome, cause }, 'request refused');
+    const kind = 'upgrade' in route ? 'live' : route.upload && 'file';
+    if (principal && kind) tenancy.requests.add(note.refusal(principal, kind, outcome, cause));
+  }
+
+  #closeWindow(): void {
+    const count = this.#refusals.skipped;
+    if (count > 0) this.#services.log.info({ count }, 'more requests were refused, and not logged');
+    this.#refusals = { logged: new Tally(), skipped: 0 };
   }
 }
 

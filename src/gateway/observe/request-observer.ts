@@ -92,8 +92,7 @@ export class RequestObserver {
     };
     this.log.info(summary, 'session ended');
     note.force(lease.limits.options);
-    note.record = {
-      ...note.opening(lease.principal),
+    const record = note.end(lease.principal, {
       session_id: lease.sessionId,
       kind: policy.kind,
       pool: lease.pool,
@@ -110,8 +109,8 @@ export class RequestObserver {
       truncated: counts.truncated,
       gap_seconds: rounded(counts.gapSeconds),
       ...this.line.measurements,
-    };
-    this.#services.tenancy.requests.add(note.record);
+    });
+    this.#services.tenancy.requests.add(record);
   }
 
   #final({ cause, timing, gaps, words, truncated, source, end }: Final): void {

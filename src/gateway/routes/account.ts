@@ -19,7 +19,7 @@ import { completePeriod, readUsage } from '../../tenancy/usage.js';
 import { callbackSecret } from '../callbacks/signature.js';
 import { json, okJson, type Route, route, secretJson } from '../http/route.js';
 import type { Services } from '../services.js';
-import { isKnownModel } from '../streams/placement.js';
+import { isKnownModel, poolFor } from '../streams/pool-choice.js';
 
 const GRANT_SECONDS = 30;
 
@@ -35,7 +35,8 @@ const describeModel = (id: string): z.infer<typeof openAiModel> => ({
 });
 
 /** Each of these reads the tenant from the token alone, so that none can be pointed at another (G10). */
-export function accountRoutes({ tenancy, pools, secrets }: Services): Route[] {
+export function accountRoutes(services: Services): Route[] {
+  const { tenancy, pools, secrets } = services;
   return [
     route('POST /v1/auth/grant', 'stt:grant', {
       summary: 'Make a short-lived token that can only listen',
@@ -97,9 +98,9 @@ export function accountRoutes({ tenancy, pools, secrets }: Services): Route[] {
       params: z.object({ model: z.string() }),
       replies: okJson("In OpenAI's shape", openAiModel),
       errors: openAiErrors,
-      handle({ principal, params: { model } }) {
-        const mayUse = (pool: string): boolean => tenancy.rules.mayUse(principal.tenant, pool);
-        const served = isKnownModel({ pools }, model) && mayUse(pools.choose(model, undefined, mayUse).name);
+      handle({ principal: { tenant }, params: { model } }) {
+        const served =
+          isKnownModel(services, model) && tenancy.rules.mayUse(tenant, poolFor(services, tenant, model).name);
         if (!served) throw new BelayError('NOT_FOUND', 'there is no such model: GET /v1/models lists them');
         return json(describeModel(model));
       },

@@ -5,7 +5,6 @@ import { keyParams, keyRequest, keysQuery, keysReply, newKeyReply } from '../../
 import { isApiKeyId } from '../../store/usage.js';
 import type { ApiKey } from '../../tenancy/api-keys.js';
 import { pageOf } from '../../tenancy/pages.js';
-import { audit } from '../http/request-log.js';
 import { json, NO_CONTENT, okJson, type Route, route, secretJson } from '../http/route.js';
 import type { Services } from '../services.js';
 
@@ -16,21 +15,19 @@ function describeKey(key: ApiKey, usedAtMs: number | null): object {
   return { id, name, scopes, created: iso(createdAtMs), expires: iso(expiresAtMs), last_used: iso(usedAtMs) };
 }
 
-export function keyRoutes({ tenancy: { keys }, log }: Services): Route[] {
+export function keyRoutes({ tenancy: { keys } }: Services): Route[] {
   return [
     route('POST /admin/tenants/{id}/keys', 'stt:admin', {
       summary: 'Make an API key, or import one',
       params: tenantParams,
       body: keyRequest,
-      replies: {
-        201: { description: 'It works at once, on every gateway', content: { 'application/json': newKeyReply } },
-      },
-      async handle({ principal, params: { id: tenant }, body: { expires, ...request } }) {
+      replies: okJson('It works at once, on every gateway', newKeyReply, 201),
+      async handle({ audit, params: { id: tenant }, body: { expires, ...request } }) {
         const expiresAtMs = expires ?? null;
         if ((expiresAtMs ?? Infinity) <= Date.now())
           throw new BelayError('BAD_REQUEST', 'expires: that time has passed');
         const { key, text } = await keys.create(tenant, { ...request, expiresAtMs });
-        audit(log, principal, 'an admin added an API key', { tenant, key: key.id, scopes: key.scopes });
+        audit('an admin added an API key', { tenant, key: key.id, scopes: key.scopes });
         return secretJson({ ...describeKey(key, null), key: text }, 201);
       },
     }),
@@ -49,18 +46,18 @@ export function keyRoutes({ tenancy: { keys }, log }: Services): Route[] {
       summary: 'Delete an API key',
       params: keyParams,
       replies: { 204: { description: 'It and its grants are refused from now on, and their streams end within 2 s' } },
-      async handle({ principal, params }) {
+      async handle({ audit, params }) {
         const key = keys.of(params.id).find(({ id }) => id === params.key);
         if (!key) throw new BelayError('NOT_FOUND', 'the tenant has no API key with that id');
         await keys.delete(key);
-        audit(log, principal, 'an admin deleted an API key', { tenant: key.tenant, key: key.id });
+        audit('an admin deleted an API key', { tenant: key.tenant, key: key.id });
         return NO_CONTENT;
       },
     }),
   ];
 }
 
-export function revocationRoutes({ tenancy, log }: Services): Route[] {
+export function revocationRoutes({ tenancy }: Services): Route[] {
   const { keys, rules } = tenancy;
   return [
     route('GET /admin/revocations', 'stt:admin', {
@@ -80,7 +77,7 @@ export function revocationRoutes({ tenancy, log }: Services): Route[] {
         204: { description: 'They are refused from now on, and their streams end within 2 s' },
         ...okJson('The same, but the `jti` has never been seen, so it may be mistyped', unseenReply),
       },
-      async handle({ principal, params: { jti } }) {
+      async handle({ audit, params: { jti } }) {
         // Either would revoke nothing, and put a secret in Redis and in the log (G11).
         if (/^eyJ[\w-]+\.[\w-]+\.[\w-]+$/.test(jti)) {
           throw new BelayError('BAD_REQUEST', 'that is a whole token: give the "jti" claim from its payload');
@@ -94,7 +91,7 @@ export function revocationRoutes({ tenancy, log }: Services): Route[] {
           if (!key) throw new BelayError('NOT_FOUND', 'no API key has that id');
           await keys.delete(key);
         } else await rules.revoke(jti);
-        audit(log, principal, 'an admin revoked a token', { jti });
+        audit('an admin revoked a token', { jti });
         if (isApiKeyId(jti) || (await tenancy.hasSeenToken(jti))) return NO_CONTENT;
         const warning = 'No request on record used that id. It is revoked, but it has never been seen: check it.';
         return json({ jti, warning });

@@ -9,7 +9,6 @@ import {
 import { pageQuery } from '../../protocol/common.js';
 import { BelayError } from '../../protocol/errors.js';
 import { pageOf } from '../../tenancy/pages.js';
-import { audit } from '../http/request-log.js';
 import { json, NO_CONTENT, okJson, type Route, route } from '../http/route.js';
 import type { Services } from '../services.js';
 
@@ -18,7 +17,7 @@ type Names = { pools?: string[] | null; plan?: string | null };
 const UNSEEN = 'That tenant has never been seen: it had no settings, keys or recent usage, so check its name.';
 
 export function tenantRoutes(services: Services): Route[] {
-  const { tenancy, log } = services;
+  const { tenancy } = services;
   const { rules } = tenancy;
   const describe = (id: string): object => ({
     suspended: false,
@@ -62,12 +61,12 @@ export function tenantRoutes(services: Services): Route[] {
       params: tenantParams,
       body: tenantRequest,
       replies: okJson('The tenant as it now stands', tenantReply),
-      async handle({ principal, params: { id }, body: { effective: _, warning: __, ...overrides } }) {
+      async handle({ audit, params: { id }, body: { effective: _, warning: __, ...overrides } }) {
         checkNames(overrides);
         // Asked first, since a change makes any name known.
         const warning = (await tenancy.hasSeenTenant(id)) ? undefined : UNSEEN;
         await rules.override(id, overrides);
-        audit(log, principal, "an admin set a tenant's overrides", { tenant: id, overrides });
+        audit("an admin set a tenant's overrides", { tenant: id, overrides });
         return json({ ...describe(id), warning });
       },
     }),
@@ -76,11 +75,11 @@ export function tenantRoutes(services: Services): Route[] {
       params: tenantParams,
       body: tenantChanges,
       replies: okJson('The tenant as it now stands', tenantReply),
-      async handle({ principal, params: { id }, body: { effective: _, warning: __, ...changes } }) {
+      async handle({ audit, params: { id }, body: { effective: _, warning: __, ...changes } }) {
         checkNames(changes);
         const warning = (await tenancy.hasSeenTenant(id)) ? undefined : UNSEEN;
         await rules.amend(id, changes);
-        audit(log, principal, "an admin changed a tenant's overrides", { tenant: id, changes });
+        audit("an admin changed a tenant's overrides", { tenant: id, changes });
         return json({ ...describe(id), warning });
       },
     }),
@@ -88,9 +87,9 @@ export function tenantRoutes(services: Services): Route[] {
       summary: "Remove a tenant's overrides and suspension",
       params: tenantParams,
       replies: { 204: { description: "The config file's limits apply again. Its keys and usage are kept" } },
-      async handle({ principal, params: { id } }) {
+      async handle({ audit, params: { id } }) {
         await rules.override(id, {});
-        audit(log, principal, "an admin removed a tenant's overrides", { tenant: id });
+        audit("an admin removed a tenant's overrides", { tenant: id });
         return NO_CONTENT;
       },
     }),

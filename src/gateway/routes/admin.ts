@@ -7,7 +7,6 @@ import { exportBackup, importBackup } from '../../tenancy/backup.js';
 import { statementsOf, usageCsv } from '../../tenancy/statements.js';
 import { lacksRedis } from '../../tenancy/tenancy.js';
 import { completePeriod, readUsage } from '../../tenancy/usage.js';
-import { audit } from '../http/request-log.js';
 import { json, NO_CONTENT, okJson, type Route, route, secretJson, text } from '../http/route.js';
 import type { Services } from '../services.js';
 import { describeSession } from './account.js';
@@ -30,7 +29,7 @@ function keptOrRefused(spec: Route, { config }: Services): Route {
   };
 }
 
-function fleetRoutes({ tenancy, pools, log }: Services): Route[] {
+function fleetRoutes({ tenancy, pools }: Services): Route[] {
   return [
     route('GET /admin/sessions', 'stt:admin', {
       summary: "All tenants' live sessions",
@@ -84,18 +83,18 @@ function fleetRoutes({ tenancy, pools, log }: Services): Route[] {
       summary: 'End a live session, on whichever gateway it runs',
       params: sessionParams,
       replies: { 204: { description: 'It ends within 2 s, and cannot be resumed' } },
-      async handle({ principal, params: { id } }) {
+      async handle({ audit, params: { id } }) {
         const session = (await tenancy.sessions(null)).find((live) => live.id === id);
         if (!session) throw new BelayError('NOT_FOUND', 'no live session has that id');
         await tenancy.rules.endSession(id);
-        audit(log, principal, 'an admin ended a session', { session: id, tenant: session.tenant });
+        audit('an admin ended a session', { session: id, tenant: session.tenant });
         return NO_CONTENT;
       },
     }),
   ];
 }
 
-function backupRoutes({ tenancy, log }: Services): Route[] {
+function backupRoutes({ tenancy }: Services): Route[] {
   return [
     route('GET /admin/export', 'stt:admin', {
       summary: 'Revocations, overrides, the hashes of API keys, and usage',
@@ -108,9 +107,9 @@ function backupRoutes({ tenancy, log }: Services): Route[] {
       query: importQuery,
       body: importRequest,
       replies: { 204: { description: 'Later changes stand, and no usage is counted twice' } },
-      async handle({ principal, query, body: { items } }) {
+      async handle({ audit, query, body: { items } }) {
         await importBackup(tenancy, items, query.more !== 'true');
-        audit(log, principal, 'an admin imported part of an export', { items: items.length });
+        audit('an admin imported part of an export', { items: items.length });
         return NO_CONTENT;
       },
     }),

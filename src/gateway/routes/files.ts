@@ -24,22 +24,19 @@ import {
   transcription,
   verboseTranscription,
 } from '../../protocol/files.js';
-import { callbackAcceptor } from '../callbacks/acceptor.js';
 import type { CallbackWorker } from '../callbacks/worker.js';
-import type { SegmentListener } from '../files/client.js';
 import type { TempFile } from '../files/disk.js';
 import { formParser, readForm } from '../files/form.js';
 import type { FileJob, FileJobs } from '../files/jobs.js';
-import { transcribePrerecorded } from '../files/prerecorded.js';
-import { linkOrFile, MIB, uploadedBytes } from '../files/source.js';
-import { transcribeFile } from '../files/transcribe.js';
+import { linkOrFile, uploadedBytes } from '../files/source.js';
+import { type SegmentListener, transcribeFile, transcribePrerecorded } from '../files/transcribe.js';
 import { parsedOptions, withoutBrackets } from '../http/query.js';
 import { json, okJson, type Route, route, slicedBody } from '../http/route.js';
 import type { Reply } from '../http/transport.js';
 import { type Services, toClientError } from '../services.js';
+import { MIB } from '../streams/budget.js';
 
 export function prerecordedRoute(services: Services, jobs: FileJobs, worker: CallbackWorker): Route {
-  const acceptCallback = callbackAcceptor(services, jobs, worker);
   return route('POST /v1/listen', 'stt:listen', {
     summary: "Transcribe a file, in Deepgram's prerecorded API",
     query: prerecordedOptions,
@@ -52,8 +49,8 @@ export function prerecordedRoute(services: Services, jobs: FileJobs, worker: Cal
       const { request, query } = call;
       const sent = uploadedBytes(request, services.config);
       if (query.callback) {
-        await acceptCallback(call, sent);
-        return json({ request_id: call.requestId });
+        await worker.accept(call, sent);
+        return json({ request_id: call.note.id });
       }
       const { job, body } = await jobs.openUpload(call, sent);
       return { status: 200, ...(await transcribePrerecorded(services, job, query, await linkOrFile(body))) };

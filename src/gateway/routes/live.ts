@@ -1,5 +1,5 @@
-import { randomUUID } from 'node:crypto';
 import { decodeJwt } from 'jose';
+import { CALL_POLICY } from '../../contract/policy.js';
 import type { LiveProtocol, Offer, StreamRequest } from '../../dialects/dialect.js';
 import { openAiErrors, warningHeaders } from '../../dialects/errors.js';
 import { refuseCallback } from '../../dialects/options.js';
@@ -8,7 +8,7 @@ import { BelayError } from '../../protocol/errors.js';
 import { type AudioInputChange, clientSecretReply, clientSecretRequest } from '../../protocol/realtime.js';
 import { isJwt } from '../../tenancy/tokens.js';
 import { termsOfPrompt } from '../../text/terms/prompt.js';
-import { CLIENT_SECRET_PREFIX, credentialOf, subprotocolOf } from '../http/access.js';
+import { CLIENT_SECRET_PREFIX, credentialOf, offered } from '../http/access.js';
 import { RequestNote } from '../http/request-note.js';
 import { okJson, type Route, route, secretJson } from '../http/route.js';
 import { idHeaders } from '../http/router.js';
@@ -24,29 +24,34 @@ export function liveRoute(services: Services, protocol: LiveProtocol): Route {
     query,
     errors,
     replies: { 101: { description: 'A WebSocket of these messages', content: { 'application/json': messages } } },
-    async upgrade(call) {
-      const { headers, search } = call.request;
-      const { tenant } = call.principal;
+    async upgrade({ principal, note, request: handshake, query: options }) {
+      const { headers, search } = handshake;
       refuseCallback(search);
-      services.messageBuffers.refuseIfShed(tenant);
+      services.messageBuffers.refuseIfShed(principal.tenant);
       const token = credentialOf(headers);
       const { request, open } = protocol.negotiate({
-        ...offerTo(services, tenant),
-        query: call.query,
+        ...offerTo(services, principal.tenant),
+        query: options,
         claims: isJwt(token) ? decodeJwt(token) : {},
         idleTimeoutMs: services.config.session.idleTimeoutMs,
       });
-      const transcription = await Transcription.open(services, call, request, 'live');
+      const transcription = await Transcription.open(
+        services,
+        { principal, note, request: handshake },
+        request,
+        CALL_POLICY,
+      );
 
-      // Each stream on a socket is a request of its own, with its own record.
+      // Each stream on a socket is a request of its own, with its own record. This lasts as long as the socket, so it
+      // keeps only what it needs of the handshake.
       const readmit = (next: StreamRequest): Promise<Transcription> => {
-        const note = new RequestNote(randomUUID(), `GET ${path}`).read(search, query);
-        return Transcription.open(services, { ...call, requestId: note.id, note }, next, 'live');
+        const note = new RequestNote(`GET ${path}`).read(search, query);
+        return Transcription.open(services, { principal, note, request: { headers, search } }, next, CALL_POLICY);
       };
       return {
-        protocol: subprotocolOf(headers),
+        protocol: offered(headers)?.protocol,
         headers: { ...idHeaders(transcription.id), ...warningHeaders(transcription.warnings) },
-        open: (socket) => new LiveSocket(socket, transcription, open(transcription), { services, tenant, readmit }),
+        open: (socket) => new LiveSocket(services, socket, open(transcription), transcription, readmit),
         abandon(fault): void {
           if (fault) transcription.fail(fault);
           transcription.drop();
@@ -70,13 +75,13 @@ export function clientSecretsRoute(services: Services): Route {
     body: clientSecretRequest,
     replies: okJson('The key', clientSecretReply),
     errors: openAiErrors,
-    async handle({ principal, requestId, body }) {
+    async handle({ principal, note, body }) {
       const settings = changedSession(DEFAULT_SETTINGS, body.session);
       resolve(settings, offerTo(services, principal.tenant));
       const realtime = fitForSecret(body.session?.audio?.input ?? {});
       const { token } = await services.tenancy.grant(principal, body.expires_after.seconds, { realtime });
       const value = CLIENT_SECRET_PREFIX + token;
-      const reply = { value, expires_at: decodeJwt(token).exp, session: sessionOf(requestId, settings) };
+      const reply = { value, expires_at: decodeJwt(token).exp, session: sessionOf(note.id, settings) };
       return secretJson(reply);
     },
   });

@@ -36,9 +36,7 @@ export class LiveInput implements AudioQueue {
   #batchLimit = 0;
   #batchedAt: WallMs = 0;
 
-  /** Newest last. They move to `#next`, reversed, so that neither end costs a shift. */
   #queue: Item[] = [];
-  #next: Item[] = [];
   /** When the item in hand came, or left the queue. */
   #now: WallMs = 0;
   #spentMs = 0;
@@ -110,7 +108,6 @@ export class LiveInput implements AudioQueue {
   close(): void {
     this.#closed = true;
     this.#queue = [];
-    this.#next = [];
     this.queuedBytes = 0;
     this.decoder.close();
   }
@@ -162,17 +159,17 @@ export class LiveInput implements AudioQueue {
 
   #workOnQueue(): void {
     this.#spentMs = 0;
-    while (this.#spentMs < TIME_SLICE_MS) {
-      if (this.#next.length === 0) this.#next = this.#queue.splice(0).reverse();
-      const item = this.#next.pop();
-      if (!item) break;
+    let done = 0;
+    for (let item = this.#queue[0]; item && this.#spentMs < TIME_SLICE_MS; item = this.#queue[done]) {
       this.queuedBytes -= costOf(item);
       const rest = this.#work(item);
       if (rest && !this.#closed) {
-        this.#next.push(rest);
+        this.#queue[done] = rest;
         this.queuedBytes += costOf(rest);
-      }
+      } else done++;
     }
+    // All at once, since each shift of a long array would move the whole of it.
+    this.#queue.splice(0, done);
     this.#yielding = false;
     if (this.queuedBytes > 0) this.#yield();
     this.#transcription.account();

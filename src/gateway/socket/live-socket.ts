@@ -1,17 +1,16 @@
 // One client's WebSocket. Its dialect turns frames into commands, which reach the transcription through `LiveInput`,
-// and turns the transcription's events into messages, which leave through `LiveOutput`.
+// and turns the transcription's events into messages.
 //
 // Some clients name their model and language only once they are connected. So a socket may carry several
 // transcriptions, one after another, and its frames wait here while one closes and the next is admitted.
 import type { Command, LiveDialect, StreamRequest } from '../../dialects/dialect.js';
 import { BelayError } from '../../protocol/errors.js';
-import type { Checkpoint, SessionEvent } from '../../session/events.js';
+import type { Checkpoint, Interim, SessionEvent } from '../../session/events.js';
 import type { ClientSocket, SocketListener } from '../http/transport.js';
 import { type Services, toClientError } from '../services.js';
 import type { Account, Holder } from '../streams/budget.js';
 import type { Transcription, TranscriptionClient } from '../streams/transcription.js';
 import { ITEM_BYTES, LiveInput } from './live-input.js';
-import { LiveOutput } from './live-output.js';
 import type { MessageBuffer } from './message-buffers.js';
 
 const MAX_FRAME_BYTES = 4 * 1024 * 1024;
@@ -19,15 +18,15 @@ const MAX_CONTROL_BYTES = 64 * 1024;
 /** An answer costs far more than the message that asks for it, even with no recognizer involved. */
 const MAX_CONTROLS_PER_SECOND = 256;
 const PINGS_PER_IDLE_TIMEOUT = 3;
+/** Finals that a client has not taken, beyond what the network holds. */
+const MAX_UNREAD_BYTES = 512 * 1024;
+/** How long the network may take nothing at all. */
+const MAX_STUCK_MS = 10_000;
 
 const utf8 = new TextDecoder();
 
-interface Caller {
-  readonly services: Services;
-  readonly tenant: string;
-  /** Admits the same client again. */
-  readmit(request: StreamRequest): Promise<Transcription>;
-}
+/** Admits the same client again. */
+type Readmit = (request: StreamRequest) => Promise<Transcription>;
 
 /** The change from one transcription to the next, and the frames that have come meanwhile. */
 interface Move {
@@ -38,15 +37,19 @@ interface Move {
 }
 
 export class LiveSocket implements SocketListener, TranscriptionClient {
+  readonly #services: Services;
   readonly #socket: ClientSocket;
   readonly #dialect: LiveDialect;
   /** Copied from the dialect, so that a frame of audio does not have to bring that into the processor's cache. */
   readonly #binaryIsAudio: boolean;
   readonly #maxFrameBytes: number;
-  readonly #caller: Caller;
-  readonly #output: LiveOutput;
+  readonly #readmit: Readmit;
   readonly #buffer: MessageBuffer;
   readonly #pinger: NodeJS.Timeout | undefined;
+  /** By channel. They are rendered only when they are sent, so a dialect knows what its client has seen. */
+  readonly #heldInterims = new Map<number, Interim>();
+  #unreadBytes = 0;
+  #flowingAt = 0;
   #transcription: Transcription;
   #input: LiveInput;
   #move: Move | undefined;
@@ -56,26 +59,25 @@ export class LiveSocket implements SocketListener, TranscriptionClient {
   /** Nothing is read after the client has closed the stream, or after a fault. */
   #inputEnded = false;
 
-  constructor(socket: ClientSocket, transcription: Transcription, dialect: LiveDialect, caller: Caller) {
-    const { services, tenant } = caller;
+  constructor(services: Services, socket: ClientSocket, dialect: LiveDialect, first: Transcription, readmit: Readmit) {
+    this.#services = services;
     this.#socket = socket;
     this.#dialect = dialect;
     this.#binaryIsAudio = !dialect.audioInText;
     this.#maxFrameBytes = dialect.audioInText?.maxFrameBytes ?? MAX_FRAME_BYTES;
-    this.#caller = caller;
-    this.#transcription = transcription;
-    this.#input = new LiveInput(transcription, dialect.audioHash);
-    this.#output = new LiveOutput(socket, dialect, (error) => this.#transcription.drop(error));
-    this.#buffer = services.messageBuffers.open(tenant, { ping: () => socket.ping(), shed: (why) => this.#shed(why) });
-    this.#output.send(dialect.opening?.());
-    transcription.start(this, this.#input);
+    this.#readmit = readmit;
+    this.#transcription = first;
+    this.#input = new LiveInput(first, dialect.audioHash);
+    this.#buffer = services.messageBuffers.open(first.tenant, this);
+    this.#send(dialect.opening?.());
+    first.start(this, this.#input);
     if (dialect.keptAliveBy === 'pong') {
       this.#pinger = setInterval(() => socket.ping(), services.config.session.idleTimeoutMs / PINGS_PER_IDLE_TIMEOUT);
     }
   }
 
   get heldBytes(): number {
-    return this.#output.unreadBytes + this.#buffer.keptBytes;
+    return this.#unreadBytes + this.#buffer.keptBytes;
   }
 
   get resumable(): boolean {
@@ -104,20 +106,26 @@ export class LiveSocket implements SocketListener, TranscriptionClient {
   }
 
   drained(): void {
-    this.#output.drained();
+    this.#flowingAt = performance.now();
+    this.#unreadBytes = this.#socket.bufferedBytes;
+    if (this.#unreadBytes > 0) return;
+    for (const [channel, interim] of [...this.#heldInterims]) this.event(interim, channel);
   }
 
   closed(): void {
     this.#inputEnded = true;
     clearInterval(this.#pinger);
-    this.#caller.services.messageBuffers.close(this.#buffer);
+    this.#services.messageBuffers.close(this.#buffer);
     this.#endMove();
     this.#transcription.drop();
   }
 
+  /** A client that reads slowly gets only the newest interim, and one that stops reading is dropped. */
   event(event: SessionEvent, channel: number): void {
     if (event.type === 'final') this.#checkpoint = event.checkpoint;
-    this.#output.event(event, channel);
+    if (event.type === 'interim' || event.type === 'final') this.#heldInterims.delete(channel);
+    if (event.type === 'interim' && this.#unreadBytes > 0 && !this.#stuck) this.#heldInterims.set(channel, event);
+    else this.#send(this.#dialect.render(event, channel));
   }
 
   ping(): void {
@@ -125,23 +133,38 @@ export class LiveSocket implements SocketListener, TranscriptionClient {
   }
 
   ended(error: BelayError | null): void {
-    const { services } = this.#caller;
     this.#input.close();
     if (error || !this.#move) this.#close(error);
-    else this.#finishMove(this.#move).catch((thrown) => this.#close(toClientError(thrown, services.log)));
+    else this.#finishMove(this.#move).catch((thrown) => this.#close(toClientError(thrown, this.#services.log)));
+  }
+
+  shed(error: BelayError): void {
+    this.#transcription.drop(error);
+    this.#send(this.#dialect.failing?.(error));
+    this.#socket.terminate();
   }
 
   #close(error: BelayError | null): void {
     this.#inputEnded = true;
-    if (error) this.#output.send(this.#dialect.failing?.(error));
-    else this.#output.send(this.#dialect.closing?.(this.#input.decoder.channels ?? 0));
+    if (error) this.#send(this.#dialect.failing?.(error));
+    else this.#send(this.#dialect.closing?.(this.#input.decoder.channels ?? 0));
     this.#socket.close(error?.closeCode ?? 1000, error ? `${error.code}: ${error.message}` : '');
   }
 
-  #shed(error: BelayError): void {
-    this.#transcription.drop(error);
-    this.#output.send(this.#dialect.failing?.(error));
-    this.#socket.terminate();
+  #send(messages: readonly string[] = []): void {
+    if (messages.length === 0) return;
+    if (this.#unreadBytes === 0) this.#flowingAt = performance.now();
+    for (const message of messages) this.#socket.send(message);
+    this.#unreadBytes = this.#socket.bufferedBytes;
+    if (this.#unreadBytes > MAX_UNREAD_BYTES || (this.#unreadBytes > 0 && this.#stuck)) {
+      this.#transcription.drop(
+        new BelayError('SLOW_READER', 'results went unread: read the socket while sending to it'),
+      );
+    }
+  }
+
+  get #stuck(): boolean {
+    return performance.now() - this.#flowingAt > MAX_STUCK_MS;
   }
 
   #read(frame: Uint8Array, binary: boolean, now = performance.now()): void {
@@ -180,7 +203,7 @@ export class LiveSocket implements SocketListener, TranscriptionClient {
     const transcription = this.#transcription;
     if (command.type === 'keepAlive') transcription.keepAlive();
     else if (command.type === 'configure') transcription.configure(command.settings);
-    else if (command.type === 'reply') this.#output.send(command.compose());
+    else if (command.type === 'reply') this.#send(command.compose());
     else if (command.type === 'finalize') {
       this.#input.decoder.flush();
       transcription.finalize(command.channel);
@@ -191,19 +214,20 @@ export class LiveSocket implements SocketListener, TranscriptionClient {
   }
 
   #beginMove(request: StreamRequest): void {
-    const { services, tenant } = this.#caller;
+    const { budget, tenancy } = this.#services;
+    const { tenant } = this.#transcription;
     const holder = { backlogBytes: 0, fail: (error: BelayError) => this.#close(error) };
-    const account = services.budget.open(holder, tenant, services.tenancy.rules.limitsOf(tenant).maxBufferedMiB);
+    const account = budget.open(holder, tenant, tenancy.rules.limitsOf(tenant).maxBufferedMiB);
     this.#move = { request, frames: [], holder, account };
   }
 
   async #finishMove({ request, frames }: Move): Promise<void> {
-    const transcription = await this.#caller.readmit({ ...request, after: this.#checkpoint });
+    const transcription = await this.#readmit({ ...request, after: this.#checkpoint });
     if (this.#inputEnded) return transcription.drop();
     this.#endMove();
     this.#transcription = transcription;
     this.#input = new LiveInput(transcription, this.#dialect.audioHash);
-    this.#output.send(this.#dialect.moved?.(transcription));
+    this.#send(this.#dialect.moved?.(transcription));
     transcription.start(this, this.#input);
     for (const { frame, binary } of frames) this.#read(frame, binary);
   }

@@ -9,8 +9,8 @@
 import type { WallMs } from '../../contract/clocks.js';
 import { BelayError } from '../../protocol/errors.js';
 import { CLOSE_LINGER_MS, MAX_MESSAGE_BYTES } from '../http/transport.js';
+import { MIB } from '../streams/budget.js';
 
-const MIB = 1024 * 1024;
 /** A gateway may take 400 MiB more than its budget. The rest of that is a margin for a wrong forecast. */
 const HEADROOM_BYTES = 300 * MIB;
 const CHECK_EVERY_MS = 20;

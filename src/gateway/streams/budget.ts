@@ -1,6 +1,7 @@
 import { BelayError } from '../../protocol/errors.js';
+import { Tally } from '../tally.js';
 
-const MIB = 1024 * 1024;
+export const MIB = 1024 * 1024;
 
 export interface Holder {
   /** What the holder has received and no recognizer has heard, in bytes. */
@@ -17,16 +18,10 @@ export interface Account {
   close(): void;
 }
 
-/** What one tenant holds, or what all of them do. */
-interface Total {
-  bytes: number;
-  readonly accounts: Map<Holder, Account>;
-}
-
 /** Bounds the bytes that sessions hold, for each tenant and for the process (G9). */
 export class Budget {
-  readonly #all: Total = { bytes: 0, accounts: new Map() };
-  readonly #byTenant = new Map<string, Total>();
+  readonly #held = new Tally();
+  readonly #accounts = new Map<Account, { readonly holder: Holder; readonly tenant: string }>();
   #limitMiB: number;
   #nextLimitMiB: number;
 
@@ -41,46 +36,38 @@ export class Budget {
   }
 
   get bytes(): number {
-    return this.#all.bytes;
+    return this.#held.total;
   }
 
   open(holder: Holder, tenant: string, tenantMiB: number): Account {
-    const all = this.#all;
-    const own = this.#byTenant.get(tenant) ?? { bytes: 0, accounts: new Map() };
-    let held = 0;
-    let closed = false;
+    const held = this.#held;
+    let own = 0;
     const account: Account = {
       update: (bytes) => {
-        if (bytes === held || closed) return;
-        if (all.bytes <= this.#nextLimitMiB * MIB) this.#limitMiB = this.#nextLimitMiB;
-        own.bytes += bytes - held;
-        all.bytes += bytes - held;
-        held = bytes;
-        while (own.bytes > tenantMiB * MIB) evict(own, `the tenant's ${tenantMiB} MiB`);
-        while (all.bytes > this.#limitMiB * MIB) evict(all, `the gateway's ${this.#limitMiB} MiB`);
+        if (bytes === own || !this.#accounts.has(account)) return;
+        if (held.total <= this.#nextLimitMiB * MIB) this.#limitMiB = this.#nextLimitMiB;
+        held.add(tenant, bytes - own);
+        own = bytes;
+        while (held.of(tenant) > tenantMiB * MIB) this.#evict(`the tenant's ${tenantMiB} MiB`, tenant);
+        while (held.total > this.#limitMiB * MIB) this.#evict(`the gateway's ${this.#limitMiB} MiB`);
       },
       close: () => {
-        if (closed) return;
-        closed = true;
-        for (const total of [own, all]) {
-          total.bytes -= held;
-          total.accounts.delete(holder);
-        }
-        if (own.accounts.size === 0) this.#byTenant.delete(tenant);
+        if (this.#accounts.delete(account)) held.add(tenant, -own);
       },
     };
-    this.#byTenant.set(tenant, own);
-    own.accounts.set(holder, account);
-    all.accounts.set(holder, account);
+    this.#accounts.set(account, { holder, tenant });
     return account;
   }
-}
 
-/** A WebSocket cannot be paused, so the session with the largest backlog has to go. */
-function evict({ accounts }: Total, limit: string): void {
-  const unpausable = [...accounts].filter(([holder]) => !holder.pausable);
-  const candidates = unpausable.length > 0 ? unpausable : [...accounts];
-  const [holder, account] = candidates.reduce((a, b) => (b[0].backlogBytes > a[0].backlogBytes ? b : a));
-  account.close();
-  holder.fail(new BelayError('BACKLOG_TOO_LONG', `buffered audio passed ${limit}: send it more slowly`));
+  /** A WebSocket cannot be paused, so the session with the largest backlog has to go: of one tenant, or of all. */
+  #evict(limit: string, ofTenant?: string): void {
+    const all = [...this.#accounts].filter(([, { tenant }]) => ofTenant === undefined || tenant === ofTenant);
+    const unpausable = all.filter(([, { holder }]) => !holder.pausable);
+    const candidates = unpausable.length > 0 ? unpausable : all;
+    const [account, { holder }] = candidates.reduce((a, b) =>
+      b[1].holder.backlogBytes > a[1].holder.backlogBytes ? b : a,
+    );
+    account.close();
+    holder.fail(new BelayError('BACKLOG_TOO_LONG', `buffered audio passed ${limit}: send it more slowly`));
+  }
 }

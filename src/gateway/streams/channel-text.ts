@@ -2,21 +2,17 @@ import { languageFor } from '../../backend/languages.js';
 import type { StreamSettings } from '../../dialects/dialect.js';
 import { transcriptOf } from '../../protocol/common.js';
 import { isMulti, MULTI } from '../../protocol/languages.js';
-import type { ForcedOptions, TextOptions } from '../../protocol/text-options.js';
+import type { TextOptions } from '../../protocol/text-options.js';
 import type { SessionEvent } from '../../session/events.js';
 import { TextLanguage } from '../../text/language.js';
 import { redactableLanguage, type TextSettings, textSettings } from '../../text/settings.js';
 import { TextStage } from '../../text/stage.js';
-import type { RequestNote } from '../http/request-note.js';
 import type { Admitted } from './admission.js';
 
 /** One channel's text stage, kept in step with the client's options and the language that is spoken. */
 export class ChannelText {
   readonly stage: TextStage;
-  readonly #forced: ForcedOptions;
-  readonly #note: RequestNote;
-  /** The text is English, whatever is spoken. */
-  readonly #translated: boolean;
+  readonly #admitted: Admitted;
   /** The pool's, if it serves only one. It applies whenever the client names none. */
   readonly #poolLanguage: string | undefined;
   /** For a model that knows several languages, and does not say which it heard. */
@@ -25,12 +21,11 @@ export class ChannelText {
   #language: string | undefined;
   #detecting: boolean;
 
-  constructor({ request, pool, lease, note, policy, checkpoint, slots }: Admitted) {
+  constructor(admitted: Admitted) {
+    const { request, pool, policy, checkpoint, slots } = admitted;
+    this.#admitted = admitted;
     this.#poolLanguage = languageFor(undefined, pool.languages);
     this.#textLanguage = pool.languages && !this.#poolLanguage ? new TextLanguage(pool.languages) : undefined;
-    this.#forced = lease.limits.options ?? {};
-    this.#note = note;
-    this.#translated = request.task === 'translate';
     this.#asked = request.text ?? {};
     this.#language = request.language ?? this.#poolLanguage;
     this.#detecting = isMulti(this.#language ?? MULTI);
@@ -41,7 +36,8 @@ export class ChannelText {
   /** Returns the language for the session to take. It throws if redaction cannot go on in the one asked for. */
   configure(settings: StreamSettings): string | undefined {
     if ('language' in settings) {
-      this.#language = redactableLanguage(settings.language, this.#asked, this.#forced) ?? this.#poolLanguage;
+      const { options: forced = {} } = this.#admitted.lease.limits;
+      this.#language = redactableLanguage(settings.language, this.#asked, forced) ?? this.#poolLanguage;
       this.#detecting = isMulti(this.#language ?? MULTI);
     }
     this.#asked = { ...this.#asked, ...settings.text, redact: this.#asked.redact };
@@ -61,8 +57,10 @@ export class ChannelText {
   }
 
   #settings(): TextSettings {
-    const settings = textSettings(this.#asked, this.#forced, this.#translated ? 'en' : this.#language);
-    for (const { option, reason } of settings.unapplied) this.#note.ignore(option, reason);
+    const { request, lease, note } = this.#admitted;
+    const language = request.task === 'translate' ? 'en' : this.#language;
+    const settings = textSettings(this.#asked, lease.limits.options ?? {}, language);
+    for (const { option, reason } of settings.unapplied) note.ignore(option, reason);
     return settings;
   }
 }

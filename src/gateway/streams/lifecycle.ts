@@ -2,8 +2,8 @@ import type { SessionConfig } from '../../config/schema.js';
 import type { WallMs } from '../../contract/clocks.js';
 import { BelayError, type ErrorCode } from '../../protocol/errors.js';
 import type { EndCause } from '../../session/events.js';
+import { leaving } from '../services.js';
 import { Alarm } from './alarm.js';
-import { endError, leaving } from './endings.js';
 
 /** How long a session that may not go on gets to deliver the text at hand. */
 const EVICTION_MS = 1000;
@@ -147,5 +147,21 @@ export class Lifecycle {
     this.#state = 'over';
     this.#deadline.cancel();
     this.#ports.ended(error, outcome);
+  }
+}
+
+/** The error for an end that the core found by itself. */
+function endError(cause: EndCause, { idleTimeoutMs, maxBacklogMs, outageTimeoutMs }: SessionConfig): BelayError {
+  switch (cause) {
+    case 'idle':
+      return new BelayError('NET-0001', `no audio or KeepAlive came for ${idleTimeoutMs / 1000} s`);
+    case 'backlog':
+      return new BelayError('BACKLOG_TOO_LONG', `over ${maxBacklogMs / 1000} s of audio waited: send it more slowly`);
+    case 'finalizeFlood':
+      return new BelayError('TOO_MANY_FINALIZES', 'too many Finalize messages waited: send one for each turn');
+    case 'outage':
+      return new BelayError('NO_BACKEND', `no recognizer could be reached for ${outageTimeoutMs / 1000} s`);
+    default:
+      return new BelayError('INTERNAL', 'the session ended unasked');
   }
 }

@@ -4,7 +4,6 @@ import type { JobsOptions } from '../../backend/offline/job-run.js';
 import { PoolJobs } from '../../backend/offline/pool-jobs.js';
 import type { Pool } from '../../backend/pool.js';
 import { PoolLegs } from '../../backend/streaming/pool-legs.js';
-import type { SessionConfig } from '../../config/schema.js';
 import type { WallMs } from '../../contract/clocks.js';
 import type { CutRequest } from '../../contract/leg.js';
 import { SecondPass } from '../../session/delivery/second-pass.js';
@@ -42,9 +41,8 @@ export interface HeldRecognizers extends Recognizers {
 }
 
 export function recognizersFor(
-  { request, policy, pool, lease, note }: Admitted,
+  { request, policy, pool, lease, note, settings }: Admitted,
   slot: SlotOrTicket,
-  settings: SessionConfig,
   { input, receivedSeconds, legOpened, traceparent }: RecognizerPorts,
 ): HeldRecognizers {
   const interims = request.interims !== false;
@@ -53,15 +51,11 @@ export function recognizersFor(
   const session = { tenant: lease.principal.tenant, idle: idleCheck(receivedSeconds), refuse, traceparent };
   const held: { release(): Promise<void> }[] = [];
   const release = (): Promise<unknown> => Promise.all(held.map((each) => each.release()));
-  const jobsOn = (
-    other: Pool,
-    use: JobsOptions['use'],
-    admitted?: SlotOrTicket,
-  ): OfflinePool & { runner: PoolJobs } => {
+  const jobsOn = (other: Pool, use: JobsOptions['use']): OfflinePool & { runner: PoolJobs } => {
     const runner = new PoolJobs(other, {
       use: policy.pausable ? 'file' : use,
       ...session,
-      slot: admitted,
+      slot: use === 'call' ? slot : undefined,
       owner: slot.owner,
       sampleRate: pool.config.sampleRate,
       task: request.task,
@@ -72,7 +66,7 @@ export function recognizersFor(
   };
 
   if (pool.runtime === 'offline') {
-    const jobs = jobsOn(pool, 'call', slot);
+    const jobs = jobsOn(pool, 'call');
     return {
       recognition: (context) => new Buffered(context, { pool: jobs, source: 'buffered', interims }),
       own: jobs.runner,

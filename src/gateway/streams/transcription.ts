@@ -11,24 +11,38 @@ import type { WallMs } from '../../contract/clocks.js';
 import type { Policy } from '../../contract/policy.js';
 import type { StreamFacts, StreamRequest, StreamSettings } from '../../dialects/dialect.js';
 import type { Warning } from '../../protocol/common.js';
-import type { BelayError } from '../../protocol/errors.js';
-import { storeCheckpoint } from '../../session/checkpoint.js';
+import { BelayError } from '../../protocol/errors.js';
+import { BEGINNING, storeCheckpoint } from '../../session/checkpoint.js';
 import type { Checkpoint, Final, SessionEvent } from '../../session/events.js';
 import type { Session } from '../../session/session.js';
 import type { Diarizer } from '../../speakers/diarizer.js';
 import { within } from '../../store/deadline.js';
+import type { Requester } from '../http/request-note.js';
 import { RequestObserver } from '../observe/request-observer.js';
-import { type OpenStream, type Services, toClientError } from '../services.js';
-import { type Admitted, admit, type Requester } from './admission.js';
+import { leaving, type OpenStream, type Services, toClientError } from '../services.js';
+import { type Admitted, admit } from './admission.js';
 import type { Account, Holder } from './budget.js';
-import { Channel } from './channel.js';
-import { leaving, OPENING_FINAL, tooLong, withGapAtEnd } from './endings.js';
+import { Channel, type ChannelPorts } from './channel.js';
 import { Lifecycle } from './lifecycle.js';
 
 /** A frozen backend may never let go of its connection. */
 const VACATE_WITHIN_MS = 500;
-/** A resampler holds back less than this, which is not worth a gap. */
-const MIN_GAP_SECONDS = 0.01;
+
+/** It covers no audio. Its checkpoint lets a client that has had no other final go on in the same session. */
+export const OPENING_FINAL: Final = {
+  type: 'final',
+  start: 0,
+  end: 0,
+  words: [],
+  cause: 'silence',
+  speechFinal: false,
+  truncated: false,
+  gaps: [],
+  source: 'stream',
+  language: undefined,
+  checkpoint: BEGINNING,
+  timing: null,
+};
 
 /** Where the results go. */
 export interface TranscriptionClient {
@@ -58,6 +72,7 @@ export interface AudioQueue {
 
 export class Transcription implements StreamFacts, OpenStream, Holder {
   readonly id: string;
+  readonly tenant: string;
   readonly pool: string;
   readonly sampleRate: number;
   readonly startedAtMs: number;
@@ -79,20 +94,14 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
   #roomMade: (() => void) | undefined;
 
   /** Throws the refusal, or gives a transcription that the caller must `start` or `drop`. */
-  static async open(
-    services: Services,
-    call: Requester,
-    asked: StreamRequest,
-    kind: Policy['kind'],
-  ): Promise<Transcription> {
-    return new Transcription(services, await admit(services, call, asked, kind));
+  static async open(services: Services, call: Requester, asked: StreamRequest, policy: Policy): Promise<Transcription> {
+    return new Transcription(services, await admit(services, call, asked, policy));
   }
 
   private constructor(services: Services, admitted: Admitted) {
-    const { request, policy, pool, lease, slots } = admitted;
-    const { session } = services.config;
-    const settings = { ...session, idleTimeoutMs: request.idleTimeoutMs ?? session.idleTimeoutMs };
+    const { request, policy, settings, pool, lease, slots } = admitted;
     this.id = lease.sessionId;
+    this.tenant = lease.principal.tenant;
     this.pool = pool.name;
     this.sampleRate = pool.config.sampleRate;
     this.startedAtMs = lease.startedAtMs;
@@ -103,16 +112,15 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     this.#admitted = admitted;
     this.#maxSamples = policy.timeLimited ? Math.round(lease.limits.maxSessionSeconds * this.sampleRate) : Infinity;
     this.#hasCheckpoint = admitted.checkpoint !== null;
-    this.#channels = slots.map((slot, index) => {
-      const channel: Channel = new Channel(services, admitted, slot, settings, {
-        input: (call) => this.#input(call),
-        spoken: (event) => this.#write(event, channel, index),
-        written: (event) => this.#emit(event, channel, index),
-        pingClient: () => this.#client?.ping?.(),
-        legOpened: () => this.#observer.counts.legs++,
-      });
-      return channel;
-    });
+    const ports: ChannelPorts = {
+      input: (call) => this.#input(call),
+      emit: (event, channel) => this.#emit(event, channel),
+      closedByClient: () => this.#lifecycle.closedByClient && !this.#client?.moving,
+      arrivedSamples: () => this.#arrivedAtEnd ?? this.#queue?.arrivedSamples,
+      pingClient: () => this.#client?.ping?.(),
+      legOpened: () => this.#observer.counts.legs++,
+    };
+    this.#channels = slots.map((_, index) => new Channel(services, admitted, index, ports));
     this.#observer = new RequestObserver(services, admitted, this.#channels);
     this.#lifecycle = new Lifecycle(slots.length, settings, {
       resumable: () => this.#client?.resumable === true,
@@ -127,12 +135,12 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
       },
       ended: (error, outcome) => this.#release(error, outcome),
     });
-    this.#account = services.budget.open(this, lease.principal.tenant, lease.limits.maxBufferedMiB);
+    this.#account = services.budget.open(this, this.tenant, lease.limits.maxBufferedMiB);
     services.streams.add(this);
   }
 
   get audioSeconds(): number {
-    return this.#sum((session) => session.receivedSamples) / this.channelCount / this.sampleRate;
+    return this.#sum('receivedSamples') / this.channelCount / this.sampleRate;
   }
 
   get warnings(): Warning[] {
@@ -157,7 +165,7 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
   }
 
   get backlogBytes(): number {
-    return this.#sum((session) => session.backlogSamples) * Int16Array.BYTES_PER_ELEMENT + this.#outsideBytes;
+    return this.#sum('backlogSamples') * Int16Array.BYTES_PER_ELEMENT + this.#outsideBytes;
   }
 
   seal(checkpoint: Checkpoint): string {
@@ -175,7 +183,7 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
       end: (why) => (why.code === 'NO_CAPACITY' ? this.drop(why) : this.fail(why)),
     });
     const leftMs = lease.startedAtMs + lease.limits.maxSessionSeconds * 1000 - Date.now();
-    if (policy.timeLimited) this.#lifecycle.expireAt(performance.now() + leftMs, () => tooLong(lease));
+    if (policy.timeLimited) this.#lifecycle.expireAt(performance.now() + leftMs, () => this.#tooLong());
     this.#each((session, now) => session.update(now));
     this.#lifecycle.started();
   }
@@ -191,7 +199,7 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
       const heard = samples.length > room ? samples.subarray(0, Math.max(room, 0)) : samples;
       diarizer?.audio(heard, now);
       session.audio(heard, now);
-      if (samples.length > room && index === this.channelCount - 1) throw tooLong(this.#admitted.lease);
+      if (samples.length > room && index === this.channelCount - 1) throw this.#tooLong();
       this.account();
     } catch (error) {
       this.fail(error);
@@ -251,17 +259,20 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
 
   /** Brings the budgets up to date. It may end this request, or another. */
   account(): void {
-    this.#account.update(this.#sum((session) => session.bufferedBytes) + this.#outsideBytes);
+    let bytes = this.#outsideBytes;
+    for (const { session } of this.#channels) bytes += session.bufferedBytes;
+    this.#account.update(bytes);
   }
 
   /** What it holds besides the sessions' audio. */
   get #outsideBytes(): number {
-    const windows = this.#channels.reduce((bytes, { diarizer }) => bytes + (diarizer?.bufferedBytes ?? 0), 0);
-    return windows + (this.#queue?.queuedBytes ?? 0) + (this.#client?.heldBytes ?? 0);
+    let bytes = (this.#queue?.queuedBytes ?? 0) + (this.#client?.heldBytes ?? 0);
+    for (const { diarizer } of this.#channels) bytes += diarizer?.bufferedBytes ?? 0;
+    return bytes;
   }
 
-  #sum(amount: (session: Session) => number): number {
-    return this.#channels.reduce((total, { session }) => total + amount(session), 0);
+  #sum(count: 'receivedSamples' | 'backlogSamples'): number {
+    return this.#channels.reduce((total, { session }) => total + session[count], 0);
   }
 
   #each(call: (session: Session, now: WallMs) => void): void {
@@ -290,19 +301,14 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     if (this.#lifecycle.open) this.#queue?.flushBatch();
   }
 
-  #write(event: SessionEvent, channel: Channel, index: number): void {
-    const spoken = event.type === 'final' && event.cause === 'close' ? this.#withUnheardAudio(event) : event;
-    channel.write(spoken, index, this.#lifecycle.closedByClient && !this.#client?.moving);
-  }
-
-  #emit(event: SessionEvent, channel: Channel, index: number): void {
+  #emit(event: SessionEvent, channel: Channel): void {
     if (event.type === 'ended') {
       // Another channel may be waiting for this one's slot.
       void channel.release();
       this.#lifecycle.channelEnded(event.cause);
       return;
     }
-    this.#client?.event(event, index);
+    this.#client?.event(event, channel.index);
     this.#observer.event(event, channel);
     if (event.type !== 'final') return;
     this.#hasCheckpoint = true;
@@ -310,12 +316,9 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     if (movable && this.#services.draining) this.drop(leaving());
   }
 
-  /** After a forced end, names as a gap the audio that was still queued, or that the stopping session refused. */
-  #withUnheardAudio(last: Final): Final {
-    if (!this.#queue) return last;
-    const startedAt = this.#admitted.checkpoint?.replayFrom ?? 0;
-    const unheard = startedAt + (this.#arrivedAtEnd ?? this.#queue.arrivedSamples) - last.end;
-    return unheard >= MIN_GAP_SECONDS * this.sampleRate ? withGapAtEnd(last, unheard) : last;
+  #tooLong(): BelayError {
+    const { maxSessionSeconds } = this.#admitted.lease.limits;
+    return new BelayError('SESSION_TOO_LONG', `a session may last ${maxSessionSeconds} s: start another`);
   }
 
   #release(error: BelayError | null, outcome: string): void {

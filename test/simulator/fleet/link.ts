@@ -1,3 +1,4 @@
+import { CALL_POLICY, FILE_POLICY } from '../../../src/contract/policy.js';
 import { RequestNote } from '../../../src/gateway/http/request-note.js';
 import { Transcription } from '../../../src/gateway/streams/transcription.js';
 import type { SessionEvent } from '../../../src/session/events.js';
@@ -81,7 +82,7 @@ export class Link {
   async #admit({ gateway, startedInOutage }: GatewayLife, { tag, resume, token }: Asked) {
     const { tenant, kind, resumable, scenario } = this.#part;
     const requestId = `${this.#part.name}@${++this.#fleet.requestsMade}`;
-    const note = new RequestNote(requestId, 'GET /v1/listen');
+    const note = new RequestNote('GET /v1/listen', requestId);
     note.read([['tag', tag]], undefined);
     const format = { encoding: 'linear16', sampleRate: 16_000 };
     const channelCount = channelsOf(this.#fleet.plan, this.#part).length;
@@ -95,9 +96,9 @@ export class Link {
       const principal = await gateway.tenancy.authenticate(token ?? `eyJ.${tenant}.usual`, 'stt:listen');
       this.#transcription = await Transcription.open(
         gateway,
-        { principal, requestId, note, request: { headers: {}, search: new URLSearchParams(), signal } },
+        { principal, note, request: { headers: {}, search: new URLSearchParams(), signal } },
         request,
-        kind === 'upload' ? 'file' : 'live',
+        kind === 'upload' ? FILE_POLICY : CALL_POLICY,
       );
     } catch (error) {
       return this.#close(error.code ?? error.stack);

@@ -1,11 +1,34 @@
+// Which pool serves a request.
 import type { Pool } from '../../backend/pool.js';
 import type { StreamRequest } from '../../dialects/dialect.js';
 import type { FileOrder } from '../../dialects/file-transcript.js';
 import { BelayError } from '../../protocol/errors.js';
 import { redactableLanguage } from '../../text/settings.js';
+import type { Requester } from '../http/request-note.js';
 import type { Services } from '../services.js';
-import type { Requester } from '../streams/admission.js';
-import { noteUnknownModel } from '../streams/placement.js';
+
+const DEEPGRAM_USES =
+  'general|meeting|phonecall|voicemail|finance|conversationalai|video|medical|drivethru|automotive|atc';
+/** Apps that were written for Deepgram or OpenAI send these, and mean any pool. */
+const VENDOR_MODELS = [
+  new RegExp(`^((nova(-[23])?|enhanced|base|2)(-(${DEEPGRAM_USES}))?|${DEEPGRAM_USES}|flux-general-(en|multi))$`),
+  /^whisper(-(1|tiny|base|small|medium|large))?$/,
+  /^gpt-((4o-(mini-)?|live-)?transcribe(-diarize)?|(4o-(mini-)?)?realtime(-(mini|preview|whisper|[\d.]+))?)(-latest|-\d{4}-\d\d-\d\d)?$/,
+];
+
+export const isKnownModel = ({ pools }: Services, model: string): boolean =>
+  pools.knows(model) || VENDOR_MODELS.some((names) => names.test(model));
+
+/** A mistyped `model` would otherwise go to another pool in silence. */
+export function noteUnknownModel(services: Services, { note }: Requester, model: string | undefined): void {
+  if (!model || isKnownModel(services, model)) return;
+  note.ignore('model', 'no pool has that name or alias, so another was used. GET /v1/models lists them');
+}
+
+/** Throws `UNSUPPORTED_LANGUAGE` when no pool serves the request. */
+export function poolFor({ pools, tenancy }: Services, tenant: string, model?: string, language?: string): Pool {
+  return pools.choose(model, language, (name) => tenancy.rules.mayUse(tenant, name));
+}
 
 interface PoolChoice {
   /** With its pool and language filled in, so that admission makes the same choice. */
@@ -17,19 +40,16 @@ interface PoolChoice {
 const detects = ({ runtime, languages }: Pool): boolean => runtime === 'offline' && languages?.length !== 1;
 
 /** Chooses as a call would, but prefers a pool that can translate, or detect the language, if that is asked for. */
-export function choosePool(
-  { pools, tenancy }: Pick<Services, 'pools' | 'tenancy'>,
-  { principal, note }: Requester,
-  { request: asked, detection }: FileOrder,
-): PoolChoice {
-  noteUnknownModel({ pools }, note, asked.model);
-  const limits = tenancy.rules.limitsOf(principal.tenant);
+export function poolForFile(services: Services, requester: Requester, order: FileOrder): PoolChoice {
+  const { pools, tenancy } = services;
+  const { request: asked, detection } = order;
+  noteUnknownModel(services, requester, asked.model);
+  const limits = tenancy.rules.limitsOf(requester.principal.tenant);
   const allowed = pools.all.filter(({ name }) => limits.pools?.includes(name) ?? true);
-  const find = (
-    named: string | undefined,
-    able: (pool: Pool) => boolean,
-    detectLanguage = asked.detectLanguage,
-  ): PoolChoice | undefined => {
+  const find = (named: string | undefined, mustDetect = false): PoolChoice | undefined => {
+    const able = (pool: Pool): boolean =>
+      (asked.task !== 'translate' || pool.translates) && (!mustDetect || detects(pool));
+    const detectLanguage = mustDetect || asked.detectLanguage;
     const languageIn = (pool: Pool): string | undefined => named ?? (detectLanguage ? undefined : pool.defaultLanguage);
     const fitting = allowed.filter((each) => able(pools.forFile(each, languageIn(each))));
     const preferred = fitting.length > 0 ? fitting : allowed;
@@ -38,7 +58,6 @@ export function choosePool(
     const pool = pools.forFile(chosen, language);
     return able(pool) ? { request: { ...asked, model: chosen.name, language, detectLanguage }, pool } : undefined;
   };
-  const doesTask = (pool: Pool): boolean => asked.task !== 'translate' || pool.translates;
   // Redaction refuses most languages, and leaves none to be detected.
   const permitted = (language?: string): string | undefined =>
     redactableLanguage(language, asked.text ?? {}, limits.options ?? {});
@@ -46,11 +65,12 @@ export function choosePool(
 
   if (detection && detection.among.length !== 1) {
     const redacted = permitted() !== undefined;
-    const choice = redacted ? undefined : find(undefined, (pool) => doesTask(pool) && detects(pool), true);
+    const choice = redacted ? undefined : find(undefined, true);
     if (choice) return choice;
-    note.ignore(detection.option, redacted ? 'redact works only in English' : 'this model cannot detect a language');
+    const why = redacted ? 'redact works only in English' : 'this model cannot detect a language';
+    requester.note.ignore(detection.option, why);
   }
-  const choice = firstServed(languages, (language) => find(language, doesTask));
+  const choice = firstServed(languages, find);
   if (choice) return choice;
   throw new BelayError('BAD_OPTION', 'this model cannot translate: use a pool that runs a multilingual Whisper');
 }
