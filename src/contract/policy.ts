@@ -1,7 +1,7 @@
 /**
  * Everything in which a live call and a file are treated differently. Someone waits for each of a call's words, and
  * its audio cannot be paused. A file is read as fast as it is decoded, and only its whole transcript matters.
- * Admission chooses the policy, and the rest of the gateway reads a field of it.
+ * A request is admitted under one policy, and the rest of the gateway reads a field of it.
  */
 export interface Policy {
   /** Its name in usage, records and traces. */

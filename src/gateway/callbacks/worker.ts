@@ -93,6 +93,24 @@ export class CallbackWorker {
     return fits(HELD, this.#heldByTenant.of(tenant), this.#held.size);
   }
 
+  /** A job holds its place in the queue only while it is transcribed. Its delivery may take an hour more. */
+  async run(held: HeldCallback, upload?: TempFile): Promise<void> {
+    const job = new CallbackJob(this.#services, this.#files, held, upload);
+    const { tenant } = job;
+    this.#held.add(job);
+    this.#heldByTenant.add(tenant, 1);
+    if (this.#stopping) job.cutShort();
+    const leave = await this.#queue.enter(tenant);
+    const transcribed = (): void => {
+      leave();
+      this.wake();
+    };
+    await job.run(transcribed).catch((thrown) => toClientError(thrown, this.#services.log));
+    this.#held.delete(job);
+    this.#heldByTenant.add(tenant, -1);
+    transcribed();
+  }
+
   /** Starts all that there is room for. */
   wake(): void {
     this.#queue.advance();
@@ -158,23 +176,5 @@ export class CallbackWorker {
     const { streams } = this.#services.tenancy.rules.limitsOf(tenant);
     const running = this.#queue.running(tenant);
     return fits(RUNNING, running, this.#queue.running()) && running < Math.max(1, Math.floor(streams / 2));
-  }
-
-  /** A job holds its place in the queue only while it is transcribed. Its delivery may take an hour more. */
-  async run(held: HeldCallback, upload?: TempFile): Promise<void> {
-    const job = new CallbackJob(this.#services, this.#files, held, upload);
-    const { tenant } = job;
-    this.#held.add(job);
-    this.#heldByTenant.add(tenant, 1);
-    if (this.#stopping) job.cutShort();
-    const leave = await this.#queue.enter(tenant);
-    const transcribed = (): void => {
-      leave();
-      this.wake();
-    };
-    await job.run(transcribed).catch((thrown) => toClientError(thrown, this.#services.log));
-    this.#held.delete(job);
-    this.#heldByTenant.add(tenant, -1);
-    transcribed();
   }
 }

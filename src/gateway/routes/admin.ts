@@ -10,11 +10,10 @@ import { completePeriod, readUsage } from '../../tenancy/usage.js';
 import { json, NO_CONTENT, okJson, type Route, route, secretJson, text } from '../http/route.js';
 import type { Services } from '../services.js';
 import { describeSession } from './account.js';
-import { keyRoutes, revocationRoutes } from './admin-keys.js';
 import { tenantRoutes } from './admin-tenants.js';
 
 export function adminRoutes(services: Services): Route[] {
-  const stored = [backupRoutes, tenantRoutes, keyRoutes, revocationRoutes].flatMap((routes) => routes(services));
+  const stored = [...backupRoutes(services), ...tenantRoutes(services)];
   return [...fleetRoutes(services), ...stored.map((each) => keptOrRefused(each, services))];
 }
 
