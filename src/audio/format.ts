@@ -17,6 +17,10 @@ const MAX_RATE = 96_000;
 const MAX_CHANNELS = 256;
 /** The limit with `multichannel`, where each channel costs a session. */
 const MAX_SEPARATE_CHANNELS = 20;
+/** Opus counts time at this rate, whatever it is decoded to. */
+export const OPUS_CLOCK_RATE = 48_000;
+/** RFC 7845 lets a decoder refuse a longer packet. */
+export const MAX_OPUS_PACKET_BYTES = 61_440;
 
 /**
  * `undecodable`: the bytes are not what they claim to be, or break off. `unsupported`: a format that is not taken.

@@ -1,9 +1,8 @@
 import type { OpusDecoderHandle, SampleRate } from 'libopus-wasm';
-import { AudioError, ForeignCodecError } from '../format.js';
+import { AudioError, ForeignCodecError, OPUS_CLOCK_RATE } from '../format.js';
 import { holeFinder } from '../holes.js';
 import type { PcmDecoder } from '../pcm.js';
 import { type PcmLayout, SAMPLE_TYPES } from '../samples.js';
-import { OPUS_CLOCK_RATE } from './ogg.js';
 import { type Container, ContainerReader, type Parse } from './reader.js';
 
 /** Opus is decoded straight to the wanted rate where libopus can. */

@@ -1,15 +1,6 @@
-import { AudioError, piped } from '../format.js';
-import {
-  type Container,
-  type ContainerReader,
-  type Input,
-  isTrailer,
-  MAX_OPUS_PACKET_BYTES,
-  type Parse,
-} from './reader.js';
+import { AudioError, MAX_OPUS_PACKET_BYTES, OPUS_CLOCK_RATE, piped } from '../format.js';
+import { type Container, type ContainerReader, type Input, isTrailer, type Parse } from './reader.js';
 
-/** Opus counts time at this rate, whatever it is decoded to. */
-export const OPUS_CLOCK_RATE = 48_000;
 const CAPTURE_PATTERN = Buffer.from('OggS');
 const HEADER_BYTES = 27;
 const CONTINUED = 1;

@@ -5,8 +5,6 @@
 import type { AudioError, FileFormat } from '../format.js';
 import type { PcmLayout } from '../samples.js';
 
-/** RFC 7845 lets a decoder refuse a longer packet. */
-export const MAX_OPUS_PACKET_BYTES = 61_440;
 /** The length of the longest `opening`. */
 const OPENING_BYTES = 16;
 /** A stated length this large is taken for a placeholder if under a hundredth of it came. */

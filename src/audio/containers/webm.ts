@@ -1,12 +1,5 @@
-import { AudioError, piped } from '../format.js';
-import {
-  type Container,
-  type ContainerReader,
-  type Input,
-  isTrailer,
-  MAX_OPUS_PACKET_BYTES,
-  type Parse,
-} from './reader.js';
+import { AudioError, MAX_OPUS_PACKET_BYTES, piped } from '../format.js';
+import { type Container, type ContainerReader, type Input, isTrailer, type Parse } from './reader.js';
 
 const ID = {
   segment: 0x1853_8067,
