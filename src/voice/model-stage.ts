@@ -88,11 +88,14 @@ export class ModelStage {
     const power = energy.voicePower + energy.hissPower;
     this.#stationarity.add(energy.voicePower, energy.hissPower);
     const nonStationary = this.#stationarity.nonStationary || background;
-    if (this.#listener || nonStationary) {
-      const frame = { activity, power, voiced, nonStationary, settled: this.#stationarity.settled };
-      if (this.#listener) this.#waiting.push({ frame, audio: energy.recentAudio() });
-      else this.#pass(frame);
-    } else give(activity, power, voiced);
+    // Most lines are quiet, and their frames go straight on with nothing allocated.
+    if (!this.#listener && !nonStationary) {
+      give(activity, power, voiced);
+      return;
+    }
+    const frame = { activity, power, voiced, nonStationary, settled: this.#stationarity.settled };
+    if (this.#listener) this.#waiting.push({ frame, audio: energy.recentAudio() });
+    else this.#pass(frame);
   }
 
   /** Asks the model about the frames that wait, or passes them on if it cannot be asked. */
