@@ -20,6 +20,7 @@ const MAY_IMPORT: Readonly<Record<string, readonly string[]>> = {
     ...SETTINGS,
   ],
   models: ['outbound'],
+  outbound: ['store/deadline'],
   session: ['contract', 'config/schema'],
   speakers: ['contract', 'session/events', 'voice/energy-detector'],
   store: ['protocol/errors', ...SETTINGS],

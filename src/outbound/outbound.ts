@@ -5,6 +5,7 @@ import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
 import { isIP } from 'node:net';
 import ipaddr from 'ipaddr.js';
+import { within } from '../store/deadline.js';
 import type { Message, Policy, Response, Route } from './client.js';
 import { bodyOf, isTimeout, OutboundError, request } from './client.js';
 
@@ -111,20 +112,14 @@ export class Outbound {
     if (!listed) throw new OutboundError('refused', `${whose} origin is not in the gateway's outbound.allow`);
     if (listed === 'exact') return { resolve: this.#network.resolve };
     const host = url.hostname.replace(/^\[|\]$/g, '');
-    const addresses = isIP(host) ? [{ address: host, family: isIP(host) }] : await this.#resolve(host);
+    const family = isIP(host);
+    // A lookup cannot be cancelled, only left behind.
+    const addresses = family
+      ? [{ address: host, family }]
+      : await within(RESOLVE_WITHIN_MS, this.#network.resolve(host));
+    if (!addresses) throw new OutboundError('stalled', 'no name server answered');
     if (addresses.length > 0 && addresses.every(({ address }) => this.#network.isPublic(address))) return { addresses };
     throw new OutboundError('refused', `${whose} address is not public, so outbound.allow must list the exact origin`);
-  }
-
-  /** A lookup cannot be cancelled, only left behind. */
-  #resolve(name: string): Promise<LookupAddress[]> {
-    return new Promise((resolve, reject) => {
-      const late = setTimeout(reject, RESOLVE_WITHIN_MS, new OutboundError('stalled', 'no name server answered'));
-      void this.#network
-        .resolve(name)
-        .then(resolve, reject)
-        .finally(() => clearTimeout(late));
-    });
   }
 }
 

@@ -17,7 +17,8 @@ const MAX_LENGTH = 512;
 const MIN_BITS = 80;
 
 /** `hash` is the SHA-256 of the key, which is itself kept nowhere. */
-export type ApiKey = Omit<Extract<BackupItem, { type: 'key' }>, 'type' | 'lastUsedAtMs'>;
+export type UsedKey = Omit<Extract<BackupItem, { type: 'key' }>, 'type'>;
+type ApiKey = Omit<UsedKey, 'lastUsedAtMs'>;
 
 interface KeyRequest {
   readonly name: string;
@@ -114,11 +115,12 @@ export class ApiKeys {
     return publish(this.#link, () => [revocationNotice(id, true), emptied]);
   }
 
-  /** On any gateway, as of a few seconds ago. */
-  async lastUsedAtMs(tenant: string, keys: readonly ApiKey[]): Promise<(number | null)[]> {
+  /** Adds when each was last used on any gateway, as of a few seconds ago. */
+  async withLastUse(tenant: string, keys: readonly ApiKey[]): Promise<UsedKey[]> {
     const ids = keys.map(({ id }) => id);
     await this.uses.flush();
-    return this.#link.read((store) => store.usage.lastKeyUse(tenant, ids));
+    const times = await this.#link.read((store) => store.usage.lastKeyUse(tenant, ids));
+    return keys.map((key, index) => ({ ...key, lastUsedAtMs: times[index] ?? null }));
   }
 
   #revoked({ id }: ApiKey): boolean {

@@ -13,55 +13,42 @@ import { readRows } from './usage.js';
 const ITEMS_PER_PAGE = 1000;
 const TENANTS_PER_PAGE = 100;
 
-/** Gives one page of one part of a backup. */
-type Part = (tenancy: Tenancy, cursor: string, name: string) => Promise<Page<BackupItem>>;
-
-const revocations: Part = async ({ rules }, cursor) => {
-  const page = pageOf(rules.revocations(), ({ id }) => id, { cursor, limit: ITEMS_PER_PAGE });
-  return { ...page, items: page.items.map((revocation) => ({ type: 'revocation', ...revocation })) };
-};
-
-const tenants: Part = async ({ rules }, cursor) => {
-  const page = pageOf(rules.tenants(), String, { cursor, limit: ITEMS_PER_PAGE });
-  const items = page.items.flatMap((tenant): BackupItem[] => {
-    const atMs = rules.overriddenAtMs(tenant);
-    return atMs === 0 ? [] : [{ type: 'tenant', tenant, atMs, overrides: rules.overridesOf(tenant) }];
-  });
-  return { ...page, items };
-};
-
-const apiKeys: Part = async ({ keys }, cursor) => {
-  const page = pageOf(keys.tenants(), String, { cursor, limit: TENANTS_PER_PAGE });
-  const byTenant = page.items.map(async (tenant): Promise<BackupItem[]> => {
-    const own = keys.of(tenant);
-    const times = await keys.lastUsedAtMs(tenant, own);
-    return own.map((key, index) => ({ type: 'key', ...key, lastUsedAtMs: times[index] ?? null }));
-  });
-  return { ...page, items: (await Promise.all(byTenant)).flat() };
-};
-
-const monthOfUsage: Part = async ({ link }, cursor, month) => {
-  const page = pageOf(await link.read(({ usage }) => usage.tenants(month)), String, {
-    cursor,
-    limit: TENANTS_PER_PAGE,
-  });
-  const rows = await readRows(link, 'labelled', month, page.items);
-  return { ...page, items: rows.map((row) => ({ type: 'usage', ...row })) };
-};
-
 /** Revocations come first, so that an import which is cut short has revived no key. Each month's usage follows these. */
-const RULE_PARTS: Readonly<Record<string, Part>> = { revocations, tenants, keys: apiKeys };
+const RULE_PARTS = ['revocations', 'tenants', 'keys'];
 
 /** A cursor is the name of a part, a dot, and a cursor within that part. */
 export async function exportBackup(tenancy: Tenancy, cursor = 'revocations.'): Promise<Page<BackupItem>> {
   // If the rules are lost, an export would overwrite the backup that could restore them.
   tenancy.link.checkInformed();
-  const names = [...Object.keys(RULE_PARTS), ...monthsOf(ALL_TIME)];
+  const names = [...RULE_PARTS, ...monthsOf(ALL_TIME)];
   const [name = '', within = ''] = cursor.split('.');
   if (!names.includes(name)) throw new BelayError('BAD_OPTION', 'cursor: expected the `next` of an earlier page');
-  const { items, next } = await (RULE_PARTS[name] ?? monthOfUsage)(tenancy, within, name);
+  const { items, next } = await pageOfPart(tenancy, name, within);
   const following = names[names.indexOf(name) + 1];
   return next ? { items, next: `${name}.${next}` } : { items, ...(following && { next: `${following}.` }) };
+}
+
+async function pageOfPart({ link, rules, keys }: Tenancy, part: string, cursor: string): Promise<Page<BackupItem>> {
+  if (part === 'revocations') {
+    const all = rules.revocations().map((revocation) => ({ type: 'revocation' as const, ...revocation }));
+    return pageOf(all, ({ id }) => id, { cursor, limit: ITEMS_PER_PAGE });
+  }
+  if (part === 'tenants') {
+    const { items, next } = pageOf(rules.tenants(), String, { cursor, limit: ITEMS_PER_PAGE });
+    const overridden = items.flatMap((tenant): BackupItem[] => {
+      const atMs = rules.overriddenAtMs(tenant);
+      return atMs === 0 ? [] : [{ type: 'tenant', tenant, atMs, overrides: rules.overridesOf(tenant) }];
+    });
+    return { items: overridden, next };
+  }
+  const tenants = part === 'keys' ? keys.tenants() : await link.read(({ usage }) => usage.tenants(part));
+  const { items, next } = pageOf(tenants, String, { cursor, limit: TENANTS_PER_PAGE });
+  if (part === 'keys') {
+    const used = (await Promise.all(items.map((tenant) => keys.withLastUse(tenant, keys.of(tenant))))).flat();
+    return { items: used.map((key) => ({ type: 'key', ...key })), next };
+  }
+  const rows = await readRows(link, 'labelled', part, items);
+  return { items: rows.map((row) => ({ type: 'usage', ...row })), next };
 }
 
 /** The last part of an import ends the wait of gateways whose store has lost its rules. */

@@ -1,6 +1,5 @@
 import type { BelayError } from '../protocol/errors.js';
 import type { SlotOrTicket } from '../store/slots.js';
-import type { SessionReport } from '../store/store.js';
 import type { UsageLabel } from '../store/usage.js';
 import type { Checkpoints } from './checkpoints.js';
 import type { Limits } from './rules.js';
@@ -29,6 +28,8 @@ interface LeaseTerms {
   readonly slot: SlotOrTicket;
 }
 
+type OnRelease = (bill: { audioMs: number; waived: boolean }) => Promise<void>;
+
 /** One connection's right to run a session. */
 export type Lease = LeaseTerms & LeaseState;
 
@@ -40,38 +41,21 @@ export class LeaseState {
   });
   readonly #terms: LeaseTerms;
   readonly #checkpoints: Checkpoints;
-  readonly #onRelease: () => Promise<void>;
+  readonly #onRelease: OnRelease;
   #holder: LeaseHolder | undefined;
   #released = false;
-  #waived = false;
   /** The metered audio before its latest checkpoint. */
   #sealedMs: number;
-  #rewound = false;
 
-  constructor(terms: LeaseTerms, checkpoints: Checkpoints, onRelease: () => Promise<void>) {
+  constructor(terms: LeaseTerms, checkpoints: Checkpoints, onRelease: OnRelease) {
     this.#terms = terms;
     this.#sealedMs = terms.fromMs;
     this.#checkpoints = checkpoints;
     this.#onRelease = onRelease;
   }
 
-  /** What it has to report. Only the last report waives a bill. */
-  get metered(): Pick<SessionReport, 'audioMs' | 'waived'> {
-    const audioMs = this.#rewound ? this.#sealedMs : Math.round((this.#holder?.audioSeconds() ?? 0) * 1000);
-    return { audioMs, waived: this.#released && this.#waived };
-  }
-
-  /** For a file that is refused: its `release` takes back all that it was metered for. */
-  waive(): void {
-    this.#waived = true;
-  }
-
-  /**
-   * For a client that has to resume because this gateway drained or froze. It will send again what came after its last
-   * checkpoint, so that audio is not billed here, and does not use up its free replay.
-   */
-  rewind(): void {
-    this.#rewound = true;
+  get audioMs(): number {
+    return Math.round((this.#holder?.audioSeconds() ?? 0) * 1000);
   }
 
   attach(holder: LeaseHolder): void {
@@ -92,10 +76,14 @@ export class LeaseState {
   /**
    * Meters the audio for the last time, and returns the lease and its slots. A second call does nothing. Resolves when
    * the store has the usage, or has turned out to be down.
+   *
+   * `waive` is for a file that is refused, and takes back all that it was metered for. `rewind` is for a client that has
+   * to resume because this gateway drained or froze. It will send again what came after its last checkpoint, so that
+   * audio is not billed here, and does not use up its free replay.
    */
-  async release(): Promise<void> {
+  async release({ waive = false, rewind = false } = {}): Promise<void> {
     if (this.#released) return;
     this.#released = true;
-    await this.#onRelease();
+    await this.#onRelease({ audioMs: rewind ? this.#sealedMs : this.audioMs, waived: waive });
   }
 }

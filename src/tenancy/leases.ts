@@ -1,19 +1,11 @@
 import type { RedisConfig } from '../config/schema.js';
-import { BelayError } from '../protocol/errors.js';
 import { choosePlace, limitReached, RateWindows } from '../store/admission.js';
 import { sleep } from '../store/deadline.js';
 import { type StoreLink, storeUnavailable } from '../store/link.js';
 import { Outbox } from '../store/outbox.js';
 import type { Slots } from '../store/slots.js';
-import {
-  type Admission,
-  type AdmissionResult,
-  inParts,
-  type Placement,
-  type Receipt,
-  type SessionReport,
-  type Store,
-} from '../store/store.js';
+import type { Admission, AdmissionResult, Placement, Receipt, SessionReport, Store } from '../store/store.js';
+import { inParts } from '../store/store.js';
 import { dayOf, type SessionKind } from '../store/usage.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Checkpoints, Resume } from './checkpoints.js';
@@ -81,7 +73,10 @@ export class Leases {
       perCall: REPORTS_PER_CALL,
       bound: { max: MAX_UNSENT, sizeOf: () => 1, dropped: (report) => this.#logUnwritten(report) },
     });
-    link.on('renew', () => this.#renew());
+    link.on('renew', () => {
+      // Every part is sent before any answer is awaited, so that no renewal can arrive after its lease's release.
+      for (const leases of inParts([...this.#leases], REPORTS_PER_CALL)) void this.#renew(leases);
+    });
     link.on('notices', () => {
       for (const lease of this.#leases) this.#enforce(lease);
     });
@@ -96,9 +91,12 @@ export class Leases {
     this.#rules.checkMayUse(principal.tenant, pool);
     const limits = this.#rules.limitsOf(principal.tenant);
     const admission = this.#admissionFor(request, limits);
-    const asked = this.#link.intact ? await this.#askStore(admission) : undefined;
+    const { intact } = this.#link;
+    const asked = intact ? await this.#link.ask((store) => store.admit(admission)) : undefined;
+    // An admission that gets no answer may still have been made, and would hold a place for nobody.
+    if (intact && !asked) this.#link.giveBack((store) => store.withdraw(admission));
     // Nothing is awaited from here on, so that the next admission decided alone counts this one.
-    const verdict = asked ?? this.#decideAlone(admission);
+    const verdict = asked?.answer ?? this.#decideAlone(admission);
     if (verdict.refused) throw errorFor(verdict, limits, pool);
 
     this.#rates.record(admission, Date.now());
@@ -109,7 +107,12 @@ export class Leases {
     const terms = { sessionId, epoch, startedAtMs, fromMs: resume?.audioMs ?? 0, principal, pool, label, limits, slot };
     // A resume ends the session's earlier lease on this gateway. The store's notice would too, but not in an outage.
     if (epoch > 0) for (const held of this.#leases) if (held.sessionId === sessionId) held.end(superseded());
-    const lease: Lease = Object.assign(new LeaseState(terms, this.#checkpoints, () => this.#release(lease)), terms);
+    const state = new LeaseState(terms, this.#checkpoints, (bill) => {
+      this.#leases.delete(lease);
+      this.#slots.releaseAll(slot.owner);
+      return this.#lastReports.send({ ...this.#reportOf(lease), ...bill, ended: true });
+    });
+    const lease: Lease = Object.assign(state, terms);
     this.#leases.add(lease);
     this.#enforce(lease);
     return lease;
@@ -135,13 +138,6 @@ export class Leases {
       await this.#lastReports.flush();
     }
     for (const report of this.#lastReports.unsent) this.#logUnwritten(report);
-  }
-
-  /** An admission that gets no answer may still have been made, and would hold a place for nobody. */
-  async #askStore(admission: Admission): Promise<AdmissionResult | undefined> {
-    const asked = await this.#link.ask((store) => store.admit(admission));
-    if (!asked) this.#link.giveBack((store) => store.withdraw(admission));
-    return asked?.answer;
   }
 
   /** Admission while the store is down: this gateway keeps to its share of each limit, counting its live sessions. */
@@ -178,41 +174,26 @@ export class Leases {
     const { principal, pool, placement, poolCapacity, sessionId, resume, channels = 1 } = request;
     const nowMs = Date.now();
     const { streams, streamsPerMinute, audioSecondsPerMonth, poolShare } = limits;
-    const fresh: Admission = {
-      id: sessionId,
+    return {
+      id: resume?.sessionId ?? sessionId,
       tenant: principal.tenant,
       pool,
       gateway: this.#link.gateway,
-      startedAtMs: nowMs,
-      epoch: 0,
+      startedAtMs: resume?.startedAtMs ?? nowMs,
+      epoch: resume ? Math.max(nowMs, resume.epoch + 1) : 0,
       slotId: this.#slots.nextId(),
-      placement,
+      // A resume is a failover of sorts, and a rollout may move each of a tenant's streams several times.
+      placement: resume ? { ...placement, reserve: 0 } : placement,
+      perMinute: streamsPerMinute + (resume ? RESUMES_PER_STREAM_MINUTE * streams : 0),
       streams,
       poolSlots: poolShare === undefined ? null : slotsOfShare(poolShare, poolCapacity) - (channels - 1),
-      perMinute: streamsPerMinute,
       monthlyAudioMs: audioSecondsPerMonth === undefined ? null : audioSecondsPerMonth * 1000,
       month: dayOf(nowMs).slice(0, 7),
     };
-    if (!resume) return fresh;
-    return {
-      ...fresh,
-      id: resume.sessionId,
-      startedAtMs: resume.startedAtMs,
-      epoch: Math.max(nowMs, resume.epoch + 1),
-      // A resume is a failover of sorts, and a rollout may move each of a tenant's streams several times.
-      placement: { ...placement, reserve: 0 },
-      perMinute: streamsPerMinute + RESUMES_PER_STREAM_MINUTE * streams,
-    };
   }
 
-  #renew(): void {
-    if (!this.#link.reachable) return;
-    // Every part is sent before any answer is awaited, so that no renewal can arrive after its lease's release.
-    for (const leases of inParts([...this.#leases], REPORTS_PER_CALL)) void this.#renewPart(leases);
-  }
-
-  async #renewPart(leases: readonly Lease[]): Promise<void> {
-    const reports = leases.map((lease) => this.#reportOf(lease, false));
+  async #renew(leases: readonly Lease[]): Promise<void> {
+    const reports = leases.map((lease) => this.#reportOf(lease));
     const receipts = (await this.#link.ask((store) => this.#report(store, reports)))?.answer ?? [];
     for (const [index, { stale, monthAudioMs }] of receipts.entries()) {
       const lease = leases[index] as Lease;
@@ -224,24 +205,16 @@ export class Leases {
   }
 
   #enforce(lease: Lease): void {
-    const { principal, sessionId, epoch } = lease;
-    const refusal = this.#rules.revocationOf(principal) ?? this.#rules.suspensionOf(principal);
-    if (refusal) lease.end(refusal);
-    else if (this.#rules.latestEpoch(sessionId) > epoch) lease.end(superseded());
-    else if (this.#rules.wasEnded(sessionId)) lease.end(new BelayError('ENDED_BY_ADMIN', 'an admin ended the session'));
+    const reason = this.#rules.reasonToEnd(lease.principal, lease.sessionId, lease.epoch);
+    if (reason) lease.end(reason);
   }
 
-  #release(lease: Lease): Promise<void> {
-    this.#leases.delete(lease);
-    this.#slots.releaseAll(lease.slot.owner);
-    return this.#lastReports.send(this.#reportOf(lease, true));
-  }
-
-  #reportOf(lease: Lease, ended: boolean): SessionReport {
-    const { sessionId: id, epoch, startedAtMs, pool, fromMs, principal, label } = lease;
+  /** The report that renews it. */
+  #reportOf(lease: Lease): SessionReport {
+    const { sessionId: id, epoch, startedAtMs, pool, fromMs, audioMs, principal, label } = lease;
     const session = { id, tenant: principal.tenant, pool, gateway: this.#link.gateway, startedAtMs, epoch };
-    const usage = { fromMs, ...lease.metered, day: dayOf(Date.now()), label };
-    return { ...session, ...usage, slots: this.#slots.ownedBy(lease.slot.owner), ended };
+    const usage = { fromMs, audioMs, day: dayOf(Date.now()), label, waived: false };
+    return { ...session, ...usage, slots: this.#slots.ownedBy(lease.slot.owner), ended: false };
   }
 
   /** Also notes each tenant's audio this month, to admit by in an outage. */

@@ -1,10 +1,11 @@
 import type { z } from 'zod';
-import type { LimitsConfig } from '../config/schema.js';
 import type { RequestRecord, requestsQuery } from '../protocol/requests.js';
 import type { StoreLink } from '../store/link.js';
 import { Outbox } from '../store/outbox.js';
 import { bytesOf, positionOf, type RequestSearch, type Retention, type StoredRequest } from '../store/requests.js';
+import { DAY_MS } from '../store/usage.js';
 import type { Logger } from '../telemetry/logger.js';
+import type { Rules } from './rules.js';
 
 const RECORDS_PER_CALL = 100;
 const MIB = 1024 * 1024;
@@ -27,16 +28,15 @@ function termsOf({ tag, id, key, outcome }: Searchable): string[] {
 
 /** Writes the record of each request to the store, holds them through an outage, and finds them again. */
 export class RequestRecords {
-  /** A reload replaces it. */
-  config: LimitsConfig['records'];
+  readonly #rules: Rules;
   readonly #link: StoreLink;
-  readonly #outbox: Outbox<StoredRequest>;
+  readonly outbox: Outbox<StoredRequest>;
   #dropped = 0;
 
-  constructor(link: StoreLink, config: LimitsConfig['records'], logger: Logger) {
+  constructor(link: StoreLink, rules: Rules, logger: Logger) {
     this.#link = link;
-    this.config = config;
-    this.#outbox = new Outbox(link, {
+    this.#rules = rules;
+    this.outbox = new Outbox(link, {
       write: (store, requests) => store.requests.add(requests, this.#retention),
       perCall: RECORDS_PER_CALL,
       keyOf: ({ atMs, id }) => positionOf(atMs, id),
@@ -50,15 +50,11 @@ export class RequestRecords {
 
   /** One with the same `id` and `started` as an earlier one replaces it. */
   add(record: RequestRecord): void {
-    if (this.config.perTenant === 0) return;
+    if (this.#retention.served === 0) return;
     const { id, session_id, tenant, tags, key_id, outcome } = record;
     const terms = termsOf({ tag: tags, id: [id, session_id], key: key_id, outcome });
     const atMs = Date.parse(record.started);
-    void this.#outbox.send({ id, tenant, atMs, refused: record.refused, terms, record: JSON.stringify(record) });
-  }
-
-  flush(): Promise<void> {
-    return this.#outbox.flush();
+    void this.outbox.send({ id, tenant, atMs, refused: record.refused, terms, record: JSON.stringify(record) });
   }
 
   /** Newest first. Null searches all tenants. */
@@ -78,12 +74,8 @@ export class RequestRecords {
   }
 
   get #retention(): Retention {
-    const { days, perTenant, maxMiB } = this.config;
-    return {
-      keepMs: Math.ceil(days * 86_400_000),
-      served: perTenant,
-      refused: Math.ceil(perTenant / 10),
-      maxBytes: maxMiB * MIB,
-    };
+    const { days, perTenant, maxMiB } = this.#rules.config.records;
+    const keepMs = Math.ceil(days * DAY_MS);
+    return { keepMs, served: perTenant, refused: Math.ceil(perTenant / 10), maxBytes: maxMiB * MIB };
   }
 }

@@ -4,6 +4,7 @@ import type { TenantOverrides } from '../protocol/tenants.js';
 import { type StoreLink, storeUnavailable } from '../store/link.js';
 import { type Notice, type Publication, resumedKey } from '../store/store.js';
 import { CHECKPOINT_LIFE_MS } from './checkpoints.js';
+import { superseded } from './refusals.js';
 import type { Principal } from './tokens.js';
 
 const TENANTS_NAMED = 20;
@@ -39,13 +40,6 @@ const own = <T>(record: Readonly<Record<string, T>>, name: string | undefined): 
 
 /** The limits in force for one tenant. */
 export type Limits = LimitsConfig['default'] & { readonly plan?: string | undefined };
-
-interface Revocation {
-  readonly id: string;
-  readonly atMs: number;
-  /** The revocation came from deleting an API key. */
-  readonly ofKey: boolean;
-}
 
 /** It never expires, since the token's own expiry is not known here. */
 export const revocationNotice = (id: string, ofKey: boolean): Publication => ({
@@ -135,7 +129,15 @@ export class Rules {
 
   /** Why this token may start nothing, if it may not. */
   refusalOf(principal: Principal): BelayError | undefined {
-    return this.revocationOf(principal) ?? this.suspensionOf(principal) ?? this.missingPlanOf(principal.tenant);
+    return this.revocationOf(principal) ?? this.#suspensionOf(principal) ?? this.missingPlanOf(principal.tenant);
+  }
+
+  /** Why a session that runs under this epoch must end, if it must. */
+  reasonToEnd(principal: Principal, sessionId: string, epoch: number): BelayError | undefined {
+    const refusal = this.revocationOf(principal) ?? this.#suspensionOf(principal);
+    if (refusal) return refusal;
+    if (Number(this.#link.notice(resumedKey(sessionId))?.value ?? 0) > epoch) return superseded();
+    return this.wasEnded(sessionId) ? new BelayError('ENDED_BY_ADMIN', 'an admin ended the session') : undefined;
   }
 
   mayUse(tenant: string, pool: string): boolean {
@@ -147,7 +149,8 @@ export class Rules {
     throw new BelayError('POOL_NOT_ALLOWED', `the tenant may not use the pool "${pool}"`);
   }
 
-  revocations(): Revocation[] {
+  /** `ofKey`: the revocation came from deleting an API key. */
+  revocations(): { id: string; atMs: number; ofKey: boolean }[] {
     const notices = this.#link.noticesUnder('revoked:');
     return notices.map(({ key, value, atMs }) => ({ id: key.slice('revoked:'.length), atMs, ofKey: value === 'key' }));
   }
@@ -157,17 +160,8 @@ export class Rules {
     return revoked ? new BelayError('REVOKED', 'the token has been revoked') : undefined;
   }
 
-  suspensionOf({ tenant }: Principal): BelayError | undefined {
-    const { suspended } = this.overridesOf(tenant);
-    return suspended ? new BelayError('TENANT_SUSPENDED', 'the tenant is suspended') : undefined;
-  }
-
   wasEnded(sessionId: string): boolean {
     return this.#link.notice(`ended:${sessionId}`) !== undefined;
-  }
-
-  latestEpoch(sessionId: string): number {
-    return Number(this.#link.notice(resumedKey(sessionId))?.value ?? 0);
   }
 
   overrideNotices(tenant: string, overrides: TenantOverrides): Publication[] {
@@ -204,6 +198,11 @@ export class Rules {
   endSession(sessionId: string): Promise<void> {
     const expiresAtMs = Date.now() + 2 * CHECKPOINT_LIFE_MS;
     return publish(this.#link, () => [{ key: `ended:${sessionId}`, value: '', expiresAtMs }]);
+  }
+
+  #suspensionOf({ tenant }: Principal): BelayError | undefined {
+    const { suspended } = this.overridesOf(tenant);
+    return suspended ? new BelayError('TENANT_SUSPENDED', 'the tenant is suspended') : undefined;
   }
 
   #readOverrides(notices: readonly Notice[]): void {

@@ -68,7 +68,7 @@ export class Tenancy {
     this.slots = new Slots(link);
     this.rules = new Rules(link, config.limits);
     this.keys = new ApiKeys(link);
-    this.requests = new RequestRecords(link, config.limits.records, logger);
+    this.requests = new RequestRecords(link, this.rules, logger);
     this.callbacks = new CallbackQueue(link, secrets, logger);
     this.leases = new Leases(this, this.#checkpoints, config.redis.whenDown, logger);
   }
@@ -77,14 +77,13 @@ export class Tenancy {
   async close(): Promise<void> {
     this.verifier.close();
     await this.leases.close();
-    await Promise.all([this.requests.flush(), this.keys.uses.flush()]);
+    await Promise.all([this.requests.outbox.flush(), this.keys.uses.flush()]);
     await this.link.close();
   }
 
   /** Replaces the limits, the plans and the outside issuers. Running sessions keep the limits that they were given. */
   reconfigure({ auth, limits }: Pick<TenancyConfig, 'auth' | 'limits'>): void {
     this.rules.config = limits;
-    this.requests.config = limits.records;
     this.verifier.trust(auth.issuers);
   }
 

@@ -7,9 +7,8 @@ import { StoreLink } from '../../src/store/link.js';
 import { MemoryStore } from '../../src/store/memory-store.js';
 import type { Cursor, Store } from '../../src/store/store.js';
 import type { Resume } from '../../src/tenancy/checkpoints.js';
-import { usageCsv } from '../../src/tenancy/statements.js';
 import { Tenancy } from '../../src/tenancy/tenancy.js';
-import { completePeriod, readUsage } from '../../src/tenancy/usage.js';
+import { completePeriod, readUsage, usageCsv } from '../../src/tenancy/usage.js';
 
 const PLACEMENT = { candidates: [{ id: 'ws://a', capacity: 20 }], reserve: 0 };
 const BINDING = { tenant: 'acme', pool: 'english', format: '' };
@@ -280,8 +279,7 @@ test('G7: a session that gateways keep sending away pays for its length, however
     resume = one.openCheckpoint(session.lease.seal('', 1, null), BINDING);
     session.seconds = 14;
     await pass(3000);
-    if (drains < 3) session.lease.rewind();
-    await session.lease.release();
+    await session.lease.release({ rewind: drains < 3 });
   }
   expect(await usage(one)).toMatchObject([{ audioMs: 14_000, sessions: 1 }]);
 });

@@ -14,7 +14,7 @@ import { pageQuery } from '../../protocol/common.js';
 import { BelayError } from '../../protocol/errors.js';
 import { keyParams, keyRequest, keysQuery, keysReply, newKeyReply } from '../../protocol/tenants.js';
 import { isApiKeyId } from '../../store/usage.js';
-import type { ApiKey } from '../../tenancy/api-keys.js';
+import type { UsedKey } from '../../tenancy/api-keys.js';
 import { pageOf } from '../../tenancy/pages.js';
 import { json, NO_CONTENT, okJson, type Route, route, secretJson } from '../http/route.js';
 import type { Services } from '../services.js';
@@ -25,9 +25,8 @@ const UNSEEN = 'That tenant has never been seen: it had no settings, keys or rec
 
 const iso = (timeMs: number | null): string | null => (timeMs === null ? null : new Date(timeMs).toISOString());
 
-function describeKey(key: ApiKey, usedAtMs: number | null): object {
-  const { id, name, scopes, createdAtMs, expiresAtMs } = key;
-  return { id, name, scopes, created: iso(createdAtMs), expires: iso(expiresAtMs), last_used: iso(usedAtMs) };
+function describeKey({ id, name, scopes, createdAtMs, expiresAtMs, lastUsedAtMs }: UsedKey): object {
+  return { id, name, scopes, created: iso(createdAtMs), expires: iso(expiresAtMs), last_used: iso(lastUsedAtMs) };
 }
 
 export function tenantRoutes(services: Services): Route[] {
@@ -118,7 +117,7 @@ export function tenantRoutes(services: Services): Route[] {
           throw new BelayError('BAD_REQUEST', 'expires: that time has passed');
         const { key, text } = await keys.create(tenant, { ...request, expiresAtMs });
         audit('an admin added an API key', { tenant, key: key.id, scopes: key.scopes });
-        return secretJson({ ...describeKey(key, null), key: text }, 201);
+        return secretJson({ ...describeKey({ ...key, lastUsedAtMs: null }), key: text }, 201);
       },
     }),
     route('GET /admin/tenants/{id}/keys', 'stt:admin', {
@@ -128,8 +127,7 @@ export function tenantRoutes(services: Services): Route[] {
       replies: okJson('Oldest first, with those that have expired', keysReply),
       async handle({ params: { id: tenant }, query }) {
         const { items, next } = pageOf(keys.of(tenant), (key) => `${key.createdAtMs}${key.id}`, query);
-        const times = await keys.lastUsedAtMs(tenant, items);
-        return json({ keys: items.map((key, index) => describeKey(key, times[index] ?? null)), next });
+        return json({ keys: (await keys.withLastUse(tenant, items)).map(describeKey), next });
       },
     }),
     route('DELETE /admin/tenants/{id}/keys/{key}', 'stt:admin', {

@@ -4,9 +4,8 @@ import { exportQuery, exportReply, importQuery, importRequest } from '../../prot
 import { BelayError } from '../../protocol/errors.js';
 import { allRequestsQuery, requestsReply } from '../../protocol/requests.js';
 import { exportBackup, importBackup } from '../../tenancy/backup.js';
-import { statementsOf, usageCsv } from '../../tenancy/statements.js';
 import { lacksRedis } from '../../tenancy/tenancy.js';
-import { completePeriod, readUsage } from '../../tenancy/usage.js';
+import { completePeriod, readUsage, statementsOf, usageCsv } from '../../tenancy/usage.js';
 import { json, NO_CONTENT, okJson, type Route, route, secretJson, text } from '../http/route.js';
 import type { Services } from '../services.js';
 import { describeSession } from './account.js';

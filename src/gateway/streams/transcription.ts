@@ -329,11 +329,10 @@ export class Transcription implements StreamFacts, OpenStream, Holder {
     // has the last usage, the client has not been told and so resumes, which meters the rest (G7).
     void within(VACATE_WITHIN_MS, released)
       .then(async () => {
-        const { lease } = this.#admitted;
-        if (error && outcome !== 'disconnected' && this.#client?.refunds?.(error)) lease.waive();
+        const waive = error !== null && outcome !== 'disconnected' && this.#client?.refunds?.(error);
         const lostToStall = this.#services.tenancy.link.justStalled && ['disconnected', 'SUPERSEDED'].includes(outcome);
-        if (this.#client?.resumable && (outcome === 'DRAINING' || lostToStall)) lease.rewind();
-        const metered = lease.release();
+        const rewind = this.#client?.resumable && (outcome === 'DRAINING' || lostToStall);
+        const metered = this.#admitted.lease.release({ waive, rewind });
         this.#observer.ended(outcome, error);
         await metered;
         this.#client?.ended(error);
