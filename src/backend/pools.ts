@@ -44,14 +44,8 @@ export class Pools {
    * Resolves after the first canaries, passed or not. Rejects when a canary's clip cannot be read, or the engines that
    * have answered show that a pool names a streaming one as its helper.
    */
-  async start(): Promise<void> {
-    try {
-      await startAll(this.all);
-      checkLinks(this.#firstConfig, this.all);
-    } catch (error) {
-      this.stop();
-      throw error;
-    }
+  start(): Promise<void> {
+    return startAll(this.all, () => checkLinks(this.#firstConfig, this.all));
   }
 
   /**
@@ -72,18 +66,11 @@ export class Pools {
     );
     const next = plan.map(({ pool }) => pool);
     const fresh = plan.flatMap(({ trial }) => trial ?? []);
-    const discard = (): void => {
-      for (const pool of fresh) pool.backends.stop();
-    };
-    try {
-      await startAll(fresh);
+    await startAll(fresh, async () => {
       checkLinks(config.pools, next);
       await Promise.all(fresh.map((pool) => checkSuccessor(pool, this.#named(pool.name))));
-    } catch (error) {
-      discard();
-      throw error;
-    }
-    for (const pool of fresh) if (!next.includes(pool)) pool.backends.stop();
+    });
+    stopAll(fresh.filter((pool) => !next.includes(pool)));
 
     const apply = async (): Promise<void> => {
       for (const pool of this.all) if (!next.includes(pool)) void this.#retire(pool);
@@ -92,11 +79,11 @@ export class Pools {
         plan.map(({ pool, kept, settings, runtime }) => kept && pool.backends.reconfigure(settings, runtime)),
       );
     };
-    return { apply, discard };
+    return { apply, discard: () => stopAll(fresh) };
   }
 
   stop(): void {
-    for (const pool of [...this.all, ...this.#retired]) pool.backends.stop();
+    stopAll([...this.all, ...this.#retired]);
   }
 
   /**
@@ -151,10 +138,21 @@ export class Pools {
   }
 }
 
-/** Waits for all even when one fails, or a pool that is still starting could not be stopped. */
-async function startAll(pools: readonly Pool[]): Promise<void> {
+/** If a pool cannot start, or `check` then throws, it stops them all and rejects. */
+async function startAll(pools: readonly Pool[], check: () => void | Promise<void>): Promise<void> {
+  // It waits for all even when one fails, or a pool that is still starting could not be stopped.
   const outcomes = await Promise.allSettled(pools.map((pool) => pool.backends.start()));
-  for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+  try {
+    for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+    await check();
+  } catch (error) {
+    stopAll(pools);
+    throw error;
+  }
+}
+
+function stopAll(pools: readonly Pool[]): void {
+  for (const pool of pools) pool.backends.stop();
 }
 
 function checkLinks(config: Config['pools'], pools: readonly Pool[]): void {

@@ -9,7 +9,9 @@ import type { OfflineAnnouncement } from '../../protocol/sherpa-offline.js';
 import { BackendFault } from '../wire/connection.js';
 import type { OfflineFlavour, StreamingFlavour } from '../wire/flavours.js';
 
-type Timing = 'chunkMs' | 'windowMs' | 'tailMs' | 'leadInMs' | 'serverPaddingMs';
+const TIMING = ['chunkMs', 'windowMs', 'tailMs', 'leadInMs', 'serverPaddingMs'] as const;
+/** The settings that a canary goes by. When one changes, every backend has to be tested anew. */
+export const TESTED_SETTINGS = ['sampleRate', 'maxActiveConnections', 'languages', 'canary', ...TIMING] as const;
 
 interface Clip {
   readonly samples: Int16Array;
@@ -21,15 +23,10 @@ interface Clip {
 
 /** What a pool requires of a backend. */
 export interface CanarySpec {
-  readonly pool: Pick<PoolConfig, 'sampleRate' | 'maxActiveConnections' | 'languages' | Timing>;
+  readonly pool: Pick<PoolConfig, (typeof TESTED_SETTINGS)[number]>;
   readonly clip?: Clip | undefined;
   /** Takes the runtime that a backend announced, and gives the pool's. A stock server announces none. */
   runtime(announced: Runtime | undefined): Runtime;
-}
-
-export interface CanaryReport<Kind extends Profile = Profile> {
-  readonly profile: Kind;
-  readonly lagMs: number;
 }
 
 /** Rejects when the pool's clip cannot be read. */
@@ -41,12 +38,6 @@ export async function canaryClip({ canary, sampleRate }: PoolConfig): Promise<Ca
 export async function clipFor({ clip, pool }: CanarySpec, model: string | undefined): Promise<Clip | undefined> {
   if (clip || model === undefined || !hearsCanaryClip(model)) return clip;
   return { samples: await readClip(CANARY_CLIP.path, pool.sampleRate), text: CANARY_CLIP.text, bundled: true };
-}
-
-export function capacityOf({ pool }: CanarySpec, announced: { maxActiveConnections: number } | undefined): number {
-  const capacity = Math.min(pool.maxActiveConnections ?? Infinity, announced?.maxActiveConnections ?? Infinity);
-  if (capacity !== Infinity) return capacity;
-  throw new BackendFault('broken', 'a stock server announces no limit: give its pool a maxActiveConnections');
 }
 
 export function checkHeard(clip: Clip | undefined, heard: string): void {

@@ -8,7 +8,7 @@ import { type ModelIdentity, sameModel } from '../../models/identity.js';
 import { within } from '../../store/deadline.js';
 import type { Slot } from '../../store/slots.js';
 import type { Candidate, SlotRequest } from '../../store/store.js';
-import { type CanarySpec, canaryClip } from '../canary/spec.js';
+import { type CanarySpec, canaryClip, TESTED_SETTINGS } from '../canary/spec.js';
 import { Backend, type BackendContext, backendId, type PoolServices } from './backend.js';
 import { Discovery } from './discovery.js';
 
@@ -23,20 +23,6 @@ const REPLACED_WITHIN_MS = 300_000;
 /** A reload can afford to wait, since the old backends serve meanwhile. */
 export const RELOAD_CANARIES_WITHIN_MS = 30_000;
 
-/** The settings that can change while it runs. A change to any other needs a new set. */
-const ADJUSTABLE: ReadonlySet<string> = new Set<keyof PoolConfig>([
-  'backends',
-  'dns',
-  'aliases',
-  'finalize',
-  'gateSilence',
-  'reserveSlots',
-  'runtime',
-  'secondPass',
-  'fallback',
-  'files',
-]);
-
 /** A slot, with the backend that it is on. */
 export interface BackendSlot {
   readonly backend: Backend;
@@ -49,9 +35,8 @@ export class BackendSet {
   announcedRuntime: Runtime | undefined;
   /** Sessions that depend on the runtime staying as it is. */
   readonly sessions = new Set<object>();
-  readonly services: PoolServices;
+  readonly services: BackendContext;
   readonly #backends = new Map<string, Backend>();
-  readonly #context: BackendContext;
   #configuredRuntime: Runtime | undefined;
   #discovery: Discovery | undefined;
   /** Undefined until every backend has had its first chance to answer. */
@@ -67,8 +52,7 @@ export class BackendSet {
   constructor(config: PoolConfig, runtime: Runtime | undefined, services: PoolServices) {
     this.config = config;
     this.#configuredRuntime = runtime;
-    this.services = services;
-    this.#context = {
+    this.services = {
       ...services,
       canary: () => ({ pool: config, clip: this.#clip, runtime: (announced) => this.#heardRuntime(announced) }),
       changed: () => this.#chooseModel(),
@@ -99,9 +83,8 @@ export class BackendSet {
 
   /** Whether `reconfigure` can take these settings, or they need a new set. Rejects when the canary's clip cannot be read. */
   async canTake(config: PoolConfig, runtime: Runtime | undefined, stallMs: number): Promise<boolean> {
-    const fixed = (settings: PoolConfig): object =>
-      Object.fromEntries(Object.entries(settings).filter(([key]) => !ADJUSTABLE.has(key)));
-    if (stallMs !== this.services.stallMs || !isDeepStrictEqual(fixed(config), fixed(this.config))) return false;
+    const sameSettings = TESTED_SETTINGS.every((key) => isDeepStrictEqual(config[key], this.config[key]));
+    if (stallMs !== this.services.stallMs || !sameSettings) return false;
     const sameRuntime = runtime === this.#configuredRuntime || runtime === this.runtime;
     return sameRuntime && isDeepStrictEqual(await canaryClip(config), this.#clip);
   }
@@ -169,7 +152,7 @@ export class BackendSet {
 
   withBackend({ backend: id, release }: Slot): BackendSlot {
     // A backend that was removed while the store answered is treated as one that never passed a canary.
-    return { backend: this.#backends.get(id) ?? new Backend(id, this.#context), release };
+    return { backend: this.#backends.get(id) ?? new Backend(id, this.services), release };
   }
 
   /** Resolves when a backend's health changes or a slot comes free here, and soon in any case. */
@@ -226,7 +209,7 @@ export class BackendSet {
       if (tried) this.#listOnly(urls);
     };
     this.#discovery?.stop();
-    this.#discovery = dns ? new Discovery(dns, this.#context.logger) : undefined;
+    this.#discovery = dns ? new Discovery(dns, this.services.logger) : undefined;
     if (this.#discovery) await this.#discovery.follow(found);
     else found(backends);
 
@@ -239,14 +222,11 @@ export class BackendSet {
   #add(url: string): void {
     const known = this.#backends.get(backendId(url));
     if (!known?.listed) this.#missing.shift();
-    if (known) {
-      known.url = url;
-      known.setListed(true);
-      return;
-    }
-    const backend = new Backend(url, this.#context);
+    const backend = known ?? new Backend(url, this.services);
     this.#backends.set(backend.id, backend);
-    void backend.check();
+    backend.url = url;
+    backend.setListed(true);
+    if (!known) void backend.check();
   }
 
   #listOnly(urls: readonly string[]): void {

@@ -1,7 +1,6 @@
 import { resolve } from 'node:path';
-import { announcementOf, examineOffline } from '../../backend/canary/canary.js';
-import { examineStreaming } from '../../backend/canary/examine-streaming.js';
-import { measureGrid, measureTail, stockRuntime } from '../../backend/canary/measure.js';
+import { announcementOf, examineOffline, examineStreaming } from '../../backend/canary/canary.js';
+import { measureGrid, measureTail, stockRuntime } from '../../backend/canary/probe.js';
 import { type CanarySpec, type Profile, readClip } from '../../backend/canary/spec.js';
 import { backendId } from '../../backend/servers/backend.js';
 import { BackendFault, withConnection } from '../../backend/wire/connection.js';

@@ -1,17 +1,20 @@
-// Finds a model's timing from outside, by what its server does with audio of chosen lengths.
+// Asks a streaming server questions, with audio of chosen lengths. The canary checks a model's timing in that way, and
+// `belay doctor` finds it.
 import type { Runtime } from '../../config/pool-links.js';
 import { type ChunkGrid, resultsDue, samplesFor } from '../../contract/chunk-grid.js';
-import { DONE, type EngineAnnouncement } from '../../protocol/sherpa.js';
+import { transcriptOf } from '../../protocol/common.js';
+import { DONE, DONE_REPLY, type EngineAnnouncement, type SherpaResult, sherpaResult } from '../../protocol/sherpa.js';
 import { within } from '../../store/deadline.js';
-import { BackendFault, type Connection, withConnection } from '../wire/connection.js';
+import { BackendFault, type Connection, parseJson, withConnection } from '../wire/connection.js';
 import { dialSocket } from '../wire/dial.js';
-import { Probe, streamText } from './examine-streaming.js';
+import { LegText } from '../words/leg-text.js';
 import { lettersAndDigits } from './spec.js';
 
 const SURVEY_SECONDS = 8;
 const FIRST_RESULT_WITHIN_MS = 10_000;
 /** Features are 10 ms apart, so a chunk is a multiple of that. Windows are rounded up to it. */
 const STEP_SECONDS = 0.01;
+const DONE_ANSWERED_WITHIN_MS = 2000;
 const ATTEMPTS = 3;
 /** How many places in a chunk the end of the clip is tried at. */
 const PHASES = 8;
@@ -20,6 +23,92 @@ const LONGEST_TAIL_SECONDS = 2;
 const TAIL_MARGIN_SECONDS = 0.1;
 /** Sound this far below the clip's peak, about 34 dB, counts as silence after the speech. */
 const QUIET_PART_OF_PEAK = 0.02;
+/** Far more than any probe's audio could bring. */
+const MAX_RESULTS = 10_000;
+
+/** A connection for asking a streaming backend questions, one at a time. It assumes nothing about flavour or timing. */
+export class Probe {
+  readonly results: SherpaResult[] = [];
+  readonly #connection: Connection;
+  /** How long each result took, since the one before it or the audio that was sent last. */
+  readonly #lagsMs: number[] = [];
+  #activeAtMs = 0;
+  #doneReplied = false;
+  #closeCode: number | undefined;
+  #garbled = false;
+  #wake: () => void = () => {};
+
+  constructor(connection: Connection) {
+    this.#connection = connection;
+    connection.listen({ message: (text) => this.#onMessage(text) });
+    void connection.closed.then((code) => {
+      this.#closeCode = code;
+      this.#wake();
+    });
+  }
+
+  /** The median time that a result took. */
+  get lagMs(): number {
+    return this.#lagsMs.toSorted((a, b) => a - b)[this.#lagsMs.length >> 1] ?? 0;
+  }
+
+  send(samples: Int16Array): void {
+    this.#connection.sendAudio(samples);
+    this.#activeAtMs = performance.now();
+  }
+
+  /** Waits until there are this many results. False if the backend goes quiet for `patienceMs` first. */
+  collect(count: number, patienceMs: number): Promise<boolean> {
+    return this.#until(() => this.results.length >= count, patienceMs);
+  }
+
+  /** Sends `Done` and waits for all that follows. Tells whether the server ends a stream by closing it. */
+  async finish(patienceMs: number, settleMs: number): Promise<{ closes: boolean }> {
+    this.#connection.sendText(DONE);
+    this.#activeAtMs = performance.now();
+    const ended = (): boolean => this.#closeCode === 1000 || this.results.at(-1)?.is_eof === true;
+    if (!(await this.#until(() => ended() || this.#doneReplied, patienceMs))) {
+      throw new BackendFault('stalled', 'it does not answer `Done`');
+    }
+    // `Done!` can overtake the last result.
+    await this.#until(ended, settleMs);
+    return { closes: this.#closeCode === 1000 && !this.#doneReplied && !this.results.at(-1)?.is_eof };
+  }
+
+  async #until(condition: () => boolean, patienceMs: number): Promise<boolean> {
+    for (;;) {
+      if (this.#garbled) throw new BackendFault('broken', 'it sent something that is not a result');
+      if (condition()) return true;
+      if (this.#closeCode) throw new BackendFault('died', `it closed the connection (code ${this.#closeCode})`);
+      const woken = new Promise<true>((resolve) => {
+        this.#wake = () => resolve(true);
+      });
+      if (!(await within(patienceMs, woken))) return false;
+    }
+  }
+
+  #onMessage(message: string): void {
+    if (message === DONE_REPLY) this.#doneReplied = true;
+    else {
+      const result = parseJson(sherpaResult, message);
+      if (result && this.results.length < MAX_RESULTS) {
+        this.results.push(result);
+        this.#lagsMs.push(performance.now() - this.#activeAtMs);
+        this.#activeAtMs = performance.now();
+      } else this.#garbled = true;
+    }
+    // This acknowledges the message, so that the C++ server does not hold back the next.
+    this.#connection.pong();
+    this.#wake();
+  }
+}
+
+/** The whole text of a stream's results, across the server's own endpoints. */
+export function streamText(results: readonly SherpaResult[]): string {
+  const text = new LegText({ sampleRate: 1, language: undefined, capitalsOnly: () => false });
+  for (const result of results) text.update(result, 0, 1);
+  return transcriptOf(text.words);
+}
 
 interface MeasuredGrid extends ChunkGrid {
   readonly sampleRate: number;
@@ -110,8 +199,6 @@ export async function measureTail(
   return { tail: tooShort + chunk / PHASES + TAIL_MARGIN_SECONDS * sampleRate, text };
 }
 
-const PATIENCE_MS = 2000;
-
 /**
  * Tells the stock servers apart without sending audio, which an offline one would take for a request's header.
  * A streaming server answers `Done`, and an offline one just closes.
@@ -122,5 +209,5 @@ export async function stockRuntime(connection: Connection): Promise<Runtime> {
     void connection.closed.then(() => resolve('offline'));
   });
   connection.sendText(DONE);
-  return (await within(PATIENCE_MS, verdict)) ?? 'streaming';
+  return (await within(DONE_ANSWERED_WITHIN_MS, verdict)) ?? 'streaming';
 }
