@@ -1,6 +1,8 @@
 // The rules of admission (G5), for the store in memory and for a gateway that is cut off from Redis. Redis applies
 // the same in lua/sessions.lua and lua/slots.lua, and test/store/same-answers.test.ts holds the two equal.
-import { type Admission, type LiveSession, type Placement, RATE_WINDOW_MS, type Refusal } from './store.js';
+
+import { SETTINGS } from './settings.js';
+import type { Admission, LiveSession, Placement, Refusal } from './store.js';
 
 /** What a tenant has already, when it asks for a session. */
 interface TenantLoad {
@@ -21,9 +23,12 @@ export function limitReached(admission: Admission, load: TenantLoad, nowMs: numb
     const held = inPool.reduce((sum, { slots }) => sum + Math.max(1, slots.length), 0);
     if (poolSlots !== null && held >= poolSlots) return { refused: 'share' };
   }
-  const recent = load.admittedAtMs.filter((atMs) => atMs > nowMs - RATE_WINDOW_MS);
+  const recent = load.admittedAtMs.filter((atMs) => atMs > nowMs - SETTINGS.rateWindowMs);
   if (recent.length < perMinute) return undefined;
-  return { refused: 'rate', retryAfterMs: (recent[recent.length - perMinute] ?? nowMs) + RATE_WINDOW_MS - nowMs };
+  return {
+    refused: 'rate',
+    retryAfterMs: (recent[recent.length - perMinute] ?? nowMs) + SETTINGS.rateWindowMs - nowMs,
+  };
 }
 
 /**
@@ -62,13 +67,13 @@ export class RateWindows {
   record(admission: Admission, nowMs: number): void {
     const key = rateKeyOf(admission);
     const times = this.#times.get(key) ?? [];
-    while ((times[0] ?? nowMs) <= nowMs - RATE_WINDOW_MS) times.shift();
+    while ((times[0] ?? nowMs) <= nowMs - SETTINGS.rateWindowMs) times.shift();
     times.push(nowMs);
     // Setting it anew keeps the map in order of last use, so that idle keys are found at its front.
     this.#times.delete(key);
     this.#times.set(key, times);
     for (const [idleKey, idle] of this.#times) {
-      if ((idle.at(-1) ?? 0) > nowMs - RATE_WINDOW_MS) break;
+      if ((idle.at(-1) ?? 0) > nowMs - SETTINGS.rateWindowMs) break;
       this.#times.delete(idleKey);
     }
   }

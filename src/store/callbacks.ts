@@ -1,8 +1,5 @@
 // The requests that are owed a callback. A gateway holds a job by a lease, and any other may take it once that lapses.
 
-/** How long a job outlasts a fleet with no gateway running. */
-export const CALLBACK_RETENTION_MS = 7 * 86_400_000;
-
 export interface CallbackRef {
   readonly id: string;
   readonly tenant: string;

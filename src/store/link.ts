@@ -4,18 +4,8 @@ import { hostname } from 'node:os';
 import { BelayError } from '../protocol/errors.js';
 import type { Logger } from '../telemetry/logger.js';
 import { sleep, within } from './deadline.js';
-import {
-  ANSWER_WITHIN_MS,
-  type Cursor,
-  inParts,
-  LEASE_MS,
-  type News,
-  NOTICES_PER_PAGE,
-  type Notice,
-  RENEW_EVERY_MS,
-  SILENT_MS,
-  type Store,
-} from './store.js';
+import { ANSWER_WITHIN_MS, RENEW_EVERY_MS, SETTINGS } from './settings.js';
+import { type Cursor, inParts, type News, type Notice, type Store } from './store.js';
 
 const POLL_EVERY_MS = 500;
 /** With `ANSWER_WITHIN_MS` after it, this keeps an admission under 2 s. */
@@ -120,7 +110,7 @@ export class StoreLink extends EventEmitter<LinkEvents> {
   /** This process has just been stalled for long enough that clients may have given up on it. */
   get justStalled(): boolean {
     const nowMs = performance.now();
-    return nowMs - this.#tickedAtMs > SILENT_MS || nowMs - this.#thawedAtMs < RENEW_EVERY_MS;
+    return nowMs - this.#tickedAtMs > SETTINGS.silentMs || nowMs - this.#thawedAtMs < RENEW_EVERY_MS;
   }
 
   /** This gateway's part of a fleet-wide limit, for use while the store is not intact. */
@@ -171,7 +161,7 @@ export class StoreLink extends EventEmitter<LinkEvents> {
     return this.reachable ? this.#call(call) : undefined;
   }
 
-  /** Returns something to the store: now, or as soon as it is back. After `LEASE_MS` it has lapsed by itself. */
+  /** Returns something to the store: now, or as soon as it is back. After `SETTINGS.leaseMs` it has lapsed by itself. */
   giveBack(call: StoreCall<unknown>): void {
     this.#owed.set(call, performance.now());
     if (this.reachable) this.#deliver(call);
@@ -212,7 +202,7 @@ export class StoreLink extends EventEmitter<LinkEvents> {
 
   #tick(): void {
     const nowMs = performance.now();
-    if (nowMs - this.#tickedAtMs > SILENT_MS) this.#thawedAtMs = nowMs;
+    if (nowMs - this.#tickedAtMs > SETTINGS.silentMs) this.#thawedAtMs = nowMs;
     this.#tickedAtMs = nowMs;
     void this.refresh();
   }
@@ -224,7 +214,7 @@ export class StoreLink extends EventEmitter<LinkEvents> {
       news = (await this.#call((store) => store.poll(this.gateway, this.#cursor)))?.answer;
       if (!news) return;
       this.#absorb(news);
-    } while (news.notices.length === NOTICES_PER_PAGE);
+    } while (news.notices.length === SETTINGS.page);
 
     if (this.whole && performance.now() >= this.#believeAtMs) this.informed = true;
     const restoring = this.#inDoubt !== null || (this.informed && !this.whole);
@@ -247,9 +237,9 @@ export class StoreLink extends EventEmitter<LinkEvents> {
         this.#logger.warn('Redis has lost its data: restoring leases, keys, revocations and tenant settings');
         this.#emptied = true;
       }
-      const leasesMayHaveLapsed = nowMs - this.#heardAtMs > LEASE_MS - 2 * RENEW_EVERY_MS;
+      const leasesMayHaveLapsed = nowMs - this.#heardAtMs > SETTINGS.leaseMs - 2 * RENEW_EVERY_MS;
       if (newGeneration || leasesMayHaveLapsed) this.#settledAtMs = nowMs + RENEW_EVERY_MS;
-      if (newGeneration || nowMs - this.#heardAtMs > SILENT_MS / 2) this.#recountAtMs = nowMs + RENEW_EVERY_MS;
+      if (newGeneration || nowMs - this.#heardAtMs > SETTINGS.silentMs / 2) this.#recountAtMs = nowMs + RENEW_EVERY_MS;
       if (newGeneration || cursor.connection !== this.#cursor.connection) {
         this.#inDoubt = new Map(this.#notices);
         this.emit('doubt');
@@ -272,7 +262,7 @@ export class StoreLink extends EventEmitter<LinkEvents> {
   /** Publishes lost notices again. Only an informed gateway has them all, so only it marks the store whole or not. */
   async #restore(): Promise<boolean> {
     if (this.#emptied && !(await this.#mark(false))) return false;
-    for (const page of inParts([...(this.#inDoubt?.values() ?? [])], NOTICES_PER_PAGE)) {
+    for (const page of inParts([...(this.#inDoubt?.values() ?? [])], SETTINGS.page)) {
       if (!(await this.#call((store) => store.publish(page)))) return false;
     }
     if ((this.#emptied || (this.informed && !this.whole)) && !(await this.#mark(true))) return false;
@@ -302,7 +292,8 @@ export class StoreLink extends EventEmitter<LinkEvents> {
   }
 
   #renew(): void {
-    for (const [call, sinceMs] of this.#owed) if (performance.now() - sinceMs > LEASE_MS) this.#owed.delete(call);
+    for (const [call, sinceMs] of this.#owed)
+      if (performance.now() - sinceMs > SETTINGS.leaseMs) this.#owed.delete(call);
     for (const key of this.#expiring) {
       if ((this.notice(key)?.expiresAtMs ?? 0) > Date.now()) continue;
       this.#notices.delete(key);

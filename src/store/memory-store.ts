@@ -2,24 +2,20 @@ import { choosePlace, limitReached, RateWindows } from './admission.js';
 import { MemoryCallbacks } from './callbacks.js';
 import { Meter } from './metering.js';
 import { MemoryRequests } from './requests.js';
+import { SETTINGS } from './settings.js';
 import {
   type Admission,
   type AdmissionResult,
   type Cursor,
-  HANDOVER_MS,
   type HeldSlot,
-  LEASE_MS,
   type LiveSession,
   type News,
-  NOTICES_PER_PAGE,
   type Notice,
-  ORPHANED_MS,
   type Placement,
   type Publication,
   type Receipt,
   resumedKey,
   type SessionReport,
-  SILENT_MS,
   type Store,
 } from './store.js';
 import { MemoryUsage, plus, type UsageLabel, type UsageRow } from './usage.js';
@@ -76,7 +72,7 @@ export class MemoryStore implements Store {
   #position = 0;
   #sweptAtMs = Date.now();
 
-  constructor(leaseMs: number = LEASE_MS) {
+  constructor(leaseMs: number = SETTINGS.leaseMs) {
     this.#leaseMs = leaseMs;
     this.callbacks = new MemoryCallbacks(leaseMs);
   }
@@ -159,9 +155,9 @@ export class MemoryStore implements Store {
     this.#gateways.hold('all', gateway, this.#leaseMs);
     const start = cursor?.position ?? 0;
     const unread = start < this.#position ? [...this.#notices.values()].filter(({ position }) => position > start) : [];
-    const page = unread.slice(0, NOTICES_PER_PAGE);
+    const page = unread.slice(0, SETTINGS.page);
     const next = { generation: 'memory', connection: 0, position: page.at(-1)?.position ?? this.#position };
-    const gateways = this.#gateways.live('all').size - this.#silentGateways(SILENT_MS).length;
+    const gateways = this.#gateways.live('all').size - this.#silentGateways(SETTINGS.silentMs).length;
     return { cursor: next, notices: page.map(({ notice }) => notice), gateways, whole: true, ageMs: Infinity };
   }
 
@@ -176,7 +172,7 @@ export class MemoryStore implements Store {
 
   #takeSlot(id: string, request: Placement): string | null {
     const names = 'ticket' in request ? [request.counter] : request.candidates.map((candidate) => candidate.id);
-    const silent = this.#silentGateways(ORPHANED_MS);
+    const silent = this.#silentGateways(SETTINGS.orphanedMs);
     const held = silent.length > 0 ? names.flatMap((name) => [...this.#slots.live(name).keys()]) : [];
     const orphans = held.filter((slot) => silent.some((gateway) => slot.startsWith(`${gateway}/`)));
     const place =
@@ -201,7 +197,7 @@ export class MemoryStore implements Store {
 
   #supersede(record: SessionRecord, epoch: number): void {
     for (const { id, backend } of record.session.slots) {
-      if (this.#slots.has(backend, id)) this.#slots.hold(backend, id, HANDOVER_MS);
+      if (this.#slots.has(backend, id)) this.#slots.hold(backend, id, SETTINGS.handoverMs);
     }
     record.session = { ...record.session, epoch, slots: [] };
     const expiresAtMs = Date.now() + this.#leaseMs;

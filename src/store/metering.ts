@@ -1,13 +1,7 @@
 // What a report adds to a session's bill (G7). lua/report.lua does the same sum in Redis.
-import type { SessionReport } from './store.js';
 
-/**
- * A resume decodes some audio again, and nothing shows that it is the same audio. So only this much of it is free:
- * enough for the open sentences of a few dropped connections, and never more than the session's own length.
- */
-export const FREE_REPLAY_MS = 15_000;
-/** A long call may drop more often, so this part of its length is free as well. */
-export const FREE_REPLAY_SHARE = 0.1;
+import { SETTINGS } from './settings.js';
+import type { SessionReport } from './store.js';
 
 /** One session's metered audio, over all its connections. */
 export class Meter {
@@ -35,7 +29,8 @@ export class Meter {
     this.furthestMs = Math.max(beforeMs, audioMs);
     this.reachedMs.set(epoch, Math.max(fromMs, audioMs));
     const againMs = Math.max(0, Math.min(audioMs, beforeMs) - fromMs);
-    const allowanceMs = Math.min(this.furthestMs, FREE_REPLAY_MS) + Math.floor(this.furthestMs * FREE_REPLAY_SHARE);
+    const allowanceMs =
+      Math.min(this.furthestMs, SETTINGS.freeReplayMs) + Math.floor(this.furthestMs * SETTINGS.freeReplayShare);
     const freeMs = Math.min(againMs, Math.max(0, allowanceMs - this.#forgivenMs));
     // A resume also pays for what an earlier connection has yet to report, so that report must not pass for a repeat.
     const prepaidMs = Math.max(0, fromMs - beforeMs);

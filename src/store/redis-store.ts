@@ -1,54 +1,16 @@
 // The store that gateways share. Each change is one function of the script in lua/, and so is atomic. This file spells
 // the input of each, and reads its reply. docs/architecture.md lists the keys.
 import { createHash } from 'node:crypto';
-import { CALLBACK_RETENTION_MS, type CallbackStore } from './callbacks.js';
-import { FREE_REPLAY_MS, FREE_REPLAY_SHARE } from './metering.js';
+import type { CallbackStore } from './callbacks.js';
 import type { RedisConnection } from './redis-connection.js';
 import { RedisKeys } from './redis-keys.js';
 import { positionOf, type RequestStore } from './requests.js';
-import {
-  ANSWER_WITHIN_MS,
-  HANDOVER_MS,
-  LEASE_MS,
-  NOTICES_PER_PAGE,
-  type Notice,
-  ORPHANED_MS,
-  RATE_WINDOW_MS,
-  resumedKey,
-  type SessionIdentity,
-  SILENT_MS,
-  type Store,
-} from './store.js';
-import {
-  ALL_TIME,
-  decodeLabel,
-  encodeLabel,
-  isEmpty,
-  type LabelledUsage,
-  labelChoices,
-  monthsOf,
-  NO_LABEL,
-  USAGE_RETENTION_MS,
-  type UsageRow,
-  type UsageStore,
-} from './usage.js';
+import { ANSWER_WITHIN_MS, SETTINGS } from './settings.js';
+import { type Notice, resumedKey, type SessionIdentity, type Store } from './store.js';
+import type { LabelledUsage, UsageRow, UsageStore } from './usage.js';
+import { ALL_TIME, decodeLabel, encodeLabel, isEmpty, labelChoices, monthsOf, NO_LABEL } from './usage.js';
 
 const KEEP_USAGE_EVERY_MS = 60_000;
-
-/** The script's `settings`. */
-const SETTINGS = {
-  silentMs: SILENT_MS,
-  orphanedMs: ORPHANED_MS,
-  handoverMs: HANDOVER_MS,
-  rateWindowMs: RATE_WINDOW_MS,
-  callbackMs: CALLBACK_RETENTION_MS,
-  freeReplayMs: FREE_REPLAY_MS,
-  freeReplayShare: FREE_REPLAY_SHARE,
-  // A session's record has to outlast an outage, during which a gateway holds that session's usage.
-  recordMs: 86_400_000,
-  retentionMs: USAGE_RETENTION_MS,
-  page: NOTICES_PER_PAGE,
-};
 
 type Run = <Reply>(call: string, input: object) => Promise<Reply>;
 type AdmitReply = ['admitted', string, number] | ['rate', number] | ['quota' | 'streams' | 'share' | 'capacity'];
@@ -70,7 +32,11 @@ const encodeIdentity = ({ id, tenant, pool, gateway, startedAtMs }: SessionIdent
 /** Terms stand in three indexes, so each is cut down to a short digest. */
 const encodeTerm = (term: string): string => createHash('sha256').update(term).digest('base64url').slice(0, 10);
 
-export function redisStore(redis: RedisConnection, prefix: string, leaseMs = LEASE_MS): Store & { keys: RedisKeys } {
+export function redisStore(
+  redis: RedisConnection,
+  prefix: string,
+  leaseMs = SETTINGS.leaseMs,
+): Store & { keys: RedisKeys } {
   const keys = new RedisKeys(redis, prefix);
   const settings = JSON.stringify({ ...SETTINGS, leaseMs });
   const run: Run = async (call, input) => redis.run(call, keys.name('meta'), settings, encodeInput(input));

@@ -7,20 +7,6 @@ import type { CallbackStore } from './callbacks.js';
 import type { RequestStore } from './requests.js';
 import type { UsageLabel, UsageStore } from './usage.js';
 
-/** A lease or a slot that is not renewed ends after this long (G6). */
-export const LEASE_MS = 12_000;
-export const RENEW_EVERY_MS = 3000;
-/** A gateway that has not polled for this long is taken to have died or frozen. */
-export const SILENT_MS = 2000;
-/** Its slots count towards the reserve sooner, since its callers are coming back, and a wrong guess overfills no backend. */
-export const ORPHANED_MS = 1000;
-export const RATE_WINDOW_MS = 60_000;
-/** How long a superseded holder keeps its slots: time enough to hear of it and close its leg. */
-export const HANDOVER_MS = 1000;
-/** A gateway waits this long for an answer, and then takes the store to be down. */
-export const ANSWER_WITHIN_MS = 1400;
-export const NOTICES_PER_PAGE = 1000;
-
 /** Redis serves nobody else while a script runs, so a large batch goes in parts. */
 export function inParts<T>(items: readonly T[], size: number): T[][] {
   const length = Math.ceil(items.length / size);
@@ -156,7 +142,7 @@ export interface News {
   readonly cursor: Cursor;
   /** Those published after the cursor, or from the start if it no longer applies. A full page means there are more. */
   readonly notices: readonly Notice[];
-  /** How many have polled within `SILENT_MS`. */
+  /** How many have polled within `SETTINGS.silentMs`. */
   readonly gateways: number;
   /** False while the store is known to have lost notices that nobody has put back. */
   readonly whole: boolean;

@@ -1,5 +1,6 @@
 // Usage as the store keeps it: totals by day and pool, and the same again by what each session was labelled with.
 import { randomUUID } from 'node:crypto';
+import { DAY_MS, SETTINGS } from './settings.js';
 
 /** Stands for the tags, or the token, of a session that came after a month's labels ran out. */
 export const OTHER = '(other)';
@@ -7,8 +8,6 @@ export const OTHER = '(other)';
 export const MAX_LABELS = 2000;
 /** Long tags lower that limit: a new label is taken only while the month's count times its size fits in this. */
 const LABEL_BYTES = 1024 * 1024;
-export const DAY_MS = 86_400_000;
-export const USAGE_RETENTION_MS = 400 * DAY_MS;
 
 /** YYYY-MM-DD, in UTC. */
 export const dayOf = (timeMs: number): string => new Date(timeMs).toISOString().slice(0, 10);
@@ -23,7 +22,7 @@ export const ALL_TIME: Period = { from: '1970-01-01', to: '9999-12-31' };
 
 /** The months of a period that can hold anything. Another gateway's clock may have reached tomorrow. */
 export function monthsOf({ from, to }: Period): string[] {
-  const firstMs = Math.max(Date.parse(from), Date.now() - USAGE_RETENTION_MS);
+  const firstMs = Math.max(Date.parse(from), Date.now() - SETTINGS.retentionMs);
   const lastMs = Math.min(Date.parse(to), Date.now() + DAY_MS);
   const months = new Set<string>();
   for (let timeMs = Date.parse(dayOf(firstMs)); timeMs <= lastMs; timeMs += DAY_MS) {
@@ -167,7 +166,7 @@ export class MemoryUsage implements UsageStore {
 
   sweep(nowMs: number): void {
     for (const month of this.#months.keys()) {
-      if (nowMs - Date.parse(`${month}-28`) > USAGE_RETENTION_MS) this.#months.delete(month);
+      if (nowMs - Date.parse(`${month}-28`) > SETTINGS.retentionMs) this.#months.delete(month);
     }
   }
 

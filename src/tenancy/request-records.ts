@@ -3,7 +3,7 @@ import type { RequestRecord, requestsQuery } from '../protocol/requests.js';
 import type { StoreLink } from '../store/link.js';
 import { Outbox } from '../store/outbox.js';
 import { bytesOf, positionOf, type RequestSearch, type Retention, type StoredRequest } from '../store/requests.js';
-import { DAY_MS } from '../store/usage.js';
+import { DAY_MS } from '../store/settings.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Rules } from './rules.js';
 

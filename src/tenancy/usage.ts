@@ -3,8 +3,9 @@ import { stringify } from 'csv-stringify/sync';
 import type { TenantUsage } from '../protocol/account.js';
 import { printableLines } from '../protocol/common.js';
 import type { StoreLink } from '../store/link.js';
+import { DAY_MS } from '../store/settings.js';
 import { inParts } from '../store/store.js';
-import { DAY_MS, dayOf, type LabelledUsage, monthsOf, type Period, plus, type UsageRow } from '../store/usage.js';
+import { dayOf, type LabelledUsage, monthsOf, type Period, plus, type UsageRow } from '../store/usage.js';
 import { compare } from './pages.js';
 
 /** Reads go a few tenants at a time, so that a report on many never holds up admissions. */

@@ -4,15 +4,8 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { MemoryStore } from '../../src/store/memory-store.js';
 import { RedisConnection } from '../../src/store/redis-connection.js';
 import { redisStore } from '../../src/store/redis-store.js';
-import {
-  type Admission,
-  NOTICES_PER_PAGE,
-  ORPHANED_MS,
-  type SessionReport,
-  SILENT_MS,
-  type SlotRequest,
-  type Store,
-} from '../../src/store/store.js';
+import { SETTINGS } from '../../src/store/settings.js';
+import type { Admission, SessionReport, SlotRequest, Store } from '../../src/store/store.js';
 import { installed, until } from '../support/processes.js';
 import { type RedisServer, startRedis } from '../support/redis.js';
 
@@ -109,11 +102,11 @@ function contract(open: (leaseMs: number) => Store) {
     await store.poll('dead', null);
     for (const id of ['dead/1', 'dead/2', 'dead/3']) await store.takeSlot(id, request);
     expect(await store.takeSlot('alive/1', request)).toBeNull();
-    await sleep(ORPHANED_MS + 50);
+    await sleep(SETTINGS.orphanedMs + 50);
     const taken = [];
     for (const id of ['alive/1', 'alive/2', 'alive/3']) taken.push(await store.takeSlot(id, request));
     expect(taken).toEqual(['ws://a', 'ws://a', null]);
-    await sleep(SILENT_MS - ORPHANED_MS);
+    await sleep(SETTINGS.silentMs - SETTINGS.orphanedMs);
     expect((await store.poll('alive', null)).gateways).toBe(1);
   });
 
@@ -290,11 +283,11 @@ function contract(open: (leaseMs: number) => Store) {
 
   test('notices come in pages', async () => {
     const store = open(LONG_MS);
-    const length = NOTICES_PER_PAGE + 1;
+    const length = SETTINGS.page + 1;
     await store.publish(Array.from({ length }, (_, n) => ({ key: `${n}`, value: '', expiresAtMs: null })));
     const { notices, cursor } = await store.poll('one', null);
-    expect(notices).toHaveLength(NOTICES_PER_PAGE);
-    expect((await store.poll('one', cursor)).notices).toMatchObject([{ key: `${NOTICES_PER_PAGE}` }]);
+    expect(notices).toHaveLength(SETTINGS.page);
+    expect((await store.poll('one', cursor)).notices).toMatchObject([{ key: `${SETTINGS.page}` }]);
   });
 
   test('gateways are counted until they leave', async () => {

@@ -1,15 +1,16 @@
 // Admission and metering are written twice, in TypeScript and in Lua. Any run of calls must get the same answers from both.
 import fc from 'fast-check';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { MemoryStore } from '../../src/store/memory-store.js';
 import { RedisConnection } from '../../src/store/redis-connection.js';
 import { redisStore } from '../../src/store/redis-store.js';
+import { SETTINGS } from '../../src/store/settings.js';
 import type { Store } from '../../src/store/store.js';
 import { installed } from '../support/processes.js';
 import { startRedis } from '../support/redis.js';
 
 // Nothing may lapse during a run, however slow the machine.
-vi.mock('../../src/store/store.js', async (original) => ({ ...(await original<object>()), HANDOVER_MS: 600_000 }));
+SETTINGS.handoverMs = 600_000;
 
 const DAY = new Date().toISOString().slice(0, 10);
 const MONTH = DAY.slice(0, 7);

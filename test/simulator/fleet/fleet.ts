@@ -1,7 +1,8 @@
 import { configSchema } from '../../../src/config/schema.js';
 import { Gateway } from '../../../src/gateway/gateway.js';
 import { MemoryStore } from '../../../src/store/memory-store.js';
-import { LEASE_MS, type SessionReport, type Store } from '../../../src/store/store.js';
+import { SETTINGS } from '../../../src/store/settings.js';
+import type { SessionReport, Store } from '../../../src/store/store.js';
 import type { Logger } from '../../../src/telemetry/logger.js';
 import { readSecrets } from '../../../src/tenancy/secrets.js';
 import { RATE } from '../scenario.js';
@@ -165,7 +166,7 @@ export class Fleet {
     if (kind !== 'drainGateway')
       this.troubledUntilMs = Math.max(
         this.troubledUntilMs,
-        this.world.clock.now + lengthMs + LEASE_MS + (kind === 'startInOutage' ? 9000 : 5000),
+        this.world.clock.now + lengthMs + SETTINGS.leaseMs + (kind === 'startInOutage' ? 9000 : 5000),
       );
     faults[kind]();
   }
