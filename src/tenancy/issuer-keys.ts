@@ -12,7 +12,6 @@ import { BelayError } from '../protocol/errors.js';
 import { within } from '../store/deadline.js';
 import type { Logger } from '../telemetry/logger.js';
 
-const REFRESH_EVERY_MS = 5 * 60_000;
 /** How long keys are believed without word from their issuer, which may have withdrawn one. */
 const MAX_AGE_MS = 24 * 3_600_000;
 /** Anyone can send a token with an unknown key, so those cause at most one fetch in this time. */
@@ -29,7 +28,6 @@ export class IssuerKeys {
   #demandedAtMs = Number.NEGATIVE_INFINITY;
   #failing = false;
   #attempt: Promise<void> | undefined;
-  #timer: NodeJS.Timeout | undefined;
 
   constructor({ issuer, jwksUrl }: IssuerConfig, logger: Logger) {
     this.#issuer = issuer;
@@ -39,15 +37,6 @@ export class IssuerKeys {
       // undici has a Headers class of its own, so they are passed as pairs.
       [customFetch]: (url, init) => fetch(url, { ...init, headers: [...init.headers] }) as Promise<Response>,
     });
-  }
-
-  start(): void {
-    void this.#tryRefresh();
-    this.#timer = setInterval(() => this.#tryRefresh(), REFRESH_EVERY_MS).unref();
-  }
-
-  stop(): void {
-    clearInterval(this.#timer);
   }
 
   /** Fetches the keys and counts them, or rejects with the cause. */
@@ -60,13 +49,24 @@ export class IssuerKeys {
     return set.keys.length;
   }
 
+  /** Does nothing if a fetch is under way. A failure is logged. */
+  refreshInBackground(): void {
+    const settle = (error?: Error): void => {
+      this.#attempt = undefined;
+      this.#failing = error !== undefined;
+      const cause = error?.cause instanceof Error ? error.cause.message : error?.message;
+      if (error) this.#logger.warn({ issuer: this.#issuer, cause }, "cannot fetch an issuer's signing keys");
+    };
+    this.#attempt ??= this.refresh().then(() => settle(), settle);
+  }
+
   async keyFor(header: JWSHeaderParameters): Promise<CryptoKey> {
     const known = await this.#lookUp(header);
     if (known) return known;
 
     if (!this.#attempt && Date.now() - this.#demandedAtMs >= COOLDOWN_MS) {
       this.#demandedAtMs = Date.now();
-      void this.#tryRefresh();
+      this.refreshInBackground();
     }
     if (this.#attempt) await within(WAIT_MS, this.#attempt);
     const fetched = await this.#lookUp(header);
@@ -83,16 +83,5 @@ export class IssuerKeys {
       if (error instanceof errors.JWKSNoMatchingKey) return undefined;
       throw error;
     }
-  }
-
-  #tryRefresh(): Promise<void> {
-    const settle = (error?: Error): void => {
-      this.#attempt = undefined;
-      this.#failing = error !== undefined;
-      const cause = error?.cause instanceof Error ? error.cause.message : error?.message;
-      if (error) this.#logger.warn({ issuer: this.#issuer, cause }, "cannot fetch an issuer's signing keys");
-    };
-    this.#attempt ??= this.refresh().then(() => settle(), settle);
-    return this.#attempt;
   }
 }

@@ -14,6 +14,7 @@ const CLOCK_SKEW_SECONDS = 5;
 /** Tenant names become labels of a metric, so only this many are told apart. */
 const MAX_LAGGING_TENANTS = 200;
 const MAX_SEEN = 10_000;
+const REFRESH_KEYS_EVERY_MS = 5 * 60_000;
 
 /** Turns a JWT into a principal. It does not check for revocation or suspension. */
 export class Verifier {
@@ -24,6 +25,9 @@ export class Verifier {
   /** The tenants and ids of the latest tokens, oldest first. */
   readonly #seen = new Set<string>();
   #issuers: { config: IssuerConfig; keys: IssuerKeys }[] = [];
+  readonly #timer = setInterval(() => {
+    for (const { keys } of this.#issuers) keys.refreshInBackground();
+  }, REFRESH_KEYS_EVERY_MS).unref();
 
   constructor(secrets: Secrets, issuers: readonly IssuerConfig[], logger: Logger) {
     this.#secrets = acceptedSecrets(secrets).map((secret) => Buffer.from(secret));
@@ -37,14 +41,13 @@ export class Verifier {
     this.#issuers = issuers.map((config) => {
       const same = before.find((old) => old.config.issuer === config.issuer && old.config.jwksUrl === config.jwksUrl);
       const keys = same?.keys ?? new IssuerKeys(config, this.#logger);
-      if (!same) keys.start();
+      if (!same) keys.refreshInBackground();
       return { config, keys };
     });
-    for (const { keys } of before) if (!this.#issuers.some((issuer) => issuer.keys === keys)) keys.stop();
   }
 
   close(): void {
-    this.trust([]);
+    clearInterval(this.#timer);
   }
 
   async verify(token: string): Promise<Principal> {
