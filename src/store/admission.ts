@@ -1,6 +1,5 @@
 // The rules of admission (G5), for the store in memory and for a gateway that is cut off from Redis. Redis applies
 // the same in lua/sessions.lua and lua/slots.lua, and test/store/same-answers.test.ts holds the two equal.
-
 import { SETTINGS } from './settings.js';
 import type { Admission, LiveSession, Placement, Refusal } from './store.js';
 
@@ -25,10 +24,8 @@ export function limitReached(admission: Admission, load: TenantLoad, nowMs: numb
   }
   const recent = load.admittedAtMs.filter((atMs) => atMs > nowMs - SETTINGS.rateWindowMs);
   if (recent.length < perMinute) return undefined;
-  return {
-    refused: 'rate',
-    retryAfterMs: (recent[recent.length - perMinute] ?? nowMs) + SETTINGS.rateWindowMs - nowMs,
-  };
+  const blockingSinceMs = recent[recent.length - perMinute] ?? nowMs;
+  return { refused: 'rate', retryAfterMs: blockingSinceMs + SETTINGS.rateWindowMs - nowMs };
 }
 
 /**

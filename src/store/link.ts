@@ -161,7 +161,7 @@ export class StoreLink extends EventEmitter<LinkEvents> {
     return this.reachable ? this.#call(call) : undefined;
   }
 
-  /** Returns something to the store: now, or as soon as it is back. After `SETTINGS.leaseMs` it has lapsed by itself. */
+  /** Returns something to the store: now, or as soon as it is back. After a lease's length it has lapsed by itself. */
   giveBack(call: StoreCall<unknown>): void {
     this.#owed.set(call, performance.now());
     if (this.reachable) this.#deliver(call);
@@ -292,8 +292,8 @@ export class StoreLink extends EventEmitter<LinkEvents> {
   }
 
   #renew(): void {
-    for (const [call, sinceMs] of this.#owed)
-      if (performance.now() - sinceMs > SETTINGS.leaseMs) this.#owed.delete(call);
+    const lapsedMs = performance.now() - SETTINGS.leaseMs;
+    for (const [call, sinceMs] of this.#owed) if (sinceMs < lapsedMs) this.#owed.delete(call);
     for (const key of this.#expiring) {
       if ((this.notice(key)?.expiresAtMs ?? 0) > Date.now()) continue;
       this.#notices.delete(key);

@@ -59,20 +59,25 @@ export async function readUsage(
   period: Period,
   groupBy: readonly Grouping[] = [],
 ): Promise<GroupedUsage> {
-  const [totals, rows]: [GroupedRow[][], GroupedRow[][]] = [[], []];
+  const inPeriod = ({ day }: UsageRow): boolean => day >= period.from && day <= period.to;
+  const [totals, rows]: [UsageRow[][], GroupedRow[][]] = [[], []];
   for (const month of monthsOf(period)) {
     const tenants = tenant === null ? await link.read(({ usage }) => usage.tenants(month)) : [tenant];
-    const stored = await readRows(link, groupBy.length > 0 ? 'labelled' : 'totals', month, tenants);
-    const inPeriod = stored.filter(({ day }) => day >= period.from && day <= period.to);
-    totals.push(regroup(inPeriod, []));
-    rows.push(regroup(inPeriod, groupBy));
+    if (groupBy.length === 0) {
+      totals.push((await readRows(link, 'totals', month, tenants)).filter(inPeriod));
+      continue;
+    }
+    const labelled = (await readRows(link, 'labelled', month, tenants)).filter(inPeriod);
+    totals.push(regroup(labelled, []));
+    rows.push(regroup(labelled, groupBy));
   }
-  return { totals: totals.flat().sort(inOrder), rows: rows.flat().sort(inOrder) };
+  const sorted = inOrder(totals.flat());
+  return { totals: sorted, rows: groupBy.length === 0 ? sorted : inOrder(rows.flat()) };
 }
 
-function regroup(stored: readonly (UsageRow & Partial<LabelledUsage>)[], groupBy: readonly Grouping[]): GroupedRow[] {
+function regroup(labelled: readonly LabelledUsage[], groupBy: readonly Grouping[]): GroupedRow[] {
   const rows = new Map<string, GroupedRow>();
-  for (const { tenant, day, pool, kind, key, tags = [], audioMs, sessions } of stored) {
+  for (const { tenant, day, pool, kind, key, tags, audioMs, sessions } of labelled) {
     for (const tag of groupBy.includes('tag') && tags.length > 0 ? tags : [null]) {
       const group = Object.fromEntries(groupBy.map((name) => [name, { kind, key, tag }[name]]));
       const name = JSON.stringify([tenant, day, pool, group]);
@@ -84,11 +89,14 @@ function regroup(stored: readonly (UsageRow & Partial<LabelledUsage>)[], groupBy
 
 const groupName = ({ group = {} }: GroupedRow): string => Object.values(group).join('\n');
 
-const inOrder = (a: GroupedRow, b: GroupedRow): number =>
-  compare(a.tenant, b.tenant) ||
-  compare(a.day, b.day) ||
-  compare(a.pool, b.pool) ||
-  compare(groupName(a), groupName(b));
+const inOrder = (rows: GroupedRow[]): GroupedRow[] =>
+  rows.sort(
+    (a, b) =>
+      compare(a.tenant, b.tenant) ||
+      compare(a.day, b.day) ||
+      compare(a.pool, b.pool) ||
+      compare(groupName(a), groupName(b)),
+  );
 
 export function statementOf(tenant: string, { totals, rows }: GroupedUsage): TenantUsage {
   const days = rows.map(({ day, pool, group, audioMs, sessions }) => ({

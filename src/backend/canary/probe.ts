@@ -1,5 +1,5 @@
-// Asks a streaming server questions, with audio of chosen lengths. The canary checks a model's timing in that way, and
-// `belay doctor` finds it.
+// Asks a streaming server questions, with audio of chosen lengths. The canary uses a `Probe` to check a model's
+// timing, and the rest of this file finds that timing by trial, for `belay doctor`.
 import type { Runtime } from '../../config/pool-links.js';
 import { type ChunkGrid, resultsDue, samplesFor } from '../../contract/chunk-grid.js';
 import { transcriptOf } from '../../protocol/common.js';

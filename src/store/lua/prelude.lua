@@ -3,7 +3,7 @@
 --
 -- ARGV[1] holds the store's settings and ARGV[2] the call's input, both as JSON. KEYS[1] is the `meta` key. Every other
 -- key has its prefix, and so its slot in a cluster. Tenant names and notice keys arrive percent-encoded.
--- docs/architecture.md lists the keys.
+-- settings.ts explains the settings, and docs/architecture.md lists the keys.
 local calls = {}
 local settings = cjson.decode(ARGV[1])
 local input = cjson.decode(ARGV[2])
