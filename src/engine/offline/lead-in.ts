@@ -97,5 +97,8 @@ export function echoes(leadIn: Phrase, led: readonly Word[], unled: readonly Wor
 const keysOf = (words: readonly Word[]): string[] => words.map((word) => lettersOf([word]));
 const keysIn = ({ text }: Phrase): string[] => keysOf(text.split(' ').map((text) => [{ text }]));
 
-const levelOf = (samples: Float32Array): number =>
-  Math.sqrt(samples.reduce((sum, sample) => sum + sample * sample, 0) / samples.length);
+function levelOf(samples: Float32Array): number {
+  let sum = 0;
+  for (let i = 0; i < samples.length; i++) sum += (samples[i] as number) ** 2;
+  return Math.sqrt(sum / samples.length);
+}

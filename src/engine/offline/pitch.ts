@@ -107,9 +107,14 @@ export class Pitch {
 
   #match(start: number, lag: number): number {
     const samples = this.#samples;
-    let sum = 0;
-    for (let i = start; i < start + WINDOW; i++) sum += (samples[i] as number) * (samples[i + lag] as number);
-    return sum / Math.sqrt(this.#windowEnergy(start) * this.#windowEnergy(start + lag));
+    // A caller waits for this loop. Two sums let the processor work on two products at once.
+    let even = 0;
+    let odd = 0;
+    for (let i = start, end = start + WINDOW; i < end; i += 2) {
+      even += (samples[i] as number) * (samples[i + lag] as number);
+      odd += (samples[i + 1] as number) * (samples[i + lag + 1] as number);
+    }
+    return (even + odd) / Math.sqrt(this.#windowEnergy(start) * this.#windowEnergy(start + lag));
   }
 
   #windowEnergy(start: number): number {

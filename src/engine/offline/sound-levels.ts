@@ -76,7 +76,7 @@ export function filtered(
   for (let i = 0; i < samples.length; i++) {
     const x = samples[i] as number;
     // The tiny term keeps digital silence from decaying into denormal numbers, which are many times slower.
-    const y = gain * (x + b1 * x1 + b2 * x2) - a1 * y1 - a2 * y2 + 1e-15;
+    const y = gain * (x + b1 * x1 + b2 * x2) + 1e-15 - a2 * y2 - a1 * y1;
     x2 = x1;
     x1 = x;
     y2 = y1;
