@@ -273,6 +273,11 @@ describe("a short answer with the caller's earlier speech", () => {
     ...(text ? spoken(text, from, 0.9) : []),
   ];
 
+  const recorded = (text: string, probability = 0.95) => [
+    ...spoken('My answer is.', 0, 0.9),
+    ...(text ? spoken(text, 1.35, probability) : []),
+  ];
+
   test('costs one decode', async () => {
     const { text, lengths } = await heardBy([led('nine.')], answer(), options);
     expect([text, lengths.length]).toEqual(['Nine.', 1]);
@@ -283,7 +288,7 @@ describe("a short answer with the caller's earlier speech", () => {
   });
 
   test.for(['my card.', 'card. Nine.'])('gains none that the model says again: "%s"', async (echo) => {
-    expect((await heardBy([led(echo), spoken('Nine.', 0.3, 0.95)], answer(), options)).text).toBe('Nine.');
+    expect((await heardBy([led(echo), recorded('nine.')], answer(), options)).text).toBe('Nine.');
   });
 
   test.for([
@@ -291,7 +296,7 @@ describe("a short answer with the caller's earlier speech", () => {
     ['a little fainter stands', 0.3, 'Yeah.'],
     ['as loud as the caller stands', 1, 'Yeah.'],
   ] as const)('in which the model then finds no word: one %s', async ([, gain, text]) => {
-    expect((await heardBy([led(''), spoken('Yeah.', 0.3, 0.95)], answer(gain), options)).text).toBe(text);
+    expect((await heardBy([led(''), recorded('yeah.')], answer(gain), options)).text).toBe(text);
   });
 
   test.for([
@@ -300,25 +305,48 @@ describe("a short answer with the caller's earlier speech", () => {
     ['a likely word stays', 0.3, 'Monday.', 0.6, 'Monday.'],
     ['a far fainter phrase must be very sure', 0.03, 'That was all right.', 0.8, ''],
   ] as const)('that is faint, where the model garbles the context: %s', async ([, gain, said, probability, text]) => {
-    expect((await heardBy([[], spoken(said, 0.3, probability)], answer(gain), options)).text).toBe(text);
+    expect((await heardBy([[], recorded(said, probability)], answer(gain), options)).text).toBe(text);
   });
 
-  test('stays, however faint, if the model finds it both with the context and without', async () => {
+  test('stays, however faint, if the model finds it after both the context and a recorded phrase', async () => {
     const unsure = [...spoken('lost my card.', 0.1, 0.9), ...spoken('Monday.', 1.5, 0.6)];
-    expect((await heardBy([unsure, spoken('Monday.', 0.3, 0.6)], answer(0.03), options)).text).toBe('Monday.');
+    expect((await heardBy([unsure, recorded('Monday.', 0.6)], answer(0.03), options)).text).toBe('Monday.');
   });
+
+  test('that is faint stays when two unsure hearings agree', async () => {
+    const unsure = [...spoken('lost my card.', 0.1, 0.9), ...spoken('eight.', 1.5, 0.3)];
+    expect((await heardBy([unsure, recorded('eight.', 0.4)], answer(0.2), options)).text).toBe('Eight.');
+  });
+
+  test.for([
+    ['as loud as the caller is heard alone too', 1, 'Yeah.', 3],
+    ['that is faint is not', 0.2, '', 2],
+  ] as const)('in which two lead-ins find no word: one %s', async ([, gain, said, decodes]) => {
+    const { text, lengths } = await heardBy([led(''), recorded(''), spoken('Yeah.', 0.3, 0.95)], answer(gain), options);
+    expect([text, lengths.length]).toEqual([said, decodes]);
+  });
+
+  test('is heard alone if the model garbles every lead-in', async () => {
+    expect((await heardBy([[], [], spoken('Monday.', 0.3, 0.6)], answer(0.2), options)).text).toBe('Monday.');
+  });
+
+  test.for([
+    ['a breath', faded(noise(0.6, 100, 0.8)), 0],
+    ['talk', voice(1.5).map((sample) => sample / 100), 1],
+  ] as const)(
+    "that is fainter than the caller's whisper is decoded only if it is talk: %s",
+    async ([, sound, decodes]) => {
+      const { lengths } = await heardBy([led('')], [noise(0.3, 1), sound, noise(0.3, 1)], options);
+      expect(lengths.length).toBe(decodes);
+    },
+  );
 
   test('that is faint, and that the context hides, is found after a recorded phrase', async () => {
-    const recorded = [...spoken('My answer is.', 0, 0.9), ...spoken('nine.', 1.35, 0.8)];
-    expect((await heardBy([led(''), [], recorded], answer(0.3), options)).text).toBe('Nine.');
+    expect((await heardBy([led(''), recorded('nine.', 0.8)], answer(0.3), options)).text).toBe('Nine.');
   });
 
-  test('of three words or more is not heard after a recorded phrase too', async () => {
-    const { text, lengths } = await heardBy(
-      [[], spoken('Pay my bill.', 0.3, 0.5), led('Buy a pill.')],
-      answer(),
-      options,
-    );
+  test('of several words is not heard after the phrase that suggests a number', async () => {
+    const { text, lengths } = await heardBy([[], recorded('pay my bill.', 0.5)], answer(), options);
     expect([text, lengths.length]).toEqual(['Pay my bill.', 2]);
   });
 

@@ -3,7 +3,8 @@
 //
 // - voiceless: unsure words with no voice under them are dropped, and audio with no sound in it is not decoded.
 // - skipped: when talk has no words, the audio is heard again in two parts.
-// - distant: a long, unsure sentence that is far fainter than the speaker is dropped.
+// - distant: a long, unsure sentence that is far fainter than the speaker is dropped. On a call, sound that is fainter
+//   than the caller's whisper is not decoded.
 // - language: a short answer, or text in the wrong script, is heard again after a phrase in the job's language.
 //
 // `npm run accuracy:guards` counts the words that each mends and spoils.
@@ -76,6 +77,8 @@ class Hearing {
   readonly #options: DecodeOptions;
   readonly #guards: readonly Guard[];
   readonly #voice: VoiceMap;
+  /** Of the caller's earlier speech, in dB. */
+  readonly #callerLevel: number | undefined;
   /** The words that each lead-in has given, so that none is decoded twice. */
   readonly #led = new Map<Phrase, Word[] | undefined>();
   /** As the model named it, when it first had words. */
@@ -86,15 +89,16 @@ class Hearing {
     this.#audio = audio;
     this.#options = options;
     this.#guards = guards;
-    this.#voice = new VoiceMap(audio);
+    this.#callerLevel = options.context && new VoiceMap(options.context.audio).voiceLevel;
+    this.#voice = new VoiceMap(audio, guards.includes('distant') ? this.#callerLevel : undefined);
   }
 
   async result(): Promise<ModelOutput> {
     const whole = { start: 0, end: secondsOf(this.#audio) };
     const trimmed = this.#trimmed(whole);
-    // Any cut changes a few doubtful words, so it must save half of the work.
+    // Any cut changes a few doubtful words, so it must save half of the work. A call's audio has been cut already.
     const worthwhile = whole.end > TRIMMED_FROM_SECONDS && 2 * (trimmed.end - trimmed.start) <= whole.end;
-    const words = await this.#words(worthwhile ? trimmed : whole);
+    const words = await this.#words(worthwhile || this.#options.context ? trimmed : whole);
     return { tokens: timedBySound(words, this.#voice.stretches, whole.end), language: this.#language };
   }
 
@@ -201,7 +205,7 @@ class Hearing {
     const short = voicedSeconds <= SHORT_SECONDS;
     const answer: ShortAnswer = {
       voicedSeconds,
-      belowCallerDb: short && context ? new VoiceMap(context.audio).voiceLevel - this.#voice.voiceLevel : 0,
+      belowCallerDb: (this.#callerLevel ?? this.#voice.voiceLevel) - this.#voice.voiceLevel,
       // With a context to try next, skipped talk is not decoded again in two halves.
       alone: () => this.#alone(whole, short && context ? 0 : MAX_SPLITS),
       after: (leadIn) => this.#after(leadIn, whole),

@@ -1,6 +1,6 @@
-// The `language` guard. A model errs most on a short answer, so an unsure one is heard again after a lead-in: first the
-// caller's earlier speech, and then recordings in the job's language. That speech also shows how loud the caller is.
-// A model makes unsure words out of talk across the room, so the fainter a sound is, the surer its words must be.
+// The `language` guard. A model errs most on a short answer, so an unsure one is heard again after a lead-in: the caller's
+// earlier speech, or a recording in the job's language. That speech also shows how loud the caller is. A model makes
+// unsure words out of talk across the room, so the fainter a sound is, the surer its words must be.
 import { confidenceOf, LIKELY, lettersOf, SENTENCE_WORDS, SURE, type Word } from './heard-words.js';
 import { echoes } from './lead-in.js';
 import type { DecodeOptions, Phrase } from './recognizer.js';
@@ -10,6 +10,8 @@ export const SHORT_SECONDS = 3;
 /** With only a word or two, a wrong language can pass `SURE`, though seldom `VERY_SURE`. */
 const VERY_SHORT_SECONDS = 1.2;
 const VERY_SURE = 0.9;
+/** Words below this confidence do not stand against a hearing that found none. */
+const UNLIKELY = 0.3;
 /** A sound this far below the caller's voice may be someone else's. At the second figure it most likely is. */
 const [FAINT_DB, VERY_FAINT_DB] = [8, 25];
 
@@ -25,25 +27,59 @@ export interface ShortAnswer {
 
 const isBrief = (words: readonly Word[]): boolean => words.length < SENTENCE_WORDS;
 
-export async function hearShortAnswer(answer: ShortAnswer, { context, once }: DecodeOptions): Promise<Word[]> {
+export function hearShortAnswer(answer: ShortAnswer, { context, once = false }: DecodeOptions): Promise<Word[]> {
+  return context ? inCall(answer, context, once) : byItself(answer, once);
+}
+
+/** A caller is waiting, so this ends at the first hearing that is sure, or that has the words of an earlier one. */
+async function inCall(answer: ShortAnswer, context: Phrase, once: boolean): Promise<Word[]> {
   const [faint, veryFaint] = [answer.belowCallerDb >= FAINT_DB, answer.belowCallerDb >= VERY_FAINT_DB];
-  const veryShort = answer.voicedSeconds <= VERY_SHORT_SECONDS;
-  // Very short or faint answers nearly always need their context, so starting with it saves a decode.
-  const first = context && (veryShort || faint) ? await answer.after(context) : undefined;
-  if (context && first && confidenceOf(first) >= SURE && !echoes(context, first, [])) return first;
-  const blank = first?.length === 0;
-  if (first && (once || (blank && veryFaint))) return [];
+  const hearings: Word[][] = [];
+  for (const leadIn of leadInsInCall(answer, context, hearings)) {
+    const words = await (leadIn ? answer.after(leadIn) : answer.alone());
+    if (!words || (leadIn && echoes(leadIn, words, hearings.flat()))) continue;
+    const confidence = confidenceOf(words);
+    if (confidence >= (veryFaint && leadIn !== context ? VERY_SURE : SURE)) return words;
+    if (once || (veryFaint && words.length === 0)) return leadIn ? [] : words;
+    const agreed = words.length > 0 && hearings.some((earlier) => lettersOf(earlier) === lettersOf(words));
+    if (agreed && (!veryFaint || confidence >= LIKELY)) return words;
+    hearings.push(words);
+  }
+  const [best = []] = hearings.toSorted((a, b) => confidenceOf(b) - confidenceOf(a));
+  const blanks = hearings.filter((words) => words.length === 0).length;
+  if (veryFaint || blanks > 1) return [];
+  if (faint) return confidenceOf(best) >= (isBrief(best) ? LIKELY : SURE) ? best : [];
+  return blanks === 0 || confidenceOf(best) >= UNLIKELY ? best : [];
+}
 
+/** What to hear the answer after next, given the hearings so far. Null is the answer alone. */
+function* leadInsInCall(answer: ShortAnswer, context: Phrase, hearings: readonly Word[][]): Generator<Phrase | null> {
+  const faint = answer.belowCallerDb >= FAINT_DB;
+  // A faint or very short answer nearly always needs its context, so starting with that saves a decode.
+  if (answer.voicedSeconds > VERY_SHORT_SECONDS) return yield* faint ? [context, null] : [null, context];
+  yield context;
+  const [neutral, suggestingNumber] = answer.recordings();
+  if (neutral) yield neutral;
+  if (suggestingNumber && hearings.at(-1)?.length === 1) yield suggestingNumber;
+  // A lead-in can hide a word, and one that the model garbles gives no hearing.
+  if (!neutral || hearings.length === 0 || (!faint && hearings.flat().length === 0)) yield null;
+}
+
+/** For a file, or a caller's first words. */
+async function byItself(answer: ShortAnswer, once: boolean): Promise<Word[]> {
   const alone = await answer.alone();
-  const confirmed = first && lettersOf(first) === lettersOf(alone);
-  const doubtful = blank || veryFaint || (veryShort && isBrief(alone));
-  if (once || confidenceOf(alone) >= (confirmed ? LIKELY : doubtful ? VERY_SURE : SURE)) return alone;
-  if (veryFaint) return [];
-
-  const led = await bestLed(answer, alone, context);
-  if (!faint) return led ?? alone;
-  const stands = (words: Word[]): boolean => confidenceOf(words) >= (isBrief(words) ? LIKELY : SURE);
-  return [led ?? [], blank ? [] : alone].find(stands) ?? [];
+  const doubtful = answer.voicedSeconds <= VERY_SHORT_SECONDS && isBrief(alone);
+  if (once || confidenceOf(alone) >= (doubtful ? VERY_SURE : SURE)) return alone;
+  let best: Word[] | undefined;
+  for (const leadIn of answer.recordings()) {
+    const led = await answer.after(leadIn);
+    if (!led || echoes(leadIn, led, alone)) continue;
+    // The first hearing has the answer's own capitals and punctuation.
+    if (lettersOf(led) === lettersOf(alone)) return alone;
+    if (!best || confidenceOf(led) > confidenceOf(best)) best = led;
+    if (confidenceOf(best) >= SURE) break;
+  }
+  return best && replaces(best, alone) ? best : alone;
 }
 
 /** Every language that has a recording is written in Latin letters. A model that strays from them has left it. */
@@ -52,30 +88,6 @@ export async function inOwnScript(words: Word[], answer: ShortAnswer): Promise<W
   const [leadIn] = strays(words) ? answer.recordings() : [];
   const led = leadIn && (await answer.after(leadIn));
   return led && !strays(led) && !echoes(leadIn, led, words) && confidenceOf(led) > confidenceOf(words) ? led : words;
-}
-
-/** Tries one lead-in after another. Gives a hearing that is better than `alone`, or `alone` if one agrees with it. */
-async function bestLed(answer: ShortAnswer, alone: Word[], context: Phrase | undefined): Promise<Word[] | undefined> {
-  let best: Word[] | undefined;
-  for await (const leadIn of leadInsFor(answer, alone, context)) {
-    const led = await answer.after(leadIn);
-    if (!led || echoes(leadIn, led, alone)) continue;
-    // The first hearing has the answer's own capitals and punctuation. A context may hide a faint word, so its
-    // finding none confirms nothing.
-    if (lettersOf(led) === lettersOf(alone) && (led.length > 0 || leadIn !== context)) return alone;
-    if (!best || confidenceOf(led) > confidenceOf(best)) best = led;
-    if (confidenceOf(best) >= SURE) break;
-  }
-  return best && replaces(best, alone) ? best : undefined;
-}
-
-async function* leadInsFor(answer: ShortAnswer, alone: Word[], context: Phrase | undefined): AsyncGenerator<Phrase> {
-  if (context) yield context;
-  // Where there is a context, a recording helps only with a word or two.
-  if (context && !isBrief(alone)) return;
-  // A context that gave words has done the job of the neutral recordings, which come first.
-  const gaveWords = context && (await answer.after(context))?.length;
-  yield* answer.recordings().slice(gaveWords ? -1 : 0);
 }
 
 /** Whether a hearing in the job's language is better. One word of another language can be the surer of the two. */

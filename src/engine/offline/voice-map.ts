@@ -8,6 +8,8 @@ const STEPS_PER_FRAME = Math.round(FRAME_SECONDS / STEP_SECONDS);
 const CONSONANT_RANGE_DB = 30;
 const HISS_DB = -70;
 const DISTANT_DB = 15;
+/** Sound this far below a caller's voice is fainter than their whisper. It counts only if it is plainly talk. */
+const FAR_AWAY_DB = 30;
 /** A shorter lull may lie inside a word. */
 const PAUSE_FRAMES = 7;
 /** Audio shorter than this may be one trimmed word, with no noise floor to compare it with. */
@@ -58,7 +60,8 @@ export class VoiceMap {
   readonly #frames: readonly SoundFrame[];
   readonly #pitch: Pitch;
 
-  constructor(audio: FloatAudio) {
+  /** `callerLevel` is the `voiceLevel` of the same caller's earlier speech. */
+  constructor(audio: FloatAudio, callerLevel = Number.NEGATIVE_INFINITY) {
     this.#frames = soundFrames(audio);
     this.#pitch = new Pitch(audio);
     const loudestFirst = [...this.#frames.keys()].sort((a, b) => this.#level(b) - this.#level(a));
@@ -70,6 +73,7 @@ export class VoiceMap {
         start: (frames[0] as number) * FRAME_SECONDS,
         end: ((frames.at(-1) as number) + 1) * FRAME_SECONDS,
       };
+      if (frames.every((i) => this.#level(i) < callerLevel - FAR_AWAY_DB) && !this.holdsTalk(span)) return [];
       const pitched = frames.some(this.#isPitched);
       const distant = frames.every((i) => this.#level(i) < voiceLevel - DISTANT_DB);
       return { ...span, voiced: pitched && !this.#isMusic(span), distant };
