@@ -10,15 +10,17 @@ import { Harness, word } from './harness.js';
 function silentPool(width = 1, takesContext = false) {
   const jobs: Job[] = [];
   const listeners: JobListener[] = [];
+  const gaveWay: Job[] = [];
   const run = (job: Job, listener: JobListener) => {
     jobs.push(job);
     listeners.push(listener);
-    return { hurry() {}, cancel() {} };
+    return { hurry() {}, giveWay: () => gaveWay.push(job), cancel() {} };
   };
   const input = (note: (now: number) => void) => note(0);
   return {
     jobs,
     listeners,
+    gaveWay,
     input,
     runner: { maxSamples: 29_000, width, takesContext, available: true, paceMs: () => 400, run },
   };
@@ -27,7 +29,8 @@ function silentPool(width = 1, takesContext = false) {
 function buffered(options: Partial<SessionOptions>, width?: number, takesContext?: boolean) {
   const pool = silentPool(width, takesContext);
   const recognition = (context) => new Buffered(context, { pool, source: 'buffered', interims: false });
-  return Object.assign(new Harness(options, {}, { recognition }), { jobs: pool.jobs, listeners: pool.listeners });
+  const { jobs, listeners, gaveWay } = pool;
+  return Object.assign(new Harness(options, {}, { recognition }), { jobs, listeners, gaveWay });
 }
 
 test('a pause gets one speculation, when its sound has died away', () => {
@@ -37,6 +40,15 @@ test('a pause gets one speculation, when its sound has died away', () => {
   expect(call.jobs).toEqual([]);
   for (let frame = 0; frame < 20; frame++) call.pause(20);
   expect(call.jobs.map(({ priority }) => priority)).toEqual(['ahead']);
+});
+
+test('a speculation gives way as soon as the caller talks on', () => {
+  const call = buffered({}, 1, true);
+  call.speak(1000);
+  for (let frame = 0; frame < 6; frame++) call.pause(20);
+  expect([call.jobs.length, call.gaveWay.length]).toEqual([1, 0]);
+  call.speak(100);
+  expect(call.gaveWay[0]).toBe(call.jobs[0]);
 });
 
 test('with the gate off, a turn costs one job', () => {

@@ -52,6 +52,9 @@ export class FakeOfflinePool implements JobRunner {
       hurry: () => {
         record.priority = 'answer';
       },
+      giveWay: () => {
+        record.priority = 'interim';
+      },
       cancel: () => {
         if (this.#running.delete(job)) record.outcome = 'cancelled';
       },

@@ -93,6 +93,12 @@ export class JobRun implements RunningJob {
     this.#socket?.withdraw();
   }
 
+  giveWay(): void {
+    if (this.priority === 'interim') return;
+    this.priority = 'interim';
+    this.#socket?.withdraw();
+  }
+
   cancel(): void {
     if (this.signal.aborted) return;
     this.#cancelling.abort();

@@ -103,6 +103,10 @@ export class RangeJob {
     this.#running.hurry(request);
   }
 
+  giveWay(): void {
+    if (!this.#outcome) this.#running.giveWay();
+  }
+
   cancel(): void {
     if (!this.#outcome) this.#running.cancel();
   }

@@ -18,10 +18,12 @@ const SETTLE = { fromMs: 5600, byMs: 6400 };
 const PAUSE_PER_DECODE = 0.15;
 /** On a backend that cannot give up a draft, wrong speculations may add this share to the audio that it decodes. */
 const WASTE_ALLOWED = 0.08;
-/** A voice agent sends its Finalize this long after speech. It is assumed until the first turn shows otherwise. */
+/** A voice agent sends its Finalize this long after speech. */
 const USUAL_FINALIZE_LAG_MS = 200;
 /** A last word dies away for up to `ms` after it has fallen by 30 dB, and a model needs none of that. */
 const FADE = { power: 0.001, ms: 300, frameMs: 10 };
+/** Sound 40 dB under the piece's loudest is breath or echo, however long it lasts. */
+const AUDIBLE_POWER = 0.0001;
 
 interface DraftOptions {
   readonly runner: Pick<JobRunner, 'paceMs' | 'takesContext'>;
@@ -47,8 +49,8 @@ export class Drafts {
   #firstTurn = true;
   /** The samples that wrong speculations may still waste. */
   #allowance = 0;
-  /** The open piece's greatest power, and the end of its last frame that has not faded from that. */
-  readonly #loudness = { peak: 0, loudTo: 0, measuredTo: 0 };
+  /** The open piece's greatest power, and the ends of its last frames that are loud and audible beside that. */
+  readonly #loudness = { peak: 0, loudTo: 0, audibleTo: 0, measuredTo: 0 };
 
   constructor(context: RecognitionContext, options: DraftOptions) {
     this.#context = context;
@@ -62,6 +64,8 @@ export class Drafts {
     const latest = this.#latest;
     // Audio that made backends fail would do so in each later draft, so it waits for the piece's own job (G10).
     if (latest && (latest.job.outcome === 'failed' || this.#serves(latest, heard))) return;
+    // The caller has talked on, so this is no longer the answer.
+    if (latest?.speculative && !latest.settles) latest.job.giveWay();
     const length = heard.end - heard.start;
     const paceMs = runner.paceMs(length);
     const affordable = runner.takesContext || this.#allowance >= (latest?.speculative ? length : 0);
@@ -118,8 +122,12 @@ export class Drafts {
   /** Where to begin on the answer so that it is ready when it is asked for. A later start wastes less on a hesitation. */
   #speculationAt(heard: Range, paceMs: number): ClientSample {
     const { turn, lengths, options } = this.#context;
-    const expected = this.#firstTurn ? lengths.ofMs(USUAL_FINALIZE_LAG_MS) : (turn.pause?.requestAfter ?? null);
-    if (!options.answerAhead || !turn.pause || expected === null) return Number.POSITIVE_INFINITY;
+    const usual = lengths.ofMs(USUAL_FINALIZE_LAG_MS);
+    const learnt = turn.pause && (this.#firstTurn ? usual : turn.pause.requestAfter);
+    // A backend that can give up a draft risks little, so it is ready after every sound. The client's own detector may
+    // hear speech where this one is in doubt.
+    const expected = this.#options.runner.takesContext ? Math.min(usual, learnt ?? usual) : learnt;
+    if (!options.answerAhead || expected === null) return Number.POSITIVE_INFINITY;
     const shortest = Math.max(lengths.onsetDelay, lengths.ofMs(PAUSE_PER_DECODE * paceMs));
     return this.#wordsEnd(heard) + Math.max(shortest, expected - lengths.ofMs(paceMs));
   }
@@ -141,8 +149,9 @@ export class Drafts {
       loudness.peak = Math.max(loudness.peak, power);
       loudness.measuredTo = start + frame;
       if (power >= loudness.peak * FADE.power) loudness.loudTo = start + frame;
+      if (power >= loudness.peak * AUDIBLE_POWER) loudness.audibleTo = start + frame;
     }
-    const soundEnd = wordSounds(this.#context, heard).at(-1)?.end ?? heard.start;
+    const soundEnd = Math.min(wordSounds(this.#context, heard).at(-1)?.end ?? heard.start, loudness.audibleTo);
     const faded = soundEnd > loudness.loudTo && soundEnd - loudness.loudTo <= lengths.ofMs(FADE.ms);
     return faded ? loudness.loudTo : soundEnd;
   }
