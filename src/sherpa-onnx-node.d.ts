@@ -1,6 +1,6 @@
-// The package ships no types. These cover what Belay uses.
+// The package has only JSDoc types, which leave `readWave` and the speaker model's streams as `any`.
 declare module 'sherpa-onnx-node' {
-  export interface OnlineStream {
+  export interface Stream {
     acceptWaveform(waveform: { samples: Float32Array; sampleRate: number }): void;
     setOption(key: string, value: string): void;
   }
@@ -14,25 +14,15 @@ declare module 'sherpa-onnx-node' {
     start_time: number;
   }
 
+  type TransducerFiles = Record<'encoder' | 'decoder' | 'joiner', string>;
+
   export interface OnlineRecognizer {
-    createStream(): OnlineStream;
-    isReady(stream: OnlineStream): boolean;
+    createStream(): Stream;
+    isReady(stream: Stream): boolean;
     /** Ends the process if a stream is not ready. */
-    decodeStreams(streams: OnlineStream[]): void;
-    getResult(stream: OnlineStream): OnlineResult;
+    decodeStreams(streams: Stream[]): void;
+    getResult(stream: Stream): OnlineResult;
   }
-
-  interface OnlineRecognizerConfig {
-    featConfig: { sampleRate: number; featureDim: number };
-    modelConfig: {
-      transducer: { encoder: string; decoder: string; joiner: string };
-      tokens: string;
-      numThreads: number;
-      provider: string;
-    };
-  }
-
-  export type OfflineStream = OnlineStream;
 
   export interface OfflineResult {
     text: string;
@@ -44,24 +34,22 @@ declare module 'sherpa-onnx-node' {
     lang?: string;
   }
 
-  export interface OfflineRecognizerConfig {
+  /** `Family` has one key that names the model's family and holds its files. */
+  export interface RecognizerConfig<Family = Record<string, unknown>> {
     featConfig: { sampleRate: number; featureDim: number };
-    /** Beside these, one key that names the family and holds its files. */
-    modelConfig: { tokens: string; numThreads: number; provider: string; [family: string]: unknown };
+    modelConfig: Family & { tokens: string; numThreads: number; provider: string };
   }
 
   export interface OfflineRecognizer {
-    createStream(): OfflineStream;
-    setConfig(config: OfflineRecognizerConfig): void;
+    createStream(): Stream;
+    setConfig(config: RecognizerConfig): void;
     /** Runs on one of libuv's threads. Several may run at once, unless `setConfig` is called between them. */
-    decodeAsync(stream: OfflineStream): Promise<OfflineResult>;
-    decode(stream: OfflineStream): void;
-    getResult(stream: OfflineStream): OfflineResult;
+    decodeAsync(stream: Stream): Promise<OfflineResult>;
   }
 
   export interface SpeakerEmbeddingExtractor {
-    createStream(): OnlineStream & { inputFinished(): void };
-    compute(stream: OnlineStream, externalBuffer: boolean): Float32Array;
+    createStream(): Stream & { inputFinished(): void };
+    compute(stream: Stream, externalBuffer: boolean): Float32Array;
   }
 
   export interface Vad {
@@ -93,8 +81,8 @@ declare module 'sherpa-onnx-node' {
       provider: string;
     }) => SpeakerEmbeddingExtractor;
     Vad: new (config: VadConfig, bufferSeconds: number) => Vad;
-    OnlineRecognizer: new (config: OnlineRecognizerConfig) => OnlineRecognizer;
-    OfflineRecognizer: new (config: OfflineRecognizerConfig) => OfflineRecognizer;
+    OnlineRecognizer: new (config: RecognizerConfig<{ transducer: TransducerFiles }>) => OnlineRecognizer;
+    OfflineRecognizer: new (config: RecognizerConfig) => OfflineRecognizer;
   };
   export default sherpa;
 }

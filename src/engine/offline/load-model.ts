@@ -1,4 +1,4 @@
-import sherpa, { type OfflineRecognizerConfig, type OfflineResult } from 'sherpa-onnx-node';
+import sherpa, { type OfflineResult, type RecognizerConfig } from 'sherpa-onnx-node';
 import type { OfflineModel } from '../../models/model.js';
 import type { RecognizerOptions } from '../runtime.js';
 import { SAMPLE_RATE } from '../samples.js';
@@ -17,7 +17,7 @@ export function loadOffline(
   { model, threads, provider }: RecognizerOptions<OfflineModel>,
   familyConfig: (settings?: object) => object,
 ): Decode {
-  const config = (settings?: object): OfflineRecognizerConfig => ({
+  const config = (settings?: object): RecognizerConfig => ({
     featConfig: { sampleRate: SAMPLE_RATE, featureDim: 80 },
     modelConfig: { ...familyConfig(settings), tokens: model.files.tokens, numThreads: threads, provider },
   });

@@ -1,5 +1,5 @@
 // The decoding process of a streaming engine.
-import type { OnlineRecognizer, OnlineResult, OnlineStream } from 'sherpa-onnx-node';
+import type { OnlineRecognizer, OnlineResult, Stream } from 'sherpa-onnx-node';
 import type { StreamingModel } from '../../models/model.js';
 import { serveDecodes } from '../decoding-process.js';
 import { noteStreamReleased } from '../native-memory.js';
@@ -18,9 +18,9 @@ export type StreamingRequest = { decode: Chunk[] } | { release: number };
 /** One result for each chunk, or `undefined` where it could not be read. */
 export type StreamingReply = (OnlineResult | undefined)[];
 
-const streams = new Map<number, OnlineStream>();
+const streams = new Map<number, Stream>();
 
-function feed(recognizer: OnlineRecognizer, { streamId, language, samples }: Chunk): OnlineStream {
+function feed(recognizer: OnlineRecognizer, { streamId, language, samples }: Chunk): Stream {
   let stream = streams.get(streamId);
   if (!stream) {
     stream = recognizer.createStream();
@@ -31,7 +31,7 @@ function feed(recognizer: OnlineRecognizer, { streamId, language, samples }: Chu
   return stream;
 }
 
-function resultOf(recognizer: OnlineRecognizer, stream: OnlineStream): OnlineResult | undefined {
+function resultOf(recognizer: OnlineRecognizer, stream: Stream): OnlineResult | undefined {
   try {
     return recognizer.getResult(stream);
   } catch {
