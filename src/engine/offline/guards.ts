@@ -62,175 +62,152 @@ const CUT_REACH_SECONDS = 0.7;
 const MAX_SPLITS = 2;
 
 /** The words in one piece of audio. It runs one decode at a time, since the scheduler gives it one core's place. */
-export function hear(
+export async function hear(
   recognizer: UtteranceRecognizer,
   audio: FloatAudio,
   options: DecodeOptions,
   guards: readonly Guard[] = GUARDS,
 ): Promise<ModelOutput> {
-  return new Hearing(recognizer, audio, options, guards).result();
-}
-
-class Hearing {
-  readonly #recognizer: UtteranceRecognizer;
-  readonly #audio: FloatAudio;
-  readonly #options: DecodeOptions;
-  readonly #guards: readonly Guard[];
-  readonly #voice: VoiceMap;
-  /** Of the caller's earlier speech, in dB. */
-  readonly #callerLevel: number | undefined;
+  const { context, once } = options;
+  const callerLevel = context && new VoiceMap(context.audio).voiceLevel;
+  const voice = new VoiceMap(audio, guards.includes('distant') ? callerLevel : undefined);
+  const whole = { start: 0, end: secondsOf(audio) };
+  const sound = trimmed(whole, voice);
+  // Any cut changes a few doubtful words, so it must save half of the work. A call's audio has been cut already.
+  const worthwhile = whole.end > TRIMMED_FROM_SECONDS && 2 * (sound.end - sound.start) <= whole.end;
+  const heard = worthwhile || context ? sound : whole;
   /** The words that each lead-in has given, so that none is decoded twice. */
-  readonly #led = new Map<Phrase, Word[] | undefined>();
+  const led = new Map<Phrase, Word[] | undefined>();
   /** As the model named it, when it first had words. */
-  #language: string | undefined;
+  let language: string | undefined;
+  // A translation's words do not follow the sound.
+  const hasTimes = (words: readonly Word[]): boolean => !options.translate && words.every(isTimed);
 
-  constructor(recognizer: UtteranceRecognizer, audio: FloatAudio, options: DecodeOptions, guards: readonly Guard[]) {
-    this.#recognizer = recognizer;
-    this.#audio = audio;
-    this.#options = options;
-    this.#guards = guards;
-    this.#callerLevel = options.context && new VoiceMap(options.context.audio).voiceLevel;
-    this.#voice = new VoiceMap(audio, guards.includes('distant') ? this.#callerLevel : undefined);
+  const tokens = timedBySound(await bestWords(), voice.stretches, whole.end);
+  return { tokens, language };
+
+  async function bestWords(): Promise<Word[]> {
+    const voicedSeconds = secondsIn(voice.voicedIn(heard), heard);
+    if (!guards.includes('language') || voicedSeconds === 0) return alone(MAX_SPLITS);
+    const short = voicedSeconds <= SHORT_SECONDS;
+    const answer: ShortAnswer = {
+      voicedSeconds,
+      belowCallerDb: (callerLevel ?? voice.voiceLevel) - voice.voiceLevel,
+      // With a context to try next, skipped talk is not decoded again in two halves.
+      alone: () => alone(short && context ? 0 : MAX_SPLITS),
+      after: afterLeadIn,
+      recordings: () => (recognizer.guessesLanguage ? recordedLeadIns(audioIn(heard, audio), options.language) : []),
+    };
+    const words = await (short ? hearShortAnswer(answer, options) : answer.alone());
+    return once ? words : inOwnScript(words, answer);
   }
 
-  async result(): Promise<ModelOutput> {
-    const whole = { start: 0, end: secondsOf(this.#audio) };
-    const trimmed = this.#trimmed(whole);
-    // Any cut changes a few doubtful words, so it must save half of the work. A call's audio has been cut already.
-    const worthwhile = whole.end > TRIMMED_FROM_SECONDS && 2 * (trimmed.end - trimmed.start) <= whole.end;
-    const words = await this.#words(worthwhile || this.#options.context ? trimmed : whole);
-    return { tokens: timedBySound(words, this.#voice.stretches, whole.end), language: this.#language };
+  async function alone(splits: number): Promise<Word[]> {
+    const words = await withoutSkips(heard, once ? 0 : splits);
+    const judged = guards.includes('distant') && words.every(isScored) && hasTimes(words);
+    return judged ? withoutDistant(words, voice) : words;
   }
 
-  /** A part from its first sound to its last, with margins. */
-  #trimmed(part: Span): Span {
-    const sounds = this.#voice.stretches.filter((stretch) => overlapOf(stretch, part) > 0);
-    const { start, end } = widened(
-      { start: sounds[0]?.start ?? part.start, end: sounds.at(-1)?.end ?? part.end },
-      MARGIN_SECONDS,
-    );
-    return { start: Math.max(part.start, start), end: Math.min(part.end, end) };
-  }
-
-  #audioIn({ start, end }: Span): FloatAudio {
-    const { samples, sampleRate } = this.#audio;
-    return { samples: samples.slice(Math.round(start * sampleRate), Math.round(end * sampleRate)), sampleRate };
-  }
-
-  async #decode(part: Span): Promise<Word[]> {
-    if (this.#guards.includes('voiceless') && secondsIn(this.#voice.stretches, part) === 0) return [];
-    const options = { ...this.#options, language: this.#options.language ?? this.#language };
-    const { tokens, language } = await this.#recognizer.transcribe(this.#audioIn(part), options);
-    const words = this.#wordsIn(continued([], tokens, part.start), part);
-    if (words.length > 0) this.#language ??= language;
-    return words;
-  }
-
-  #wordsIn(tokens: readonly ModelToken[], part: Span): Word[] {
-    const words = wordsOf(tokens);
-    if (!this.#guards.includes('voiceless')) return words;
-    const timed = this.#hasTimes(words);
-    // Notes of music with rests between them look like single words. So unsure words need talk in the audio.
-    const several = words.length >= SENTENCE_WORDS || this.#voice.pitchedSeconds(part) >= UNSURE.seconds;
-    if (timed && several && confidenceOf(words) < UNSURE.confidence && !this.#voice.holdsTalk(part)) return [];
-    const voice = this.#voice.voicedIn(part);
-    return withoutVoiceless(timed && endsInExtraWord(words, voice) ? withoutLast(words) : words, voice, timed);
+  async function afterLeadIn(leadIn: Phrase): Promise<Word[] | undefined> {
+    if (!led.has(leadIn)) {
+      const tokens = await hearAfter(leadIn, recognizer, audioIn(heard, audio));
+      led.set(leadIn, tokens && wordsIn(tokens, heard));
+    }
+    return led.get(leadIn);
   }
 
   /** Decodes a part, and again in two halves if talk in it has no words. They share no audio, so no word comes twice. */
-  async #withoutSkips(part: Span, splits: number): Promise<Word[]> {
-    const words = await this.#decode(part);
-    if (!this.#guards.includes('skipped') || splits === 0 || !this.#hasTimes(words)) return words;
+  async function withoutSkips(part: Span, splits: number): Promise<Word[]> {
+    const words = await decode(part);
+    if (!guards.includes('skipped') || splits === 0 || !hasTimes(words)) return words;
     // Digits that are read out flatly may not pass for talk. Beside other words, a voice as loud as theirs is enough,
     // if the model gives probabilities by which to judge what it then finds.
-    const near = words.some(isScored) ? this.#voice.nearVoice : [];
-    const spoken = (gap: Span): boolean => this.#voice.holdsTalk(gap) || secondsIn(near, gap) >= ONE_WORD_SECONDS;
+    const near = words.some(isScored) ? voice.nearVoice : [];
+    const spoken = (gap: Span): boolean => voice.holdsTalk(gap) || secondsIn(near, gap) >= ONE_WORD_SECONDS;
     const skipped = betweenWords(words, part).find(
-      (gap) => this.#voice.pitchedSeconds(gap) >= SKIPPED_SECONDS && spoken(gap),
+      (gap) => voice.pitchedSeconds(gap) >= SKIPPED_SECONDS && spoken(gap),
     );
-    const at = skipped && this.#cutFor(skipped, part);
+    const at = skipped && cutFor(skipped, part, voice);
     if (!skipped || !at) return words;
 
     // The silence around speech is often why it was skipped.
-    const before = await this.#withoutSkips(this.#trimmed({ start: part.start, end: at }), splits - 1);
-    const after = await this.#withoutSkips(this.#trimmed({ start: at, end: part.end }), splits - 1);
+    const before = await withoutSkips(trimmed({ start: part.start, end: at }, voice), splits - 1);
+    const after = await withoutSkips(trimmed({ start: at, end: part.end }, voice), splits - 1);
     const again = wordsOf(continued(before.flat(), after.flat(), 0));
     // A model with no probabilities may invent words for a distant voice, so those do not count as found.
-    const judged = (word: Word): boolean => isScored(word) || !stretchOf(word, this.#voice.stretches)?.distant;
+    const judged = (word: Word): boolean => isScored(word) || !stretchOf(word, voice.stretches)?.distant;
     const found = again.filter((word) => overlapOf(spanOf(word), skipped) >= 0 && judged(word));
     // A number may be one word in one hearing and several in the next, so the count alone may not show the gain.
     const unheard = (some: Word[]): number =>
-      betweenWords(some, part).reduce((sum, gap) => sum + this.#voice.pitchedSeconds(gap), 0);
+      betweenWords(some, part).reduce((sum, gap) => sum + voice.pitchedSeconds(gap), 0);
     const gains = again.length > words.length || unheard(words) - unheard(again) >= SKIPPED_SECONDS;
     return gains && confidenceOf(found) >= LIKELY ? again : words;
   }
 
-  /** In a pause at what was skipped, or else at the quietest point near its edge. If it is all, near its middle. */
-  #cutFor(skipped: Span, part: Span): number | undefined {
-    const voiced = this.#voice.voicedIn(part);
-    const [widest] = voiced
-      .slice(1)
-      .map(({ start }, index) => ({ start: (voiced[index] as Span).end, end: start }))
-      .filter((pause) => overlapOf(pause, skipped) > -CUT_REACH_SECONDS)
-      .sort((a, b) => b.end - b.start - (a.end - a.start));
-    if (widest) return this.#voice.quietestIn(widest);
-
-    const start = Math.max(part.start, voiced[0]?.start ?? 0) + WORD_REACH_SECONDS;
-    const end = Math.min(part.end, voiced.at(-1)?.end ?? part.end) - WORD_REACH_SECONDS;
-    // One word is not to be cut in two.
-    if (end - start < WORD_REACH_SECONDS) return undefined;
-    const near = [skipped.start, skipped.end].find((edge) => edge > start && edge < end) ?? (start + end) / 2;
-    return this.#voice.quietestIn({
-      start: Math.max(start, near - CUT_REACH_SECONDS),
-      end: Math.min(end, near + CUT_REACH_SECONDS),
-    });
+  async function decode(part: Span): Promise<Word[]> {
+    if (guards.includes('voiceless') && secondsIn(voice.stretches, part) === 0) return [];
+    const asked = { ...options, language: options.language ?? language };
+    const output = await recognizer.transcribe(audioIn(part, audio), asked);
+    const words = wordsIn(output.tokens, part);
+    if (words.length > 0) language ??= output.language;
+    return words;
   }
 
-  /** A quiet party to the call is as faint as someone across the room, but the model is sure of their sentences. */
-  #withoutDistant(words: Word[]): Word[] {
-    const { stretches } = this.#voice;
-    if (!this.#guards.includes('distant') || !words.every(isScored) || !this.#hasTimes(words)) return words;
-    const overheard = stretches
-      .filter(({ distant }) => distant)
-      .map((stretch) => words.filter((word) => stretchOf(word, stretches) === stretch))
-      .filter((run) => run.length >= OVERHEARD_WORDS && confidenceOf(run) < SURE)
-      .flat();
-    return words.filter((word) => !overheard.includes(word));
+  function wordsIn(tokens: readonly ModelToken[], part: Span): Word[] {
+    const words = wordsOf(continued([], tokens, part.start));
+    if (!guards.includes('voiceless')) return words;
+    const timed = hasTimes(words);
+    // Notes of music with rests between them look like single words. So unsure words need talk in the audio.
+    const several = words.length >= SENTENCE_WORDS || voice.pitchedSeconds(part) >= UNSURE.seconds;
+    if (timed && several && confidenceOf(words) < UNSURE.confidence && !voice.holdsTalk(part)) return [];
+    const voiced = voice.voicedIn(part);
+    return withoutVoiceless(timed && endsInExtraWord(words, voiced) ? withoutLast(words) : words, voiced, timed);
   }
+}
 
-  async #words(whole: Span): Promise<Word[]> {
-    const { context, language } = this.#options;
-    const voicedSeconds = secondsIn(this.#voice.voicedIn(whole), whole);
-    if (!this.#guards.includes('language') || voicedSeconds === 0) return this.#alone(whole, MAX_SPLITS);
-    const short = voicedSeconds <= SHORT_SECONDS;
-    const answer: ShortAnswer = {
-      voicedSeconds,
-      belowCallerDb: (this.#callerLevel ?? this.#voice.voiceLevel) - this.#voice.voiceLevel,
-      // With a context to try next, skipped talk is not decoded again in two halves.
-      alone: () => this.#alone(whole, short && context ? 0 : MAX_SPLITS),
-      after: (leadIn) => this.#after(leadIn, whole),
-      recordings: () => (this.#recognizer.guessesLanguage ? recordedLeadIns(this.#audioIn(whole), language) : []),
-    };
-    const words = await (short ? hearShortAnswer(answer, this.#options) : answer.alone());
-    return this.#options.once ? words : inOwnScript(words, answer);
-  }
+/** A part from its first sound to its last, with margins. */
+function trimmed(part: Span, voice: VoiceMap): Span {
+  const sounds = voice.stretches.filter((stretch) => overlapOf(stretch, part) > 0);
+  const { start, end } = widened(
+    { start: sounds[0]?.start ?? part.start, end: sounds.at(-1)?.end ?? part.end },
+    MARGIN_SECONDS,
+  );
+  return { start: Math.max(part.start, start), end: Math.min(part.end, end) };
+}
 
-  async #alone(whole: Span, splits: number): Promise<Word[]> {
-    return this.#withoutDistant(await this.#withoutSkips(whole, this.#options.once ? 0 : splits));
-  }
+function audioIn({ start, end }: Span, { samples, sampleRate }: FloatAudio): FloatAudio {
+  return { samples: samples.slice(Math.round(start * sampleRate), Math.round(end * sampleRate)), sampleRate };
+}
 
-  async #after(leadIn: Phrase, whole: Span): Promise<Word[] | undefined> {
-    if (!this.#led.has(leadIn)) {
-      const tokens = await hearAfter(leadIn, this.#recognizer, this.#audioIn(whole));
-      this.#led.set(leadIn, tokens && this.#wordsIn(continued([], tokens, whole.start), whole));
-    }
-    return this.#led.get(leadIn);
-  }
+/** In a pause at what was skipped, or else at the quietest point near its edge. If it is all, near its middle. */
+function cutFor(skipped: Span, part: Span, voice: VoiceMap): number | undefined {
+  const voiced = voice.voicedIn(part);
+  const [widest] = voiced
+    .slice(1)
+    .map(({ start }, index) => ({ start: (voiced[index] as Span).end, end: start }))
+    .filter((pause) => overlapOf(pause, skipped) > -CUT_REACH_SECONDS)
+    .sort((a, b) => b.end - b.start - (a.end - a.start));
+  if (widest) return voice.quietestIn(widest);
 
-  /** A translation's words do not follow the sound. */
-  #hasTimes(words: readonly Word[]): boolean {
-    return !this.#options.translate && words.every(isTimed);
-  }
+  const start = Math.max(part.start, voiced[0]?.start ?? 0) + WORD_REACH_SECONDS;
+  const end = Math.min(part.end, voiced.at(-1)?.end ?? part.end) - WORD_REACH_SECONDS;
+  // One word is not to be cut in two.
+  if (end - start < WORD_REACH_SECONDS) return undefined;
+  const near = [skipped.start, skipped.end].find((edge) => edge > start && edge < end) ?? (start + end) / 2;
+  return voice.quietestIn({
+    start: Math.max(start, near - CUT_REACH_SECONDS),
+    end: Math.min(end, near + CUT_REACH_SECONDS),
+  });
+}
+
+/** A quiet party to the call is as faint as someone across the room, but the model is sure of their sentences. */
+function withoutDistant(words: readonly Word[], { stretches }: VoiceMap): Word[] {
+  const overheard = stretches
+    .filter(({ distant }) => distant)
+    .map((stretch) => words.filter((word) => stretchOf(word, stretches) === stretch))
+    .filter((run) => run.length >= OVERHEARD_WORDS && confidenceOf(run) < SURE)
+    .flat();
+  return words.filter((word) => !overheard.includes(word));
 }
 
 /** Words with no voice under them are judged in runs, so that one weak word of a whispered sentence stays in it. */

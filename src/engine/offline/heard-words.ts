@@ -91,12 +91,10 @@ export function timedBySound(words: readonly Word[], stretches: readonly Span[],
       if (token.start === undefined) tokens.push(token);
       else if (previous && /^\p{P}+$/u.test(token.text)) {
         tokens.push({ ...token, start: previous.end ?? previous.start, end: previous.end });
-      } else
-        tokens.push({
-          ...token,
-          start: inside(token.start),
-          end: token.end === undefined ? undefined : inside(token.end),
-        });
+      } else {
+        const end = token.end === undefined ? undefined : inside(token.end);
+        tokens.push({ ...token, start: inside(token.start), end });
+      }
     }
   }
   return tokens;
