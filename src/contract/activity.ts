@@ -17,12 +17,18 @@ export interface ActivityDetector {
   push(samples: Int16Array, judged: Verdict): void;
 }
 
+/** The sum of the squares of the samples. */
+export function energyOf(samples: Int16Array | Float32Array, from = 0, to = samples.length): number {
+  let energy = 0;
+  for (let at = from; at < to; at++) energy += (samples[at] as number) ** 2;
+  return energy;
+}
+
 /** Where best to cut speech that has no pause: the middle of its last quietest window, or its end if none fits. */
 export function quietestPoint(samples: Int16Array | Float32Array, window: number, step = window): number {
   let quietest = { at: samples.length, energy: Number.POSITIVE_INFINITY };
   for (let from = 0; from + window <= samples.length; from += step) {
-    let energy = 0;
-    for (let at = from; at < from + window; at++) energy += (samples[at] as number) ** 2;
+    const energy = energyOf(samples, from, from + window);
     if (energy <= quietest.energy) quietest = { at: from + Math.floor(window / 2), energy };
   }
   return quietest.at;

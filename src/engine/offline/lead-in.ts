@@ -3,6 +3,7 @@
 // caller's own earlier speech. The others are recordings, and `lead-ins/README.md` says how they were made.
 import { fileURLToPath } from 'node:url';
 import sherpa from 'sherpa-onnx-node';
+import { energyOf } from '../../contract/activity.js';
 import { lettersOf, spanOf, type Word, wordsOf } from './heard-words.js';
 import { joinTokens } from './model-tokens.js';
 import { type FloatAudio, type ModelToken, type Phrase, secondsOf, type UtteranceRecognizer } from './recognizer.js';
@@ -11,27 +12,22 @@ import { type FloatAudio, type ModelToken, type Phrase, secondsOf, type Utteranc
  * In the order to try them. Each is spoken with a falling voice, as if whole, since a model goes on from an unfinished
  * phrase with words of its own. A neutral phrase comes before one that suggests a number.
  */
-const RECORDINGS: ReadonlyMap<string, readonly { text: string; file: string }[]> = new Map([
-  [
-    'en',
-    [
-      { text: 'my answer is', file: 'en' },
-      { text: 'the number is', file: 'en-number' },
-    ],
-  ],
-  ['de', [{ text: 'meine antwort ist', file: 'de' }]],
-  ['es', [{ text: 'mi respuesta es', file: 'es' }]],
-  ['fr', [{ text: 'alors je dis', file: 'fr' }]],
-  ['it', [{ text: 'la mia risposta è', file: 'it' }]],
-  ['pt', [{ text: 'a minha resposta é', file: 'pt' }]],
-]);
+const RECORDINGS = [
+  { language: 'en', text: 'my answer is', file: 'en' },
+  { language: 'en', text: 'the number is', file: 'en-number' },
+  { language: 'de', text: 'meine antwort ist', file: 'de' },
+  { language: 'es', text: 'mi respuesta es', file: 'es' },
+  { language: 'fr', text: 'alors je dis', file: 'fr' },
+  { language: 'it', text: 'la mia risposta è', file: 'it' },
+  { language: 'pt', text: 'a minha resposta é', file: 'pt' },
+];
 const PAUSE_SECONDS = 0.2;
 /** The end of a lead-in is known by this many of its words. Its first word may have been cut short. */
 const ENDING_WORDS = 3;
 
 /** The recordings in a language, at the audio's own rate and level, since a model scales its features over the whole. */
-export function recordedLeadIns({ samples, sampleRate }: FloatAudio, language = ''): Phrase[] {
-  return (RECORDINGS.get(language) ?? []).map(({ text, file }) => {
+export function recordedLeadIns({ samples, sampleRate }: FloatAudio, language?: string): Phrase[] {
+  return RECORDINGS.filter((recording) => recording.language === language).map(({ text, file }) => {
     const recorded = sherpa.readWave(fileURLToPath(new URL(`lead-ins/${file}.wav`, import.meta.url)));
     const phrase = new sherpa.LinearResampler(recorded.sampleRate, sampleRate).flush(recorded.samples);
     const gain = levelOf(samples) / levelOf(phrase);
@@ -97,8 +93,4 @@ export function echoes(leadIn: Phrase, led: readonly Word[], unled: readonly Wor
 const keysOf = (words: readonly Word[]): string[] => words.map((word) => lettersOf([word]));
 const keysIn = ({ text }: Phrase): string[] => keysOf(text.split(' ').map((text) => [{ text }]));
 
-function levelOf(samples: Float32Array): number {
-  let sum = 0;
-  for (let i = 0; i < samples.length; i++) sum += (samples[i] as number) ** 2;
-  return Math.sqrt(sum / samples.length);
-}
+const levelOf = (samples: Float32Array): number => Math.sqrt(energyOf(samples) / samples.length);

@@ -1,5 +1,5 @@
 // Speech rises and falls with its syllables, while silence, noise and hum are level. This finds what rises.
-import { quietestPoint } from '../../contract/activity.js';
+import { energyOf, quietestPoint } from '../../contract/activity.js';
 import type { FloatAudio } from './recognizer.js';
 
 export const FRAME_SECONDS = 0.04;
@@ -53,9 +53,7 @@ function levelsIn(audio: FloatAudio, hertz: number): number[] {
   const frame = Math.round(FRAME_SECONDS * sampleRate);
   const levels: number[] = [];
   for (let start = 0; start + frame <= samples.length; start += frame) {
-    let energy = 0;
-    for (let i = start; i < start + frame; i++) energy += (samples[i] as number) ** 2;
-    levels.push(Math.max(SILENT_DB, 10 * Math.log10(energy / frame)));
+    levels.push(Math.max(SILENT_DB, 10 * Math.log10(energyOf(samples, start, start + frame) / frame)));
   }
   return levels;
 }

@@ -1,5 +1,5 @@
 // Offline models write words for silence and noise, so they are sent only what could hold speech.
-import { quietestPoint } from '../../contract/activity.js';
+import { energyOf, quietestPoint } from '../../contract/activity.js';
 import type { ReadableAudio } from '../audio-log.js';
 import type { Range } from '../events.js';
 import type { RecognitionContext } from '../recognition/recognition.js';
@@ -42,9 +42,7 @@ export function samplesIn(audio: ReadableAudio, { start, end }: Range): Int16Arr
 
 /** The mean square of a range's samples. */
 export function powerOf(audio: ReadableAudio, range: Range): number {
-  let sum = 0;
-  for (const sample of samplesIn(audio, range)) sum += sample * sample;
-  return sum / (range.end - range.start);
+  return energyOf(samplesIn(audio, range)) / (range.end - range.start);
 }
 
 /** The middle of a range's quietest tenth of a second, and the power there. It is infinite in a shorter range. */
