@@ -34,6 +34,7 @@ interface DecodingSettings {
 export class DecodingProcess<Request, Reply> {
   /** Rejects with the cause when the process ends, which the engine does not outlive. */
   readonly failure: Promise<never>;
+  /** The CPU time that it has used in all. */
   cpuMs = 0;
   residentBytes = 0;
   readonly #child: ChildProcess;

@@ -1,5 +1,6 @@
 import type { OfflineResult } from '../../protocol/sherpa-offline.js';
 import type { CorePlan } from '../cores.js';
+import type { DecodingProcess } from '../decoding-process.js';
 import { labelledCounter } from '../metrics.js';
 import { LOAD_WINDOW_MS, Scheduler } from '../scheduler.js';
 import type { BatchRun } from '../traces.js';
@@ -15,11 +16,7 @@ const MAX_HEARD_MS = 2 * LOAD_WINDOW_MS;
 /** How often files ask whether the calls, for which they leave a core free, have ended. */
 const CALLS_ENDED_EVERY_MS = 500;
 
-interface Decoder {
-  ask(request: UtteranceRequest, signal: AbortSignal): Promise<UtteranceReply>;
-  /** The CPU time that it has used in all. */
-  readonly cpuMs: number;
-}
+type Decoder = Pick<DecodingProcess<UtteranceRequest, UtteranceReply>, 'ask' | 'cpuMs'>;
 
 interface WaitingJob extends Waiting {
   readonly job: OfflineJob;

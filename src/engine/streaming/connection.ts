@@ -180,31 +180,26 @@ export class StreamingConnection extends Connection {
  */
 export class Segments {
   #segment = 0;
-  /** How much of each list lies in earlier segments. A dropped `<unk>` makes them differ. */
-  #sent = { tokens: 0, timestamps: 0, probabilities: 0, text: 0 };
+  /** The result in which the last segment ended. Its lists may differ in length, after a dropped `<unk>`. */
+  #sent = NO_WORDS;
 
   /** What `whole` adds to the segments before. */
   next(whole: OnlineResult): OnlineResult {
     const sent = this.#sent;
-    const tokens = whole.tokens.slice(sent.tokens);
-    const text = whole.text.slice(sent.text);
+    const tokens = whole.tokens.slice(sent.tokens.length);
+    const text = whole.text.slice(sent.text.length);
     const result = {
       ...whole,
       text,
       tokens,
-      timestamps: whole.timestamps.slice(sent.timestamps),
-      ys_probs: whole.ys_probs.slice(sent.probabilities),
+      timestamps: whole.timestamps.slice(sent.timestamps.length),
+      ys_probs: whole.ys_probs.slice(sent.ys_probs.length),
       segment: this.#segment,
     };
     // The bytes of one character must be read together, and sherpa-onnx takes back a space if Chinese follows it.
     if (/\S$/.test(text) && tokens.join('').trim() === text.trim()) {
       this.#segment++;
-      this.#sent = {
-        tokens: whole.tokens.length,
-        timestamps: whole.timestamps.length,
-        probabilities: whole.ys_probs.length,
-        text: whole.text.length,
-      };
+      this.#sent = whole;
     }
     return result;
   }

@@ -25,14 +25,17 @@ export interface OfflinePool {
 /** One range of the log, sent to an offline pool. */
 export class RangeJob {
   readonly heard: Range;
+  /** Null while it runs. */
+  outcome: JobOutcome['kind'] | null = null;
+  /** On the client's clock. */
+  words: readonly Word[] = [];
+  /** When it began, last went to another backend, or ended. */
+  changedAt: WallMs;
   readonly #context: RecognitionContext;
   readonly #samples: Int16Array;
   readonly #askedLanguage: string | undefined;
   readonly #running: RunningJob;
-  #outcome: JobOutcome | null = null;
-  #words: readonly Word[] = [];
   #loss: Pick<Failover, 'cause' | 'failedAt'> | null = null;
-  #changedAt: WallMs;
   #hurried = false;
 
   constructor(
@@ -45,7 +48,7 @@ export class RangeJob {
   ) {
     this.heard = heard;
     this.#context = context;
-    this.#changedAt = now;
+    this.changedAt = now;
     this.#samples = samplesIn(context.audio, heard);
     this.#askedLanguage = context.language.asked;
     // A model hears a job in the language of the phrase before it, which the client may since have changed.
@@ -56,31 +59,16 @@ export class RangeJob {
         lost: (cause) =>
           pool.input((failedAt) => {
             this.#loss = { cause, failedAt };
-            this.#changedAt = failedAt;
+            this.changedAt = failedAt;
           }),
         ended: (outcome) => pool.input((endedAt) => this.#end(outcome, endedAt)),
       },
     );
   }
 
-  /** Null while it runs. */
-  get outcome(): JobOutcome['kind'] | null {
-    return this.#outcome?.kind ?? null;
-  }
-
-  /** On the client's clock. */
-  get words(): readonly Word[] {
-    return this.#words;
-  }
-
-  /** When it began, last went to another backend, or ended. */
-  get changedAt(): WallMs {
-    return this.#changedAt;
-  }
-
   /** Its words up to a pause. Only a draft has heard on past the end of its piece. */
   wordsTo(pause: ClientSample): readonly Word[] {
-    return pause < this.heard.end ? this.#words.slice(0, countBefore(this.#words, pause)) : this.#words;
+    return pause < this.heard.end ? this.words.slice(0, countBefore(this.words, pause)) : this.words;
   }
 
   /** The last few words before a pause, if they end a sentence and the model was sure of them. */
@@ -98,28 +86,28 @@ export class RangeJob {
   }
 
   hurry(request: CutRequest): void {
-    if (this.#hurried || this.#outcome) return;
+    if (this.#hurried || this.outcome) return;
     this.#hurried = true;
     this.#running.hurry(request);
   }
 
   giveWay(): void {
-    if (!this.#outcome) this.#running.giveWay();
+    if (!this.outcome) this.#running.giveWay();
   }
 
   cancel(): void {
-    if (!this.#outcome) this.#running.cancel();
+    if (!this.outcome) this.#running.cancel();
   }
 
   #end(outcome: JobOutcome, now: WallMs): void {
     const { start, end } = this.heard;
     const { language, lengths } = this.#context;
-    this.#outcome = outcome;
-    this.#changedAt = now;
+    this.outcome = outcome.kind;
+    this.changedAt = now;
     if (outcome.kind !== 'decoded') return;
-    this.#words = outcome.words.map((word) => ({ ...word, start: start + word.start, end: start + word.end }));
-    const sure = totalLength(this.#words) >= lengths.ofMs(ENOUGH_FOR_LANGUAGE_MS);
-    if (this.#words.length > 0) language.heard(outcome.language, sure);
+    this.words = outcome.words.map((word) => ({ ...word, start: start + word.start, end: start + word.end }));
+    const sure = totalLength(this.words) >= lengths.ofMs(ENOUGH_FOR_LANGUAGE_MS);
+    if (this.words.length > 0) language.heard(outcome.language, sure);
     if (this.#loss) {
       this.#context.report({ type: 'failover', ...this.#loss, recoveredAt: now, replaySamples: end - start });
     }
