@@ -83,3 +83,12 @@ test.each([
   const issues = configSchema.safeParse({ pools: configs }).error?.issues;
   expect(issues?.map(({ message }) => message)).toEqual([expect.stringMatching(cause)]);
 });
+
+test.each([
+  [{ aliases: ['other'], gateSilence: false, fallback: 'others' }, true],
+  [{ chunkMs: 160 }, false],
+  [{ settingOfALaterRelease: 1 }, false],
+])('a running pool takes %j at a reload with no new canaries: %s', async (changes, taken) => {
+  const { backends: running, config } = pools.choose();
+  expect(await running.canTake({ ...config, ...changes }, undefined, running.services.stallMs)).toBe(taken);
+});

@@ -9,9 +9,9 @@ import type { OfflineAnnouncement } from '../../protocol/sherpa-offline.js';
 import { BackendFault } from '../wire/connection.js';
 import type { OfflineFlavour, StreamingFlavour } from '../wire/flavours.js';
 
-const TIMING = ['chunkMs', 'windowMs', 'tailMs', 'leadInMs', 'serverPaddingMs'] as const;
-/** The settings that a canary goes by. When one changes, every backend has to be tested anew. */
-export const TESTED_SETTINGS = ['sampleRate', 'maxActiveConnections', 'languages', 'canary', ...TIMING] as const;
+const ROUTING = ['backends', 'dns', 'aliases', 'secondPass', 'fallback', 'files'] as const;
+/** The settings that a running pool can take at a reload. When any other changes, every backend is tested anew. */
+export const ADJUSTABLE_SETTINGS = [...ROUTING, 'finalize', 'gateSilence', 'reserveSlots', 'runtime'] as const;
 
 interface Clip {
   readonly samples: Int16Array;
@@ -23,7 +23,7 @@ interface Clip {
 
 /** What a pool requires of a backend. */
 export interface CanarySpec {
-  readonly pool: Pick<PoolConfig, (typeof TESTED_SETTINGS)[number]>;
+  readonly pool: Omit<PoolConfig, (typeof ADJUSTABLE_SETTINGS)[number]>;
   readonly clip?: Clip | undefined;
   /** Takes the runtime that a backend announced, and gives the pool's. A stock server announces none. */
   runtime(announced: Runtime | undefined): Runtime;

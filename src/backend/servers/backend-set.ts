@@ -8,7 +8,7 @@ import { type ModelIdentity, sameModel } from '../../models/identity.js';
 import { within } from '../../store/deadline.js';
 import type { Slot } from '../../store/slots.js';
 import type { Candidate, SlotRequest } from '../../store/store.js';
-import { type CanarySpec, canaryClip, TESTED_SETTINGS } from '../canary/spec.js';
+import { ADJUSTABLE_SETTINGS, type CanarySpec, canaryClip } from '../canary/spec.js';
 import { Backend, type BackendContext, backendId, type PoolServices } from './backend.js';
 import { Discovery } from './discovery.js';
 
@@ -83,7 +83,8 @@ export class BackendSet {
 
   /** Whether `reconfigure` can take these settings, or they need a new set. Rejects when the canary's clip cannot be read. */
   async canTake(config: PoolConfig, runtime: Runtime | undefined, stallMs: number): Promise<boolean> {
-    const sameSettings = TESTED_SETTINGS.every((key) => isDeepStrictEqual(config[key], this.config[key]));
+    const adjustable = Object.fromEntries(ADJUSTABLE_SETTINGS.map((key) => [key, null]));
+    const sameSettings = isDeepStrictEqual({ ...config, ...adjustable }, { ...this.config, ...adjustable });
     if (stallMs !== this.services.stallMs || !sameSettings) return false;
     const sameRuntime = runtime === this.#configuredRuntime || runtime === this.runtime;
     return sameRuntime && isDeepStrictEqual(await canaryClip(config), this.#clip);
