@@ -28,35 +28,25 @@ export interface PreparedPools {
 /** Every pool of a gateway. */
 export class Pools {
   /** In the config's order. The first is the default. */
-  all: readonly Pool[];
+  all: readonly Pool[] = [];
   readonly #services: Omit<PoolServices, 'stallMs'>;
-  readonly #firstConfig: Config['pools'];
   /** Removed or replaced by a reload, and still serving the sessions that they had. */
   readonly #retired = new Set<Pool>();
 
-  constructor(config: PoolsConfig, slots: Slots, logger: Logger, dial: Dial = dialSocket) {
+  constructor(slots: Slots, logger: Logger, dial: Dial = dialSocket) {
     this.#services = { slots, logger, dial };
-    this.#firstConfig = config.pools;
-    this.all = Object.entries(config.pools).map(([name, settings]) => this.#create(name, settings, config));
   }
 
   /**
-   * Resolves after the first canaries, passed or not. Rejects when a canary's clip cannot be read, or the engines that
-   * have answered show that a pool names a streaming one as its helper.
-   */
-  start(): Promise<void> {
-    return startAll(this.all, () => checkLinks(this.#firstConfig, this.all));
-  }
-
-  /**
-   * Gets ready for a new config, and changes nothing yet. Rejects as `start` does, and when a pool that serves now
-   * would be left with no backend that does.
+   * Gets ready for the first config or a later one, and changes nothing yet. Resolves after the first canaries, passed
+   * or not. Rejects when a canary's clip cannot be read, when the engines that have answered show that a pool names a
+   * streaming one as its helper, and when a pool that serves now would be left with no backend that does.
    */
   async prepare(config: PoolsConfig): Promise<PreparedPools> {
     const plan = await Promise.all(
       Object.entries(config.pools).map(async ([name, settings]) => {
         const runtime = configuredRuntime(config.pools, name);
-        const running = this.#named(name);
+        const running = poolNamed(this.all, name);
         const kept = running && (await running.backends.canTake(settings, runtime, config.session.stallMs));
         if (kept && running.backends.keepsABackend(settings)) return { pool: running, kept, settings, runtime };
         // When all of a pool's backends change, a temporary pool tests the new ones first.
@@ -66,10 +56,17 @@ export class Pools {
     );
     const next = plan.map(({ pool }) => pool);
     const fresh = plan.flatMap(({ trial }) => trial ?? []);
-    await startAll(fresh, async () => {
-      checkLinks(config.pools, next);
-      await Promise.all(fresh.map((pool) => checkSuccessor(pool, this.#named(pool.name))));
-    });
+    // It waits for all even when one fails, or a pool that is still starting could not be stopped.
+    const outcomes = await Promise.allSettled(fresh.map((pool) => pool.backends.start()));
+    try {
+      for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+      const [bad] = badPoolLinks(config.pools, (name) => poolNamed(next, name)?.backends.announcedRuntime);
+      if (bad) throw new Error(`${bad.path.join('.')}: ${bad.message}`);
+      await Promise.all(fresh.map((pool) => checkSuccessor(pool, poolNamed(this.all, pool.name))));
+    } catch (error) {
+      stopAll(fresh);
+      throw error;
+    }
     stopAll(fresh.filter((pool) => !next.includes(pool)));
 
     const apply = async (): Promise<void> => {
@@ -92,7 +89,7 @@ export class Pools {
    * when none serves it.
    */
   choose(model?: string, language?: string, mayUse: (pool: string) => boolean = () => true): Pool {
-    const named = this.#named(model);
+    const named = poolNamed(this.all, model);
     const choices = named ? [named] : [...this.#aliased(model), ...this.all];
     const allowed = choices.filter(({ name }) => mayUse(name));
     const pool = firstServing(allowed, language) ?? firstServing(choices, language);
@@ -105,16 +102,12 @@ export class Pools {
 
   /** Whether this is a pool's name or alias. */
   knows(model: string): boolean {
-    return this.#named(model) !== undefined || this.#aliased(model).length > 0;
+    return poolNamed(this.all, model) !== undefined || this.#aliased(model).length > 0;
   }
 
   /** Where a file that chose this pool is decoded: in its `files` pool, unless that lacks the language. */
   forFile(chosen: Pool, language?: string): Pool {
     return (chosen.files && firstServing([chosen.files], language)) ?? chosen;
-  }
-
-  #named(name: string | undefined): Pool | undefined {
-    return this.all.find((pool) => pool.name === name);
   }
 
   #aliased(model: string | undefined): Pool[] {
@@ -125,7 +118,7 @@ export class Pools {
     const logger = this.#services.logger.child({ pool: name });
     const services = { ...this.#services, stallMs: session.stallMs, logger };
     const backends = new BackendSet(settings, configuredRuntime(pools, name), services);
-    return new Pool(name, backends, (other) => this.#named(other));
+    return new Pool(name, backends, (other) => poolNamed(this.all, other));
   }
 
   async #retire(pool: Pool): Promise<void> {
@@ -138,26 +131,10 @@ export class Pools {
   }
 }
 
-/** If a pool cannot start, or `check` then throws, it stops them all and rejects. */
-async function startAll(pools: readonly Pool[], check: () => void | Promise<void>): Promise<void> {
-  // It waits for all even when one fails, or a pool that is still starting could not be stopped.
-  const outcomes = await Promise.allSettled(pools.map((pool) => pool.backends.start()));
-  try {
-    for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
-    await check();
-  } catch (error) {
-    stopAll(pools);
-    throw error;
-  }
-}
+const poolNamed = (pools: readonly Pool[], name?: string): Pool | undefined => pools.find((pool) => pool.name === name);
 
 function stopAll(pools: readonly Pool[]): void {
   for (const pool of pools) pool.backends.stop();
-}
-
-function checkLinks(config: Config['pools'], pools: readonly Pool[]): void {
-  const [bad] = badPoolLinks(config, (name) => pools.find((pool) => pool.name === name)?.backends.announcedRuntime);
-  if (bad) throw new Error(`${bad.path.join('.')}: ${bad.message}`);
 }
 
 /** Refuses a config that would stop a serving pool. A pool that is down already is not the config's fault. */

@@ -28,7 +28,7 @@ export class Gateway extends Services {
     const { config, secrets, log } = options;
     const telemetry = await startTelemetry('belay-gateway', log);
     const gateway = new Gateway(options, telemetry, await Tenancy.start(config, secrets, log));
-    await gateway.pools.start();
+    await (await gateway.pools.prepare(config)).apply();
     return gateway;
   }
 

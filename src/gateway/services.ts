@@ -58,7 +58,7 @@ export class Services {
     this.voiceModel = voiceModel;
     this.telemetry = telemetry;
     this.tenancy = tenancy;
-    this.pools = new Pools(config, tenancy.slots, log);
+    this.pools = new Pools(tenancy.slots, log);
     this.budget = new Budget(config.limits.maxBufferedMiB);
     this.metrics = new GatewayMetrics(Object.keys(config.pools));
   }

@@ -102,14 +102,14 @@ export async function startPools(configs: object, stallMs = 30_000, store: Store
   const link = new StoreLink(store, logger);
   await link.start();
   const slots = new Slots(link);
-  const pools = new Pools(configSchema.parse({ pools: configs, session: { stallMs } }), slots, logger, dial);
+  const pools = new Pools(slots, logger, dial);
   const users: { release(): unknown }[] = [];
   onTestFinished(async () => {
     pools.stop();
     for (const user of users) void user.release();
     await link.close();
   });
-  await pools.start();
+  await (await pools.prepare(configSchema.parse({ pools: configs, session: { stallMs } }))).apply();
   const pool = pools.choose();
   const status = (url: string) => pools.all.flatMap(({ backends }) => backends.all).find(({ id }) => id === url);
 

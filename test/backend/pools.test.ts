@@ -5,8 +5,14 @@ import type { Slots } from '../../src/store/slots.js';
 import { logger } from './harness.js';
 
 const backends = ['ws://127.0.0.1:1'];
-const poolsOf = (pools: object) => new Pools(configSchema.parse({ pools }), {} as Slots, logger);
-const pools = poolsOf({
+/** No canary gets a slot, so no backend is dialled. */
+async function poolsOf(configs: object) {
+  const pools = new Pools({ take: async () => null } as unknown as Slots, logger);
+  await (await pools.prepare(configSchema.parse({ pools: configs }))).apply();
+  pools.stop();
+  return pools;
+}
+const pools = await poolsOf({
   english: { backends, aliases: ['nova-*'], languages: ['en'] },
   medical: { backends, aliases: ['*-med*al', 'whisper-1'], languages: ['en'] },
   portuguese: { backends, languages: ['pt-PT'] },
@@ -38,7 +44,7 @@ test.each([
   ['en fr', 'give each one by itself'],
   ['English', 'is not the code of a language'],
 ])('a config that lists the language %j is refused by cause', (language, cause) => {
-  expect(() => poolsOf({ a: { backends, languages: [language] } })).toThrow(cause);
+  expect(() => configSchema.parse({ pools: { a: { backends, languages: [language] } } })).toThrow(cause);
 });
 
 test('a language that is not served is refused, with those that are', () => {
@@ -46,14 +52,14 @@ test('a language that is not served is refused, with those that are', () => {
   expect(() => pools.choose('medical', 'pt')).toThrow(expect.objectContaining({ code: 'UNSUPPORTED_LANGUAGE' }));
 });
 
-test('`multi` asks for no language, unless a pool lists it or lists none', () => {
+test('`multi` asks for no language, unless a pool lists it or lists none', async () => {
   expect(pools.choose('whisper-1', 'multi').name).toBe('medical');
-  const mixed = poolsOf({ english: { backends, languages: ['en'] }, any: { backends } });
+  const mixed = await poolsOf({ english: { backends, languages: ['en'] }, any: { backends } });
   expect(mixed.choose(undefined, 'multi').name).toBe('any');
 });
 
-test('a tenant gets the first pool that it may use, unless it names another or only another serves it', () => {
-  const both = poolsOf({
+test('a tenant gets the first pool that it may use, unless it names another or only another serves it', async () => {
+  const both = await poolsOf({
     first: { backends, aliases: ['nova-*'], languages: ['en', 'de'] },
     second: { backends, aliases: ['nova-*'], languages: ['en'] },
   });
@@ -66,8 +72,8 @@ test('a tenant gets the first pool that it may use, unless it names another or o
   ]);
 });
 
-test("a file goes to its pool's files pool, unless that lacks its language", () => {
-  const linked = poolsOf({ live: { backends, files: 'whole' }, whole: { backends, languages: ['en'] } });
+test("a file goes to its pool's files pool, unless that lacks its language", async () => {
+  const linked = await poolsOf({ live: { backends, files: 'whole' }, whole: { backends, languages: ['en'] } });
   const poolOf = (language?: string) => linked.forFile(linked.choose(), language).name;
   expect([poolOf(), poolOf('en-GB'), poolOf('de')]).toEqual(['whole', 'whole', 'live']);
 });
