@@ -7,8 +7,8 @@ import type { Admission, LiveSession, Placement, Refusal } from './store.js';
 interface TenantLoad {
   readonly monthAudioMs: number;
   readonly sessions: readonly Pick<LiveSession, 'id' | 'pool' | 'slots'>[];
-  /** When its latest admissions of this kind were made, oldest first. */
-  readonly admittedAtMs: readonly number[];
+  /** Those in its rate window, oldest first, each with the time at which it stops counting. */
+  readonly admissions: ReadonlyMap<string, number>;
 }
 
 /** The first of the tenant's limits that refuses the admission. A resume of a live session keeps that one's place. */
@@ -22,10 +22,9 @@ export function limitReached(admission: Admission, load: TenantLoad, nowMs: numb
     const held = inPool.reduce((sum, { slots }) => sum + Math.max(1, slots.length), 0);
     if (poolSlots !== null && held >= poolSlots) return { refused: 'share' };
   }
-  const recent = load.admittedAtMs.filter((atMs) => atMs > nowMs - SETTINGS.rateWindowMs);
-  if (recent.length < perMinute) return undefined;
-  const blockingSinceMs = recent[recent.length - perMinute] ?? nowMs;
-  return { refused: 'rate', retryAfterMs: blockingSinceMs + SETTINGS.rateWindowMs - nowMs };
+  if (load.admissions.size < perMinute) return undefined;
+  const roomAtMs = [...load.admissions.values()][load.admissions.size - perMinute];
+  return { refused: 'rate', retryAfterMs: roomAtMs === undefined ? SETTINGS.rateWindowMs : roomAtMs - nowMs };
 }
 
 /**
@@ -51,27 +50,34 @@ export function choosePlace(request: Placement, occupied: (name: string) => numb
   return free - promised > Math.max(0, request.reserve - orphans) ? best : null;
 }
 
-const rateKeyOf = ({ epoch, tenant }: Admission): string => `${epoch === 0 ? 'starts' : 'resumes'}:${tenant}`;
+/** A tenant's new sessions and its resumes are counted apart. */
+export const rateWindowOf = ({ epoch, tenant }: Admission): string => `${epoch === 0 ? 'starts' : 'resumes'}:${tenant}`;
 
-/** The times of the last minute's admissions, for each tenant's new sessions and for its resumes. */
-export class RateWindows {
-  readonly #times = new Map<string, number[]>();
+/** Groups of members, each with the time at which it lapses. Redis keeps such a group as a sorted set. */
+export class MemoryLeases {
+  readonly #groups = new Map<string, Map<string, number>>();
 
-  timesOf(admission: Admission): readonly number[] {
-    return this.#times.get(rateKeyOf(admission)) ?? [];
+  live(group: string): ReadonlyMap<string, number> {
+    const nowMs = Date.now();
+    for (const [member, untilMs] of this.#groups.get(group) ?? []) if (untilMs <= nowMs) this.drop(group, member);
+    return this.#groups.get(group) ?? new Map();
   }
 
-  record(admission: Admission, nowMs: number): void {
-    const key = rateKeyOf(admission);
-    const times = this.#times.get(key) ?? [];
-    while ((times[0] ?? nowMs) <= nowMs - SETTINGS.rateWindowMs) times.shift();
-    times.push(nowMs);
-    // Setting it anew keeps the map in order of last use, so that idle keys are found at its front.
-    this.#times.delete(key);
-    this.#times.set(key, times);
-    for (const [idleKey, idle] of this.#times) {
-      if ((idle.at(-1) ?? 0) > nowMs - SETTINGS.rateWindowMs) break;
-      this.#times.delete(idleKey);
-    }
+  has(group: string, member: string): boolean {
+    return (this.#groups.get(group)?.get(member) ?? 0) > Date.now();
+  }
+
+  hold(group: string, member: string, forMs = SETTINGS.leaseMs): void {
+    this.#groups.set(group, (this.#groups.get(group) ?? new Map()).set(member, Date.now() + forMs));
+  }
+
+  drop(group: string, member: string): void {
+    const members = this.#groups.get(group);
+    if (members?.delete(member) && members.size === 0) this.#groups.delete(group);
+  }
+
+  /** Forgets what has lapsed in groups that nobody reads. */
+  sweep(): void {
+    for (const group of this.#groups.keys()) this.live(group);
   }
 }

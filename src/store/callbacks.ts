@@ -1,4 +1,5 @@
 // The requests that are owed a callback. A gateway holds a job by a lease, and any other may take it once that lapses.
+import { SETTINGS } from './settings.js';
 
 export interface CallbackRef {
   readonly id: string;
@@ -43,17 +44,12 @@ interface Entry {
 export class MemoryCallbacks implements CallbackStore {
   /** Ordered by when each was last served, the most recent last. */
   readonly #tenants = new Map<string, Map<string, Entry>>();
-  readonly #leaseMs: number;
-
-  constructor(leaseMs: number) {
-    this.#leaseMs = leaseMs;
-  }
 
   async add(job: StoredCallback, holder: string | null, max: number | null): Promise<boolean> {
     const entries = this.#tenants.get(job.tenant) ?? new Map<string, Entry>();
     if (entries.has(job.id)) return true;
     if (entries.size >= (max ?? Infinity)) return false;
-    const freeAtMs = holder ? Date.now() + this.#leaseMs : 0;
+    const freeAtMs = holder ? Date.now() + SETTINGS.leaseMs : 0;
     entries.set(job.id, { job, holder, freeAtMs, losses: 0, holders: holder ? 1 : 0 });
     this.#tenants.set(job.tenant, entries);
     return true;
@@ -68,7 +64,7 @@ export class MemoryCallbacks implements CallbackStore {
       this.#tenants.set(tenant, entries);
       if (entry.holder) entry.losses++;
       entry.holders++;
-      Object.assign(entry, { holder, freeAtMs: nowMs + this.#leaseMs });
+      Object.assign(entry, { holder, freeAtMs: nowMs + SETTINGS.leaseMs });
       return { ...entry.job, losses: entry.losses, begun: entry.holders > 1 };
     }
     return null;
@@ -78,7 +74,7 @@ export class MemoryCallbacks implements CallbackStore {
     return jobs.map((job) => {
       const entry = this.#entryOf(job);
       if (entry?.holder !== holder) return 'taken';
-      entry.freeAtMs = Date.now() + this.#leaseMs;
+      entry.freeAtMs = Date.now() + SETTINGS.leaseMs;
       return 'held';
     });
   }

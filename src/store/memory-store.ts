@@ -1,4 +1,4 @@
-import { choosePlace, limitReached, RateWindows } from './admission.js';
+import { choosePlace, limitReached, MemoryLeases, rateWindowOf } from './admission.js';
 import { MemoryCallbacks } from './callbacks.js';
 import { Meter } from './metering.js';
 import { MemoryRequests } from './requests.js';
@@ -32,50 +32,20 @@ interface SessionRecord {
   writtenAtMs: number;
 }
 
-/** Groups of members, each with the time at which it lapses. */
-class MemoryLeases {
-  readonly #groups = new Map<string, Map<string, number>>();
-
-  live(group: string): ReadonlyMap<string, number> {
-    const nowMs = Date.now();
-    for (const [member, untilMs] of this.#groups.get(group) ?? []) if (untilMs <= nowMs) this.drop(group, member);
-    return this.#groups.get(group) ?? new Map();
-  }
-
-  has(group: string, member: string): boolean {
-    return (this.#groups.get(group)?.get(member) ?? 0) > Date.now();
-  }
-
-  hold(group: string, member: string, forMs: number): void {
-    this.#groups.set(group, (this.#groups.get(group) ?? new Map()).set(member, Date.now() + forMs));
-  }
-
-  drop(group: string, member: string): void {
-    const members = this.#groups.get(group);
-    if (members?.delete(member) && members.size === 0) this.#groups.delete(group);
-  }
-}
-
 /** The store of a gateway that runs alone. It forgets everything, usage and revocations too, when the process ends. */
 export class MemoryStore implements Store {
   readonly usage = new MemoryUsage();
   readonly requests = new MemoryRequests();
-  readonly callbacks: MemoryCallbacks;
-  readonly #leaseMs: number;
+  readonly callbacks = new MemoryCallbacks();
   readonly #slots = new MemoryLeases();
   readonly #streams = new MemoryLeases();
   readonly #gateways = new MemoryLeases();
-  readonly #rates = new RateWindows();
+  readonly #rates = new MemoryLeases();
   readonly #records = new Map<string, SessionRecord>();
   /** In the order in which they were published. */
   readonly #notices = new Map<string, { notice: Notice; position: number }>();
   #position = 0;
   #sweptAtMs = Date.now();
-
-  constructor(leaseMs: number = SETTINGS.leaseMs) {
-    this.#leaseMs = leaseMs;
-    this.callbacks = new MemoryCallbacks(leaseMs);
-  }
 
   async admit(admission: Admission): Promise<AdmissionResult> {
     const { id, tenant, pool, gateway, startedAtMs, slotId } = admission;
@@ -88,7 +58,7 @@ export class MemoryStore implements Store {
     const load = {
       monthAudioMs: this.usage.audioMs(admission.month, tenant),
       sessions: [...this.#streams.live(tenant).keys()].flatMap((live) => this.#records.get(live)?.session ?? []),
-      admittedAtMs: this.#rates.timesOf(admission),
+      admissions: this.#rates.live(rateWindowOf(admission)),
     };
     const refusal = limitReached(admission, load, nowMs);
     if (refusal) return refusal;
@@ -98,8 +68,8 @@ export class MemoryStore implements Store {
     const backend = this.#takeSlot(slotId, admission.placement);
     if (backend === null) return { refused: 'capacity' };
 
-    this.#rates.record(admission, nowMs);
-    this.#streams.hold(tenant, id, this.#leaseMs);
+    this.#rates.hold(rateWindowOf(admission), slotId, SETTINGS.rateWindowMs);
+    this.#streams.hold(tenant, id);
     const session = { id, tenant, pool, gateway, startedAtMs, epoch, slots: [{ id: slotId, backend }] };
     this.#touch(session).session = session;
     return { backend, epoch };
@@ -113,7 +83,7 @@ export class MemoryStore implements Store {
   }
 
   async renewSlots(slots: readonly HeldSlot[]): Promise<void> {
-    for (const { id, backend } of slots) this.#slots.hold(backend, id, this.#leaseMs);
+    for (const { id, backend } of slots) this.#slots.hold(backend, id);
   }
 
   async freeSlot({ id, backend }: HeldSlot): Promise<void> {
@@ -152,7 +122,7 @@ export class MemoryStore implements Store {
 
   async poll(gateway: string, cursor: Cursor | null): Promise<News> {
     this.#sweep();
-    this.#gateways.hold('all', gateway, this.#leaseMs);
+    this.#gateways.hold('all', gateway);
     const start = cursor?.position ?? 0;
     const unread = start < this.#position ? [...this.#notices.values()].filter(({ position }) => position > start) : [];
     const page = unread.slice(0, SETTINGS.page);
@@ -178,12 +148,12 @@ export class MemoryStore implements Store {
     const place =
       names.find((name) => this.#slots.has(name, id)) ??
       choosePlace(request, (name) => this.#slots.live(name).size, orphans.length);
-    if (place !== null) this.#slots.hold(place, id, this.#leaseMs);
+    if (place !== null) this.#slots.hold(place, id);
     return place;
   }
 
   #silentGateways(forMs: number): string[] {
-    const latestMs = Date.now() + this.#leaseMs - forMs;
+    const latestMs = Date.now() + SETTINGS.leaseMs - forMs;
     return [...this.#gateways.live('all')].flatMap(([gateway, untilMs]) => (untilMs <= latestMs ? gateway : []));
   }
 
@@ -200,7 +170,7 @@ export class MemoryStore implements Store {
       if (this.#slots.has(backend, id)) this.#slots.hold(backend, id, SETTINGS.handoverMs);
     }
     record.session = { ...record.session, epoch, slots: [] };
-    const expiresAtMs = Date.now() + this.#leaseMs;
+    const expiresAtMs = Date.now() + SETTINGS.leaseMs;
     void this.publish([{ key: resumedKey(record.session.id), value: `${epoch}`, expiresAtMs }]);
   }
 
@@ -222,7 +192,7 @@ export class MemoryStore implements Store {
     if (record.session.epoch > epoch) return true;
     record.session = session;
     if (report.ended) this.#streams.drop(tenant, id);
-    else this.#streams.hold(tenant, id, this.#leaseMs);
+    else this.#streams.hold(tenant, id);
     return false;
   }
 
@@ -248,6 +218,7 @@ export class MemoryStore implements Store {
     }
     for (const [key, { notice }] of this.#notices)
       if ((notice.expiresAtMs ?? Infinity) <= nowMs) this.#notices.delete(key);
+    this.#rates.sweep();
     this.usage.sweep(nowMs);
     this.requests.sweep(nowMs);
   }

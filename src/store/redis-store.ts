@@ -32,13 +32,9 @@ const encodeIdentity = ({ id, tenant, pool, gateway, startedAtMs }: SessionIdent
 /** Terms stand in three indexes, so each is cut down to a short digest. */
 const encodeTerm = (term: string): string => createHash('sha256').update(term).digest('base64url').slice(0, 10);
 
-export function redisStore(
-  redis: RedisConnection,
-  prefix: string,
-  leaseMs = SETTINGS.leaseMs,
-): Store & { keys: RedisKeys } {
+export function redisStore(redis: RedisConnection, prefix: string): Store & { keys: RedisKeys } {
   const keys = new RedisKeys(redis, prefix);
-  const settings = JSON.stringify({ ...SETTINGS, leaseMs });
+  const settings = JSON.stringify(SETTINGS);
   const run: Run = async (call, input) => redis.run(call, keys.name('meta'), settings, encodeInput(input));
   /** Redis's clock less this process's, as of the last poll. If it errs, it puts Redis ahead. */
   let clockOffsetMs: number | null = null;

@@ -1,8 +1,9 @@
 import type { RedisConfig } from '../config/schema.js';
-import { choosePlace, limitReached, RateWindows } from '../store/admission.js';
+import { choosePlace, limitReached, MemoryLeases, rateWindowOf } from '../store/admission.js';
 import { sleep } from '../store/deadline.js';
 import { type StoreLink, storeUnavailable } from '../store/link.js';
 import { Outbox } from '../store/outbox.js';
+import { SETTINGS } from '../store/settings.js';
 import type { Slots } from '../store/slots.js';
 import type { Admission, AdmissionResult, Placement, Receipt, SessionReport, Store } from '../store/store.js';
 import { inParts } from '../store/store.js';
@@ -52,7 +53,7 @@ export class Leases {
   readonly #leases = new Set<Lease>();
   readonly #lastReports: Outbox<SessionReport>;
   /** Every admission is recorded, whoever decided it, so that an outage does not start with a fresh minute. */
-  readonly #rates = new RateWindows();
+  readonly #rates = new MemoryLeases();
   /** Each tenant's audio in the latest month, as the store last gave it. */
   #spent = { month: '', audioMs: new Map<string, number>() };
 
@@ -74,6 +75,7 @@ export class Leases {
       bound: { max: MAX_UNSENT, sizeOf: () => 1, dropped: (report) => this.#logUnwritten(report) },
     });
     link.on('renew', () => {
+      this.#rates.sweep();
       // Every part is sent before any answer is awaited, so that no renewal can arrive after its lease's release.
       for (const leases of inParts([...this.#leases], REPORTS_PER_CALL)) void this.#renew(leases);
     });
@@ -99,8 +101,8 @@ export class Leases {
     const verdict = asked?.answer ?? this.#decideAlone(admission);
     if (verdict.refused) throw errorFor(verdict, limits, pool);
 
-    this.#rates.record(admission, Date.now());
     const { id: sessionId, startedAtMs, slotId, placement } = admission;
+    this.#rates.hold(rateWindowOf(admission), slotId, SETTINGS.rateWindowMs);
     const { epoch, backend } = verdict;
     const slot = this.#slots.adopt(placement, { id: slotId, backend }, slotId);
     const label = { kind, key: keyIdOf(principal), tags };
@@ -153,7 +155,7 @@ export class Leases {
     const load = {
       monthAudioMs: month === this.#spent.month ? (this.#spent.audioMs.get(tenant) ?? 0) : 0,
       sessions: latest.map(({ sessionId: id, pool, slot }) => ({ id, pool, slots: this.#slots.ownedBy(slot.owner) })),
-      admittedAtMs: this.#rates.timesOf(admission),
+      admissions: this.#rates.live(rateWindowOf(admission)),
     };
     const refusal = limitReached({ ...admission, ...limits }, load, Date.now());
     if (refusal) return refusal;

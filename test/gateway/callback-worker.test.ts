@@ -2,6 +2,10 @@ import { setImmediate } from 'node:timers/promises';
 import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { CallbackWorker } from '../../src/gateway/callbacks/worker.js';
 import { MemoryCallbacks } from '../../src/store/callbacks.js';
+import { SETTINGS } from '../../src/store/settings.js';
+
+// No job may lapse during a test.
+SETTINGS.leaseMs = 3_600_000;
 
 /** The jobs that have started. Each stays at its step until the test moves it on. */
 const started = vi.hoisted(() => [] as { tenant: string; transcribed(): void; delivered(): void }[]);
@@ -26,7 +30,7 @@ beforeEach(() => {
 const startedOf = (name: string) => started.filter(({ tenant }) => tenant === name);
 
 function start(streams = 100) {
-  const queue = new MemoryCallbacks(3_600_000);
+  const queue = new MemoryCallbacks();
   const config = { outbound: { allow: ['https://*'] }, redis: {} };
   const callbacks = { take: (except: string[]) => queue.take('gateway', except) };
   const worker = new CallbackWorker({ config, tenancy: { callbacks, rules: { limitsOf: () => ({ streams }) } } }, {});

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { MemoryStore } from '../../src/store/memory-store.js';
 import { RedisConnection } from '../../src/store/redis-connection.js';
 import { redisStore } from '../../src/store/redis-store.js';
@@ -47,9 +47,13 @@ const report = (id: string, changes: Partial<SessionReport> = {}): SessionReport
   ...changes,
 });
 
-function contract(open: (leaseMs: number) => Store) {
+beforeEach(() => {
+  SETTINGS.leaseMs = LONG_MS;
+});
+
+function contract(open: () => Store) {
   test('G5: a race admits exactly the limit of streams, and other tenants keep theirs', async () => {
-    const store = open(LONG_MS);
+    const store = open();
     const verdicts = await Promise.all(Array.from({ length: 20 }, () => store.admit(admission({ streams: 7 }))));
     expect(verdicts.filter(({ refused }) => !refused)).toHaveLength(7);
     expect(verdicts.filter(({ refused }) => refused === 'streams')).toHaveLength(13);
@@ -58,7 +62,7 @@ function contract(open: (leaseMs: number) => Store) {
   });
 
   test('G5: slots go to the lowest occupied fraction, and only a failover gets the reserve', async () => {
-    const store = open(LONG_MS);
+    const store = open();
     const candidates = [
       { id: 'small', capacity: 2 },
       { id: 'large', capacity: 4 },
@@ -78,7 +82,7 @@ function contract(open: (leaseMs: number) => Store) {
   });
 
   test('a free slot is kept for each call that already waits', async () => {
-    const store = open(LONG_MS);
+    const store = open();
     const request = { candidates: [{ id: 'ws://a', capacity: 2 }], reserve: 0, behind: 'claims@pool' };
     await store.renewSlots([{ id: 'waiting', backend: 'claims@pool' }]);
     expect(await store.admit(admission(request))).toMatchObject({ backend: 'ws://a' });
@@ -88,7 +92,7 @@ function contract(open: (leaseMs: number) => Store) {
   });
 
   test('tickets are given up to their limit, if they have one', async () => {
-    const store = open(LONG_MS);
+    const store = open();
     const placement = { ticket: 'claim', counter: 'claims@pool', limit: 1 } as const;
     expect(await store.admit(admission({ placement }))).toMatchObject({ backend: 'claims@pool' });
     expect(await store.admit(admission({ placement }))).toEqual({ refused: 'capacity' });
@@ -97,7 +101,7 @@ function contract(open: (leaseMs: number) => Store) {
   });
 
   test("G5, G6: a dead gateway's slots count towards the reserve until they lapse, and are not given out", async () => {
-    const store = open(LONG_MS);
+    const store = open();
     const request = { candidates: [{ id: 'ws://a', capacity: 5 }], reserve: 2 };
     await store.poll('dead', null);
     for (const id of ['dead/1', 'dead/2', 'dead/3']) await store.takeSlot(id, request);
@@ -111,7 +115,7 @@ function contract(open: (leaseMs: number) => Store) {
   });
 
   test('a repeated call takes nothing more', async () => {
-    const store = open(LONG_MS);
+    const store = open();
     const once = admission({ streams: 1, perMinute: 1 });
     expect(await store.admit(once)).toEqual(await store.admit(once));
     expect(await store.takeSlot('x', once.placement)).toBe(await store.takeSlot('x', once.placement));
@@ -119,7 +123,7 @@ function contract(open: (leaseMs: number) => Store) {
   });
 
   test('G5: the rate counts admissions alone, and resumes apart', async () => {
-    const store = open(LONG_MS);
+    const store = open();
     expect(await store.admit(admission({ perMinute: 1, candidates: [] }))).toEqual({ refused: 'capacity' });
     expect((await store.admit(admission({ perMinute: 1 }))).refused).toBeUndefined();
     expect(await store.admit(admission({ perMinute: 1 }))).toEqual({
@@ -134,7 +138,7 @@ function contract(open: (leaseMs: number) => Store) {
   });
 
   test("G5: the month's audio refuses once it is spent, and other months do not count", async () => {
-    const store = open(LONG_MS);
+    const store = open();
     await store.report([report('old', { audioMs: 9000, day: '2099-01-31' })]);
     expect(await store.report([report('s', { audioMs: 999 })])).toEqual([{ stale: false, monthAudioMs: 999 }]);
     expect((await store.admit(admission({ monthlyAudioMs: 1000 }))).refused).toBeUndefined();
@@ -143,7 +147,8 @@ function contract(open: (leaseMs: number) => Store) {
   });
 
   test('G6: what is not renewed lapses', async () => {
-    const store = open(200);
+    SETTINGS.leaseMs = 200;
+    const store = open();
     const only = { streams: 1, candidates: [{ id: 'ws://a', capacity: 1 }] };
     expect((await store.admit(admission(only))).refused).toBeUndefined();
     await until('the lease to lapse', async () => (await store.sessions(null)).length === 0);
@@ -151,7 +156,7 @@ function contract(open: (leaseMs: number) => Store) {
   });
 
   test('G8: a renewal recreates what is missing, and a release returns it', async () => {
-    const store = open(LONG_MS);
+    const store = open();
     const slots = [{ id: 'x', backend: 'ws://a' }];
     await store.renewSlots(slots);
     await store.report([report('s', { slots, audioMs: 40 })]);
@@ -164,7 +169,7 @@ function contract(open: (leaseMs: number) => Store) {
   });
 
   test('G7: repeats, late writes and resumes add nothing twice, across midnight too', async () => {
-    const store = open(LONG_MS);
+    const store = open();
     const [first, second] = [`${MONTH}-01`, `${MONTH}-02`];
     for (const audioMs of [3000, 3000, 5000, 4000]) await store.report([report('s', { audioMs, day: first })]);
     await store.report([report('s', { audioMs: 5000, day: first, ended: true })]);
@@ -178,7 +183,7 @@ function contract(open: (leaseMs: number) => Store) {
   });
 
   test('a resume keeps its place, and the earlier holder can neither renew nor return it', async () => {
-    const store = open(LONG_MS);
+    const store = open();
     const epoch = Date.now();
     await store.admit(admission({ id: 's', streams: 1 }));
     expect(await store.admit(admission({ id: 's', streams: 1, epoch, gateway: 'two' }))).toMatchObject({ epoch });
@@ -191,7 +196,7 @@ function contract(open: (leaseMs: number) => Store) {
   });
 
   test('G7: audio decoded again is billed past the allowance, in whatever order the reports come', async () => {
-    const store = open(LONG_MS);
+    const store = open();
     for (const [tenant, epochs] of Object.entries({ ordered: [0, 1, 2, 3], shuffled: [2, 0, 2, 3, 1, 0] })) {
       for (const epoch of epochs) await store.report([report(tenant, { tenant, epoch, audioMs: 60_000 })]);
       expect(await store.usage.totals(MONTH, tenant)).toMatchObject([
@@ -201,7 +206,7 @@ function contract(open: (leaseMs: number) => Store) {
   });
 
   test('G7: audio that was billed, and then given up, is taken back once, and only by the connection that billed it', async () => {
-    const store = open(LONG_MS);
+    const store = open();
     await store.report([report('s', { audioMs: 9000 })]);
     for (const _ of ['sent', 'sent again']) await store.report([report('s', { audioMs: 4000, ended: true })]);
     expect(await store.usage.totals(MONTH, 'acme')).toMatchObject([{ audioMs: 4000, sessions: 1 }]);
@@ -215,7 +220,7 @@ function contract(open: (leaseMs: number) => Store) {
   });
 
   test('G7: a last report takes back nothing that a later connection has covered', async () => {
-    const store = open(LONG_MS);
+    const store = open();
     await store.report([report('s', { audioMs: 9000 })]);
     await store.report([report('s', { epoch: 1, fromMs: 4000, audioMs: 9000, ended: true })]);
     await store.report([report('s', { audioMs: 4000, ended: true })]);
@@ -223,20 +228,20 @@ function contract(open: (leaseMs: number) => Store) {
   });
 
   test("G7: a connection's usage that comes after its resume's is not taken for a repeat", async () => {
-    const store = open(LONG_MS);
+    const store = open();
     await store.report([report('s', { epoch: 1, fromMs: 58_000, audioMs: 70_000 })]);
     await store.report([report('s', { audioMs: 60_000, ended: true })]);
     expect(await store.usage.totals(MONTH, 'acme')).toMatchObject([{ audioMs: 70_000 }]);
   });
 
   test('G7: a short session cannot be replayed for free over and over', async () => {
-    const store = open(LONG_MS);
+    const store = open();
     for (let epoch = 0; epoch < 10; epoch++) await store.report([report('s', { epoch, audioMs: 1000 })]);
     expect(await store.usage.totals(MONTH, 'acme')).toMatchObject([{ audioMs: 8900 }]);
   });
 
   test('G7: a call that drops every minute, and replays 6 s each time, pays for its length alone', async () => {
-    const store = open(LONG_MS);
+    const store = open();
     for (let epoch = 0; epoch < 60; epoch++) {
       const fromMs = Math.max(0, epoch * 60_000 - 6000);
       await store.report([report('s', { epoch, fromMs, audioMs: (epoch + 1) * 60_000 })]);
@@ -245,13 +250,13 @@ function contract(open: (leaseMs: number) => Store) {
   });
 
   test('G5: a resume whose place has been taken is refused', async () => {
-    const store = open(LONG_MS);
+    const store = open();
     await store.report([report('s', { ended: true }), report('newcomer')]);
     expect(await store.admit(admission({ id: 's', streams: 1, epoch: 1 }))).toEqual({ refused: 'streams' });
   });
 
   test("a resume on a full pool gets the earlier holder's slot, long before that would lapse", async () => {
-    const store = open(LONG_MS);
+    const store = open();
     const only = { id: 's', candidates: [{ id: 'ws://a', capacity: 1 }] };
     await store.admit(admission(only));
     expect(await store.admit(admission({ ...only, epoch: 1 }))).toEqual({ refused: 'capacity' });
@@ -259,7 +264,7 @@ function contract(open: (leaseMs: number) => Store) {
   });
 
   test('G10: any name stays text, and apart from every other', async () => {
-    const store = open(LONG_MS);
+    const store = open();
     const tenants = ['=cmd|x', 'a:b{c}*', 'a', 'a:b', 'a%3Ab', 'two\r\nlines', '__proto__', '"\\\0', '租户😀'];
     await store.report(tenants.map((tenant, n) => report(`s${n}`, { tenant, audioMs: n + 1 })));
     for (const [n, tenant] of tenants.entries()) {
@@ -272,7 +277,7 @@ function contract(open: (leaseMs: number) => Store) {
   });
 
   test('a notice is read once, and an older copy never replaces a newer', async () => {
-    const store = open(LONG_MS);
+    const store = open();
     await store.publish([{ key: 'k', value: 'old', expiresAtMs: null }]);
     const first = await store.poll('one', null);
     expect((await store.poll('one', first.cursor)).notices).toEqual([]);
@@ -282,7 +287,7 @@ function contract(open: (leaseMs: number) => Store) {
   });
 
   test('notices come in pages', async () => {
-    const store = open(LONG_MS);
+    const store = open();
     const length = SETTINGS.page + 1;
     await store.publish(Array.from({ length }, (_, n) => ({ key: `${n}`, value: '', expiresAtMs: null })));
     const { notices, cursor } = await store.poll('one', null);
@@ -291,7 +296,7 @@ function contract(open: (leaseMs: number) => Store) {
   });
 
   test('gateways are counted until they leave', async () => {
-    const store = open(LONG_MS);
+    const store = open();
     await store.poll('one', null);
     expect((await store.poll('two', null)).gateways).toBe(2);
     await store.leave('one');
@@ -299,7 +304,7 @@ function contract(open: (leaseMs: number) => Store) {
   });
 }
 
-describe('in memory', () => contract((leaseMs) => new MemoryStore(leaseMs)));
+describe('in memory', () => contract(() => new MemoryStore()));
 
 for (const program of ['redis-server', 'valkey-server'] as const) {
   describe.skipIf(!installed(program))(program, () => {
@@ -315,7 +320,7 @@ for (const program of ['redis-server', 'valkey-server'] as const) {
       await server.stop();
     });
 
-    contract((leaseMs) => redisStore(connection, `test-${randomUUID()}`, leaseMs));
+    contract(() => redisStore(connection, `test-${randomUUID()}`));
 
     test('every key has the prefix and the format version, none can be evicted, and only rules last for ever', async () => {
       const entries = await server.dump();
@@ -331,7 +336,8 @@ for (const program of ['redis-server', 'valkey-server'] as const) {
     });
 
     test('a key is deleted when its time is up, unless a gateway of version 0.2 has written to it since', async () => {
-      const store = redisStore(connection, 'test-sweep', 100);
+      SETTINGS.leaseMs = 100;
+      const store = redisStore(connection, 'test-sweep');
       await store.renewSlots(['ours', 'theirs'].map((backend) => ({ id: 'x', backend })));
       await connection.client.pexpire('test-sweep:v1:slots:theirs', LONG_MS);
       const left = async () => (await store.poll('one', null)) && connection.client.keys('test-sweep:v1:slots:*');

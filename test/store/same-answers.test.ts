@@ -11,10 +11,10 @@ import { startRedis } from '../support/redis.js';
 
 // Nothing may lapse during a run, however slow the machine.
 SETTINGS.handoverMs = 600_000;
+SETTINGS.leaseMs = 600_000;
 
 const DAY = new Date().toISOString().slice(0, 10);
 const MONTH = DAY.slice(0, 7);
-const LEASE_MS = 600_000;
 
 const session = fc.nat(7).map((n) => ({
   id: `s${n}`,
@@ -88,7 +88,7 @@ test.skipIf(!installed('redis-server'))('G5, G7: memory and Redis admit and bill
   const agree = fc.asyncProperty(
     fc.array(fc.oneof(admission, report), { maxLength: 30, size: 'max' }),
     async (calls) => {
-      const stores = [new MemoryStore(LEASE_MS), redisStore(connection, `run${run++}`, LEASE_MS)];
+      const stores = [new MemoryStore(), redisStore(connection, `run${run++}`)];
       const [inMemory, inRedis] = await Promise.all(stores.map((store) => answersOf(store, calls)));
       expect(inRedis).toEqual(inMemory);
     },
