@@ -3,7 +3,6 @@ import type { LegFailure } from '../../contract/leg.js';
 import type { JobOptions, OfflineResult } from '../../protocol/sherpa-offline.js';
 import { sleep, within } from '../../store/deadline.js';
 import { maxJobMs, type OfflineProfile } from '../canary/spec.js';
-import type { Pool } from '../pool.js';
 import type { Backend } from '../servers/backend.js';
 import type { SentJob } from '../servers/pace.js';
 import type { PoolSlot } from '../sharing/pool-slot.js';
@@ -37,14 +36,12 @@ export class JobSocket {
   readonly slot: PoolSlot;
   readonly backend: Backend;
   readonly profile: OfflineProfile;
-  readonly #pool: Pool;
   #connection: JobConnection | undefined;
   #sent: SentJob | undefined;
   #overdue = false;
   #closed = false;
 
-  constructor(pool: Pool, slot: PoolSlot) {
-    this.#pool = pool;
+  constructor(slot: PoolSlot) {
     this.slot = slot;
     this.backend = slot.backend;
     this.profile = slot.backend.profile as OfflineProfile;
@@ -134,14 +131,14 @@ export class JobSocket {
 
   /** Longer when there is no other backend, since giving up early would only throw away this one's work. */
   get #pingPatienceMs(): number {
-    const { backends } = this.#pool;
+    const { backends } = this.slot.pool;
     const { stallMs } = backends.services;
     return backends.candidates(this.backend).length > 0 ? stallMs : stallMs + IDLE_PING_WITHIN_MS;
   }
 
   async #watch(connection: JobConnection, sent: SentJob, patience: number): Promise<void> {
     const { id, jobPace } = this.backend;
-    const { slots, stallMs } = this.#pool.backends.services;
+    const { slots, stallMs } = this.slot.pool.backends.services;
     if (connection.unansweredPingMs() > this.#pingPatienceMs) {
       connection.abandon(new BackendFault('stalled', 'it does not answer pings'));
       return;

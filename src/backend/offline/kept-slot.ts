@@ -124,7 +124,7 @@ export class KeptSlot implements SlotSource {
     // A lone backend that drops each connection must not be dialled at full speed.
     if (lost && this.#pool.backends.candidates(lost).length === 0) await sleep(REDIAL_AFTER_MS);
     if (slot.moving || !slot.held) await slot.move(lost);
-    this.#socket = slot.held && new JobSocket(this.#pool, slot.held);
+    this.#socket = slot.held && new JobSocket(slot.held);
     await this.#socket?.connect();
     this.#moving = false;
     this.#advance();

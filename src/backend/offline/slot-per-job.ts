@@ -82,7 +82,7 @@ export class SlotPerJob implements SlotSource {
       leave: () => {},
       sweep: () => socket.sweep(),
     });
-    const socket: JobSocket = new JobSocket(this.#pool, slot);
+    const socket: JobSocket = new JobSocket(slot);
     this.backend = place.backend;
     this.#held.set(socket, undefined);
     return socket;

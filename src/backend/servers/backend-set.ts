@@ -10,7 +10,7 @@ import type { Slot } from '../../store/slots.js';
 import type { Candidate, SlotRequest } from '../../store/store.js';
 import { ADJUSTABLE_SETTINGS, type CanarySpec, canaryClip } from '../canary/spec.js';
 import { Backend, type BackendContext, backendId, type PoolServices } from './backend.js';
-import { Discovery } from './discovery.js';
+import { follow } from './discovery.js';
 
 const SWEEP_EVERY_MS = 2500;
 /** Nothing announces that another gateway has freed a slot, so a session that waits for one asks this often. */
@@ -38,7 +38,8 @@ export class BackendSet {
   readonly services: BackendContext;
   readonly #backends = new Map<string, Backend>();
   #configuredRuntime: Runtime | undefined;
-  #discovery: Discovery | undefined;
+  /** Stops the following of a DNS name. */
+  #discovery = new AbortController();
   /** Undefined until every backend has had its first chance to answer. */
   #model: ModelIdentity | undefined;
   /** Backends that failed and then left DNS, oldest first. */
@@ -46,8 +47,9 @@ export class BackendSet {
   #started = false;
   #clip: CanarySpec['clip'];
   #sweeper: NodeJS.Timeout | undefined;
-  #change: Promise<void> | undefined;
-  #announceChange: () => void = () => {};
+  /** Those that wait in `changed`, and the timer that wakes them in any case. */
+  readonly #waiting: (() => void)[] = [];
+  #askAgain: NodeJS.Timeout | undefined;
 
   constructor(config: PoolConfig, runtime: Runtime | undefined, services: PoolServices) {
     this.config = config;
@@ -106,7 +108,7 @@ export class BackendSet {
 
   stop(): void {
     clearInterval(this.#sweeper);
-    this.#discovery?.stop();
+    this.#discovery.abort();
     for (const backend of this.all) backend.stop();
   }
 
@@ -158,19 +160,13 @@ export class BackendSet {
 
   /** Resolves when a backend's health changes or a slot comes free here, and soon in any case. */
   changed(): Promise<void> {
-    this.#change ??= new Promise((resolve) => {
-      const timer = setTimeout(() => this.wake(), ASK_AGAIN_MS);
-      this.#announceChange = () => {
-        clearTimeout(timer);
-        this.#change = undefined;
-        resolve();
-      };
-    });
-    return this.#change;
+    if (this.#waiting.length === 0) this.#askAgain = setTimeout(() => this.wake(), ASK_AGAIN_MS);
+    return new Promise((resolve) => this.#waiting.push(resolve));
   }
 
   wake(): void {
-    this.#announceChange();
+    clearTimeout(this.#askAgain);
+    for (const resolve of this.#waiting.splice(0)) resolve();
   }
 
   #hasAddresses({ dns, backends }: PoolConfig): boolean {
@@ -209,9 +205,9 @@ export class BackendSet {
       for (const url of urls) this.#add(url);
       if (tried) this.#listOnly(urls);
     };
-    this.#discovery?.stop();
-    this.#discovery = dns ? new Discovery(dns, this.services.logger) : undefined;
-    if (this.#discovery) await this.#discovery.follow(found);
+    this.#discovery.abort();
+    this.#discovery = new AbortController();
+    if (dns) await follow(dns, found, this.services.logger, this.#discovery.signal);
     else found(backends);
 
     const untried = this.all.filter(({ health }) => health === 'starting');
@@ -234,7 +230,7 @@ export class BackendSet {
     const listed = new Set(urls.map(backendId));
     for (const backend of this.all) {
       const { id, health, profile } = backend;
-      if (this.#discovery && health === 'ejected' && profile && !listed.has(id))
+      if (this.config.dns && health === 'ejected' && profile && !listed.has(id))
         this.#missing.push({ capacity: profile.capacity, untilMs: performance.now() + REPLACED_WITHIN_MS });
       backend.setListed(listed.has(id));
     }

@@ -4,64 +4,52 @@ import type { Logger } from '../../telemetry/logger.js';
 
 const EVERY_MS = 2000;
 
-/** Follows a DNS name, such as a headless Service's. A failed or empty answer leaves the last list standing. */
-export class Discovery {
-  readonly #host: string;
-  readonly #port: string;
-  readonly #logger: Logger;
+/** Gives a function that finds the URLs of the backends at `NAME:PORT`, and rejects when the name has no address. */
+export function backendsAt(nameAndPort: string): () => Promise<string[]> {
+  const [name = '', port] = nameAndPort.split(':');
   // Unlike `lookup`, a resolver does not tie up one of the four threads that file reads and crypto share.
-  readonly #resolver = new dns.Resolver({ timeout: 1000, tries: 2 });
-  #resolverKnowsName = false;
-  #failing = false;
-  #stopped = false;
-  #timer: NodeJS.Timeout | undefined;
-
-  constructor(nameAndPort: string, logger: Logger) {
-    [this.#host, this.#port] = nameAndPort.split(':') as [string, string];
-    this.#logger = logger;
-    this.#resolver.setServers(dns.getServers());
-  }
-
-  /** Resolves after the first attempt, whatever came of it. */
-  async follow(found: (urls: string[]) => void): Promise<void> {
+  const resolver = new dns.Resolver({ timeout: 1000, tries: 2 });
+  resolver.setServers(dns.getServers());
+  let resolverKnowsName = false;
+  return async () => {
+    let addresses: string[];
     try {
-      const urls = await this.resolve();
-      this.#failing = false;
-      if (!this.#stopped) found(urls);
+      addresses = await resolver.resolve4(name).catch((error) => {
+        if (error.code !== dns.NODATA) throw error;
+        return resolver.resolve6(name);
+      });
+      resolverKnowsName = true;
     } catch (error) {
-      const { code } = error as NodeJS.ErrnoException;
-      if (!this.#failing) this.#logger.warn({ name: this.#host, code }, 'DNS gave no backends: keeping the last list');
-      this.#failing = true;
+      if (resolverKnowsName) throw error;
+      // Only the system knows search domains and /etc/hosts.
+      addresses = (await dns.lookup(name, { all: true })).map(({ address }) => address);
     }
-    if (!this.#stopped) this.#timer = setTimeout(() => this.follow(found), EVERY_MS).unref();
-  }
-
-  stop(): void {
-    this.#stopped = true;
-    clearTimeout(this.#timer);
-  }
-
-  /** Rejects when the name has no address. */
-  async resolve(): Promise<string[]> {
-    const addresses = await this.#addresses();
     // A pod with an address in each family is still one backend.
     const v4 = addresses.filter((address) => !isIPv6(address));
     const hosts = v4.length > 0 ? v4 : addresses.map((address) => `[${address}]`);
-    return hosts.sort().map((host) => `ws://${host}:${this.#port}`);
-  }
+    return hosts.sort().map((host) => `ws://${host}:${port}`);
+  };
+}
 
-  async #addresses(): Promise<string[]> {
+/**
+ * Follows a DNS name, such as a headless Service's, until the signal fires. A failed or empty answer leaves the last
+ * list standing. Resolves after the first attempt, whatever came of it.
+ */
+export function follow(at: string, found: (urls: string[]) => void, logger: Logger, stop: AbortSignal): Promise<void> {
+  const [name] = at.split(':');
+  const resolve = backendsAt(at);
+  let failing = false;
+  async function look(): Promise<void> {
     try {
-      const addresses = await this.#resolver.resolve4(this.#host).catch((error) => {
-        if (error.code !== dns.NODATA) throw error;
-        return this.#resolver.resolve6(this.#host);
-      });
-      this.#resolverKnowsName = true;
-      return addresses;
+      const urls = await resolve();
+      failing = false;
+      if (!stop.aborted) found(urls);
     } catch (error) {
-      if (this.#resolverKnowsName) throw error;
-      // Only the system knows search domains and /etc/hosts.
-      return (await dns.lookup(this.#host, { all: true })).map(({ address }) => address);
+      const { code } = error as NodeJS.ErrnoException;
+      if (!failing) logger.warn({ name, code }, 'DNS gave no backends: keeping the last list');
+      failing = true;
     }
+    setTimeout(() => stop.aborted || look(), EVERY_MS).unref();
   }
+  return look();
 }

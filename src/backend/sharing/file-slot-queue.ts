@@ -32,7 +32,7 @@ export class FileSlotQueue {
   }
 
   /** Waits for a slot that calls have left. Null once it is no longer wanted. */
-  take(wait: SlotWait): Promise<BackendSlot | null> {
+  async take(wait: SlotWait): Promise<BackendSlot | null> {
     const look = (): void => {
       const leftMs = this.#roomAtMs + CROWDED_OUT_MS - performance.now();
       const cause = `calls have filled the pool for ${CROWDED_OUT_MS / 1000} s, and files wait behind calls`;
@@ -40,21 +40,17 @@ export class FileSlotQueue {
       else wait.session.refuse?.(new BelayError('NO_CAPACITY', cause, RETRY_AFTER_SECONDS));
     };
     let timer = setTimeout(look, CROWDED_OUT_MS);
-    return this.#wait(wait).finally(() => clearTimeout(timer));
-  }
-
-  async #wait(wait: SlotWait): Promise<BackendSlot | null> {
     const leave = await this.#queue.enter(wait.session.tenant, wait.signal).catch(() => null);
-    if (!leave) return null;
     let place: BackendSlot | null = null;
-    while (!wait.signal.aborted) {
+    while (leave && !wait.signal.aborted) {
       const changed = this.#backends.changed();
       place = await this.#tryFor(wait);
       if (place) break;
       this.#waitingHere ??= this.#slots.count(this.#counter('file-queues'));
       await changed;
     }
-    leave();
+    clearTimeout(timer);
+    leave?.();
     if (this.#queue.running() === 0) {
       this.#waitingHere?.release();
       this.#waitingHere = undefined;

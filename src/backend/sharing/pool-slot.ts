@@ -15,19 +15,19 @@ const CLOSES_WITHIN_MS = 400;
  * at a time, and goes back only when that has gone, or the backend could see one too many (G5).
  */
 export class PoolSlot implements SlotHolder {
+  readonly pool: Pool;
   readonly backend: Backend;
   readonly user: SlotUser;
   readonly takenAtMs = performance.now();
   /** Resolves when the handshake or the connection that is in it has gone. Undefined if there is none. */
   vacated: Promise<void> | undefined;
-  readonly #pool: Pool;
   readonly #place: BackendSlot;
   #returned: Promise<void> | undefined;
 
   constructor(pool: Pool, place: BackendSlot, user: SlotUser) {
     this.backend = place.backend;
     this.user = user;
-    this.#pool = pool;
+    this.pool = pool;
     this.#place = place;
     place.backend.holders.add(this);
     pool.shares.add(this);
@@ -55,7 +55,7 @@ export class PoolSlot implements SlotHolder {
   }
 
   async #return(): Promise<void> {
-    const { shares, backends } = this.#pool;
+    const { shares, backends } = this.pool;
     const { slots } = backends.services;
     this.backend.holders.delete(this);
     const gone = Promise.resolve(this.vacated).then(() => true);

@@ -1,7 +1,7 @@
 import { runCanary } from '../../backend/canary/canary.js';
 import { type CanarySpec, canaryClip } from '../../backend/canary/spec.js';
 import { backendId } from '../../backend/servers/backend.js';
-import { Discovery } from '../../backend/servers/discovery.js';
+import { backendsAt } from '../../backend/servers/discovery.js';
 import { dialSocket } from '../../backend/wire/dial.js';
 import { loadConfig } from '../../config/load.js';
 import { badPoolLinks, configuredRuntime, type Runtime } from '../../config/pool-links.js';
@@ -92,7 +92,7 @@ async function checkPools(pools: Config['pools']): Promise<Finding[]> {
     };
     try {
       const spec = { pool, clip: await canaryClip(pool), runtime };
-      const urls = pool.dns ? await new Discovery(pool.dns, logger).resolve() : (pool.backends ?? []);
+      const urls = pool.dns ? await backendsAt(pool.dns)() : (pool.backends ?? []);
       const models: ModelIdentity[] = [];
       const found = await Promise.all(
         urls.map((url) => check(`${subject}, ${backendId(url)}`, () => checkBackend(url, spec, models))),
