@@ -1,7 +1,7 @@
 import { decodeJwt } from 'jose';
-import { tenantId } from '../protocol/tenants.js';
+import { SCOPES, tenantId } from '../protocol/tenants.js';
 import { readSecrets } from '../tenancy/secrets.js';
-import { mintToken, SCOPES } from '../tenancy/tokens.js';
+import { mintToken } from '../tenancy/tokens.js';
 import { savedDevSecret } from './dev/state.js';
 
 export async function printToken(flags: { tenant: string; scope?: string[]; ttl: number }): Promise<void> {

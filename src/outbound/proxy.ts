@@ -2,9 +2,7 @@
 // cannot choose a proxy by a URL's name and then ask it for an address that was checked.
 import type { LookupAddress } from 'node:dns';
 import { callbackify } from 'node:util';
-import type { Dispatcher, RequestInit, Response } from 'undici';
-
-const FETCH_IDLE_MS = 10_000;
+import type { Dispatcher } from 'undici';
 
 export type Resolver = (name: string) => Promise<LookupAddress[]>;
 
@@ -43,14 +41,4 @@ export async function dispatcherFor(proxy: string, idleMs: number, resolve?: Res
   const factory = (origin: string | URL, options: object): Dispatcher => new Pool(origin, { ...options, ...timeouts });
   // Proxies such as Squid allow a tunnel only to port 443, so plain HTTP is forwarded instead.
   return new ProxyAgent({ uri: proxy, proxyTunnel: false, factory, clientFactory: factory });
-}
-
-/** A `fetch` that uses the proxy, for a library that takes one. */
-export function createProxyFetch(env = process.env): (url: string, init?: RequestInit) => Promise<Response> {
-  return async (url, init) => {
-    const { fetch } = await import('undici');
-    const dispatcher = await dispatcherFor(proxyFor(new URL(url), env), FETCH_IDLE_MS);
-    // `close` waits for the body to end.
-    return fetch(url, { ...init, dispatcher }).finally(() => void dispatcher.close());
-  };
 }

@@ -8,8 +8,8 @@ interface OutboxOptions<Item> {
   /** It must be safe to repeat. */
   write(store: Store, items: Item[]): Promise<unknown>;
   readonly perCall: number;
-  /** An item replaces an earlier one with the same key. By default, none does. */
-  keyOf?(item: Item): string;
+  /** An item replaces an earlier one with the same key. */
+  keyOf(item: Item): unknown;
   /** Past `max`, the oldest are dropped (G9). */
   readonly bound?: { readonly max: number; sizeOf(item: Item): number; dropped(item: Item): void };
 }
@@ -21,8 +21,8 @@ interface OutboxOptions<Item> {
 export class Outbox<Item> {
   readonly #link: StoreLink;
   readonly #options: OutboxOptions<Item>;
-  readonly #unsent = new Map<Item | string, Item>();
-  readonly #confirmed = new Map<Item | string, { readonly item: Item; readonly atMs: number }>();
+  readonly #unsent = new Map<unknown, Item>();
+  readonly #confirmed = new Map<unknown, { readonly item: Item; readonly atMs: number }>();
   #size = 0;
 
   constructor(link: StoreLink, options: OutboxOptions<Item>) {
@@ -49,9 +49,9 @@ export class Outbox<Item> {
 
   /** It goes with the next `flush`. */
   hold(item: Item): void {
-    const { bound } = this.#options;
-    this.#remove(this.#keyOf(item));
-    this.#unsent.set(this.#keyOf(item), item);
+    const { bound, keyOf } = this.#options;
+    this.#remove(keyOf(item));
+    this.#unsent.set(keyOf(item), item);
     this.#size += bound?.sizeOf(item) ?? 0;
     for (const [key, oldest] of this.#unsent) {
       if (!bound || this.#size <= bound.max) break;
@@ -73,7 +73,7 @@ export class Outbox<Item> {
   async #write(items: Item[]): Promise<boolean> {
     if (!(await this.#link.ask((store) => this.#options.write(store, items)))) return false;
     for (const item of items) {
-      const key = this.#keyOf(item);
+      const key = this.#options.keyOf(item);
       if (this.#unsent.get(key) !== item) continue;
       this.#remove(key);
       this.#confirmed.set(key, { item, atMs: performance.now() });
@@ -81,11 +81,7 @@ export class Outbox<Item> {
     return true;
   }
 
-  #keyOf(item: Item): Item | string {
-    return this.#options.keyOf?.(item) ?? item;
-  }
-
-  #remove(key: Item | string): void {
+  #remove(key: unknown): void {
     const item = this.#unsent.get(key);
     if (item !== undefined && this.#unsent.delete(key)) this.#size -= this.#options.bound?.sizeOf(item) ?? 0;
   }

@@ -7,7 +7,7 @@ import {
   type JWSHeaderParameters,
 } from 'jose';
 import type { IssuerConfig } from '../config/schema.js';
-import { createProxyFetch } from '../outbound/proxy.js';
+import { dispatcherFor, proxyFor } from '../outbound/proxy.js';
 import { BelayError } from '../protocol/errors.js';
 import { within } from '../store/deadline.js';
 import type { Logger } from '../telemetry/logger.js';
@@ -17,6 +17,7 @@ const MAX_AGE_MS = 24 * 3_600_000;
 /** Anyone can send a token with an unknown key, so those cause at most one fetch in this time. */
 const COOLDOWN_MS = 2000;
 const WAIT_MS = 1500;
+const FETCH_IDLE_MS = 10_000;
 
 /** An outside issuer's signing keys. Unlike jose's remote set, it keeps the last ones while the issuer is down. */
 export class IssuerKeys {
@@ -32,10 +33,14 @@ export class IssuerKeys {
   constructor({ issuer, jwksUrl }: IssuerConfig, logger: Logger) {
     this.#issuer = issuer;
     this.#logger = logger;
-    const fetch = createProxyFetch();
     this.#remote = createRemoteJWKSet(new URL(jwksUrl), {
-      // undici has a Headers class of its own, so they are passed as pairs.
-      [customFetch]: (url, init) => fetch(url, { ...init, headers: [...init.headers] }) as Promise<Response>,
+      [customFetch]: async (url, init) => {
+        const { fetch } = await import('undici');
+        const dispatcher = await dispatcherFor(proxyFor(new URL(url), process.env), FETCH_IDLE_MS);
+        // undici has a Headers class of its own, so they are passed as pairs. `close` waits for the body to end.
+        const fetched = fetch(url, { ...init, headers: [...init.headers], dispatcher }) as Promise<Response>;
+        return fetched.finally(() => void dispatcher.close());
+      },
     });
   }
 

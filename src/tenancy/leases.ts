@@ -72,6 +72,7 @@ export class Leases {
     this.#lastReports = new Outbox(link, {
       write: (store, reports) => this.#report(store, reports),
       perCall: REPORTS_PER_CALL,
+      keyOf: (report) => report,
       bound: { max: MAX_UNSENT, sizeOf: () => 1, dropped: (report) => this.#logUnwritten(report) },
     });
     link.on('renew', () => {

@@ -19,7 +19,7 @@ import { Denial } from './refusals.js';
 import { RequestRecords } from './request-records.js';
 import { describeMissingPlans, Rules } from './rules.js';
 import type { Secrets } from './secrets.js';
-import { isJwt, mintGrant, type Principal, type Scope } from './tokens.js';
+import { isJwt, type Principal, type Scope } from './tokens.js';
 import { recentTenants } from './usage.js';
 import { Verifier } from './verifier.js';
 
@@ -45,7 +45,6 @@ export class Tenancy {
   readonly leases: Leases;
   /** When a gateway that lacks Redis began to count usage. */
   readonly countedSince: string | undefined;
-  readonly #secrets: Secrets;
   readonly #checkpoints: Checkpoints;
 
   /** Succeeds whether or not Redis and the outside issuers can be reached. */
@@ -62,7 +61,6 @@ export class Tenancy {
   constructor(link: StoreLink, config: TenancyConfig, secrets: Secrets, logger: Logger) {
     this.countedSince = lacksRedis(config) ? new Date().toISOString() : undefined;
     this.link = link;
-    this.#secrets = secrets;
     this.verifier = new Verifier(secrets, config.auth.issuers, logger);
     this.#checkpoints = new Checkpoints(secrets);
     this.slots = new Slots(link);
@@ -101,10 +99,6 @@ export class Tenancy {
     if (!principal.scopes.includes(scope))
       throw new Denial(principal, 'MISSING_SCOPE', `the token lacks the scope ${scope}`);
     return principal;
-  }
-
-  grant(parent: Principal, ttlSeconds: number, extraClaims?: object): ReturnType<typeof mintGrant> {
-    return mintGrant(this.#secrets, parent, ttlSeconds, extraClaims);
   }
 
   openCheckpoint(text: string, binding: CheckpointBinding): Resume {

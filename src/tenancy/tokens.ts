@@ -1,12 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { SignJWT } from 'jose';
 import { BelayError } from '../protocol/errors.js';
-import { SCOPES } from '../protocol/tenants.js';
+import type { SCOPES } from '../protocol/tenants.js';
 import type { Secrets } from './secrets.js';
 
 /** The issuer and the audience of Belay's own tokens. */
 export const OWN_ISSUER = 'belay';
-export { SCOPES };
 export type Scope = (typeof SCOPES)[number];
 export const DEFAULT_SCOPES: readonly Scope[] = ['stt:listen', 'stt:grant', 'stt:usage'];
 

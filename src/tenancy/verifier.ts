@@ -1,12 +1,12 @@
 import { decodeJwt, errors, type JWSHeaderParameters, type JWTPayload, jwtVerify } from 'jose';
 import type { IssuerConfig } from '../config/schema.js';
 import { BelayError } from '../protocol/errors.js';
-import { tenantId } from '../protocol/tenants.js';
+import { SCOPES, tenantId } from '../protocol/tenants.js';
 import { OTHER } from '../store/usage.js';
 import type { Logger } from '../telemetry/logger.js';
 import { IssuerKeys } from './issuer-keys.js';
 import { acceptedSecrets, type Secrets } from './secrets.js';
-import { OWN_ISSUER, type Principal, SCOPES, type Scope } from './tokens.js';
+import { OWN_ISSUER, type Principal, type Scope } from './tokens.js';
 
 /** For outside issuers alone: a grant may live only a few seconds, and gateways share their cluster's clock. */
 const CLOCK_SKEW_SECONDS = 5;

@@ -4,7 +4,6 @@ import { exportJWK, generateKeyPair } from 'jose';
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { pullModel } from '../../src/models/locate.js';
 import { isTimeout, request } from '../../src/outbound/client.js';
-import { createProxyFetch } from '../../src/outbound/proxy.js';
 import { createLogger } from '../../src/telemetry/logger.js';
 import { IssuerKeys } from '../../src/tenancy/issuer-keys.js';
 import { listen } from '../models/fake-hub.js';
@@ -15,6 +14,13 @@ let origin: Awaited<ReturnType<typeof listen>>;
 let proxy: Awaited<ReturnType<typeof listen>>;
 /** What the proxy was asked. It answers plain requests itself, and refuses tunnels. */
 let seen: { line: string; credentials?: string; token?: string }[];
+
+const get = (env: NodeJS.ProcessEnv, url: string, idleMs = 10_000) =>
+  request(
+    new URL(url),
+    { method: 'GET' },
+    { env, idleMs, maxRedirects: 0, route: async () => ({}), follows: () => false },
+  );
 
 beforeEach(async () => {
   seen = [];
@@ -37,17 +43,17 @@ afterEach(() => {
 });
 
 test('a request goes to the proxy, which may be written with a password and no scheme', async () => {
-  await createProxyFetch({ http_proxy: proxy.url.replace('http://', 'me:p%40ss@') })(`${origin.url}/a`);
+  await get({ http_proxy: proxy.url.replace('http://', 'me:p%40ss@') }, `${origin.url}/a`);
   expect(seen).toEqual([{ line: `GET ${origin.url}/a`, credentials: `Basic ${btoa('me:p@ss')}` }]);
 });
 
 test.for(['example.com, 127.0.0.1', '*'])('NO_PROXY=%s goes around the proxy', async (hosts) => {
-  const response = await createProxyFetch({ HTTP_PROXY: proxy.url, NO_PROXY: hosts })(origin.url);
-  expect(await response.text()).toBe('direct');
+  const response = await get({ HTTP_PROXY: proxy.url, NO_PROXY: hosts }, origin.url);
+  expect(await response.body.text()).toBe('direct');
 });
 
 test('a proxy that is no address is named, without its password', async () => {
-  const fetched = createProxyFetch({ HTTPS_PROXY: 'http://me:secret@' })(origin.url.replace('http', 'https'));
+  const fetched = get({ HTTPS_PROXY: 'http://me:secret@' }, origin.url.replace('http', 'https'));
   await expect(fetched).rejects.toThrow(/^HTTPS_PROXY is not an address(?!.*secret)/);
 });
 
@@ -63,10 +69,7 @@ test('a download asks HTTPS_PROXY for a tunnel, keeps the token from it, and nam
 
 test('a proxy that never opens the tunnel is given up on', async () => {
   proxy.server.removeAllListeners('connect').on('connect', (_, socket) => socket.resume().on('error', () => {}));
-  const env = { HTTPS_PROXY: proxy.url };
-  const url = new URL(origin.url.replace('http', 'https'));
-  const policy = { env, idleMs: 500, maxRedirects: 0, route: async () => ({}), follows: () => false };
-  await expect(request(url, { method: 'GET' }, policy)).rejects.toSatisfy(isTimeout);
+  await expect(get({ HTTPS_PROXY: proxy.url }, origin.url.replace('http', 'https'), 500)).rejects.toSatisfy(isTimeout);
 });
 
 test("an issuer's keys are fetched through the proxy", async () => {

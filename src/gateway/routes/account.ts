@@ -14,6 +14,7 @@ import { BelayError } from '../../protocol/errors.js';
 import { callbackSecretReply } from '../../protocol/files.js';
 import { requestsQuery, requestsReply } from '../../protocol/requests.js';
 import type { LiveSession } from '../../store/store.js';
+import { mintGrant } from '../../tenancy/tokens.js';
 import { completePeriod, readUsage, statementOf } from '../../tenancy/usage.js';
 import { callbackSecret } from '../callbacks/signature.js';
 import { json, okJson, type Route, route, secretJson } from '../http/route.js';
@@ -42,7 +43,7 @@ export function accountRoutes(services: Services): Route[] {
       body: grantRequest,
       replies: okJson('The token', grantReply),
       async handle({ principal, body }) {
-        const { token, ttlSeconds } = await tenancy.grant(principal, body.ttl_seconds ?? GRANT_SECONDS);
+        const { token, ttlSeconds } = await mintGrant(secrets, principal, body.ttl_seconds ?? GRANT_SECONDS);
         return secretJson({ access_token: token, expires_in: ttlSeconds });
       },
     }),

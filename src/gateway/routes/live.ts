@@ -6,7 +6,7 @@ import { refuseCallback } from '../../dialects/options.js';
 import { changedSession, DEFAULT_SETTINGS, resolve, sessionOf } from '../../dialects/realtime/settings.js';
 import { BelayError } from '../../protocol/errors.js';
 import { type AudioInputChange, clientSecretReply, clientSecretRequest } from '../../protocol/realtime.js';
-import { isJwt } from '../../tenancy/tokens.js';
+import { isJwt, mintGrant } from '../../tenancy/tokens.js';
 import { termsOfPrompt } from '../../text/terms/prompt.js';
 import { CLIENT_SECRET_PREFIX, credentialOf, offered } from '../http/access.js';
 import { RequestNote } from '../http/request-note.js';
@@ -79,7 +79,7 @@ export function clientSecretsRoute(services: Services): Route {
       const settings = changedSession(DEFAULT_SETTINGS, body.session);
       resolve(settings, offerTo(services, principal.tenant));
       const realtime = fitForSecret(body.session?.audio?.input ?? {});
-      const { token } = await services.tenancy.grant(principal, body.expires_after.seconds, { realtime });
+      const { token } = await mintGrant(services.secrets, principal, body.expires_after.seconds, { realtime });
       const value = CLIENT_SECRET_PREFIX + token;
       const reply = { value, expires_at: decodeJwt(token).exp, session: sessionOf(note.id, settings) };
       return secretJson(reply);
