@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { Cluster, Redis } from 'ioredis';
+import { Cluster, Redis, type RedisOptions } from 'ioredis';
 import { within } from './deadline.js';
 import { type Address, type Endpoint, parseRedisUrl } from './redis-url.js';
 
@@ -10,13 +10,13 @@ const RETRY_MS = 250;
 /** How often a cluster of one shard is asked whether it has gained another. */
 export const SHARDS_CHECK_MS = 500;
 
-interface Scripted {
-  belay(key: string, settings: string, input: string, call: string): Promise<unknown>;
-}
+type Scripted = { belay(key: string, settings: string, input: string, call: string): Promise<unknown> };
 
-function loadScripts(): Record<keyof Scripted, { lua: string; numberOfKeys: number }> {
+/** What a server's client and a cluster's have alike. */
+function clientOptions(): Pick<RedisOptions, 'scripts' | 'lazyConnect' | 'enableOfflineQueue'> {
   const files = LUA_FILES.map((name) => readFileSync(new URL(`./lua/${name}.lua`, import.meta.url), 'utf8'));
-  return { belay: { lua: [...files, 'return calls[ARGV[3]]()'].join('\n'), numberOfKeys: 1 } };
+  const belay = { lua: [...files, 'return calls[ARGV[3]]()'].join('\n'), numberOfKeys: 1 };
+  return { scripts: { belay }, lazyConnect: true, enableOfflineQueue: false };
 }
 
 const NODE_OPTIONS = {
@@ -37,9 +37,7 @@ const serverClient = (address: Address): Redis =>
   new Redis({
     ...address,
     ...NODE_OPTIONS,
-    scripts: loadScripts(),
-    lazyConnect: true,
-    enableOfflineQueue: false,
+    ...clientOptions(),
     sentinelCommandTimeout: 1000,
     retryStrategy: () => RETRY_MS,
     sentinelRetryStrategy: () => RETRY_MS,
@@ -51,9 +49,7 @@ const serverClient = (address: Address): Redis =>
 const clusterClient = (nodes: readonly Endpoint[], { username, password, tls }: Address): Cluster =>
   new Cluster([...nodes], {
     redisOptions: { ...NODE_OPTIONS, username, password, tls },
-    scripts: loadScripts(),
-    lazyConnect: true,
-    enableOfflineQueue: false,
+    ...clientOptions(),
     clusterRetryStrategy: () => RETRY_MS,
     // A call follows a slot that has moved, and otherwise fails at once.
     retryDelayOnFailover: 0,
