@@ -2,7 +2,7 @@ import type { Held, SlotOrTicket, Ticket } from '../../store/slots.js';
 import type { Pool } from '../pool.js';
 import type { Backend } from '../servers/backend.js';
 import type { BackendSlot } from '../servers/backend-set.js';
-import type { SlotUser, SlotWait } from './demand.js';
+import type { SlotUser } from './demand.js';
 import { PoolSlot } from './pool-slot.js';
 
 /** A call holds its next slot before it leaves this one. A file goes back to the queue. */
@@ -83,7 +83,9 @@ export class SessionSlot {
     const [next, ticket] = [this.#next, this.#ticket];
     void this.#leave();
     const wait = { owner: this.#owner, session: this.#user, avoid: next?.avoid ?? avoid, signal };
-    const place = next?.place ?? (await this.#wait(wait, ticket));
+    const { shares } = this.#pool;
+    if (this.#user.file) ticket?.release();
+    const place = next?.place ?? (await (this.#user.file ? shares.files.take(wait) : shares.forCall(wait, ticket)));
     if (signal.aborted) place?.release();
     else if (place) this.#hold(place);
   }
@@ -105,12 +107,6 @@ export class SessionSlot {
   #hold(place: BackendSlot): void {
     this.lastBackend = place.backend;
     this.held = new PoolSlot(this.#pool, place, this.#user);
-  }
-
-  #wait(wait: SlotWait, ticket: Ticket | undefined): Promise<BackendSlot | null> {
-    if (!this.#user.file) return this.#pool.shares.forCall(wait, ticket);
-    ticket?.release();
-    return this.#pool.shares.files.take(wait);
   }
 
   async #leave(): Promise<void> {
