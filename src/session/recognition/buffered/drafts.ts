@@ -122,11 +122,9 @@ export class Drafts {
   /** Where to begin on the answer so that it is ready when it is asked for. A later start wastes less on a hesitation. */
   #speculationAt(heard: Range, paceMs: number): ClientSample {
     const { turn, lengths, options } = this.#context;
-    const usual = lengths.ofMs(USUAL_FINALIZE_LAG_MS);
-    const learnt = turn.pause && (this.#firstTurn ? usual : turn.pause.requestAfter);
-    // A backend that can give up a draft risks little, so it is ready after every sound. The client's own detector may
-    // hear speech where this one is in doubt.
-    const expected = this.#options.runner.takesContext ? Math.min(usual, learnt ?? usual) : learnt;
+    const learnt = turn.pause && (this.#firstTurn ? lengths.ofMs(USUAL_FINALIZE_LAG_MS) : turn.pause.requestAfter);
+    // A backend that can give up a draft risks little, so it begins as soon as it can after every sound.
+    const expected = this.#options.runner.takesContext ? 0 : learnt;
     if (!options.answerAhead || expected === null) return Number.POSITIVE_INFINITY;
     const shortest = Math.max(lengths.onsetDelay, lengths.ofMs(PAUSE_PER_DECODE * paceMs));
     return this.#wordsEnd(heard) + Math.max(shortest, expected - lengths.ofMs(paceMs));
