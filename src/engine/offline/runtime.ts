@@ -81,9 +81,12 @@ async function timeOnSpeech(
   decoder: DecodingProcess<UtteranceRequest, UtteranceReply>,
 ): Promise<{ audioMs: number; decodeMs: number; cpuMs: number }> {
   const samples = new Int16Array(Uint8Array.from(readFileSync(CANARY_CLIP.path)).buffer, WAV_HEADER_BYTES);
-  const [startedAt, cpuBefore] = [performance.now(), decoder.cpuMs];
-  const reply = await decoder.ask({ samples, sampleRate: SAMPLE_RATE, options: {} });
+  const request = { samples, sampleRate: SAMPLE_RATE, options: {} };
+  // The first decode also allocates the runtime's memory, and takes half as long again, so the second is timed.
+  const reply = await decoder.ask(request);
   if ('error' in reply) throw new Error(reply.error);
+  const [startedAt, cpuBefore] = [performance.now(), decoder.cpuMs];
+  await decoder.ask(request);
   return { audioMs: toMs(samples.length), decodeMs: performance.now() - startedAt, cpuMs: decoder.cpuMs - cpuBefore };
 }
 
