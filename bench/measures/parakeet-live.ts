@@ -28,7 +28,8 @@ const MARGIN = 0.2 * SAMPLE_RATE;
 const FRAME_SAMPLES = 0.02 * SAMPLE_RATE;
 const LOAD_MS = { full: 70_000, short: 20_000 };
 const CALLERS_APART_MS = 700;
-const LADDER = [4, 6, 8, 10, 12, 16, 20, 24, 32, 48];
+/** The search halves the ratio between these, until it is under a tenth. */
+const CALLS = { fewest: 4, most: 128, halvings: 6 };
 
 interface Call {
   readonly side: Side;
@@ -191,11 +192,12 @@ export const parakeetLongTurn: Measure = {
     ),
 };
 
-/** Climbs the ladder until a caller is refused, or the wait passes `boundMs` at p95. */
+/** The most callers of whom none is refused, and whose wait is within `boundMs` at p95. */
 async function mostCalls(name: string, trial: Trial, calls: Call[], play: Player, boundMs: number): Promise<Figure[]> {
   const figures: Figure[] = [];
-  let most = 0;
-  for (const count of LADDER) {
+  let [most, tooMany] = [0, CALLS.most];
+  for (let step = 0; step < CALLS.halvings && tooMany > most + 1; step++) {
+    const count = Math.round(Math.sqrt((most || CALLS.fewest) * tooMany));
     const hangUp = AbortSignal.timeout(trial.short ? LOAD_MS.short : LOAD_MS.full);
     setMaxListeners(0, hangUp);
     const waits: number[] = [];
@@ -215,8 +217,8 @@ async function mostCalls(name: string, trial: Trial, calls: Call[], play: Player
     await Promise.all(Array.from({ length: count }, (_, index) => caller(index).catch(refusal)));
     const label = `${name}, ${count} calls${refused > 0 ? ` (${refused} refused)` : ''}`;
     figures.push(...[50, 95].map((percent) => figure(`${label}: p${percent}`, 'ms', percentile(waits, percent))));
-    if (refused > 0 || percentile(waits, 95) > boundMs) break;
-    most = count;
+    if (refused > 0 || percentile(waits, 95) > boundMs) tooMany = count;
+    else most = count;
   }
   return [figure(`${name}: most calls`, '', most), ...figures];
 }

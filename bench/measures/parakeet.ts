@@ -43,7 +43,7 @@ export function speechOf({ recordings: folder = '', short }: Trial): Speech {
 export async function withEngine<T>(cores: number, use: (engine: Engine) => Promise<T>): Promise<T> {
   // An engine counts its cores as it starts, and inherits them from this process.
   pin(process.pid, ...[CORES.subject, CORES.helper].slice(0, cores));
-  const engine = await startEngine({ model: 'parakeet', args: [`--cores=${cores}`] });
+  const engine = await startEngine({ model: 'parakeet', limit: null, args: [`--cores=${cores}`] });
   pin(process.pid, CORES.load);
   return use(engine).finally(() => engine.kill());
 }
