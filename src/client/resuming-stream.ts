@@ -4,7 +4,7 @@
 import type { Results, ServerMessage } from '../protocol/deepgram.js';
 import { Backoff, GatewayConnection } from './connection.js';
 import { finalOf, interimOf, onClock } from './messages.js';
-import { type Outgoing, ReplayBuffer } from './replay-buffer.js';
+import { bytesOf, type Outgoing, ReplayBuffer } from './replay-buffer.js';
 import { type Settings, settingsOf } from './settings.js';
 import type { Failure, OpenSocket } from './socket.js';
 import { type Audio, ListenError, type ListenEvent, type ListenOptions, type ListenStream } from './types.js';
@@ -29,7 +29,7 @@ export class ResumingStream implements ListenStream {
   readonly #dial: OpenSocket;
   readonly #settings: Settings;
   readonly #backoff: Backoff;
-  readonly #buffer = new ReplayBuffer();
+  readonly #buffer: ReplayBuffer;
   /** Held for a reader that is busy. */
   readonly #events: ListenEvent[] = [];
   /** The reader and any `sendFrom`, while they wait for the next event or the end. */
@@ -50,6 +50,7 @@ export class ResumingStream implements ListenStream {
     this.#dial = dial;
     this.#settings = settingsOf(options);
     this.#backoff = new Backoff(this.#settings.reconnectTimeoutMs);
+    this.#buffer = new ReplayBuffer(this.#settings.sampleRate, this.#settings.frameBytes);
     this.#connect();
   }
 
@@ -61,7 +62,7 @@ export class ResumingStream implements ListenStream {
     const aheadSeconds = Math.min(MAX_AHEAD_SECONDS, this.#settings.maxBufferedSeconds * 0.75);
     for await (const audio of source) {
       for (const piece of piecesOf(audio)) {
-        const roomSeconds = aheadSeconds - this.#secondsOf(piece.length);
+        const roomSeconds = aheadSeconds - this.#buffer.secondsOf(piece.length);
         while (!this.#over && this.#unconfirmedSeconds > roomSeconds) await this.#change();
         if (this.#over) return;
         this.#add(piece);
@@ -96,11 +97,7 @@ export class ResumingStream implements ListenStream {
   }
 
   get #unconfirmedSeconds(): number {
-    return this.#secondsOf(this.#buffer.end) - this.#confirmedSeconds;
-  }
-
-  #secondsOf(bytes: number): number {
-    return bytes / this.#settings.frameBytes / this.#settings.sampleRate;
+    return this.#buffer.secondsOf(this.#buffer.end) - this.#confirmedSeconds;
   }
 
   #add(entry: Outgoing): void {
@@ -108,7 +105,7 @@ export class ResumingStream implements ListenStream {
     if (this.#closing) throw new Error('nothing can be sent after close()');
     this.#buffer.add(entry);
     const { maxBufferedSeconds } = this.#settings;
-    if (this.#secondsOf(this.#buffer.end - this.#buffer.start) > maxBufferedSeconds) {
+    if (this.#buffer.seconds > maxBufferedSeconds) {
       const message = `over ${maxBufferedSeconds} s of audio is waiting for a transcript: send recordings with sendFrom(), or raise maxBufferedSeconds`;
       this.#finish(new ListenError('BUFFER_FULL', message));
     }
@@ -119,8 +116,8 @@ export class ResumingStream implements ListenStream {
     if (this.#checkpoint?.inPause && Date.now() - this.#checkpoint.receivedAt > CHECKPOINT_LIFE_MS) {
       // The checkpoint has expired, as after a long mute. A new session loses nothing here.
       this.#checkpoint = undefined;
-      this.#releaseBefore(this.#confirmedSeconds);
-      this.#originSeconds = this.#secondsOf(this.#buffer.start);
+      this.#buffer.releaseBefore(this.#confirmedSeconds);
+      this.#originSeconds = this.#buffer.startSeconds;
     }
     const url = new URL(this.#settings.url);
     if (this.#checkpoint) url.searchParams.set('resume', this.#checkpoint.value);
@@ -175,14 +172,10 @@ export class ResumingStream implements ListenStream {
     };
     if (answersOpening) return;
     if (final.fromFinalize) this.#buffer.answerFinalize();
-    this.#releaseBefore(belay.replay_from + this.#originSeconds);
+    this.#buffer.releaseBefore(belay.replay_from + this.#originSeconds);
     if (final.end > this.#confirmedSeconds && final.gaps.length === 0) this.#backoff.recovered();
     this.#confirmedSeconds = final.end;
     this.#emit(final);
-  }
-
-  #releaseBefore(seconds: number): void {
-    this.#buffer.release(Math.round(seconds * this.#settings.sampleRate) * this.#settings.frameBytes);
   }
 
   #reconnect(failure: Failure): void {
@@ -201,7 +194,7 @@ export class ResumingStream implements ListenStream {
     this.#over = true;
     clearTimeout(this.#retry);
     this.#connection?.destroy();
-    this.#buffer.release(this.#buffer.end);
+    this.#buffer.releaseBefore(Number.POSITIVE_INFINITY);
     this.#error = error;
     for (const wake of this.#waiting.splice(0)) wake();
   }
@@ -220,9 +213,7 @@ export class ResumingStream implements ListenStream {
 
 /** Copies, since capture code reuses its buffers. */
 function* piecesOf(audio: Audio): Generator<Uint8Array<ArrayBuffer>> {
-  const bytes = ArrayBuffer.isView(audio)
-    ? new Uint8Array(audio.buffer, audio.byteOffset, audio.byteLength)
-    : new Uint8Array(audio);
+  const bytes = bytesOf(audio);
   for (let start = 0; start < bytes.length; start += MAX_MESSAGE_BYTES) {
     yield bytes.slice(start, start + MAX_MESSAGE_BYTES);
   }

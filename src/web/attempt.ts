@@ -1,7 +1,7 @@
 import { type Final, type Interim, type ListenOptions, type ListenStream, listen } from '../client/browser.js';
+import type { ReplayBuffer } from '../client/replay-buffer.js';
 import { checkGateway, currentToken, modelFor, RECOGNIZER_AWAY, TokenNeeded } from './access.js';
 import { GATEWAY_URL } from './panels.js';
-import type { Recording } from './recording.js';
 
 const CHECK_EVERY_MS = 2000;
 /** Long enough for an offline model to decode a long phrase on a busy machine. */
@@ -16,14 +16,14 @@ export class StreamAttempt {
   connected = false;
   /** Why no text can come at present. */
   trouble: Error | undefined;
-  readonly #audio: Recording;
+  readonly #audio: ReplayBuffer;
   readonly #originSeconds: number;
   /** Why each try at connecting has failed, since the gateway was last connected or found to be away. */
   #failures: string[] = [];
   #heardAt = 0;
   #checking = false;
 
-  constructor(audio: Recording, query: ListenOptions['query']) {
+  constructor(audio: ReplayBuffer, query: ListenOptions['query']) {
     this.#audio = audio;
     this.#originSeconds = audio.startSeconds;
     this.stream = listen({

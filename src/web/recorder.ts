@@ -1,16 +1,17 @@
 // Transcribes one recording at a time. Its audio is kept until it has text, or the visitor discards it.
+import { bytesOf, type ReplayBuffer } from '../client/replay-buffer.js';
 import * as access from './access.js';
 import { StreamAttempt } from './attempt.js';
 import { announce, askForToken, clock, find, READY, type Status, showStatus } from './dom.js';
 import { type Microphone, openMicrophone } from './microphone.js';
 import { chosenQuery, offerLanguages } from './options.js';
 import { markHeard, showHowToConnect, showModel } from './panels.js';
-import { decodeRecording, Recording } from './recording.js';
+import { decodeRecording, newRecording } from './recording.js';
 import { breakTurn, FileHeading, show } from './transcript.js';
 
 /** One use of the microphone, or one file. */
 interface Take {
-  readonly audio: Recording;
+  readonly audio: ReplayBuffer;
   readonly heading?: FileHeading;
   /** Only while it records. */
   microphone?: Microphone;
@@ -55,7 +56,7 @@ export function retry(): void {
   if (!current || current.attempt) return;
   // It goes in bursts, and the waits between them must not pass for the speaker's pauses.
   const { stream } = begin(current, { endpointing: false });
-  void stream.sendFrom(current.audio.blocks).then(() => stream.close());
+  void stream.sendFrom(current.audio.entries.filter((entry) => entry !== 'Finalize')).then(() => stream.close());
 }
 
 export function discard(): void {
@@ -108,11 +109,11 @@ async function talk(): Promise<void> {
   const opening = openMicrophone(ready);
   const microphone = await prepare('Starting', opening);
   if (!microphone) return opening.then((late) => late.close()).catch(() => {});
-  const take: Take = { audio: new Recording(microphone.sampleRate), microphone };
+  const take: Take = { audio: newRecording(microphone.sampleRate), microphone };
   current = take;
   const { stream } = begin(take, {});
   const onAudio = (samples: Float32Array): void => {
-    take.audio.addSamples(samples);
+    take.audio.add(bytesOf(samples));
     stream.send(samples);
   };
   microphone.start(onAudio, () => {

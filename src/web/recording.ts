@@ -1,42 +1,15 @@
-import { ReplayBuffer } from '../client/replay-buffer.js';
+import { bytesOf, ReplayBuffer } from '../client/replay-buffer.js';
 
 const SAMPLE_RATE = 16_000;
 /** A browser decodes a file whole, in memory. */
 const MAX_MEGABYTES = 50;
 
 /** The float samples that have no final text yet. They outlive a stream that fails, so that another can take them up. */
-export class Recording extends ReplayBuffer {
-  readonly sampleRate: number;
-
-  constructor(sampleRate: number) {
-    super();
-    this.sampleRate = sampleRate;
-  }
-
-  /** Where the kept samples begin, in all that was recorded. */
-  get startSeconds(): number {
-    return this.start / Float32Array.BYTES_PER_ELEMENT / this.sampleRate;
-  }
-
-  get seconds(): number {
-    return (this.end - this.start) / Float32Array.BYTES_PER_ELEMENT / this.sampleRate;
-  }
-
-  get blocks(): Uint8Array[] {
-    return this.entries.filter((entry) => entry !== 'Finalize');
-  }
-
-  addSamples({ buffer, byteOffset, byteLength }: Float32Array): void {
-    this.add(new Uint8Array(buffer as ArrayBuffer, byteOffset, byteLength));
-  }
-
-  releaseBefore(seconds: number): void {
-    this.release(Math.round(seconds * this.sampleRate) * Float32Array.BYTES_PER_ELEMENT);
-  }
-}
+export const newRecording = (sampleRate: number): ReplayBuffer =>
+  new ReplayBuffer(sampleRate, Float32Array.BYTES_PER_ELEMENT);
 
 /** Mixes it to mono. Throws an error whose message is meant for the visitor. */
-export async function decodeRecording(file: File): Promise<Recording> {
+export async function decodeRecording(file: File): Promise<ReplayBuffer> {
   if (file.size > MAX_MEGABYTES * 1e6) {
     throw new Error(`This page takes files up to ${MAX_MEGABYTES} MB. Use “belay transcribe” for ${file.name}.`);
   }
@@ -51,7 +24,7 @@ export async function decodeRecording(file: File): Promise<Recording> {
       mono[at] = ((mono[at] ?? 0) * index + sample) / (index + 1);
     });
   }
-  const audio = new Recording(SAMPLE_RATE);
-  audio.addSamples(mono);
+  const audio = newRecording(SAMPLE_RATE);
+  audio.add(bytesOf(mono));
   return audio;
 }
