@@ -2,20 +2,15 @@
 import { z } from 'zod';
 import { parsed } from '../../protocol/common.js';
 
-type JsonSchema = z.core.JSONSchema.JSONSchema;
+/** The options that a schema knows, by name. */
+export function fieldsOf(schema: z.core.$ZodType | undefined): z.ZodRawShape {
+  if (schema instanceof z.ZodPipe) return fieldsOf(schema.in);
+  return schema instanceof z.ZodObject ? schema.shape : {};
+}
 
-const listsBySchema = new WeakMap<z.ZodType, ReadonlySet<string>>();
-
-const takesArray = ({ type, anyOf }: JsonSchema): boolean => type === 'array' || (anyOf?.some(takesArray) ?? false);
-
-function listsOf(schema: z.ZodType): ReadonlySet<string> {
-  let lists = listsBySchema.get(schema);
-  if (!lists) {
-    const { properties = {} } = z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' });
-    lists = new Set(Object.keys(properties).filter((name) => takesArray(properties[name] as JsonSchema)));
-    listsBySchema.set(schema, lists);
-  }
-  return lists;
+function takesArray(field: z.core.$ZodType | undefined): boolean {
+  if (field instanceof z.ZodOptional || field instanceof z.ZodDefault) return takesArray(field.unwrap());
+  return field instanceof z.ZodPipe ? takesArray(field.in) : field instanceof z.ZodArray;
 }
 
 /** Clients spell a repeated option as `name`, `name[]` or `name[0]`. */
@@ -29,6 +24,8 @@ export function withoutBrackets(options: Iterable<[string, string]>): URLSearchP
 export function parsedOptions<T>(schema: z.ZodType<T>, given: URLSearchParams): T {
   const options = withoutBrackets(given);
   const input: Record<string, string | string[]> = Object.fromEntries(options);
-  for (const name of listsOf(schema)) if (options.has(name)) input[name] = options.getAll(name);
+  for (const [name, field] of Object.entries(fieldsOf(schema))) {
+    if (options.has(name) && takesArray(field)) input[name] = options.getAll(name);
+  }
   return parsed(schema, input, 'BAD_OPTION');
 }

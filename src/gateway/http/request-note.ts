@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { z } from 'zod';
+import type { z } from 'zod';
 import { tagOption } from '../../dialects/options.js';
 import type { Warning } from '../../protocol/common.js';
 import { BelayError } from '../../protocol/errors.js';
 import type { RequestRecord } from '../../protocol/requests.js';
 import { type ForcedOptions, redactNames } from '../../protocol/text-options.js';
 import { keyIdOf, type Principal } from '../../tenancy/tokens.js';
-import { withoutBrackets } from './query.js';
+import { fieldsOf, withoutBrackets } from './query.js';
 import type { IncomingRequest } from './transport.js';
 
 const MAX_NAMES = 40;
@@ -35,8 +35,7 @@ export class RequestNote {
   readonly route: string;
   readonly #startedAtMs = Date.now();
   readonly #options = new Map<string, string>();
-  /** Each with its reason. */
-  readonly #ignored = new Map<string, string>();
+  readonly #ignored = new Map<string, Warning>();
   readonly #lacking = new Map<string, Warning>();
   readonly #givenTags: string[] = [];
 
@@ -47,10 +46,10 @@ export class RequestNote {
 
   /** Notes a query, or a form's fields. Those that `schema` names count as acted on. */
   read(given: Iterable<[string, string]>, schema: z.ZodType | undefined): this {
-    const known = schema instanceof z.ZodPipe ? schema.in : schema;
+    const known = fieldsOf(schema);
     for (const [name, value] of withoutBrackets(given)) {
       if (name === 'tag') this.#givenTags.push(value);
-      else if (known instanceof z.ZodObject && Object.hasOwn(known.shape, name)) this.#actOn(name, value);
+      else if (Object.hasOwn(known, name)) this.#actOn(name, value);
       else if (name !== 'redact' || redactNames([value]).length > 0) this.ignore(name);
     }
     return this;
@@ -65,7 +64,9 @@ export class RequestNote {
   ignore(name: string, reason = 'Belay does not act on it here'): void {
     this.#options.delete(name);
     // Past the bound, `redact` is still noted, since admission refuses to ignore it.
-    if (this.#ignored.size < MAX_NAMES || name === 'redact') this.#ignored.set(name.slice(0, MAX_CHARS), reason);
+    if (this.#ignored.size >= MAX_NAMES && name !== 'redact') return;
+    const parameter = name.slice(0, MAX_CHARS);
+    this.#ignored.set(parameter, { parameter, type: 'ignored', message: `${parameter} was not applied: ${reason}` });
   }
 
   /** For a field of the reply that holds only a stand-in. */
@@ -78,12 +79,7 @@ export class RequestNote {
   }
 
   get warnings(): Warning[] {
-    const ignored = [...this.#ignored].map(([parameter, reason]) => ({
-      parameter,
-      type: 'ignored',
-      message: `${parameter} was not applied: ${reason}`,
-    }));
-    return [...ignored, ...this.#lacking.values()];
+    return [...this.#ignored.values(), ...this.#lacking.values()];
   }
 
   /** Throws the refusal if they are not valid. */
