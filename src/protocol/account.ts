@@ -1,15 +1,6 @@
 // What a tenant can ask about itself. Days are in UTC.
 import { z } from 'zod';
 
-export const grantRequest = z.strictObject({
-  ttl_seconds: z.int().min(1).max(3600).nullish().describe('30 unless given'),
-});
-
-export const grantReply = z.object({
-  access_token: z.string(),
-  expires_in: z.int().describe('Less than was asked for if the parent token expires sooner'),
-});
-
 const day = z.iso.date('expected a day such as 2026-01-31');
 
 const GROUPINGS = ['kind', 'key', 'tag'] as const;

@@ -1,12 +1,8 @@
 // The admin port's API.
 import { z } from 'zod';
-import { liveSession, tenantUsage, usageQuery, usageReply } from './account.js';
+import { liveSession, tenantUsage, usageReply } from './account.js';
 import { nextPage } from './common.js';
-import { tenantId, tenantLimits, tenantOverrides, tenantSettings } from './tenants.js';
-
-export const sessionParams = z.object({ id: z.string().min(1) });
-export const tenantParams = z.object({ id: tenantId });
-export const revocationParams = z.object({ jti: z.string().min(1).max(1024) });
+import { tenantLimits, tenantOverrides, tenantSettings } from './tenants.js';
 
 export const allSessionsReply = z.object({
   sessions: z.array(
@@ -61,11 +57,6 @@ export const plansReply = z.object({ plans: z.record(z.string(), tenantLimits) }
 export const revocationsReply = z.object({
   revocations: z.array(z.object({ jti: z.string(), revoked: z.iso.datetime() })),
   next: nextPage,
-});
-
-export const allUsageQuery = usageQuery.safeExtend({
-  tenant: tenantId.optional(),
-  format: z.enum(['json', 'csv']).default('json'),
 });
 
 export const allUsageReply = usageReply

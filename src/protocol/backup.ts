@@ -1,6 +1,5 @@
-// What `belay admin export` writes, and the routes behind it.
+// What `belay admin export` writes.
 import { z } from 'zod';
-import { nextPage } from './common.js';
 import { keyName, scope, storedName, tenantId, tenantOverrides } from './tenants.js';
 
 const LARGEST = 1e14 - 1;
@@ -9,7 +8,7 @@ const amount = z.int().nonnegative().max(LARGEST);
 const id = storedName(1024);
 const plainName = z.string().regex(/^[\w.-]{1,64}$/);
 
-const backupItem = z.discriminatedUnion('type', [
+export const backupItem = z.discriminatedUnion('type', [
   z.object({ type: z.literal('revocation'), id, atMs: timeMs, ofKey: z.boolean() }),
   z.object({ type: z.literal('tenant'), tenant: tenantId, atMs: timeMs, overrides: tenantOverrides }),
   z.object({
@@ -39,13 +38,3 @@ const backupItem = z.discriminatedUnion('type', [
 export type BackupItem = z.infer<typeof backupItem>;
 
 export const backupFile = z.object({ version: z.literal(1), items: z.array(backupItem) });
-
-export const exportQuery = z.object({ cursor: z.string().optional() });
-export const exportReply = z.object({ items: z.array(backupItem), next: nextPage });
-export const importRequest = z.strictObject({ items: z.array(backupItem) });
-export const importQuery = z.object({
-  more: z
-    .enum(['true', 'false'])
-    .optional()
-    .describe('More parts follow, so gateways that lost the rules go on waiting'),
-});

@@ -1,5 +1,6 @@
-// This folder has a schema for everything that crosses a wire, with a file for each API. Routes parse with them, and
-// `/openapi.json` and the clients' types come from them. Here is what several APIs share.
+// This folder has the schemas of what crosses a wire, with a file for each API. Routes parse with them, and
+// `/openapi.json` and the clients' types come from them. A small one that only its route needs is with that route.
+// Here is what several APIs share.
 import { z } from 'zod';
 import { BelayError, type ErrorCode } from './errors.js';
 

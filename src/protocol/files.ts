@@ -10,12 +10,6 @@ export const webUrl = z
 
 export const linkBody = z.object({ url: webUrl.describe('The file. Its origin must be in `outbound.allow`') });
 
-export const acceptedReply = z.object({ request_id: z.string() }).describe('With `callback`');
-
-export const callbackSecretReply = z.object({
-  secret: z.string().describe("Checks the signatures of this tenant's callbacks, as in Standard Webhooks"),
-});
-
 export const audioFile = z.file().describe('Audio or video in any usual format, which is found from the bytes');
 
 const timed = { start: z.number(), end: z.number() };
@@ -49,7 +43,7 @@ export const prerecordedReply = z.object({
 });
 export type PrerecordedReply = z.infer<typeof prerecordedReply>;
 
-export const transcription = z.object({
+const transcription = z.object({
   text: z.string(),
   usage: z.object({ type: z.literal('duration'), seconds: z.int() }),
   languages: z
@@ -72,7 +66,7 @@ const segment = z.object({
   no_speech_prob: z.literal(0),
 });
 
-export const verboseTranscription = transcription.extend({
+const verboseTranscription = transcription.extend({
   task: z.enum(['transcribe', 'translate']),
   language: z.string().describe('The code of the language spoken, or `und` if the model does not say'),
   duration: z.number(),
@@ -90,12 +84,14 @@ const diarizedSegment = z.object({
 });
 export type DiarizedSegment = z.infer<typeof diarizedSegment>;
 
-export const diarizedTranscription = transcription.extend({
+const diarizedTranscription = transcription.extend({
   task: z.literal('transcribe'),
   duration: z.number(),
   segments: z.array(diarizedSegment),
 });
 export type DiarizedTranscription = z.infer<typeof diarizedTranscription>;
+
+export const anyTranscription = z.union([transcription, verboseTranscription, diarizedTranscription]);
 
 export const openAiErrorBody = z.object({
   error: z.object({ message: z.string(), type: z.string(), param: z.null(), code: z.string() }),

@@ -1,7 +1,6 @@
 // The record that each transcription request leaves. It holds no audio and no text (G11).
 import { z } from 'zod';
 import { nextPage, pageQuery, timeMs } from './common.js';
-import { tenantId } from './tenants.js';
 
 /** A refused request has none of these. */
 export const measurements = z.object({
@@ -52,7 +51,5 @@ export const requestsQuery = pageQuery.extend({
   from: timeMs('start').optional().describe('A day or a time, compared with `started`'),
   to: timeMs('end').optional().describe('The same, and included'),
 });
-
-export const allRequestsQuery = requestsQuery.extend({ tenant: tenantId.optional() });
 
 export const requestsReply = z.object({ requests: z.array(requestRecord), next: nextPage });

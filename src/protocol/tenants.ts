@@ -1,6 +1,6 @@
 // A tenant's limits and API keys, as the config file and the admin port give them.
 import { z } from 'zod';
-import { nextPage, pageQuery, timeMs } from './common.js';
+import { nextPage, timeMs } from './common.js';
 import { forcedOptions } from './text-options.js';
 
 /** Half of a surrogate pair has no UTF-8 form, so two such names could not be told apart. */
@@ -38,8 +38,6 @@ export const SCOPES = ['stt:listen', 'stt:grant', 'stt:usage', 'stt:admin'] as c
 export const scope = z.enum(SCOPES);
 export const keyName = z.string().min(1).max(128);
 
-export const keyParams = z.object({ id: tenantId, key: z.string().min(1) });
-
 export const keyRequest = z.strictObject({
   name: keyName,
   scopes: z.array(scope).min(1).optional().describe('By default, all but `stt:admin`'),
@@ -58,5 +56,4 @@ export const apiKey = z.object({
 
 export const newKeyReply = apiKey.extend({ key: z.string().describe('It is not stored, and is never shown again') });
 
-export const keysQuery = pageQuery.extend({ limit: pageQuery.shape.limit.unwrap().default(1000) });
 export const keysReply = z.object({ keys: z.array(apiKey), next: nextPage });

@@ -1,8 +1,6 @@
 import { z } from 'zod';
 import { openAiErrors } from '../../dialects/errors.js';
 import {
-  grantReply,
-  grantRequest,
   type liveSession,
   modelsReply,
   openAiModel,
@@ -11,7 +9,6 @@ import {
   usageReply,
 } from '../../protocol/account.js';
 import { BelayError } from '../../protocol/errors.js';
-import { callbackSecretReply } from '../../protocol/files.js';
 import { requestsQuery, requestsReply } from '../../protocol/requests.js';
 import type { LiveSession } from '../../store/store.js';
 import { mintGrant } from '../../tenancy/tokens.js';
@@ -22,6 +19,12 @@ import type { Services } from '../services.js';
 import { isKnownModel, poolFor } from '../streams/pool-choice.js';
 
 const GRANT_SECONDS = 30;
+
+const grantReply = z.object({
+  access_token: z.string(),
+  expires_in: z.int().describe('Less than was asked for if the parent token expires sooner'),
+});
+const secret = z.string().describe("Checks the signatures of this tenant's callbacks, as in Standard Webhooks");
 
 export function describeSession({ id, pool, startedAtMs, audioMs }: LiveSession): z.infer<typeof liveSession> {
   return { id, pool, started: new Date(startedAtMs).toISOString(), audio_seconds: audioMs / 1000 };
@@ -40,7 +43,7 @@ export function accountRoutes(services: Services): Route[] {
   return [
     route('POST /v1/auth/grant', 'stt:grant', {
       summary: 'Make a short-lived token that can only listen',
-      body: grantRequest,
+      body: z.strictObject({ ttl_seconds: z.int().min(1).max(3600).nullish().describe('30 unless given') }),
       replies: okJson('The token', grantReply),
       async handle({ principal, body }) {
         const { token, ttlSeconds } = await mintGrant(secrets, principal, body.ttl_seconds ?? GRANT_SECONDS);
@@ -50,7 +53,7 @@ export function accountRoutes(services: Services): Route[] {
     // A browser's token can listen, and must not be able to forge a callback.
     route('GET /v1/callbacks/secret', 'stt:grant', {
       summary: "Get the secret that this tenant's callbacks are signed with",
-      replies: okJson('The secret', callbackSecretReply),
+      replies: okJson('The secret', z.object({ secret })),
       handle: ({ principal }) => secretJson({ secret: callbackSecret(secrets, principal.tenant) }),
     }),
     route('GET /v1/usage', 'stt:usage', {

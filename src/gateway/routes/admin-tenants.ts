@@ -1,10 +1,9 @@
 // The admin's routes for what is stored about tenants: their overrides, API keys and revoked tokens.
+import { z } from 'zod';
 import {
   plansReply,
-  revocationParams,
   revocationsReply,
   tenantChanges,
-  tenantParams,
   tenantReply,
   tenantRequest,
   tenantsReply,
@@ -12,7 +11,7 @@ import {
 } from '../../protocol/admin.js';
 import { pageQuery } from '../../protocol/common.js';
 import { BelayError } from '../../protocol/errors.js';
-import { keyParams, keyRequest, keysQuery, keysReply, newKeyReply } from '../../protocol/tenants.js';
+import { keyRequest, keysReply, newKeyReply, tenantId } from '../../protocol/tenants.js';
 import { isApiKeyId } from '../../store/usage.js';
 import type { UsedKey } from '../../tenancy/api-keys.js';
 import { pageOf } from '../../tenancy/pages.js';
@@ -22,6 +21,8 @@ import type { Services } from '../services.js';
 type Names = { pools?: string[] | null; plan?: string | null };
 
 const UNSEEN = 'That tenant has never been seen: it had no settings, keys or recent usage, so check its name.';
+
+const tenantParams = z.object({ id: tenantId });
 
 const iso = (timeMs: number | null): string | null => (timeMs === null ? null : new Date(timeMs).toISOString());
 
@@ -123,7 +124,7 @@ export function tenantRoutes(services: Services): Route[] {
     route('GET /admin/tenants/{id}/keys', 'stt:admin', {
       summary: "A tenant's API keys",
       params: tenantParams,
-      query: keysQuery,
+      query: pageQuery.extend({ limit: pageQuery.shape.limit.unwrap().default(1000) }),
       replies: okJson('Oldest first, with those that have expired', keysReply),
       async handle({ params: { id: tenant }, query }) {
         const { items, next } = pageOf(keys.of(tenant), (key) => `${key.createdAtMs}${key.id}`, query);
@@ -132,7 +133,7 @@ export function tenantRoutes(services: Services): Route[] {
     }),
     route('DELETE /admin/tenants/{id}/keys/{key}', 'stt:admin', {
       summary: 'Delete an API key',
-      params: keyParams,
+      params: tenantParams.extend({ key: z.string().min(1) }),
       replies: { 204: { description: 'It and its grants are refused from now on, and their streams end within 2 s' } },
       async handle({ audit, params }) {
         const key = keys.of(params.id).find(({ id }) => id === params.key);
@@ -154,7 +155,7 @@ export function tenantRoutes(services: Services): Route[] {
     }),
     route('PUT /admin/revocations/{jti}', 'stt:admin', {
       summary: 'Revoke a token and its grants, for good',
-      params: revocationParams,
+      params: z.object({ jti: z.string().min(1).max(1024) }),
       replies: {
         204: { description: 'They are refused from now on, and their streams end within 2 s' },
         ...okJson('The same, but the `jti` has never been seen, so it may be mistyped', unseenReply),

@@ -1,8 +1,11 @@
 import { z } from 'zod';
-import { allSessionsReply, allUsageQuery, allUsageReply, backendsReply, sessionParams } from '../../protocol/admin.js';
-import { exportQuery, exportReply, importQuery, importRequest } from '../../protocol/backup.js';
+import { usageQuery } from '../../protocol/account.js';
+import { allSessionsReply, allUsageReply, backendsReply } from '../../protocol/admin.js';
+import { backupItem } from '../../protocol/backup.js';
+import { nextPage } from '../../protocol/common.js';
 import { BelayError } from '../../protocol/errors.js';
-import { allRequestsQuery, requestsReply } from '../../protocol/requests.js';
+import { requestsQuery, requestsReply } from '../../protocol/requests.js';
+import { tenantId } from '../../protocol/tenants.js';
 import { exportBackup, importBackup } from '../../tenancy/backup.js';
 import { lacksRedis } from '../../tenancy/tenancy.js';
 import { completePeriod, readUsage, statementsOf, usageCsv } from '../../tenancy/usage.js';
@@ -57,7 +60,7 @@ function fleetRoutes({ tenancy, pools }: Services): Route[] {
     }),
     route('GET /admin/usage', 'stt:admin', {
       summary: "All tenants' usage, for billing",
-      query: allUsageQuery,
+      query: usageQuery.safeExtend({ tenant: tenantId.optional(), format: z.enum(['json', 'csv']).default('json') }),
       replies: {
         200: {
           description: 'By tenant, UTC day and pool',
@@ -73,13 +76,13 @@ function fleetRoutes({ tenancy, pools }: Services): Route[] {
     }),
     route('GET /admin/requests', 'stt:admin', {
       summary: "The records of all tenants' finished and refused requests",
-      query: allRequestsQuery,
+      query: requestsQuery.extend({ tenant: tenantId.optional() }),
       replies: okJson('Newest first', requestsReply),
       handle: async ({ query }) => json(await tenancy.requests.find(query.tenant ?? null, query)),
     }),
     route('DELETE /admin/sessions/{id}', 'stt:admin', {
       summary: 'End a live session, on whichever gateway it runs',
-      params: sessionParams,
+      params: z.object({ id: z.string().min(1) }),
       replies: { 204: { description: 'It ends within 2 s, and cannot be resumed' } },
       async handle({ audit, params: { id } }) {
         const session = (await tenancy.sessions(null)).find((live) => live.id === id);
@@ -93,21 +96,23 @@ function fleetRoutes({ tenancy, pools }: Services): Route[] {
 }
 
 function backupRoutes({ tenancy }: Services): Route[] {
+  const items = z.array(backupItem);
+  const more = z.enum(['true', 'false']).describe('More parts follow, so gateways that lost the rules go on waiting');
   return [
     route('GET /admin/export', 'stt:admin', {
       summary: 'Revocations, overrides, the hashes of API keys, and usage',
-      query: exportQuery,
-      replies: okJson('One page, which may be empty without being the last', exportReply),
+      query: z.object({ cursor: z.string().optional() }),
+      replies: okJson('One page, which may be empty without being the last', z.object({ items, next: nextPage })),
       handle: async ({ query }) => secretJson(await exportBackup(tenancy, query.cursor)),
     }),
     route('POST /admin/import', 'stt:admin', {
       summary: 'Put back items from an export',
-      query: importQuery,
-      body: importRequest,
+      query: z.object({ more: more.optional() }),
+      body: z.strictObject({ items }),
       replies: { 204: { description: 'Later changes stand, and no usage is counted twice' } },
-      async handle({ audit, query, body: { items } }) {
-        await importBackup(tenancy, items, query.more !== 'true');
-        audit('an admin imported part of an export', { items: items.length });
+      async handle({ audit, query, body }) {
+        await importBackup(tenancy, body.items, query.more !== 'true');
+        audit('an admin imported part of an export', { items: body.items.length });
         return NO_CONTENT;
       },
     }),

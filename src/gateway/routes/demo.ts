@@ -23,7 +23,6 @@ const PAGE_HEADERS = {
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
   'cross-origin-opener-policy': 'same-origin',
   'cross-origin-resource-policy': 'same-origin',
-  'x-content-type-options': 'nosniff',
   'cache-control': 'no-cache',
 };
 

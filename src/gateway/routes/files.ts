@@ -15,15 +15,7 @@ import {
 import { mediaTypeOf, TranscriptEvents, transcriptionParts } from '../../dialects/openai/file-reply.js';
 import { refuseCallback } from '../../dialects/options.js';
 import { sentencesIn, sentencesOf } from '../../dialects/passages.js';
-import {
-  acceptedReply,
-  audioFile,
-  diarizedTranscription,
-  linkBody,
-  prerecordedReply,
-  transcription,
-  verboseTranscription,
-} from '../../protocol/files.js';
+import { anyTranscription, audioFile, linkBody, prerecordedReply } from '../../protocol/files.js';
 import type { CallbackWorker } from '../callbacks/worker.js';
 import type { TempFile } from '../files/disk.js';
 import { formParser, readForm } from '../files/form.js';
@@ -37,14 +29,12 @@ import { type Services, toClientError } from '../services.js';
 import { MIB } from '../streams/budget.js';
 
 export function prerecordedRoute(services: Services, jobs: FileJobs, worker: CallbackWorker): Route {
+  const reply = z.union([prerecordedReply, z.object({ request_id: z.string() }).describe('With `callback`')]);
   return route('POST /v1/listen', 'stt:listen', {
     summary: "Transcribe a file, in Deepgram's prerecorded API",
     query: prerecordedOptions,
     upload: { 'application/octet-stream': audioFile, 'application/json': linkBody },
-    replies: okJson(
-      "The whole transcript, or with `callback` the request's id",
-      z.union([prerecordedReply, acceptedReply]),
-    ),
+    replies: okJson("The whole transcript, or with `callback` the request's id", reply),
     async handle(call) {
       const { request, query } = call;
       const sent = uploadedBytes(request, services.config);
@@ -74,7 +64,7 @@ export function openAiFileRoute(services: Services, jobs: FileJobs, task: keyof 
       200: {
         description: 'The whole transcript, as `response_format` asks. SRT is text/plain',
         content: {
-          'application/json': z.union([transcription, verboseTranscription, diarizedTranscription]),
+          'application/json': anyTranscription,
           'text/plain': z.string(),
           'text/vtt': z.string(),
           'text/event-stream': z.string(),
