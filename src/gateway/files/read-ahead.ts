@@ -6,7 +6,7 @@ import { type DiskShare, TempFile } from './disk.js';
 /** The total time to wait for the reader before spilling to disk, so that a quick file never touches it. */
 const PATIENCE_MS = 500;
 
-/** Waits until an upload may be received with no reader yet, and gives the function that makes way for another. */
+/** Waits until an upload may be received with no reader yet, and gives an idempotent function that frees its place. */
 type Enter = (unwanted: AbortSignal) => Promise<() => void>;
 
 /**
@@ -16,11 +16,9 @@ type Enter = (unwanted: AbortSignal) => Promise<() => void>;
  * pace, an abandoned upload would be decoded and billed for minutes more. With no disk to spare, the network does wait.
  */
 export class ReadAhead implements AsyncIterable<Buffer> {
-  readonly #source: AsyncIterable<Buffer>;
   readonly #share: DiskShare;
   /** Fires when the upload gets its reader, or is closed. */
   readonly #unattended = new AbortController();
-  #receiving: Promise<void> | undefined;
   readonly #events = new EventEmitter();
   /** The bytes from `#readTo` on have come, and are not read yet. */
   #overflow: TempFile | undefined;
@@ -31,14 +29,12 @@ export class ReadAhead implements AsyncIterable<Buffer> {
   #end: 'whole' | { readonly error: unknown } | undefined;
 
   constructor(source: AsyncIterable<Buffer>, share: DiskShare, enter: Enter) {
-    this.#source = source;
     this.#share = share;
-    void this.#receiveUnattended(enter);
+    void this.#receive(source, enter);
   }
 
   async *[Symbol.asyncIterator](): AsyncGenerator<Buffer> {
     this.#unattended.abort();
-    this.#receiving ??= this.#receive();
     try {
       for (;;) {
         const [overflow, offered] = [this.#overflow, this.#offered];
@@ -68,19 +64,15 @@ export class ReadAhead implements AsyncIterable<Buffer> {
     this.#events.emit('taken');
   }
 
-  async #receiveUnattended(enter: Enter): Promise<void> {
+  /** It waits in the queue, and then holds its place there, only for as long as it has no reader. */
+  async #receive(source: AsyncIterable<Buffer>, enter: Enter): Promise<void> {
     const { signal } = this.#unattended;
-    const leave = await enter(signal).catch(() => undefined);
-    if (!signal.aborted) {
-      this.#receiving ??= this.#receive();
-      await Promise.race([this.#receiving, once(signal, 'abort')]);
-    }
-    leave?.();
-  }
-
-  async #receive(): Promise<void> {
+    const leave = await enter(signal).catch(() => () => {});
+    if (signal.aborted) leave();
+    else signal.addEventListener('abort', leave);
+    if (this.#end) return;
     try {
-      for await (const bytes of this.#source) {
+      for await (const bytes of source) {
         if (this.#readTo === this.#overflow?.size) this.#dropOverflow();
         const taken = !this.#overflow && (await this.#offerBriefly(bytes));
         if (!taken && !(await this.#spill(bytes))) await this.#offer(bytes);
@@ -88,6 +80,7 @@ export class ReadAhead implements AsyncIterable<Buffer> {
       }
       this.#end ??= 'whole';
       this.#events.emit('more');
+      leave();
     } catch (error) {
       this.close(error);
     }
