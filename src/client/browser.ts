@@ -18,15 +18,12 @@ function dial(url: URL, token: string, handlers: SocketHandlers): Socket {
   // The browser's own error would quote the key.
   if (!SUBPROTOCOL.test(token)) throw new Error('a browser cannot send this key: exchange it at /v1/auth/grant');
   const socket = new WebSocket(url, ['bearer', token]);
-  let opened = false;
+  socket.onclose = async (): Promise<void> => handlers.ended(await diagnose(url, token));
   socket.onopen = (): void => {
-    opened = true;
+    socket.onclose = ({ code, reason }): void => handlers.ended(closed(code, reason));
     handlers.opened();
   };
   socket.onmessage = ({ data }): void => handlers.message(data);
-  socket.onclose = async ({ code, reason }): Promise<void> => {
-    handlers.ended(opened ? closed(code, reason) : await diagnose(url, token));
-  };
   return { send: (data) => socket.send(data), destroy: () => socket.close() };
 }
 

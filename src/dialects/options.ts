@@ -19,10 +19,7 @@ export const tagOption = repeated(shortText(128), 20)
   .optional()
   .describe("Labels the request's usage and its record");
 
-export interface Labels {
-  readonly tag?: string[] | undefined;
-  readonly extra?: string[] | undefined;
-}
+export type Labels = Pick<z.output<typeof commonOptions>, 'tag' | 'extra'>;
 
 /** Each is left out if it was not given. A value may hold colons, and the last one for a key stands. */
 export function echoOf({ tag = [], extra = [] }: Labels): { tags?: string[]; extra?: Record<string, string> } {

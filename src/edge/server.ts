@@ -86,16 +86,12 @@ function createApp(site: Site, tls: Tls | undefined): App {
 
 /** Gives the listening socket. */
 function bind(app: App, host: string, port: number): object {
-  let bound: object | undefined;
+  let bound: object | false = false;
+  const keep = (socket: object | false): void => {
+    bound = socket;
+  };
   // The addon takes a host and options together, though its types do not say so. It calls back at once.
-  Reflect.apply(app.listen, app, [
-    host,
-    port,
-    EXCLUSIVE_PORT,
-    (socket: object | false) => {
-      if (socket) bound = socket;
-    },
-  ]);
+  Reflect.apply(app.listen, app, [host, port, EXCLUSIVE_PORT, keep]);
   if (bound) return bound;
   throw new Error(`cannot listen on ${host}:${port}: stop the program that uses that port, or choose another address`);
 }

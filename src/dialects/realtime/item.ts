@@ -53,15 +53,12 @@ export class Item {
     return [{ type: 'conversation.item.input_audio_transcription.delta', item_id: this.id, content_index: 0, delta }];
   }
 
-  stopSpeech(at: number): ServerEventBody[] {
-    if (!this.speechStarted) return [];
-    return [{ type: 'input_audio_buffer.speech_stopped', item_id: this.id, audio_end_ms: toMs(at) }];
-  }
-
   /** It takes no more audio. Its text may be yet to come. */
-  commit(previousId: string | null): ServerEventBody[] {
+  commit(at: number, previousId: string | null): ServerEventBody[] {
     const { id } = this;
+    const stopped = { type: 'input_audio_buffer.speech_stopped', item_id: id, audio_end_ms: toMs(at) } as const;
     return [
+      ...(this.speechStarted ? [stopped] : []),
       { type: 'input_audio_buffer.committed', item_id: id, previous_item_id: previousId },
       {
         type: 'conversation.item.added',
@@ -76,11 +73,8 @@ export class Item {
     this.#start = Math.max(this.#start, at);
   }
 
-  complete(end: number): ServerEventBody[] {
-    return [...this.delta(), this.#outcome(end)];
-  }
-
-  #outcome(end: number): ServerEventBody {
+  /** Its last event, which follows its last delta. */
+  outcome(end: number): ServerEventBody {
     const content = { item_id: this.id, content_index: 0 } as const;
     const partial = this.#truncated || this.#gaps.length > 0;
     if (partial && this.#text === '') {

@@ -173,16 +173,16 @@ export class Turns {
 
   #close(at: ClientSample, ask?: Ask): ServerEventBody[] {
     const item = this.#item;
-    const events = [...item.stopSpeech(this.#seconds(at)), ...item.commit(this.#previousId)];
+    const events = item.commit(this.#seconds(at), this.#previousId);
     this.#committed.push({ item, end: ask ? Infinity : at, ask });
     this.#previousId = item.id;
     return events;
   }
 
   #completeOldest(end: ClientSample): ServerEventBody[] {
-    const events = this.#committed.shift()?.item.complete(this.#seconds(end)) ?? [];
+    const item = this.#committed.shift()?.item;
     (this.#committed[0]?.item ?? this.#item).startNoSoonerThan(this.#seconds(end));
-    return events;
+    return item ? [...item.delta(), item.outcome(this.#seconds(end))] : [];
   }
 
   #delta(settled: readonly Word[]): ServerEventBody[] {

@@ -39,8 +39,8 @@ export interface Admitted {
 }
 
 /**
- * Gives a request its pool, its lease and a slot for each channel, or throws the refusal. It waits only for
- * the store, which has its own deadline.
+ * Gives a request its pool, its lease and a slot for each channel, or throws the refusal. It waits only for the store,
+ * which has its own deadline.
  */
 export async function admit(
   services: Services,
