@@ -74,7 +74,7 @@ export class ContainerDecoder extends ContainerReader {
   end(): void {
     const { damage } = this.flaws;
     if (damage && !this.#isFile) throw damage;
-    if (this.state === 'header' && this.restarts === 0) {
+    if (this.state === 'header' && !this.reopening) {
       throw new AudioError('undecodable', `the audio breaks off inside its ${this.container.name} header`);
     }
   }

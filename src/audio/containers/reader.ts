@@ -54,10 +54,8 @@ export class ContainerReader {
   promised: { readonly start: number; readonly end: number } | undefined;
   /** How many audio tracks the container lists, where it lists them. */
   audioTracks = 1;
-  /** How many recordings have followed the first. */
-  restarts = 0;
-  /** The opening bytes of the newest recording. */
-  opening = Buffer.alloc(0);
+  /** The opening bytes of the newest recording, once one has followed the first. */
+  reopening: Buffer | undefined;
   #input = new Input();
   #parser: Parse;
   /** The last bytes read, since a header may be split between two pushes. */
@@ -116,11 +114,10 @@ export class ContainerReader {
   /** The audio is in a codec that is not decoded here. If this returns, the parser skips it and follows the container. */
   foreign(_codec: string): void {}
 
-  #restart(opening: Buffer<ArrayBuffer>): void {
+  #restart(opening: Buffer): void {
     const error = this.certainDamage;
     this.#damage = error && { error, position: Number.NEGATIVE_INFINITY };
-    this.restarts++;
-    this.opening = opening;
+    this.reopening = opening;
     this.state = 'header';
     this.promised = undefined;
     this.#input = new Input();
@@ -157,12 +154,9 @@ export class Input {
   feed(parser: Parse, bytes: Uint8Array): number {
     this.#bytes = bytes;
     this.#offset = 0;
-    try {
-      parser.next();
-      return this.#offset;
-    } finally {
-      this.#bytes = EMPTY;
-    }
+    parser.next();
+    this.#bytes = EMPTY;
+    return this.#offset;
   }
 
   /** Whatever has come, from 1 to `limit` bytes, as a view that is valid until the parser next yields. */

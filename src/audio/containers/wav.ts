@@ -44,9 +44,7 @@ function* readId(input: Input, afterOddChunk: boolean): Parse<Buffer> {
 /** Reads up to the first sample, and returns the length of the audio, which is infinite where it is unknown. */
 function* readHeader(input: Input, reader: ContainerReader): Parse<number> {
   const kind = (yield* input.read(4)).toString('latin1');
-  if (kind !== 'WAVE') {
-    throw notLive(kind === 'AVI ' ? 'AVI' : 'a RIFF file that is not WAV');
-  }
+  if (kind !== 'WAVE') throw notLive(kind === 'AVI ' ? 'AVI' : 'a RIFF file that is not WAV');
   let hasFormat = false;
   let longSize = 0;
   for (let size = 0; ; ) {
@@ -59,8 +57,8 @@ function* readHeader(input: Input, reader: ContainerReader): Parse<number> {
     if (!/^[ -~]{4}$/.test(id)) throw broken('is damaged: it has no data chunk');
     const start = yield* input.read(Math.min(size, EXTENSIBLE_FORMAT_BYTES));
     yield* input.skip(size - start.length);
-    if (id === 'ds64' && start.length >= 16 && start.readBigInt64LE(8) > 0 && start.readBigInt64LE(8) < 2 ** 40)
-      longSize = Number(start.readBigInt64LE(8));
+    const stated = id === 'ds64' && start.length >= 16 ? Number(start.readBigInt64LE(8)) : 0;
+    if (stated > 0 && stated < 2 ** 40) longSize = stated;
     if (id === 'fmt ') {
       const layout = readFormat(start, reader);
       if (layout) reader.openPcm(layout);

@@ -19,7 +19,7 @@ const MAX_RECORDINGS = 1000;
 /** Two for each second of the longest fragmented file, with room to spare. */
 const MAX_BOXES = 500_000;
 const BOX_HEADER_BYTES = 16;
-const SIGNATURE_BYTES = 4;
+const MAGIC_BYTES = 4;
 /** Enough of a file's start to find its stated length in. */
 const STATED_LENGTH_BYTES = 8192;
 const ASF_FILE_PROPERTIES = Buffer.from('a1dcab8c47a9cf118ee400c00c205365', 'hex');
@@ -85,7 +85,7 @@ async function nextMovie(file: FileHandle, start: number, size: number): Promise
 /** A stated length may leave out the header, so the next recording starts at it or a little after. */
 async function nextHeader(file: FileHandle, from: number, head: Buffer, demuxer: string): Promise<number | undefined> {
   const after = await read(file, from, STATED_LENGTH_BYTES);
-  const at = after.indexOf(head.subarray(0, SIGNATURE_BYTES));
+  const at = after.indexOf(head.subarray(0, MAGIC_BYTES));
   return at >= 0 && formatBySignature(after.subarray(at))?.demuxer === demuxer ? from + at : undefined;
 }
 
@@ -96,10 +96,10 @@ async function nextHeader(file: FileHandle, from: number, head: Buffer, demuxer:
 async function* nextRecording(upload: Upload, reader: ContainerReader): AsyncGenerator<Uint8Array> {
   for await (const bytes of upload) {
     let taken = 0;
-    while (taken < bytes.length && reader.restarts === 0) taken += reader.push(bytes.subarray(taken));
-    if (reader.restarts > 0) {
-      upload.unread(Buffer.concat([reader.opening, bytes.subarray(taken)]));
-      yield bytes.subarray(0, Math.max(0, taken - reader.opening.length));
+    while (taken < bytes.length && !reader.reopening) taken += reader.push(bytes.subarray(taken));
+    if (reader.reopening) {
+      upload.unread(Buffer.concat([reader.reopening, bytes.subarray(taken)]));
+      yield bytes.subarray(0, Math.max(0, taken - reader.reopening.length));
       return;
     }
     yield bytes;
@@ -131,7 +131,7 @@ async function* decodePiped(upload: Upload, head: Buffer, format: FileFormat, ou
     const complaints = yield* transcode(nextRecording(upload, reader), format, output);
     damage ??= reader.flaws.damage;
     if (complaints > (format.name === 'WAV' ? WAV_PADDING_COMPLAINTS : 0)) damage ??= unreadable(format);
-    if (reader.restarts === 0) return { ...reader.flaws, damage };
+    if (!reader.reopening) return { ...reader.flaws, damage };
   }
   throw tooManyRecordings();
 }
