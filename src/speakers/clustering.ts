@@ -191,24 +191,18 @@ export class CallSpeakers {
       this.#settled = clustered([...this.#settled, ...this.#recent.splice(0, CALL_BLOCK)]);
     const seeds = this.#seeds.among(windows);
     const groups = clustered([...this.#settled, ...this.#recent, ...seeds]);
-    const labels = labelsByGroup(groups);
-    this.#labels = labels;
-    const speakers = speakersAmong(groups, (group) => labels.has(group));
+    // Clustering makes new groups each time. Each label in use goes to the group that holds most of its speech.
+    const shares = groups.flatMap((group) => [...(group.labelled ?? [])].map((share) => [group, ...share] as const));
+    this.#labels = bestPairs(shares);
+    const speakers = speakersAmong(groups, (group) => this.#labels.has(group));
     return windows.map((window) => {
       const speaker = speakers[nearest(window, speakers).index];
-      const label = speaker ? (labels.get(speaker) ?? this.#nextLabel++) : this.#nextLabel;
-      if (speaker) labels.set(speaker, label);
+      const label = speaker ? (this.#labels.get(speaker) ?? this.#nextLabel++) : this.#nextLabel;
+      if (speaker) this.#labels.set(speaker, label);
       if (seeds.includes(window)) this.#recent.push({ ...window, labelled: new Map([[label, window.seconds]]) });
       return label;
     });
   }
-}
-
-/** Clustering makes new groups each time. Each label in use goes to the group that holds most of its speech. */
-function labelsByGroup(groups: readonly Group[]): Map<Group, number> {
-  return bestPairs(
-    groups.flatMap((group) => [...(group.labelled ?? [])].map(([label, seconds]) => [group, label, seconds] as const)),
-  );
 }
 
 /** Pairs each name with the speaker who sounds like its reference, if one does. */

@@ -48,7 +48,8 @@ export class Diarizer {
   readonly #options: DiarizerOptions;
   readonly #cutter: WindowCutter;
   readonly #call: CallSpeakers;
-  readonly #references: ReadonlyMap<string, Window[]>;
+  /** The windows of the known speakers, each with its name. */
+  readonly #references = new Map<Window, string>();
   /** In order. A call keeps only those that a final has yet to pass. */
   #windows: Window[] = [];
   readonly #pending = new Map<Window, { readonly samples: Int16Array; job?: RunningJob }>();
@@ -64,9 +65,9 @@ export class Diarizer {
     this.#cutter = new WindowCutter(options.sampleRate, options.origin, (samples, start) => {
       this.#windows.push(this.#window(start, samples));
     });
-    this.#references = new Map(
-      [...options.known].map(([name, windows]) => [name, windows.map((each) => this.#window(0, each))]),
-    );
+    for (const [name, clips] of options.known) {
+      for (const samples of clips) this.#references.set(this.#window(0, samples), name);
+    }
   }
 
   get full(): boolean {
@@ -80,11 +81,10 @@ export class Diarizer {
   /** The voices of the known speakers. */
   get references(): Map<string, Group> {
     const voices = new Map<string, Group>();
-    for (const [name, windows] of this.#references) {
-      const heard = windows.flatMap(({ vector, end }) =>
-        vector ? groupOf(vector, end / this.#options.sampleRate) : [],
-      );
-      if (heard.length > 0) voices.set(name, heard.reduce(pooled));
+    for (const [{ vector, end }, name] of this.#references) {
+      const before = voices.get(name);
+      const heard = vector && groupOf(vector, end / this.#options.sampleRate);
+      if (heard) voices.set(name, before ? pooled(before, heard) : heard);
     }
     return voices;
   }
@@ -137,8 +137,7 @@ export class Diarizer {
 
   /** A file's words with their speakers, and each speaker's voice. */
   async labelFile(words: readonly Word[]): Promise<{ words: Word[]; voices: Map<number, Group> }> {
-    const under = windowsUnder(words, this.#windows);
-    const groups = this.#groups(words, under);
+    const { under, groups } = this.#place(words);
     const found = await labelRecording([...groups.values()]);
     const labels = new Map([...groups.keys()].map((window, at) => [window, found.labels[at]]));
     const labelled = words.map((word, at) => {
@@ -191,8 +190,7 @@ export class Diarizer {
 
   /** An interim waits for nothing, so its newest words stay with whoever spoke before them. */
   #labelInterim(interim: Interim): Interim {
-    const under = windowsUnder(interim.words, this.#windows);
-    const groups = this.#groups(interim.words, under);
+    const { under, groups } = this.#place(interim.words);
     const likeliest = new Map([...groups].map(([window, group]) => [window, this.#call.likeliest(group)]));
     let speaker = this.#lastSpeaker;
     const words = interim.words.map((word, at) => {
@@ -204,8 +202,7 @@ export class Diarizer {
   }
 
   #labelFinal(final: Final, now: WallMs): Final {
-    const under = windowsUnder(final.words, this.#windows);
-    const groups = this.#groups(final.words, under);
+    const { under, groups } = this.#place(final.words);
     const labels = this.#call.label([...groups.values()]);
     for (const [at, window] of [...groups.keys()].entries()) window.speaker = labels[at];
     const words = final.words.map((word, at) => {
@@ -221,8 +218,9 @@ export class Diarizer {
     return { ...final, words, timing, checkpoint: { ...final.checkpoint, speakers: this.#labelsUsed } };
   }
 
-  /** The windows that hold words and need a label. Each weighs what its words span, so that noise does not become a speaker. */
-  #groups(words: readonly Word[], under: readonly (Window | undefined)[]): Map<Window, Group> {
+  /** Each word's window, and those that need a label. Each weighs what its words span, so that noise is no speaker. */
+  #place(words: readonly Word[]): { under: (Window | undefined)[]; groups: Map<Window, Group> } {
+    const under = windowsUnder(words, this.#windows);
     const groups = new Map<Window, Group>();
     let start = 0;
     for (const [at, word] of words.entries()) {
@@ -232,7 +230,7 @@ export class Diarizer {
       const seconds = overlap({ start, end: word.end }, window) / this.#options.sampleRate;
       groups.set(window, groupOf(window.vector, Math.max(LEAST_SECONDS, seconds)));
     }
-    return groups;
+    return { under, groups };
   }
 }
 
