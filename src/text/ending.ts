@@ -10,7 +10,7 @@ import { keysOf, setOf, type Token, tokensOf } from './tokens.js';
  */
 export type Ending = 'finished' | 'unclear' | 'doubtful' | 'unfinished' | 'preamble';
 
-/** No rule looks further back. */
+/** No text rule looks further back than this from the last word. */
 export const ENDING_WORDS = 20;
 
 const TRAILS_OFF = /[,;:…–—،、，-]|\.{2}/u;
@@ -70,11 +70,8 @@ function isPunctuated(words: readonly Word[]): boolean {
 function callsForMore(tokens: readonly Token[], { key, trail }: Token, stopped: boolean): boolean {
   if (NEVER_LAST.has(key)) return true;
   if (trail.includes('?')) return false;
-  if (AUXILIARIES.has(key)) return !isShortAnswer(tokens);
+  // "Yes, it is."
+  const shortAnswer = ANSWERS.has(tokens.at(-3)?.key ?? '') && SUBJECTS.has(tokens.at(-2)?.key ?? '');
+  if (AUXILIARIES.has(key)) return !shortAnswer;
   return PREPOSITIONS.has(key) || (!stopped && SOMETIMES_LAST.has(key));
-}
-
-/** "Yes, it is." */
-function isShortAnswer(tokens: readonly Token[]): boolean {
-  return ANSWERS.has(tokens.at(-3)?.key ?? '') && SUBJECTS.has(tokens.at(-2)?.key ?? '');
 }

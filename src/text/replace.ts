@@ -32,16 +32,15 @@ export class Replacements {
   /** The longest match wins, and what it writes is not looked at again. */
   apply(tokens: readonly Token[]): Token[] {
     return rewrite(tokens, (_, at) => {
-      let match: { end: number; text: string } | undefined;
-      for (const [end, said] of this.#phrases(tokens, at)) {
+      for (const [end, said] of this.#phrases(tokens, at).reverse()) {
         const key = said.toLowerCase();
         const oneSentence = !tokens.slice(at, end - 1).some(endsSentence);
         const rules = this.#byKey.get(key)?.filter(({ hasStop }) => oneSentence || hasStop);
         // A rule in lower case matches any case.
         const rule = rules?.find(({ find }) => find === key || find === said);
-        if (rule) match = { end, text: rule.text };
+        if (rule) return { end, text: rule.text };
       }
-      return match;
+      return undefined;
     });
   }
 

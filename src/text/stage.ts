@@ -5,13 +5,12 @@
 // which `settings.ts` chooses. A step can also say that the next words may change its result. The session then holds a
 // final back, and an interim does not count those words as settled.
 import type { Checkpoint, Final, Interim, SessionEvent, Word } from '../session/events.js';
+import { ENDING_WORDS } from './ending.js';
 import { isUnfinished } from './english/format.js';
 import { Redactor } from './redact/redactor.js';
 import type { Step, TextSettings } from './settings.js';
 import { type Token, tokensOf, wordOf } from './tokens.js';
 
-/** No rule looks further back than this from the last word. */
-const TAIL_WORDS = 20;
 /** Bounds the finals of a file that wait for the end of a number. */
 const MAX_WAITING_FINALS = 64;
 
@@ -40,7 +39,7 @@ export class TextStage {
   /** Whether a final that no client asked for should wait, and go out as one with the words that follow. */
   holdsBack(words: readonly Word[], cause: Final['cause']): boolean {
     if (this.#passesThrough) return false;
-    const tail = tokensOf(words.slice(-TAIL_WORDS));
+    const tail = tokensOf(words.slice(-ENDING_WORDS));
     if (cause === 'length') return this.#mayGoOn(tail) || (this.#redactor?.endsOpen(tail) ?? false);
     // Someone waits for the end of a turn, so only a number that is plainly unfinished delays it.
     return this.#settings.awaitsNumbers && isUnfinished(tail);
@@ -94,7 +93,7 @@ export class TextStage {
       while (to < tokens.length && (tokens[to] as Token).start < final.end) to++;
       const words = this.#write(tokens.slice(from, to)).map(wordOf);
       from = to;
-      const midNumber = this.#settings.english && isUnfinished(tokensOf(final.words.slice(-TAIL_WORDS)));
+      const midNumber = this.#settings.english && isUnfinished(tokensOf(final.words.slice(-ENDING_WORDS)));
       const lateStop = this.#settings.punctuate ? final.lateStop : undefined;
       const checkpoint = text ? { ...final.checkpoint, text } : final.checkpoint;
       return { ...final, words, midNumber, lateStop, checkpoint };
@@ -108,7 +107,7 @@ export class TextStage {
     const written = this.#write(redacted);
     let count = 0;
     while (count < interim.settled && spoken[count] === redacted[count]) count++;
-    while (this.#mayGoOn(spoken.slice(Math.max(0, count - TAIL_WORDS), count))) count--;
+    while (this.#mayGoOn(spoken.slice(Math.max(0, count - ENDING_WORDS), count))) count--;
     const sure = this.#write(spoken.slice(0, count));
     const differs = sure.findIndex(({ text }, at) => text !== written[at]?.text);
     return { ...interim, words: written.map(wordOf), settled: differs < 0 ? sure.length : differs };

@@ -1,5 +1,5 @@
 // Email and web addresses. Each is written whole or left alone, so the words must show where it begins.
-import { endsWithStop, keyAfter, keyAt, keyBefore, type Rule, setOf, type Token } from '../tokens.js';
+import { endsWithStop, keyAfter, keyAt, keyBefore, type Match, type Rule, setOf, type Token } from '../tokens.js';
 import { isName, isWord } from './dictionary.js';
 import { readGroup } from './read-number.js';
 
@@ -24,11 +24,6 @@ const PART = /^[a-z\d][a-z\d._-]*$/i;
 const MAX_NAME_TOKENS = 24;
 const MAX_DOMAIN_WORDS = 3;
 
-interface Name {
-  readonly text: string;
-  readonly end: number;
-}
-
 /** Models write a name that was spelt out as "J-O-E". */
 const partOf = ({ core }: Token): string => (/^[a-z](-[a-z])+$/i.test(core) ? core.replaceAll('-', '') : core);
 const isLetter = (key: string): boolean => /^[a-z]$/.test(key);
@@ -38,7 +33,7 @@ const isDomain = (text: string): boolean => TOP_LEVEL.has(/.\.([a-z]+)$/.exec(te
  * Parts with a spoken symbol between them, such as "john dot smith". Letters and digits need none: "j smith four two".
  * Nor do the first `looseWords` words.
  */
-function readName(tokens: readonly Token[], at: number, looseWords = 1): Name | undefined {
+function readName(tokens: readonly Token[], at: number, looseWords = 1): Match | undefined {
   const first = tokens[at];
   if (!first || first.fixed || !PART.test(first.core) || SYMBOLS.has(first.key) || first.key === 'at') return undefined;
   let [text, end] = [partOf(first), at + 1];
@@ -73,7 +68,7 @@ export const expectsMail = (tokens: readonly Token[], at: number): boolean =>
   tokens.slice(Math.max(0, at - MAIL_CUE_WORDS), at).some(({ key }) => MAIL_CUE.test(key));
 
 /** "We met at Amazon dot com" names a site. A mailbox needs a name that looks like one, and a sign that one is meant. */
-function isMailbox(tokens: readonly Token[], at: number, name: Name, domain: Name): boolean {
+function isMailbox(tokens: readonly Token[], at: number, name: Match, domain: Match): boolean {
   if (/[a-z][._][a-z]/i.test(name.text)) return true;
   const { key } = tokens[at] as Token;
   if (isWord(key) && !isName(key) && !MAILBOXES.has(key) && !/^[a-z](-|$)/.test(key)) return false;

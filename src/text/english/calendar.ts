@@ -38,8 +38,8 @@ function yearAfter(tokens: readonly Token[], at: number): Digits | undefined {
 
 /** "January 5th", "January 5, 2024" and "January 2024". */
 export const monthFirst: Rule = (tokens, at) => {
-  const { key, fixed } = tokens[at] as Token;
-  if (fixed || !MONTHS.has(key)) return undefined;
+  const key = keyAt(tokens, at);
+  if (!MONTHS.has(key)) return undefined;
   const month = capitalized(key);
   const dayAt = keyAfter(tokens, at + 1) === 'the' ? at + 2 : at + 1;
   const day = keyAfter(tokens, dayAt) ? readDay(tokens, dayAt) : undefined;
@@ -65,7 +65,7 @@ export const dayFirst: Rule = (tokens, at) => {
 };
 
 /** "pm", "p.m." or "p m". */
-function readMeridiem(tokens: readonly Token[], at: number): { text: string; end: number } | undefined {
+function readMeridiem(tokens: readonly Token[], at: number): Match | undefined {
   const key = keyAfter(tokens, at);
   if (/^[ap]\.?m$/.test(key)) return { text: key.replace('.', '').toUpperCase(), end: at + 1 };
   const spelt = /^[ap]$/.test(key) && tokens[at + 1]?.key === 'm';
@@ -73,11 +73,11 @@ function readMeridiem(tokens: readonly Token[], at: number): { text: string; end
 }
 
 function readClock(tokens: readonly Token[], at: number): { hour: number; minutes: string; end: number } | undefined {
-  const { key, fixed } = tokens[at] as Token;
+  const key = keyAt(tokens, at);
   const written = /^(\d\d?)(?:[:.]([0-5]\d))?$/.exec(key);
   if (written) return { hour: Number(written[1]), minutes: written[2] ?? '', end: at + 1 };
   const hour = NUMBER_WORDS.get(key);
-  if (fixed || !hour || hour.ordinal) return undefined;
+  if (!hour || hour.ordinal) return undefined;
   const minutes = keyAfter(tokens, at + 1) ? readTwoDigits(tokens, at + 1) : undefined;
   if (!minutes || minutes.digits > '59') return { hour: hour.value, minutes: '', end: at + 1 };
   return { hour: hour.value, minutes: minutes.digits, end: minutes.end };

@@ -13,6 +13,7 @@ import { CURRENCIES, money, negative, percentage } from './quantities.js';
 const OPENERS = new Set([...NUMBER_WORDS.keys(), ...ZEROS, ...REPEATS.keys(), 'a', 'point']);
 const SMART_OPENERS = new Set([...OPENERS, ...MONTHS, 'minus', 'negative']);
 
+/** The rules for numbers are tried only at such a token, so none has to ask whether its first is fixed. */
 const opens = ({ key, fixed }: Token, openers: ReadonlySet<string>): boolean =>
   !fixed && (openers.has(key) || /^\d/.test(key) || hyphenatedDigits(key) !== undefined);
 
@@ -63,11 +64,9 @@ export function mayGoOn(tokens: readonly Token[]): boolean {
 
 /** The lengths at which a string of digits is a whole phone or card number. */
 const WHOLE_LENGTHS = new Set([10, 11, 15, 16]);
-const MAX_STRING_TOKENS = 20;
 
-/** Whether a speaker who pauses here is plainly in the middle of a number. */
-export function isUnfinished(tokens: readonly Token[]): boolean {
-  const tail = tokens.slice(-MAX_STRING_TOKENS);
+/** Whether a speaker who pauses after these few last words is plainly in the middle of a number. */
+export function isUnfinished(tail: readonly Token[]): boolean {
   const [before, last] = [tail.at(-2)?.key ?? '', tail.at(-1)?.key ?? ''];
   const afterNumber = NUMBER_WORDS.has(before) || /^\d+$/.test(before);
   if (afterNumber && (last === 'point' || REPEATS.has(last))) return true;

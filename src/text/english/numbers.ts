@@ -84,8 +84,8 @@ export const plainNumber: Rule = (tokens, at) => {
 
 /** `smart_format`: a string of digits is one word, and a large number has commas or keeps its "million". */
 export function smartNumber(tokens: readonly Token[], at: number, region: Region): ReturnType<Rule> {
-  const { key, fixed } = tokens[at] as Token;
-  const hyphenated = !fixed && hyphenatedDigits(key);
+  const key = keyAt(tokens, at);
+  const hyphenated = hyphenatedDigits(key);
   if (hyphenated) return { end: at + 1, text: grouped(hyphenated, tokens, at, region) };
   const large = NUMBER_WORDS.has(key) ? readAmount(tokens, at) : undefined;
   const amount = large?.scale ? large : decimal(tokens, at);
@@ -139,10 +139,8 @@ function isOneString(tokens: readonly Token[], at: number, groups: readonly Digi
 }
 
 function apart(tokens: readonly Token[], at: number, groups: readonly Digits[]): string {
-  let start = at;
   const written = groups.map(({ digits, end }, index) => {
-    const repeated = REPEATS.has(keyAt(tokens, start));
-    start = end;
+    const repeated = REPEATS.has(keyAt(tokens, groups[index - 1]?.end ?? at));
     return (repeated ? [...digits].join(' ') : digits) + (index < groups.length - 1 ? tokens[end - 1]?.trail : '');
   });
   return written.join(' ');

@@ -30,14 +30,11 @@ function hasRudePart(word: string): boolean {
   });
 }
 
-function isProfane({ core, key, fixed }: Token, next: Token | undefined): boolean {
-  const parts = core.replace(/['’]s$/, '').split('-');
-  return !fixed && !/\d/.test(key) && next?.key !== 'laude' && parts.some(hasRudePart);
-}
-
 /** One asterisk for each letter. */
 export function maskProfanity(tokens: readonly Token[]): Token[] {
-  return tokens.map((token, at) =>
-    isProfane(token, tokens[at + 1]) ? withText(token, token.text.replace(/\p{L}/gu, '*')) : token,
-  );
+  return tokens.map((token, at) => {
+    if (token.fixed || /\d/.test(token.key) || tokens[at + 1]?.key === 'laude') return token;
+    const parts = token.core.replace(/['’]s$/, '').split('-');
+    return parts.some(hasRudePart) ? withText(token, token.text.replace(/\p{L}/gu, '*')) : token;
+  });
 }

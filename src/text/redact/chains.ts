@@ -29,14 +29,16 @@ export const EMPTY_CHAIN: Chain = { length: 0, inCardGroups: 0, idleWords: 0, ma
 export interface Link extends Run {
   readonly chain: Chain;
   readonly before: Readonly<Chain>;
+  readonly isPiece: boolean;
+  readonly hasCardGroups: boolean;
 }
 
 const isExplained = ({ sense }: Run): boolean => sense !== null && sense !== 'doubtful';
 
 /** Whether a run may be a piece of a secret. Once a chain has begun, a name before a group no longer rules that out. */
-export function isPiece(link: Link): boolean {
-  const mayBeGroup = link.sense === 'identifier' && link.before.length > 0 && link.digits <= LONGEST_GROUP;
-  return (!isExplained(link) || mayBeGroup) && (link.length >= MIN_SECRET_DIGITS || link.standsAlone);
+function isPiece(run: Run, before: Chain): boolean {
+  const mayBeGroup = run.sense === 'identifier' && before.length > 0 && run.digits <= LONGEST_GROUP;
+  return (!isExplained(run) || mayBeGroup) && (run.length >= MIN_SECRET_DIGITS || run.standsAlone);
 }
 
 /** Nothing shows what else a run is, so it goes with any mask that is only a few misheard words away. */
@@ -46,7 +48,7 @@ const isLoose = (run: Run): boolean => !isExplained(run) && run.place !== 'count
 const isRemnant = (run: Run): boolean =>
   run.length < CARD_GROUP && (run.place === 'opening' || (run.place === 'fragment' && !isExplained(run)));
 
-export const hasCardGroups = ({ digits, sense, answers }: Run): boolean =>
+const hasCardGroups = ({ digits, sense, answers }: Run): boolean =>
   digits % CARD_GROUP === 0 && digits < CARD_DIGITS && sense === null && answers.every((cue) => cue === 'card');
 
 /** Whether another piece may yet come, when this many other words have followed the chain's last run. */
@@ -61,10 +63,16 @@ export function linkRuns(runs: readonly Run[], carried: Chain): Link[] {
   let chain = { ...carried };
   return runs.map((run) => {
     if (chain.length > 0 && !mayGrow(chain, run.wordsBefore)) chain = { ...EMPTY_CHAIN };
-    const link = { ...run, chain, before: { ...chain } };
-    chain.idleWords = isPiece(link) || run.digits === CARD_GROUP ? 0 : chain.idleWords + run.wordsBefore;
-    if (isPiece(link)) chain.length += run.length;
-    if (hasCardGroups(run)) chain.inCardGroups += run.digits;
+    const link = {
+      ...run,
+      chain,
+      before: { ...chain },
+      isPiece: isPiece(run, chain),
+      hasCardGroups: hasCardGroups(run),
+    };
+    chain.idleWords = link.isPiece || run.digits === CARD_GROUP ? 0 : chain.idleWords + run.wordsBefore;
+    if (link.isPiece) chain.length += run.length;
+    if (link.hasCardGroups) chain.inCardGroups += run.digits;
     return link;
   });
 }
@@ -75,7 +83,7 @@ export function linkRuns(runs: readonly Run[], carried: Chain): Link[] {
  */
 export function belongs(link: Link, secretLength: number): boolean {
   const { chain, before, wordsBefore } = link;
-  if (isPiece(link) || (chain.masked && wordsBefore <= MAX_MISHEARD && isLoose(link))) return true;
+  if (link.isPiece || (chain.masked && wordsBefore <= MAX_MISHEARD && isLoose(link))) return true;
   if (before.length >= MIN_SECRET_DIGITS && isRemnant(link)) return true;
   const least = !isExplained(link) ? 0 : before.length >= secretLength ? 2 : CARD_GROUP;
   return before.length >= CARD_GROUP && link.length >= least;
@@ -88,7 +96,7 @@ export function leadingRuns(links: readonly Link[], isExclamation: (run: Run) =>
     // Nothing of a number comes before the words that announce it.
     if (announced && link.answers.length === 0) words = Infinity;
     const leads = (words <= MAX_MISHEARD && isLoose(link)) || (mayLead(link, words) && !isExclamation(link));
-    if (link.tag !== null && (isPiece(link) || isLoose(link))) [words, announced] = [0, link.answers.length > 0];
+    if (link.tag !== null && (link.isPiece || isLoose(link))) [words, announced] = [0, link.answers.length > 0];
     words += link.wordsBefore;
     return leads && link.tag === null;
   });

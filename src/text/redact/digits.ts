@@ -2,11 +2,14 @@
 import { NUMBER_WORDS, REPEATS, ZEROS } from '../english/number-words.js';
 import { keyAt, setOf, type Token } from '../tokens.js';
 
-/**
- * `number` is surely part of one. `alike` is a word such as "for", which is a digit if others stand beside it.
- * `filler` is what people say between digits.
- */
-type WordKind = 'number' | 'alike' | 'filler' | 'other';
+interface WordDigits {
+  /**
+   * `number` is surely part of one. `alike` is a word such as "for", which is a digit if others stand beside it.
+   * `filler` is what people say between digits.
+   */
+  readonly kind: 'number' | 'alike' | 'filler' | 'other';
+  readonly digits: number;
+}
 
 const ALIKE = setOf(`won wan juan to too tu tree free thee for fore fur far fife hive fine sex sicks sick seeks sax
   heaven ate hate aid eighth nein niner nigh mine hero owe zed nil naught first second third ones twos threes
@@ -37,11 +40,6 @@ function digitsOf(key: string): number {
   const digits = spelt + (key.match(/\p{N}/gu)?.length ?? 0);
   // "Double-oh-seven".
   return digits && parts.reduce((sum, part) => sum + (REPEATS.get(part) ?? 1) - 1, digits);
-}
-
-interface WordDigits {
-  readonly kind: WordKind;
-  readonly digits: number;
 }
 
 export const NO_NUMBER: WordDigits = { kind: 'other', digits: 0 };

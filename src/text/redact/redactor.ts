@@ -12,18 +12,7 @@ import { z } from 'zod';
 import type { RedactClass } from '../../protocol/text-options.js';
 import { MONTHS, ZEROS } from '../english/number-words.js';
 import { keyAt, type Match, rewrite, type Token } from '../tokens.js';
-import {
-  belongs,
-  chainState,
-  EMPTY_CHAIN,
-  hasCardGroups,
-  isPiece,
-  type Link,
-  leadingRuns,
-  linkRuns,
-  mayGrow,
-  mayLead,
-} from './chains.js';
+import { belongs, chainState, EMPTY_CHAIN, type Link, leadingRuns, linkRuns, mayGrow, mayLead } from './chains.js';
 import { mayBecomeNumber } from './digits.js';
 import { CARD_DIGITS, CARD_GROUP, endsOf, findGroups, groupState, MIN_SECRET_DIGITS, PREPOSITIONS } from './groups.js';
 import { EMPTY_RUN, isOpen, joinGroups, type Run, runState } from './runs.js';
@@ -134,7 +123,7 @@ export class Redactor {
       const chainMasked = chain.length >= this.#secretLength || chain.masked || chain === growing || restUnheard;
       const covered = this.#covers(link) || (chainMasked && belongs(link, this.#secretLength));
       if (!covered && link !== open && !lossy && link.tag === null) continue;
-      chain.masked ||= isPiece(link);
+      chain.masked ||= link.isPiece;
       secretSaid ||= chain.length >= SHORTEST_CARD - DROPPED;
       link.tag = tagOf(link, covered ? this.#labelOf(link) : undefined, counts);
       for (const at of [...members, ...(covered ? tellingNeighbours(link, tokens) : [])]) tags.set(at, link.tag);
@@ -150,11 +139,8 @@ export class Redactor {
   }
 
   #read(tokens: readonly Token[], last: boolean): Reading {
-    const { groups, after } = findGroups(
-      tokens,
-      this.#memory,
-      (at) => !this.#everyNumber && isHarmless(tokens, at, last),
-    );
+    const passOver = (at: number): boolean => !this.#everyNumber && isHarmless(tokens, at, last);
+    const { groups, after } = findGroups(tokens, this.#memory, passOver);
     const links = linkRuns(joinGroups(tokens, groups, this.#memory.run), this.#memory.chain);
     const latest = links.at(-1);
     if (last || !latest) return { links, after };
@@ -183,7 +169,7 @@ export class Redactor {
     if (cue === 'cvv') return this.#pci && length <= 4 ? 'CVV' : undefined;
     if (cue === 'ssn') return this.#ssn && digits <= SSN_DIGITS ? 'SSN' : undefined;
     const fillsCard = chain.inCardGroups >= CARD_DIGITS && before.inCardGroups < CARD_DIGITS;
-    if (hasCardGroups(link) && fillsCard) return this.#pci ? 'CREDIT_CARD' : undefined;
+    if (link.hasCardGroups && fillsCard) return this.#pci ? 'CREDIT_CARD' : undefined;
     const ssnShape = digits === SSN_DIGITS && answers.length === 0 && chain.length === length;
     return ssnShape && this.#secretLength < SSN_DIGITS ? 'SSN' : undefined;
   }
@@ -210,9 +196,8 @@ function tellingNeighbours({ members, digits, sense }: Run, tokens: readonly Tok
   if (MONTHS.has(before)) return [first - 1];
   if (/^(of|the)$/.test(before) && MONTHS.has(keyAt(tokens, first - 2))) return [first - 2, first - 1];
   if (sense !== null || (digits + 1) % CARD_GROUP !== 0) return [];
-  return [first - 1, last + 1].filter(
-    (at) => PREPOSITIONS.has(keyAt(tokens, at)) && !tokens[Math.min(at, last)]?.trail,
-  );
+  const adjoins = (at: number): boolean => !tokens[Math.min(at, last)]?.trail;
+  return [first - 1, last + 1].filter((at) => PREPOSITIONS.has(keyAt(tokens, at)) && adjoins(at));
 }
 
 /** Neighbours with one tag become one word, whose times do not show how many digits it hides. */

@@ -80,14 +80,12 @@ export class KeyTerms {
     const words = tokens.map((token): Heard => ({ token, ...this.#spellingOf(token.key) }));
     const candidates = words.flatMap((_, at) => this.#candidatesAt(words, at));
     candidates.sort((a, b) => b.score - a.score || b.text.length - a.text.length || a.end - a.at - (b.end - b.at));
-    const taken = new Uint8Array(tokens.length);
-    const chosen = new Map<number, Match>();
+    const chosen: (Match | undefined)[] = Array(tokens.length);
     for (const candidate of candidates) {
-      if (taken.subarray(candidate.at, candidate.end).includes(1)) continue;
-      taken.fill(1, candidate.at, candidate.end);
-      chosen.set(candidate.at, candidate);
+      const { at, end } = candidate;
+      if (!chosen.slice(at, end).some(Boolean)) chosen.fill(candidate, at, end);
     }
-    return rewrite(tokens, (_, at) => chosen.get(at));
+    return rewrite(tokens, (_, at) => chosen[at]);
   }
 
   /** Whether the last words could be the first part of a term. */
@@ -205,8 +203,8 @@ function neededInEnglish(odd: readonly Heard[], missing: readonly Spelling[]): n
     const { sameConsonants, otherConsonants } = NEEDED_OF_UNKNOWN;
     return soundOf(odd).consonants === soundOf(missing).consonants ? sameConsonants : otherConsonants;
   }
-  const sure =
-    odd.length > missing.length ? SURE.phrase : odd.every(({ key }) => isOnlyName(key)) ? SURE.name : SURE.word;
+  const onlyNames = odd.every(({ key }) => isName(key) && !isCommon(key));
+  const sure = odd.length > missing.length ? SURE.phrase : onlyNames ? SURE.name : SURE.word;
   const confidence = leastConfidence(odd);
   if (confidence >= sure) return undefined;
   // The model could have written a term that is a real word. It did not, so only a homophone becomes the term.
@@ -216,8 +214,6 @@ function neededInEnglish(odd: readonly Heard[], missing: readonly Spelling[]): n
 
 /** With no dictionary, anything may be a word. */
 const neededElsewhere = (odd: readonly Heard[]): number => (leastConfidence(odd) < SURE.phrase ? NEEDED.phrase : 1);
-
-const isOnlyName = (key: string): boolean => isName(key) && !isCommon(key);
 
 /** "Enter a" stays as it is, though it spells "Entera". */
 const isEverydayPhrase = (heard: readonly Heard[], term: readonly Spelling[]): boolean =>
