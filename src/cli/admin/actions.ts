@@ -24,24 +24,17 @@ const CLIPPED_FRACTION = 0.005;
 const BATCH_BYTES = 60_000;
 
 type Reply<Name extends keyof typeof admin> = z.infer<(typeof admin)[Name]>;
-/** Each column's cell, by its heading. */
-type Columns<Row> = Readonly<Record<string, (row: Row) => Cell>>;
 
-function show<Row>({ flags }: AdminApi, reply: object, rows: readonly Row[], columns: Columns<Row>): void {
-  const cells = rows.map((row) => Object.values(columns).map((read) => read(row)));
-  console.log(flags.json ? printableLines(JSON.stringify(reply, null, 2)) : table(Object.keys(columns), cells));
+/** A column is a field of the rows, and is headed by its name: `last_used` by LAST USED. `--json` prints `reply`. */
+function show<Row>(api: AdminApi, reply: object, rows: readonly Row[], fields: readonly (keyof Row & string)[]): void {
+  const headings = fields.map((field) => field.replaceAll('_', ' ').toUpperCase());
+  const cells = rows.map((row) => fields.map((field) => row[field] as Cell));
+  console.log(api.flags.json ? printableLines(JSON.stringify(reply, null, 2)) : table(headings, cells));
 }
 
 export async function listKeys(api: AdminApi, tenant: string): Promise<void> {
   const keys = await api.list<z.infer<typeof apiKey>>(['tenants', tenant, 'keys'], 'keys');
-  show(api, { keys }, keys, {
-    ID: ({ id }) => id,
-    NAME: ({ name }) => name,
-    SCOPES: ({ scopes }) => scopes,
-    CREATED: ({ created }) => created,
-    EXPIRES: ({ expires }) => expires,
-    'LAST USED': ({ last_used }) => last_used,
-  });
+  show(api, { keys }, keys, ['id', 'name', 'scopes', 'created', 'expires', 'last_used']);
 }
 
 export async function createKey(api: AdminApi, tenant: string): Promise<void> {
@@ -62,25 +55,26 @@ export async function deleteKey(api: AdminApi, tenant: string, id: string): Prom
 
 export async function listTenants(api: AdminApi): Promise<void> {
   const tenants = await api.list<Reply<'tenantsReply'>['tenants'][number]>(['tenants'], 'tenants');
-  show(api, { tenants }, tenants, {
-    TENANT: ({ id }) => id,
-    STATE: ({ suspended }) => (suspended ? 'suspended' : 'active'),
-    PLAN: ({ effective }) => effective.plan,
-    STREAMS: ({ effective }) => effective.streams,
-    'SECONDS A MONTH': ({ effective }) => effective.audioSecondsPerMonth,
-    POOLS: ({ effective }) => (effective.pools?.length === 0 ? '(none)' : (effective.pools ?? '(all)')),
-  });
+  const rows = tenants.map(({ id, suspended, effective }) => ({
+    ...effective,
+    tenant: id,
+    state: suspended ? 'suspended' : 'active',
+    seconds_a_month: effective.audioSecondsPerMonth,
+    pools: effective.pools?.length === 0 ? '(none)' : (effective.pools ?? '(all)'),
+  }));
+  show(api, { tenants }, rows, ['tenant', 'state', 'plan', 'streams', 'seconds_a_month', 'pools']);
 }
 
 async function tenantCall(api: AdminApi, method: string, name: string, body?: object): Promise<void> {
   const tenant = await api.call<Reply<'tenantReply'>>(method, ['tenants', name], { body });
   const { effective, suspended, warning, ...overrides } = tenant;
   if (warning) console.error(warning);
-  show(api, tenant, Object.entries({ suspended, ...effective }), {
-    FIELD: ([field]) => field,
-    'IN FORCE': ([, value]) => (typeof value === 'string' ? value : JSON.stringify(value)),
-    'SET BY': ([field, value]) => (field in overrides || (field === 'suspended' && value) ? 'an admin' : null),
-  });
+  const rows = Object.entries({ suspended, ...effective }).map(([field, value]) => ({
+    field,
+    in_force: typeof value === 'string' ? value : JSON.stringify(value),
+    set_by: field in overrides || (field === 'suspended' && value) ? 'an admin' : null,
+  }));
+  show(api, tenant, rows, ['field', 'in_force', 'set_by']);
 }
 
 export const setTenant = (api: AdminApi, tenant: string, ...pairs: string[]): Promise<void> =>
@@ -106,23 +100,15 @@ function parsePair(pair: string): [string, unknown] {
 export async function listPlans(api: AdminApi): Promise<void> {
   const reply = await api.call<Reply<'plansReply'>>('GET', ['plans']);
   const asPair = ([field, value]: [string, unknown]): string => `${field}=${JSON.stringify(value)}`;
-  show(api, reply, Object.entries(reply.plans), {
-    PLAN: ([name]) => name,
-    LIMITS: ([, limits]) => Object.entries(limits).map(asPair).join(' '),
-  });
+  const describe = (limits: object): string => Object.entries(limits).map(asPair).join(' ');
+  const rows = Object.entries(reply.plans).map(([plan, limits]) => ({ plan, limits: describe(limits) }));
+  show(api, reply, rows, ['plan', 'limits']);
 }
 
 export async function listSessions(api: AdminApi): Promise<void> {
   const reply = await api.call<Reply<'allSessionsReply'>>('GET', ['sessions']);
-  show(api, reply, reply.sessions, {
-    STARTED: ({ started }) => started,
-    ID: ({ id }) => id,
-    TENANT: ({ tenant }) => tenant,
-    POOL: ({ pool }) => pool,
-    'AUDIO S': ({ audio_seconds }) => Math.round(audio_seconds),
-    GATEWAY: ({ gateway }) => gateway,
-    BACKEND: ({ backend }) => backend,
-  });
+  const rows = reply.sessions.map((session) => ({ ...session, audio_s: Math.round(session.audio_seconds) }));
+  show(api, reply, rows, ['started', 'id', 'tenant', 'pool', 'audio_s', 'gateway', 'backend']);
 }
 
 export async function endSession(api: AdminApi, id: string): Promise<void> {
@@ -132,20 +118,13 @@ export async function endSession(api: AdminApi, id: string): Promise<void> {
 
 export async function listBackends(api: AdminApi): Promise<void> {
   const reply = await api.call<Reply<'backendsReply'>>('GET', ['backends']);
-  show(api, reply, reply.backends, {
-    POOL: ({ pool }) => pool,
-    BACKEND: ({ backend }) => backend,
-    HEALTH: ({ health }) => health,
-    USED: ({ slots }) => slots.used,
-    SLOTS: ({ slots }) => slots.capacity,
-    'LAG MS': ({ lag_ms }) => lag_ms,
-    REASON: ({ reason }) => reason,
-  });
+  const rows = reply.backends.map(({ slots, ...backend }) => ({ ...backend, used: slots.used, slots: slots.capacity }));
+  show(api, reply, rows, ['pool', 'backend', 'health', 'used', 'slots', 'lag_ms', 'reason']);
 }
 
 export async function listRevocations(api: AdminApi): Promise<void> {
   const revocations = await api.list<Reply<'revocationsReply'>['revocations'][number]>(['revocations'], 'revocations');
-  show(api, { revocations }, revocations, { JTI: ({ jti }) => jti, REVOKED: ({ revoked }) => revoked });
+  show(api, { revocations }, revocations, ['jti', 'revoked']);
 }
 
 export async function revoke(api: AdminApi, given: string): Promise<void> {
@@ -166,19 +145,16 @@ export async function listRequests(api: AdminApi): Promise<void> {
   const query = { tenant, tag, id, key, outcome, from, to };
   const found = await api.list<RequestRecord>(['requests'], 'requests', query, limit + 1);
   const requests = found.slice(0, limit);
-  show(api, { requests }, requests, {
-    'STARTED (UTC)': ({ started }) => started.slice(0, 19).replace('T', ' '),
-    ID: ({ id }) => id,
-    TENANT: ({ tenant }) => tenant,
-    TAGS: ({ tags }) => tags,
-    KIND: ({ kind }) => kind,
-    OUTCOME: ({ outcome }) => outcome,
-    'AUDIO S': ({ audio_seconds }) => audio_seconds && Math.round(audio_seconds * 10) / 10,
-    WORDS: ({ words }) => words,
-    'SLOWEST MS': ({ slowest_answer_ms }) => slowest_answer_ms,
-    DBFS: ({ level_dbfs }) => level_dbfs && Math.round(level_dbfs),
-    REMARKS: remarks,
-  });
+  const rows = requests.map((record) => ({
+    ...record,
+    'started (utc)': record.started.slice(0, 19).replace('T', ' '),
+    audio_s: record.audio_seconds && Math.round(record.audio_seconds * 10) / 10,
+    slowest_ms: record.slowest_answer_ms,
+    dbfs: record.level_dbfs && Math.round(record.level_dbfs),
+    remarks: remarks(record),
+  }));
+  const figures = ['audio_s', 'words', 'slowest_ms', 'dbfs'] as const;
+  show(api, { requests }, rows, ['started (utc)', 'id', 'tenant', 'tags', 'kind', 'outcome', ...figures, 'remarks']);
   if (found.length > limit) console.error(`These are the newest ${limit}: raise --limit for more.`);
 }
 
@@ -209,16 +185,11 @@ export async function showUsage(api: AdminApi): Promise<void> {
   }
   const usage = await api.call<Reply<'allUsageReply'>>('GET', ['usage'], { query });
   if (usage.counted_since) console.error(`This gateway has no Redis: usage before ${usage.counted_since} is missing.`);
-  const rows = usage.tenants.flatMap(({ tenant, days }) => days.map((day) => ({ tenant, ...day })));
+  const rows = usage.tenants.flatMap(({ tenant, days }) =>
+    days.map((day) => ({ tenant, ...day, audio_s: day.audio_seconds })),
+  );
   const groups = (['kind', 'key', 'tag'] as const).filter((name) => groupBy.includes(name));
-  show(api, usage, rows, {
-    TENANT: ({ tenant }) => tenant,
-    DAY: ({ day }) => day,
-    POOL: ({ pool }) => pool,
-    ...Object.fromEntries(groups.map((name) => [name.toUpperCase(), (row: (typeof rows)[number]) => row[name]])),
-    'AUDIO S': ({ audio_seconds }) => audio_seconds,
-    SESSIONS: ({ sessions }) => sessions,
-  });
+  show(api, usage, rows, ['tenant', 'day', 'pool', ...groups, 'audio_s', 'sessions']);
 }
 
 const noItems = (): Record<BackupItem['type'], number> => ({ tenant: 0, key: 0, revocation: 0, usage: 0 });
@@ -234,12 +205,11 @@ export async function exportAll(api: AdminApi, file = '-'): Promise<void> {
   async function* lines(): AsyncGenerator<string> {
     let separator = '';
     yield '{"version":1,"items":[';
-    for await (const items of api.pages<BackupItem>(['export'], 'items')) {
-      for (const item of items.filter((each) => each.type !== 'usage' || each.day >= (from ?? ''))) {
-        yield `${separator}\n${printable(JSON.stringify(item))}`;
-        separator = ',';
-        counts[item.type]++;
-      }
+    for await (const item of api.items<BackupItem>(['export'], 'items')) {
+      if (item.type === 'usage' && item.day < (from ?? '')) continue;
+      yield `${separator}\n${printable(JSON.stringify(item))}`;
+      separator = ',';
+      counts[item.type]++;
     }
     yield '\n]}\n';
   }
@@ -259,13 +229,21 @@ export async function exportAll(api: AdminApi, file = '-'): Promise<void> {
 /** The whole file is checked before any of it is sent. */
 export async function importAll(api: AdminApi, file: string): Promise<void> {
   const counts = noItems();
-  const items =
-    file === '-' ? parseExport(await buffer(process.stdin), 'the input') : parseExport(await readFile(file), file);
-  const batches = [...inBatches(items)];
-  for (const batch of batches) {
-    await api.call('POST', ['import'], { query: { more: String(batch !== batches.at(-1)) }, body: { items: batch } });
+  const bytes = await (file === '-' ? buffer(process.stdin) : readFile(file));
+  const send = (items: BackupItem[], more: boolean): Promise<void> =>
+    api.call('POST', ['import'], { query: { more: String(more) }, body: { items } });
+  let [batch, batchBytes] = [[] as BackupItem[], 0];
+  for (const item of parseExport(bytes, file === '-' ? 'the input' : file)) {
+    const size = Buffer.byteLength(JSON.stringify(item)) + 1;
+    if (batchBytes + size > BATCH_BYTES && batch.length > 0) {
+      await send(batch, true);
+      [batch, batchBytes] = [[], 0];
+    }
+    batch.push(item);
+    batchBytes += size;
+    counts[item.type]++;
   }
-  for (const { type } of items) counts[type]++;
+  await send(batch, false);
   console.log(api.flags.json ? JSON.stringify(counts) : `Imported ${describeCounts(counts)}.`);
 }
 
@@ -285,17 +263,4 @@ function parseExport(bytes: Uint8Array, name: string): BackupItem[] {
   const { data, error } = backupFile.safeParse(content);
   if (data) return data.items;
   throw new Error(`${name} is not an export: ${firstIssue(error)}`);
-}
-
-function* inBatches(items: readonly BackupItem[]): Generator<BackupItem[]> {
-  let [start, bytes] = [0, 0];
-  for (const [index, item] of items.entries()) {
-    const size = Buffer.byteLength(JSON.stringify(item)) + 1;
-    if (bytes + size > BATCH_BYTES && index > start) {
-      yield items.slice(start, index);
-      [start, bytes] = [index, 0];
-    }
-    bytes += size;
-  }
-  yield items.slice(start);
 }

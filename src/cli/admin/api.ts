@@ -1,10 +1,10 @@
-import { readSecrets, type Secrets } from '../../tenancy/secrets.js';
+import { readSecrets } from '../../tenancy/secrets.js';
 import { mintToken } from '../../tenancy/tokens.js';
 import { findDev, savedDevSecret } from '../dev/state.js';
 
 const DEFAULT_URL = 'http://127.0.0.1:9090';
 const ANSWER_WITHIN_MS = 60_000;
-const TOKEN_SECONDS = 300;
+const ADMIN_CLAIMS = { tenant: 'belay-admin', scopes: ['stt:admin'], ttlSeconds: 300 } as const;
 
 type Query = Readonly<Record<string, string | number | readonly string[] | undefined>>;
 type Page<T> = Record<string, T[]> & { next?: string };
@@ -21,7 +21,7 @@ type AdminFlags = Partial<
 export class AdminApi {
   readonly flags: AdminFlags;
   readonly #origin: string;
-  readonly #credential: string | Secrets;
+  readonly #token: () => string | Promise<string>;
 
   constructor(flags: AdminFlags) {
     this.flags = flags;
@@ -35,7 +35,7 @@ export class AdminApi {
     const secret = process.env.BELAY_SECRET || (dev && savedDevSecret());
     const credential = token?.trim() || (secret && readSecrets({ BELAY_SECRET: secret })) || process.env.BELAY_TOKEN;
     if (!credential) throw new Error('no admin token: give --token, or set BELAY_ADMIN_TOKEN or BELAY_SECRET');
-    this.#credential = credential;
+    this.#token = () => (typeof credential === 'string' ? credential : mintToken(credential, ADMIN_CLAIMS));
   }
 
   /** `path` is what follows `/admin`, in parts that are not yet encoded. A reply that is not JSON is given as text. */
@@ -62,25 +62,20 @@ export class AdminApi {
   }
 
   /** The items under `field` in each page of a list. */
-  async *pages<T>(path: readonly string[], field: string, query: Query = {}): AsyncGenerator<T[]> {
+  async *items<T>(path: readonly string[], field: string, query: Query = {}): AsyncGenerator<T> {
     let cursor: string | undefined;
     do {
       const page: Page<T> = await this.call('GET', path, { query: { ...query, cursor } });
-      yield page[field] ?? [];
+      yield* page[field] ?? [];
       cursor = page.next;
     } while (cursor);
   }
 
   async list<T>(path: readonly string[], field: string, query: Query = {}, limit = Infinity): Promise<T[]> {
     const items: T[] = [];
-    for await (const page of this.pages<T>(path, field, { ...query, limit: Math.min(limit, 1000) })) {
-      if (items.push(...page) >= limit) break;
+    for await (const item of this.items<T>(path, field, { ...query, limit: Math.min(limit, 1000) })) {
+      if (items.push(item) >= limit) break;
     }
-    return items.slice(0, limit);
-  }
-
-  async #token(): Promise<string> {
-    if (typeof this.#credential === 'string') return this.#credential;
-    return mintToken(this.#credential, { tenant: 'belay-admin', scopes: ['stt:admin'], ttlSeconds: TOKEN_SECONDS });
+    return items;
   }
 }
