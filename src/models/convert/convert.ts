@@ -7,36 +7,35 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { requireDisk } from '../room.js';
 import { BadCheckpoint, CONFIG, parseJsonFile, readVocabulary } from './checkpoint.js';
-import type { ConversionPlan, Converter } from './converter.js';
+import type { ConversionPlan } from './converter.js';
 
-interface ListedConverter {
+interface Converter {
   /** The `model_type` in config.json that chooses it. */
   readonly modelType: string;
   readonly name: string;
   /** Raise it when models that were converted earlier should be made again. */
   readonly version: number;
   /** Every start compares versions, and only a conversion loads the code. */
-  load(): Promise<{ converter: Converter }>;
+  load(): Promise<{ plan(configFile: Uint8Array): ConversionPlan }>;
 }
 
-export const CONVERTERS: readonly ListedConverter[] = [
+export const CONVERTERS: readonly Converter[] = [
   { modelType: 'parakeet_tdt', name: 'Parakeet TDT', version: 1, load: () => import('../parakeet/converter.js') },
   { modelType: 'whisper', name: 'Whisper', version: 2, load: () => import('../whisper/converter.js') },
 ];
 
 /** Chooses the converter and has it check the checkpoint's config.json, which is all that has to be there yet. */
-export async function planConversion(checkpoint: string): Promise<ListedConverter & Converter & ConversionPlan> {
+export async function planConversion(checkpoint: string): Promise<Converter & ConversionPlan> {
   if (!existsSync(join(checkpoint, CONFIG))) throw new BadCheckpoint(`has no ${CONFIG}`);
   const configFile = await readFile(join(checkpoint, CONFIG));
   const { model_type: type } = parseJsonFile(CONFIG, configFile, z.object({ model_type: z.string().optional() }));
-  const listed = CONVERTERS.find(({ modelType }) => modelType === type);
-  if (!listed) {
+  const converter = CONVERTERS.find(({ modelType }) => modelType === type);
+  if (!converter) {
     const known = CONVERTERS.map(({ name }) => name).join(' or ');
     const found = type === undefined ? 'no model_type' : `the model_type ${JSON.stringify(type)}`;
     throw new BadCheckpoint(`is not a ${known} checkpoint in the transformers layout: its ${CONFIG} has ${found}`);
   }
-  const { converter } = await listed.load();
-  return { ...listed, ...converter, ...converter.plan(configFile) };
+  return { ...converter, ...(await converter.load()).plan(configFile) };
 }
 
 /** Writes into the folder `target`, and gives the converter that did it. `onProgress` gets a percentage. */
@@ -44,7 +43,7 @@ export async function convertCheckpoint(
   checkpoint: string,
   target: string,
   onProgress?: (percent: number) => void,
-): Promise<ListedConverter> {
+): Promise<Converter> {
   const plan = await planConversion(checkpoint);
   const { openWeights } = await import('./safetensors.js');
   const weights = await openWeights(checkpoint);

@@ -4,16 +4,14 @@ import { ABSENT, OnnxGraph, type Value } from './onnx-graph.js';
 import { quantize } from './quantize.js';
 import type { Weight, Weights } from './safetensors.js';
 
-/** One architecture. Its folder's `converter.ts` exports it as `converter`, and `convert.ts` has a line for it. */
-export interface Converter {
+/**
+ * How one checkpoint is converted. An architecture's `converter.ts` exports `plan`, which makes this from config.json or
+ * throws `BadCheckpoint`, and `convert.ts` has a line for it.
+ */
+export interface ConversionPlan {
   /** The first of these that a checkpoint has is read. */
   readonly vocabularyFiles: readonly string[];
   readonly optionalFiles: readonly string[];
-  /** Throws `BadCheckpoint` for a config.json that it cannot convert. */
-  plan(configFile: Uint8Array): ConversionPlan;
-}
-
-export interface ConversionPlan {
   /** Roughly the size of the result. */
   readonly bytes: number;
   /** Gives what to write, by the name of its file. It checks the name and shape of every tensor, and reads none. */

@@ -1,5 +1,6 @@
-import { open } from 'node:fs/promises';
+import { appendFile, writeFile } from 'node:fs/promises';
 import { basename } from 'node:path';
+import protobuf from 'protobufjs';
 
 /** The part of onnx.proto that is written here. */
 const SCHEMA = `
@@ -57,17 +58,14 @@ type Shape = readonly (number | null)[];
 
 /** Builds an ONNX model. Its constants are loaded one at a time, as it is written. */
 export class OnnxGraph {
-  readonly #name: string;
-  readonly #nodes: object[] = [];
-  readonly #inputs: object[] = [];
-  readonly #outputs: object[] = [];
+  readonly #graph: { name: string } & Record<'node' | 'input' | 'output', object[]>;
   readonly #constants: { name: Value; dims: readonly number[]; load(): Promise<Elements> | Elements }[] = [];
   readonly #separateWeights: boolean;
   #metadata: Readonly<Record<string, unknown>> = {};
 
   /** With `separateWeights`, large constants go to a second file, and loading never holds two copies of them. */
   constructor(name: string, { separateWeights = false } = {}) {
-    this.#name = name;
+    this.#graph = { name, node: [], input: [], output: [] };
     this.#separateWeights = separateWeights;
   }
 
@@ -78,13 +76,13 @@ export class OnnxGraph {
   }
 
   input(name: string, type: ElementType, rank: number): Value {
-    this.#inputs.push(valueInfo(name, type, new Array(rank).fill(null)));
+    this.#graph.input.push(valueInfo(name, type, new Array(rank).fill(null)));
     return name;
   }
 
   output(name: string, value: Value, type: ElementType = 'float32', shape?: Shape): void {
-    this.#nodes.push({ opType: 'Identity', input: [value], output: [name] });
-    this.#outputs.push(valueInfo(name, type, shape));
+    this.#graph.node.push({ opType: 'Identity', input: [value], output: [name] });
+    this.#graph.output.push(valueInfo(name, type, shape));
   }
 
   /** Constants are loaded in the order in which they were added. */
@@ -123,33 +121,27 @@ export class OnnxGraph {
 
   /** Protobuf merges messages that follow each other, so each constant is appended as a message of its own. */
   async write(path: string, wrote: (bytes: number) => void): Promise<void> {
-    const { default: protobuf } = await import('protobufjs');
     const Model = protobuf.parse(SCHEMA).root.lookupType('Model');
-    const graph = { name: this.#name, node: this.#nodes, input: this.#inputs, output: this.#outputs };
-    const file = await open(path, 'w');
+    const model = { ...VERSIONS, graph: this.#graph, metadataProps: entriesOf(this.#metadata) };
     const weightsPath = path.replace(/\.onnx$/, '.weights');
-    const weightsFile = this.#separateWeights ? await open(weightsPath, 'w') : undefined;
-    try {
-      await file.appendFile(Model.encode({ ...VERSIONS, graph, metadataProps: entriesOf(this.#metadata) }).finish());
-      let offset = 0;
-      for (const { name, dims, load } of this.#constants) {
-        const elements = await load();
-        const length = elements.byteLength;
-        const rawData = Buffer.from(elements.buffer, elements.byteOffset, length);
-        let data: object = { rawData };
-        if (weightsFile && length >= PAGE_BYTES) {
-          const padding = -length & (PAGE_BYTES - 1);
-          await weightsFile.appendFile(Buffer.concat([rawData], length + padding));
-          const externalData = entriesOf({ location: basename(weightsPath), offset, length });
-          data = { externalData, dataLocation: EXTERNAL_LOCATION };
-          offset += length + padding;
-        }
-        const initializer = [{ name, dims, dataType: typeOf(elements), ...data }];
-        await file.appendFile(Model.encode({ graph: { initializer } }).finish());
-        wrote(length);
+    await writeFile(path, Model.encode(model).finish());
+    if (this.#separateWeights) await writeFile(weightsPath, '');
+    let offset = 0;
+    for (const { name, dims, load } of this.#constants) {
+      const elements = await load();
+      const length = elements.byteLength;
+      const rawData = Buffer.from(elements.buffer, elements.byteOffset, length);
+      let data: object = { rawData };
+      if (this.#separateWeights && length >= PAGE_BYTES) {
+        const padding = -length & (PAGE_BYTES - 1);
+        await appendFile(weightsPath, Buffer.concat([rawData], length + padding));
+        const externalData = entriesOf({ location: basename(weightsPath), offset, length });
+        data = { externalData, dataLocation: EXTERNAL_LOCATION };
+        offset += length + padding;
       }
-    } finally {
-      await Promise.all([file.close(), weightsFile?.close()]);
+      const initializer = [{ name, dims, dataType: typeOf(elements), ...data }];
+      await appendFile(path, Model.encode({ graph: { initializer } }).finish());
+      wrote(length);
     }
   }
 
@@ -160,13 +152,13 @@ export class OnnxGraph {
 
   #node(domain: string, opType: string, inputs: readonly Operand[], attributes: Attributes): Value {
     const input = inputs.map((operand) => (typeof operand === 'string' ? operand : this.#integers(operand)));
-    const output = `${opType}${this.#nodes.length}`;
+    const output = `${opType}${this.#graph.node.length}`;
     const attribute = Object.entries(attributes).map(([name, value]) => {
       if (typeof value === 'number') return { name, type: ATTRIBUTE_TYPE.int, i: value };
       if ('float' in value) return { name, type: ATTRIBUTE_TYPE.float, f: value.float };
       return { name, type: ATTRIBUTE_TYPE.ints, ints: value };
     });
-    this.#nodes.push({ domain, opType, input, output: [output], attribute });
+    this.#graph.node.push({ domain, opType, input, output: [output], attribute });
     return output;
   }
 }

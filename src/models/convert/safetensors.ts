@@ -116,11 +116,8 @@ async function readRange(path: string, position: number, length: number): Promis
   const file = await open(path).catch((error) => {
     throw new BadCheckpoint(`cannot be read: ${basename(path)} gives ${error.code}`);
   });
-  try {
-    const { buffer, bytesRead } = await file.read(new Uint8Array(length), 0, length, position);
-    if (bytesRead < length) throw damaged(path, 'is cut short');
-    return buffer.buffer;
-  } finally {
-    await file.close();
-  }
+  const bytes = new Uint8Array(length);
+  const { bytesRead } = await file.read(bytes, 0, length, position).finally(() => file.close());
+  if (bytesRead < length) throw damaged(path, 'is cut short');
+  return bytes.buffer;
 }

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { parseDocument } from 'yaml';
 import { z } from 'zod';
 import { CONFIG, damaged, parseJsonFile, TOKENIZER, type Vocabulary } from '../convert/checkpoint.js';
-import type { ConversionPlan, Converter } from '../convert/converter.js';
+import type { ConversionPlan } from '../convert/converter.js';
 import { type Architecture, architectureSchema } from './architecture.js';
 import { DISTANCES } from './attention.js';
 import { buildEncoder } from './encoder.js';
@@ -15,22 +15,20 @@ import { buildDecoder, buildJoiner } from './transducer.js';
 const MODEL_CARD = 'README.md';
 const cardSchema = z.object({ language: z.union([z.array(z.string()), z.string().transform((tag) => [tag])]) });
 
-export const converter: Converter = {
-  vocabularyFiles: [TOKENIZER],
-  optionalFiles: [MODEL_CARD],
-  plan(configFile): ConversionPlan {
-    const config = parseJsonFile(CONFIG, configFile, architectureSchema);
-    return {
-      bytes: bytesOf(config),
-      build: (checkpoint, weights, vocabulary) => ({
-        'tokens.txt': tokenList(vocabulary, config.blank_token_id),
-        'encoder.onnx': buildEncoder(config, weights).describe(metadataOf(config, languagesOf(checkpoint))),
-        'decoder.onnx': buildDecoder(config, weights),
-        'joiner.onnx': buildJoiner(config, weights),
-      }),
-    };
-  },
-};
+export function plan(configFile: Uint8Array): ConversionPlan {
+  const config = parseJsonFile(CONFIG, configFile, architectureSchema);
+  return {
+    vocabularyFiles: [TOKENIZER],
+    optionalFiles: [MODEL_CARD],
+    bytes: bytesOf(config),
+    build: (checkpoint, weights, vocabulary) => ({
+      'tokens.txt': tokenList(vocabulary, config.blank_token_id),
+      'encoder.onnx': buildEncoder(config, weights).describe(metadataOf(config, languagesOf(checkpoint))),
+      'decoder.onnx': buildDecoder(config, weights),
+      'joiner.onnx': buildJoiner(config, weights),
+    }),
+  };
+}
 
 function bytesOf(config: Architecture): number {
   const { encoder_config: encoder, vocab_size, decoder_hidden_size, num_decoder_layers } = config;

@@ -1,6 +1,6 @@
 // Whisper as sherpa-onnx loads it: an encoder, and a decoder that also gives out the attention for word times.
 import { damaged, TOKENIZER, type Vocabulary } from '../convert/checkpoint.js';
-import type { ConversionPlan, Converter } from '../convert/converter.js';
+import type { ConversionPlan } from '../convert/converter.js';
 import { GENERATION_CONFIG, parametersOf, parseArchitecture, readGeneration } from './architecture.js';
 import { buildDecoder, buildEncoder } from './graphs.js';
 
@@ -9,28 +9,26 @@ const STREAM_BUDGET = 90e6;
 const MIN_STREAMS = 2;
 const MAX_STREAMS = 8;
 
-export const converter: Converter = {
-  vocabularyFiles: ['vocab.json', TOKENIZER],
-  optionalFiles: [GENERATION_CONFIG],
-  plan(configFile): ConversionPlan {
-    const config = parseArchitecture(configFile);
-    const parameters = parametersOf(config);
-    const affordable = Math.floor(STREAM_BUDGET / parameters.encoder);
-    const maxActiveConnections = Math.min(MAX_STREAMS, Math.max(MIN_STREAMS, affordable));
-    return {
-      bytes: parameters.encoder + parameters.decoder,
-      build: (checkpoint, weights, vocabulary) => {
-        const generation = readGeneration(checkpoint, config);
-        return {
-          'tokens.txt': tokenList(vocabulary, generation.end),
-          'encoder.onnx': buildEncoder(config, weights).describe(generation.metadata),
-          'decoder.onnx': buildDecoder(config, generation, weights),
-          'model.json': `${JSON.stringify({ maxActiveConnections })}\n`,
-        };
-      },
-    };
-  },
-};
+export function plan(configFile: Uint8Array): ConversionPlan {
+  const config = parseArchitecture(configFile);
+  const parameters = parametersOf(config);
+  const affordable = Math.floor(STREAM_BUDGET / parameters.encoder);
+  const maxActiveConnections = Math.min(MAX_STREAMS, Math.max(MIN_STREAMS, affordable));
+  return {
+    vocabularyFiles: ['vocab.json', TOKENIZER],
+    optionalFiles: [GENERATION_CONFIG],
+    bytes: parameters.encoder + parameters.decoder,
+    build: (checkpoint, weights, vocabulary) => {
+      const generation = readGeneration(checkpoint, config);
+      return {
+        'tokens.txt': tokenList(vocabulary, generation.end),
+        'encoder.onnx': buildEncoder(config, weights).describe(generation.metadata),
+        'decoder.onnx': buildDecoder(config, generation, weights),
+        'model.json': `${JSON.stringify({ maxActiveConnections })}\n`,
+      };
+    },
+  };
+}
 
 const BYTES = Array.from({ length: 0x100 }, (_, byte) => byte);
 const isPrintable = (byte: number): boolean => (byte > 0x20 && byte < 0x7f) || (byte > 0xa0 && byte !== 0xad);
