@@ -1,5 +1,5 @@
 // `belay gateway`: runs a gateway, and keeps it in step with its config file and its certificate.
-import { readFileSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { loadConfig, loadConfigInThread } from '../config/load.js';
 import type { Config } from '../config/schema.js';
 import { readCertificate } from '../edge/server.js';
@@ -16,20 +16,14 @@ type GatewayFlags = { config: string; watch?: boolean };
 
 /** Serves until a signal comes. `hangUps` has an item for each SIGHUP. */
 export async function runGateway(flags: GatewayFlags, hangUps: AsyncIterable<unknown>): Promise<void> {
-  const loaded = textOf(flags.config);
+  const loaded = await textOf(flags.config);
   const config = loadConfig(flags.config);
   const serving = await serve({ config, secrets: readSecrets(process.env), log: createLogger('gateway'), dev: false });
   void keepCurrent(serving, flags, loaded, hangUps);
   await serving.stopped;
 }
 
-function textOf(path: string): string | null {
-  try {
-    return readFileSync(path, 'utf8');
-  } catch {
-    return null;
-  }
-}
+const textOf = (path: string): Promise<string | null> => readFile(path, 'utf8').catch(() => null);
 
 /**
  * Reloads at each of `hangUps`, and with `watch` when the file's text is no longer what was `loaded`. Takes up a renewed
@@ -49,7 +43,7 @@ async function keepCurrent(
 
   const reload = async (): Promise<void> => {
     if (gateway.draining) return log.info('SIGHUP ignored: the gateway is draining');
-    [loaded, loadedAtMs] = [textOf(path), performance.now()];
+    [loaded, loadedAtMs] = [await textOf(path), performance.now()];
     try {
       const needRestart = await apply(serving, await loadConfigInThread(path));
       if (needRestart.length > 0) log.warn({ settings: needRestart }, 'some settings need a restart');
@@ -65,7 +59,7 @@ async function keepCurrent(
     if (gateway.draining) return;
     if (watch) {
       const before = seen;
-      seen = textOf(path);
+      seen = await textOf(path);
       const retryDue = !metrics.lastReloadOk && performance.now() - loadedAtMs >= RETRY_AFTER_MS;
       // Half a file can be valid, so a change counts once two looks agree on it.
       if ((seen === before && seen !== loaded) || retryDue) return reload();

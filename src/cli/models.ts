@@ -5,7 +5,7 @@ import { cacheRoot } from '../models/cache.js';
 import { bytesOf, CALLSIGN, CATALOGUE, DEFAULT_MODEL, megabytes } from '../models/catalogue.js';
 import { readModelFolder } from '../models/folder.js';
 import { HubUnavailable, HubUnreachable } from '../models/hub.js';
-import { isPulled, locateModel, locateOptionalFile, type OptionalFile } from '../models/locate.js';
+import { isPulled, locateModel, locateOptionalFile } from '../models/locate.js';
 import { table } from './table.js';
 
 /** In order of preference. The bundled model comes after them. */
@@ -63,7 +63,7 @@ export async function chooseModel(asked: string | undefined): Promise<DevModel> 
 
 /** Silero's file if it can be had, and what to tell the user. */
 export async function chooseVoiceModel({ hubIsDown }: DevModel): Promise<{ file?: string; about: string }> {
-  const { file, why } = await optionalFile('voice', VOICE_MODEL, hubIsDown);
+  const { file, why } = await locateOptionalFile('voice', VOICE_MODEL, hubIsDown);
   return { file, about: why ? `energy alone, since ${why}` : `energy and ${VOICE_MODEL}` };
 }
 
@@ -75,12 +75,8 @@ export async function chooseSpeakerModel(
   const streaming = readModelFolder(folder).family === 'streaming-transducer';
   if (!asked && streaming) return { streaming, about: 'channel alone, since a streaming model needs --speaker-model' };
   const name = asked ?? SPEAKER_MODEL;
-  const { file, why } = await optionalFile('speaker', name, hubIsDown && !asked);
+  const { file, why } = await locateOptionalFile('speaker', name, hubIsDown && !asked);
   return { file, streaming, about: why ? `channel alone, since ${why}` : `channel, or voice with ${basename(name)}` };
-}
-
-async function optionalFile(kind: 'voice' | 'speaker', name: string, hubIsDown = false): Promise<OptionalFile> {
-  return hubIsDown && !isPulled(name) ? { why: `${name} could not be downloaded` } : locateOptionalFile(kind, name);
 }
 
 async function locate(name: string): Promise<DevModel> {

@@ -9,7 +9,6 @@ type ServeOptions = Omit<GatewayOptions, 'voiceModel'>;
 export interface Serving {
   readonly gateway: Gateway;
   readonly listener: Listener;
-  readonly port: number;
   readonly adminPort: number;
   /** Resolves once a signal has come and the gateway has drained. The ports stay open until the process exits. */
   readonly stopped: Promise<void>;
@@ -20,7 +19,6 @@ export async function serve(options: ServeOptions): Promise<Serving> {
   const { config, log } = options;
   const gateway = await Gateway.start({ ...options, voiceModel: await startVoiceModel(options) });
   const listener = serveSite(config.listen, gateway.sites.public);
-  const { port } = listener;
   const adminPort = await serveAdmin(config.admin, gateway.sites.admin);
 
   const hurry = new AbortController();
@@ -31,8 +29,8 @@ export async function serve(options: ServeOptions): Promise<Serving> {
       resolve(undefined);
     });
   }).then(() => gateway.drain(hurry.signal));
-  log.info({ host: config.listen.host, port, adminPort }, 'listening');
-  return { gateway, listener, port, adminPort, stopped };
+  log.info({ host: config.listen.host, port: listener.port, adminPort }, 'listening');
+  return { gateway, listener, adminPort, stopped };
 }
 
 async function startVoiceModel({ config, log }: ServeOptions): Promise<SileroProcess | null> {

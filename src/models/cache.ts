@@ -12,7 +12,7 @@ import { z } from 'zod';
 import { bytesOf, type ModelFile } from './catalogue.js';
 import { BadCheckpoint } from './convert/checkpoint.js';
 import { CONVERTERS, convertCheckpoint } from './convert/convert.js';
-import { requireMemoryToConvert } from './room.js';
+import { requireMemory, WORKING_BYTES } from './room.js';
 
 /** A holder that was killed stops touching its lock, which is then free after this long. */
 const STALE_LOCK_MS = 10_000;
@@ -104,7 +104,7 @@ async function replace(entry: CacheEntry): Promise<void> {
 
 async function convert({ name, version, fetch }: CacheEntry, partial: string): Promise<void> {
   const downloads = join(partial, 'checkpoint');
-  requireMemoryToConvert(name);
+  requireMemory(`converting ${name}`, 0, WORKING_BYTES);
   try {
     const checkpoint = await fetch(downloads);
     const converter = await withProgress({ title: `Converting ${name}`, total: 100, amount: '{value}%' }, (report) =>

@@ -1,8 +1,6 @@
 // Downloads from the hub into a folder. Each goes on from what an earlier try left there, and ends with a checksum.
-import { createWriteStream } from 'node:fs';
-import { mkdir, rm } from 'node:fs/promises';
+import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { pipeline } from 'node:stream/promises';
 import { isIntact, sizeOf, withProgress } from './cache.js';
 import { bytesOf, type CatalogueModel, type ModelFile, megabytes } from './catalogue.js';
 import { CONFIG, noVocabulary, SHARD_INDEX, WEIGHTS, weightFilesIn } from './convert/checkpoint.js';
@@ -49,7 +47,7 @@ async function download(hub: Hub, file: ModelFile, folder: string, received?: (b
       yield bytes;
     }
   }
-  const fault = await pipeline(counted, createWriteStream(path, { flags: 'a' })).then(
+  const fault = await writeFile(path, counted(), { flag: 'a' }).then(
     async () => ((await isIntact(folder, file)) ? undefined : 'with the wrong checksum'),
     (error) => {
       if (error.kind === 'too-large') return 'that is too large';

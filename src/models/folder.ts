@@ -57,7 +57,10 @@ export function readModelFolder(folder: string, encoderName?: string): Model {
     const languages = metadata.get('languages')?.match(/[^,]+/g) ?? null;
     return { ...transducer, languages, family: 'transducer', nemo: type.startsWith('EncDec') };
   }
-  return { ...transducer, ...silences, family: 'streaming-transducer', languages: promptLanguages(metadata) };
+  // Nemotron lists its languages as the keys of a JSON object.
+  const prompts = metadata.get('prompt_dictionary');
+  const languages = prompts ? Object.keys(JSON.parse(prompts)).filter((tag) => tag !== 'auto') : null;
+  return { ...transducer, ...silences, family: 'streaming-transducer', languages };
 }
 
 /** Moonshine is published as four `.onnx` files, and since its second version as two `.ort` files. */
@@ -75,12 +78,6 @@ function moonshineFiles(folder: string, tokens: string, encoder?: string): Moons
     cachedDecoder: demand(folder, 'cached_decode .onnx file', /^cached_decode.*\.onnx$/),
     tokens,
   };
-}
-
-/** Nemotron lists its languages as the keys of a JSON object. */
-function promptLanguages(metadata: ReadonlyMap<string, string>): string[] | null {
-  const prompts = metadata.get('prompt_dictionary');
-  return prompts ? Object.keys(JSON.parse(prompts)).filter((tag) => tag !== 'auto') : null;
 }
 
 function readSettings(folder: string): z.output<typeof settingsSchema> {

@@ -18,6 +18,8 @@ const CHOICES = `a folder, hf:OWNER/REPO, or one of ${namesOf([...CATALOGUE.filt
 
 /** How a cached copy is checked: by its files' sizes, or by their checksums and the hub's latest commit. */
 type Check = 'quick' | 'full';
+type FileKind = 'voice' | 'speaker';
+type OptionalFile = { readonly file?: string; readonly why?: string };
 
 /** The folder of a recognizer, which is downloaded and converted if need be. A name wins over a folder. */
 export async function locateModel(name: string): Promise<string> {
@@ -39,7 +41,7 @@ export async function pullModel(name: string): Promise<string> {
 }
 
 /** The .onnx file of a voice or speaker model, given as a catalogue name or as that file. */
-export async function locateFile(kind: 'voice' | 'speaker', name: string): Promise<string> {
+export async function locateFile(kind: FileKind, name: string): Promise<string> {
   const model = findModel(name);
   if (model?.kind === kind) return fileOf(model, 'quick');
   if (statSync(name, { throwIfNoEntry: false })?.isFile()) return name;
@@ -47,14 +49,9 @@ export async function locateFile(kind: 'voice' | 'speaker', name: string): Promi
   throw new Error(`"${name}" is neither a file nor a ${kind} model: give an .onnx file, or ${listed}`);
 }
 
-export interface OptionalFile {
-  readonly file?: string;
-  /** Why there is no file. */
-  readonly why?: string;
-}
-
-/** As `locateFile`, for a caller that can do without. Only a name that is wrong throws. */
-export async function locateOptionalFile(kind: 'voice' | 'speaker', name: string): Promise<OptionalFile> {
+/** As `locateFile`, for a caller that can do without, and is told `why` it must. Only a name that is wrong throws. */
+export async function locateOptionalFile(kind: FileKind, name: string, hubIsDown = false): Promise<OptionalFile> {
+  if (hubIsDown && !isPulled(name)) return { why: `${name} could not be downloaded` };
   const model = findModel(name);
   if (model?.kind !== kind) return { file: await locateFile(kind, name) };
   try {

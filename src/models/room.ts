@@ -3,7 +3,7 @@ import { statfsSync } from 'node:fs';
 import { totalmem } from 'node:os';
 
 /** Node and ONNX Runtime with a decode under way, beside a large model's weights. Converting needs less than this. */
-const WORKING_BYTES = 300e6;
+export const WORKING_BYTES = 300e6;
 const SMALLER = 'or choose a smaller model, such as --model whisper-base';
 
 const gigabytes = (bytes: number): string => `${(bytes / 1e9).toFixed(1)} GB`;
@@ -17,18 +17,11 @@ export function requireDisk(folder: string, bytes: number): void {
 }
 
 /**
- * Throws if this process lacks memory for weights of that size. A small model needs less working memory beside them.
+ * Throws if this process lacks memory for weights of that size. A small model needs less working memory beside them, and
+ * a container's limit counts.
  */
-export function requireMemory(name: string, weightBytes: number): void {
-  requireBytes(name, weightBytes + Math.min(WORKING_BYTES, weightBytes));
-}
-
-export function requireMemoryToConvert(name: string): void {
-  requireBytes(`converting ${name}`, WORKING_BYTES);
-}
-
-/** A container's limit counts. */
-function requireBytes(name: string, needed: number): void {
+export function requireMemory(name: string, weightBytes: number, working = Math.min(WORKING_BYTES, weightBytes)): void {
+  const needed = weightBytes + working;
   const limit = Math.min(process.constrainedMemory() || Number.POSITIVE_INFINITY, totalmem());
   if (limit >= needed) return;
   throw new Error(

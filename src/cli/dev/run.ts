@@ -46,8 +46,8 @@ export async function runDev(options: DevOptions): Promise<void> {
   });
   const log = createLogger('gateway', 'silent');
   const dev = { command: commandLine(), sample: shellPath(SAMPLE), client: clientSpecifier() };
-  const { port, adminPort, stopped } = await serve({ config, secrets, log, dev });
-  const url = `http://${HOST}:${port}`;
+  const { listener, adminPort, stopped } = await serve({ config, secrets, log, dev });
+  const url = `http://${HOST}:${listener.port}`;
   announceDev({
     url,
     adminUrl: `http://${HOST}:${adminPort}`,
@@ -61,12 +61,12 @@ export async function runDev(options: DevOptions): Promise<void> {
     `  Turns by   ${voice.about}`,
     `  Speakers   by ${speakers.about}`,
     `  Demo page  ${url}/`,
-    `  Live API   ws://${HOST}:${port}/v1/listen`,
+    `  Live API   ws://${HOST}:${listener.port}/v1/listen`,
     `  Metrics    http://${HOST}:${adminPort}/metrics`,
     '  State      in memory: keys, revocations and usage are forgotten when it stops',
     ...(model.folder === CALLSIGN.folder ? [notice, ...wrap(CALLSIGN.words.join(' '))] : []),
     '\nTranscribe a sample, in another terminal:',
-    `  ${dev.command} transcribe ${dev.sample}${port === 8080 ? '' : ` --url ${url}`}`,
+    `  ${dev.command} transcribe ${dev.sample}${listener.port === 8080 ? '' : ` --url ${url}`}`,
     '\nMake a token for your own client:',
     `  ${dev.command} token --tenant dev\n`,
   ];

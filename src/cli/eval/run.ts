@@ -127,7 +127,7 @@ async function addScores(to: Measured, recording: Labelled, heard: Transcript[],
     to.results.push({ file, channel, audio_seconds: end, wer: errorRate(scored), ...scored, text });
   }
   if (!target) return;
-  const formatter = formatterFor(flags.format, { channels: flags.multichannel ? heard.length : undefined });
+  const formatter = formatterFor(flags.format, flags.multichannel ? heard.length : undefined);
   const complete = heard.every(({ gaps }) => gaps.length === 0);
   const output = outputFile(target);
   output.write(heard.map(formatter.add).join('') + formatter.end(complete));

@@ -14,31 +14,26 @@ interface Formatter {
   end(complete: boolean): string;
 }
 
-interface Layout {
-  /** How many channels are transcribed apart. Undefined when they are mixed. */
-  readonly channels: number | undefined;
-  /** The recording's name, when it shares the output with others. */
-  readonly file?: string;
-}
-
 /** A line of text that has reached this length ends at the next pause. */
 const LINE_CHARS = 80;
 const PAUSE_SECONDS = 0.6;
 
 const speakerOf = ({ speaker }: Word): string | undefined => (speaker === undefined ? undefined : `Speaker ${speaker}`);
 
-/** One channel's text and subtitles are written as they come. The rest can be put in order only at the end. */
-export function formatterFor(format: Format, layout: Layout): Formatter {
-  const { channels = 1 } = layout;
-  if (format === 'json' || channels > 1) {
-    const finals = Array.from({ length: channels }, (): Transcript[] => []);
+/**
+ * One channel's text and subtitles are written as they come. The rest can be put in order only at the end. `channels` is
+ * how many are transcribed apart, if they are not mixed. `file` names a recording that shares the output with others.
+ */
+export function formatterFor(format: Format, channels?: number, file?: string): Formatter {
+  if (format === 'json' || (channels ?? 1) > 1) {
+    const finals = Array.from({ length: channels ?? 1 }, (): Transcript[] => []);
     return {
       add(final, channel): string {
         finals[channel]?.push(final);
         return '';
       },
       end(complete): string {
-        if (format === 'json') return json(finals, complete, layout);
+        if (format === 'json') return json(finals, complete, channels, file);
         const named = finals.map((own, channel) =>
           wordsOf(own).map((word) => ({ ...word, name: `Channel ${channel}` })),
         );
@@ -85,7 +80,7 @@ function dialogue(channels: readonly (readonly (Word & { name: string })[])[]): 
   return turns.map(({ name, words }) => `${name}: ${transcriptOf(words)}\n`).join('');
 }
 
-function json(finals: readonly Transcript[][], complete: boolean, { channels, file }: Layout): string {
+function json(finals: readonly Transcript[][], complete: boolean, channels?: number, file?: string): string {
   const each = finals.map((own) => ({
     text: transcriptOf(wordsOf(own)),
     session: own.at(-1)?.sessionId,

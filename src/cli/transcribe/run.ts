@@ -72,7 +72,7 @@ async function streamRecording(
 ): Promise<void> {
   const output = target ? outputFile(target) : stdout;
   const file = label && !target ? path : undefined;
-  const formatter = formatterFor(format, { channels: multichannel ? recording.channels : undefined, file });
+  const formatter = formatterFor(format, multichannel ? recording.channels : undefined, file);
   const headings = file && format === 'text' ? [`==> ${file} <==\n`] : [];
   const write = (text: string): void => output.write((headings.pop() ?? '') + text);
   const streams = Array.from({ length: recording.channels }, () => listen({ ...gateway, sampleRate: RECORDING_RATE }));
