@@ -10,11 +10,12 @@ import { playCall, type Side, sidesOf } from '../../src/cli/eval/call.js';
 import { TurnEnds } from '../../src/cli/eval/turn-ends.js';
 import { ListenError } from '../../src/client/node.js';
 import { locateModel } from '../../src/models/locate.js';
+import { clip, totalLength } from '../../src/session/ranges.js';
 import { floats } from '../../test/engine/client.js';
 import { connectOffline, request } from '../../test/engine/offline-client.js';
 import type { Engine } from '../../test/support/engine.js';
 import { allHealthy } from '../../test/support/failover.js';
-import { startGateway, token } from '../../test/support/gateway.js';
+import { type Gateway, startGateway, token } from '../../test/support/gateway.js';
 import { SAMPLE_RATE } from '../../test/support/speech.js';
 import { StockServer } from '../../test/support/stock.js';
 import { type Figure, median, percentile } from '../figures.js';
@@ -28,6 +29,7 @@ const MARGIN = 0.2 * SAMPLE_RATE;
 const FRAME_SAMPLES = 0.02 * SAMPLE_RATE;
 const LOAD_MS = { full: 70_000, short: 20_000 };
 const CALLERS_APART_MS = 700;
+const PAUSE_SECONDS = 0.25;
 /** The search halves the ratio between these, until it is under a tenth. */
 const CALLS = { fewest: 4, most: 128, halvings: 6 };
 
@@ -88,7 +90,9 @@ async function withRival<T>(model: string, use: (player: (paced: boolean) => Pla
   return use(player).finally(() => server.stop());
 }
 
-function withBelay<T>(use: (player: (interims: boolean) => Player, engine: Engine) => Promise<T>): Promise<T> {
+function withBelay<T>(
+  use: (player: (interims: boolean) => Player, engine: Engine, gateway: Gateway) => Promise<T>,
+): Promise<T> {
   return withEngine(1, async (engine) => {
     const gateway = await startGateway({ pools: { parakeet: { backends: [engine.url] } } });
     await allHealthy(gateway, 'parakeet', [engine]);
@@ -106,7 +110,7 @@ function withBelay<T>(use: (player: (interims: boolean) => Player, engine: Engin
         if (gaps.length > 0) throw new Error('a call lost audio');
         return waits;
       };
-    return use(player, engine).finally(() => gateway.kill());
+    return use(player, engine, gateway).finally(() => gateway.kill());
   });
 }
 
@@ -153,13 +157,29 @@ export const parakeetFinalize: Measure = {
     }),
 };
 
+/** The times from each result to the next while a caller with interims talks on, less the pauses between their words. */
+async function interimGaps(gateway: Gateway, talk: Int16Array): Promise<number[]> {
+  const live = await gateway.connect({ interim_results: true, endpointing: false });
+  const startedAt = performance.now();
+  const times: number[] = [];
+  live.socket.on('message', () => times.push((performance.now() - startedAt) / 1000));
+  await live.play(new Uint8Array(talk.buffer));
+  const gaps = times.slice(1).map((end, before) => ({ start: times[before] as number, end }));
+  await live.finish();
+  const pauses = live.words
+    .map(({ start }, index, words) => ({ start: words[index - 1]?.end ?? start, end: start }))
+    .filter(({ start, end }) => end - start >= PAUSE_SECONDS);
+  return gaps.map(({ start, end }) => 1000 * (end - start - totalLength(clip(pauses, start, end))));
+}
+
 export const parakeetLongTurn: Measure = {
-  about: 'The wait for a Finalize after 12 s and 60 s of unbroken talk, against a decode of 5 s',
+  about:
+    'The wait for a Finalize after 12 s and 60 s of unbroken talk, against a decode of 5 s, and the pace of interims',
   needs: ['ffmpeg'],
   needsRecordings: true,
   run: (trial) =>
     withCalls(trial, (calls, scratch) =>
-      withBelay(async (player, engine) => {
+      withBelay(async (player, engine, gateway) => {
         const words = calls.flatMap(({ turns }) => turns.map(({ samples }) => samples.subarray(MARGIN, -MARGIN)));
         const talk = Int16Array.from(words.flatMap((samples) => [...samples]));
         const part = (seconds: number, index: number): Int16Array => {
@@ -186,6 +206,10 @@ export const parakeetLongTurn: Measure = {
           }
           const values = waits.map((ms) => ms / median(decodes));
           figures.push({ name: `The wait after ${seconds} s, over that`, unit: '×', values, target: { atMost: 1 } });
+        }
+        const gaps = await interimGaps(gateway, part(trial.short ? 12 : 60, 2));
+        for (const percent of [50, 95, 100]) {
+          figures.push(figure(`Between interims: p${percent}`, 'ms', percentile(gaps, percent), { atMost: 700 }));
         }
         return { figures };
       }),

@@ -1,5 +1,6 @@
 import type { ClientSample } from '../../../contract/clocks.js';
 import { letters } from '../../alignment.js';
+import { cleanCut } from '../../checkpoint.js';
 import type { Origin, Range, Word } from '../../events.js';
 import type { Lengths } from '../../lengths.js';
 import { anchorOf, countBefore, countDelivered } from '../../offline/seams.js';
@@ -62,12 +63,7 @@ export class DecodedText implements OpenText {
     if (!heard) this.addGap({ start: this.doneTo.cut, end: at });
     const fresh = this.#unheard(heard ?? []);
     const words = inSpeech ? fresh.slice(0, countBefore(fresh, at)) : fresh;
-    this.doneTo = {
-      cut: at,
-      replayFrom,
-      phase: null,
-      anchor: inSpeech ? anchorOf(words, at) : null,
-    };
+    this.doneTo = { cut: at, replayFrom, phase: null, anchor: inSpeech ? anchorOf(words, at) : null };
     this.#done = [...this.#done, ...words];
     if (!inSpeech) this.#unchanged = null;
     this.#draft = { words: [], decoded: this.#draft.decoded };
@@ -87,14 +83,14 @@ export class DecodedText implements OpenText {
     this.words = this.words.slice(count);
     // The turn goes on after a cut in mid-speech, and may have had its last word.
     this.#unchanged &&= { ...this.#unchanged, text: textOf(this.words) };
-    return this.#closeAt(inside ? { cut: at, replayFrom: at, phase: null, anchor: null } : this.doneTo, words);
+    return this.#closeAt(inside ? cleanCut(at) : this.doneTo, words);
   }
 
   /** Cuts with all the words at hand, and names the audio that no finished piece covers. */
   giveUp(at: ClientSample): Omit<Cut, 'source'> {
     const { words } = this;
     this.addGap({ start: this.doneTo.cut, end: at });
-    this.doneTo = { cut: at, replayFrom: at, phase: null, anchor: null };
+    this.doneTo = cleanCut(at);
     this.#draft = { words: [], decoded: at };
     this.#unchanged = null;
     this.words = this.#done = [];

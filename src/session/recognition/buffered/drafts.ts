@@ -9,7 +9,7 @@ import { powerOf, wordSounds } from '../../offline/speech.js';
 import type { RecognitionContext } from '../recognition.js';
 import { beforeLastSentence, midSentence, type Settling } from './settling.js';
 
-const INTERIM_EVERY_MS = 600;
+const INTERIM_EVERY_MS = 500;
 /** A decode cannot be interrupted. One that takes longer than this leaves the backend free for twice the excess. */
 const QUICK_DECODE_MS = 450;
 /** A draft of at least `fromMs` settles words. If none has run when the open piece reaches `byMs`, one is started. */
