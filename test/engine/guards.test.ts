@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { hear } from '../../src/engine/offline/guards.js';
 import type { Decode } from '../../src/engine/offline/load-model.js';
-import { joinTokens, modelTokensOf } from '../../src/engine/offline/model-tokens.js';
-import type { DecodeOptions, ModelToken } from '../../src/engine/offline/recognizer.js';
+import { joinTokens, type ModelToken, modelTokensOf } from '../../src/engine/offline/model-tokens.js';
+import type { DecodeOptions } from '../../src/engine/offline/recognizer.js';
 import { VoiceMap } from '../../src/engine/offline/voice-map.js';
-import { spokenOnly, Whisper } from '../../src/engine/offline/whisper.js';
+import { spokenOnly, transcribeWhisper } from '../../src/engine/offline/whisper.js';
 import { languageMatcher } from '../../src/protocol/languages.js';
 import { toFloat32 } from '../../src/protocol/sherpa.js';
 import { clip } from '../support/speech.js';
@@ -74,7 +74,7 @@ async function heardBy(answers: ModelToken[][], parts: Int16Array[], options: De
     tokens: answers[lengths.push(samples.length / 16_000) - 1] ?? [],
     language: options.language ? undefined : 'nn',
   });
-  const { tokens, language } = await hear({ guessesLanguage: true, transcribe }, audioOf(joined(...parts)), options);
+  const { tokens, language } = await hear(transcribe, audioOf(joined(...parts)), { guessesLanguage: true, ...options });
   return { text: joinTokens(tokens).trim(), tokens, language, lengths };
 }
 
@@ -379,7 +379,7 @@ describe("Whisper's result", () => {
       return { text: tokens.join(''), tokens, timestamps, durations, lang: 'en' };
     };
     const audio = audioOf(voice(seconds));
-    return joinTokens((await new Whisper(decode).transcribe(audio, {})).tokens);
+    return joinTokens((await transcribeWhisper(decode, audio, {})).tokens);
   }
   const said = (text: string, took?: number) => split(text).map((token): [string, number?] => [token, took]);
 

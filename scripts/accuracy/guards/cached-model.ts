@@ -2,13 +2,14 @@
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { loadUtteranceRecognizer } from '../../../src/engine/offline/families.js';
-import { type FloatAudio, secondsOf, type UtteranceRecognizer } from '../../../src/engine/offline/recognizer.js';
-import { Whisper, whisperDecode } from '../../../src/engine/offline/whisper.js';
+import { loadTranscriber } from '../../../src/engine/offline/families.js';
+import { loadOffline } from '../../../src/engine/offline/load-model.js';
+import { type FloatAudio, secondsOf, type Transcribe } from '../../../src/engine/offline/recognizer.js';
+import { transcribeWhisper } from '../../../src/engine/offline/whisper.js';
 import type { Model } from '../../../src/models/model.js';
 
 export class CachedModel {
-  readonly recognizer: UtteranceRecognizer;
+  readonly transcribe: Transcribe;
   /** The audio that the model has been given, whether or not the cache had its answer. */
   heardSeconds = 0;
   readonly #folder: string;
@@ -19,11 +20,12 @@ export class CachedModel {
     mkdirSync(folder, { recursive: true });
     const loading = { threads: 1, provider: 'cpu' };
     if (model.family === 'whisper') {
-      this.recognizer = new Whisper(this.#cached(whisperDecode({ ...loading, model })));
+      const decode = this.#cached(loadOffline({ ...loading, model }));
+      this.transcribe = (audio, options) => transcribeWhisper(decode, audio, options);
     } else {
-      const bare = loadUtteranceRecognizer({ ...loading, model });
-      const transcribe = this.#cached((audio) => bare.transcribe(audio, {}));
-      this.recognizer = { ...bare, transcribe: (audio) => transcribe(audio) };
+      const bare = loadTranscriber({ ...loading, model });
+      const transcribe = this.#cached((audio) => bare(audio, {}));
+      this.transcribe = (audio) => transcribe(audio);
     }
   }
 

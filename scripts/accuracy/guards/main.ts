@@ -6,9 +6,9 @@ import { writeFileSync } from 'node:fs';
 import { Command, Option } from 'commander';
 import { align } from '../../../src/cli/eval/score.js';
 import { upload } from '../../../src/cli/eval/upload.js';
+import { guessesLanguage } from '../../../src/engine/offline/abilities.js';
 import { GUARDS, type Guard, hear } from '../../../src/engine/offline/guards.js';
-import { joinTokens } from '../../../src/engine/offline/model-tokens.js';
-import type { ModelOutput } from '../../../src/engine/offline/recognizer.js';
+import { joinTokens, type ModelOutput } from '../../../src/engine/offline/model-tokens.js';
 import { endOfPart } from '../../../src/engine/offline/sound-levels.js';
 import { readModelFolder } from '../../../src/models/folder.js';
 import { fingerprintOf } from '../../../src/models/identity.js';
@@ -60,9 +60,9 @@ let guards: readonly Guard[] = GUARDS;
 /** The jobs of the last request. Each says whether other guards would have changed its answer. */
 let jobs: ((others: readonly Guard[]) => Promise<boolean>)[] = [];
 const backend = await startBackend(model, async (audio, options) => {
-  const output = await hear(cached.recognizer, audio, options, guards);
+  const output = await hear(cached.transcribe, audio, options, guards);
   const text = ({ tokens }: ModelOutput): string => joinTokens(tokens);
-  jobs.push(async (others) => text(await hear(cached.recognizer, audio, options, others)) !== text(output));
+  jobs.push(async (others) => text(await hear(cached.transcribe, audio, options, others)) !== text(output));
   return output;
 });
 const gateway = await startGateway({ pools: { offline: { backends: [backend] } } });
@@ -80,7 +80,7 @@ async function byModelAlone(clips: readonly Int16Array[], language: string): Pro
     for (let from = 0, to = 0; from < clip.length; from = to) {
       to = endOfPart(clip, SAMPLE_RATE, from, WINDOW_SECONDS);
       const audio = { samples: toFloat32(clip.subarray(from, to)), sampleRate: SAMPLE_RATE };
-      texts.push(joinTokens((await cached.recognizer.transcribe(audio, { language })).tokens));
+      texts.push(joinTokens((await cached.transcribe(audio, { language })).tokens));
     }
   }
   return texts.join(' ');
@@ -153,7 +153,7 @@ for (const [name, recordings] of sets) {
 
 for (const [index, language] of wanted('nobody') ? LANGUAGES.entries() : []) {
   // A model that cannot be told the language invents the same words in each, and they count once.
-  const counts = index === 0 || !cached.recognizer.guessesLanguage;
+  const counts = index === 0 || !guessesLanguage(model);
   const errors = await measure(
     { path: NOBODY, language, said: [''], clips: async () => [] },
     counts ? 'invented' : null,

@@ -15,6 +15,9 @@ const MAX_JOB_MS: Readonly<Record<Model['family'], number>> = {
 
 const MAX_CONTEXT_SECONDS = 5;
 
+export const guessesLanguage = ({ family, languages }: Model): boolean =>
+  family === 'transducer' && (languages?.length ?? 0) > 1;
+
 /** What a model can be asked for. Nothing else may reach sherpa-onnx, which ends the process on some of it. */
 export class Abilities {
   // The engine announces the public fields.
@@ -23,10 +26,12 @@ export class Abilities {
   readonly translates: boolean;
   readonly takesContext: boolean;
   readonly #hasSpeakerModel: boolean;
+  readonly #guessesLanguage: boolean;
   readonly #nearestLanguage: (tag: string) => string | undefined;
 
   constructor(model: Model, hasSpeakerModel = false) {
     this.#hasSpeakerModel = hasSpeakerModel;
+    this.#guessesLanguage = guessesLanguage(model);
     this.maxJobMs = MAX_JOB_MS[model.family];
     this.languages = model.languages && [...model.languages];
     this.translates = model.family === 'whisper' && model.multilingual;
@@ -48,6 +53,6 @@ export class Abilities {
       return { error: `only a transducer takes a context, and of at most ${MAX_CONTEXT_SECONDS} s` };
     }
     if (task === 'translate' && !this.translates) return { error: 'the model cannot translate' };
-    return { language, translate: task === 'translate' };
+    return { language, guessesLanguage: this.#guessesLanguage, translate: task === 'translate' };
   }
 }

@@ -23,16 +23,8 @@ import {
   wordsOf,
 } from './heard-words.js';
 import { hearAfter, recordedLeadIns } from './lead-in.js';
-import { continued, hasWord } from './model-tokens.js';
-import {
-  type DecodeOptions,
-  type FloatAudio,
-  type ModelOutput,
-  type ModelToken,
-  type Phrase,
-  secondsOf,
-  type UtteranceRecognizer,
-} from './recognizer.js';
+import { continued, hasWord, type ModelOutput, type ModelToken } from './model-tokens.js';
+import { type DecodeOptions, type FloatAudio, type Phrase, secondsOf, type Transcribe } from './recognizer.js';
 import { hearShortAnswer, inOwnScript, SHORT_SECONDS, type ShortAnswer } from './short-answer.js';
 import { overlapOf, type Span, secondsIn, VoiceMap, widened } from './voice-map.js';
 
@@ -63,7 +55,7 @@ const MAX_SPLITS = 2;
 
 /** The words in one piece of audio. It runs one decode at a time, since the scheduler gives it one core's place. */
 export async function hear(
-  recognizer: UtteranceRecognizer,
+  transcribe: Transcribe,
   audio: FloatAudio,
   options: DecodeOptions,
   guards: readonly Guard[] = GUARDS,
@@ -96,7 +88,7 @@ export async function hear(
       // With a context to try next, skipped talk is not decoded again in two halves.
       alone: () => alone(short && context ? 0 : MAX_SPLITS),
       after: afterLeadIn,
-      recordings: () => (recognizer.guessesLanguage ? recordedLeadIns(audioIn(heard, audio), options.language) : []),
+      recordings: () => (options.guessesLanguage ? recordedLeadIns(audioIn(heard, audio), options.language) : []),
     };
     const words = await (short ? hearShortAnswer(answer, options) : answer.alone());
     return once ? words : inOwnScript(words, answer);
@@ -110,7 +102,7 @@ export async function hear(
 
   async function afterLeadIn(leadIn: Phrase): Promise<Word[] | undefined> {
     if (!led.has(leadIn)) {
-      const tokens = await hearAfter(leadIn, recognizer, audioIn(heard, audio));
+      const tokens = await hearAfter(leadIn, transcribe, audioIn(heard, audio));
       led.set(leadIn, tokens && wordsIn(tokens, heard));
     }
     return led.get(leadIn);
@@ -147,7 +139,7 @@ export async function hear(
   async function decode(part: Span): Promise<Word[]> {
     if (guards.includes('voiceless') && secondsIn(voice.stretches, part) === 0) return [];
     const asked = { ...options, language: options.language ?? language };
-    const output = await recognizer.transcribe(audioIn(part, audio), asked);
+    const output = await transcribe(audioIn(part, audio), asked);
     const words = wordsIn(output.tokens, part);
     if (words.length > 0) language ??= output.language;
     return words;

@@ -1,6 +1,5 @@
 // A model's tokens as words: when each was said, and how sure the model was.
-import { hasWord, joinTokens, startsWord } from './model-tokens.js';
-import type { ModelToken } from './recognizer.js';
+import { hasWord, joinTokens, type ModelToken, startsWord } from './model-tokens.js';
 import { overlapOf, type Span, widened } from './voice-map.js';
 
 /** A model's confidence in words that it invents is below this. For a whispered sentence it is above. */

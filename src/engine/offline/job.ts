@@ -3,9 +3,8 @@ import type { JobOptions, OfflineResult } from '../../protocol/sherpa-offline.js
 import { contextFromTraceparent } from '../../telemetry/telemetry.js';
 import { type BatchRun, DecodeSpan } from '../traces.js';
 import type { Abilities } from './abilities.js';
-import { continued, resultOf } from './model-tokens.js';
+import { continued, type ModelToken, resultOf } from './model-tokens.js';
 import type { Priority } from './policy.js';
-import type { ModelToken } from './recognizer.js';
 import { endOfPart } from './sound-levels.js';
 import type { UtteranceReply, UtteranceRequest } from './worker.js';
 

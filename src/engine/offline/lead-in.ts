@@ -5,8 +5,8 @@ import { fileURLToPath } from 'node:url';
 import sherpa from 'sherpa-onnx-node';
 import { energyOf } from '../../contract/activity.js';
 import { lettersOf, spanOf, type Word, wordsOf } from './heard-words.js';
-import { joinTokens } from './model-tokens.js';
-import { type FloatAudio, type ModelToken, type Phrase, secondsOf, type UtteranceRecognizer } from './recognizer.js';
+import { joinTokens, type ModelToken } from './model-tokens.js';
+import { type FloatAudio, type Phrase, secondsOf, type Transcribe } from './recognizer.js';
 
 /**
  * In the order to try them. Each is spoken with a falling voice, as if whole, since a model goes on from an unfinished
@@ -40,13 +40,13 @@ export function recordedLeadIns({ samples, sampleRate }: FloatAudio, language?: 
 /** The tokens of the audio alone. Undefined if they cannot be told from those of the lead-in. */
 export async function hearAfter(
   leadIn: Phrase,
-  recognizer: UtteranceRecognizer,
+  transcribe: Transcribe,
   audio: FloatAudio,
 ): Promise<readonly ModelToken[] | undefined> {
   const samples = new Float32Array(leadIn.audio.samples.length + audio.samples.length);
   samples.set(leadIn.audio.samples);
   samples.set(audio.samples, leadIn.audio.samples.length);
-  const words = wordsOf((await recognizer.transcribe({ ...audio, samples }, {})).tokens);
+  const words = wordsOf((await transcribe({ ...audio, samples }, {})).tokens);
   const count = countLeadIn(leadIn, words);
   if (count === undefined) return undefined;
 

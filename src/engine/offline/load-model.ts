@@ -5,21 +5,31 @@ import { SAMPLE_RATE } from '../samples.js';
 import type { FloatAudio } from './recognizer.js';
 
 interface DecodeCall {
-  /** The family's own part of the model's config. Whisper and SenseVoice read it anew for each decode. */
+  /** Added to Whisper's part of the model's config, which it reads anew for each decode. */
   readonly settings?: object;
   readonly streamOptions?: Readonly<Record<string, string>>;
 }
 
 export type Decode = (audio: FloatAudio, call?: DecodeCall) => Promise<OfflineResult>;
 
-/** Loads a model. `familyConfig` gives the keys of sherpa-onnx's model config that name its files and settings. */
-export function loadOffline(
-  { model, threads, provider }: RecognizerOptions<OfflineModel>,
-  familyConfig: (settings?: object) => object,
-): Decode {
+/** The keys of sherpa-onnx's model config that name a family's files and settings. */
+function familyConfig(model: OfflineModel, settings?: object): object {
+  switch (model.family) {
+    case 'whisper':
+      return { whisper: { ...model.files, enableTokenTimestamps: Number(model.timed), ...settings } };
+    case 'transducer':
+      return { transducer: model.files, modelType: model.nemo ? 'nemo_transducer' : 'transducer' };
+    case 'moonshine':
+      return { moonshine: model.files };
+    case 'sense-voice':
+      return { senseVoice: { model: model.files.model, useInverseTextNormalization: 1 } };
+  }
+}
+
+export function loadOffline({ model, threads, provider }: RecognizerOptions<OfflineModel>): Decode {
   const config = (settings?: object): RecognizerConfig => ({
     featConfig: { sampleRate: SAMPLE_RATE, featureDim: 80 },
-    modelConfig: { ...familyConfig(settings), tokens: model.files.tokens, numThreads: threads, provider },
+    modelConfig: { ...familyConfig(model, settings), tokens: model.files.tokens, numThreads: threads, provider },
   });
   const recognizer = new sherpa.OfflineRecognizer(config());
   // The binding keeps a bare pointer to a stream that it is decoding, so the collector must not take it meanwhile.

@@ -1,8 +1,7 @@
 // A model that writes token by token can fall into saying the same thing again. People repeat themselves too, so the
 // words alone prove nothing. The test is time: a repeat that was spoken took some, and an invented one took none.
 
-import { hasWord } from './model-tokens.js';
-import type { ModelToken } from './recognizer.js';
+import { hasWord, type ModelToken } from './model-tokens.js';
 
 /** A token that was spoken seldom takes less. */
 const MIN_TOKEN_SECONDS = 0.07;

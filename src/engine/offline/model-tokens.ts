@@ -1,6 +1,19 @@
 import type { OfflineResult } from 'sherpa-onnx-node';
 import type { OfflineResult as WireResult } from '../../protocol/sherpa-offline.js';
-import type { ModelOutput, ModelToken } from './recognizer.js';
+
+/** Whole characters. One that begins a word begins with a space. */
+export interface ModelToken {
+  readonly text: string;
+  /** In seconds from the start of the audio, where the model says. */
+  readonly start?: number;
+  readonly end?: number;
+  readonly logProb?: number;
+}
+
+export interface ModelOutput {
+  readonly tokens: readonly ModelToken[];
+  readonly language?: string;
+}
 
 /** How sherpa-onnx shows bytes that are not a whole character. */
 const LOOSE_BYTES = /(?:\uFFFD|<0x[0-9A-F]{1,2}>)+/;

@@ -1,18 +1,9 @@
 // Whisper writes its text token by token, so it can loop, lose count or stop early. A quick decode with little padding
 // is right for most audio. One that shows a sign of those faults is redone with the whole window, or in short parts.
-import type { WhisperModel } from '../../models/model.js';
-import type { RecognizerOptions } from '../runtime.js';
-import { type Decode, graphFailed, loadOffline } from './load-model.js';
+import { type Decode, graphFailed } from './load-model.js';
 import { endsInLoop, lostCount, mayHaveLooped, withoutLoops } from './loops.js';
-import { continued, hasWord, joinTokens, modelTokensOf } from './model-tokens.js';
-import {
-  type DecodeOptions,
-  type FloatAudio,
-  type ModelOutput,
-  type ModelToken,
-  secondsOf,
-  type UtteranceRecognizer,
-} from './recognizer.js';
+import { continued, hasWord, joinTokens, type ModelOutput, type ModelToken, modelTokensOf } from './model-tokens.js';
+import { type DecodeOptions, type FloatAudio, secondsOf } from './recognizer.js';
 import { endOfPart } from './sound-levels.js';
 import { secondsIn, VoiceMap } from './voice-map.js';
 
@@ -52,85 +43,71 @@ function stoppedEarly(tokens: readonly ModelToken[], audio: FloatAudio): boolean
   return secondsIn(voice.nearVoice, rest) >= UNWRITTEN_SECONDS && voice.holdsTalk(rest);
 }
 
-export function whisperDecode(options: RecognizerOptions<WhisperModel>): Decode {
-  const { files, timed } = options.model;
-  return loadOffline(options, (settings) => ({
-    whisper: { ...files, enableTokenTimestamps: Number(timed), ...settings },
-  }));
+export async function transcribeWhisper(decode: Decode, audio: FloatAudio, asked: DecodeOptions): Promise<ModelOutput> {
+  const { tokens, language } = await settle(decode, audio, asked);
+  return { tokens: spokenOnly(tokens), language };
 }
 
 /** Decodes quickly, and again with the whole window when the result is in doubt. */
-export class Whisper implements UtteranceRecognizer {
-  readonly #decode: Decode;
+async function settle(decode: Decode, audio: FloatAudio, options: DecodeOptions): Promise<ModelOutput> {
+  const seconds = secondsOf(audio);
+  const usualRate = options.language === 'en' ? TOKEN_RATE.english : TOKEN_RATE.other;
+  const quick = await attempt(decode, audio, options, SHORT_PADDING, usualRate);
+  const divisible = seconds > PART_SECONDS + 1;
+  // A miscount goes straight to parts: the whole window counts no better, and the times cannot tell the right count.
+  const miscounted = ({ tokens, cutOff }: Attempt): boolean =>
+    divisible && !cutOff && (lostCount(tokens) || (!options.translate && stoppedEarly(tokens, audio)));
+  if (miscounted(quick)) return inParts(decode, audio, options);
+  const hadWholeWindow = seconds * FRAMES_PER_SECOND + SHORT_PADDING >= WINDOW_FRAMES;
+  // If it had the whole window and did not meet the token limit, it stands even with signs of a loop.
+  if (!quick.cutOff && (hadWholeWindow || !mayHaveLooped(quick.tokens))) return quick;
 
-  constructor(decode: Decode) {
-    this.#decode = decode;
-  }
+  const stuck = quick.cutOff && endsInLoop(quick.tokens);
+  // It often loops on music and breath, where no other decode would find words.
+  if (stuck && !hasVoice(audio)) return { tokens: [] };
+  if (stuck && divisible) return inParts(decode, audio, options);
+  const rate = quick.cutOff && !stuck ? TOKEN_RATE.unbounded : usualRate;
+  const thorough = await attempt(decode, audio, options, WINDOW_FRAMES, rate);
+  if (!thorough.cutOff && !miscounted(thorough)) return thorough;
+  if (divisible) return inParts(decode, audio, options);
+  return { ...thorough, tokens: withoutLoops(thorough.tokens, seconds) };
+}
 
-  async transcribe(audio: FloatAudio, options: DecodeOptions): Promise<ModelOutput> {
-    const { tokens, language } = await this.#settle(audio, options);
-    return { tokens: spokenOnly(tokens), language };
-  }
-
-  async #settle(audio: FloatAudio, options: DecodeOptions): Promise<ModelOutput> {
-    const seconds = secondsOf(audio);
-    const usualRate = options.language === 'en' ? TOKEN_RATE.english : TOKEN_RATE.other;
-    const quick = await this.#attempt(audio, options, SHORT_PADDING, usualRate);
-    const divisible = seconds > PART_SECONDS + 1;
-    // A miscount goes straight to parts: the whole window counts no better, and the times cannot tell the right count.
-    const miscounted = ({ tokens, cutOff }: Attempt): boolean =>
-      divisible && !cutOff && (lostCount(tokens) || (!options.translate && stoppedEarly(tokens, audio)));
-    if (miscounted(quick)) return this.#inParts(audio, options);
-    const hadWholeWindow = seconds * FRAMES_PER_SECOND + SHORT_PADDING >= WINDOW_FRAMES;
-    // If it had the whole window and did not meet the token limit, it stands even with signs of a loop.
-    if (!quick.cutOff && (hadWholeWindow || !mayHaveLooped(quick.tokens))) return quick;
-
-    const stuck = quick.cutOff && endsInLoop(quick.tokens);
-    // It often loops on music and breath, where no other decode would find words.
-    if (stuck && !hasVoice(audio)) return { tokens: [] };
-    if (stuck && divisible) return this.#inParts(audio, options);
-    const rate = quick.cutOff && !stuck ? TOKEN_RATE.unbounded : usualRate;
-    const thorough = await this.#attempt(audio, options, WINDOW_FRAMES, rate);
-    if (!thorough.cutOff && !miscounted(thorough)) return thorough;
-    if (divisible) return this.#inParts(audio, options);
-    return { ...thorough, tokens: withoutLoops(thorough.tokens, seconds) };
-  }
-
-  /** A loop keeps Whisper from the words that follow it, and so does the token limit. Each part starts afresh. */
-  async #inParts({ samples, sampleRate }: FloatAudio, options: DecodeOptions): Promise<ModelOutput> {
-    let whole: ModelOutput = { tokens: [], language: options.language };
-    for (let from = 0; from < samples.length; ) {
-      const to = endOfPart(samples, sampleRate, from, PART_SECONDS);
-      const part = { samples: samples.slice(from, to), sampleRate };
-      if (hasVoice(part)) {
-        const { tokens, language } = await this.transcribe(part, options);
-        whole = { tokens: continued(whole.tokens, tokens, from / sampleRate), language: whole.language ?? language };
-      }
-      from = to;
+/** A loop keeps Whisper from the words that follow it, and so does the token limit. Each part starts afresh. */
+async function inParts(decode: Decode, audio: FloatAudio, options: DecodeOptions): Promise<ModelOutput> {
+  const { samples, sampleRate } = audio;
+  let whole: ModelOutput = { tokens: [], language: options.language };
+  for (let from = 0; from < samples.length; ) {
+    const to = endOfPart(samples, sampleRate, from, PART_SECONDS);
+    const part = { samples: samples.slice(from, to), sampleRate };
+    if (hasVoice(part)) {
+      const { tokens, language } = await transcribeWhisper(decode, part, options);
+      whole = { tokens: continued(whole.tokens, tokens, from / sampleRate), language: whole.language ?? language };
     }
-    return whole;
+    from = to;
   }
+  return whole;
+}
 
-  async #attempt(
-    audio: FloatAudio,
-    options: DecodeOptions,
-    tailPaddings: number,
-    tokensPerSecond: number,
-  ): Promise<Attempt> {
-    const { language = '', translate } = options;
-    // The limit goes by length, so a single word needs a higher rate.
-    const rate = Math.ceil(tokensPerSecond / Math.min(1, secondsOf(audio)));
-    const result = await this.#decode(audio, {
-      settings: { language, task: translate ? 'translate' : 'transcribe', tailPaddings },
-      streamOptions: { max_tokens_per_second: `${rate}` },
-    });
-    // A multilingual model names a language whenever it ran, and an English-only one writes something even for silence.
-    if (!result.lang && result.tokens.length === 0) throw graphFailed();
-    // sherpa-onnx counts whole frames, so its limit may be a little lower than this. It leaves special tokens out of the
-    // result, so one from a graph that does not suppress them is never text. Talk that it displaces is heard again.
-    const limit = Math.min(MAX_TOKENS, Math.floor((secondsOf(audio) - 2 / FRAMES_PER_SECOND) * rate));
-    return { tokens: modelTokensOf(result), language: result.lang || 'en', cutOff: result.tokens.length >= limit };
-  }
+async function attempt(
+  decode: Decode,
+  audio: FloatAudio,
+  { language = '', translate }: DecodeOptions,
+  tailPaddings: number,
+  tokensPerSecond: number,
+): Promise<Attempt> {
+  // The limit goes by length, so a single word needs a higher rate.
+  const rate = Math.ceil(tokensPerSecond / Math.min(1, secondsOf(audio)));
+  const result = await decode(audio, {
+    settings: { language, task: translate ? 'translate' : 'transcribe', tailPaddings },
+    streamOptions: { max_tokens_per_second: `${rate}` },
+  });
+  // A multilingual model names a language whenever it ran, and an English-only one writes something even for silence.
+  if (!result.lang && result.tokens.length === 0) throw graphFailed();
+  // sherpa-onnx counts whole frames, so its limit may be a little lower than this. It leaves special tokens out of the
+  // result, so one from a graph that does not suppress them is never text. Talk that it displaces is heard again.
+  const limit = Math.min(MAX_TOKENS, Math.floor((secondsOf(audio) - 2 / FRAMES_PER_SECOND) * rate));
+  return { tokens: modelTokensOf(result), language: result.lang || 'en', cutOff: result.tokens.length >= limit };
 }
 
 /** Whisper learned from subtitles, so it describes sounds. This keeps the tokens that stand for spoken words. */

@@ -5,9 +5,10 @@ import { serveDecodes } from '../decoding-process.js';
 import { noteStreamReleased } from '../native-memory.js';
 import type { RecognizerOptions } from '../runtime.js';
 import { type Samples, safeFloats } from '../samples.js';
-import { loadUtteranceRecognizer } from './families.js';
+import { loadTranscriber } from './families.js';
 import { hear } from './guards.js';
-import type { DecodeOptions, ModelOutput } from './recognizer.js';
+import type { ModelOutput } from './model-tokens.js';
+import type { DecodeOptions, Transcribe } from './recognizer.js';
 import { loadSpeakerModel } from './voice-vectors.js';
 
 export type WorkerOptions = RecognizerOptions & { readonly jobsAtOnce: number };
@@ -37,7 +38,7 @@ async function yieldToHelpers(): Promise<void> {
 await serveDecodes(async ({ jobsAtOnce, speakerModel, ...loading }: WorkerOptions) => {
   // Only Linux gives each thread a priority of its own.
   if (jobsAtOnce > 1 && loading.threads > 1) await yieldToHelpers().catch(() => {});
-  const recognizer = loadUtteranceRecognizer(loading);
+  const transcribe = loadTranscriber(loading);
   const { threads: numThreads, provider } = loading;
   const vectorOf = speakerModel && (await loadSpeakerModel({ model: speakerModel, numThreads, provider }));
   return {
@@ -49,14 +50,11 @@ await serveDecodes(async ({ jobsAtOnce, speakerModel, ...loading }: WorkerOption
         const audio = { samples: safeFloats(samples), sampleRate };
         if (options.voice && vectorOf) return { vector: await vectorOf(audio) };
         const phrase = context && { text: context.text, audio: { samples: safeFloats(context.samples), sampleRate } };
-        const transcribe: typeof recognizer.transcribe = (...request) => {
+        const unlessAborted: Transcribe = (...request) => {
           signal.throwIfAborted();
-          return recognizer.transcribe(...request);
+          return transcribe(...request);
         };
-        return await hear({ guessesLanguage: recognizer.guessesLanguage, transcribe }, audio, {
-          ...options,
-          context: phrase,
-        });
+        return await hear(unlessAborted, audio, { ...options, context: phrase });
       } catch (error) {
         // sherpa-onnx does not escape control characters in its JSON, and the parser's message would quote the words.
         return { error: error instanceof SyntaxError ? "the model's result cannot be read" : (error as Error).message };
