@@ -23,7 +23,7 @@ import {
   wordsOf,
 } from './heard-words.js';
 import { hearAfter, recordedLeadIns } from './lead-in.js';
-import { continued, hasWord, type ModelOutput, type ModelToken } from './model-tokens.js';
+import { continued, type ModelOutput, type ModelToken, spokenIn } from './model-tokens.js';
 import { type DecodeOptions, type FloatAudio, type Phrase, secondsOf, type Transcribe } from './recognizer.js';
 import { hearShortAnswer, inOwnScript, SHORT_SECONDS, type ShortAnswer } from './short-answer.js';
 import { overlapOf, type Span, secondsIn, VoiceMap, widened } from './voice-map.js';
@@ -236,8 +236,7 @@ function endsInExtraWord(words: readonly Word[], voice: readonly Span[]): boolea
 function betweenWords(words: readonly Word[], part: Span): Span[] {
   const gaps: Span[] = [];
   let covered = part.start;
-  for (const { text, start = 0, end = start } of words.flat()) {
-    if (!hasWord(text)) continue;
+  for (const { text, start = 0, end = start } of spokenIn(words.flat())) {
     const digits = (text.match(/\p{N}/gu)?.length ?? 0) * TOKEN_SECONDS;
     const own = widened({ start: Math.max(start, end - TOKEN_SECONDS), end }, WORD_REACH_SECONDS + digits);
     gaps.push({ start: covered, end: own.start });

@@ -1,5 +1,5 @@
 // A model's tokens as words: when each was said, and how sure the model was.
-import { hasWord, joinTokens, type ModelToken, startsWord } from './model-tokens.js';
+import { hasWord, joinTokens, type ModelToken, spokenIn, startsWord } from './model-tokens.js';
 import { overlapOf, type Span, widened } from './voice-map.js';
 
 /** A model's confidence in words that it invents is below this. For a whispered sentence it is above. */
@@ -31,8 +31,6 @@ export function wordsOf(tokens: readonly ModelToken[]): Word[] {
   }
   return words;
 }
-
-const spokenIn = (word: Word): Word => word.filter(({ text }) => hasWord(text));
 
 export const lettersOf = (words: readonly Word[]): string =>
   joinTokens(words.flat())

@@ -23,6 +23,7 @@ const OPENING_SIGN = /^[\p{S}\p{Ps}\p{Pi}\p{Pd}"¿¡#&@]/u;
 const PAUSE_SECONDS = 0.1;
 
 export const hasWord = (text: string): boolean => /[\p{L}\p{N}]/u.test(text);
+export const spokenIn = (tokens: readonly ModelToken[]): ModelToken[] => tokens.filter(({ text }) => hasWord(text));
 /** In scripts that have no spaces, each token is a word. */
 export const startsWord = (text: string): boolean =>
   /^[\s\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/u.test(text);
