@@ -1,8 +1,6 @@
 import type { IncomingMessage } from 'node:http';
-import type { Context } from '@opentelemetry/api';
 import type { WebSocket } from 'ws';
 import { DRAINING_PING, STREAM_HEADERS } from '../protocol/sherpa.js';
-import { contextFromTraceparent } from '../telemetry/telemetry.js';
 import type { SamplesConstructor } from './samples.js';
 import type { Scheduler } from './scheduler.js';
 
@@ -24,7 +22,7 @@ export abstract class Connection<Host extends Scheduler<unknown> = Scheduler<unk
   protected readonly sampleType: SamplesConstructor;
   protected readonly language: string | undefined;
   protected readonly lowPriority: boolean;
-  protected readonly trace: Context;
+  protected readonly traceparent: string | undefined;
   /** It is `finishing` after `Done`, and reads nothing more. */
   protected state: 'open' | 'finishing' | 'ended' = 'open';
   /** Results repeat this, so it is undefined until it is true. */
@@ -37,7 +35,7 @@ export abstract class Connection<Host extends Scheduler<unknown> = Scheduler<unk
     this.sampleType = headerOf(request, STREAM_HEADERS.samples) === 'int16' ? Int16Array : Float32Array;
     this.language = headerOf(request, STREAM_HEADERS.language);
     this.lowPriority = headerOf(request, STREAM_HEADERS.priority) === 'low';
-    this.trace = contextFromTraceparent(headerOf(request, 'traceparent'));
+    this.traceparent = headerOf(request, 'traceparent');
     for (const sign of ['message', 'ping', 'pong']) socket.on(sign, () => this.keepAlive());
     socket.on('message', (data: Buffer, binary) => this.state === 'open' && this.receive(data, binary));
     // After an error, ws closes the socket itself with the code that fits.

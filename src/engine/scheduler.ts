@@ -1,16 +1,30 @@
 // A decode cannot be interrupted, so whatever starts now is what the next answer waits for. The scheduler therefore
 // keeps no queue. Whenever a decode could start, it asks its runtime's policy to choose among all the connections.
 import type { CorePlan } from './cores.js';
-import { type Batch, DecodeMetrics } from './metrics.js';
+import { counter, histogram } from './metrics.js';
 import type { BatchRun } from './traces.js';
 
 /** Long enough to even out the turns of a few callers. */
 export const LOAD_WINDOW_MS = 10_000;
+const BATCH_BUCKETS = { explicitBucketBoundaries: [1, 2, 3, 4, 6, 8] };
+
+/** A chunk or a job that could be decoded now. */
+export interface Waiting<Rank extends string = string> {
+  readonly rank: Rank;
+  readonly waitedMs: number;
+}
 
 export abstract class Scheduler<Connection, CallWork extends BatchRun = BatchRun> {
   readonly connections = new Set<Connection>();
   readonly plan: CorePlan;
-  readonly #metrics: DecodeMetrics;
+  readonly #audioSeconds = counter('belay_engine_audio_seconds', 'Audio decoded, with padding');
+  readonly #decodeSeconds = histogram('belay_engine_decode_seconds', 'Time to decode one batch');
+  readonly #queueSeconds = histogram('belay_engine_queue_seconds', 'Time that a ready chunk waited for the decoder');
+  readonly #batchSize = histogram('belay_engine_batch_size', 'Chunks in one batch', BATCH_BUCKETS);
+  readonly #busySeconds = counter(
+    'belay_engine_busy_seconds',
+    'Time spent decoding, divided by how many decodes can run at once',
+  );
   readonly #calls: CallWork[] = [];
   #running = 0;
   #woken = false;
@@ -18,7 +32,8 @@ export abstract class Scheduler<Connection, CallWork extends BatchRun = BatchRun
 
   constructor(plan: CorePlan, ranks: readonly string[]) {
     this.plan = plan;
-    this.#metrics = new DecodeMetrics(ranks);
+    this.#audioSeconds.add(0);
+    for (const rank of ranks) this.#busySeconds.add(0, { rank });
   }
 
   /** The share of the engine's recent time, from 0 to 1, that went to work which calls cannot do without. */
@@ -41,14 +56,21 @@ export abstract class Scheduler<Connection, CallWork extends BatchRun = BatchRun
   /** Starts a decode, which it passes to `track`. Or it says how soon to ask again: Infinity if nothing waits. */
   protected abstract startNext(now: number): { readonly restMs: number } | 'started';
 
-  /** Counts a core as busy until the decoder replies. */
-  protected async track<Reply>(batch: Batch, audioMs: number, asked: Promise<Reply>): Promise<[Reply, BatchRun]> {
+  /** Counts a core as busy until the decoder replies. A streaming model decodes several streams' chunks together. */
+  protected async track<Reply>(batch: Waiting[], audioMs: number, asked: Promise<Reply>): Promise<[Reply, BatchRun]> {
     const startedAt = performance.now();
     this.#running++;
     const reply = await asked;
     const endedAt = performance.now();
     this.#running--;
-    this.#metrics.decoded(batch, audioMs, endedAt - startedAt, this.plan.jobsAtOnce);
+    const seconds = (endedAt - startedAt) / 1000;
+    this.#audioSeconds.add(audioMs / 1000);
+    this.#decodeSeconds.record(seconds);
+    this.#batchSize.record(batch.length);
+    for (const { rank, waitedMs } of batch) {
+      this.#queueSeconds.record(waitedMs / 1000, { rank });
+      this.#busySeconds.add(seconds / batch.length / this.plan.jobsAtOnce, { rank });
+    }
     this.wake();
     return [reply, { startedAt, endedAt, size: batch.length }];
   }

@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { type VerifyClientCallbackAsync, WebSocketServer } from 'ws';
 import { ANNOUNCEMENT_HEADER, STREAM_HEADERS } from '../protocol/sherpa.js';
-import { contextFromTraceparent, PROMETHEUS_CONTENT_TYPE, type Telemetry } from '../telemetry/telemetry.js';
+import { PROMETHEUS_CONTENT_TYPE, type Telemetry } from '../telemetry/telemetry.js';
 import { headerOf } from './connection.js';
 import { gauge, labelledCounter } from './metrics.js';
 import { noteAudioReceived } from './native-memory.js';
@@ -44,7 +44,7 @@ export async function startServer(
   const verifyClient: VerifyClientCallbackAsync = ({ req }, decide) => {
     const full = connections.size >= announcement.maxActiveConnections ? 'full' : undefined;
     const refusal = draining ? 'draining' : full;
-    const span = continueTrace('belay.engine.accept', contextFromTraceparent(headerOf(req, 'traceparent')));
+    const span = continueTrace('belay.engine.accept', headerOf(req, 'traceparent'));
     span.setAttributes({ 'belay.streams': connections.size, 'belay.refusal': refusal });
     if (refusal) countRefusal(refusal);
     decide(!refusal, 503, refusal, { 'Retry-After': 1, 'Content-Type': 'text/plain' });

@@ -1,4 +1,5 @@
-import { type Attributes, type Context, INVALID_SPAN_CONTEXT, type Span, SpanKind, trace } from '@opentelemetry/api';
+import { type Attributes, INVALID_SPAN_CONTEXT, ROOT_CONTEXT, type Span, SpanKind, trace } from '@opentelemetry/api';
+import { contextFromTraceparent } from '../telemetry/telemetry.js';
 
 const tracer = trace.getTracer('belay-engine');
 
@@ -10,7 +11,8 @@ export interface BatchRun {
 }
 
 /** The engine continues traces and starts none: alone, its spans say nothing that its metrics do not. */
-export function continueTrace(name: string, parent: Context): Span {
+export function continueTrace(name: string, traceparent: string | undefined): Span {
+  const parent = contextFromTraceparent(traceparent);
   if (!trace.getSpanContext(parent)) return trace.wrapSpanContext(INVALID_SPAN_CONTEXT);
   return tracer.startSpan(name, { kind: SpanKind.SERVER }, parent);
 }
@@ -18,15 +20,13 @@ export function continueTrace(name: string, parent: Context): Span {
 /** Runs from when someone begins to wait to the result that they wait for, split into queueing and decoding. */
 export class DecodeSpan {
   readonly #span: Span;
-  readonly #context: Context;
   #accountedUntil = performance.now();
   #queueMs = 0;
   #decodeMs = 0;
   #chunks = 0;
 
-  constructor(name: string, parent: Context) {
-    this.#span = continueTrace(name, parent);
-    this.#context = trace.setSpan(parent, this.#span);
+  constructor(name: string, traceparent: string | undefined) {
+    this.#span = continueTrace(name, traceparent);
   }
 
   /** `detailed`: with child spans, which a long backlog would have by the thousand. */
@@ -35,9 +35,10 @@ export class DecodeSpan {
     // The chunk may have been in the decoder already when the wait began.
     const decodeFrom = Math.max(startedAt, this.#accountedUntil);
     if (detailed) {
-      tracer.startSpan('belay.engine.queue', { startTime: this.#accountedUntil }, this.#context).end(decodeFrom);
+      const parent = trace.setSpan(ROOT_CONTEXT, this.#span);
+      tracer.startSpan('belay.engine.queue', { startTime: this.#accountedUntil }, parent).end(decodeFrom);
       const attributes = { 'belay.batch_size': size };
-      tracer.startSpan('belay.engine.decode', { startTime: decodeFrom, attributes }, this.#context).end(endedAt);
+      tracer.startSpan('belay.engine.decode', { startTime: decodeFrom, attributes }, parent).end(endedAt);
     }
     this.#queueMs += decodeFrom - this.#accountedUntil;
     this.#decodeMs += endedAt - decodeFrom;

@@ -5,7 +5,6 @@ import { OfflineJob } from '../../src/engine/offline/job.js';
 import { FILE_STARVED_MS, type Priority, SPECULATION_HELD_MS } from '../../src/engine/offline/policy.js';
 import { JobScheduler } from '../../src/engine/offline/scheduler.js';
 import type { Model } from '../../src/models/model.js';
-import { contextFromTraceparent } from '../../src/telemetry/telemetry.js';
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());
@@ -43,9 +42,8 @@ function engineOf(cores: number, cpuPerDecode = 1) {
     connections.push(connection as unknown as OfflineConnection);
     scheduler.connections.add(connection as unknown as OfflineConnection);
     return (priority: Priority, seconds: number, options = {}, piece?: number) => {
-      const trace = contextFromTraceparent(undefined);
       const audio = { samples: new Int16Array(seconds), sampleRate: 1 };
-      const sent = new OfflineJob(audio, { ...options, priority, piece }, abilities, trace);
+      const sent = new OfflineJob(audio, { ...options, priority, piece }, abilities);
       const sentAt = performance.now();
       job = sent;
       scheduler.wake();

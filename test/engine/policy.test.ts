@@ -2,10 +2,11 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { resultsDue } from '../../src/contract/chunk-grid.js';
 import { exactPadding, SampleQueue } from '../../src/engine/samples.js';
+import type { Waiting } from '../../src/engine/scheduler.js';
 import type { Rank } from '../../src/engine/streaming/connection.js';
-import { nextBatch, type ReadyChunk, STARVED_MS } from '../../src/engine/streaming/scheduler.js';
+import { nextBatch, STARVED_MS } from '../../src/engine/streaming/scheduler.js';
 
-const waiting = (rank: Rank, waitedMs = 0): ReadyChunk => ({ rank, waitedMs });
+const waiting = (rank: Rank, waitedMs = 0): Waiting<Rank> => ({ rank, waitedMs });
 const [urgent, live, bulk] = [waiting('urgent'), waiting('live', 50), waiting('bulk', 100)];
 
 test('an awaited chunk goes alone, then calls, then files', () => {

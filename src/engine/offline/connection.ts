@@ -1,24 +1,17 @@
 import type { IncomingMessage } from 'node:http';
 import type { WebSocket } from 'ws';
 import { DONE, HURRY } from '../../protocol/sherpa.js';
-import {
-  CANCEL,
-  CANCEL_NOW,
-  JOB,
-  type JobOptions,
-  jobOptions,
-  type OfflineResult,
-} from '../../protocol/sherpa-offline.js';
+import { CANCEL, CANCEL_NOW, JOB, type JobOptions, jobOptions } from '../../protocol/sherpa-offline.js';
 import { Connection } from '../connection.js';
 import type { Scheduler } from '../scheduler.js';
 import type { Abilities } from './abilities.js';
-import { OfflineJob } from './job.js';
+import { OfflineJob, type Outcome, outcomeOf } from './job.js';
 import { BadRequest, RequestReader } from './request-reader.js';
 
 interface OfflineHost extends Scheduler<unknown> {
   /** Set while the engine is overloaded: how many connections it has. */
   readonly fullAt: number | undefined;
-  countResult(result: OfflineResult): void;
+  countJob(outcome: Outcome): void;
 }
 
 /** What has been said of a request whose audio is not all here. */
@@ -49,7 +42,7 @@ export class OfflineConnection extends Connection<OfflineHost> {
     while (this.#jobs[0]?.result && this.writable) {
       const { result } = this.#jobs[0];
       this.#jobs.shift();
-      this.scheduler.countResult(result);
+      this.scheduler.countJob(outcomeOf(result));
       const state = { draining: this.draining, full_at: this.scheduler.fullAt };
       this.socket.send(JSON.stringify({ ...result, ...state }), () => this.flush());
     }
@@ -84,7 +77,8 @@ export class OfflineConnection extends Connection<OfflineHost> {
     const audio = this.#reader.push(frame);
     if (!audio) return;
     const defaults: JobOptions = { language: this.language, priority: this.lowPriority ? 'file' : undefined };
-    const job = new OfflineJob(audio, { ...defaults, ...this.#upcoming }, this.#abilities, this.trace);
+    const traceparent = this.#upcoming.traceparent || this.traceparent;
+    const job = new OfflineJob(audio, { ...defaults, ...this.#upcoming, traceparent }, this.#abilities);
     if (this.#upcoming.cancelled) job.skip();
     this.#upcoming = {};
     this.#jobs.push(job);

@@ -1,6 +1,4 @@
-import type { Context } from '@opentelemetry/api';
 import type { JobOptions, OfflineResult } from '../../protocol/sherpa-offline.js';
-import { contextFromTraceparent } from '../../telemetry/telemetry.js';
 import { type BatchRun, DecodeSpan } from '../traces.js';
 import type { Abilities } from './abilities.js';
 import { continued, type ModelToken, resultOf } from './model-tokens.js';
@@ -36,7 +34,6 @@ export class OfflineJob {
     { samples: received, sampleRate }: Pick<UtteranceRequest, 'samples' | 'sampleRate'>,
     { error, priority, piece, traceparent, ...asked }: JobOptions & { readonly error?: string },
     abilities: Abilities,
-    connectionTrace: Context,
   ) {
     const context = asked.context && { samples: received.slice(0, asked.context.samples), text: asked.context.text };
     const samples = context ? received.slice(context.samples.length) : received;
@@ -45,8 +42,7 @@ export class OfflineJob {
     this.#fitsOneDecode = samples.length <= (abilities.maxJobMs * sampleRate) / 1000;
     this.priority = priority ?? (this.#fitsOneDecode ? 'answer' : 'file');
     this.piece = piece;
-    const trace = traceparent ? contextFromTraceparent(traceparent) : connectionTrace;
-    this.#span = new DecodeSpan('belay.engine.job', trace);
+    this.#span = new DecodeSpan('belay.engine.job', traceparent);
     if ('error' in options) this.#finish({ text: '', error: options.error });
     else if (samples.length === 0) this.#finish(this.#words());
   }
@@ -109,8 +105,9 @@ export class OfflineJob {
 }
 
 export const OUTCOMES = ['words', 'no-words', 'voice', 'skipped', 'error'] as const;
+export type Outcome = (typeof OUTCOMES)[number];
 
-export function outcomeOf({ text, skipped, error, vector }: OfflineResult): (typeof OUTCOMES)[number] {
+export function outcomeOf({ text, skipped, error, vector }: OfflineResult): Outcome {
   if (error) return 'error';
   if (skipped) return 'skipped';
   if (vector) return 'voice';

@@ -1,11 +1,10 @@
 // Which job an offline engine decodes next. Answers come first. All else runs only on time that no answer is likely to need.
 import type { JobOptions } from '../../protocol/sherpa-offline.js';
+import type { Waiting } from '../scheduler.js';
 
 export type Priority = NonNullable<JobOptions['priority']>;
 
-export interface Waiting {
-  readonly rank: Priority;
-  readonly waitedMs: number;
+export interface Candidate extends Waiting<Priority> {
   /** The share of the engine's recent time, from 0 to 1, that went to other calls than this job's. */
   readonly othersShare: number;
 }
@@ -29,7 +28,7 @@ const STALE_INTERIM_MS = 1500;
 export const FILE_STARVED_MS = 5000;
 
 /** `sinceFileMs`: since a file's decode was last in progress. `filesRestMs`: how long files must wait, which may be 0. */
-export function choose<T extends Waiting>(
+export function choose<T extends Candidate>(
   waiting: readonly T[],
   sinceFileMs: number,
   filesRestMs: number,

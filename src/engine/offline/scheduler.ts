@@ -1,12 +1,11 @@
-import type { OfflineResult } from '../../protocol/sherpa-offline.js';
 import type { CorePlan } from '../cores.js';
 import type { DecodingProcess } from '../decoding-process.js';
 import { labelledCounter } from '../metrics.js';
 import { LOAD_WINDOW_MS, Scheduler } from '../scheduler.js';
 import type { BatchRun } from '../traces.js';
 import type { OfflineConnection } from './connection.js';
-import { type OfflineJob, OUTCOMES, outcomeOf } from './job.js';
-import { choose, FILE_STARVED_MS, PRIORITIES, type Waiting } from './policy.js';
+import { type OfflineJob, OUTCOMES } from './job.js';
+import { type Candidate, choose, FILE_STARVED_MS, PRIORITIES } from './policy.js';
 import type { UtteranceReply, UtteranceRequest } from './worker.js';
 
 /** From this load on, answers queue for longer than they decode. */
@@ -18,7 +17,7 @@ const CALLS_ENDED_EVERY_MS = 500;
 
 type Decoder = Pick<DecodingProcess<UtteranceRequest, UtteranceReply>, 'ask' | 'cpuMs'>;
 
-interface WaitingJob extends Waiting {
+interface WaitingJob extends Candidate {
   readonly job: OfflineJob;
   readonly connection: OfflineConnection;
 }
@@ -35,7 +34,7 @@ interface CallWork extends BatchRun {
 
 /** Runs one part of a job on each core, and measures the load and the CPU time that `policy.ts` chooses by. */
 export class JobScheduler extends Scheduler<OfflineConnection, CallWork> {
-  readonly #countJob = labelledCounter('belay_engine_jobs', 'Offline requests answered', 'outcome', OUTCOMES);
+  readonly countJob = labelledCounter('belay_engine_jobs', 'Offline requests answered', 'outcome', OUTCOMES);
   readonly #decoder: Decoder;
   #filesRunning = 0;
   #fileEndedAt = 0;
@@ -59,10 +58,6 @@ export class JobScheduler extends Scheduler<OfflineConnection, CallWork> {
 
   get fullAt(): number | undefined {
     return this.#loadOf(this.#openCalls()) >= OVERLOAD ? this.connections.size : undefined;
-  }
-
-  countResult(result: OfflineResult): void {
-    this.#countJob(outcomeOf(result));
   }
 
   /** A caller who has hung up leaves room for the next, and so does a canary that has been answered. */

@@ -1,10 +1,8 @@
 import type { IncomingMessage } from 'node:http';
-import type { Context } from '@opentelemetry/api';
 import type { OnlineResult } from 'sherpa-onnx-node';
 import type { WebSocket } from 'ws';
 import { type ChunkGrid, resultsDue } from '../../contract/chunk-grid.js';
 import { DONE, DONE_REPLY, HURRY, STREAM_HEADERS } from '../../protocol/sherpa.js';
-import { contextFromTraceparent } from '../../telemetry/telemetry.js';
 import { Connection, headerOf } from '../connection.js';
 import { exactPadding, SAMPLE_RATE, SampleQueue, toMs } from '../samples.js';
 import type { Scheduler } from '../scheduler.js';
@@ -115,7 +113,7 @@ export class StreamingConnection extends Connection {
     } else {
       const [command, traceparent] = data.toString().split(' ', 2);
       if (command === DONE) this.#done();
-      if (command === HURRY) this.#await(traceparent ? contextFromTraceparent(traceparent) : this.trace);
+      if (command === HURRY) this.#await(traceparent);
     }
     if (this.ready) this.scheduler.wake();
   }
@@ -128,14 +126,14 @@ export class StreamingConnection extends Connection {
     const { timing, tail } = this.#model;
     this.state = 'finishing';
     if (this.#padded) this.#queue.pushSilence(exactPadding(timing, this.#receivedSamples, tail));
-    if (!this.#finishIfDecoded()) this.#await(this.trace);
+    if (!this.#finishIfDecoded()) this.#await();
   }
 
   /** A second request while one waits extends it, and keeps its trace. */
-  #await(trace: Context): void {
+  #await(traceparent?: string): void {
     this.#awaited = {
       chunks: this.#receivedChunks,
-      span: this.#awaited?.span ?? new DecodeSpan('belay.engine.flush', trace),
+      span: this.#awaited?.span ?? new DecodeSpan('belay.engine.flush', traceparent || this.traceparent),
     };
     this.#settleWait();
   }

@@ -1,16 +1,10 @@
 import type { CorePlan } from '../cores.js';
 import type { DecodingProcess } from '../decoding-process.js';
-import { Scheduler } from '../scheduler.js';
+import { Scheduler, type Waiting } from '../scheduler.js';
 import { RANKS, type Rank, type StreamingConnection } from './connection.js';
 import type { StreamingReply, StreamingRequest } from './worker.js';
 
 // Which chunks to decode next. A batch cannot be interrupted, so its length is what the next Finalize may have to wait.
-
-export interface ReadyChunk {
-  readonly rank: Rank;
-  /** How long its next chunk has been ready. */
-  readonly waitedMs: number;
-}
 
 /** Only a busy engine has this many chunks ready. Smaller batches lower throughput, and larger ones gain little. */
 const BATCH = 8;
@@ -21,7 +15,7 @@ export const STARVED_MS = 350;
  * `bulkLimit` is how many bulk chunks may start now, when nothing else is ready. Other chunks would slow an urgent
  * batch, so only those that are starved join it.
  */
-export function nextBatch<T extends ReadyChunk>(ready: readonly T[], bulkLimit: number): T[] {
+export function nextBatch<T extends Waiting<Rank>>(ready: readonly T[], bulkLimit: number): T[] {
   const oldestFirst = ready.toSorted((a, b) => b.waitedMs - a.waitedMs);
   const urgent = oldestFirst.filter(({ rank }) => rank === 'urgent');
   const others = oldestFirst.filter(({ rank }) => rank !== 'urgent');
@@ -40,7 +34,7 @@ const CALLS_LINGER_MS = 3000;
 /** Far below the wait at which a chunk counts as starved. */
 const MAX_REST_MS = 100;
 
-interface ReadyStream extends ReadyChunk {
+interface ReadyStream extends Waiting<Rank> {
   readonly stream: StreamingConnection;
 }
 
