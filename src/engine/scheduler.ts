@@ -53,8 +53,8 @@ export abstract class Scheduler<Connection, CallWork extends BatchRun = BatchRun
     setImmediate(() => this.#fill());
   }
 
-  /** Starts a decode, which it passes to `track`. Or it says how soon to ask again: Infinity if nothing waits. */
-  protected abstract startNext(now: number): { readonly restMs: number } | 'started';
+  /** May start a decode, through `track`. Gives the ms until it should be asked again: 0 if it did, Infinity if idle. */
+  protected abstract startNext(now: number): number;
 
   /** Counts a core as busy until the decoder replies. A streaming model decodes several streams' chunks together. */
   protected async track<Reply>(batch: Waiting[], audioMs: number, asked: Promise<Reply>): Promise<[Reply, BatchRun]> {
@@ -91,11 +91,8 @@ export abstract class Scheduler<Connection, CallWork extends BatchRun = BatchRun
 
   #fill(): void {
     this.#woken = false;
-    while (this.#running < this.plan.jobsAtOnce) {
-      const next = this.startNext(performance.now());
-      if (next === 'started') continue;
-      if (Number.isFinite(next.restMs)) this.#restTimer = setTimeout(() => this.wake(), next.restMs);
-      return;
-    }
+    let restMs = 0;
+    while (restMs === 0 && this.#running < this.plan.jobsAtOnce) restMs = this.startNext(performance.now());
+    if (restMs > 0 && Number.isFinite(restMs)) this.#restTimer = setTimeout(() => this.wake(), restMs);
   }
 }

@@ -1,5 +1,6 @@
 // The wire format of sherpa-onnx's offline servers, and what Belay's engine adds to it.
 import { z } from 'zod';
+import { commonAnnouncement } from './sherpa.js';
 
 /** A request is two little-endian int32s, the sample rate and a count of bytes, and then that many bytes of samples. */
 export const REQUEST_HEADER_BYTES = 8;
@@ -53,13 +54,8 @@ export const offlineResult = z.object({
 export type OfflineResult = z.infer<typeof offlineResult>;
 
 /** What an engine with an offline model puts in `ANNOUNCEMENT_HEADER`. */
-export const offlineAnnouncement = z.object({
+export const offlineAnnouncement = commonAnnouncement.extend({
   runtime: z.literal('offline'),
-  model: z.string(),
-  /** The same for every copy of a model's files. */
-  fingerprint: z.string().optional(),
-  sampleRate: z.int().positive(),
-  maxActiveConnections: z.int().positive(),
   /** How many jobs it decodes side by side. One if it does not say. */
   jobsAtOnce: z.int().positive().optional(),
   /** How long it took over a clip of speech as it started. */
@@ -74,6 +70,5 @@ export const offlineAnnouncement = z.object({
   takesContext: z.boolean().optional(),
   /** Set if it takes `voice` requests. Vectors can be compared only between engines that say the same here. */
   speakerModel: z.string().optional(),
-  capitalsOnly: z.boolean(),
 });
 export type OfflineAnnouncement = z.infer<typeof offlineAnnouncement>;

@@ -28,18 +28,22 @@ export type SherpaResult = z.infer<typeof sherpaResult>;
 /** The engine's upgrade response carries an announcement, as JSON, in this header. */
 export const ANNOUNCEMENT_HEADER = 'belay-engine';
 
-export const engineAnnouncement = z.object({
+/** What streaming and offline engines both announce. */
+export const commonAnnouncement = z.object({
   model: z.string(),
   /** The same for every copy of a model's files. */
   fingerprint: z.string().optional(),
   sampleRate: z.int().positive(),
+  maxActiveConnections: z.int().positive(),
+  /** The model writes only capitals. */
+  capitalsOnly: z.boolean(),
+});
+
+export const engineAnnouncement = commonAnnouncement.extend({
   chunkMs: z.number().positive(),
   windowMs: z.number().positive(),
   tailMs: z.number().nonnegative(),
   leadInMs: z.number().nonnegative(),
-  maxActiveConnections: z.int().positive(),
-  /** The model writes only capitals. */
-  capitalsOnly: z.boolean(),
 });
 export type EngineAnnouncement = z.infer<typeof engineAnnouncement>;
 

@@ -79,7 +79,7 @@ export class JobScheduler extends Scheduler<OfflineConnection, CallWork> {
     return capped(false) + capped(true);
   }
 
-  protected startNext(now: number): { restMs: number } | 'started' {
+  protected startNext(now: number): number {
     const waiting = [...this.connections].flatMap((connection): WaitingJob[] => {
       const job = connection.waiting;
       if (!job) return [];
@@ -92,9 +92,9 @@ export class JobScheduler extends Scheduler<OfflineConnection, CallWork> {
       job.skip();
       connection.flush();
     }
-    if (!next) return { restMs };
+    if (!next) return restMs;
     void this.#decode(next);
-    return 'started';
+    return 0;
   }
 
   /**

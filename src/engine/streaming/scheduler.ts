@@ -57,15 +57,15 @@ export class ChunkScheduler extends Scheduler<StreamingConnection> {
     setImmediate(() => this.#decoder.ask({ release: connection.id }));
   }
 
-  protected startNext(now: number): { restMs: number } | 'started' {
+  protected startNext(now: number): number {
     const ready: ReadyStream[] = [];
     for (const stream of this.connections) {
       if (stream.ready) ready.push({ stream, rank: stream.rank(now), waitedMs: now - stream.readySince });
     }
     const batch = nextBatch(ready, this.#bulkLimit(now));
-    if (batch.length === 0) return { restMs: ready.length > 0 ? this.#bulkRestsUntil - now : Infinity };
+    if (batch.length === 0) return ready.length > 0 ? this.#bulkRestsUntil - now : Infinity;
     void this.#decode(batch);
-    return 'started';
+    return 0;
   }
 
   /** Beside calls, bulk work goes one chunk at a time and rests as long as it ran, so a Finalize seldom waits for it. */
