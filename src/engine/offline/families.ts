@@ -50,17 +50,14 @@ function loadStreaming(options: RecognizerOptions<StreamingModel>): Transcribe {
   const timing = measureGrid(recognizer);
   return async (audio, { language }) => {
     const { sampleRate } = audio;
-    const silence = (ms: number): FloatAudio => ({
-      samples: new Float32Array(Math.ceil((ms * sampleRate) / 1000)),
-      sampleRate,
-    });
+    const silence = (ms: number): Float32Array => new Float32Array(Math.ceil((ms * sampleRate) / 1000));
     const heard = toSamples(leadInMs + 1000 * secondsOf(audio));
     // sherpa-onnx's resampler holds back its last few samples.
     const paddingMs = toMs(exactPadding(timing, heard, toSamples(tailMs))) + (sampleRate === SAMPLE_RATE ? 0 : 10);
     const stream = recognizer.createStream();
     if (language) stream.setOption('language', language);
-    for (const part of [silence(leadInMs), audio, silence(paddingMs)]) {
-      if (part.samples.length > 0) stream.acceptWaveform(part);
+    for (const samples of [silence(leadInMs), audio.samples, silence(paddingMs)]) {
+      if (samples.length > 0) stream.acceptWaveform({ samples, sampleRate });
     }
     while (recognizer.isReady(stream)) recognizer.decodeStreams([stream]);
     const result = recognizer.getResult(stream);

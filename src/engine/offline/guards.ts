@@ -160,10 +160,8 @@ export async function hear(
 /** A part from its first sound to its last, with margins. */
 function trimmed(part: Span, voice: VoiceMap): Span {
   const sounds = voice.stretches.filter((stretch) => overlapOf(stretch, part) > 0);
-  const { start, end } = widened(
-    { start: sounds[0]?.start ?? part.start, end: sounds.at(-1)?.end ?? part.end },
-    MARGIN_SECONDS,
-  );
+  const [first = part, last = part] = [sounds[0], sounds.at(-1)];
+  const { start, end } = widened({ start: first.start, end: last.end }, MARGIN_SECONDS);
   return { start: Math.max(part.start, start), end: Math.min(part.end, end) };
 }
 

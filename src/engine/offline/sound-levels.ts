@@ -22,16 +22,11 @@ export interface SoundFrame {
 
 export function soundFrames(audio: FloatAudio): SoundFrame[] {
   const bands = BANDS.map((hertz) => levelsIn(audio, hertz));
-  const raised = bands.map(raisedFrames);
+  const thresholds = bands.map((levels) => percentile(levels, 0.1) + RISE_DB);
   return (bands[0] ?? []).map((_, i) => ({
     level: Math.max(...bands.map((levels) => levels[i] as number)),
-    raised: raised.some((band) => band[i]),
+    raised: bands.some((levels, band) => (levels[i] as number) > (thresholds[band] as number)),
   }));
-}
-
-function raisedFrames(levels: readonly number[]): boolean[] {
-  const threshold = percentile(levels, 0.1) + RISE_DB;
-  return levels.map((level) => level > threshold);
 }
 
 export function percentile(values: readonly number[], share: number): number {
