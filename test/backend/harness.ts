@@ -1,6 +1,5 @@
 import { onTestFinished } from 'vitest';
-import type { JobsOptions } from '../../src/backend/offline/job-run.js';
-import { PoolJobs } from '../../src/backend/offline/pool-jobs.js';
+import { type JobsOptions, PoolJobs } from '../../src/backend/offline/pool-jobs.js';
 import { Pools } from '../../src/backend/pools.js';
 import { PoolLegs, type PoolLegsOptions } from '../../src/backend/streaming/pool-legs.js';
 import type { Dial } from '../../src/backend/wire/connection.js';
@@ -129,7 +128,11 @@ export async function startPools(configs: object, stallMs = 30_000, store: Store
     if (!slot) return null as never;
     const sitter = new Sitter();
     sitter.busy = !all.live;
-    sitter.legs = new PoolLegs(pool, slot, sitter.listener, { ...all, policy: all.live ? CALL_POLICY : FILE_POLICY });
+    sitter.legs = new PoolLegs(pool, slot, sitter.listener, {
+      ...all,
+      owner: slot.owner,
+      policy: all.live ? CALL_POLICY : FILE_POLICY,
+    });
     users.push(sitter.legs);
     sitter.ask('start');
     return sitter;

@@ -14,22 +14,11 @@ const WATCH_EVERY_MS = 200;
 const LEAST_DEADLINE_MS = 2000;
 const IDLE_PING_WITHIN_MS = 4000;
 
-interface JobRequest {
-  readonly samples: Int16Array;
-  readonly sampleRate: number;
-  readonly options: JobOptions;
-  /** Multiplies the deadline. */
-  readonly patience: number;
-}
-
 /** `rejected`: the server says that it failed on this audio. `overdue`: it answers pings, but not the job. */
 export type Loss = LegFailure | 'rejected' | 'overdue';
 
 /** `withdrawn`: this gateway took the job back, or the server skipped it. Nothing is wrong with either. */
-export type Attempt =
-  | { readonly kind: 'decoded'; readonly result: OfflineResult }
-  | { readonly kind: 'withdrawn' }
-  | { readonly kind: 'lost'; readonly loss: Loss };
+export type Attempt = OfflineResult | 'withdrawn' | Loss;
 
 /** The connection to an offline backend in one slot. It runs a job at a time, and watches over it. */
 export class JobSocket {
@@ -69,16 +58,17 @@ export class JobSocket {
     return false;
   }
 
-  /** Never rejects. */
-  async run({ samples, sampleRate, options, patience }: JobRequest): Promise<Attempt> {
+  /** `patience` multiplies the deadline. Never rejects. */
+  async run(samples: Int16Array, sampleRate: number, patience: number, options: JobOptions): Promise<Attempt> {
     const connection = this.#connection;
     const { jobPace } = this.backend;
     const { takesOptions } = this.profile.flavour;
     // A stock server would queue an interim like any other job.
-    const noSpareTime = options.priority === 'interim' && !takesOptions && jobPace.busy;
-    if (!connection || connection.fault || noSpareTime) return { kind: 'withdrawn' };
+    const noSpareTime = options.priority === 'interim' && !takesOptions && jobPace.sent.size > 0;
+    if (!connection || connection.fault || noSpareTime) return 'withdrawn';
 
-    const sent = jobPace.sent(samples.length / sampleRate);
+    const sent = { seconds: samples.length / sampleRate, sentAtMs: performance.now() };
+    jobPace.sent.add(sent);
     this.#sent = sent;
     const replying = connection.request(samples, sampleRate, takesOptions ? options : undefined);
     let reply = await within(WATCH_EVERY_MS, replying);
@@ -87,8 +77,8 @@ export class JobSocket {
       reply = await within(WATCH_EVERY_MS, replying);
     }
     this.#sent = undefined;
-    jobPace.forget(sent);
-    if (this.#closed) return { kind: 'withdrawn' };
+    jobPace.sent.delete(sent);
+    if (this.#closed) return 'withdrawn';
     return typeof reply === 'string' ? this.#read(reply, sent) : this.#lose(reply);
   }
 
@@ -165,24 +155,24 @@ export class JobSocket {
     }
     if (result.draining) backend.draining();
     backend.fullAt(result.full_at);
-    if (result.skipped) return { kind: 'withdrawn' };
+    if (result.skipped) return 'withdrawn';
     if (result.error !== undefined) {
       // The audio may be at fault, or the backend. A canary tells which.
       void backend.check();
-      return { kind: 'lost', loss: 'rejected' };
+      return 'rejected';
     }
     const nowMs = performance.now();
     backend.pace.heard(nowMs - sent.sentAtMs, false, nowMs);
     backend.jobPace.decoded(sent, result.text.trim() !== '', result.decode_ms);
     backend.decoded(sent.sentAtMs);
-    return { kind: 'decoded', result };
+    return result;
   }
 
-  #lose(fault: BackendFault): Attempt {
+  #lose(fault: BackendFault): Loss {
     if (fault.kind === 'stalled') {
       this.backend.distrust(fault);
       this.backend.frozen(fault);
     } else this.backend.failed(fault);
-    return { kind: 'lost', loss: this.#overdue ? 'overdue' : fault.kind === 'full' ? 'died' : fault.kind };
+    return this.#overdue ? 'overdue' : fault.kind === 'full' ? 'died' : fault.kind;
   }
 }

@@ -1,50 +1,24 @@
 import type { Pool } from '../pool.js';
 import type { Backend } from '../servers/backend.js';
 import type { BackendSlot } from '../servers/backend-set.js';
+import type { SlotSession } from '../sharing/demand.js';
 import { PoolSlot } from '../sharing/pool-slot.js';
-import type { JobRun, JobsOptions, SlotSource } from './job-run.js';
+import type { JobRun, SlotSource } from './job-run.js';
 import { JobSocket } from './job-socket.js';
 
 /** Takes a slot for each job, and holds none between them: for a file, a second pass or a fallback. */
 export class SlotPerJob implements SlotSource {
   backend: Backend | undefined;
   readonly #pool: Pool;
-  readonly #session: JobsOptions;
-  /** Each socket, with the function that releases its place in the second passes' queue, if it has one. */
-  readonly #held = new Map<JobSocket, (() => void) | undefined>();
+  readonly #session: SlotSession;
+  readonly #held = new Set<JobSocket>();
 
-  constructor(pool: Pool, session: JobsOptions) {
+  constructor(pool: Pool, session: SlotSession) {
     this.#pool = pool;
     this.#session = session;
   }
 
   async borrow(job: JobRun): Promise<JobSocket | null> {
-    const { secondPasses } = this.#pool;
-    const { use, tenant } = this.#session;
-    // The files' queue has its own limit and its own order.
-    if (use !== 'secondPass' || job.priority === 'file') return this.#connected(job);
-    const leave = await secondPasses.enter(tenant, job.signal).catch(() => null);
-    if (!leave) return null;
-    const socket = await this.#connected(job);
-    if (socket) this.#held.set(socket, leave);
-    else leave();
-    return socket;
-  }
-
-  finished(socket: JobSocket): void {
-    this.#held.get(socket)?.();
-    void this.#release(socket);
-  }
-
-  drop(socket: JobSocket): void {
-    this.finished(socket);
-  }
-
-  async release(): Promise<void> {
-    await Promise.all([...this.#held.keys()].map((socket) => this.#release(socket)));
-  }
-
-  async #connected(job: JobRun): Promise<JobSocket | null> {
     for (let place = await this.#place(job); place; place = await this.#place(job)) {
       const socket = this.#hold(place, job);
       if (!job.signal.aborted && (await socket.connect())) return socket;
@@ -55,22 +29,33 @@ export class SlotPerJob implements SlotSource {
     return null;
   }
 
+  finished(socket: JobSocket): void {
+    void this.#release(socket);
+  }
+
+  drop(socket: JobSocket): void {
+    this.finished(socket);
+  }
+
+  async release(): Promise<void> {
+    await Promise.all([...this.#held].map((socket) => this.#release(socket)));
+  }
+
   async #place(job: JobRun): Promise<BackendSlot | null> {
     const { backends, shares } = this.#pool;
-    const wait = { session: this.#session, owner: this.#session.owner, avoid: job.avoid, signal: job.signal };
-    if (job.priority === 'file') return shares.files.take(wait);
+    if (job.priority === 'file') return shares.files.take(this.#session, job.signal, job.avoid);
     if (job.priority === 'interim') {
-      const slot = await backends.services.slots.take(backends.slotRequest(), wait.owner);
+      const slot = await backends.services.slots.take(backends.slotRequest(), this.#session.owner);
       // An interim does not wait, unless it has been hurried meanwhile.
       if (slot || job.priority === 'interim') return slot && backends.withBackend(slot);
     }
-    return shares.forCall(wait);
+    return shares.forCall(this.#session, job.signal, job.avoid);
   }
 
   #hold(place: BackendSlot, job: JobRun): JobSocket {
     const file = job.priority === 'file';
     const slot = new PoolSlot(this.#pool, place, {
-      tenant: this.#session.tenant,
+      ...this.#session,
       file,
       spare: () => file,
       // A piece can take seconds, which a call cannot wait, so it is dropped and done again.
@@ -84,7 +69,7 @@ export class SlotPerJob implements SlotSource {
     });
     const socket: JobSocket = new JobSocket(slot);
     this.backend = place.backend;
-    this.#held.set(socket, undefined);
+    this.#held.add(socket);
     return socket;
   }
 

@@ -61,19 +61,15 @@ export interface SentJob {
 
 /** How long an offline backend's jobs take, weighted towards the slow ones, and which jobs this gateway has there. */
 export class JobPace {
-  readonly #sent = new Set<SentJob>();
+  readonly sent = new Set<SentJob>();
   /** How long jobs have waited before their decode, behind other gateways' too. */
   readonly #queue = new Pace();
   #msPerSecond: number | undefined;
   #answeredAtMs = Number.NEGATIVE_INFINITY;
 
-  get busy(): boolean {
-    return this.#sent.size > 0;
-  }
-
   /** A decode cannot be interrupted, so the most urgent job may still wait this long. */
   get longestMs(): number {
-    return Math.max(0, ...[...this.#sent].map(({ seconds }) => this.decodeMs(seconds)));
+    return Math.max(0, ...[...this.sent].map(({ seconds }) => this.decodeMs(seconds)));
   }
 
   /** How long a job that is sent now may wait for its decode to begin. */
@@ -95,12 +91,6 @@ export class JobPace {
     return performance.now() - Math.max(sentAtMs, this.#answeredAtMs);
   }
 
-  sent(seconds: number): SentJob {
-    const job = { seconds, sentAtMs: performance.now() };
-    this.#sent.add(job);
-    return job;
-  }
-
   /** `spoken`: it brought words. One that brought none may not have been through the model. */
   decoded(job: SentJob, spoken: boolean, decodeMs: number = this.waitedMs(job)): void {
     this.#answeredAtMs = performance.now();
@@ -108,9 +98,5 @@ export class JobPace {
     const measured = decodeMs / (job.seconds + OVERHEAD_SECONDS);
     const known = this.#msPerSecond ?? measured;
     if (spoken) this.#msPerSecond = known + (measured - known) * (measured > known ? JOB_RISE : JOB_FALL);
-  }
-
-  forget(job: SentJob): void {
-    this.#sent.delete(job);
   }
 }

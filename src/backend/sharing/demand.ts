@@ -1,14 +1,18 @@
 // Who wants a pool's slots: the sessions on this gateway, and the counts by which other gateways know of them.
+import type { CutRequest } from '../../contract/leg.js';
 import type { BelayError } from '../../protocol/errors.js';
-import type { Backend } from '../servers/backend.js';
 
 /** A session, as a pool sees it. */
 export interface SlotSession {
   readonly tenant: string;
+  /** The lease that its slots serve. */
+  readonly owner: string | null;
   /** Its client is sending no audio, so another tenant's call may have its slot. Null while it is too new to tell. */
   readonly idle?: (() => boolean | null) | undefined;
   /** Ends a file that can get no slot. */
   refuse?(error: BelayError): void;
+  /** The trace context for an engine: of the session, or of the answer that is awaited. */
+  traceparent(request?: CutRequest): string | undefined;
 }
 
 /** The leg or the job that a slot is for. It is not called after the slot is released. */
@@ -22,16 +26,6 @@ export interface SlotUser extends SlotSession {
   leave(): void;
   /** Is called every few seconds, to check on the connection. */
   sweep(): void;
-}
-
-/** What a session asks for when it waits for a slot. */
-export interface SlotWait {
-  readonly session: SlotSession;
-  readonly owner: string | null;
-  /** Another backend is better, if one has room. */
-  readonly avoid?: Backend | undefined;
-  /** Fires when it no longer waits. */
-  readonly signal: AbortSignal;
 }
 
 /**

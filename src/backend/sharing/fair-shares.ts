@@ -10,8 +10,9 @@
 import { sleep } from '../../store/deadline.js';
 import type { Held, SlotOrTicket, Slots, Ticket } from '../../store/slots.js';
 import type { TicketRequest } from '../../store/store.js';
+import type { Backend } from '../servers/backend.js';
 import type { BackendSet, BackendSlot } from '../servers/backend-set.js';
-import { type Counter, counterOf, filesOn, type SlotSession, type SlotUser, type SlotWait } from './demand.js';
+import { type Counter, counterOf, filesOn, type SlotSession, type SlotUser } from './demand.js';
 import { FileSlotQueue } from './file-slot-queue.js';
 
 const CHECK_EVERY_MS = 100;
@@ -81,8 +82,16 @@ export class FairShares {
     return this.#slots.count(this.counter('claims'));
   }
 
-  /** Waits for a call's slot, from the reserve if need be. `admitted` is what its admission gave in place of one. */
-  async forCall({ owner, avoid, signal }: SlotWait, admitted?: Ticket): Promise<BackendSlot | null> {
+  /**
+   * Waits for a call's slot, from the reserve if need be, and on `avoid` only if no other backend has room. `admitted`
+   * is what its admission gave in place of a slot. Null once the signal has fired.
+   */
+  async forCall(
+    { owner }: SlotSession,
+    signal: AbortSignal,
+    avoid?: Backend,
+    admitted?: Ticket,
+  ): Promise<BackendSlot | null> {
     let claim: Held | undefined = admitted?.ticket === 'claim' ? admitted : undefined;
     let place: BackendSlot | null = null;
     while (!signal.aborted) {

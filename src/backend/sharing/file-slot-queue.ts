@@ -2,8 +2,9 @@ import { BelayError } from '../../protocol/errors.js';
 import { FairQueue } from '../../queue/fair-queue.js';
 import { sleep } from '../../store/deadline.js';
 import type { Held, Slots } from '../../store/slots.js';
+import type { Backend } from '../servers/backend.js';
 import type { BackendSet, BackendSlot } from '../servers/backend-set.js';
-import { type Counter, filesOn, type SlotWait } from './demand.js';
+import { type Counter, filesOn, type SlotSession } from './demand.js';
 
 /** A backend that batches, or has several threads, gains from more. */
 const FILES_PART = 0.25;
@@ -31,20 +32,20 @@ export class FileSlotQueue {
     this.#counter = counter;
   }
 
-  /** Waits for a slot that calls have left. Null once it is no longer wanted. */
-  async take(wait: SlotWait): Promise<BackendSlot | null> {
+  /** Waits for a slot that calls have left, on `avoid` only if no other has room. Null once the signal has fired. */
+  async take(session: SlotSession, signal: AbortSignal, avoid?: Backend): Promise<BackendSlot | null> {
     const look = (): void => {
       const leftMs = this.#roomAtMs + CROWDED_OUT_MS - performance.now();
       const cause = `calls have filled the pool for ${CROWDED_OUT_MS / 1000} s, and files wait behind calls`;
       if (leftMs > 0) timer = setTimeout(look, leftMs);
-      else wait.session.refuse?.(new BelayError('NO_CAPACITY', cause, RETRY_AFTER_SECONDS));
+      else session.refuse?.(new BelayError('NO_CAPACITY', cause, RETRY_AFTER_SECONDS));
     };
     let timer = setTimeout(look, CROWDED_OUT_MS);
-    const leave = await this.#queue.enter(wait.session.tenant, wait.signal).catch(() => null);
+    const leave = await this.#queue.enter(session.tenant, signal).catch(() => null);
     let place: BackendSlot | null = null;
-    while (leave && !wait.signal.aborted) {
+    while (leave && !signal.aborted) {
       const changed = this.#backends.changed();
-      place = await this.#tryFor(wait);
+      place = await this.#tryFor(session, avoid);
       if (place) break;
       this.#waitingHere ??= this.#slots.count(this.#counter('file-queues'));
       await changed;
@@ -64,7 +65,7 @@ export class FileSlotQueue {
     return this.#queue.running() > 0 || ((await this.#slots.occupancy([fileQueues])).get(fileQueues) ?? 0) > 0;
   }
 
-  async #tryFor({ owner, avoid }: SlotWait): Promise<BackendSlot | null> {
+  async #tryFor({ owner }: SlotSession, avoid: Backend | undefined): Promise<BackendSlot | null> {
     const [claims, fileQueues] = [this.#counter('claims'), this.#counter('file-queues')];
     const request = this.#backends.slotRequest();
     if (request.candidates.length === 0) {

@@ -17,7 +17,6 @@ export class SessionSlot {
   lastBackend: Backend | undefined;
   readonly #pool: Pool;
   readonly #user: SlotUser;
-  readonly #owner: string | null;
   readonly #releasing = new AbortController();
   /** What admission gave in place of a backend's slot, until the first `move`. */
   #ticket: Ticket | undefined;
@@ -29,7 +28,6 @@ export class SessionSlot {
   constructor(pool: Pool, admitted: SlotOrTicket, user: SlotUser) {
     this.#pool = pool;
     this.#user = user;
-    this.#owner = admitted.owner;
     if (admitted.ticket) this.#ticket = admitted;
     else this.#hold(pool.backends.withBackend(admitted));
     if (!user.file) void pool.shares.countUnheard(user, this.#releasing.signal);
@@ -54,7 +52,7 @@ export class SessionSlot {
       if (candidates.length > 0) this.requeue(backend);
       return this.moving;
     }
-    this.#seeking ??= this.#pool.backends.take(candidates, this.#owner).then((place) => {
+    this.#seeking ??= this.#pool.backends.take(candidates, this.#user.owner).then((place) => {
       this.#seeking = undefined;
       if (this.held !== slot) return place?.release();
       if (place) this.#next = { place };
@@ -82,10 +80,14 @@ export class SessionSlot {
     if (signal.aborted) return;
     const [next, ticket] = [this.#next, this.#ticket];
     void this.#leave();
-    const wait = { owner: this.#owner, session: this.#user, avoid: next?.avoid ?? avoid, signal };
     const { shares } = this.#pool;
-    if (this.#user.file) ticket?.release();
-    const place = next?.place ?? (await (this.#user.file ? shares.files.take(wait) : shares.forCall(wait, ticket)));
+    const user = this.#user;
+    const unwanted = next?.avoid ?? avoid;
+    if (user.file) ticket?.release();
+    let place: BackendSlot | null | undefined = next?.place;
+    place ??= await (user.file
+      ? shares.files.take(user, signal, unwanted)
+      : shares.forCall(user, signal, unwanted, ticket));
     if (signal.aborted) place?.release();
     else if (place) this.#hold(place);
   }

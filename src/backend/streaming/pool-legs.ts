@@ -1,7 +1,7 @@
 // The gateway's side of a streaming pool. The session core asks for a leg, and does not know where it comes from.
 // `PoolLegs` holds the session's slot, connects to that slot's backend, and finds another when it fails or drains.
 // `SocketLeg` speaks the wire format on one connection.
-import type { CutRequest, Leg, LegRequest } from '../../contract/leg.js';
+import type { Leg, LegRequest } from '../../contract/leg.js';
 import type { Policy } from '../../contract/policy.js';
 import { STREAM_HEADERS } from '../../protocol/sherpa.js';
 import { sleep, within } from '../../store/deadline.js';
@@ -34,8 +34,6 @@ interface PoolLegsListener extends LegListener {
 export interface PoolLegsOptions extends SlotSession {
   readonly language: string | undefined;
   readonly policy: Policy;
-  /** The trace context for an engine: of the session for a new leg, or of the answer that is awaited. */
-  traceparent(request?: CutRequest): string | undefined;
 }
 
 /** Opens one session's legs, one after another. */
@@ -185,9 +183,7 @@ export class PoolLegs {
     }
 
     const { announced } = backend.profile ?? {};
-    const leg = new SocketLeg(outcome, backend, this.#listener, {
-      urgent: this.#options.policy.urgent,
-      traceparent: (request) => this.#options.traceparent(request),
+    const leg = new SocketLeg(outcome, held, this.#listener, {
       language: this.#language ?? this.#pool.config.languages?.[0],
       sampleRate: this.#pool.config.sampleRate,
       capitalsOnly: (text) => announced?.capitalsOnly ?? this.#pool.casing.capitalsOnly(text),

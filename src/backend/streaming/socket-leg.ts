@@ -2,7 +2,7 @@ import { resultsDue } from '../../contract/chunk-grid.js';
 import type { CutRequest, Hypothesis, Leg, LegFailure, LegTiming } from '../../contract/leg.js';
 import { DONE, DONE_REPLY, DRAINING_PING, HURRY, sherpaResult } from '../../protocol/sherpa.js';
 import type { StreamingProfile } from '../canary/spec.js';
-import type { Backend } from '../servers/backend.js';
+import type { PoolSlot } from '../sharing/pool-slot.js';
 import { BackendFault, type Connection, parseJson } from '../wire/connection.js';
 import { LegText, type SpellingOptions } from '../words/leg-text.js';
 
@@ -16,19 +16,13 @@ export interface LegListener {
   failed(cause: LegFailure): void;
 }
 
-interface LegOptions extends SpellingOptions {
-  readonly urgent: boolean;
-  traceparent(request?: CutRequest): string | undefined;
-}
-
 /** A leg to any flavour of server. It counts results against the audio sent, and its flavour says how a stream ends. */
 export class SocketLeg implements Leg {
   readonly timing: LegTiming;
   readonly #connection: Connection;
   readonly #profile: StreamingProfile;
-  readonly #backend: Backend;
   readonly #listener: LegListener;
-  readonly #options: LegOptions;
+  readonly #slot: PoolSlot;
   readonly #text: LegText;
   readonly #openedAtMs = performance.now();
   #state: 'streaming' | 'finishing' | 'ended' = 'streaming';
@@ -42,18 +36,17 @@ export class SocketLeg implements Leg {
   #quietSweeps = 0;
   #caughtUp: (() => void) | undefined;
 
-  constructor(connection: Connection, backend: Backend, listener: LegListener, options: LegOptions) {
+  constructor(connection: Connection, slot: PoolSlot, listener: LegListener, spelling: SpellingOptions) {
     this.#connection = connection;
-    this.#profile = backend.profile as StreamingProfile;
+    this.#profile = slot.backend.profile as StreamingProfile;
     this.timing = this.#profile.timing;
-    this.#backend = backend;
     this.#listener = listener;
-    this.#options = options;
-    this.#text = new LegText(options);
+    this.#slot = slot;
+    this.#text = new LegText(spelling);
 
     connection.listen({
       message: (text) => this.#onMessage(text),
-      ping: (payload) => payload === DRAINING_PING && backend.draining(),
+      ping: (payload) => payload === DRAINING_PING && slot.backend.draining(),
       pong: () => {
         this.#quietSweeps = 0;
       },
@@ -62,11 +55,11 @@ export class SocketLeg implements Leg {
   }
 
   get paceMs(): number {
-    return this.#backend.pace.allowanceMs;
+    return this.#slot.backend.pace.allowanceMs;
   }
 
   get contended(): boolean {
-    return this.#backend.pace.contended;
+    return this.#slot.backend.pace.contended;
   }
 
   get ended(): boolean {
@@ -86,7 +79,7 @@ export class SocketLeg implements Leg {
     this.#hurried = true;
     // Nobody waits for a turn that ended long ago, and a backlog of them must not go before other callers' last words.
     if (!this.#profile.flavour.takesHurry || (request.cause === 'endpoint' && this.#backlog)) return;
-    const traceparent = this.#options.traceparent(request);
+    const traceparent = this.#slot.user.traceparent(request);
     this.#connection.sendText(traceparent ? `${HURRY} ${traceparent}` : HURRY);
   }
 
@@ -100,7 +93,7 @@ export class SocketLeg implements Leg {
   }
 
   close(reason: 'spent' | 'stalled'): void {
-    if (reason === 'stalled' && !this.ended) this.#backend.stalled();
+    if (reason === 'stalled' && !this.ended) this.#slot.backend.stalled();
     this.#end();
     if (reason === 'stalled') this.#connection.terminate();
     else void this.#connection.close();
@@ -159,7 +152,7 @@ export class SocketLeg implements Leg {
       }
       this.#lastMessage = comparable;
       this.#text.update(result, Math.max(0, Math.min(index, this.#due) - 1) * chunk, this.#results * chunk);
-      if (result.draining) this.#backend.draining();
+      if (result.draining) this.#slot.backend.draining();
       eof = finishing && result.is_eof === true;
     }
 
@@ -174,10 +167,10 @@ export class SocketLeg implements Leg {
   #measure(): void {
     const nowMs = performance.now();
     const lagMs = nowMs - this.#waitingSinceMs;
-    const chunkMs = (1000 * this.timing.chunk) / this.#options.sampleRate;
-    const late = this.#options.urgent && !this.#backlog && lagMs > LATE_PART_OF_CHUNK * chunkMs;
-    this.#backend.pace.heard(lagMs, late, nowMs);
-    this.#backend.decoded(this.#openedAtMs);
+    const chunkMs = (1000 * this.timing.chunk) / this.#slot.pool.config.sampleRate;
+    const late = !this.#slot.user.file && !this.#backlog && lagMs > LATE_PART_OF_CHUNK * chunkMs;
+    this.#slot.backend.pace.heard(lagMs, late, nowMs);
+    this.#slot.backend.decoded(this.#openedAtMs);
     this.#waitingSinceMs = nowMs;
     this.#quietSweeps = 0;
   }
@@ -202,7 +195,7 @@ export class SocketLeg implements Leg {
 
   #fail(cause: LegFailure, message: string): void {
     if (this.ended) return;
-    this.#backend.failed(new BackendFault(cause, message));
+    this.#slot.backend.failed(new BackendFault(cause, message));
     this.abandon(cause);
   }
 

@@ -1,7 +1,6 @@
 // Ties a channel's recognition to the pools that serve it.
 
-import type { JobsOptions } from '../../backend/offline/job-run.js';
-import { PoolJobs } from '../../backend/offline/pool-jobs.js';
+import { type JobsOptions, PoolJobs } from '../../backend/offline/pool-jobs.js';
 import type { Pool } from '../../backend/pool.js';
 import { PoolLegs } from '../../backend/streaming/pool-legs.js';
 import type { WallMs } from '../../contract/clocks.js';
@@ -48,7 +47,8 @@ export function recognizersFor(
   const interims = request.interims !== false;
   const needsVoices = request.diarize === 'voice' || request.knownSpeakers !== undefined;
   const refuse: JobsOptions['refuse'] = (error) => lease.end(error);
-  const session = { tenant: lease.principal.tenant, idle: idleCheck(receivedSeconds), refuse, traceparent };
+  const { tenant } = lease.principal;
+  const session = { tenant, owner: slot.owner, idle: idleCheck(receivedSeconds), refuse, traceparent };
   const held: { release(): Promise<void> }[] = [];
   const release = (): Promise<unknown> => Promise.all(held.map((each) => each.release()));
   const jobsOn = (other: Pool, use: JobsOptions['use']): OfflinePool & { runner: PoolJobs } => {
@@ -56,7 +56,6 @@ export function recognizersFor(
       use: policy.pausable ? 'file' : use,
       ...session,
       slot: use === 'call' ? slot : undefined,
-      owner: slot.owner,
       sampleRate: pool.config.sampleRate,
       task: request.task,
       unscored: () => note.lacks('confidence', 'this model gives no probabilities, so it is always 1'),
