@@ -71,22 +71,15 @@ export class Pool {
 
   /** The pool whose engines give this one its voice vectors: itself, or else an offline pool that helps it. */
   get speakerPool(): Pool | undefined {
-    return [this, this.secondPass, this.fallback, this.files].find((pool) => {
+    return [this, this.helper('secondPass'), this.helper('fallback'), this.helper('files')].find((pool) => {
       const models = new Set((pool ? pool.#announcements : []).map((announced) => announced?.speakerModel));
       return models.size === 1 && !models.has(undefined);
     });
   }
 
-  get secondPass(): Pool | undefined {
-    return this.#named(this.config.secondPass);
-  }
-
-  get fallback(): Pool | undefined {
-    return this.#named(this.config.fallback);
-  }
-
-  get files(): Pool | undefined {
-    return this.#named(this.config.files);
+  /** The pool that the config names for this role. */
+  helper(role: 'secondPass' | 'fallback' | 'files'): Pool | undefined {
+    return this.#named(this.config[role]);
   }
 
   /** How many slots the backends that are up have between them. */
@@ -96,7 +89,7 @@ export class Pool {
 
   /** Whether a backend or the fallback is up. */
   get available(): boolean {
-    return this.backends.candidates().length > 0 || (this.fallback?.capacity ?? 0) > 0;
+    return this.backends.candidates().length > 0 || (this.helper('fallback')?.capacity ?? 0) > 0;
   }
 
   /** What a new session asks the store for. When the pool is not `available`, that is a slot which nothing can give. */
@@ -107,7 +100,7 @@ export class Pool {
     // Each tenant's own limits bound its uploads.
     if (kind === 'file') return { ticket: 'upload', counter: counter('uploads'), limit: null };
     if (request.candidates.length > 0) return { ...request, behind: counter('claims') };
-    return { ticket: 'fallback', counter: counter('fallback'), limit: this.fallback?.capacity ?? 0 };
+    return { ticket: 'fallback', counter: counter('fallback'), limit: this.helper('fallback')?.capacity ?? 0 };
   }
 
   /** Those of the offline backends that are up or, in an outage, of those that were. A stock server's is undefined. */

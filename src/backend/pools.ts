@@ -107,7 +107,8 @@ export class Pools {
 
   /** Where a file that chose this pool is decoded: in its `files` pool, unless that lacks the language. */
   forFile(chosen: Pool, language?: string): Pool {
-    return (chosen.files && firstServing([chosen.files], language)) ?? chosen;
+    const files = chosen.helper('files');
+    return (files && firstServing([files], language)) ?? chosen;
   }
 
   #aliased(model: string | undefined): Pool[] {

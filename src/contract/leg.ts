@@ -76,3 +76,14 @@ export interface LegRequest {
   /** Whether a client is waiting for a `Finalize` now. */
   urgent(): boolean;
 }
+
+/** None of these is called from inside a request for a leg or a call to one, or after the session has let go. */
+export interface LegListener {
+  opened(leg: Leg): void;
+  result(hypothesis: Hypothesis): void;
+  failed(cause: LegFailure): void;
+  /** The session should replace its leg at its next pause, or by replay if none comes within this time. */
+  move(withinMs?: number): void;
+  /** If the session has nothing undecoded, it closes its leg, asks for none until sound comes, and gives true. */
+  releaseLeg?(): boolean;
+}

@@ -6,26 +6,28 @@ interface Tenant {
 
 /**
  * Shares something scarce among tenants (G10). Each tenant's work starts in the order in which it came. Of the tenants
- * that may start more, the one with the least running goes first, and equals alternate.
+ * that may start more, an urgent one goes first, then the one with the least running, and equals alternate.
  */
-export class FairQueue {
-  readonly #mayStart: (tenant: string) => boolean;
+export class FairQueue<Name = string> {
+  readonly #mayStart: (tenant: Name) => boolean;
+  readonly #urgent: (tenant: Name) => boolean;
   /** Those with work that runs or waits. The one whose work started or ended last is last. */
-  readonly #tenants = new Map<string, Tenant>();
+  readonly #tenants = new Map<Name, Tenant>();
   #running = 0;
   #waiting = 0;
 
   /** `mayStart` says whether there is room for more of a tenant's work. Call `advance` when that may have changed. */
-  constructor(mayStart: (tenant: string) => boolean) {
+  constructor(mayStart: (tenant: Name) => boolean, urgent: (tenant: Name) => boolean = () => false) {
     this.#mayStart = mayStart;
+    this.#urgent = urgent;
   }
 
   /** For one tenant, or for all. */
-  running(tenant?: string): number {
+  running(tenant?: Name): number {
     return tenant === undefined ? this.#running : (this.#tenants.get(tenant)?.running ?? 0);
   }
 
-  waiting(tenant?: string): number {
+  waiting(tenant?: Name): number {
     return tenant === undefined ? this.#waiting : (this.#tenants.get(tenant)?.waiting.size ?? 0);
   }
 
@@ -33,7 +35,7 @@ export class FairQueue {
    * Waits for room, and gives the function that frees it again. Rejects with the signal's reason if that fires first.
    * `starting` is called before any other work is let in, so that `mayStart` can count what this work takes.
    */
-  enter(name: string, signal?: AbortSignal, starting?: () => void): Promise<() => void> {
+  enter(name: Name, signal?: AbortSignal, starting?: () => void): Promise<() => void> {
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
       const tenant = this.#tenants.get(name) ?? { running: 0, waiting: new Set() };
@@ -72,9 +74,11 @@ export class FairQueue {
   advance(): void {
     while (this.#waiting > 0) {
       let next: Tenant | undefined;
+      let bestRank = Infinity;
       for (const [name, tenant] of this.#tenants) {
-        if (tenant.waiting.size > 0 && tenant.running < (next?.running ?? Infinity) && this.#mayStart(name))
-          next = tenant;
+        if (tenant.waiting.size === 0) continue;
+        const rank = this.#urgent(name) ? -1 : tenant.running;
+        if (rank < bestRank && this.#mayStart(name)) [next, bestRank] = [tenant, rank];
       }
       const [start] = next?.waiting ?? [];
       if (!start) return;
@@ -83,7 +87,7 @@ export class FairQueue {
   }
 
   /** Also sends the tenant to the back, so that one which came while its work ran goes next. An idle one is forgotten. */
-  #countRunning(name: string, tenant: Tenant, change: 1 | -1): void {
+  #countRunning(name: Name, tenant: Tenant, change: 1 | -1): void {
     tenant.running += change;
     this.#running += change;
     this.#tenants.delete(name);

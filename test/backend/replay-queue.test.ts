@@ -1,14 +1,15 @@
 import { afterEach, expect, test, vi } from 'vitest';
-import { ReplayQueue } from '../../src/backend/servers/replay-queue.js';
+import { Backend, type BackendContext } from '../../src/backend/servers/backend.js';
 
 afterEach(() => vi.useRealTimers());
 
 test('a few replay at a time, the urgent first, and none holds up the rest for long', async () => {
   vi.useFakeTimers();
-  const queue = new ReplayQueue();
+  const backend = new Backend('ws://127.0.0.1:1', {} as BackendContext);
   const started = new Map<number, () => void>();
   const urgent = new Set<number>();
-  for (let id = 0; id < 8; id++) void queue.enter(() => urgent.has(id)).then((end) => started.set(id, end));
+  for (let id = 0; id < 8; id++)
+    void backend.replay({ reason: 'failover', urgent: () => urgent.has(id) }).then((end) => started.set(id, end));
   await vi.advanceTimersByTimeAsync(0);
   expect([...started.keys()]).toEqual([0, 1, 2, 3]);
 

@@ -1,7 +1,7 @@
 import { PACE_MARGIN } from '../../contract/job.js';
 import type { LegFailure } from '../../contract/leg.js';
 import type { JobOptions, OfflineResult } from '../../protocol/sherpa-offline.js';
-import { sleep, within } from '../../store/deadline.js';
+import { within } from '../../store/deadline.js';
 import { maxJobMs, type OfflineProfile } from '../canary/spec.js';
 import type { Backend } from '../servers/backend.js';
 import type { SentJob } from '../servers/pace.js';
@@ -47,13 +47,7 @@ export class JobSocket {
     for (let refusals = 0; backend.usable && !this.#closed; refusals++) {
       const fault = await this.#handshake();
       if (!fault) return this.ready;
-      const retryMs = fault.kind === 'full' && this.profile.flavour.retriesWhenFullMs[refusals];
-      if (!retryMs) {
-        if (fault.kind === 'full') backend.failed(fault);
-        else backend.distrust(fault);
-        return false;
-      }
-      await sleep(retryMs);
+      if (!(await backend.refused(fault, refusals))) break;
     }
     return false;
   }
@@ -169,10 +163,8 @@ export class JobSocket {
   }
 
   #lose(fault: BackendFault): Loss {
-    if (fault.kind === 'stalled') {
-      this.backend.distrust(fault);
-      this.backend.frozen(fault);
-    } else this.backend.failed(fault);
+    if (fault.kind === 'stalled') this.backend.frozen(fault, { worthTrying: false });
+    else this.backend.failed(fault);
     return this.#overdue ? 'overdue' : fault.kind === 'full' ? 'died' : fault.kind;
   }
 }

@@ -22,23 +22,25 @@ export class SlotPerJob implements SlotSource {
     for (let place = await this.#place(job); place; place = await this.#place(job)) {
       const socket = this.#hold(place, job);
       if (!job.signal.aborted && (await socket.connect())) return socket;
-      this.finished(socket);
+      void this.finished(socket);
       if (job.signal.aborted || job.priority === 'interim') break;
       if (socket.backend.health === 'full') await this.#pool.backends.changed();
     }
     return null;
   }
 
-  finished(socket: JobSocket): void {
-    void this.#release(socket);
+  async finished(socket: JobSocket): Promise<void> {
+    socket.close();
+    await socket.slot.release();
+    this.#held.delete(socket);
   }
 
   drop(socket: JobSocket): void {
-    this.finished(socket);
+    void this.finished(socket);
   }
 
   async release(): Promise<void> {
-    await Promise.all([...this.#held].map((socket) => this.#release(socket)));
+    await Promise.all([...this.#held].map((socket) => this.finished(socket)));
   }
 
   async #place(job: JobRun): Promise<BackendSlot | null> {
@@ -60,7 +62,7 @@ export class SlotPerJob implements SlotSource {
       spare: () => file,
       // A piece can take seconds, which a call cannot wait, so it is dropped and done again.
       giveBack: (callWaits) => {
-        if (callWaits) this.finished(socket);
+        if (callWaits) void this.finished(socket);
         return callWaits;
       },
       // It leaves when its job ends.
@@ -71,11 +73,5 @@ export class SlotPerJob implements SlotSource {
     this.backend = place.backend;
     this.#held.add(socket);
     return socket;
-  }
-
-  async #release(socket: JobSocket): Promise<void> {
-    socket.close();
-    await socket.slot.release();
-    this.#held.delete(socket);
   }
 }

@@ -1,12 +1,14 @@
 import type { Runtime } from '../../config/pool-links.js';
+import type { LegRequest } from '../../contract/leg.js';
 import { describeModel, type ModelIdentity, sameModel } from '../../models/identity.js';
+import { FairQueue } from '../../queue/fair-queue.js';
+import { sleep } from '../../store/deadline.js';
 import type { Slot, Slots } from '../../store/slots.js';
 import type { Logger } from '../../telemetry/logger.js';
 import { resized, runCanary } from '../canary/canary.js';
 import type { CanarySpec, Profile } from '../canary/spec.js';
 import { BackendFault, type Connection, type Dial } from '../wire/connection.js';
 import { JobPace, Pace } from './pace.js';
-import { ReplayQueue } from './replay-queue.js';
 
 const FIRST_BACKOFF_MS = 250;
 /** A refused connection costs nothing, and a restarted server should soon be back in use. */
@@ -23,6 +25,9 @@ const RESTARTS_WITHIN_MS = 15_000;
 const OVERLOAD_LASTS_MS = 3000;
 /** Until an engine has announced its limit, its own 503 has to enforce it. */
 const UNKNOWN_CAPACITY = 1_000_000;
+const REPLAYS_AT_ONCE = 4;
+/** A replay that is still going after this long, such as a file's, no longer holds up the others. */
+const LONGEST_REPLAY_MS = 400;
 
 /** Only a `healthy` backend is given new sessions. In any other state, canaries try it until one passes. */
 export type Health = 'starting' | 'healthy' | 'ejected' | 'full' | 'draining';
@@ -60,9 +65,13 @@ export class Backend {
   listed = true;
   readonly pace = new Pace();
   readonly jobPace = new JobPace();
-  readonly replays = new ReplayQueue();
   readonly holders = new Set<SlotHolder>();
   readonly #context: BackendContext;
+  /** A few sessions replay at a time, so that the sessions of a backend that died do not sink this one too. */
+  readonly #replays: FairQueue<LegRequest> = new FairQueue(
+    () => this.#replays.running() < REPLAYS_AT_ONCE,
+    (request) => request.urgent(),
+  );
   readonly #stopping = new AbortController();
   #health: Health = 'starting';
   #changedAtMs = 0;
@@ -144,6 +153,24 @@ export class Backend {
     }
   }
 
+  /** Takes a failed handshake, after so many in a row that found it full. Tells whether to try again, after a pause. */
+  async refused(fault: BackendFault, refusals: number): Promise<boolean> {
+    const retryMs = fault.kind === 'full' && this.profile?.flavour.retriesWhenFullMs[refusals];
+    // The server at this address, if there is one, is no longer the one that passed the last canary.
+    if (fault.kind !== 'full') this.#passedCanary = false;
+    if (retryMs) await sleep(retryMs);
+    else this.failed(fault);
+    return Boolean(retryMs);
+  }
+
+  /** Waits until a session may replay its audio here, and gives the function that ends the replay. */
+  async replay(request: LegRequest): Promise<() => void> {
+    const leave = await this.#replays.enter(request);
+    setTimeout(leave, LONGEST_REPLAY_MS).unref();
+    // A replay can end inside a call from one session, which is no time to ask the others whether they are urgent.
+    return () => queueMicrotask(leave);
+  }
+
   /** Runs a canary, unless one is running. Never rejects. */
   check(): Promise<void> {
     clearTimeout(this.#timer);
@@ -208,20 +235,16 @@ export class Backend {
     if (this.#health === 'healthy') this.#become(fault.kind === 'full' ? 'full' : 'ejected', fault);
   }
 
-  /** The server at this address, if there is one, is no longer the one that passed the last canary. */
-  distrust(fault: BackendFault): void {
-    this.#passedCanary = false;
-    this.failed(fault);
-  }
-
   /** Ejecting a backend that is only overloaded would replay its sessions onto the rest, and overload those. */
   stalled(): void {
     if (!this.silent) this.pace.overloaded(this.patienceMs);
-    else if (this.#health === 'healthy') this.frozen(new BackendFault('stalled', 'it has stopped answering'));
+    else if (this.#health === 'healthy')
+      this.frozen(new BackendFault('stalled', 'it has stopped answering'), { worthTrying: true });
   }
 
   /** It has stopped answering, so all its sessions leave, without each waiting to find that out. */
-  frozen(fault: BackendFault): void {
+  frozen(fault: BackendFault, { worthTrying }: { worthTrying: boolean }): void {
+    this.#passedCanary &&= worthTrying;
     this.failed(fault);
     this.#evacuate();
   }
@@ -286,21 +309,16 @@ export class Backend {
       this.#become('healthy');
     } catch (error) {
       if (this.#stopping.signal.aborted) return;
-      this.#failedTrial(error instanceof BackendFault ? error : new BackendFault('broken', String(error)));
+      const fault = error instanceof BackendFault ? error : new BackendFault('broken', String(error));
+      if (fault.kind !== 'full') {
+        this.#passedCanary = false;
+        this.#become('ejected', fault);
+        this.#evacuate();
+      } else if (this.#health === 'starting' || this.#health === 'healthy') this.#become('full', fault);
     } finally {
       this.canaryRuntime = undefined;
       slot.release();
     }
-  }
-
-  #failedTrial(fault: BackendFault): void {
-    if (fault.kind === 'full') {
-      if (this.#health === 'starting' || this.#health === 'healthy') this.#become('full', fault);
-      return;
-    }
-    this.#passedCanary = false;
-    this.#become('ejected', fault);
-    this.#evacuate();
   }
 
   /** When sessions that wait for this backend hold all of its slots, the canary that they wait for borrows one. */

@@ -33,10 +33,6 @@ export class SessionSlot {
     if (!user.file) void pool.shares.countUnheard(user, this.#releasing.signal);
   }
 
-  get backend(): Backend | undefined {
-    return this.held?.backend;
-  }
-
   /** The next connection is to be opened in another slot. */
   get moving(): boolean {
     return this.#next !== undefined;

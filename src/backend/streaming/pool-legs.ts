@@ -1,7 +1,7 @@
 // The gateway's side of a streaming pool. The session core asks for a leg, and does not know where it comes from.
 // `PoolLegs` holds the session's slot, connects to that slot's backend, and finds another when it fails or drains.
 // `SocketLeg` speaks the wire format on one connection.
-import type { Leg, LegRequest } from '../../contract/leg.js';
+import type { LegListener, LegRequest } from '../../contract/leg.js';
 import type { Policy } from '../../contract/policy.js';
 import { STREAM_HEADERS } from '../../protocol/sherpa.js';
 import { sleep, within } from '../../store/deadline.js';
@@ -12,7 +12,7 @@ import type { SlotSession } from '../sharing/demand.js';
 import type { PoolSlot } from '../sharing/pool-slot.js';
 import { SessionSlot } from '../sharing/session-slot.js';
 import { BackendFault, type Connection } from '../wire/connection.js';
-import { type LegListener, SocketLeg } from './socket-leg.js';
+import { SocketLeg } from './socket-leg.js';
 
 /** A backend can pass every canary and still fail on one session's audio, which must not be replayed at full speed. */
 const PAUSES_BETWEEN_FAILOVERS_MS = [0, 0, 0, 100, 250, 500, 1000];
@@ -22,15 +22,6 @@ const FILE_SLICE_MS = 2000;
 /** How long a file may look for a pause, when a call waits for its slot. */
 const FILE_YIELDS_WITHIN_MS = 300;
 
-/** None of these is called from inside a call to `PoolLegs` or a leg, or after `release`. */
-interface PoolLegsListener extends LegListener {
-  opened(leg: Leg): void;
-  /** The session should replace its leg at its next pause, or by replay if none comes within this time. */
-  move(withinMs?: number): void;
-  /** If the session has nothing undecoded, it closes its leg, asks for none until sound comes, and gives true. */
-  releaseLeg?(): boolean;
-}
-
 export interface PoolLegsOptions extends SlotSession {
   readonly language: string | undefined;
   readonly policy: Policy;
@@ -39,7 +30,7 @@ export interface PoolLegsOptions extends SlotSession {
 /** Opens one session's legs, one after another. */
 export class PoolLegs {
   readonly #pool: Pool;
-  readonly #listener: PoolLegsListener;
+  readonly #listener: LegListener;
   readonly #options: PoolLegsOptions;
   readonly #slot: SessionSlot;
   readonly #language: string | undefined;
@@ -50,7 +41,7 @@ export class PoolLegs {
   #failovers = 0;
   #failoverAtMs = Number.NEGATIVE_INFINITY;
 
-  constructor(pool: Pool, admitted: SlotOrTicket, listener: PoolLegsListener, options: PoolLegsOptions) {
+  constructor(pool: Pool, admitted: SlotOrTicket, listener: LegListener, options: PoolLegsOptions) {
     this.#pool = pool;
     this.#listener = listener;
     this.#options = options;
@@ -73,7 +64,7 @@ export class PoolLegs {
 
   /** It has no slot, though backends are up: they are busy. */
   get waitingForSlot(): boolean {
-    return this.#opening && !this.#slot.backend && this.#pool.backends.candidates().length > 0;
+    return this.#opening && !this.#slot.held && this.#pool.backends.candidates().length > 0;
   }
 
   /** Asks for a leg. It comes to `opened`, however long that takes. */
@@ -93,7 +84,7 @@ export class PoolLegs {
   /** Gives the slot back if the session has nothing to decode, and tells whether it did. Its next leg takes another. */
   yieldIfIdle(): boolean {
     // If the session has asked for a leg again already, that is in this slot.
-    if (this.#opening || !this.#slot.backend || !this.#listener.releaseLeg?.() || this.#opening) return false;
+    if (this.#opening || !this.#slot.held || !this.#listener.releaseLeg?.() || this.#opening) return false;
     void this.#slot.vacate();
     return true;
   }
@@ -117,7 +108,7 @@ export class PoolLegs {
 
   async #leave(): Promise<void> {
     const leg = this.#leg;
-    const { backend } = this.#slot;
+    const backend = this.#slot.held?.backend;
     if (!leg || !backend || leg === this.#leaving) return;
     this.#leaving = leg;
     const stranded = (): boolean => !leg.ended && backend.health !== 'healthy';
@@ -136,12 +127,12 @@ export class PoolLegs {
     const pauseMs = avoid ? this.#pauseBeforeFailover() : 0;
     if (pauseMs) await sleep(pauseMs);
     while (!this.#released) {
-      if (avoid || slot.moving || slot.backend?.health !== 'healthy') await slot.seek();
+      if (avoid || slot.moving || slot.held?.backend.health !== 'healthy') await slot.seek();
       avoid = false;
-      if (slot.moving || !slot.backend) {
+      if (slot.moving || !slot.held) {
         await slot.move();
         refusals = 0;
-        if (slot.backend?.health === 'draining' && (await slot.seek())) continue;
+        if (slot.held?.backend.health === 'draining' && (await slot.seek())) continue;
       }
       const { held } = slot;
       if (!held) return;
@@ -154,13 +145,10 @@ export class PoolLegs {
       if (fault === 'opened') return;
       if (!fault) continue;
 
-      const retryMs = fault.kind === 'full' && backend.profile?.flavour.retriesWhenFullMs[refusals++];
-      if (retryMs) await sleep(retryMs);
-      else if (fault.kind !== 'full') backend.distrust(fault);
-      else {
-        backend.failed(fault);
-        if (!(await slot.seek())) await this.#pool.backends.changed();
-      }
+      const retrying = await backend.refused(fault, refusals);
+      if (fault.kind !== 'full') continue;
+      refusals++;
+      if (!retrying && !(await slot.seek())) await this.#pool.backends.changed();
     }
   }
 
@@ -175,7 +163,7 @@ export class PoolLegs {
   async #attempt(held: PoolSlot, request: LegRequest): Promise<'opened' | BackendFault | undefined> {
     const { backend } = held;
     await held.vacated;
-    const endReplay = request.reason === 'failover' ? await backend.replays.enter(() => request.urgent()) : undefined;
+    const endReplay = request.reason === 'failover' ? await backend.replay(request) : undefined;
     const outcome = this.#released || !backend.usable ? undefined : await this.#connect(held);
     if (!outcome || outcome instanceof BackendFault || this.#released) {
       endReplay?.();

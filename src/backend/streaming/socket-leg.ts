@@ -1,5 +1,5 @@
 import { resultsDue } from '../../contract/chunk-grid.js';
-import type { CutRequest, Hypothesis, Leg, LegFailure, LegTiming } from '../../contract/leg.js';
+import type { CutRequest, Leg, LegFailure, LegListener, LegTiming } from '../../contract/leg.js';
 import { DONE, DONE_REPLY, DRAINING_PING, HURRY, sherpaResult } from '../../protocol/sherpa.js';
 import type { StreamingProfile } from '../canary/spec.js';
 import type { PoolSlot } from '../sharing/pool-slot.js';
@@ -10,11 +10,6 @@ import { LegText, type SpellingOptions } from '../words/leg-text.js';
 const BLANK_COUNT = /"num_trailing_blanks": ?\d+/;
 /** A live stream's result is late when it takes more than this part of a chunk. */
 const LATE_PART_OF_CHUNK = 0.25;
-
-export interface LegListener {
-  result(hypothesis: Hypothesis): void;
-  failed(cause: LegFailure): void;
-}
 
 /** A leg to any flavour of server. It counts results against the audio sent, and its flavour says how a stream ends. */
 export class SocketLeg implements Leg {

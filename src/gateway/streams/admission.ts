@@ -74,7 +74,7 @@ export async function admit(
     }
 
     const usage = { principal, sessionId: note.id, resume, tags: note.tags(), channels: asked.channelCount ?? 1 };
-    const poolCapacity = chosen.capacity || pool.capacity || (pool.fallback?.capacity ?? 0);
+    const poolCapacity = chosen.capacity || pool.capacity || (pool.helper('fallback')?.capacity ?? 0);
     const wanted = { ...usage, kind: policy.kind, pool: chosen.name, poolCapacity };
     const { lease, slots } = await takeLeaseAndSlots(services, pool, policy, wanted);
     note.admitted = true;

@@ -74,9 +74,10 @@ export function recognizersFor(
     };
   }
 
-  const fallback = pool.fallback && jobsOn(pool.fallback, 'fallback');
+  const [fallbackPool, secondPassPool] = [pool.helper('fallback'), pool.helper('secondPass')];
+  const fallback = fallbackPool && jobsOn(fallbackPool, 'fallback');
   const wantsSecondPass = !policy.usesFilesPool && request.secondPass !== false;
-  const secondPass = wantsSecondPass && pool.secondPass && jobsOn(pool.secondPass, 'secondPass');
+  const secondPass = wantsSecondPass && secondPassPool && jobsOn(secondPassPool, 'secondPass');
   const voices = needsVoices && pool.speakerPool ? jobsOn(pool.speakerPool, 'secondPass').runner : undefined;
   let streaming: Streaming;
   const legs = new PoolLegs(
