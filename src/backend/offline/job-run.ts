@@ -3,20 +3,6 @@ import type { CutRequest } from '../../contract/leg.js';
 import type { Backend } from '../servers/backend.js';
 import type { JobSocket } from './job-socket.js';
 
-/** Where a session's jobs get a connection to run on. */
-export interface SlotSource {
-  /** The one that it is on, or was on last. */
-  readonly backend: Backend | undefined;
-  /** Gives a socket that is ready. Null when the job is cancelled, or is an interim that would have to wait. */
-  borrow(job: JobRun): Promise<JobSocket | null>;
-  /** Follows every `borrow` that gave a socket. */
-  finished(socket: JobSocket): void;
-  /** The job on this socket is no longer wanted. */
-  drop(socket: JobSocket): void;
-  /** Resolves once the backends have let go of its connections. */
-  release(): Promise<void>;
-}
-
 /** A job that is under way, with all that can change about it. */
 export class JobRun implements RunningJob {
   readonly job: Job;
@@ -29,12 +15,10 @@ export class JobRun implements RunningJob {
   socket: JobSocket | undefined;
   readonly #cancelling = new AbortController();
   readonly signal: AbortSignal = this.#cancelling.signal;
-  readonly #source: SlotSource;
 
-  constructor(job: Job, source: SlotSource) {
+  constructor(job: Job) {
     this.job = job;
     this.priority = job.priority;
-    this.#source = source;
   }
 
   hurry(request: CutRequest): void {
@@ -54,6 +38,6 @@ export class JobRun implements RunningJob {
   cancel(): void {
     if (this.signal.aborted) return;
     this.#cancelling.abort();
-    if (this.socket) this.#source.drop(this.socket);
+    this.socket?.drop();
   }
 }

@@ -25,13 +25,15 @@ export class JobSocket {
   readonly slot: PoolSlot;
   readonly backend: Backend;
   readonly profile: OfflineProfile;
+  readonly #use: 'kept' | 'oneJob';
   #connection: JobConnection | undefined;
   #sent: SentJob | undefined;
   #overdue = false;
   #closed = false;
 
-  constructor(slot: PoolSlot) {
+  constructor(slot: PoolSlot, use: 'kept' | 'oneJob') {
     this.slot = slot;
+    this.#use = use;
     this.backend = slot.backend;
     this.profile = slot.backend.profile as OfflineProfile;
   }
@@ -79,6 +81,12 @@ export class JobSocket {
   /** Takes the job back, if the server allows that. `run` resolves either way. */
   withdraw(evenIfBegun = false): void {
     if (this.profile.flavour.takesOptions) this.#connection?.cancel(evenIfBegun);
+  }
+
+  /** Its job is no longer wanted. */
+  drop(): void {
+    if (this.#use === 'kept') this.withdraw(true);
+    else this.close();
   }
 
   /** Drops any job, and frees the slot for its owner to release. */

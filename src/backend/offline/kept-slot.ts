@@ -4,7 +4,7 @@ import type { Pool } from '../pool.js';
 import type { Backend } from '../servers/backend.js';
 import type { SlotSession } from '../sharing/demand.js';
 import { SessionSlot } from '../sharing/session-slot.js';
-import type { JobRun, SlotSource } from './job-run.js';
+import type { JobRun } from './job-run.js';
 import { JobSocket } from './job-socket.js';
 
 const URGENCY = ['answer', 'ahead', 'file', 'interim'];
@@ -16,7 +16,7 @@ interface Waiter {
 }
 
 /** A call's one slot, kept with its connection open, so that an answer waits for no store and no handshake. */
-export class KeptSlot implements SlotSource {
+export class KeptSlot {
   readonly #pool: Pool;
   readonly #slot: SessionSlot;
   #socket: JobSocket | undefined;
@@ -48,6 +48,7 @@ export class KeptSlot implements SlotSource {
     return this.#slot.lastBackend;
   }
 
+  /** Gives a socket that is ready. Null when the job is cancelled, or is an interim that would have to wait. */
   borrow(job: JobRun): Promise<JobSocket | null> {
     if (job.priority === 'interim' && (this.#running || !this.#socket?.ready)) {
       this.#advance();
@@ -63,10 +64,6 @@ export class KeptSlot implements SlotSource {
   finished(): void {
     this.#running = undefined;
     this.#advance();
-  }
-
-  drop(socket: JobSocket): void {
-    socket.withdraw(true);
   }
 
   release(): Promise<void> {
@@ -124,7 +121,7 @@ export class KeptSlot implements SlotSource {
     // A lone backend that drops each connection must not be dialled at full speed.
     if (lost && this.#pool.backends.candidates(lost).length === 0) await sleep(REDIAL_AFTER_MS);
     if (slot.moving || !slot.held) await slot.move(lost);
-    this.#socket = slot.held && new JobSocket(slot.held);
+    this.#socket = slot.held && new JobSocket(slot.held, 'kept');
     await this.#socket?.connect();
     this.#moving = false;
     this.#advance();

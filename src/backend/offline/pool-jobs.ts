@@ -13,7 +13,7 @@ import type { Pool } from '../pool.js';
 import type { Backend } from '../servers/backend.js';
 import type { SlotSession } from '../sharing/demand.js';
 import { foundLanguage, jobWords } from '../words/job-words.js';
-import { JobRun, type SlotSource } from './job-run.js';
+import { JobRun } from './job-run.js';
 import type { Attempt, JobSocket, Loss } from './job-socket.js';
 import { KeptSlot } from './kept-slot.js';
 import { SlotPerJob } from './slot-per-job.js';
@@ -48,7 +48,8 @@ export interface JobsOptions extends SlotSession {
 export class PoolJobs implements JobRunner {
   readonly #pool: Pool;
   readonly #options: JobsOptions;
-  readonly #source: SlotSource;
+  /** Where its jobs borrow a socket. Each that is borrowed goes back to `finished`. */
+  readonly #source: KeptSlot | SlotPerJob;
   readonly #runs = new Set<JobRun>();
   #released = false;
 
@@ -98,7 +99,7 @@ export class PoolJobs implements JobRunner {
   }
 
   run(job: Job, listener: JobListener): RunningJob {
-    const run = new JobRun(job, this.#source);
+    const run = new JobRun(job);
     this.#runs.add(run);
     void this.#complete(run, listener).then((outcome) => {
       this.#runs.delete(run);
@@ -154,7 +155,7 @@ export class PoolJobs implements JobRunner {
     const attempt = run.signal.aborted ? 'withdrawn' : await this.#send(run, socket, patience);
     leave?.();
     run.socket = undefined;
-    this.#source.finished(socket);
+    void this.#source.finished(socket);
     return attempt;
   }
 

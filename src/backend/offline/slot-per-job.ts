@@ -3,11 +3,11 @@ import type { Backend } from '../servers/backend.js';
 import type { BackendSlot } from '../servers/backend-set.js';
 import type { SlotSession } from '../sharing/demand.js';
 import { PoolSlot } from '../sharing/pool-slot.js';
-import type { JobRun, SlotSource } from './job-run.js';
+import type { JobRun } from './job-run.js';
 import { JobSocket } from './job-socket.js';
 
 /** Takes a slot for each job, and holds none between them: for a file, a second pass or a fallback. */
-export class SlotPerJob implements SlotSource {
+export class SlotPerJob {
   backend: Backend | undefined;
   readonly #pool: Pool;
   readonly #session: SlotSession;
@@ -18,6 +18,7 @@ export class SlotPerJob implements SlotSource {
     this.#session = session;
   }
 
+  /** Gives a socket that is ready. Null when the job is cancelled, or is an interim that would have to wait. */
   async borrow(job: JobRun): Promise<JobSocket | null> {
     for (let place = await this.#place(job); place; place = await this.#place(job)) {
       const socket = this.#hold(place, job);
@@ -33,10 +34,6 @@ export class SlotPerJob implements SlotSource {
     socket.close();
     await socket.slot.release();
     this.#held.delete(socket);
-  }
-
-  drop(socket: JobSocket): void {
-    void this.finished(socket);
   }
 
   async release(): Promise<void> {
@@ -69,7 +66,7 @@ export class SlotPerJob implements SlotSource {
       leave: () => {},
       sweep: () => socket.sweep(),
     });
-    const socket: JobSocket = new JobSocket(slot);
+    const socket: JobSocket = new JobSocket(slot, 'oneJob');
     this.backend = place.backend;
     this.#held.add(socket);
     return socket;
