@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { badPoolLinks, configuredRuntime } from '../config/pool-links.js';
-import type { Config, PoolConfig } from '../config/schema.js';
+import type { Config } from '../config/schema.js';
 import { BelayError } from '../protocol/errors.js';
 import { isMulti, sameLanguage } from '../protocol/languages.js';
 import type { Slots } from '../store/slots.js';
@@ -11,8 +11,6 @@ import type { PoolServices } from './servers/backend.js';
 import { BackendSet, RELOAD_CANARIES_WITHIN_MS } from './servers/backend-set.js';
 import type { Dial } from './wire/connection.js';
 import { dialSocket } from './wire/dial.js';
-
-type PoolsConfig = Pick<Config, 'pools' | 'session'>;
 
 /** Longer than an admission takes, so that one under way at a reload has its slot before the first poll. */
 const RETIRED_POLL_MS = 2500;
@@ -42,15 +40,19 @@ export class Pools {
    * or not. Rejects when a canary's clip cannot be read, when the engines that have answered show that a pool names a
    * streaming one as its helper, and when a pool that serves now would be left with no backend that does.
    */
-  async prepare(config: PoolsConfig): Promise<PreparedPools> {
+  async prepare(config: Pick<Config, 'pools' | 'session'>): Promise<PreparedPools> {
+    const { stallMs } = config.session;
     const plan = await Promise.all(
       Object.entries(config.pools).map(async ([name, settings]) => {
         const runtime = configuredRuntime(config.pools, name);
         const running = poolNamed(this.all, name);
-        const kept = running && (await running.backends.canTake(settings, runtime, config.session.stallMs));
+        const kept = running && (await running.backends.canTake(settings, runtime, stallMs));
         if (kept && running.backends.keepsABackend(settings)) return { pool: running, kept, settings, runtime };
         // When all of a pool's backends change, a temporary pool tests the new ones first.
-        const trial = this.#create(name, settings, config);
+        const services = { ...this.#services, stallMs, logger: this.#services.logger.child({ pool: name }) };
+        const trial = new Pool(name, new BackendSet(settings, runtime, services), (other) =>
+          poolNamed(this.all, other),
+        );
         return { pool: kept ? running : trial, trial, kept, settings, runtime };
       }),
     );
@@ -113,13 +115,6 @@ export class Pools {
 
   #aliased(model: string | undefined): Pool[] {
     return this.all.filter(({ config }) => model && config.aliases.some((alias) => matches(alias, model)));
-  }
-
-  #create(name: string, settings: PoolConfig, { pools, session }: PoolsConfig): Pool {
-    const logger = this.#services.logger.child({ pool: name });
-    const services = { ...this.#services, stallMs: session.stallMs, logger };
-    const backends = new BackendSet(settings, configuredRuntime(pools, name), services);
-    return new Pool(name, backends, (other) => poolNamed(this.all, other));
   }
 
   async #retire(pool: Pool): Promise<void> {

@@ -14,7 +14,6 @@ export class FairQueue<Name = string> {
   /** Those with work that runs or waits. The one whose work started or ended last is last. */
   readonly #tenants = new Map<Name, Tenant>();
   #running = 0;
-  #waiting = 0;
 
   /** `mayStart` says whether there is room for more of a tenant's work. Call `advance` when that may have changed. */
   constructor(mayStart: (tenant: Name) => boolean, urgent: (tenant: Name) => boolean = () => false) {
@@ -28,7 +27,8 @@ export class FairQueue<Name = string> {
   }
 
   waiting(tenant?: Name): number {
-    return tenant === undefined ? this.#waiting : (this.#tenants.get(tenant)?.waiting.size ?? 0);
+    if (tenant !== undefined) return this.#tenants.get(tenant)?.waiting.size ?? 0;
+    return [...this.#tenants.values()].reduce((sum, { waiting }) => sum + waiting.size, 0);
   }
 
   /**
@@ -42,7 +42,6 @@ export class FairQueue<Name = string> {
       const stopWaiting = (): void => {
         signal?.removeEventListener('abort', giveUp);
         tenant.waiting.delete(start);
-        this.#waiting--;
       };
       const giveUp = (): void => {
         stopWaiting();
@@ -65,14 +64,13 @@ export class FairQueue<Name = string> {
       signal?.addEventListener('abort', giveUp);
       this.#tenants.set(name, tenant);
       tenant.waiting.add(start);
-      this.#waiting++;
       this.advance();
     });
   }
 
   /** Starts all the work that there is room for. */
   advance(): void {
-    while (this.#waiting > 0) {
+    for (;;) {
       let next: Tenant | undefined;
       let bestRank = Infinity;
       for (const [name, tenant] of this.#tenants) {

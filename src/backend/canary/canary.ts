@@ -34,18 +34,16 @@ interface CanaryReport<Kind extends Profile = Profile> {
 
 /** Proves that a backend decodes as its pool says, and learns the rest about it. Rejects with a `BackendFault`. */
 export function runCanary(opening: Promise<Connection>, spec: CanarySpec, signal?: AbortSignal): Promise<CanaryReport> {
-  return withConnection(opening, (connection) => examine(connection, spec), signal);
-}
-
-async function examine(connection: Connection, spec: CanarySpec): Promise<CanaryReport> {
-  const announced = announcementOf(connection);
-  const runtime = spec.runtime(announced?.runtime);
-  if (announced && announced.runtime !== runtime) {
-    throw new BackendFault('broken', `its model is ${announced.runtime}, and its pool is ${runtime}`);
-  }
-  if (announced?.runtime === 'streaming') return examineStreaming(connection, spec, announced);
-  if (runtime === 'offline') return examineOffline(connection, spec, announced);
-  return examineStreaming(connection, spec, undefined);
+  const examine = async (connection: Connection): Promise<CanaryReport> => {
+    const announced = announcementOf(connection);
+    const runtime = spec.runtime(announced?.runtime);
+    if (announced && announced.runtime !== runtime) {
+      throw new BackendFault('broken', `its model is ${announced.runtime}, and its pool is ${runtime}`);
+    }
+    if (announced?.runtime === 'offline') return examineOffline(connection, spec, announced);
+    return runtime === 'offline' ? examineOffline(connection, spec) : examineStreaming(connection, spec, announced);
+  };
+  return withConnection(opening, examine, signal);
 }
 
 /** Requires exactly the results that the pool's timing predicts, and then an answer to `Done`. */
@@ -120,7 +118,7 @@ export async function examineStreaming(
 export async function examineOffline(
   connection: Connection,
   spec: CanarySpec,
-  announced: OfflineAnnouncement | undefined,
+  announced?: OfflineAnnouncement,
 ): Promise<CanaryReport<OfflineProfile> & { readonly text: string }> {
   const { pool } = spec;
   const clip = await clipFor(spec, announced?.model);

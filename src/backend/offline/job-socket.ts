@@ -13,6 +13,7 @@ const WATCH_EVERY_MS = 200;
 /** Pings find a frozen backend, so a job's deadline can be generous. */
 const LEAST_DEADLINE_MS = 2000;
 const IDLE_PING_WITHIN_MS = 4000;
+const OVERDUE = new BackendFault('stalled', 'it has stopped decoding');
 
 /** `rejected`: the server says that it failed on this audio. `overdue`: it answers pings, but not the job. */
 export type Loss = LegFailure | 'rejected' | 'overdue';
@@ -28,7 +29,6 @@ export class JobSocket {
   readonly #use: 'kept' | 'oneJob';
   #connection: JobConnection | undefined;
   #sent: SentJob | undefined;
-  #overdue = false;
   #closed = false;
 
   constructor(slot: PoolSlot, use: 'kept' | 'oneJob') {
@@ -143,8 +143,7 @@ export class JobSocket {
     const others = ((await slots.occupancy([id])).get(id) ?? 0) - slots.heldHere(id);
     const queuedMs = Math.max(0, others) * jobPace.decodeMs(maxJobMs(this.profile) / 1000);
     if (this.#sent !== sent || jobPace.waitedMs(sent) < allowedMs(queuedMs)) return;
-    this.#overdue = true;
-    connection.abandon(new BackendFault('stalled', 'it has stopped decoding'));
+    connection.abandon(OVERDUE);
   }
 
   #read(reply: string, sent: SentJob): Attempt {
@@ -173,6 +172,6 @@ export class JobSocket {
   #lose(fault: BackendFault): Loss {
     if (fault.kind === 'stalled') this.backend.frozen(fault, { worthTrying: false });
     else this.backend.failed(fault);
-    return this.#overdue ? 'overdue' : fault.kind === 'full' ? 'died' : fault.kind;
+    return fault === OVERDUE ? 'overdue' : fault.kind === 'full' ? 'died' : fault.kind;
   }
 }

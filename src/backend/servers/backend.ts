@@ -7,6 +7,7 @@ import type { Slot, Slots } from '../../store/slots.js';
 import type { Logger } from '../../telemetry/logger.js';
 import { resized, runCanary } from '../canary/canary.js';
 import type { CanarySpec, Profile } from '../canary/spec.js';
+import type { UsedSlot } from '../sharing/demand.js';
 import { BackendFault, type Connection, type Dial } from '../wire/connection.js';
 import { JobPace, Pace } from './pace.js';
 
@@ -31,13 +32,6 @@ const LONGEST_REPLAY_MS = 400;
 
 /** Only a `healthy` backend is given new sessions. In any other state, canaries try it until one passes. */
 export type Health = 'starting' | 'healthy' | 'ejected' | 'full' | 'draining';
-
-/** What holds one of a backend's slots on this gateway. */
-export interface SlotHolder {
-  /** Undefined while it has no connection or handshake in its slot. */
-  readonly vacated: Promise<void> | undefined;
-  readonly user: { leave(): void; sweep(): void };
-}
 
 export interface PoolServices {
   readonly slots: Slots;
@@ -65,7 +59,7 @@ export class Backend {
   listed = true;
   readonly pace = new Pace();
   readonly jobPace = new JobPace();
-  readonly holders = new Set<SlotHolder>();
+  readonly holders = new Set<UsedSlot>();
   readonly #context: BackendContext;
   /** A few sessions replay at a time, so that the sessions of a backend that died do not sink this one too. */
   readonly #replays: FairQueue<LegRequest> = new FairQueue(

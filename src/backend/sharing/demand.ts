@@ -28,6 +28,14 @@ export interface SlotUser extends SlotSession {
   sweep(): void;
 }
 
+/** A slot that is held on this gateway, as its backend and its pool see it. */
+export interface UsedSlot {
+  readonly user: SlotUser;
+  readonly spare: boolean;
+  /** Undefined while it holds no connection or handshake. */
+  readonly vacated: Promise<void> | undefined;
+}
+
 /**
  * The store keeps each count as it keeps a backend's slots, under a name that no backend can have, so it lapses when its
  * gateway dies (G6).

@@ -12,7 +12,7 @@ import type { Held, SlotOrTicket, Slots, Ticket } from '../../store/slots.js';
 import type { TicketRequest } from '../../store/store.js';
 import type { Backend } from '../servers/backend.js';
 import type { BackendSet, BackendSlot } from '../servers/backend-set.js';
-import { type Counter, counterOf, filesOn, type SlotSession, type SlotUser } from './demand.js';
+import { type Counter, counterOf, filesOn, type SlotSession, type UsedSlot } from './demand.js';
 import { FileSlotQueue } from './file-slot-queue.js';
 
 const CHECK_EVERY_MS = 100;
@@ -20,8 +20,6 @@ const CHECK_EVERY_MS = 100;
 const COUNT_AGAIN_MS = 40;
 /** By then a new stream has sent audio, or its slot is counted as idle. */
 const UNHEARD_FOR_MS = 1500;
-
-type UsedSlot = { readonly user: SlotUser; readonly spare: boolean };
 
 export class FairShares {
   readonly counter: Counter;

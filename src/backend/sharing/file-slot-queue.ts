@@ -82,12 +82,10 @@ export class FileSlotQueue {
 
     const withRoom = candidates.filter(({ id, capacity }) => count(id) < capacity);
     const roomy = withRoom.length > 1 ? withRoom.filter(({ id }) => id !== avoid?.id) : withRoom;
+    const piecesOn = (id: string): number => this.#backends.all.find((backend) => backend.id === id)?.pieces ?? 0;
     const shares = roomy.map(({ id, capacity }) => ({
       id: filesOn(id),
-      capacity: Math.max(
-        this.#backends.all.find((backend) => backend.id === id)?.pieces ?? 0,
-        Math.ceil(capacity * FILES_PART),
-      ),
+      capacity: Math.max(piecesOn(id), Math.ceil(capacity * FILES_PART)),
     }));
     const share = shares.length > 0 && (await this.#slots.take({ candidates: shares, reserve: 0 }));
     if (!share) return null;

@@ -1,9 +1,9 @@
 import { within } from '../../store/deadline.js';
 import type { Pool } from '../pool.js';
-import type { Backend, SlotHolder } from '../servers/backend.js';
+import type { Backend } from '../servers/backend.js';
 import type { BackendSlot } from '../servers/backend-set.js';
 import { BackendFault, type Connection } from '../wire/connection.js';
-import type { SlotUser } from './demand.js';
+import type { SlotUser, UsedSlot } from './demand.js';
 
 /** Longer than a connection takes to close, and shorter than an ended session waits before it gives up its lease. */
 const CLOSES_WITHIN_MS = 400;
@@ -14,7 +14,7 @@ const CLOSES_WITHIN_MS = 400;
  * While it is held, its backend can tell its user to leave, and the pool can ask for it back. It holds one connection
  * at a time, and goes back only when that has gone, or the backend could see one too many (G5).
  */
-export class PoolSlot implements SlotHolder {
+export class PoolSlot implements UsedSlot {
   readonly pool: Pool;
   readonly backend: Backend;
   readonly user: SlotUser;

@@ -102,8 +102,6 @@ export function recognizersFor(
     { language: request.language, policy, ...session },
   );
   held.unshift(legs);
-  // A call cannot wait for a slot as a file does, so to a call a full pool is one that is down.
-  const queued = (): boolean => policy.pausable && legs.waitingForSlot;
   return {
     recognition(context): Recognition {
       streaming = new Streaming(context, (leg) => legs.open(leg));
@@ -111,7 +109,8 @@ export function recognizersFor(
     },
     fallback: (context) => fallback && new Fallback(context, streaming, { pool: fallback, interims }),
     revisers: (context) => (secondPass ? [new SecondPass(context, secondPass, settings.secondPassTimeoutMs)] : []),
-    queued,
+    // A call cannot wait for a slot as a file does, so to a call a full pool is one that is down.
+    queued: () => policy.pausable && legs.waitingForSlot,
     own: legs,
     voices,
     release,
