@@ -9,7 +9,7 @@ import { unescape as percentDecoded } from 'node:querystring';
 import { pipeline, Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import type { Dispatcher } from 'undici';
-import { dispatcherFor, proxyFor, type Resolver } from './proxy.js';
+import { dispatcherFor, proxyFor } from './proxy.js';
 
 export type Response = Dispatcher.ResponseData;
 type Headers = Readonly<Record<string, string>>;
@@ -25,8 +25,6 @@ export interface Message {
 export interface Route {
   /** Addresses that were checked. Only these are dialled, and the name is not resolved again. */
   readonly addresses?: LookupAddress[];
-  /** Otherwise, this takes the place of the system's resolver. */
-  readonly resolve?: Resolver;
   /** For this URL alone, and not for those that it redirects to. */
   readonly headers?: Headers;
 }
@@ -75,8 +73,8 @@ export async function request(first: URL, message: Message, policy: Policy): Pro
 async function requestOnce(url: URL, message: Message, route: Route, policy: Policy): Promise<Response> {
   const { env, idleMs, signal } = policy;
   const proxy = proxyFor(url, env);
-  const { addresses, resolve } = route;
-  const dispatcher = await dispatcherFor(proxy, idleMs, addresses ? async () => addresses : resolve);
+  const { addresses } = route;
+  const dispatcher = await dispatcherFor(proxy, idleMs, addresses);
   signal?.throwIfAborted();
   const close = (): void => {
     signal?.removeEventListener('abort', close);

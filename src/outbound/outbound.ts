@@ -1,9 +1,7 @@
 // Requests to addresses that a tenant chose: links to files, and callbacks. The first URL and each redirect must be
 // listed in `outbound.allow`. An origin that is listed exactly is trusted wherever it is. A name that only a wildcard
 // lists is resolved once, must be public, and is dialled at the addresses that were checked.
-import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
-import { isIP } from 'node:net';
 import ipaddr from 'ipaddr.js';
 import { within } from '../store/deadline.js';
 import type { Message, Policy, Response, Route } from './client.js';
@@ -16,19 +14,6 @@ const REDIRECTS_OF_GET = [301, 302, 303, 307, 308];
 /** Other redirects would change the request to a GET, and lose its body. */
 const REDIRECTS_WITH_BODY = [307, 308];
 
-export interface Network {
-  resolve(name: string): Promise<LookupAddress[]>;
-  isPublic(address: string): boolean;
-  /** Holds the proxy settings. */
-  readonly env: NodeJS.ProcessEnv;
-}
-
-const REAL_NETWORK: Network = {
-  resolve: (name) => lookup(name, { all: true }),
-  isPublic: isPublicAddress,
-  env: process.env,
-};
-
 export interface TimeLimits {
   /** How long the server may keep us waiting. */
   readonly idleMs: number;
@@ -40,11 +25,9 @@ export interface TimeLimits {
 /** Its methods throw an `OutboundError`, or the reason of the caller's signal. */
 export class Outbound {
   readonly #allow: () => readonly string[];
-  readonly #network: Network;
 
-  constructor(allow: () => readonly string[], network: Network = REAL_NETWORK) {
+  constructor(allow: () => readonly string[]) {
     this.#allow = allow;
-    this.#network = network;
   }
 
   lists(url: URL): boolean {
@@ -58,10 +41,7 @@ export class Outbound {
 
   /** Reads only as fast as it is taken. `maxBytes` holds for the body as it is sent, and as it is inflated. */
   download(url: URL, maxBytes: number, limits: TimeLimits): AsyncGenerator<Buffer> {
-    return this.#exchange(url, { method: 'GET' }, limits, (response, policy) => {
-      if (response.statusCode !== 200) throw answered(response);
-      return bodyOf(response, { offset: 0, maxBytes, resume: resumer(url, response, policy) });
-    });
+    return this.#exchange(url, { method: 'GET' }, limits, maxBytes);
   }
 
   /** Resolves if the answer is 2xx, whose body is not read. */
@@ -69,13 +49,9 @@ export class Outbound {
     await this.#exchange(url, message, limits).next();
   }
 
-  /** One download or send, with all of its requests. Its connections are closed when it ends. */
-  async *#exchange(
-    url: URL,
-    message: Message,
-    { signal, idleMs, totalMs }: TimeLimits,
-    read?: (response: Response, policy: Policy) => AsyncIterable<Buffer>,
-  ): AsyncGenerator<Buffer> {
+  /** One download or send, with all of its requests. Only a GET's body is read. Its connections close when it ends. */
+  async *#exchange(url: URL, message: Message, limits: TimeLimits, maxBytes = 0): AsyncGenerator<Buffer> {
+    const { signal, idleMs, totalMs } = limits;
     signal.throwIfAborted();
     const over = new AbortController();
     const late = new OutboundError('stalled', `it took more than ${totalMs / 1000} s`);
@@ -86,9 +62,10 @@ export class Outbound {
       over.abort(signal.reason);
     };
     signal.addEventListener('abort', end);
-    const redirects = message.method === 'GET' ? REDIRECTS_OF_GET : REDIRECTS_WITH_BODY;
+    const isGet = message.method === 'GET';
+    const redirects = isGet ? REDIRECTS_OF_GET : REDIRECTS_WITH_BODY;
     const policy: Policy = {
-      env: this.#network.env,
+      env: process.env,
       idleMs,
       maxRedirects: MAX_REDIRECTS,
       signal: over.signal,
@@ -97,8 +74,9 @@ export class Outbound {
     };
     try {
       const response = await request(url, message, policy);
-      if (response.statusCode >= 300) throw answered(response);
-      if (read) yield* read(response, policy);
+      const status = response.statusCode;
+      if (isGet ? status !== 200 : status >= 300) throw new OutboundError('failed', `the server answered ${status}`);
+      if (isGet) yield* bodyOf(response, { offset: 0, maxBytes, resume: resumer(url, response, policy) });
     } catch (error) {
       throw over.signal.aborted ? over.signal.reason : outboundError(error, idleMs);
     } finally {
@@ -110,15 +88,12 @@ export class Outbound {
     const whose = isRedirect ? "a redirect's" : 'its';
     const listed = listing(this.#allow(), url);
     if (!listed) throw new OutboundError('refused', `${whose} origin is not in the gateway's outbound.allow`);
-    if (listed === 'exact') return { resolve: this.#network.resolve };
+    if (listed === 'exact') return {};
     const host = url.hostname.replace(/^\[|\]$/g, '');
-    const family = isIP(host);
-    // A lookup cannot be cancelled, only left behind.
-    const addresses = family
-      ? [{ address: host, family }]
-      : await within(RESOLVE_WITHIN_MS, this.#network.resolve(host));
+    // A lookup cannot be cancelled, only left behind. It gives an IP address back as it is.
+    const addresses = await within(RESOLVE_WITHIN_MS, lookup(host, { all: true }));
     if (!addresses) throw new OutboundError('stalled', 'no name server answered');
-    if (addresses.length > 0 && addresses.every(({ address }) => this.#network.isPublic(address))) return { addresses };
+    if (addresses.length > 0 && addresses.every(({ address }) => isPublicAddress(address))) return { addresses };
     throw new OutboundError('refused', `${whose} address is not public, so outbound.allow must list the exact origin`);
   }
 }
@@ -144,8 +119,6 @@ function isRestFrom(offset: number, { statusCode, headers }: Response): boolean 
   const [, first, last, size] = /^bytes (\d+)-(\d+)\/(\d+)$/.exec(String(headers['content-range'])) ?? [];
   return statusCode === 206 && Number(first) === offset && Number(last) === Number(size) - 1;
 }
-
-const answered = ({ statusCode }: Response): Error => new OutboundError('failed', `the server answered ${statusCode}`);
 
 /** Keeps only the code of a network error, whose message may quote the address. */
 function outboundError(thrown: unknown, idleMs: number): OutboundError {

@@ -4,8 +4,6 @@ import type { LookupAddress } from 'node:dns';
 import { callbackify } from 'node:util';
 import type { Dispatcher } from 'undici';
 
-export type Resolver = (name: string) => Promise<LookupAddress[]>;
-
 /** The proxy for one URL, or '' if it has none. */
 export function proxyFor({ protocol, hostname, port }: URL, env: NodeJS.ProcessEnv): string {
   const secure = protocol === 'https:';
@@ -31,12 +29,12 @@ function proxyAddress(env: NodeJS.ProcessEnv, name: string): string {
   return address;
 }
 
-/** Connects through `proxy` or, if that is '', directly. `resolve` takes the place of the system's resolver. */
-export async function dispatcherFor(proxy: string, idleMs: number, resolve?: Resolver): Promise<Dispatcher> {
+/** Connects through `proxy` or, if that is '', directly. With `addresses`, no name is resolved. */
+export async function dispatcherFor(proxy: string, idleMs: number, addresses?: LookupAddress[]): Promise<Dispatcher> {
   // Loaded on first use, as most processes never call out.
   const { Agent, Pool, ProxyAgent } = await import('undici');
   const timeouts = { connectTimeout: idleMs, headersTimeout: idleMs, bodyTimeout: idleMs };
-  const lookup = resolve && callbackify((name: string, _options: unknown) => resolve(name));
+  const lookup = addresses && callbackify(async (_name: string, _options: unknown) => addresses);
   if (!proxy) return new Agent({ ...timeouts, connect: { lookup, autoSelectFamily: true } });
   const factory = (origin: string | URL, options: object): Dispatcher => new Pool(origin, { ...options, ...timeouts });
   // Proxies such as Squid allow a tunnel only to port 443, so plain HTTP is forwarded instead.

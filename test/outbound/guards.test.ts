@@ -1,26 +1,50 @@
+import dns, { type LookupAddress } from 'node:dns';
 import { once } from 'node:events';
 import type { IncomingMessage, RequestListener } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
-import { type AddressInfo, connect } from 'node:net';
+import { type AddressInfo, connect, isIP } from 'node:net';
 import { pipeline } from 'node:stream';
 import { buffer, text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { callbackify } from 'node:util';
 import { gzipSync } from 'node:zlib';
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import ipaddr from 'ipaddr.js';
+import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { outboundOrigin } from '../../src/config/schema.js';
 import type { TimeLimits } from '../../src/outbound/outbound.js';
-import { isPublicAddress, listing, type Network, Outbound } from '../../src/outbound/outbound.js';
+import { isPublicAddress, listing, Outbound } from '../../src/outbound/outbound.js';
 import { proxyFor } from '../../src/outbound/proxy.js';
 import { listen } from '../models/fake-hub.js';
 import { loopbackCertificate } from '../support/certificate.js';
 
 const BOUNDS: TimeLimits = { idleMs: 60_000, totalMs: 60_000, signal: new AbortController().signal };
 const LOOPBACK = [{ address: '127.0.0.1', family: 4 }];
+
+/** Answers for every name, whether it is asked by the guard or by a socket. */
+const resolve = vi.hoisted(() => vi.fn<(name: string) => Promise<LookupAddress[]>>());
+vi.mock('node:dns/promises', async (original) => {
+  const { lookup } = await original<typeof dns.promises>();
+  return { lookup: (name: string, options: object) => (isIP(name) ? lookup(name, options) : resolve(name)) };
+});
+
+beforeEach(() => {
+  resolve.mockReset().mockResolvedValue(LOOPBACK);
+  const { lookup } = dns;
+  const lookupName = callbackify((name: string, _options: unknown) => resolve(name));
+  vi.spyOn(dns, 'lookup').mockImplementation((name, ...rest) => (isIP(name) ? lookup : lookupName)(name, ...rest));
+  for (const name of ['http_proxy', 'https_proxy', 'no_proxy']) vi.stubEnv(name, '').stubEnv(name.toUpperCase(), '');
+});
+
+afterEach(() => {
+  vi.restoreAllMocks();
+  vi.unstubAllEnvs();
+});
+
 /** Lets a test's own server stand for one on the internet. */
-const ALL_PUBLIC = { isPublic: () => true };
+const countAsPublic = () => vi.spyOn(ipaddr.IPv4.prototype, 'range').mockReturnValue('unicast');
 
 /** A server on loopback, and a caller whose resolver leads every name to it. `PORT` in an origin or URL is its port. */
-async function setUp(allow: string[], listener: RequestListener, network: Partial<Network> = {}) {
+async function setUp(allow: string[], listener: RequestListener) {
   const requests: IncomingMessage[] = [];
   const server = await listen((request, response) => {
     requests.push(request);
@@ -29,12 +53,11 @@ async function setUp(allow: string[], listener: RequestListener, network: Partia
   onTestFinished(server.stop);
   const { port } = new URL(server.url);
   const urlOf = (pattern: string) => new URL(pattern.replace('PORT', port));
-  const resolve = vi.fn<Network['resolve']>(async () => LOOPBACK);
   const origins = allow.map((origin) => origin.replace('PORT', port));
-  const outbound = new Outbound(() => origins, { resolve, isPublic: isPublicAddress, env: {}, ...network });
+  const outbound = new Outbound(() => origins);
   const get = (url: string, bounds: Partial<TimeLimits> = {}) =>
     text(outbound.download(urlOf(url), 1000, { ...BOUNDS, ...bounds }));
-  return { requests, port, urlOf, resolve, outbound, get };
+  return { requests, port, urlOf, outbound, get };
 }
 
 const ok: RequestListener = (_, response) => response.end('ok');
@@ -90,14 +113,15 @@ describe('a request', () => {
   });
 
   test("is refused if any one of a name's addresses is private", async () => {
-    const isPublic = vi.fn().mockReturnValueOnce(true).mockReturnValue(false);
-    const { get, resolve } = await setUp(['http://*.test:PORT'], ok, { isPublic });
+    countAsPublic().mockReturnValueOnce('unicast').mockReturnValue('private');
+    const { get } = await setUp(['http://*.test:PORT'], ok);
     resolve.mockResolvedValue([...LOOPBACK, ...LOOPBACK]);
     await expect(get('http://a.test:PORT')).rejects.toThrow('not public');
   });
 
   test('dials the address that was checked, and does not ask again', async () => {
-    const { get, resolve, requests, port } = await setUp(['http://*.test:PORT'], ok, ALL_PUBLIC);
+    countAsPublic();
+    const { get, requests, port } = await setUp(['http://*.test:PORT'], ok);
     resolve.mockResolvedValueOnce(LOOPBACK).mockRejectedValue(new Error('the name has moved'));
     expect(await get('http://a.test:PORT')).toBe('ok');
     expect(requests[0]?.headers.host).toBe(`a.test:${port}`);
@@ -174,7 +198,7 @@ describe('a request', () => {
   });
 
   test('G11: that fails does not repeat the name', async () => {
-    const { get, resolve } = await setUp(['http://*.test:PORT'], ok);
+    const { get } = await setUp(['http://*.test:PORT'], ok);
     resolve.mockRejectedValue(Object.assign(new Error('ENOTFOUND secret.test'), { code: 'ENOTFOUND' }));
     await expect(get('http://secret.test:PORT')).rejects.toThrow(/^the server's name does not resolve \(ENOTFOUND\)$/);
   });
@@ -182,10 +206,10 @@ describe('a request', () => {
 
 describe('a proxy', () => {
   test('is given the checked address for a wildcard, and the name for an exact origin', async () => {
-    const env: NodeJS.ProcessEnv = {};
+    countAsPublic();
     const allow = ['http://*.wild.test:PORT', 'http://exact.test:PORT'];
-    const { get, requests, port } = await setUp(allow, ok, { ...ALL_PUBLIC, env });
-    env.HTTP_PROXY = `127.0.0.1:${port}`;
+    const { get, requests, port } = await setUp(allow, ok);
+    vi.stubEnv('HTTP_PROXY', `127.0.0.1:${port}`);
     await get('http://a.wild.test:PORT/a?b');
     await get('http://exact.test:PORT/a');
     await expect(get('http://other.test:PORT')).rejects.toThrow('outbound.allow');
@@ -208,7 +232,9 @@ describe('a proxy', () => {
       pipeline(socket, connect(port, '127.0.0.1'), socket, () => {});
     });
     onTestFinished(() => void [remove(), proxy.stop(), origin.close()]);
-    const { get } = await setUp([`https://*.test:${port}`], ok, { ...ALL_PUBLIC, env: { HTTPS_PROXY: proxy.url } });
+    countAsPublic();
+    vi.stubEnv('HTTPS_PROXY', proxy.url);
+    const { get } = await setUp([`https://*.test:${port}`], ok);
     await expect(get(`https://a.test:${port}`)).rejects.toThrow('its certificate is not valid');
     expect(seen).toEqual([`127.0.0.1:${port}`, 'a.test']);
   });
