@@ -1,5 +1,5 @@
 // What Belay's endpoints and silence gate cost in words, against the model alone. See docs/performance.md.
-import { readFileSync } from 'node:fs';
+import { createReadStream, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { decodeFile } from '../../src/audio/files/decode.js';
 import { modelAlone, startEngine } from '../../test/support/engine.js';
@@ -38,7 +38,8 @@ async function readRecordings(folder: string): Promise<Recording[]> {
   const labels: Record<string, { text: string }> = JSON.parse(readFileSync(join(folder, 'clips.json'), 'utf8'));
   const read = async ([name, { text }]: [string, { text: string }]): Promise<Recording> => {
     const blocks: number[][] = [];
-    for await (const block of decodeFile(join(folder, name), { sampleRate: SAMPLE_RATE })) blocks.push([...block]);
+    const file = createReadStream(join(folder, name));
+    for await (const block of decodeFile(file, { sampleRate: SAMPLE_RATE })) blocks.push([...block]);
     return { name, text, samples: Int16Array.from(blocks.flat()) };
   };
   return Promise.all(Object.entries(labels).map(read));

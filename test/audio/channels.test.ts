@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { LiveDecoder } from '../../src/audio/decoder.js';
-import { channelsDiffer, decodeChannels } from '../../src/audio/files/decode.js';
+import { decodeChannels } from '../../src/audio/files/decode.js';
+import { holdDifferentSounds } from '../../src/audio/mixer.js';
 import { clip } from '../support/speech.js';
 import { bytesOf, chunk, decodeLive, fixture, formatChunk, join, likeness, riff, same, split } from './support.js';
 
@@ -97,5 +98,5 @@ test.each([
   ['two voices', [speech, other], true],
   ['two voices that leak', [speech.map((s, at) => s + other[at] / 8), other.map((s, at) => s + speech[at] / 8)], true],
 ])('whether the channels differ, for %s', async (_, channels, differ) => {
-  expect(await channelsDiffer(wavOf(channels), { sampleRate: 16_000 })).toBe(differ);
+  expect(await holdDifferentSounds(decodeChannels(wavOf(channels), { sampleRate: 16_000 }))).toBe(differ);
 });

@@ -1,10 +1,11 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { setMaxListeners } from 'node:events';
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { createReadStream, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import fc from 'fast-check';
 import { afterAll, afterEach, describe, expect, test, vi } from 'vitest';
-import { decodeFile, type FileOptions } from '../../src/audio/files/decode.js';
+import { decodeFile } from '../../src/audio/files/decode.js';
+import type { FileOptions } from '../../src/audio/files/output.js';
 import { installed } from '../support/processes.js';
 import { clip } from '../support/speech.js';
 import { chunk, fixture, formatChunk, join, likeness, riff, same, split } from './support.js';
@@ -25,7 +26,7 @@ async function* stalledAfter(bytes: Uint8Array) {
   await new Promise(() => {});
 }
 
-async function decode(source: string | Uint8Array | AsyncIterable<Uint8Array>, options: Partial<FileOptions> = {}) {
+async function decode(source: Uint8Array | AsyncIterable<Uint8Array>, options: Partial<FileOptions> = {}) {
   const blocks: Int16Array[] = [];
   const input = source instanceof Uint8Array ? streamOf(source) : source;
   for await (const block of decodeFile(input, { sampleRate: 16_000, ...options })) blocks.push(block);
@@ -36,9 +37,9 @@ async function decode(source: string | Uint8Array | AsyncIterable<Uint8Array>, o
 const LARGE_TAG = Buffer.concat([Buffer.from('ID3\x04\0\0\x01\0\0\0'), Buffer.alloc(2 ** 21, 'fffb9000', 'hex')]);
 
 describe('with no ffmpeg', () => {
-  test('a path is decoded, and its format is told once', async () => {
+  test('a file is decoded, and its format is told once', async () => {
     const onFormat = vi.fn();
-    expect(same(await decode(path, { onFormat }), speech)).toBe(true);
+    expect(same(await decode(createReadStream(path), { onFormat }), speech)).toBe(true);
     expect(onFormat.mock.calls).toEqual([[{ channels: 1 }]]);
   });
 

@@ -2,7 +2,8 @@ import { execFile } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { promisify } from 'node:util';
-import { decodeFile, type FileOptions } from '../../src/audio/files/decode.js';
+import { decodeFile } from '../../src/audio/files/decode.js';
+import type { FileOptions } from '../../src/audio/files/output.js';
 import { clip } from '../support/speech.js';
 import { join, split } from './support.js';
 

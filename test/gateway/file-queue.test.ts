@@ -51,8 +51,8 @@ test('G9: words count against the budget, and when they fill the share only the 
   const before = budget.bytes;
   large.hold(0, 5 * MIB);
   expect(budget.bytes - before).toBe(5 * MIB);
-  const waiting = small.room(never());
-  expect([await settles(waiting), await settles(large.room(never()))]).toEqual([false, true]);
+  const waiting = small.room();
+  expect([await settles(waiting), await settles(large.room())]).toEqual([false, true]);
   large.release();
   expect(await settles(waiting)).toBe(true);
 });
@@ -61,7 +61,7 @@ test('a file whose words alone pass the budget is told so', async () => {
   const { started, enter } = start();
   await enter('a');
   started[0].hold(0, 16 * MIB);
-  expect(started[0].overBudget.reason).toMatchObject({ code: 'TOO_LARGE' });
+  expect(started[0].signal.reason).toMatchObject({ code: 'TOO_LARGE' });
 });
 
 test("a waiting file counts against its tenant's streams until its client leaves", async () => {

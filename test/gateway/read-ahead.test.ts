@@ -21,9 +21,12 @@ function upload(diskBytes: number, failure?: Error, queue = new FairQueue(() => 
       seen.sourceClosed = true;
     }
   }
-  const giveBack = (bytes: number) => (seen.onDisk -= bytes);
-  const take = (bytes: number) => seen.onDisk + bytes <= diskBytes && giveBack(-bytes) > 0;
-  return { seen, body: new ReadAhead(source(), { take, giveBack }, (signal) => queue.enter('acme', signal)) };
+  const share = (bytes: number) => {
+    const room = seen.onDisk + bytes <= diskBytes;
+    if (room) seen.onDisk += bytes;
+    return room;
+  };
+  return { seen, body: new ReadAhead(source(), share, (signal) => queue.enter('acme', signal)) };
 }
 
 test.for([0, 3, 10])(

@@ -1,6 +1,6 @@
 // The recordings that the guards are measured on, and sounds in which nobody speaks.
 import { execFileSync } from 'node:child_process';
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { createReadStream, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, join, sep } from 'node:path';
 import { decodeFile } from '../../../src/audio/files/decode.js';
 import { readReference, referencePath } from '../../../src/cli/eval/references.js';
@@ -50,7 +50,7 @@ function recordingAt(path: string): Recording | undefined {
 /** The samples that a gateway gets from the file. Another resampler's differ enough to change a word in a hundred. */
 async function decoded(path: string): Promise<Int16Array> {
   const blocks: Int16Array[] = [];
-  for await (const block of decodeFile(path, { sampleRate: SAMPLE_RATE })) blocks.push(block.slice());
+  for await (const block of decodeFile(createReadStream(path), { sampleRate: SAMPLE_RATE })) blocks.push(block.slice());
   return joinSamples(blocks);
 }
 

@@ -1,18 +1,14 @@
 // Decodes a whole file as it arrives. `identify` finds its format from its first bytes. PCM and Opus then go through the
 // same `LiveDecoder` as a call's audio, and need no ffmpeg. Any other format goes through ffmpeg first, whose output is
 // WAV for that decoder. Either way gives the file's `Flaws`, and `judge` makes a refusal or warnings of them.
-import { createReadStream } from 'node:fs';
 import { setImmediate } from 'node:timers/promises';
 import { type Flaws, isContainer } from '../containers/reader.js';
 import { AudioError, type FileFormat, ForeignCodecError, rawLayout } from '../format.js';
-import { holdDifferentSounds } from '../mixer.js';
 import { formatBySignature, ID3, MP3, SIGNATURE_BYTES, SNIFF_BYTES, sniff, startsMp3Frame } from '../sniff.js';
 import { probeFormat } from './ffmpeg.js';
 import { type Blocks, DecodedAudio, type FileOptions } from './output.js';
 import { decodeWithFfmpeg } from './transcode.js';
 import { Upload } from './upload.js';
-
-export type { FileOptions } from './output.js';
 
 const ID3_HEADER_BYTES = 10;
 const APE_HEADER_BYTES = 32;
@@ -25,13 +21,8 @@ const MAX_MISSING_SECONDS = 1;
 /** Less than this is a length that was rounded or miscounted. */
 const UNNOTICED_SECONDS = 0.01;
 
-/** A path, or bytes whose buffers are not reused. */
-type PathOrBytes = string | AsyncIterable<Uint8Array>;
-
-/** Opens the file at the first read, so that a failure to open always has a listener. */
-async function* readPath(path: string): AsyncGenerator<Uint8Array> {
-  yield* createReadStream(path);
-}
+/** Their buffers must not be reused. */
+type Bytes = AsyncIterable<Uint8Array>;
 
 /** The length of the tag that these bytes start with, or zero. Tags can come before any format. */
 function tagBytes(head: Buffer): number {
@@ -55,7 +46,7 @@ async function identify(upload: Upload, isRaw: boolean, options: FileOptions): P
     if (signed) return signed;
     const tag = tagBytes(start);
     if (tag > 0) await upload.skip(tag);
-    else if ((tagged || !isRaw) && start.subarray(0, PADDING.length).equals(PADDING)) await upload.skipZeros();
+    else if ((tagged || !isRaw) && start.subarray(0, PADDING.length).equals(PADDING)) await upload.skip('zeros');
     else break;
     tagged ||= tag > 0;
     await setImmediate();
@@ -119,8 +110,8 @@ function* judge(name: string, seconds: number, flaws: Flaws): Generator<string> 
  * them. The blocks are the caller's to keep, and the file is read only as fast as they are taken. A file that breaks off
  * throws after its last block, so nothing is whole until the end.
  */
-export async function* decodeChannels(source: PathOrBytes, options: FileOptions, multichannel = true): Blocks {
-  const upload = new Upload(typeof source === 'string' ? readPath(source) : source, options.signal);
+export async function* decodeChannels(source: Bytes, options: FileOptions, multichannel = true): Blocks {
+  const upload = new Upload(source, options.signal);
   try {
     const isRaw = rawLayout({ ...options.declared, multichannel }, 'file') !== undefined;
     const declared = isRaw ? { ...options.declared, multichannel } : { multichannel };
@@ -140,10 +131,6 @@ export async function* decodeChannels(source: PathOrBytes, options: FileOptions,
 }
 
 /** As `decodeChannels`, mixed to mono. */
-export async function* decodeFile(source: PathOrBytes, options: FileOptions): AsyncGenerator<Int16Array> {
+export async function* decodeFile(source: Bytes, options: FileOptions): AsyncGenerator<Int16Array> {
   for await (const blocks of decodeChannels(source, options, false)) yield* blocks;
-}
-
-export function channelsDiffer(source: PathOrBytes, options: FileOptions): Promise<boolean> {
-  return holdDifferentSounds(decodeChannels(source, options));
 }

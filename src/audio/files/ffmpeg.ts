@@ -197,16 +197,13 @@ export async function probeFormat(head: Buffer, { host, signal }: FileOptions): 
   const start = head.toString('latin1');
   if (start === '' || TEXT.test(start) || INVALID_TAG.test(start)) return undefined;
   const release = await processes.enter(host?.owner ?? '', signal);
-  try {
-    const { format, streams } = await probe({ source: Readable.from([head]), signal });
-    const [demuxer] = format && format.probe_score > DOUBTFUL_SCORE ? format.format_name.split(',') : [];
-    return demuxer && streams?.length && !REFUSED_DEMUXERS.includes(demuxer) ? { name: demuxer, demuxer } : undefined;
-  } catch (error) {
-    if (error instanceof AudioError) return undefined;
+  const probing = probe({ source: Readable.from([head]), signal }).finally(release);
+  const { format, streams } = await probing.catch((error): Probed => {
+    if (error instanceof AudioError) return {};
     throw error;
-  } finally {
-    release();
-  }
+  });
+  const [demuxer] = format && format.probe_score > DOUBTFUL_SCORE ? format.format_name.split(',') : [];
+  return demuxer && streams?.length && !REFUSED_DEMUXERS.includes(demuxer) ? { name: demuxer, demuxer } : undefined;
 }
 
 /** The audio track that a player would choose. */

@@ -14,10 +14,10 @@ const SLICE_BYTES = 32 * 1024;
 interface FfmpegHost {
   /** Whose file it is. */
   readonly owner: string;
-  /** Puts a file on disk, where it stays the host's to close. `asSent` means that nothing was cut from its start. */
-  store(bytes: AsyncIterable<Uint8Array>, asSent: boolean): Promise<FileHandle>;
+  /** Puts a file on disk, where it stays the host's to close. */
+  store(bytes: AsyncIterable<Uint8Array>): Promise<{ readonly handle: FileHandle }>;
   /** Called before the file waits for ffmpeg. */
-  admit(): Promise<unknown>;
+  admit?(): Promise<unknown>;
 }
 
 export interface FileOptions {

@@ -171,8 +171,8 @@ export async function* decodeWithFfmpeg(upload: Upload, format: FileFormat, outp
   let release: (() => void) | undefined;
   try {
     if (ownFile) await writeFile(ownFile, upload);
-    const file = format.piped ? undefined : (ownFile ?? (await host?.store(upload, upload.asSent)));
-    await host?.admit();
+    const file = format.piped ? undefined : (ownFile ?? (await host?.store(upload))?.handle);
+    await host?.admit?.();
     release = await processes.enter(host?.owner ?? '', signal);
     return yield* file ? decodeStored(file, format, output) : decodePiped(upload, head, format, output);
   } finally {

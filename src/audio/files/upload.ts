@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { addAbortListener } from 'node:events';
 import { type FileHandle, open, unlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -8,14 +9,15 @@ const MAX_CHUNK_BYTES = 64 * 1024;
 
 /** A file's bytes as they come, with a way to look ahead. Any limit on its size is for the source to enforce. */
 export class Upload implements AsyncIterable<Uint8Array> {
-  /** Nothing has been skipped. */
-  asSent = true;
+  /** The source, for as long as nothing has been skipped. */
+  original: AsyncIterable<Uint8Array> | undefined;
   readonly #source: AsyncIterator<Uint8Array>;
   readonly #signal: AbortSignal | undefined;
   /** Bytes that were put back. The last is the next to be read. */
   readonly #returned: Uint8Array[] = [];
 
-  constructor(source: AsyncIterable<Uint8Array>, signal: AbortSignal | undefined) {
+  constructor(source: AsyncIterable<Uint8Array>, signal?: AbortSignal) {
+    this.original = source;
     this.#source = source[Symbol.asyncIterator]();
     this.#signal = signal;
   }
@@ -34,32 +36,25 @@ export class Upload implements AsyncIterable<Uint8Array> {
     if (bytes.length > 0) this.#returned.push(bytes);
   }
 
-  /** The next bytes, or fewer at the end, which are left to be read. */
-  async peek(length: number): Promise<Buffer> {
+  /** The next bytes, or fewer at the end or if they are `enough`. They are left to be read. */
+  async peek(length: number, enough?: (head: Buffer) => boolean): Promise<Buffer> {
     let head = Buffer.alloc(0);
     for await (const bytes of this) {
       head = Buffer.concat([head, bytes]);
-      if (head.length >= length) break;
+      if (head.length >= length || enough?.(head)) break;
     }
     this.unread(head);
     return head.subarray(0, length);
   }
 
-  async skip(length: number): Promise<void> {
-    this.asSent = false;
-    let left = length;
+  /** Skips this many bytes, or all the zeros that come next. */
+  async skip(length: number | 'zeros'): Promise<void> {
+    this.original = undefined;
+    let skipped = 0;
     for await (const bytes of this) {
-      this.unread(bytes.subarray(left));
-      left -= bytes.length;
-      if (left <= 0) return;
-    }
-  }
-
-  async skipZeros(): Promise<void> {
-    this.asSent = false;
-    for await (const bytes of this) {
-      const at = bytes.findIndex((byte) => byte !== 0);
-      if (at >= 0) return this.unread(bytes.subarray(at));
+      const at = length === 'zeros' ? bytes.findIndex((byte) => byte !== 0) : length - skipped;
+      if (at >= 0 && at <= bytes.length) return this.unread(bytes.subarray(at));
+      skipped += bytes.length;
       await setImmediate();
     }
   }
@@ -72,9 +67,8 @@ export class Upload implements AsyncIterable<Uint8Array> {
   #receive(): Promise<Uint8Array | undefined> {
     const signal = this.#signal;
     return new Promise((resolve, reject) => {
-      const abort = (): void => reject(signal?.reason);
-      signal?.addEventListener('abort', abort);
-      const next = this.#source.next().finally(() => signal?.removeEventListener('abort', abort));
+      const listener = signal && addAbortListener(signal, () => reject(signal.reason));
+      const next = this.#source.next().finally(() => listener?.[Symbol.dispose]());
       next.then(({ done, value }) => resolve(done ? undefined : value), reject);
     });
   }

@@ -1,3 +1,4 @@
+import { createReadStream } from 'node:fs';
 import { decodeFile } from '../../audio/files/decode.js';
 import type { Runtime } from '../../config/pool-links.js';
 import type { PoolConfig } from '../../config/schema.js';
@@ -93,7 +94,8 @@ const MAX_CLIP_SECONDS = 30;
 export async function readClip(path: string, sampleRate: number): Promise<Int16Array> {
   const blocks: Int16Array[] = [];
   try {
-    for await (const block of decodeFile(path, { sampleRate, maxSeconds: MAX_CLIP_SECONDS })) blocks.push(block);
+    const options = { sampleRate, maxSeconds: MAX_CLIP_SECONDS };
+    for await (const block of decodeFile(createReadStream(path), options)) blocks.push(block);
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
     const cause = code === 'ENOENT' ? 'there is no such file' : message;

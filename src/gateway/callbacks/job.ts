@@ -219,12 +219,9 @@ export class CallbackJob {
     const { callback = '', callback_method: method = 'POST' } = options;
     const signature = await signatureHeaders(secrets, order, reply.parts);
     const headers = { ...reply.headers, ...signature, 'dg-request-id': order.id, 'content-length': `${reply.length}` };
+    const limits = { idleMs: ms, totalMs: ms, signal };
     try {
-      await outbound.send(
-        new URL(callback),
-        { method, headers, body: reply.parts },
-        { idleMs: ms, totalMs: ms, signal },
-      );
+      await outbound.send(new URL(callback), { method, headers, body: reply.parts }, limits);
     } catch (error) {
       if (signal.aborted) return false;
       if (!(error instanceof OutboundError)) throw error;

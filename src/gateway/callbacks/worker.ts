@@ -21,23 +21,16 @@ const LOOK_EVERY_MS = 500;
 const STOP_WITHIN_MS = 5000;
 const STOP_POLL_MS = 50;
 
-/**
- * Limits on jobs. A tenant may have `forTenant`, or only `few` once all tenants together have `crowded`. So some tenants'
- * slow servers cannot shut out the others (G10).
- */
-interface JobLimits {
-  readonly forTenant: number;
-  readonly crowded: number;
-  readonly few: number;
-  readonly inAll: number;
-}
-
-/** For the jobs that one gateway is transcribing. */
-const RUNNING: JobLimits = { forTenant: 8, crowded: 32, few: 1, inAll: 256 };
+/** Limits for the jobs that one gateway is transcribing. */
+const RUNNING = { forTenant: 8, crowded: 32, few: 1, inAll: 256 };
 /** For all its jobs, with those that wait to start, or for their receiver. Each holds a file, or a reply of up to 64 KiB (G9). */
-const HELD: JobLimits = { forTenant: 250, crowded: 1000, few: 8, inAll: 2000 };
+const HELD = { forTenant: 250, crowded: 1000, few: 8, inAll: 2000 };
 
-const fits = (limits: JobLimits, own: number, all: number): boolean =>
+/**
+ * A tenant may have `forTenant` jobs, or only `few` once all tenants together have `crowded`. So some tenants' slow
+ * servers cannot shut out the others (G10).
+ */
+const fits = (limits: typeof RUNNING, own: number, all: number): boolean =>
   all < limits.inAll && own < (all < limits.crowded ? limits.forTenant : limits.few);
 
 export class CallbackWorker {
@@ -80,7 +73,7 @@ export class CallbackWorker {
     // It throws for a format that cannot be decoded.
     rawLayout(format, 'file');
 
-    const body = await linkOrFile(sent);
+    const body = await linkOrFile(request, sent);
     const { traceparent } = request.headers;
     const order = { id: note.id, principal, query: request.search.toString(), traceparent, acceptedAtMs: Date.now() };
     if (!(body instanceof URL)) return this.#acceptUpload({ ...order, link: null }, body);
@@ -128,7 +121,7 @@ export class CallbackWorker {
     while ((this.#looking || this.#held.size > 0) && performance.now() < deadline) await sleep(STOP_POLL_MS);
   }
 
-  async #acceptUpload(order: CallbackOrder, body: AsyncIterable<Buffer>): Promise<void> {
+  async #acceptUpload(order: CallbackOrder, body: AsyncIterable<Uint8Array>): Promise<void> {
     const { tenancy } = this.#services;
     const { tenant } = order.principal;
     const { streams } = tenancy.rules.limitsOf(tenant);

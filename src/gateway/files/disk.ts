@@ -10,18 +10,16 @@ import { uploadLimit } from './source.js';
 
 const READ_BYTES = 64 * 1024;
 
-/** What one tenant may take of the disk. */
-export interface DiskShare {
-  /** Tells whether there was room. */
-  take(bytes: number): boolean;
-  giveBack(bytes: number): void;
-}
+/** Takes bytes from a tenant's share of the disk, and tells whether there was room. A negative number gives them back. */
+export type DiskShare = (bytes: number) => boolean;
 
 /** A file that counts against a share until it is closed. It can be read any number of times. */
 export class TempFile implements AsyncIterable<Buffer> {
   size = 0;
   readonly handle: FileHandle;
   readonly #share: DiskShare;
+  /** What it has taken from its share, which includes a write that is under way or has failed. */
+  #takenBytes = 0;
   #closed = false;
 
   constructor(handle: FileHandle, share: DiskShare) {
@@ -31,16 +29,12 @@ export class TempFile implements AsyncIterable<Buffer> {
 
   /** Tells whether there was room for the bytes. */
   async append(bytes: Uint8Array): Promise<boolean> {
-    if (this.#closed || !this.#share.take(bytes.length)) return false;
-    let kept = false;
-    try {
-      const { bytesWritten } = await this.handle.write(bytes, 0, bytes.length, this.size);
-      kept = bytesWritten === bytes.length && !this.#closed;
-      return kept;
-    } finally {
-      if (kept) this.size += bytes.length;
-      else this.#share.giveBack(bytes.length);
-    }
+    if (this.#closed || !this.#share(bytes.length)) return false;
+    this.#takenBytes += bytes.length;
+    const { bytesWritten } = await this.handle.write(bytes, 0, bytes.length, this.size);
+    if (bytesWritten < bytes.length || this.#closed) return false;
+    this.size += bytes.length;
+    return true;
   }
 
   /** The next part from `position` on. */
@@ -62,7 +56,7 @@ export class TempFile implements AsyncIterable<Buffer> {
   close(): void {
     if (this.#closed) return;
     this.#closed = true;
-    this.#share.giveBack(this.size);
+    this.#share(-this.#takenBytes);
     this.handle.close().catch(() => {});
   }
 }
@@ -87,13 +81,10 @@ export class Disk {
     const { maxUploadMiB, maxSpoolMiB } = this.#services.config.files;
     // Whatever the settings, one file of the largest size fits.
     const fits = (bytes: number, limitMiB: number): boolean => bytes <= part * Math.max(limitMiB, maxUploadMiB) * MIB;
-    return {
-      take(bytes): boolean {
-        const room = fits(used.total + bytes, maxSpoolMiB) && fits(used.of(tenant) + bytes, maxSpoolMiB / 2);
-        if (room) used.add(tenant, bytes);
-        return room;
-      },
-      giveBack: (bytes) => used.add(tenant, -bytes),
+    return (bytes) => {
+      const room = fits(used.total + bytes, maxSpoolMiB) && fits(used.of(tenant) + bytes, maxSpoolMiB / 2);
+      if (room || bytes < 0) used.add(tenant, bytes);
+      return room;
     };
   }
 

@@ -1,4 +1,5 @@
-import { EventEmitter, once } from 'node:events';
+import { addAbortListener, EventEmitter, once } from 'node:events';
+import { Upload } from '../../audio/files/upload.js';
 import { BelayError } from '../../protocol/errors.js';
 import { FairQueue } from '../../queue/fair-queue.js';
 import type { Requester } from '../http/request-note.js';
@@ -6,7 +7,7 @@ import type { Call } from '../http/route.js';
 import { leaving, type Services } from '../services.js';
 import { MIB } from '../streams/budget.js';
 import { Tally } from '../tally.js';
-import { Disk, type TempFile } from './disk.js';
+import { Disk, TempFile } from './disk.js';
 import { ReadAhead } from './read-ahead.js';
 
 /** What a running file holds besides its audio and words: the last read of its body, and its decoder. */
@@ -26,17 +27,19 @@ const RECEIVED_WHILE_WAITING = { all: 32, eachTenant: 16 };
 /** One file's place in a gateway, from before its first byte until its transcript has been sent. */
 export interface FileJob {
   readonly requester: Requester;
-  /** Nobody wants the transcript any more, or the job has been released. */
+  /** Its tenant. */
+  readonly owner: string;
+  /** Fires when no more of the file is to be read: it is stopped or not wanted, or its words alone pass a budget. */
   readonly signal: AbortSignal;
-  /** Fires if its words alone pass a budget. */
-  readonly overBudget: AbortSignal;
+  stop(cause?: unknown): void;
+  /** False once nobody waits for the transcript, or the job has been released. */
+  wanted(): boolean;
   /** Says what the file holds now. */
   hold(audioBytes: number, wordBytes: number): void;
   /** Resolves when it may read more, or when `signal` fires. */
-  room(signal: AbortSignal): Promise<void>;
-  /** Keeps bytes on disk until `freeDisk` or `release`. */
+  room(): Promise<void>;
+  /** Keeps bytes on disk until `signal` fires. A file that is there already is not stored twice. */
   store(source: AsyncIterable<Uint8Array>): Promise<TempFile>;
-  freeDisk(): void;
   release(): void;
 }
 
@@ -102,14 +105,13 @@ export class FileJobs {
     const file = { tenant, bytes: 0 };
     const leave = await queue.enter(tenant, unwanted, () => this.#resize(file, OVERHEAD_BYTES + AUDIO_RESERVE_BYTES));
 
-    const [over, overBudget, diskFreed] = [new AbortController(), new AbortController(), new AbortController()];
+    const stopped = new AbortController();
+    const { signal } = stopped;
     // Not `AbortSignal.any`: Node 20 never frees such a signal's listeners, and one of them holds the transcript.
-    const stop = (): void => over.abort(unwanted.reason);
-    if (unwanted.aborted) stop();
-    unwanted.addEventListener('abort', stop);
+    const link = addAbortListener(unwanted, () => stopped.abort(unwanted.reason));
 
     const tooLong = 'the transcript is too long for the memory allowed: split the file';
-    const fail = (): void => overBudget.abort(new BelayError('TOO_LARGE', tooLong));
+    const fail = (): void => stopped.abort(new BelayError('TOO_LARGE', tooLong));
     const account = budget.open({ backlogBytes: 0, pausable: true, fail }, tenant, maxBufferedMiB);
     // The audio is on its transcription's account. A budget too small for the overhead still has to take one file.
     const overhead = Math.min(OVERHEAD_BYTES, (maxBufferedMiB * MIB) / 8);
@@ -117,25 +119,28 @@ export class FileJobs {
     account.update(overhead);
     return {
       requester,
-      signal: over.signal,
-      overBudget: overBudget.signal,
+      owner: tenant,
+      signal,
+      stop: (cause) => stopped.abort(cause),
+      wanted: () => !unwanted.aborted && this.#running.has(file),
       hold: (audioBytes, wordBytes) => {
         if (!this.#running.has(file)) return;
         account.update(overhead + wordBytes);
         this.#resize(file, OVERHEAD_BYTES + Math.max(audioBytes, AUDIO_RESERVE_BYTES) + wordBytes);
       },
-      room: async (signal) => {
+      room: async () => {
         // Another file may have become the largest while it waited.
         if (!this.#mayRead(file)) this.#events.emit('change');
         while (!signal.aborted && !this.#mayRead(file)) await once(this.#events, 'change', { signal }).catch(() => {});
       },
-      store: (source) => this.disk.store(tenant, source, diskFreed.signal),
-      freeDisk: () => diskFreed.abort(),
+      store: async (source) => {
+        const original = source instanceof Upload ? source.original : source;
+        return original instanceof TempFile ? original : this.disk.store(tenant, source, signal);
+      },
       release: () => {
-        unwanted.removeEventListener('abort', stop);
-        over.abort();
-        diskFreed.abort();
+        link[Symbol.dispose]();
         this.#running.delete(file);
+        stopped.abort();
         account.close();
         leave();
         this.#resize(file, 0);

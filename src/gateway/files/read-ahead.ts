@@ -1,4 +1,4 @@
-import { EventEmitter, once } from 'node:events';
+import { addAbortListener, EventEmitter, once } from 'node:events';
 import { openTempFile } from '../../audio/files/upload.js';
 import { within } from '../../store/deadline.js';
 import { type DiskShare, TempFile } from './disk.js';
@@ -68,14 +68,13 @@ export class ReadAhead implements AsyncIterable<Buffer> {
   async #receive(source: AsyncIterable<Buffer>, enter: Enter): Promise<void> {
     const { signal } = this.#unattended;
     const leave = await enter(signal).catch(() => () => {});
-    if (signal.aborted) leave();
-    else signal.addEventListener('abort', leave);
+    addAbortListener(signal, leave);
     if (this.#end) return;
     try {
       for await (const bytes of source) {
         if (this.#readTo === this.#overflow?.size) this.#dropOverflow();
-        const taken = !this.#overflow && (await this.#offerBriefly(bytes));
-        if (!taken && !(await this.#spill(bytes))) await this.#offer(bytes);
+        const taken = !this.#overflow && (await this.#offer(bytes, 'briefly'));
+        if (!taken && !(await this.#spill(bytes))) await this.#offer(bytes, 'until taken');
         if (this.#end) return this.close();
       }
       this.#end ??= 'whole';
@@ -86,19 +85,14 @@ export class ReadAhead implements AsyncIterable<Buffer> {
     }
   }
 
-  /** Resolves when the reader has taken the bytes, or has gone. */
-  async #offer(bytes: Buffer): Promise<void> {
-    if (this.#end) return;
-    const taken = once(this.#events, 'taken');
+  /** Tells whether the reader took the bytes. It waits no longer once the reader has gone. */
+  async #offer(bytes: Buffer, wait: 'briefly' | 'until taken'): Promise<boolean> {
+    if (this.#end) return true;
+    const sinceMs = performance.now();
+    const taking = once(this.#events, 'taken');
     this.#offered = bytes;
     this.#events.emit('more');
-    await taken;
-  }
-
-  /** Tells whether the reader took the bytes in time. */
-  async #offerBriefly(bytes: Buffer): Promise<boolean> {
-    const sinceMs = performance.now();
-    await within(Math.max(this.#patienceMs, 0), this.#offer(bytes));
+    await (wait === 'briefly' ? within(Math.max(this.#patienceMs, 0), taking) : taking);
     this.#patienceMs -= performance.now() - sinceMs;
     const taken = this.#offered === undefined;
     this.#offered = undefined;

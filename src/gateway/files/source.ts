@@ -1,4 +1,5 @@
 import { json } from 'node:stream/consumers';
+import { Upload } from '../../audio/files/upload.js';
 import type { Config } from '../../config/schema.js';
 import { OutboundError } from '../../outbound/client.js';
 import { parsed } from '../../protocol/common.js';
@@ -27,29 +28,16 @@ export const uploadedBytes = (request: IncomingRequest, config: Config, wrapping
   bodyBytes(request, uploadLimit(config, wrappingBytes), config.session.idleTimeoutMs);
 
 /** Clients label bodies carelessly, so the first bytes decide. A form is refused. */
-export async function linkOrFile(body: AsyncIterable<Buffer>): Promise<URL | AsyncIterable<Buffer>> {
-  const rest = body[Symbol.asyncIterator]();
-  let start = Buffer.alloc(0);
-  const head = (): string => new TextDecoder().decode(start.subarray(0, HEAD_BYTES));
-  while (start.length < HEAD_BYTES && MAY_BECOME_JSON.test(head())) {
-    const { done, value } = await rest.next();
-    if (done) break;
-    start = Buffer.concat([start, value]);
-  }
-  async function* whole(): AsyncGenerator<Buffer> {
-    try {
-      if (start.length > 0) yield start;
-      yield* { [Symbol.asyncIterator]: () => rest };
-    } finally {
-      await rest.return?.();
-    }
-  }
-  if (!FORM_START.test(head())) return JSON_START.test(head()) ? linkIn(whole()) : whole();
-  await rest.return?.();
+export async function linkOrFile({ finished }: IncomingRequest, body: AsyncIterable<Buffer>): Promise<URL | Upload> {
+  const upload = new Upload(body);
+  void finished.then(() => upload.close());
+  const utf8 = new TextDecoder();
+  const head = utf8.decode(await upload.peek(HEAD_BYTES, (start) => !MAY_BECOME_JSON.test(utf8.decode(start))));
+  if (!FORM_START.test(head)) return JSON_START.test(head) ? linkIn(upload) : upload;
   throw new BelayError('BAD_REQUEST', "this path takes no form: send the file's own bytes as the body");
 }
 
-async function linkIn(body: AsyncIterable<Buffer>): Promise<URL> {
+async function linkIn(body: Upload): Promise<URL> {
   const value = await json(bounded(body, JSON_LIMIT)).catch((error) => {
     if (!(error instanceof SyntaxError)) throw error;
     throw new BelayError('BAD_REQUEST', 'the body starts as JSON, but is not: send {"url": "..."}, or a file');

@@ -1,6 +1,7 @@
 // Who speaks in a file: the references that a client sends before it, and the labels and names that follow it.
 import { Readable } from 'node:stream';
-import { decodeFile, type FileOptions } from '../../audio/files/decode.js';
+import { decodeFile } from '../../audio/files/decode.js';
+import type { FileOptions } from '../../audio/files/output.js';
 import { AudioError } from '../../audio/format.js';
 import type { FileOrder, FileTranscript } from '../../dialects/file-transcript.js';
 import { BelayError } from '../../protocol/errors.js';

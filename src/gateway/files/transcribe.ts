@@ -1,13 +1,15 @@
 // A file goes through the same sessions as a call, read no faster than the recognizers go.
 //
 // `FileJobs` first has it wait for a share of the gateway's memory, while `ReadAhead` keeps the upload on disk. Then a
-// pool is chosen, which sets the sample rate, and `FileClient` decodes the file into a transcription and keeps the
+// pool is chosen, which sets the sample rate, the file is decoded into a transcription, and `FileClient` keeps the
 // words. A file that has to be read twice, or from its end, is stored whole. The transcript is whole or it is
 // refused: a gap, which a call would be told of, fails a file.
 
 import { createHash } from 'node:crypto';
-import { channelsDiffer, decodeChannels, type FileOptions } from '../../audio/files/decode.js';
+import { addAbortListener } from 'node:events';
+import { decodeChannels } from '../../audio/files/decode.js';
 import { AudioError } from '../../audio/format.js';
+import { holdDifferentSounds } from '../../audio/mixer.js';
 import { FILE_POLICY } from '../../contract/policy.js';
 import { type PrerecordedOptions, prerecorded, prerecordedOrder } from '../../dialects/deepgram/file.js';
 import type { StreamFacts, StreamRequest } from '../../dialects/dialect.js';
@@ -38,8 +40,8 @@ import { readReferences, withSpeakers } from './speakers.js';
 const WORD_BYTES = 128;
 const SEGMENT_BYTES = 256;
 
-/** Is given each segment as it is ready. Returns true if it sent it on: the file is then metered even if it fails. */
-export type SegmentListener = (segment: FileSegment, stream: StreamFacts) => boolean;
+/** Is given each segment as it is ready, to send it on. The file is then metered even if it fails. */
+export type SegmentListener = (segment: FileSegment, stream: StreamFacts) => void;
 
 /** A file's transcript in Deepgram's API, for a client that waits and for a callback alike. */
 export async function transcribePrerecorded(
@@ -70,7 +72,7 @@ export async function transcribePrerecorded(
   };
 }
 
-/** Gives the whole transcript or throws the refusal. By then its slots, lease, decoder and disk are given back. */
+/** Gives the whole transcript or throws the refusal. By then its slots, lease and decoder are given back. */
 export async function transcribeFile(
   services: Services,
   job: FileJob,
@@ -79,35 +81,50 @@ export async function transcribeFile(
   onSegment?: SegmentListener,
 ): Promise<FileTranscript> {
   const { requester, signal } = job;
+  const { request, pool } = poolForFile(services, requester, order);
+  const source = order.diarize ? await job.store(bytes) : bytes;
+  const options = { sampleRate: pool.config.sampleRate, signal, declared: request.format, host: job };
+  const knownSpeakers = order.known && (await readReferences(order.known, options));
+  let diarize: StreamRequest['diarize'];
+  if (order.diarize) diarize = (await holdDifferentSounds(decodeChannels(source, options))) ? 'channel' : 'voice';
+  const apart = diarize === 'channel' || request.format.multichannel === true;
+
+  // The transcription is opened as late as it can be, so that a file which is not audio takes no slot.
+  let client: FileClient | undefined;
+  const open = async (channelCount: number): Promise<FileClient> => {
+    signal.throwIfAborted();
+    const asked = { ...request, diarize, knownSpeakers, channelCount };
+    return new FileClient(await Transcription.open(services, requester, asked, FILE_POLICY), job, onSegment);
+  };
+  // Admit before starting ffmpeg, unless the channels are kept apart: then ffmpeg may have to count them first.
+  const admit = async (): Promise<void> => {
+    if (!apart) client ??= await open(1);
+  };
+  let audioChannels = 1;
+  const onFormat = (format: { channels: number }): void => {
+    audioChannels = format.channels;
+  };
+  const unread: Warning[] = [];
+  const onWarning = (message: string): number => unread.push({ parameter: 'file', type: 'unread', message });
+  const decoded = decodeChannels(source, { ...options, host: { ...job, admit }, onFormat, onWarning }, apart);
   try {
-    const { request, pool } = poolForFile(services, requester, order);
-    const source = order.diarize && !(bytes instanceof TempFile) ? await job.store(bytes) : bytes;
-    let audioChannels = 1;
-    const options: FileOptions = {
-      sampleRate: pool.config.sampleRate,
-      signal,
-      declared: request.format,
-      host: ffmpegHost(job, source),
-      onFormat: ({ channels }) => {
-        audioChannels = channels;
-      },
-    };
-    const knownSpeakers = order.known && (await readReferences(order.known, { ...options, host: ffmpegHost(job) }));
-    const diarize = !order.diarize ? undefined : (await channelsDiffer(source, options)) ? 'channel' : 'voice';
-
-    const unread: Warning[] = [];
-    const onWarning = (message: string): number => unread.push({ parameter: 'file', type: 'unread', message });
-    const apart = diarize === 'channel' || request.format.multichannel === true;
-    const client = new FileClient(services, job, { ...request, diarize, knownSpeakers }, onSegment);
-    const stream = await client.run(source, { ...options, onWarning }, apart);
-    const { channels, ...speakers } = await withSpeakers(stream, client.channels);
-
-    const language = request.language ?? (pool.languages?.length === 1 ? pool.languages[0] : undefined);
-    const warnings = [...unread, ...requester.note.warnings, ...unexpectedLanguage(channels, order)];
-    return { stream, audioChannels, channels, ...speakers, language, warnings };
-  } finally {
-    job.freeDisk();
+    for await (const blocks of decoded) {
+      client ??= await open(blocks.length);
+      if (!(await client.audio(blocks))) break;
+    }
+    client ??= await open(1);
+    client.stream.close();
+  } catch (error) {
+    if (!client) throw signal.reason ?? error;
+    job.stop(error instanceof AudioError ? toClientError(error, services.log) : error);
   }
+  const error = await client.outcome;
+  if (error) throw error;
+
+  const { channels, ...speakers } = await withSpeakers(client.stream, client.channels);
+  const language = request.language ?? (pool.languages?.length === 1 ? pool.languages[0] : undefined);
+  const warnings = [...unread, ...requester.note.warnings, ...unexpectedLanguage(channels, order)];
+  return { stream: client.stream, audioChannels, channels, ...speakers, language, warnings };
 }
 
 /** A model detects among all the languages that it knows. */
@@ -118,79 +135,54 @@ function unexpectedLanguage(channels: FileTranscript['channels'], { detection }:
   return [{ parameter: detection.option, type: 'unsupported_language', message }];
 }
 
-/** What ffmpeg needs to decode `source`. A source that is on disk already is not stored twice. */
-const ffmpegHost = (job: FileJob, source?: AsyncIterable<Uint8Array>): FileOptions['host'] => ({
-  owner: job.requester.principal.tenant,
-  store: async (bytes, asSent) => (asSent && source instanceof TempFile ? source : await job.store(bytes)).handle,
-  admit: async () => {},
-});
-
-/**
- * Does for a file what a socket does for a call: it feeds the audio to a transcription, and takes the finals. It opens
- * the transcription as late as it can, so that a file which is not audio takes no slot.
- */
+/** Does for a file what a socket does for a call: it feeds the audio to a transcription, and takes the finals. */
 class FileClient implements TranscriptionClient {
-  readonly channels: FileSegment[][] = [];
-  readonly #services: Services;
-  readonly #job: FileJob;
-  readonly #request: StreamRequest;
-  readonly #onSegment: SegmentListener | undefined;
-  readonly #stopped = new AbortController();
-  /** The channels whose speaker is in the middle of a turn. */
-  readonly #inTurn = new Set<number>();
-  #transcription: Transcription | undefined;
+  readonly stream: Transcription;
+  readonly channels: FileSegment[][];
   #settle!: (error: BelayError | null) => void;
   /** Null when the transcript is whole. */
-  readonly #outcome = new Promise<BelayError | null>((resolve) => {
+  readonly outcome = new Promise<BelayError | null>((resolve) => {
     this.#settle = resolve;
   });
+  readonly #job: FileJob;
+  readonly #onSegment: SegmentListener | undefined;
+  /** The channels whose speaker is in the middle of a turn. */
+  readonly #inTurn = new Set<number>();
   #incomplete: BelayError | null = null;
   #wordBytes = 0;
-  #delivered = false;
 
-  constructor(services: Services, job: FileJob, request: StreamRequest, onSegment: SegmentListener | undefined) {
-    this.#services = services;
+  constructor(stream: Transcription, job: FileJob, onSegment: SegmentListener | undefined) {
+    this.stream = stream;
+    this.channels = Array.from({ length: stream.channelCount }, () => []);
     this.#job = job;
-    this.#request = request;
     this.#onSegment = onSegment;
+    stream.start(this);
+    // Nobody will read the text, so no more of it is decoded. A transcription that has ended keeps its own cause.
+    addAbortListener(job.signal, () => {
+      const { reason } = job.signal;
+      if (!job.wanted()) stream.drop();
+      else if (reason instanceof BelayError) stream.drop(reason);
+      else stream.fail(reason);
+    });
   }
 
-  /** Gives the transcription once it has ended with every word, or throws. `apart`: the channels are not mixed. */
-  async run(source: AsyncIterable<Uint8Array>, given: FileOptions, apart: boolean): Promise<Transcription> {
-    const job = this.#job;
-    for (const each of [job.signal, job.overBudget]) each.addEventListener('abort', () => this.#stop(each.reason));
-    // Admit before starting ffmpeg, unless the channels are kept apart: then ffmpeg may have to count them first.
-    const host = given.host && { ...given.host, admit: async () => apart || this.#opened(1) };
-    const options = { ...given, host, signal: this.#stopped.signal };
-    try {
-      job.signal.throwIfAborted();
-      for await (const blocks of decodeChannels(source, options, apart)) {
-        const transcription = await this.#opened(blocks.length);
-        for (const [channel, samples] of blocks.entries()) transcription.audio(samples, channel);
-        job.hold(transcription.backlogBytes, this.#wordBytes);
-        await job.room(this.#stopped.signal);
-        if (!(await transcription.room())) break;
-      }
-      (await this.#opened(1)).close();
-    } catch (error) {
-      if (!this.#transcription) throw error;
-      this.#stop(error instanceof AudioError ? toClientError(error, this.#services.log) : error);
-    }
-    const error = await this.#outcome;
-    if (error) throw error;
-    return this.#opened(1);
+  /** Resolves when there is room for more, with false if no more is taken. */
+  async audio(blocks: readonly Int16Array[]): Promise<boolean> {
+    for (const [channel, samples] of blocks.entries()) this.stream.audio(samples, channel);
+    this.#job.hold(this.stream.backlogBytes, this.#wordBytes);
+    await this.#job.room();
+    return this.stream.room();
   }
 
   event(event: SessionEvent, channel: number): void {
-    const transcription = this.#transcription;
-    if (event.type !== 'final' || !transcription) return;
+    if (event.type !== 'final') return;
     const { words, gaps, truncated, speechFinal, start, cause, language, lateStop } = event;
     if (gaps.length > 0 || truncated) {
-      const seconds = Math.floor((gaps[0]?.start ?? start) / transcription.sampleRate);
+      const seconds = Math.floor((gaps[0]?.start ?? start) / this.stream.sampleRate);
       const message = `the recognizers failed ${seconds} s into the file: send it again`;
       this.#incomplete ??= new BelayError('INCOMPLETE', message);
       // At a close the stream is ending anyway, and may know a better reason.
-      if (cause !== 'close') transcription.fail(this.#incomplete);
+      if (cause !== 'close') this.stream.fail(this.#incomplete);
     }
     if (this.#incomplete) return;
     const segments = this.channels[channel] ?? [];
@@ -202,40 +194,21 @@ class FileClient implements TranscriptionClient {
       this.#inTurn.add(channel);
       this.#wordBytes += words.reduce((bytes, { text }) => bytes + WORD_BYTES + 2 * text.length, SEGMENT_BYTES);
       // Who spoke, and the order of channels that are decoded at their own paces, are known only at the end.
-      if (!transcription.diarized && this.#onSegment?.(segment, transcription)) this.#delivered = true;
+      if (!this.stream.diarized) this.#onSegment?.(segment, this.stream);
     }
     if (speechFinal) this.#inTurn.delete(channel);
-    this.#job.hold(transcription.backlogBytes, this.#wordBytes);
+    this.#job.hold(this.stream.backlogBytes, this.#wordBytes);
   }
 
   refunds({ code }: BelayError): boolean {
+    const delivered = this.#onSegment && !this.stream.diarized && this.#wordBytes > 0;
     // No refund after running out of quota, or a tenant could retry the same file for ever at no cost.
-    return !this.#delivered && code !== 'QUOTA_SPENT';
+    return !delivered && code !== 'QUOTA_SPENT';
   }
 
   ended(error: BelayError | null): void {
     this.#job.hold(0, this.#wordBytes);
-    this.#stopped.abort();
+    this.#job.stop();
     this.#settle(error ?? this.#incomplete);
-  }
-
-  async #opened(channelCount: number): Promise<Transcription> {
-    if (this.#transcription) return this.#transcription;
-    const { signal } = this.#stopped;
-    signal.throwIfAborted();
-    const request = { ...this.#request, channelCount };
-    this.#transcription = await Transcription.open(this.#services, this.#job.requester, request, FILE_POLICY);
-    while (this.channels.length < channelCount) this.channels.push([]);
-    this.#transcription.start(this);
-    if (signal.aborted) this.#stop(signal.reason);
-    return this.#transcription;
-  }
-
-  /** Nobody will read the text, so no more of it is decoded. A transcription that has ended keeps its own cause. */
-  #stop(cause: unknown): void {
-    this.#stopped.abort(cause);
-    if (this.#job.signal.aborted) this.#transcription?.drop();
-    else if (cause instanceof BelayError) this.#transcription?.drop(cause);
-    else this.#transcription?.fail(cause);
   }
 }

@@ -1,15 +1,11 @@
-import { pipeline, type Transform } from 'node:stream';
+import { pipeline } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { createGunzip, createInflate } from 'node:zlib';
 import { BelayError } from '../../protocol/errors.js';
 import type { IncomingRequest } from './transport.js';
 
 /** Brotli and Zstandard are left out: the sender chooses their window, which can take many megabytes (G9). */
-const INFLATERS = new Map<string, () => Transform>([
-  ['gzip', createGunzip],
-  ['x-gzip', createGunzip],
-  ['deflate', createInflate],
-]);
+const CODINGS = ['gzip', 'x-gzip', 'deflate'];
 
 export interface SizeLimit {
   readonly maxBytes: number;
@@ -26,9 +22,8 @@ export function bodyBytes(request: IncomingRequest, limit: SizeLimit, idleMs: nu
   const sent = bounded(arriving(request, idleMs), limit);
   const coding = request.headers['content-encoding']?.toLowerCase() || 'identity';
   if (coding === 'identity') return sent;
-  const inflater = INFLATERS.get(coding);
-  if (!inflater) throw new BelayError('UNSUPPORTED_MEDIA', 'Content-Encoding must be gzip or deflate, or be left out');
-  return bounded(inflated(sent, inflater, coding), limit);
+  if (CODINGS.includes(coding)) return bounded(inflated(sent, coding), limit);
+  throw new BelayError('UNSUPPORTED_MEDIA', 'Content-Encoding must be gzip or deflate, or be left out');
 }
 
 async function* arriving({ body }: IncomingRequest, idleMs: number): AsyncGenerator<Buffer> {
@@ -58,14 +53,10 @@ export async function* bounded<T extends Uint8Array>(source: AsyncIterable<T>, l
 }
 
 /** The inflater is made at the first read, since nothing would close it if the request were refused before then. */
-async function* inflated(
-  sent: AsyncIterable<Buffer>,
-  inflater: () => Transform,
-  coding: string,
-): AsyncGenerator<Buffer> {
+async function* inflated(sent: AsyncIterable<Buffer>, coding: string): AsyncGenerator<Buffer> {
   try {
     // A failure on either side comes out of the reading.
-    yield* pipeline(sent, inflater(), () => {});
+    yield* pipeline(sent, coding === 'deflate' ? createInflate() : createGunzip(), () => {});
   } catch (error) {
     if (!(error as NodeJS.ErrnoException).code?.startsWith('Z_')) throw error;
     throw new BelayError('BAD_REQUEST', `the body is not whole ${coding}, as its Content-Encoding says`);

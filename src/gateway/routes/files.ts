@@ -43,7 +43,7 @@ export function prerecordedRoute(services: Services, jobs: FileJobs, worker: Cal
         return json({ request_id: call.note.id });
       }
       const { job, body } = await jobs.openUpload(call, sent);
-      return { status: 200, ...(await transcribePrerecorded(services, job, query, await linkOrFile(body))) };
+      return { status: 200, ...(await transcribePrerecorded(services, job, query, await linkOrFile(request, body))) };
     },
   });
 }
@@ -105,7 +105,6 @@ async function streamed(services: Services, job: FileJob, order: FileOrder, file
   const onSegment: SegmentListener = (segment, { sampleRate }) => {
     for (const sentence of sentencesOf([segment], sampleRate)) events.write(writer.sentence(sentence, sampleRate));
     events.emit('text');
-    return true;
   };
   const firstText = once(events, 'text').then(() => job.requester.note);
   const transcribing = transcribeFile(services, job, order, file, onSegment);
@@ -118,7 +117,7 @@ async function streamed(services: Services, job: FileJob, order: FileOrder, file
       }
       events.end(writer.done(transcript));
     })
-    .catch((error) => events.end(job.signal.aborted ? undefined : writer.failed(toClientError(error, services.log))));
+    .catch((error) => events.end(job.wanted() ? writer.failed(toClientError(error, services.log)) : undefined));
   const headers = { 'cache-control': 'no-cache', 'x-accel-buffering': 'no', ...warningHeaders(warnings) };
   return { status: 200, headers: { 'content-type': 'text/event-stream; charset=utf-8', ...headers }, body: { events } };
 }
