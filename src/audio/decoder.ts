@@ -15,11 +15,13 @@ import { FormatWatch } from './sniff.js';
 /** The most that one push takes: a few milliseconds of work. */
 const SLICE_BYTES = 64 * 1024;
 const MAGIC_BYTES = 4;
+/** The usual formats show their signature within this many bytes. */
+const MIN_SIGNATURE_BYTES = 16;
 
 /**
  * Turns a client's bytes, split anywhere, into PCM16 at the pool's rate: mixed to channel 0 or, with `multichannel`,
  * each channel apart and in equal lengths. A container is known by its first bytes, whatever was declared. Bad audio
- * throws an `AudioError`, which ends the stream. The sink may call `close` and no more.
+ * throws an `AudioError`, and the caller must then `close`. The sink may call `close` and no more.
  */
 export class LiveDecoder {
   readonly #raw: PcmLayout | undefined;
@@ -63,13 +65,24 @@ export class LiveDecoder {
    * Decodes a few milliseconds' worth, and returns how many bytes that took. The caller offers the rest in a later pass
    * of the event loop, never in a loop: while the Opus codec loads, no bytes are taken.
    */
-  push(bytes: Uint8Array): number {
-    try {
-      return this.#take(bytes.length > SLICE_BYTES ? bytes.subarray(0, SLICE_BYTES) : bytes);
-    } catch (error) {
-      this.close();
-      throw error;
+  push(offered: Uint8Array): number {
+    const bytes = offered.length > SLICE_BYTES ? offered.subarray(0, SLICE_BYTES) : offered;
+    if (this.#pcm.closed) return bytes.length;
+    if (this.#head !== undefined) {
+      const head = this.#head + String.fromCharCode(...bytes.subarray(0, MAGIC_BYTES - this.#head.length));
+      const container = [WAV, WEBM, OGG].find(({ magics }) => magics.some((magic) => magic.startsWith(head)));
+      if (container && head.length < MAGIC_BYTES) {
+        this.#head = head;
+        return bytes.length;
+      }
+      this.#start(container);
     }
+    if (this.#container) return this.#container.push(bytes);
+    this.#watch.push(bytes);
+    if (this.#raw) this.#pcm.push(bytes);
+    // Without a header, the bytes are watched only until their format could be named.
+    else if (this.#watch.seenBytes >= MIN_SIGNATURE_BYTES) throw noHeader();
+    return bytes.length;
   }
 
   /** Gives out what the resampler holds back, so that the output ends where the input does. The stream may go on. */
@@ -93,31 +106,12 @@ export class LiveDecoder {
     this.#container?.freeCodec();
   }
 
-  #take(bytes: Uint8Array): number {
-    if (this.#pcm.closed) return bytes.length;
-    if (this.#head !== undefined) {
-      const head = this.#head + String.fromCharCode(...bytes.subarray(0, MAGIC_BYTES - this.#head.length));
-      const container = [WAV, WEBM, OGG].find(({ magics }) => magics.some((magic) => magic.startsWith(head)));
-      if (container && head.length < MAGIC_BYTES) {
-        this.#head = head;
-        return bytes.length;
-      }
-      this.#start(container);
-    }
-    if (this.#container) return this.#container.push(bytes);
-    this.#watch.push(bytes);
-    if (this.#raw) this.#pcm.push(bytes);
-    // Without a header, the bytes are watched only until their format could be named.
-    else if (this.#watch.hasSignatureBytes) throw noHeader();
-    return bytes.length;
-  }
-
   #start(container: Container | undefined): void {
     const held = Buffer.from(this.#head ?? '', 'latin1');
     this.#head = undefined;
     if (container) this.#container = new ContainerDecoder(container, this.#pcm, this.#isFile);
     else if (this.#raw) this.#pcm.open(this.#raw);
-    this.#take(held);
+    this.push(held);
   }
 }
 

@@ -8,8 +8,6 @@ import { type FileFormat, notLive, piped, stored } from './format.js';
 
 /** Enough of a stream to find a signature. */
 export const SIGNATURE_BYTES = 32;
-/** The usual formats show their signature within this many bytes. */
-const MIN_SIGNATURE_BYTES = 16;
 /** Enough to find a run of frames. */
 export const SNIFF_BYTES = 16 * 1024;
 
@@ -212,19 +210,14 @@ export function mp3Seconds(head: Buffer): number {
  * held back while there is doubt.
  */
 export class FormatWatch {
+  seenBytes = 0;
   /** Null once it has seen all that it needs. */
   #head: Buffer | null = Buffer.alloc(0);
   #checkAt = 0;
-  #seen = 0;
-
-  /** Whether a format that has a signature would have been found by now. */
-  get hasSignatureBytes(): boolean {
-    return this.#seen >= MIN_SIGNATURE_BYTES;
-  }
 
   push(bytes: Uint8Array): void {
     if (!this.#head) return;
-    this.#seen += bytes.length;
+    this.seenBytes += bytes.length;
     this.#head = Buffer.concat([this.#head, bytes]);
     // Padding in front does not count, however long it is. Four zeros may belong to the format.
     const zeros = this.#head.findIndex((byte) => byte !== 0);

@@ -82,10 +82,14 @@ export class Exchange {
     this.#paused = false;
   }
 
-  /** Runs `write` so that all it writes goes in one packet. */
-  write(write: (response: HttpResponse) => void): void {
+  /** Runs `write` so that all it writes goes in one packet, and gives its result. */
+  write<T>(write: (response: HttpResponse) => T): T | undefined {
     const response = this.#response;
-    response?.cork(() => write(response));
+    let result: T | undefined;
+    response?.cork(() => {
+      result = write(response);
+    });
+    return result;
   }
 
   /** Gives up the response to a caller that ends it. */

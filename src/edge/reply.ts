@@ -84,13 +84,7 @@ async function writeSized(exchange: Exchange, reply: Reply, { length, parts }: S
 
 /** Events are few and small, so the addon may buffer them. The reply ends only when that buffer is empty. */
 async function writeEvents(exchange: Exchange, reply: Reply, { events }: EventBody): Promise<void> {
-  const send = (bytes: Uint8Array): boolean => {
-    let taken = true;
-    exchange.write((response) => {
-      taken = response.write(bytes);
-    });
-    return taken;
-  };
+  const send = (bytes: Uint8Array): boolean => exchange.write((response) => response.write(bytes)) ?? true;
   exchange.write((response) => {
     exchange.writeHead(reply, CLOSE);
     response.write(COMMENT);

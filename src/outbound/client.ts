@@ -42,14 +42,12 @@ export interface Policy {
   follows(response: Response): boolean;
 }
 
-type OutboundErrorKind = 'refused' | 'failed' | 'stalled' | 'too-large';
-
 /** Its message holds no part of a URL, since even a host's name may be a secret (G11). */
 export class OutboundError extends Error {
   override readonly name = 'OutboundError';
-  readonly kind: OutboundErrorKind;
+  readonly kind: 'refused' | 'failed' | 'stalled' | 'too-large';
 
-  constructor(kind: OutboundErrorKind, message: string) {
+  constructor(kind: OutboundError['kind'], message: string) {
     super(message);
     this.kind = kind;
   }

@@ -54,6 +54,8 @@ export class CallbackJob {
   readonly #files: FileJobs;
   readonly #held: HeldCallback;
   readonly #upload: TempFile | undefined;
+  /** There is a Redis, through which another gateway can take the job. */
+  readonly #shared: boolean;
   readonly #stopped = new AbortController();
   #storedReply: TempFile | undefined;
   #note: RequestNote;
@@ -67,6 +69,7 @@ export class CallbackJob {
     this.#files = files;
     this.#held = held;
     this.#upload = upload;
+    this.#shared = services.config.redis.url !== undefined;
     this.#note = this.#freshNote();
     this.#metered = held.begun;
     held.taken.addEventListener('abort', () => this.cutShort());
@@ -75,11 +78,6 @@ export class CallbackJob {
   /** A drain need not wait for a job that is between tries, if another gateway can do it all again. */
   get movable(): boolean {
     return this.#shared && !this.#upload && (this.#pausing || this.#failedPosts > 0);
-  }
-
-  /** There is a Redis, through which another gateway can take the job. */
-  get #shared(): boolean {
-    return this.#services.config.redis.url !== undefined;
   }
 
   cutShort(): void {

@@ -74,7 +74,8 @@ export class ReadAhead implements AsyncIterable<Buffer> {
       for await (const bytes of source) {
         if (this.#readTo === this.#overflow?.size) this.#dropOverflow();
         const taken = !this.#overflow && (await this.#offer(bytes, 'briefly'));
-        if (!taken && !(await this.#spill(bytes))) await this.#offer(bytes, 'until taken');
+        if (taken || (await this.#spill(bytes))) this.#events.emit('more');
+        else await this.#offer(bytes, 'until taken');
         if (this.#end) return this.close();
       }
       this.#end ??= 'whole';
@@ -107,8 +108,6 @@ export class ReadAhead implements AsyncIterable<Buffer> {
       return !this.#end && (await this.#overflow.append(bytes));
     } catch {
       return false;
-    } finally {
-      this.#events.emit('more');
     }
   }
 
