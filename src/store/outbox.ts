@@ -66,8 +66,10 @@ export class Outbox<Item> {
     await this.#write([item]);
   }
 
-  async flush(): Promise<void> {
-    for (const items of inParts(this.unsent, this.#options.perCall)) if (!(await this.#write(items))) return;
+  /** Tells whether nothing is left unsent. */
+  async flush(): Promise<boolean> {
+    for (const items of inParts(this.unsent, this.#options.perCall)) if (!(await this.#write(items))) break;
+    return this.#unsent.size === 0;
   }
 
   async #write(items: Item[]): Promise<boolean> {

@@ -105,12 +105,17 @@ export class Slots {
   /**
    * Narrows a request to this gateway's share of each backend, while the store's counts cannot be trusted. Another
    * gateway may have failed with the store and sent its callers here. So the reserve is kept only as far as the other
-   * gateways' shares do not cover it.
+   * gateways' shares do not cover it. Of tickets, only a fallback's are narrowed: a claim's limit is within the share.
    */
-  ownPart({ candidates, reserve, behind }: SlotRequest): SlotRequest {
+  ownPart<Request extends Placement>(request: Request): Request {
+    if ('ticket' in request) {
+      const { ticket, limit } = request;
+      return ticket === 'fallback' ? { ...request, limit: limit && this.#link.share(limit) } : request;
+    }
+    const { candidates, reserve } = request;
     const parts = candidates.map(({ id, capacity }) => ({ id, capacity: this.#link.share(capacity) }));
     const othersPart = totalCapacity(candidates) - totalCapacity(parts);
-    return { candidates: parts, reserve: Math.max(0, reserve - othersPart), behind };
+    return { ...request, candidates: parts, reserve: Math.max(0, reserve - othersPart) };
   }
 
   heldHere(backend: string): number {

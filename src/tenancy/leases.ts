@@ -1,4 +1,5 @@
 import type { RedisConfig } from '../config/schema.js';
+import type { BelayError } from '../protocol/errors.js';
 import { choosePlace, limitReached, MemoryLeases, rateWindowOf } from '../store/admission.js';
 import { sleep } from '../store/deadline.js';
 import { type StoreLink, storeUnavailable } from '../store/link.js';
@@ -10,7 +11,7 @@ import { inParts } from '../store/store.js';
 import { dayOf, type SessionKind } from '../store/usage.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Checkpoints, Resume } from './checkpoints.js';
-import { type Lease, LeaseState } from './lease.js';
+import type { Lease, LeaseHolder } from './lease.js';
 import { errorFor, quotaSpent, superseded } from './refusals.js';
 import type { Limits, Rules } from './rules.js';
 import { keyIdOf, type Principal } from './tokens.js';
@@ -87,7 +88,7 @@ export class Leases {
 
   /** Gives a lease or throws the refusal, within 2 s whatever Redis does. */
   async admit(request: AdmissionRequest): Promise<Lease> {
-    const { principal, pool, resume, kind = 'live', tags = [] } = request;
+    const { principal, pool } = request;
     this.#link.checkInformed();
     const missingPlan = this.#rules.missingPlanOf(principal.tenant);
     if (missingPlan) throw missingPlan;
@@ -102,20 +103,10 @@ export class Leases {
     const verdict = asked?.answer ?? this.#decideAlone(admission);
     if (verdict.refused) throw errorFor(verdict, limits, pool);
 
-    const { id: sessionId, startedAtMs, slotId, placement } = admission;
-    this.#rates.hold(rateWindowOf(admission), slotId, SETTINGS.rateWindowMs);
-    const { epoch, backend } = verdict;
-    const slot = this.#slots.adopt(placement, { id: slotId, backend }, slotId);
-    const label = { kind, key: keyIdOf(principal), tags };
-    const terms = { sessionId, epoch, startedAtMs, fromMs: resume?.audioMs ?? 0, principal, pool, label, limits, slot };
+    this.#rates.hold(rateWindowOf(admission), admission.slotId, SETTINGS.rateWindowMs);
     // A resume ends the session's earlier lease on this gateway. The store's notice would too, but not in an outage.
-    if (epoch > 0) for (const held of this.#leases) if (held.sessionId === sessionId) held.end(superseded());
-    const state = new LeaseState(terms, this.#checkpoints, (bill) => {
-      this.#leases.delete(lease);
-      this.#slots.releaseAll(slot.owner);
-      return this.#lastReports.send({ ...this.#reportOf(lease), ...bill, ended: true });
-    });
-    const lease: Lease = Object.assign(state, terms);
+    if (verdict.epoch > 0) for (const held of this.#leases) if (held.sessionId === admission.id) held.end(superseded());
+    const lease = this.#grant(request, { ...admission, ...verdict }, limits);
     this.#leases.add(lease);
     this.#enforce(lease);
     return lease;
@@ -135,12 +126,53 @@ export class Leases {
   async close(): Promise<void> {
     for (const lease of this.#leases) void lease.release();
     const deadlineMs = performance.now() + LAST_CHANCE_MS;
-    await this.#lastReports.flush();
-    while (this.#lastReports.unsent.length > 0 && performance.now() < deadlineMs) {
-      await sleep(RETRY_MS);
-      await this.#lastReports.flush();
-    }
+    while (!(await this.#lastReports.flush()) && performance.now() < deadlineMs) await sleep(RETRY_MS);
     for (const report of this.#lastReports.unsent) this.#logUnwritten(report);
+  }
+
+  #grant(request: AdmissionRequest, admitted: Admission & { backend: string }, limits: Limits): Lease {
+    const { principal, resume, kind = 'live', tags = [] } = request;
+    const { id, tenant, pool, gateway, startedAtMs, epoch, slotId, placement, backend } = admitted;
+    const label = { kind, key: keyIdOf(principal), tags };
+    const fromMs = resume?.audioMs ?? 0;
+    const session = { id, tenant, pool, gateway, startedAtMs, epoch, label, fromMs, ended: false, waived: false };
+    const slot = this.#slots.adopt(placement, { id: slotId, backend }, slotId);
+    const terms = { sessionId: id, epoch, startedAtMs, principal, pool, label, limits, slot };
+    let holder: LeaseHolder | undefined;
+    /** The metered audio before its latest checkpoint. */
+    let sealedMs = fromMs;
+    let end: Lease['end'];
+    const ending = new Promise<BelayError>((resolve) => {
+      end = resolve;
+    });
+    const lease: Lease = {
+      ...terms,
+      end: (reason) => end(reason),
+      attach: (attached) => {
+        holder = attached;
+        void ending.then((reason) => this.#leases.has(lease) && attached.end(reason));
+      },
+      report: () => {
+        const audioMs = Math.round((holder?.audioSeconds() ?? 0) * 1000);
+        return { ...session, audioMs, day: dayOf(Date.now()), slots: this.#slots.ownedBy(slotId) };
+      },
+      seal: (format, audioSeconds, payload) => {
+        sealedMs = Math.round(audioSeconds * 1000);
+        return this.#checkpoints.seal({ tenant, pool, format }, { ...terms, audioMs: sealedMs, payload });
+      },
+      release: async ({ waive = false, rewind = false } = {}) => {
+        if (!this.#leases.delete(lease)) return;
+        this.#slots.releaseAll(slotId);
+        const last = lease.report();
+        await this.#lastReports.send({
+          ...last,
+          audioMs: rewind ? sealedMs : last.audioMs,
+          ended: true,
+          waived: waive,
+        });
+      },
+    };
+    return lease;
   }
 
   /** Admission while the store is down: this gateway keeps to its share of each limit, counting its live sessions. */
@@ -161,16 +193,9 @@ export class Leases {
     const refusal = limitReached({ ...admission, ...limits }, load, Date.now());
     if (refusal) return refusal;
 
-    const allowed = epoch === 0 ? this.#ownPart(placement) : placement;
+    const allowed = epoch === 0 ? this.#slots.ownPart(placement) : placement;
     const backend = choosePlace(allowed, (name) => this.#slots.heldHere(name));
     return backend === null ? { refused: 'capacity' } : { backend, epoch };
-  }
-
-  /** Narrows a placement to this gateway's share. A claim's limit is already within it. */
-  #ownPart(placement: Placement): Placement {
-    if (!('ticket' in placement)) return this.#slots.ownPart(placement);
-    const { ticket, limit } = placement;
-    return ticket === 'fallback' ? { ...placement, limit: limit && this.#link.share(limit) } : placement;
   }
 
   #admissionFor(request: AdmissionRequest, limits: Limits): Admission {
@@ -196,7 +221,7 @@ export class Leases {
   }
 
   async #renew(leases: readonly Lease[]): Promise<void> {
-    const reports = leases.map((lease) => this.#reportOf(lease));
+    const reports = leases.map((lease) => lease.report());
     const receipts = (await this.#link.ask((store) => this.#report(store, reports)))?.answer ?? [];
     for (const [index, { stale, monthAudioMs }] of receipts.entries()) {
       const lease = leases[index] as Lease;
@@ -210,14 +235,6 @@ export class Leases {
   #enforce(lease: Lease): void {
     const reason = this.#rules.reasonToEnd(lease.principal, lease.sessionId, lease.epoch);
     if (reason) lease.end(reason);
-  }
-
-  /** The report that renews it. */
-  #reportOf(lease: Lease): SessionReport {
-    const { sessionId: id, epoch, startedAtMs, pool, fromMs, audioMs, principal, label } = lease;
-    const session = { id, tenant: principal.tenant, pool, gateway: this.#link.gateway, startedAtMs, epoch };
-    const usage = { fromMs, audioMs, day: dayOf(Date.now()), label, waived: false };
-    return { ...session, ...usage, slots: this.#slots.ownedBy(lease.slot.owner), ended: false };
   }
 
   /** Also notes each tenant's audio this month, to admit by in an outage. */
