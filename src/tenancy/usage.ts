@@ -19,9 +19,9 @@ interface GroupedRow extends UsageRow {
 }
 
 interface GroupedUsage {
-  /** By tenant, day and pool. */
-  readonly totals: readonly UsageRow[];
-  /** The same, split further. A session with several tags is in a row for each, so these may add up to more. */
+  /** By tenant. */
+  readonly totals: ReadonlyMap<string, Pick<UsageRow, 'audioMs' | 'sessions'>>;
+  /** A session with several tags is in a row for each, so these may add up to more than the totals. */
   readonly rows: readonly GroupedRow[];
 }
 
@@ -59,20 +59,16 @@ export async function readUsage(
   period: Period,
   groupBy: readonly Grouping[] = [],
 ): Promise<GroupedUsage> {
-  const inPeriod = ({ day }: UsageRow): boolean => day >= period.from && day <= period.to;
-  const [totals, rows]: [UsageRow[][], GroupedRow[][]] = [[], []];
+  const totals = new Map<string, UsageRow>();
+  const rows: GroupedRow[][] = [];
   for (const month of monthsOf(period)) {
     const tenants = tenant === null ? await link.read(({ usage }) => usage.tenants(month)) : [tenant];
-    if (groupBy.length === 0) {
-      totals.push((await readRows(link, 'totals', month, tenants)).filter(inPeriod));
-      continue;
-    }
-    const labelled = (await readRows(link, 'labelled', month, tenants)).filter(inPeriod);
-    totals.push(regroup(labelled, []));
-    rows.push(regroup(labelled, groupBy));
+    const all = await readRows(link, groupBy.length > 0 ? 'labelled' : 'totals', month, tenants);
+    const inPeriod = all.filter(({ day }) => day >= period.from && day <= period.to);
+    for (const row of inPeriod) totals.set(row.tenant, plus(row, totals.get(row.tenant)));
+    rows.push(groupBy.length > 0 ? regroup(inPeriod as LabelledUsage[], groupBy) : inPeriod);
   }
-  const sorted = inOrder(totals.flat());
-  return { totals: sorted, rows: groupBy.length === 0 ? sorted : inOrder(rows.flat()) };
+  return { totals, rows: rows.flat().sort(inOrder) };
 }
 
 function regroup(labelled: readonly LabelledUsage[], groupBy: readonly Grouping[]): GroupedRow[] {
@@ -89,33 +85,22 @@ function regroup(labelled: readonly LabelledUsage[], groupBy: readonly Grouping[
 
 const groupName = ({ group = {} }: GroupedRow): string => Object.values(group).join('\n');
 
-const inOrder = (rows: GroupedRow[]): GroupedRow[] =>
-  rows.sort(
-    (a, b) =>
-      compare(a.tenant, b.tenant) ||
-      compare(a.day, b.day) ||
-      compare(a.pool, b.pool) ||
-      compare(groupName(a), groupName(b)),
-  );
+const inOrder = (a: GroupedRow, b: GroupedRow): number =>
+  compare(a.tenant, b.tenant) ||
+  compare(a.day, b.day) ||
+  compare(a.pool, b.pool) ||
+  compare(groupName(a), groupName(b));
 
-export function statementOf(tenant: string, { totals, rows }: GroupedUsage): TenantUsage {
-  const days = rows.map(({ day, pool, group, audioMs, sessions }) => ({
-    day,
-    pool,
-    ...group,
-    audio_seconds: audioMs / 1000,
-    sessions,
-  }));
-  const sum = (amount: 'audioMs' | 'sessions'): number => totals.reduce((sum, row) => sum + row[amount], 0);
-  return { tenant, audio_seconds: sum('audioMs') / 1000, sessions: sum('sessions'), days };
-}
-
+/** One for each tenant that has any usage. */
 export function statementsOf({ totals, rows }: GroupedUsage): TenantUsage[] {
-  const byTenant = new Map<string, Record<keyof GroupedUsage, GroupedRow[]>>();
-  for (const { tenant } of totals) byTenant.set(tenant, { totals: [], rows: [] });
-  for (const row of totals) byTenant.get(row.tenant)?.totals.push(row);
-  for (const row of rows) byTenant.get(row.tenant)?.rows.push(row);
-  return [...byTenant].map(([tenant, own]) => statementOf(tenant, own));
+  const statements = new Map<string, TenantUsage>();
+  for (const { tenant, day, pool, group, audioMs, sessions } of rows) {
+    const { audioMs: totalMs = 0, sessions: count = 0 } = totals.get(tenant) ?? {};
+    const statement = statements.get(tenant) ?? { tenant, audio_seconds: totalMs / 1000, sessions: count, days: [] };
+    statement.days.push({ day, pool, ...group, audio_seconds: audioMs / 1000, sessions });
+    statements.set(tenant, statement);
+  }
+  return [...statements.values()];
 }
 
 export function usageCsv(rows: readonly GroupedRow[], groupBy: readonly Grouping[] = []): string {

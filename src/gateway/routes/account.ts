@@ -12,7 +12,7 @@ import { BelayError } from '../../protocol/errors.js';
 import { requestsQuery, requestsReply } from '../../protocol/requests.js';
 import type { LiveSession } from '../../store/store.js';
 import { mintGrant } from '../../tenancy/tokens.js';
-import { completePeriod, readUsage, statementOf } from '../../tenancy/usage.js';
+import { completePeriod, readUsage, statementsOf } from '../../tenancy/usage.js';
 import { callbackSecret } from '../callbacks/signature.js';
 import { json, okJson, type Route, route, secretJson } from '../http/route.js';
 import type { Services } from '../services.js';
@@ -63,7 +63,8 @@ export function accountRoutes(services: Services): Route[] {
       async handle({ principal: { tenant }, query }) {
         const period = completePeriod(query);
         const usage = await readUsage(tenancy.link, tenant, period, query.group_by);
-        return json({ ...period, counted_since: tenancy.countedSince, ...statementOf(tenant, usage) });
+        const [statement = { tenant, audio_seconds: 0, sessions: 0, days: [] }] = statementsOf(usage);
+        return json({ ...period, counted_since: tenancy.countedSince, ...statement });
       },
     }),
     route('GET /v1/requests', 'stt:usage', {
