@@ -1,11 +1,4 @@
-import {
-  type CryptoKey,
-  createLocalJWKSet,
-  createRemoteJWKSet,
-  customFetch,
-  errors,
-  type JWSHeaderParameters,
-} from 'jose';
+import { type CryptoKey, createRemoteJWKSet, customFetch, errors, type JWSHeaderParameters } from 'jose';
 import type { IssuerConfig } from '../config/schema.js';
 import { dispatcherFor, proxyFor } from '../outbound/proxy.js';
 import { BelayError } from '../protocol/errors.js';
@@ -19,13 +12,11 @@ const COOLDOWN_MS = 2000;
 const WAIT_MS = 1500;
 const FETCH_IDLE_MS = 10_000;
 
-/** An outside issuer's signing keys. Unlike jose's remote set, it keeps the last ones while the issuer is down. */
+/** An outside issuer's signing keys. jose holds them, and this decides when to fetch, so that no token waits for long. */
 export class IssuerKeys {
   readonly #issuer: string;
   readonly #logger: Logger;
   readonly #remote: ReturnType<typeof createRemoteJWKSet>;
-  #keys = createLocalJWKSet({ keys: [] });
-  #fetchedAtMs = Number.NEGATIVE_INFINITY;
   #demandedAtMs = Number.NEGATIVE_INFINITY;
   #failing = false;
   #attempt: Promise<void> | undefined;
@@ -34,12 +25,19 @@ export class IssuerKeys {
     this.#issuer = issuer;
     this.#logger = logger;
     this.#remote = createRemoteJWKSet(new URL(jwksUrl), {
+      cacheMaxAge: MAX_AGE_MS,
+      cooldownDuration: Infinity,
       [customFetch]: async (url, init) => {
         const { fetch } = await import('undici');
         const dispatcher = await dispatcherFor(proxyFor(new URL(url), process.env), FETCH_IDLE_MS);
         // undici has a Headers class of its own, so they are passed as pairs. `close` waits for the body to end.
         const fetched = fetch(url, { ...init, headers: [...init.headers], dispatcher }) as Promise<Response>;
-        return fetched.finally(() => void dispatcher.close());
+        const response = await fetched.finally(() => void dispatcher.close());
+        // jose would let an empty set replace the keys in use.
+        const copy = response.clone().json() as Promise<{ keys?: unknown[] } | null>;
+        const set = await copy.catch(() => null);
+        if (response.ok && set?.keys?.length === 0) throw new Error('the key set is empty');
+        return response;
       },
     });
   }
@@ -47,11 +45,7 @@ export class IssuerKeys {
   /** Fetches the keys and counts them, or rejects with the cause. */
   async refresh(): Promise<number> {
     await this.#remote.reload();
-    const set = this.#remote.jwks() ?? { keys: [] };
-    if (set.keys.length === 0) throw new Error('the key set is empty');
-    this.#keys = createLocalJWKSet(set);
-    this.#fetchedAtMs = Date.now();
-    return set.keys.length;
+    return this.#remote.jwks()?.keys.length ?? 0;
   }
 
   /** Does nothing if a fetch is under way. A failure is logged. */
@@ -81,9 +75,9 @@ export class IssuerKeys {
   }
 
   async #lookUp(header: JWSHeaderParameters): Promise<CryptoKey | undefined> {
-    if (Date.now() - this.#fetchedAtMs > MAX_AGE_MS) return undefined;
+    if (!this.#remote.fresh) return undefined;
     try {
-      return await this.#keys(header);
+      return await this.#remote(header);
     } catch (error) {
       if (error instanceof errors.JWKSNoMatchingKey) return undefined;
       throw error;

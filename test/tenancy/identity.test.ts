@@ -145,6 +145,15 @@ describe('an outside issuer', () => {
     expect(await outcome(sign())).toBe('KEYS_UNAVAILABLE');
   });
 
+  test('an empty key set does not replace the keys in use', async () => {
+    const { provider, sign, newKey, outcome, eventually } = await startIssuer();
+    await eventually(sign()).toBe('acme stt:listen');
+    provider.keys = [];
+    advance(60_000);
+    expect(await outcome((await newKey('unknown', false))())).toBe('KEYS_UNAVAILABLE');
+    expect(await outcome(sign())).toBe('acme stt:listen');
+  });
+
   test('a new list of issuers keeps the keys of one that stays, and drops one that goes', async () => {
     const { provider, verifier, issuer, sign, outcome, eventually } = await startIssuer();
     await eventually(sign()).toBe('acme stt:listen');
