@@ -44,6 +44,7 @@ export const keyRequest = z.strictObject({
   expires: timeMs('end').nullish().describe('A time, or the last day on which it works. By default, never'),
   key: z.string().trim().optional().describe('An existing key to import: 32 random characters or more'),
 });
+export type KeyRequest = z.output<typeof keyRequest>;
 
 export const apiKey = z.object({
   id: z.string(),

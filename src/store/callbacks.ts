@@ -21,15 +21,7 @@ export interface TakenCallback extends StoredCallback {
 /** `taken` by another gateway, which may have finished it, or `missing` because the store has lost it. */
 type CallbackHold = 'held' | 'taken' | 'missing';
 
-export interface CallbackStore {
-  /** Gives false if the tenant has `max` jobs already. With no holder, the job waits for any gateway. */
-  add(job: StoredCallback, holder: string | null, max: number | null): Promise<boolean>;
-  /** The job that has waited longest, of the tenant that has waited longest. */
-  take(holder: string, exceptTenants: readonly string[]): Promise<TakenCallback | null>;
-  renew(holder: string, jobs: readonly CallbackRef[]): Promise<CallbackHold[]>;
-  handBack(holder: string, job: CallbackRef): Promise<void>;
-  remove(job: CallbackRef): Promise<void>;
-}
+export type CallbackStore = Pick<MemoryCallbacks, keyof MemoryCallbacks>;
 
 interface Entry {
   readonly job: StoredCallback;
@@ -41,10 +33,11 @@ interface Entry {
 }
 
 /** The jobs of a gateway that runs alone. lua/callbacks.lua does the same in Redis. */
-export class MemoryCallbacks implements CallbackStore {
+export class MemoryCallbacks {
   /** Ordered by when each was last served, the most recent last. */
   readonly #tenants = new Map<string, Map<string, Entry>>();
 
+  /** Gives false if the tenant has `max` jobs already. With no holder, the job waits for any gateway. */
   async add(job: StoredCallback, holder: string | null, max: number | null): Promise<boolean> {
     const entries = this.#tenants.get(job.tenant) ?? new Map<string, Entry>();
     if (entries.has(job.id)) return true;
@@ -55,6 +48,7 @@ export class MemoryCallbacks implements CallbackStore {
     return true;
   }
 
+  /** The job that has waited longest, of the tenant that has waited longest. */
   async take(holder: string, exceptTenants: readonly string[]): Promise<TakenCallback | null> {
     const nowMs = Date.now();
     for (const [tenant, entries] of this.#tenants) {

@@ -38,10 +38,7 @@ interface FoundRequests {
   readonly next: string | null;
 }
 
-export interface RequestStore {
-  add(requests: readonly StoredRequest[], retention: Retention): Promise<void>;
-  find(search: RequestSearch): Promise<FoundRequests>;
-}
+export type RequestStore = Pick<MemoryRequests, 'add' | 'find'>;
 
 /** Text that sorts by time. With no id, it comes before every request of that millisecond. */
 export const positionOf = (atMs: number, id = ''): string => `${String(Math.max(0, atMs)).padStart(15, '0')}_${id}`;
@@ -62,8 +59,8 @@ interface Group {
 
 const groupOf = ({ refused, tenant }: StoredRequest): string => `${refused}:${tenant}`;
 
-/** The request records of a gateway that runs alone. */
-export class MemoryRequests implements RequestStore {
+/** The request records of a gateway that runs alone. lua/records.lua does the same in Redis. */
+export class MemoryRequests {
   /** By position. */
   readonly #all = new Map<string, Kept>();
   readonly #groups = new Map<string, Group>();

@@ -68,16 +68,7 @@ export interface KeyUse {
 }
 
 /** Usage is written by `Store.report`. A month is YYYY-MM. */
-export interface UsageStore {
-  tenants(month: string): Promise<string[]>;
-  totals(month: string, tenant: string): Promise<UsageRow[]>;
-  /** The same usage, in more rows. */
-  labelled(month: string, tenant: string): Promise<LabelledUsage[]>;
-  import(rows: readonly LabelledUsage[]): Promise<void>;
-  /** Keeps the latest time for each API key. */
-  useKeys(uses: readonly KeyUse[]): Promise<void>;
-  lastKeyUse(tenant: string, ids: readonly string[]): Promise<(number | null)[]>;
-}
+export type UsageStore = Omit<MemoryUsage, 'add' | 'audioMs' | 'sweep'>;
 
 /** Only an admin makes API keys, so they are never counted as `OTHER`. */
 export const isApiKeyId = (id: string): boolean => /^key_[\da-f]{16,24}$/.test(id);
@@ -114,8 +105,8 @@ interface TenantMonth {
 
 const rowKey = (row: LabelledUsage): string => [row.day, row.pool, row.origin, encodeLabel(row)].join(':');
 
-/** The usage of a gateway that runs alone. */
-export class MemoryUsage implements UsageStore {
+/** The usage of a gateway that runs alone. lua/usage.lua does the same in Redis. */
+export class MemoryUsage {
   readonly #origin = randomUUID();
   /** By month, then tenant. */
   readonly #months = new Map<string, Map<string, TenantMonth>>();
@@ -144,6 +135,7 @@ export class MemoryUsage implements UsageStore {
     return [...(this.#months.get(month)?.keys() ?? [])];
   }
 
+  /** The same usage as `totals` gives, in more rows. */
   async labelled(month: string, tenant: string): Promise<LabelledUsage[]> {
     return [...(this.#months.get(month)?.get(tenant)?.rows.values() ?? [])].filter((row) => !isEmpty(row));
   }
@@ -156,6 +148,7 @@ export class MemoryUsage implements UsageStore {
     return [...totals.values()];
   }
 
+  /** Keeps the latest time for each API key. */
   async useKeys(uses: readonly KeyUse[]): Promise<void> {
     for (const { id, atMs } of uses) this.#keyUse.set(id, Math.max(atMs, this.#keyUse.get(id) ?? 0));
   }

@@ -1,13 +1,14 @@
 import { createHash, randomBytes } from 'node:crypto';
 import type { BackupItem } from '../protocol/backup.js';
 import { BelayError } from '../protocol/errors.js';
+import type { KeyRequest } from '../protocol/tenants.js';
 import type { StoreLink } from '../store/link.js';
 import { Outbox } from '../store/outbox.js';
 import type { Notice, Publication } from '../store/store.js';
 import type { KeyUse } from '../store/usage.js';
 import { Denial } from './refusals.js';
 import { publish, removalExpiry, revocationNotice, seenAt } from './rules.js';
-import { DEFAULT_SCOPES, isJwt, type Principal, type Scope } from './tokens.js';
+import { DEFAULT_SCOPES, isJwt, type Principal } from './tokens.js';
 
 const PREFIX = 'key:';
 const USES_PER_CALL = 1000;
@@ -19,14 +20,6 @@ const MIN_BITS = 80;
 /** `hash` is the SHA-256 of the key, which is itself kept nowhere. */
 export type UsedKey = Omit<Extract<BackupItem, { type: 'key' }>, 'type'>;
 type ApiKey = Omit<UsedKey, 'lastUsedAtMs'>;
-
-interface KeyRequest {
-  readonly name: string;
-  readonly scopes?: readonly Scope[] | undefined;
-  readonly expiresAtMs: number | null;
-  /** One that a customer has already. Without it, a new one is made. */
-  readonly key?: string | undefined;
-}
 
 const hashOf = (key: string): string => createHash('sha256').update(key).digest('hex');
 
@@ -94,11 +87,12 @@ export class ApiKeys {
 
   /** Gives the key's text, which cannot be read again later. */
   async create(tenant: string, request: KeyRequest): Promise<{ key: ApiKey; text: string }> {
+    const { name, scopes = DEFAULT_SCOPES, expires: expiresAtMs = null } = request;
+    if ((expiresAtMs ?? Infinity) <= Date.now()) throw new BelayError('BAD_REQUEST', 'expires: that time has passed');
     const fault = request.key === undefined ? undefined : faultOfKey(request.key);
     if (fault) throw new BelayError('BAD_REQUEST', `key: ${fault}`);
     // Letters and digits alone, so that it fits in a WebSocket subprotocol and a double click selects it.
     const text = request.key ?? `belay_${randomBytes(24).toString('hex')}`;
-    const { name, scopes = DEFAULT_SCOPES, expiresAtMs } = request;
     const id = `key_${randomBytes(10).toString('hex')}`;
     const key = { hash: hashOf(text), id, tenant, name, scopes, createdAtMs: Date.now(), expiresAtMs };
     await publish(this.#link, () => {

@@ -112,11 +112,8 @@ export function tenantRoutes(services: Services): Route[] {
       params: tenantParams,
       body: keyRequest,
       replies: okJson('It works at once, on every gateway', newKeyReply, 201),
-      async handle({ audit, params: { id: tenant }, body: { expires, ...request } }) {
-        const expiresAtMs = expires ?? null;
-        if ((expiresAtMs ?? Infinity) <= Date.now())
-          throw new BelayError('BAD_REQUEST', 'expires: that time has passed');
-        const { key, text } = await keys.create(tenant, { ...request, expiresAtMs });
+      async handle({ audit, params: { id: tenant }, body }) {
+        const { key, text } = await keys.create(tenant, body);
         audit('an admin added an API key', { tenant, key: key.id, scopes: key.scopes });
         return secretJson({ ...describeKey({ ...key, lastUsedAtMs: null }), key: text }, 201);
       },
