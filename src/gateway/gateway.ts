@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { PreparedPools } from '../backend/pools.js';
 import type { Config } from '../config/schema.js';
 import { within } from '../store/deadline.js';
-import { startTelemetry, type Telemetry } from '../telemetry/telemetry.js';
+import { startTelemetry } from '../telemetry/telemetry.js';
 import { Tenancy } from '../tenancy/tenancy.js';
 import { CallbackWorker } from './callbacks/worker.js';
 import { FileJobs } from './files/jobs.js';
@@ -20,25 +20,19 @@ const LINGER_MS = 500;
 const FLUSH_WITHIN_MS = 5000;
 
 export class Gateway extends Services {
-  readonly sites: { readonly public: Router; readonly admin: Router };
-  readonly #callbacks: CallbackWorker;
+  readonly #files = new FileJobs(this);
+  readonly #callbacks = new CallbackWorker(this, this.#files);
+  readonly #routes = routeTable(this, this.#files, this.#callbacks);
+  readonly sites = { public: new Router(this.#routes, 'public', this), admin: new Router(this.#routes, 'admin', this) };
 
   /** Succeeds whether or not Redis and the backends can be reached. */
   static async start(options: GatewayOptions): Promise<Gateway> {
     const { config, secrets, log } = options;
     const telemetry = await startTelemetry('belay-gateway', log);
     const gateway = new Gateway(options, telemetry, await Tenancy.start(config, secrets, log));
+    addGauges(gateway);
     await (await gateway.pools.prepare(config)).apply();
     return gateway;
-  }
-
-  private constructor(options: GatewayOptions, telemetry: Telemetry, tenancy: Tenancy) {
-    super(options, telemetry, tenancy);
-    const files = new FileJobs(this);
-    this.#callbacks = new CallbackWorker(this, files);
-    const routes = routeTable(this, files, this.#callbacks);
-    this.sites = { public: new Router(routes, 'public', this), admin: new Router(routes, 'admin', this) };
-    addGauges(this);
   }
 
   /** New requests go by this config at once. Resolves when the pools' lists of backends have followed. */

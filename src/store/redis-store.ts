@@ -155,14 +155,9 @@ const redisCallbacks = (run: Run): CallbackStore => ({
 });
 
 function decodeNotice([key, stored]: [string, string]): Notice {
-  const afterAt = stored.indexOf(' ');
-  const afterExpiry = stored.indexOf(' ', afterAt + 1);
-  return {
-    key: decodeURIComponent(key),
-    value: stored.slice(afterExpiry + 1),
-    atMs: Number(stored.slice(0, afterAt)),
-    expiresAtMs: Number(stored.slice(afterAt + 1, afterExpiry)) || null,
-  };
+  const [atMs, expiresAtMs, ...words] = stored.split(' ');
+  const value = words.join(' ');
+  return { key: decodeURIComponent(key), value, atMs: Number(atMs), expiresAtMs: Number(expiresAtMs) || null };
 }
 
 /** A row is two fields, `DAY:POOL[:...]:ms` and `DAY:POOL[:...]:sessions`. */

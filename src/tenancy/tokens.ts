@@ -52,12 +52,8 @@ export async function mintGrant(
 const nowSeconds = (): number => Math.floor(Date.now() / 1000);
 
 function sign(secrets: Secrets, claims: object, issuedAt: number, ttlSeconds: number): Promise<string> {
-  return new SignJWT({ ...claims })
+  const registered = { iss: OWN_ISSUER, aud: OWN_ISSUER, jti: randomUUID(), iat: issuedAt, exp: issuedAt + ttlSeconds };
+  return new SignJWT({ ...claims, ...registered })
     .setProtectedHeader({ alg: 'HS256', typ: 'JWT' })
-    .setIssuer(OWN_ISSUER)
-    .setAudience(OWN_ISSUER)
-    .setJti(randomUUID())
-    .setIssuedAt(issuedAt)
-    .setExpirationTime(issuedAt + ttlSeconds)
     .sign(Buffer.from(secrets.current));
 }
