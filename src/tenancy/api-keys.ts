@@ -6,9 +6,8 @@ import type { StoreLink } from '../store/link.js';
 import { Outbox } from '../store/outbox.js';
 import type { Notice, Publication } from '../store/store.js';
 import type { KeyUse } from '../store/usage.js';
-import { Denial } from './refusals.js';
 import { publish, removalExpiry, revocationNotice, seenAt } from './rules.js';
-import { DEFAULT_SCOPES, isJwt, type Principal } from './tokens.js';
+import { DEFAULT_SCOPES, Denial, isJwt, type Principal } from './tokens.js';
 
 const PREFIX = 'key:';
 const USES_PER_CALL = 1000;

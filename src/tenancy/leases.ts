@@ -1,19 +1,17 @@
 import type { RedisConfig } from '../config/schema.js';
-import type { BelayError } from '../protocol/errors.js';
+import { BelayError } from '../protocol/errors.js';
 import { choosePlace, limitReached, MemoryLeases, rateWindowOf } from '../store/admission.js';
 import { sleep } from '../store/deadline.js';
 import { type StoreLink, storeUnavailable } from '../store/link.js';
 import { Outbox } from '../store/outbox.js';
 import { SETTINGS } from '../store/settings.js';
-import type { Slots } from '../store/slots.js';
-import type { Admission, AdmissionResult, Placement, Receipt, SessionReport, Store } from '../store/store.js';
+import type { SlotOrTicket, Slots } from '../store/slots.js';
+import type { Admission, AdmissionResult, Placement, Receipt, Refusal, SessionReport, Store } from '../store/store.js';
 import { inParts } from '../store/store.js';
 import { dayOf, type SessionKind } from '../store/usage.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Checkpoints, Resume } from './checkpoints.js';
-import type { Lease, LeaseHolder } from './lease.js';
-import { errorFor, quotaSpent, superseded } from './refusals.js';
-import type { Limits, Rules } from './rules.js';
+import { type Limits, type Rules, superseded } from './rules.js';
 import { keyIdOf, type Principal } from './tokens.js';
 
 const RESUMES_PER_STREAM_MINUTE = 10;
@@ -41,6 +39,40 @@ export interface AdmissionRequest {
   readonly tags?: readonly string[];
   /** How many slots it will hold, if more than one. All must fit in the tenant's share of the pool. */
   readonly channels?: number;
+}
+
+/** The running session, as its lease sees it. */
+interface LeaseHolder {
+  /** Audio metered so far, on the session's clock: after a resume it includes what came before. */
+  audioSeconds(): number;
+  /** The session must end now, for this reason. It is called at most once, and `release` should follow. */
+  end(error: BelayError): void;
+}
+
+/** One connection's right to run a session. */
+export interface Lease extends Pick<SessionReport, 'epoch' | 'startedAtMs' | 'pool' | 'label'> {
+  readonly sessionId: string;
+  readonly principal: Principal;
+  /** The tenant's limits, as they were at admission. */
+  readonly limits: Limits;
+  /** What admission gave its first channel. Any others are taken in the name of its `owner`. */
+  readonly slot: SlotOrTicket;
+  attach(holder: LeaseHolder): void;
+  /** Asks the holder to end the session, once it has one. The first reason stands. */
+  end(reason: BelayError): void;
+  /** The report that renews it. */
+  report(): SessionReport;
+  /** Makes the checkpoint that a final carries. `audioSeconds` is the metered audio before it. */
+  seal(format: string, audioSeconds: number, payload: unknown): string;
+  /**
+   * Meters the audio for the last time, and returns the lease and its slots. A second call does nothing. Resolves when
+   * the store has the usage, or has turned out to be down.
+   *
+   * `waive` is for a file that is refused, and takes back all that it was metered for. `rewind` is for a client that has
+   * to resume because this gateway drained or froze. It will send again what came after its last checkpoint, so that
+   * audio is not billed here, and does not use up its free replay.
+   */
+  release(how?: { waive?: boolean; rewind?: boolean }): Promise<void>;
 }
 
 /** This gateway's leases. It grants them, renews them with their usage, and ends those that must end. */
@@ -251,5 +283,27 @@ export class Leases {
 
   #logUnwritten({ id: session, tenant, pool, day, audioMs }: SessionReport): void {
     this.#logger.error({ session, tenant, pool, day, audioSeconds: audioMs / 1000 }, 'usage was not written to Redis');
+  }
+}
+
+const quotaSpent = ({ audioSecondsPerMonth }: Limits): BelayError =>
+  new BelayError('QUOTA_SPENT', `this month's ${audioSecondsPerMonth} s of audio are spent`);
+
+function errorFor(refusal: Refusal, limits: Limits, pool: string): BelayError {
+  switch (refusal.refused) {
+    case 'quota':
+      return quotaSpent(limits);
+    case 'streams':
+      return new BelayError('STREAM_LIMIT', `the tenant is at its limit of ${limits.streams} streams at once`, 1);
+    case 'share':
+      return new BelayError('STREAM_LIMIT', `the tenant holds its whole share of the pool "${pool}"`, 1);
+    case 'rate':
+      return new BelayError(
+        'RATE_LIMIT',
+        `the tenant is at its limit of ${limits.streamsPerMinute} new streams a minute`,
+        Math.ceil(refusal.retryAfterMs / 1000),
+      );
+    case 'capacity':
+      return new BelayError('NO_CAPACITY', `the pool "${pool}" has no capacity left`, 1);
   }
 }

@@ -4,7 +4,6 @@ import type { TenantOverrides } from '../protocol/tenants.js';
 import { type StoreLink, storeUnavailable } from '../store/link.js';
 import { type Notice, type Publication, resumedKey } from '../store/store.js';
 import { CHECKPOINT_LIFE_MS } from './checkpoints.js';
-import { superseded } from './refusals.js';
 import type { Principal } from './tokens.js';
 
 const TENANTS_NAMED = 20;
@@ -47,6 +46,9 @@ export const revocationNotice = (id: string, ofKey: boolean): Publication => ({
   value: ofKey ? 'key' : '',
   expiresAtMs: null,
 });
+
+export const superseded = (): BelayError =>
+  new BelayError('SUPERSEDED', 'the session was resumed on another connection');
 
 interface MissingPlan {
   readonly tenant: string;

@@ -15,11 +15,10 @@ import { ApiKeys } from './api-keys.js';
 import { CallbackQueue } from './callback-queue.js';
 import { type CheckpointBinding, Checkpoints, type Resume } from './checkpoints.js';
 import { Leases } from './leases.js';
-import { Denial } from './refusals.js';
 import { RequestRecords } from './request-records.js';
 import { describeMissingPlans, Rules } from './rules.js';
 import type { Secrets } from './secrets.js';
-import { isJwt, type Principal, type Scope } from './tokens.js';
+import { Denial, isJwt, type Principal, type Scope } from './tokens.js';
 import { recentTenants } from './usage.js';
 import { Verifier } from './verifier.js';
 

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { SignJWT } from 'jose';
-import { BelayError } from '../protocol/errors.js';
+import { BelayError, type ErrorCode } from '../protocol/errors.js';
 import type { SCOPES } from '../protocol/tenants.js';
 import type { Secrets } from './secrets.js';
 
@@ -16,6 +16,16 @@ export interface Principal {
   /** An API key's id, or a token's `jti` and its parent's if it is a grant. Revoking either ends it. */
   readonly tokenIds: readonly string[];
   readonly expiresAtSeconds: number;
+}
+
+/** A refusal of a token that is genuine, and so can be recorded for its tenant. */
+export class Denial extends BelayError {
+  readonly principal: Principal;
+
+  constructor(principal: Principal, code: ErrorCode, message: string) {
+    super(code, message);
+    this.principal = principal;
+  }
 }
 
 /** Anything else is taken for an API key. */

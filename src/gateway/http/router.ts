@@ -4,8 +4,7 @@
 import { deepgramErrors } from '../../dialects/errors.js';
 import { parsed } from '../../protocol/common.js';
 import { BelayError } from '../../protocol/errors.js';
-import { Denial } from '../../tenancy/refusals.js';
-import { keyIdOf, type Principal, type Scope } from '../../tenancy/tokens.js';
+import { Denial, keyIdOf, type Principal, type Scope } from '../../tenancy/tokens.js';
 import { type Services, toClientError } from '../services.js';
 import { Tally } from '../tally.js';
 import { AuthThrottle, credentialOf, withCors } from './access.js';

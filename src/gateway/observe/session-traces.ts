@@ -3,7 +3,7 @@ import type { WallMs } from '../../contract/clocks.js';
 import type { CutRequest } from '../../contract/leg.js';
 import type { Failover, Final } from '../../session/events.js';
 import { traceparentOf } from '../../telemetry/telemetry.js';
-import type { Lease } from '../../tenancy/lease.js';
+import type { Lease } from '../../tenancy/leases.js';
 
 export const tracer = trace.getTracer('belay-gateway');
 
