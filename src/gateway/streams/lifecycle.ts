@@ -44,13 +44,14 @@ export class Lifecycle {
   closedByClient = false;
   readonly #ports: LifecyclePorts;
   readonly #settings: SessionConfig;
-  readonly #deadline = new Alarm(() => this.#overdue());
+  readonly #deadline = new Alarm(() => this.#overdue?.());
+  /** What happens at the present state's deadline. */
+  #overdue: (() => void) | undefined;
   #state: 'open' | 'closing' | 'flushing' | 'aborting' | 'over' = 'open';
   #started = false;
   #openChannels: number;
   #allClosed = true;
   #error: BelayError | null = null;
-  #expiry: (() => BelayError) | undefined;
 
   constructor(channelCount: number, settings: SessionConfig, ports: LifecyclePorts) {
     this.#openChannels = channelCount;
@@ -68,7 +69,7 @@ export class Lifecycle {
 
   /** It fails with this error if it is still open then. */
   expireAt(time: WallMs, error: () => BelayError): void {
-    this.#expiry = error;
+    this.#overdue = () => this.open && this.fail(error());
     this.#deadline.set(time);
   }
 
@@ -109,21 +110,21 @@ export class Lifecycle {
     else if (error && !this.#error) this.fail(error);
   }
 
-  get #graceMs(): number {
-    return 2 * this.#settings.finalizeTimeoutMs;
-  }
-
   #flush(): void {
     this.#ports.takeHeldAudio();
     if (this.#state !== 'open' && this.#state !== 'closing') return;
     this.#state = 'flushing';
-    this.#deadline.set(performance.now() + this.#graceMs);
+    const graceMs = 2 * this.#settings.finalizeTimeoutMs;
+    this.#overdue = () =>
+      this.#error?.code === 'DRAINING' && this.#ports.resumable() ? this.#handOver() : this.#abort(graceMs);
+    this.#deadline.set(performance.now() + graceMs);
     this.#ports.closeChannels();
   }
 
   #abort(withinMs: number): void {
     if (this.#state === 'aborting') return;
     this.#state = 'aborting';
+    this.#overdue = () => this.drop();
     this.#deadline.set(performance.now() + withinMs);
     this.#ports.abortChannels();
   }
@@ -132,14 +133,6 @@ export class Lifecycle {
   #handOver(): void {
     this.#ports.giveCheckpoint();
     this.drop(leaving());
-  }
-
-  #overdue(): void {
-    if (this.#state === 'open' && this.#expiry) this.fail(this.#expiry());
-    else if (this.#state === 'aborting') this.drop();
-    else if (this.#state !== 'flushing') return;
-    else if (this.#error?.code === 'DRAINING' && this.#ports.resumable()) this.#handOver();
-    else this.#abort(this.#graceMs);
   }
 
   #end(error: BelayError | null, outcome: string): void {
