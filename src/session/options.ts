@@ -14,18 +14,7 @@ export interface SessionSettings {
   readonly clock?: boolean | undefined;
 }
 
-export interface SessionOptions
-  extends SessionSettings,
-    Pick<
-      SessionConfig,
-      | 'answerAhead'
-      | 'replayWindowMs'
-      | 'stallMs'
-      | 'finalizeTimeoutMs'
-      | 'idleTimeoutMs'
-      | 'maxBacklogMs'
-      | 'outageTimeoutMs'
-    > {
+export interface SessionOptions extends SessionSettings, Omit<SessionConfig, keyof SessionSettings> {
   readonly sampleRate: number;
   readonly detector: ActivityDetector;
   readonly policy: Policy;

@@ -86,6 +86,7 @@ export class Harness {
       sampleRate: 1000,
       policy: CALL_POLICY,
       endpointingMs: 500,
+      minEndpointingMs: 0,
       utteranceEndMs: null,
       finalize: 'rotate',
       gateSilence: true,

@@ -78,7 +78,12 @@ export class FakeGateway {
     const recognizers = { recognition, fallback, revisers };
     const detector = scriptedDetector(trace.scenario, clock, update);
     const policy = options.live ? CALL_POLICY : FILE_POLICY;
-    this.session = new Session({ ...options, policy, resume, detector }, ports, recognizers, clock.now);
+    this.session = new Session(
+      { ...options, minEndpointingMs: 0, policy, resume, detector },
+      ports,
+      recognizers,
+      clock.now,
+    );
     this.session.update(clock.now);
   }
 

@@ -33,8 +33,8 @@ export class ChannelText {
     this.stage = new TextStage(settings, policy.urgent, checkpoint ?? request.after ?? null, slots.length);
   }
 
-  /** Returns the language for the session to take. It throws if redaction cannot go on in the one asked for. */
-  configure(settings: StreamSettings): string | undefined {
+  /** Returns the settings for the session to take. It throws if redaction cannot go on in the language asked for. */
+  configure(settings: StreamSettings): StreamSettings {
     if ('language' in settings) {
       const { options: forced = {} } = this.#admitted.lease.limits;
       this.#language = redactableLanguage(settings.language, this.#asked, forced) ?? this.#poolLanguage;
@@ -42,7 +42,7 @@ export class ChannelText {
     }
     this.#asked = { ...this.#asked, ...settings.text, redact: this.#asked.redact };
     this.stage.configure(this.#settings());
-    return this.#language;
+    return 'language' in settings ? { ...settings, language: this.#language } : settings;
   }
 
   take(event: SessionEvent, closedByClient: boolean): readonly SessionEvent[] {

@@ -84,7 +84,7 @@ export class Channel {
         policy,
         // A second pass or a fallback must not guess at a language that this pool has settled.
         language: request.language ?? languageFor(undefined, pool.config.languages),
-        endpointingMs: this.#allowed(endpointingMs),
+        endpointingMs,
         utteranceEndMs,
         clock: request.clock,
         turnEnds: request.turnEnds,
@@ -104,16 +104,7 @@ export class Channel {
   }
 
   configure(settings: StreamSettings, now: WallMs): void {
-    const { endpointingMs, clock } = settings;
-    const language = this.#text.configure(settings);
-    this.session.configure(
-      {
-        clock,
-        ...(endpointingMs !== undefined && { endpointingMs: this.#allowed(endpointingMs) }),
-        ...('language' in settings && { language }),
-      },
-      now,
-    );
+    this.session.configure(this.#text.configure(settings), now);
   }
 
   /** Ends at once, with no more events. It resolves when the backends have let go of their slots. */
@@ -125,10 +116,6 @@ export class Channel {
     this.#wakeDiarizer.cancel();
     this.#released ??= this.recognizers.release();
     return this.#released;
-  }
-
-  #allowed(endpointingMs: number | null): number | null {
-    return endpointingMs === null ? null : Math.max(endpointingMs, this.#admitted.settings.minEndpointingMs);
   }
 
   /** Passes one of the core's events through the text options, and gives its words their speakers. */

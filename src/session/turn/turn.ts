@@ -46,6 +46,7 @@ export class TurnDetector {
   readonly requests = new CutRequests();
   /** Silence is withheld from the recognizer. */
   readonly gates: boolean;
+  readonly #minEndpointingMs: number;
   readonly #detector: ActivityDetector;
   readonly #lengths: Lengths;
   readonly #utteranceEnd: number | null;
@@ -72,6 +73,7 @@ export class TurnDetector {
   constructor(options: SessionOptions, lengths: Lengths, from: Checkpoint, now: WallMs) {
     this.sounds = new Sounds(from.cut);
     this.gates = options.gateSilence;
+    this.#minEndpointingMs = options.minEndpointingMs;
     this.#detector = options.detector;
     this.#lengths = lengths;
     this.#utteranceEnd = options.utteranceEndMs === null ? null : lengths.ofMs(options.utteranceEndMs);
@@ -128,7 +130,7 @@ export class TurnDetector {
   }
 
   setEndpointing(ms: number | null): void {
-    this.endpointing = ms === null ? null : this.#lengths.ofMs(ms);
+    this.endpointing = ms === null ? null : this.#lengths.ofMs(Math.max(ms, this.#minEndpointingMs));
   }
 
   hear(samples: Int16Array, now: WallMs): void {
