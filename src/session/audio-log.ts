@@ -7,13 +7,10 @@ const MAX_SPARE_BLOCKS = 2048;
 const spareBlocks: Int16Array[] = [];
 
 /** The log, for those who only read it. */
-export interface ReadableAudio {
-  readonly end: ClientSample;
-  copy(start: ClientSample, count: number, target: Int16Array, offset: number): void;
-}
+export type ReadableAudio = Pick<Readonly<AudioLog>, 'end' | 'copy'>;
 
 /** The client's audio that may yet be sent to a backend, addressed by position. */
-export class AudioLog implements ReadableAudio {
+export class AudioLog {
   end: ClientSample;
   readonly #blocks: Int16Array[] = [];
   /** Where the first block begins. */

@@ -136,7 +136,7 @@ export class Harness {
   }
 
   move() {
-    this.streaming.move(this.now);
+    this.streaming.legs.move(this.now);
     this.session.update(this.now);
   }
 

@@ -95,7 +95,7 @@ export function simulate(scenario: Scenario): Trace {
       garble: () => gateway.leg?.fail('broken'),
       freeze: () => gateway.leg?.freeze(),
       move: () => {
-        gateway.streaming?.move(clock.now);
+        gateway.streaming?.legs.move(clock.now);
         gateway.session.update(clock.now);
       },
       contend: () => gateway.leg && Object.assign(gateway.leg, { contended: true }),

@@ -3,7 +3,8 @@ import type { LegWord } from '../../src/contract/leg.js';
 import type { Range } from '../../src/session/events.js';
 import * as legSeam from '../../src/session/recognition/streaming/leg-seam.js';
 import { LegState } from '../../src/session/recognition/streaming/leg-state.js';
-import { SilencedAudio } from '../../src/session/recognition/streaming/replay.js';
+import { Crashes } from '../../src/session/recognition/streaming/replay.js';
+import { CutRequests } from '../../src/session/turn/cut-requests.js';
 import { finalsOf } from './checkers.js';
 import { RESPELLING } from './model.js';
 import { RATE, type Scenario } from './scenario.js';
@@ -13,28 +14,34 @@ type Watched = ReturnType<typeof simulateWatched>;
 
 /** Also notes what happened inside the legs, which a client cannot see. */
 export function simulateWatched(scenario: Scenario) {
-  const { follow, commit } = LegState.prototype;
-  const { recordCrash } = SilencedAudio.prototype;
+  const { resolve, commit } = LegState.prototype;
+  const { add } = CutRequests.prototype;
+  const { record } = Crashes.prototype;
   const { wordsAfter } = legSeam;
   const seams: { seam: legSeam.Seam; words: readonly LegWord[] }[] = [];
   const openAtCuts: LegWord[] = [];
   const silenced: Range[] = [];
   let flushesAbsorbed = 0;
+  let answering: LegState | undefined;
   vi.spyOn(legSeam, 'wordsAfter').mockImplementation((seam, words, tolerance) => {
     seams.push({ seam, words });
     return wordsAfter(seam, words, tolerance);
   });
-  vi.spyOn(LegState.prototype, 'follow').mockImplementation(function (this: LegState, head) {
-    const { flushing } = this;
-    follow.call(this, head);
-    if (flushing && !this.flushing && head?.cause === 'finalize') flushesAbsorbed++;
+  vi.spyOn(LegState.prototype, 'resolve').mockImplementation(function (this: LegState, ...args) {
+    answering = this;
+    return resolve.apply(this, args);
+  });
+  vi.spyOn(CutRequests.prototype, 'add').mockImplementation(function (this: CutRequests, request) {
+    const flushing = answering?.flushing;
+    add.call(this, request);
+    if (flushing && !answering.flushing && request.cause === 'finalize') flushesAbsorbed++;
   });
   vi.spyOn(LegState.prototype, 'commit').mockImplementation(function (this: LegState, count, boundary) {
     if (count > 0) openAtCuts.push(...this.open);
     commit.call(this, count, boundary);
   });
-  vi.spyOn(SilencedAudio.prototype, 'recordCrash').mockImplementation(function (this: SilencedAudio, chunk, sentTo) {
-    const range = recordCrash.call(this, chunk, sentTo);
+  vi.spyOn(Crashes.prototype, 'record').mockImplementation(function (this: Crashes, chunk, sentTo) {
+    const range = record.call(this, chunk, sentTo);
     if (range) silenced.push(range);
     return range;
   });

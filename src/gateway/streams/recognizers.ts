@@ -90,7 +90,7 @@ export function recognizersFor(
       },
       result: (hypothesis) => input((now) => streaming.result(hypothesis, now)),
       failed: (cause) => input((now) => streaming.failed(cause, now)),
-      move: (withinMs) => input((now) => streaming.move(now, withinMs)),
+      move: (withinMs) => input((now) => streaming.legs.move(now, withinMs)),
       releaseLeg(): boolean {
         let released = false;
         input(() => {

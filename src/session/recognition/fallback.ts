@@ -68,7 +68,7 @@ export class Fallback {
   }
 
   #handBack(standIn: Buffered): void {
-    if (!this.#stream.connected) return;
+    if (!this.#stream.legs.current) return;
     standIn.close();
     this.standIn = null;
     this.#stream.resume(standIn.text.origin, this.#now);

@@ -2,11 +2,12 @@ import { resultsDue, samplesFor } from '../../../contract/chunk-grid.js';
 import { type ClientSample, type LegSample, NEVER, type WallMs } from '../../../contract/clocks.js';
 import type { CutRequest, Hypothesis, Leg, LegTiming, LegWord } from '../../../contract/leg.js';
 import { ANCHOR_WORDS } from '../../alignment.js';
-import type { ReadableAudio } from '../../audio-log.js';
 import type { AnchorWord, Origin, Range, Word } from '../../events.js';
-import type { Lengths } from '../../lengths.js';
 import { boundaryOffset } from '../../offline/seams.js';
+import { clamp } from '../../ranges.js';
+import type { RecognitionContext } from '../recognition.js';
 import { type Seam, stopAfter, wordsAfter } from './leg-seam.js';
+import type { Crashes } from './replay.js';
 import { Timeline } from './timeline.js';
 
 /** Enough to keep a recognizer busy. The C++ server has no backpressure, so sending is paced by its results. */
@@ -15,16 +16,6 @@ const CHUNKS_IN_FLIGHT = 3;
 const MAX_WORD_DELAY_MS = 600;
 
 let scratch = new Int16Array(0);
-
-/** What an answer needs of a leg, beyond the tail. */
-interface Need {
-  /** No audio after this is sent. */
-  readonly limit: ClientSample;
-  /** All audio before this is decoded. */
-  readonly cover: ClientSample;
-  /** The tail was flushed ahead, so the reply to `Done` need not be waited for. */
-  readonly speculated: boolean;
-}
 
 /** One leg, as the session sees it: what it has heard, what it owes, and which of its words are new. */
 export class LegState {
@@ -44,7 +35,8 @@ export class LegState {
   readonly wordDelay: number;
   /** How much later than it is dated a word may have been written: a chunk, if the server gives no times. */
   readonly blur: number;
-  readonly #audio: ReadableAudio;
+  readonly #context: RecognitionContext;
+  readonly #crashes: Crashes;
   readonly #tolerance: number;
   #sent: LegSample = 0;
   #leadInOwed: number;
@@ -53,14 +45,17 @@ export class LegState {
   /** All that the leg has written. */
   #words: readonly LegWord[] = [];
   #terminal = false;
+  /** The last request that padding was sent for, and the count of results that answers it. */
   #padded: { readonly request: CutRequest; readonly results: number } | null = null;
   #waitingSince: WallMs;
 
-  constructor(leg: Leg, audio: ReadableAudio, origin: Origin, lengths: Lengths, now: WallMs) {
+  constructor(context: RecognitionContext, crashes: Crashes, leg: Leg, origin: Origin, now: WallMs) {
+    const { lengths } = context;
     const { chunk, leadIn, tail, wordTimes } = leg.timing;
     const { cut, replayFrom, phase, anchor } = origin;
     const toGrid = phase === null ? 0 : (((phase - leadIn) % chunk) + chunk) % chunk;
-    this.#audio = audio;
+    this.#context = context;
+    this.#crashes = crashes;
     this.#leadInOwed = leadIn + toGrid;
     this.cursor = replayFrom;
     this.timeline = new Timeline(this.#leadInOwed, replayFrom);
@@ -114,9 +109,9 @@ export class LegState {
     return stopAfter(this.#seam, this.#words);
   }
 
-  /** Padding has gone out, and its results have not been taken. */
+  /** Padding has gone out for the head request. It no longer counts once a Finalize has absorbed its endpoint. */
   get flushing(): boolean {
-    return this.#padded !== null;
+    return this.#padded !== null && this.#padded.request === this.#context.turn.requests.head;
   }
 
   /** The client's audio that the next result would be the first to need. */
@@ -135,17 +130,12 @@ export class LegState {
     return this.connection.paceMs * (folded ? Math.max(1, (this.#padded?.results ?? 0) - this.#results) : 1);
   }
 
-  stallAt(stallMs: number): WallMs {
-    return this.#owesResult ? this.#waitingSince + this.paceMs + stallMs : NEVER;
+  get stallAt(): WallMs {
+    return this.#owesResult ? this.#waitingSince + this.paceMs + this.#context.options.stallMs : NEVER;
   }
 
   hasWindowBefore(limit: ClientSample): boolean {
     return Math.max(limit, this.cursor) >= this.nextWindowAt;
-  }
-
-  /** Forgets a flush whose endpoint a Finalize has absorbed. */
-  follow(head: CutRequest | undefined): void {
-    if (this.#padded?.request !== head) this.#padded = null;
   }
 
   accept({ words, results, terminal }: Hypothesis, now: WallMs): void {
@@ -156,8 +146,9 @@ export class LegState {
     this.#waitingSince = now;
   }
 
-  /** Sends the audio before `limit`, a whole window at a time, since a recognizer can do nothing with less. */
-  forward(limit: ClientSample, now: WallMs): void {
+  /** Sends the audio a whole window at a time, since a recognizer can do nothing with less. */
+  forward(now: WallMs): void {
+    const limit = this.#limit;
     while (!this.finishing && this.hasWindowBefore(limit) && this.hasRoom)
       this.#sendTo(this.#nextWindowEnd, limit, now);
   }
@@ -171,21 +162,25 @@ export class LegState {
 
   /**
    * Works towards the answer to `request`, which needs the tail after its sound decoded. Returns true once the open words
-   * are that answer.
+   * are that answer. `speculated`: the tail was flushed ahead, so the reply to `Done` need not be waited for.
    */
-  resolve(request: CutRequest, need: Need, rotate: boolean, now: WallMs): boolean {
+  resolve(request: CutRequest, lastCut: ClientSample, speculated: boolean, now: WallMs): boolean {
+    const { options, turn } = this.#context;
+    const limit = this.#limit;
     if (this.finishing) return this.#terminal;
-    if (this.#padded) return this.#results >= this.#padded.results;
-    if (this.hasWindowBefore(need.limit)) return false;
+    if (this.#padded?.request === request) return this.#results >= this.#padded.results;
+    if (this.hasWindowBefore(limit)) return false;
+    const rotate = request.cause === 'close' || (request.cause === 'finalize' && options.finalize === 'rotate');
     // The Python server folds all that is undecoded at Done into one result, which would blur its words' times further.
     if (rotate && !this.timing.wordTimes && this.#owesResult) return false;
 
     if (!this.#owesResult) this.#waitingSince = now;
-    const afterSound = this.#legPositionOf(Math.min(request.soundEnd, need.limit)) + this.timing.tail;
-    const target = Math.max(afterSound, this.#legPositionOf(need.cover), this.#seam.boundary);
-    const ready = this.decoded >= target && (!rotate || need.speculated);
+    const afterSound = this.#legPositionOf(Math.min(request.soundEnd, limit)) + this.timing.tail;
+    const decodeTo = turn.gates || request.cause === 'endpoint' ? lastCut : turn.limit;
+    const target = Math.max(afterSound, this.#legPositionOf(decodeTo), this.#seam.boundary);
+    const ready = this.decoded >= target && (!rotate || speculated);
     if (!ready) {
-      this.#padded = { request, results: this.#pad(need.limit, target, rotate, now) };
+      this.#padded = { request, results: this.#pad(limit, target, rotate, now) };
       this.connection.hurry(request);
     }
     if (rotate) {
@@ -199,7 +194,6 @@ export class LegState {
   commit(count: number, boundary: LegSample): void {
     this.#seam = this.#seamAt(count, boundary);
     this.open = this.open.slice(count);
-    this.#padded = null;
   }
 
   /** The seam that such a commit makes, for a checkpoint. */
@@ -228,6 +222,13 @@ export class LegState {
     return { boundary, anchor, count: end };
   }
 
+  /** No audio after this is sent. The head request does not wait for silence that is longer than the tail. */
+  get #limit(): ClientSample {
+    const { requests, gates, limit } = this.#context.turn;
+    if (!requests.head || !gates) return limit;
+    return Math.min(limit, Math.max(requests.head.soundEnd, this.ungatedUntil) + this.timing.tail + this.timing.window);
+  }
+
   /** How many results the audio sent so far has yet to bring. */
   get #unanswered(): number {
     return resultsDue(this.timing, this.#sent) - this.#results;
@@ -243,7 +244,7 @@ export class LegState {
 
   /** Audio beyond the head request counts too, or a backlog of short turns would pass for a live call. */
   get #backlog(): boolean {
-    return this.#audio.end - this.cursor > samplesFor(this.timing, CHUNKS_IN_FLIGHT);
+    return this.#context.audio.end - this.cursor > samplesFor(this.timing, CHUNKS_IN_FLIGHT);
   }
 
   /** Where the audio before this sample ended for the leg, or will end if nothing more is skipped. */
@@ -273,7 +274,10 @@ export class LegState {
     const real = Math.min(length - leadIn, Math.max(0, limit - this.cursor));
     scratch.fill(0, 0, leadIn).fill(0, leadIn + real, length);
     if (real > 0) {
-      this.#audio.copy(this.cursor, real, scratch, leadIn);
+      this.#context.audio.copy(this.cursor, real, scratch, leadIn);
+      for (const { start, end } of this.#crashes.silenced) {
+        scratch.fill(0, leadIn + clamp(start - this.cursor, 0, real), leadIn + clamp(end - this.cursor, 0, real));
+      }
       this.timeline.add(this.#sent + leadIn, this.cursor, real);
     }
     this.#leadInOwed -= leadIn;

@@ -58,6 +58,7 @@ export class Legs {
     this.#request(this.#loss ? 'failover' : reason);
   }
 
+  /** Leaves the present backend, at a pause if one comes in time, and otherwise by replay. */
   move(now: WallMs, withinMs = MOVE_BY_REPLAY_MS): void {
     this.moveBy = Math.min(this.moveBy, now + withinMs);
   }

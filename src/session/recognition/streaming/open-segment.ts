@@ -29,7 +29,6 @@ export class OpenSegment implements OpenText {
   }
 
   beginLeg(): void {
-    this.#taken = null;
     this.#catchUpTo = this.words.length > 0 ? this.settled : null;
   }
 

@@ -1,7 +1,6 @@
 // What a new leg hears again: no more than the replay window (G9), and no chunk that kills backends (G10).
 import type { ClientSample } from '../../../contract/clocks.js';
 import type { LegTiming } from '../../../contract/leg.js';
-import type { ReadableAudio } from '../../audio-log.js';
 import type { Origin, Range } from '../../events.js';
 import { clip, overlap, withRange } from '../../ranges.js';
 import type { RecognitionContext } from '../recognition.js';
@@ -34,31 +33,14 @@ export function firstHeard({ turn, lengths }: RecognitionContext, { replayFrom, 
   return turn.gates && !anchor ? Math.max(replayFrom, turn.sounds.first - lengths.preRoll) : replayFrom;
 }
 
-/** The audio as legs hear it. A chunk that two backends died on is silenced, or it would kill the whole pool (G10). */
-export class SilencedAudio implements ReadableAudio {
+/** A chunk that two backends died on is silenced for every later leg, or it would kill the whole pool (G10). */
+export class Crashes {
   silenced: readonly Range[] = [];
-  readonly #audio: ReadableAudio;
   #latest: Range | null = null;
   #suspect: Range | null = null;
 
-  constructor(audio: ReadableAudio) {
-    this.#audio = audio;
-  }
-
-  get end(): ClientSample {
-    return this.#audio.end;
-  }
-
-  copy(start: ClientSample, count: number, target: Int16Array, offset: number): void {
-    this.#audio.copy(start, count, target, offset);
-    if (this.silenced.length === 0) return;
-    for (const range of clip(this.silenced, start, start + count)) {
-      target.fill(0, offset + range.start - start, offset + range.end - start);
-    }
-  }
-
   /** A backend died while it owed a result for `chunk`. Gives the audio that is silenced from now on, if any. */
-  recordCrash(chunk: Range | null, sentTo: ClientSample): Range | null {
+  record(chunk: Range | null, sentTo: ClientSample): Range | null {
     const suspect = this.#suspect;
     this.#suspect = chunk;
     if (!chunk || !overlap(chunk, suspect)) return null;

@@ -15,7 +15,7 @@ import { findBlank, findCut, originBetweenWords } from './cuts.js';
 import { LegState } from './leg-state.js';
 import { Legs } from './legs.js';
 import { OpenSegment } from './open-segment.js';
-import { firstHeard, planReplay, replayWindow, SilencedAudio } from './replay.js';
+import { Crashes, firstHeard, planReplay, replayWindow } from './replay.js';
 import { Speculation } from './speculation.js';
 
 const READ_AHEAD_SECONDS = 20;
@@ -25,9 +25,9 @@ const WORDLESS_LEG_MS = 60_000;
 export class Streaming implements Recognition {
   text: OpenSegment;
   readonly readAhead: number;
+  readonly legs: Legs;
   readonly #context: RecognitionContext;
-  readonly #audio: SilencedAudio;
-  readonly #legs: Legs;
+  readonly #crashes = new Crashes();
   readonly #speculation: Speculation;
   #newResult = false;
   /** Where the audio ended when the leg was given back. None is asked for until there is something more to decode. */
@@ -42,48 +42,43 @@ export class Streaming implements Recognition {
     const urgent = (): boolean => options.policy.urgent && turn.requests.firstAsked !== undefined;
     this.readAhead = READ_AHEAD_SECONDS * lengths.second;
     this.#context = context;
-    this.#audio = new SilencedAudio(audio);
-    this.#legs = new Legs(origin.replayFrom, (reason) => openLeg({ reason, urgent }));
+    this.legs = new Legs(origin.replayFrom, (reason) => openLeg({ reason, urgent }));
     this.#speculation = new Speculation(context);
     this.text = new OpenSegment(origin);
     // A file may wait long for its decoder, and must not hold a slot meanwhile.
     if (options.policy.pausable) this.#restingAt = audio.end;
   }
 
-  get connected(): boolean {
-    return this.#legs.current !== null;
-  }
-
   get sentTo(): ClientSample {
-    return this.#legs.sentTo;
+    return this.legs.sentTo;
   }
 
   get keepFrom(): ClientSample {
-    return Math.min(this.text.origin.replayFrom, this.#legs.current?.cursor ?? Infinity);
+    return Math.min(this.text.origin.replayFrom, this.legs.current?.cursor ?? Infinity);
   }
 
   get needsAudioAt(): ClientSample {
-    const leg = this.#legs.current;
-    if (!leg) return this.#audio.end;
+    const leg = this.legs.current;
+    if (!leg) return this.#context.audio.end;
     return this.#gated(leg) ? Infinity : Math.min(leg.nextWindowAt, this.#speculation.dueAt(leg, this.text));
   }
 
   get behind(): boolean {
     if (this.#quiet || this.#restingAt !== null) return false;
-    return this.#legs.current?.hasWindowBefore(this.#context.turn.limit) ?? true;
+    return this.legs.current?.hasWindowBefore(this.#context.turn.limit) ?? true;
   }
 
   get dueAt(): WallMs {
-    const leg = this.#legs.current;
-    return leg ? Math.min(leg.stallAt(this.#context.options.stallMs), leg.flushing ? NEVER : this.#legs.moveBy) : NEVER;
+    const leg = this.legs.current;
+    return leg ? Math.min(leg.stallAt, leg.flushing ? NEVER : this.legs.moveBy) : NEVER;
   }
 
   get unservedSince(): WallMs | null {
-    return this.#legs.unservedSince;
+    return this.legs.unservedSince;
   }
 
   get progress(): Recognition['progress'] {
-    return this.#legs.progress;
+    return this.legs.progress;
   }
 
   opened(leg: Leg, now: WallMs): void {
@@ -96,74 +91,68 @@ export class Streaming implements Recognition {
     this.text.addGap({ start: origin.cut, end: origin.replayFrom });
     this.text.beginLeg();
     this.#speculation.settle(false);
-    const loss = this.#legs.opened(new LegState(leg, this.#audio, origin, this.#context.lengths, now));
+    const loss = this.legs.opened(new LegState(this.#context, this.#crashes, leg, origin, now));
     if (!loss) return;
     const replaySamples = Math.max(0, sentTo - firstHeard(this.#context, origin));
     this.#context.report({ type: 'failover', ...loss, recoveredAt: now, replaySamples });
   }
 
   result(hypothesis: Hypothesis, now: WallMs): void {
-    const leg = this.#legs.current;
+    const leg = this.legs.current;
     if (!leg) return;
     leg.accept(hypothesis, now);
-    if (leg.timeline.toClient(leg.decoded) > this.text.decoded) this.#legs.forgetFailures();
+    if (leg.timeline.toClient(leg.decoded) > this.text.decoded) this.legs.forgetFailures();
     this.text.follow(leg);
-    this.#legs.progressAt = now;
+    this.legs.progressAt = now;
     this.#newResult = true;
   }
 
   failed(cause: LegFailure, now: WallMs): void {
-    const leg = this.#legs.current;
+    const leg = this.legs.current;
     if (!leg) return;
     if (cause === 'died') this.#recordCrash(leg);
-    this.#legs.fail(cause, now);
-  }
-
-  /** Leaves the present backend, at a pause if one comes in time, and otherwise by replay. */
-  move(now: WallMs, withinMs?: number): void {
-    this.#legs.move(now, withinMs);
+    this.legs.fail(cause, now);
   }
 
   /** Closes the leg if it has nothing to do, and says whether it did. The next is asked for when there is work. */
   releaseLeg(): boolean {
-    const leg = this.#legs.current;
+    const leg = this.legs.current;
     if (!leg || leg.outstanding || this.behind || this.#context.turn.requests.head) return false;
-    this.#legs.close();
-    this.#restingAt = this.#audio.end;
+    this.legs.close();
+    this.#restingAt = this.#context.audio.end;
     return true;
   }
 
   /** Leaves the audio since the last cut to another recognition, and asks for a fresh leg to go on with later. */
   suspend(now: WallMs): void {
     this.#speculation.settle(false);
-    this.#legs.close();
-    this.#legs.want(now);
+    this.legs.close();
+    this.legs.want(now);
   }
 
   /** Goes on from a cut that another recognition made. A leg that is open has heard nothing yet. */
   resume(origin: Origin, now: WallMs): void {
-    const leg = this.#legs.current;
+    const leg = this.legs.current;
     this.#restartAt(origin);
-    this.#legs.forgetFailures();
+    this.legs.forgetFailures();
     if (leg) this.opened(leg.connection, now);
   }
 
   hear(now: WallMs): OwnCut | null {
-    const { turn } = this.#context;
+    const { turn, audio } = this.#context;
     const cut = this.#replaceBlankLeg(now) ?? this.#cutBetweenWords() ?? this.#passSilence();
     if (cut) return cut;
 
-    const leg = this.#legs.current;
-    leg?.follow(turn.requests.head);
-    if (leg && !leg.flushing && this.#spent(leg, now)) this.#legs.close();
+    const leg = this.legs.current;
+    if (leg && !leg.flushing && this.#spent(leg, now)) this.legs.close();
     else if (leg && !this.#gated(leg)) {
-      leg.forward(this.#neededBy(leg), now);
+      leg.forward(now);
       this.#speculation.consider(leg, this.text, now);
     }
 
-    if (this.#audio.end > (this.#restingAt ?? Infinity) && !(turn.gates && turn.quiet)) this.#restingAt = null;
+    if (audio.end > (this.#restingAt ?? Infinity) && !(turn.gates && turn.quiet)) this.#restingAt = null;
     // A close that finds only silence will need no leg.
-    if (this.#restingAt === null && turn.requests.head?.cause !== 'close') this.#legs.want(now);
+    if (this.#restingAt === null && turn.requests.head?.cause !== 'close') this.legs.want(now);
     return null;
   }
 
@@ -172,45 +161,42 @@ export class Streaming implements Recognition {
     const { origin } = this.text;
     // With the gate off, audio is decoded even if the detector took it for silence.
     const unheard = !turn.gates && request.cause === 'close' && turn.limit > origin.cut;
-    if (!this.#quiet || unheard || this.#legs.current?.flushing) return null;
+    if (!this.#quiet || unheard || this.legs.current?.flushing) return null;
     return this.#answer(request.at === origin.cut ? origin : this.#inSilence(request.at), turn.limit);
   }
 
   resolve(request: CutRequest, now: WallMs): Answer | null {
-    const { options, turn } = this.#context;
     this.#restingAt = null;
-    this.#legs.want(now);
-    const leg = this.#legs.current;
-    const rotate = request.cause === 'close' || (request.cause === 'finalize' && options.finalize === 'rotate');
-    const cover = turn.gates || request.cause === 'endpoint' ? this.text.origin.cut : turn.limit;
+    this.legs.want(now);
+    const leg = this.legs.current;
     const speculated = this.#speculation.covers(request.soundEnd);
-    if (!leg?.resolve(request, { limit: this.#neededBy(leg), cover, speculated }, rotate, now)) return null;
+    if (!leg?.resolve(request, this.text.origin.cut, speculated, now)) return null;
 
     this.#speculation.settle(speculated);
     this.text.takeWords(leg);
     leg.commit(leg.open.length, leg.decoded);
-    if (leg.finishing) this.#legs.close();
-    this.#legs.forgetFailures();
+    if (leg.finishing) this.legs.close();
+    this.legs.forgetFailures();
     // A client that stops sending ends its turn even in mid-word. Only word times can find that seam again.
     const midWord = request.cause === 'endpoint' && request.inSpeech && leg.timing.wordTimes;
     const origin = midWord ? this.#inWord(request.at) : this.#inSilence(request.at);
-    return { ...this.#answer(origin, turn.limit), connectedAt: leg.openedAt };
+    return { ...this.#answer(origin, this.#context.turn.limit), connectedAt: leg.openedAt };
   }
 
   giveUp(request: CutRequest, now: WallMs): Answer {
-    const connectedAt = this.#legs.current?.openedAt ?? now;
+    const connectedAt = this.legs.current?.openedAt ?? now;
     // The leg is in audio that is now closed for good.
-    this.#legs.giveUp();
+    this.legs.giveUp();
     return { ...this.#answer(this.#inSilence(request.at), this.text.settled), truncated: true, connectedAt };
   }
 
   wake(now: WallMs): void {
-    if (now >= (this.#legs.current?.stallAt(this.#context.options.stallMs) ?? NEVER)) this.failed('stalled', now);
+    if (now >= (this.legs.current?.stallAt ?? NEVER)) this.failed('stalled', now);
   }
 
   close(): void {
     this.#closed = true;
-    this.#legs.close();
+    this.legs.close();
   }
 
   /** There has been only silence since the last cut, and no word is open. */
@@ -222,16 +208,9 @@ export class Streaming implements Recognition {
     return this.#context.turn.gates && this.#quiet && leg.cursor >= leg.ungatedUntil;
   }
 
-  /** The head request does not wait for silence that is longer than the tail to be decoded. */
-  #neededBy({ timing, ungatedUntil }: LegState): ClientSample {
-    const { requests, gates, limit } = this.#context.turn;
-    if (!requests.head || !gates) return limit;
-    return Math.min(limit, Math.max(requests.head.soundEnd, ungatedUntil) + timing.tail + timing.window);
-  }
-
   #spent(leg: LegState, now: WallMs): boolean {
     const { turn, lengths } = this.#context;
-    const { moveBy } = this.#legs;
+    const { moveBy } = this.legs;
     const age = leg.position;
     if (now >= moveBy || age >= lengths.ancientLeg) return true;
     if (moveBy === NEVER && age < lengths.oldLeg) return false;
@@ -242,7 +221,7 @@ export class Streaming implements Recognition {
   #passSilence(): OwnCut | null {
     const { turn, lengths } = this.#context;
     if (!turn.gates) return null;
-    const leg = this.#legs.current;
+    const leg = this.legs.current;
     const gatedTo = turn.silentTo - lengths.preRoll;
     if (leg && leg.open.length === 0 && leg.cursor >= leg.ungatedUntil) leg.cursor = Math.max(leg.cursor, gatedTo);
     if (this.text.words.length > 0 || gatedTo - this.text.origin.cut < lengths.silentFinal) return null;
@@ -253,13 +232,13 @@ export class Streaming implements Recognition {
   /** Has a fresh leg hear the speech that this one stayed blank through. Gives the words before it as a cut. */
   #replaceBlankLeg(now: WallMs): OwnCut | null {
     const { turn, lengths } = this.#context;
-    const [leg, segment] = [this.#legs.current, this.text];
+    const [leg, segment] = [this.legs.current, this.text];
     if (!leg || !segment.caughtUp || turn.stopping || !(this.#newResult || turn.requests.head)) return null;
     const blank = findBlank(this.#context, segment, leg);
     if (!blank || blank.at <= this.#reheardFrom + lengths.longWord) return null;
     const { at, count, afterPause } = blank;
     if (!leg.wordBefore(count)) {
-      if (segment.words.length === 0) this.#legs.move(now, WORDLESS_LEG_MS);
+      if (segment.words.length === 0) this.legs.move(now, WORDLESS_LEG_MS);
       return null;
     }
 
@@ -269,7 +248,7 @@ export class Streaming implements Recognition {
     const origin = afterPause ? cleanCut(at) : inSpeech;
     if (this.sentTo - origin.replayFrom > replayWindow(this.#context, leg.timing)) return null;
     this.#reheardFrom = at;
-    this.#legs.close();
+    this.legs.close();
     const cut = segment.cut(origin, count);
     this.#restartAt(origin);
     if (count > 0) return { ...cut, cause: 'length', endsTurn: false };
@@ -279,11 +258,11 @@ export class Streaming implements Recognition {
   /** Forgets all that was heard after a cut. */
   #restartAt(origin: Origin): void {
     this.text = new OpenSegment(origin);
-    for (const gap of clip(this.#audio.silenced, origin.cut, Infinity)) this.text.addGap(gap);
+    for (const gap of clip(this.#crashes.silenced, origin.cut, Infinity)) this.text.addGap(gap);
   }
 
   #cutBetweenWords(): OwnCut | null {
-    const leg = this.#newResult ? this.#legs.current : null;
+    const leg = this.#newResult ? this.legs.current : null;
     this.#newResult = false;
     const place = leg && this.text.caughtUp && !leg.flushing && findCut(this.#context, this.text, leg);
     if (!leg || !place) return null;
@@ -298,7 +277,7 @@ export class Streaming implements Recognition {
 
   /** The origin for a cut in silence. A new leg would start where this one goes on, and so hear the same chunks. */
   #inSilence(cut: ClientSample): Origin {
-    const leg = this.#legs.current;
+    const leg = this.legs.current;
     if (!leg) return cleanCut(cut);
     const replayFrom = clamp(leg.cursor, this.text.origin.cut, cut);
     return { cut, replayFrom, phase: leg.position % leg.timing.chunk, anchor: null };
@@ -320,13 +299,13 @@ export class Streaming implements Recognition {
     const unheard = { start: Math.max(heardTo, segment.origin.cut), end: origin.cut };
     segment.addGap(unheard);
     const cut = segment.cut(origin, segment.words.length);
-    this.#audio.forgetBefore(this.keepFrom);
+    this.#crashes.forgetBefore(this.keepFrom);
     return { ...cut, truncated: unheard.start < unheard.end };
   }
 
   #recordCrash(leg: LegState): void {
     const { sentTo } = this;
-    const silenced = this.#audio.recordCrash(leg.outstanding, sentTo);
+    const silenced = this.#crashes.record(leg.outstanding, sentTo);
     if (!silenced) return;
     const { longWord } = this.#context.lengths;
     const { cut, anchor } = this.text.origin;
