@@ -12,26 +12,28 @@ interface PlacedWord {
   readonly firstToken: number;
 }
 
+/** Where the delivered words end: a time, and the last few words before it. */
+export interface Seam {
+  readonly boundary: number;
+  readonly anchor: readonly PlacedWord[];
+}
+
 /**
- * How many of the words lie before a boundary, given the `anchor`: the last few that were delivered before it.
+ * How many of the words lie before a seam.
  *
  * Beam search revises words and a replay hears them afresh, so neither their count nor their times can be trusted
  * alone. Each split near the boundary scores for the anchor words that it matches, less the words whose times put them
  * on the other side. Text settles a word that has drifted, and time settles "five five five". Two models' times may be
  * a word apart, so a split also scores for lying between the last delivered word and the `nextWord`, where that is known.
  */
-export function likeliestSplit(
-  seam: { readonly boundary: number; readonly anchor: readonly PlacedWord[]; readonly nextWord?: string | undefined },
-  words: readonly PlacedWord[],
-  tolerance: number,
-): number {
+export function likeliestSplit(seam: Seam, words: readonly PlacedWord[], tolerance: number, nextWord?: string): number {
   const byTime = words.findLastIndex((word) => word.firstToken < seam.boundary) + 1;
   const reads = (place: number, text: string | undefined): boolean => {
     const word = words[place];
     return word !== undefined && text !== undefined && alike(word.text, text);
   };
   const score = (split: number): number => {
-    let total = reads(split, seam.nextWord) && reads(split - 1, seam.anchor.at(-1)?.text) ? 1 : 0;
+    let total = reads(split, nextWord) && reads(split - 1, seam.anchor.at(-1)?.text) ? 1 : 0;
     seam.anchor.forEach((delivered, index) => {
       const place = split - seam.anchor.length + index;
       const word = words[place];

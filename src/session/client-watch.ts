@@ -11,21 +11,16 @@ const FIRST_CADENCE_MS = 250;
 export class ClientWatch {
   /** It has been pinged, and no audio has come since. */
   pinged = false;
-  readonly #idleTimeoutMs: number;
-  #aliveAt: WallMs;
+  /** Its idle timeout counts from here. Any message moves it. */
+  aliveAt: WallMs;
   #quietSince: WallMs;
   #frameAt: WallMs | null = null;
   #frameMs = 0;
   #frameGapMs = FIRST_CADENCE_MS;
 
-  constructor(idleTimeoutMs: number, now: WallMs) {
-    this.#idleTimeoutMs = idleTimeoutMs;
-    this.#aliveAt = now;
+  constructor(now: WallMs) {
+    this.aliveAt = now;
     this.#quietSince = now;
-  }
-
-  get idleAt(): WallMs {
-    return this.#aliveAt + this.#idleTimeoutMs;
   }
 
   pingAt(endpointingMs: number): WallMs {
@@ -46,12 +41,8 @@ export class ClientWatch {
 
   /** Starts both waits again. A client that is waiting for us is neither idle nor pausing. */
   restart(now: WallMs): void {
-    this.#aliveAt = now;
+    this.aliveAt = now;
     this.#quietSince = now;
     this.pinged = false;
-  }
-
-  message(now: WallMs): void {
-    this.#aliveAt = now;
   }
 }

@@ -5,10 +5,6 @@ export function clamp(value: number, least: number, most: number): number {
   return Math.min(Math.max(value, least), most);
 }
 
-export function overlap(one: Range, other: Range | null): boolean {
-  return other !== null && Math.max(one.start, other.start) < Math.min(one.end, other.end);
-}
-
 /** The parts of the ranges that lie between two positions. */
 export function clip(ranges: readonly Range[], from: ClientSample, to: ClientSample): Range[] {
   return ranges

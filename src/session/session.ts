@@ -73,7 +73,7 @@ export class Session {
     const language = new SpokenLanguage(options.language, origin.language);
     this.#ports = ports;
     this.#recognizers = recognizers;
-    this.#watch = new ClientWatch(options.idleTimeoutMs, now);
+    this.#watch = new ClientWatch(now);
     this.#log = new AudioLog(origin.replayFrom);
     this.#turn = new TurnDetector(options, lengths, origin, now);
     this.#context = { options, lengths, language, audio: this.#log, turn: this.#turn, origin, report };
@@ -131,7 +131,7 @@ export class Session {
 
   finalize(now: WallMs): void {
     if (this.#phase !== 'open') return;
-    this.#watch.message(now);
+    this.#watch.aliveAt = now;
     this.#turn.request('finalize', this.receivedSamples, now);
     this.#settle(now);
   }
@@ -146,7 +146,7 @@ export class Session {
 
   /** After a ping, any message proves a pause just as the pong would. */
   keepAlive(now: WallMs): void {
-    this.#watch.message(now);
+    this.#watch.aliveAt = now;
     this.pong(now);
   }
 
@@ -214,7 +214,7 @@ export class Session {
   }
 
   get #idleAt(): WallMs {
-    return this.#watching ? this.#watch.idleAt : NEVER;
+    return this.#watching ? this.#watch.aliveAt + this.#context.options.idleTimeoutMs : NEVER;
   }
 
   get #pingAt(): WallMs {

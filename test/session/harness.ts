@@ -95,6 +95,7 @@ export class Harness {
       replayWindowMs: null,
       stallMs: 700,
       finalizeTimeoutMs: 1500,
+      secondPassTimeoutMs: 1500,
       idleTimeoutMs: 10_000,
       maxBacklogMs: 600_000,
       outageTimeoutMs: 60_000,

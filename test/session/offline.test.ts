@@ -127,7 +127,7 @@ test.for([
 
 test('with a second pass, an UtteranceEnd comes after the words of its utterance', () => {
   const pool = silentPool();
-  const revisers = (context) => [new SecondPass(context, pool, 1500)];
+  const revisers = (context) => [new SecondPass(context, pool)];
   const call = new Harness({ endpointingMs: null, utteranceEndMs: 1000 }, {}, { revisers });
   call.speak(600);
   call.murmur(3500);

@@ -72,14 +72,14 @@ export class FakeGateway {
     const fallback = (context) =>
       kind === 'fallback' ? new Fallback(context, this.streaming, { pool, interims }) : undefined;
     const revisers = (context) => [
-      ...(secondPass ? [new SecondPass(context, pool, 1500)] : []),
+      ...(secondPass ? [new SecondPass(context, pool)] : []),
       ...(holdsBack ? [new HoldBack(context, holdsBack)] : []),
     ];
     const recognizers = { recognition, fallback, revisers };
     const detector = scriptedDetector(trace.scenario, clock, update);
     const policy = options.live ? CALL_POLICY : FILE_POLICY;
     this.session = new Session(
-      { ...options, minEndpointingMs: 0, policy, resume, detector },
+      { ...options, minEndpointingMs: 0, secondPassTimeoutMs: 1500, policy, resume, detector },
       ports,
       recognizers,
       clock.now,

@@ -18,7 +18,7 @@ export function simulateWatched(scenario: Scenario) {
   const { add } = CutRequests.prototype;
   const { record } = Crashes.prototype;
   const { wordsAfter } = legSeam;
-  const seams: { seam: legSeam.Seam; words: readonly LegWord[] }[] = [];
+  const seams: { seam: legSeam.LegSeam; words: readonly LegWord[] }[] = [];
   const openAtCuts: LegWord[] = [];
   const silenced: Range[] = [];
   let flushesAbsorbed = 0;

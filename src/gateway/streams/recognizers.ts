@@ -40,7 +40,7 @@ export interface HeldRecognizers extends Recognizers {
 }
 
 export function recognizersFor(
-  { request, policy, pool, lease, note, settings }: Admitted,
+  { request, policy, pool, lease, note }: Admitted,
   slot: SlotOrTicket,
   { input, receivedSeconds, legOpened, traceparent }: RecognizerPorts,
 ): HeldRecognizers {
@@ -108,7 +108,7 @@ export function recognizersFor(
       return streaming;
     },
     fallback: (context) => fallback && new Fallback(context, streaming, { pool: fallback, interims }),
-    revisers: (context) => (secondPass ? [new SecondPass(context, secondPass, settings.secondPassTimeoutMs)] : []),
+    revisers: (context) => (secondPass ? [new SecondPass(context, secondPass)] : []),
     // A call cannot wait for a slot as a file does, so to a call a full pool is one that is down.
     queued: () => policy.pausable && legs.waitingForSlot,
     own: legs,

@@ -26,7 +26,6 @@ export class SecondPass implements Reviser {
   readonly rewrites = true;
   readonly #context: RecognitionContext;
   readonly #pool: OfflinePool;
-  readonly #timeoutMs: number;
   readonly #queue: Queued[] = [];
   /** The start of a turn, which waits for the rest. */
   #gathered: Segment | undefined;
@@ -36,10 +35,9 @@ export class SecondPass implements Reviser {
   #finishedTo: Origin;
   #lead = { ms: 0, at: Number.NEGATIVE_INFINITY };
 
-  constructor(context: RecognitionContext, pool: OfflinePool, timeoutMs: number) {
+  constructor(context: RecognitionContext, pool: OfflinePool) {
     this.#context = context;
     this.#pool = pool;
-    this.#timeoutMs = timeoutMs;
     this.#queuedTo = this.#finishedTo = context.origin;
   }
 
@@ -65,7 +63,7 @@ export class SecondPass implements Reviser {
       if (item.type === 'segment') this.#gathered = joined(this.#gathered, item);
       if (this.#gathered && (item.type === 'utteranceEnd' || !this.#waitsForMore(this.#gathered))) {
         const job = this.#startJob(this.#gathered, now);
-        this.#queue.push({ item: this.#gathered, job, deadline: now + this.#timeoutMs });
+        this.#queue.push({ item: this.#gathered, job, deadline: now + this.#context.options.secondPassTimeoutMs });
         this.#gathered = undefined;
       }
       if (item.type !== 'segment') this.#queue.push({ item, job: null, deadline: now });

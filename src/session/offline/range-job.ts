@@ -53,8 +53,9 @@ export class RangeJob {
     this.#askedLanguage = context.language.asked;
     // A model hears a job in the language of the phrase before it, which the client may since have changed.
     const phrase = earlierSpeech?.language === this.#askedLanguage ? earlierSpeech : undefined;
+    const language = this.#askedLanguage ?? context.language.found;
     this.#running = pool.runner.run(
-      { samples: this.#samples, context: phrase, piece: heard.start, priority, language: context.language.forJobs },
+      { samples: this.#samples, context: phrase, piece: heard.start, priority, language },
       {
         lost: (cause) =>
           pool.input((failedAt) => {

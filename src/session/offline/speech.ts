@@ -11,22 +11,20 @@ const SHORTEST_WORD_MS = 150;
 const MARGIN_MS = 300;
 const QUIET_WINDOW_MS = 100;
 
-type Context = Pick<RecognitionContext, 'turn' | 'lengths'>;
-
 /** The sounds in a range that could be words. */
-export function wordSounds({ turn, lengths }: Context, range: Range): Sound[] {
+export function wordSounds({ turn, lengths }: RecognitionContext, range: Range): Sound[] {
   const shortest = lengths.ofMs(SHORTEST_WORD_MS);
   return turn.sounds.within(range).filter(({ start, end, speech }) => speech || end - start >= shortest);
 }
 
 /** Where to start hearing after a cut: at a faint sound that had only just begun there, since it may grow into a word. */
-export function onsetBefore({ turn, lengths }: Context, cut: number): number {
+export function onsetBefore({ turn, lengths }: RecognitionContext, cut: number): number {
   const [sound] = turn.sounds.within({ start: cut - 1, end: cut });
   return sound && !sound.speech && cut - sound.start < lengths.ofMs(SHORTEST_WORD_MS) ? sound.start : cut;
 }
 
 /** From a range's first possible word to its last, with margins. Null if there is none. */
-export function speechIn(context: Context, range: Range): Range | null {
+export function speechIn(context: RecognitionContext, range: Range): Range | null {
   const sounds = wordSounds(context, range);
   const [first, last] = [sounds[0], sounds.at(-1)];
   if (!first || !last) return null;

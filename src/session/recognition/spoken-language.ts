@@ -4,23 +4,14 @@ export class SpokenLanguage {
   asked: string | undefined;
   /** By a model, in enough speech to go by. */
   found: string | undefined;
-  #latest: string | undefined;
+  /** The best that is known, though a short turn may be all that it rests on. */
+  likeliest: string | undefined;
   #detecting: boolean;
 
   constructor(asked: string | undefined, found: string | undefined) {
     this.asked = asked;
-    this.found = found;
+    this.found = this.likeliest = found;
     this.#detecting = found === undefined;
-  }
-
-  /** Undefined leaves it to the model. */
-  get forJobs(): string | undefined {
-    return this.asked ?? this.found;
-  }
-
-  /** The best that is known, though a short turn may be all that it rests on. */
-  get likeliest(): string | undefined {
-    return this.#latest ?? this.found;
   }
 
   /** The client expects several, so each phrase is to be heard in its own. */
@@ -35,7 +26,7 @@ export class SpokenLanguage {
 
   /** Takes what a job with words in it reported. `sure`: it held enough speech to go by. */
   heard(language: string | undefined, sure: boolean): void {
-    this.#latest = language ?? this.#latest;
+    this.likeliest = language ?? this.likeliest;
     if (!this.detecting || (language !== undefined && !sure)) return;
     this.#detecting = false;
     this.found = language;

@@ -20,8 +20,8 @@ type Unplaced = Omit<CutRequest, 'soundEnd'>;
 
 interface Pause {
   readonly start: ClientSample;
-  /** How far into it a request is expected, if one is. */
-  readonly requestAfter: number | null;
+  /** How far into it a request is expected. Infinity if none is. */
+  readonly requestAfter: number;
 }
 
 /** The turn detector, for those who only read it. */
@@ -49,7 +49,7 @@ export class TurnDetector {
   readonly #minEndpointingMs: number;
   readonly #detector: ActivityDetector;
   readonly #lengths: Lengths;
-  readonly #utteranceEnd: number | null;
+  readonly #utteranceEnd: number;
   readonly #resumedAt: ClientSample;
   readonly #unplaced: Unplaced[] = [];
   /** Speech starts that have not been announced. */
@@ -76,7 +76,7 @@ export class TurnDetector {
     this.#minEndpointingMs = options.minEndpointingMs;
     this.#detector = options.detector;
     this.#lengths = lengths;
-    this.#utteranceEnd = options.utteranceEndMs === null ? null : lengths.ofMs(options.utteranceEndMs);
+    this.#utteranceEnd = lengths.ofMs(options.utteranceEndMs ?? Infinity);
     this.#now = now;
     this.#received = this.#judged = from.replayFrom;
     this.#resumedAt = this.#lastRequestAt = this.#lastWordEnd = from.cut;
@@ -117,8 +117,7 @@ export class TurnDetector {
   get pause(): Pause | null {
     const inSpeech = this.#state === 'speaking' || this.#state === 'pausing';
     if (!inSpeech || this.asked || this.#speechEnd <= this.#lastRequestAt) return null;
-    const after = Math.min(this.#expectedLag, this.endpointing ?? Infinity);
-    return { start: this.#speechEnd, requestAfter: after < Infinity ? after : null };
+    return { start: this.#speechEnd, requestAfter: Math.min(this.#expectedLag, this.endpointing ?? Infinity) };
   }
 
   /** The earliest position at which more audio could change anything here. */
@@ -160,9 +159,8 @@ export class TurnDetector {
   /** Where noise hides a pause, a lack of words ends a turn or an utterance. `words` are those not cut yet. */
   endedBy(words: readonly Word[], decoded: ClientSample): 'turn' | 'utterance' | null {
     const wordless = decoded - (words.at(-1)?.end ?? this.#lastWordEnd);
-    const outlasts = (length: number | null): boolean =>
-      length !== null && wordless >= Math.max(length, this.#lengths.wordSettles);
-    if ((words.length > 0 || this.open) && outlasts(this.endpointing)) return 'turn';
+    const outlasts = (length: number): boolean => wordless >= Math.max(length, this.#lengths.wordSettles);
+    if ((words.length > 0 || this.open) && outlasts(this.endpointing ?? Infinity)) return 'turn';
     return words.length > 0 && outlasts(this.#utteranceEnd) ? 'utterance' : null;
   }
 
@@ -175,8 +173,7 @@ export class TurnDetector {
 
   /** Says once that no word followed the last for `utterance_end_ms`. There is none before `wordlessTo`. */
   takeUtteranceEnd(wordlessTo: ClientSample): UtteranceEnd | null {
-    if (!this.#utteranceOpen || this.#utteranceEnd === null) return null;
-    if (wordlessTo - this.#lastWordEnd < this.#utteranceEnd) return null;
+    if (!this.#utteranceOpen || wordlessTo - this.#lastWordEnd < this.#utteranceEnd) return null;
     this.#utteranceOpen = false;
     return { type: 'utteranceEnd', lastWordEnd: this.#lastWordEnd };
   }

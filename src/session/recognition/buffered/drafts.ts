@@ -124,8 +124,8 @@ export class Drafts {
     const { turn, lengths, options } = this.#context;
     const learnt = turn.pause && (this.#firstTurn ? lengths.ofMs(USUAL_FINALIZE_LAG_MS) : turn.pause.requestAfter);
     // A backend that can give up a draft risks little, so it begins as soon as it can after every sound.
-    const expected = this.#options.runner.takesContext ? 0 : learnt;
-    if (!options.answerAhead || expected === null) return Number.POSITIVE_INFINITY;
+    const expected = this.#options.runner.takesContext ? 0 : (learnt ?? Infinity);
+    if (!options.answerAhead || expected === Infinity) return Number.POSITIVE_INFINITY;
     const shortest = Math.max(lengths.onsetDelay, lengths.ofMs(PAUSE_PER_DECODE * paceMs));
     return this.#wordsEnd(heard) + Math.max(shortest, expected - lengths.ofMs(paceMs));
   }

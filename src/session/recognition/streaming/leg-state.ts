@@ -3,10 +3,10 @@ import { type ClientSample, type LegSample, NEVER, type WallMs } from '../../../
 import type { CutRequest, Hypothesis, Leg, LegTiming, LegWord } from '../../../contract/leg.js';
 import { ANCHOR_WORDS } from '../../alignment.js';
 import type { AnchorWord, Origin, Range, Word } from '../../events.js';
-import { boundaryOffset } from '../../offline/seams.js';
+import { seamOf } from '../../offline/seams.js';
 import { clamp } from '../../ranges.js';
 import type { RecognitionContext } from '../recognition.js';
-import { type Seam, stopAfter, wordsAfter } from './leg-seam.js';
+import { type LegSeam, stopAfter, wordsAfter } from './leg-seam.js';
 import type { Crashes } from './replay.js';
 import { Timeline } from './timeline.js';
 
@@ -38,13 +38,11 @@ export class LegState {
   readonly #context: RecognitionContext;
   readonly #crashes: Crashes;
   readonly #tolerance: number;
+  readonly #leadIn: number;
   #sent: LegSample = 0;
-  #leadInOwed: number;
-  #results = 0;
-  #seam: Seam;
-  /** All that the leg has written. */
-  #words: readonly LegWord[] = [];
-  #terminal = false;
+  #seam: LegSeam;
+  /** Its last result, with all that it has written. */
+  #latest: Hypothesis = { words: [], results: 0, terminal: false };
   /** The last request that padding was sent for, and the count of results that answers it. */
   #padded: { readonly request: CutRequest; readonly results: number } | null = null;
   #waitingSince: WallMs;
@@ -56,9 +54,9 @@ export class LegState {
     const toGrid = phase === null ? 0 : (((phase - leadIn) % chunk) + chunk) % chunk;
     this.#context = context;
     this.#crashes = crashes;
-    this.#leadInOwed = leadIn + toGrid;
+    this.#leadIn = leadIn + toGrid;
     this.cursor = replayFrom;
-    this.timeline = new Timeline(this.#leadInOwed, replayFrom);
+    this.timeline = new Timeline(this.#leadIn, replayFrom);
     this.timing = leg.timing;
     this.openedAt = now;
     this.ungatedUntil = anchor ? cut + tail : replayFrom;
@@ -70,15 +68,12 @@ export class LegState {
     this.#tolerance = lengths.second / (offline ? 1 : 4) + this.blur;
     this.#waitingSince = now;
     const at = anchor ? this.#legPositionOf(cut) + this.wordDelay / (offline ? 2 : 1) : Number.NEGATIVE_INFINITY;
-    this.#seam = {
-      boundary: offline ? at + boundaryOffset(anchor, lengths) : at,
-      anchor: (anchor ?? []).map(({ text, offset }) => ({ text, firstToken: at + offset })),
-    };
+    this.#seam = seamOf(origin, at, lengths);
   }
 
   /** Where the leg will hear the sample at the cursor. */
   get position(): LegSample {
-    return this.#sent + this.#leadInOwed;
+    return Math.max(this.#sent, this.#leadIn);
   }
 
   /** Where the client's audio completes the next window. */
@@ -92,7 +87,7 @@ export class LegState {
   }
 
   get decoded(): LegSample {
-    return this.#results * this.timing.chunk;
+    return this.#latest.results * this.timing.chunk;
   }
 
   /** Every word that ends before this has been written. */
@@ -102,11 +97,11 @@ export class LegState {
 
   /** The word before this open one, whether or not it has been delivered. */
   wordBefore(index: number): LegWord | undefined {
-    return this.#words[this.#words.length - this.open.length + index - 1];
+    return this.#latest.words[this.#latest.words.length - this.open.length + index - 1];
   }
 
   get lateStop(): string | undefined {
-    return stopAfter(this.#seam, this.#words);
+    return stopAfter(this.#seam, this.#latest.words);
   }
 
   /** Padding has gone out for the head request. It no longer counts once a Finalize has absorbed its endpoint. */
@@ -117,8 +112,9 @@ export class LegState {
   /** The client's audio that the next result would be the first to need. */
   get outstanding(): Range | null {
     if (!this.#owesResult) return null;
-    const end = this.timeline.toClient(samplesFor(this.timing, this.#results + 1));
-    const start = this.timeline.toClient(this.#results === 0 ? 0 : samplesFor(this.timing, this.#results));
+    const { results } = this.#latest;
+    const end = this.timeline.toClient(samplesFor(this.timing, results + 1));
+    const start = this.timeline.toClient(results === 0 ? 0 : samplesFor(this.timing, results));
     // Gated silence may lie between the two, and was never heard.
     return { start: Math.max(start, end - this.timing.window), end };
   }
@@ -127,7 +123,7 @@ export class LegState {
   get paceMs(): number {
     // After Done, the Python server decodes all that is left before it sends a result.
     const folded = this.finishing && !this.timing.wordTimes;
-    return this.connection.paceMs * (folded ? Math.max(1, (this.#padded?.results ?? 0) - this.#results) : 1);
+    return this.connection.paceMs * (folded ? Math.max(1, (this.#padded?.results ?? 0) - this.#latest.results) : 1);
   }
 
   get stallAt(): WallMs {
@@ -138,11 +134,9 @@ export class LegState {
     return Math.max(limit, this.cursor) >= this.nextWindowAt;
   }
 
-  accept({ words, results, terminal }: Hypothesis, now: WallMs): void {
-    if (words !== this.#words) this.open = wordsAfter(this.#seam, words, this.#tolerance);
-    this.#words = words;
-    this.#terminal = terminal;
-    this.#results = results;
+  accept(hypothesis: Hypothesis, now: WallMs): void {
+    if (hypothesis.words !== this.#latest.words) this.open = wordsAfter(this.#seam, hypothesis.words, this.#tolerance);
+    this.#latest = hypothesis;
     this.#waitingSince = now;
   }
 
@@ -167,8 +161,8 @@ export class LegState {
   resolve(request: CutRequest, lastCut: ClientSample, speculated: boolean, now: WallMs): boolean {
     const { options, turn } = this.#context;
     const limit = this.#limit;
-    if (this.finishing) return this.#terminal;
-    if (this.#padded?.request === request) return this.#results >= this.#padded.results;
+    if (this.finishing) return this.#latest.terminal;
+    if (this.#padded?.request === request) return this.#latest.results >= this.#padded.results;
     if (this.hasWindowBefore(limit)) return false;
     const rotate = request.cause === 'close' || (request.cause === 'finalize' && options.finalize === 'rotate');
     // The Python server folds all that is undecoded at Done into one result, which would blur its words' times further.
@@ -213,8 +207,8 @@ export class LegState {
     }));
   }
 
-  #seamAt(count: number, boundary: LegSample): Seam {
-    const words = this.#words;
+  #seamAt(count: number, boundary: LegSample): LegSeam {
+    const { words } = this.#latest;
     const end = words.length - (this.open.length - count);
     // Once a replay has heard another leg's anchor again, its own words mark the seam exactly.
     const replayed = this.#seam.count === undefined && end > 0 && words[end] === this.open[0];
@@ -231,11 +225,11 @@ export class LegState {
 
   /** How many results the audio sent so far has yet to bring. */
   get #unanswered(): number {
-    return resultsDue(this.timing, this.#sent) - this.#results;
+    return resultsDue(this.timing, this.#sent) - this.#latest.results;
   }
 
   get #owesResult(): boolean {
-    return this.finishing ? !this.#terminal : this.#unanswered > 0;
+    return this.finishing ? !this.#latest.terminal : this.#unanswered > 0;
   }
 
   get #nextWindowEnd(): LegSample {
@@ -270,7 +264,7 @@ export class LegState {
     const length = end - this.#sent;
     const backlog = this.#backlog;
     if (scratch.length < length) scratch = new Int16Array(length);
-    const leadIn = Math.min(this.#leadInOwed, length);
+    const leadIn = Math.min(this.position - this.#sent, length);
     const real = Math.min(length - leadIn, Math.max(0, limit - this.cursor));
     scratch.fill(0, 0, leadIn).fill(0, leadIn + real, length);
     if (real > 0) {
@@ -280,7 +274,6 @@ export class LegState {
       }
       this.timeline.add(this.#sent + leadIn, this.cursor, real);
     }
-    this.#leadInOwed -= leadIn;
     this.cursor += real;
     this.#sent = end;
     this.connection.send(scratch.subarray(0, length), backlog);

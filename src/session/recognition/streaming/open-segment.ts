@@ -12,8 +12,8 @@ export class OpenSegment implements OpenText {
   decoded: ClientSample;
   settled: ClientSample;
   gaps: readonly Range[] = [];
-  /** A replay's words replace those of the lost leg only once it has come this far. */
-  #catchUpTo: ClientSample | null = null;
+  /** Whether the words are the current leg's. A replay's replace the lost leg's only once it has settled as much. */
+  caughtUp = true;
   #taken: readonly LegWord[] | null = null;
   #lateStop: string | undefined;
 
@@ -23,25 +23,20 @@ export class OpenSegment implements OpenText {
     this.settled = origin.cut;
   }
 
-  /** Whether the words are the current leg's. */
-  get caughtUp(): boolean {
-    return this.#catchUpTo === null;
-  }
-
   beginLeg(): void {
-    this.#catchUpTo = this.words.length > 0 ? this.settled : null;
+    this.caughtUp = this.words.length === 0;
   }
 
   /** Takes the leg's latest result, unless the leg is still behind an earlier one. */
   follow(leg: LegState): void {
     const { settled } = leg;
-    if (this.#catchUpTo !== null && settled < this.#catchUpTo) return;
+    if (!this.caughtUp && settled < this.settled) return;
     this.takeWords(leg);
     this.#reach(leg.timeline.toClient(leg.decoded), settled);
   }
 
   takeWords(leg: LegState): void {
-    this.#catchUpTo = null;
+    this.caughtUp = true;
     if (this.#taken !== leg.open) this.words = leg.timedWords();
     this.#lateStop = leg.lateStop;
     this.#taken = leg.open;

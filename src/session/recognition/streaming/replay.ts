@@ -2,9 +2,8 @@
 import type { ClientSample } from '../../../contract/clocks.js';
 import type { LegTiming } from '../../../contract/leg.js';
 import type { Origin, Range } from '../../events.js';
-import { clip, overlap, withRange } from '../../ranges.js';
-import type { RecognitionContext } from '../recognition.js';
-import type { OpenSegment } from './open-segment.js';
+import { clip, withRange } from '../../ranges.js';
+import type { OpenText, RecognitionContext } from '../recognition.js';
 
 export const replayWindow = ({ options, lengths }: RecognitionContext, { chunk }: LegTiming): number =>
   options.replayWindowMs === null ? 8 * lengths.second + 4 * chunk : lengths.ofMs(options.replayWindowMs);
@@ -12,7 +11,7 @@ export const replayWindow = ({ options, lengths }: RecognitionContext, { chunk }
 /** Shortens the overlap first, and then gives up the oldest audio, which puts `replayFrom` after the cut. */
 export function planReplay(
   context: RecognitionContext,
-  { origin, words }: OpenSegment,
+  { origin, words }: OpenText & { readonly origin: Origin },
   sentTo: ClientSample,
   timing: LegTiming,
 ): Origin {
@@ -32,6 +31,8 @@ export function planReplay(
 export function firstHeard({ turn, lengths }: RecognitionContext, { replayFrom, anchor }: Origin): ClientSample {
   return turn.gates && !anchor ? Math.max(replayFrom, turn.sounds.first - lengths.preRoll) : replayFrom;
 }
+
+const overlap = (a: Range, b: Range | null): boolean => b !== null && clip([a], b.start, b.end).length > 0;
 
 /** A chunk that two backends died on is silenced for every later leg, or it would kill the whole pool (G10). */
 export class Crashes {

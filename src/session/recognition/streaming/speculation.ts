@@ -15,8 +15,9 @@ const WASTE_ALLOWED = 0.1;
  * caller goes on, the zeros have cost their decoding and stay in the leg as a longer pause, so it is done sparingly.
  */
 export class Speculation {
+  /** The flush that is not accounted for yet. It covers all the sound before `soundEnd`. */
+  open: { readonly soundEnd: ClientSample; readonly zeros: number } | null = null;
   readonly #context: RecognitionContext;
-  #open: { readonly soundEnd: ClientSample; readonly zeros: number } | null = null;
   /** The start of the last pause in which a flush was considered. */
   #pauseStart: ClientSample | null = null;
   #lastWasWasted = false;
@@ -34,8 +35,8 @@ export class Speculation {
   dueAt(leg: LegState, segment: OpenSegment): ClientSample {
     const { turn, options, lengths, origin } = this.#context;
     const { pause } = turn;
-    if (!pause || pause.start === this.#pauseStart || !options.policy.decodesAhead || !turn.gates) return Infinity;
-    if (!options.answerAhead || pause.requestAfter === null) return Infinity;
+    if (!pause || pause.start === this.#pauseStart || pause.requestAfter === Infinity) return Infinity;
+    if (!options.answerAhead || !options.policy.decodesAhead || !turn.gates) return Infinity;
     if (this.#wastedZeros > lengths.second + WASTE_ALLOWED * (pause.start - origin.cut)) return Infinity;
     // A long segment is cut only where the leg heard it unbroken, so more zeros would keep it open.
     if (this.#wastedAt > segment.origin.cut && pause.start - segment.origin.cut > lengths.longSegment) return Infinity;
@@ -48,7 +49,7 @@ export class Speculation {
   consider(leg: LegState, segment: OpenSegment, now: WallMs): void {
     const { turn, lengths } = this.#context;
     const soundEnd = turn.sounds.lastEnd;
-    if (this.#open && soundEnd > this.#open.soundEnd) this.settle(false);
+    if (this.open && soundEnd > this.open.soundEnd) this.settle(false);
     if (turn.limit < this.dueAt(leg, segment)) return;
     const sureTo = turn.limit - lengths.ofMs(UNSURE_MS);
     if (Math.max(soundEnd, leg.cursor, leg.ungatedUntil) > sureTo || leg.hasWindowBefore(turn.limit)) return;
@@ -60,24 +61,19 @@ export class Speculation {
     const zeros = leg.connection.contended && this.#lastWasWasted ? 0 : leg.flushAhead(sureTo, soundEnd, now);
     if (zeros === 0) return;
     this.settle(false);
-    this.#open = { soundEnd, zeros };
+    this.open = { soundEnd, zeros };
     this.#context.report({ type: 'speculation', outcome: 'made' });
   }
 
   /** Accounts for the open flush, if there is one: an answer has used it, or none can. */
   settle(used: boolean): void {
-    if (!this.#open) return;
+    if (!this.open) return;
     if (!used) {
-      this.#wastedZeros += this.#open.zeros;
-      this.#wastedAt = this.#open.soundEnd;
+      this.#wastedZeros += this.open.zeros;
+      this.#wastedAt = this.open.soundEnd;
     }
-    this.#open = null;
+    this.open = null;
     this.#lastWasWasted = !used;
     this.#context.report({ type: 'speculation', outcome: used ? 'used' : 'wasted' });
-  }
-
-  /** Whether the open flush covers all the sound before a request. */
-  covers(soundEnd: ClientSample): boolean {
-    return this.#open !== null && soundEnd <= this.#open.soundEnd;
   }
 }

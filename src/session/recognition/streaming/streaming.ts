@@ -169,7 +169,7 @@ export class Streaming implements Recognition {
     this.#restingAt = null;
     this.legs.want(now);
     const leg = this.legs.current;
-    const speculated = this.#speculation.covers(request.soundEnd);
+    const speculated = request.soundEnd <= (this.#speculation.open?.soundEnd ?? -Infinity);
     if (!leg?.resolve(request, this.text.origin.cut, speculated, now)) return null;
 
     this.#speculation.settle(speculated);
