@@ -1,6 +1,14 @@
 import type { Outgoing } from './replay-buffer.js';
 import type { Settings } from './settings.js';
-import { type Failure, lost, noToken, type OpenSocket, type Socket, unreachable } from './socket.js';
+import {
+  type Failure,
+  lost,
+  noToken,
+  type OpenSocket,
+  type Socket,
+  type SocketHandlers,
+  unreachable,
+} from './socket.js';
 
 const TICK_MS = 250;
 /** Well inside the gateway's idle timeout of 10 s. */
@@ -11,14 +19,13 @@ const FIRST_DELAY_MS = 200;
 const MAX_DELAY_MS = 5000;
 /** A gateway that has never answered is more likely a mistake than an outage. */
 const FIRST_CONNECTION_TRIES = 4;
+/** A connection that lasts this long counts as recovered, even if no audio was sent. */
+const STABLE_MS = 30_000;
 
-interface ConnectionOwner {
-  opened(): void;
-  message(text: string): void;
+/** Its `ended` is called once, unless `destroy` comes first. */
+interface ConnectionOwner extends Omit<SocketHandlers, 'heard'> {
   /** Whether a working gateway would have sent something by now. */
   answerIsDue(): boolean;
-  /** Called once, unless `destroy` comes first. */
-  ended(failure: Failure): void;
 }
 
 /**
@@ -26,7 +33,7 @@ interface ConnectionOwner {
  * notices when the other end has gone without a word. Time is counted in ticks, so that the time for which this
  * process was suspended is not taken for the gateway's silence.
  */
-export class GatewayConnection {
+export class GatewayConnection implements SocketHandlers {
   readonly #url: URL;
   readonly #owner: ConnectionOwner;
   readonly #timeoutMs: number;
@@ -36,7 +43,6 @@ export class GatewayConnection {
   #sinceSentMs = 0;
   #sinceHeardMs = 0;
   #overdueMs = 0;
-  #pinged = false;
 
   constructor(dial: OpenSocket, url: URL, { token, responseTimeoutMs }: Settings, owner: ConnectionOwner) {
     this.#url = url;
@@ -64,72 +70,65 @@ export class GatewayConnection {
     try {
       token = await (typeof source === 'function' ? source() : source);
     } catch (error) {
-      return this.#end(noToken(error instanceof Error ? error.message : String(error)));
+      return this.ended(noToken(error instanceof Error ? error.message : String(error)));
     }
     if (this.#state === 'ended') return;
     if (typeof token !== 'string' || !CREDENTIAL.test(token.trim())) {
-      return this.#end({ code: 'NO_TOKEN', message: 'the token is not a JWT or an API key', transient: false });
+      return this.ended({ code: 'NO_TOKEN', message: 'the token is not a JWT or an API key', transient: false });
     }
     try {
-      this.#socket = dial(this.#url, token.trim(), {
-        opened: () => this.#opened(),
-        message: (text) => this.#message(text),
-        pong: () => this.#heard(),
-        ended: (failure) => this.#end(failure),
-      });
+      this.#socket = dial(this.#url, token.trim(), this);
     } catch (error) {
       // As when a secure page asks for an insecure socket.
-      this.#end({ ...unreachable(this.#url, String(error)), transient: false });
+      this.ended({ ...unreachable(this.#url, String(error)), transient: false });
     }
   }
 
-  #opened(): void {
+  opened(): void {
     if (this.#state === 'ended') return;
     this.#state = 'open';
-    this.#heard();
+    this.heard();
     this.#owner.opened();
   }
 
-  #message(text: string): void {
+  message(text: string): void {
     if (this.#state !== 'open') return;
-    this.#heard();
+    this.heard();
     try {
       this.#owner.message(text);
     } catch {
       const message = `the server at ${this.#url.origin} does not speak Belay's protocol`;
-      this.#end({ code: 'UNREACHABLE', message, transient: false });
+      this.ended({ code: 'UNREACHABLE', message, transient: false });
     }
   }
 
-  #heard(): void {
+  heard(): void {
     this.#sinceHeardMs = 0;
     this.#overdueMs = 0;
-    this.#pinged = false;
+  }
+
+  ended(failure: Failure): void {
+    if (this.#state === 'ended') return;
+    this.destroy();
+    this.#owner.ended(failure);
   }
 
   #tick(): void {
     const opening = this.#state === 'opening';
-    this.#overdueMs = opening || this.#pinged || this.#owner.answerIsDue() ? this.#overdueMs + TICK_MS : 0;
+    const pingAfterMs = this.#timeoutMs / 4;
+    const pinged = this.#socket?.ping && this.#sinceHeardMs >= pingAfterMs;
+    this.#overdueMs = opening || pinged || this.#owner.answerIsDue() ? this.#overdueMs + TICK_MS : 0;
     if (this.#overdueMs > this.#timeoutMs) {
       const cause = `no answer for ${this.#timeoutMs / 1000} s`;
-      if (!this.#socket) this.#end(noToken(cause));
-      else this.#end(opening ? unreachable(this.#url, cause) : lost(cause));
+      if (!this.#socket) this.ended(noToken(cause));
+      else this.ended(opening ? unreachable(this.#url, cause) : lost(cause));
     }
     if (this.#state !== 'open') return;
 
     this.#sinceSentMs += TICK_MS;
     if (this.#sinceSentMs >= KEEP_ALIVE_MS) this.send('KeepAlive');
     this.#sinceHeardMs += TICK_MS;
-    if (this.#socket?.ping && !this.#pinged && this.#sinceHeardMs >= this.#timeoutMs / 4) {
-      this.#pinged = true;
-      this.#socket.ping();
-    }
-  }
-
-  #end(failure: Failure): void {
-    if (this.#state === 'ended') return;
-    this.destroy();
-    this.#owner.ended(failure);
+    if (!pinged && this.#sinceHeardMs >= pingAfterMs) this.#socket?.ping?.();
   }
 }
 
@@ -137,6 +136,7 @@ export class GatewayConnection {
 export class Backoff {
   readonly #timeoutMs: number;
   #everConnected = false;
+  #stableAt = Number.POSITIVE_INFINITY;
   #failures = 0;
   #failingSince = 0;
 
@@ -146,6 +146,7 @@ export class Backoff {
 
   connected(): void {
     this.#everConnected = true;
+    this.#stableAt = performance.now() + STABLE_MS;
   }
 
   /** Opening is not enough: a gateway that accepts and then fails, again and again, must not be tried for ever. */
@@ -155,6 +156,8 @@ export class Backoff {
 
   /** Null means give up. Delays are spread, since all the clients of a dead gateway come back together. */
   delayMsAfter(failure: Failure): number | null {
+    if (performance.now() > this.#stableAt) this.recovered();
+    this.#stableAt = Number.POSITIVE_INFINITY;
     if (this.#failures++ === 0) this.#failingSince = performance.now();
     if (!failure.transient || (!this.#everConnected && this.#failures >= FIRST_CONNECTION_TRIES)) return null;
     const ceilingMs = Math.min(MAX_DELAY_MS, FIRST_DELAY_MS * 2 ** (this.#failures - 1));

@@ -22,7 +22,7 @@ function dial(url: URL, token: string, handlers: SocketHandlers): Socket {
     handlers.opened();
   });
   socket.on('message', (data) => handlers.message(data.toString()));
-  socket.on('pong', () => handlers.pong());
+  socket.on('pong', () => handlers.heard());
   socket.on('unexpected-response', (_request, response) => {
     let body = '';
     response.setEncoding('utf8').on('data', (text: string) => {

@@ -13,17 +13,8 @@ const MAX_MESSAGE_BYTES = 32_768;
 const MAX_AHEAD_SECONDS = 60;
 /** A gateway sends a final for at most this much audio, whether it is speech or silence. */
 const FINAL_DUE_SECONDS = 12;
-/** A connection that lasts this long counts as recovered, even if no audio was sent. */
-const STABLE_MS = 30_000;
 /** A gateway accepts a checkpoint for ten minutes. */
 const CHECKPOINT_LIFE_MS = 9 * 60_000;
-
-interface Checkpoint {
-  readonly value: string;
-  readonly receivedAt: number;
-  /** It lies in a pause, so the next words need nothing that came before. */
-  readonly inPause: boolean;
-}
 
 export class ResumingStream implements ListenStream {
   readonly #dial: OpenSocket;
@@ -36,8 +27,9 @@ export class ResumingStream implements ListenStream {
   readonly #waiting: (() => void)[] = [];
   #connection: GatewayConnection | undefined;
   #retry: ReturnType<typeof setTimeout> | undefined;
-  #openedAt = Number.POSITIVE_INFINITY;
-  #checkpoint: Checkpoint | undefined;
+  #checkpoint: string | undefined;
+  /** When the checkpoint came, if it lies in a pause. The next words then need nothing that came before. */
+  #pausedAt = Number.POSITIVE_INFINITY;
   /** Where the gateway's clock starts. Zero, unless a checkpoint grew too old and a new session took over. */
   #originSeconds = 0;
   #confirmedSeconds = 0;
@@ -113,15 +105,14 @@ export class ResumingStream implements ListenStream {
   }
 
   #connect(): void {
-    if (this.#checkpoint?.inPause && Date.now() - this.#checkpoint.receivedAt > CHECKPOINT_LIFE_MS) {
+    if (this.#checkpoint && Date.now() - this.#pausedAt > CHECKPOINT_LIFE_MS) {
       // The checkpoint has expired, as after a long mute. A new session loses nothing here.
       this.#checkpoint = undefined;
       this.#buffer.releaseBefore(this.#confirmedSeconds);
       this.#originSeconds = this.#buffer.startSeconds;
     }
     const url = new URL(this.#settings.url);
-    if (this.#checkpoint) url.searchParams.set('resume', this.#checkpoint.value);
-    this.#openedAt = Number.POSITIVE_INFINITY;
+    if (this.#checkpoint) url.searchParams.set('resume', this.#checkpoint);
     this.#connection = new GatewayConnection(this.#dial, url, this.#settings, {
       opened: () => this.#replay(),
       message: (text) => this.#receive(JSON.parse(text)),
@@ -132,7 +123,6 @@ export class ResumingStream implements ListenStream {
   }
 
   #replay(): void {
-    this.#openedAt = performance.now();
     this.#backoff.connected();
     this.#emit({ type: 'connected' });
     // Its answer brings a checkpoint at once, so that even an early drop resumes this session and is metered once.
@@ -165,11 +155,8 @@ export class ResumingStream implements ListenStream {
     if (!belay) throw new Error('a final with no checkpoint');
     const final = finalOf(results, belay, this.#originSeconds);
     const answersOpening = final.fromFinalize && !this.#checkpoint;
-    this.#checkpoint = {
-      value: belay.checkpoint,
-      receivedAt: Date.now(),
-      inPause: final.speechFinal || final.words.length === 0,
-    };
+    this.#checkpoint = belay.checkpoint;
+    this.#pausedAt = final.speechFinal || final.words.length === 0 ? Date.now() : Number.POSITIVE_INFINITY;
     if (answersOpening) return;
     if (final.fromFinalize) this.#buffer.answerFinalize();
     this.#buffer.releaseBefore(belay.replay_from + this.#originSeconds);
@@ -179,7 +166,6 @@ export class ResumingStream implements ListenStream {
   }
 
   #reconnect(failure: Failure): void {
-    if (performance.now() - this.#openedAt > STABLE_MS) this.#backoff.recovered();
     const delayMs = this.#backoff.delayMsAfter(failure);
     if (delayMs === null) {
       this.#finish(new ListenError(failure.code, failure.message));

@@ -20,7 +20,8 @@ export interface Socket {
 export interface SocketHandlers {
   opened(): void;
   message(text: string): void;
-  pong(): void;
+  /** Any other sign of life, such as a pong. */
+  heard(): void;
   ended(failure: Failure): void;
 }
 
@@ -51,21 +52,15 @@ export function closed(closeCode: number, reason: string): Failure {
 export function refused(status: number, body: string, retryAfter: string | null | undefined): Failure {
   const transient = status === 408 || status === 429 || status >= 500;
   const retryAfterMs = Number(retryAfter) * 1000 || 0;
-  const { err_code: code, err_msg: message } = parseRefusal(body);
-  if (code && message) {
-    return { code, message: `the gateway refused the stream (${status}): ${clause(message)}`, transient, retryAfterMs };
+  try {
+    const { err_code: code, err_msg: cause } = JSON.parse(body);
+    const message = `the gateway refused the stream (${status}): ${clause(cause)}`;
+    if (code && cause) return { code, message, transient, retryAfterMs };
+  } catch {
+    // A proxy's error page.
   }
   const foreign = `the server answered HTTP ${status}, and not as a Belay gateway would`;
   return { code: 'UNREACHABLE', message: foreign, transient, retryAfterMs };
-}
-
-function parseRefusal(body: string): { err_code?: string; err_msg?: string } {
-  try {
-    return { ...JSON.parse(body) };
-  } catch {
-    // A proxy's error page.
-    return {};
-  }
 }
 
 /** The gateway's words, as a part of one sentence on one line. */

@@ -112,7 +112,7 @@ export interface Offer {
   readonly forced: ForcedOptions;
 }
 
-interface Handshake<Query> extends Offer {
+export interface Handshake<Query> extends Offer {
   readonly query: Query;
   /** The verified claims of the client's token. An API key has none. */
   readonly claims: Readonly<Record<string, unknown>>;

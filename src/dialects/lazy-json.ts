@@ -45,8 +45,3 @@ export function* jsonParts(value: unknown): Generator<string> {
     yield '}';
   } else yield JSON.stringify(value);
 }
-
-export function* mapped<T, U>(items: Iterable<T>, change: (item: T, index: number) => U): Generator<U> {
-  let index = 0;
-  for (const item of items) yield change(item, index++);
-}

@@ -1,5 +1,5 @@
 import type { ClientSample } from '../contract/clocks.js';
-import type { Final, SessionEvent } from '../session/events.js';
+import type { SessionEvent } from '../session/events.js';
 
 /**
  * Times the pause after the last word, for a dialect whose turns may outlast an endpoint. It needs a session with its
@@ -49,16 +49,12 @@ export class PauseTimer {
         if (event.words.length > 0) this.#start = null;
         break;
       case 'final':
-        this.#final(event);
+        this.#reached = event.end;
+        this.#stoppedMs = 0;
+        if (this.#onset !== null && this.#onset < event.end) this.#onset = null;
+        if (event.words.length > 0) this.#start = event.speechFinal ? event.end : null;
+        else if (event.speechFinal || this.#openWordsEnd <= event.end) this.#start ??= event.end;
         break;
     }
-  }
-
-  #final({ words, speechFinal, end }: Final): void {
-    this.#reached = end;
-    this.#stoppedMs = 0;
-    if (this.#onset !== null && this.#onset < end) this.#onset = null;
-    if (words.length > 0) this.#start = speechFinal ? end : null;
-    else if (speechFinal || this.#openWordsEnd <= end) this.#start ??= end;
   }
 }

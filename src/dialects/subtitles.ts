@@ -1,7 +1,8 @@
 // SRT and WebVTT from timed words.
 
 import { transcriptOf } from '../protocol/common.js';
-import { endsSentence, inOrder } from './passages.js';
+import { inOrder } from './lazy-lists.js';
+import { endsSentence } from './passages.js';
 
 type SubtitleFormat = 'srt' | 'vtt';
 
@@ -30,14 +31,12 @@ interface Cue {
   readonly words: readonly TimedWord[];
 }
 
-const headerOf = (format: SubtitleFormat): string => (format === 'vtt' ? 'WEBVTT\n\n' : '');
-
 /** A whole subtitle file, a cue at a time, from each channel's words. Cues overlap only where two people talk at once. */
 export function* subtitles(format: SubtitleFormat, channels: readonly Iterable<TimedWord>[]): Generator<string> {
-  yield headerOf(format);
+  const writer = new SubtitleWriter(format);
   const cues = channels.map((words) => cuesOf(words));
-  let count = 0;
-  for (const cue of inOrder(cues, ({ startMs }) => startMs)) yield written(cue, ++count, format);
+  for (const cue of inOrder(cues, ({ startMs }) => startMs)) yield writer.write([cue]);
+  yield writer.end();
 }
 
 /** Writes a subtitle file as its words come, holding only the open cue. Each call returns the text to append. */
@@ -50,20 +49,20 @@ export class SubtitleWriter {
 
   constructor(format: SubtitleFormat) {
     this.#format = format;
-    this.#header = headerOf(format);
+    this.#header = format === 'vtt' ? 'WEBVTT\n\n' : '';
   }
 
   add(words: readonly TimedWord[]): string {
     const cues = [...cuesOf([...(this.#open?.words ?? []), ...words], this.#open?.startMs)];
     this.#open = cues.pop();
-    return this.#write(cues);
+    return this.write(cues);
   }
 
   end(): string {
-    return this.#write(this.#open ? [this.#open] : []);
+    return this.write(this.#open ? [this.#open] : []);
   }
 
-  #write(cues: readonly Cue[]): string {
+  write(cues: readonly Cue[]): string {
     const text = this.#header + cues.map((cue) => written(cue, ++this.#count, this.#format)).join('');
     this.#header = '';
     return text;

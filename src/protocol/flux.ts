@@ -7,15 +7,11 @@ const between = (least: number, most: number): z.ZodNumber => {
   return z.number(error).min(least, error).max(most, error);
 };
 
-export const eotThreshold = between(0.5, 1);
-export const eagerEotThreshold = between(0.3, 0.9);
-export const eotTimeoutMs = between(500, 60_000);
-
 export const thresholds = z
   .object({
-    eot_threshold: eotThreshold,
-    eager_eot_threshold: eagerEotThreshold.optional(),
-    eot_timeout_ms: eotTimeoutMs,
+    eot_threshold: between(0.5, 1),
+    eager_eot_threshold: between(0.3, 0.9).optional(),
+    eot_timeout_ms: between(500, 60_000),
   })
   .refine(({ eot_threshold, eager_eot_threshold = 0 }) => eager_eot_threshold <= eot_threshold, {
     path: ['eager_eot_threshold'],

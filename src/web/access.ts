@@ -7,7 +7,7 @@ const ANSWER_TIMEOUT_MS = 4000;
 const MAKE_ONE = 'Make one with “belay token --tenant NAME --ttl 15m”.';
 
 export const GATEWAY_AWAY = 'The gateway is not answering: check that it is running.';
-export const RECOGNIZER_AWAY = 'The recognizer is not answering: look at the gateway’s log.';
+const RECOGNIZER_AWAY = 'The recognizer is not answering: look at the gateway’s log.';
 
 /** A pool, as `GET /v1/models` lists it. */
 export interface ListedModel {
@@ -89,8 +89,12 @@ export async function request<T>(path: string, init: RequestInit = {}, json = tr
   throw new Error(GATEWAY_AWAY);
 }
 
-/** Throws unless the gateway takes new streams. */
-export const checkGateway = (): Promise<unknown> => request('readyz', {}, false);
+/** Throws unless the gateway takes new streams, and has a recognizer for this model. */
+export async function checkReady({ available }: ListedModel): Promise<void> {
+  // A gateway that is stopping lets go of its recognizers first.
+  await request('readyz', {}, false);
+  if (!available) throw new Error(RECOGNIZER_AWAY);
+}
 
 /** An API key does not show when it expires. */
 function expiryOf(token: string): number {

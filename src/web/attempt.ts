@@ -1,6 +1,5 @@
 import { type Final, type Interim, type ListenOptions, type ListenStream, listen } from '../client/browser.js';
-import type { ReplayBuffer } from '../client/replay-buffer.js';
-import { checkGateway, currentToken, modelFor, RECOGNIZER_AWAY, TokenNeeded } from './access.js';
+import { checkReady, currentToken, modelFor, TokenNeeded } from './access.js';
 import { GATEWAY_URL } from './panels.js';
 
 const CHECK_EVERY_MS = 2000;
@@ -16,21 +15,17 @@ export class StreamAttempt {
   connected = false;
   /** Why no text can come at present. */
   trouble: Error | undefined;
-  readonly #audio: ReplayBuffer;
-  readonly #originSeconds: number;
   /** Why each try at connecting has failed, since the gateway was last connected or found to be away. */
   #failures: string[] = [];
   #heardAt = 0;
   #checking = false;
 
-  constructor(audio: ReplayBuffer, query: ListenOptions['query']) {
-    this.#audio = audio;
-    this.#originSeconds = audio.startSeconds;
+  constructor(sampleRate: number, query: ListenOptions['query']) {
     this.stream = listen({
       url: GATEWAY_URL,
       token: currentToken,
       encoding: 'linear32',
-      sampleRate: audio.sampleRate,
+      sampleRate,
       responseTimeoutMs: RESPONSE_TIMEOUT_MS,
       query,
     });
@@ -41,8 +36,7 @@ export class StreamAttempt {
    * stream has ended or been aborted. Throws an error whose message is meant for the visitor.
    */
   async follow(changed: (result?: Interim | Final) => void): Promise<void> {
-    let over = false;
-    const check = (): Promise<void> => this.#check().then(() => (over ? undefined : changed()));
+    const check = (): Promise<void> => this.#check().then(() => changed());
     const timer = setInterval(() => Date.now() - this.#heardAt >= CHECK_EVERY_MS && check(), CHECK_EVERY_MS);
     try {
       for await (const event of this.stream) {
@@ -62,7 +56,6 @@ export class StreamAttempt {
     } catch (error) {
       throw (await diagnose()) ?? new Error(sentence((error as Error).message));
     } finally {
-      over = true;
       clearInterval(timer);
     }
   }
@@ -72,10 +65,8 @@ export class StreamAttempt {
       this.#heardAt = Date.now();
       this.trouble = undefined;
     }
-    if (result.type !== 'final') return;
     // The gateway has given up on audio that the page promised to keep.
-    if (this.trouble && (result.truncated || result.gaps.length > 0)) throw this.trouble;
-    this.#audio.releaseBefore(this.#originSeconds + result.end);
+    if (this.trouble && result.type === 'final' && (result.truncated || result.gaps.length > 0)) throw this.trouble;
   }
 
   async #check(): Promise<void> {
@@ -93,10 +84,9 @@ export class StreamAttempt {
 /** An open stream outlives its token, and is served by a gateway that is stopping. */
 async function diagnose(open = false): Promise<Error | undefined> {
   try {
-    const { available } = await modelFor(await currentToken());
-    // A gateway that is stopping lets go of its recognizers first.
-    if (!open || !available) await checkGateway();
-    return available ? undefined : new Error(RECOGNIZER_AWAY);
+    const model = await modelFor(await currentToken());
+    if (!open || !model.available) await checkReady(model);
+    return undefined;
   } catch (error) {
     return open && error instanceof TokenNeeded ? undefined : (error as Error);
   }

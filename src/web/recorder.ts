@@ -84,11 +84,7 @@ async function takeNextFile(): Promise<void> {
   retry();
 }
 
-async function ready(): Promise<void> {
-  const { available } = await refresh();
-  await access.checkGateway();
-  if (!available) throw new Error(access.RECOGNIZER_AWAY);
-}
+const ready = (): Promise<void> => refresh().then(access.checkReady);
 
 /** Undefined if the work failed or was cancelled. `passOver` is told of a failure if files are waiting. */
 async function prepare<T>(label: string, work: Promise<T>, passOver?: (error: Error) => void): Promise<T | undefined> {
@@ -135,13 +131,15 @@ function closeMicrophone(take: Take): void {
 }
 
 function begin(take: Take, query: { endpointing?: false }): StreamAttempt {
-  take.attempt = new StreamAttempt(take.audio, { ...chosenQuery(), ...query });
-  breakTurn(take.audio.startSeconds);
+  take.attempt = new StreamAttempt(take.audio.sampleRate, { ...chosenQuery(), ...query });
+  const originSeconds = take.audio.startSeconds;
+  breakTurn();
   showProgress(take);
   const following = take.attempt.follow((result) => {
     if (current !== take) return;
-    if (result) show(result);
+    if (result) show(result, originSeconds);
     if (result?.type === 'final') {
+      take.audio.releaseBefore(originSeconds + result.end);
       markHeard(result.words);
       take.heading?.advance(take.audio.startSeconds, result.words.length > 0);
     }

@@ -12,8 +12,6 @@ const turns = find('#turns');
 let open: HTMLElement | undefined;
 let cleared: Element[] = [];
 let lastWord: Word | undefined;
-/** Where the current stream's clock starts, in its recording. */
-let originSeconds = 0;
 
 const scrollToEnd = (): void => sheet.scrollTo(0, sheet.scrollHeight);
 /** Whether a sheet of this height shows the newest words. If not, the reader has scrolled back. */
@@ -40,16 +38,15 @@ export function text(): string {
 }
 
 /** Later words begin a new turn. An interim that was never settled goes. */
-export function breakTurn(nextOriginSeconds = 0): void {
+export function breakTurn(): void {
   if (open) find('.interim', open).textContent = '';
   if (open && !hasText(open)) open.remove();
   open = undefined;
-  originSeconds = nextOriginSeconds;
 }
 
 /** The heading of a file that is not over stays, since it shows the progress. */
 export function clear(): void {
-  breakTurn(originSeconds);
+  breakTurn();
   const gone = [...turns.children].filter((line) => !line.matches(UNFINISHED_FILE));
   for (const line of gone) line.remove();
   if (gone.length > 0) cleared = gone;
@@ -72,25 +69,25 @@ export function store(): boolean {
   return tabStorage.set('transcript', copy.innerHTML) || !copy.hasChildNodes();
 }
 
-/** Keeps the newest words in view, unless the reader has scrolled back. */
-export function show(result: Interim | Final): void {
+/** `originSeconds` is where its stream began, in the recording. The view follows, unless the reader has scrolled back. */
+export function show(result: Interim | Final, originSeconds: number): void {
   const following = isAtEnd(sheet.clientHeight);
-  if (result.type === 'final') settle(result);
-  else showInterim(result);
+  if (result.type === 'final') settle(result, originSeconds);
+  else showInterim(result, originSeconds);
   if (following) scrollToEnd();
 }
 
-function showInterim({ text, words: [first] }: Interim): void {
-  if (first) open ??= newTurn(first.start);
+function showInterim({ text, words: [first] }: Interim, originSeconds: number): void {
+  if (first) open ??= newTurn(originSeconds + first.start);
   if (open) find('.interim', open).textContent = first ? spaceBefore(first, open) + text : '';
 }
 
-function settle(final: Final): void {
+function settle(final: Final, originSeconds: number): void {
   if (open) find('.interim', open).textContent = '';
   for (const word of final.words) {
     const another = word.speaker !== lastWord?.speaker || word.start - (lastWord?.end ?? 0) > TURN_GAP_SECONDS;
     if (open && hasText(open) && another) open = undefined;
-    open ??= newTurn(word.start);
+    open ??= newTurn(originSeconds + word.start);
     const settled = find('.settled', open);
     if (word.speaker !== undefined && !hasText(open))
       settled.append(element('span', `Speaker ${word.speaker}:`, 'speaker'));
@@ -99,20 +96,16 @@ function settle(final: Final): void {
     lastWord = word;
   }
   if (final.truncated || final.gaps.length > 0) {
-    open ??= newTurn(final.start);
+    open ??= newTurn(originSeconds + final.start);
     find('.settled', open).append(element('span', ' [some audio was not transcribed]', 'missing'));
   }
-
-  if (!open) return;
-  if (!hasText(open)) open.remove();
-  else if (final.speechFinal) find('.latency', open).textContent = latencyOf(final);
-  else return;
-  open = undefined;
+  if (open && final.speechFinal) find('.latency', open).textContent = latencyOf(final);
+  if (open && (final.speechFinal || !hasText(open))) breakTurn();
 }
 
 function newTurn(startSeconds: number): HTMLElement {
   const turn = fromTemplate('#turn');
-  find('.time', turn).textContent = clock(originSeconds + startSeconds);
+  find('.time', turn).textContent = clock(startSeconds);
   return turns.appendChild(turn);
 }
 

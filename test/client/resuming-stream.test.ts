@@ -21,11 +21,12 @@ const pass = (ms: number) => vi.advanceTimersByTimeAsync(ms);
  */
 async function start(options: Partial<ListenOptions> = {}, onDial = (peer: SocketHandlers) => peer.opened()) {
   /** `sent` has control messages by name, and runs of audio in seconds. */
-  const sockets: (SocketHandlers & { url: URL; sent: (string | number)[] })[] = [];
+  const sockets: (Pick<SocketHandlers, 'message' | 'ended'> & { url: URL; sent: (string | number)[] })[] = [];
   const stream = new ResumingStream({ url: 'http://stt.test', token: 'a.b.c', ...options }, (url, _token, peer) => {
     const log: (string | number)[] = [];
     sockets.push({
-      ...peer,
+      message: (text) => peer.message(text),
+      ended: (failure) => peer.ended(failure),
       url,
       get sent() {
         return log.map((entry) => (typeof entry === 'number' ? entry / 32_000 : entry));

@@ -24,10 +24,12 @@ test("every message has the type that OpenAI's SDK expects", () => {
 
 /** The dialect, with the test in the place of both its client and its session. */
 function open() {
-  const dialect = new RealtimeLive(stream, DEFAULT_SETTINGS, () => ({
-    pool: 'p',
-    request: { format: {} },
-  }));
+  const pool = { name: 'p' };
+  const dialect = new RealtimeLive(stream, DEFAULT_SETTINGS, {
+    pools: { choose: () => pool },
+    mayUse: () => true,
+    forced: {},
+  });
   const events: ServerEvent[] = [];
   const keep = (messages: readonly string[]) =>
     events.push(...messages.map((text) => serverEvent.parse(JSON.parse(text))));

@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { FluxLive } from '../../src/dialects/flux/live.js';
+import type { StreamFacts } from '../../src/dialects/dialect.js';
+import { fluxProtocol } from '../../src/dialects/flux/live.js';
 import type { ServerMessage, Thresholds, TurnInfo } from '../../src/protocol/flux.js';
 import { disorderIn } from '../support/flux.js';
 import { Random } from './random.js';
@@ -36,8 +37,10 @@ function callOf(seed: number): Call {
     options,
     faults: scenario.faults.filter(({ kind }) => kind !== 'gatewayDeath'),
   });
-  const settings = { thresholds, keyterms: [], language_hints: [] };
-  const flux = new FluxLive({ id: 'call', sampleRate: RATE }, { model: undefined, settings, checkLanguage() {} });
+  const query = { ...fluxProtocol.query.parse({}), ...thresholds };
+  const offer = { pools: { choose: () => ({ name: 'pool' }) }, mayUse: () => true, forced: {} };
+  const { open } = fluxProtocol.negotiate({ ...offer, query, claims: {}, idleTimeoutMs: 10_000 });
+  const flux = open({ id: 'call', sampleRate: RATE } as StreamFacts);
   const sent = [...flux.opening(), ...trace.events.flatMap((event) => flux.render(event))];
   const messages = sent.map((text) => JSON.parse(text));
   return { trace, thresholds, messages, ends: messages.filter(({ event }) => event === 'EndOfTurn') };

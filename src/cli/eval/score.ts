@@ -1,5 +1,6 @@
 // Word error. Both texts are brought to one spelling (`words.ts`), and then aligned with the fewest substitutions,
 // deletions and insertions.
+import { runsOf } from '../../dialects/lazy-lists.js';
 import { type ScoredWord, scoredWords, withoutMarks } from './words.js';
 
 /** A run of errors. `said` is empty where words were added, and `heard` where they were lost. */
@@ -130,20 +131,14 @@ function distances(said: Int32Array, heard: Int32Array): Int32Array {
 /** A number with one wrong digit is shown whole. */
 function differencesIn(pairs: readonly Pair[]): Difference[] {
   const spoilt = new Set(pairs.flatMap(({ said, heard, right }) => (right ? [] : [said?.source, heard?.source])));
-  const differs = (pair: Pair | undefined): boolean =>
-    [pair?.said, pair?.heard].some((word) => word && spoilt.has(word.source));
+  const differs = ({ said, heard }: Pair): boolean => [said, heard].some((word) => word && spoilt.has(word.source));
   const textsOf = (run: readonly Pair[], side: 'said' | 'heard'): string[] =>
     [...new Set(run.flatMap((pair) => pair[side]?.source ?? []))].map(({ text }) => text);
 
-  const differences: Difference[] = [];
-  for (let start = 0, rightFrom = 0; start < pairs.length; start++) {
-    if (!differs(pairs[start])) continue;
-    let end = start;
-    while (differs(pairs[end])) end++;
-    const run = pairs.slice(start, end);
-    const after = textsOf(pairs.slice(rightFrom, start), 'said').slice(-CONTEXT_WORDS).join(' ');
-    differences.push({ after, said: textsOf(run, 'said').join(' '), heard: textsOf(run, 'heard').join(' ') });
-    start = rightFrom = end;
-  }
-  return differences;
+  const runs = [...runsOf(pairs, (last, next) => differs(last) !== differs(next))];
+  return runs.flatMap((run, index) => {
+    if (!differs(run[0])) return [];
+    const context = textsOf(runs[index - 1] ?? [], 'said').slice(-CONTEXT_WORDS);
+    return { after: context.join(' '), said: textsOf(run, 'said').join(' '), heard: textsOf(run, 'heard').join(' ') };
+  });
 }

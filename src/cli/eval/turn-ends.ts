@@ -1,4 +1,5 @@
 // Where the turns of one side of a call end, as a voice agent's own detector would find them.
+import { runsOf } from '../../dialects/lazy-lists.js';
 import { EnergyDetector } from '../../voice/energy-detector.js';
 import { RECORDING_RATE } from '../transcribe/recording.js';
 
@@ -33,17 +34,9 @@ export class TurnEnds {
     const { frameSamples } = this.#detector;
     const sorted = Float64Array.from(this.#powers.filter(Boolean)).sort();
     const level = sorted[Math.floor(sorted.length * LEVEL_QUANTILE)] ?? 0;
-    const sounds: { start: number; end: number; loudFrames: number }[] = [];
-    for (const [frame, power] of this.#powers.entries()) {
-      if (power <= level * AUDIBLE) continue;
-      const last = sounds.at(-1);
-      const sound = last && frame - last.end < PAUSE_FRAMES ? last : { start: frame, end: 0, loudFrames: 0 };
-      if (sound !== last) sounds.push(sound);
-      sound.end = frame + 1;
-      if (power >= level * LOUD) sound.loudFrames++;
-    }
-    return sounds
-      .filter(({ loudFrames }) => loudFrames >= LEAST_LOUD_FRAMES)
-      .map(({ start, end }) => ({ start: start * frameSamples, end: end * frameSamples }));
+    const audible = this.#powers.flatMap((power, frame) => (power > level * AUDIBLE ? { power, frame } : []));
+    return [...runsOf(audible, (last, next) => next.frame - last.frame > PAUSE_FRAMES)]
+      .filter((sound) => sound.filter(({ power }) => power >= level * LOUD).length >= LEAST_LOUD_FRAMES)
+      .map((sound) => ({ start: sound[0].frame * frameSamples, end: ((sound.at(-1)?.frame ?? 0) + 1) * frameSamples }));
   }
 }

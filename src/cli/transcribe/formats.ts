@@ -1,5 +1,6 @@
 // Transcripts as text, JSON or subtitles.
 import type { Final, Span, Word } from '../../client/types.js';
+import { runsOf } from '../../dialects/lazy-lists.js';
 import { SubtitleWriter, subtitles } from '../../dialects/subtitles.js';
 import { spaceBefore, transcriptOf } from '../../protocol/common.js';
 
@@ -18,6 +19,7 @@ interface Formatter {
 const LINE_CHARS = 80;
 const PAUSE_SECONDS = 0.6;
 
+const pauseBetween = (last: Word, word: Word): boolean => word.start - last.end >= PAUSE_SECONDS;
 const speakerOf = ({ speaker }: Word): string | undefined => (speaker === undefined ? undefined : `Speaker ${speaker}`);
 
 /**
@@ -56,7 +58,7 @@ function textFormatter(): Formatter {
   let last: Word | undefined;
   const append = (word: Word): string => {
     const another = word.speaker !== last?.speaker;
-    const breaks = last && (another || (lineChars >= LINE_CHARS && word.start - last.end >= PAUSE_SECONDS));
+    const breaks = last && (another || (lineChars >= LINE_CHARS && pauseBetween(last, word)));
     const separator = breaks ? '\n' : last ? spaceBefore(word) : '';
     const text = another ? `${speakerOf(word) ?? 'Unknown'}: ${word.text}` : word.text;
     lineChars = breaks ? text.length : lineChars + separator.length + text.length;
@@ -68,16 +70,9 @@ function textFormatter(): Formatter {
 
 /** A line for each turn, in the order in which they began. */
 function dialogue(channels: readonly (readonly (Word & { name: string })[])[]): string {
-  const turns: { name: string; start: number; words: Word[] }[] = [];
-  for (const words of channels) {
-    for (const [index, word] of words.entries()) {
-      const paused = word.start - (words[index - 1]?.end ?? -Infinity) >= PAUSE_SECONDS;
-      if (paused) turns.push({ name: word.name, start: word.start, words: [] });
-      turns.at(-1)?.words.push(word);
-    }
-  }
-  turns.sort((a, b) => a.start - b.start);
-  return turns.map(({ name, words }) => `${name}: ${transcriptOf(words)}\n`).join('');
+  const turns = channels.flatMap((words) => [...runsOf(words, pauseBetween)]);
+  turns.sort(([one], [other]) => one.start - other.start);
+  return turns.map((words) => `${words[0].name}: ${transcriptOf(words)}\n`).join('');
 }
 
 function json(finals: readonly Transcript[][], complete: boolean, channels?: number, file?: string): string {

@@ -20,7 +20,8 @@ import {
   speakerOf,
   timesOf,
 } from '../file-transcript.js';
-import { type Lazy, LazyText, mapped } from '../lazy-json.js';
+import { type Lazy, LazyText } from '../lazy-json.js';
+import { mapped } from '../lazy-lists.js';
 import { commonOptions, commonRequest, flag } from '../options.js';
 import { conversation, paragraphsOf, sentencesIn, textIn, utterancesOf, wordsIn } from '../passages.js';
 import { deepgramWordOf, diarizeOptions, diarizes, meanConfidence, metadataOf } from './words.js';
@@ -130,13 +131,8 @@ function paragraphsIn(transcript: FileTranscript): Lazy<Paragraphs> {
   }
   const paragraphs = mapped(paragraphsOf(sentencesIn(transcript), sampleRate), (paragraph) => {
     const timed = paragraph.map((each) => ({ text: new LazyText(textIn([each])), ...timesOf(each.words, sampleRate) }));
-    return {
-      sentences: timed,
-      speaker: speakerOf(paragraph[0]),
-      num_words: paragraph.reduce((count, { words }) => count + words.length, 0),
-      start: timed[0]?.start ?? 0,
-      end: timed.at(-1)?.end ?? 0,
-    };
+    const words = paragraph.flatMap((sentence) => sentence.words);
+    return { sentences: timed, speaker: words[0]?.speaker, num_words: words.length, ...timesOf(words, sampleRate) };
   });
   return { transcript: new LazyText(text()), paragraphs };
 }

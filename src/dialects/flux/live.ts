@@ -6,18 +6,15 @@ import { BelayError, type ErrorCode } from '../../protocol/errors.js';
 import {
   type Configure,
   clientMessage,
-  eagerEotThreshold,
-  eotThreshold,
-  eotTimeoutMs,
   type ServerMessageBody,
   serverMessage,
   thresholds,
 } from '../../protocol/flux.js';
 import { languageTag } from '../../protocol/languages.js';
-import { type ForcedOptions, keyterms, redactNames, type TextOptions } from '../../protocol/text-options.js';
+import { keyterms, redactNames, type TextOptions } from '../../protocol/text-options.js';
 import type { SessionEvent } from '../../session/events.js';
 import { redactableLanguage } from '../../text/settings.js';
-import type { Command, LiveDialect, LiveProtocol, StreamFacts } from '../dialect.js';
+import type { Command, Handshake, LiveDialect, LiveProtocol, StreamFacts } from '../dialect.js';
 import { commonOptions, flag } from '../options.js';
 import { ENDPOINT_MS, FluxTurns } from './turns.js';
 
@@ -34,6 +31,7 @@ const FLUX_CODES: Partial<Record<ErrorCode, string>> = {
 const IDLE_TIMEOUTS = 6;
 
 const numeric = (range: z.ZodNumber): z.ZodType<number, string> => z.string().transform(Number).pipe(range);
+const { eot_threshold: sure, eager_eot_threshold: eager, eot_timeout_ms: timeout } = thresholds.shape;
 const languageHints = repeated(languageTag, 20);
 const isFluxRedaction = (name: string): boolean => name === 'numbers' || name === 'aggressive_numbers';
 
@@ -49,9 +47,9 @@ const fluxOptions = commonOptions
     traceparent: true,
   })
   .extend({
-    eot_threshold: numeric(eotThreshold).default(0.7).describe('The confidence that ends a turn: 0.5 to 1'),
-    eager_eot_threshold: numeric(eagerEotThreshold).optional().describe('That for EagerEndOfTurn: 0.3 to 0.9'),
-    eot_timeout_ms: numeric(eotTimeoutMs).default(5000).describe('The silence that ends any turn: 500 to 60000'),
+    eot_threshold: numeric(sure).default(0.7).describe('The confidence that ends a turn: 0.5 to 1'),
+    eager_eot_threshold: numeric(eager.unwrap()).optional().describe('That for EagerEndOfTurn: 0.3 to 0.9'),
+    eot_timeout_ms: numeric(timeout).default(5000).describe('The silence that ends any turn: 500 to 60000'),
     language_hint: languageHints.optional(),
     redact: z
       .array(z.string())
@@ -69,66 +67,53 @@ const fluxSettings = z.object({
   profanity_filter: z.boolean().optional(),
 });
 type FluxSettings = z.output<typeof fluxSettings>;
+type FluxHandshake = Handshake<z.output<typeof fluxOptions>>;
 
 export const fluxProtocol: LiveProtocol<z.output<typeof fluxOptions>> = {
   path: '/v2/listen',
   summary: "Transcribe live audio turn by turn over a WebSocket, in Deepgram's Flux protocol",
   query: fluxOptions,
   messages: serverMessage,
-  negotiate: ({ query, pools, mayUse, forced, idleTimeoutMs }) => {
+  negotiate: (handshake) => {
+    const { query, pools, mayUse, idleTimeoutMs } = handshake;
     const { model, encoding, sample_rate: sampleRate, redact, keyterm = [], language_hint: hints = [] } = query;
     const asked = { ...query, thresholds: query, keyterms: keyterm, language_hints: hints };
     const settings = parsed(fluxSettings, asked, 'BAD_OPTION');
     const language = languageOf(model, settings);
-    const text = { ...fluxTextOptions(settings), redact };
     const pool = pools.choose(model, language ?? hints[0], mayUse).name;
-    const checkLanguage = (hint: string): void => {
-      pools.choose(pool, hint);
-      redactableLanguage(hint, text, forced);
-    };
-    for (const hint of hints) checkLanguage(hint);
+    checkHints(hints, pool, handshake);
     return {
       request: {
         model: hints.length > 0 ? pool : model,
         language,
         detectLanguage: model === MULTILINGUAL_MODEL || hints.length > 1,
         format: { encoding, sampleRate },
-        text,
+        text: { ...fluxTextOptions(settings), redact },
         endpointingMs: ENDPOINT_MS,
         idleTimeoutMs: IDLE_TIMEOUTS * idleTimeoutMs,
         interims: true,
         clock: true,
       },
-      open: (stream) => new FluxLive(stream, { model, settings, forced, checkLanguage }),
+      open: (stream) => new FluxLive(stream, handshake, settings),
     };
   },
 };
 
-interface FluxCall {
-  readonly model: string | undefined;
-  readonly settings: FluxSettings;
-  /** What its tenant always gets, whatever the settings say. */
-  readonly forced?: ForcedOptions;
-  /** Throws a `BelayError` if this stream cannot go on in that language. */
-  checkLanguage(language: string): void;
-}
-
 /** Deepgram's Flux protocol, in which the server says when a turn starts and ends. */
-export class FluxLive implements LiveDialect {
+class FluxLive implements LiveDialect {
   readonly keptAliveBy = 'ping';
-  readonly #stream: Pick<StreamFacts, 'id' | 'sampleRate'>;
-  readonly #call: FluxCall;
+  readonly #stream: StreamFacts;
+  readonly #handshake: FluxHandshake;
   readonly #turns: FluxTurns;
   /** As of the last message read, which may still wait behind audio. */
   #settings: FluxSettings;
   #sequence = 0;
 
-  constructor(stream: Pick<StreamFacts, 'id' | 'sampleRate'>, call: FluxCall) {
-    const { model, settings } = call;
+  constructor(stream: StreamFacts, handshake: FluxHandshake, settings: FluxSettings) {
     this.#stream = stream;
-    this.#call = call;
+    this.#handshake = handshake;
     this.#settings = settings;
-    this.#turns = new FluxTurns(stream.sampleRate, settings.thresholds, languageOf(model, settings));
+    this.#turns = new FluxTurns(stream.sampleRate, settings.thresholds, languageOf(handshake.query.model, settings));
   }
 
   opening(): string[] {
@@ -155,12 +140,12 @@ export class FluxLive implements LiveDialect {
   #configure(change: Configure): Command[] {
     try {
       const settings = changedSettings(this.#settings, change);
-      const language = languageOf(this.#call.model, settings);
+      const language = languageOf(this.#handshake.query.model, settings);
       const hinted = change.language_hints;
-      for (const hint of hinted ?? []) this.#call.checkLanguage(hint);
+      checkHints(hinted ?? [], this.#stream.pool, this.#handshake);
       this.#settings = settings;
       const compose = (): string[] => {
-        const { numerals = false, profanity_filter = false } = { ...settings, ...this.#call.forced };
+        const { numerals = false, profanity_filter = false } = { ...settings, ...this.#handshake.forced };
         this.#turns.thresholds = settings.thresholds;
         if (hinted) this.#turns.language = language;
         return [this.#encode({ type: 'ConfigureSuccess', ...settings, numerals, profanity_filter })];
@@ -177,7 +162,7 @@ export class FluxLive implements LiveDialect {
   }
 
   #withLanguages(body: ServerMessageBody): ServerMessageBody {
-    if (body.type !== 'TurnInfo' || this.#call.model !== MULTILINGUAL_MODEL) return body;
+    if (body.type !== 'TurnInfo' || this.#handshake.query.model !== MULTILINGUAL_MODEL) return body;
     const { language } = this.#turns;
     const languages = language && body.transcript ? [language] : [];
     return { ...body, languages, languages_hinted: this.#settings.language_hints };
@@ -202,6 +187,14 @@ function languageOf(model: string | undefined, { language_hints: hinted }: FluxS
   if (model !== ENGLISH_MODEL) return hinted.length === 1 ? hinted[0] : undefined;
   if (hinted.length > 0) throw new BelayError('BAD_OPTION', `language hints need model=${MULTILINGUAL_MODEL}`);
   return 'en';
+}
+
+/** Throws unless a stream on this pool can go on in each language. */
+function checkHints(hints: readonly string[], pool: string, { pools, query, forced }: FluxHandshake): void {
+  for (const hint of hints) {
+    pools.choose(pool, hint);
+    redactableLanguage(hint, query, forced);
+  }
 }
 
 function fluxTextOptions({ keyterms: keyterm, numerals, profanity_filter }: FluxSettings): TextOptions {

@@ -60,14 +60,13 @@ export class FluxTurns {
   #ending: Ending = 'unclear';
   #windowStart: ClientSample = 0;
   #windowEnd: ClientSample = 0;
-  #updateAt: ClientSample;
+  #updatePeriod = 0;
 
   constructor(sampleRate: number, thresholds: Thresholds, language: string | undefined) {
     this.thresholds = thresholds;
     this.language = language;
     this.#sampleRate = sampleRate;
     this.#pause = new PauseTimer(sampleRate);
-    this.#updateAt = UPDATE_EVERY_SECONDS * sampleRate;
   }
 
   follow(event: SessionEvent): ServerMessageBody[] {
@@ -163,9 +162,9 @@ export class FluxTurns {
   }
 
   #update(at: ClientSample): void {
-    if (at < this.#updateAt) return;
-    const every = UPDATE_EVERY_SECONDS * this.#sampleRate;
-    this.#updateAt = (Math.floor(at / every) + 1) * every;
+    const period = Math.floor(at / (UPDATE_EVERY_SECONDS * this.#sampleRate));
+    if (period <= this.#updatePeriod) return;
+    this.#updatePeriod = period;
     this.#reach(at);
     this.#tell('Update');
   }
@@ -208,12 +207,9 @@ export class FluxTurns {
 /** Flux writes one `*` for a redacted span, however many masks it took. */
 function starred(words: readonly Word[]): Word[] {
   const shown: Word[] = [];
-  let inSpan = false;
   for (const word of words) {
-    const { masked = false } = word;
-    const { start, joined } = (masked && inSpan && shown.pop()) || word;
-    shown.push(masked ? { ...word, text: word.text.replace(/\[.*\]/, '*'), start, joined } : word);
-    inSpan = masked;
+    const { start, joined } = (word.masked && shown.at(-1)?.masked && shown.pop()) || word;
+    shown.push(word.masked ? { ...word, text: word.text.replace(/\[.*\]/, '*'), start, joined } : word);
   }
   return shown;
 }

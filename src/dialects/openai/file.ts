@@ -67,7 +67,7 @@ export function unappliedOptions(options: TranscriptionOptions, given: URLSearch
     languages: language !== undefined && 'language is set too',
     prompt: termsOfPrompt(prompt).length === 0 && 'only rare names and glossaries are acted on',
   };
-  return Object.entries(reasons).flatMap(([name, why]): [string, string][] =>
-    why && given.has(name) ? [[name, why]] : [],
+  return Object.entries(reasons).filter(
+    (entry): entry is [string, string] => entry[1] !== false && given.has(entry[0]),
   );
 }

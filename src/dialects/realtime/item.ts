@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { type Gap, transcriptOf } from '../../protocol/common.js';
 import type { ServerEventBody } from '../../protocol/realtime.js';
-import type { Word } from '../../session/events.js';
+import type { Final, Word } from '../../session/events.js';
 
 const toMs = (seconds: number): number => Math.round(seconds * 1000);
 
@@ -37,10 +37,10 @@ export class Item {
     return [{ type: 'input_audio_buffer.speech_started', item_id: this.id, audio_start_ms: toMs(this.#start) }];
   }
 
-  addFinal(words: readonly Word[], gaps: readonly Gap[], truncated: boolean, language?: string): void {
+  addFinal({ words, gaps, truncated, language }: Final, seconds: (position: number) => number): void {
     if (language && words.length > 0) this.#languages.add(language);
     this.#text = this.#textWith(words);
-    this.#gaps.push(...gaps);
+    this.#gaps.push(...gaps.map(({ start, end }) => ({ start: seconds(start), end: seconds(end) })));
     this.#truncated ||= truncated;
   }
 

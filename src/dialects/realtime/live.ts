@@ -1,6 +1,7 @@
 // OpenAI's Realtime protocol. `client-events.ts` parses the client's events, and `settings.ts` makes a stream request
 // of its session's settings. `Turns` groups the transcription's events into items, one `Item` for each turn.
 import { randomUUID } from 'node:crypto';
+import type { z } from 'zod';
 import { BelayError } from '../../protocol/errors.js';
 import {
   type AudioInput,
@@ -15,32 +16,21 @@ import type { SessionEvent } from '../../session/events.js';
 import type { Command, LiveDialect, LiveProtocol, StreamFacts } from '../dialect.js';
 import { openAiErrors } from '../errors.js';
 import { audioOf, BadEvent, eventIdOf, eventOf, jsonOf } from './client-events.js';
-import {
-  changedSession,
-  DEFAULT_SETTINGS,
-  type RealtimeOptions,
-  realtimeOptions,
-  resolve,
-  sessionOf,
-  turnSettingsOf,
-} from './settings.js';
+import { changedSession, DEFAULT_SETTINGS, realtimeOptions, resolve, sessionOf, type Terms } from './settings.js';
 import { Turns } from './turns.js';
 
-type Resolver = (settings: AudioInput) => ReturnType<typeof resolve>;
-
-export const realtimeProtocol: LiveProtocol<RealtimeOptions> = {
+export const realtimeProtocol: LiveProtocol<z.output<typeof realtimeOptions>> = {
   path: '/v1/realtime',
   summary: "Transcribe live audio over a WebSocket, in OpenAI's Realtime protocol",
   query: realtimeOptions,
   messages: serverEvent,
   errors: openAiErrors,
-  negotiate: ({ query, claims, ...offer }) => {
-    const { model } = query;
+  negotiate: ({ claims, ...terms }) => {
+    const { model } = terms.query;
     const fromUrl = changedSession(DEFAULT_SETTINGS, { audio: { input: { transcription: model ? { model } : {} } } });
     // A client secret carries settings.
     const settings = changedSession(fromUrl, sessionChange.safeParse({ audio: { input: claims.realtime } }).data);
-    const resolver: Resolver = (asked) => resolve(asked, offer, query);
-    return { request: resolver(settings).request, open: (stream) => new RealtimeLive(stream, settings, resolver) };
+    return { request: resolve(settings, terms).request, open: (stream) => new RealtimeLive(stream, settings, terms) };
   },
 };
 
@@ -59,17 +49,17 @@ function refusal(fault: BadEvent | BelayError, event?: unknown): Command[] {
 export class RealtimeLive implements LiveDialect {
   readonly audioInText = { maxFrameBytes: MAX_APPEND_BYTES, refuseBinary: () => refusal(BINARY) };
   readonly keptAliveBy = 'pong';
-  readonly #resolve: Resolver;
+  readonly #terms: Terms;
   readonly #turns: Turns;
   #stream: StreamFacts;
   #settings: AudioInput;
   /** New settings need another pool, and the stream is closing only so that the next can take over. */
   #moving = false;
 
-  constructor(stream: StreamFacts, settings: AudioInput, resolve: Resolver) {
+  constructor(stream: StreamFacts, settings: AudioInput, terms: Terms) {
     this.#stream = stream;
     this.#settings = settings;
-    this.#resolve = resolve;
+    this.#terms = terms;
     this.#turns = new Turns(stream.sampleRate);
   }
 
@@ -100,34 +90,24 @@ export class RealtimeLive implements LiveDialect {
   }
 
   #commandsFor(event: ClientEvent): Command[] {
-    switch (event.type) {
-      case 'input_audio_buffer.append':
-        return [{ type: 'audio', bytes: audioOf(event.audio) }];
-      case 'input_audio_buffer.commit':
-        return this.#ask('commit');
-      case 'input_audio_buffer.clear':
-        return this.#ask('clear');
-      case 'session.update':
-        return this.#update(event.session);
-    }
-  }
-
-  #ask(what: 'commit' | 'clear'): Command[] {
+    if (event.type === 'input_audio_buffer.append') return [{ type: 'audio', bytes: audioOf(event.audio) }];
+    if (event.type === 'session.update') return this.#update(event.session);
+    const what = event.type === 'input_audio_buffer.commit' ? 'commit' : 'clear';
     return [{ type: 'reply', compose: () => this.#turns.ask(what).map(encode) }, { type: 'finalize' }];
   }
 
   #update(change: SessionChange): Command[] {
     const before = this.#settings;
     const settings = changedSession(before, change);
-    const { pool, request } = this.#resolve(settings);
+    const { pool, request } = resolve(settings, this.#terms);
     this.#settings = settings;
     if (pool !== this.#stream.pool) {
       this.#moving = true;
       return [{ type: 'move', request }];
     }
-    const { language, text } = request;
+    const { endpointingMs, clock, language, text } = request;
     const commands: Command[] = [
-      { type: 'configure', settings: { ...turnSettingsOf(settings.turn_detection), language, text } },
+      { type: 'configure', settings: { endpointingMs, clock, language, text } },
       { type: 'reply', compose: () => this.#announce('session.updated', settings) },
     ];
     if (settings.format.type !== before.format.type) commands.unshift({ type: 'format', format: request.format });

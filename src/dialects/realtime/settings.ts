@@ -7,20 +7,21 @@ import {
   PCM_RATE,
   type RealtimeSession,
   type SessionChange,
-  type TurnDetection,
   turnDetection,
 } from '../../protocol/realtime.js';
 import { textQuery } from '../../protocol/text-options.js';
 import { redactableLanguage } from '../../text/settings.js';
 import { termsOfPrompt } from '../../text/terms/prompt.js';
-import type { Offer, StreamRequest, StreamSettings } from '../dialect.js';
+import type { Offer, StreamRequest } from '../dialect.js';
 import { commonOptions, textOptionsOf } from '../options.js';
 
 export const realtimeOptions = commonOptions.pick({ model: true, traceparent: true, tag: true }).extend({
   ...textQuery.shape,
   intent: z.literal('transcription', 'must be transcription, since Belay has no spoken replies').optional(),
 });
-export type RealtimeOptions = z.output<typeof realtimeOptions>;
+
+/** What a session cannot change: its tenant's offer, and the options in its URL. */
+export type Terms = Offer & { readonly query?: Partial<z.output<typeof realtimeOptions>> };
 
 /** OpenAI's models that have no turn detection. Their clients commit, and may not think to turn it off. */
 const MANUAL_MODEL = /^gpt-(realtime-whisper|live-transcribe)/;
@@ -59,11 +60,9 @@ export function changedSession(settings: AudioInput, change: SessionChange | und
 }
 
 /** The request that settings amount to, and its pool. It throws if the tenant cannot be served so. */
-export function resolve(
-  { format, transcription, turn_detection }: AudioInput,
-  { pools, mayUse, forced }: Offer,
-  url: Partial<RealtimeOptions> = {},
-): { readonly pool: string; readonly request: StreamRequest } {
+export function resolve(settings: AudioInput, terms: Terms): { pool: string; request: StreamRequest } {
+  const { format, transcription, turn_detection: detection } = settings;
+  const { pools, mayUse, forced, query: url = {} } = terms;
   const { model: named, language = '', languages = [], keywords = [], prompt } = transcription;
   // Clients always name an OpenAI model in their settings. So the URL's model applies, unless theirs names a pool.
   const chosen = pools.choose(named);
@@ -75,6 +74,7 @@ export function resolve(
   const spoken = redactableLanguage(second ? undefined : first, text, forced);
   const pool = pools.choose(model, spoken ?? first, mayUse).name;
   if (!mayUse(pool)) throw new BelayError('POOL_NOT_ALLOWED', `the tenant may not use the pool "${pool}"`);
+  const semantic = detection?.type === 'semantic_vad';
   const request = {
     model: second ? pool : model,
     language: spoken,
@@ -83,16 +83,10 @@ export function resolve(
     text,
     interims: true,
     turnEnds: true,
-    ...turnSettingsOf(turn_detection),
+    endpointingMs: semantic ? SEMANTIC_PAUSE_MS[detection.eagerness] : (detection?.silence_duration_ms ?? null),
+    clock: semantic,
   };
   return { pool, request };
-}
-
-/** How the session core is to find the ends of turns. */
-export function turnSettingsOf(detection: TurnDetection | null): StreamSettings {
-  if (!detection) return { endpointingMs: null, clock: false };
-  if (detection.type === 'server_vad') return { endpointingMs: detection.silence_duration_ms, clock: false };
-  return { endpointingMs: SEMANTIC_PAUSE_MS[detection.eagerness], clock: true };
 }
 
 export function sessionOf(id: string, input: AudioInput): RealtimeSession {

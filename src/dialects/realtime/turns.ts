@@ -43,6 +43,7 @@ export class Turns {
   #sampleRate: number;
   /** The seconds of audio that earlier sessions on this socket took. */
   #origin = 0;
+  readonly #seconds = (position: ClientSample): number => this.#origin + position / this.#sampleRate;
   /** Where the last final ended. */
   #cut: ClientSample = 0;
   /** Speech that began after the open item's did. A delayed final may show that it belongs to the next. */
@@ -80,15 +81,14 @@ export class Turns {
     return [...this.#tell(event, moving), ...this.#endWait()];
   }
 
-  get #patienceMs(): number {
-    if (this.detection?.type !== 'semantic_vad' || !this.#waitingAfter) return 0;
-    return SEMANTIC_PATIENCE_MS[this.detection.eagerness] * PATIENCE[this.#waitingAfter];
-  }
-
+  /** With `semantic_vad`, ends an item whose wait for more words is over. */
   #endWait(): ServerEventBody[] {
+    const { detection } = this;
     const { elapsedMs } = this.#pause;
-    const over = this.#waitingAfter && this.detection !== null && elapsedMs !== null && elapsedMs >= this.#patienceMs;
-    return over ? this.#complete(this.#pause.positionAfter(this.#patienceMs)) : [];
+    if (!this.#waitingAfter || !detection || elapsedMs === null) return [];
+    const mostMs = detection.type === 'semantic_vad' ? SEMANTIC_PATIENCE_MS[detection.eagerness] : 0;
+    const patienceMs = mostMs * PATIENCE[this.#waitingAfter];
+    return elapsedMs >= patienceMs ? this.#complete(this.#pause.positionAfter(patienceMs)) : [];
   }
 
   #tell(event: SessionEvent, moving: boolean): ServerEventBody[] {
@@ -126,7 +126,7 @@ export class Turns {
     for (let oldest = this.#committed[0]; oldest; oldest = this.#committed[0]) {
       const { item, end } = oldest;
       const owns = ({ start }: Range): boolean => start < end || end >= final.end;
-      this.#addFinal(item, { ...rest, words: rest.words.filter(owns), gaps: rest.gaps.filter(owns) });
+      item.addFinal({ ...rest, words: rest.words.filter(owns), gaps: rest.gaps.filter(owns) }, this.#seconds);
       rest = { ...rest, words: rest.words.filter((word) => !owns(word)), gaps: rest.gaps.filter((gap) => !owns(gap)) };
       const whole = final.cause === 'close' || (oldest.ask ? oldest.ask === ask : end <= final.end);
       if (!whole) return [...events, ...item.delta()];
@@ -142,7 +142,7 @@ export class Turns {
 
     const item = this.#item;
     const started = words[0] ? this.#startSpeech(words[0].start) : [];
-    this.#addFinal(item, final);
+    item.addFinal(final, this.#seconds);
     const closes = cause === 'close' && (!moving || item.speechStarted);
     const turnEnded = cause === 'endpoint' || closes || (final.speechFinal && this.detection !== null);
     if (words.length > 0) {
@@ -153,11 +153,6 @@ export class Turns {
     const waits = this.#waitingAfter && !closes;
     if (!ask && (!turnEnded || waits || item.empty)) return [...started, ...this.#delta([])];
     return [...started, ...this.#complete(end)];
-  }
-
-  #addFinal(item: Item, { words, gaps, truncated, language }: Final): void {
-    const inSeconds = gaps.map((gap) => ({ start: this.#seconds(gap.start), end: this.#seconds(gap.end) }));
-    item.addFinal(words, inSeconds, truncated, language);
   }
 
   /** Ends the open item, whose text is all at hand. */
@@ -203,9 +198,5 @@ export class Turns {
     if (!this.detection) return [];
     const paddingMs = this.detection.type === 'server_vad' ? this.detection.prefix_padding_ms : 0;
     return this.#item.startSpeech(this.#seconds(at) - paddingMs / 1000);
-  }
-
-  #seconds(position: ClientSample): number {
-    return this.#origin + position / this.#sampleRate;
   }
 }

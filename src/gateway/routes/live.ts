@@ -35,12 +35,8 @@ export function liveRoute(services: Services, protocol: LiveProtocol): Route {
         claims: isJwt(token) ? decodeJwt(token) : {},
         idleTimeoutMs: services.config.session.idleTimeoutMs,
       });
-      const transcription = await Transcription.open(
-        services,
-        { principal, note, request: handshake },
-        request,
-        CALL_POLICY,
-      );
+      const requester = { principal, note, request: handshake };
+      const transcription = await Transcription.open(services, requester, request, CALL_POLICY);
 
       // Each stream on a socket is a request of its own, with its own record. This lasts as long as the socket, so it
       // keeps only what it needs of the handshake.
