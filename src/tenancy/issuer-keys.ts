@@ -12,7 +12,10 @@ const COOLDOWN_MS = 2000;
 const WAIT_MS = 1500;
 const FETCH_IDLE_MS = 10_000;
 
-/** An outside issuer's signing keys. jose holds them, and this decides when to fetch, so that no token waits for long. */
+/**
+ * An outside issuer's signing keys. The last ones are kept while the issuer is down. jose holds them, and this decides
+ * when to fetch, so that no token waits for long.
+ */
 export class IssuerKeys {
   readonly #issuer: string;
   readonly #logger: Logger;
@@ -26,6 +29,7 @@ export class IssuerKeys {
     this.#logger = logger;
     this.#remote = createRemoteJWKSet(new URL(jwksUrl), {
       cacheMaxAge: MAX_AGE_MS,
+      // Otherwise jose would fetch for an unknown key by itself, and make the token wait for that.
       cooldownDuration: Infinity,
       [customFetch]: async (url, init) => {
         const { fetch } = await import('undici');
@@ -33,10 +37,11 @@ export class IssuerKeys {
         // undici has a Headers class of its own, so they are passed as pairs. `close` waits for the body to end.
         const fetched = fetch(url, { ...init, headers: [...init.headers], dispatcher }) as Promise<Response>;
         const response = await fetched.finally(() => void dispatcher.close());
+        if (!response.ok) return response;
         // jose would let an empty set replace the keys in use.
         const copy = response.clone().json() as Promise<{ keys?: unknown[] } | null>;
         const set = await copy.catch(() => null);
-        if (response.ok && set?.keys?.length === 0) throw new Error('the key set is empty');
+        if (set?.keys?.length === 0) throw new Error('the key set is empty');
         return response;
       },
     });

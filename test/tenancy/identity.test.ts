@@ -4,6 +4,7 @@ import type { AddressInfo } from 'node:net';
 import { decodeJwt, exportJWK, generateKeyPair, type JWTPayload, SignJWT, UnsecuredJWT } from 'jose';
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { createLogger } from '../../src/telemetry/logger.js';
+import { IssuerKeys } from '../../src/tenancy/issuer-keys.js';
 import { readSecrets } from '../../src/tenancy/secrets.js';
 import { mintGrant, mintToken } from '../../src/tenancy/tokens.js';
 import { Verifier } from '../../src/tenancy/verifier.js';
@@ -152,6 +153,19 @@ describe('an outside issuer', () => {
     advance(60_000);
     expect(await outcome((await newKey('unknown', false))())).toBe('KEYS_UNAVAILABLE');
     expect(await outcome(sign())).toBe('acme stt:listen');
+  });
+
+  test('an error page is not read, however long it goes on', async () => {
+    const server = createServer((_request, response) => response.writeHead(503).write('<html>')).listen(0, '127.0.0.1');
+    onTestFinished(() => server.close().closeAllConnections());
+    await once(server, 'listening');
+    const jwksUrl = `http://127.0.0.1:${(server.address() as AddressInfo).port}/keys`;
+    const issuer = { issuer: 'down', audience: 'belay', jwksUrl, tenantClaim: 'org_id' };
+    const keys = new IssuerKeys({ ...issuer, algorithms: ['ES256'] }, logger);
+    const startedAtMs = performance.now();
+    await expect(keys.refresh()).rejects.toThrow('Expected 200 OK');
+    // jose gives up on a fetch after 5 s.
+    expect(performance.now() - startedAtMs).toBeLessThan(4000);
   });
 
   test('a new list of issuers keeps the keys of one that stays, and drops one that goes', async () => {
