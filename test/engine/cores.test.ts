@@ -104,8 +104,8 @@ describe('engines on one host', () => {
     const { pool, jobs, becomes } = await startPool({ backends: [first.url] });
     await becomes(first.url, 'healthy');
     const whole = pool.capacity;
-    const distrust = vi.spyOn(Backend.prototype, 'distrust');
-    onTestFinished(() => distrust.mockRestore());
+    const failed = vi.spyOn(Backend.prototype, 'failed');
+    onTestFinished(() => failed.mockRestore());
     const capacityAfterACall = async () => {
       const call = await jobs('call');
       expect(await runJob(call, clip('one-turn').samples).text()).toMatch(/^Hello/);
@@ -121,7 +121,7 @@ describe('engines on one host', () => {
     await second.kill();
     await hasCores(first, all);
     expect(await capacityAfterACall()).toBe(whole);
-    expect(distrust).not.toHaveBeenCalled();
+    expect(failed.mock.calls.filter(([fault]) => fault.kind !== 'full')).toEqual([]);
   });
 
   test('keep the cores that they were given, and one that cannot write its mark still serves', async () => {
