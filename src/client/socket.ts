@@ -54,8 +54,9 @@ export function refused(status: number, body: string, retryAfter: string | null 
   const retryAfterMs = Number(retryAfter) * 1000 || 0;
   try {
     const { err_code: code, err_msg: cause } = JSON.parse(body);
-    const message = `the gateway refused the stream (${status}): ${clause(cause)}`;
-    if (code && cause) return { code, message, transient, retryAfterMs };
+    if (code && cause) {
+      return { code, message: `the gateway refused the stream (${status}): ${clause(cause)}`, transient, retryAfterMs };
+    }
   } catch {
     // A proxy's error page.
   }

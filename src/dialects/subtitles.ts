@@ -62,6 +62,7 @@ export class SubtitleWriter {
     return this.write(this.#open ? [this.#open] : []);
   }
 
+  /** For cues that are whole and in order, in place of `add`. */
   write(cues: readonly Cue[]): string {
     const text = this.#header + cues.map((cue) => written(cue, ++this.#count, this.#format)).join('');
     this.#header = '';

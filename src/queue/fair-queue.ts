@@ -7,6 +7,7 @@ interface Tenant {
 /**
  * Shares something scarce among tenants (G10). Each tenant's work starts in the order in which it came. Of the tenants
  * that may start more, an urgent one goes first, then the one with the least running, and equals alternate.
+ * A tenant is whatever `Name` tells apart: in a backend's queue of replays, each request is its own.
  */
 export class FairQueue<Name = string> {
   readonly #mayStart: (tenant: Name) => boolean;

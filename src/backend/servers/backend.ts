@@ -236,7 +236,10 @@ export class Backend {
       this.frozen(new BackendFault('stalled', 'it has stopped answering'), { worthTrying: true });
   }
 
-  /** It has stopped answering, so all its sessions leave, without each waiting to find that out. */
+  /**
+   * It has stopped answering, so all its sessions leave, without each waiting to find that out. `worthTrying`: it stays
+   * `usable`. Otherwise it has to pass a canary first.
+   */
   frozen(fault: BackendFault, { worthTrying }: { worthTrying: boolean }): void {
     this.#passedCanary &&= worthTrying;
     this.failed(fault);

@@ -10,7 +10,10 @@ import { uploadLimit } from './source.js';
 
 const READ_BYTES = 64 * 1024;
 
-/** Takes bytes from a tenant's share of the disk, and tells whether there was room. A negative number gives them back. */
+/**
+ * Takes bytes from a tenant's share of the disk, and tells whether there was room. A negative number gives them back,
+ * whatever the answer.
+ */
 export type DiskShare = (bytes: number) => boolean;
 
 /** A file that counts against a share until it is closed. It can be read any number of times. */

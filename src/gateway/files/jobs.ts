@@ -31,6 +31,7 @@ export interface FileJob {
   readonly owner: string;
   /** Fires when no more of the file is to be read: it is stopped or not wanted, or its words alone pass a budget. */
   readonly signal: AbortSignal;
+  /** Fires `signal`, which also frees what `store` has kept. The first cause stands. */
   stop(cause?: unknown): void;
   /** False once nobody waits for the transcript, or the job has been released. */
   wanted(): boolean;

@@ -4,7 +4,7 @@ import type { CutRequest, Hypothesis, Leg, LegTiming, LegWord } from '../../../c
 import { ANCHOR_WORDS } from '../../alignment.js';
 import type { AnchorWord, Origin, Range, Word } from '../../events.js';
 import { seamOf } from '../../offline/seams.js';
-import { clamp } from '../../ranges.js';
+import { clip } from '../../ranges.js';
 import type { RecognitionContext } from '../recognition.js';
 import { type LegSeam, stopAfter, wordsAfter } from './leg-seam.js';
 import type { Crashes } from './replay.js';
@@ -170,6 +170,7 @@ export class LegState {
 
     if (!this.#owesResult) this.#waitingSince = now;
     const afterSound = this.#legPositionOf(Math.min(request.soundEnd, limit)) + this.timing.tail;
+    // All audio before this is decoded too. With the gate off, a client's request covers what passed for silence.
     const decodeTo = turn.gates || request.cause === 'endpoint' ? lastCut : turn.limit;
     const target = Math.max(afterSound, this.#legPositionOf(decodeTo), this.#seam.boundary);
     const ready = this.decoded >= target && (!rotate || speculated);
@@ -269,8 +270,8 @@ export class LegState {
     scratch.fill(0, 0, leadIn).fill(0, leadIn + real, length);
     if (real > 0) {
       this.#context.audio.copy(this.cursor, real, scratch, leadIn);
-      for (const { start, end } of this.#crashes.silenced) {
-        scratch.fill(0, leadIn + clamp(start - this.cursor, 0, real), leadIn + clamp(end - this.cursor, 0, real));
+      for (const silenced of clip(this.#crashes.silenced, this.cursor, this.cursor + real)) {
+        scratch.fill(0, leadIn + silenced.start - this.cursor, leadIn + silenced.end - this.cursor);
       }
       this.timeline.add(this.#sent + leadIn, this.cursor, real);
     }
