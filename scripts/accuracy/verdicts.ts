@@ -71,7 +71,7 @@ export function turnEventsOn(
 ): { starts: { at: number; toldAt: number }[]; endpoints: number[] } {
   const { sampleRate = 16_000 } = line;
   const detector = promptDetector(line);
-  const options = { detector, sampleRate, endpointingMs, utteranceEndMs: null } as unknown as SessionOptions;
+  const options = { detector, sampleRate, endpointingMs, minEndpointingMs: 0, utteranceEndMs: null } as SessionOptions;
   const turn = new TurnDetector(options, lengthsOf(options), BEGINNING, 0);
   const events: ReturnType<typeof turnEventsOn> = { starts: [], endpoints: [] };
   for (const block of [audio].flat()) {
