@@ -20,7 +20,8 @@ export interface Posted {
   status: number;
 }
 
-export const textOf = ({ body }: Posted) => body.results?.channels[0]?.alternatives[0]?.transcript;
+/** Its transcript, or all of an error, so that a failing test shows the cause. */
+export const textOf = ({ body, raw }: Posted) => body.results?.channels[0]?.alternatives[0]?.transcript ?? raw;
 
 /** A tenant's own server, on loopback: it holds files, and receives callbacks. */
 export class TenantSite {
