@@ -26,9 +26,9 @@ function silentPool(width = 1, takesContext = false) {
   };
 }
 
-function buffered(options: Partial<SessionOptions>, width?: number, takesContext?: boolean) {
+function buffered(options: Partial<SessionOptions>, width?: number, takesContext?: boolean, interims = false) {
   const pool = silentPool(width, takesContext);
-  const recognition = (context) => new Buffered(context, { pool, source: 'buffered', interims: false });
+  const recognition = (context) => new Buffered(context, { pool, source: 'buffered', interims });
   const { jobs, listeners, gaveWay } = pool;
   return Object.assign(new Harness(options, {}, { recognition }), { jobs, listeners, gaveWay });
 }
@@ -180,6 +180,29 @@ describe('on a model that takes context', () => {
   const frames = (ms: number, send: (ms: number) => void) => {
     for (let sent = 0; sent < ms; sent += 20) send(20);
   };
+
+  test('an interim for which the model stays blank takes back no words', () => {
+    const call = buffered({ endpointingMs: null }, 1, true, true);
+    frames(600, (ms) => call.speak(ms));
+    answer(call, jobWords('Hello', 100));
+    frames(500, (ms) => call.speak(ms));
+    answer(call, []);
+    expect(call.jobs.map(({ priority }) => priority)).toEqual(['interim', 'interim']);
+    expect(call.events.findLast((event) => event.type === 'interim')?.words).toMatchObject([{ text: 'Hello' }]);
+  });
+
+  test.for([
+    ['a speculation that gave way does not put off the next interim', 300, 100, ['ahead', 'interim']],
+    ['an interim that was skipped does', 600, 0, ['interim']],
+  ] as const)('%s', ([, speechMs, pauseMs, priorities]) => {
+    const call = buffered({ endpointingMs: null }, 1, true, true);
+    frames(speechMs, (ms) => call.speak(ms));
+    frames(pauseMs, (ms) => call.pause(ms));
+    frames(100, (ms) => call.speak(ms));
+    call.listeners[0]?.ended({ kind: 'skipped' });
+    frames(100, (ms) => call.speak(ms));
+    expect(call.jobs.map(({ priority }) => priority)).toEqual(priorities);
+  });
 
   test('the first turn is decoded before its Finalize comes, though there are no endpoints', () => {
     const call = buffered({ endpointingMs: null }, 1, true);

@@ -35,6 +35,8 @@ interface Draft {
   readonly job: RangeJob;
   readonly speculative: boolean;
   readonly settles: boolean;
+  /** How far the audio had come. */
+  readonly begunAt: ClientSample;
   shown: boolean;
   /** Known once it has been decoded. */
   sentenceStart?: Settling | null;
@@ -44,8 +46,10 @@ export class Drafts {
   readonly #context: RecognitionContext;
   readonly #options: DraftOptions;
   #latest: Draft | null = null;
-  /** How far the audio had come when the last draft began. */
-  #begunAt: ClientSample = 0;
+  /** The next interim is timed from here. A draft that was cancelled or gave way showed nothing, and does not count. */
+  #pacedFrom: ClientSample = 0;
+  /** The last draft of the open piece had words. */
+  #hadWords = false;
   #firstTurn = true;
   /** The samples that wrong speculations may still waste. */
   #allowance = 0;
@@ -66,30 +70,36 @@ export class Drafts {
     if (latest && (latest.job.outcome === 'failed' || this.#serves(latest, heard))) return;
     // The caller has talked on, so this is no longer the answer.
     if (latest?.speculative && !latest.settles) latest.job.giveWay();
+    // A backend that skips an interim is busy, so the next is not sent at once.
+    if (latest?.job.outcome === 'skipped' && !latest.speculative) this.#pacedFrom = latest.begunAt;
     const length = heard.end - heard.start;
     const paceMs = runner.paceMs(length);
     const affordable = runner.takesContext || this.#allowance >= (latest?.speculative ? length : 0);
     const speculative = affordable && turn.limit >= this.#speculationAt(heard, paceMs);
     const settles = runner.takesContext && length >= lengths.ofMs(SETTLE.fromMs);
     const interval = lengths.ofMs(Math.max(INTERIM_EVERY_MS, paceMs + 2 * (paceMs - QUICK_DECODE_MS)));
-    const interimDue = interims && heard.end - Math.max(this.#begunAt, heard.start) >= interval;
+    const interimDue = interims && heard.end - Math.max(this.#pacedFrom, heard.start) >= interval;
     const due = interimDue || (settles && length >= lengths.ofMs(SETTLE.byMs));
     if (!speculative && !(due && latest?.job.outcome !== null)) return;
 
     this.#drop();
-    this.#begunAt = turn.limit;
     // A backend may skip an interim, and takes less care over one.
     const job = this.#options.start(heard, speculative || settles ? 'ahead' : 'interim', now);
-    this.#latest = { job, speculative, settles, shown: false };
+    this.#latest = { job, speculative, settles, begunAt: turn.limit, shown: false };
     if (speculative) this.#context.report({ type: 'speculation', outcome: 'made' });
   }
 
-  /** The draft that has been decoded since the last call. The open piece starts at `cut`. */
+  /** The draft that has been decoded since the last call, if it is fit to show. The open piece starts at `cut`. */
   takeDecoded(cut: ClientSample): RangeJob | null {
     const latest = this.#latest;
     if (!latest || latest.shown || latest.job.outcome !== 'decoded') return null;
     const { job, speculative, settles } = latest;
     latest.shown = true;
+    this.#pacedFrom = latest.begunAt;
+    // An interim is decoded only once, and a model sometimes stays blank. One such decode takes back no words.
+    const lapse = !speculative && !settles && job.words.length === 0 && this.#hadWords;
+    this.#hadWords = job.words.length > 0;
+    if (lapse) return null;
     if ((speculative || settles) && this.#options.runner.takesContext) {
       const unsettled = { start: Math.max(cut, job.heard.start), end: job.heard.end };
       latest.sentenceStart = beforeLastSentence(this.#context, unsettled, job.words);
@@ -113,6 +123,7 @@ export class Drafts {
     const serves = latest && heard && latest.job.outcome !== 'failed' && latest.job.heard.end <= heard.end;
     const job = serves && this.#serves(latest, heard) ? this.#take(latest, 'used') : null;
     this.#drop();
+    this.#hadWords = false;
     this.#loudness.peak = 0;
     if (heard) this.#allowance += WASTE_ALLOWED * (heard.end - heard.start);
     if (heard && this.#context.turn.requests.head) this.#firstTurn = false;
