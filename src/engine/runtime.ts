@@ -12,6 +12,8 @@ export type Announcement = EngineAnnouncement | OfflineAnnouncement;
 
 export interface EngineRuntime {
   readonly announcement: Announcement;
+  /** If the announced limit varies, the highest that it gets. A gateway may have admitted a call by an earlier one. */
+  refusesAt?(): number;
   readonly decoder: { readonly hung: boolean; readonly failure: Promise<never>; readonly residentBytes: number };
   readonly scheduler: Scheduler<Connection>;
   connect(socket: WebSocket, request: IncomingMessage): Connection;

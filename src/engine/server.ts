@@ -24,7 +24,7 @@ interface EngineServer {
 }
 
 export async function startServer(
-  { announcement, decoder, scheduler, connect }: EngineRuntime,
+  { announcement, refusesAt, decoder, scheduler, connect }: EngineRuntime,
   telemetry: Telemetry,
   { host, port }: { readonly host: string; readonly port: number },
 ): Promise<EngineServer> {
@@ -42,7 +42,7 @@ export async function startServer(
 
   // ws completes an accepted upgrade at once or never, so no other can take the slot in between.
   const verifyClient: VerifyClientCallbackAsync = ({ req }, decide) => {
-    const full = connections.size >= announcement.maxActiveConnections ? 'full' : undefined;
+    const full = connections.size >= (refusesAt?.() ?? announcement.maxActiveConnections) ? 'full' : undefined;
     const refusal = draining ? 'draining' : full;
     const span = continueTrace('belay.engine.accept', headerOf(req, 'traceparent'));
     span.setAttributes({ 'belay.streams': connections.size, 'belay.refusal': refusal });

@@ -19,6 +19,7 @@ type Upcoming = JobOptions & { error?: string; cancelled?: boolean };
 
 /** One connection: requests in, and one result out for each, in order. */
 export class OfflineConnection extends Connection<OfflineHost> {
+  readonly openedAt = performance.now();
   readonly #abilities: Abilities;
   readonly #reader = new RequestReader(this.sampleType);
   /** More than one only for a client that sends without waiting for its results. */

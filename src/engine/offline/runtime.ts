@@ -5,11 +5,12 @@ import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { CANARY_CLIP, fingerprintOf } from '../../models/identity.js';
 import type { Model } from '../../models/model.js';
-import { type CorePlan, claimCores, planCores } from '../cores.js';
+import { claimCores, planCores } from '../cores.js';
 import { DecodingProcess } from '../decoding-process.js';
 import type { EngineRuntime, RuntimeOptions } from '../runtime.js';
 import { SAMPLE_RATE, toMs } from '../samples.js';
 import { Abilities } from './abilities.js';
+import { callLimit, highestCallLimit } from './call-limit.js';
 import { OfflineConnection } from './connection.js';
 import { JobScheduler } from './scheduler.js';
 import type { UtteranceReply, UtteranceRequest, WorkerOptions } from './worker.js';
@@ -19,11 +20,6 @@ const MAX_DECODE_MS = 180_000;
 const CPU_PROVIDER = `cpu:${fileURLToPath(new URL('onnxruntime.conf', import.meta.url))}`;
 /** Whisper keeps each decode's settings in the recognizer, and a streaming model decodes on the main thread. */
 const CONCURRENT: readonly Model['family'][] = ['transducer', 'moonshine', 'sense-voice'];
-/** Seconds of audio decoded for each second of a call: speech, its margins, speculation and second hearings. */
-const DECODED_PER_CALL = 0.8;
-/** The load that the limit aims at. The scheduler has callers refused sooner if they cost more than is assumed here. */
-const FULL_LOAD = 0.8;
-const MOST_CALLS_PER_CORE = 64;
 const WAV_HEADER_BYTES = 44;
 
 /** Serves any model in the format of sherpa-onnx's offline server. */
@@ -61,7 +57,7 @@ export async function startOfflineRuntime(model: Model, options: RuntimeOptions)
       fingerprint: fingerprintOf(model),
       sampleRate: SAMPLE_RATE,
       get maxActiveConnections(): number {
-        return options.maxActiveConnections ?? callLimit(plan, coresPerSpeaker, scheduler.voiceLoad);
+        return options.maxActiveConnections ?? callLimit(plan, coresPerSpeaker, scheduler);
       },
       get jobsAtOnce(): number {
         return plan.jobsAtOnce;
@@ -71,6 +67,7 @@ export async function startOfflineRuntime(model: Model, options: RuntimeOptions)
       speakerModel: speakerModel && fingerprintOf({ files: { speakerModel } }),
       capitalsOnly: model.capitalsOnly,
     },
+    refusesAt: () => options.maxActiveConnections ?? highestCallLimit(plan, coresPerSpeaker),
     decoder,
     scheduler,
     connect: (socket, request) => new OfflineConnection(socket, request, scheduler, abilities),
@@ -88,13 +85,4 @@ async function timeOnSpeech(
   const [startedAt, cpuBefore] = [performance.now(), decoder.cpuMs];
   await decoder.ask(request);
   return { audioMs: toMs(samples.length), decodeMs: performance.now() - startedAt, cpuMs: decoder.cpuMs - cpuBefore };
-}
-
-/**
- * `coresPerSpeaker`: what one caller who never stopped talking would use. Only some calls ask for voice vectors, so those
- * count by the load that they now make. A file can always fill every core.
- */
-function callLimit({ cores, jobsAtOnce }: CorePlan, coresPerSpeaker: number, voiceLoad: number): number {
-  const perCore = Math.min(MOST_CALLS_PER_CORE, (FULL_LOAD - voiceLoad) / (DECODED_PER_CALL * coresPerSpeaker));
-  return Math.max(jobsAtOnce + 1, Math.floor(cores * perCore));
 }

@@ -3,6 +3,7 @@ import type { DecodingProcess } from '../decoding-process.js';
 import { labelledCounter } from '../metrics.js';
 import { LOAD_WINDOW_MS, Scheduler } from '../scheduler.js';
 import type { BatchRun } from '../traces.js';
+import type { RecentWork } from './call-limit.js';
 import type { OfflineConnection } from './connection.js';
 import { type OfflineJob, OUTCOMES } from './job.js';
 import { type Candidate, choose, FILE_STARVED_MS, PRIORITIES } from './policy.js';
@@ -33,7 +34,7 @@ interface CallWork extends BatchRun {
 }
 
 /** Runs one part of a job on each core, and measures the load and the CPU time that `policy.ts` chooses by. */
-export class JobScheduler extends Scheduler<OfflineConnection, CallWork> {
+export class JobScheduler extends Scheduler<OfflineConnection, CallWork> implements RecentWork {
   readonly countJob = labelledCounter('belay_engine_jobs', 'Offline requests answered', 'outcome', OUTCOMES);
   readonly #decoder: Decoder;
   #filesRunning = 0;
@@ -51,7 +52,11 @@ export class JobScheduler extends Scheduler<OfflineConnection, CallWork> {
     return this.#loadOf(this.recentCalls());
   }
 
-  /** The part of the load that is voice vectors. */
+  get meanCalls(): number {
+    const now = performance.now();
+    return [...this.connections].reduce((sum, { openedAt }) => sum + Math.min(1, (now - openedAt) / LOAD_WINDOW_MS), 0);
+  }
+
   get voiceLoad(): number {
     return this.#loadOf(this.recentCalls().filter(({ voice }) => voice));
   }
