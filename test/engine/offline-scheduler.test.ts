@@ -103,6 +103,13 @@ test('a speculation starts at once on a quiet engine, and is held back for a mom
   expect(await outcomes(connect()('ahead', 1))).toEqual([SPECULATION_HELD_MS + 100]);
 });
 
+test("another caller's interims do not hold a speculation back", async () => {
+  const { connect, keepSending } = engineOf(1);
+  keepSending('interim', 19, SPECULATION_HELD_MS + 300);
+  await pass(11_000);
+  expect(await outcomes(connect()('ahead', 1))).toEqual([100]);
+});
+
 describe('files', () => {
   test('use every core, but leave one free beside calls', async () => {
     const { decoder, keepSending } = engineOf(2);

@@ -29,6 +29,7 @@ interface CallWork extends BatchRun {
   readonly piece: number | undefined;
   /** It made a voice vector. */
   readonly voice: boolean;
+  readonly interim: boolean;
   /** It was an interim, or a draft that has been replaced, so it ran on time that was spare. */
   spare: boolean;
 }
@@ -88,7 +89,9 @@ export class JobScheduler extends Scheduler<OfflineConnection, CallWork> impleme
     const waiting = [...this.connections].flatMap((connection): WaitingJob[] => {
       const job = connection.waiting;
       if (!job) return [];
-      const othersShare = this.shareOf(this.recentCalls().filter((work) => work.connection !== connection));
+      const others = this.recentCalls().filter((work) => work.connection !== connection);
+      // Interims give way to a speculation, so their time is no reason to hold it back.
+      const othersShare = this.shareOf(job.priority === 'interim' ? others : others.filter(({ interim }) => !interim));
       return [{ job, connection, rank: job.priority, waitedMs: now - job.readySince, othersShare }];
     });
     const sinceFileMs = this.#filesRunning > 0 ? 0 : now - this.#fileEndedAt;
@@ -123,7 +126,8 @@ export class JobScheduler extends Scheduler<OfflineConnection, CallWork> impleme
       this.#fileEndedAt = run.endedAt;
     } else {
       const voice = part.options.voice === true;
-      this.#noteCall({ ...run, connection, audioMs, piece: job.piece, voice, spare: rank === 'interim' });
+      const interim = rank === 'interim';
+      this.#noteCall({ ...run, connection, audioMs, piece: job.piece, voice, interim, spare: interim });
     }
     this.#account(run.endedAt);
 
