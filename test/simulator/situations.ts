@@ -176,6 +176,14 @@ export const SITUATIONS: Record<string, { about: string; occurs(run: Watched): b
     occurs: ({ trace: { events, scenario } }) =>
       !scenario.client.realTime && events.some((event) => event.type === 'speculation' && event.outcome === 'wasted'),
   },
+  'skipped-speculation': {
+    about: 'a piece ends in the pause of a speculation that gave way and was skipped',
+    occurs: ({ trace }) =>
+      trace.jobs.some(
+        ({ outcome, end }) =>
+          outcome === 'skipped' && finalsOf(trace).some((final) => final.end >= end && final.end - end < RATE / 2),
+      ),
+  },
   'doubted-at-cut': {
     about: 'a word with no time of its own is still in doubt at a cut',
     // The model ends a word that it doubts with a q.

@@ -274,7 +274,7 @@ export class Buffered implements Recognition {
       this.#pieces.shift();
       const inPause = end.overlap === 0;
       const words = (inPause ? job?.wordsTo(end.at) : job?.words) ?? [];
-      this.text.addPiece(end, replayFrom, job?.outcome === 'failed' ? null : words);
+      this.text.addPiece(end, replayFrom, job && job.outcome !== 'decoded' ? null : words);
       if (end.cut) this.#pendingCut = end;
       if (job?.outcome !== 'decoded' || !this.#inContext) continue;
       if (job.heard.end > end.at) this.text.setDraft(job.words.slice(inPause ? words.length : 0), job.heard.end);

@@ -38,6 +38,8 @@ interface Draft {
   /** How far the audio had come. */
   readonly begunAt: ClientSample;
   shown: boolean;
+  /** Its backend may skip it. */
+  gaveWay?: true;
   /** Known once it has been decoded. */
   sentenceStart?: Settling | null;
 }
@@ -69,7 +71,10 @@ export class Drafts {
     // Audio that made backends fail would do so in each later draft, so it waits for the piece's own job (G10).
     if (latest && (latest.job.outcome === 'failed' || this.#serves(latest, heard))) return;
     // The caller has talked on, so this is no longer the answer.
-    if (latest?.speculative && !latest.settles) latest.job.giveWay();
+    if (latest?.speculative && !latest.settles) {
+      latest.gaveWay = true;
+      latest.job.giveWay();
+    }
     // A backend that skips an interim is busy, so the next is not sent at once.
     if (latest?.job.outcome === 'skipped' && !latest.speculative) this.#pacedFrom = latest.begunAt;
     const length = heard.end - heard.start;
@@ -142,8 +147,8 @@ export class Drafts {
   }
 
   /** Whether a draft has all the words in `heard`. The last of its audio may not have been judged when it was sent. */
-  #serves({ job, speculative, settles }: Draft, heard: Range): boolean {
-    if (!speculative && !settles) return false;
+  #serves({ job, speculative, settles, gaveWay }: Draft, heard: Range): boolean {
+    if ((!speculative && !settles) || (gaveWay && job.outcome !== 'decoded')) return false;
     return job.heard.end >= heard.end || this.#wordsEnd(heard) <= job.heard.end - this.#context.lengths.onsetDelay;
   }
 
