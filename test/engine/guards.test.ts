@@ -264,6 +264,17 @@ test.for([
   expect(heard.text.toLowerCase()).toBe(text?.toLowerCase());
 });
 
+test.for([
+  [0.4, 'Oravec'],
+  [0.8, 'Уровец'],
+] as const)('another script at a confidence of %s, against a hearing at 0.35, gives %s', async ([confidence, name]) => {
+  const sentence = (name: string) => `das sind die Blogs von ${name} aus dem Jahr zwei tausend und zwei gewesen`;
+  const led = [...spoken('Meine Antwort ist.', 0, 0.9), ...spoken(sentence('Oravec'), 1.4, 0.35)];
+  const hearings = [spoken(sentence('Уровец'), 0.3, confidence), led];
+  const heard = await heardBy(hearings, [room(0.3), voice(3.5), room(0.3)], { language: 'de' });
+  expect(heard.text).toContain(name);
+});
+
 describe("a short answer with the caller's earlier speech", () => {
   const context = { audio: audioOf(joined(voice(1), room(0.2))), text: 'lost my card.' };
   const options = { language: 'en', context };

@@ -87,7 +87,9 @@ export async function inOwnScript(words: Word[], answer: ShortAnswer): Promise<W
   const strays = (some: Word[]): boolean => /(?!\p{Script=Latin})\p{L}/u.test(lettersOf(some));
   const [leadIn] = strays(words) ? answer.recordings() : [];
   const led = leadIn && (await answer.after(leadIn));
-  return led && !strays(led) && !echoes(leadIn, led, words) && confidenceOf(led) > confidenceOf(words) ? led : words;
+  if (!leadIn || !led?.length || strays(led) || echoes(leadIn, led, words)) return words;
+  // A caller may really have changed language, but the model is then fairly sure of their words.
+  return confidenceOf(words) < Math.max(LIKELY, confidenceOf(led)) ? led : words;
 }
 
 /** Whether a hearing in the job's language is better. One word of another language can be the surer of the two. */
