@@ -265,7 +265,7 @@ test.for([
 });
 
 test.for([
-  [0.4, 'Oravec'],
+  [0.65, 'Oravec'],
   [0.8, 'Уровец'],
 ] as const)('another script at a confidence of %s, against a hearing at 0.35, gives %s', async ([confidence, name]) => {
   const sentence = (name: string) => `das sind die Blogs von ${name} aus dem Jahr zwei tausend und zwei gewesen`;

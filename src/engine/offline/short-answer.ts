@@ -88,8 +88,8 @@ export async function inOwnScript(words: Word[], answer: ShortAnswer): Promise<W
   const [leadIn] = strays(words) ? answer.recordings() : [];
   const led = leadIn && (await answer.after(leadIn));
   if (!leadIn || !led?.length || strays(led) || echoes(leadIn, led, words)) return words;
-  // A caller may really have changed language, but the model is then fairly sure of their words.
-  return confidenceOf(words) < Math.max(LIKELY, confidenceOf(led)) ? led : words;
+  // A caller may really have changed language, but the model is then sure of their words.
+  return confidenceOf(words) < Math.max(SURE, confidenceOf(led)) ? led : words;
 }
 
 /** Whether a hearing in the job's language is better. One word of another language can be the surer of the two. */
