@@ -32,6 +32,7 @@ export class Gateway extends Services {
     const gateway = new Gateway(options, telemetry, await Tenancy.start(config, secrets, log));
     addGauges(gateway);
     await (await gateway.pools.prepare(config)).apply();
+    gateway.#callbacks.start();
     return gateway;
   }
 

@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import OpenAI from 'openai';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { type Engine, startEngine } from '../support/engine.js';
@@ -230,6 +232,21 @@ describe.skipIf(!installed('redis-server'))('callbacks from gateways that share 
     expect(textOf(await site.delivered(byLink))).toBe(speech.text);
     const billed = { sessions: 2, audio_seconds: expect.closeTo(2 * speech.seconds, 1) };
     await expect.poll(() => usageOf(second, 'acme'), WAIT).toMatchObject(billed);
+  });
+
+  test('a gateway that is slow to start takes no job until it has its pools', async () => {
+    const first = await join('slow', { session: { drainTimeoutMs: 0 } });
+    const stuck = stuckOnce(wav);
+    const id = await site.submit(first, stuck.link);
+    await until('the download', () => stuck.downloads > 0);
+    expect(await first.drain()).toBe(0);
+
+    // A start waits some seconds for a backend that never answers.
+    const frozen = createServer((socket) => socket.resume().on('error', () => {}));
+    await once(frozen.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void frozen.close());
+    await join('slow', { pools: { p: { backends: [engine.url, `ws://127.0.0.1:${frozen.address().port}`] } } });
+    expect(textOf(await site.delivered(id))).toBe(speech.text);
   });
 
   test('a job outlasts a Redis that loses its data, and none is accepted while Redis is down', async () => {

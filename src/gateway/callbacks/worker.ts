@@ -41,7 +41,7 @@ export class CallbackWorker {
   /** Uploads that are still being received. */
   readonly #arriving = new Tally();
   readonly #queue = new FairQueue((tenant) => this.#stopping || this.#mayRun(tenant));
-  readonly #timer = setInterval(() => this.wake(), LOOK_EVERY_MS).unref();
+  #timer: NodeJS.Timeout | undefined;
   #looking = false;
   #lookAgain = false;
   #stopping = false;
@@ -49,6 +49,11 @@ export class CallbackWorker {
   constructor(services: Services, files: FileJobs) {
     this.#services = services;
     this.#files = files;
+  }
+
+  /** Begins to take jobs. A job that came before the gateway had its pools would be refused for good. */
+  start(): void {
+    this.#timer = setInterval(() => this.wake(), LOOK_EVERY_MS).unref();
   }
 
   /** Whether a drain should wait. */
