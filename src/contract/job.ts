@@ -57,7 +57,7 @@ export interface JobListener {
 export interface RunningJob {
   /** Raises it to `answer`, for this request. */
   hurry(request: CutRequest): void;
-  /** Lowers it to `interim`, so that it is skipped unless its decode has begun. */
+  /** Has it skipped, unless its decode has begun. */
   giveWay(): void;
   cancel(): void;
 }

@@ -69,6 +69,16 @@ describe('a call', () => {
     expect(await answer.text()).toBe('yes');
   });
 
+  test('a speculation that gives way before it is sent is never decoded', async () => {
+    const { backends, jobs } = await offlinePool(1);
+    const call = await jobs('call');
+    await runJob(call, word.samples).ended();
+    const speculation = runJob(call, turn.samples, 'ahead');
+    speculation.running.giveWay();
+    expect([await speculation.text(), backends[0].jobs.filter(isTurn)]).toEqual(['skipped', []]);
+    expect(await runJob(call, word.samples).text()).toBe('yes');
+  });
+
   test('a job that is hurried while it waits at the engine goes again as an answer, with its options', async () => {
     const { backends, jobs } = await offlinePool(1, { languages: ['en'] });
     const traceparent = (awaited?: object) => (awaited ? 'of-the-answer' : 'of-the-session');

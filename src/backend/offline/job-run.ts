@@ -7,6 +7,8 @@ import type { JobSocket } from './job-socket.js';
 export class JobRun implements RunningJob {
   readonly job: Job;
   priority: JobPriority;
+  /** It is not sent after this. An interim is decoded with less care, and its words would pass for an answer's. */
+  gaveWay = false;
   /** What it was last hurried for. */
   request: CutRequest | undefined;
   /** The backend that it last failed on. */
@@ -32,6 +34,7 @@ export class JobRun implements RunningJob {
   giveWay(): void {
     if (this.priority === 'interim') return;
     this.priority = 'interim';
+    this.gaveWay = true;
     this.socket?.withdraw();
   }
 

@@ -152,7 +152,7 @@ export class PoolJobs implements JobRunner {
     // Last attempts run one at a time, or a job that crashes backends would make those lost with it fail again too.
     const lastChance = lossWeight + LOSSES.died.weight >= MAX_LOSS_WEIGHT;
     const leave = lastChance ? await this.#pool.lastAttempts.enter(tenant, run.signal).catch(() => null) : null;
-    const attempt = run.signal.aborted ? 'withdrawn' : await this.#send(run, socket, patience);
+    const attempt = run.signal.aborted || run.gaveWay ? 'withdrawn' : await this.#send(run, socket, patience);
     leave?.();
     run.socket = undefined;
     void this.#source.finished(socket);
