@@ -275,6 +275,24 @@ test.for([
   expect(heard.text).toContain(name);
 });
 
+test.for([
+  ['an accent that English lacks', 'en', 2, 'okay cuál es tu number', 2],
+  ['an opening mark', 'en', 2, 'okay ¿Dices tu number', 2],
+  ['an accent in a name', 'en', 2, 'okay José your number', 1],
+  ["the language's own accent", 'es', 2, 'vale cuál es tu número', 1],
+  ['a long sentence', 'en', 3.5, 'okay what is the number of the café that is just across the road', 1],
+] as const)('sure words are heard again for a foreign sign: %s', async ([, language, seconds, first, decodes]) => {
+  const led = [...spoken('My answer is.', 0, 0.9), ...spoken('okay what is your number', 1.4, 0.95)];
+  const parts = [room(0.3), voice(seconds), room(0.3)];
+  const hearing = spoken(first, 0.3, 0.8).map((token, index, { length }) => ({
+    ...token,
+    start: 0.3 + (index * seconds) / length,
+    end: 0.3 + ((index + 1) * seconds) / length,
+  }));
+  const { text, lengths } = await heardBy([hearing, led], parts, { language });
+  expect([text, lengths.length]).toEqual([decodes === 1 ? first : 'Okay what is your number', decodes]);
+});
+
 describe("a short answer with the caller's earlier speech", () => {
   const context = { audio: audioOf(joined(voice(1), room(0.2))), text: 'lost my card.' };
   const options = { language: 'en', context };

@@ -5,7 +5,7 @@
 // - skipped: when talk has no words, the audio is heard again in two parts.
 // - distant: a long, unsure sentence that is far fainter than the speaker is dropped. On a call, sound that is fainter
 //   than the caller's whisper is not decoded.
-// - language: a short answer, or text in the wrong script, is heard again after a phrase in the job's language.
+// - language: a short answer, or text in the wrong alphabet, is heard again after a phrase in the job's language.
 //
 // `npm run accuracy:guards` counts the words that each mends and spoils.
 import {
@@ -25,7 +25,7 @@ import {
 import { hearAfter, recordedLeadIns } from './lead-in.js';
 import { continued, type ModelOutput, type ModelToken, spokenIn } from './model-tokens.js';
 import { type DecodeOptions, type FloatAudio, type Phrase, secondsOf, type Transcribe } from './recognizer.js';
-import { hearShortAnswer, inOwnScript, SHORT_SECONDS, type ShortAnswer } from './short-answer.js';
+import { hearShortAnswer, inOwnAlphabet, SHORT_SECONDS, type ShortAnswer } from './short-answer.js';
 import { overlapOf, type Span, secondsIn, VoiceMap, widened } from './voice-map.js';
 
 export const GUARDS = ['voiceless', 'skipped', 'distant', 'language'] as const;
@@ -91,7 +91,7 @@ export async function hear(
       recordings: () => (options.guessesLanguage ? recordedLeadIns(audioIn(heard, audio), options.language) : []),
     };
     const words = await (short ? hearShortAnswer(answer, options) : answer.alone());
-    return once ? words : inOwnScript(words, answer);
+    return once ? words : inOwnAlphabet(words, answer, options.language);
   }
 
   async function alone(splits: number): Promise<Word[]> {

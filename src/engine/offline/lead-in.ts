@@ -21,6 +21,15 @@ const RECORDINGS = [
   { language: 'it', text: 'la mia risposta è', file: 'it' },
   { language: 'pt', text: 'a minha resposta é', file: 'pt' },
 ];
+/** What each of those languages writes beside a to z. */
+const OWN_SIGNS: Readonly<Record<string, string>> = {
+  en: '',
+  de: 'äöüß',
+  es: 'áéíóúüñ¿¡',
+  fr: 'àâæçéèêëîïôœùûüÿ',
+  it: 'àèéìòù',
+  pt: 'àáâãçéêíóôõú',
+};
 const PAUSE_SECONDS = 0.2;
 /** The end of a lead-in is known by this many of its words. Its first word may have been cut short. */
 const ENDING_WORDS = 3;
@@ -35,6 +44,18 @@ export function recordedLeadIns({ samples, sampleRate }: FloatAudio, language?: 
     scaled.set(phrase.map((sample) => sample * gain));
     return { text, audio: { samples: scaled, sampleRate } };
   });
+}
+
+/** Whether a word has a letter or an opening mark that the language lacks. A name may have any, so it does not count. */
+export function hasForeignSign(word: Word, language = ''): boolean {
+  const [text, own] = [joinTokens(word).trim(), OWN_SIGNS[language]];
+  if (own === undefined || /^\p{Lu}/u.test(text)) return false;
+  return (
+    text
+      .toLowerCase()
+      .match(/(?![a-z])[\p{L}¿¡]/gu)
+      ?.some((sign) => !own.includes(sign)) ?? false
+  );
 }
 
 /** The tokens of the audio alone. Undefined if they cannot be told from those of the lead-in. */

@@ -2,7 +2,7 @@
 // earlier speech, or a recording in the job's language. That speech also shows how loud the caller is. A model makes
 // unsure words out of talk across the room, so the fainter a sound is, the surer its words must be.
 import { confidenceOf, LIKELY, lettersOf, SENTENCE_WORDS, SURE, type Word } from './heard-words.js';
-import { echoes } from './lead-in.js';
+import { echoes, hasForeignSign } from './lead-in.js';
 import type { DecodeOptions, Phrase } from './recognizer.js';
 
 /** With less voice than this a model may mistake the language, and its confidence is then below `SURE`. */
@@ -82,9 +82,14 @@ async function byItself(answer: ShortAnswer, once: boolean): Promise<Word[]> {
   return best && replaces(best, alone) ? best : alone;
 }
 
-/** Every language that has a recording is written in Latin letters. A model that strays from them has left it. */
-export async function inOwnScript(words: Word[], answer: ShortAnswer): Promise<Word[]> {
-  const strays = (some: Word[]): boolean => /(?!\p{Script=Latin})\p{L}/u.test(lettersOf(some));
+/**
+ * Every language that has a recording is written in Latin letters, so a model that strays from them has left it. In a
+ * short answer, a foreign sign shows that too. A model can be sure of "¿cuál es tu" where "what is your" was said.
+ */
+export async function inOwnAlphabet(words: Word[], answer: ShortAnswer, language?: string): Promise<Word[]> {
+  const strays = (some: Word[]): boolean =>
+    /(?!\p{Script=Latin})\p{L}/u.test(lettersOf(some)) ||
+    (answer.voicedSeconds <= SHORT_SECONDS && some.some((word) => hasForeignSign(word, language)));
   const [leadIn] = strays(words) ? answer.recordings() : [];
   const led = leadIn && (await answer.after(leadIn));
   if (!leadIn || !led?.length || strays(led) || echoes(leadIn, led, words)) return words;
