@@ -17,11 +17,10 @@ export const endsSentence = (text: string): boolean => SENTENCE_END.test(text) &
 /** One speaker's speech between pauses, on one channel. Without `splitSeconds`, any end of a turn counts as one too. */
 export function utterancesOf(segments: readonly FileSegment[], rate: number, splitSeconds?: number): Iterable<Passage> {
   const pause = (splitSeconds ?? PAUSE_SECONDS) * rate;
-  const turnStarts = new Set(segments.filter(({ startsTurn }) => startsTurn).map(({ words }) => words[0]));
+  const turns = splitSeconds === undefined ? segments.filter(({ startsTurn }) => startsTurn) : [];
+  const turnStarts = new Set(turns.map(({ words }) => words[0]));
   const breaks = (last: Word, word: Word): boolean =>
-    last.speaker !== word.speaker ||
-    word.start - last.end >= pause ||
-    (splitSeconds === undefined && turnStarts.has(word));
+    last.speaker !== word.speaker || word.start - last.end >= pause || turnStarts.has(word);
   return mapped(runsOf(wordsIn(segments), breaks), (words) => ({ channel: segments[0]?.channel ?? 0, words }));
 }
 

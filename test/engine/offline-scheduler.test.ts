@@ -33,6 +33,7 @@ function engineOf(cores: number, cpuPerDecode = 1) {
     let job: OfflineJob | undefined;
     let ended = () => {};
     const connection = {
+      openedAt: performance.now(),
       get waiting() {
         return job && !job.result && !job.decoding ? job : undefined;
       },
@@ -195,4 +196,15 @@ test('of the drafts of one piece, only the last counts as load', async () => {
   const send = connect();
   for (const piece of [1, 1, 1, 2]) await Promise.all([send('ahead', 4, {}, piece), pass(500)]);
   expect(scheduler.load).toBeCloseTo(0.08);
+});
+
+test('a connection counts towards the mean of calls by the part of the last 10 s that it was open for', async () => {
+  const { scheduler, connections, connect } = engineOf(1);
+  connect();
+  await pass(20_000);
+  connect();
+  await pass(2500);
+  expect(scheduler.meanCalls).toBeCloseTo(1.25);
+  scheduler.connections.delete(connections[0]);
+  expect(scheduler.meanCalls).toBeCloseTo(0.25);
 });

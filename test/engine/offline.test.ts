@@ -128,6 +128,15 @@ test('calls go between the parts of a long job, and Hurry makes a file a call', 
   expect(metrics).toMatch(/^belay_engine_queue_seconds_count{.*rank="answer".*} 1$/m);
 });
 
+test('an engine that sets its own limit refuses only at the highest that it could announce', async () => {
+  const engine = await startOfflineEngine({ limit: null, args: ['--cores=1'] });
+  onTestFinished(() => engine.kill());
+  const announced = await engine.metric('belay_engine_max_streams');
+  const tries = await Promise.allSettled(Array.from({ length: 2 * announced + 5 }, () => connectOffline(engine.url)));
+  const refusals = tries.flatMap((each) => (each.status === 'rejected' ? each.reason.message : []));
+  expect(refusals).toEqual(Array(3).fill(expect.stringContaining('503')));
+});
+
 test('an offline engine keeps its limit, and in a drain finishes what its connections send', async () => {
   const engine = await startOfflineEngine({ limit: 1 });
   onTestFinished(() => engine.kill());

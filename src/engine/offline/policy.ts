@@ -5,7 +5,7 @@ import type { Waiting } from '../scheduler.js';
 export type Priority = NonNullable<JobOptions['priority']>;
 
 export interface Candidate extends Waiting<Priority> {
-  /** The share of the engine's recent time, from 0 to 1, that went to other calls than this job's. */
+  /** The share of the engine's recent time, from 0 to 1, that went to other calls' work which this job could delay. */
   readonly othersShare: number;
 }
 
