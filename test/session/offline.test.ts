@@ -51,6 +51,13 @@ test('a speculation gives way as soon as the caller talks on', () => {
   expect(call.gaveWay[0]).toBe(call.jobs[0]);
 });
 
+test('no interim begins in the moment before a speculation, which would have to wait for it', () => {
+  const call = buffered({}, 1, true, true);
+  call.speak(460);
+  for (let frame = 0; frame < 6; frame++) call.pause(20);
+  expect(call.jobs.map(({ priority }) => priority)).toEqual(['ahead']);
+});
+
 test('with the gate off, a turn costs one job', () => {
   const call = buffered({ gateSilence: false });
   call.speak(1000);

@@ -80,7 +80,10 @@ export class Drafts {
     const length = heard.end - heard.start;
     const paceMs = runner.paceMs(length);
     const affordable = runner.takesContext || this.#allowance >= (latest?.speculative ? length : 0);
-    const speculative = affordable && turn.limit >= this.#speculationAt(heard, paceMs);
+    const untilSpeculation = affordable ? this.#speculationAt(heard, paceMs) - turn.limit : Infinity;
+    const speculative = untilSpeculation <= 0;
+    // The sound has just stopped. A decode that began now would still be running when the speculation is due.
+    if (!speculative && untilSpeculation < lengths.onsetDelay - lengths.ofMs(FADE.frameMs)) return;
     const settles = runner.takesContext && length >= lengths.ofMs(SETTLE.fromMs);
     const interval = lengths.ofMs(Math.max(INTERIM_EVERY_MS, paceMs + 2 * (paceMs - QUICK_DECODE_MS)));
     const interimDue = interims && heard.end - Math.max(this.#pacedFrom, heard.start) >= interval;
