@@ -293,6 +293,15 @@ test.for([
   expect([text, lengths.length]).toEqual([decodes === 1 ? first : 'Okay what is your number', decodes]);
 });
 
+test.for([
+  ['a loanword stands against a less sure hearing', 'a café latte please', 'a coffee latte please'],
+  ['another script yields to a hearing with a loanword', 'а кафе латте плиз', 'a café latte please'],
+] as const)('%s, in no more decodes than any unsure answer takes', async ([, first, second]) => {
+  const led = [...spoken('My answer is.', 0, 0.9), ...spoken(second, 1.4, 0.4)];
+  const heard = await heardBy([spoken(first, 0.3, 0.65), led], [room(0.3), voice(1), room(0.3)], { language: 'en' });
+  expect([heard.text.toLowerCase(), heard.lengths.length]).toEqual(['a café latte please', 3]);
+});
+
 describe("a short answer with the caller's earlier speech", () => {
   const context = { audio: audioOf(joined(voice(1), room(0.2))), text: 'lost my card.' };
   const options = { language: 'en', context };

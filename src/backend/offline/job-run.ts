@@ -27,6 +27,7 @@ export class JobRun implements RunningJob {
     this.request = request;
     if (this.priority === 'answer') return;
     this.priority = 'answer';
+    this.gaveWay = false;
     // If it is still in the server's queue, it is sent again with its new priority.
     this.socket?.withdraw();
   }

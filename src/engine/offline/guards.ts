@@ -69,7 +69,7 @@ export async function hear(
   const worthwhile = whole.end > TRIMMED_FROM_SECONDS && 2 * (sound.end - sound.start) <= whole.end;
   const heard = worthwhile || context ? sound : whole;
   /** The words that each lead-in has given, so that none is decoded twice. */
-  const led = new Map<Phrase, Word[] | undefined>();
+  const led = new Map<string, Word[] | undefined>();
   /** As the model named it, when it first had words. */
   let language: string | undefined;
   // A translation's words do not follow the sound.
@@ -101,11 +101,11 @@ export async function hear(
   }
 
   async function afterLeadIn(leadIn: Phrase): Promise<Word[] | undefined> {
-    if (!led.has(leadIn)) {
+    if (!led.has(leadIn.text)) {
       const tokens = await hearAfter(leadIn, transcribe, audioIn(heard, audio));
-      led.set(leadIn, tokens && wordsIn(tokens, heard));
+      led.set(leadIn.text, tokens && wordsIn(tokens, heard));
     }
-    return led.get(leadIn);
+    return led.get(leadIn.text);
   }
 
   /** Decodes a part, and again in two halves if talk in it has no words. They share no audio, so no word comes twice. */

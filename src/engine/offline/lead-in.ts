@@ -46,7 +46,7 @@ export function recordedLeadIns({ samples, sampleRate }: FloatAudio, language?: 
   });
 }
 
-/** Whether a word has a letter or an opening mark that the language lacks. A name may have any, so it does not count. */
+/** Whether a word has a letter or opening mark that the language lacks. A capitalised word may be a name, and passes. */
 export function hasForeignSign(word: Word, language = ''): boolean {
   const [text, own] = [joinTokens(word).trim(), OWN_SIGNS[language]];
   if (own === undefined || /^\p{Lu}/u.test(text)) return false;

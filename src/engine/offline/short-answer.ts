@@ -84,17 +84,19 @@ async function byItself(answer: ShortAnswer, once: boolean): Promise<Word[]> {
 
 /**
  * Every language that has a recording is written in Latin letters, so a model that strays from them has left it. In a
- * short answer, a foreign sign shows that too. A model can be sure of "¿cuál es tu" where "what is your" was said.
+ * short answer, a foreign sign suggests that too. A model can be sure of "¿cuál es tu" where "what is your" was said.
  */
 export async function inOwnAlphabet(words: Word[], answer: ShortAnswer, language?: string): Promise<Word[]> {
-  const strays = (some: Word[]): boolean =>
-    /(?!\p{Script=Latin})\p{L}/u.test(lettersOf(some)) ||
-    (answer.voicedSeconds <= SHORT_SECONDS && some.some((word) => hasForeignSign(word, language)));
-  const [leadIn] = strays(words) ? answer.recordings() : [];
+  const inOtherScript = (some: Word[]): boolean => /(?!\p{Script=Latin})\p{L}/u.test(lettersOf(some));
+  const foreign = (some: Word[]): boolean => some.some((word) => hasForeignSign(word, language));
+  const suspect = inOtherScript(words) || (answer.voicedSeconds <= SHORT_SECONDS && foreign(words));
+  const [leadIn] = suspect ? answer.recordings() : [];
   const led = leadIn && (await answer.after(leadIn));
-  if (!leadIn || !led?.length || strays(led) || echoes(leadIn, led, words)) return words;
+  if (!leadIn || !led?.length || inOtherScript(led) || echoes(leadIn, led, words)) return words;
   // A caller may really have changed language, but the model is then sure of their words.
-  return confidenceOf(words) < Math.max(SURE, confidenceOf(led)) ? led : words;
+  if (inOtherScript(words)) return confidenceOf(words) < Math.max(SURE, confidenceOf(led)) ? led : words;
+  // The sign may be a loanword's, as in "café", so only a better hearing replaces it.
+  return !foreign(led) && confidenceOf(led) >= Math.max(SURE, confidenceOf(words)) ? led : words;
 }
 
 /** Whether a hearing in the job's language is better. One word of another language can be the surer of the two. */
