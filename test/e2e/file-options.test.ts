@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, test } from 'vitest';
 import { type Engine, startEngine } from '../support/engine.js';
 import { DEEPGRAM_DOOR, eventsOf, listen, repeatedWav, stereoWav, transcriptions } from '../support/files.js';
 import { type Gateway, startGateway } from '../support/gateway.js';
-import { until } from '../support/processes.js';
+import { freePort, until } from '../support/processes.js';
 import { clip, silence } from '../support/speech.js';
 
 const [three, one] = [clip('three-turns'), clip('one-turn')];
@@ -177,4 +177,15 @@ describe.concurrent("OpenAI's API", () => {
       expect.stringContaining('cannot translate'),
     ]);
   });
+});
+
+test('detect_language is not ignored while a pool that might detect has never answered', async ({
+  expect,
+  onTestFinished,
+}) => {
+  const starting = { backends: [`ws://127.0.0.1:${await freePort()}`] };
+  const early = await startGateway({ pools: { english: { backends: [engine.url], languages: ['en'] }, starting } });
+  onTestFinished(() => early.kill());
+  const replies = [await listen(early, mono, { detect_language: 'true' }), await listen(early, mono)];
+  expect(replies.map(({ status }) => status)).toEqual([503, 200]);
 });

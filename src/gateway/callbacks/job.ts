@@ -31,6 +31,8 @@ const TRIES: Partial<Record<ErrorCode, number>> = {
   NO_BACKEND: 8,
   SUPERSEDED: 3,
   INCOMPLETE: 2,
+  // Its pool may have been chosen before an engine had said which languages it knows.
+  UNSUPPORTED_LANGUAGE: 2,
 };
 
 /** The pauses between them come to about an hour. */

@@ -38,6 +38,8 @@ interface PoolChoice {
 }
 
 const detects = ({ runtime, languages }: Pool): boolean => runtime === 'offline' && languages?.length !== 1;
+/** None of its backends has answered yet. A file that waits for one is better than a transcript in the wrong language. */
+const mayDetect = ({ runtime, languages }: Pool): boolean => runtime === undefined && languages?.length !== 1;
 
 /** Chooses as a call would, but prefers a pool that can translate, or detect the language, if that is asked for. */
 export function poolForFile(services: Services, requester: Requester, order: FileOrder): PoolChoice {
@@ -46,10 +48,9 @@ export function poolForFile(services: Services, requester: Requester, order: Fil
   noteUnknownModel(services, requester, asked.model);
   const limits = tenancy.rules.limitsOf(requester.principal.tenant);
   const allowed = pools.all.filter(({ name }) => limits.pools?.includes(name) ?? true);
-  const find = (named: string | undefined, mustDetect = false): PoolChoice | undefined => {
-    const able = (pool: Pool): boolean =>
-      (asked.task !== 'translate' || pool.translates) && (!mustDetect || detects(pool));
-    const detectLanguage = mustDetect || asked.detectLanguage;
+  const find = (named: string | undefined, detector?: (pool: Pool) => boolean): PoolChoice | undefined => {
+    const able = (pool: Pool): boolean => (asked.task !== 'translate' || pool.translates) && (detector?.(pool) ?? true);
+    const detectLanguage = detector !== undefined || asked.detectLanguage;
     const languageIn = (pool: Pool): string | undefined => named ?? (detectLanguage ? undefined : pool.defaultLanguage);
     const fitting = allowed.filter((each) => able(pools.forFile(each, languageIn(each))));
     const preferred = fitting.length > 0 ? fitting : allowed;
@@ -65,7 +66,7 @@ export function poolForFile(services: Services, requester: Requester, order: Fil
 
   if (detection && detection.among.length !== 1) {
     const redacted = permitted() !== undefined;
-    const choice = redacted ? undefined : find(undefined, true);
+    const choice = redacted ? undefined : (find(undefined, detects) ?? find(undefined, mayDetect));
     if (choice) return choice;
     const why = redacted ? 'redact works only in English' : 'this model cannot detect a language';
     requester.note.ignore(detection.option, why);
